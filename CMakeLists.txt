@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.25)
+project(Lanefold VERSION 0.1.0 LANGUAGES C CXX)
+
+option(LANEFOLD_PYTHON "Build the Python package" ON)
+option(LANEFOLD_TESTS "Build the C++ tests" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(LLVM 22.1 CONFIG REQUIRED HINTS /usr/lib/llvm-22)
+find_package(fmt 9 REQUIRED)
+find_package(CLI11 2 REQUIRED)
+find_package(Threads REQUIRED)
+find_library(ISL_LIBRARY isl REQUIRED)
+
+# What every part of Lanefold, tests included, is compiled with.
+add_library(lanefold_internal INTERFACE)
+target_include_directories(lanefold_internal INTERFACE src include)
+target_link_libraries(lanefold_internal INTERFACE fmt::fmt)
+# Constant folding and the interpreter must round each operation on its own.
+target_compile_options(lanefold_internal INTERFACE
+    -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(lanefold SHARED ${library_sources})
+add_library(Lanefold::lanefold ALIAS lanefold)
+llvm_map_components_to_libnames(llvm_libraries orcjit passes native)
+target_include_directories(lanefold SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_include_directories(lanefold INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_compile_features(lanefold INTERFACE cxx_std_20)
+target_compile_options(lanefold PRIVATE -fno-semantic-interposition -fvisibility-inlines-hidden)
+target_link_libraries(lanefold PRIVATE
+    lanefold_internal ${llvm_libraries} ${ISL_LIBRARY} Threads::Threads)
+# LLVM's symbols stay hidden: a process may hold other copies of it (Numba, JAX, Mesa).
+target_link_options(lanefold PRIVATE
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
+    LINKER:-Bsymbolic-functions LINKER:--gc-sections)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(lanefold_cli ${cli_sources})
+set_target_properties(lanefold_cli PROPERTIES OUTPUT_NAME lanefold RUNTIME_OUTPUT_DIRECTORY bin)
+target_compile_definitions(lanefold_cli PRIVATE LANEFOLD_VERSION="${PROJECT_VERSION}")
+target_link_libraries(lanefold_cli PRIVATE lanefold lanefold_internal CLI11::CLI11)
+
+if(LANEFOLD_PYTHON AND EXISTS ${PROJECT_SOURCE_DIR}/python/CMakeLists.txt)
+    add_subdirectory(python)
+endif()
+if(LANEFOLD_TESTS)
+    enable_testing()
+    add_subdirectory(tests/cpp)
+endif()

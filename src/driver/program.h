@@ -1,0 +1,39 @@
+// A kernel made ready to run.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "ir/interpreter.h"
+#include "ir/kernel.h"
+#include "target/settings.h"
+
+namespace lanefold::driver {
+
+enum class Backend : uint8_t { Cpu, Interpreter };
+
+class Program {
+public:
+    // Runs the backend's passes on `kernel`. Machine code is made when it is first needed.
+    Program(ir::Kernel kernel, Backend backend, target::Settings settings);
+    ~Program();
+
+    // Safe to call from several threads at once. With 0 threads it uses LANEFOLD_THREADS, or else
+    // the CPUs that this process may run on.
+    ir::Outcome run(std::span<const uint64_t> arguments, int threads = 0) const;
+
+    // The kernel after the last pass, with the remarks of all of them.
+    const ir::Kernel& kernel() const;
+
+    // "ir" (as given), a pass's name (after its last run), "llvm" or "asm".
+    // Throws std::invalid_argument, listing the known stages.
+    std::string source(std::string_view stage) const;
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace lanefold::driver

@@ -1,0 +1,46 @@
+// The reference interpreter: the definition of what IR means. It runs the output of any pass.
+#pragma once
+
+#include <cstdlib>
+#include <memory>
+#include <optional>
+
+#include "ir/kernel.h"
+
+namespace lanefold::ir {
+
+// An error that a kernel raised.
+struct Failure {
+    Error error;
+    std::string exception;  // for Error::Raised
+    std::string message;    // with the details filled in
+    Position position;
+};
+
+Failure failure_of(const Statement& raiser, std::span<const int64_t> details);
+
+// Memory from an Allocate. Release it with std::free.
+struct Allocation {
+    struct Free {
+        void operator()(void* memory) const { std::free(memory); }
+    };
+    std::unique_ptr<void, Free> memory;
+    size_t bytes = 0;
+
+    // One past the end counts, since an empty view may point there.
+    bool holds(uint64_t address) const {
+        return address - reinterpret_cast<uint64_t>(memory.get()) <= bytes;
+    }
+};
+
+struct Outcome {
+    std::vector<uint64_t> results;        // one for each yield of the kernel
+    std::vector<Allocation> allocations;  // those that Pointer results point into
+    std::optional<Failure> failure;
+};
+
+// Arguments and results are lanes as evaluate.h holds them. An invalid result reads as 0.
+// A subscript out of range is a fault of the compiler, and throws std::logic_error.
+Outcome interpret(const Kernel& kernel, std::span<const uint64_t> arguments);
+
+}  // namespace lanefold::ir

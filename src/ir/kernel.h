@@ -1,0 +1,141 @@
+// Statements: a tree of blocks that orders everything which touches memory or control flow.
+//
+// Pure values float; a statement pins only the variables that it defines. A load's memory state
+// is therefore its place in the tree: it sees the stores that come before it.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ir/value.h"
+
+namespace lanefold::ir {
+
+struct Statement;
+
+struct Block {
+    Values arguments;  // variables that the owning statement binds
+    std::vector<Statement> statements;
+    Values yields;
+};
+
+enum class Kind : uint8_t {
+    // (array, gate, fallback, subscripts...) -> element. Where the gate is false nothing is read
+    // and the result is the fallback. Elsewhere each I64 subscript must lie in [0, extent).
+    // In a vector access the gate and each subscript are either scalar or as wide as the value.
+    Load,
+    // (array, gate, value, subscripts...). Lanes are written in rising order.
+    Store,
+    // (condition, details...). Raises `error` unless the scalar condition holds. `message` may
+    // name the details, which are I64, as {0}, {1} and so on; {{ and }} stand for braces.
+    Check,
+    // (bytes) -> Pointer, aligned to 64 bytes and apart from all other memory. It lives as long
+    // as a value can reach it. Raises MemoryError for a negative or unobtainable size.
+    Allocate,
+    // (condition) {then} {else} -> what the chosen block yields. The condition is scalar.
+    If,
+    // (begin, end, step, initial...) {index, accumulators...} -> the last accumulators.
+    // It runs as Python's range does; the step is not 0. Only unit steps are scheduled.
+    For,
+    // (initial...) {accumulators...} -> what an Exit gives. Only an Exit ends it.
+    While,
+    // (condition, results...). Leaves the loop in whose body it stands directly.
+    Exit,
+    // {body} {replay} -> what the body yields. If the body raises, the replay runs, and an error
+    // that it raises takes precedence. Reordered loops report the first error in source order so.
+    Try,
+};
+
+enum class Error : uint8_t {
+    Index,
+    Value,
+    ZeroDivision,
+    Overflow,
+    Assertion,
+    UnboundLocal,
+    Memory,
+    Raised,  // by a `raise` statement; Statement::exception names the class
+};
+
+inline constexpr size_t max_check_details = 8;
+inline constexpr size_t max_rank = 32;
+// Passes recurse over blocks, so the front end, the parser and the verifier hold nesting to this.
+inline constexpr int max_block_depth = 400;
+
+// What a loop does with the iterations that are left when no whole vector step fits.
+enum class Tail : uint8_t {
+    Narrowing,  // narrower unmasked steps, down to one lane
+    Masked,     // masked steps after the unmasked loop
+    Folded,     // every step is masked, and there is no second loop
+};
+
+// How a For loop is to run. Whoever sets these has shown that its iterations may be reordered.
+struct Marks {
+    int lanes = 1;   // the vector mark; `lower-for` moves it to the loop's Exit
+    int copies = 1;  // vectors (or scalar iterations) in flight in one step
+    Tail tail = Tail::Narrowing;
+    bool threaded = false;  // iterations go to threads; such a loop has no accumulators
+    bool operator==(const Marks&) const = default;
+};
+
+struct Statement {
+    Kind kind;
+    Values operands;
+    Values results;
+    std::vector<Block> blocks;
+    Position position;
+
+    // If: the first block is seldom taken. Loop: it seldom matters. Neither is worth optimizing.
+    bool rare = false;
+    // Loop: within it, a written array overlaps neither itself nor an array of another address.
+    bool no_overlap = false;
+    bool zeroed = false;  // Allocate
+    Marks marks;
+
+    Error error = Error::Index;  // Check
+    std::string exception;
+    std::string message;
+
+    bool is(Kind other) const { return kind == other; }
+    bool is_loop() const { return kind == Kind::For || kind == Kind::While; }
+    bool is_access() const { return kind == Kind::Load || kind == Kind::Store; }
+
+    Value array() const { return operands[0]; }
+    Value gate() const { return operands[1]; }
+    Value fallback() const { return operands[2]; }
+    Value stored() const { return operands[2]; }
+    std::span<const Value> subscripts() const { return std::span(operands).subspan(3); }
+
+    Value condition() const { return operands[0]; }  // Check, If, Exit
+
+    Value begin() const { return operands[0]; }
+    Value end() const { return operands[1]; }
+    Value step() const { return operands[2]; }
+    Value index() const { return blocks[0].arguments[0]; }
+    Block& body() { return blocks[0]; }
+    const Block& body() const { return blocks[0]; }
+    std::span<const Value> initial() const {
+        return std::span(operands).subspan(kind == Kind::For ? 3 : 0);
+    }
+    std::span<const Value> accumulators() const {
+        return std::span(blocks[0].arguments).subspan(kind == Kind::For ? 1 : 0);
+    }
+};
+
+// One line of the `explain` report.
+struct Remark {
+    Position position;  // line 0: about the whole kernel
+    std::string text;
+};
+
+// The body's arguments are the kernel's parameters, and its yields the results. Each variable is
+// defined once in the whole tree: copy statements with `clone` (walk.h).
+struct Kernel {
+    std::shared_ptr<Context> context = std::make_shared<Context>();
+    std::string name;
+    Block body;
+    std::vector<Remark> remarks;
+};
+
+}  // namespace lanefold::ir

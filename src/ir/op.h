@@ -1,0 +1,122 @@
+// The pure operations. Every one is total, so a value may be computed anywhere its operands exist.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace lanefold::ir {
+
+// Unless noted, operands and result share one type, and vectors work lane by lane.
+enum class Op : uint8_t {
+    Literal,   // payload: the bits of every lane (see evaluate.h)
+    Variable,  // defined by a block's argument or a statement's result
+    Invalid,   // "no value": spreads through operations, and turns a load or store off
+    Table,     // Pointer to constant bytes; payload: its number in the Context
+
+    Add,
+    Sub,
+    Mul,
+    Div,       // floats only
+    FloorDiv,  // integers only; x // 0 is 0 and MIN // -1 is MIN, as in NumPy
+    Mod,       // integers only; takes the divisor's sign; x % 0 is 0
+    MulHigh,   // integers only; the upper half of the double-width product
+    Neg,
+    Abs,
+    Min,  // Python's: b < a ? b : a, so a NaN in b is dropped and one in a is kept
+    Max,  // Python's: a < b ? b : a
+
+    And,  // integers and Bool
+    Or,
+    Xor,
+    Not,
+    Shl,           // a count outside [0, bits) shifts everything out, as in NumPy
+    Shr,           // arithmetic on signed types
+    LeadingZeros,  // the width, for 0
+
+    Lt,  // comparisons give Bool; with a NaN only Ne is true
+    Le,
+    Eq,
+    Ne,
+    Select,  // (condition, if true, if false); the condition may be a scalar beside vector arms
+
+    // Integers wrap; a cast to Bool is `!= 0`; a Pointer casts to and from I64 and U64.
+    // Float to integer truncates. Out of range it gives some unspecified value of the type.
+    Cast,
+    Bitcast,
+
+    Sqrt,
+    Fma,  // a * b + c with one rounding
+    Floor,
+    Ceil,
+    Trunc,
+    Rint,  // to nearest, ties to even
+    CopySign,
+    Call,  // payload: a Function, which `lower-math` expands
+
+    Offset,  // (Pointer, I64 bytes)
+    // (Pointer, extents..., strides in bytes...), all I64; its type is the element's. It is only
+    // ever the first operand of a load or a store.
+    Array,
+
+    Splat,    // (scalar)
+    Ramp,     // (base, stride): lane k is base + k * stride
+    Extract,  // (vector); payload: the lane
+    Shuffle,  // (a, b); payload: a Context pattern, whose entries number the lanes of a then b
+    Reduce,   // (vector); payload: the Op that folds the upper half onto the lower, repeatedly
+};
+
+// Float functions, with the special values of C99 Annex F. Operands share the result's type,
+// except where noted.
+enum class Function : uint8_t {
+    Exp,
+    Exp2,
+    Expm1,
+    Log,
+    Log2,
+    Log10,
+    Log1p,
+    Cbrt,
+    Sin,
+    Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Sinh,
+    Cosh,
+    Tanh,
+    Asinh,
+    Acosh,
+    Atanh,
+    Erf,
+    Erfc,
+    Gamma,
+    Lgamma,
+    FrexpMantissa,
+    FrexpExponent,  // a whole number, as a float of the operand's type
+
+    Pow,  // the first function of two operands
+    Hypot,
+    Atan2,
+    Fmod,         // the dividend's sign
+    Remainder,    // IEEE 754's, as math.remainder
+    FloorMod,     // Python's %
+    FloorDivide,  // Python's //
+    NextAfter,
+    LogAddExp,
+    Ldexp,  // (float, I64)
+    // (float or integer, any integer type). An integer base wraps, and with a negative exponent
+    // gives 0 unless it is 1 or -1.
+    PowInt,
+};
+
+std::string_view name_of(Op op);
+std::string_view name_of(Function function);
+std::optional<Op> parse_op(std::string_view name);
+std::optional<Function> parse_function(std::string_view name);
+
+constexpr int arity(Function function) { return function < Function::Pow ? 1 : 2; }
+constexpr bool is_comparison(Op op) { return op >= Op::Lt && op <= Op::Ne; }
+
+}  // namespace lanefold::ir

@@ -1,0 +1,25 @@
+// Decides where each floating value is computed: as late as its uses allow, so that work for a
+// branch stays in that branch, but outside every loop in which it is invariant.
+#pragma once
+
+#include <unordered_map>
+
+#include "ir/kernel.h"
+
+namespace lanefold::ir {
+
+class Placement {
+public:
+    // The block must outlive the placement and stay unchanged. Its free variables count as given.
+    // With `hoist` off, values stay in the loops that use them.
+    explicit Placement(const Block& root, bool hoist = true);
+
+    // The values to compute, operands first, before statement number `index` of `block`, or before
+    // its yields for the index one past the last. Nodes without operands are never listed.
+    std::span<const Value> before(const Block& block, size_t index) const;
+
+private:
+    std::unordered_map<const Block*, std::vector<Values>> values_;
+};
+
+}  // namespace lanefold::ir

@@ -1,0 +1,27 @@
+// IR as text, in both directions. docs/ir.md has the grammar.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "ir/kernel.h"
+
+namespace lanefold::ir {
+
+inline constexpr int text_version = 1;
+
+// The text is not a well-formed kernel. The message starts with "line:column: ".
+struct SyntaxError : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+std::string print(const Kernel& kernel, bool with_positions = false);
+// One expression, fully nested, for tests and diagnostics. Deep operands are cut short.
+std::string print(Value value);
+
+Kernel parse(std::string_view text);
+// An expression over the named variables.
+Value parse_value(std::string_view text, Context& context, std::span<const Value> variables);
+
+}  // namespace lanefold::ir
