@@ -2,6 +2,7 @@
 // branch stays in that branch, but outside every loop in which it is invariant.
 #pragma once
 
+#include <functional>
 #include <unordered_map>
 
 #include "ir/kernel.h"
@@ -12,7 +13,9 @@ class Placement {
 public:
     // The block must outlive the placement and stay unchanged. Its free variables count as given.
     // With `hoist` off, values stay in the loops that use them.
-    explicit Placement(const Block& root, bool hoist = true);
+    // A block that `is_sealed` is placed by someone else, and counts as using its free variables.
+    explicit Placement(const Block& root, bool hoist = true,
+                       const std::function<bool(const Statement&, size_t block)>& is_sealed = {});
 
     // The values to compute, operands first, before statement number `index` of `block`, or before
     // its yields for the index one past the last. Nodes without operands are never listed.

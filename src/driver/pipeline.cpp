@@ -1,0 +1,54 @@
+#include "driver/pipeline.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "ir/verify.h"
+
+namespace lanefold::driver {
+namespace {
+
+constexpr Pass verify{"verify", [](ir::Kernel&, const target::Settings&) {}};
+
+constexpr Pass cpu_passes[] = {verify};
+constexpr Pass interpreter_passes[] = {verify};
+
+// For `lanefold opt` alone.
+constexpr Pass other_passes[] = {verify};
+
+}  // namespace
+
+std::span<const Pass> cpu_pipeline() { return cpu_passes; }
+std::span<const Pass> interpreter_pipeline() { return interpreter_passes; }
+
+const Pass& find_pass(std::string_view name) {
+    std::set<std::string_view> names;
+    for (const std::span<const Pass> passes :
+         {cpu_pipeline(), std::span<const Pass>(other_passes)}) {
+        for (const Pass& pass : passes) {
+            if (pass.name == name) return pass;
+            names.insert(pass.name);
+        }
+    }
+    std::string known;
+    for (const std::string_view other : names)
+        known += fmt::format("{}{}", known.empty() ? "" : ", ", other);
+    throw std::invalid_argument(
+        fmt::format("there is no pass '{}'; the passes are {}", name, known));
+}
+
+void run_passes(std::span<const Pass> passes, ir::Kernel& kernel,
+                const target::Settings& settings) {
+    for (const Pass& pass : passes) {
+        pass.apply(kernel, settings);
+        try {
+            ir::verify(kernel);
+        } catch (const ir::MalformedKernel& fault) {
+            throw std::logic_error(
+                fmt::format("internal error after the pass {}: {}", pass.name, fault.what()));
+        }
+    }
+}
+
+}  // namespace lanefold::driver

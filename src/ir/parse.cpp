@@ -1,0 +1,395 @@
+// Reads IR text. Expressions are interned as written, with nothing folded.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <unordered_map>
+
+#include "ir/evaluate.h"
+#include "ir/scanner.h"
+#include "ir/spelling.h"
+#include "ir/text.h"
+#include "ir/verify.h"
+
+namespace lanefold::ir {
+namespace {
+
+constexpr int max_expression_depth = 200;
+
+template <class Number, class... Base>
+std::optional<Number> read_number(std::string_view text, Base... base) {
+    Number number{};
+    const auto [end, error] =
+        std::from_chars(text.data(), text.data() + text.size(), number, base...);
+    if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+    return number;
+}
+
+std::optional<uint64_t> read_literal(std::string_view text, Type type) {
+    if (type.is_bool())
+        return text == "true" || text == "false" ? std::optional<uint64_t>(text == "true")
+                                                 : std::nullopt;
+    if (text.starts_with("0x")) return read_number<uint64_t>(text.substr(2), 16);
+    if (type.is_float()) {
+        const std::optional<double> number = type.bits() == 32
+                                                 ? std::optional<double>(read_number<float>(text))
+                                                 : read_number<double>(text);
+        return number ? std::optional(encode_float(type.scalar, *number)) : std::nullopt;
+    }
+    const auto bits = type.is_signed() ? std::optional<uint64_t>(read_number<int64_t>(text))
+                                       : read_number<uint64_t>(text);
+    return bits && normalize(type.scalar, *bits) == *bits ? bits : std::nullopt;
+}
+
+class Parser {
+public:
+    Parser(std::string_view text, Context& context) : in_(text), context_(context) {}
+
+    void read_kernel(Kernel& kernel) {
+        in_.expect("lanefold");
+        in_.expect("ir");
+        const Position position = in_.position();
+        if (const int64_t version = in_.integer(); version != text_version) {
+            Scanner::fail(position,
+                          fmt::format("this is IR version {}, and this Lanefold reads version {}",
+                                      version, text_version));
+        }
+        in_.expect("kernel");
+        kernel.name = in_.word();
+        std::vector<Binding> parameters;
+        list("(", ")", [&] { parameters.push_back(declaration()); });
+        kernel.body = block(parameters, 0);
+        finish();
+    }
+
+    Value read_value(std::span<const Value> variables) {
+        for (Value variable : variables) names_["%" + variable.name()] = variable;
+        const Value value = expression();
+        finish();
+        return value;
+    }
+
+private:
+    struct Binding {
+        std::string name;
+        Value value;
+    };
+
+    void finish() const {
+        if (!in_.at_end()) in_.fail("unexpected text after the end");
+    }
+
+    template <class Item>
+    void list(std::string_view open, std::string_view close, Item item) {
+        in_.expect(open);
+        if (in_.accept(close)) return;
+        do item();
+        while (in_.accept(","));
+        in_.expect(close);
+    }
+
+    void expressions(std::string_view open, std::string_view close, Values& into, int depth = 0) {
+        list(open, close, [&] { into.push_back(expression(depth)); });
+    }
+
+    template <class Lookup>
+    auto known_word(std::string_view what, Lookup lookup) {
+        const Position position = in_.position();
+        const std::string_view word = in_.word();
+        const auto found = lookup(word);
+        if (!found) Scanner::fail(position, fmt::format("'{}' is not {}", word, what));
+        return *found;
+    }
+
+    template <class Enum, size_t count>
+    Enum one_of(std::string_view what, const std::array<std::string_view, count>& words) {
+        return known_word(what, [&](std::string_view word) {
+            const auto found = std::find(words.begin(), words.end(), word);
+            return found == words.end() ? std::nullopt
+                                        : std::optional(static_cast<Enum>(found - words.begin()));
+        });
+    }
+
+    Type type() { return known_word("a type", parse_type); }
+
+    int small_integer() {
+        return static_cast<int>(std::clamp<int64_t>(in_.integer(), -1, INT32_MAX));
+    }
+
+    Value literal(std::string_view text, Position position) {
+        const bool is_truth = text == "true" || text == "false";
+        const Type literal_type =
+            in_.accept(":") ? type() : Type(is_truth ? Scalar::Bool : Scalar::I64);
+        const std::optional<uint64_t> bits = read_literal(text, literal_type);
+        if (!bits)
+            Scanner::fail(position,
+                          fmt::format("'{}' is neither an operation nor a literal of type {}", text,
+                                      to_string(literal_type)));
+        return context_.literal(literal_type, *bits);
+    }
+
+    Value operation(Op op, uint64_t payload, Position position, int depth) {
+        std::optional<Type> stated;
+        std::vector<int> lanes;
+        if (op == Op::Invalid || op == Op::Cast || op == Op::Bitcast || op == Op::Array ||
+            op == Op::Splat || op == Op::Ramp) {
+            list("<", ">", [&] { stated = type(); });
+        } else if (op == Op::Extract || op == Op::Shuffle) {
+            list("<", ">", [&] { lanes.push_back(small_integer()); });
+        } else if (op == Op::Reduce) {
+            list("<", ">",
+                 [&] { payload = static_cast<uint64_t>(known_word("an operation", parse_op)); });
+        }
+        if (op == Op::Invalid && stated) return context_.invalid(*stated);
+
+        Values operands;
+        expressions("(", ")", operands, depth + 1);
+        if (operands.empty()) Scanner::fail(position, "an operation needs operands");
+        Type result = stated.value_or((op == Op::Select ? operands.back() : operands[0]).type());
+        if (is_comparison(op)) result.scalar = Scalar::Bool;
+        if (op == Op::Extract || op == Op::Shuffle) {
+            const int sources = op == Op::Shuffle ? 2 * result.lanes : result.lanes;
+            const auto is_lane = [&](int lane) { return lane >= 0 && lane < sources; };
+            const bool is_width = lanes.size() <= max_lanes && std::has_single_bit(lanes.size());
+            if (!is_width || !std::all_of(lanes.begin(), lanes.end(), is_lane))
+                Scanner::fail(position, "no such lanes");
+            result.lanes = lanes.size();
+            payload = op == Op::Extract ? lanes[0] : context_.pattern(lanes);
+        }
+        if (op == Op::Reduce) result.lanes = 1;
+        if (const std::string fault = type_error(op, result, operands, payload); !fault.empty())
+            Scanner::fail(position, fault);
+        context_.position = position;
+        return context_.intern(op, result, operands, payload);
+    }
+
+    Value expression(int depth = 0) {
+        const Position position = in_.position();
+        if (depth > max_expression_depth)
+            in_.fail("an expression is nested more than 200 deep; name its parts");
+        const std::string_view word = in_.word();
+        if (word[0] == '%') {
+            const auto found = names_.find(std::string(word));
+            if (found == names_.end())
+                Scanner::fail(position, fmt::format("{} is not defined", word));
+            return found->second;
+        }
+        if (word == "table") return context_.table(in_.string());
+        if (const auto function = parse_function(word))
+            return operation(Op::Call, static_cast<uint64_t>(*function), position, depth);
+        if (const auto op = parse_op(word); op && op != Op::Call)
+            return operation(*op, 0, position, depth);
+        return literal(word, position);
+    }
+
+    std::string name() {
+        if (in_.peek() != '%') in_.fail("expected a name, which starts with %");
+        context_.position = in_.position();
+        return std::string(in_.word());
+    }
+
+    Binding declaration() { return declaration(name()); }
+
+    Binding declaration(std::string name) {
+        in_.expect(":");
+        const Type declared = type();
+        Promise promise;
+        if (in_.accept("within")) {
+            in_.expect("[");
+            promise.min = in_.integer();
+            in_.expect(",");
+            promise.max = in_.integer();
+            in_.expect("]");
+        }
+        if (in_.accept("multiple")) promise.multiple_of = in_.integer();
+        if (promise.min > promise.max || promise.multiple_of < 1)
+            in_.fail("no value can keep the promise of " + name);
+        const bool is_anonymous =
+            name.size() > 1 && std::isdigit(static_cast<unsigned char>(name[1])) != 0;
+        const Value variable = context_.variable(
+            declared, is_anonymous ? "" : name.substr(1, name.find('.') - 1), promise);
+        return {std::move(name), variable};
+    }
+
+    // A name is visible to the end of its block, and may hide an outer one.
+    void bind(const Binding& binding) {
+        const auto found = names_.find(binding.name);
+        hidden_.push_back({binding.name, found == names_.end() ? Value() : found->second});
+        names_[binding.name] = binding.value;
+    }
+
+    void unbind_to(size_t count) {
+        for (; hidden_.size() > count; hidden_.pop_back()) {
+            const Binding& outer = hidden_.back();
+            if (outer.value) {
+                names_[outer.name] = outer.value;
+            } else {
+                names_.erase(outer.name);
+            }
+        }
+    }
+
+    void access(Statement& s, const std::vector<Binding>& results) {
+        s.operands = {expression(), context_.boolean(true), Value()};
+        expressions("[", "]", s.operands);
+        if (s.is(Kind::Store)) {
+            in_.expect("=");
+            s.operands[2] = expression();
+        }
+        if (in_.accept("when")) s.operands[1] = expression();
+        if (s.is(Kind::Store)) return;
+        if (results.empty()) Scanner::fail(s.position, "a load needs a result");
+        s.operands[2] =
+            in_.accept("else") ? expression() : context_.literal(results[0].value.type(), 0);
+    }
+
+    void check(Statement& s) {
+        s.operands = {expression()};
+        in_.expect("else");
+        s.error = one_of<Error>("a kind of error", spelling::errors);
+        if (s.error == Error::Raised) s.exception = in_.string();
+        s.message = in_.string();
+        if (in_.peek() == '(') expressions("(", ")", s.operands);
+    }
+
+    std::vector<Binding> loop_header(Statement& s) {
+        std::vector<Binding> arguments;
+        if (s.is(Kind::For)) {
+            arguments.push_back(declaration());
+            in_.expect("in");
+            in_.expect("range");
+            expressions("(", ")", s.operands);
+            if (s.operands.size() == 2)
+                s.operands.push_back(context_.integer(s.operands[0].type(), 1));
+            if (s.operands.size() != 3)
+                Scanner::fail(s.position, "a range has a begin, an end and perhaps a step");
+        }
+        if (in_.accept("with")) {
+            list("(", ")", [&] {
+                arguments.push_back(declaration());
+                in_.expect("=");
+                s.operands.push_back(expression());
+            });
+        }
+        return arguments;
+    }
+
+    void attributes(Statement& s) {
+        while (in_.peek() == '@') {
+            if (in_.accept("@rare")) {
+                s.rare = true;
+            } else if (in_.accept("@no_overlap")) {
+                s.no_overlap = true;
+            } else if (in_.accept("@zeroed")) {
+                s.zeroed = true;
+            } else if (in_.accept("@threaded")) {
+                s.marks.threaded = true;
+            } else if (in_.accept("@lanes")) {
+                list("(", ")", [&] { s.marks.lanes = small_integer(); });
+            } else if (in_.accept("@copies")) {
+                list("(", ")", [&] { s.marks.copies = small_integer(); });
+            } else if (in_.accept("@tail")) {
+                list("(", ")",
+                     [&] { s.marks.tail = one_of<Tail>("a kind of tail", spelling::tails); });
+            } else if (in_.accept("@at")) {
+                in_.expect("(");
+                s.position.file = context_.file(in_.string());
+                in_.expect(",");
+                s.position.line = small_integer();
+                in_.expect(",");
+                s.position.column = small_integer();
+                in_.expect(")");
+            } else {
+                in_.fail("unknown attribute");
+            }
+        }
+    }
+
+    Statement statement(Position position, const std::vector<Binding>& results, int depth) {
+        Statement s{one_of<Kind>("a statement", spelling::statements)};
+        s.position = position;
+        std::vector<Binding> arguments;
+        if (s.is_access()) access(s, results);
+        if (s.is(Kind::Check)) check(s);
+        if (s.is_loop()) arguments = loop_header(s);
+        if (s.is(Kind::Allocate) || s.is(Kind::If)) s.operands = {expression()};
+        if (s.is(Kind::Exit)) {
+            s.operands = {Value()};
+            if (in_.peek() == '(') expressions("(", ")", s.operands);
+            in_.expect("when");
+            s.operands[0] = expression();
+        }
+        attributes(s);
+        const bool has_two_blocks = s.is(Kind::If) || s.is(Kind::Try);
+        if (s.is_loop() || has_two_blocks) s.blocks.push_back(block(arguments, depth + 1));
+        if (has_two_blocks)
+            s.blocks.push_back(in_.accept(s.is(Kind::If) ? "else" : "replay") ? block({}, depth + 1)
+                                                                              : Block{});
+        for (const Binding& result : results) {
+            s.results.push_back(result.value);
+            bind(result);
+        }
+        return s;
+    }
+
+    void line(Block& into, int depth) {
+        const Position position = in_.position();
+        std::vector<Binding> results;
+        if (in_.peek() == '%') {
+            std::string first = name();
+            if (in_.accept("=")) return bind({std::move(first), expression()});
+            results.push_back(declaration(std::move(first)));
+            while (in_.accept(",")) results.push_back(declaration());
+            in_.expect("=");
+        }
+        into.statements.push_back(statement(position, results, depth));
+    }
+
+    Block block(const std::vector<Binding>& arguments, int depth) {
+        if (depth > max_block_depth)
+            in_.fail(fmt::format("blocks are nested more than {} deep", max_block_depth));
+        const size_t outer = hidden_.size();
+        Block result;
+        for (const Binding& argument : arguments) {
+            result.arguments.push_back(argument.value);
+            bind(argument);
+        }
+        in_.expect("{");
+        while (!in_.at_end() && in_.peek() != '}' && result.yields.empty()) {
+            if (in_.accept("yield")) {
+                do result.yields.push_back(expression());
+                while (in_.accept(","));
+            } else {
+                line(result, depth);
+            }
+        }
+        in_.expect("}");
+        unbind_to(outer);
+        return result;
+    }
+
+    Scanner in_;
+    Context& context_;
+    std::unordered_map<std::string, Value> names_;
+    std::vector<Binding> hidden_;
+};
+
+}  // namespace
+
+Kernel parse(std::string_view text) {
+    Kernel kernel;
+    Parser(text, *kernel.context).read_kernel(kernel);
+    try {
+        verify(kernel);
+    } catch (const MalformedKernel& fault) {
+        throw SyntaxError(fault.what());
+    }
+    return kernel;
+}
+
+Value parse_value(std::string_view text, Context& context, std::span<const Value> variables) {
+    return Parser(text, context).read_value(variables);
+}
+
+}  // namespace lanefold::ir

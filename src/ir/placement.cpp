@@ -1,0 +1,122 @@
+#include "ir/placement.h"
+
+#include <algorithm>
+
+#include "ir/walk.h"
+
+namespace lanefold::ir {
+namespace {
+
+// A point before statement number `index` of a scope.
+struct Point {
+    int scope = -1;
+    size_t index = 0;
+};
+
+struct Scope {
+    const Block* block;
+    Point owner;
+    int depth;
+    bool is_loop_body;
+    bool is_rare;
+};
+
+struct Site {
+    int earliest = 0;  // the deepest scope that defines a variable under the value
+    Point latest;      // the last point before all uses
+};
+
+class Placer {
+public:
+    explicit Placer(const std::function<bool(const Statement&, size_t)>& is_sealed)
+        : is_sealed_(is_sealed) {}
+
+    void scan(const Scope& scope) {
+        const int here = static_cast<int>(scopes.size());
+        scopes.push_back(scope);
+        const Block& block = *scope.block;
+        for (Value argument : block.arguments) sites[argument].earliest = here;
+        for (size_t index = 0; index < block.statements.size(); ++index) {
+            const Statement& statement = block.statements[index];
+            for (Value operand : statement.operands) use(operand, {here, index});
+            for (size_t k = 0; k < statement.blocks.size(); ++k) {
+                if (is_sealed_ && is_sealed_(statement, k)) continue;
+                const bool is_rare = statement.is(Kind::If) ? statement.rare && k == 0
+                                                            : statement.is(Kind::Try) && k == 1;
+                scan({&statement.blocks[k],
+                      {here, index},
+                      scope.depth + 1,
+                      statement.is_loop(),
+                      is_rare});
+            }
+            for (Value result : statement.results) sites[result].earliest = here;
+        }
+        for (Value yield : block.yields) use(yield, {here, block.statements.size()});
+    }
+
+    void use(Value root, Point point) {
+        post_order(
+            root, [&](Value value) { return sites.contains(value); },
+            [&](Value value) {
+                int earliest = 0;
+                for (Value operand : value.operands()) {
+                    const int scope = sites.at(operand).earliest;
+                    if (scopes[scope].depth > scopes[earliest].depth) earliest = scope;
+                }
+                sites[value].earliest = earliest;
+                if (!value.operands().empty()) order.push_back(value);
+            });
+        Point& latest = sites.at(root).latest;
+        latest = latest.scope < 0 ? point : before_both(latest, point);
+    }
+
+    Point outside_invariant_loops(const Site& site) const {
+        Point best = site.latest;
+        for (Point at = best; at.scope != site.earliest && !scopes[at.scope].is_rare;) {
+            const Scope& scope = scopes[at.scope];
+            at = scope.owner;
+            if (scope.is_loop_body) best = at;
+        }
+        return best;
+    }
+
+    std::vector<Scope> scopes;
+    ValueMap<Site> sites;
+    Values order;  // operands first
+
+private:
+    Point before_both(Point a, Point b) const {
+        while (a.scope != b.scope) {
+            Point& deeper = scopes[a.scope].depth >= scopes[b.scope].depth ? a : b;
+            deeper = scopes[deeper.scope].owner;
+        }
+        return {a.scope, std::min(a.index, b.index)};
+    }
+
+    const std::function<bool(const Statement&, size_t)>& is_sealed_;
+};
+
+}  // namespace
+
+Placement::Placement(const Block& root, bool hoist,
+                     const std::function<bool(const Statement&, size_t)>& is_sealed) {
+    Placer placer(is_sealed);
+    placer.scan({&root, {}, 0, false, false});
+    for (auto value = placer.order.rbegin(); value != placer.order.rend(); ++value) {
+        Site& site = placer.sites.at(*value);
+        if (hoist) site.latest = placer.outside_invariant_loops(site);
+        for (Value operand : value->operands()) placer.use(operand, site.latest);
+    }
+    for (const Scope& scope : placer.scopes)
+        values_[scope.block].resize(scope.block->statements.size() + 1);
+    for (Value value : placer.order) {
+        const Point point = placer.sites.at(value).latest;
+        values_[placer.scopes[point.scope].block][point.index].push_back(value);
+    }
+}
+
+std::span<const Value> Placement::before(const Block& block, size_t index) const {
+    return values_.at(&block)[index];
+}
+
+}  // namespace lanefold::ir

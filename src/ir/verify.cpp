@@ -1,0 +1,295 @@
+#include "ir/verify.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "ir/operations.h"
+#include "ir/text.h"
+#include "ir/walk.h"
+
+namespace lanefold::ir {
+namespace {
+
+bool all_of_type(std::span<const Value> values, Type type) {
+    return std::all_of(values.begin(), values.end(),
+                       [&](Value value) { return value.type() == type; });
+}
+
+bool same_types(std::span<const Value> a, std::span<const Value> b) {
+    return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                      [](Value x, Value y) { return x.type() == y.type(); });
+}
+
+bool is_call(Function function, Type type, std::span<const Value> operands) {
+    if (static_cast<int>(operands.size()) != arity(function) || operands[0].type() != type)
+        return false;
+    const Type last = operands.back().type();
+    if (function == Function::PowInt) {
+        return (type.is_float() || type.is_integer()) && last.is_integer() &&
+               last.lanes == type.lanes;
+    }
+    return type.is_float() &&
+           last == (function == Function::Ldexp ? type.with_scalar(Scalar::I64) : type);
+}
+
+bool is_well_typed(Op op, Type type, std::span<const Value> operands, uint64_t payload) {
+    if (op <= Op::Table) return operands.empty();
+    if (operands.empty()) return false;
+    const size_t count = operands.size();
+    const Type first = operands[0].type();
+    const Type element = type.scalar;
+    const bool is_number = type.is_integer() || type.is_float();
+    const bool is_bits = type.is_integer() || type.is_bool();
+    const auto takes = [&](size_t wanted) {
+        return count == wanted && all_of_type(operands, type);
+    };
+    switch (op) {
+    case Op::Add:
+    case Op::Sub:
+    case Op::Mul:
+    case Op::Min:
+    case Op::Max: return takes(2) && is_number;
+    case Op::Neg:
+    case Op::Abs: return takes(1) && is_number;
+    case Op::Div:
+    case Op::CopySign: return takes(2) && type.is_float();
+    case Op::FloorDiv:
+    case Op::Mod:
+    case Op::MulHigh:
+    case Op::Shl:
+    case Op::Shr: return takes(2) && type.is_integer();
+    case Op::LeadingZeros: return takes(1) && type.is_integer();
+    case Op::And:
+    case Op::Or:
+    case Op::Xor: return takes(2) && is_bits;
+    case Op::Not: return takes(1) && is_bits;
+    case Op::Lt:
+    case Op::Le:
+    case Op::Eq:
+    case Op::Ne:
+        return count == 2 && all_of_type(operands, first) &&
+               type == first.with_scalar(Scalar::Bool);
+    case Op::Select:
+        return count == 3 && first.is_bool() && (first.lanes == 1 || first.lanes == type.lanes) &&
+               all_of_type(operands.subspan(1), type);
+    case Op::Cast:
+        if (first.is_pointer() != type.is_pointer()) {
+            const Type number = type.is_pointer() ? first : type;
+            if (!number.is_integer() || number.bits() != 64) return false;
+        }
+        return count == 1 && first.lanes == type.lanes;
+    case Op::Bitcast:
+        return count == 1 && first.lanes == type.lanes && first.bits() == type.bits() &&
+               is_number && !first.is_pointer();
+    case Op::Sqrt:
+    case Op::Floor:
+    case Op::Ceil:
+    case Op::Trunc:
+    case Op::Rint: return takes(1) && type.is_float();
+    case Op::Fma: return takes(3) && type.is_float();
+    case Op::Call: return is_call(static_cast<Function>(payload), type, operands);
+    case Op::Offset:
+        return count == 2 && type == Scalar::Pointer && first == type &&
+               operands[1].type() == Scalar::I64;
+    case Op::Array:
+        return count % 2 == 1 && count / 2 <= max_rank && !type.is_vector() &&
+               first == Scalar::Pointer && all_of_type(operands.subspan(1), Scalar::I64);
+    case Op::Splat: return count == 1 && type.is_vector() && first == element;
+    case Op::Ramp:
+        return count == 2 && type.is_vector() && type.is_integer() &&
+               all_of_type(operands, element);
+    case Op::Extract:
+        return count == 1 && first.is_vector() && type == first.scalar && payload < first.lanes;
+    case Op::Shuffle:
+        return count == 2 && all_of_type(operands, first) && first.is_vector() &&
+               type.is_vector() && type.scalar == first.scalar;
+    case Op::Reduce: {
+        const auto by = static_cast<Op>(payload);
+        const bool is_arithmetic = by == Op::Add || by == Op::Mul || by == Op::Min || by == Op::Max;
+        const bool is_bitwise = by == Op::And || by == Op::Or || by == Op::Xor;
+        return count == 1 && first.is_vector() && type == first.scalar &&
+               (is_arithmetic ? is_number : is_bitwise && is_bits);
+    }
+    default: return false;
+    }
+}
+
+class Verifier {
+public:
+    void check(const Block& block, const Statement* owner, int depth) {
+        require(depth <= max_block_depth, "blocks are nested too deeply");
+        const size_t outer = visible_stack_.size();
+        for (Value argument : block.arguments) define(argument);
+        for (const Statement& statement : block.statements) {
+            position_ = statement.position;
+            for (size_t k = 0; k < statement.operands.size(); ++k) {
+                use(statement.operands[k], k == 0 && statement.is_access());
+            }
+            for (const Block& inner : statement.blocks) check(inner, &statement, depth + 1);
+            position_ = statement.position;
+            check_shape(statement, owner);
+            for (Value result : statement.results) define(result);
+        }
+        for (Value yield : block.yields) use(yield, false);
+        for (; visible_stack_.size() > outer; visible_stack_.pop_back())
+            visible_.erase(visible_stack_.back());
+    }
+
+    void require(bool holds, std::string_view fault) const {
+        if (!holds)
+            throw MalformedKernel(
+                fmt::format("{}:{}: {}", position_.line, position_.column, fault));
+    }
+
+private:
+    void show(Value value) {
+        visible_.insert(value);
+        visible_stack_.push_back(value);
+    }
+
+    void define(Value variable) {
+        require(variable && variable.is(Op::Variable), "only a variable can be defined");
+        require(defined_.insert(variable).second, "a variable is defined twice");
+        show(variable);
+    }
+
+    void use(Value root, bool is_array) {
+        require(static_cast<bool>(root), "an operand is missing");
+        require(root.is(Op::Array) == is_array,
+                "an array is the first operand of a load or store, and nothing else");
+        post_order(
+            root, [&](Value value) { return visible_.contains(value); },
+            [&](Value value) {
+                if (value.is(Op::Variable))
+                    require(false, print(value) + " is used outside its scope");
+                const std::string fault =
+                    type_error(value.op(), value.type(), value.operands(), value.payload());
+                require(fault.empty(), fault);
+                show(value);
+            });
+    }
+
+    void check_access(const Statement& access) const {
+        require(access.operands.size() == 3 + rank_of(access.array()),
+                "an access needs one subscript for each axis");
+        const Type type = access.stored().type();
+        const auto fits = [&](Value value) {
+            return value.type().lanes == 1 || value.type().lanes == type.lanes;
+        };
+        require(type.scalar == access.array().type().scalar,
+                "an access has another type than its array");
+        require(access.gate().type().is_bool() && fits(access.gate()),
+                "a gate is a Bool, scalar or as wide as the access");
+        for (Value subscript : access.subscripts()) {
+            const Scalar scalar = subscript.type().scalar;
+            require((scalar == Scalar::I64 || scalar == Scalar::Index) && fits(subscript),
+                    "a subscript is an i64 or index, scalar or as wide as the access");
+        }
+        require(access.results.size() == (access.is(Kind::Load) ? 1 : 0) &&
+                    all_of_type(access.results, type),
+                "a load has one result, of its fallback's type, and a store none");
+    }
+
+    void check_loop(const Statement& loop) const {
+        if (loop.is(Kind::For)) {
+            require(loop.operands.size() >= 3 && !loop.body().arguments.empty(),
+                    "a for loop needs a range and an index");
+            const Type type = loop.index().type();
+            require(type.is_signed() && !type.is_vector() &&
+                        all_of_type(std::span(loop.operands).first(3), type),
+                    "a for loop's index and range share one signed integer type");
+            require(loop.step().as_integer() != 0, "a for loop's step is 0");
+            require(!loop.marks.threaded || (loop.results.empty() && !exits_early(loop)),
+                    "a threaded loop has no accumulators and no exit");
+        }
+        require(
+            same_types(loop.initial(), loop.accumulators()) &&
+                same_types(loop.initial(), loop.body().yields) &&
+                same_types(loop.initial(), loop.results),
+            "a loop's initial values, accumulators, yields and results differ in number or type");
+    }
+
+    void check_shape(const Statement& statement, const Statement* owner) const {
+        const auto& operands = statement.operands;
+        const auto& blocks = statement.blocks;
+        const bool has_two_blocks = statement.is(Kind::If) || statement.is(Kind::Try);
+        require(blocks.size() == (has_two_blocks        ? 2
+                                  : statement.is_loop() ? 1
+                                                        : 0),
+                "wrong number of blocks");
+        require(!operands.empty() || statement.is(Kind::While) || statement.is(Kind::Try),
+                "an operand is missing");
+        if (has_two_blocks)
+            require(blocks[0].arguments.empty() && blocks[1].arguments.empty(),
+                    "only loops have arguments");
+        if (statement.is(Kind::Check) || statement.is(Kind::If) || statement.is(Kind::Exit)) {
+            require(statement.condition().type() == Scalar::Bool, "a condition is a scalar Bool");
+            require(statement.is(Kind::If) || statement.results.empty(),
+                    "a check or exit has no results");
+        }
+        const Marks& marks = statement.marks;
+        require(std::has_single_bit<unsigned>(marks.lanes) && marks.lanes <= max_lanes &&
+                    marks.copies >= 1 && marks.copies <= max_lanes,
+                "lanes are a power of two, and lanes and copies at most 64");
+        switch (statement.kind) {
+        case Kind::Load:
+        case Kind::Store: return check_access(statement);
+        case Kind::For:
+        case Kind::While: return check_loop(statement);
+        case Kind::Check:
+            return require(operands.size() <= 1 + max_check_details &&
+                               all_of_type(std::span(operands).subspan(1), Scalar::I64),
+                           "a check has at most 8 details, all i64");
+        case Kind::Allocate:
+            return require(operands.size() == 1 && all_of_type(operands, Scalar::I64) &&
+                               statement.results.size() == 1 &&
+                               all_of_type(statement.results, Scalar::Pointer),
+                           "allocate takes an i64 and gives a ptr");
+        case Kind::If:
+            return require(operands.size() == 1 &&
+                               same_types(statement.results, blocks[0].yields) &&
+                               same_types(statement.results, blocks[1].yields),
+                           "the branches of an if must yield its results");
+        case Kind::Exit:
+            return require(owner != nullptr && owner->is_loop() &&
+                               same_types(std::span(operands).subspan(1), owner->results),
+                           "an exit stands directly in a loop, and gives its results");
+        case Kind::Try:
+            return require(operands.empty() && same_types(statement.results, blocks[0].yields) &&
+                               blocks[1].yields.empty(),
+                           "the body of a try yields its results, and the replay nothing");
+        }
+    }
+
+    ValueSet defined_;
+    ValueSet visible_;
+    Values visible_stack_;
+    Position position_;
+};
+
+}  // namespace
+
+std::string type_error(Op op, Type type, std::span<const Value> operands, uint64_t payload) {
+    const auto is_array = [](Value operand) { return operand.is(Op::Array); };
+    if (std::any_of(operands.begin(), operands.end(), is_array)) return "an array is not a value";
+    if (type.is_pointer() && type.is_vector()) return "there are no vectors of pointers";
+    if (is_well_typed(op, type, operands, payload)) return {};
+    std::string types;
+    for (Value operand : operands) types += (types.empty() ? "" : ", ") + to_string(operand.type());
+    const std::string_view name =
+        op == Op::Call ? name_of(static_cast<Function>(payload)) : name_of(op);
+    return fmt::format("{} cannot make {} from ({})", name, to_string(type), types);
+}
+
+void verify(const Kernel& kernel) {
+    Verifier verifier;
+    verifier.check(kernel.body, nullptr, 0);
+    for (const Values* values : {&kernel.body.arguments, &kernel.body.yields}) {
+        for (Value value : *values)
+            verifier.require(!value.type().is_vector(), "parameters and results are scalars");
+    }
+}
+
+}  // namespace lanefold::ir
