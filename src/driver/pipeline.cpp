@@ -22,20 +22,25 @@ constexpr Pass other_passes[] = {verify};
 std::span<const Pass> cpu_pipeline() { return cpu_passes; }
 std::span<const Pass> interpreter_pipeline() { return interpreter_passes; }
 
+std::string names_of(std::span<const Pass> passes) {
+    std::set<std::string_view> seen;
+    std::string names;
+    for (const Pass& pass : passes) {
+        if (seen.insert(pass.name).second)
+            names += fmt::format("{}{}", names.empty() ? "" : ", ", pass.name);
+    }
+    return names;
+}
+
 const Pass& find_pass(std::string_view name) {
-    std::set<std::string_view> names;
     for (const std::span<const Pass> passes :
          {cpu_pipeline(), std::span<const Pass>(other_passes)}) {
         for (const Pass& pass : passes) {
             if (pass.name == name) return pass;
-            names.insert(pass.name);
         }
     }
-    std::string known;
-    for (const std::string_view other : names)
-        known += fmt::format("{}{}", known.empty() ? "" : ", ", other);
-    throw std::invalid_argument(
-        fmt::format("there is no pass '{}'; the passes are {}", name, known));
+    throw std::invalid_argument(fmt::format("there is no pass '{}'; the passes are {}, {}", name,
+                                            names_of(cpu_passes), names_of(other_passes)));
 }
 
 void run_passes(std::span<const Pass> passes, ir::Kernel& kernel,

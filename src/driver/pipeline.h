@@ -18,6 +18,9 @@ struct Pass {
 std::span<const Pass> cpu_pipeline();
 std::span<const Pass> interpreter_pipeline();
 
+// Each name once, separated by commas.
+std::string names_of(std::span<const Pass> passes);
+
 // Any pass that `lanefold opt` can run. Throws std::invalid_argument, listing the known names.
 const Pass& find_pass(std::string_view name);
 

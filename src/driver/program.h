@@ -20,6 +20,9 @@ public:
     Program(ir::Kernel kernel, Backend backend, target::Settings settings);
     ~Program();
 
+    // Makes the machine code now, rather than in the first run.
+    void prepare() const;
+
     // Safe to call from several threads at once. With 0 threads it uses LANEFOLD_THREADS, or else
     // the CPUs that this process may run on.
     ir::Outcome run(std::span<const uint64_t> arguments, int threads = 0) const;

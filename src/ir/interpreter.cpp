@@ -314,10 +314,6 @@ Failure failure_of(const Statement& raiser, std::span<const int64_t> details) {
 }
 
 Outcome interpret(const Kernel& kernel, std::span<const uint64_t> arguments) {
-    if (arguments.size() != kernel.body.arguments.size()) {
-        throw std::invalid_argument(fmt::format("{} takes {} arguments, not {}", kernel.name,
-                                                kernel.body.arguments.size(), arguments.size()));
-    }
     return Interpreter(kernel).run(arguments);
 }
 

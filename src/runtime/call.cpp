@@ -1,0 +1,71 @@
+#include "runtime/call.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+
+#include "runtime/thread_pool.h"
+
+namespace lanefold::runtime {
+namespace {
+
+// Reports the failure of the earliest iteration, as a sequential loop would.
+struct ThreadedLoop {
+    Call* call;
+    Routine body;
+    void* frame;
+    int64_t begin;
+    std::atomic<int64_t> first_failed = INT64_MAX;
+    std::mutex failure_mutex;
+
+    void iterate(int64_t number) {
+        if (number > first_failed.load(std::memory_order_relaxed)) return;
+        Call own{1, call->lazy_routines};
+        if (body(&own, frame, begin + number) == 0) return;
+        const std::lock_guard lock(failure_mutex);
+        if (number > first_failed) return;
+        first_failed = number;
+        call->failed_site = own.failed_site;
+        call->details = own.details;
+    }
+};
+
+int32_t threaded_loop(Call* call, Routine body, void* frame, int64_t begin, int64_t end) {
+    if (end <= begin) return 0;
+    ThreadedLoop loop{call, body, frame, begin};
+    const auto task = [](void* data, int64_t number) {
+        static_cast<ThreadedLoop*>(data)->iterate(number);
+    };
+    run_in_parallel(call->threads, end - begin, task, &loop);
+    return loop.first_failed != INT64_MAX ? 1 : 0;
+}
+
+void fail(Call* call, int64_t site, const int64_t* details, int64_t count) {
+    call->failed_site = site;
+    std::copy_n(details, count, call->details.begin());
+}
+
+void* allocate(Call* call, int64_t bytes, int64_t zeroed) {
+    return call->heap.allocate(bytes, zeroed != 0);
+}
+size_t mark(Call* call) { return call->heap.mark(); }
+void release(Call* call, size_t mark, const uint64_t* keep, size_t count) {
+    call->heap.release(mark, {keep, count});
+}
+Routine lazy_routine(Call* call, int64_t site) { return call->lazy_routines->routine(site); }
+
+}  // namespace
+
+std::span<const Service> services() {
+    static const Service all[] = {
+        {"lanefold_threaded_loop", reinterpret_cast<void*>(threaded_loop)},
+        {"lanefold_fail", reinterpret_cast<void*>(fail)},
+        {"lanefold_allocate", reinterpret_cast<void*>(allocate)},
+        {"lanefold_mark", reinterpret_cast<void*>(mark)},
+        {"lanefold_release", reinterpret_cast<void*>(release)},
+        {"lanefold_lazy_routine", reinterpret_cast<void*>(lazy_routine)},
+    };
+    return all;
+}
+
+}  // namespace lanefold::runtime

@@ -1,0 +1,177 @@
+#include "runtime/thread_pool.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <charconv>
+#include <chrono>
+#include <csignal>
+#include <stdexcept>
+#include <string>
+#include <thread>
+
+namespace lanefold::runtime {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A 32-bit word that threads can wait on. std::atomic::wait would do, but its shared table of
+// waiters is not safe across fork.
+class Signal {
+public:
+    std::atomic<uint32_t> word = 0;
+
+    // Waking a sleeper takes tens of microseconds, so a waiter spins through the short gaps
+    // between the loops of one kernel or between calls.
+    void wait_while(uint32_t old) {
+        const auto start = std::chrono::steady_clock::now();
+        while (word == old) {
+            const auto waited = std::chrono::steady_clock::now() - start;
+            if (waited > 300us) {
+                ++sleepers_;
+                syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, old, nullptr);
+                --sleepers_;
+            } else if (waited > 30us) {
+                std::this_thread::yield();
+            }
+        }
+    }
+
+    void wake_all() {
+        if (sleepers_ != 0) syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT32_MAX);
+    }
+
+private:
+    std::atomic<int> sleepers_ = 0;
+};
+
+class Pool {
+public:
+    bool try_run(int threads, int64_t count, void (*task)(void*, int64_t), void* data) {
+        if (is_busy_.exchange(true)) return false;
+        hire(threads - 1);
+        task_ = task;
+        data_ = data;
+        threads_ = std::min(threads, workers_ + 1);
+        for (int thread = 0; thread < threads_; ++thread) {
+            const auto border = [&](int k) {
+                return static_cast<int64_t>(__int128{count} * k / threads_);
+            };
+            shares_[thread].next.store(border(thread), std::memory_order_relaxed);
+            shares_[thread].end = border(thread + 1);
+        }
+        door_.word = open;
+        ++jobs_.word;
+        jobs_.wake_all();
+        work(0);
+        // Only workers that came in are waited for: one that is slow to wake costs nothing.
+        for (uint32_t inside = door_.word -= open; inside != 0; inside = door_.word)
+            door_.wait_while(inside);
+        is_busy_ = false;
+        return true;
+    }
+
+private:
+    static constexpr uint32_t open = 1U << 31;
+
+    struct alignas(64) Share {
+        std::atomic<int64_t> next;
+        int64_t end;
+    };
+
+    void work(int thread) {
+        for (int k = 0; k < threads_; ++k) {
+            Share& share = shares_[(thread + k) % threads_];
+            while (share.next.load(std::memory_order_relaxed) < share.end) {
+                const int64_t number = share.next.fetch_add(1, std::memory_order_relaxed);
+                if (number < share.end) task_(data_, number);
+            }
+        }
+    }
+
+    bool enter() {
+        for (uint32_t state = door_.word; (state & open) != 0;) {
+            if (door_.word.compare_exchange_weak(state, state + 1)) return true;
+        }
+        return false;
+    }
+
+    [[noreturn]] void serve(int thread) {
+        pthread_setname_np(pthread_self(), "lanefold");
+        while (true) {
+            const uint32_t job = jobs_.word;
+            if (enter()) {
+                if (thread < threads_) work(thread);
+                if (--door_.word == 0) door_.wake_all();
+            }
+            jobs_.wait_while(job);
+        }
+    }
+
+    // If the system refuses a thread, the job runs on those that exist.
+    void hire(int wanted) {
+        if (workers_ >= wanted) return;
+        sigset_t all;
+        sigset_t before;
+        sigfillset(&all);
+        pthread_sigmask(SIG_SETMASK, &all, &before);  // signals belong to the host program
+        try {
+            for (; workers_ < wanted; ++workers_)
+                std::thread(&Pool::serve, this, workers_ + 1).detach();
+        } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+        }
+        pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    }
+
+    std::atomic<bool> is_busy_ = false;
+    int workers_ = 0;
+    alignas(64) Signal jobs_;  // counts them
+    alignas(64) Signal door_;  // `open`, plus the number of workers inside the job
+    void (*task_)(void*, int64_t) = nullptr;
+    void* data_ = nullptr;
+    int threads_ = 1;
+    std::array<Share, max_threads> shares_{};
+};
+
+// Never destroyed, since its workers outlive main.
+Pool& pool() {
+    static_assert(std::is_trivially_destructible_v<Pool>);
+    static constinit Pool instance;
+    return instance;
+}
+
+// The child of a fork has none of the parent's threads.
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork(nullptr, nullptr, [] { new (&pool()) Pool; });
+
+}  // namespace
+
+int default_thread_count() {
+    if (const char* variable = std::getenv("LANEFOLD_THREADS");
+        variable != nullptr && *variable != '\0') {
+        const std::string text = variable;
+        int count = 0;
+        const char* end = text.data() + text.size();
+        if (std::from_chars(text.data(), end, count).ptr != end || count < 1) {
+            throw std::invalid_argument("LANEFOLD_THREADS must be a positive number, not '" + text +
+                                        "'");
+        }
+        return std::min(count, max_threads);
+    }
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : max_threads;
+}
+
+void run_in_parallel(int threads, int64_t count, void (*task)(void*, int64_t), void* data) {
+    const auto useful = static_cast<int>(std::min<int64_t>({threads, count, max_threads}));
+    if (useful > 1 && pool().try_run(useful, count, task, data)) return;
+    for (int64_t number = 0; number < count; ++number) task(data, number);
+}
+
+}  // namespace lanefold::runtime

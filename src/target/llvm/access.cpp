@@ -1,0 +1,180 @@
+// Loads and stores: flattens subscripts, and picks the cheapest form for the lanes' addresses.
+// Nothing is assumed of alignment, since NumPy arrays need have none.
+#include <numeric>
+#include <optional>
+
+#include "ir/operations.h"
+#include "target/llvm/values.h"
+
+namespace lanefold::target {
+namespace {
+
+using ir::Op;
+
+constexpr int64_t longest_shuffled_stride = 4;
+
+class Access {
+public:
+    Access(const ir::Statement& statement, ValueEmitter& values)
+        : b(values.b),
+          values_(values),
+          statement_(statement),
+          type_(statement.stored().type()),
+          is_load_(statement.is(ir::Kind::Load)) {}
+
+    void emit() {
+        const ir::Value gate = statement_.gate();
+        content_ = values_.to_memory(values_[statement_.stored()], type_);
+        if (gate.type().is_vector() && !gate.is_true()) mask_ = values_[gate];
+        flatten();
+        llvm::Value* loaded =
+            mask_ != nullptr || gate.is_true() ? transfer() : transfer_if(values_[gate]);
+        if (is_load_) values_.bind(statement_.results[0], values_.from_memory(loaded, type_));
+    }
+
+private:
+    // Lane k is at first_ + k * step_ + scattered_[k].
+    void flatten() {
+        const ir::Value array = statement_.array();
+        first_ = values_[address_of(array)];
+        step_ = b.getInt64(0);
+        for (size_t axis = 0; axis < rank_of(array); ++axis) {
+            ir::Value subscript = statement_.subscripts()[axis];
+            llvm::Value* stride = values_[strides_of(array)[axis]];
+            if (subscript.is(Op::Ramp))
+                step_ = b.CreateAdd(step_, b.CreateMul(values_[subscript[1]], stride));
+            if (subscript.is(Op::Ramp) || subscript.is(Op::Splat)) subscript = subscript[0];
+            if (subscript.type().is_vector()) {
+                scattered_.push_back({values_[subscript], stride});
+            } else {
+                first_ = b.CreatePtrAdd(first_, b.CreateMul(values_[subscript], stride));
+            }
+        }
+    }
+
+    llvm::Value* transfer_if(llvm::Value* condition) {
+        llvm::BasicBlock* before = b.GetInsertBlock();
+        llvm::BasicBlock* taken = values_.new_block("gated");
+        llvm::BasicBlock* after = values_.new_block("after");
+        b.CreateCondBr(condition, taken, after);
+        b.SetInsertPoint(taken);
+        llvm::Value* loaded = transfer();
+        b.CreateBr(after);
+        b.SetInsertPoint(after);
+        if (!is_load_) return nullptr;
+        llvm::PHINode* result = b.CreatePHI(loaded->getType(), 2);
+        result->addIncoming(loaded, taken);
+        result->addIncoming(content_, before);
+        return result;
+    }
+
+    std::optional<int64_t> stride_in_elements() const {
+        const auto* step = llvm::dyn_cast<llvm::ConstantInt>(step_);
+        if (!scattered_.empty() || step == nullptr || step->getSExtValue() % type_.bytes() != 0)
+            return std::nullopt;
+        return step->getSExtValue() / type_.bytes();
+    }
+
+    llvm::Value* transfer() {
+        if (!type_.is_vector()) return whole(first_, content_, nullptr);
+        const int64_t stride = stride_in_elements().value_or(0);
+        const int narrowest = values_.machine.masked_access_bytes;
+        const bool can_mask = mask_ == nullptr || (narrowest != 0 && type_.bytes() >= narrowest);
+        if (can_mask && stride == 1) return whole(first_, content_, mask_);
+        if (can_mask && stride == -1) return reversed();
+        if (is_load_ && mask_ == nullptr && stride > 1 && stride <= longest_shuffled_stride)
+            return every(stride);
+        if (is_load_ && values_.machine.has_fast_gather && type_.bytes() >= 4 &&
+            !scattered_.empty())
+            return gather();
+        return lane_by_lane();
+    }
+
+    llvm::Value* whole(llvm::Value* address, llvm::Value* content, llvm::Value* mask) {
+        const llvm::Align any(1);
+        if (mask == nullptr) {
+            if (is_load_) return b.CreateAlignedLoad(content->getType(), address, any);
+            return b.CreateAlignedStore(content, address, any);
+        }
+        if (is_load_) return b.CreateMaskedLoad(content->getType(), address, any, mask, content);
+        return b.CreateMaskedStore(content, address, any, mask);
+    }
+
+    llvm::Value* element_address(int64_t elements) {
+        return b.CreatePtrAdd(first_, b.getInt64(elements * type_.bytes()));
+    }
+
+    llvm::Value* reversed() {
+        llvm::Value* mask = mask_ == nullptr ? nullptr : b.CreateVectorReverse(mask_);
+        llvm::Value* done =
+            whole(element_address(1 - type_.lanes), b.CreateVectorReverse(content_), mask);
+        return is_load_ ? b.CreateVectorReverse(done) : nullptr;
+    }
+
+    // Reads the whole span and keeps every stride'th element. The last vector ends at the last
+    // lane's element, so nothing beyond the array is touched.
+    llvm::Value* every(int64_t stride) {
+        const int lanes = type_.lanes;
+        const int64_t span = (lanes - 1) * stride + 1;
+        llvm::Value* result = llvm::PoisonValue::get(content_->getType());
+        for (int next = 0; next < lanes;) {
+            const int64_t start = std::min(next * stride, span - lanes);
+            std::vector<int> pattern(lanes);
+            std::iota(pattern.begin(), pattern.end(), 0);
+            for (; next < lanes && next * stride < start + lanes; ++next)
+                pattern[next] = lanes + next * stride - start;
+            result = b.CreateShuffleVector(result, whole(element_address(start), content_, nullptr),
+                                           pattern);
+        }
+        return result;
+    }
+
+    llvm::Value* gather() {
+        const auto splat = [&](llvm::Value* scalar) {
+            return b.CreateVectorSplat(type_.lanes, scalar);
+        };
+        llvm::Value* offsets = b.CreateMul(
+            b.CreateStepVector(values_.type(type_.with_scalar(ir::Scalar::I64))), splat(step_));
+        for (const auto& [subscripts, stride] : scattered_)
+            offsets = b.CreateAdd(offsets, b.CreateMul(subscripts, splat(stride)));
+        return b.CreateMaskedGather(content_->getType(), b.CreatePtrAdd(first_, offsets),
+                                    llvm::Align(1), mask_, content_);
+    }
+
+    // A lane that is off goes to a spare slot, which is cheaper than a branch for each lane.
+    llvm::Value* lane_by_lane() {
+        llvm::Value* spare = mask_ == nullptr ? nullptr : values_.stack_memory(8);
+        llvm::Value* result = llvm::PoisonValue::get(content_->getType());
+        for (int lane = 0; lane < type_.lanes; ++lane) {
+            llvm::Value* address = b.CreatePtrAdd(first_, b.CreateMul(step_, b.getInt64(lane)));
+            for (const auto& [subscripts, stride] : scattered_) {
+                address = b.CreatePtrAdd(
+                    address, b.CreateMul(b.CreateExtractElement(subscripts, lane), stride));
+            }
+            if (spare != nullptr)
+                address = b.CreateSelect(b.CreateExtractElement(mask_, lane), address, spare);
+            llvm::Value* done = whole(address, b.CreateExtractElement(content_, lane), nullptr);
+            if (is_load_) result = b.CreateInsertElement(result, done, lane);
+        }
+        return is_load_ && mask_ != nullptr ? b.CreateSelect(mask_, result, content_) : result;
+    }
+
+    llvm::IRBuilder<>& b;
+    ValueEmitter& values_;
+    const ir::Statement& statement_;
+    ir::Type type_;
+    bool is_load_;
+    llvm::Value* content_ = nullptr;  // what is stored, or the fallback
+    llvm::Value* mask_ = nullptr;
+    llvm::Value* first_ = nullptr;
+    llvm::Value* step_ = nullptr;
+    std::vector<std::pair<llvm::Value*, llvm::Value*>> scattered_;  // subscripts and their stride
+};
+
+}  // namespace
+
+void emit_access(const ir::Statement& access, ValueEmitter& values) {
+    Access(access, values).emit();
+}
+
+}  // namespace lanefold::target

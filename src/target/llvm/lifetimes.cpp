@@ -1,0 +1,64 @@
+#include "target/llvm/lifetimes.h"
+
+namespace lanefold::target {
+
+using namespace ir;
+
+ValueSet stack_allocations(const Block& root) {
+    ValueSet escaping;
+    const auto escape = [&](std::span<const Value> values) {
+        for (Value value : values) {
+            if (value.type().is_pointer()) collect(value, escaping);
+        }
+    };
+    escape(root.yields);
+    walk(root, [&](const Statement& statement) {
+        escape(statement.operands);
+        for (const Block& block : statement.blocks) escape(block.yields);
+    });
+
+    ValueSet chosen;
+    int64_t room = 32 << 10;
+    walk(root, [&](const Statement& statement) {
+        if (!statement.is(Kind::Allocate) || escaping.contains(statement.results[0])) return;
+        const int64_t bytes = statement.operands[0].as_integer().value_or(-1);
+        if (bytes < 0 || bytes > room) return;
+        room -= bytes + 64;
+        chosen.insert(statement.results[0]);
+    });
+    return chosen;
+}
+
+std::vector<Values> live_pointers(const Block& block) {
+    const size_t count = block.statements.size();
+    ValueSet used;
+    ValueMap<size_t> last_use;
+    const auto use_at = [&](size_t index) {
+        return [&, index](Value root) {
+            post_order(
+                root, [&](Value value) { return used.contains(value); },
+                [&](Value value) {
+                    used.insert(value);
+                    if (value.type().is_pointer()) last_use[value] = index;
+                });
+        };
+    };
+    for (Value yield : block.yields) use_at(count)(yield);
+    for (size_t index = count; index-- > 0;) for_each_use(block.statements[index], use_at(index));
+
+    std::vector<Values> live(count);
+    const auto define = [&](const Values& variables, size_t first) {
+        for (Value variable : variables) {
+            const auto last = last_use.find(variable);
+            if (last == last_use.end()) continue;
+            for (size_t index = first; index <= last->second && index < count; ++index)
+                live[index].push_back(variable);
+        }
+    };
+    define(block.arguments, 0);
+    for (size_t index = 0; index < count; ++index)
+        define(block.statements[index].results, index + 1);
+    return live;
+}
+
+}  // namespace lanefold::target

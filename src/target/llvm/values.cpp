@@ -1,0 +1,218 @@
+// IR operations are total where LLVM's are not, so division, shifts and conversions are fenced.
+#include "target/llvm/values.h"
+
+#include <llvm/IR/Module.h>
+
+#include <bit>
+#include <numeric>
+
+namespace lanefold::target {
+
+using ir::Op;
+using ir::Scalar;
+using llvm::ConstantInt;
+namespace Intrinsic = llvm::Intrinsic;
+
+llvm::Type* ValueEmitter::type(ir::Type type) const {
+    llvm::Type* element = b.getIntNTy(type.bits());
+    if (type.is_float()) element = type.bits() == 32 ? b.getFloatTy() : b.getDoubleTy();
+    if (type.is_pointer()) element = b.getPtrTy();
+    return type.is_vector() ? llvm::FixedVectorType::get(element, type.lanes) : element;
+}
+
+llvm::Type* ValueEmitter::memory_type(ir::Type of) const {
+    return type(of.is_bool() ? of.with_scalar(Scalar::U8) : of);
+}
+
+llvm::Value* ValueEmitter::to_memory(llvm::Value* value, ir::Type of) const {
+    return of.is_bool() ? b.CreateZExt(value, memory_type(of)) : value;
+}
+
+llvm::Value* ValueEmitter::from_memory(llvm::Value* value, ir::Type of) const {
+    return of.is_bool() ? b.CreateIsNotNull(value) : value;
+}
+
+llvm::Value* ValueEmitter::stack_memory(int64_t bytes) const {
+    llvm::BasicBlock& entry = b.GetInsertBlock()->getParent()->getEntryBlock();
+    llvm::AllocaInst* memory = llvm::IRBuilder<>(&entry, entry.begin())
+                                   .CreateAlloca(llvm::ArrayType::get(b.getInt8Ty(), bytes));
+    memory->setAlignment(llvm::Align(64));
+    return memory;
+}
+
+llvm::BasicBlock* ValueEmitter::new_block(const char* name) const {
+    return llvm::BasicBlock::Create(b.getContext(), name, b.GetInsertBlock()->getParent());
+}
+
+llvm::Value* ValueEmitter::operator[](ir::Value value) {
+    if (const auto found = known_.find(value); found != known_.end()) return found->second;
+    const ir::Type of = value.type();
+    if (value.is(Op::Invalid)) return llvm::Constant::getNullValue(type(of));
+    if (value.is(Op::Table)) {
+        llvm::Constant* bytes = llvm::ConstantDataArray::getString(
+            b.getContext(), value.context().table_bytes(value), false);
+        auto* table =
+            new llvm::GlobalVariable(*b.GetInsertBlock()->getModule(), bytes->getType(), true,
+                                     llvm::GlobalValue::PrivateLinkage, bytes, "table");
+        table->setAlignment(llvm::Align(64));
+        return known_[value] = table;
+    }
+    if (!value.is(Op::Literal))
+        throw std::logic_error("the emitter met a value before its definition");
+    llvm::Type* bits_type = b.getIntNTy(of.bits());
+    if (of.is_vector()) bits_type = llvm::FixedVectorType::get(bits_type, of.lanes);
+    llvm::Value* bits =
+        ConstantInt::get(bits_type, llvm::APInt(64, value.payload()).trunc(of.bits()));
+    return b.CreateBitOrPointerCast(bits, type(of));
+}
+
+void ValueEmitter::compute(ir::Value value) {
+    if (!value.is(Op::Array)) bind(value, operation(value));
+}
+
+llvm::Value* ValueEmitter::compare(Op op, ir::Type of, llvm::Value* x, llvm::Value* y) const {
+    using P = llvm::CmpInst::Predicate;
+    constexpr P on_floats[] = {P::FCMP_OLT, P::FCMP_OLE, P::FCMP_OEQ, P::FCMP_UNE};
+    constexpr P on_signed[] = {P::ICMP_SLT, P::ICMP_SLE, P::ICMP_EQ, P::ICMP_NE};
+    constexpr P on_unsigned[] = {P::ICMP_ULT, P::ICMP_ULE, P::ICMP_EQ, P::ICMP_NE};
+    const P* predicates = of.is_float() ? on_floats : of.is_signed() ? on_signed : on_unsigned;
+    return b.CreateCmp(predicates[static_cast<int>(op) - static_cast<int>(Op::Lt)], x, y);
+}
+
+llvm::Value* ValueEmitter::convert(ir::Type to, ir::Type from, llvm::Value* x) const {
+    llvm::Type* wanted = type(to);
+    if (to.is_pointer() || from.is_pointer()) return b.CreateBitOrPointerCast(x, wanted);
+    if (to.is_bool()) return compare(Op::Ne, from, x, llvm::Constant::getNullValue(x->getType()));
+    if (from.is_float() && to.is_float()) return b.CreateFPCast(x, wanted);
+    if (to.is_float())
+        return from.is_signed() ? b.CreateSIToFP(x, wanted) : b.CreateUIToFP(x, wanted);
+    if (!from.is_float()) return b.CreateIntCast(x, wanted, from.is_signed());
+    // Out of range, LLVM gives poison.
+    return b.CreateFreeze(to.is_signed() ? b.CreateFPToSI(x, wanted) : b.CreateFPToUI(x, wanted));
+}
+
+llvm::Value* ValueEmitter::floor_quotient(ir::Value division, llvm::Value* x,
+                                          llvm::Value* y) const {
+    const ir::Type of = division.type();
+    const auto number = [&](int64_t n) { return ConstantInt::getSigned(x->getType(), n); };
+    if (const int64_t divisor = division[1].as_integer().value_or(0); divisor > 0) {
+        if (of.is_unsigned()) return b.CreateUDiv(x, y);
+        if (std::has_single_bit<uint64_t>(divisor))
+            return b.CreateAShr(x, std::countr_zero<uint64_t>(divisor));
+        llvm::Value* sign = b.CreateAShr(x, of.bits() - 1);  // x // d is ~(~x // d)
+        return b.CreateXor(b.CreateUDiv(b.CreateXor(x, sign), y), sign);
+    }
+    llvm::Value* by_zero = b.CreateIsNull(y);
+    llvm::Value* by_minus_one = of.is_signed() ? b.CreateICmpEQ(y, number(-1)) : by_zero;
+    llvm::Value* safe = b.CreateSelect(b.CreateOr(by_zero, by_minus_one), number(1), y);
+    llvm::Value* quotient = nullptr;
+    if (of.is_vector() && of.bits() <= 32) {
+        // No vector unit divides integers, and a float of twice the width does it exactly.
+        const ir::Type real = of.with_scalar(of.bits() == 32 ? Scalar::F64 : Scalar::F32);
+        llvm::Value* ratio = b.CreateFDiv(convert(real, of, x), convert(real, of, safe));
+        quotient = convert(of, real, b.CreateUnaryIntrinsic(Intrinsic::floor, ratio));
+    } else if (of.is_signed()) {
+        llvm::Value* rest = b.CreateSRem(x, safe);
+        llvm::Value* rounds_down =
+            b.CreateAnd(b.CreateIsNotNull(rest), b.CreateIsNeg(b.CreateXor(rest, safe)));
+        quotient = b.CreateAdd(b.CreateSDiv(x, safe), b.CreateSExt(rounds_down, x->getType()));
+    } else {
+        quotient = b.CreateUDiv(x, safe);
+    }
+    return b.CreateSelect(by_zero, number(0),
+                          b.CreateSelect(by_minus_one, b.CreateNeg(x), quotient));
+}
+
+llvm::Value* ValueEmitter::binary(Op op, ir::Type of, llvm::Value* x, llvm::Value* y) const {
+    const auto number = [&](uint64_t n) { return ConstantInt::get(x->getType(), n); };
+    const auto unless_shifted_out = [&](llvm::Value* shifted) {
+        return b.CreateSelect(b.CreateICmpULT(y, number(of.bits())), shifted, number(0));
+    };
+    switch (op) {
+    case Op::Add: return of.is_float() ? b.CreateFAdd(x, y) : b.CreateAdd(x, y);
+    case Op::Sub: return of.is_float() ? b.CreateFSub(x, y) : b.CreateSub(x, y);
+    case Op::Mul: return of.is_float() ? b.CreateFMul(x, y) : b.CreateMul(x, y);
+    case Op::Div: return b.CreateFDiv(x, y);
+    case Op::And: return b.CreateAnd(x, y);
+    case Op::Or: return b.CreateOr(x, y);
+    case Op::Xor: return b.CreateXor(x, y);
+    case Op::CopySign: return b.CreateBinaryIntrinsic(Intrinsic::copysign, x, y);
+    case Op::Min:
+        if (of.is_float()) return b.CreateSelect(b.CreateFCmpOLT(y, x), y, x);
+        return b.CreateBinaryIntrinsic(of.is_signed() ? Intrinsic::smin : Intrinsic::umin, x, y);
+    case Op::Max:
+        if (of.is_float()) return b.CreateSelect(b.CreateFCmpOGT(y, x), y, x);
+        return b.CreateBinaryIntrinsic(of.is_signed() ? Intrinsic::smax : Intrinsic::umax, x, y);
+    case Op::Shl: return unless_shifted_out(b.CreateShl(x, y));
+    case Op::Shr:
+        if (of.is_unsigned()) return unless_shifted_out(b.CreateLShr(x, y));
+        return b.CreateAShr(x, b.CreateBinaryIntrinsic(Intrinsic::umin, y, number(of.bits() - 1)));
+    case Op::MulHigh: {
+        llvm::Type* wide = x->getType()->getExtendedType();
+        llvm::Value* product = b.CreateMul(b.CreateIntCast(x, wide, of.is_signed()),
+                                           b.CreateIntCast(y, wide, of.is_signed()));
+        return b.CreateTrunc(b.CreateLShr(product, of.bits()), x->getType());
+    }
+    default: return compare(op, of, x, y);
+    }
+}
+
+llvm::Value* ValueEmitter::fold_lanes(Op op, ir::Type of, llvm::Value* x) const {
+    if (of.is_bool())
+        return op == Op::Or    ? b.CreateOrReduce(x)
+               : op == Op::And ? b.CreateAndReduce(x)
+                               : b.CreateXorReduce(x);
+    for (int half = of.lanes / 2; half > 0; half /= 2) {
+        const auto lanes_from = [&](int first) {
+            std::vector<int> lanes(half);
+            std::iota(lanes.begin(), lanes.end(), first);
+            return b.CreateShuffleVector(x, lanes);
+        };
+        llvm::Value* lower = lanes_from(0);
+        x = binary(op, of, lower, lanes_from(half));
+    }
+    return b.CreateExtractElement(x, uint64_t{0});
+}
+
+llvm::Value* ValueEmitter::operation(ir::Value value) {
+    const ir::Type of = value.type();
+    const ir::Type from = value[0].type();
+    llvm::Value* x = (*this)[value[0]];
+    llvm::Value* y = value.operands().size() > 1 ? (*this)[value[1]] : nullptr;
+    switch (value.op()) {
+    case Op::FloorDiv: return floor_quotient(value, x, y);
+    case Op::Mod: {
+        llvm::Value* rest = b.CreateSub(x, b.CreateMul(floor_quotient(value, x, y), y));
+        return b.CreateSelect(b.CreateIsNull(y), y, rest);
+    }
+    case Op::Neg: return of.is_float() ? b.CreateFNeg(x) : b.CreateNeg(x);
+    case Op::Abs:
+        if (of.is_float()) return b.CreateUnaryIntrinsic(Intrinsic::fabs, x);
+        return of.is_signed() ? b.CreateBinaryIntrinsic(Intrinsic::abs, x, b.getFalse()) : x;
+    case Op::Not: return b.CreateNot(x);
+    case Op::LeadingZeros: return b.CreateBinaryIntrinsic(Intrinsic::ctlz, x, b.getFalse());
+    case Op::Select: return b.CreateSelect(x, y, (*this)[value[2]]);
+    case Op::Cast: return convert(of, from, x);
+    case Op::Bitcast: return b.CreateBitCast(x, type(of));
+    case Op::Sqrt: return b.CreateUnaryIntrinsic(Intrinsic::sqrt, x);
+    case Op::Floor: return b.CreateUnaryIntrinsic(Intrinsic::floor, x);
+    case Op::Ceil: return b.CreateUnaryIntrinsic(Intrinsic::ceil, x);
+    case Op::Trunc: return b.CreateUnaryIntrinsic(Intrinsic::trunc, x);
+    case Op::Rint: return b.CreateUnaryIntrinsic(Intrinsic::rint, x);
+    case Op::Fma: return b.CreateIntrinsic(Intrinsic::fma, {type(of)}, {x, y, (*this)[value[2]]});
+    case Op::Call: throw std::logic_error("the emitter needs lower-math to have run");
+    case Op::Offset: return b.CreatePtrAdd(x, y);
+    case Op::Splat: return b.CreateVectorSplat(of.lanes, x);
+    case Op::Ramp: {
+        llvm::Value* steps =
+            b.CreateMul(b.CreateStepVector(type(of)), b.CreateVectorSplat(of.lanes, y));
+        return b.CreateAdd(b.CreateVectorSplat(of.lanes, x), steps);
+    }
+    case Op::Extract: return b.CreateExtractElement(x, value.payload());
+    case Op::Shuffle: return b.CreateShuffleVector(x, y, value.context().pattern_lanes(value));
+    case Op::Reduce: return fold_lanes(static_cast<Op>(value.payload()), from, x);
+    default: return binary(value.op(), from, x, y);
+    }
+}
+
+}  // namespace lanefold::target

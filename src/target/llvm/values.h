@@ -1,0 +1,47 @@
+// Emits pure values, and the loads and stores that use them. Private to this folder.
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+
+#include "ir/walk.h"
+#include "target/settings.h"
+
+namespace lanefold::target {
+
+class ValueEmitter {
+public:
+    ValueEmitter(llvm::IRBuilder<>& builder, const Machine& description)
+        : b(builder), machine(description) {}
+
+    llvm::Type* type(ir::Type type) const;
+    // A literal, or a value that was bound or computed.
+    llvm::Value* operator[](ir::Value value);
+    void bind(ir::Value variable, llvm::Value* value) { known_[variable] = value; }
+    void compute(ir::Value value);
+
+    // In memory a Bool is a byte.
+    llvm::Type* memory_type(ir::Type type) const;
+    llvm::Value* to_memory(llvm::Value* value, ir::Type type) const;
+    llvm::Value* from_memory(llvm::Value* value, ir::Type type) const;
+
+    llvm::Value* stack_memory(int64_t bytes) const;
+    llvm::BasicBlock* new_block(const char* name) const;
+
+    llvm::IRBuilder<>& b;
+    const Machine& machine;
+
+private:
+    llvm::Value* operation(ir::Value value);
+    llvm::Value* binary(ir::Op op, ir::Type type, llvm::Value* x, llvm::Value* y) const;
+    llvm::Value* compare(ir::Op op, ir::Type type, llvm::Value* x, llvm::Value* y) const;
+    llvm::Value* convert(ir::Type to, ir::Type from, llvm::Value* x) const;
+    llvm::Value* floor_quotient(ir::Value division, llvm::Value* x, llvm::Value* y) const;
+    llvm::Value* fold_lanes(ir::Op op, ir::Type type, llvm::Value* x) const;
+
+    ir::ValueMap<llvm::Value*> known_;
+};
+
+// Emits a Load or a Store.
+void emit_access(const ir::Statement& access, ValueEmitter& values);
+
+}  // namespace lanefold::target
