@@ -5,14 +5,17 @@
 #include <set>
 
 #include "ir/verify.h"
+#include "math/lower_math.h"
 
 namespace lanefold::driver {
 namespace {
 
 constexpr Pass verify{"verify", [](ir::Kernel&, const target::Settings&) {}};
 
-constexpr Pass cpu_passes[] = {verify};
-constexpr Pass interpreter_passes[] = {verify};
+constexpr Pass lower_math{"lower-math", math::lower_math};
+
+constexpr Pass cpu_passes[] = {lower_math};
+constexpr Pass interpreter_passes[] = {lower_math};
 
 // For `lanefold opt` alone.
 constexpr Pass other_passes[] = {verify};

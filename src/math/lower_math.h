@@ -1,0 +1,17 @@
+// The pass `lower-math`, which replaces each Op::Call by the arithmetic that computes it.
+#pragma once
+
+#include "ir/kernel.h"
+#include "target/settings.h"
+
+namespace lanefold::math {
+
+// Seldom-needed work goes into If statements marked `rare`, which may hold loops and loads from
+// tables. The result depends on the rounding of each operation, so later passes must not fuse or
+// rearrange float arithmetic in any mode.
+void lower_math(ir::Kernel& kernel, const target::Settings& settings);
+
+// Roughly the instructions that one call runs, when no rare path is taken.
+int cost(ir::Function function, ir::Scalar type);
+
+}  // namespace lanefold::math
