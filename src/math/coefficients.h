@@ -8,8 +8,9 @@
 namespace lanefold::math::constant {
 
 inline constexpr Numbers ln_2 = {
-    {0x1.62e4p-1, 0x1.7f7d1cp-20},
-    {0x1.62e42fefa38p-1, 0x1.ef35793c7673p-45},
+    {0x1.62e4p-1, 0x1.7f7d1cp-20, 0x1.ef357ap-45, -0x1.87131ap-70, 0x1.f97b58p-103},
+    {0x1.62e42fefa38p-1, 0x1.ef35793c7673p-45, 0x1.f97b57a079a19p-103, 0x1.9ca62d8b62834p-158,
+     0x1.75b8baafa2be8p-212},
 };
 inline constexpr Numbers log10_2 = {
     {0x1.344p-2, 0x1.3509f8p-18},

@@ -120,8 +120,10 @@ int count_usual_work(const ir::Placement& placement, const ir::Block& block) {
         }
     }
     // The last block is a loop's body, or the usual side of a branch.
-    for (const ir::Statement& statement : block.statements)
-        count += count_usual_work(placement, statement.blocks.back());
+    for (const ir::Statement& statement : block.statements) {
+        if (!statement.blocks.empty())
+            count += count_usual_work(placement, statement.blocks.back());
+    }
     return count;
 }
 

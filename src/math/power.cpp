@@ -51,7 +51,9 @@ Value literal_power(const Arithmetic& m, Value x, int n) {
     if (n > 0 && n <= (m.is_fast ? 4 : 2)) return plain_chain(x, n);
     if (n == 3 && m.is_fused) {
         const Pair square = m.product(x, x);
-        return fma(square.high, x, select(square.high < infinity, square.low, 1) * x);
+        // Once the cube overflows, so may the correction, and with the other sign.
+        const Value is_in_range = square.high < two_to(2 * m.max_exponent / 3 + 4);
+        return fma(square.high, x, select(is_in_range, square.low, 1) * x);
     }
     // Moving x towards 1 keeps the low words clear of underflow wherever the result is in range.
     const int count = std::abs(n);

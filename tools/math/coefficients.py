@@ -41,10 +41,10 @@ def parts(value, *widths):
     return result
 
 
-def logarithm_parts(value, form):
-    """The first part times any exponent is exact, and both parts are positive."""
+def logarithm_parts(value, form, count):
+    """The first part times any exponent is exact, and the second is positive."""
     high = rounded(value, form.precision - form.exponent_bits, "d")
-    return [high, rounded(value - high, form.precision)]
+    return [high, *parts(value - high, *[form.precision] * (count - 1))]
 
 
 def digits(value, form):
@@ -56,8 +56,8 @@ def digits(value, form):
 
 
 CONSTANTS = {
-    "ln_2": lambda f: logarithm_parts(mp.ln2, f),
-    "log10_2": lambda f: logarithm_parts(mp.log10(2), f),
+    "ln_2": lambda f: logarithm_parts(mp.ln2, f, 5),
+    "log10_2": lambda f: logarithm_parts(mp.log10(2), f, 2),
     "log2_e": lambda f: parts(1 / mp.ln2, f.precision, f.precision),
     "log10_e": lambda f: parts(1 / mp.ln10, f.precision, f.precision),
     "half_pi": lambda f: parts(mp.pi / 2, f.precision, f.precision, f.precision),
