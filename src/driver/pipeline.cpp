@@ -6,6 +6,8 @@
 
 #include "ir/verify.h"
 #include "math/lower_math.h"
+#include "schedule/passes.h"
+#include "vectorize/vectorize.h"
 
 namespace lanefold::driver {
 namespace {
@@ -14,7 +16,19 @@ constexpr Pass verify{"verify", [](ir::Kernel&, const target::Settings&) {}};
 
 constexpr Pass lower_math{"lower-math", math::lower_math};
 
-constexpr Pass cpu_passes[] = {lower_math};
+constexpr Pass fuse_multiply_add{"fuse-multiply-add", schedule::fuse_multiply_add};
+
+constexpr Pass cpu_passes[] = {
+    fuse_multiply_add,  // before unrolling, which hides accumulators
+    {"unroll", schedule::unroll},
+    // simplify, guard, split-borders and narrow go here
+    {"interchange", schedule::interchange},
+    {"promote", schedule::promote},
+    fuse_multiply_add,  // promotion makes new accumulators
+    {"schedule", schedule::schedule},
+    lower_math,
+    {"vectorize", vectorize::vectorize},
+};
 constexpr Pass interpreter_passes[] = {lower_math};
 
 // For `lanefold opt` alone.

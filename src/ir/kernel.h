@@ -65,9 +65,10 @@ inline constexpr int max_block_depth = 400;
 
 // What a loop does with the iterations that are left when no whole vector step fits.
 enum class Tail : uint8_t {
-    Narrowing,  // narrower unmasked steps, down to one lane
-    Masked,     // masked steps after the unmasked loop
-    Folded,     // every step is masked, and there is no second loop
+    Narrowing,    // narrower unmasked steps, down to one lane
+    Masked,       // masked steps after the unmasked loop
+    Folded,       // every step is masked, and there is no second loop
+    Overlapping,  // the last step moves back over iterations already run, which must be harmless
 };
 
 // How a For loop is to run. Whoever sets these has shown that its iterations may be reordered.

@@ -13,6 +13,7 @@ inline constexpr auto errors =
     std::to_array<std::string_view>({"index", "value", "zero_division", "overflow", "assertion",
                                      "unbound_local", "memory", "raised"});
 
-inline constexpr auto tails = std::to_array<std::string_view>({"narrowing", "masked", "folded"});
+inline constexpr auto tails =
+    std::to_array<std::string_view>({"narrowing", "masked", "folded", "overlapping"});
 
 }  // namespace lanefold::ir::spelling

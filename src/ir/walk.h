@@ -42,6 +42,8 @@ public:
     explicit Dependence(const ValueSet& variables);
     explicit Dependence(Value variable) : Dependence(ValueSet{variable}) {}
     bool operator()(Value value);
+    // Adds a variable, unless an answer has already been given without it.
+    bool add(Value variable) { return known_.try_emplace(variable, true).first->second; }
 
 private:
     ValueMap<bool> known_;

@@ -17,6 +17,7 @@ struct Machine {
     bool has_fma = true;
     bool has_int64 = true;
     bool has_float64 = true;
+    bool has_math_builtins = false;  // under `fast`, float32 calls are left to the device
     // The narrowest element, in bytes, with a masked load and store; 0 when there is none.
     int masked_access_bytes = 4;
     bool has_mask_registers = false;
@@ -39,8 +40,8 @@ const Machine& host_machine();
 struct Settings {
     Machine machine;
     MathMode math = MathMode::Accurate;
-    bool bounds = true;          // false: the user promises that every index is in range
-    bool may_overlap = true;     // false: the user promises that written arguments share no memory
+    bool bounds = true;           // false: the user promises that every index is in range
+    bool may_overlap = true;      // false: the user promises that written arguments share no memory
     bool eager_schedule = false;  // for tests: take every legal transformation, at tiny sizes
 };
 

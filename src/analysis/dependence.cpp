@@ -1,0 +1,199 @@
+#include "analysis/dependence.h"
+
+#include <algorithm>
+
+#include "analysis/integer_set.h"
+#include "ir/operations.h"
+
+namespace lanefold::analysis {
+namespace {
+
+using namespace ir;
+
+constexpr int most_queries = 400;  // for one loop; past it, accesses are taken to meet
+constexpr size_t most_atoms = 24;  // whose constraints describe one access
+
+// What is known of the atoms in `forms`, and of the atoms in that.
+std::vector<Polynomial> constraints_around(const std::vector<Polynomial>& forms, Facts& facts) {
+    Values atoms;
+    const auto note = [&](const Polynomial& form) {
+        for (Value atom : form.atoms()) {
+            if (std::none_of(atoms.begin(), atoms.end(),
+                             [&](Value known) { return known.is(atom); }))
+                atoms.push_back(atom);
+        }
+    };
+    for (const Polynomial& form : forms) note(form);
+    std::vector<Polynomial> constraints;
+    for (size_t k = 0; k < atoms.size() && k < most_atoms; ++k) {
+        const Value atom = atoms[k];
+        for (Polynomial& constraint : facts.constraints_on(atom))
+            note(constraints.emplace_back(std::move(constraint)));
+        // Huge bounds say nothing useful, and slow isl down.
+        const Interval range = facts.rough_interval(atom);
+        constexpr Interval modest{-(1 << 20), 1 << 20};
+        if (modest.contains(range.min))
+            constraints.push_back(Polynomial::atom(atom) - static_cast<int64_t>(range.min));
+        if (modest.contains(range.max))
+            constraints.push_back(static_cast<int64_t>(range.max) - Polynomial::atom(atom));
+    }
+    return constraints;
+}
+
+// Two iterations of a loop, as one integer set. Each product of atoms is an unknown, which they
+// share if the loop does not change it.
+class Pair {
+public:
+    explicit Pair(Dependence& is_local) : is_local_(is_local) {}
+
+    // first (in the first iteration) + second (in the second). Nothing if that overflows.
+    std::optional<LinearForm> sum(const Polynomial& first, const Polynomial& second) {
+        LinearForm form;
+        if (!first.is_valid() || !second.is_valid() ||
+            __builtin_add_overflow(first.constant(), second.constant(), &form.constant))
+            return std::nullopt;
+        for (const int side : {0, 1}) {
+            for (const Term& term : (side == 0 ? first : second).terms()) {
+                int64_t& coefficient = form.coefficients[unknown(term, side)];
+                if (__builtin_add_overflow(coefficient, term.coefficient, &coefficient))
+                    return std::nullopt;
+            }
+        }
+        return form;
+    }
+
+    // Leaving a constraint out only makes the set larger.
+    void require_zero(const Polynomial& first, const Polynomial& second) {
+        if (auto form = sum(first, second)) set.zero.push_back(std::move(*form));
+    }
+    void require_nonnegative(const Polynomial& first, const Polynomial& second) {
+        if (auto form = sum(first, second)) set.nonnegative.push_back(std::move(*form));
+    }
+
+    IntegerSet set;
+
+private:
+    int unknown(const Term& term, int side) {
+        std::vector<uint32_t> key{0};
+        for (Value atom : term.factors()) {
+            key.push_back(atom.id());
+            if (is_local_(atom)) key[0] = side;
+        }
+        const auto [entry, is_new] = unknowns_.try_emplace(std::move(key), set.unknowns);
+        if (is_new) ++set.unknowns;
+        return entry->second;
+    }
+
+    Dependence& is_local_;
+    std::map<std::vector<uint32_t>, int> unknowns_;
+};
+
+bool either_writes(const Statement& a, const Statement& b) {
+    return a.is(Kind::Store) || b.is(Kind::Store);
+}
+
+}  // namespace
+
+Dependences::Dependences(const Statement& loop, Facts& facts)
+    : loop_(loop), is_local_(defined_within(loop)), queries_left_(most_queries) {
+    if (contains(loop.body(), Kind::Store)) gather(loop, loop.body(), facts);
+}
+
+void Dependences::gather(const Statement& owner, const Block& block, Facts& facts) {
+    const Facts::Scope scope(facts);
+    if (owner.is(Kind::For))
+        facts.assume_in_range(owner.index(), owner.begin(), owner.end(), owner.step());
+    for (const Statement& statement : block.statements) {
+        for (const Block& inner : statement.blocks) gather(statement, inner, facts);
+        if (statement.is(Kind::Allocate)) allocated_.insert(statement.results[0]);
+        if (!statement.is_access() || allocated_.contains(address_of(statement.array()))) continue;
+        Access& access = accesses_.emplace_back(Access{&statement});
+        for (Value subscript : statement.subscripts())
+            access.subscripts.push_back(facts.exact_form(subscript));
+        bool is_written = false;
+        walk(loop_.body(), [&](const Statement& other) {
+            is_written |= other.is(Kind::Store) && other.array().is(statement.array());
+        });
+        if (is_written) access.domain = constraints_around(access.subscripts, facts);
+    }
+}
+
+// The common case, with no need of isl: some subscript is the same multiple of the index in both.
+bool Dependences::is_tied(const Access& a, const Access& b, Value index) {
+    for (size_t axis = 0; axis < a.subscripts.size(); ++axis) {
+        const Polynomial& form = a.subscripts[axis];
+        if (!(form == b.subscripts[axis]) ||
+            form.coefficient_of(index).as_constant().value_or(0) == 0)
+            continue;
+        const Values others = form.without(index).atoms();
+        if (std::none_of(others.begin(), others.end(), std::ref(is_local_))) return true;
+    }
+    return false;
+}
+
+bool Dependences::may_meet(const Access& a, const Access& b,
+                           std::span<const Direction> directions) {
+    const Value array = a.statement->array();
+    const Value other = b.statement->array();
+    if (address_of(array).is(Op::Table) || address_of(other).is(Op::Table)) return false;
+    if (!loop_.no_overlap || is_local_(array) || is_local_(other)) return true;
+    if (!array.is(other)) return address_of(array).is(address_of(other));
+    for (const Direction& direction : directions) {
+        if (is_tied(a, b, direction.index)) return false;
+    }
+    for (size_t axis = 0; axis < a.subscripts.size(); ++axis) {
+        const Values atoms = a.subscripts[axis].atoms();
+        const bool is_apart =
+            (a.subscripts[axis] - b.subscripts[axis]).as_constant().value_or(0) != 0;
+        if (is_apart && std::none_of(atoms.begin(), atoms.end(), std::ref(is_local_))) return false;
+    }
+    if (queries_left_-- <= 0) return true;
+
+    Pair pair(is_local_);
+    for (size_t axis = 0; axis < a.subscripts.size(); ++axis)
+        pair.require_zero(a.subscripts[axis], -b.subscripts[axis]);
+    for (const Polynomial& constraint : a.domain) pair.require_nonnegative(constraint, 0);
+    for (const Polynomial& constraint : b.domain) pair.require_nonnegative(0, constraint);
+    for (const auto& [index, sign] : directions) {
+        pair.require_nonnegative(Polynomial::atom(index) * -sign - 1,
+                                 Polynomial::atom(index) * sign);
+    }
+    return pair.set.may_have_a_point();
+}
+
+bool Dependences::may_meet(const Statement& a, const Statement& b) {
+    const auto find = [&](const Statement& wanted) {
+        return std::find_if(accesses_.begin(), accesses_.end(),
+                            [&](const Access& access) { return access.statement == &wanted; });
+    };
+    const auto first = find(a);
+    const auto second = find(b);
+    if (first == accesses_.end() || second == accesses_.end())
+        return address_of(a.array()).is(address_of(b.array()));
+    return may_meet(*first, *second, {});
+}
+
+std::vector<Conflict> Dependences::carried(bool exhaustive) {
+    const Direction later[] = {{loop_.index(), 1}};
+    std::vector<Conflict> conflicts;
+    for (const Access& a : accesses_) {
+        for (const Access& b : accesses_) {
+            if (!either_writes(*a.statement, *b.statement) || !may_meet(a, b, later)) continue;
+            conflicts.push_back({a.statement, b.statement, &a < &b});
+            if (&a >= &b && !exhaustive) return conflicts;
+        }
+    }
+    return conflicts;
+}
+
+bool Dependences::may_interchange(const Statement& inner) {
+    const Direction crossing[] = {{loop_.index(), 1}, {inner.index(), -1}};
+    for (const Access& a : accesses_) {
+        for (const Access& b : accesses_) {
+            if (either_writes(*a.statement, *b.statement) && may_meet(a, b, crossing)) return false;
+        }
+    }
+    return true;
+}
+
+}  // namespace lanefold::analysis

@@ -1,0 +1,57 @@
+// Which iterations of a loop touch the same memory.
+//
+// Every access counts as if it always ran: only loop bounds narrow it, never conditions. That lets
+// the vectorizer turn a conditional store into a blend without racing another thread.
+#pragma once
+
+#include <vector>
+
+#include "analysis/facts.h"
+#include "ir/walk.h"
+
+namespace lanefold::analysis {
+
+// `first` touches an element that `second` touches in a later iteration, and one of them writes.
+struct Conflict {
+    const ir::Statement* first;
+    const ir::Statement* second;
+    bool is_forward;  // `first` also comes first in the body, so whole vectors keep their order
+};
+
+class Dependences {
+public:
+    // The loop is a For with a unit step, and `facts` are those just before it.
+    Dependences(const ir::Statement& loop, Facts& facts);
+
+    // Empty when the iterations may run in any order. Accumulators are not looked at. It stops at
+    // the first conflict that is not forward, unless `exhaustive`.
+    std::vector<Conflict> carried(bool exhaustive = false);
+    // Whether the loop and a For directly inside it may swap places.
+    bool may_interchange(const ir::Statement& inner);
+    // Whether two accesses may touch one element in any two iterations, or the same one.
+    bool may_meet(const ir::Statement& a, const ir::Statement& b);
+
+private:
+    struct Access {
+        const ir::Statement* statement;
+        std::vector<Polynomial> subscripts;
+        std::vector<Polynomial> domain;  // non-negative
+    };
+    // In the second access's iteration, `index` is later (+1) or earlier (-1).
+    struct Direction {
+        ir::Value index;
+        int sign;
+    };
+
+    void gather(const ir::Statement& owner, const ir::Block& block, Facts& facts);
+    bool may_meet(const Access& a, const Access& b, std::span<const Direction> directions);
+    bool is_tied(const Access& a, const Access& b, ir::Value index);
+
+    const ir::Statement& loop_;
+    ir::Dependence is_local_;
+    ir::ValueSet allocated_;  // inside the loop, so each iteration has its own
+    std::vector<Access> accesses_;
+    int queries_left_;
+};
+
+}  // namespace lanefold::analysis

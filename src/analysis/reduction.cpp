@@ -1,0 +1,245 @@
+#include "analysis/reduction.h"
+
+#include <algorithm>
+
+#include "analysis/facts.h"
+#include "ir/operations.h"
+#include "ir/walk.h"
+
+namespace lanefold::analysis {
+namespace {
+
+using namespace ir;
+
+constexpr size_t max_accumulators = 64;  // each costs a walk of the body
+
+// Follows one accumulator through the body.
+class FoldTracer {
+public:
+    std::optional<Fold> trace(const Statement& loop, size_t accumulator) {
+        roles_[loop.accumulators()[accumulator]] = Role::Partial;
+        follow(loop.body(), nullptr);
+        for (size_t k = 0; k < loop.results.size(); ++k)
+            expect(loop.body().yields[k], k == accumulator ? Role::Partial : Role::Other);
+        if (!is_fold_ || !op_) return std::nullopt;
+        return Fold{accumulator, *op_, std::move(updates_)};
+    }
+
+private:
+    enum class Role { Other, Partial };
+
+    // The operation by which a node extends the partial result in operand `place`, if it does.
+    static std::optional<Op> extension(Value value, size_t place) {
+        switch (value.op()) {
+        case Op::Add:
+        case Op::Mul:
+        case Op::And:
+        case Op::Or:
+        case Op::Xor: return value.op();
+        case Op::Min:
+        case Op::Max:
+            return place == 0 || !value.type().is_float() ? std::optional(value.op())
+                                                          : std::nullopt;
+        case Op::Sub: return place == 0 ? std::optional(Op::Add) : std::nullopt;
+        case Op::Fma: return place == 2 ? std::optional(Op::Add) : std::nullopt;
+        default: return std::nullopt;
+        }
+    }
+
+    Role classify(Value value) {
+        size_t count = 0;
+        size_t place = 0;
+        for (size_t k = 0; k < value.operands().size(); ++k) {
+            if (roles_.at(value[k]) == Role::Partial && count++ == 0) place = k;
+        }
+        if (count == 0) return Role::Other;
+        if (value.is(Op::Select) && count == 2 && place == 1) return Role::Partial;
+        const std::optional<Op> op = extension(value, place);
+        is_fold_ &= count == 1 && op && op_.value_or(*op) == op;
+        op_ = op;
+        updates_.push_back(value);
+        return Role::Partial;
+    }
+
+    Role role(Value root) {
+        post_order(
+            root, [&](Value value) { return roles_.contains(value); },
+            [&](Value value) { roles_[value] = classify(value); });
+        return roles_.at(root);
+    }
+
+    void expect(Value value, Role wanted) { is_fold_ &= role(value) == wanted; }
+
+    void follow(const Block& block, const Statement* inner_loop) {
+        for (const Statement& statement : block.statements) {
+            if (!is_fold_) return;
+            const size_t carried = statement.is_loop()        ? statement.results.size()
+                                   : statement.is(Kind::Exit) ? statement.operands.size() - 1
+                                                              : 0;
+            const size_t plain = statement.operands.size() - carried;
+            for (size_t k = 0; k < plain; ++k) expect(statement.operands[k], Role::Other);
+            for (size_t k = 0; k < carried; ++k) {
+                const Value given = statement.operands[plain + k];
+                if (statement.is_loop()) {
+                    roles_[statement.accumulators()[k]] = roles_[statement.results[k]] =
+                        role(given);
+                } else if (inner_loop != nullptr) {
+                    expect(given, role(inner_loop->results[k]));
+                }
+            }
+            for (const Block& inner : statement.blocks) {
+                follow(inner, &statement);
+                for (size_t k = 0; k < inner.yields.size(); ++k) {
+                    expect(inner.yields[k],
+                           roles_.try_emplace(statement.results[k], role(inner.yields[k]))
+                               .first->second);
+                }
+            }
+        }
+    }
+
+    ValueMap<Role> roles_;
+    std::optional<Op> op_;
+    Values updates_;
+    bool is_fold_ = true;
+};
+
+// `next = all(clauses) ? value : accumulator`
+struct Overwrite {
+    Values clauses;
+    Value value;
+};
+
+Overwrite overwrite_of(Value accumulator, Value next) {
+    Values clauses;
+    const auto require = [&](Value condition) {
+        for (Value clause : clauses_of(condition)) clauses.push_back(clause);
+    };
+    while (next.is(Op::Select) && (next[1].is(accumulator) || next[2].is(accumulator))) {
+        const bool when_true = next[2].is(accumulator);
+        require(when_true ? next[0] : ~next[0]);
+        next = next[when_true ? 1 : 2];
+    }
+    if (next.is(Op::Min) || next.is(Op::Max)) {
+        const bool is_left = next[0].is(accumulator);
+        if (is_left || (next[1].is(accumulator) && next.type().is_integer())) {
+            const Value other = next[is_left ? 1 : 0];
+            require(next.is(Op::Min) ? other < accumulator : accumulator < other);
+            next = other;
+        }
+    }
+    std::sort(clauses.begin(), clauses.end(), [](Value a, Value b) { return a.id() < b.id(); });
+    return {std::move(clauses), next};
+}
+
+bool is_read_by_statements(const Statement& loop, Dependence& reads) {
+    bool found = false;
+    for (const Statement& statement : loop.body().statements) {
+        if (statement.is(Kind::Exit)) {
+            found |= reads(statement.condition());
+        } else {
+            for_each_use(statement, [&](Value use) { found |= reads(use); });
+        }
+    }
+    return found;
+}
+
+// The choice of all the open accumulators that are overwritten when `first` is.
+std::optional<Choice> choice_with(const Statement& loop, size_t first,
+                                  const std::vector<bool>& is_open) {
+    const auto accumulators = loop.accumulators();
+    const Values& yields = loop.body().yields;
+    const Values clauses = overwrite_of(accumulators[first], yields[first]).clauses;
+    Choice choice;
+    Values new_values(yields.size());
+    ValueSet members;
+    for (size_t k = 0; k < yields.size(); ++k) {
+        const Overwrite overwrite = overwrite_of(accumulators[k], yields[k]);
+        const bool is_together =
+            std::equal(clauses.begin(), clauses.end(), overwrite.clauses.begin(),
+                       overwrite.clauses.end(), std::equal_to<Value>());
+        new_values[k] = is_open[k] && is_together ? overwrite.value : yields[k];
+        if (!is_open[k] || !is_together) continue;
+        choice.members.push_back(k);
+        members.insert(accumulators[k]);
+    }
+    Dependence reads(members);
+    if (std::any_of(new_values.begin(), new_values.end(), std::ref(reads)) ||
+        is_read_by_statements(loop, reads))
+        return std::nullopt;
+
+    choice.taken = loop.index().context().boolean(true);
+    for (Value clause : clauses) {
+        choice.taken = choice.taken & clause;
+        if (!reads(clause)) continue;
+        if (choice.comparison || !(clause.is(Op::Lt) || clause.is(Op::Le))) return std::nullopt;
+        choice.seeks_largest = members.contains(clause[0]);
+        const auto key = std::find_if(choice.members.begin(), choice.members.end(), [&](size_t k) {
+            return clause[choice.seeks_largest ? 0 : 1].is(accumulators[k]) &&
+                   clause[choice.seeks_largest ? 1 : 0].is(new_values[k]);
+        });
+        if (key == choice.members.end()) return std::nullopt;
+        std::iter_swap(choice.members.begin(), key);
+        choice.comparison = clause.op();
+    }
+    return choice;
+}
+
+}  // namespace
+
+Value Fold::start_of_piece(Value initial) const {
+    Context& context = initial.context();
+    // -0.0, since adding +0.0 would change a sum of negative zeros.
+    if (op == Op::Add || op == Op::Xor) return context.real(initial.type(), -0.0);
+    return op == Op::Mul ? context.integer(initial.type(), 1) : initial;
+}
+
+Value Choice::prefers(Value earlier_key, Value later_key) const {
+    if (!comparison) return earlier_key.context().boolean(true, earlier_key.type().lanes);
+    return seeks_largest ? binary(*comparison, earlier_key, later_key)
+                         : binary(*comparison, later_key, earlier_key);
+}
+
+bool changes_rounding(const Fold& fold, const Statement& loop) {
+    return loop.results[fold.accumulator].type().is_float() &&
+           (fold.op == Op::Add || fold.op == Op::Mul);
+}
+
+bool needs_order(const Fold& fold, const Statement& loop) {
+    return loop.results[fold.accumulator].type().is_float() &&
+           (fold.op == Op::Min || fold.op == Op::Max);
+}
+
+Reductions find_reductions(const Statement& loop) {
+    const size_t count = loop.results.size();
+    Reductions found;
+    std::vector<bool> is_open(count, true);
+    if (count <= max_accumulators) {
+        std::vector<Fold> ordered;
+        for (size_t k = 0; k < count; ++k) {
+            std::optional<Fold> fold = FoldTracer().trace(loop, k);
+            if (!fold) continue;
+            // As a choice, a float extreme can be split across lanes too.
+            is_open[k] = needs_order(*fold, loop);
+            (is_open[k] ? ordered : found.folds).push_back(std::move(*fold));
+        }
+        for (size_t k = 0; k < count && loop.is(Kind::For); ++k) {
+            if (!is_open[k] || loop.results[k].type().is_pointer()) continue;
+            if (std::optional<Choice> choice = choice_with(loop, k, is_open)) {
+                for (size_t member : choice->members) is_open[member] = false;
+                found.choices.push_back(std::move(*choice));
+            }
+        }
+        for (Fold& fold : ordered) {
+            if (!is_open[fold.accumulator]) continue;
+            is_open[fold.accumulator] = false;
+            found.folds.push_back(std::move(fold));
+        }
+    }
+    for (size_t k = 0; k < count; ++k) {
+        if (is_open[k]) found.recurrences.push_back(loop.accumulators()[k]);
+    }
+    return found;
+}
+
+}  // namespace lanefold::analysis

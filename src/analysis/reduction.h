@@ -1,0 +1,47 @@
+// Finds the accumulators that can be computed in pieces and merged afterwards.
+#pragma once
+
+#include <optional>
+
+#include "ir/kernel.h"
+
+namespace lanefold::analysis {
+
+// An accumulator that is only ever updated by one associative operation, at any depth and under
+// any conditions that do not read it: `total += x`, `peak = max(peak, x)`.
+struct Fold {
+    size_t accumulator;
+    ir::Op op;
+    ir::Values updates;  // operands first
+
+    ir::Value start_of_piece(ir::Value initial) const;
+};
+
+// Accumulators that are overwritten together when a condition holds: the last value to pass a
+// test, or the best key with what came with it, as in argmin.
+struct Choice {
+    std::vector<size_t> members;
+    ir::Value taken;  // true in the iterations that overwrite
+    // With a key, which is members[0], `taken` includes a comparison of its old and new values.
+    std::optional<ir::Op> comparison;
+    bool seeks_largest = false;
+
+    // Whether what a later piece took replaces what an earlier one took.
+    ir::Value prefers(ir::Value earlier_key, ir::Value later_key) const;
+};
+
+struct Reductions {
+    std::vector<Fold> folds;
+    std::vector<Choice> choices;
+    ir::Values recurrences;  // the accumulators that are neither
+};
+
+// The results that the loop's own Exits give do not count as reads.
+Reductions find_reductions(const ir::Statement& loop);
+
+// Float sums and products round differently in pieces.
+bool changes_rounding(const Fold& fold, const ir::Statement& loop);
+// A float minimum or maximum keeps the first of two zeros, so its pieces must merge in order.
+bool needs_order(const Fold& fold, const ir::Statement& loop);
+
+}  // namespace lanefold::analysis

@@ -1,0 +1,28 @@
+// How the place of a load or store moves as a loop's index does.
+#pragma once
+
+#include <functional>
+
+#include "ir/kernel.h"
+
+namespace lanefold::analysis {
+
+enum class Motion : uint8_t {
+    Invariant,
+    Contiguous,  // to the next or the previous element
+    Skipping,    // by a few elements, the same number each time
+    Strided,     // by a fixed distance that is large or known only at run time
+    Irregular,
+};
+
+// `varies` tells which values change with the index.
+Motion motion_of(const ir::Statement& access, ir::Value index,
+                 const std::function<bool(ir::Value)>& varies);
+Motion motion_of(const ir::Statement& access, const ir::Statement& loop);
+
+// The axis whose stride is one element, or -1.
+int unit_axis(ir::Value array);
+
+bool same_place(const ir::Statement& a, const ir::Statement& b);
+
+}  // namespace lanefold::analysis

@@ -1,0 +1,18 @@
+// Which accesses may run although the program would have skipped them.
+#pragma once
+
+#include <unordered_set>
+
+#include "analysis/facts.h"
+
+namespace lanefold::analysis {
+
+bool is_in_range(const ir::Statement& access, Facts& facts);
+
+// The accesses in a loop that are in range in every iteration, whatever its conditions and its
+// own Exits decide. Stores count only when they are contiguous, since lanes that are off write
+// back what they read. `facts` are those just before the loop.
+std::unordered_set<const ir::Statement*> unconditional_accesses(const ir::Statement& loop,
+                                                                Facts& facts);
+
+}  // namespace lanefold::analysis

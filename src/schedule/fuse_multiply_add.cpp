@@ -1,0 +1,58 @@
+#include <algorithm>
+
+#include "analysis/reduction.h"
+#include "ir/operations.h"
+#include "ir/walk.h"
+#include "schedule/passes.h"
+
+namespace lanefold::schedule {
+namespace {
+
+using namespace ir;
+
+// x + a * b as one operation, where `keeps` is the operand that stands for x.
+Value fused(Op op, const Values& operands, size_t keeps) {
+    const Value product = operands[1 - keeps];
+    if (!product.is(Op::Mul)) return {};
+    if (op == Op::Add) return fma(product[0], product[1], operands[keeps]);
+    return keeps == 0 ? fma(-product[0], product[1], operands[0])
+                      : fma(product[0], product[1], -operands[1]);
+}
+
+}  // namespace
+
+void fuse_multiply_add(Kernel& kernel, const target::Settings& settings) {
+    if (!settings.machine.has_fma || settings.math == target::MathMode::Reproducible) return;
+    const bool fuses_all = settings.math == target::MathMode::Fast;
+    ValueSet updates;
+    walk(kernel.body, [&](const Statement& loop) {
+        if (!loop.is_loop() || fuses_all) return;
+        for (const analysis::Fold& fold : analysis::find_reductions(loop).folds) {
+            if (analysis::changes_rounding(fold, loop))
+                updates.insert(fold.updates.begin(), fold.updates.end());
+        }
+    });
+    if (updates.empty() && !fuses_all) return;
+
+    // In an update the running sum is never itself a product, so either operand may be tried.
+    Substitution rewritten;
+    ValueSet seen;
+    for_each_use(kernel.body, [&](Value root) {
+        post_order(
+            root, [&](Value value) { return seen.contains(value); },
+            [&](Value value) {
+                seen.insert(value);
+                const bool is_sum =
+                    (value.is(Op::Add) || value.is(Op::Sub)) && value.type().is_float();
+                if (!is_sum || !(fuses_all || updates.contains(value))) return;
+                const Values operands = rewritten(value.operands());
+                kernel.context->position = value.position();
+                Value result = fused(value.op(), operands, 0);
+                if (!result) result = fused(value.op(), operands, 1);
+                if (result) rewritten.set(value, result);
+            });
+    });
+    rewritten.apply(kernel.body);
+}
+
+}  // namespace lanefold::schedule

@@ -1,0 +1,14 @@
+// Keeps errors exact in loops whose iterations are reordered.
+#pragma once
+
+#include <optional>
+
+#include "ir/kernel.h"
+
+namespace lanefold::schedule {
+
+// A plain copy of the loop that only runs its checks, to be the replay of a Try. Nothing if the
+// checks depend on memory that the loop writes, since a replay would then see other values.
+std::optional<ir::Block> replay_of(const ir::Statement& loop);
+
+}  // namespace lanefold::schedule

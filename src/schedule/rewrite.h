@@ -1,0 +1,46 @@
+// Helpers for passes that replace loops.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "analysis/facts.h"
+#include "ir/builder.h"
+#include "ir/walk.h"
+
+namespace lanefold::schedule {
+
+// A For with a unit step and an I64 index, which is worth optimizing.
+bool is_counted(const ir::Statement& statement);
+
+// Gets a counted loop and the facts just before it. It either leaves the loop in place, perhaps
+// changed, and returns nothing, or builds its replacement and returns the results.
+using LoopRewrite = std::function<std::optional<ir::Values>(
+    ir::Statement& loop, analysis::Facts& facts, ir::Builder& replacement)>;
+
+enum class Order : uint8_t { InnerFirst, OuterFirst };
+
+// Skips rare loops and rare blocks. Outer first, it does not look inside a replacement.
+void rewrite_loops(ir::Kernel& kernel, Order order, const LoopRewrite& rewrite);
+void rewrite_loops(ir::Context& context, ir::Block& block, analysis::Facts& facts, Order order,
+                   const LoopRewrite& rewrite);
+
+// Appends a copy of a loop, flags and marks included, over another range.
+ir::Values copy_over(ir::Builder& build, const ir::Statement& loop, ir::Value begin, ir::Value end,
+                     const ir::Values& initial, ir::Substitution renaming = {});
+
+// Appends a loop with the position and flags of `like`, but no marks.
+ir::Values loop_like(ir::Builder& build, const ir::Statement& like, ir::Value begin, ir::Value end,
+                     const ir::Values& initial, const ir::Builder::ForBody& body);
+
+// The one loop in a body that otherwise holds only loads ahead of it, or null.
+const ir::Statement* sole_inner_loop(const ir::Statement& loop);
+
+// Whether the body may raise.
+bool may_raise(const ir::Statement& loop);
+
+// For `explain`.
+std::string name_of_array(ir::Value array);
+
+}  // namespace lanefold::schedule

@@ -1,0 +1,185 @@
+// Surveys each nest, chooses a plan, and carries it out.
+#include <algorithm>
+
+#include "schedule/panels.h"
+#include "schedule/passes.h"
+#include "schedule/planner.h"
+#include "schedule/replay.h"
+#include "schedule/report.h"
+#include "schedule/threads.h"
+#include "schedule/triangle.h"
+
+namespace lanefold::schedule {
+namespace {
+
+using namespace ir;
+
+Values schedule_nest(const Statement& root, analysis::Facts& facts, Builder& build,
+                     const target::Settings& settings, Allowance allowance,
+                     std::vector<Remark>* remarks);
+
+Tail vector_tail(const Nest& nest, const Tile& tile, const target::Machine& machine) {
+    if (exits_early(*nest[tile.vector_loop].statement)) return Tail::Narrowing;
+    if (machine.folds_tails) return Tail::Folded;
+    bool can_mask = machine.masked_access_bytes != 0;
+    for (int loop : nest.within(tile.vector_loop)) {
+        for (const Access& access : nest[loop].accesses) {
+            if ((access.varies_in & only(tile.vector_loop)) != 0)
+                can_mask &= access.statement->array().type().bytes() >= machine.masked_access_bytes;
+        }
+    }
+    return can_mask ? Tail::Masked : Tail::Narrowing;
+}
+
+// What becomes of one loop, beyond its marks. It holds no pointers into the nest, which changes.
+struct Decision {
+    bool is_tile_root = false;
+    bool is_triangle = false;
+    std::optional<Panels> panels;
+    std::optional<Threading> threading;
+};
+
+class Scheduler {
+public:
+    Scheduler(const Nest& nest, const Plan& plan, const target::Settings& settings)
+        : settings_(settings) {
+        for (int number = 0; number < nest.size(); ++number) {
+            const Statement& loop = *nest[number].statement;
+            if (loop.body().arguments.empty()) continue;
+            const Tile tile = plan.tile_around(nest, number);
+            own_cycles_[loop.body().arguments[0]] =
+                settings.eager_schedule
+                    ? cycles_per_chunk
+                    : cycles_per_iteration(nest, number, tile, settings.machine);
+            if ((plan.threaded & only(number)) == 0) continue;
+            const int64_t granule = number == tile.vector_loop ? tile.lanes * tile.copies
+                                    : number == tile.jam_loop  ? tile.rows
+                                                               : 1;
+            decisions_[loop.index()].threading =
+                Threading{{}, granule, number > 0 && nest[number].children.empty()};
+        }
+        for (const Tile& tile : plan.tiles) decide(nest, tile);
+    }
+
+    void carry_out(Context& context, Block& block, analysis::Facts& facts) {
+        rewrite_loops(
+            context, block, facts, Order::OuterFirst,
+            [&](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
+                const auto found = decisions_.find(loop.index());
+                if (found == decisions_.end()) return std::nullopt;
+                Decision& decision = found->second;
+                if (decision.threading) decision.threading->cycles = cycles_of(loop, own_cycles_);
+                if (decision.panels) return build_blocked(loop, decision, facts, build);
+                {
+                    const analysis::Facts::Scope scope(facts);
+                    facts.enter(loop);
+                    carry_out(context, loop.body(), facts);
+                }
+                const auto range = [&](Value begin, Value end, const Values& initial) {
+                    return build_range(build, loop, decision, begin, end, initial);
+                };
+                if (decision.threading)
+                    return build_threaded(build, loop, *decision.threading, range);
+                return range(loop.begin(), loop.end(),
+                             Values(loop.initial().begin(), loop.initial().end()));
+            });
+    }
+
+private:
+    void decide(const Nest& nest, const Tile& tile) {
+        const int root = root_of(nest, tile);
+        Decision& decision = decisions_[nest[root].statement->index()];
+        decision.is_tile_root = true;
+        if (tile.vector_loop >= 0)
+            nest[tile.vector_loop].statement->marks = {tile.lanes, tile.copies,
+                                                       vector_tail(nest, tile, settings_.machine)};
+        if (tile.jam_loop >= 0) {
+            const Loop& jammed = nest[tile.jam_loop];
+            const bool may_overlap = jammed.freedom.is_idempotent && !jammed.has_constant_trips;
+            jammed.statement->marks = {1, tile.rows,
+                                       may_overlap ? Tail::Overlapping : Tail::Narrowing};
+            decision.is_triangle = tile.jam_loop == root && tile.vector_loop >= 0 &&
+                                   (nest[tile.vector_loop].diverges_in & only(root)) != 0;
+        }
+        if (!tile.packs) return;
+        decision.panels = Panels{{}, root != tile.vector_loop};
+        for (const Statement* load : packed_loads(nest, tile))
+            decision.panels->loads.insert(load->results[0]);
+    }
+
+    static Values build_range(Builder& build, const Statement& loop, const Decision& decision,
+                              Value begin, Value end, const Values& initial) {
+        Block body = build.nested({}, [&] { return copy_over(build, loop, begin, end, initial); });
+        std::optional<Block> replay =
+            decision.is_tile_root && may_raise(loop) ? replay_of(body.statements[0]) : std::nullopt;
+        if (decision.is_triangle) {
+            body = build.nested({}, [&] {
+                build_jammed_triangle(build, body.statements[0]);
+                return Values{};
+            });
+        }
+        if (replay) return build.compound(Kind::Try, {}, {std::move(body), std::move(*replay)});
+        build.append(std::move(body.statements[0]));
+        return body.yields;
+    }
+
+    Values build_blocked(const Statement& root, Decision& decision, analysis::Facts& facts,
+                         Builder& build) {
+        if (decision.threading) decision.panels->cycles = decision.threading->cycles;
+        const auto unpacked = [&] {
+            Statement plain = root;
+            plain.marks = {};
+            walk(plain.body(), [](Statement& inner) { inner.marks = {}; });
+            return schedule_nest(plain, facts, build, settings_,
+                                 {false, decision.threading.has_value()}, nullptr);
+        };
+        build.branch(~is_worth_packing(root, *decision.panels, settings_), unpacked, [&] {
+            build_with_panels(
+                build, root, *decision.panels, settings_, [&](const Statement& block) {
+                    build_range(build, block, decision, block.begin(), block.end(), {});
+                });
+            return Values{};
+        });
+        build.last().rare = true;
+        return {};
+    }
+
+    const target::Settings& settings_;
+    ValueMap<Decision> decisions_;  // by the loop's index
+    ValueMap<double> own_cycles_;
+};
+
+Values schedule_nest(const Statement& root, analysis::Facts& facts, Builder& build,
+                     const target::Settings& settings, Allowance allowance,
+                     std::vector<Remark>* remarks) {
+    Substitution renaming;
+    Block holder{{}, {clone(root, renaming)}, renaming(root.results)};
+    const Nest nest(holder, facts, settings);
+    const Plan plan = choose_plan(nest, settings, allowance);
+    Scheduler scheduler(nest, plan, settings);
+    if (remarks != nullptr) report(nest, plan, settings.machine, *remarks);
+    scheduler.carry_out(build.context(), holder, facts);
+    for (Statement& statement : holder.statements) build.append(std::move(statement));
+    return holder.yields;
+}
+
+}  // namespace
+
+void schedule(Kernel& kernel, const target::Settings& settings) {
+    rewrite_loops(
+        kernel, Order::OuterFirst,
+        [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
+            size_t loops = 1;
+            bool is_marked = loop.marks != Marks{};
+            walk(loop.body(), [&](const Statement& inner) {
+                loops += inner.is_loop() && !inner.rare;
+                is_marked |= inner.marks != Marks{};
+            });
+            // Whoever marked a loop has chosen its plan.
+            if (loop.marks != Marks{}) return build.append(loop).results;
+            if (is_marked || loops > most_loops_in_a_nest) return std::nullopt;
+            return schedule_nest(loop, facts, build, settings, {}, &kernel.remarks);
+        });
+}
+
+}  // namespace lanefold::schedule

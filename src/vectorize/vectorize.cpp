@@ -1,0 +1,269 @@
+// Lays out a marked loop as a main loop of whole steps, then the tail that its mark asks for.
+#include "vectorize/vectorize.h"
+
+#include <algorithm>
+
+#include "analysis/speculation.h"
+#include "vectorize/partial_results.h"
+
+namespace lanefold::vectorize {
+namespace {
+
+using namespace ir;
+
+// A short body gets a loop of single unmasked vectors before its tail. A long one is not worth
+// compiling a third time.
+constexpr size_t most_statements_worth_a_middle_loop = 12;
+
+class LoopVectorizer {
+public:
+    LoopVectorizer(const Statement& loop, Builder& builder, analysis::Facts& facts)
+        : loop_(loop),
+          build_(builder),
+          divergence_(loop),
+          reductions_(analysis::find_reductions(loop)),
+          shape_{loop.marks.lanes, loop.marks.copies} {
+        if (shape_.lanes > 1) unconditional_ = analysis::unconditional_accesses(loop, facts);
+    }
+
+    const char* obstacle() {
+        if (loop_.step().as_integer() != 1) return "its step is not 1";
+        const auto needs_order = [&](const analysis::Fold& fold) {
+            return analysis::needs_order(fold, loop_);
+        };
+        if (!reductions_.recurrences.empty() ||
+            std::any_of(reductions_.folds.begin(), reductions_.folds.end(), needs_order)) {
+            return "an accumulator is not a reduction";
+        }
+        if (shape_.lanes == 1 && contains(loop_.body(), Kind::Try))
+            return "a loop inside it is already scheduled";
+        return shape_.lanes > 1 ? divergence_.obstacle(loop_) : nullptr;
+    }
+
+    Values emit() {
+        const Values initial(loop_.initial().begin(), loop_.initial().end());
+        // Unsigned, since the distance between the bounds may not fit their type.
+        const Value trips = unsigned_(maximum(loop_.end(), loop_.begin()) - loop_.begin());
+        if (exits_early(loop_)) return search(trips, initial);
+        if (reductions_.choices.empty()) return run(loop_.begin(), trips, initial);
+        return build_.loop(
+            index_(0), index_(steps_to_cover(trips, longest_run_with_choices)), initial,
+            [&](Value number, const Values& so_far) {
+                const Value done = number * longest_run_with_choices;
+                return run(loop_.begin() + done,
+                           minimum(trips - unsigned_(done), longest_run_with_choices), so_far);
+            });
+    }
+
+private:
+    Value index_(Operand number) const {
+        return cast(loop_.index().type().scalar, number.typed_like(loop_.index()));
+    }
+    static Value unsigned_(Value value) { return cast(Scalar::U64, value); }
+    static Value steps_to_cover(Value trips, int64_t size) {
+        return floordiv(trips, size) + cast(Scalar::U64, ne(mod(trips, size), 0));
+    }
+
+    // Emits the body once, for the iterations from begin + done. With `left`, only so many exist.
+    void step(Shape shape, Value begin, Value done, Value left, PartialResults& partial,
+              const Values& on_exit = {}) {
+        Widener widener(build_, divergence_, shape, unconditional_);
+        Parts indices;
+        Parts in_range;
+        for (int copy = 0; copy < shape.copies; ++copy) {
+            indices.push_back(ramp(begin + done + copy * shape.lanes, 1, shape.lanes));
+            in_range.push_back(left ? lanes_below(left, copy, shape)
+                                    : build_.context().boolean(true, shape.lanes));
+        }
+        widener.bind(loop_.index(), indices);
+        widener.restrict_to(in_range);
+        partial.enter(widener);
+        for (const Statement& statement : loop_.body().statements) {
+            if (statement.is(Kind::Exit)) {
+                build_.exit_if(widener.any(widener.wide(statement.condition())), on_exit);
+            } else {
+                widener.emit(statement);
+            }
+        }
+        partial.advance(widener, done, in_range);
+    }
+
+    // Compares in lanes as wide as the data's, where the mask needs no conversion.
+    static Value lanes_below(Value left, int copy, Shape shape) {
+        const Scalar scalar = integer_scalar(std::clamp(256 / shape.lanes, 16, 64), true);
+        const Value lane = ramp(left.context().integer(scalar, copy * shape.lanes), 1, shape.lanes);
+        return lane < splat(cast(scalar, minimum(left, shape.size())), shape.lanes);
+    }
+
+    // Runs steps from iteration `done` while they fit, or with `masked` until all is covered.
+    void steps(Shape shape, Value begin, Value trips, Value& done, PartialResults& partial,
+               bool masked) {
+        const Value left = trips - done;
+        const Value count =
+            masked ? steps_to_cover(left, shape.size()) : floordiv(left, shape.size());
+        partial.assign(build_.loop(index_(0), index_(count), partial.flat(),
+                                   [&](Value number, const Values& state) {
+                                       partial.assign(state);
+                                       const Value offset = number * shape.size();
+                                       step(shape, begin, index_(done) + offset,
+                                            masked ? left - unsigned_(offset) : Value(), partial);
+                                       return partial.flat();
+                                   }));
+        inherit_flags();
+        done = done + count * shape.size();
+    }
+
+    void inherit_flags() {
+        build_.last().position = loop_.position;
+        build_.last().no_overlap = loop_.no_overlap;
+    }
+
+    Values one_by_one(Value begin, Value end, const Values& initial) {
+        Substitution renaming;
+        Statement rest = clone(loop_, renaming);
+        rest.operands = {begin, end, loop_.step()};
+        rest.operands.insert(rest.operands.end(), initial.begin(), initial.end());
+        rest.marks = {};
+        return build_.append(std::move(rest)).results;
+    }
+
+    Values run(Value begin, Value trips, const Values& initial) {
+        const Tail tail = loop_.marks.tail;
+        if (tail == Tail::Overlapping && initial.empty()) return overlapped(begin, trips);
+        PartialResults partial(loop_, reductions_, initial, shape_);
+        Value done = unsigned_(index_(0));
+        steps(shape_, begin, trips, done, partial, tail == Tail::Folded && shape_.lanes > 1);
+        if (tail == Tail::Folded && shape_.lanes > 1) return partial.finish();
+
+        const bool is_masked = tail == Tail::Masked && shape_.lanes > 1;
+        const bool is_short =
+            loop_.body().statements.size() <= most_statements_worth_a_middle_loop &&
+            !contains(loop_.body(), Kind::For) && !contains(loop_.body(), Kind::While) &&
+            !contains(loop_.body(), Kind::If);
+        partial.narrow_to(shape_.lanes);
+        if (shape_.copies > 1 && shape_.lanes > 1 && is_short)
+            steps({shape_.lanes, 1}, begin, trips, done, partial, false);
+        if (is_masked) {
+            steps({shape_.lanes, 1}, begin, trips, done, partial, true);
+            return partial.finish();
+        }
+        if (shape_.lanes >= 16) {
+            partial.narrow_to(shape_.lanes / 4);
+            steps({shape_.lanes / 4, 1}, begin, trips, done, partial, false);
+        }
+        return one_by_one(begin + index_(done), begin + index_(trips), partial.finish());
+    }
+
+    Values overlapped(Value begin, Value trips) {
+        const auto too_few = [&] { return one_by_one(begin, begin + index_(trips), {}); };
+        build_.branch(trips < shape_.size(), too_few, [&] {
+            PartialResults nothing(loop_, reductions_, {}, shape_);
+            build_.loop(
+                index_(0), index_(steps_to_cover(trips, shape_.size())), {},
+                [&](Value number, const Values&) {
+                    step(shape_, begin,
+                         index_(minimum(unsigned_(number) * shape_.size(), trips - shape_.size())),
+                         {}, nothing);
+                    return Values{};
+                });
+            inherit_flags();
+            return Values{};
+        });
+        build_.last().rare = true;
+        return {};
+    }
+
+    // Whole steps run until one holds a lane that would leave; the plain loop goes on from there.
+    Values search(Value trips, const Values& initial) {
+        const Value limit =
+            reductions_.choices.empty() ? trips : minimum(trips, longest_run_with_choices);
+        PartialResults partial(loop_, reductions_, initial, shape_);
+        Values state = partial.flat();
+        state.push_back(index_(0));
+        state = build_.loop(index_(0), index_(floordiv(limit, shape_.size())), state,
+                            [&](Value number, const Values& before) {
+                                partial.assign(before);
+                                Values on_exit = before;
+                                on_exit.back() = number * shape_.size();
+                                step(shape_, loop_.begin(), on_exit.back(), {}, partial, on_exit);
+                                Values after = partial.flat();
+                                after.push_back(on_exit.back() + shape_.size());
+                                return after;
+                            });
+        inherit_flags();
+        partial.assign(state);
+        return one_by_one(loop_.begin() + state.back(), loop_.end(), partial.finish());
+    }
+
+    const Statement& loop_;
+    Builder& build_;
+    analysis::Divergence divergence_;
+    analysis::Reductions reductions_;
+    Shape shape_;
+    StatementSet unconditional_;
+};
+
+// Expands the loops that are marked for lanes, or those marked for scalar copies alone.
+class Expander {
+public:
+    Expander(Kernel& kernel, bool with_lanes) : kernel_(kernel), with_lanes_(with_lanes) {}
+
+    void expand(Block& block) {
+        std::vector<Statement> pending = std::move(block.statements);
+        block.statements.clear();
+        for (Statement& statement : pending) {
+            statement.operands = results_(statement.operands);
+            if (!is_marked(statement) || !expand_loop(statement, block))
+                descend(block.statements.emplace_back(std::move(statement)));
+        }
+        block.yields = results_(block.yields);
+    }
+
+private:
+    bool is_marked(const Statement& statement) const {
+        const Marks& marks = statement.marks;
+        return statement.is(Kind::For) &&
+               (with_lanes_ ? marks.lanes > 1 : marks.lanes == 1 && marks.copies > 1);
+    }
+
+    void descend(Statement& statement) {
+        for (size_t k = 0; k < statement.blocks.size(); ++k) {
+            const analysis::Facts::Scope scope(facts_);
+            facts_.enter(statement, k);
+            expand(statement.blocks[k]);
+        }
+    }
+
+    bool expand_loop(Statement& loop, Block& into) {
+        results_.apply(loop.body());
+        Block made;
+        Builder builder(*kernel_.context, made);
+        kernel_.context->position = loop.position;
+        LoopVectorizer vectorizer(loop, builder, facts_);
+        if (const char* obstacle = vectorizer.obstacle()) {
+            kernel_.remarks.push_back({loop.position, std::string("not vectorized: ") + obstacle});
+            loop.marks = {};
+            return false;
+        }
+        made.yields = vectorizer.emit();
+        expand(made);
+        results_.set(loop.results, made.yields);
+        std::move(made.statements.begin(), made.statements.end(),
+                  std::back_inserter(into.statements));
+        return true;
+    }
+
+    Kernel& kernel_;
+    bool with_lanes_;
+    analysis::Facts facts_;
+    Substitution results_;
+};
+
+}  // namespace
+
+void vectorize(Kernel& kernel, const target::Settings&) {
+    // Jamming first leaves one loop for the lanes to widen, wherever the two marks sit.
+    for (const bool with_lanes : {false, true}) Expander(kernel, with_lanes).expand(kernel.body);
+}
+
+}  // namespace lanefold::vectorize
