@@ -26,6 +26,7 @@ target_compile_options(lanefold_internal INTERFACE
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(lanefold SHARED ${library_sources})
 add_library(Lanefold::lanefold ALIAS lanefold)
+include(src/front/library/embed.cmake)
 llvm_map_components_to_libnames(llvm_libraries orcjit passes native)
 target_include_directories(lanefold SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_include_directories(lanefold INTERFACE

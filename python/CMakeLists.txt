@@ -1,0 +1,26 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/lanefold)
+
+file(GLOB native_sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${native_sources})
+target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
+target_compile_definitions(_native PRIVATE LANEFOLD_VERSION="${PROJECT_VERSION}")
+target_compile_options(_native PRIVATE $<$<CONFIG:Release>:-O2>)  # the call path
+target_link_libraries(_native PRIVATE lanefold lanefold_internal)
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
+
+# The build tree holds a usable package, whose Python files are links to the source.
+file(MAKE_DIRECTORY ${package})
+file(GLOB python_files CONFIGURE_DEPENDS lanefold/*.py lanefold/*.pyi lanefold/py.typed)
+foreach(path ${python_files})
+    cmake_path(GET path FILENAME name)
+    file(CREATE_LINK ${path} ${package}/${name} SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+    install(TARGETS _native lanefold LIBRARY DESTINATION lanefold)
+endif()

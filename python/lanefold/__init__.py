@@ -1,0 +1,97 @@
+"""Lanefold compiles plain Python loops and NumPy expressions to fast, bounds-checked code."""
+
+from __future__ import annotations
+
+import functools
+import os
+import types
+
+from . import _native, _sources
+from ._native import Kernel
+from ._types import CompileError, boolean, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
+
+TYPE_CHECKING = False  # importing `typing` would double the time that this module takes
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+__version__ = _native.version
+__all__ = [
+    "CompileError",
+    "Kernel",
+    "boolean",
+    "f32",
+    "f64",
+    "i8",
+    "i16",
+    "i32",
+    "i64",
+    "kernel",
+    "u8",
+    "u16",
+    "u32",
+    "u64",
+]
+
+_TARGETS = ("cpu", "interpreter", "vulkan", "cuda")
+_MATH_MODES = ("accurate", "reproducible", "fast")
+
+
+def _require(option: str, value: object, choices: tuple[object, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def _is_set(variable: str) -> bool:
+    return os.environ.get(variable, "") not in ("", "0")
+
+
+def kernel(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    target: str = "cpu",
+    math: str = "accurate",
+    threads: int | None = None,
+    bounds: bool = True,
+    cache: bool = True,
+) -> Any:
+    """Compile a function on its first call with each set of dtypes, ranks and layouts.
+
+    Use it as ``@kernel``, as ``@kernel(**options)`` or as ``kernel(function, **options)``.
+
+    target:  "cpu", or "interpreter" for the slow reference interpreter.
+    math:    "accurate", "reproducible" or "fast".
+    threads: the most that a call may use. The default is LANEFOLD_THREADS, or else the CPUs
+             that this process may run on.
+    bounds:  False drops the checks on indices; one out of range then corrupts memory.
+    cache:   has no effect yet, since compiled code is kept in memory only.
+    """
+    _require("target", target, _TARGETS)
+    _require("math", math, _MATH_MODES)
+    _require("bounds", bounds, (True, False))
+    _require("cache", cache, (True, False))
+    if target in ("vulkan", "cuda"):
+        raise NotImplementedError(f"the target {target!r} is not available in this version")
+    if threads is not None and not (hasattr(threads, "__index__") and 1 <= threads < 2**31):
+        raise ValueError(f"threads must be a positive integer or None, not {threads!r}")
+
+    def decorate(function: Callable[..., Any]) -> Kernel:
+        if isinstance(function, Kernel):
+            function = function.py_func
+        if not isinstance(function, types.FunctionType):
+            raise TypeError(f"a kernel is made from a function written in Python, not {function!r}")
+        _sources.remember(function)
+        compiled = _native.make_kernel(
+            function,
+            target == "interpreter",
+            _MATH_MODES.index(math),
+            int(threads or 0),
+            bool(bounds),
+            _is_set("LANEFOLD_EAGER_SCHEDULE"),
+            _is_set("LANEFOLD_DISABLE"),
+        )
+        functools.update_wrapper(compiled, function)
+        return compiled
+
+    return decorate if function is None else decorate(function)

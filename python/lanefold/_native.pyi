@@ -1,0 +1,23 @@
+from collections.abc import Callable
+from typing import Any, final
+
+version: str
+
+@final
+class Kernel:
+    @property
+    def py_func(self) -> Callable[..., Any]: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def explain(self, /, *args: Any, **kwargs: Any) -> str: ...
+    def source(self, stage: str, /, *args: Any, **kwargs: Any) -> str: ...
+
+def make_kernel(
+    function: Callable[..., Any],
+    interpret: bool,
+    math: int,
+    threads: int,
+    bounds: bool,
+    eager_schedule: bool,
+    disabled: bool,
+    /,
+) -> Kernel: ...

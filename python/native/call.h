@@ -1,0 +1,66 @@
+// One call of a kernel: Python objects on their way in, and results on their way out.
+#pragma once
+
+#include <functional>
+
+#include "bindings.h"
+#include "driver/specialization.h"
+
+namespace lanefold::python {
+
+// Everything about some objects that compiled code depends on.
+using Key = std::vector<uint64_t>;
+
+// Describes objects for the compiler. A call that finds its code has none.
+class Describer {
+public:
+    virtual ~Describer() = default;
+    // An object that is not data; `owner` is its place in Call::owners.
+    virtual front::Datum describe(nb::handle object, size_t owner) = 0;
+    virtual void note_named_tuple(nb::handle type, const std::vector<std::string>& fields) = 0;
+};
+
+struct Call {
+    Key key;
+    std::vector<uint64_t> lanes;
+    std::vector<nb::object> arrays;
+    std::vector<nb::object> owners;  // functions, modules and such, whose names a kernel may read
+
+    // A constant number goes in the key, and any other in a lane.
+    void add(PyObject* object, bool constant) { add(object, constant, nullptr, nullptr, 0); }
+    front::Datum describe(PyObject* object, bool constant, Describer& describer);
+    void add_text(PyObject* text);
+
+    struct Mark {
+        size_t key, lanes, arrays, owners;
+    };
+    Mark mark() const { return {key.size(), lanes.size(), arrays.size(), owners.size()}; }
+    void roll_back(Mark to);
+
+private:
+    void add(PyObject* object, bool constant, front::Datum* datum, Describer* describer, int depth);
+    void add_array(nb::object array, front::Datum* datum);
+    void add_number(ir::Scalar scalar, bool weak, front::Int128 bits, bool constant,
+                    front::Datum* datum);
+    void add_unsupported(const std::string& what, front::Datum* datum);
+    bool add_plain(PyObject* object, bool constant, front::Datum* datum);
+};
+
+using TupleTypes = std::vector<std::pair<std::vector<std::string>, nb::object>>;
+
+nb::object make_result(const front::Datum& result, ir::Outcome& outcome, const Call& call,
+                       const TupleTypes& tuple_types);
+
+// The Python function of a kernel, or null for any other object.
+PyObject* function_of_kernel(PyObject* object);
+
+// A function of lanefold._support, which is imported only when it is needed.
+nb::object support(const char* name);
+
+// Takes over a new reference from the C API, which is null if an exception is set.
+inline nb::object checked(PyObject* object) {
+    if (!object) throw nb::python_error();
+    return nb::steal(object);
+}
+
+}  // namespace lanefold::python

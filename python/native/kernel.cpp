@@ -1,0 +1,247 @@
+// The Kernel type. It is written on the C API, so that a call passes through no Python frame.
+#include "versions.h"
+
+// This needs Python.h before it.
+#include <structmember.h>
+
+namespace lanefold::python {
+namespace {
+
+struct Kernel {
+    PyObject base;
+    vectorcallfunc vectorcall;
+    PyObject* dict;
+    PyObject* weak_references;
+    PyObject* function;
+    Versions* versions;
+    int threads;
+};
+
+PyTypeObject* kernel_type = nullptr;
+
+Kernel& as_kernel(PyObject* object) { return *reinterpret_cast<Kernel*>(object); }
+
+// Lends out a Call whose buffers have grown already. The GIL guards the pool.
+class PooledCall {
+public:
+    PooledCall() {
+        if (pool().empty()) pool().push_back(new Call);
+        call_ = pool().back();
+        pool().pop_back();
+    }
+    ~PooledCall() {
+        call_->roll_back({});
+        pool().push_back(call_);
+    }
+    PooledCall(const PooledCall&) = delete;
+    Call& operator*() const { return *call_; }
+
+private:
+    static std::vector<Call*>& pool() {
+        static auto* const idle = new std::vector<Call*>;
+        return *idle;
+    }
+    Call* call_;
+};
+
+// Releases the GIL while it lives.
+class Unlocked {
+public:
+    Unlocked() : state_(PyEval_SaveThread()) {}
+    ~Unlocked() {
+        try {
+            PyEval_RestoreThread(state_);
+        } catch (...) {
+            // Python is shutting down and wants this thread to end. Unwinding would release
+            // objects without the GIL, so it waits for the process to exit instead.
+            for (;;) pause();
+        }
+    }
+    Unlocked(const Unlocked&) = delete;
+
+private:
+    PyThreadState* state_;
+};
+
+// Runs `body`, and turns what it throws into a Python exception.
+template <class Body>
+PyObject* guarded(const Body& body) {
+    try {
+        try {
+            return body().release().ptr();
+        } catch (const front::CompileError& error) {
+            const nb::object raised = support("compile_error")(
+                error.what(), error.file.c_str(), error.line, error.column, error.python_error.c_str());
+            PyErr_SetObject(raised.type().ptr(), raised.ptr());
+        }
+    } catch (nb::python_error& error) {
+        error.restore();
+    } catch (const nb::builtin_exception& error) {
+        PyErr_SetString(PyExc_TypeError, error.what());
+    } catch (const std::invalid_argument& error) {
+        PyErr_SetString(PyExc_ValueError, error.what());
+    } catch (const std::bad_alloc&) {
+        PyErr_NoMemory();
+    } catch (const std::exception& error) {
+        PyErr_SetString(PyExc_RuntimeError, error.what());
+    }
+    return nullptr;
+}
+
+[[noreturn]] void raise_failure(const Version& version, const ir::Failure& failure) {
+    const std::string name = driver::exception_name(failure);
+    const auto own = version.exceptions.find(name);
+    const bool is_users = own != version.exceptions.end() || failure.error == ir::Error::Assertion;
+    const nb::object type = own != version.exceptions.end() ? own->second : nb::module_::import_("builtins").attr(name.c_str());
+    const nb::object raised = support("kernel_error")(type, failure.message.c_str(),
+                                                      version.code->place_of(failure).c_str(), is_users);
+    PyErr_SetObject(raised.type().ptr(), raised.ptr());
+    throw nb::python_error();
+}
+
+Arguments arguments_of(PyObject* const* values, size_t positional, PyObject* keywords) {
+    return {values, positional + (keywords ? PyTuple_GET_SIZE(keywords) : 0), keywords};
+}
+
+PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t count, PyObject* keywords) {
+    return guarded([&] {
+        const Kernel& kernel = as_kernel(self);
+        const PooledCall call;
+        const auto version = kernel.versions->find(
+            kernel.function, arguments_of(values, PyVectorcall_NARGS(count), keywords), *call);
+        ir::Outcome outcome = [&] {
+            const Unlocked unlocked;
+            return version->code->run((*call).lanes, kernel.threads);
+        }();
+        if (outcome.failure) raise_failure(*version, *outcome.failure);
+        return make_result(version->code->result(), outcome, *call, version->tuple_types);
+    });
+}
+
+PyObject* call_python(PyObject* self, PyObject* const* values, size_t count, PyObject* keywords) {
+    return PyObject_Vectorcall(as_kernel(self).function, values, count, keywords);
+}
+
+PyObject* explain(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* keywords) {
+    return guarded([&] {
+        const Kernel& kernel = as_kernel(self);
+        const auto version = kernel.versions->find(kernel.function, arguments_of(values, count, keywords), *PooledCall());
+        return nb::str(version->code->explain().c_str());
+    });
+}
+
+PyObject* source(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* keywords) {
+    return guarded([&] {
+        if (count == 0 || !PyUnicode_Check(values[0])) {
+            throw nb::type_error("source() takes the name of a stage, and then the kernel's arguments");
+        }
+        const Kernel& kernel = as_kernel(self);
+        const auto version = kernel.versions->find(kernel.function, arguments_of(values + 1, count - 1, keywords), *PooledCall());
+        return nb::str(version->code->program().source(nb::str(values[0]).c_str()).c_str());
+    });
+}
+
+// Like a function, a kernel pickles by its name, and binds as a method.
+PyObject* reduce(PyObject* self, PyObject* /*unused*/) { return PyObject_GetAttrString(self, "__qualname__"); }
+
+PyObject* bind(PyObject* self, PyObject* instance, PyObject* /*type*/) {
+    return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
+}
+
+PyObject* represent(PyObject* self) { return PyUnicode_FromFormat("<lanefold kernel of %R>", as_kernel(self).function); }
+
+PyObject* count_versions(PyObject* self, void* /*closure*/) { return PyLong_FromSize_t(as_kernel(self).versions->size()); }
+
+int traverse(PyObject* self, visitproc visit, void* arg) {
+    const Kernel& kernel = as_kernel(self);
+    Py_VISIT(Py_TYPE(self));
+    Py_VISIT(kernel.dict);
+    Py_VISIT(kernel.function);
+    return kernel.versions ? kernel.versions->traverse(visit, arg) : 0;
+}
+
+int clear(PyObject* self) {
+    Py_CLEAR(as_kernel(self).dict);
+    if (as_kernel(self).versions) as_kernel(self).versions->clear();
+    return 0;
+}
+
+void deallocate(PyObject* self) {
+    PyObject_GC_UnTrack(self);
+    PyObject_ClearWeakRefs(self);
+    clear(self);
+    Py_CLEAR(as_kernel(self).function);
+    delete as_kernel(self).versions;
+    PyTypeObject* type = Py_TYPE(self);
+    type->tp_free(self);
+    Py_DECREF(type);
+}
+
+nb::object make_kernel(nb::handle function, bool interpret, int math, int threads, bool bounds,
+                       bool eager_schedule, bool disabled) {
+    const target::Settings settings{.machine = target::host_machine(),
+                                    .math = static_cast<target::MathMode>(math),
+                                    .bounds = bounds,
+                                    .eager_schedule = eager_schedule};
+    nb::object object = checked(PyType_GenericAlloc(kernel_type, 0));
+    Kernel& kernel = as_kernel(object.ptr());
+    kernel.vectorcall = disabled ? call_python : call_compiled;
+    kernel.function = Py_NewRef(function.ptr());
+    kernel.versions = new Versions(interpret ? driver::Backend::Interpreter : driver::Backend::Cpu, settings);
+    kernel.threads = threads;
+    return object;
+}
+
+template <class Function>
+void* slot(Function* function) {
+    return reinterpret_cast<void*>(function);
+}
+
+void add_kernel_type(nb::module_& module) {
+    static PyMemberDef members[] = {
+        {"py_func", T_OBJECT, offsetof(Kernel, function), READONLY, "The original function."},
+        {"__vectorcalloffset__", T_PYSSIZET, offsetof(Kernel, vectorcall), READONLY},
+        {"__dictoffset__", T_PYSSIZET, offsetof(Kernel, dict), READONLY},
+        {"__weaklistoffset__", T_PYSSIZET, offsetof(Kernel, weak_references), READONLY},
+        {}};
+    static PyGetSetDef properties[] = {{"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict},
+                                       {"_versions", count_versions},
+                                       {}};
+    static PyMethodDef methods[] = {
+        {"explain", reinterpret_cast<PyCFunction>(slot(explain)), METH_FASTCALL | METH_KEYWORDS,
+         "explain($self, /, *args, **kwargs)\n--\n\n"
+         "The source, with what became of each loop for these arguments, and why."},
+        {"source", reinterpret_cast<PyCFunction>(slot(source)), METH_FASTCALL | METH_KEYWORDS,
+         "source($self, stage, /, *args, **kwargs)\n--\n\n"
+         "The code for these arguments at a stage: 'ir', the name of a pass, 'llvm' or 'asm'."},
+        {"__reduce__", reduce, METH_NOARGS},
+        {}};
+    static PyType_Slot slots[] = {{Py_tp_call, slot(PyVectorcall_Call)},
+                                  {Py_tp_descr_get, slot(bind)},
+                                  {Py_tp_repr, slot(represent)},
+                                  {Py_tp_traverse, slot(traverse)},
+                                  {Py_tp_clear, slot(clear)},
+                                  {Py_tp_dealloc, slot(deallocate)},
+                                  {Py_tp_members, members},
+                                  {Py_tp_getset, properties},
+                                  {Py_tp_methods, methods},
+                                  {}};
+    static PyType_Spec spec{"lanefold.Kernel", sizeof(Kernel), 0,
+                            Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL |
+                                Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                            slots};
+    const nb::object type = checked(PyType_FromSpec(&spec));
+    kernel_type = reinterpret_cast<PyTypeObject*>(Py_NewRef(type.ptr()));
+    module.attr("Kernel") = type;
+    module.def("make_kernel", make_kernel);
+}
+
+const Registration registration(add_kernel_type);
+
+}  // namespace
+
+PyObject* function_of_kernel(PyObject* object) {
+    return Py_IS_TYPE(object, kernel_type) ? as_kernel(object).function : nullptr;
+}
+
+}  // namespace lanefold::python

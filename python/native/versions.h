@@ -1,0 +1,69 @@
+// The compiled versions of one kernel, and the choice among them. The GIL guards all of it.
+//
+// A version records each name that the compiler read, and every call reads those names again. A
+// number is compiled in as a constant until it is seen to change; from then on it is a parameter.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "call.h"
+
+namespace lanefold::python {
+
+struct Arguments {
+    PyObject* const* values;
+    size_t count;        // with those passed by keyword, which come last
+    PyObject* keywords;  // a tuple of names, or null
+};
+
+// A name that was read from a function, a module or another object.
+struct Capture {
+    enum Where : uint8_t { Global, Cell, Default, KeywordDefault, Attribute };
+    size_t owner;  // in Call::owners
+    Where where;
+    nb::object name;
+    Py_ssize_t position = 0;  // of a cell, or of a default from the last one
+    bool constant = true;
+    Key key;
+    nb::object immutable;  // what it was, if that needs no second look
+};
+
+struct Version {
+    Key key;  // of the arguments
+    std::vector<Capture> captures;
+    std::vector<nb::object> identities;  // objects whose addresses are in keys
+    std::map<std::string, nb::object> exceptions;
+    TupleTypes tuple_types;
+    std::unique_ptr<driver::Specialization> code;
+};
+
+class Versions {
+public:
+    Versions(driver::Backend backend, target::Settings settings)
+        : backend_(backend), settings_(std::move(settings)) {}
+
+    // Compiles if it has to. Afterwards `call` holds the lanes for the version.
+    std::shared_ptr<const Version> find(PyObject* function, Arguments arguments, Call& call);
+
+    size_t size() const { return versions_.size(); }
+    void clear() { std::exchange(versions_, {}); }
+    int traverse(visitproc visit, void* arg) const;
+
+    // What the captured names have been, by their path from the kernel.
+    struct History {
+        std::map<std::string, Key> last;
+        std::set<std::string> changing;
+    };
+
+private:
+    std::shared_ptr<const Version> compile(PyObject* function, Arguments arguments, Call& call,
+                                           History* history);
+
+    driver::Backend backend_;
+    target::Settings settings_;
+    std::vector<std::shared_ptr<const Version>> versions_;  // the most recently used is last
+    History history_;
+};
+
+}  // namespace lanefold::python

@@ -1,0 +1,173 @@
+#include "driver/signature.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "front/module_resolver.h"
+#include "front/values/object.h"
+
+namespace lanefold::driver {
+namespace {
+
+using front::Datum;
+using front::Node;
+using front::Syntax;
+using Kind = Datum::Kind;
+
+std::string scalar_text(ir::Scalar scalar) {
+    return scalar == ir::Scalar::Bool ? "boolean" : to_string(ir::Type(scalar));
+}
+
+std::string type_text(const Datum& datum) {
+    const ir::Type type = datum.scalar;
+    switch (datum.kind) {
+    case Kind::None: return "None";
+    case Kind::Tuple: return fmt::format("({}{})", signature_text(datum.items), datum.items.size() == 1 ? "," : "");
+    case Kind::Function: return datum.node->text;
+    case Kind::Text: return fmt::format("'{}'", datum.text);
+    case Kind::Slice: return "slice";
+    case Kind::Number:
+        if (!datum.weak) return scalar_text(datum.scalar);
+        return type.is_bool() ? "bool" : type.is_float() ? "float" : "int";
+    case Kind::Array: {
+        std::string axes = datum.rank == 0 ? "()" : "";
+        for (int axis = 0; axis < datum.rank; ++axis) {
+            axes += fmt::format("{}{}", axis ? ", " : "", axis == datum.unit_axis ? "::1" : ":");
+        }
+        return fmt::format("{}[{}]", scalar_text(datum.scalar), axes);
+    }
+    default: return datum.text;
+    }
+}
+
+class TypeReader {
+public:
+    // Without a resolver, names are taken as they are written.
+    TypeReader(const front::Source& source, std::shared_ptr<front::Resolver> resolver)
+        : source_(source), resolver_(std::move(resolver)) {}
+
+    Datum read(const Node& node) {
+        if (node.is(Syntax::Constant) && node.text == "None") return {};
+        if (node.is(Syntax::Tuple)) {
+            Datum tuple{Kind::Tuple};
+            for (const Node* item : node.children) tuple.items.push_back(read(*item));
+            return tuple;
+        }
+        if (const auto alias = alias_of(node)) {
+            const auto outer = std::exchange(resolver_, alias->resolver);
+            const Datum datum = read(*alias->node);
+            return resolver_ = outer, datum;
+        }
+        Datum datum = scalar(node.is(Syntax::Subscript) ? node[0] : node);
+        if (node.is(Syntax::Subscript)) add_axes(node[1], datum);
+        datum.lane = next_lane_;
+        next_lane_ += 1 + 2 * datum.rank;
+        return datum;
+    }
+
+private:
+    [[noreturn]] void fail(const Node& node, std::string_view problem) const {
+        throw front::CompileError(source_, node.at, problem,
+                                  resolver_ ? "write a type such as lf.f32, lf.f32[::1] or lf.i64[:, :]"
+                                            : "write a type such as f32, f32[::1] or i64[:, :]");
+    }
+
+    // `Vector = lf.f32[::1]`
+    std::optional<Datum> alias_of(const Node& node) const {
+        auto found = resolver_ && node.is(Syntax::Name) ? resolver_->find(node.text) : std::nullopt;
+        const bool is_alias = found && found->kind == Kind::Expression && found->node->is(Syntax::Subscript);
+        return is_alias ? found : std::nullopt;
+    }
+
+    Datum scalar(const Node& node) const {
+        Datum datum{.kind = Kind::Expression, .node = &node, .resolver = resolver_};
+        const std::string path = resolver_ ? front::builtin_name(datum) : node.text;
+        const std::string name = path.substr(path.rfind('.') + 1);
+        datum = {Kind::Number};
+        datum.weak = (name == "int" || name == "float" || name == "bool") && !path.starts_with("numpy.");
+        for (int k = 0; k <= static_cast<int>(ir::Scalar::F64); ++k) {
+            datum.scalar = static_cast<ir::Scalar>(k);
+            if (name == scalar_text(datum.scalar) || name == front::dtype_name(datum.scalar)) return datum;
+        }
+        datum.scalar = name == "int" ? ir::Scalar::I64 : ir::Scalar::F64;
+        if (datum.weak) return datum;
+        fail(node, "this is not a type that a kernel takes");
+    }
+
+    void add_axes(const Node& index, Datum& datum) const {
+        datum.kind = Kind::Array;
+        datum.weak = false;
+        for (const Node* axis : index.is(Syntax::Tuple) ? index.children : front::Nodes{&index}) {
+            const bool is_unit = axis->is(Syntax::Slice) && axis->has(2) && (*axis)[2].text == "1";
+            if (!axis->is(Syntax::Slice) || axis->has(0) || axis->has(1) || (axis->has(2) && !is_unit)) {
+                fail(*axis, "an axis is written `:`, or `::1` if its stride is one element");
+            }
+            if (is_unit && datum.unit_axis >= 0) fail(*axis, "only one axis can have unit stride");
+            if (is_unit) datum.unit_axis = datum.rank;
+            if (++datum.rank > int{ir::max_rank}) fail(*axis, "there are too many axes");
+        }
+    }
+
+    const front::Source& source_;
+    std::shared_ptr<front::Resolver> resolver_;
+    int next_lane_ = 0;
+};
+
+}  // namespace
+
+std::string signature_text(const std::vector<Datum>& arguments) {
+    std::string text;
+    for (const Datum& argument : arguments) text += (text.empty() ? "" : ", ") + type_text(argument);
+    return text;
+}
+
+Datum find_kernel(const std::shared_ptr<const front::Module>& module, const std::string& name) {
+    std::optional<Datum> found = front::module_resolver(module)->find(name);
+    // `fast = lf.kernel(slow)` and `fast = slow` name the function too.
+    while (found && found->kind == Kind::Expression) {
+        const Node* node = found->node;
+        if (node->is(Syntax::Lambda)) return found->kind = Kind::Function, *found;
+        if (node->is(Syntax::Call) && node->children.size() > 1) {
+            Datum callee = *found;
+            callee.node = node->children[0];
+            if (front::builtin_name(callee) == "lanefold.kernel") node = node->children[1];
+        }
+        found = node->is(Syntax::Name) ? found->resolver->find(node->text) : std::nullopt;
+    }
+    if (found && found->kind == Kind::Function) return *found;
+    if (found && found->kind == Kind::Unsupported) {
+        throw std::invalid_argument(fmt::format("in {}, `{}` is {}", module->source.name(), name, found->text));
+    }
+    throw std::invalid_argument(
+        fmt::format("{} defines no function `{}` at its top level", module->source.name(), name));
+}
+
+front::Invocation invocation_of(const Datum& function, const std::string& signature) {
+    front::Invocation invocation{function};
+    if (!signature.empty()) {
+        const size_t first = std::min(signature.find_first_not_of(' '), signature.size());
+        const auto parsed = front::parse_module("<signature>", signature.substr(first));
+        if (parsed->body.size() != 1 || !parsed->body[0]->is(Syntax::Expression)) {
+            throw front::CompileError(parsed->source, {1, 0}, "a signature is a list of types");
+        }
+        const Node& types = (*parsed->body[0])[0];
+        const Datum all = TypeReader(parsed->source, nullptr).read(types);
+        invocation.arguments = all.kind == Kind::Tuple ? all.items : std::vector{all};
+        return invocation;
+    }
+    TypeReader reader(function.module->source, function.resolver);
+    for (const Node* parameter : function.node->children) {
+        if (!parameter->has(1) && parameter->has(0)) continue;
+        if (!parameter->has(1)) {
+            throw front::CompileError(function.module->source, parameter->at,
+                                      fmt::format("the type of `{}` is not known", parameter->text),
+                                      "annotate it, as in `x: lf.f32[::1]`, or give a signature");
+        }
+        invocation.arguments.push_back(reader.read((*parameter)[1]));
+        if (parameter->passing != front::Passing::Positional) invocation.keywords.push_back(parameter->text);
+    }
+    return invocation;
+}
+
+}  // namespace lanefold::driver

@@ -1,0 +1,41 @@
+// A Python function compiled for one set of argument types.
+#pragma once
+
+#include "driver/program.h"
+#include "front/lower.h"
+
+namespace lanefold::driver {
+
+class Specialization {
+public:
+    // Throws front::CompileError.
+    Specialization(front::Invocation invocation, Backend backend, const target::Settings& settings);
+
+    // `lanes` holds every lane that the arguments and free names were given.
+    ir::Outcome run(std::span<const uint64_t> lanes, int threads) const {
+        return program_.run(lanes.first(lane_count_), threads);
+    }
+
+    const Program& program() const { return program_; }
+    const front::Datum& result() const { return lowered_.result; }
+
+    // "file.py, line 12"
+    std::string place_of(const ir::Failure& failure) const;
+
+    // The source of the kernel and its helpers, with what became of each loop beside its line.
+    std::string explain() const;
+
+private:
+    std::string signature_;
+    front::Lowered lowered_;
+    size_t lane_count_;
+    Program program_;
+};
+
+// The name of the Python class that a failure raises.
+std::string exception_name(const ir::Failure& failure);
+
+// The case that holds, if the result is an Either; otherwise the result itself.
+const front::Datum& chosen_case(const front::Datum& result, std::span<const uint64_t> lanes);
+
+}  // namespace lanefold::driver

@@ -1,0 +1,68 @@
+// What crosses the edge of a kernel: its arguments, the free names that it uses, and its result.
+//
+// Whatever is known only at run time travels in numbered 64-bit lanes (see ir/evaluate.h). A number
+// takes one lane. An array takes its address, then its extents, then its strides in bytes.
+#pragma once
+
+#include <optional>
+
+#include "front/syntax/tree.h"
+#include "ir/type.h"
+
+namespace lanefold::front {
+
+__extension__ using Int128 = __int128;
+
+class Resolver;
+
+struct Datum {
+    enum class Kind : uint8_t {
+        None,
+        Number,
+        Array,
+        Tuple,
+        List,
+        Slice,
+        Text,
+        Builtin,      // `text` is its full name: "numpy", "math.exp", "builtins.range"
+        Exception,    // a class; `text` is how a Failure names it
+        Function,     // `node`, with `resolver` for its free names and defaults
+        Namespace,    // a module or any other object; `resolver` finds its attributes
+        Expression,   // whatever `node` evaluates to, with `resolver` for its names
+        Unsupported,  // `text` says what it is
+        Either,       // in results: the first item whose lane `lane + k` is true, or else the last
+    };
+
+    Kind kind = Kind::None;
+    std::string text;
+    int lane = -1;
+
+    ir::Scalar scalar = ir::Scalar::F64;  // Number and Array
+    bool weak = false;                    // a Python scalar, not a NumPy one
+    // A Number without a lane: an integer's value, or a float's bits.
+    Int128 constant = 0;
+
+    int rank = 0;
+    int unit_axis = -1;  // an axis whose stride is the item size
+    bool read_only = false;
+
+    std::vector<Datum> items;
+    std::vector<std::string> fields;  // of a named tuple
+
+    std::shared_ptr<const Module> module;
+    const Node* node = nullptr;
+    std::shared_ptr<Resolver> resolver;
+
+    static Datum named(Kind kind, std::string text) { return {kind, std::move(text)}; }
+};
+
+// Tells what names stand for. It must give the same answer whenever it is asked again.
+class Resolver {
+public:
+    virtual ~Resolver() = default;
+    virtual std::optional<Datum> find(const std::string& name) = 0;
+    // The default of a Function's parameter that has one.
+    virtual Datum default_of(const Node& parameter) = 0;
+};
+
+}  // namespace lanefold::front

@@ -1,0 +1,274 @@
+"""Constants, aliases, and the scalar functions that are built from others."""
+
+import math
+
+import numpy as np
+
+from .intrinsics import _erf, _erfc, _exponent, _fraction, _gamma, _lgamma, _mantissa
+from .intrinsics import cast, index, record, refuse
+
+math_pi = numpy_pi = 3.141592653589793
+math_e = numpy_e = 2.718281828459045
+math_tau = 6.283185307179586
+math_inf = numpy_inf = float("inf")
+math_nan = numpy_nan = float("nan")
+numpy_euler_gamma = 0.5772156649015329
+numpy_newaxis = None
+numpy_True_ = np.bool(True)
+numpy_False_ = np.bool(False)
+
+numpy_bool_ = np.bool
+numpy_byte = np.int8
+numpy_ubyte = np.uint8
+numpy_short = np.int16
+numpy_ushort = np.uint16
+numpy_intc = np.int32
+numpy_uintc = np.uint32
+numpy_int_ = numpy_intp = numpy_long = numpy_longlong = np.int64
+numpy_uint = numpy_uintp = numpy_ulong = numpy_ulonglong = np.uint64
+numpy_single = np.float32
+numpy_double = np.float64
+
+numpy_abs = np.absolute
+numpy_true_divide = np.divide
+numpy_mod = np.remainder
+numpy_pow = np.power
+numpy_fix = np.trunc
+numpy_bitwise_not = numpy_bitwise_invert = np.invert
+numpy_bitwise_left_shift = np.left_shift
+numpy_bitwise_right_shift = np.right_shift
+numpy_rad2deg = np.degrees
+numpy_deg2rad = np.radians
+numpy_asin = np.arcsin
+numpy_acos = np.arccos
+numpy_atan = np.arctan
+numpy_atan2 = np.arctan2
+numpy_asinh = np.arcsinh
+numpy_acosh = np.arccosh
+numpy_atanh = np.arctanh
+
+
+def make_scalar(value, dtype):
+    if isinstance(value, (tuple, list)):
+        return np.array(value, dtype)
+    return cast(float(value) if isinstance(value, str) else value, dtype)
+
+
+def ufunc_operand(value, dtype):
+    if np.dtype(dtype).kind != "f" and np.result_type(value).kind == "f":
+        refuse("a ufunc cannot cast a float operand to this dtype", "use astype", "TypeError")
+    return cast(value, dtype)
+
+
+def numpy_iinfo(dtype):
+    dtype = np.dtype(dtype)
+    bits = 8 * dtype.itemsize
+    if dtype.kind not in "iu":
+        refuse("np.iinfo takes an integer type", "use np.finfo", "ValueError")
+    lowest = -(2 ** (bits - 1)) if dtype.kind == "i" else 0
+    return record(("min", "max", "bits", "dtype"), (lowest, lowest + 2**bits - 1, bits, dtype))
+
+
+def numpy_finfo(dtype):
+    real = np.dtype(dtype)
+    if real.kind != "f":
+        refuse("np.finfo takes a float type", "use np.iinfo", "ValueError")
+    digits, exponent = (23, 127) if real == np.float32 else (52, 1023)
+    eps, tiny = real.type(2.0**-digits), real.type(2.0 ** (1 - exponent))
+    highest = (2 - eps) * 2.0**exponent
+    return record(
+        ("eps", "epsneg", "tiny", "smallest_normal", "smallest_subnormal", "min", "max", "bits"),
+        (eps, eps / 2, tiny, tiny, tiny * eps, -highest, highest, 8 * real.itemsize),
+    )
+
+
+def builtins_divmod(a, b, /):
+    return a // b, a % b
+
+
+def numpy_divmod(a, b, /):
+    return np.floor_divide(a, b), np.remainder(a, b)
+
+
+def builtins_pow(base, exp, mod=None):
+    if mod is None:
+        return base**exp
+    base, exp, mod = index(base), index(exp), index(mod)
+    if mod == 0 or exp < 0:
+        raise ValueError("pow() needs a modulus that is not 0 and an exponent that is not negative")
+    result, base = 1 % abs(mod), base % abs(mod)
+    while exp > 0:
+        if exp & 1:
+            result = multiply_modulo(result, base, abs(mod))
+        base = multiply_modulo(base, base, abs(mod))
+        exp >>= 1
+    return result % mod
+
+
+def multiply_modulo(a, b, modulus):
+    """a * b % modulus for a and b in [0, modulus), with no product beyond 64 bits."""
+    if modulus <= 2**31:
+        return a * b % modulus
+    total = 0
+    while b > 0:
+        if b & 1:
+            total = (total - (modulus - a)) % modulus
+        a = (a - (modulus - a)) % modulus
+        b >>= 1
+    return total
+
+
+def builtins_round(number, ndigits=None):
+    if isinstance(number, np.ndarray):
+        refuse("round() takes a number", "use np.round", "TypeError")
+    if ndigits is None:
+        return int(np.rint(number) if np.result_type(number).kind == "f" else number)
+    if isinstance(number, np.generic):
+        return np.round(number, ndigits)
+    if isinstance(number, float):
+        return round_float(number, index(ndigits))
+    if ndigits >= 0 or ndigits < -18:
+        return int(number) if ndigits >= 0 else 0
+    unit = 10 ** abs(index(ndigits))
+    steps, rest = divmod(number, unit)
+    return unit * (steps + (2 * rest > unit or (2 * rest == unit and steps % 2 == 1)))
+
+
+def round_float(x, digits):
+    """Python rounds the exact value, so the error of the scaling decides what looks like a tie."""
+    if abs(digits) > 22:
+        raise ValueError("in a kernel, round() takes at most 22 digits")
+    scale = 1.0
+    for _ in range(abs(digits)):
+        scale *= 10.0
+    scaled = x * scale if digits >= 0 else x / scale
+    if not abs(scaled) < 2.0**53:
+        return x
+    error = math.fma(x, scale, -scaled) if digits >= 0 else math.fma(-scaled, scale, x)
+    whole = float(np.rint(scaled))
+    if abs(whole - scaled) == 0.5 and error != 0:
+        whole = math.copysign(scaled + math.copysign(0.5, error), x)
+    return whole / scale if digits >= 0 else whole * scale
+
+
+def numpy_round(a, decimals=0):
+    dtype = np.result_type(a)
+    if dtype.kind == "b":
+        refuse("NumPy rounds a bool to a float16, which kernels do not have", "convert it first")
+    scale = 1.0
+    for _ in range(abs(decimals)):
+        scale *= 10.0
+    if decimals < 0:
+        return cast(np.rint(a / scale) * scale, dtype)
+    return np.rint(a * scale) / scale if dtype.kind == "f" else np.positive(a)
+
+
+numpy_around = ndarray_round = numpy_round
+
+
+def rounded_to_int(x, rounding):
+    return int(x) if isinstance(x, int) else int(rounding(float(x)))
+
+
+def math_floor(x, /):
+    return rounded_to_int(x, np.floor)
+
+
+def math_ceil(x, /):
+    return rounded_to_int(x, np.ceil)
+
+
+def math_trunc(x, /):
+    return int(x)
+
+
+def math_log(x, base=None, /):
+    return math._log(x) if base is None else math._log(x) / math._log(base)
+
+
+def math_hypot(*coordinates):
+    length = math.fabs(coordinates[0]) if coordinates else 0.0
+    for coordinate in coordinates[1:]:
+        length = math._hypot(length, coordinate)
+    return length
+
+
+def math_ldexp(x, i, /):
+    return float(np.ldexp(float(x), i))
+
+
+def math_frexp(x, /):
+    return float(_mantissa(float(x))), int(_exponent(float(x)))
+
+
+def numpy_frexp(x, /):
+    return _mantissa(x), _exponent(x)
+
+
+def math_modf(x, /):
+    return float(_fraction(float(x))), float(np.trunc(float(x)))
+
+
+def numpy_modf(x, /):
+    fraction = _fraction(x)
+    return fraction, np.trunc(cast(x, fraction.dtype))
+
+
+def math_isclose(a, b, *, rel_tol=1e-09, abs_tol=0.0):
+    a, b = float(a), float(b)
+    if rel_tol < 0 or abs_tol < 0:
+        raise ValueError("tolerances must be non-negative")
+    if a == b or math.isinf(a) or math.isinf(b):
+        return a == b
+    return abs(a - b) <= max(float(rel_tol) * max(abs(a), abs(b)), float(abs_tol))
+
+
+def math_gcd(*integers):
+    a = 0
+    for integer in integers:
+        b = abs(index(integer))
+        while b != 0:
+            a, b = b, a % b
+    return a
+
+
+def math_isqrt(n, /):
+    n = index(n)
+    if n < 0:
+        raise ValueError("isqrt() argument must be nonnegative")
+    root = int(math.sqrt(n))
+    return root - (root * root > n)
+
+
+def math_factorial(n, /):
+    if index(n) < 0:
+        raise ValueError("factorial() not defined for negative values")
+    return math.prod(range(2, index(n) + 1))
+
+
+def special_operand(x):
+    return x if np.result_type(x).kind == "f" else cast(x, np.float64)
+
+
+def scipy_special_erf(x, /):
+    return _erf(special_operand(x))
+
+
+def scipy_special_erfc(x, /):
+    return _erfc(special_operand(x))
+
+
+def scipy_special_gamma(x, /):
+    return _gamma(special_operand(x))
+
+
+def scipy_special_gammaln(x, /):
+    return _lgamma(special_operand(x))
+
+
+def ndarray_item(a):
+    value = a[(0,) * a.ndim] if isinstance(a, np.ndarray) and a.size == 1 else a
+    if isinstance(value, np.ndarray):
+        raise ValueError("can only convert an array of size 1 to a Python scalar")
+    kind = value.dtype.kind
+    return float(value) if kind == "f" else bool(value) if kind == "b" else int(value)

@@ -1,0 +1,31 @@
+// The functions that the language knows, by their full names.
+//
+// A few are written in C++: Python's own, and the intrinsics. The library, which is written in the
+// kernel language (src/front/library), builds the rest from those.
+#pragma once
+
+#include "front/values/object.h"
+
+namespace lanefold::front {
+
+class Lowering;
+
+struct Native {
+    std::string_view name;
+    size_t min_arguments;
+    size_t max_arguments;
+    Object (*call)(Lowering&, const Objects&);
+    bool takes_either = false;  // otherwise it is called once for each case of each argument
+};
+
+std::span<const Native> python_natives();
+std::span<const Native> intrinsics();
+const Native* find_native(std::string_view name);
+
+// The library defines "numpy.linalg.norm" as `numpy_linalg_norm`, and a method as `ndarray_NAME`.
+const Datum* find_in_library(std::string name);
+bool is_library(const Module& module);
+
+bool is_known_module(std::string_view name);
+
+}  // namespace lanefold::front

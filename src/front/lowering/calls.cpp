@@ -1,0 +1,237 @@
+// Calls: of functions written in Python, which are inlined, and of builtins.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "front/lowering/builtins.h"
+#include "front/lowering/lowering.h"
+
+namespace lanefold::front {
+namespace {
+
+// A library function goes by the name that the user wrote.
+std::string shown_name(const Frame& frame) {
+    std::string name = frame.function.node->text;
+    return frame.is_library ? name.substr(name.find('_') + 1) : name;
+}
+
+bool is_generator(const Object& object) {
+    return object.as<Function>() && object.as<Function>()->node->is(Syntax::Generator);
+}
+
+}  // namespace
+
+Arguments Lowering::evaluate_arguments(const Node& call) {
+    Arguments arguments;
+    for (const Node* node : std::span(call.children).subspan(1)) {
+        if (node->is(Syntax::Keyword)) {
+            const Visit visit(emitter, place_of(*node));
+            if (node->text.empty()) emitter.fail("`**` is not supported", "name each argument");
+            arguments.keywords.emplace_back(node->text, evaluate((*node)[0]));
+        } else if (node->is(Syntax::Generator)) {
+            arguments.positional.push_back(make_function(*node));
+        } else {
+            for (const Object& item : evaluate_items({node})) arguments.positional.push_back(item);
+        }
+    }
+    return arguments;
+}
+
+Object Lowering::evaluate_call(const Node& node) {
+    const bool is_dotted = node[0].is(Syntax::Attribute);
+    Object callee = evaluate(is_dotted ? node[0][0] : node[0]);
+    if (is_dotted && (callee.as<Array>() || callee.as<Number>() || callee.as<Either>())) {
+        const Arguments arguments = evaluate_arguments(node);
+        return distribute(arrays, callee, [&](const Object& self) {
+            return call_method(self, node[0].text, arguments);
+        });
+    }
+    if (is_dotted) {
+        const Visit visit(emitter, place_of(node[0]));
+        callee = attribute(callee, node[0].text);
+    }
+    Arguments arguments = evaluate_arguments(node);
+    // Only the library runs a generator at once, while the variables that it reads are live.
+    if (!frame_->is_library && !is_symbol(callee, Symbol::Builtin)) {
+        for (Object& argument : arguments.positional) {
+            if (is_generator(argument)) argument = Tuple{items_of(argument), Tuple::List};
+        }
+    }
+    return call(callee, std::move(arguments));
+}
+
+Object Lowering::call(const Object& callee, Arguments arguments) {
+    return distribute(arrays, callee, [&](const Object& one) {
+        if (const auto* function = one.as<Function>()) return call_function(*function, arguments);
+        if (is_symbol(one, Symbol::Builtin)) return call_builtin(one.as<Symbol>()->text, arguments);
+        emitter.fail(fmt::format("a kernel cannot call {}", describe(one)),
+                     "call a function that is written in Python with `def` or `lambda`");
+    });
+}
+
+Object Lowering::call_method(const Object& self, const std::string& name, Arguments arguments) {
+    if (!find_in_library("ndarray." + name)) {
+        emitter.fail(fmt::format("the method `{}` is not supported on {}", name, describe(self)),
+                     "call it outside the kernel and pass its result in, or write it as a loop");
+    }
+    arguments.positional.insert(arguments.positional.begin(), self);
+    return call(resolve_builtin("ndarray." + name), std::move(arguments));
+}
+
+Object Lowering::call_library(const std::string& name, Objects positional) {
+    return call(import(*find_in_library(name), name), std::move(positional));
+}
+
+Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
+    if (const Datum* definition = find_in_library(name)) {
+        return call(import(*definition, name), std::move(arguments));
+    }
+    const std::string last = name.substr(name.rfind('.') + 1);
+    const Native* native = find_native(name);
+    const Ufunc* ufunc = name.starts_with("math.") ? find_math_function(last) : find_ufunc(last);
+    if (!native && ufunc && !name.starts_with("math.")) return call_ufunc(*ufunc, arguments);
+
+    const auto dtype = dtype_of(builtin(name));
+    if (!native && !ufunc && !dtype) emitter.type_error(fmt::format("`{}` is a module", name));
+    Objects& given = arguments.positional;
+    const size_t most = native ? native->max_arguments : ufunc ? ufunc->arity : 1;
+    const size_t least = native ? native->min_arguments : most;
+    if (!arguments.keywords.empty() || given.size() < least || given.size() > most) {
+        emitter.type_error(fmt::format("in a kernel, {}() takes {}{} by position", last,
+                                       least == most ? "" : fmt::format("{} to ", least),
+                                       most == 1 ? "1 argument" : fmt::format("{} arguments", most)));
+    }
+    if (!native && dtype) return call_library("make_scalar", {given[0], builtin(name)});
+    if (!native) {
+        Numbers reals;
+        for (const Object& argument : given) {
+            const auto* array = argument.as<Array>();
+            const Object number =
+                array && array->rank() == 0 ? Number{arrays.only_element(*array)} : argument;
+            if (number.as<Array>()) {
+                emitter.type_error(fmt::format("{}() takes a number, not an array", name),
+                                   "use NumPy's function, or loop over the elements");
+            }
+            reals.push_back({settle(emitter, number, [&](const Number& one) {
+                return convert(emitter, one, Scalar::F64);
+            })});
+        }
+        return python(ufunc->apply(emitter, reals).value);
+    }
+    for (size_t k = 0; k < given.size() && !native->takes_either; ++k) {
+        if (!given[k].as<Either>()) continue;
+        return distribute(arrays, given[k], [&](const Object& one) {
+            Arguments chosen = arguments;
+            chosen.positional[k] = one;
+            return call_builtin(name, std::move(chosen));
+        });
+    }
+    return native->call(*this, given);
+}
+
+Object Lowering::call_ufunc(const Ufunc& ufunc, Arguments arguments) {
+    Objects& operands = arguments.positional;
+    Object out = none();
+    Object dtype = none();
+    if (operands.size() == size_t(ufunc.arity) + 1) out = operands.back(), operands.pop_back();
+    for (const auto& [keyword, value] : arguments.keywords) {
+        if (keyword != "out" && keyword != "dtype") {
+            emitter.fail(fmt::format("the keyword `{}` of np.{} is not supported", keyword, ufunc.name),
+                         "a ufunc takes `out` and `dtype`; use np.where in place of `where`");
+        }
+        (keyword == "out" ? out : dtype) = value;
+    }
+    if (operands.size() != size_t(ufunc.arity)) {
+        emitter.type_error(fmt::format("np.{} takes {} operands", ufunc.name, ufunc.arity));
+    }
+    if (!is_none(dtype)) {
+        for (Object& operand : operands) operand = call_library("ufunc_operand", {operand, dtype});
+    }
+    const Object result = apply(ufunc, operands, false);
+    if (is_none(out)) return result;
+    if (const auto* tuple = out.as<Tuple>(); tuple && tuple->items.size() == 1) out = tuple->items[0];
+    if (!out.as<Array>()) emitter.type_error("`out` must be an array");
+    return write_result(*out.as<Array>(), result), out;
+}
+
+void Lowering::bind_parameters(Frame& frame, const Arguments& arguments) {
+    const Function& function = frame.function;
+    const Nodes& parameters = function.node->children;
+    const auto refuse = [&](std::string_view problem) {
+        emitter.type_error(fmt::format("{}() {}", shown_name(frame), problem),
+                           frame.is_library ? "a kernel may support only some of its arguments" : "");
+    };
+    Objects bound(parameters.size());
+    auto next = arguments.positional.begin();
+    for (size_t k = 0; k < parameters.size(); ++k) {
+        const Passing passing = parameters[k]->passing;
+        if (passing == Passing::RestKeywords) {
+            const Visit visit(emitter, {&function.module->source, parameters[k]->at});
+            emitter.fail("`**` parameters are not supported", "name each parameter");
+        } else if (passing == Passing::Rest) {
+            bound[k] = Tuple{{std::exchange(next, arguments.positional.end()), next}};
+        } else if (passing != Passing::Keyword && next != arguments.positional.end()) {
+            bound[k] = *next++;
+        }
+    }
+    if (next != arguments.positional.end()) refuse("got too many positional arguments");
+    for (const auto& [keyword, value] : arguments.keywords) {
+        const size_t k = frame.locals->slot(keyword);
+        if (k >= parameters.size() || (parameters[k]->passing != Passing::Either &&
+                                       parameters[k]->passing != Passing::Keyword)) {
+            refuse(fmt::format("got an unexpected keyword argument '{}'", keyword));
+        }
+        if (bound[k]) refuse(fmt::format("got multiple values for argument '{}'", keyword));
+        bound[k] = value;
+    }
+    for (size_t k = 0; k < parameters.size(); ++k) {
+        const Node& parameter = *parameters[k];
+        if (!bound[k] && !parameter.has(0)) {
+            refuse(fmt::format("is missing the argument '{}'", parameter.text));
+        }
+        frame.slots[frame.locals->slot(parameter.text)] =
+            bound[k]          ? bound[k]
+            : function.parent ? function.defaults[k]
+                              : import(function.resolver->default_of(parameter), parameter.text);
+    }
+}
+
+Object Lowering::call_function(const Function& function, const Arguments& arguments, bool unrolls) {
+    Frame& frame = push_frame(function);
+    frame.unrolls = unrolls;
+    // A function may call itself only so far as constants end the recursion.
+    if (calls_.size() >= max_call_depth) {
+        emitter.unsettled_loops = 0;
+        const bool recurses = std::count(calls_.begin(), calls_.end(), calls_.back()) > 1;
+        emitter.fail(fmt::format("calls nest more than {} deep", max_call_depth),
+                     recurses ? "a kernel inlines every call, so write the recursion as a loop" : "");
+    }
+    bind_parameters(frame, arguments);
+
+    Override callers(calls_, calls_);
+    calls_.push_back(function.node);
+    const Override inside(frame_, &frame);
+    frame.is_running = false;
+    const Override running(frame.is_running, true);
+    execute(function.node->body);
+    unless_stopped(frame.locals->captured(), [&] {
+        frame[Control::Result] = none();
+        jump({Control::Stopped}, frame.locals->captured());
+    });
+    return std::exchange(frame[Control::Result], {});
+}
+
+Object Lowering::tuple_from(const Object& iterable) {
+    if (!is_generator(iterable)) return Tuple{items_of(iterable)};
+    const Objects arguments{Tuple(), resolve_builtin(".iteration.append"),
+                            resolve_builtin(".iteration.never")};
+    return call_function(*iterable.as<Function>(), {arguments}, true);
+}
+
+Function Lowering::snapshot(const Function& function) {
+    Function frozen = function;
+    if (function.parent) frozen.parent = &frames_.emplace_back(*function.parent);
+    return frozen;
+}
+
+}  // namespace lanefold::front

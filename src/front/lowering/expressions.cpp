@@ -1,0 +1,197 @@
+// Evaluates expressions, in Python's order.
+#include <fmt/core.h>
+
+#include <charconv>
+#include <cmath>
+
+#include "front/lowering/lowering.h"
+
+namespace lanefold::front {
+
+Object Lowering::evaluate(const Node& node) {
+    const Visit visit(emitter, place_of(node));
+    const Override site(emitter.site, {frame_->site, &node});
+    const Override deeper(depth_, depth_ + 1);
+    if (depth_ > max_expression_depth) {
+        emitter.fail(fmt::format("expressions nest more than {} deep", max_expression_depth),
+                     "split this one over several statements");
+    }
+    if (++steps_ > max_lowering_steps) {
+        emitter.unsettled_loops = 0;
+        emitter.fail(fmt::format("with its calls inlined, the kernel has more than {} expressions",
+                                 max_lowering_steps),
+                     "split it into several kernels");
+    }
+    return evaluate_node(node);
+}
+
+Object Lowering::evaluate_node(const Node& node) {
+    switch (node.kind) {
+    case Syntax::Name: return read(node.text);
+    case Syntax::Number: return number_literal(node.text);
+    case Syntax::String: return text(node.text);
+    case Syntax::Constant:
+        if (node.text == "...") return Symbol{Symbol::Ellipsis};
+        return node.text == "None" ? none() : python(emitter.context.boolean(node.text == "True"));
+    case Syntax::Tuple: return Tuple{evaluate_items(node.children)};
+    case Syntax::List: return Tuple{evaluate_items(node.children), Tuple::List};
+    case Syntax::Slice: return Tuple{evaluate_items(node.children), Tuple::Slice};
+    case Syntax::Unary:
+        if (node.text == "not") return python(negate(condition(node[0])));
+        return apply(find_operator(node.text, 1), {evaluate(node[0])}, true);
+    case Syntax::Binary: {
+        const Object left = evaluate(node[0]);
+        return operate(node.text, left, evaluate(node[1]));
+    }
+    case Syntax::Logical: {
+        const Object left = evaluate(node[0]);
+        const Value is_decided = node.text == "or" ? test(left) : negate(test(left));
+        return branch(is_decided, [&] { return Object(left); }, [&] { return evaluate(node[1]); });
+    }
+    case Syntax::Comparison: return comparison(node, 1, evaluate(node[0]), false);
+    case Syntax::Conditional:
+        return branch(
+            condition(node[0]), [&] { return evaluate(node[1]); },
+            [&] { return evaluate(node[2]); });
+    case Syntax::Walrus: {
+        const Object value = evaluate(node[1]);
+        if (!frame_->locals || frame_->function.node->is(Syntax::Generator)) {
+            emitter.fail("`:=` is supported only in a function's own body", "write a `for` loop");
+        }
+        return assign(node[0], value), value;
+    }
+    case Syntax::Call: return evaluate_call(node);
+    case Syntax::Attribute: return attribute(evaluate(node[0]), node.text);
+    case Syntax::Subscript: {
+        const Object container = evaluate(node[0]);
+        return get_item(container, evaluate(node[1]));
+    }
+    case Syntax::Lambda: return make_function(node);
+    case Syntax::Generator:
+        if (node.text == "(") {
+            emitter.fail("a generator must go straight into a call", "write a `for` loop");
+        }
+        return Tuple{items_of(make_function(node)), Tuple::List};
+    case Syntax::Joined:
+        emitter.fail("an f-string is supported only as the message of `raise` or `assert`",
+                     "return the values, and format them outside the kernel");
+    case Syntax::Starred: emitter.fail("`*` cannot unpack here", {}, "SyntaxError");
+    default:
+        emitter.fail(fmt::format("{} is not supported in a kernel", node.text),
+                     "a kernel works on numbers, arrays and tuples; do this outside it");
+    }
+}
+
+// Where only its truth matters, `a and b` needs no type for its value.
+Value Lowering::condition(const Node& node) {
+    const Visit visit(emitter, place_of(node));
+    if (node.is(Syntax::Comparison)) return test(comparison(node, 1, evaluate(node[0]), true));
+    if (!node.is(Syntax::Logical)) return test(evaluate(node));
+    const Override deeper(depth_, depth_ + 1);
+    const Value left = condition(node[0]);
+    const auto right = [&] { return python(condition(node[1])); };
+    const auto decided = [&] { return python(emitter.context.boolean(node.text == "or")); };
+    return test(node.text == "or" ? branch(left, decided, right) : branch(left, right, decided));
+}
+
+Object Lowering::comparison(const Node& node, size_t link, const Object& left, bool as_condition) {
+    const Object right = evaluate(node[link][0]);
+    const Visit visit(emitter, place_of(node[link]));
+    const Override site(emitter.site, {frame_->site, &node[link]});
+    Object holds = operate(node[link].text, left, right);
+    if (as_condition) holds = python(test(holds));
+    if (link + 1 == node.children.size()) return holds;
+    return branch(
+        test(holds), [&] { return comparison(node, link + 1, right, as_condition); },
+        [&] { return holds; });
+}
+
+// Joins the variables too, which `:=` may have assigned.
+Object Lowering::branch(Value condition, const std::function<Object()>& if_true,
+                        const std::function<Object()>& if_false) {
+    const Objects before = frame_->slots;
+    const auto arm = [&](const std::function<Object()>& value) {
+        frame_->slots = before;
+        const Object result = value();
+        Objects all = frame_->slots;
+        return all.push_back(result), all;
+    };
+    Objects after = fork(arrays, condition, [&] { return arm(if_true); }, [&] { return arm(if_false); });
+    Object result = after.back();
+    after.pop_back();
+    frame_->slots = std::move(after);
+    return result;
+}
+
+Object Lowering::read(const std::string& name) {
+    for (const Frame* frame = frame_; frame; frame = frame->function.parent) {
+        const int slot = frame->locals ? frame->locals->slot(name) : -1;
+        if (slot < 0) continue;
+        const Object& value = frame->slots[slot];
+        if (!value) throw std::logic_error(fmt::format("the dead variable `{}` is read", name));
+        const auto check = [&](Value is_bound) {
+            emitter.check(is_bound, ir::Error::UnboundLocal,
+                          fmt::format("cannot access local variable '{}' where it is not "
+                                      "associated with a value",
+                                      name));
+        };
+        if (!is_symbol(value, Symbol::Unbound)) {
+            const Object bound = rule_out(emitter, value, Symbol::Unbound, check);
+            if (frame == frame_) frame_->slots[slot] = bound;
+            return bound;
+        }
+        check(emitter.context.boolean(false));
+        throw Unreachable();
+    }
+    if (const auto datum = frame_->function.resolver->find(name)) return import(*datum, name);
+    emitter.fail(fmt::format("the name `{}` is not defined", name), {}, "NameError");
+}
+
+Object Lowering::number_literal(const std::string& digits) {
+    if (digits.back() == 'j') {
+        emitter.fail("complex numbers are not supported in a kernel",
+                     "keep the real and imaginary parts in two variables");
+    }
+    const char prefix = digits.size() > 2 ? digits[1] : '0';
+    const int base = prefix == 'x' ? 16 : prefix == 'o' ? 8 : prefix == 'b' ? 2 : 10;
+    if (base == 10 && digits.find_first_of(".e") != std::string::npos) {
+        double value = 0;
+        const auto status = std::from_chars(digits.data(), digits.data() + digits.size(), value).ec;
+        if (status == std::errc::result_out_of_range) {
+            value = digits.find("e-") == std::string::npos ? HUGE_VAL : 0;
+        }
+        return python(emitter.context.real(Scalar::F64, value));
+    }
+    Int128 value = 0;
+    for (const char digit : std::string_view(digits).substr(base == 10 ? 0 : 2)) {
+        if (value >> 122) {
+            emitter.fail("this integer is too large", "write it as a float, such as 1e40");
+        }
+        value = value * base + (digit <= '9' ? digit - '0' : digit - 'a' + 10);
+    }
+    return python_int(emitter.context, value);
+}
+
+Objects Lowering::evaluate_items(const Nodes& nodes) {
+    Objects items;
+    for (const Node* node : nodes) {
+        if (node && node->is(Syntax::Starred)) {
+            const Object iterable =
+                (*node)[0].is(Syntax::Generator) ? make_function((*node)[0]) : evaluate((*node)[0]);
+            for (const Object& item : items_of(iterable)) items.push_back(item);
+        } else {
+            items.push_back(node ? evaluate(*node) : none());
+        }
+    }
+    return items;
+}
+
+Object Lowering::make_function(const Node& node) {
+    Function function{frame_->function.module, &node, frame_->function.resolver, frame_};
+    for (const Node* parameter : node.children) {
+        function.defaults.push_back(parameter->has(0) ? evaluate((*parameter)[0]) : Object());
+    }
+    return function;
+}
+
+}  // namespace lanefold::front

@@ -1,0 +1,107 @@
+// What can be iterated over, and unpacked.
+#include <fmt/core.h>
+
+#include "front/lowering/lowering.h"
+
+namespace lanefold::front {
+namespace {
+
+Sequence range_sequence(const Tuple& range) {
+    const Value begin = range.items[0].as<Number>()->value;
+    const Value end = range.items[1].as<Number>()->value;
+    const Value step = range.items[2].as<Number>()->value;
+    if (step.as_integer() == 1) return {begin, end, python};
+    return {begin.context().i64(0), trip_count(begin, end, step),
+            [=](Value k) { return python(begin + k * step); }};
+}
+
+Sequence zipped(ir::Context& context, const std::vector<Sequence>& parts) {
+    Sequence all{context.i64(0), parts.empty() ? context.i64(0) : parts[0].count()};
+    for (const Sequence& part : parts) {
+        if (!all.end.is(part.count())) all.end = minimum(all.end, part.count());
+        all.has_tuple |= part.has_tuple;
+    }
+    all.item = [parts](Value k) {
+        Tuple items;
+        for (const Sequence& part : parts) items.items.push_back(part.item(part.begin + k));
+        return Object(items);
+    };
+    return all;
+}
+
+}  // namespace
+
+Value Sequence::count() const {
+    const bool is_extent = begin.as_integer() == 0 && end.is(ir::Op::Variable) && end.promise().min >= 0;
+    return is_extent ? end : maximum(end, begin) - begin;
+}
+
+Sequence Lowering::sequence(const Object& maybe) {
+    const Object iterable = rule_out_none(emitter, maybe);
+    const Value zero = emitter.i64(0);
+    if (const auto* array = iterable.as<Array>(); array && array->rank() > 0) {
+        return {zero, array->axes[0].extent, [this, all = *array](Value k) -> Object {
+                    if (all.rank() > 1) return fix_axis(all, 0, k);
+                    return Number{arrays.load(all, {k})};
+                }};
+    }
+    const auto* tuple = iterable.as<Tuple>();
+    if (!tuple || tuple->kind == Tuple::Slice) {
+        emitter.type_error(fmt::format("cannot iterate over {}", describe(iterable)),
+                           "iterate over a range, an array or a tuple");
+    }
+    if (tuple->kind == Tuple::Range) return range_sequence(*tuple);
+    if (tuple->is_sequence()) {
+        return {zero, emitter.i64(static_cast<int64_t>(tuple->items.size())),
+                [this, all = *tuple](Value k) { return tuple_item(all, k); }, true};
+    }
+    if (tuple->kind == Tuple::Zip) {
+        std::vector<Sequence> parts;
+        for (const Object& part : tuple->items) parts.push_back(sequence(part));
+        return zipped(emitter.context, parts);
+    }
+    const Sequence inner = sequence(tuple->items[0]);
+    if (tuple->kind == Tuple::Reversed) {
+        return {zero, inner.count(), [inner](Value k) { return inner.item(inner.end - 1 - k); },
+                inner.has_tuple};
+    }
+    const Value first = index_of(tuple->items[1]);
+    const auto numbered = [=](Value k) -> Object {
+        return Tuple{{python(first + (k - inner.begin)), inner.item(k)}};
+    };
+    return {inner.begin, inner.end, numbered, inner.has_tuple};
+}
+
+Objects Lowering::items_of(const Object& iterable) {
+    if (const auto* function = iterable.as<Function>();
+        function && function->node->is(Syntax::Generator)) {
+        const Object all = tuple_from(iterable);
+        if (all.as<Tuple>()) return all.as<Tuple>()->items;
+    } else {
+        const Sequence items = sequence(iterable);
+        if (const auto count = items.count().as_integer(); count && *count <= max_tuple_length) {
+            Objects all;
+            for (int64_t k = 0; k < *count; ++k) all.push_back(items.item(items.begin + k));
+            return all;
+        }
+    }
+    emitter.fail(fmt::format("the length of a list or tuple must be a constant, at most {}",
+                             max_tuple_length),
+                 "make an array with np.empty, and fill it in a `for` loop");
+}
+
+Objects Lowering::unpack(const Object& iterable, size_t count) {
+    const Object unpacked = distribute(arrays, iterable, [&](const Object& one) -> Object {
+        const Sequence items = sequence(one);
+        const Value matches = eq(items.count(), count);
+        const std::string message = fmt::format("expected {} values to unpack, got {{0}}", count);
+        emitter.check(matches, ir::Error::Value, message, {items.count()});
+        if (matches.is_false()) throw Unreachable();
+        Tuple all;
+        for (size_t k = 0; k < count; ++k) all.items.push_back(items.item(items.begin + k));
+        return all;
+    });
+    return unpacked.as<Tuple>()->items;
+}
+
+}  // namespace lanefold::front

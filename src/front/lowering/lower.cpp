@@ -1,0 +1,188 @@
+// The edge of a kernel: parameters and free names come in, and the result goes out.
+#include <fmt/core.h>
+
+#include "front/lowering/builtins.h"
+#include "front/lowering/lowering.h"
+
+namespace lanefold::front {
+namespace {
+
+using Kind = Datum::Kind;
+
+constexpr int max_fusion_attempts = 8;
+
+}  // namespace
+
+bool is_running(const Frame& frame) { return frame.is_running; }
+
+Lowering::Lowering(const Invocation& invocation, FusionPlan& plan)
+    : emitter(lowered_.kernel), arrays(emitter, plan), invocation_(invocation), plan_(plan) {}
+
+Lowered Lowering::run() {
+    const Datum& kernel = invocation_.function;
+    lowered_.kernel.name = kernel.node->is(Syntax::Lambda) ? "lambda" : kernel.node->text;
+    emitter.move_to({&kernel.module->source, kernel.node->at});
+    Region body = emitter.open(Region::Arm);
+    emitter.try_within(body, [&] {
+        Arguments arguments;
+        const size_t positional = invocation_.arguments.size() - invocation_.keywords.size();
+        const Nodes& parameters = kernel.node->children;
+        for (size_t k = 0; k < invocation_.arguments.size(); ++k) {
+            const std::string name = k >= positional         ? invocation_.keywords[k - positional]
+                                     : k < parameters.size() ? parameters[k]->text
+                                                             : "argument";
+            const Object value = import(invocation_.arguments[k], name);
+            k < positional ? void(arguments.positional.push_back(value))
+                           : void(arguments.keywords.emplace_back(name, value));
+        }
+        lowered_.result = export_result(call(import(kernel, kernel.node->text), arguments));
+    });
+    lowered_.kernel.body.statements = std::move(body.block.statements);
+    for (Value& lane : lowered_.kernel.body.arguments) {
+        if (!lane) lane = emitter.context.variable(Scalar::I64, "unused");
+    }
+    return std::move(lowered_);
+}
+
+Value Lowering::parameter(int lane, ir::Type type, const std::string& name, ir::Promise promise) {
+    Values& lanes = lowered_.kernel.body.arguments;
+    if (lanes.size() <= size_t(lane)) lanes.resize(lane + 1);
+    if (!lanes[lane]) lanes[lane] = emitter.context.variable(type, name, promise);
+    return lanes[lane];
+}
+
+Object Lowering::import_array(const Datum& datum, const std::string& name) {
+    Object& array = parameter_arrays_[datum.lane];
+    if (array) return array;
+    Values parts{parameter(datum.lane, Scalar::Pointer, name)};
+    for (int axis = 0; axis < datum.rank; ++axis) {
+        parts.push_back(parameter(datum.lane + 1 + axis, Scalar::I64,
+                                  fmt::format("{}_extent{}", name, axis), {0, ir::max_extent}));
+    }
+    for (int axis = 0; axis < datum.rank; ++axis) {
+        parts.push_back(axis == datum.unit_axis
+                            ? emitter.i64(ir::Type(datum.scalar).bytes())
+                            : parameter(datum.lane + 1 + datum.rank + axis, Scalar::I64,
+                                        fmt::format("{}_stride{}", name, axis)));
+    }
+    return array = view_of_memory(make(ir::Op::Array, datum.scalar, parts), {callers_memory},
+                                  datum.read_only ? fmt::format("`{}`", name) : "");
+}
+
+Object Lowering::import(const Datum& datum, const std::string& name) {
+    switch (datum.kind) {
+    case Kind::None: return none();
+    case Kind::Text: return text(datum.text);
+    case Kind::Builtin: return resolve_builtin(datum.text);
+    case Kind::Exception: return Symbol{Symbol::Exception, datum.text};
+    case Kind::Function: return Function{datum.module, datum.node, datum.resolver};
+    case Kind::Namespace: return Namespace{datum.resolver, datum.text};
+    case Kind::Array: return import_array(datum, name);
+    case Kind::Number:
+        if (datum.lane >= 0) return Number{parameter(datum.lane, datum.scalar, name), datum.weak};
+        if (datum.weak && datum.scalar == Scalar::I64) {
+            return python_int(emitter.context, datum.constant);
+        }
+        return Number{emitter.context.literal(datum.scalar, uint64_t(datum.constant)), datum.weak};
+    case Kind::Tuple:
+    case Kind::List:
+    case Kind::Slice: {
+        Tuple tuple{{}, Tuple::Kind(int(datum.kind) - int(Kind::Tuple)), datum.fields};
+        for (const Datum& item : datum.items) tuple.items.push_back(import(item, name));
+        return tuple;
+    }
+    case Kind::Expression: {
+        const Override inside(frame_, &push_frame({datum.module, nullptr, datum.resolver}));
+        const Object value = evaluate(*datum.node);
+        if (const auto* array = value.as<Array>()) {
+            array->buffer->read_only = fmt::format("the module's constant `{}`", name);
+        }
+        return value;
+    }
+    default:
+        emitter.fail(fmt::format("`{}` is {}, which a kernel cannot use", name, datum.text),
+                     "a kernel can use numbers, arrays, tuples and functions written in Python");
+    }
+}
+
+Object Lowering::resolve_builtin(const std::string& name) {
+    if (!is_builtin(name)) {
+        const std::string shown = name.starts_with("builtins.") ? name.substr(9) : name;
+        emitter.fail(fmt::format("`{}` is not supported in a kernel", shown),
+                     "use it outside the kernel and pass its result in, or write it as a loop");
+    }
+    const Datum* definition = find_in_library(name);
+    if (definition && definition->kind == Kind::Expression) return import(*definition, name);
+    return builtin(name);
+}
+
+Datum Lowering::export_result(const Object& object) {
+    Values& yields = lowered_.kernel.body.yields;
+    Datum datum{.lane = static_cast<int>(yields.size())};
+    if (const auto* number = object.as<Number>()) {
+        datum.kind = Kind::Number;
+        datum.scalar = number->scalar();
+        datum.weak = number->weak;
+        yields.push_back(number->value);
+    } else if (const auto* array = object.as<Array>()) {
+        datum.kind = Kind::Array;
+        datum.scalar = array->dtype();
+        datum.rank = static_cast<int>(array->rank());
+        datum.read_only = !array->buffer->read_only.empty();
+        arrays.materialize(*array);
+        const auto parts = memory_of(*array).operands();
+        yields.insert(yields.end(), parts.begin(), parts.end());
+    } else if (const auto* tuple = object.as<Tuple>(); tuple && tuple->is_sequence()) {
+        datum.kind = tuple->kind == Tuple::List ? Kind::List : Kind::Tuple;
+        datum.fields = tuple->fields;
+        for (const Object& item : tuple->items) datum.items.push_back(export_result(item));
+    } else if (const auto* either = object.as<Either>()) {
+        datum.kind = Kind::Either;
+        for (const Case& each : either->cases) yields.push_back(each.when);
+        for (const Case& each : either->cases) datum.items.push_back(export_result(each.object));
+    } else if (is_symbol(object, Symbol::Text)) {
+        datum = Datum::named(Kind::Text, object.as<Symbol>()->text);
+    } else if (!is_none(object)) {
+        emitter.fail(fmt::format("a kernel cannot return {}", describe(object)),
+                     "return numbers, arrays, or a tuple of them");
+    }
+    return datum;
+}
+
+Frame& Lowering::push_frame(const Function& function) {
+    Frame& frame = frames_.emplace_back(Frame{function});
+    frame.site = plan_.number(emitter.site);
+    frame.is_library = is_library(*function.module);
+    if (!function.node) return frame;
+    if (function.node->height > max_expression_depth) {
+        emitter.fail(fmt::format("`{}` nests more than {} deep", function.node->text,
+                                 max_expression_depth),
+                     "split its longest expression over several statements");
+    }
+    const auto [entry, is_new] = liveness_.try_emplace(function.node, *function.node);
+    if (is_new && !frame.is_library && !function.parent) {
+        lowered_.functions.push_back({function.module, function.node});
+    }
+    frame.locals = &entry->second;
+    frame.slots.assign(frame.locals->size(), Symbol{Symbol::Unbound});
+    frame.slots.resize(frame.locals->size() + control_slots, python(emitter.context.boolean(false)));
+    frame[Control::Result] = {};
+    return frame;
+}
+
+Emitter::Place Lowering::place_of(const Node& node) const {
+    if (frame_->is_library) return emitter.place();
+    return {&frame_->function.module->source, node.at};
+}
+
+Lowered lower(const Invocation& invocation) {
+    FusionPlan plan;
+    for (int attempt = 1;; ++attempt) {
+        plan.changed = false;
+        plan.store_all = attempt >= max_fusion_attempts;
+        Lowered lowered = Lowering(invocation, plan).run();
+        if (!plan.changed) return lowered;
+    }
+}
+
+}  // namespace lanefold::front

@@ -1,0 +1,172 @@
+// Lowers a function by running it on objects in place of values. Calls are inlined.
+#pragma once
+
+#include <deque>
+
+#include "front/lower.h"
+#include "front/lowering/liveness.h"
+#include "front/values/merge.h"
+
+namespace lanefold::front {
+
+inline constexpr int max_call_depth = 64;
+inline constexpr int max_expression_depth = 1000;
+inline constexpr int max_tuple_length = 1 << 16;
+inline constexpr int64_t max_lowering_steps = 1'000'000;  // expressions, after inlining
+
+struct Loop;
+
+// Slots after a frame's variables. All but the result hold Python bools.
+enum class Control : uint8_t {
+    Stopped,  // a `continue`, `break` or `return` has run, so the next statement must not
+    Leaving,  // a `break` or `return`
+    Broke,
+    Returned,
+    Result,
+};
+inline constexpr size_t control_slots = 5;
+
+struct Frame {
+    Function function;
+    const Liveness* locals = nullptr;  // null for a module's expression
+    Objects slots;
+    int site = 0;
+    bool is_library = false;  // its subscripts are in range, and its errors belong to its caller
+    bool unrolls = false;     // a generator that makes a tuple
+    bool is_running = true;
+    const Node* loop = nullptr;  // the innermost that is open
+    int guards = 0;              // how deeply code that follows a jump is nested
+
+    Object& operator[](Control control) { return slots[locals->size() + size_t(control)]; }
+    Value flag(Control control) { return (*this)[control].as<Number>()->value; }
+};
+
+struct Arguments {
+    Objects positional;
+    std::vector<std::pair<std::string, Object>> keywords;
+};
+
+// What a `for` runs over: the item for each index in [begin, end).
+struct Sequence {
+    Value begin;
+    Value end;
+    std::function<Object(Value index)> item;
+    bool has_tuple = false;  // so its items may differ in type
+
+    Value count() const;
+};
+
+class Lowering {
+public:
+    Lowering(const Invocation& invocation, FusionPlan& plan);
+    Lowered run();
+
+private:
+    Lowered lowered_;
+
+public:
+    Emitter emitter;
+    Arrays arrays;
+
+    // calls.cpp
+    Object call(const Object& callee, Arguments arguments);
+    Object call(const Object& callee, Objects positional) { return call(callee, Arguments{std::move(positional)}); }
+    Object call_library(const std::string& name, Objects positional);
+    Object call_function(const Function& function, const Arguments& arguments, bool unrolls = false);
+    Object tuple_from(const Object& iterable);
+    Function snapshot(const Function& function);  // sees its parent's variables as they are now
+
+    // operators.cpp
+    Object operate(std::string_view symbol, const Object& left, const Object& right);
+    Object apply(const Ufunc& ufunc, Objects operands, bool as_operator);
+    void write_result(const Array& target, const Object& result);
+    Value test(const Object& object);  // bool(object)
+    Value index_of(const Object& object);
+    Object extreme(ir::Op op, const Object& a, const Object& b);
+
+    // subscripts.cpp
+    Object attribute(const Object& object, const std::string& name);
+    Object get_item(const Object& container, const Object& index);
+    void set_item(const Object& container, const Object& index, const Object& value);
+    Array table(Scalar dtype, const Values& literals);
+
+    // iteration.cpp
+    Sequence sequence(const Object& iterable);
+    Objects items_of(const Object& iterable);  // whose length must be a constant
+    Objects unpack(const Object& iterable, size_t count);
+
+    // lower.cpp
+    Object import(const Datum& datum, const std::string& name);
+    Object resolve_builtin(const std::string& name);
+
+private:
+    Value parameter(int lane, ir::Type type, const std::string& name, ir::Promise promise = {});
+    Object import_array(const Datum& datum, const std::string& name);
+    Datum export_result(const Object& object);
+    Frame& push_frame(const Function& function);
+    Emitter::Place place_of(const Node& node) const;
+
+    // expressions.cpp
+    Object evaluate(const Node& node);
+    Object evaluate_node(const Node& node);
+    Value condition(const Node& node);
+    Object read(const std::string& name);
+    Object number_literal(const std::string& digits);
+    Objects evaluate_items(const Nodes& nodes);
+    Object comparison(const Node& node, size_t link, const Object& left, bool as_condition);
+    Object make_function(const Node& node);
+    Object branch(Value condition, const std::function<Object()>& if_true,
+                  const std::function<Object()>& if_false);
+
+    // calls.cpp
+    Object evaluate_call(const Node& node);
+    Arguments evaluate_arguments(const Node& call);
+    Object call_method(const Object& self, const std::string& name, Arguments arguments);
+    Object call_builtin(const std::string& name, Arguments arguments);
+    Object call_ufunc(const Ufunc& ufunc, Arguments arguments);
+    void bind_parameters(Frame& frame, const Arguments& arguments);
+
+    // statements.cpp
+    void execute(std::span<const Node* const> block, Loop* directly_in = nullptr);
+    void execute(const Node& statement);
+    void assign(const Node& target, const Object& value);
+    void update(const Node& statement);
+    void raise(const Node& exception);
+    void fail_unless(Value holds, const std::string& exception, const Node* message);
+    void jump(std::initializer_list<Control> flags, const Slots& live);
+    void set_flags(std::initializer_list<Control> flags, Value value);
+    void keep_only(const Slots& live);
+    Slots live_at_jumps() const;
+    void unless_stopped(const Slots& live_after, const std::function<void()>& run);
+    void fork_state(Value condition, const Slots& live_after, const std::function<void()>& if_true,
+                    const std::function<void()>& if_false);
+
+    // loops.cpp
+    void execute_loop(const Node& node);
+    void unroll(const Node& node, const Sequence& items, int64_t count);
+    void emit_loop(const Node& node, const Sequence* items);
+    void lower_pass(Loop& loop, const Sequence* items, Region& body);
+    void exit_if_leaving(Loop& loop);
+    Values carried_values(Loop& loop);
+    void finish_loop(const Node& node, bool may_run_out);
+
+    // subscripts.cpp
+    Object tuple_item(const Tuple& tuple, Value position);
+    Object tuple_slice(const Tuple& tuple, const Tuple& slice);
+    Span span_of(const Tuple& slice, Value extent);
+    Value position_in(Value extent, const Object& index, const std::string& message);
+    std::optional<Array> view(const Array& array, const Object& index, bool& is_element);
+    void set_view(const Array& view, bool is_element, const Object& value);
+
+    const Invocation& invocation_;
+    FusionPlan& plan_;
+    Frame* frame_ = nullptr;
+    std::deque<Frame> frames_;
+    std::vector<const Node*> calls_;
+    std::map<const Node*, Liveness> liveness_;
+    std::map<int, Object> parameter_arrays_;
+    int64_t steps_ = 0;
+    int depth_ = 0;
+};
+
+}  // namespace lanefold::front

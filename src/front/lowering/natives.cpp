@@ -1,0 +1,151 @@
+// Python's own functions that need more than the kernel language offers.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "front/lowering/builtins.h"
+#include "front/lowering/lowering.h"
+
+namespace lanefold::front {
+namespace {
+
+Object range(Lowering& in, const Objects& x) {
+    Values bounds;
+    for (const Object& bound : x) bounds.push_back(in.index_of(bound));
+    if (bounds.size() == 1) bounds.insert(bounds.begin(), in.emitter.i64(0));
+    if (bounds.size() == 2) bounds.push_back(in.emitter.i64(1));
+    in.emitter.check(ne(bounds[2], 0), ir::Error::Value, "range() arg 3 must not be zero");
+    return Tuple{tuple_of(bounds).as<Tuple>()->items, Tuple::Range};
+}
+
+Object slice(Lowering& /*in*/, const Objects& x) {
+    Objects bounds = x;
+    if (bounds.size() == 1) bounds.insert(bounds.begin(), none());
+    bounds.resize(3, none());
+    return Tuple{bounds, Tuple::Slice};
+}
+
+Object length(Lowering& in, const Objects& x) {
+    const auto* array = x[0].as<Array>();
+    const auto* tuple = x[0].as<Tuple>();
+    if (array && array->rank() > 0) return python(array->axes[0].extent);
+    if (tuple && (tuple->is_sequence() || tuple->kind == Tuple::Range)) {
+        return python(in.sequence(x[0]).count());
+    }
+    in.emitter.type_error(fmt::format("{} has no len()", describe(x[0])));
+}
+
+Object without_axes(Lowering& in, const Object& x) {
+    const auto* array = x.as<Array>();
+    return array && array->rank() == 0 ? Number{in.arrays.only_element(*array)} : x;
+}
+
+Object to_int(Lowering& in, const Objects& x) {
+    if (x.empty()) return python(in.emitter.i64(0));
+    if (x[0].as<Number>() && x[0].as<Number>()->big) return x[0];
+    return python(settle(in.emitter, without_axes(in, x[0]),
+                         [&](const Number& number) { return to_python_int(in.emitter, number); }));
+}
+
+Object to_float(Lowering& in, const Objects& x) {
+    const auto constant = [&](double value) { return python(in.emitter.context.real(Scalar::F64, value)); };
+    if (x.empty()) return constant(0);
+    if (is_symbol(x[0], Symbol::Text)) {
+        const std::string& digits = x[0].as<Symbol>()->text;
+        const char* end = digits.data() + digits.size();
+        double value = 0;
+        const auto [stop, status] = std::from_chars(digits.data() + digits.starts_with('+'), end, value);
+        if (stop == end && status == std::errc()) return constant(value);
+        in.emitter.fail(fmt::format("'{}' is not a number", digits), {}, "ValueError");
+    }
+    return python(settle(in.emitter, without_axes(in, x[0]), [&](const Number& number) {
+        return convert(in.emitter, number, Scalar::F64);
+    }));
+}
+
+bool is_instance(Lowering& in, const Object& object, const Object& type) {
+    if (const auto* types = type.as<Tuple>()) {
+        return std::any_of(types->items.begin(), types->items.end(),
+                           [&](const Object& one) { return is_instance(in, object, one); });
+    }
+    if (!is_symbol(type, Symbol::Builtin)) {
+        in.emitter.fail(fmt::format("isinstance cannot test for {}", describe(type)),
+                        "test for a type of Python or NumPy");
+    }
+    const std::string& name = type.as<Symbol>()->text;
+    if (const auto* number = object.as<Number>()) {
+        const ir::Type own = number->type();
+        if (name == "builtins.float") return own == Scalar::F64;
+        if (number->weak) return name == "builtins.int" ? !own.is_float() : name == "builtins.bool" && own.is_bool();
+        if (name == "numpy.integer") return own.is_integer();
+        if (name == "numpy.floating") return own.is_float();
+        return name == "numpy.generic" || (name.starts_with("numpy.") && dtype_of(type) == own.scalar);
+    }
+    if (const auto* tuple = object.as<Tuple>()) {
+        constexpr std::string_view names[] = {"builtins.tuple", "builtins.list", "builtins.slice",
+                                              "builtins.range"};
+        return !tuple->is_iterator() && name == names[tuple->kind];
+    }
+    if (object.as<Array>()) return name == "numpy.ndarray";
+    return name == "builtins.str" && is_symbol(object, Symbol::Text);
+}
+
+Object isinstance(Lowering& in, const Objects& x) {
+    Value found = in.emitter.context.boolean(false);
+    bool is_always = true;
+    for (const Case& each : cases_of(in.emitter.context, x[0])) {
+        const bool matches = is_instance(in, each.object, x[1]);
+        if (matches) found = found | each.when;
+        is_always &= matches;
+    }
+    return python(is_always ? in.emitter.context.boolean(true) : found);
+}
+
+Object only_a_type(Lowering& in, const Objects& /*x*/) {
+    in.emitter.fail("a kernel can use this type only in isinstance()");
+}
+
+Object print(Lowering& in, const Objects& /*x*/) {
+    in.emitter.fail("`print` is not supported in a kernel",
+                    "return the values, or set LANEFOLD_DISABLE=1 to run the function in Python");
+}
+
+template <Tuple::Kind kind>
+Object collect(Lowering& in, const Objects& x) {
+    return Tuple{x.empty() ? Objects() : in.items_of(x[0]), kind};
+}
+
+template <Tuple::Kind kind>
+Object iterator(Lowering& /*in*/, const Objects& x) {
+    return Tuple{x, kind};
+}
+
+constexpr Native natives[] = {
+    {"builtins.range", 1, 3, range, true},
+    {"numba.prange", 1, 3, range, true},
+    {"builtins.slice", 1, 3, slice, true},
+    {"builtins.len", 1, 1, length},
+    {"builtins.int", 0, 1, to_int, true},
+    {"builtins.float", 0, 1, to_float, true},
+    {"builtins.bool", 1, 1, [](Lowering& in, const Objects& x) { return python(in.test(x[0])); }, true},
+    {"builtins.abs", 1, 1,
+     [](Lowering& in, const Objects& x) { return in.apply(find_operator("abs", 1), x, true); }, true},
+    {"builtins.isinstance", 2, 2, isinstance, true},
+    {"builtins.tuple", 0, 1, collect<Tuple::Plain>},
+    {"builtins.list", 0, 1, collect<Tuple::List>},
+    {"builtins.reversed", 1, 1, iterator<Tuple::Reversed>},
+    {".intrinsics.zipped", 0, 64, iterator<Tuple::Zip>},
+    {".intrinsics.enumerated", 2, 2, iterator<Tuple::Enumerate>, true},
+    {"builtins.print", 0, 64, print, true},
+    {"builtins.str", 0, 1, only_a_type},
+    {"numpy.generic", 0, 1, only_a_type},
+    {"numpy.integer", 0, 1, only_a_type},
+    {"numpy.floating", 0, 1, only_a_type},
+};
+
+}  // namespace
+
+std::span<const Native> python_natives() { return natives; }
+
+}  // namespace lanefold::front

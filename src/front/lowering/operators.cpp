@@ -1,0 +1,255 @@
+// Operators on any objects: numbers, arrays, tuples and symbols.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "front/lowering/lowering.h"
+
+namespace lanefold::front {
+namespace {
+
+bool is_sequence(const Object& object) {
+    return object.as<Tuple>() && object.as<Tuple>()->is_sequence();
+}
+
+bool are_same_symbol(const Object& a, const Object& b, bool by_value) {
+    if (!a.as<Symbol>() || !b.as<Symbol>()) return false;
+    const auto is_dtype = [](const Object& x) {
+        return is_symbol(x, Symbol::Builtin) && x.as<Symbol>()->text.starts_with("numpy.") && dtype_of(x);
+    };
+    if (by_value && (is_dtype(a) || is_dtype(b))) return dtype_of(a) == dtype_of(b);
+    return *a.as<Symbol>() == *b.as<Symbol>();
+}
+
+Value identity(Emitter& emitter, const Object& left, const Object& right) {
+    Value same = emitter.context.boolean(false);
+    for (const Case& a : cases_of(emitter.context, left)) {
+        for (const Case& b : cases_of(emitter.context, right)) {
+            const auto* x = a.object.as<Number>();
+            const auto* y = b.object.as<Number>();
+            if (x && y && (x->type().is_bool() || y->type().is_bool())) {
+                if (type_of(*x) == type_of(*y)) same = same | (a.when & b.when & eq(x->value, y->value));
+            } else if (!a.object.as<Symbol>() && !b.object.as<Symbol>()) {
+                emitter.fail("`is` can test only for None, True and False", "use `==`");
+            } else if (are_same_symbol(a.object, b.object, false)) {
+                same = same | (a.when & b.when);
+            }
+        }
+    }
+    return same;
+}
+
+// The type that every case of `either` would be converted to when it meets `other`, if there is
+// one. Converting first spares computing the operation once for each case.
+std::optional<Scalar> common_type(const Either& either, const Object& other, bool may_be_integer) {
+    const auto* number = other.as<Number>();
+    if (number ? number->weak : !other.as<Array>()) return {};
+    const ir::Type sized = number ? number->scalar() : other.as<Array>()->dtype();
+    std::optional<Scalar> common;
+    for (const Case& each : either.cases) {
+        const auto* one = each.object.as<Number>();
+        if (!one) return {};
+        const ir::Type type = promote(type_of(*one), {sized.scalar}).scalar;
+        const bool is_exact = may_be_integer && type.is_integer() && surely_fits(*one, type.scalar);
+        if (common.value_or(type.scalar) != type.scalar || !(sized.is_float() || is_exact)) return {};
+        common = type.scalar;
+    }
+    return common;
+}
+
+}  // namespace
+
+Object Lowering::operate(std::string_view symbol, const Object& left, const Object& right) {
+    const auto truth = [&](bool value) { return python(emitter.context.boolean(value)); };
+    if (symbol == "is") return python(identity(emitter, left, right));
+    if (symbol == "is not") return python(negate(identity(emitter, left, right)));
+    if (symbol == "not in") return python(negate(test(operate("in", left, right))));
+    if (symbol == "in") {
+        if (!is_symbol(left, Symbol::Text) || !is_symbol(right, Symbol::Text)) {
+            return call_library("contains", {right, left});
+        }
+        return truth(right.as<Symbol>()->text.find(left.as<Symbol>()->text) != std::string::npos);
+    }
+    if (symbol == "@") return call_library("numpy.matmul", {left, right});
+
+    const bool is_equality = symbol == "==" || symbol == "!=";
+    for (const Object* side : {&left, &right}) {
+        const auto* either = side->as<Either>();
+        const auto is_number = [&](const Case& each) {
+            return each.object.as<Number>() || (!is_equality && is_none(each.object));
+        };
+        if (!either || std::all_of(either->cases.begin(), either->cases.end(), is_number)) continue;
+        const auto use = [&](const Object& one) {
+            return side == &left ? operate(symbol, one, right) : operate(symbol, left, one);
+        };
+        return distribute(arrays, *side, use, !is_equality);
+    }
+    const bool has_array = left.as<Array>() || right.as<Array>();
+    if (is_equality && !has_array && (left.as<Symbol>() || right.as<Symbol>())) {
+        return truth(are_same_symbol(left, right, true) == (symbol == "=="));
+    }
+    const auto is_sized = [](const Object& x) { return x.as<Number>() && !x.as<Number>()->weak; };
+    if (has_array || (!is_sequence(left) && !is_sequence(right)) ||
+        (symbol != "*" && (is_sized(left) || is_sized(right)))) {
+        return apply(find_operator(symbol, 2), {left, right}, true);
+    }
+
+    const Tuple& tuple = *(is_sequence(left) ? left : right).as<Tuple>();
+    const Object& other = is_sequence(left) ? right : left;
+    const bool are_alike = is_sequence(other) && other.as<Tuple>()->kind == tuple.kind;
+    if (is_equality) {
+        const Value same = are_alike ? test(call_library("tuples_equal", {left, right}))
+                                     : emitter.context.boolean(false);
+        return python(symbol == "==" ? same : negate(same));
+    }
+    Tuple result{{}, tuple.kind};
+    const auto append = [&](const Objects& items) {
+        result.items.insert(result.items.end(), items.begin(), items.end());
+        if (result.items.size() > max_tuple_length) {
+            emitter.fail(fmt::format("a tuple has at most {} items", max_tuple_length), "use an array");
+        }
+    };
+    if (symbol == "+" && are_alike) return append(tuple.items), append(other.as<Tuple>()->items), result;
+    if (const auto* count = other.as<Number>(); symbol == "*" && count && integer_constant(*count)) {
+        for (Int128 k = *integer_constant(*count); k > 0 && !tuple.items.empty(); --k) append(tuple.items);
+        return result;
+    }
+    emitter.fail(fmt::format("`{}` is not supported between {} and {}", symbol, describe(left),
+                             describe(right)),
+                 "use an array, such as np.zeros(n) or np.array([...])");
+}
+
+Object Lowering::apply(const Ufunc& ufunc, Objects operands, bool as_operator) {
+    for (size_t k = 0; k < operands.size(); ++k) {
+        Object& operand = operands[k];
+        operand = rule_out_none(emitter, operand);
+        if (is_sequence(operand)) operand = call_library("numpy.array", {operand});
+        if (const auto* array = operand.as<Array>(); array && array->rank() == 0) {
+            operand = Number{arrays.only_element(*array)};
+        }
+        if (operand.as<Number>() || operand.as<Array>()) continue;
+        if (!operand.as<Either>()) {
+            emitter.type_error(
+                fmt::format("`{}` does not apply to {}", as_operator ? ufunc.symbol : ufunc.name,
+                            describe(operand)),
+                "it takes numbers and arrays");
+        }
+        const bool is_binary_operator = ufunc.arity == 2 && !ufunc.symbol.empty();
+        if (const auto type = is_binary_operator ? common_type(*operand.as<Either>(), operands[1 - k],
+                                                               ufunc.symbol != "**")
+                                                 : std::nullopt) {
+            operand = Number{settle(emitter, operand,
+                                    [&](const Number& one) { return convert(emitter, one, *type); })};
+            continue;
+        }
+        return distribute(arrays, operand, [&](const Object& one) {
+            Objects chosen = operands;
+            chosen[k] = one;
+            return apply(ufunc, std::move(chosen), as_operator);
+        });
+    }
+
+    Numbers numbers;
+    for (const Object& operand : operands) {
+        if (operand.as<Number>()) numbers.push_back(*operand.as<Number>());
+    }
+    if (numbers.size() < operands.size()) {
+        // NumPy's power takes these shortcuts on arrays, and they show in the result.
+        const bool is_power = ufunc.symbol == "**" && operands[0].as<Array>() && !numbers.empty();
+        const ir::Type base = is_power ? operands[0].as<Array>()->dtype() : Scalar::I64;
+        if (base.is_float() && numbers[0].weak && numbers[0].value.as_float() == 0.5) {
+            return apply(*find_ufunc("sqrt"), {operands[0]}, false);
+        }
+        if (base.is_bool() && as_operator && numbers[0].weak && integer_constant(numbers[0]) == 2) {
+            return apply(*find_ufunc("square"), {operands[0]}, false);
+        }
+        return arrays.map(operands, [this, &ufunc](const Numbers& x) { return ufunc.apply(emitter, x); });
+    }
+    const auto is_weak = [](const Number& number) { return number.weak; };
+    if (!as_operator && std::all_of(numbers.begin(), numbers.end(), is_weak)) {
+        for (Number& number : numbers) {
+            number = {convert(emitter, number, number.big ? Scalar::U64 : number.scalar())};
+        }
+    }
+    return ufunc.apply(emitter, numbers);
+}
+
+void Lowering::write_result(const Array& target, const Object& result) {
+    distribute(arrays, result, [&](const Object& one) {
+        const auto* array = one.as<Array>();
+        const Scalar dtype = array ? array->dtype() : one.as<Number>()->scalar();
+        if (!casts_within_kind(dtype, target.dtype())) {
+            emitter.type_error(fmt::format("cannot write a result of {} in place to an array of {}",
+                                           dtype_name(dtype), dtype_name(target.dtype())),
+                               "convert the result with astype, and assign it to a slice");
+        }
+        if (array && array->rank() > target.rank()) {
+            emitter.fail("the result has more axes than the array that is to hold it", {}, "ValueError");
+        }
+        arrays.assign(target, array ? one : Number{convert(emitter, *one.as<Number>(), target.dtype())});
+        return none();
+    });
+}
+
+Value Lowering::test(const Object& object) {
+    if (const auto* number = object.as<Number>()) return truth(*number);
+    if (object.as<Either>()) {
+        const auto as_bool = [&](const Object& one) { return python(test(one)); };
+        return test(distribute(arrays, object, as_bool, false));
+    }
+    if (const auto* array = object.as<Array>()) {
+        emitter.check(eq(product(emitter.context, array->shape()), 1), ir::Error::Value,
+                      "The truth value of an array without exactly one element is ambiguous. Use "
+                      "a.any() or a.all()");
+        return truth({arrays.load(*array, Values(array->rank(), emitter.i64(0)))});
+    }
+    if (const auto* tuple = object.as<Tuple>(); tuple && tuple->kind == Tuple::Range) {
+        return sequence(object).begin < sequence(object).end;
+    }
+    const bool is_empty = is_sequence(object) ? object.as<Tuple>()->items.empty()
+                                              : is_symbol(object, Symbol::Text) &&
+                                                    object.as<Symbol>()->text.empty();
+    return emitter.context.boolean(!is_empty && !is_none(object));
+}
+
+Value Lowering::index_of(const Object& object) {
+    if (const auto* array = object.as<Array>(); array && array->rank() == 0) {
+        return to_index(emitter, {arrays.only_element(*array)});
+    }
+    return settle(emitter, object, [&](const Number& number) { return to_index(emitter, number); });
+}
+
+// Python's min or max, which gives one of its operands with the type that it has.
+Object Lowering::extreme(ir::Op op, const Object& a, const Object& b) {
+    const Value takes_b = test(operate(op == ir::Op::Min ? "<" : ">", b, a));
+    const Object result = choose(arrays, takes_b, [&] { return Object(b); }, [&] { return Object(a); });
+    if (takes_b.is(ir::Op::Literal)) return result;
+
+    // Where all the cases meet in one type, the result there is one instruction.
+    Numbers numbers;
+    for (const Object* side : {&a, &b}) {
+        for (const Case& each : cases_of(emitter.context, *side)) {
+            if (!each.object.as<Number>()) return result;
+            numbers.push_back(*each.object.as<Number>());
+        }
+    }
+    NumberType type = type_of(numbers[0]);
+    for (const Number& number : numbers) type = promote(type, type_of(number));
+    const auto meets = [&](const Number& number) {
+        if (number.big || type.scalar == Scalar::Bool) return false;
+        if (number.scalar() == type.scalar) return true;
+        return number.weak && (ir::Type(type.scalar).is_float() || surely_fits(number, type.scalar));
+    };
+    if (!std::all_of(numbers.begin(), numbers.end(), meets)) return result;
+    const auto in_type = [&](const Number& number) { return convert(emitter, number, type.scalar); };
+    const Value first = settle(emitter, a, in_type);
+    const Value value = binary(op, first, settle(emitter, b, in_type));
+    std::vector<Case> cases = cases_of(emitter.context, result);
+    for (Case& each : cases) {
+        const Number& old = *each.object.as<Number>();
+        each.object = Number{old.scalar() == type.scalar ? value : old.value, old.weak, value};
+    }
+    return either(std::move(cases));
+}
+
+}  // namespace lanefold::front

@@ -1,0 +1,258 @@
+// Attributes, and reading and writing through subscripts.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "front/lowering/builtins.h"
+#include "front/lowering/lowering.h"
+
+namespace lanefold::front {
+namespace {
+
+constexpr size_t max_items_to_select_from = 4;
+
+bool is_slice(const Object& object) {
+    return object.as<Tuple>() && object.as<Tuple>()->kind == Tuple::Slice;
+}
+
+// An index array or a mask, which picks elements that no view can hold.
+bool is_advanced(const Object& index) {
+    if (const auto* array = index.as<Array>()) return array->rank() > 0;
+    return index.as<Tuple>() && !is_slice(index);
+}
+
+// The values of a tuple of constants of one type; otherwise nothing.
+Values constants_of(const Tuple& tuple) {
+    Values literals;
+    for (const Object& item : tuple.items) {
+        const auto* number = item.as<Number>();
+        if (!number || !number->value.is(ir::Op::Literal) || number->big ||
+            type_of(*number) != type_of(*tuple.items[0].as<Number>())) {
+            return {};
+        }
+        literals.push_back(number->value);
+    }
+    return literals;
+}
+
+}  // namespace
+
+Object Lowering::attribute(const Object& maybe, const std::string& name) {
+    return distribute(arrays, maybe, [&](const Object& object) -> Object {
+        const auto integer = [&](int64_t value) { return python(emitter.i64(value)); };
+        const auto* array = object.as<Array>();
+        if (const auto* number = object.as<Number>(); array || (number && !number->weak)) {
+            const Values shape = array ? array->shape() : Values{};
+            const Scalar dtype = array ? array->dtype() : number->scalar();
+            if (name == "shape") return tuple_of(shape);
+            if (name == "ndim") return integer(static_cast<int64_t>(shape.size()));
+            if (name == "size") return python(product(emitter.context, shape));
+            if (name == "dtype") return dtype_object(dtype);
+            if (name == "itemsize") return integer(ir::Type(dtype).bytes());
+        }
+        if (array && name == "strides") {
+            arrays.materialize(*array, "its layout in memory is needed");
+            const auto strides = strides_of(memory_of(*array));
+            return tuple_of({strides.begin(), strides.end()});
+        }
+        if ((array || object.as<Number>()) && find_in_library("property." + name)) {
+            return call_library("property." + name, {object});
+        }
+        if (const auto* tuple = object.as<Tuple>()) {
+            const bool has_bounds = tuple->kind == Tuple::Slice || tuple->kind == Tuple::Range;
+            const auto fields =
+                has_bounds ? std::vector<std::string>{"start", "stop", "step"} : tuple->fields;
+            const auto field = std::find(fields.begin(), fields.end(), name);
+            if (field != fields.end()) return tuple->items[field - fields.begin()];
+        }
+        if (is_symbol(object, Symbol::Builtin)) {
+            const auto dtype = dtype_of(object);
+            if (!dtype) return resolve_builtin(object.as<Symbol>()->text + "." + name);
+            const ir::Type type = *dtype;
+            if (name == "type") return object;
+            if (name == "itemsize") return integer(type.bytes());
+            if (name == "kind") {
+                return text(type.is_bool() ? "b" : type.is_float() ? "f" : type.is_signed() ? "i" : "u");
+            }
+        }
+        if (const auto* space = object.as<Namespace>()) {
+            if (const auto datum = space->resolver->find(name)) return import(*datum, name);
+            emitter.fail(fmt::format("{} has no attribute `{}`", space->description, name), {},
+                         "AttributeError");
+        }
+        emitter.fail(fmt::format("the attribute `{}` is not supported on {}", name, describe(object)),
+                     "read it outside the kernel, and pass it in");
+    });
+}
+
+Value Lowering::position_in(Value extent, const Object& index, const std::string& message) {
+    const Value i = index_of(index);
+    if (frame_->is_library && !i.is(ir::Op::Literal)) return i;
+    if (invocation_.bounds || (i.is(ir::Op::Literal) && extent.is(ir::Op::Literal))) {
+        emitter.check((-extent <= i) & (i < extent), ir::Error::Index, message, {i, extent});
+    }
+    return select(i < 0, i + extent, i);
+}
+
+Span Lowering::span_of(const Tuple& slice, Value extent) {
+    const auto bound = [&](size_t k) { return is_none(slice.items[k]) ? Value() : index_of(slice.items[k]); };
+    const Value start = bound(0);
+    const Value stop = bound(1);
+    const Value step = is_none(slice.items[2]) ? emitter.i64(1) : bound(2);
+    emitter.check(ne(step, 0), ir::Error::Value, "slice step cannot be zero");
+    return clamp_slice(extent, start, stop, step);
+}
+
+Array Lowering::table(Scalar dtype, const Values& literals) {
+    std::string bytes;
+    for (Value literal : literals) {
+        for (int k = 0; k < ir::Type(dtype).bytes(); ++k) {
+            bytes += static_cast<char>(literal.payload() >> (8 * k));
+        }
+    }
+    const Values shape{emitter.i64(static_cast<int64_t>(literals.size()))};
+    return view_of_memory(row_major_array(dtype, emitter.context.table(std::move(bytes)), shape), {},
+                          "a constant table");
+}
+
+Object Lowering::tuple_item(const Tuple& tuple, Value position) {
+    const Objects& items = tuple.items;
+    if (items.empty()) throw Unreachable();
+    if (const auto constant = position.as_integer()) {
+        if (static_cast<uint64_t>(*constant) >= items.size()) throw Unreachable();
+        return items[*constant];
+    }
+    if (const Values literals = constants_of(tuple); literals.size() > max_items_to_select_from) {
+        const Number& first = *items[0].as<Number>();
+        return Number{arrays.load(table(first.scalar(), literals), {position}), first.weak};
+    }
+    const std::function<Object(size_t, size_t)> among = [&](size_t begin, size_t end) {
+        const size_t middle = (begin + end) / 2;
+        if (middle == begin) return items[begin];
+        return choose(
+            arrays, position < middle, [&] { return among(begin, middle); },
+            [&] { return among(middle, end); });
+    };
+    return among(0, items.size());
+}
+
+Object Lowering::tuple_slice(const Tuple& tuple, const Tuple& slice) {
+    const Span span = span_of(slice, emitter.i64(static_cast<int64_t>(tuple.items.size())));
+    if (!span.start.as_integer() || !span.count.as_integer() || !span.step.as_integer()) {
+        emitter.fail("a slice of a tuple must have constant bounds", "use an array");
+    }
+    Tuple part{{}, tuple.kind};
+    for (int64_t k = 0; k < span.count.as_integer(); ++k) {
+        part.items.push_back(tuple.items[*(span.start + span.step * k).as_integer()]);
+    }
+    return part;
+}
+
+// Gives nothing for an advanced index.
+std::optional<Array> Lowering::view(const Array& array, const Object& index, bool& is_element) {
+    const auto* tuple = index.as<Tuple>();
+    const Objects parts = tuple && tuple->kind == Tuple::Plain ? tuple->items : Objects{index};
+    if (std::any_of(parts.begin(), parts.end(), is_advanced)) return {};
+    const auto is_ellipsis = [](const Object& part) { return is_symbol(part, Symbol::Ellipsis); };
+    const size_t ellipses = std::count_if(parts.begin(), parts.end(), is_ellipsis);
+    const size_t used = parts.size() - ellipses - std::count_if(parts.begin(), parts.end(), is_none);
+    if (used > array.rank() || ellipses > 1) {
+        emitter.fail(fmt::format("too many indices for {}", describe(array)), {}, "IndexError");
+    }
+
+    Array result = array;
+    size_t axis = 0;
+    size_t original = 0;
+    for (const Object& part : parts) {
+        if (is_none(part)) {
+            result = insert_axis(std::move(result), axis++, emitter.i64(1));
+        } else if (is_ellipsis(part)) {
+            axis += array.rank() - used;
+            original += array.rank() - used;
+        } else if (is_slice(part)) {
+            result = slice_axis(result, axis++, span_of(*part.as<Tuple>(), array.axes[original++].extent));
+        } else {
+            for (const Case& each : cases_of(emitter.context, part)) {
+                const auto* number = each.object.as<Number>();
+                if (!number || number->type().is_integer()) continue;
+                emitter.fail(fmt::format("an index must be an integer, not {}", describe(part)),
+                             "convert it with int(), or divide with // in place of /",
+                             number->type().is_float() ? "IndexError" : "");
+            }
+            const std::string message = fmt::format(
+                "index {{0}} is out of bounds for axis {} with size {{1}}", original);
+            result = fix_axis(result, axis, position_in(array.axes[original++].extent, part, message));
+        }
+    }
+    if (result.rank() > ir::max_rank) {
+        emitter.fail(fmt::format("an array has at most {} axes", ir::max_rank));
+    }
+    is_element = result.rank() == 0 && ellipses == 0;
+    return result;
+}
+
+Object Lowering::get_item(const Object& maybe, const Object& index) {
+    return distribute(arrays, maybe, [&](const Object& container) -> Object {
+        if (const auto* array = container.as<Array>()) {
+            bool is_element = false;
+            const auto part = view(*array, index, is_element);
+            if (!part) return call_library("advanced_get", {container, index});
+            return is_element ? Object(Number{arrays.load(*part, {})}) : *part;
+        }
+        const auto* tuple = container.as<Tuple>();
+        if (tuple && tuple->is_sequence() && is_slice(index)) {
+            return tuple_slice(*tuple, *index.as<Tuple>());
+        }
+        if (tuple && (tuple->is_sequence() || tuple->kind == Tuple::Range)) {
+            const Sequence items = sequence(container);
+            return items.item(items.begin + position_in(items.count(), index,
+                                                        "index {0} is out of range for length {1}"));
+        }
+        if (is_symbol(container, Symbol::Builtin)) {
+            const std::string name = container.as<Symbol>()->text + ".getitem";
+            if (find_in_library(name)) return call_library(name, {index});
+        }
+        emitter.fail(fmt::format("{} cannot be indexed", describe(container)), {},
+                     container.as<Number>() && !container.as<Number>()->weak ? "IndexError" : "TypeError");
+    });
+}
+
+void Lowering::set_view(const Array& view, bool is_element, const Object& value) {
+    const auto cases = cases_of(emitter.context, value);
+    const auto is_scalar = [](const Case& each) {
+        return each.object.as<Number>() || is_none(each.object);
+    };
+    if (std::all_of(cases.begin(), cases.end(), is_scalar)) {
+        const Value element = settle(emitter, value, [&](const Number& number) {
+            return convert_for_store(emitter, number, view.dtype());
+        });
+        return is_element ? arrays.store(view, {}, element) : arrays.assign(view, Number{element});
+    }
+    distribute(arrays, value, [&](const Object& one) {
+        const auto* array = one.as<Array>();
+        if (one.as<Number>()) {
+            set_view(view, is_element, one);
+        } else if (is_element && (!array || array->rank() > 0)) {
+            emitter.fail(fmt::format("one element cannot be set to {}", describe(one)), {}, "ValueError");
+        } else {
+            arrays.assign(view, array ? one : call_library("numpy.array", {one, dtype_object(view.dtype())}));
+        }
+        return none();
+    });
+}
+
+void Lowering::set_item(const Object& maybe, const Object& index, const Object& value) {
+    distribute(arrays, maybe, [&](const Object& container) {
+        const auto* array = container.as<Array>();
+        if (!array) {
+            emitter.fail(fmt::format("the items of {} cannot be assigned in a kernel", describe(container)),
+                         "use an array, such as np.zeros(n)");
+        }
+        bool is_element = false;
+        const auto part = view(*array, index, is_element);
+        if (!part) return call_library("advanced_set", {container, index, value});
+        return set_view(*part, is_element, value), none();
+    });
+}
+
+}  // namespace lanefold::front

@@ -1,0 +1,273 @@
+// Reads statements. It accepts all valid Python, and leaves some invalid Python to later stages.
+#include "front/syntax/expression_parser.h"
+
+namespace lanefold::front {
+namespace {
+
+class Parser : ExpressionParser {
+public:
+    explicit Parser(Module& module) : ExpressionParser(module) {}
+
+    Nodes module() {
+        Nodes body;
+        while (peek().kind != Token::End) statement(body);
+        return body;
+    }
+
+private:
+    void statement(Nodes& into) {
+        const Descent descent(*this);
+        if (const Node* node = compound()) return into.push_back(node);
+        simple_statements(into);
+    }
+
+    void simple_statements(Nodes& into) {
+        do {
+            into.push_back(simple());
+        } while (accept(";") && peek().kind != Token::Newline);
+        if (!accept(Token::Newline)) fail("the end of the line");
+    }
+
+    Nodes suite() {
+        expect(":");
+        Nodes body;
+        if (!accept(Token::Newline)) return simple_statements(body), body;
+        if (!accept(Token::Indent)) fail("an indented block");
+        while (!accept(Token::Dedent)) statement(body);
+        return body;
+    }
+
+    Nodes else_suite() { return accept("else") ? suite() : Nodes{}; }
+
+    const Node* compound() {
+        const Location at = peek().at;
+        if (sees("if")) return conditional();
+        if (sees("@") || sees("def") || sees("class") || sees("async")) return definition();
+        if (sees("with")) return with();
+        if (sees("try")) return attempt();
+        if (sees("match") && line_ends_with_colon()) return match();
+        if (accept("while")) {
+            return add({Syntax::While, at, "", {named_expression()}, suite(), else_suite()});
+        }
+        if (!accept("for")) return nullptr;
+        const Node* target = target_list();
+        expect("in");
+        return add({Syntax::For, at, "", {target, expression_list()}, suite(), else_suite()});
+    }
+
+    const Node* conditional() {
+        std::vector<Node> chain;
+        do {
+            chain.push_back({Syntax::If, take().at, "", {named_expression()}, suite()});
+        } while (sees("elif"));
+        Nodes rest = else_suite();
+        for (; !chain.empty(); chain.pop_back()) {
+            chain.back().otherwise = std::move(rest);
+            rest = {add(std::move(chain.back()))};
+        }
+        return rest[0];
+    }
+
+    const Node* definition() {
+        Nodes decorators;
+        while (sees("@")) {
+            const Location at = take().at;
+            decorators.push_back(add({Syntax::Expression, at, "", {named_expression()}}));
+            if (!accept(Token::Newline)) fail("the end of the line");
+        }
+        const Location at = peek().at;
+        const bool is_async = accept("async");
+        if (is_async && (sees("for") || sees("with"))) {
+            return add({Syntax::Foreign, at, "`async`", {}, {compound()}});
+        }
+        const bool is_class = accept("class");
+        if (!is_class) expect("def");
+        Node node{is_class ? Syntax::Class : Syntax::Function, at, name()->text};
+        if (accept("[")) skip_to("]"), take();
+        if (!is_class) {
+            expect("(");
+            node.children = parameters(")", true);
+            if (accept("->")) expression();
+        } else if (accept("(")) {
+            node.children = arguments();
+        }
+        node.body = suite();
+        if (is_async) node.body.insert(node.body.begin(), foreign(at, "`async`"));
+        node.otherwise = std::move(decorators);
+        node.last_line = previous_line();
+        return add(std::move(node));
+    }
+
+    const Node* with() {
+        Node node{Syntax::Foreign, take().at, "`with`"};
+        const size_t colon = distance_to(":");
+        const bool bracketed = sees("(") && distance_to(")", 1) + 1 == colon && has_as(colon);
+        if (bracketed) take();
+        do {
+            node.children.push_back(expression());
+            if (accept("as")) node.otherwise.push_back(expression());
+        } while (accept(",") && sees_expression());
+        if (bracketed) expect(")");
+        node.body = suite();
+        return add(std::move(node));
+    }
+
+    bool has_as(size_t length) const {
+        for (size_t k = 0; k < length; ++k) {
+            if (sees("as", k)) return true;
+        }
+        return false;
+    }
+
+    const Node* attempt() {
+        Node node{Syntax::Foreign, take().at, "`try`", {}, suite()};
+        while (sees("except") || sees("else") || sees("finally")) {
+            Node handler{Syntax::Foreign, peek().at, take().text};
+            accept("*");
+            if (sees_expression()) handler.children.push_back(expression_list());
+            if (accept("as")) handler.otherwise.push_back(name());
+            handler.body = suite();
+            node.children.push_back(add(std::move(handler)));
+        }
+        return add(std::move(node));
+    }
+
+    const Node* match() {
+        Node node{Syntax::Foreign, take().at, "`match`", {expression_list()}};
+        expect(":");
+        if (!accept(Token::Newline) || !accept(Token::Indent)) fail("an indented block");
+        while (!accept(Token::Dedent)) {
+            expect("case");
+            while (!sees(":") && !sees("if")) skip_group();
+            if (accept("if")) node.children.push_back(named_expression());
+            for (const Node* statement : suite()) node.body.push_back(statement);
+        }
+        return add(std::move(node));
+    }
+
+    bool line_ends_with_colon() const {
+        size_t ahead = 1;
+        while (peek(ahead).kind != Token::Newline) ++ahead;
+        return sees(":", ahead - 1);
+    }
+
+    int bracket_change(size_t ahead) const {
+        return (sees("(", ahead) || sees("[", ahead) || sees("{", ahead)) -
+               (sees(")", ahead) || sees("]", ahead) || sees("}", ahead));
+    }
+
+    // How far ahead `symbol` next stands outside brackets, or else the end of the line.
+    size_t distance_to(std::string_view symbol, size_t ahead = 0) const {
+        for (int depth = 0; peek(ahead).kind != Token::Newline; depth += bracket_change(ahead++)) {
+            if (depth == 0 && sees(symbol, ahead)) break;
+        }
+        return ahead;
+    }
+
+    void skip_to(std::string_view symbol) {
+        while (!sees(symbol)) skip_group();
+    }
+
+    // Passes one token, or a pair of brackets with all that is between them.
+    void skip_group() {
+        int depth = 0;
+        do {
+            if (peek().kind == Token::Newline) fail("':'");
+            depth += bracket_change(0);
+            take();
+        } while (depth > 0);
+    }
+
+    const Node* optional_list() { return sees_expression() ? expression_list() : nullptr; }
+
+    const Node* simple() {
+        const Location at = peek().at;
+        if (accept("pass")) return add({Syntax::Pass, at});
+        if (accept("break")) return add({Syntax::Break, at});
+        if (accept("continue")) return add({Syntax::Continue, at});
+        if (accept("return")) return add({Syntax::Return, at, "", {optional_list()}});
+        if (accept("del")) return add({Syntax::Delete, at, "", {target_list()}});
+        if (accept("global")) return add({Syntax::Global, at, "", {target_list()}});
+        if (accept("nonlocal")) return foreign(at, "`nonlocal`", {target_list()});
+        if (sees("import") || sees("from")) return imports();
+        if (accept("raise")) {
+            const Node* exception = optional_list();
+            if (accept("from")) expression();
+            return add({Syntax::Raise, at, "", {exception}});
+        }
+        if (accept("assert")) {
+            const Node* condition = expression();
+            return add({Syntax::Assert, at, "", {condition, accept(",") ? expression() : nullptr}});
+        }
+        if (sees("type") && peek(1).kind == Token::Name && (sees("=", 2) || sees("[", 2)) &&
+            !sees("in", 1) && !sees("is", 1) && !sees("or", 1) && !sees("and", 1)) {
+            take();
+            const Node* alias = name();
+            skip_to("="), take();
+            return add({Syntax::Foreign, at, "a type alias", {expression()}, {}, {alias}});
+        }
+        return assignment();
+    }
+
+    const Node* assignment() {
+        const Location at = peek().at;
+        const Node* value = expression_list();
+        if (accept(":")) {
+            expression();
+            if (!sees("=")) return add({Syntax::Pass, at});
+        }
+        const Token& symbol = peek();
+        if (symbol.kind == Token::Symbol && symbol.text.size() > 1 && symbol.text.back() == '=') {
+            const std::string operation = take().text.substr(0, symbol.text.size() - 1);
+            return add({Syntax::Update, symbol.at, operation, {value, expression_list()}});
+        }
+        Nodes parts;
+        for (; accept("="); value = expression_list()) parts.push_back(value);
+        const Syntax kind = parts.empty() ? Syntax::Expression : Syntax::Assign;
+        parts.insert(parts.begin(), value);
+        return add({kind, at, "", parts});
+    }
+
+    std::string dotted_name() {
+        std::string path = name()->text;
+        while (accept(".")) path += "." + name()->text;
+        return path;
+    }
+
+    const Node* imports() {
+        Node node{Syntax::Import, peek().at};
+        std::string package;
+        if (accept("from")) {
+            while (sees(".") || sees("...")) package += take().text;
+            if (!sees("import")) package += dotted_name() + ".";
+        }
+        expect("import");
+        const bool bracketed = accept("(");
+        do {
+            const Location at = peek().at;
+            if (accept("*")) {
+                node.children.push_back(add({Syntax::Alias, at, package, {nullptr}}));
+                continue;
+            }
+            std::string path = dotted_name();
+            const Node* variable = accept("as") ? name() : nullptr;
+            if (!variable) {
+                path = path.substr(0, path.find('.'));
+                variable = add({Syntax::Name, at, path});
+            }
+            node.children.push_back(add({Syntax::Alias, at, package + path, {variable}}));
+        } while (accept(",") && !sees(")"));
+        if (bracketed) expect(")");
+        return add(std::move(node));
+    }
+};
+
+}  // namespace
+
+std::shared_ptr<const Module> parse_module(std::string name, std::string_view text) {
+    auto module = std::make_shared<Module>(Source(std::move(name), text));
+    module->body = Parser(*module).module();
+    return module;
+}
+
+}  // namespace lanefold::front

@@ -1,0 +1,167 @@
+// Promotion and conversion between scalar types.
+#include <fmt/core.h>
+
+
+#include "front/values/numbers.h"
+
+namespace lanefold::front {
+namespace {
+
+using ir::Error;
+using ir::Op;
+using ir::Type;
+
+int kind_rank(Type type) { return type.is_bool() ? 0 : type.is_integer() ? 1 : 2; }
+
+Int128 lowest(Type type) { return type.is_signed() ? -(Int128{1} << (type.bits() - 1)) : 0; }
+Int128 highest(Type type) { return (Int128{1} << (type.bits() - type.is_signed())) - 1; }
+
+Scalar promote_sized(Type a, Type b) {
+    if (kind_rank(a) < kind_rank(b)) std::swap(a, b);
+    if (b.is_bool()) return a.scalar;
+    if (a.is_float()) {
+        const bool stays_single = a == Scalar::F32 && (b == Scalar::F32 || b.bytes() <= 2);
+        return stays_single ? Scalar::F32 : Scalar::F64;
+    }
+    if (a.is_signed() == b.is_signed()) return (a.bytes() > b.bytes() ? a : b).scalar;
+    if (b.is_signed()) std::swap(a, b);
+    if (b == Scalar::U64) return Scalar::F64;
+    return ir::integer_scalar(std::max(a.bits(), 2 * b.bits()), true);
+}
+
+bool value_fits(Value value, Type type, int depth) {
+    const Type from = value.type();
+    if (lowest(type) <= lowest(from) && highest(from) <= highest(type)) return true;
+    if (const auto constant = value.as_integer()) {
+        return lowest(type) <= *constant && *constant <= highest(type);
+    }
+    if (depth == 0) return false;
+    if (value.is(Op::Select)) {
+        return value_fits(value[1], type, depth - 1) && value_fits(value[2], type, depth - 1);
+    }
+    return value.is(Op::Cast) && !value[0].type().is_float() &&
+           holds_exactly(from.scalar, value[0].type().scalar) &&
+           value_fits(value[0], type, depth - 1);
+}
+
+// A cast that goes inside a choice of constants, so that no lane ever has the wider type.
+Value cast_through(Scalar to, Value value) {
+    if (value.is(Op::Select) && value[1].is(Op::Literal) && value[2].is(Op::Literal)) {
+        return pick(value[0], cast(to, value[1]), cast(to, value[2]));
+    }
+    return cast(to, value);
+}
+
+// C leaves a float beyond the integer's range undefined. NumPy's builds pass through a wider
+// signed type, so that moderate values wrap.
+Value cast_as_in_c(Value value, Type to) {
+    if (!value.type().is_float() || !to.is_integer()) return cast(to.scalar, value);
+    if (to == Scalar::U64) {
+        return select(value < 0, cast(Scalar::U64, cast(Scalar::I64, value)), cast(to.scalar, value));
+    }
+    const bool needs_64_bits = to == Scalar::I64 || to == Scalar::U32;
+    return cast(to.scalar, cast(needs_64_bits ? Scalar::I64 : Scalar::I32, value));
+}
+
+Value truncate_checked(Emitter& emitter, Value value, Type to) {
+    emitter.check(eq(value, value), Error::Value, "cannot convert float NaN to integer");
+    // Both limits are exact, and `whole` needs no rounding to compare with them.
+    const Value whole = unary(Op::Trunc, value);
+    const Value in_range = (static_cast<double>(lowest(to)) <= whole) &
+                           (whole < static_cast<double>(highest(to) + 1));
+    emitter.check(in_range, Error::Overflow,
+                  fmt::format("a float is out of bounds for {}", dtype_name(to.scalar)));
+    return cast(to.scalar, value);
+}
+
+Value narrow_checked(Emitter& emitter, const Number& number, Type to) {
+    const Value value = number.value;
+    if (!surely_fits(number, to.scalar)) {
+        Value fits = emitter.context.boolean(!number.big);
+        if (lowest(to) > lowest(value.type())) fits = fits & (int64_t(lowest(to)) <= value);
+        if (highest(to) < highest(value.type())) fits = fits & (value <= int64_t(highest(to)));
+        const bool printable = !number.big && value.type() != Scalar::U64;
+        emitter.check(fits, Error::Overflow,
+                      fmt::format("Python integer {}out of bounds for {}", printable ? "{0} " : "",
+                                  dtype_name(to.scalar)),
+                      printable ? Values{cast(Scalar::I64, value)} : Values{});
+    }
+    return cast_through(to.scalar, value);
+}
+
+Value convert_checked(Emitter& emitter, const Number& number, Type to) {
+    return number.type().is_float() ? truncate_checked(emitter, number.value, to)
+                                    : narrow_checked(emitter, number, to);
+}
+
+}  // namespace
+
+NumberType promote(NumberType a, NumberType b) {
+    if (!a.weak && !b.weak) return {promote_sized(a.scalar, b.scalar)};
+    if (a.weak) std::swap(a, b);
+    return {kind_rank(b.scalar) > kind_rank(a.scalar) ? b.scalar : a.scalar, a.weak};
+}
+
+bool holds_exactly(Scalar wide, Scalar narrow) {
+    const bool rounds = Type(wide).is_float() && (narrow == Scalar::I64 || narrow == Scalar::U64);
+    return promote_sized(wide, narrow) == wide && !rounds;
+}
+
+bool casts_within_kind(Scalar from, Scalar to) {
+    return kind_rank(from) <= kind_rank(to) && !(Type(from).is_signed() && Type(to).is_unsigned());
+}
+
+Number python_int(ir::Context& context, Int128 value) {
+    Number number{context.i64(static_cast<int64_t>(value)), true};
+    if (value != static_cast<int64_t>(value)) number.big = value;
+    return number;
+}
+
+std::optional<Int128> integer_constant(const Number& number) {
+    if (number.big) return number.big;
+    if (!number.value.is(Op::Literal) || number.type().is_float()) return {};
+    if (number.scalar() == Scalar::U64) return number.value.payload();
+    return number.value.as_integer();
+}
+
+bool surely_fits(const Number& number, Scalar type) {
+    if (number.big) return lowest(type) <= *number.big && *number.big <= highest(type);
+    return value_fits(number.value, type, 4);
+}
+
+Value convert(Emitter& emitter, const Number& number, Scalar to) {
+    const Type type = to;
+    if (number.wide && number.wide.type() == type) return number.wide;
+    if (type.is_bool()) return truth(number);
+    if (!number.weak) return cast_as_in_c(number.value, type);
+    if (type.is_integer()) return convert_checked(emitter, number, type);
+    if (number.big) return emitter.context.real(type, static_cast<double>(*number.big));
+    return cast_through(to, cast_through(Scalar::F64, number.value));
+}
+
+Value convert_for_store(Emitter& emitter, const Number& number, Scalar to) {
+    const bool is_checked = Type(to).is_signed() && !holds_exactly(to, number.scalar());
+    return is_checked ? convert_checked(emitter, number, to) : convert(emitter, number, to);
+}
+
+Value to_python_int(Emitter& emitter, const Number& number) {
+    if (number.type().is_float()) return truncate_checked(emitter, number.value, Scalar::I64);
+    return number.wide && number.wide.type() == Scalar::I64 ? number.wide
+                                                            : cast(Scalar::I64, number.value);
+}
+
+Value to_index(Emitter& emitter, const Number& number) {
+    if (number.type().is_float() || (number.type().is_bool() && !number.weak)) {
+        emitter.type_error(fmt::format("an integer is needed here, not {}", describe(number)),
+                           "convert it with int(), or divide with // in place of /");
+    }
+    if (number.big) return emitter.i64(*number.big < 0 ? INT64_MIN : INT64_MAX);
+    return convert_for_store(emitter, number, Scalar::I64);
+}
+
+Value truth(const Number& number) {
+    if (number.big) return number.value.context().boolean(true);
+    return number.type().is_bool() ? number.value : ne(number.value, 0);
+}
+
+}  // namespace lanefold::front

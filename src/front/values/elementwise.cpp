@@ -1,0 +1,239 @@
+// Broadcasting, and writing to arrays.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "front/values/arrays.h"
+
+namespace lanefold::front {
+namespace {
+
+// "({0},{1})", with the extents added to `details`.
+std::string shape_text(const Values& shape, Values& details) {
+    std::string text;
+    for (Value extent : shape) {
+        if (!text.empty()) text += ",";
+        text += details.size() < ir::max_check_details ? fmt::format("{{{}}}", details.size()) : "?";
+        if (details.size() < ir::max_check_details) details.push_back(extent);
+    }
+    return fmt::format("({}{})", text, shape.size() == 1 ? "," : "");
+}
+
+void check_shapes(Emitter& emitter, Value holds, std::string_view start, const Values& first,
+                  std::string_view middle, const Values& second) {
+    Values details;
+    std::string message = fmt::format("{}{}{}", start, shape_text(first, details), middle);
+    message += shape_text(second, details);
+    emitter.check(holds, ir::Error::Value, message, details);
+}
+
+// Whether an axis of length `own`, which is that of the result or else 1, is being repeated.
+Value is_stretched(Value own, Value result) {
+    if (own.is(ir::Op::Literal)) return own.context().boolean(own.as_integer() == 1);
+    return negate(equal(own, result));
+}
+
+Values stretches_of(const Array& array) {
+    return array.buffer->memory ? Values{} : array.buffer->recipe->stretches;
+}
+
+}  // namespace
+
+Values Arrays::broadcast(const std::vector<Array>& operands) {
+    Values shape;
+    for (const Array& operand : operands) {
+        const Values before = shape;
+        Values other = operand.shape();
+        if (shape.size() < other.size()) std::swap(shape, other);
+        Value matches = emitter.context.boolean(true);
+        for (size_t k = 0; k < other.size(); ++k) {
+            Value& a = shape[shape.size() - other.size() + k];
+            const Value b = other[k];
+            if (a.is(b) || b.as_integer() == 1) continue;
+            matches = matches & (eq(a, b) | eq(a, 1) | eq(b, 1));
+            a = b.is(ir::Op::Literal) ? b : pick(eq(a, 1), b, a);
+        }
+        check_shapes(emitter, matches, "operands could not be broadcast together with shapes ",
+                     before, " ", operand.shape());
+    }
+    return shape;
+}
+
+void Arrays::add_stretches(const Array& operand, const Values& shape, Values& stretches) {
+    for (size_t k = 0; k < operand.rank(); ++k) {
+        const Value stretch =
+            is_stretched(operand.axes[k].extent, shape[shape.size() - operand.rank() + k]);
+        if (!stretch.is(ir::Op::Literal)) stretches.push_back(stretch);
+    }
+}
+
+Value Arrays::load_broadcast(const Array& operand, const Values& shape, const Values& subscripts) {
+    Values own;
+    for (size_t axis = shape.size() - operand.rank(); axis < shape.size(); ++axis) {
+        const Value stretch = is_stretched(operand.axes[own.size()].extent, shape[axis]);
+        own.push_back(pick(emitter.decide(stretch), emitter.i64(0), subscripts[axis]));
+    }
+    return load(operand, own);
+}
+
+Array Arrays::map(const Objects& operands, const std::function<Number(const Numbers&)>& function) {
+    Recipe recipe{.pointwise = true};
+    Numbers samples;
+    for (const Object& operand : operands) {
+        const auto* array = operand.as<Array>();
+        if (array) recipe.operands.push_back(*array);
+        samples.push_back(array ? Number{emitter.context.variable(array->dtype())}
+                                : *operand.as<Number>());
+    }
+    // Only scalar operands are ever checked, so this emits those checks once for all elements.
+    function(samples);
+
+    const Values shape = broadcast(recipe.operands);
+    for (const Array& operand : recipe.operands) add_stretches(operand, shape, recipe.stretches);
+    recipe.element = [this, operands, function, shape](const Values& subscripts) {
+        Numbers numbers;
+        for (const Object& operand : operands) {
+            const auto* array = operand.as<Array>();
+            numbers.push_back(array ? Number{load_broadcast(*array, shape, subscripts)}
+                                    : *operand.as<Number>());
+        }
+        const Override checked_already(emitter.gate, emitter.context.boolean(false));
+        return function(numbers).value;
+    };
+    return make_lazy(shape, std::move(recipe));
+}
+
+Array Arrays::copy(const Array& array) {
+    return map({array}, [](const Numbers& x) { return x[0]; });
+}
+
+// The usual arm comes first, since it makes the decisions on fusion.
+Values Arrays::either_way(Value unusual, bool rare, const Values& facts,
+                          const std::function<Values()>& usual,
+                          const std::function<Values()>& spare) {
+    Region usual_arm = emitter.open(Region::Arm);
+    usual_arm.facts = facts;
+    emitter.within(usual_arm, [&] { usual_arm.block.yields = usual(); });
+    Region spare_arm = emitter.open(Region::Arm);
+    spare_arm.spare = true;
+    emitter.within(spare_arm, [&] { spare_arm.block.yields = spare(); });
+    Values results = emitter.close(ir::Kind::If, {unusual}, {&spare_arm, &usual_arm});
+    emitter.builder().last().rare = rare;
+    return results;
+}
+
+// Subscripts are affine only where no axis is stretched, so that case gets its own code.
+Values Arrays::versioned(const Values& stretches, const std::function<Values()>& emit) {
+    Value any = emitter.context.boolean(false);
+    Values facts;
+    for (Value stretch : stretches) {
+        const auto is_known = [&](Value fact) { return fact.is(negate(stretch)); };
+        if (emitter.decide(stretch).is(ir::Op::Literal)) continue;
+        if (std::any_of(facts.begin(), facts.end(), is_known)) continue;
+        any = any | stretch;
+        facts.push_back(negate(stretch));
+    }
+    if (facts.empty() || emitter.regions.back()->spare) return emit();
+    return either_way(any, true, facts, emit, emit);
+}
+
+Value Arrays::only_element(const Array& array) {
+    return versioned(stretches_of(array), [&] { return Values{load(array, {})}; })[0];
+}
+
+void Arrays::fill(const Array& target, const Values& stretches, const Element& element) {
+    versioned(stretches, [&] {
+        return nest(target.shape(), {}, [&](const Values& subscripts, const Values&) {
+            const Value value = element(subscripts);
+            emitter.builder().store(target.buffer->memory, locate(target, subscripts), value);
+            return Values{};
+        });
+    });
+}
+
+void Arrays::fill_from(const Array& target, const Array& source) {
+    const Values shape = target.shape();
+    Values stretches = stretches_of(source);
+    add_stretches(source, shape, stretches);
+    fill(target, stretches, [&](const Values& subscripts) {
+        return convert(emitter, {load_broadcast(source, shape, subscripts)}, target.dtype());
+    });
+}
+
+void Arrays::prepare_write(const Array& target) {
+    if (const std::string& what = target.buffer->read_only; !what.empty()) {
+        emitter.fail(fmt::format("this writes to {}, which is read-only", what),
+                     "write to a copy of it", "ValueError");
+    }
+    materialize(target);
+}
+
+void Arrays::note_write(const Array& target) {
+    for (const int origin : target.buffer->origins) last_write_[origin] = emitter.tick();
+}
+
+void Arrays::store(const Array& array, const Values& subscripts, Value value) {
+    prepare_write(array);
+    emitter.builder().store(array.buffer->memory, locate(array, subscripts), value);
+    note_write(array);
+}
+
+// Whether writing `target` element by element may change what `source` has yet to read. `aligned`
+// says that each element of the target reads only the element of `source` with its own subscripts.
+Value Arrays::hazard(const Array& target, const Array& source, bool aligned, bool& same_buffer) {
+    const Buffer& buffer = *source.buffer;
+    Value found = emitter.context.boolean(false);
+    if (!buffer.memory) {
+        aligned = aligned && buffer.recipe->pointwise && is_whole(source);
+        for (const Array& operand : buffer.recipe->operands) {
+            found = found | hazard(target, operand, aligned, same_buffer);
+        }
+        return found;
+    }
+    const auto is_written = [&](int origin) { return target.buffer->origins.contains(origin); };
+    if (std::none_of(buffer.origins.begin(), buffer.origins.end(), is_written)) return found;
+    found = may_overlap(target, source);
+    if (aligned) found = found & negate(coincide(target, source));
+    same_buffer |= source.buffer == target.buffer && !found.is_false();
+    return found;
+}
+
+void Arrays::assign(const Array& target, const Object& source) {
+    prepare_write(target);
+    if (const auto* number = source.as<Number>()) {
+        const Value value = convert_for_store(emitter, *number, target.dtype());
+        fill(target, {}, [&](const Values&) { return value; });
+        return note_write(target);
+    }
+
+    Array array = *source.as<Array>();
+    Value fits = emitter.context.boolean(true);
+    for (size_t k = 0; k < array.rank(); ++k) {
+        const Value extent = array.axes[array.rank() - 1 - k].extent;
+        const Value room = k < target.rank() ? target.axes[target.rank() - 1 - k].extent : Value();
+        fits = fits & (room ? equal(extent, room) | eq(extent, 1) : eq(extent, 1));
+    }
+    check_shapes(emitter, fits, "could not broadcast input array from shape ", array.shape(),
+                 " into shape ", target.shape());
+    while (array.rank() > target.rank()) array = fix_axis(array, 0, emitter.i64(0));
+
+    const auto directly = [&] { return fill_from(target, array), Values{}; };
+    const auto through_a_copy = [&] {
+        const Array copied = allocate(target.dtype(), array.shape());
+        fill_from(copied, array);
+        return fill_from(target, copied), Values{};
+    };
+    bool same_buffer = false;
+    const Value overlaps = hazard(target, array, true, same_buffer);
+    if (overlaps.is_false()) {
+        directly();
+    } else if (overlaps.is_true()) {
+        emitter.remark("temporary array: the assignment overlaps what it reads");
+        through_a_copy();
+    } else {
+        either_way(overlaps, !same_buffer, {}, directly, through_a_copy);
+    }
+    note_write(target);
+}
+
+}  // namespace lanefold::front

@@ -1,0 +1,117 @@
+#include "front/values/emitter.h"
+
+#include <fmt/core.h>
+
+namespace lanefold::front {
+namespace {
+
+// Leaves room for the guards that later passes wrap around a nest.
+constexpr size_t max_open_regions = ir::max_block_depth - 100;
+
+}  // namespace
+
+Region Emitter::open(Region::Kind kind) {
+    if (regions.size() >= max_open_regions) {
+        fail(fmt::format("branches and loops nest more than {} deep", max_open_regions),
+             "replace a long chain of `elif` by a table");
+    }
+    Region region{kind, tick(), static_cast<uint32_t>(context.node_count())};
+    region.spare = !regions.empty() && regions.back()->spare;
+    return region;
+}
+
+void Emitter::within(Region& region, const std::function<void()>& fill) {
+    struct Leave {
+        std::vector<Region*>& regions;
+        ~Leave() { regions.pop_back(); }
+    };
+    regions.push_back(&region);
+    const Leave leave{regions};
+    const Visit stay(*this, place_);
+    fill();
+}
+
+bool Emitter::try_within(Region& region, const std::function<void()>& fill) {
+    try {
+        within(region, fill);
+        return true;
+    } catch (const Unreachable&) {
+        return false;
+    } catch (const CompileError& error) {
+        if (unsettled_loops == 0) throw;
+        if (!pending_error) pending_error = error;
+        return false;
+    }
+}
+
+void Emitter::at_depth(size_t depth, const std::function<void()>& fill) {
+    const Override outer(regions, {regions.begin(), regions.begin() + depth});
+    fill();
+}
+
+Values Emitter::close(ir::Kind kind, Values operands, std::initializer_list<Region*> parts) {
+    std::vector<ir::Block> blocks;
+    for (Region* part : parts) blocks.push_back(std::move(part->block));
+    return builder().compound(kind, std::move(operands), std::move(blocks));
+}
+
+Value Emitter::decide(Value condition) const {
+    if (condition.is(ir::Op::Literal)) return condition;
+    const Value opposite = negate(condition);
+    for (const Region* region : regions) {
+        for (Value fact : region->facts) {
+            if (fact.is(condition) || fact.is(opposite)) return context.boolean(fact.is(condition));
+        }
+    }
+    return condition;
+}
+
+void Emitter::check(Value condition, ir::Error error, std::string message, const Values& details) {
+    if (gate) condition = negate(gate) | condition;
+    if (!decide(condition).is_true()) builder().check(condition, error, std::move(message), details);
+}
+
+void Emitter::check(Value condition, const std::string& exception, std::string message,
+                    const Values& details) {
+    std::vector<ir::Statement>& statements = regions.back()->block.statements;
+    const size_t before = statements.size();
+    check(condition, ir::Error::Raised, std::move(message), details);
+    if (statements.size() > before) statements.back().exception = exception;
+}
+
+void Emitter::move_to(Place place) {
+    if (place.source && place.source != place_.source) {
+        context.position.file = context.file(place.source->name());
+    }
+    place_ = place;
+    context.position.line = place.at.line;
+    context.position.column = place.at.offset + 1;
+}
+
+void Emitter::fail(std::string_view problem, std::string_view advice,
+                   std::string python_error) const {
+    throw CompileError(*place_.source, place_.at, problem, advice, std::move(python_error));
+}
+
+void Emitter::remark(std::string text) {
+    for (const ir::Remark& remark : kernel_.remarks) {
+        if (remark.position == context.position && remark.text == text) return;
+    }
+    kernel_.remarks.push_back({context.position, std::move(text)});
+}
+
+Value negate(Value condition) { return condition.is(ir::Op::Not) ? condition[0] : ~condition; }
+
+Value equal(Value a, Value b) { return a.is(b) ? a.context().boolean(true) : eq(a, b); }
+
+Value pick(Value condition, Value if_true, Value if_false) {
+    if (if_true.is(if_false)) return if_true;
+    if (if_true.is_true() || if_true.is(condition)) return condition | if_false;
+    if (if_false.is_false() || if_false.is(condition)) return condition & if_true;
+    if (if_true.is_false()) return negate(condition) & if_false;
+    if (if_false.is_true()) return negate(condition) | if_true;
+    if (condition.is(ir::Op::Not)) return select(condition[0], if_false, if_true);
+    return select(condition, if_true, if_false);
+}
+
+}  // namespace lanefold::front

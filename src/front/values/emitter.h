@@ -1,0 +1,124 @@
+// Where statements go, what is known to hold there, and which source they are blamed on.
+#pragma once
+
+#include <map>
+#include <utility>
+
+#include "front/values/object.h"
+#include "ir/builder.h"
+
+namespace lanefold::front {
+
+// Gives a variable another value until the end of the scope.
+template <class T>
+class Override {
+public:
+    Override(T& variable, std::type_identity_t<T> value)
+        : variable_(variable), old_(std::exchange(variable, std::move(value))) {}
+    ~Override() { variable_ = std::move(old_); }
+    Override(const Override&) = delete;
+
+private:
+    T& variable_;
+    T old_;
+};
+
+// A block under construction.
+struct Region {
+    enum Kind : uint8_t {
+        Arm,
+        Loop,  // the body of a loop in the source
+        Nest,  // the body of a loop over the elements of an array expression
+    };
+    Kind kind;
+    int opened;          // the emitter's clock when it was made
+    uint32_t first_node;  // any value with a lower id exists outside it
+    ir::Block block;
+    Values facts;         // conditions that hold in it
+    bool spare = false;   // it repeats what another arm computes, for an unusual case
+    std::map<std::vector<uint32_t>, Value> elements;  // of lazy arrays, already computed here
+};
+
+// Thrown after a statement that always raises, to abandon the rest of its path.
+struct Unreachable {};
+
+// Identifies an expression in one chain of calls, the same each time that the kernel is lowered.
+struct Site {
+    int caller = 0;
+    const Node* node = nullptr;
+    auto operator<=>(const Site&) const = default;
+};
+
+class Emitter {
+public:
+    explicit Emitter(ir::Kernel& kernel) : context(*kernel.context), kernel_(kernel) {}
+
+    ir::Context& context;
+    std::vector<Region*> regions;  // those that are open, outermost first
+    Value gate;                    // if set, checks apply only where it holds
+    Site site;
+
+    // A loop is first lowered with the types that its variables start with, which may not last.
+    // Until they settle, an error only abandons its path, and waits here.
+    int unsettled_loops = 0;
+    std::optional<CompileError> pending_error;
+
+    int tick() { return ++clock_; }
+    Value i64(int64_t value) const { return context.i64(value); }
+    ir::Builder builder() const { return {context, regions.back()->block}; }
+
+    Region open(Region::Kind kind);
+    void within(Region& region, const std::function<void()>& fill);
+    // Also catches what abandons a path. Returns whether the end of the region is reached.
+    bool try_within(Region& region, const std::function<void()>& fill);
+    // Runs `fill` with only the outermost `depth` regions open.
+    void at_depth(size_t depth, const std::function<void()>& fill);
+    // Appends a statement over finished regions, and returns its results.
+    Values close(ir::Kind kind, Values operands, std::initializer_list<Region*> parts);
+
+    // The condition, or a literal if the open regions decide it.
+    Value decide(Value condition) const;
+
+    void check(Value condition, ir::Error error, std::string message, const Values& details = {});
+    void check(Value condition, const std::string& exception, std::string message,
+               const Values& details = {});
+
+    struct Place {
+        const Source* source = nullptr;
+        Location at;
+    };
+    const Place& place() const { return place_; }
+    void move_to(Place place);
+    [[noreturn]] void fail(std::string_view problem, std::string_view advice = {},
+                           std::string python_error = {}) const;
+    [[noreturn]] void type_error(std::string_view problem, std::string_view advice = {}) const {
+        fail(problem, advice, "TypeError");
+    }
+    void remark(std::string text);
+
+private:
+    ir::Kernel& kernel_;
+    Place place_;
+    int clock_ = 0;
+};
+
+// Blames another place until the end of the scope.
+class Visit {
+public:
+    Visit(Emitter& emitter, Emitter::Place place) : emitter_(emitter), old_(emitter.place()) {
+        emitter.move_to(place);
+    }
+    ~Visit() { emitter_.move_to(old_); }
+    Visit(const Visit&) = delete;
+
+private:
+    Emitter& emitter_;
+    Emitter::Place old_;
+};
+
+// These fold a little more than ir's own, so that types and shapes are decided early.
+Value negate(Value condition);
+Value equal(Value a, Value b);  // of integers
+Value pick(Value condition, Value if_true, Value if_false);
+
+}  // namespace lanefold::front

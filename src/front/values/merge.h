@@ -1,0 +1,79 @@
+// Joins the objects that reach one point along different paths.
+#pragma once
+
+#include "front/values/arrays.h"
+
+namespace lanefold::front {
+
+// One IR value in an object's flat layout. A null value means that any will do.
+struct Lane {
+    ir::Type type;
+    Value value;
+    bool describes_array = false;
+};
+using Lanes = std::vector<Lane>;
+
+// The types that an object may have, and how such an object is spread over IR values.
+class Form {
+public:
+    enum class Rule : uint8_t {
+        Exact,
+        // Around a loop, a Python scalar takes the sized type that it meets, if its value fits.
+        Adopting,
+    };
+    explicit Form(Rule rule = Rule::Exact) : rule_(rule) {}
+
+    // Widens the form to hold `object`, and tells whether it had to.
+    bool include(const Object& object);
+    // Call it before each pass over a loop.
+    void start_pass();
+
+    void flatten(Arrays& arrays, const Object& object, Lanes& lanes) const;
+    Object rebuild(const Value*& values) const;
+
+    std::optional<Scalar> narrow_integer() const;  // an 8- or 16-bit type that it holds
+
+private:
+    struct Variant {
+        Object sample;
+        std::vector<Form> items;  // Tuple
+        Origins origins;          // Array
+        std::string read_only;
+    };
+
+    bool include_case(const Object& object);
+    int find(const Object& object) const;
+    Scalar storage(const Variant& variant) const;
+    std::vector<Scalar> storages() const;
+    void flatten_variant(Arrays& arrays, const Variant& variant, const Object& object,
+                         Lanes& lanes) const;
+    static Object rebuild_variant(const Variant& variant, const Value*& values);
+
+    Rule rule_;
+    std::vector<Variant> variants_;
+    bool has_just_adopted_ = false;
+};
+
+std::vector<Case> cases_of(ir::Context& context, const Object& object);
+Object either(std::vector<Case> cases);  // plain when there is only one
+
+// Lowers both arms and joins what they give, item by item. Throws Unreachable if both arms do.
+Objects fork(Arrays& arrays, Value condition, const std::function<Objects()>& if_true,
+             const std::function<Objects()>& if_false);
+Object choose(Arrays& arrays, Value condition, const std::function<Object()>& if_true,
+              const std::function<Object()>& if_false);
+
+// Applies `use` to each case of an object. With `needs_value`, a case that is None raises.
+Object distribute(Arrays& arrays, const Object& object,
+                  const std::function<Object(const Object&)>& use, bool needs_value = true);
+
+// Raises where the object is that symbol, and gives what else it may be.
+Object rule_out(Emitter& emitter, const Object& object, Symbol::Kind kind,
+                const std::function<void(Value is_otherwise)>& check);
+Object rule_out_none(Emitter& emitter, const Object& object);
+
+// One value from an object that is a number on every path, each converted as `convert` says.
+Value settle(Emitter& emitter, const Object& object,
+             const std::function<Value(const Number&)>& convert);
+
+}  // namespace lanefold::front

@@ -1,0 +1,98 @@
+#include "front/values/object.h"
+
+#include <fmt/core.h>
+
+namespace lanefold::front {
+namespace {
+
+struct DType {
+    std::string_view name;
+    std::string_view code;
+};
+
+// In the order of ir::Scalar.
+constexpr DType dtypes[] = {{"bool", "?"},    {"int8", "i1"},    {"int16", "i2"},  {"int32", "i4"},
+                            {"int64", "i8"},  {"uint8", "u1"},   {"uint16", "u2"}, {"uint32", "u4"},
+                            {"uint64", "u8"}, {"float32", "f4"}, {"float64", "f8"}};
+
+std::string describe_symbol(const Symbol& symbol) {
+    switch (symbol.kind) {
+    case Symbol::None: return "None";
+    case Symbol::Ellipsis: return "`...`";
+    case Symbol::Unbound: return "no value";
+    case Symbol::Text: return "a string";
+    default: return fmt::format("`{}`", symbol.text);
+    }
+}
+
+}  // namespace
+
+Values Array::shape() const {
+    Values extents;
+    for (const Axis& axis : axes) extents.push_back(axis.extent);
+    return extents;
+}
+
+Object none() { return Symbol{Symbol::None}; }
+Object python(Value value) { return Number{value, true}; }
+Object builtin(std::string name) { return Symbol{Symbol::Builtin, std::move(name)}; }
+Object text(std::string value) { return Symbol{Symbol::Text, std::move(value)}; }
+
+Object tuple_of(const Values& integers) {
+    Tuple tuple;
+    for (Value integer : integers) tuple.items.push_back(python(integer));
+    return tuple;
+}
+
+bool is_symbol(const Object& object, Symbol::Kind kind) {
+    const auto* symbol = object.as<Symbol>();
+    return symbol && symbol->kind == kind;
+}
+
+std::string_view dtype_name(Scalar scalar) { return dtypes[static_cast<int>(scalar)].name; }
+
+Object dtype_object(Scalar scalar) { return builtin(fmt::format("numpy.{}", dtype_name(scalar))); }
+
+std::optional<Scalar> dtype_of(const Object& object) {
+    if (!is_symbol(object, Symbol::Builtin) && !is_symbol(object, Symbol::Text)) return {};
+    std::string_view name = object.as<Symbol>()->text;
+    for (const std::string_view prefix : {"numpy.", "builtins.", "<", "="}) {
+        if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
+    }
+    if (name == "int") return Scalar::I64;
+    if (name == "float" || name == "double") return Scalar::F64;
+    for (const DType& dtype : dtypes) {
+        if (name == dtype.name || name == dtype.code) return static_cast<Scalar>(&dtype - dtypes);
+    }
+    return {};
+}
+
+std::string describe(const Object& object) {
+    if (const auto* number = object.as<Number>()) {
+        if (!number->weak) return fmt::format("a NumPy {}", dtype_name(number->scalar()));
+        return number->type().is_bool() ? "a bool" : number->type().is_float() ? "a float" : "an int";
+    }
+    if (const auto* array = object.as<Array>()) {
+        return fmt::format("a {}-D array of {}", array->rank(), dtype_name(array->dtype()));
+    }
+    if (const auto* tuple = object.as<Tuple>()) {
+        constexpr std::string_view names[] = {"a tuple", "a list", "a slice", "a range"};
+        if (tuple->is_iterator()) return "an iterator";
+        if (!tuple->is_sequence()) return std::string(names[tuple->kind]);
+        return fmt::format("{} of length {}", names[tuple->kind], tuple->items.size());
+    }
+    if (const auto* either = object.as<Either>()) {
+        std::string all;
+        for (const Case& each : either->cases) {
+            all += (all.empty() ? "either " : " or ") + describe(each.object);
+        }
+        return all;
+    }
+    if (const auto* function = object.as<Function>()) {
+        return function->node->is(Syntax::Generator) ? "a generator" : "a function";
+    }
+    if (const auto* space = object.as<Namespace>()) return space->description;
+    return object ? describe_symbol(*object.as<Symbol>()) : "nothing";
+}
+
+}  // namespace lanefold::front

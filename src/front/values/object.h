@@ -1,0 +1,165 @@
+// What a Python expression is while it is being compiled: its type and whatever else is known now,
+// around the IR values that hold the rest.
+#pragma once
+
+#include <set>
+#include <variant>
+
+#include "front/datum.h"
+#include "ir/operations.h"
+
+namespace lanefold::front {
+
+using ir::Scalar;
+using ir::Value;
+using ir::Values;
+
+// A handle on an immutable description. The null object is dead: nothing will read it.
+class Object {
+public:
+    Object() = default;
+    template <class T>
+        requires requires { typename T::IsObject; }
+    Object(T content);
+
+    explicit operator bool() const { return content_ != nullptr; }
+    bool is(const Object& other) const { return content_ == other.content_; }
+    template <class T>
+    const T* as() const;
+
+private:
+    struct Content;
+    std::shared_ptr<const Content> content_;
+};
+
+using Objects = std::vector<Object>;
+
+struct Number {
+    using IsObject = void;
+    Value value;
+    bool weak = false;  // Python's bool, int or float, which give way to NumPy's sized types
+    Value wide;         // if set, the same number in a wider type
+    std::optional<Int128> big;  // a Python int constant beyond 64 bits; `value` holds it wrapped
+
+    Scalar scalar() const { return value.type().scalar; }
+    ir::Type type() const { return value.type(); }
+};
+
+// Whatever is known whole at compile time and compares by name.
+struct Symbol {
+    using IsObject = void;
+    enum Kind : uint8_t { None, Ellipsis, Unbound, Text, Builtin, Exception };
+    Kind kind;
+    std::string text;
+    bool operator==(const Symbol&) const = default;
+};
+
+// A fixed number of objects. A slice or range holds its start, stop and step, and an iterator what
+// it was made from.
+struct Tuple {
+    using IsObject = void;
+    enum Kind : uint8_t { Plain, List, Slice, Range, Enumerate, Zip, Reversed };
+    Objects items;
+    Kind kind = Plain;
+    std::vector<std::string> fields;
+
+    bool is_sequence() const { return kind <= List; }
+    bool is_iterator() const { return kind >= Enumerate; }
+};
+
+struct Frame;
+bool is_running(const Frame& frame);  // its function has not returned
+
+struct Function {
+    using IsObject = void;
+    std::shared_ptr<const Module> module;
+    const Node* node;
+    std::shared_ptr<Resolver> resolver;
+    const Frame* parent = nullptr;  // where it was defined, if that is inside the kernel
+    Objects defaults;               // with a parent: one for each parameter, dead if it has none
+};
+
+struct Namespace {
+    using IsObject = void;
+    std::shared_ptr<Resolver> resolver;
+    std::string description;
+};
+
+struct Buffer;
+
+struct Axis {
+    Value extent;
+    int base = -1;  // the buffer's axis that it moves along, if any
+    Value step;
+};
+
+// An affine view: element i of an axis lies at origin[base] + i * step in the buffer.
+struct Array {
+    using IsObject = void;
+    std::shared_ptr<Buffer> buffer;
+    Values origin;
+    std::vector<Axis> axes;
+
+    size_t rank() const { return axes.size(); }
+    Scalar dtype() const;
+    Values shape() const;
+};
+
+// Names the allocations that memory may belong to. All that the caller passed in is one.
+using Origins = std::set<int>;
+inline constexpr int callers_memory = -1;
+
+struct Recipe;
+
+// The elements behind views: in memory, or else computed on demand from a recipe.
+struct Buffer {
+    Scalar dtype;
+    Values shape;
+    Value memory;  // an Op::Array
+    std::shared_ptr<Recipe> recipe;
+    Origins origins;
+    std::string read_only;  // if not empty, says what it is that cannot be written
+};
+
+inline Scalar Array::dtype() const { return buffer->dtype; }
+
+struct Case {
+    Value when;
+    Object object;
+};
+
+// An object whose type depends on the path taken. Exactly one case holds; their types all differ.
+struct Either {
+    using IsObject = void;
+    std::vector<Case> cases;
+};
+
+struct Object::Content {
+    std::variant<Number, Symbol, Tuple, Function, Namespace, Array, Either> variant;
+};
+
+template <class T>
+    requires requires { typename T::IsObject; }
+Object::Object(T content) : content_(new Content{std::move(content)}) {}
+
+template <class T>
+const T* Object::as() const {
+    return content_ ? std::get_if<T>(&content_->variant) : nullptr;
+}
+
+Object none();
+Object python(Value value);  // a Bool, I64 or F64 as Python's own scalar
+Object builtin(std::string name);
+Object text(std::string value);
+Object tuple_of(const Values& integers);
+bool is_symbol(const Object& object, Symbol::Kind kind);
+inline bool is_none(const Object& object) { return is_symbol(object, Symbol::None); }
+
+// A dtype is the builtin that names its scalar type.
+std::string_view dtype_name(Scalar scalar);  // "float32"
+Object dtype_object(Scalar scalar);
+std::optional<Scalar> dtype_of(const Object& object);  // also reads `float`, "float32" and "f4"
+
+std::string describe(const Object& object);  // for errors: "a float32 array of rank 2"
+
+}  // namespace lanefold::front
