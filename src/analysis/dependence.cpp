@@ -118,15 +118,19 @@ void Dependences::gather(const Statement& owner, const Block& block, Facts& fact
     }
 }
 
-// The common case, with no need of isl: some subscript is the same multiple of the index in both.
-bool Dependences::is_tied(const Access& a, const Access& b, Value index) {
+// The common case, with no need of isl: some subscript is the same multiple of each index, plus
+// amounts that differ by a constant. That fixes the distance between the indices.
+bool Dependences::is_tied(const Access& a, const Access& b, const Direction& direction) {
     for (size_t axis = 0; axis < a.subscripts.size(); ++axis) {
-        const Polynomial& form = a.subscripts[axis];
-        if (!(form == b.subscripts[axis]) ||
-            form.coefficient_of(index).as_constant().value_or(0) == 0)
-            continue;
-        const Values others = form.without(index).atoms();
-        if (std::none_of(others.begin(), others.end(), std::ref(is_local_))) return true;
+        const Polynomial& first = a.subscripts[axis];
+        const Polynomial& second = b.subscripts[axis];
+        const int64_t rate = first.coefficient_of(direction.first).as_constant().value_or(0);
+        if (rate == 0 || !(second.coefficient_of(direction.second) == rate)) continue;
+        const Polynomial rest = first.without(direction.first);
+        const std::optional<int64_t> gap = (rest - second.without(direction.second)).as_constant();
+        const Values others = rest.atoms();
+        if (!gap || std::any_of(others.begin(), others.end(), std::ref(is_local_))) continue;
+        if (Wide{*gap} % rate != 0 || direction.sign * (Wide{*gap} / rate) <= direction.beyond) return true;
     }
     return false;
 }
@@ -139,7 +143,7 @@ bool Dependences::may_meet(const Access& a, const Access& b,
     if (!loop_.no_overlap || is_local_(array) || is_local_(other)) return true;
     if (!array.is(other)) return address_of(array).is(address_of(other));
     for (const Direction& direction : directions) {
-        if (is_tied(a, b, direction.index)) return false;
+        if (is_tied(a, b, direction)) return false;
     }
     for (size_t axis = 0; axis < a.subscripts.size(); ++axis) {
         const Values atoms = a.subscripts[axis].atoms();
@@ -154,27 +158,26 @@ bool Dependences::may_meet(const Access& a, const Access& b,
         pair.require_zero(a.subscripts[axis], -b.subscripts[axis]);
     for (const Polynomial& constraint : a.domain) pair.require_nonnegative(constraint, 0);
     for (const Polynomial& constraint : b.domain) pair.require_nonnegative(0, constraint);
-    for (const auto& [index, sign] : directions) {
-        pair.require_nonnegative(Polynomial::atom(index) * -sign - 1,
-                                 Polynomial::atom(index) * sign);
+    for (const auto& [first, second, sign, beyond] : directions) {
+        pair.require_nonnegative(Polynomial::atom(first) * -sign - beyond - 1, Polynomial::atom(second) * sign);
     }
     return pair.set.may_have_a_point();
 }
 
+const Dependences::Access* Dependences::find(const Statement& statement) const {
+    const auto found = std::find_if(accesses_.begin(), accesses_.end(), [&](const Access& access) { return access.statement == &statement; });
+    return found == accesses_.end() ? nullptr : &*found;
+}
+
 bool Dependences::may_meet(const Statement& a, const Statement& b) {
-    const auto find = [&](const Statement& wanted) {
-        return std::find_if(accesses_.begin(), accesses_.end(),
-                            [&](const Access& access) { return access.statement == &wanted; });
-    };
-    const auto first = find(a);
-    const auto second = find(b);
-    if (first == accesses_.end() || second == accesses_.end())
-        return address_of(a.array()).is(address_of(b.array()));
+    const Access* first = find(a);
+    const Access* second = find(b);
+    if (first == nullptr || second == nullptr) return address_of(a.array()).is(address_of(b.array()));
     return may_meet(*first, *second, {});
 }
 
 std::vector<Conflict> Dependences::carried(bool exhaustive) {
-    const Direction later[] = {{loop_.index(), 1}};
+    const Direction later[] = {{loop_.index(), loop_.index()}};
     std::vector<Conflict> conflicts;
     for (const Access& a : accesses_) {
         for (const Access& b : accesses_) {
@@ -186,8 +189,26 @@ std::vector<Conflict> Dependences::carried(bool exhaustive) {
     return conflicts;
 }
 
+bool Dependences::reaches_beyond(const Statement& a, const Statement& b, int64_t distance) {
+    const auto accesses_in = [&](const Statement& loop) {
+        std::vector<const Access*> found;
+        walk(loop.body(), [&](const Statement& statement) {
+            if (const Access* access = find(statement)) found.push_back(access);
+        });
+        return found;
+    };
+    const Direction beyond[] = {{a.index(), b.index(), 1, distance}};
+    const std::vector<const Access*> later = accesses_in(b);
+    for (const Access* first : accesses_in(a)) {
+        for (const Access* second : later) {
+            if (either_writes(*first->statement, *second->statement) && may_meet(*first, *second, beyond)) return true;
+        }
+    }
+    return false;
+}
+
 bool Dependences::may_interchange(const Statement& inner) {
-    const Direction crossing[] = {{loop_.index(), 1}, {inner.index(), -1}};
+    const Direction crossing[] = {{loop_.index(), loop_.index()}, {inner.index(), inner.index(), -1}};
     for (const Access& a : accesses_) {
         for (const Access& b : accesses_) {
             if (either_writes(*a.statement, *b.statement) && may_meet(a, b, crossing)) return false;

@@ -28,6 +28,9 @@ public:
     std::vector<Conflict> carried(bool exhaustive = false);
     // Whether the loop and a For directly inside it may swap places.
     bool may_interchange(const ir::Statement& inner);
+    // Whether something in the For `a` may touch what something in the For `b` does, one of them
+    // writing, when b's index exceeds a's by more than `distance`. Both are inside the loop.
+    bool reaches_beyond(const ir::Statement& a, const ir::Statement& b, int64_t distance);
     // Whether two accesses may touch one element in any two iterations, or the same one.
     bool may_meet(const ir::Statement& a, const ir::Statement& b);
 
@@ -37,15 +40,18 @@ private:
         std::vector<Polynomial> subscripts;
         std::vector<Polynomial> domain;  // non-negative
     };
-    // In the second access's iteration, `index` is later (+1) or earlier (-1).
+    // sign * (`second` at the second access - `first` at the first) > beyond
     struct Direction {
-        ir::Value index;
-        int sign;
+        ir::Value first;
+        ir::Value second;
+        int sign = 1;
+        int64_t beyond = 0;
     };
 
+    const Access* find(const ir::Statement& statement) const;
     void gather(const ir::Statement& owner, const ir::Block& block, Facts& facts);
     bool may_meet(const Access& a, const Access& b, std::span<const Direction> directions);
-    bool is_tied(const Access& a, const Access& b, ir::Value index);
+    bool is_tied(const Access& a, const Access& b, const Direction& direction);
 
     const ir::Statement& loop_;
     ir::Dependence is_local_;

@@ -132,6 +132,9 @@ private:
         const bool is_masked = in_lanes(access.masked_in) && tile_.lanes > 1;
         const bool can_mask =
             machine_.masked_access_bytes != 0 && type.bytes() >= machine_.masked_access_bytes;
+        // See vectorize::interleave.
+        const int segment = 16 / type.bytes();
+        const bool is_transposed = along_lanes == Motion::Strided && along_rows == Motion::Contiguous && !is_masked && tile_.rows % segment == 0 && tile_.lanes >= segment;
         double& ports = is_load ? step.loads : step.stores;
 
         if (tile_.lanes == 1 || along_lanes == Motion::Invariant) {
@@ -142,9 +145,12 @@ private:
                      (!is_masked ? 1
                       : can_mask ? 2
                                  : 4);
-        } else if (along_lanes == Motion::Skipping && is_load && !is_masked) {
-            ports += 3 * count * registers;
+        } else if (along_lanes == Motion::Skipping && !is_masked) {
+            ports += 1.5 * count * registers;
             step.simple += 5 * count * registers;
+        } else if (is_transposed) {
+            ports += count * tile_.lanes / segment;
+            step.simple += count * registers * (1 + std::log2(segment));
         } else {
             ports += count * tile_.lanes;
             step.simple += count * tile_.lanes *

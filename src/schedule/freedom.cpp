@@ -52,8 +52,6 @@ void consider_accumulators(const Statement& loop, const target::Settings& settin
 }
 
 void consider_memory(const Statement& loop, analysis::Facts& facts, Freedom& freedom) {
-    const bool is_innermost =
-        !contains(loop.body(), Kind::For) && !contains(loop.body(), Kind::While);
     for (const analysis::Conflict& conflict : analysis::Dependences(loop, facts).carried()) {
         const Statement& store =
             *(conflict.first->is(Kind::Store) ? conflict.first : conflict.second);
@@ -64,7 +62,7 @@ void consider_memory(const Statement& loop, analysis::Facts& facts, Freedom& fre
                               store.position.line, name_of_array(store.array()));
         forbid({&freedom.copies, &freedom.threads}, reason);
         // Arms of a branch do not run in the order in which they are written.
-        if (!conflict.is_forward || !is_innermost || contains(loop.body(), Kind::If))
+        if (!conflict.is_forward || !is_innermost(loop) || contains(loop.body(), Kind::If))
             forbid({&freedom.lanes}, reason);
     }
 }

@@ -12,6 +12,21 @@ void fuse_multiply_add(ir::Kernel& kernel, const target::Settings& settings);
 // Replaces short loops of constant length by copies of their bodies.
 void unroll(ir::Kernel& kernel, const target::Settings& settings);
 
+// Versions a nest on the stride of arrays that look interleaved, as p[j, 0], p[j, 1], p[j, 2] do.
+void specialize_strides(ir::Kernel& kernel, const target::Settings& settings);
+
+// Splits a parallel loop between its inner loops, where one of them has reuse to gain from it.
+void distribute(ir::Kernel& kernel, const target::Settings& settings);
+
+// Runs several steps of a stencil on each band of rows while it is in cache.
+void tile_time(ir::Kernel& kernel, const target::Settings& settings);
+
+// Gives each chunk of a loop its own copy of an array that it adds into at scattered places.
+void privatize(ir::Kernel& kernel, const target::Settings& settings);
+
+// Splits the part of a sequential loop that could be vectorized from the part that cannot.
+void stage(ir::Kernel& kernel, const target::Settings& settings);
+
 // Orders the loops of each nest: contiguous access inward, and sums into one element innermost.
 void interchange(ir::Kernel& kernel, const target::Settings& settings);
 

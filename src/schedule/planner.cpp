@@ -13,7 +13,7 @@ namespace {
 using namespace ir;
 
 constexpr int copy_counts[] = {1, 2, 3, 4, 6, 8};
-constexpr int row_counts[] = {2, 3, 4, 6, 8};
+constexpr int row_counts[] = {2, 3, 4, 6, 8, 16};
 
 template <class Visit>
 void for_each_packable(const Nest& nest, const Tile& tile, Visit visit) {

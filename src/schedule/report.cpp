@@ -112,7 +112,9 @@ private:
 void report(const Nest& nest, const Plan& plan, const target::Machine& machine,
             std::vector<Remark>& remarks) {
     Reporter reporter(nest, plan, machine, remarks);
-    for (int loop = 0; loop < nest.size(); ++loop) reporter.report(loop);
+    for (int loop = 0; loop < nest.size(); ++loop) {
+ if (nest[loop].statement->position.column != 0) reporter.report(loop);
+}
 }
 
 }  // namespace lanefold::schedule

@@ -10,8 +10,7 @@ using namespace ir;
 
 class Rewriter {
 public:
-    Rewriter(Context& context, analysis::Facts& facts, Order order, const LoopRewrite& rewrite)
-        : context_(context), facts_(facts), order_(order), rewrite_(rewrite) {}
+    Rewriter(Context& context, analysis::Facts& facts, Order order, const LoopRewrite& rewrite, std::vector<Remark>& remarks) : context_(context), facts_(facts), order_(order), rewrite_(rewrite), remarks_(remarks) {}
 
     void rewrite(Block& block) {
         std::vector<Statement> pending = std::exchange(block.statements, {});
@@ -44,10 +43,13 @@ private:
     }
 
     void descend(Statement& statement) {
-        for (size_t k = statement.rare ? 1 : 0; k < statement.blocks.size(); ++k) {
+        if (statement.rare && statement.is_loop()) return;
+        for (size_t k = 0; k < statement.blocks.size(); ++k) {
             const analysis::Facts::Scope scope(facts_);
             facts_.enter(statement, k);
-            Rewriter(context_, facts_, order_, rewrite_).rewrite(statement.blocks[k]);
+            const size_t said = remarks_.size();
+            Rewriter(context_, facts_, order_, rewrite_, remarks_).rewrite(statement.blocks[k]);
+            if (statement.rare && k == 0) remarks_.resize(said);
         }
     }
 
@@ -55,6 +57,7 @@ private:
     analysis::Facts& facts_;
     Order order_;
     const LoopRewrite& rewrite_;
+    std::vector<Remark>& remarks_;
     Substitution results_;
     bool has_replaced_ = false;
 };
@@ -68,12 +71,13 @@ bool is_counted(const Statement& statement) {
 
 void rewrite_loops(Context& context, Block& block, analysis::Facts& facts, Order order,
                    const LoopRewrite& rewrite) {
-    Rewriter(context, facts, order, rewrite).rewrite(block);
+    std::vector<Remark> none;
+    Rewriter(context, facts, order, rewrite, none).rewrite(block);
 }
 
 void rewrite_loops(Kernel& kernel, Order order, const LoopRewrite& rewrite) {
     analysis::Facts facts;
-    rewrite_loops(*kernel.context, kernel.body, facts, order, rewrite);
+    Rewriter(*kernel.context, facts, order, rewrite, kernel.remarks).rewrite(kernel.body);
 }
 
 Values copy_over(Builder& build, const Statement& loop, Value begin, Value end,
@@ -87,9 +91,35 @@ Values copy_over(Builder& build, const Statement& loop, Value begin, Value end,
 Values loop_like(Builder& build, const Statement& like, Value begin, Value end,
                  const Values& initial, const Builder::ForBody& body) {
     Values results = build.loop(begin, end, initial, body);
-    build.last().position = like.position;
+    build.last().position = {like.position.file, like.position.line, 0};
     build.last().no_overlap = like.no_overlap;
     return results;
+}
+
+Values build_versions(Builder& build, const Statement& loop, Value is_usual, const Builder::Branch& usual) {
+    const auto as_it_stands = [&] { return copy_over(build, loop, loop.begin(), loop.end(), Values(loop.initial().begin(), loop.initial().end())); };
+    Values results = build.branch(~is_usual, as_it_stands, usual);
+    build.last().rare = true;
+    return results;
+}
+
+bool has_deep_reuse(const Statement& loop) {
+    ValueSet indices;
+    bool found = false;
+    walk(loop.body(), [&](const Statement& statement) {
+        if (statement.is(Kind::For)) indices.insert(statement.index());
+        if (!statement.is(Kind::Load)) return;
+        ValueSet used;
+        for (Value subscript : statement.subscripts()) collect(subscript, used);
+        found |= !used.contains(loop.index()) && std::count_if(indices.begin(), indices.end(), [&](Value index) { return used.contains(index); }) >= 2;
+    });
+    return found;
+}
+
+bool is_innermost(const Statement& loop) {
+    bool holds_a_loop = false;
+    walk(loop.body(), [&](const Statement& inner) { holds_a_loop |= inner.is_loop(); });
+    return !holds_a_loop;
 }
 
 const Statement* sole_inner_loop(const Statement& loop) {

@@ -166,20 +166,22 @@ Values schedule_nest(const Statement& root, analysis::Facts& facts, Builder& bui
 }  // namespace
 
 void schedule(Kernel& kernel, const target::Settings& settings) {
-    rewrite_loops(
-        kernel, Order::OuterFirst,
-        [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
-            size_t loops = 1;
-            bool is_marked = loop.marks != Marks{};
-            walk(loop.body(), [&](const Statement& inner) {
-                loops += inner.is_loop() && !inner.rare;
-                is_marked |= inner.marks != Marks{};
-            });
-            // Whoever marked a loop has chosen its plan.
-            if (loop.marks != Marks{}) return build.append(loop).results;
-            if (is_marked || loops > most_loops_in_a_nest) return std::nullopt;
-            return schedule_nest(loop, facts, build, settings, {}, &kernel.remarks);
+    ValueSet under_threads;
+    walk(kernel.body, [&](const Statement& loop) {
+        if (loop.marks.threaded) under_threads.merge(defined_within(loop));
+    });
+    rewrite_loops(kernel, Order::OuterFirst, [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
+        // Whoever marked a loop has chosen its plan.
+        if (loop.marks.lanes > 1 || loop.marks.copies > 1) return build.append(loop).results;
+        size_t loops = 1;
+        bool is_marked = loop.marks.threaded;
+        walk(loop.body(), [&](const Statement& inner) {
+            loops += inner.is_loop() && !inner.rare;
+            is_marked |= inner.marks != Marks{};
         });
+        if (is_marked || loops > most_loops_in_a_nest) return std::nullopt;
+        return schedule_nest(loop, facts, build, settings, {.threads = !under_threads.contains(loop.index())}, &kernel.remarks);
+    });
 }
 
 }  // namespace lanefold::schedule

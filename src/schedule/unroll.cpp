@@ -27,9 +27,7 @@ void unroll(Kernel& kernel, const target::Settings&) {
                       const int64_t trips = analysis::Polynomial::of(loop.end() - loop.begin())
                                                 .as_constant()
                                                 .value_or(INT64_MAX);
-                      const bool is_innermost =
-                          !contains(loop.body(), Kind::For) && !contains(loop.body(), Kind::While);
-                      if (trips < 1 || trips > most_trips || !is_innermost || exits_early(loop) ||
+                                    if (trips < 1 || trips > most_trips || !is_innermost(loop) || exits_early(loop) ||
                           loop.marks != Marks{})
                           return std::nullopt;
                       if (trips * size_of(loop) > most_nodes) return std::nullopt;

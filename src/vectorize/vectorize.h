@@ -11,4 +11,8 @@ namespace lanefold::vectorize {
 // loads out of range. A mark that cannot be honoured is dropped, with a remark.
 void vectorize(ir::Kernel& kernel, const target::Settings& settings);
 
+// Turns strided vector accesses that lie side by side into whole vectors and shuffles. It makes
+// views that overlap their arrays, so no pass that trusts `no_overlap` may follow.
+void interleave(ir::Kernel& kernel, const target::Settings& settings);
+
 }  // namespace lanefold::vectorize

@@ -1,7 +1,6 @@
 // Control flow, errors and calls between routines.
 #include "target/llvm/emit.h"
 
-#include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
 #include "ir/placement.h"
@@ -141,9 +140,7 @@ private:
         }
     }
 
-    llvm::MDNode* unlikely() {
-        return llvm::MDBuilder(b.getContext()).createUnlikelyBranchWeights();
-    }
+    
 
     void leave_if(llvm::Value* condition, llvm::BasicBlock* to, llvm::MDNode* weights) {
         llvm::BasicBlock* next = values_.new_block("next");
@@ -153,7 +150,7 @@ private:
 
     void raise_if(llvm::Value* condition, const Statement& raiser, Span details) {
         llvm::BasicBlock* raise = values_.new_block("raise");
-        leave_if(condition, raise, unlikely());
+        leave_if(condition, raise, values_.unlikely());
         const llvm::IRBuilderBase::InsertPointGuard resume(b);
         b.SetInsertPoint(raise);
         if (details_ == nullptr) details_ = values_.stack_memory(8 * ir::max_check_details);
@@ -164,7 +161,7 @@ private:
     }
 
     void pass_on_failure(llvm::Value* status) {
-        leave_if(b.CreateIsNotNull(status), on_failure_, unlikely());
+        leave_if(b.CreateIsNotNull(status), on_failure_, values_.unlikely());
     }
 
     bool uses_heap(const Statement& statement) const {
@@ -211,7 +208,7 @@ private:
         llvm::BasicBlock* arms[] = {values_.new_block("then"), values_.new_block("else")};
         Join after = join("merge", statement.results);
         b.CreateCondBr(values_[statement.condition()], arms[0], arms[1],
-                       statement.rare ? unlikely() : nullptr);
+                       statement.rare ? values_.unlikely() : nullptr);
         for (size_t k = 0; k < 2; ++k) {
             const ir::Block& block = statement.blocks[k];
             b.SetInsertPoint(arms[k]);
@@ -271,23 +268,15 @@ private:
         enter(top);
         emit(loop.body(), mark, &after);
 
-        llvm::Value* index = top.phis[0];
-        llvm::Value* more = nullptr;
-        if (loop.step().as_integer() == 1) {
-            values_.bind(loop.index(), b.CreateNSWAdd(index, step));
-            more = b.CreateICmpNE(values_[loop.index()], end);
-        } else {
-            // Compares distances, since the next index may overflow.
-            const auto toward_end = [&](llvm::Value* x) {
-                return b.CreateSelect(falling, b.CreateNeg(x), x);
-            };
-            llvm::Value* left = toward_end(b.CreateSub(end, index));
-            more = b.CreateICmpUGT(left, toward_end(step));
-            values_.bind(loop.index(), b.CreateAdd(index, step));
-        }
-        llvm::BasicBlock* finish = edge_to(after, loop.body().yields);
-        top.phis[0]->addIncoming(values_[loop.index()], b.GetInsertBlock());
+        llvm::PHINode* index = top.phis[0];
         top.phis.erase(top.phis.begin());
+        const bool is_unit = loop.step().as_integer() == 1;
+        llvm::Value* next = b.CreateAdd(index, step, "", false, /*HasNSW=*/is_unit);
+        // Any other step may overflow, so it is compared with the distance that is left.
+        const auto toward_end = [&](llvm::Value* x) { return b.CreateSelect(falling, b.CreateNeg(x), x); };
+        llvm::Value* more = is_unit ? b.CreateICmpNE(next, end) : b.CreateICmpUGT(toward_end(b.CreateSub(end, index)), toward_end(step));
+        index->addIncoming(next, b.GetInsertBlock());
+        llvm::BasicBlock* finish = edge_to(after, loop.body().yields);
         b.CreateCondBr(more, edge_to(top, loop.body().yields), finish);
         enter(after);
     }

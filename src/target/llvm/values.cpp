@@ -1,6 +1,7 @@
 // IR operations are total where LLVM's are not, so division, shifts and conversions are fenced.
 #include "target/llvm/values.h"
 
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
 #include <bit>
@@ -40,9 +41,17 @@ llvm::Value* ValueEmitter::stack_memory(int64_t bytes) const {
     return memory;
 }
 
+llvm::Value* ValueEmitter::spare_slot(bool for_loads) {
+    if (spare_ == nullptr) spare_ = stack_memory(16);
+    // Hidden behind a freeze, or LLVM would split the slot's uses into branches again.
+    return b.CreatePtrAdd(b.CreateFreeze(spare_), b.getInt64(for_loads ? 0 : 8));
+}
+
 llvm::BasicBlock* ValueEmitter::new_block(const char* name) const {
     return llvm::BasicBlock::Create(b.getContext(), name, b.GetInsertBlock()->getParent());
 }
+
+llvm::MDNode* ValueEmitter::unlikely() const { return llvm::MDBuilder(b.getContext()).createUnlikelyBranchWeights(); }
 
 llvm::Value* ValueEmitter::operator[](ir::Value value) {
     if (const auto found = known_.find(value); found != known_.end()) return found->second;
@@ -84,8 +93,39 @@ llvm::Value* ValueEmitter::convert(ir::Type to, ir::Type from, llvm::Value* x) c
     if (to.is_pointer() || from.is_pointer()) return b.CreateBitOrPointerCast(x, wanted);
     if (to.is_bool()) return compare(Op::Ne, from, x, llvm::Constant::getNullValue(x->getType()));
     if (from.is_float() && to.is_float()) return b.CreateFPCast(x, wanted);
-    if (to.is_float())
-        return from.is_signed() ? b.CreateSIToFP(x, wanted) : b.CreateUIToFP(x, wanted);
+    const ir::Type whole = to.is_float() ? from : to;
+    if (to.is_float() != from.is_float() && whole.is_signed() && whole.bits() == 64 && to.is_vector() && !machine.has_int64_vector_multiply) {
+        return convert_through_32_bits(to, from, x);
+    }
+    return convert_directly(to, from, x);
+}
+
+// Without an instruction for 64-bit lanes the conversion goes lane by lane, so values that fit
+// 32 bits, as nearly all do, take a short cut.
+llvm::Value* ValueEmitter::convert_through_32_bits(ir::Type to, ir::Type from, llvm::Value* x) const {
+    const ir::Type narrow = to.with_scalar(Scalar::I32);
+    llvm::Value* middle = convert_directly(narrow, from, x);
+    llvm::Value* quick = convert_directly(to, narrow, middle);
+    llvm::Value* too_wide = from.is_float()
+        ? b.CreateFCmpOGE(b.CreateUnaryIntrinsic(Intrinsic::fabs, x), llvm::ConstantFP::get(x->getType(), 0x1p31))
+        : b.CreateICmpNE(x, convert_directly(from, narrow, middle));
+    llvm::BasicBlock* before = b.GetInsertBlock();
+    llvm::BasicBlock* wide = new_block("wide");
+    llvm::BasicBlock* after = new_block("converted");
+    b.CreateCondBr(b.CreateOrReduce(too_wide), wide, after, unlikely());
+    b.SetInsertPoint(wide);
+    llvm::Value* slow = convert_directly(to, from, x);
+    b.CreateBr(after);
+    b.SetInsertPoint(after);
+    llvm::PHINode* result = b.CreatePHI(type(to), 2);
+    result->addIncoming(quick, before);
+    result->addIncoming(slow, wide);
+    return result;
+}
+
+llvm::Value* ValueEmitter::convert_directly(ir::Type to, ir::Type from, llvm::Value* x) const {
+    llvm::Type* wanted = type(to);
+    if (to.is_float()) return from.is_signed() ? b.CreateSIToFP(x, wanted) : b.CreateUIToFP(x, wanted);
     if (!from.is_float()) return b.CreateIntCast(x, wanted, from.is_signed());
     // Out of range, LLVM gives poison.
     return b.CreateFreeze(to.is_signed() ? b.CreateFPToSI(x, wanted) : b.CreateFPToUI(x, wanted));

@@ -25,7 +25,9 @@ public:
     llvm::Value* from_memory(llvm::Value* value, ir::Type type) const;
 
     llvm::Value* stack_memory(int64_t bytes) const;
+    llvm::Value* spare_slot(bool for_loads);
     llvm::BasicBlock* new_block(const char* name) const;
+    llvm::MDNode* unlikely() const;
 
     llvm::IRBuilder<>& b;
     const Machine& machine;
@@ -35,10 +37,13 @@ private:
     llvm::Value* binary(ir::Op op, ir::Type type, llvm::Value* x, llvm::Value* y) const;
     llvm::Value* compare(ir::Op op, ir::Type type, llvm::Value* x, llvm::Value* y) const;
     llvm::Value* convert(ir::Type to, ir::Type from, llvm::Value* x) const;
+    llvm::Value* convert_through_32_bits(ir::Type to, ir::Type from, llvm::Value* x) const;
+    llvm::Value* convert_directly(ir::Type to, ir::Type from, llvm::Value* x) const;
     llvm::Value* floor_quotient(ir::Value division, llvm::Value* x, llvm::Value* y) const;
     llvm::Value* fold_lanes(ir::Op op, ir::Type type, llvm::Value* x) const;
 
     ir::ValueMap<llvm::Value*> known_;
+    llvm::Value* spare_ = nullptr;
 };
 
 // Emits a Load or a Store.

@@ -1,0 +1,54 @@
+// The stride between the rows of an array is known only at run time, which would make each of
+// p[j, 0], p[j, 1] and p[j, 2] a gather. The subscripts hint that the rows are packed, so that
+// case gets its own version, in which vector loads and shuffles do.
+#include <algorithm>
+
+#include "analysis/reuse.h"
+#include "schedule/passes.h"
+#include "schedule/rewrite.h"
+
+namespace lanefold::schedule {
+namespace {
+
+using namespace ir;
+
+constexpr int64_t widest_row = 4;
+
+// For each stride that looks packed, the bytes that it then is.
+std::vector<std::pair<Value, int64_t>> guesses_for(const Statement& nest) {
+    ValueMap<int64_t> widths;
+    Values arrays;
+    walk(nest.body(), [&](const Statement& access) {
+        if (!access.is_access() || rank_of(access.array()) < 2) return;
+        if (analysis::unit_axis(access.array()) != static_cast<int>(rank_of(access.array())) - 1) return;
+        const auto [width, is_new] = widths.try_emplace(access.array(), 0);
+        if (is_new) arrays.push_back(access.array());
+        width->second = std::max(width->second, std::min(access.subscripts().back().as_integer().value_or(widest_row), widest_row) + 1);
+    });
+    Dependence is_local(defined_within(nest));
+    std::vector<std::pair<Value, int64_t>> guesses;
+    for (Value array : arrays) {
+        const Value stride = strides_of(array)[rank_of(array) - 2];
+        const bool is_new = std::none_of(guesses.begin(), guesses.end(), [&](const auto& guess) { return guess.first.is(stride); });
+        if (widths[array] < 2 || widths[array] > widest_row || !stride.is(Op::Variable) || is_local(stride) || !is_new) continue;
+        guesses.emplace_back(stride, widths[array] * array.type().bytes());
+    }
+    return guesses;
+}
+
+}  // namespace
+
+void specialize_strides(Kernel& kernel, const target::Settings&) {
+    rewrite_loops(kernel, Order::OuterFirst, [](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
+        Value is_packed = build.context().boolean(true);
+        Substitution packed;
+        for (const auto& [stride, bytes] : guesses_for(loop)) {
+            is_packed = is_packed & eq(stride, bytes);
+            packed.set(stride, build.context().i64(bytes));
+        }
+        if (is_packed.is_true()) return std::nullopt;
+        return build_versions(build, loop, is_packed, [&] { return build.append(clone(loop, packed)).results; });
+    });
+}
+
+}  // namespace lanefold::schedule
