@@ -7,6 +7,7 @@
 #include "ir/verify.h"
 #include "math/lower_math.h"
 #include "schedule/passes.h"
+#include "simplify/passes.h"
 #include "vectorize/vectorize.h"
 
 namespace lanefold::driver {
@@ -18,16 +19,23 @@ constexpr Pass lower_math{"lower-math", math::lower_math};
 
 constexpr Pass fuse_multiply_add{"fuse-multiply-add", schedule::fuse_multiply_add};
 
+constexpr Pass simplify{"simplify", simplify::simplify};
+
 constexpr Pass cpu_passes[] = {
+    simplify,
     fuse_multiply_add,  // before unrolling, which hides accumulators
     {"unroll", schedule::unroll},
-    // simplify, guard, split-borders and narrow go here
+    simplify,
+    {"guard", simplify::guard},
+    simplify,
     {"interchange", schedule::interchange},
     {"promote", schedule::promote},
+    simplify,
     fuse_multiply_add,  // promotion makes new accumulators
     {"schedule", schedule::schedule},
     lower_math,
     {"vectorize", vectorize::vectorize},
+    simplify,
 };
 constexpr Pass interpreter_passes[] = {lower_math};
 

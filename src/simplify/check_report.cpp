@@ -1,0 +1,84 @@
+#include "simplify/check_report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <tuple>
+
+namespace lanefold::simplify {
+namespace {
+
+// In rising order of cost. A place counts as the costliest of its copies.
+enum Fate : uint8_t { Proved, Hoisted, KeptOutsideLoops, Kept };
+
+constexpr std::string_view proved_note = "index check proved";
+constexpr std::string_view hoisted_note = "index check hoisted";
+constexpr std::string_view summary_start = "index checks: ";
+
+using Place = std::tuple<uint32_t, uint32_t, uint32_t>;
+
+Place place_of(ir::Position position) { return {position.file, position.line, position.column}; }
+
+void note(ir::Kernel& kernel, const ir::Statement& check, std::string_view text) {
+    // The summary is always the first remark.
+    const bool is_late =
+        !kernel.remarks.empty() && kernel.remarks[0].text.starts_with(summary_start);
+    if (check.error == ir::Error::Index && !is_late) {
+        kernel.remarks.push_back({check.position, std::string(text)});
+    }
+}
+
+void find_kept(const ir::Block& block, Fate fate, std::map<Place, Fate>& fates) {
+    for (const ir::Statement& statement : block.statements) {
+        if (statement.is(ir::Kind::Check) && statement.error == ir::Error::Index) {
+            Fate& known = fates[place_of(statement.position)];
+            known = std::max(known, fate);
+        }
+        if (statement.is_loop() && statement.rare) continue;
+        for (const ir::Block& inner : statement.blocks) {
+            find_kept(inner, statement.is_loop() ? Kept : fate, fates);
+        }
+    }
+}
+
+}  // namespace
+
+void note_proved(ir::Kernel& kernel, const ir::Statement& check) {
+    note(kernel, check, proved_note);
+}
+
+void note_hoisted(ir::Kernel& kernel, const ir::Statement& check) {
+    note(kernel, check, hoisted_note);
+}
+
+void summarize_checks(ir::Kernel& kernel) {
+    std::map<Place, Fate> fates;
+    std::erase_if(kernel.remarks, [&](const ir::Remark& remark) {
+        if (remark.text != proved_note && remark.text != hoisted_note) return false;
+        Fate& known = fates[place_of(remark.position)];
+        known = std::max(known, remark.text == proved_note ? Proved : Hoisted);
+        return true;
+    });
+    find_kept(kernel.body, KeptOutsideLoops, fates);
+    if (fates.empty()) return;
+
+    std::array<int, 4> counts{};
+    for (const auto& [place, fate] : fates) {
+        ++counts[fate];
+        if (fate < KeptOutsideLoops) continue;
+        const auto [file, line, column] = place;
+        kernel.remarks.push_back({{file, line, column},
+                                  fate == Kept
+                                      ? "index check kept: no test before the loop can decide it"
+                                      : "index check kept, outside all loops"});
+    }
+    kernel.remarks.insert(
+        kernel.remarks.begin(),
+        {{},
+         fmt::format("{}{} proved, {} hoisted, {} kept", summary_start, counts[Proved],
+                     counts[Hoisted], counts[KeptOutsideLoops] + counts[Kept])});
+}
+
+}  // namespace lanefold::simplify

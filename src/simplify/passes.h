@@ -1,0 +1,39 @@
+// The passes of the simplifier and the affine layer. Each keeps what a kernel computes and raises.
+#pragma once
+
+#include "ir/kernel.h"
+#include "target/settings.h"
+
+namespace lanefold::simplify {
+
+class Trace;
+
+// Rewrites values and statements to a fixed point, and removes dead code.
+void simplify(ir::Kernel& kernel, const target::Settings& settings);
+void simplify_traced(ir::Kernel& kernel, const target::Settings& settings, Trace& trace);
+
+// Tests bounds and overlap once before each nest, and runs a copy without checks if they hold.
+void guard(ir::Kernel& kernel, const target::Settings& settings);
+
+// Turns a flat loop over i // m and i % m into a nest, and x[i * m + j] into two subscripts.
+void unflatten(ir::Kernel& kernel, const target::Settings& settings);
+
+// Cuts loops where their border conditions change, for `simplify` to decide them in each piece.
+void split_borders(ir::Kernel& kernel, const target::Settings& settings);
+
+// Computes integers in the narrowest lanes that their ranges allow. Subscripts stay as they are.
+void narrow(ir::Kernel& kernel, const target::Settings& settings);
+
+// Turns division by a constant or a loop-invariant value into multiplications and shifts.
+void reduce_division(ir::Kernel& kernel, const target::Settings& settings);
+
+// Makes each index check that is left cost one unsigned comparison.
+void lower_checks(ir::Kernel& kernel, const target::Settings& settings);
+
+// Turns each For into a While over its trip count, whose Exit carries the loop's marks.
+void lower_for(ir::Kernel& kernel, const target::Settings& settings);
+
+// Turns the opaque Index type into I64.
+void lower_index(ir::Kernel& kernel, const target::Settings& settings);
+
+}  // namespace lanefold::simplify
