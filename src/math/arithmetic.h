@@ -81,6 +81,7 @@ public:
     const int max_exponent;  // 127 or 1023
     const bool is_fused;
     const bool is_fast;
+    const bool uses_builtins;  // the device's own approximations, where it has one
 
     Value number(double value) const { return builder.context().real(type, value); }
     std::span<const double> numbers(const Numbers& list) const;
@@ -99,6 +100,8 @@ public:
     Pair root(const Pair& a) const;
     // a * b + c, where c is zero or within a factor of two of the result.
     Pair long_mul_add(const Pair& a, const Pair& b, const Pair& c) const;
+    // x + x * small with what amounts to one rounding, fused or not.
+    Value adjusted(Value x, Value small) const;
     // c - a * b with one rounding, for a product that is zero or within a factor of two of c.
     Value residual(Value c, Value a, Value b) const;
     // `lows` gives the leading coefficients a second word, and their terms are summed in pairs.

@@ -123,7 +123,7 @@ Value tanh(Arithmetic& m, Value x) {
 
     // From 1 on, 2 / above is under a quarter, and its errors count for no more than that.
     const Value z = a * a;
-    const Value near_zero = m.mul_add(a, m.mul_add(z, m.polynomial(z, series::tanh), -0.25 * z), a);
+    const Value near_zero = m.adjusted(a, m.mul_add(z, m.polynomial(z, series::tanh), -0.25 * z));
     return copysign(select(a < 1, near_zero, 1 - 2 / above), x);
 }
 

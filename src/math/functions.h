@@ -8,6 +8,9 @@
 
 namespace lanefold::math {
 
+// lower_math.cpp: the function below of that name, or the device's built-in.
+Value expand(Arithmetic& m, ir::Function function, Value x, Value y = {});
+
 // exponential.cpp
 Value exp(Arithmetic& m, Value x);
 Value exp2(Arithmetic& m, Value x);

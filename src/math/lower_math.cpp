@@ -13,48 +13,11 @@ namespace {
 using ir::Function;
 using ir::Scalar;
 
-Value expand(Arithmetic& m, Function function, Value x, Value y) {
-    switch (function) {
-    case Function::Exp: return exp(m, x);
-    case Function::Exp2: return exp2(m, x);
-    case Function::Expm1: return expm1(m, x);
-    case Function::Log: return log(m, x);
-    case Function::Log2: return log2(m, x);
-    case Function::Log10: return log10(m, x);
-    case Function::Log1p: return log1p(m, x);
-    case Function::Cbrt: return cbrt(m, x);
-    case Function::Sin: return sin(m, x);
-    case Function::Cos: return cos(m, x);
-    case Function::Tan: return tan(m, x);
-    case Function::Asin: return asin(m, x);
-    case Function::Acos: return acos(m, x);
-    case Function::Atan: return atan(m, x);
-    case Function::Sinh: return sinh(m, x);
-    case Function::Cosh: return cosh(m, x);
-    case Function::Tanh: return tanh(m, x);
-    case Function::Asinh: return asinh(m, x);
-    case Function::Acosh: return acosh(m, x);
-    case Function::Atanh: return atanh(m, x);
-    case Function::Erf: return erf(m, x);
-    case Function::Erfc: return erfc(m, x);
-    case Function::Gamma: return gamma(m, x);
-    case Function::Lgamma: return lgamma(m, x);
-    case Function::FrexpMantissa: return frexp_mantissa(m, x);
-    case Function::FrexpExponent: return frexp_exponent(m, x);
-    case Function::Pow: return pow(m, x, y);
-    case Function::Hypot: return hypot(m, x, y);
-    case Function::Atan2: return atan2(m, x, y);
-    case Function::Fmod: return fmod(m, x, y);
-    case Function::Remainder: return remainder(m, x, y);
-    case Function::FloorMod: return floor_mod(m, x, y);
-    case Function::FloorDivide: return floor_divide(m, x, y);
-    case Function::NextAfter: return next_after(m, x, y);
-    case Function::LogAddExp: return log_add_exp(m, x, y);
-    case Function::Ldexp: return ldexp(m, x, y);
-    case Function::PowInt:
-        return x.type().is_float() ? whole_power(m, x, y) : integer_power(m.builder, x, y);
-    }
-    throw std::logic_error("a call names no function");
+// What both Vulkan and CUDA offer for float32.
+bool is_builtin(Function function) {
+    using enum Function;
+    return function == Exp || function == Exp2 || function == Log || function == Log2 ||
+           function == Sin || function == Cos;
 }
 
 // The functions branch on scalars, so a call that is already a vector goes lane by lane.
@@ -140,6 +103,51 @@ int measure_cost(Function function, Scalar type) {
 }
 
 }  // namespace
+
+Value expand(Arithmetic& m, Function function, Value x, Value y) {
+    if (m.uses_builtins && is_builtin(function)) return call(function, {&x, 1});
+    switch (function) {
+    case Function::Exp: return exp(m, x);
+    case Function::Exp2: return exp2(m, x);
+    case Function::Expm1: return expm1(m, x);
+    case Function::Log: return log(m, x);
+    case Function::Log2: return log2(m, x);
+    case Function::Log10: return log10(m, x);
+    case Function::Log1p: return log1p(m, x);
+    case Function::Cbrt: return cbrt(m, x);
+    case Function::Sin: return sin(m, x);
+    case Function::Cos: return cos(m, x);
+    case Function::Tan: return tan(m, x);
+    case Function::Asin: return asin(m, x);
+    case Function::Acos: return acos(m, x);
+    case Function::Atan: return atan(m, x);
+    case Function::Sinh: return sinh(m, x);
+    case Function::Cosh: return cosh(m, x);
+    case Function::Tanh: return tanh(m, x);
+    case Function::Asinh: return asinh(m, x);
+    case Function::Acosh: return acosh(m, x);
+    case Function::Atanh: return atanh(m, x);
+    case Function::Erf: return erf(m, x);
+    case Function::Erfc: return erfc(m, x);
+    case Function::Gamma: return gamma(m, x);
+    case Function::Lgamma: return lgamma(m, x);
+    case Function::FrexpMantissa: return frexp_mantissa(m, x);
+    case Function::FrexpExponent: return frexp_exponent(m, x);
+    case Function::Pow: return pow(m, x, y);
+    case Function::Hypot: return hypot(m, x, y);
+    case Function::Atan2: return atan2(m, x, y);
+    case Function::Fmod: return fmod(m, x, y);
+    case Function::Remainder: return remainder(m, x, y);
+    case Function::FloorMod: return floor_mod(m, x, y);
+    case Function::FloorDivide: return floor_divide(m, x, y);
+    case Function::NextAfter: return next_after(m, x, y);
+    case Function::LogAddExp: return log_add_exp(m, x, y);
+    case Function::Ldexp: return ldexp(m, x, y);
+    case Function::PowInt:
+        return x.type().is_float() ? whole_power(m, x, y) : integer_power(m.builder, x, y);
+    }
+    throw std::logic_error("a call names no function");
+}
 
 void lower_math(ir::Kernel& kernel, const target::Settings& settings) {
     const ir::Position position = kernel.context->position;

@@ -8,7 +8,8 @@ namespace lanefold::math {
 
 // Seldom-needed work goes into If statements marked `rare`, which may hold loops and loads from
 // tables. The result depends on the rounding of each operation, so later passes must not fuse or
-// rearrange float arithmetic in any mode.
+// rearrange float arithmetic in any mode. A call remains only where fast mode leaves it to a
+// machine with `has_math_builtins`.
 void lower_math(ir::Kernel& kernel, const target::Settings& settings);
 
 // Roughly the instructions that one call runs, when no rare path is taken.

@@ -77,6 +77,13 @@ Pair Arithmetic::long_mul_add(const Pair& a, const Pair& b, const Pair& c) const
     return with_cross_terms(*this, sum.with_low(c.low), a, b);
 }
 
+Value Arithmetic::adjusted(Value x, Value small) const {
+    if (is_fused || is_fast) return mul_add(x, small, x);
+    const auto [high, low] = long_mul_add(x, small, x);
+    // Near underflow the low word is noise.
+    return select(abs(x) > smallest_normal() * two_to(precision), high + low, high);
+}
+
 Pair Arithmetic::quotient(const Pair& a, const Pair& b) const {
     const Value high = a.high / b.high;
     Value rest = residual(a.high, high, b.high);

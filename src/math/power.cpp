@@ -99,7 +99,9 @@ Value pow(Arithmetic& m, Value x, Value y) {
             return literal_power(m, x, static_cast<int>(*known));
         if (*known == 0.5) return select(eq(x, -infinity), infinity, abs(sqrt(x)));
     }
-    const Value power = m.is_fast ? exp2(m, y * log2(m, abs(x))) : magnitude(m, x, y);
+    const Value power =
+        m.is_fast ? expand(m, ir::Function::Exp2, y * expand(m, ir::Function::Log2, abs(x)))
+                  : magnitude(m, x, y);
     return m.unless("pow", (x > 0) & eq(power, power), {power}, [&]() -> Values {
         const Value is_odd = eq(rint(y), y) & ne(2 * rint(0.5 * y), y);
         return {with_special_cases(m, x, y, power, is_odd)};

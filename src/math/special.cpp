@@ -70,7 +70,7 @@ Value erf(Arithmetic& m, Value x) {
     const Value z = a * a;
     // The quarter comes off exactly, which leaves the polynomial small.
     const Value head = m.mul_add(z, -0.25, m.numbers(series::erf)[0]);
-    const Value near_zero = m.mul_add(a, m.mul_add(z, m.polynomial(z, series::erf, 1), head), a);
+    const Value near_zero = m.adjusted(a, m.mul_add(z, m.polynomial(z, series::erf, 1), head));
 
     // An eighth power stands in for exp(a^2) at a fraction of the cost. Carrying its excess over 1
     // keeps the errors small where erfc is large.

@@ -7,6 +7,7 @@
 #include <numbers>
 #include <random>
 #include <stdexcept>
+#include <utility>
 
 namespace lanefold::math_tools {
 namespace {
@@ -138,6 +139,27 @@ private:
     std::mt19937_64 engine_;
 };
 
+// For each exponent, the float nearest to a multiple of pi/2. Its digits are the last denominator
+// that fits among the convergents of 2^exponent / (pi/2).
+std::vector<double> hardest_angles(const Format& format) {
+    std::vector<double> angles;
+    MPFR_DECL_INIT(rest, 1400);
+    for (int exponent = 1 - format.precision;
+         exponent <= format.max_exponent + 1 - format.precision; ++exponent) {
+        mpfr_const_pi(rest, MPFR_RNDN);
+        mpfr_d_div(rest, std::ldexp(2, exponent), rest, MPFR_RNDN);
+        double before = 0;
+        for (double digits = 1; digits < std::ldexp(1, format.precision);) {
+            mpfr_frac(rest, rest, MPFR_RNDN);
+            mpfr_ui_div(rest, 1, rest, MPFR_RNDN);
+            before =
+                std::exchange(digits, std::floor(mpfr_get_d(rest, MPFR_RNDZ)) * digits + before);
+        }
+        angles.push_back(std::ldexp(before, exponent));
+    }
+    return angles;
+}
+
 // Raises the precision until the sum, which may cancel, has 64 good bits.
 void log_add_exp(mpfr_t result, mpfr_t x, mpfr_t y) {
     if (mpfr_less_p(x, y)) mpfr_swap(x, y);
@@ -169,44 +191,25 @@ Inputs special_inputs(ir::Function function, Scalar type) {
     const double tiny = std::ldexp(1, format.least_exponent());
     const double normal = std::ldexp(1, 1 - format.max_exponent);
     const double whole = std::ldexp(1, format.precision);
-    // The floats nearest to a multiple of pi/2, relative to their size.
-    const double resonant = type == Scalar::F32 ? 16367173 * 0x1p72 : 6381956970095103 * 0x1p797;
-    const auto both_signs = [&](std::initializer_list<double> sizes) {
-        std::vector<double> values;
-        for (const double size : sizes) values.insert(values.end(), {size, -size});
-        return values;
+    const double largest = format.largest();
+    const auto add_both_signs = [](std::vector<double>& to, std::initializer_list<double> sizes) {
+        for (const double size : sizes) to.insert(to.end(), {size, -size});
     };
-    std::vector<double> xs = both_signs({0,
-                                         tiny,
-                                         3 * tiny,
-                                         normal - tiny,
-                                         normal,
-                                         0.25,
-                                         0.5,
-                                         1 - 1 / whole,
-                                         1,
-                                         1 + 2 / whole,
-                                         1.5,
-                                         2,
-                                         2.5,
-                                         3,
-                                         4,
-                                         10,
-                                         27,
-                                         1000,
-                                         whole / 2 - 0.5,
-                                         whole - 1,
-                                         whole,
-                                         resonant,
-                                         format.largest() / 2,
-                                         format.largest(),
-                                         INFINITY,
-                                         NAN});
-    const std::vector<double> ys =
-        arity(function) == 1      ? std::vector{0.0}
-        : takes_integer(function) ? both_signs({0, 1, 2, 3, 4, 31, 32, 33, 127, 149, 277, 1023,
-                                                1074, 2098, 0x1p24 + 1, 0x1p31, 0x1p53 - 1, 0x1p62})
-                                  : xs;
+    std::vector<double> xs;
+    add_both_signs(xs, {0, tiny, 3 * tiny, normal - tiny, normal, 1 - 1 / whole, 1 + 2 / whole});
+    add_both_signs(xs, {0.25, 0.5, 1, 1.5, 2, 2.5, 3, 4, 10, 27, 1000});
+    add_both_signs(xs, {whole / 2 - 0.5, whole - 1, whole, largest / 2, largest, INFINITY, NAN});
+    if (function == Sin || function == Cos || function == Tan) {
+        const std::vector<double> angles = hardest_angles(format);
+        xs.insert(xs.end(), angles.begin(), angles.end());
+    }
+    std::vector<double> ys = {0};
+    if (takes_integer(function)) {
+        add_both_signs(ys, {1, 2, 3, 4, 31, 32, 33, 127, 149, 277, 1023, 1074, 2098});
+        add_both_signs(ys, {0x1p24 + 1, 0x1p31, 0x1p53 - 1, 0x1p62});
+    } else if (arity(function) == 2) {
+        ys = xs;
+    }
     Inputs inputs;
     for (const double x : xs) {
         inputs.x.insert(inputs.x.end(), ys.size(), x);

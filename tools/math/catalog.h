@@ -26,7 +26,8 @@ struct Inputs {
     std::vector<double> y;
 };
 
-// Zeros, infinities, NaN, the ends of the range and small numbers, in all combinations.
+// Zeros, infinities, NaN, the ends of the range and small numbers, in all combinations; and for
+// trigonometric functions, the angles that are hardest to reduce.
 Inputs special_inputs(ir::Function function, ir::Scalar type);
 // A mix of every magnitude, the entry's range, and the neighbourhoods where errors peak.
 Inputs random_inputs(const Entry& entry, ir::Scalar type, size_t count, uint64_t seed);

@@ -76,6 +76,11 @@ TEST(UlpError, CountsPlacesOfTheExpectedValue) {
     EXPECT_EQ(ulp_error(Scalar::F64, NAN, INFINITY), INFINITY);
 }
 
+TEST(SpecialInputs, IncludeTheKnownWorstAngle) {
+    const std::vector<double> angles = special_inputs(Function::Cos, Scalar::F64).x;
+    EXPECT_GT(std::count(angles.begin(), angles.end(), 6381956970095103 * 0x1p797), 0);
+}
+
 class EachFunction : public testing::TestWithParam<Entry> {};
 
 INSTANTIATE_TEST_SUITE_P(Math, EachFunction, testing::ValuesIn(catalog().begin(), catalog().end()),
@@ -152,8 +157,8 @@ TEST(Power, HoldsItsBoundForLiteralExponents) {
             Inputs inputs = inputs_for(entry_of(Function::Cbrt), type, 500);
             // Bases whose powers lie at either end of the range.
             const int top = type == Scalar::F32 ? 128 : 1024;
-            for (double exponent = top - 30; exponent < top + 55 && std::abs(y) > 1;
-                 exponent += 0.13) {
+            for (int step = 0; step < 650 && std::abs(y) > 1; ++step) {
+                const double exponent = top - 30 + 0.13 * step;
                 for (const double base : {std::exp2(exponent / y), -std::exp2(-exponent / y)})
                     inputs.x.push_back(type == Scalar::F32 ? static_cast<float>(base) : base);
             }

@@ -86,6 +86,16 @@ TEST(LowerMath, OnlyPacksAndUnpacksWordsWithout64BitIntegers) {
     EXPECT_GT(count_nodes(lowered("(%x: f64) { yield log(%x) }"), is_arithmetic), 0);
 }
 
+TEST(LowerMath, LeavesOnlyFastFloat32CallsToTheDevice) {
+    const auto calls_left = [](const char* text, MathMode mode) {
+        return count_nodes(lowered(text, {{.has_math_builtins = true}, mode}), Op::Call);
+    };
+    EXPECT_EQ(calls_left("(%x: f32) { yield sin(%x), erf(%x) }", MathMode::Fast), 1);
+    EXPECT_EQ(calls_left("(%x: f32) { yield pow(%x, %x) }", MathMode::Fast), 2);
+    EXPECT_EQ(calls_left("(%x: f64) { yield sin(%x) }", MathMode::Fast), 0);
+    EXPECT_EQ(calls_left("(%x: f32) { yield sin(%x) }", MathMode::Accurate), 0);
+}
+
 TEST(LowerMath, SharesOneRareBranchBetweenRelatedCalls) {
     for (const char* calls :
          {"sin(%x), cos(%x), tan(%x)", "floor_mod(%x, %y), floor_divide(%x, %y)"}) {
