@@ -28,14 +28,20 @@ constexpr Pass cpu_passes[] = {
     simplify,
     {"guard", simplify::guard},
     simplify,
+    {"specialize-strides", schedule::specialize_strides},
+    {"distribute", schedule::distribute},
     {"interchange", schedule::interchange},
     {"promote", schedule::promote},
     simplify,
     fuse_multiply_add,  // promotion makes new accumulators
+    {"tile-time", schedule::tile_time},
+    {"privatize", schedule::privatize},
+    {"stage", schedule::stage},
     {"schedule", schedule::schedule},
     lower_math,
     {"vectorize", vectorize::vectorize},
     simplify,
+    {"interleave", vectorize::interleave},
 };
 constexpr Pass interpreter_passes[] = {lower_math};
 

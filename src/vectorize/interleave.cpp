@@ -27,17 +27,22 @@ struct Member {
 
 std::optional<Member> member_at(const Block& block, size_t place) {
     const Statement& access = block.statements[place];
-    if (!access.is_access() || !access.stored().type().is_vector() || !access.gate().is_true()) return std::nullopt;
+    if (!access.is_access() || !access.stored().type().is_vector() || !access.gate().is_true())
+        return std::nullopt;
     Member member{place};
     for (size_t axis = 0; axis < rank_of(access.array()); ++axis) {
         const Value subscript = access.subscripts()[axis];
         const Polynomial stride = Polynomial::of(strides_of(access.array())[axis]);
         if (subscript.type().is_vector() && !subscript.is(Op::Ramp)) return std::nullopt;
-        member.first = member.first + Polynomial::of(subscript.is(Op::Ramp) ? subscript[0] : subscript) * stride;
-        if (subscript.is(Op::Ramp)) member.step = member.step + Polynomial::of(subscript[1]) * stride;
+        member.first = member.first +
+                       Polynomial::of(subscript.is(Op::Ramp) ? subscript[0] : subscript) * stride;
+        if (subscript.is(Op::Ramp))
+            member.step = member.step + Polynomial::of(subscript[1]) * stride;
     }
     const int64_t element = access.array().type().bytes();
-    if (!member.first.is_valid() || !member.step.is_valid() || member.step == element || member.step == -element || member.step == 0) return std::nullopt;
+    if (!member.first.is_valid() || !member.step.is_valid() || member.step == element ||
+        member.step == -element || member.step == 0)
+        return std::nullopt;
     return member;
 }
 
@@ -64,7 +69,9 @@ Values transpose_segments(Values vectors) {
         Values next;
         for (int k = 0; k < side; ++k) {
             std::vector<int> pattern(lanes);
-            for (int lane = 0; lane < lanes; ++lane) pattern[lane] = lane / side * side + k % 2 * side / 2 + lane % side / 2 + lane % 2 * lanes;
+            for (int lane = 0; lane < lanes; ++lane)
+                pattern[lane] =
+                    lane / side * side + k % 2 * side / 2 + lane % side / 2 + lane % 2 * lanes;
             next.push_back(shuffle(vectors[k / 2], vectors[k / 2 + side / 2], pattern));
         }
         vectors = std::move(next);
@@ -76,7 +83,8 @@ Value concatenated(Values pieces) {
     for (; pieces.size() > 1; pieces.resize(pieces.size() / 2)) {
         std::vector<int> both(2 * pieces[0].type().lanes);
         std::iota(both.begin(), both.end(), 0);
-        for (size_t k = 0; k < pieces.size() / 2; ++k) pieces[k] = shuffle(pieces[2 * k], pieces[2 * k + 1], both);
+        for (size_t k = 0; k < pieces.size() / 2; ++k)
+            pieces[k] = shuffle(pieces[2 * k], pieces[2 * k + 1], both);
     }
     return pieces[0];
 }
@@ -85,20 +93,27 @@ Value concatenated(Values pieces) {
 class Group {
 public:
     Group(const Block& block, std::vector<Member> members, Builder& build)
-        : members_(std::move(members)), build_(build), array_(block.statements[members_[0].place].array()),
-          lanes_(block.statements[members_[0].place].stored().type().lanes), size_(static_cast<int>(members_.size())) {}
+        : members_(std::move(members)),
+          build_(build),
+          array_(block.statements[members_[0].place].array()),
+          lanes_(block.statements[members_[0].place].stored().type().lanes),
+          size_(static_cast<int>(members_.size())) {}
 
     Values load() {
         Values vectors;
         if (is_dense()) {
-            for (int k = 0; k < size_; ++k) vectors.push_back(load_run(k * lanes_ * array_.type().bytes(), lanes_));
+            for (int k = 0; k < size_; ++k)
+                vectors.push_back(load_run(k * lanes_ * array_.type().bytes(), lanes_));
             Values results;
-            for (int k = 0; k < size_; ++k) results.push_back(gather_lanes(vectors, lanes_, [&](int lane) { return lane * size_ + k; }));
+            for (int k = 0; k < size_; ++k)
+                results.push_back(
+                    gather_lanes(vectors, lanes_, [&](int lane) { return lane * size_ + k; }));
             return results;
         }
         for (int k = 0; k < size_; ++k) {
             Values segments;
-            for (int lane = k; lane < lanes_; lane += size_) segments.push_back(load_run(members_[0].step * lane, size_));
+            for (int lane = k; lane < lanes_; lane += size_)
+                segments.push_back(load_run(members_[0].step * lane, size_));
             vectors.push_back(concatenated(segments));
         }
         return transpose_segments(vectors);
@@ -107,13 +122,16 @@ public:
     void store(const Values& values) {
         const Values transposed = is_dense() ? Values() : transpose_segments(values);
         for (int k = 0; k < size_ && is_dense(); ++k) {
-            const auto source = [&](int lane) { return (k * lanes_ + lane) % size_ * lanes_ + (k * lanes_ + lane) / size_; };
+            const auto source = [&](int lane) {
+                return (k * lanes_ + lane) % size_ * lanes_ + (k * lanes_ + lane) / size_;
+            };
             store_run(k * lanes_ * array_.type().bytes(), gather_lanes(values, lanes_, source));
         }
         for (int lane = 0; lane < lanes_ && !is_dense(); ++lane) {
             std::vector<int> segment(size_);
             std::iota(segment.begin(), segment.end(), lane / size_ * size_);
-            store_run(members_[0].step * lane, shuffle(transposed[lane % size_], transposed[lane % size_], segment));
+            store_run(members_[0].step * lane,
+                      shuffle(transposed[lane % size_], transposed[lane % size_], segment));
         }
     }
 
@@ -122,12 +140,17 @@ private:
 
     Value run_at(const Polynomial& bytes, int length) const {
         Context& context = build_.context();
-        const Value address = offset(offset(address_of(array_), members_[0].first.to_value(context)), bytes.to_value(context));
+        const Value address =
+            offset(offset(address_of(array_), members_[0].first.to_value(context)),
+                   bytes.to_value(context));
         return row_major_array(array_.type().scalar, address, Values{context.i64(length)});
     }
-    Value load_run(const Polynomial& bytes, int length) { return build_.load(run_at(bytes, length), {ramp(build_.context().i64(0), 1, length)}); }
+    Value load_run(const Polynomial& bytes, int length) {
+        return build_.load(run_at(bytes, length), {ramp(build_.context().i64(0), 1, length)});
+    }
     void store_run(const Polynomial& bytes, Value value) {
-        build_.store(run_at(bytes, value.type().lanes), {ramp(build_.context().i64(0), 1, value.type().lanes)}, value);
+        build_.store(run_at(bytes, value.type().lanes),
+                     {ramp(build_.context().i64(0), 1, value.type().lanes)}, value);
     }
 
     std::vector<Member> members_;
@@ -146,8 +169,10 @@ public:
         std::vector<std::vector<Member>> group_at(block.statements.size());
         std::vector<bool> is_grouped(block.statements.size());
         for (size_t place = 0; place < block.statements.size(); ++place) {
-            for (std::vector<Member>& group : is_grouped[place] ? Groups() : groups_from(block, place, no_overlap, is_grouped)) {
-                const auto [first, last] = std::minmax_element(group.begin(), group.end(), [](auto& a, auto& b) { return a.place < b.place; });
+            for (std::vector<Member>& group :
+                 is_grouped[place] ? Groups() : groups_from(block, place, no_overlap, is_grouped)) {
+                const auto [first, last] = std::minmax_element(
+                    group.begin(), group.end(), [](auto& a, auto& b) { return a.place < b.place; });
                 for (const Member& member : group) is_grouped[member.place] = true;
                 group_at[(block.statements[place].is(Kind::Load) ? first : last)->place] = group;
             }
@@ -170,17 +195,27 @@ private:
     using Groups = std::vector<std::vector<Member>>;
 
     // The accesses from `place` on that differ from it by whole elements, and may pass each other.
-    static std::vector<Member> family_of(const Block& block, const Member& head, bool no_overlap, const std::vector<bool>& is_grouped) {
+    static std::vector<Member> family_of(const Block& block, const Member& head, bool no_overlap,
+                                         const std::vector<bool>& is_grouped) {
         const Statement& access = block.statements[head.place];
         std::vector<Member> family{head};
-        for (size_t place = head.place + 1; place < block.statements.size() && place < head.place + 256; ++place) {
+        for (size_t place = head.place + 1;
+             place < block.statements.size() && place < head.place + 256; ++place) {
             const Statement& other = block.statements[place];
             if (!other.is_access()) break;
-            const bool is_alike = other.kind == access.kind && other.array().is(access.array()) && other.stored().type() == access.stored().type();
+            const bool is_alike = other.kind == access.kind && other.array().is(access.array()) &&
+                                  other.stored().type() == access.stored().type();
             const std::optional<Member> member = is_alike ? member_at(block, place) : std::nullopt;
             if (member && member->step == head.step) {
-                if (!(member->first - head.first).as_constant() || is_grouped[place]) continue;
-                family.push_back(*member);
+                // Only stores to different elements of one record may pass each other.
+                const std::optional<int64_t> gap = (member->first - head.first).as_constant();
+                const auto is_same = [&](const Member& known) {
+                    return known.first == member->first;
+                };
+                if (access.is(Kind::Store) &&
+                    (!no_overlap || std::any_of(family.begin(), family.end(), is_same)))
+                    break;
+                if (gap && !is_grouped[place]) family.push_back(*member);
             } else if (other.is(Kind::Store) || access.is(Kind::Store)) {
                 if (!no_overlap || address_of(other.array()).is(address_of(access.array()))) break;
             }
@@ -188,21 +223,29 @@ private:
         return family;
     }
 
-    static Groups groups_from(const Block& block, size_t place, bool no_overlap, const std::vector<bool>& is_grouped) {
+    static Groups groups_from(const Block& block, size_t place, bool no_overlap,
+                              const std::vector<bool>& is_grouped) {
         const std::optional<Member> head = member_at(block, place);
         if (!head) return {};
         const Type type = block.statements[place].stored().type();
         std::vector<Member> family = family_of(block, *head, no_overlap, is_grouped);
-        std::stable_sort(family.begin(), family.end(), [](auto& a, auto& b) { return a.first.constant() < b.first.constant(); });
+        std::sort(family.begin(), family.end(), [](auto& a, auto& b) {
+            return std::pair(a.first.constant(), a.place) < std::pair(b.first.constant(), b.place);
+        });
 
         const int64_t record = head->step.as_constant().value_or(0) / type.bytes();
-        const bool is_record = head->step == record * type.bytes() && record >= 2 && record <= widest_record;
+        const bool is_record =
+            head->step == record * type.bytes() && record >= 2 && record <= widest_record;
         const size_t size = is_record ? record : segment_bytes / type.bytes();
         Groups groups;
-        for (size_t first = 0; first + size <= family.size() && (is_record || size <= type.lanes);) {
+        for (size_t first = 0;
+             first + size <= family.size() && (is_record || size <= type.lanes);) {
             size_t length = 1;
-            while (length < size && family[first + length].first - family[first].first == static_cast<int64_t>(length) * type.bytes()) ++length;
-            if (length == size) groups.emplace_back(family.begin() + first, family.begin() + first + size);
+            while (length < size && family[first + length].first - family[first].first ==
+                                        static_cast<int64_t>(length) * type.bytes())
+                ++length;
+            if (length == size)
+                groups.emplace_back(family.begin() + first, family.begin() + first + size);
             first += length;
         }
         return groups;
@@ -212,7 +255,9 @@ private:
         Group group(block, members, build);
         Values values;
         const bool is_load = block.statements[members[0].place].is(Kind::Load);
-        for (const Member& member : members) values.push_back(is_load ? block.statements[member.place].results[0] : block.statements[member.place].stored());
+        for (const Member& member : members)
+            values.push_back(is_load ? block.statements[member.place].results[0]
+                                     : block.statements[member.place].stored());
         if (is_load) {
             results.set(values, group.load());
         } else {
