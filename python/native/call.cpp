@@ -46,11 +46,12 @@ std::string text_of(nb::handle object) { return nb::str(object).c_str(); }
 
 uint64_t tag(Kind kind, uint64_t details = 0) { return static_cast<uint64_t>(kind) | details << 8; }
 
-// Contiguous arrays of every shape agree, though NumPy gives short axes any stride.
+// Contiguous arrays of every shape agree, though NumPy gives short axes any stride. In other
+// arrays the axis is longer than 1, on which reshape relies.
 int unit_axis_of(PyArrayObject* array) {
     int axis = PyArray_NDIM(array) - 1;
     if (PyArray_IS_C_CONTIGUOUS(array)) return axis;
-    while (axis >= 0 && PyArray_STRIDE(array, axis) != PyArray_ITEMSIZE(array)) --axis;
+    while (axis >= 0 && (PyArray_STRIDE(array, axis) != PyArray_ITEMSIZE(array) || PyArray_DIM(array, axis) == 1)) --axis;
     return axis;
 }
 

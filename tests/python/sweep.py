@@ -194,7 +194,7 @@ def main():
     for seed in seeds:
         if fault := (reduce if options.reduce else fault_in_child)(seed, options.target):
             failures += 1
-            print(f"seed {seed}: {fault if options.reduce else fault.strip().splitlines()[0]}", flush=True)
+            print(f"seed {seed}: {fault if options.reduce else ' '.join(fault.split())[:150]}", flush=True)
     print(f"{len(seeds) - failures}/{len(seeds)} agree with CPython")
     return 1 if failures else 0
 

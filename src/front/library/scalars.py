@@ -138,9 +138,7 @@ def round_float(x, digits):
     """Python rounds the exact value, so the error of the scaling decides what looks like a tie."""
     if abs(digits) > 22:
         raise ValueError("in a kernel, round() takes at most 22 digits")
-    scale = 1.0
-    for _ in range(abs(digits)):
-        scale *= 10.0
+    scale = 10.0 ** abs(digits)
     scaled = x * scale if digits >= 0 else x / scale
     if not abs(scaled) < 2.0**53:
         return x
@@ -155,9 +153,7 @@ def numpy_round(a, decimals=0):
     dtype = np.result_type(a)
     if dtype.kind == "b":
         refuse("NumPy rounds a bool to a float16, which kernels do not have", "convert it first")
-    scale = 1.0
-    for _ in range(abs(decimals)):
-        scale *= 10.0
+    scale = 10.0 ** abs(index(decimals))
     if decimals < 0:
         return cast(np.rint(a / scale) * scale, dtype)
     return np.rint(a * scale) / scale if dtype.kind == "f" else np.positive(a)

@@ -40,7 +40,9 @@ Arguments Lowering::evaluate_arguments(const Node& call) {
 Object Lowering::evaluate_call(const Node& node) {
     const bool is_dotted = node[0].is(Syntax::Attribute);
     Object callee = evaluate(is_dotted ? node[0][0] : node[0]);
-    if (is_dotted && (callee.as<Array>() || callee.as<Number>() || callee.as<Either>())) {
+    const auto has_methods = [](const Case& each) { return each.object.as<Array>() || each.object.as<Number>(); };
+    const auto cases = cases_of(emitter.context, callee);
+    if (is_dotted && std::any_of(cases.begin(), cases.end(), has_methods)) {
         const Arguments arguments = evaluate_arguments(node);
         return distribute(arrays, callee, [&](const Object& self) {
             return call_method(self, node[0].text, arguments);

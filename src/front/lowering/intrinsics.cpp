@@ -137,6 +137,20 @@ Object literal_array(Lowering& in, const Objects& x) {
     return result;
 }
 
+Object position(Lowering& in, const Objects& x) {
+    const std::string message = out_of_bounds_message(*in.index_of(x[2]).as_integer());
+    return python(in.checked_position(in.index_of(x[1]), in.index_of(x[0]), message));
+}
+
+Object stored(Lowering& in, const Objects& x) {
+    in.arrays.materialize(array(in, x[0]), string(x[1]));
+    return x[0];
+}
+
+Object is_parameter(Lowering& in, const Objects& x) {
+    return python(in.emitter.context.boolean(in.is_parameter(array(in, x[0]))));
+}
+
 Object is_constant(Lowering& in, const Objects& x) {
     const auto* number = x[0].as<Number>();
     return python(in.emitter.context.boolean(number && number->value.is(ir::Op::Literal)));
@@ -185,6 +199,9 @@ constexpr Native natives[] = {
     {".intrinsics.literal_array", 2, 2, literal_array},
     {".intrinsics.is_constant", 1, 1, is_constant, true},
     {".intrinsics.is_generator", 1, 1, is_generator, true},
+    {".intrinsics.is_parameter", 1, 1, is_parameter},
+    {".intrinsics.position", 3, 3, position},
+    {".intrinsics.stored", 2, 2, stored},
     {".intrinsics.record", 2, 2, record},
     {".intrinsics.characters", 1, 1, characters},
     {".intrinsics.refuse", 2, 3, refuse},

@@ -12,6 +12,7 @@ struct Loop {
     const Node& node;
     std::map<size_t, Form> forms;  // by slot
     Lanes initial;
+    std::vector<std::string> names;  // of the variable that each lane belongs to
     // For each lane: its accumulator, or its initial value if it describes an array and stays so.
     Values at_head;
     std::set<size_t> varying;
@@ -33,7 +34,7 @@ struct Loop {
 namespace {
 
 constexpr int max_passes = 24;
-constexpr int64_t max_unrolled_tuple = 16;
+constexpr int64_t max_unrolled_tuple = ir::max_rank;
 
 bool has_return(const Node& loop) {
     bool found = false;
@@ -65,10 +66,7 @@ std::map<size_t, Form> carried_slots(const Node& node, const Liveness& locals) {
 void Lowering::execute_loop(const Node& node) {
     if (node.is(Syntax::While)) return emit_loop(node, nullptr);
     const Sequence items = sequence(evaluate(node[1]));
-    const int64_t limit = frame_->unrolls      ? max_tuple_length
-                          : frame_->is_library ? int64_t{ir::max_rank}
-                          : items.has_tuple    ? max_unrolled_tuple
-                                               : 0;
+    const int64_t limit = frame_->unrolls ? max_tuple_length : items.has_tuple ? max_unrolled_tuple : 0;
     if (const auto count = items.count().as_integer(); count && *count >= 0 && *count <= limit) {
         return unroll(node, items, *count);
     }
@@ -103,11 +101,14 @@ void Lowering::emit_loop(const Node& node, const Sequence* items) {
     for (int pass = 0; pass < max_passes; ++pass) {
         Region prelude = emitter.open(Region::Arm);
         loop.initial.clear();
+        loop.names.clear();
         for (auto& [slot, form] : loop.forms) {
             do {
                 form.start_pass();
             } while (form.include(entry[slot]));
             emitter.within(prelude, [&] { form.flatten(arrays, entry[slot], loop.initial); });
+            const bool is_users = slot < locals.size() && !frame_->is_library && locals.name(slot)[0] != '<';
+            loop.names.resize(loop.initial.size(), is_users ? locals.name(slot) : "");
         }
         frame_->slots = entry;
         emitter.pending_error = earlier_error;
@@ -163,7 +164,7 @@ void Lowering::lower_pass(Loop& loop, const Sequence* items, Region& body) {
     for (size_t k = 0; k < loop.initial.size(); ++k) {
         const Lane& lane = loop.initial[k];
         loop.at_head.push_back(loop.is_carried(k)
-                                   ? arguments.emplace_back(emitter.context.variable(lane.type))
+                                   ? arguments.emplace_back(emitter.context.variable(lane.type, loop.names[k]))
                                    : lane.value);
     }
     loop.restore(*frame_, loop.at_head);

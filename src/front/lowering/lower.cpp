@@ -1,6 +1,8 @@
 // The edge of a kernel: parameters and free names come in, and the result goes out.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "front/lowering/builtins.h"
 #include "front/lowering/lowering.h"
 
@@ -67,6 +69,11 @@ Object Lowering::import_array(const Datum& datum, const std::string& name) {
     }
     return array = view_of_memory(make(ir::Op::Array, datum.scalar, parts), {callers_memory},
                                   datum.read_only ? fmt::format("`{}`", name) : "");
+}
+
+bool Lowering::is_parameter(const Array& array) const {
+    const auto is_it = [&](const auto& entry) { return entry.second.template as<Array>()->buffer == array.buffer; };
+    return is_whole(array) && std::any_of(parameter_arrays_.begin(), parameter_arrays_.end(), is_it);
 }
 
 Object Lowering::import(const Datum& datum, const std::string& name) {

@@ -56,6 +56,8 @@ struct Sequence {
     Value count() const;
 };
 
+std::string out_of_bounds_message(size_t axis);
+
 class Lowering {
 public:
     Lowering(const Invocation& invocation, FusionPlan& plan);
@@ -88,6 +90,7 @@ public:
     Object attribute(const Object& object, const std::string& name);
     Object get_item(const Object& container, const Object& index);
     void set_item(const Object& container, const Object& index, const Object& value);
+    Value checked_position(Value extent, Value index, const std::string& message);
     Array table(Scalar dtype, const Values& literals);
 
     // iteration.cpp
@@ -97,6 +100,7 @@ public:
 
     // lower.cpp
     Object import(const Datum& datum, const std::string& name);
+    bool is_parameter(const Array& array) const;
     Object resolve_builtin(const std::string& name);
 
 private:

@@ -37,6 +37,10 @@ Values constants_of(const Tuple& tuple) {
 
 }  // namespace
 
+std::string out_of_bounds_message(size_t axis) {
+    return fmt::format("index {{0}} is out of bounds for axis {} with size {{1}}", axis);
+}
+
 Object Lowering::attribute(const Object& maybe, const std::string& name) {
     return distribute(arrays, maybe, [&](const Object& object) -> Object {
         const auto integer = [&](int64_t value) { return python(emitter.i64(value)); };
@@ -51,7 +55,7 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
             if (name == "itemsize") return integer(ir::Type(dtype).bytes());
         }
         if (array && name == "strides") {
-            arrays.materialize(*array, "its layout in memory is needed");
+            arrays.materialize(*array, "it is reshaped, or its strides are read");
             const auto strides = strides_of(memory_of(*array));
             return tuple_of({strides.begin(), strides.end()});
         }
@@ -87,7 +91,10 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
 
 Value Lowering::position_in(Value extent, const Object& index, const std::string& message) {
     const Value i = index_of(index);
-    if (frame_->is_library && !i.is(ir::Op::Literal)) return i;
+    return frame_->is_library && !i.is(ir::Op::Literal) ? i : checked_position(extent, i, message);
+}
+
+Value Lowering::checked_position(Value extent, Value i, const std::string& message) {
     if (invocation_.bounds || (i.is(ir::Op::Literal) && extent.is(ir::Op::Literal))) {
         emitter.check((-extent <= i) & (i < extent), ir::Error::Index, message, {i, extent});
     }
@@ -179,8 +186,7 @@ std::optional<Array> Lowering::view(const Array& array, const Object& index, boo
                              "convert it with int(), or divide with // in place of /",
                              number->type().is_float() ? "IndexError" : "");
             }
-            const std::string message = fmt::format(
-                "index {{0}} is out of bounds for axis {} with size {{1}}", original);
+            const std::string message = out_of_bounds_message(original);
             result = fix_axis(result, axis, position_in(array.axes[original++].extent, part, message));
         }
     }

@@ -169,6 +169,7 @@ bool outcome(Op op, bool is_less) { return op == Op::Ne || (op != Op::Eq && is_l
 
 Value compare_integers(Emitter& emitter, Op op, const Number& a, const Number& b) {
     const auto decided = [&](bool is_less) { return emitter.context.boolean(outcome(op, is_less)); };
+    if (a.value.is(b.value) && a.big == b.big) return emitter.context.boolean(op == Op::Le || op == Op::Eq);
     const auto left = integer_constant(a);
     const auto right = integer_constant(b);
     if (left && right) {

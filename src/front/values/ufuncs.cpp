@@ -60,9 +60,7 @@ Number rounding(Emitter& emitter, const Numbers& x) {
 
 template <bool to_degrees>
 Number angle(Emitter& emitter, const Numbers& x) {
-    const Value v = reals(emitter, x)[0];
-    const Value pi = emitter.context.real(v.type(), std::numbers::pi);
-    return {v * (to_degrees ? 180.0 / pi : pi / 180.0)};
+    return {reals(emitter, x)[0] * (to_degrees ? 180 / std::numbers::pi : std::numbers::pi / 180)};
 }
 
 // A NaN wins. Of two equal operands, which matters only for zeros, the second does.

@@ -1,0 +1,74 @@
+"""The primitives that lowering/intrinsics.cpp gives to this library.
+
+The library is written in the kernel language and never runs in CPython. A function named
+`numpy_linalg_norm` is np.linalg.norm, `ndarray_sum` is a method and `property_T` an attribute.
+Its subscripts are neither checked nor wrapped unless they are constants, and its errors point at
+the user's call. Whatever depends only on ranks, dtypes and constants is decided while compiling.
+A ufunc whose name starts with an underscore (values/ufuncs.cpp) is imported from here too.
+"""
+
+def allocate(shape, dtype, zeroed):
+    """A new array in C order. The extents must be valid."""
+
+def lazy(shape, element, *operands):
+    """The array of `element(*subscripts)`, which reads only the operands and writes nothing."""
+
+def fold(shape, start, step):
+    """`start = step(start, *subscripts)` over a shape, for NumPy scalars that keep their types."""
+
+def only(array):
+    """The element of an array of rank 0."""
+
+def stored(array, reason):
+    """The same array, put in memory if it was lazy. `explain` shows the reason."""
+
+def cast(value, dtype):
+    """A scalar as np.float32(value) makes it, or a lazy copy of an array."""
+
+def stored_as(number, dtype):
+    """The element that `a[i] = number` would store."""
+
+def index(number):
+    """operator.index"""
+
+def position(subscript, extent, axis):
+    """A user's subscript, checked and wrapped."""
+
+def permute(array, axes):
+    """A view with the axes in another constant order."""
+
+def strided(array, shape, byte_strides, read_only=...):
+    """A view from the array's first element. `read_only` names it, for the error on a write."""
+
+def literal_array(numbers, dtype):
+    """A tuple of numbers as an array."""
+
+def is_constant(value):
+    """Whether it is a number known while compiling."""
+
+def is_generator(value):
+    """Whether it is a generator, which is a function: see syntax/expression_parser.cpp."""
+
+def is_parameter(array):
+    """Whether it is the whole of an array that came from outside the kernel."""
+
+def record(fields, items):
+    """A named tuple."""
+
+def characters(string):
+    """A constant string as a tuple."""
+
+def refuse(problem, advice, python_error=...):
+    """Raises CompileError."""
+
+def smaller(a, b):
+    """Python's min of two."""
+
+def larger(a, b):
+    """Python's max of two."""
+
+def zipped(*iterables):
+    """zip"""
+
+def enumerated(iterable, start):
+    """enumerate"""

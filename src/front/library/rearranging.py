@@ -1,0 +1,177 @@
+"""Copies of arrays with their elements in other places."""
+
+import numpy as np
+
+from .creation import shape_of
+from .intrinsics import fold, index, is_constant, lazy, refuse, stored_as
+from .shapes import axis_of, flat, integers, on_axis, replaced, with_rank, zip_tuples
+
+
+def arrays_of(arrays):
+    arrays = tuple(np.asarray(a) for a in tuple(arrays))
+    if not arrays:
+        raise ValueError("need at least one array to join")
+    return arrays
+
+
+def numpy_concatenate(arrays, /, axis=0):
+    arrays = arrays_of(arrays)
+    if axis is None:
+        return np.concatenate(tuple(flat(a) for a in arrays))
+    first = arrays[0]
+    axis = axis_of(axis, first.ndim)
+    for a in arrays[1:]:
+        if a.ndim != first.ndim or replaced(a.shape, axis, 0) != replaced(first.shape, axis, 0):
+            raise ValueError(f"cannot concatenate arrays of shapes {first.shape} and {a.shape}")
+    length = sum(a.shape[axis] for a in arrays)
+    joined = np.empty(replaced(first.shape, axis, length), np.result_type(*arrays))
+    start = 0
+    for a in arrays:
+        place(joined, axis, start, a)
+        start += a.shape[axis]
+    return joined
+
+
+def place(target, axis, start, part):
+    """Copies `part` into a new array, from `start` on one axis."""
+
+    def copy(_, *at):
+        target[replaced(at, axis, start + at[axis])] = part[at]
+        return ()
+
+    fold(part.shape, (), copy)
+
+
+def numpy_stack(arrays, axis=0):
+    arrays = arrays_of(arrays)
+    return np.concatenate(tuple(np.expand_dims(a, axis) for a in arrays), axis)
+
+
+def numpy_vstack(tup):
+    return np.concatenate(tuple(with_rank(a, 2) for a in arrays_of(tup)))
+
+
+def numpy_hstack(tup):
+    arrays = tuple(with_rank(a, 1) for a in arrays_of(tup))
+    return np.concatenate(arrays, 0 if arrays[0].ndim == 1 else 1)
+
+
+def numpy_column_stack(tup):
+    return np.concatenate(tuple(a if a.ndim > 1 else with_rank(a, 2).T for a in arrays_of(tup)), 1)
+
+
+def numpy_append(arr, values, axis=None):
+    return np.concatenate((arr, values), axis)
+
+
+def remapped(a, axis, length, source):
+    """The array whose element i on an axis is that of `a` at source(i)."""
+    shape = replaced(a.shape, axis, length)
+    return lazy(shape, lambda *at: a[replaced(at, axis, source(at[axis]))], a)
+
+
+def rolled(a, shift, axis):
+    n = a.shape[axis]
+    if is_constant(shift) and shift == -1:
+        return remapped(a, axis, n, lambda i: i + 1 if i + 1 < n else 0)
+    back = shift if is_constant(shift) and shift == 1 else shift % max(n, 1)
+    return remapped(a, axis, n, lambda i: i - back + n if i - back < 0 else i - back)
+
+
+def numpy_roll(a, shift, axis=None):
+    a = np.asarray(a)
+    if axis is None:
+        return np.roll(a, shift, 0) if a.ndim == 1 else np.roll(flat(a), shift).reshape(a.shape)
+    shifts, axes = integers(shift), integers(axis)
+    count = max(len(shifts), len(axes))
+    for by, along in zip_tuples(shifts * (count // len(shifts)), axes * (count // len(axes))):
+        a = rolled(a, by, axis_of(along, a.ndim))
+    return a
+
+
+def numpy_repeat(a, repeats, axis=None):
+    a = flat(a) if axis is None else np.asarray(a)
+    axis = axis_of(0 if axis is None else axis, a.ndim)
+    if np.any(np.less(repeats, 0)):
+        raise ValueError("repeats may not contain negative values.")
+    if np.ndim(repeats) == 0:
+        times = index(repeats)
+        if float(times) * a.shape[axis] > 2**48:
+            raise MemoryError("an axis is too long")
+        return remapped(a, axis, a.shape[axis] * times, lambda i: i // max(times, 1))
+    counts = np.broadcast_to(repeats, a.shape[axis])
+    if np.sum(counts, dtype=float) > 2**48:
+        raise MemoryError("an axis is too long")
+    sources, end = np.empty(np.sum(counts), np.int64), 0
+    for i in range(len(counts)):
+        for _ in range(counts[i]):
+            sources[end] = i
+            end += 1
+    return np.take(a, sources, axis)
+
+
+def numpy_tile(A, reps):
+    a = with_rank(A, len(integers(reps)))
+    times = (1,) * (a.ndim - len(integers(reps))) + integers(reps)
+    if any(abs(float(k)) * n > 2**48 for k, n in zip_tuples(times, a.shape)):
+        raise MemoryError("an axis is too long")
+    shape = shape_of(tuple(k * n for k, n in zip_tuples(times, a.shape)))
+    return lazy(shape, lambda *at: a[tuple(i % max(n, 1) for i, n in zip_tuples(at, a.shape))], a)
+
+
+def pairs_of(value, rank):
+    """NumPy's ways to give something for both ends of each axis."""
+    if not isinstance(value, (tuple, list)):
+        return ((value, value),) * rank
+    rows = tuple(value) if isinstance(value[0], (tuple, list)) else (value,)
+    if len(rows) not in (1, rank) or any(len(row) > 2 for row in rows):
+        raise ValueError("the pairs do not match the axes of the array")
+    return tuple((row[0], row[-1]) for row in rows) * (rank if len(rows) == 1 else 1)
+
+
+def padded(a, axis, before, after, mode, fills):
+    n = a.shape[axis]
+    if min(before, after) < 0 or max(before, after) > 2**46:
+        raise ValueError("a pad width is negative, or too large")
+    if mode != "constant" and n == 0 and before + after > 0:
+        raise ValueError("can't extend an empty axis using modes other than 'constant'")
+    low, high = stored_as(fills[0], a.dtype), stored_as(fills[1], a.dtype)
+
+    def constant(*at):
+        i = at[axis] - before
+        return a[replaced(at, axis, i)] if 0 <= i < n else low if i < 0 else high
+
+    def source(i):
+        if mode == "edge":
+            return min(max(i - before, 0), n - 1)
+        period = max(n if mode == "wrap" else 2 * n - 2 * (mode == "reflect"), 1)
+        phase = (i - before) % period
+        return phase if phase < n else period - phase - (mode == "symmetric")
+
+    if mode == "constant":
+        return lazy(replaced(a.shape, axis, before + n + after), constant, a)
+    return remapped(a, axis, before + n + after, source)
+
+
+def numpy_pad(array, pad_width, mode="constant", *, constant_values=0):
+    if mode not in ("constant", "edge", "wrap", "reflect", "symmetric"):
+        refuse("this mode of np.pad is not supported", "use constant, edge, wrap, reflect or symmetric")
+    a = np.asarray(array)
+    widths, fills = pairs_of(pad_width, a.ndim), pairs_of(constant_values, a.ndim)
+    for axis in tuple(range(a.ndim)):
+        a = padded(a, axis, index(widths[axis][0]), index(widths[axis][1]), mode, fills[axis])
+    return a
+
+
+def numpy_diff(a, n=1, axis=-1):
+    a = np.asarray(a)
+    if not is_constant(n) or n < 0:
+        refuse("the order of np.diff must be a constant, and not negative", "", "ValueError")
+    axis = axis_of(axis, a.ndim)
+    for _ in tuple(range(n)):
+        later, earlier = a[on_axis(axis, slice(1, None))], a[on_axis(axis, slice(-1))]
+        a = later != earlier if a.dtype == np.bool else later - earlier
+    return a
+
+
+ndarray_repeat = numpy_repeat

@@ -1,0 +1,255 @@
+"""Sums, extremes and other functions that fold axes away."""
+
+import math
+
+import numpy as np
+
+from .creation import otherwise
+from .intrinsics import cast, fold, larger, lazy, only, permute, refuse, smaller
+from .shapes import axes_of, axis_of, flat, flat_position
+
+
+def reduce(a, axis, keepdims, start, step, finish):
+    """Folds `step(state, element, place)` over the axes; `place` counts the elements in order."""
+    axes = axes_of(axis, a.ndim)
+    kept = tuple(k for k in range(a.ndim) if k not in axes)
+    moved = permute(a, kept + tuple(k for k in range(a.ndim) if k in axes))
+    inner = moved.shape[len(kept) :]
+
+    def element(*outer):
+        def advance(state, *at):
+            return step(state, moved[outer + at], flat_position(at, inner))
+
+        return finish(fold(inner, start, advance))
+
+    result = lazy(moved.shape[: len(kept)], element, a)
+    if keepdims and a.ndim > 0:
+        return result[tuple(None if k in axes else slice(None) for k in range(a.ndim))]
+    return result if kept else only(result)
+
+
+def deliver(result, out):
+    if out is None:
+        return result
+    if out.shape != result.shape:
+        raise ValueError(f"`out` has the shape {out.shape}, and the result {result.shape}")
+    out[...] = result
+    return out
+
+
+def count_along(a, axis):
+    return math.prod(a.shape[k] for k in axes_of(axis, a.ndim))
+
+
+def total_dtype(a, dtype):
+    kind = a.dtype.kind
+    return np.dtype(otherwise(dtype, a.dtype if kind == "f" else np.uint64 if kind == "u" else int))
+
+
+def sum_in(a, axis, keepdims, dtype, finish):
+    """Floats add up in float64, which beats pairwise summation in whatever order the loop runs."""
+    zero = cast(0, np.float64 if dtype.kind == "f" else dtype)
+    return reduce(a, axis, keepdims, zero, lambda total, x, _: total + cast(x, dtype), finish)
+
+
+def numpy_sum(a, axis=None, dtype=None, out=None, keepdims=False):
+    a = np.asarray(a)
+    dtype = total_dtype(a, dtype)
+    return deliver(sum_in(a, axis, keepdims, dtype, dtype.type), out)
+
+
+def numpy_prod(a, axis=None, dtype=None, out=None, keepdims=False):
+    a = np.asarray(a)
+    kind = total_dtype(a, dtype).type
+    return deliver(reduce(a, axis, keepdims, kind(1), lambda p, x, _: p * kind(x), kind), out)
+
+
+def mean_over(a, count, axis, dtype, keepdims):
+    dtype = np.dtype(otherwise(dtype, a.dtype if a.dtype.kind == "f" else float))
+    return sum_in(a, axis, keepdims, dtype, lambda total: cast(total / float(count), dtype))
+
+
+def numpy_mean(a, axis=None, dtype=None, out=None, keepdims=False):
+    a = np.asarray(a)
+    return deliver(mean_over(a, count_along(a, axis), axis, dtype, keepdims), out)
+
+
+def numpy_var(a, axis=None, dtype=None, out=None, ddof=0, keepdims=False):
+    a = np.asarray(a)
+    squares = np.asarray(np.square(a - np.mean(a, axis, dtype, keepdims=axis is not None)))
+    freedom = max(count_along(a, axis) - ddof, 0)
+    return deliver(mean_over(squares, freedom, axis, dtype, keepdims), out)
+
+
+def numpy_std(a, axis=None, dtype=None, out=None, ddof=0, keepdims=False):
+    return deliver(np.sqrt(np.var(a, axis, dtype, None, ddof, keepdims)), out)
+
+
+def numpy_average(a, axis=None, weights=None):
+    if weights is None:
+        return np.mean(a, axis)
+    a, weights = np.asarray(a), np.asarray(weights)
+    if weights.ndim == 1 and a.ndim > 1 and axis is not None:
+        a, axis = np.moveaxis(a, axis, -1), -1
+    if weights.shape != a.shape[a.ndim - weights.ndim :] or (weights.ndim != a.ndim and axis != -1):
+        raise ValueError("the weights do not match the shape of the array")
+    dtype = np.result_type(a, weights, *(() if a.dtype.kind == "f" else (np.float64,)))
+    total = np.sum(weights, axis, dtype)
+    if np.any(total == 0):
+        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
+    return np.sum(np.multiply(a, weights, dtype=dtype), axis) / total
+
+
+def worst(dtype, better):
+    """The value that no element loses to."""
+    if dtype.kind == "f":
+        return dtype.type(better(-math.inf, math.inf) * -1)
+    low, high = (0, 1) if dtype.kind == "b" else np.iinfo(dtype)[:2]
+    return dtype.type(high if better(0, 1) == 0 else low)
+
+
+def require_elements(a, axis):
+    if count_along(a, axis) == 0:
+        raise ValueError("zero-size array to a reduction operation which has no identity")
+
+
+def extreme_along(a, axis, keepdims, better):
+    require_elements(a, axis)
+
+    # With NaNs noted apart, both parts are plain reductions.
+    def step(state, x, _):
+        return better(state[0], x), state[1] | np.isnan(x)
+
+    def finish(state):
+        return a.dtype.type(math.nan) if a.dtype.kind == "f" and state[1] else state[0]
+
+    return reduce(a, axis, keepdims, (worst(a.dtype, better), np.False_), step, finish)
+
+
+def numpy_min(a, axis=None, out=None, keepdims=False):
+    return deliver(extreme_along(np.asarray(a), axis, keepdims, smaller), out)
+
+
+def numpy_max(a, axis=None, out=None, keepdims=False):
+    return deliver(extreme_along(np.asarray(a), axis, keepdims, larger), out)
+
+
+def numpy_ptp(a, axis=None, out=None, keepdims=False):
+    return deliver(np.max(a, axis, None, keepdims) - np.min(a, axis, None, keepdims), out)
+
+
+def place_of_extreme(a, axis, keepdims, better, beats):
+    axis = None if axis is None else axis_of(axis, a.ndim)
+    require_elements(a, axis)
+    nowhere = np.int64(2**63 - 1)
+
+    def step(state, x, place):
+        best, where, first_nan = state
+        if beats(x, best):
+            best, where = x, np.int64(place)
+        return best, where, smaller(first_nan, np.int64(place) if np.isnan(x) else nowhere)
+
+    def finish(state):
+        return state[2] if a.dtype.kind == "f" and state[2] != nowhere else state[1]
+
+    return reduce(a, axis, keepdims, (worst(a.dtype, better), np.int64(0), nowhere), step, finish)
+
+
+def numpy_argmin(a, axis=None, out=None, *, keepdims=False):
+    return deliver(place_of_extreme(np.asarray(a), axis, keepdims, smaller, np.less), out)
+
+
+def numpy_argmax(a, axis=None, out=None, *, keepdims=False):
+    return deliver(place_of_extreme(np.asarray(a), axis, keepdims, larger, np.greater), out)
+
+
+def truth_along(a, axis, keepdims, start, join):
+    return reduce(np.asarray(a), axis, keepdims, start, lambda sofar, x, _: join(sofar, x), np.bool)
+
+
+def numpy_any(a, axis=None, out=None, keepdims=False):
+    return deliver(truth_along(a, axis, keepdims, np.False_, np.logical_or), out)
+
+
+def numpy_all(a, axis=None, out=None, keepdims=False):
+    return deliver(truth_along(a, axis, keepdims, np.True_, np.logical_and), out)
+
+
+def numpy_count_nonzero(a, axis=None, *, keepdims=False):
+    return np.sum(np.not_equal(a, 0), axis, keepdims=keepdims)
+
+
+def numpy_trace(a, offset=0, axis1=0, axis2=1):
+    return np.diagonal(a, offset, axis1, axis2).sum(-1)
+
+
+def scan_rows(source, target, combine):
+    if source.ndim > 1:
+        for i in range(len(source)):
+            scan_rows(source[i], target[i], combine)
+    elif len(source) > 0:
+        target[0] = total = cast(source[0], target.dtype)
+        for i in range(1, len(source)):
+            target[i] = total = combine(total, cast(source[i], target.dtype))
+
+
+def scan(a, axis, dtype, combine):
+    a, axis = (flat(a), 0) if axis is None else (a, axis)
+    result = np.empty(a.shape, dtype)
+    scan_rows(np.moveaxis(a, axis, -1), np.moveaxis(result, axis, -1), combine)
+    return result
+
+
+def numpy_cumsum(a, axis=None, dtype=None, out=None):
+    a = np.asarray(a)
+    return deliver(scan(a, axis, total_dtype(a, dtype), np.add), out)
+
+
+def numpy_cumprod(a, axis=None, dtype=None, out=None):
+    a = np.asarray(a)
+    return deliver(scan(a, axis, total_dtype(a, dtype), np.multiply), out)
+
+
+def numpy_maximum_accumulate(array, axis=0):
+    return scan(array, axis, array.dtype, np.maximum)
+
+
+def numpy_minimum_accumulate(array, axis=0):
+    return scan(array, axis, array.dtype, np.minimum)
+
+
+def numpy_linalg_norm(x, ord=None, axis=None, keepdims=False):
+    x = np.asarray(x)
+    x = x if x.dtype.kind == "f" else x.astype(float)
+    is_vector = len(axes_of(axis, x.ndim)) == 1
+    if ord is None or ord == (2 if is_vector else "fro"):
+        return np.sqrt(np.sum(x * x, axis, keepdims=keepdims))
+    if not is_vector or isinstance(ord, str):
+        refuse("of the matrix norms, a kernel has only Frobenius's", "write it with sum and max")
+    if ord == math.inf:
+        return reduce(abs(x), axis, keepdims, x.dtype.type(0), keep_largest, x.dtype.type)
+    if ord == -math.inf:
+        return np.min(abs(x), axis, keepdims=keepdims)
+    if ord == 0 or ord == 1:
+        return np.sum(abs(x) if ord == 1 else x != 0, axis, x.dtype, keepdims=keepdims)
+    return np.sum(abs(x) ** float(ord), axis, keepdims=keepdims) ** (1 / float(ord))
+
+
+def keep_largest(largest, x, _):
+    return np.maximum(largest, x)
+
+
+numpy_amin = ndarray_min = numpy_min
+numpy_amax = ndarray_max = numpy_max
+ndarray_sum = numpy_sum
+ndarray_prod = numpy_prod
+ndarray_mean = numpy_mean
+ndarray_var = numpy_var
+ndarray_std = numpy_std
+ndarray_argmin = numpy_argmin
+ndarray_argmax = numpy_argmax
+ndarray_any = numpy_any
+ndarray_all = numpy_all
+ndarray_trace = numpy_trace
+ndarray_cumsum = numpy_cumsum
+ndarray_cumprod = numpy_cumprod

@@ -1,0 +1,188 @@
+"""Convolution, interpolation, histograms and covariance."""
+
+import math
+
+import numpy as np
+
+from .intrinsics import cast, fold, index, lazy, refuse, stored
+from .shapes import flat, with_rank
+
+
+def vector(a):
+    a = with_rank(a, 1)
+    if a.ndim > 1:
+        refuse("this function takes arrays of one axis", "", "ValueError")
+    return a
+
+
+def sliding_products(a, v, first, count):
+    """Element i is the sum of a[first + i + k] * v[k], over the k for which both exist."""
+    dtype = np.result_type(a, v)
+
+    def element(i):
+        start = first + i
+        low, high = max(-start, 0), min(len(a) - start, len(v))
+
+        def step(total, k):
+            return total + cast(a[start + low + k], dtype) * cast(v[low + k], dtype)
+
+        return fold((high - low,), cast(0, dtype), step)
+
+    return lazy((count,), element, a, v)
+
+
+def slide(a, v, mode, centre):
+    """`centre` is how many elements of the full result come before that of mode "same"."""
+    if len(a) == 0 or len(v) == 0:
+        raise ValueError("an input is empty")
+    short, long = min(len(a), len(v)), max(len(a), len(v))
+    if mode not in ("full", "same", "valid"):
+        raise ValueError("mode must be one of 'valid', 'same', or 'full'")
+    skipped = 0 if mode == "full" else centre if mode == "same" else short - 1
+    count = long + short - 1 if mode == "full" else long if mode == "same" else long - short + 1
+    return sliding_products(a, v, skipped - (len(v) - 1), count)
+
+
+def numpy_correlate(a, v, mode="valid"):
+    a, v = vector(a), vector(v)
+    return slide(a, v, mode, (len(v) - 1) // 2 if len(v) <= len(a) else len(a) // 2)
+
+
+def numpy_convolve(a, v, mode="full"):
+    a, v = vector(a), vector(v)
+    return slide(a, v[::-1], mode, (min(len(a), len(v)) - 1) // 2)
+
+
+def sorts_before(a, b):
+    return a < b or (np.isnan(b) and not np.isnan(a))
+
+
+def insertion_point(ordered, value, side):
+    low, high = 0, len(ordered)
+    while low < high:
+        middle = (low + high) >> 1
+        item = ordered[middle]
+        if sorts_before(item, value) if side == "left" else not sorts_before(value, item):
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+def each(function, x, *tables):
+    """A function of one number, applied to a number or to each element of an array."""
+    x = np.asarray(x)
+    result = lazy(x.shape, lambda *at: function(x[at]), x, *tables)
+    return result if x.ndim else result[()]
+
+
+def numpy_searchsorted(a, v, side="left"):
+    if side not in ("left", "right"):
+        raise ValueError("search side must be 'left' or 'right'")
+    ordered = stored(vector(a), "it is searched")
+    return each(lambda value: np.int64(insertion_point(ordered, value, side)), v, ordered)
+
+
+def numpy_interp(x, xp, fp, left=None, right=None):
+    xs, ys = stored(vector(xp), "it is searched"), stored(vector(fp), "it is searched")
+    if len(xs) == 0 or len(xs) != len(ys):
+        raise ValueError("xp and fp must have one length, which is not 0")
+
+    def interpolate(given):
+        at = np.float64(given)
+        j = insertion_point(xs, at, "right") - 1
+        if np.isnan(at) and len(xs) > 1:
+            return at
+        if j < 0:
+            return np.float64(ys[0] if left is None else left)
+        if right is not None and at > xs[j] and j == len(xs) - 1:
+            return np.float64(right)
+        x0, y0 = np.float64(xs[j]), np.float64(ys[j])
+        if j == len(xs) - 1 or at == x0:
+            return y0
+        x1, y1 = np.float64(xs[j + 1]), np.float64(ys[j + 1])
+        slope = (y1 - y0) / (x1 - x0)
+        y = slope * (at - x0) + y0
+        y = slope * (at - x1) + y1 if np.isnan(y) else y
+        return y0 if np.isnan(y) and y0 == y1 else y
+
+    return each(interpolate, x, xs, ys)
+
+
+def numpy_bincount(x, /, weights=None, minlength=0):
+    x = vector(x)
+    if x.dtype.kind == "f":
+        refuse("np.bincount takes integers", "convert them with astype", "TypeError")
+    x = stored(x, "it is read more than once")
+    if minlength < 0 or (len(x) > 0 and int(x.min()) < 0):
+        raise ValueError("np.bincount takes no negative numbers")
+    if weights is not None and np.shape(weights) != x.shape:
+        raise ValueError("The weights and list don't have the same length.")
+    length = int(min(x.max(), 2**62)) + 1 if len(x) > 0 else 0
+    counts = np.zeros(max(length, index(minlength)), int if weights is None else float)
+    amounts = None if weights is None else np.asarray(weights)
+    for i in range(len(x)):
+        counts[int(x[i])] += 1 if weights is None else amounts[i]
+    return counts
+
+
+def even_edges(values, bins, limits):
+    if bins < 1:
+        raise ValueError("`bins` must be positive, when an integer")
+    if limits is None:
+        limits = (values.min(), values.max()) if len(values) > 0 else (0, 1)
+    dtype = np.result_type(limits[0], limits[1], values)
+    dtype = dtype if dtype.kind == "f" else np.float64
+    low, high = limits
+    if not -math.inf < low <= high < math.inf:
+        raise ValueError("the range of a histogram must be finite, and in rising order")
+    if low == high:
+        low, high = low - 0.5, high + 0.5
+    edges = np.linspace(low, high, bins + 1, dtype=dtype)
+    if np.any(edges[:-1] >= edges[1:]):
+        raise ValueError("Too many bins for data range.")
+    return edges
+
+
+def numpy_histogram(a, bins=10, range=None, density=None, weights=None):
+    values = stored(flat(a), "it is read more than once")
+    if weights is not None and np.shape(weights) != np.shape(a):
+        raise ValueError("weights should have the same shape as a.")
+    is_even = np.ndim(bins) == 0
+    edges = stored(even_edges(values, index(bins), range) if is_even else vector(bins), "")
+    if np.any(edges[:-1] > edges[1:]):
+        raise ValueError("`bins` must increase monotonically, when an array")
+    amounts = None if weights is None else flat(weights)
+    counts = np.zeros(max(len(edges) - 1, 0), int if weights is None else amounts.dtype)
+    last = len(counts) - 1
+    for i, value in enumerate(values):
+        if last >= 0 and edges[0] <= value <= edges[-1]:
+            k = guess_bin(edges, value) if is_even else insertion_point(edges, value, "right") - 1
+            counts[min(k, last)] += 1 if weights is None else amounts[i]
+    if density:
+        return counts / np.diff(edges).astype(float) / counts.sum(), edges
+    return counts, edges
+
+
+def guess_bin(edges, value):
+    count = len(edges) - 1
+    share = (np.float64(value) - edges[0]) / (np.float64(edges[count]) - edges[0])
+    k = max(min(int(np.int64(share * count)), count - 1), 0)
+    return k - 1 if value < edges[k] else k + 1 if value >= edges[k + 1] else k
+
+
+def numpy_cov(m, y=None, rowvar=True, bias=False, ddof=None):
+    def variables(a):
+        a = np.asarray(a)
+        if a.ndim > 2:
+            refuse("np.cov takes at most two axes", "", "ValueError")
+        return with_rank(a, 2) if rowvar or a.ndim < 2 else a.T
+
+    x = variables(m) if y is None else np.concatenate((variables(m), variables(y)))
+    centred = x - np.mean(x, 1, np.float64, keepdims=True)
+    freedom = max(x.shape[1] - ((0 if bias else 1) if ddof is None else ddof), 0)
+    covariance = (centred @ centred.T) * (1 / np.float64(freedom))
+    return covariance[0, 0, ...] if len(covariance) == 1 else covariance
+
+
+ndarray_searchsorted = numpy_searchsorted
