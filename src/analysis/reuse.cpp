@@ -46,9 +46,19 @@ int unit_axis(Value array) {
     return -1;
 }
 
+static bool same_subscripts(const Statement& a, const Statement& b) {
+    return std::equal(a.subscripts().begin(), a.subscripts().end(), b.subscripts().begin(),
+                      b.subscripts().end(), std::equal_to<Value>());
+}
+
 bool same_place(const Statement& a, const Statement& b) {
-    return a.array().is(b.array()) && std::equal(a.subscripts().begin(), a.subscripts().end(),
-                                                 b.subscripts().begin(), std::equal_to<Value>());
+    return a.array().is(b.array()) && same_subscripts(a, b);
+}
+
+bool may_read_back(const Statement& load, const Statement& store) {
+    return address_of(load.array()).is(address_of(store.array())) ||
+           (load.array().type().bytes() == store.array().type().bytes() &&
+            same_subscripts(load, store));
 }
 
 }  // namespace lanefold::analysis

@@ -25,4 +25,8 @@ int unit_axis(ir::Value array);
 
 bool same_place(const ir::Statement& a, const ir::Statement& b);
 
+// Whether a load in a `no_overlap` loop may see what a store there wrote. The guard lets one view
+// be both the input and the output of an elementwise loop, so equal subscripts count too.
+bool may_read_back(const ir::Statement& load, const ir::Statement& store);
+
 }  // namespace lanefold::analysis

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "math/lower_math.h"
+
 namespace lanefold::schedule {
 namespace {
 
@@ -134,7 +136,9 @@ private:
             machine_.masked_access_bytes != 0 && type.bytes() >= machine_.masked_access_bytes;
         // See vectorize::interleave.
         const int segment = 16 / type.bytes();
-        const bool is_transposed = along_lanes == Motion::Strided && along_rows == Motion::Contiguous && !is_masked && tile_.rows % segment == 0 && tile_.lanes >= segment;
+        const bool is_transposed = along_lanes == Motion::Strided &&
+                                   along_rows == Motion::Contiguous && !is_masked &&
+                                   tile_.rows % segment == 0 && tile_.lanes >= segment;
         double& ports = is_load ? step.loads : step.stores;
 
         if (tile_.lanes == 1 || along_lanes == Motion::Invariant) {
@@ -196,6 +200,20 @@ private:
             })) {
             step.registers += tile_.copies;
         }
+        // A broadcast that neighbouring rows share stays live between its uses.
+        const auto slides = [&](const Access& a) {
+            return in_rows(a.varies_in) && !in_lanes(a.varies_in) &&
+                   is_in_line(a.motion[tile_.jam_loop]);
+        };
+        if (std::count_if(loop.accesses.begin(), loop.accesses.end(), slides) > 1)
+            step.registers += tile_.rows;
+        // Each copy of a math function keeps a few values of its own.
+        const auto is_call = [&](const Operation& operation) {
+            return operation.value.is(Op::Call) && in_lanes(operation.varies_in);
+        };
+        step.registers += std::min<double>(1.5, std::count_if(loop.operations.begin(),
+                                                              loop.operations.end(), is_call)) *
+                          3.5 * tile_.copies * tile_.rows;
         const auto is_temporary = [&](const Operation& operation) {
             return !operation.value.is(Op::Fma);
         };
@@ -259,7 +277,11 @@ Price price_of(Value operation, const target::Machine& machine) {
         if (divisor && (*divisor & (*divisor - 1)) == 0) return {1, 1};
         return {3 * latency, 4, 2, divisor ? 0.0 : 8.0, is_wide};
     }
-    case Op::Call: return {20 * latency, is_wide ? 20.0 : 14.0, is_wide ? 20.0 : 12.0};
+    case Op::Call: {
+        const double instructions =
+            math::cost(static_cast<Function>(operation.payload()), type.scalar);
+        return {2.5 * instructions, instructions / 2, instructions / 2};
+    }
     case Op::Cast: {
         const bool crosses = type.is_float() != from.is_float();
         return {crosses ? latency : 1, 1, 0, 0,

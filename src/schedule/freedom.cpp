@@ -79,15 +79,11 @@ bool may_overshoot(const Statement& loop, analysis::Facts& facts) {
 }
 
 bool is_idempotent(const Statement& loop) {
-    ValueSet loaded;
-    ValueSet stored;
-    walk(loop.body(), [&](const Statement& access) {
-        if (access.is_access())
-            (access.is(Kind::Load) ? loaded : stored).insert(address_of(access.array()));
+    bool holds = loop.results.empty();
+    walk(loop.body(), [&](const Statement& load) {
+        holds = holds && !(load.is(Kind::Load) && reads_own_writes(loop, load));
     });
-    return loop.results.empty() && std::none_of(stored.begin(), stored.end(), [&](Value address) {
-               return loaded.contains(address);
-           });
+    return holds;
 }
 
 }  // namespace

@@ -30,15 +30,6 @@ Path path_to(const Statement& outer, Value loaded) {
     return {};
 }
 
-bool is_written_in(const Statement& loop, Value array) {
-    bool is_written = false;
-    walk(loop.body(), [&](const Statement& store) {
-        is_written |= store.is(Kind::Store) &&
-                      (!loop.no_overlap || address_of(store.array()).is(address_of(array)));
-    });
-    return is_written;
-}
-
 Value trips_of(const Statement& loop) { return maximum(loop.end() - loop.begin(), 0); }
 
 std::pair<Value, Value> columns_of_all_rows(const Statement& rows) {
@@ -152,7 +143,7 @@ Statement pack(Builder& build, const Blocks& blocks, const Packed& operand, Valu
 
 bool is_packable(const Statement& loop, const Statement& load) {
     if (!load.gate().is_true() || may_raise(loop) || exits_early(loop) ||
-        is_written_in(loop, load.array()))
+        reads_own_writes(loop, load))
         return false;
     Path loops = path_to(loop, load.results[0]);
     loops.pop_back();

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/operations.h"
-#include "ir/walk.h"
+#include "schedule/rewrite.h"
 
 namespace lanefold::schedule {
 namespace {
@@ -84,15 +83,10 @@ private:
 }  // namespace
 
 std::optional<Block> replay_of(const Statement& loop) {
-    ValueSet written;
-    walk(loop.body(), [&](const Statement& store) {
-        if (store.is(Kind::Store)) written.insert(address_of(store.array()));
-    });
     const Slice slice(loop);
     bool reads_written = false;
     walk(loop.body(), [&](const Statement& load) {
-        if (!load.is(Kind::Load) || !slice.keeps(load) || written.empty()) return;
-        reads_written |= !loop.no_overlap || written.contains(address_of(load.array()));
+        reads_written |= load.is(Kind::Load) && slice.keeps(load) && reads_own_writes(loop, load);
     });
     if (reads_written) return std::nullopt;
     Substitution renaming;

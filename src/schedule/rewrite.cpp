@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/reuse.h"
+
 namespace lanefold::schedule {
 namespace {
 
@@ -10,7 +12,9 @@ using namespace ir;
 
 class Rewriter {
 public:
-    Rewriter(Context& context, analysis::Facts& facts, Order order, const LoopRewrite& rewrite, std::vector<Remark>& remarks) : context_(context), facts_(facts), order_(order), rewrite_(rewrite), remarks_(remarks) {}
+    Rewriter(Context& context, analysis::Facts& facts, Order order, const LoopRewrite& rewrite,
+             std::vector<Remark>& remarks)
+        : context_(context), facts_(facts), order_(order), rewrite_(rewrite), remarks_(remarks) {}
 
     void rewrite(Block& block) {
         std::vector<Statement> pending = std::exchange(block.statements, {});
@@ -96,8 +100,12 @@ Values loop_like(Builder& build, const Statement& like, Value begin, Value end,
     return results;
 }
 
-Values build_versions(Builder& build, const Statement& loop, Value is_usual, const Builder::Branch& usual) {
-    const auto as_it_stands = [&] { return copy_over(build, loop, loop.begin(), loop.end(), Values(loop.initial().begin(), loop.initial().end())); };
+Values build_versions(Builder& build, const Statement& loop, Value is_usual,
+                      const Builder::Branch& usual) {
+    const auto as_it_stands = [&] {
+        return copy_over(build, loop, loop.begin(), loop.end(),
+                         Values(loop.initial().begin(), loop.initial().end()));
+    };
     Values results = build.branch(~is_usual, as_it_stands, usual);
     build.last().rare = true;
     return results;
@@ -111,7 +119,9 @@ bool has_deep_reuse(const Statement& loop) {
         if (!statement.is(Kind::Load)) return;
         ValueSet used;
         for (Value subscript : statement.subscripts()) collect(subscript, used);
-        found |= !used.contains(loop.index()) && std::count_if(indices.begin(), indices.end(), [&](Value index) { return used.contains(index); }) >= 2;
+        found |= !used.contains(loop.index()) &&
+                 std::count_if(indices.begin(), indices.end(),
+                               [&](Value index) { return used.contains(index); }) >= 2;
     });
     return found;
 }
@@ -127,6 +137,15 @@ const Statement* sole_inner_loop(const Statement& loop) {
     if (body.empty() || !is_counted(body.back())) return nullptr;
     const auto is_load = [](const Statement& statement) { return statement.is(Kind::Load); };
     return std::all_of(body.begin(), body.end() - 1, is_load) ? &body.back() : nullptr;
+}
+
+bool reads_own_writes(const Statement& loop, const Statement& load) {
+    bool found = false;
+    walk(loop.body(), [&](const Statement& store) {
+        found |=
+            store.is(Kind::Store) && (!loop.no_overlap || analysis::may_read_back(load, store));
+    });
+    return found;
 }
 
 bool may_raise(const Statement& loop) { return contains(loop.body(), Kind::Check); }

@@ -21,7 +21,8 @@ using LoopRewrite = std::function<std::optional<ir::Values>(
 
 enum class Order : uint8_t { InnerFirst, OuterFirst };
 
-// Skips rare loops, and drops the remarks made about rare blocks. Outer first, it does not look inside a replacement.
+// Skips rare loops, and drops the remarks made about rare blocks. Outer first, it does not look
+// inside a replacement.
 void rewrite_loops(ir::Kernel& kernel, Order order, const LoopRewrite& rewrite);
 void rewrite_loops(ir::Context& context, ir::Block& block, analysis::Facts& facts, Order order,
                    const LoopRewrite& rewrite);
@@ -36,7 +37,8 @@ ir::Values loop_like(ir::Builder& build, const ir::Statement& like, ir::Value be
                      const ir::Values& initial, const ir::Builder::ForBody& body);
 
 // Builds both: `usual`, and where `is_usual` fails the loop as it stands, compiled on first use.
-ir::Values build_versions(ir::Builder& build, const ir::Statement& loop, ir::Value is_usual, const ir::Builder::Branch& usual);
+ir::Values build_versions(ir::Builder& build, const ir::Statement& loop, ir::Value is_usual,
+                          const ir::Builder::Branch& usual);
 
 // Whether a loop's iterations each read the same two-dimensional data, as the rows of a matrix
 // product do. Such a nest wants to stand alone; any other only streams through memory.
@@ -46,6 +48,9 @@ bool is_innermost(const ir::Statement& loop);
 
 // The one loop in a body that otherwise holds only loads ahead of it, or null.
 const ir::Statement* sole_inner_loop(const ir::Statement& loop);
+
+// Whether a load in the loop may see what the loop has written.
+bool reads_own_writes(const ir::Statement& loop, const ir::Statement& load);
 
 // Whether the body may raise.
 bool may_raise(const ir::Statement& loop);

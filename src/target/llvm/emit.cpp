@@ -3,8 +3,8 @@
 
 #include <llvm/IR/Module.h>
 
-#include "ir/placement.h"
 #include "target/llvm/lifetimes.h"
+#include "target/llvm/order.h"
 #include "target/llvm/values.h"
 
 namespace lanefold::target {
@@ -140,8 +140,6 @@ private:
         }
     }
 
-    
-
     void leave_if(llvm::Value* condition, llvm::BasicBlock* to, llvm::MDNode* weights) {
         llvm::BasicBlock* next = values_.new_block("next");
         b.CreateCondBr(condition, to, next, weights);
@@ -273,8 +271,12 @@ private:
         const bool is_unit = loop.step().as_integer() == 1;
         llvm::Value* next = b.CreateAdd(index, step, "", false, /*HasNSW=*/is_unit);
         // Any other step may overflow, so it is compared with the distance that is left.
-        const auto toward_end = [&](llvm::Value* x) { return b.CreateSelect(falling, b.CreateNeg(x), x); };
-        llvm::Value* more = is_unit ? b.CreateICmpNE(next, end) : b.CreateICmpUGT(toward_end(b.CreateSub(end, index)), toward_end(step));
+        const auto toward_end = [&](llvm::Value* x) {
+            return b.CreateSelect(falling, b.CreateNeg(x), x);
+        };
+        llvm::Value* more =
+            is_unit ? b.CreateICmpNE(next, end)
+                    : b.CreateICmpUGT(toward_end(b.CreateSub(end, index)), toward_end(step));
         index->addIncoming(next, b.GetInsertBlock());
         llvm::BasicBlock* finish = edge_to(after, loop.body().yields);
         b.CreateCondBr(more, edge_to(top, loop.body().yields), finish);
@@ -316,14 +318,17 @@ private:
     void emit(const ir::Block& block, llvm::Value* mark, Join* loop_end) {
         const std::vector<ir::Values> live =
             mark != nullptr ? live_pointers(block) : std::vector<ir::Values>();
-        for (size_t index = 0; index <= block.statements.size(); ++index) {
-            for (ir::Value value : placement_.before(block, index)) values_.compute(value);
-            if (index == block.statements.size()) break;
-            if (mark != nullptr && uses_heap(block.statements[index])) {
-                service("lanefold_release", b.getVoidTy(),
-                        {mark, frame_with(live[index]), b.getInt64(live[index].size())});
+        for (const auto& [value, statement] : order_of(block, placement_)) {
+            if (value) {
+                values_.compute(value);
+                continue;
             }
-            emit(block.statements[index], loop_end);
+            if (mark != nullptr && uses_heap(*statement)) {
+                const ir::Values& keep = live[statement - block.statements.data()];
+                service("lanefold_release", b.getVoidTy(),
+                        {mark, frame_with(keep), b.getInt64(keep.size())});
+            }
+            emit(*statement, loop_end);
         }
     }
 

@@ -7,6 +7,7 @@
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <pthread.h>
 
@@ -18,6 +19,10 @@ namespace {
 // Loops arrive scheduled and vectorized, so LLVM only tidies up before it selects instructions.
 constexpr const char* llvm_passes =
     "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm))";
+
+// Instructions arrive in a good order (see order.h), which LLVM's schedulers would undo.
+constexpr const char* llvm_options[] = {"lanefold", "-enable-misched=false",
+                                        "-enable-post-misched=false"};
 
 void check(llvm::Error error) {
     if (error) throw std::runtime_error("LLVM: " + llvm::toString(std::move(error)));
@@ -41,6 +46,9 @@ llvm::orc::JITTargetMachineBuilder host_builder() {
 
 // LLVM's objects are never destroyed, since kernels may outlive static destructors.
 llvm::TargetMachine& host_compiler() {
+    // This copy of LLVM is private, so its options reach no other user of LLVM in the process.
+    [[maybe_unused]] static const bool has_options = llvm::cl::ParseCommandLineOptions(
+        std::size(llvm_options), llvm_options, "", nullptr, nullptr, "LF_OPTS");
     static llvm::TargetMachine* const machine =
         checked(host_builder().createTargetMachine()).release();
     return *machine;
