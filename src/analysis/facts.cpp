@@ -238,6 +238,7 @@ std::vector<Polynomial> Facts::constraints_on(Value atom) {
         if (atom[1].as_integer() > 0) {
             rounds_down(*atom[1].as_integer());
         } else if (is_natural(atom[0]) && is_natural(atom[1])) {
+            constraints.push_back(exact_form(atom[0]) - self * exact_form(atom[1]));
             at_most(exact_form(atom[0]));
         }
         break;

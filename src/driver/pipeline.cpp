@@ -21,13 +21,20 @@ constexpr Pass fuse_multiply_add{"fuse-multiply-add", schedule::fuse_multiply_ad
 
 constexpr Pass simplify{"simplify", simplify::simplify};
 
+constexpr Pass lower_index{"lower-index", simplify::lower_index};
+
 constexpr Pass cpu_passes[] = {
-    simplify,
+    simplify,  // while indices are known not to wrap
+    lower_index,
     fuse_multiply_add,  // before unrolling, which hides accumulators
     {"unroll", schedule::unroll},
     simplify,
     {"guard", simplify::guard},
     simplify,
+    {"unflatten", simplify::unflatten},
+    {"split-borders", simplify::split_borders},
+    simplify,
+    {"narrow", simplify::narrow},
     {"specialize-strides", schedule::specialize_strides},
     {"distribute", schedule::distribute},
     {"interchange", schedule::interchange},
@@ -38,15 +45,17 @@ constexpr Pass cpu_passes[] = {
     {"privatize", schedule::privatize},
     {"stage", schedule::stage},
     {"schedule", schedule::schedule},
+    {"reduce-division", simplify::reduce_division},
     lower_math,
     {"vectorize", vectorize::vectorize},
     simplify,
     {"interleave", vectorize::interleave},
+    {"lower-checks", simplify::lower_checks},
 };
-constexpr Pass interpreter_passes[] = {lower_math};
+constexpr Pass interpreter_passes[] = {lower_index, lower_math};
 
 // For `lanefold opt` alone.
-constexpr Pass other_passes[] = {verify};
+constexpr Pass other_passes[] = {verify, {"lower-for", simplify::lower_for}};
 
 }  // namespace
 

@@ -172,7 +172,7 @@ void SizeLimits::limit(Value value, int bits, int depth) {
     if (!value.type().is_integer() || value.type().is_vector() || depth > max_depth) return;
     const Polynomial sum = Polynomial::of(value);
     // One limit on n * m * k is far looser than three on its factors.
-    if (sum.degree() > 1 && !varies_(value))
+    if (sum.degree() > 2 && !varies_(value))
         return limit_atom(value, std::min(bits, ample_bits), depth);
     limit(sum, bits, depth);
 }

@@ -38,7 +38,8 @@ TEST(Random, ExpressionsKeepTheirValuesAndSettle) {
         simplify(again, {});
         ASSERT_EQ(ir::print(again), ir::print(simplified)) << "seed " << seed;
         ir::Kernel lowered = simplified;
-
+        narrow(lowered, {});
+        reduce_division(lowered, {});
         ir::verify(lowered);
 
         Dice dice(seed);
@@ -74,11 +75,17 @@ TEST(Random, ProgramsKeepTheirEffectsThroughEveryPass) {
         target::Settings settings;
         settings.machine.has_mask_registers = seed % 3 == 0;
         ir::Kernel kernel = original;
-        for (const driver::Pass& pass : {
-                 driver::Pass{"simplify", simplify},
-                 {"guard", guard},
-                 {"simplify", simplify},
-             }) {
+        for (const driver::Pass& pass : {driver::Pass{"simplify", simplify},
+                                         {"guard", guard},
+                                         {"simplify", simplify},
+                                         {"unflatten", unflatten},
+                                         {"split-borders", split_borders},
+                                         {"simplify", simplify},
+                                         {"narrow", narrow},
+                                         {"reduce-division", reduce_division},
+                                         {"simplify", simplify},
+                                         {"lower-checks", lower_checks},
+                                         {"lower-for", lower_for}}) {
             const ir::Kernel before = kernel;
             const auto story = [&] {
                 return "seed " + std::to_string(seed) + ", " + std::string(pass.name) + "\n" +

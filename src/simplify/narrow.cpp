@@ -1,0 +1,243 @@
+// The `narrow` pass: within loops, integers whose ranges fit 16 or 32 bits are computed in them.
+//
+// Two facts do the work. Sums, products and bit operations commute with truncation, so only their
+// result has to fit. For any other operation the operands have to fit too. Subscripts, bounds and
+// conditions on indices keep their types, because dependence analysis reads them.
+#include <algorithm>
+#include <map>
+
+#include "simplify/passes.h"
+#include "simplify/scoped_map.h"
+
+namespace lanefold::simplify {
+namespace {
+
+using analysis::Facts;
+using analysis::Interval;
+using analysis::Wide;
+using ir::Block;
+using ir::Kind;
+using ir::Op;
+using ir::Scalar;
+using ir::Statement;
+using ir::Type;
+using ir::Value;
+
+constexpr int max_truncation_depth = 200;
+
+// Eight-bit lanes are left out: most machines can neither multiply nor shift them.
+std::optional<Scalar> narrower_type(const Interval& range, Type wide) {
+    if (!wide.is_integer() || wide.is_vector()) return std::nullopt;
+    for (const Scalar type : {Scalar::I16, Scalar::U16, Scalar::I32, Scalar::U32}) {
+        if (Type(type).bits() < wide.bits() && range.fits(type)) return type;
+    }
+    return std::nullopt;
+}
+
+bool commutes_with_truncation(Value value, Type narrow) {
+    switch (value.op()) {
+    case Op::Add:
+    case Op::Sub:
+    case Op::Mul:
+    case Op::Neg:
+    case Op::And:
+    case Op::Or:
+    case Op::Xor:
+    case Op::Not:
+    case Op::Select: return true;
+    case Op::Shl: return value[1].as_integer() >= 0 && value[1].as_integer() < narrow.bits();
+    default: return false;
+    }
+}
+
+bool needs_narrow_operands(Op op) {
+    return op == Op::FloorDiv || op == Op::Mod || op == Op::Min || op == Op::Max || op == Op::Abs ||
+           op == Op::Shl || op == Op::Shr || ir::is_comparison(op);
+}
+
+// Adding to the bits of 1.5 * 2^52 puts a small integer in a float64's mantissa.
+Value through_mantissa(Value integer) {
+    constexpr int64_t anchor_bits = 0x4338000000000000;
+    return bitcast(Scalar::F64, cast(Scalar::I64, integer) + anchor_bits) - 0x1.8p52;
+}
+
+class Narrower {
+public:
+    explicit Narrower(const target::Settings& settings) : settings_(settings) {}
+
+    // Facts go by the old statements, so the new ones are built beside them.
+    Block rebuild(const Block& block, bool is_in_loop) {
+        Block result{block.arguments};
+        for (const Statement& statement : block.statements) {
+            result.statements.push_back(rebuild(statement, is_in_loop));
+        }
+        for (const Value yield : block.yields) result.yields.push_back(narrowed_(yield));
+        return result;
+    }
+
+private:
+    Statement rebuild(const Statement& statement, bool is_in_loop) {
+        Statement result = statement;
+        if (statement.is_loop() && statement.rare) {
+            retyped_.apply(result);
+            facts_.pass(statement);
+            return result;
+        }
+        for (size_t k = 0; k < result.operands.size(); ++k) {
+            const Value operand = result.operands[k];
+            result.operands[k] = is_position(statement, k) ? retyped_(operand) : narrowed_(operand);
+        }
+        for (const Value variable : statement.results) {
+            if (is_in_loop) is_varying_.add(variable);
+            is_data_.add(variable);
+        }
+
+        const std::vector<std::optional<Scalar>> types = result_types(statement, is_in_loop);
+        ir::Values arguments;
+        if (statement.is_loop()) arguments = retype_arguments(statement, types);
+        for (size_t side = 0; side < statement.blocks.size(); ++side) {
+            const Facts::Scope scope(facts_);
+            facts_.enter(statement, side);
+            result.blocks[side] =
+                rebuild(statement.blocks[side], is_in_loop || statement.is_loop());
+        }
+        if (statement.is_loop()) result.body().arguments = arguments;
+        for (size_t k = 0; k < types.size(); ++k) {
+            if (types[k]) retype_result(result, k, *types[k]);
+        }
+        facts_.pass(statement);
+        return result;
+    }
+
+    static bool is_position(const Statement& statement, size_t operand) {
+        if (statement.is_access()) return operand == 0 || operand >= 3;
+        if (statement.is(Kind::For)) return operand < 3;
+        return statement.is(Kind::Check) || statement.is(Kind::Allocate);
+    }
+
+    // The range of a loop's result covers every value of its accumulator.
+    std::vector<std::optional<Scalar>> result_types(const Statement& statement, bool is_in_loop) {
+        std::vector<std::optional<Scalar>> types(statement.results.size());
+        if (types.empty() || !(statement.is_loop() || (statement.is(Kind::If) && is_in_loop))) {
+            return types;
+        }
+        const Facts::Scope scope(facts_);
+        facts_.pass(statement);
+        for (size_t k = 0; k < types.size(); ++k) {
+            const Value result = statement.results[k];
+            types[k] = narrower_type(facts_.rough_interval(result), result.type());
+        }
+        return types;
+    }
+
+    Value retype(Value variable, Scalar type) {
+        const Value narrow = variable.context().variable(type, variable.name());
+        retyped_.set(variable, cast(variable.type().scalar, narrow));
+        return narrow;
+    }
+
+    ir::Values retype_arguments(const Statement& loop,
+                                const std::vector<std::optional<Scalar>>& types) {
+        ir::Values arguments = loop.body().arguments;
+        for (const Value argument : arguments) is_varying_.add(argument);
+        const size_t first = arguments.size() - types.size();
+        for (size_t k = 0; k < types.size(); ++k) {
+            is_data_.add(arguments[first + k]);
+            if (types[k]) arguments[first + k] = retype(arguments[first + k], *types[k]);
+        }
+        return arguments;
+    }
+
+    void retype_result(Statement& statement, size_t k, Scalar type) {
+        const auto shorten = [&](Value& value) { value = truncate(value, type); };
+        for (Block& block : statement.blocks) shorten(block.yields[k]);
+        if (statement.is_loop()) {
+            shorten(statement.operands[statement.operands.size() - statement.results.size() + k]);
+            for (Statement& exit : statement.body().statements) {
+                if (exit.is(Kind::Exit)) shorten(exit.operands[1 + k]);
+            }
+        }
+        statement.results[k] = retype(statement.results[k], type);
+    }
+
+    // The low bits of an integer that is at least as wide as `type`.
+    Value truncate(Value value, Scalar type, int depth = 0) {
+        if (value.type() == type) return value;
+        const int bits = Type(type).bits();
+        if (depth > max_truncation_depth) return cast(type, value);
+        if (value.is(Op::Cast) && (value[0].type().is_integer() || value[0].type().is_bool())) {
+            return value[0].type().bits() < bits ? cast(type, value[0])
+                                                 : truncate(value[0], type, depth + 1);
+        }
+        if (!commutes_with_truncation(value, type)) return cast(type, value);
+        Value& known = truncations_[{value.id(), type}];
+        if (!known) known = in_type(value, type, depth + 1);
+        return known;
+    }
+
+    Value in_type(Value value, Scalar type, int depth = 0) {
+        ir::Values operands;
+        for (const Value operand : value.operands()) {
+            operands.push_back(operand.type().is_bool() ? operand : truncate(operand, type, depth));
+        }
+        return ir::make(value.op(), value.type().is_bool() ? value.type() : type, operands);
+    }
+
+    Value narrow_cast(Value original, Value rebuilt) {
+        const Type from = original[0].type();
+        const Type to = original.type();
+        if (!from.is_integer() || from.bits() <= 16) return rebuilt;
+        if (to.is_integer() && to.bits() < from.bits()) {
+            return cast(to.scalar, truncate(rebuilt[0], to.bits() < 16 ? Scalar::I16 : to.scalar));
+        }
+        if (!to.is_float() || from.bits() < 64) return rebuilt;
+        const Interval range = facts_.interval(original[0]);
+        if (range.fits(Scalar::I32)) return cast(to.scalar, truncate(rebuilt[0], Scalar::I32));
+        const target::Machine& machine = settings_.machine;
+        const bool is_small = range.magnitude() < Wide{1} << 51;
+        if (!is_small || machine.has_int64_vector_multiply || !machine.has_float64) return rebuilt;
+        return cast(to.scalar, through_mantissa(rebuilt[0]));
+    }
+
+    Value narrow_node(Value original, Value rebuilt) {
+        if (original.is(Op::Variable)) return retyped_(original);
+        if (!is_varying_(original) || original.type().is_vector() || !rebuilt.is(original.op())) {
+            return rebuilt;
+        }
+        if (original.is(Op::Cast))
+            return rebuilt[0].type() == original[0].type() ? narrow_cast(original, rebuilt)
+                                                           : rebuilt;
+        const bool compares = ir::is_comparison(original.op());
+        const Type wide = compares ? original[0].type() : original.type();
+        if (!wide.is_integer() || wide.bits() <= 16) return rebuilt;
+        if (compares && !is_data_(original)) return retyped_(original);
+
+        Interval range = compares ? Interval::point(0) : facts_.rough_interval(original);
+        if (!commutes_with_truncation(original, Scalar::I16)) {
+            if (!needs_narrow_operands(original.op())) return rebuilt;
+            for (const Value operand : original.operands()) {
+                range = hull(range, facts_.rough_interval(operand));
+            }
+        }
+        const auto type = narrower_type(range, wide);
+        if (!type || rebuilt.operands().back().type() != wide) return rebuilt;
+        return cast(original.type().scalar, in_type(rebuilt, *type));
+    }
+
+    const target::Settings& settings_;
+    Facts facts_;
+    ScopedMap narrowed_{
+        facts_, [this](Value original, Value rebuilt) { return narrow_node(original, rebuilt); }};
+    ir::Substitution retyped_;
+    ir::Dependence is_varying_{ir::ValueSet{}};
+    ir::Dependence is_data_{ir::ValueSet{}};
+    std::map<std::pair<uint32_t, Scalar>, Value> truncations_;
+};
+
+}  // namespace
+
+void narrow(ir::Kernel& kernel, const target::Settings& settings) {
+    kernel.body = Narrower(settings).rebuild(kernel.body, false);
+}
+
+}  // namespace lanefold::simplify

@@ -1,0 +1,284 @@
+// The `unflatten` pass. It needs the guard's limits on sizes, and recovers the two dimensions that
+// flat indexing hides: in the loop, from i // m and i % m, and in the array, from x[i * m + j].
+#include <algorithm>
+#include <utility>
+
+#include "analysis/facts.h"
+#include "ir/builder.h"
+#include "ir/walk.h"
+#include "simplify/passes.h"
+
+namespace lanefold::simplify {
+namespace {
+
+using analysis::Facts;
+using analysis::Polynomial;
+using ir::Block;
+using ir::Kind;
+using ir::Op;
+using ir::Statement;
+using ir::Value;
+using ir::Values;
+
+// A shorter row would not fill a vector.
+constexpr int64_t min_literal_row = 8;
+constexpr int max_axes_recovered = 3;
+
+class LoopSplitter {
+public:
+    LoopSplitter(const Statement& loop, Facts& facts) : loop_(loop), facts_(facts) {}
+
+    bool find_row_length() {
+        ir::ValueSet nodes;
+        ir::walk(loop_.body(), [&](const Statement& statement) {
+            if (!statement.is_access()) return;
+            for (const Value subscript : statement.subscripts()) ir::collect(subscript, nodes);
+        });
+        const ir::ValueSet in_subscripts = nodes;
+        ir::for_each_use(loop_.body(), [&](Value use) { ir::collect(use, nodes); });
+        for (const Value node : nodes) {
+            if ((node.is(Op::FloorDiv) || node.is(Op::Mod)) && node[0].is(loop_.index())) {
+                divisions_.push_back(node);
+            }
+        }
+        if (divisions_.empty()) return false;
+        ir::Dependence varies(defined_within(loop_));
+        std::erase_if(divisions_, [&](Value node) { return varies(node[1]); });
+        std::sort(divisions_.begin(), divisions_.end(),
+                  [](Value a, Value b) { return a.id() < b.id(); });
+
+        for (const Value node : divisions_) {
+            const Value length = node[1];
+            const bool has_both =
+                nodes.contains(floordiv(node[0], length)) && nodes.contains(mod(node[0], length));
+            if (!(has_both || in_subscripts.contains(node)) ||
+                length.as_integer().value_or(min_literal_row) < min_literal_row) {
+                continue;
+            }
+            // With no trips the length does not matter, so what holds inside the loop may be used.
+            const Facts::Scope scope(facts_);
+            facts_.enter(loop_);
+            if (facts_.proves(0 < length) && (!length_ || rows_in(length_, length)))
+                length_ = length;
+        }
+        return static_cast<bool>(length_);
+    }
+
+    // Whole rows, then what is left of the last.
+    Values build(ir::Builder& b) {
+        const Value zero = b.context().i64(0);
+        const Value total = maximum(loop_.end(), 0);
+        Value rows = facts_.proves(0 <= loop_.end()) ? rows_in(loop_.end(), length_) : Value();
+        const bool is_whole = static_cast<bool>(rows);
+        if (!is_whole) rows = floordiv(total, length_);
+        Values state(loop_.initial().begin(), loop_.initial().end());
+        state = b.loop(zero, rows, state, [&](Value row, const Values& carried) {
+            return along_row(b, row, length_, carried);
+        });
+        b.last().no_overlap = loop_.no_overlap;
+        return is_whole ? state : along_row(b, rows, mod(total, length_), state);
+    }
+
+private:
+    // The exact quotient, if `length` divides `whole` as a polynomial.
+    Value rows_in(Value whole, Value length) {
+        const auto [quotient, rest] = facts_.exact_form(whole).divide(facts_.exact_form(length));
+        const bool divides = rest.as_constant() == 0 && facts_.proves_nonnegative(quotient);
+        return divides ? quotient.to_value(whole.context()) : Value();
+    }
+
+    Values along_row(ir::Builder& b, Value row, Value end, const Values& carried) {
+        Values results =
+            b.loop(b.context().i64(0), end, carried, [&](Value column, const Values& state) {
+                ir::Substitution split;
+                split.set(loop_.index(), row * length_ + column);
+                split.set(loop_.accumulators(), state);
+                for (const Value node : divisions_) {
+                    if (node[1].is(length_)) {
+                        split.set(node, node.is(Op::Mod) ? column : row);
+                    } else if (const Value rows = rows_in(node[1], length_);
+                               rows && is_positive_inside(rows)) {
+                        split.set(node, node.is(Op::Mod) ? mod(row, rows) * length_ + column
+                                                         : floordiv(row, rows));
+                    }
+                }
+                return splice(loop_.body(), split, b.block());
+            });
+        b.last().no_overlap = loop_.no_overlap;
+        return results;
+    }
+
+    bool is_positive_inside(Value value) {
+        const Facts::Scope scope(facts_);
+        facts_.enter(loop_);
+        return facts_.proves(0 < value);
+    }
+
+    const Statement& loop_;
+    Facts& facts_;
+    Values divisions_;
+    Value length_;
+};
+
+// Returns whether it split any loop.
+bool split_flat_loops(ir::Kernel& kernel, Block& block, Facts& facts) {
+    bool changed = false;
+    for (Statement& statement : block.statements) {
+        if (statement.is_loop() && statement.rare) continue;
+        for (size_t side = 0; side < statement.blocks.size(); ++side) {
+            const Facts::Scope scope(facts);
+            facts.enter(statement, side);
+            changed |= split_flat_loops(kernel, statement.blocks[side], facts);
+        }
+        const bool is_flat =
+            statement.is(Kind::For) && statement.index().type() == ir::Scalar::I64 &&
+            statement.begin().as_integer() == 0 && statement.step().as_integer() == 1 &&
+            statement.marks == ir::Marks{} && !exits_early(statement);
+        if (LoopSplitter splitter(statement, facts); is_flat && splitter.find_row_length()) {
+            kernel.context->position = statement.position;
+            kernel.remarks.push_back(
+                {statement.position, "split into rows and columns, with no division"});
+            Block nest;
+            ir::Builder builder(*kernel.context, nest);
+            nest.yields = splitter.build(builder);
+            const Block skipped{{}, {}, {statement.initial().begin(), statement.initial().end()}};
+            statement = {Kind::If,
+                         {0 < statement.end()},
+                         statement.results,
+                         {std::move(nest), skipped},
+                         statement.position};
+            changed = true;
+        }
+        facts.pass(statement);
+    }
+    return changed;
+}
+
+// Splits the last axis of arrays, if every access to that address in the nest allows it.
+class AxisSplitter {
+public:
+    AxisSplitter(Statement& nest, Facts& facts) : nest_(nest), facts_(facts) {}
+
+    bool run() {
+        if (!find_strides()) return false;
+        {
+            const Facts::Scope scope(facts_);
+            facts_.enter(nest_);
+            analysis::walk_with_facts(nest_.body(), facts_, [&](Statement& statement) {
+                if (statement.is_access()) plan(statement);
+                return true;
+            });
+        }
+        bool changed = false;
+        for (auto& [address, view] : views_) {
+            if (!view.is_possible || !view.row_length) continue;
+            const Value array = split_array(view);
+            for (const auto& [access, row, column] : view.accesses) {
+                access->operands[0] = array;
+                access->operands.back() = row;
+                access->operands.push_back(column);
+            }
+            changed = true;
+        }
+        return changed;
+    }
+
+private:
+    struct Access {
+        Statement* statement;
+        Value row;
+        Value column;
+    };
+    struct View {
+        Value array;
+        std::optional<Polynomial> row_length;
+        bool is_possible = true;
+        std::vector<Access> accesses;
+    };
+
+    // The row length is the largest invariant that multiplies something which varies.
+    bool find_strides() {
+        bool found = false;
+        std::optional<ir::Dependence> varies;
+        ir::walk(nest_.body(), [&](const Statement& access) {
+            if (!access.is_access()) return;
+            View& view =
+                views_.try_emplace(address_of(access.array()), View{access.array()}).first->second;
+            view.is_possible &= view.array.is(access.array()) && !access.subscripts().empty() &&
+                                access.subscripts().size() < ir::max_rank &&
+                                !access.operands[2].type().is_vector();
+            if (!view.is_possible) return;
+            const Polynomial subscript = Polynomial::of(access.subscripts().back());
+            if (subscript.degree() < 2) return;
+            if (!varies) varies.emplace(defined_within(nest_));
+            for (const Value atom : subscript.atoms()) {
+                const Polynomial stride = subscript.coefficient_of(atom);
+                const Values factors = stride.atoms();
+                if (!(*varies)(atom) ||
+                    std::any_of(factors.begin(), factors.end(), std::ref(*varies)) ||
+                    stride.degree() <= (view.row_length ? view.row_length->degree() : 0)) {
+                    continue;
+                }
+                view.row_length = stride.terms().back().coefficient > 0 ? stride : -stride;
+                found = true;
+            }
+        });
+        return found;
+    }
+
+    void plan(Statement& access) {
+        View& view = views_[address_of(access.array())];
+        if (!view.is_possible || !view.row_length) return;
+        const Facts::Scope scope(facts_);
+        facts_.assume(access.gate());
+        const Value subscript = access.subscripts().back();
+        const Polynomial& length = *view.row_length;
+        const auto [row, rest] = Polynomial::of(subscript).divide(length);
+        view.is_possible = false;
+        if (!facts_.is_exact(subscript) || !facts_.fits(length, ir::Scalar::I64)) return;
+        for (const int64_t carry : {0, -1, 1}) {
+            const Polynomial column = rest - length * carry;
+            if (!facts_.proves_nonnegative(column) ||
+                !facts_.proves_nonnegative(length - 1 - column))
+                continue;
+            view.accesses.push_back({&access, (row + carry).to_value(subscript.context()),
+                                     column.to_value(subscript.context())});
+            view.is_possible = true;
+            return;
+        }
+    }
+
+    static Value split_array(const View& view) {
+        const Value length = view.row_length->to_value(view.array.context());
+        Values extents(extents_of(view.array).begin(), extents_of(view.array).end());
+        Values strides(strides_of(view.array).begin(), strides_of(view.array).end());
+        // The last row may be partial, so the count is hidden from Facts: no pass may conclude
+        // that it can read an element which the program does not.
+        const Value rows = floordiv(extents.back() - 1, length) + 1;
+        extents.back() = bitcast(ir::Scalar::I64, cast(ir::Scalar::U64, rows));
+        extents.push_back(length);
+        strides.insert(strides.end() - 1, strides.back() * length);
+        return ir::array(view.array.type().scalar, address_of(view.array), extents, strides);
+    }
+
+    Statement& nest_;
+    Facts& facts_;
+    ir::ValueMap<View> views_;
+};
+
+}  // namespace
+
+void unflatten(ir::Kernel& kernel, const target::Settings& settings) {
+    if (Facts facts; split_flat_loops(kernel, kernel.body, facts)) simplify(kernel, settings);
+    Facts facts;
+    analysis::walk_with_facts(kernel.body, facts, [&](Statement& statement) {
+        if (!statement.is_loop()) return true;
+        if (statement.rare || !statement.no_overlap) return !statement.rare;
+        for (int axis = 0; axis < max_axes_recovered && AxisSplitter(statement, facts).run();
+             ++axis) {
+        }
+        return false;
+    });
+}
+
+}  // namespace lanefold::simplify
