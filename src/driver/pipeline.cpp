@@ -50,6 +50,7 @@ constexpr Pass cpu_passes[] = {
     {"vectorize", vectorize::vectorize},
     simplify,
     {"interleave", vectorize::interleave},
+    {"flatten", vectorize::flatten},
     {"lower-checks", simplify::lower_checks},
 };
 constexpr Pass interpreter_passes[] = {lower_index, lower_math};

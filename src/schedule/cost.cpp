@@ -114,6 +114,10 @@ private:
         // Scalar integers have ports of their own.
         const double share = in_lanes(varies_in) || widest.is_float() ? 1 : 0.6;
         step.simple += count * (share * price.simple + (is_split ? 3 : 0));
+        // A mask that spans registers is packed after a comparison, and unpacked for a select.
+        const bool has_mask = is_comparison(value.op()) || value.is(Op::Select);
+        if (has_mask && !machine_.has_mask_registers && registers_for(widest, varies_in) > 1)
+            step.simple += 2 * count;
         step.multiply += count * price.multiply;
         step.divide += count * price.divide;
     }
@@ -158,7 +162,7 @@ private:
         } else {
             ports += count * tile_.lanes;
             step.simple += count * tile_.lanes *
-                           ((along_lanes == Motion::Irregular ? 3 : 1.5) + (is_masked ? 3 : 0));
+                           ((along_lanes == Motion::Irregular ? 4 : 1.5) + (is_masked ? 3 : 0));
         }
 
         // Elements that lie side by side form a run. A run that the next step continues costs its
@@ -174,7 +178,8 @@ private:
         }
         const bool slides = is_in_line(along_steps) && owner != tile_.vector_loop &&
                             run > type.bytes() && !is_packed;
-        if (along_steps == Motion::Invariant) return;
+        // Scattered elements may well be in cache, and no plan changes whether they are.
+        if (along_steps == Motion::Invariant || along_steps == Motion::Irregular) return;
         step.bytes += runs * (slides                    ? type.bytes()
                               : is_in_line(along_steps) ? run
                                                         : run + machine_.cache_line_bytes);
@@ -247,7 +252,8 @@ private:
             merging += (in_rows(accumulator.varies_in) ? tile_.rows : 1) *
                        (tile_.copies + 2 * std::log2(tile_.lanes));
         }
-        return 6 + merging;
+        // The tail is a second loop, whose end is one more branch to mispredict.
+        return (nest_[number].diverges_in != 0 ? 30 : 6) + merging;
     }
 
     const Nest& nest_;

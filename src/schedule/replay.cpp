@@ -82,6 +82,20 @@ private:
 
 }  // namespace
 
+void merge_checks(Block& block) {
+    std::vector<Statement> merged;
+    for (Statement& statement : block.statements) {
+        for (Block& inner : statement.blocks) merge_checks(inner);
+        if (statement.is(Kind::Check)) statement.operands.resize(1);
+        if (statement.is(Kind::Check) && !merged.empty() && merged.back().is(Kind::Check)) {
+            merged.back().operands[0] = merged.back().condition() & statement.condition();
+        } else {
+            merged.push_back(std::move(statement));
+        }
+    }
+    block.statements = std::move(merged);
+}
+
 std::optional<Block> replay_of(const Statement& loop) {
     const Slice slice(loop);
     bool reads_written = false;

@@ -11,4 +11,8 @@ namespace lanefold::schedule {
 // checks depend on memory that the loop writes, since a replay would then see other values.
 std::optional<ir::Block> replay_of(const ir::Statement& loop);
 
+// Under a replay a check only has to notice that something failed, so neighbouring checks become
+// one, with no details.
+void merge_checks(ir::Block& block);
+
 }  // namespace lanefold::schedule

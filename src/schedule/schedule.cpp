@@ -112,6 +112,7 @@ private:
         Block body = build.nested({}, [&] { return copy_over(build, loop, begin, end, initial); });
         std::optional<Block> replay =
             decision.is_tile_root && may_raise(loop) ? replay_of(body.statements[0]) : std::nullopt;
+        if (replay) merge_checks(body);
         if (decision.is_triangle) {
             body = build.nested({}, [&] {
                 build_jammed_triangle(build, body.statements[0]);
@@ -170,18 +171,22 @@ void schedule(Kernel& kernel, const target::Settings& settings) {
     walk(kernel.body, [&](const Statement& loop) {
         if (loop.marks.threaded) under_threads.merge(defined_within(loop));
     });
-    rewrite_loops(kernel, Order::OuterFirst, [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
-        // Whoever marked a loop has chosen its plan.
-        if (loop.marks.lanes > 1 || loop.marks.copies > 1) return build.append(loop).results;
-        size_t loops = 1;
-        bool is_marked = loop.marks.threaded;
-        walk(loop.body(), [&](const Statement& inner) {
-            loops += inner.is_loop() && !inner.rare;
-            is_marked |= inner.marks != Marks{};
+    rewrite_loops(
+        kernel, Order::OuterFirst,
+        [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
+            // Whoever marked a loop has chosen its plan.
+            if (loop.marks.lanes > 1 || loop.marks.copies > 1) return build.append(loop).results;
+            size_t loops = 1;
+            bool is_marked = loop.marks.threaded;
+            walk(loop.body(), [&](const Statement& inner) {
+                loops += inner.is_loop() && !inner.rare;
+                is_marked |= inner.marks != Marks{};
+            });
+            if (is_marked || loops > most_loops_in_a_nest) return std::nullopt;
+            return schedule_nest(loop, facts, build, settings,
+                                 {.threads = !under_threads.contains(loop.index())},
+                                 &kernel.remarks);
         });
-        if (is_marked || loops > most_loops_in_a_nest) return std::nullopt;
-        return schedule_nest(loop, facts, build, settings, {.threads = !under_threads.contains(loop.index())}, &kernel.remarks);
-    });
 }
 
 }  // namespace lanefold::schedule

@@ -22,7 +22,8 @@ Values flatten(const Block& block, Value gate, Substitution& results, Builder& b
             const Value condition = statement.condition();
             const Values if_true = flatten(statement.blocks[0], gate & condition, results, build);
             const Values if_false = flatten(statement.blocks[1], gate & ~condition, results, build);
-            for (size_t k = 0; k < if_true.size(); ++k) results.set(statement.results[k], select(condition, if_true[k], if_false[k]));
+            for (size_t k = 0; k < if_true.size(); ++k)
+                results.set(statement.results[k], select(condition, if_true[k], if_false[k]));
             continue;
         }
         if (statement.is_access()) statement.operands[1] = gate & statement.gate();
@@ -42,8 +43,10 @@ public:
         }
         for (Value accumulator : loop.accumulators()) is_sequential_.add(accumulator);
         for (const Statement& statement : loop.body().statements) {
-            const bool stays = std::any_of(statement.operands.begin(), statement.operands.end(), std::ref(is_sequential_)) ||
-                               (statement.is_access() && written.contains(address_of(statement.array())));
+            const bool stays =
+                std::any_of(statement.operands.begin(), statement.operands.end(),
+                            std::ref(is_sequential_)) ||
+                (statement.is_access() && written.contains(address_of(statement.array())));
             (stays ? rest : ahead).push_back(&statement);
             if (stays && statement.is(Kind::Load)) is_sequential_.add(statement.results[0]);
             if (!stays && statement.is(Kind::Load)) is_loaded_ahead_.add(statement.results[0]);
@@ -56,16 +59,21 @@ public:
 
     // Errors keep their order only if all checks go to one side.
     bool is_possible() const {
-        const auto is_plain = [](Value value) { return !value.type().is_pointer() && !value.is(Op::Array); };
-        return !passed.empty() && passed.size() <= most_buffers && std::all_of(passed.begin(), passed.end(), is_plain) &&
-               std::none_of(rest.begin(), rest.end(), [](const Statement* statement) { return statement->is(Kind::Check); });
+        const auto is_plain = [](Value value) {
+            return !value.type().is_pointer() && !value.is(Op::Array);
+        };
+        return !passed.empty() && passed.size() <= most_buffers &&
+               std::all_of(passed.begin(), passed.end(), is_plain) &&
+               std::none_of(rest.begin(), rest.end(),
+                            [](const Statement* statement) { return statement->is(Kind::Check); });
     }
 
     // The scalar cycles of the independent work, less those of reading its results back.
     double gain(const target::Machine& machine) {
         ValueSet work;
         for (Value value : passed) collect(value, work);
-        for (const Statement* statement : ahead) collect(statement->operands[statement->is(Kind::Check) ? 0 : 1], work);
+        for (const Statement* statement : ahead)
+            collect(statement->operands[statement->is(Kind::Check) ? 0 : 1], work);
         double cycles = -0.75 * static_cast<double>(passed.size());
         for (Value value : work) {
             if (value.operands().empty() || !is_local_(value)) continue;
@@ -84,7 +92,8 @@ private:
         const auto is_done = [&](Value value) {
             if (is_sequential_(value)) return seen_.contains(value);
             // Arithmetic on the index alone is cheaper to repeat than to pass.
-            const bool is_dear = is_loaded_ahead_(value) || (is_local_(value) && value.type().is_float());
+            const bool is_dear =
+                is_loaded_ahead_(value) || (is_local_(value) && value.type().is_float());
             if (is_dear && seen_.insert(value).second) passed.push_back(value);
             return true;
         };
@@ -99,32 +108,44 @@ private:
 
 Values build_strips(Builder& build, const Statement& loop, const Split& split, int64_t strip) {
     Context& context = build.context();
+    // A condition travels as an integer as wide as the data, since narrowing a mask is slow.
+    int bits = 32;
+    for (Value value : split.passed) bits = std::max(bits, value.type().bits());
     Values buffers;
     for (Value value : split.passed) {
-        buffers.push_back(row_major_array(value.type().scalar, build.allocate(context.i64(strip * value.type().bytes())), Values{context.i64(strip)}));
+        const Type type = value.type().is_bool() ? integer_scalar(bits, true) : value.type();
+        buffers.push_back(row_major_array(type.scalar,
+                                          build.allocate(context.i64(strip * type.bytes())),
+                                          Values{context.i64(strip)}));
     }
     const Value strips = ceildiv(maximum(loop.end(), loop.begin()) - loop.begin(), strip);
-    return loop_like(build, loop, context.i64(0), strips, Values(loop.initial().begin(), loop.initial().end()), [&](Value number, const Values& so_far) {
-        const Value first = loop.begin() + number * strip;
-        const Value end = minimum(first + strip, loop.end());
-        loop_like(build, loop, first, end, {}, [&](Value index, const Values&) {
-            Substitution renaming;
-            renaming.set(loop.index(), index);
-            for (const Statement* statement : split.ahead) build.append(clone(*statement, renaming));
-            for (size_t k = 0; k < buffers.size(); ++k) build.store(buffers[k], {index - first}, renaming(split.passed[k]));
-            return Values{};
+    return loop_like(
+        build, loop, context.i64(0), strips, Values(loop.initial().begin(), loop.initial().end()),
+        [&](Value number, const Values& so_far) {
+            const Value first = loop.begin() + number * strip;
+            const Value end = minimum(first + strip, loop.end());
+            loop_like(build, loop, first, end, {}, [&](Value index, const Values&) {
+                Substitution renaming;
+                renaming.set(loop.index(), index);
+                for (const Statement* statement : split.ahead)
+                    build.append(clone(*statement, renaming));
+                for (size_t k = 0; k < buffers.size(); ++k)
+                    build.store(buffers[k], {index - first},
+                                cast(buffers[k].type().scalar, renaming(split.passed[k])));
+                return Values{};
+            });
+            build.last().position = loop.position;
+            Statement rest = loop;
+            rest.body().statements.clear();
+            Builder body(context, rest.body());
+            Substitution buffered;
+            for (size_t k = 0; k < buffers.size(); ++k)
+                buffered.set(split.passed[k], cast(split.passed[k].type().scalar,
+                                                   body.load(buffers[k], {loop.index() - first})));
+            for (const Statement* statement : split.rest) buffered.apply(body.append(*statement));
+            rest.body().yields = buffered(rest.body().yields);
+            return copy_over(build, rest, first, end, so_far);
         });
-        build.last().position = loop.position;
-        Statement rest = loop;
-        rest.body().statements.clear();
-        Builder body(context, rest.body());
-        Substitution buffered;
-        for (size_t k = 0; k < buffers.size(); ++k) buffered.set(split.passed[k], body.load(buffers[k], {loop.index() - first}));
-        for (const Statement* statement : split.rest) buffered.apply(body.append(*statement));
-        rest.body().yields = buffered(rest.body().yields);
-        return copy_over(build, rest, first, end, so_far);
-    });
-    
 }
 
 }  // namespace
@@ -132,22 +153,35 @@ Values build_strips(Builder& build, const Statement& loop, const Split& split, i
 void stage(Kernel& kernel, const target::Settings& settings) {
     // Under a parallel loop, lanes are better spent on that loop.
     ValueSet has_better;
-    rewrite_loops(kernel, Order::OuterFirst, [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
-        if (loop.marks.lanes > 1 || has_better.contains(loop.index())) return std::nullopt;
-        if (!is_innermost(loop)) {
-            if (!loop.marks.threaded && freedom_of(loop, facts, settings).lanes.empty()) has_better.merge(defined_within(loop));
-            return std::nullopt;
-        }
-        if (exits_early(loop) || contains(loop.body(), Kind::Allocate) || (contains(loop.body(), Kind::Store) && !loop.no_overlap)) return std::nullopt;
-        Statement flat = loop;
-        Substitution results;
-        flat.body() = build.nested(loop.body().arguments, [&] { return flatten(loop.body(), build.context().boolean(true), results, build); });
-        Split split(flat);
-        if (!split.is_possible() || (split.gain(settings.machine) < 3 && !settings.eager_schedule)) return std::nullopt;
-        if (!facts.is_exact(loop.end() - loop.begin() + 256) || freedom_of(loop, facts, settings).lanes.empty()) return std::nullopt;
-        kernel.remarks.push_back({loop.position, "split in two: the independent work runs ahead of the sequential part, a strip at a time"});
-        return build_strips(build, flat, split, settings.eager_schedule ? 11 : 128);
-    });
+    rewrite_loops(
+        kernel, Order::OuterFirst,
+        [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
+            if (loop.marks.lanes > 1 || has_better.contains(loop.index())) return std::nullopt;
+            if (!is_innermost(loop)) {
+                if (!loop.marks.threaded && freedom_of(loop, facts, settings).lanes.empty())
+                    has_better.merge(defined_within(loop));
+                return std::nullopt;
+            }
+            if (exits_early(loop) || contains(loop.body(), Kind::Allocate) ||
+                (contains(loop.body(), Kind::Store) && !loop.no_overlap))
+                return std::nullopt;
+            Statement flat = loop;
+            Substitution results;
+            flat.body() = build.nested(loop.body().arguments, [&] {
+                return flatten(loop.body(), build.context().boolean(true), results, build);
+            });
+            Split split(flat);
+            if (!split.is_possible() ||
+                (split.gain(settings.machine) < 3 && !settings.eager_schedule))
+                return std::nullopt;
+            if (!facts.is_exact(loop.end() - loop.begin() + 256) ||
+                freedom_of(loop, facts, settings).lanes.empty())
+                return std::nullopt;
+            kernel.remarks.push_back({loop.position,
+                                      "split in two: the independent work runs ahead of the "
+                                      "sequential part, a strip at a time"});
+            return build_strips(build, flat, split, settings.eager_schedule ? 11 : 128);
+        });
 }
 
 }  // namespace lanefold::schedule

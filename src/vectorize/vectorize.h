@@ -15,4 +15,7 @@ void vectorize(ir::Kernel& kernel, const target::Settings& settings);
 // views that overlap their arrays, so no pass that trusts `no_overlap` may follow.
 void interleave(ir::Kernel& kernel, const target::Settings& settings);
 
+// Turns subscripts into addresses, for the emitter. It too must come after `no_overlap` is trusted.
+void flatten(ir::Kernel& kernel, const target::Settings& settings);
+
 }  // namespace lanefold::vectorize

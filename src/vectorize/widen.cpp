@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/facts.h"
+
 namespace lanefold::vectorize {
 namespace {
 
@@ -47,6 +49,14 @@ Value keep_linear(Op op, Type type, const Values& operands) {
 
 Value widened(Value value, int lanes) {
     return value.type().lanes == lanes ? value : splat(value, lanes);
+}
+
+// Not any of the clauses, as a conjunction.
+Value negated(Value condition) {
+    Value none = condition.context().boolean(true);
+    for (Value clause : analysis::clauses_of(condition, Op::Or))
+        none = none & (clause.is(Op::Not) ? clause[0] : ~clause);
+    return none;
 }
 
 Values zeros_like(const Values& values) {
@@ -205,6 +215,11 @@ void Widener::check(const Statement& statement) {
         return;
     }
     const Parts failing = both(mask_.parts, wide(~statement.condition()));
+    if (statement.operands.size() == 1) {
+        copy.operands[0] = ~any(failing);
+        build_.append(std::move(copy));
+        return;
+    }
     build_.branch(
         any(failing),
         [&] {
@@ -331,10 +346,20 @@ void Widener::divergent_loop(const Statement& loop) {
                 const Values leaving = flatten(values, loop.results);
                 for (size_t k = 0; k < results.size(); ++k)
                     results[k] = select(mask_.parts[k % shape_.copies], leaving[k], results[k]);
-                mask_.parts = both(mask_.parts, wide(stays));
-                build_.exit_if(
-                    ~any(mask_.parts),
-                    with_state(Values(state.begin(), state.end() - rest.size()), results));
+                const auto exit_if = [&](Value condition) {
+                    build_.exit_if(
+                        condition,
+                        with_state(Values(state.begin(), state.end() - rest.size()), results));
+                };
+                // What all lanes decide alike needs no vector work.
+                for (Value clause : analysis::clauses_of(stays)) {
+                    if (divergence_.varies(clause)) {
+                        mask_.parts = both(mask_.parts, wide(clause));
+                    } else {
+                        exit_if(~uniform_(clause));
+                    }
+                }
+                exit_if(~any(mask_.parts));
             };
             if (is_for) {
                 const Value index = loop.begin() + trip * loop.step();
@@ -347,8 +372,7 @@ void Widener::divergent_loop(const Statement& loop) {
             }
             for (const Statement& inner : loop.body().statements) {
                 if (inner.is(Kind::Exit)) {
-                    leave(inner.condition().is(Op::Not) ? inner.condition()[0] : ~inner.condition(),
-                          std::span(inner.operands).subspan(1));
+                    leave(negated(inner.condition()), std::span(inner.operands).subspan(1));
                 } else {
                     emit(inner);
                 }

@@ -106,27 +106,18 @@ private:
         return frame;
     }
 
-    // Without mask registers, LLVM would pack a mask into narrow lanes at each block's edge.
-    llvm::Type* carried_type(ir::Type type) {
-        if (!type.is_bool() || !type.is_vector() || values_.machine.has_mask_registers)
-            return values_.type(type);
-        const int bits = std::clamp(8 * values_.machine.vector_bytes / type.lanes, 8, 64);
-        return values_.type(type.with_scalar(ir::integer_scalar(bits, true)));
-    }
-
     Join join(const char* name, Span variables) {
         Join made{values_.new_block(name), variables};
         llvm::IRBuilder<> inside(made.block);
         for (ir::Value variable : variables)
-            made.phis.push_back(inside.CreatePHI(carried_type(variable.type()), 2));
+            made.phis.push_back(inside.CreatePHI(values_.held_type(variable.type()), 2));
         return made;
     }
 
     // Gives the join its values for the edge from the current block, which the caller then makes.
     llvm::BasicBlock* edge_to(Join& to, Span values) {
         for (size_t k = 0; k < values.size(); ++k) {
-            to.phis[k]->addIncoming(b.CreateSExt(values_[values[k]], to.phis[k]->getType()),
-                                    b.GetInsertBlock());
+            to.phis[k]->addIncoming(values_.held(values[k]), b.GetInsertBlock());
         }
         return to.block;
     }
@@ -134,10 +125,7 @@ private:
     void enter(Join& at) {
         at.block->moveAfter(b.GetInsertBlock());
         b.SetInsertPoint(at.block);
-        for (size_t k = 0; k < at.phis.size(); ++k) {
-            const bool is_widened = at.phis[k]->getType() != values_.type(at.variables[k].type());
-            values_.bind(at.variables[k], is_widened ? b.CreateIsNeg(at.phis[k]) : at.phis[k]);
-        }
+        for (size_t k = 0; k < at.phis.size(); ++k) values_.bind(at.variables[k], at.phis[k]);
     }
 
     void leave_if(llvm::Value* condition, llvm::BasicBlock* to, llvm::MDNode* weights) {

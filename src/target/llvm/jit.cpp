@@ -20,9 +20,10 @@ namespace {
 constexpr const char* llvm_passes =
     "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm))";
 
-// Instructions arrive in a good order (see order.h), which LLVM's schedulers would undo.
+// Addresses and the order of instructions are ours too (vectorize::flatten, order.h). LLVM's own
+// choices spill in register tiles, and take a third of its time.
 constexpr const char* llvm_options[] = {"lanefold", "-enable-misched=false",
-                                        "-enable-post-misched=false"};
+                                        "-enable-post-misched=false", "-disable-lsr"};
 
 void check(llvm::Error error) {
     if (error) throw std::runtime_error("LLVM: " + llvm::toString(std::move(error)));

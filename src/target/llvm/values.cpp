@@ -51,12 +51,25 @@ llvm::BasicBlock* ValueEmitter::new_block(const char* name) const {
     return llvm::BasicBlock::Create(b.getContext(), name, b.GetInsertBlock()->getParent());
 }
 
-llvm::MDNode* ValueEmitter::unlikely() const { return llvm::MDBuilder(b.getContext()).createUnlikelyBranchWeights(); }
+llvm::MDNode* ValueEmitter::unlikely() const {
+    return llvm::MDBuilder(b.getContext()).createUnlikelyBranchWeights();
+}
+
+llvm::Type* ValueEmitter::held_type(ir::Type of) const {
+    if (!of.is_bool() || !of.is_vector() || machine.has_mask_registers) return type(of);
+    return type(of.with_scalar(
+        ir::integer_scalar(std::clamp(8 * machine.vector_bytes / of.lanes, 8, 64), true)));
+}
 
 llvm::Value* ValueEmitter::operator[](ir::Value value) {
+    llvm::Value* result = held(value);
+    return result->getType() == type(value.type()) ? result : b.CreateIsNeg(result);
+}
+
+llvm::Value* ValueEmitter::held(ir::Value value) {
     if (const auto found = known_.find(value); found != known_.end()) return found->second;
     const ir::Type of = value.type();
-    if (value.is(Op::Invalid)) return llvm::Constant::getNullValue(type(of));
+    if (value.is(Op::Invalid)) return llvm::Constant::getNullValue(held_type(of));
     if (value.is(Op::Table)) {
         llvm::Constant* bytes = llvm::ConstantDataArray::getString(
             b.getContext(), value.context().table_bytes(value), false);
@@ -72,7 +85,7 @@ llvm::Value* ValueEmitter::operator[](ir::Value value) {
     if (of.is_vector()) bits_type = llvm::FixedVectorType::get(bits_type, of.lanes);
     llvm::Value* bits =
         ConstantInt::get(bits_type, llvm::APInt(64, value.payload()).trunc(of.bits()));
-    return b.CreateBitOrPointerCast(bits, type(of));
+    return b.CreateSExt(b.CreateBitOrPointerCast(bits, type(of)), held_type(of));
 }
 
 void ValueEmitter::compute(ir::Value value) {
@@ -94,7 +107,8 @@ llvm::Value* ValueEmitter::convert(ir::Type to, ir::Type from, llvm::Value* x) c
     if (to.is_bool()) return compare(Op::Ne, from, x, llvm::Constant::getNullValue(x->getType()));
     if (from.is_float() && to.is_float()) return b.CreateFPCast(x, wanted);
     const ir::Type whole = to.is_float() ? from : to;
-    if (to.is_float() != from.is_float() && whole.is_signed() && whole.bits() == 64 && to.is_vector() && !machine.has_int64_vector_multiply) {
+    if (to.is_float() != from.is_float() && whole.is_signed() && whole.bits() == 64 &&
+        to.is_vector() && !machine.has_int64_vector_multiply) {
         return convert_through_32_bits(to, from, x);
     }
     return convert_directly(to, from, x);
@@ -102,13 +116,15 @@ llvm::Value* ValueEmitter::convert(ir::Type to, ir::Type from, llvm::Value* x) c
 
 // Without an instruction for 64-bit lanes the conversion goes lane by lane, so values that fit
 // 32 bits, as nearly all do, take a short cut.
-llvm::Value* ValueEmitter::convert_through_32_bits(ir::Type to, ir::Type from, llvm::Value* x) const {
+llvm::Value* ValueEmitter::convert_through_32_bits(ir::Type to, ir::Type from,
+                                                   llvm::Value* x) const {
     const ir::Type narrow = to.with_scalar(Scalar::I32);
     llvm::Value* middle = convert_directly(narrow, from, x);
     llvm::Value* quick = convert_directly(to, narrow, middle);
     llvm::Value* too_wide = from.is_float()
-        ? b.CreateFCmpOGE(b.CreateUnaryIntrinsic(Intrinsic::fabs, x), llvm::ConstantFP::get(x->getType(), 0x1p31))
-        : b.CreateICmpNE(x, convert_directly(from, narrow, middle));
+                                ? b.CreateFCmpOGE(b.CreateUnaryIntrinsic(Intrinsic::fabs, x),
+                                                  llvm::ConstantFP::get(x->getType(), 0x1p31))
+                                : b.CreateICmpNE(x, convert_directly(from, narrow, middle));
     llvm::BasicBlock* before = b.GetInsertBlock();
     llvm::BasicBlock* wide = new_block("wide");
     llvm::BasicBlock* after = new_block("converted");
@@ -125,7 +141,8 @@ llvm::Value* ValueEmitter::convert_through_32_bits(ir::Type to, ir::Type from, l
 
 llvm::Value* ValueEmitter::convert_directly(ir::Type to, ir::Type from, llvm::Value* x) const {
     llvm::Type* wanted = type(to);
-    if (to.is_float()) return from.is_signed() ? b.CreateSIToFP(x, wanted) : b.CreateUIToFP(x, wanted);
+    if (to.is_float())
+        return from.is_signed() ? b.CreateSIToFP(x, wanted) : b.CreateUIToFP(x, wanted);
     if (!from.is_float()) return b.CreateIntCast(x, wanted, from.is_signed());
     // Out of range, LLVM gives poison.
     return b.CreateFreeze(to.is_signed() ? b.CreateFPToSI(x, wanted) : b.CreateFPToUI(x, wanted));
@@ -217,8 +234,10 @@ llvm::Value* ValueEmitter::fold_lanes(Op op, ir::Type of, llvm::Value* x) const 
 llvm::Value* ValueEmitter::operation(ir::Value value) {
     const ir::Type of = value.type();
     const ir::Type from = value[0].type();
-    llvm::Value* x = (*this)[value[0]];
-    llvm::Value* y = value.operands().size() > 1 ? (*this)[value[1]] : nullptr;
+    const bool is_bitwise = value.op() >= Op::And && value.op() <= Op::Not;
+    const auto operand = [&](size_t k) { return is_bitwise ? held(value[k]) : (*this)[value[k]]; };
+    llvm::Value* x = operand(0);
+    llvm::Value* y = value.operands().size() > 1 ? operand(1) : nullptr;
     switch (value.op()) {
     case Op::FloorDiv: return floor_quotient(value, x, y);
     case Op::Mod: {

@@ -16,8 +16,15 @@ public:
     llvm::Type* type(ir::Type type) const;
     // A literal, or a value that was bound or computed.
     llvm::Value* operator[](ir::Value value);
-    void bind(ir::Value variable, llvm::Value* value) { known_[variable] = value; }
+    void bind(ir::Value variable, llvm::Value* value) {
+        known_[variable] = b.CreateSExt(value, held_type(variable.type()));
+    }
     void compute(ir::Value value);
+
+    // Without mask registers a mask is held as integers that fill a vector, all ones or zero.
+    // As a vector of bits, LLVM would pack and unpack it at the edge of every block.
+    llvm::Type* held_type(ir::Type type) const;
+    llvm::Value* held(ir::Value value);
 
     // In memory a Bool is a byte.
     llvm::Type* memory_type(ir::Type type) const;
