@@ -72,7 +72,10 @@ public:
             {step.stores, "stores"},
             {step.bytes / bytes_per_cycle, "cache traffic"},
             {step.instructions() / instructions_per_cycle, "instruction issue"},
-            {std::max(loop.carried_latency * 1.25, loop.path_latency / overlap), "latency"},
+            // The chain of a short loop overlaps that of its next run.
+            {std::max(loop.carried_latency * (loop.trips <= 16 ? 0.6 : 1.25),
+                      loop.path_latency / overlap),
+             "latency"},
         };
         auto [cycles, bound] =
             *std::max_element(std::begin(bounds), std::end(bounds),
@@ -195,7 +198,9 @@ private:
         }
         if (in_lanes(loop.diverges_in)) {
             // A mask and a result for each copy, and their upkeep.
-            step.registers += 2 * tile_.copies;
+            step.registers +=
+                tile_.copies * std::max(1, tile_.lanes * 8 / machine_.vector_bytes) * 2 +
+                step.registers / 2;
             step.simple += 4 * tile_.copies + 2;
         }
         // What rows share stays in registers while the rows go by.

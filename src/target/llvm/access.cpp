@@ -29,7 +29,8 @@ public:
         flatten();
         // A scalar's gate may be as hard to predict as its data; a whole vector's seldom is.
         if (!type_.is_vector() && !gate.is_true()) mask_ = values_[gate];
-        llvm::Value* loaded = mask_ != nullptr || gate.is_true() ? transfer() : transfer_if(values_[gate]);
+        llvm::Value* loaded =
+            mask_ != nullptr || gate.is_true() ? transfer() : transfer_if(values_[gate]);
         if (is_load_) values_.bind(statement_.results[0], values_.from_memory(loaded, type_));
     }
 
@@ -77,7 +78,9 @@ private:
     }
 
     llvm::Value* transfer() {
-        if (!type_.is_vector()) return mask_ == nullptr ? whole(first_, content_, nullptr) : element(first_, content_, mask_);
+        if (!type_.is_vector())
+            return mask_ == nullptr ? whole(first_, content_, nullptr)
+                                    : element(first_, content_, mask_);
         const int64_t stride = stride_in_elements().value_or(0);
         const int narrowest = values_.machine.masked_access_bytes;
         const bool can_mask = mask_ == nullptr || (narrowest != 0 && type_.bytes() >= narrowest);
@@ -145,8 +148,9 @@ private:
     // An element that is off goes to a spare slot, which is cheaper than a branch. Loads have a
     // slot of their own, so that they never wait for such a store.
     llvm::Value* element(llvm::Value* address, llvm::Value* content, llvm::Value* is_on) {
-        llvm::Value* done = whole(b.CreateSelect(is_on, address, values_.spare_slot(is_load_)), content, nullptr);
-        return is_load_ ? b.CreateSelect(is_on, done, content) : nullptr;
+        llvm::Value* done =
+            whole(values_.select(is_on, address, values_.spare_slot(is_load_)), content, nullptr);
+        return is_load_ ? values_.select(is_on, done, content) : nullptr;
     }
 
     llvm::Value* lane_by_lane() {
@@ -154,13 +158,16 @@ private:
         for (int lane = 0; lane < type_.lanes; ++lane) {
             llvm::Value* address = b.CreatePtrAdd(first_, b.CreateMul(step_, b.getInt64(lane)));
             for (const auto& [subscripts, stride] : scattered_) {
-                address = b.CreatePtrAdd(address, b.CreateMul(b.CreateExtractElement(subscripts, lane), stride));
+                address = b.CreatePtrAdd(
+                    address, b.CreateMul(b.CreateExtractElement(subscripts, lane), stride));
             }
-            if (mask_ != nullptr) address = b.CreateSelect(b.CreateExtractElement(mask_, lane), address, values_.spare_slot(is_load_));
+            if (mask_ != nullptr)
+                address = values_.select(b.CreateExtractElement(mask_, lane), address,
+                                         values_.spare_slot(is_load_));
             llvm::Value* done = whole(address, b.CreateExtractElement(content_, lane), nullptr);
             if (is_load_) result = b.CreateInsertElement(result, done, lane);
         }
-        return is_load_ && mask_ != nullptr ? b.CreateSelect(mask_, result, content_) : result;
+        return is_load_ && mask_ != nullptr ? values_.select(mask_, result, content_) : result;
     }
 
     llvm::IRBuilder<>& b;

@@ -55,6 +55,15 @@ llvm::MDNode* ValueEmitter::unlikely() const {
     return llvm::MDBuilder(b.getContext()).createUnlikelyBranchWeights();
 }
 
+llvm::Value* ValueEmitter::select(llvm::Value* condition, llvm::Value* x, llvm::Value* y) const {
+    llvm::Value* chosen = b.CreateSelect(condition, x, y);
+    if (auto* instruction = llvm::dyn_cast<llvm::SelectInst>(chosen)) {
+        instruction->setMetadata(llvm::LLVMContext::MD_unpredictable,
+                                 llvm::MDBuilder(b.getContext()).createUnpredictable());
+    }
+    return chosen;
+}
+
 llvm::Type* ValueEmitter::held_type(ir::Type of) const {
     if (!of.is_bool() || !of.is_vector() || machine.has_mask_registers) return type(of);
     return type(of.with_scalar(
@@ -250,7 +259,7 @@ llvm::Value* ValueEmitter::operation(ir::Value value) {
         return of.is_signed() ? b.CreateBinaryIntrinsic(Intrinsic::abs, x, b.getFalse()) : x;
     case Op::Not: return b.CreateNot(x);
     case Op::LeadingZeros: return b.CreateBinaryIntrinsic(Intrinsic::ctlz, x, b.getFalse());
-    case Op::Select: return b.CreateSelect(x, y, (*this)[value[2]]);
+    case Op::Select: return select(x, y, (*this)[value[2]]);
     case Op::Cast: return convert(of, from, x);
     case Op::Bitcast: return b.CreateBitCast(x, type(of));
     case Op::Sqrt: return b.CreateUnaryIntrinsic(Intrinsic::sqrt, x);

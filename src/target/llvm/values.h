@@ -35,6 +35,8 @@ public:
     llvm::Value* spare_slot(bool for_loads);
     llvm::BasicBlock* new_block(const char* name) const;
     llvm::MDNode* unlikely() const;
+    // One that LLVM will not turn into a branch.
+    llvm::Value* select(llvm::Value* condition, llvm::Value* x, llvm::Value* y) const;
 
     llvm::IRBuilder<>& b;
     const Machine& machine;
