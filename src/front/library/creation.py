@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from .intrinsics import allocate, cast, index, is_generator, lazy, literal_array, refuse, stored_as
+from .iteration import fold_items
 from .shapes import broadcast_subscripts, flat_position, integers, require_c_order
 
 
@@ -13,6 +14,8 @@ def shape_of(shape):
     for n in extents:
         if n < 0:
             raise ValueError("negative dimensions are not allowed")
+        if n >= 2**60:
+            raise ValueError("array is too big")
         if n > 2**48:
             raise MemoryError("an axis is too long")
     return extents
@@ -90,10 +93,34 @@ def nested_shape(value):
     return (len(value), *inner)
 
 
+def collect(items, dtype):
+    """The items of a comprehension, in an array that doubles whenever it is full."""
+
+    def add(state, given):
+        (rows, count), item = state, np.asarray(given, dtype)
+        return with_row(np.empty((0, *item.shape), item.dtype) if rows is None else rows, count, item)
+
+    rows, count = fold_items(items, (None, 0), add)
+    return np.empty(0, dtype) if rows is None else rows[:count]
+
+
+def with_row(rows, count, item):
+    if rows.shape[1:] != item.shape:
+        raise ValueError("setting an array element with a sequence of another shape")
+    if count == len(rows) or np.result_type(rows, item) != rows.dtype:
+        larger = np.empty((2 * count + 8, *item.shape), np.result_type(rows, item))
+        larger[:count] = rows[:count]
+        rows = larger
+    rows[count] = item
+    return rows, count + 1
+
+
 def numpy_array(object, dtype=None, *, copy=True, order="C"):
     require_c_order(order)
-    if is_generator(object) or isinstance(object, range):
-        return np.array(tuple(object), dtype)
+    if is_generator(object):
+        return collect(object, dtype)
+    if isinstance(object, range):
+        return np.arange(object.start, object.stop, object.step, dtype)
     if isinstance(object, np.ndarray):
         return object.astype(otherwise(dtype, object.dtype), copy=bool(copy))
     if not is_nested(object):
@@ -225,7 +252,7 @@ def grid_vectors(slices):
     bounds = tuple((otherwise(s.start, 0), s.stop, otherwise(s.step, 1)) for s in slices)
     dtype = np.result_type(0, *(bound for triple in bounds for bound in triple))
     return tuple(
-        np.arange(math.ceil((stop - start) / step), dtype=dtype) * step + start
+        np.arange(*shape_of(math.ceil((stop - start) / step)), dtype=dtype) * step + start
         for start, stop, step in bounds
     )
 

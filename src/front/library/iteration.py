@@ -6,7 +6,7 @@ from .intrinsics import enumerated, is_generator, larger, refuse, smaller, zippe
 
 
 def append(items, item):
-    return (*items, item)
+    return (*items, list(item) if is_generator(item) else item)
 
 
 def never(_):

@@ -92,7 +92,7 @@ def numpy_roll(a, shift, axis=None):
 def numpy_repeat(a, repeats, axis=None):
     a = flat(a) if axis is None else np.asarray(a)
     axis = axis_of(0 if axis is None else axis, a.ndim)
-    if np.any(np.less(repeats, 0)):
+    if np.any(np.less(repeats, 0)) and a.shape[axis] > 0:
         raise ValueError("repeats may not contain negative values.")
     if np.ndim(repeats) == 0:
         times = index(repeats)

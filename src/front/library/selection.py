@@ -95,6 +95,11 @@ def index_parts(a, key):
     return (*parts[:cut], ..., *(slice(None),) * (a.ndim - used), *parts[cut + 1 :])
 
 
+def require_match(mask, shape):
+    if any(own != n and own != 0 for own, n in zip_tuples(mask.shape, shape)):
+        raise IndexError(f"a boolean index of shape {mask.shape} does not match the axes {shape}")
+
+
 def split_key(a, key):
     """Takes the basic part of an index, and moves the axes that the index arrays address first.
 
@@ -108,8 +113,8 @@ def split_key(a, key):
         else:
             if part.dtype.kind == "f" or (is_mask(part) and part.ndim == 0):
                 refuse("an index array must hold integers, or be a mask", "", "IndexError")
-            if is_mask(part) and part.shape != a.shape[axis : axis + part.ndim]:
-                raise IndexError(f"a boolean index of shape {part.shape} does not match {a.shape}")
+            if is_mask(part):
+                require_match(part, a.shape[axis : axis + part.ndim])
             runs += not follows_pick
             for subscripts in np.nonzero(part) if is_mask(part) else (part,):
                 picks, picked = (*picks, (subscripts, axis)), (*picked, len(basic))
@@ -117,6 +122,16 @@ def split_key(a, key):
         follows_pick = not is_basic(part)
     others = tuple(k for k in range(len(basic)) if k not in picked)
     return permute(a[basic], picked + others), picks, picked[0] if runs == 1 else 0
+
+
+def require_in_range(subscripts, extent, axis):
+    """A bad index raises at once, though its element may never be read."""
+
+    def check(_, *at):
+        position(subscripts[at], extent, axis)
+        return ()
+
+    fold(subscripts.shape, (), check)
 
 
 def addressing(a, key):
@@ -133,9 +148,11 @@ def addressing(a, key):
     end = place + len(common)
 
     def locate(indices, at):
-        pairs = zip_tuples(indices, extents)
-        return tuple(position(i[at[place:end]], *extent) for i, extent in pairs) + at[:place] + at[end:]
+        found = tuple(position(i[at[place:end]], *e) for i, e in zip_tuples(indices, extents))
+        return found + at[:place] + at[end:]
 
+    for subscripts, extent in zip_tuples(arrays, extents):
+        require_in_range(subscripts, *extent)
     return view, arrays, rest[:place] + common + rest[place:], locate
 
 
@@ -168,9 +185,9 @@ def advanced_set(a, key, value):
     element = stored_as(value, a.dtype)
     if not is_mask(key) or key.ndim != a.ndim:
         return scatter(a, key, element, lambda _, new: new)
-    if key.shape != a.shape:
-        raise IndexError(f"a boolean index of shape {key.shape} does not match {a.shape}")
-    a[...] = _where(key, element, a)
+    require_match(key, a.shape)
+    if key.size > 0:
+        a[...] = _where(key, element, a)
 
 
 def numpy_add_at(a, indices, b, /):

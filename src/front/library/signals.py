@@ -130,7 +130,8 @@ def even_edges(values, bins, limits):
     if bins < 1:
         raise ValueError("`bins` must be positive, when an integer")
     if limits is None:
-        limits = (values.min(), values.max()) if len(values) > 0 else (0, 1)
+        unit = values.dtype.type(0), values.dtype.type(1)
+        limits = (values.min(), values.max()) if len(values) > 0 else unit
     dtype = np.result_type(limits[0], limits[1], values)
     dtype = dtype if dtype.kind == "f" else np.float64
     low, high = limits
@@ -186,3 +187,8 @@ def numpy_cov(m, y=None, rowvar=True, bias=False, ddof=None):
 
 
 ndarray_searchsorted = numpy_searchsorted
+
+
+def numpy_sinc(x):
+    y = np.pi * np.where(x == 0, np.finfo(np.result_type(x, 1.0)).eps / np.pi, x)
+    return np.sin(y) / y

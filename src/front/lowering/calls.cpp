@@ -54,7 +54,8 @@ Object Lowering::evaluate_call(const Node& node) {
     }
     Arguments arguments = evaluate_arguments(node);
     // Only the library runs a generator at once, while the variables that it reads are live.
-    if (!frame_->is_library && !is_symbol(callee, Symbol::Builtin)) {
+    const auto* function = callee.as<Function>();
+    if (!frame_->is_library && function && !is_library(*function->module)) {
         for (Object& argument : arguments.positional) {
             if (is_generator(argument)) argument = Tuple{items_of(argument), Tuple::List};
         }
@@ -85,11 +86,26 @@ Object Lowering::call_library(const std::string& name, Objects positional) {
 }
 
 Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
-    if (const Datum* definition = find_in_library(name)) {
-        return call(import(*definition, name), std::move(arguments));
-    }
-    const std::string last = name.substr(name.rfind('.') + 1);
+    const Datum* definition = find_in_library(name);
     const Native* native = find_native(name);
+    // NumPy's functions choose dtypes and ranks by their arguments, so they see one case at a time.
+    const bool is_numpys = definition && (name.starts_with("numpy.") || name.starts_with("ndarray."));
+    Object* split = nullptr;
+    const auto consider = [&](Object& argument) {
+        const auto* either = argument.as<Either>();
+        if (!either) return;
+        const bool is_dtype = dtype_of(either->cases[0].object).has_value();
+        if (is_numpys || (native && (!native->takes_either || is_dtype))) split = &argument;
+    };
+    for (Object& argument : arguments.positional) consider(argument);
+    for (auto& [keyword, argument] : arguments.keywords) consider(argument);
+    if (split) {
+        const auto call_with = [&](const Object& one) { return *split = one, call_builtin(name, arguments); };
+        return distribute(arrays, Object(*split), call_with, !is_numpys);
+    }
+    if (definition) return call(import(*definition, name), std::move(arguments));
+
+    const std::string last = name.substr(name.rfind('.') + 1);
     const Ufunc* ufunc = name.starts_with("math.") ? find_math_function(last) : find_ufunc(last);
     if (!native && ufunc && !name.starts_with("math.")) return call_ufunc(*ufunc, arguments);
 
@@ -119,14 +135,6 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
             })});
         }
         return python(ufunc->apply(emitter, reals).value);
-    }
-    for (size_t k = 0; k < given.size() && !native->takes_either; ++k) {
-        if (!given[k].as<Either>()) continue;
-        return distribute(arrays, given[k], [&](const Object& one) {
-            Arguments chosen = arguments;
-            chosen.positional[k] = one;
-            return call_builtin(name, std::move(chosen));
-        });
     }
     return native->call(*this, given);
 }

@@ -26,12 +26,6 @@ bool may_jump(const Node* statement) {
     return found;
 }
 
-std::string escape_braces(std::string_view text) {
-    std::string escaped;
-    for (const char c : text) escaped.append(c == '{' || c == '}' ? 2 : 1, c);
-    return escaped;
-}
-
 const Node* name_in_class(const Node& exception) {
     return exception.is(Syntax::Call) ? exception.children[0] : &exception;
 }

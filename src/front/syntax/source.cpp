@@ -53,6 +53,7 @@ uint32_t Source::column(Location at) const {
 CompileError::CompileError(const Source& source, Location at, std::string_view problem,
                            std::string_view advice, std::string python_error)
     : std::runtime_error(report(source, at, problem, advice)),
+      problem(problem),
       file(source.name()),
       line(at.line),
       column(source.column(at)),

@@ -38,6 +38,7 @@ struct CompileError : std::runtime_error {
     CompileError(const Source& source, Location at, std::string_view problem,
                  std::string_view advice = {}, std::string python_error = {});
 
+    std::string problem;
     std::string file;
     uint32_t line;
     uint32_t column;

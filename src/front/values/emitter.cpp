@@ -100,6 +100,12 @@ void Emitter::remark(std::string text) {
     kernel_.remarks.push_back({context.position, std::move(text)});
 }
 
+std::string escape_braces(std::string_view text) {
+    std::string escaped;
+    for (const char c : text) escaped.append(c == '{' || c == '}' ? 2 : 1, c);
+    return escaped;
+}
+
 Value negate(Value condition) { return condition.is(ir::Op::Not) ? condition[0] : ~condition; }
 
 Value equal(Value a, Value b) { return a.is(b) ? a.context().boolean(true) : eq(a, b); }

@@ -116,6 +116,8 @@ private:
     Emitter::Place old_;
 };
 
+std::string escape_braces(std::string_view text);  // for the message of a check
+
 // These fold a little more than ir's own, so that types and shapes are decided early.
 Value negate(Value condition);
 Value equal(Value a, Value b);  // of integers

@@ -378,11 +378,22 @@ Object distribute(Arrays& arrays, const Object& object,
     const Object present = needs_value ? rule_out_none(arrays.emitter, object) : object;
     const auto* either = present.as<Either>();
     if (!either) return use(present);
+    // A case that Python would reject raises only if it occurs, unless all of them are rejected.
+    size_t rejected = 0;
+    const auto use_case = [&](size_t k) {
+        try {
+            return use(either->cases[k].object);
+        } catch (const CompileError& error) {
+            if (error.python_error.empty() || ++rejected == either->cases.size()) throw;
+            Emitter& emitter = arrays.emitter;
+            emitter.check(emitter.context.boolean(false), error.python_error, escape_braces(error.problem));
+            throw Unreachable();
+        }
+    };
     const std::function<Object(size_t)> from = [&](size_t k) {
-        const Case& each = either->cases[k];
-        if (k + 1 == either->cases.size()) return use(each.object);
+        if (k + 1 == either->cases.size()) return use_case(k);
         return choose(
-            arrays, each.when, [&] { return use(each.object); }, [&] { return from(k + 1); });
+            arrays, either->cases[k].when, [&] { return use_case(k); }, [&] { return from(k + 1); });
     };
     return from(0);
 }

@@ -1,0 +1,7 @@
+def pytest_addoption(parser):
+    parser.addoption(
+        "--array-examples",
+        type=int,
+        default=2,
+        help="sets of dtypes, ranks and layouts for each case of test_arrays.py",
+    )

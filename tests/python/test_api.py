@@ -1,0 +1,292 @@
+"""The decorator: arguments, results, options, free names and sources."""
+
+import array
+import dataclasses
+import gc
+import importlib
+import os
+import pickle
+import subprocess
+import sys
+import types
+import weakref
+
+import lanefold as lf
+import numpy as np
+import pytest
+from oracle import check, define, guarded
+
+GAIN = 2
+AXIS = 0
+TABLE = np.arange(3)
+STEPS = [1, 2]
+settings = types.SimpleNamespace(offset=1)
+
+
+@lf.kernel
+def saxpy(a: lf.f64, x: lf.f64[::1], y: lf.f64[:]):
+    """Adds a * x to y."""
+    for i in range(len(x)):
+        y[i] += a * x[i]
+
+
+def test_it_looks_like_the_function():
+    assert (saxpy.__name__, saxpy.__doc__) == ("saxpy", "Adds a * x to y.")
+    assert isinstance(saxpy, lf.Kernel) and isinstance(saxpy.py_func, types.FunctionType)
+    assert pickle.loads(pickle.dumps(saxpy)) is saxpy
+    assert repr(saxpy.__annotations__) == "{'a': f64, 'x': f64[::1], 'y': f64[:]}"
+    with pytest.raises(TypeError):
+        lf.f32[::1, ::1]
+
+
+def test_it_compiles_once_per_dtypes_ranks_and_layouts():
+    kernel = lf.kernel(lambda a, k: a.size * k)
+    for shape in [(3, 4), (1, 1), (5, 1), (1, 9), (0, 2)]:
+        assert kernel(np.zeros(shape), shape[0]) == shape[0] ** 2 * shape[1]
+    assert kernel._versions == 1
+    for other in (np.zeros((3, 4)).T, np.zeros((3, 4), "f4"), np.zeros(12)):
+        assert kernel(other, 1) == 12
+    assert kernel._versions == 4
+
+
+def test_keyword_and_default_arguments():
+    def function(a, /, b, c=3, *, d=4.5):
+        return a, b, c, d
+
+    kernel = lf.kernel(function)
+    assert kernel(1, 2) == (1, 2, 3, 4.5)
+    assert kernel(1, d=None, c=2, b=3) == (1, 3, 2, None)
+    assert kernel(1, d=None, b=2, c=3) == (1, 2, 3, None)
+    function.__defaults__ = (7,)
+    assert kernel(1, 2) == (1, 2, 7, 4.5)
+    for arguments, keywords in [((1,), {}), ((1, 2, 3, 4), {}), ((1, 2), {"b": 1}), ((), {"a": 1})]:
+        with pytest.raises(TypeError, match=r"function\(\)"):
+            kernel(*arguments, **keywords)
+
+
+class OnlyDLPack:
+    def __init__(self, values):
+        self.__dlpack_device__ = values.__dlpack_device__
+        self.values = values
+
+    def __dlpack__(self, **options):
+        return self.values.__dlpack__(**options)
+
+
+def test_buffers_and_dlpack_are_not_copied():
+    x = np.arange(4.0)
+    buffer, behind = array.array("d", [1] * 8), np.ones(4)
+    saxpy(2.0, x, memoryview(buffer)[::-2])
+    saxpy(2.0, x, OnlyDLPack(behind))
+    assert list(buffer) == [1, 7, 1, 5, 1, 3, 1, 1]
+    assert list(behind) == [1, 3, 5, 7]
+    assert lf.kernel(lambda text: text[1])(b"abc") == ord("b")
+
+
+def test_unaligned_and_zero_strided_arrays():
+    records = np.zeros(40, [("tag", "u1"), ("value", "f8")])
+    saxpy(2.0, np.broadcast_to(1.5, 40), records["value"])
+    assert (records["value"] == 3).all() and not records["tag"].any()
+    cell = np.zeros(1)
+    saxpy(1.0, np.ones(100), np.lib.stride_tricks.as_strided(cell, (100,), (0,)))
+    assert cell[0] == 100
+
+
+@pytest.mark.parametrize(
+    ("argument", "kind", "words"),
+    [
+        ([1.0], TypeError, "argument 1 is a list"),
+        ((1, {}), TypeError, "an item of argument 1 is a dict"),
+        (np.zeros(1, np.float16), TypeError, "dtype float16"),
+        (np.zeros(1, ">f8"), TypeError, "dtype >f8"),
+        (np.zeros(1, object), TypeError, "dtype object"),
+        (np.ma.zeros(1), TypeError, "MaskedArray"),
+        (1j, TypeError, "complex"),
+        (2**63, OverflowError, "64 bits"),
+    ],
+)
+def test_arguments_that_are_refused(argument, kind, words):
+    with pytest.raises(kind, match=words):
+        lf.kernel(lambda x: x)(argument)
+
+
+def test_results_keep_their_memory_alive():
+    @lf.kernel
+    def kernel(a):
+        made = a * 2
+        return a, a[1:], made, made[::-1]
+
+    given = np.arange(5)
+    same, view, made, mirrored = kernel(given)
+    assert same is given and view.base is given
+    del given, same
+    made[0] = 9
+    del made
+    gc.collect()
+    assert list(view) == [1, 2, 3, 4] and list(mirrored) == [8, 6, 4, 2, 9]
+
+
+def test_rebinding_is_seen_by_the_next_call(monkeypatch):
+    def make(bias):
+        def function(x):
+            return abs(x) * GAIN + TABLE[1] + STEPS[-1] + settings.offset + bias
+
+        def rebind(new):
+            nonlocal bias
+            bias = new
+
+        return lf.kernel(function), rebind
+
+    kernel, rebind = make(0)
+    module = sys.modules[__name__]
+    for change in [
+        lambda: None,
+        lambda: monkeypatch.setattr(module, "GAIN", 0.5),
+        lambda: monkeypatch.setattr(module, "TABLE", np.array([5.0, 6.0])),
+        lambda: TABLE.fill(7),
+        lambda: monkeypatch.setattr(module, "STEPS", [1, 2]),
+        lambda: STEPS.append(30),
+        lambda: monkeypatch.setattr(settings, "offset", 100),
+        lambda: rebind(np.float32(4)),
+        lambda: monkeypatch.setattr(module, "abs", lambda x: x * 3, raising=False),
+    ]:
+        change()
+        assert repr(kernel(-3)) == repr(kernel.py_func(-3))
+
+
+def test_a_name_that_keeps_changing_does_not_keep_compiling(monkeypatch):
+    kernel = lf.kernel(lambda a, f: f(a.sum(AXIS) * GAIN + TABLE))
+    for k in range(50):
+        monkeypatch.setattr(sys.modules[__name__], "GAIN", k)
+        monkeypatch.setattr(sys.modules[__name__], "TABLE", np.full(3, k))
+        assert list(kernel(np.eye(3), lambda x, k=k: x + k)) == [3 * k] * 3
+    assert kernel._versions == 2
+    monkeypatch.setattr(sys.modules[__name__], "AXIS", 1)
+    assert list(kernel(np.ones((3, 2)), abs)) == [3 * 49] * 3
+    monkeypatch.setattr(sys.modules[__name__], "AXIS", 0)
+    assert list(kernel(np.ones((1, 3)), abs)) == [2 * 49] * 3
+
+
+def test_methods_read_the_attributes_of_their_object():
+    @dataclasses.dataclass
+    class Line:
+        slope: float
+        knots: np.ndarray
+
+        @lf.kernel
+        def at(self, i):
+            return self.slope * self.knots[i]
+
+    assert [Line(k / 2, np.arange(k + 2)).at(-1) for k in range(4)] == [0, 1, 3, 6]
+    assert Line.at._versions == 1
+
+
+def test_lambdas_on_one_line_are_told_apart():
+    first, second, outer = (lambda x: x + 1), (lambda x: x * 5), (lambda y: lambda x: x - y)
+    assert [lf.kernel(f)(3) for f in (first, second, outer(7))] == [4, 15, -4]
+
+
+def test_a_function_without_source_says_so():
+    with pytest.raises(lf.CompileError, match="no source"):
+        lf.kernel(eval("lambda x: x"))(1)
+
+
+def test_an_edit_after_import_is_never_compiled(tmp_path, monkeypatch):
+    path = tmp_path / "edited.py"
+    path.write_bytes("# coding: latin-1\ndef f(x): return x + 1  # é\n".encode("latin-1"))
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    module = importlib.import_module("edited")
+    early = lf.kernel(module.f)
+    path.write_text("# edited\ndef f(x): return x - 1\n")
+    assert early(1) == 2
+    with pytest.raises(lf.CompileError, match="has changed since it was imported"):
+        lf.kernel(module.f)(1)
+    assert lf.kernel(importlib.reload(module).f)(1) == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "kind"),
+    [
+        ({"target": "vulkan"}, NotImplementedError),
+        ({"target": "cuda"}, NotImplementedError),
+        ({"target": "gpu"}, ValueError),
+        ({"math": "quick"}, ValueError),
+        ({"threads": 0}, ValueError),
+        ({"threads": 1.5}, ValueError),
+        ({"bounds": "no"}, ValueError),
+    ],
+)
+def test_options_are_checked(options, kind):
+    with pytest.raises(kind, match=next(iter(options))):
+        lf.kernel(**options)
+
+
+def test_bounds_off_drops_only_the_checks():
+    check(lambda a, i: a[i], (np.arange(4), -1), bounds=False, cache=False)
+    assert "check" not in lf.kernel(lambda a, i: a[i], bounds=False).source("ir", np.zeros(1), 0)
+
+
+def test_disable_runs_the_python_function(monkeypatch):
+    monkeypatch.setenv("LANEFOLD_DISABLE", "1")
+    assert lf.kernel(lambda x: sorted(x))([2, 1]) == [1, 2]
+
+
+def test_explain_and_source():
+    arguments = (2.0, np.zeros(3), np.zeros(3))
+    report = saxpy.explain(*arguments).splitlines()
+    loop = next(k for k, line in enumerate(report) if "for i in range(len(x)):" in line)
+    assert report[0] == "saxpy(float, f64[::1], f64[::1])"
+    assert "^" in report[loop + 1] and any("vector" in line for line in report[loop + 1 :])
+    assert "kernel saxpy(" in saxpy.source("ir", *arguments)
+    assert "define " in saxpy.source("llvm", *arguments)
+    assert "ret" in saxpy.source("asm", *arguments)
+    with pytest.raises(ValueError, match="asm"):
+        saxpy.source("nothing", *arguments)
+
+
+def test_a_dropped_kernel_is_collected():
+    kernel = define("import lanefold\n@lanefold.kernel\ndef kernel(x): return x + 1")
+    argument = np.zeros(2)
+    kernel(argument)
+    references = weakref.ref(kernel), weakref.ref(argument)
+    del kernel, argument
+    gc.collect()
+    assert [reference() for reference in references] == [None, None]
+
+
+def test_importing_is_light():
+    script = "import sys, lanefold; print({'numpy', 'ast'} & set(sys.modules))"
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment) == b"set()\n"
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32, np.float64])
+@pytest.mark.parametrize("at_end", [True, False])
+def test_arrays_at_a_guard_page_are_never_overrun(dtype, at_end):
+    for n in range(71):
+        a, out = guarded(n, dtype, at_end), guarded(n, dtype, at_end)
+        a[:] = np.arange(n) % 4
+        assert touch_all(a, out) == touch_all.py_func(a, expected := np.zeros(n, dtype))
+        assert (out == expected).all()
+        with pytest.raises(IndexError):
+            overrun(a, out)
+
+
+@lf.kernel
+def touch_all(a, out):
+    total = 0
+    for i in range(len(a)):
+        out[i] = a[i] + a[len(a) - 1 - i]
+    for i in range(len(a)):
+        if i + 1 < len(a) and a[i + 1] > 1:
+            out[i] += a[i + 1]
+    for i in range(0, len(a), 2):
+        total += int(a[i])
+    return total
+
+
+@lf.kernel
+def overrun(a, out):
+    for i in range(len(a) + 1):
+        out[i] = a[i]

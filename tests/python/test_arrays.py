@@ -1,0 +1,223 @@
+"""Array expressions against NumPy: values, dtypes, shapes, views and exceptions."""
+
+import hypothesis
+import lanefold as lf
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+from oracle import DTYPES, TARGETS, assert_same, check, define, outcome
+
+# Each is tried on arrays `a` and `b` of the ranks in its key, and on a small integer `k`.
+OPERATIONS = {
+    (0, 1, 2, 3): """
+        a + b; a * b - a; a / b; a // b; a < b; a == k; -a; abs(a); ~a; a & b; a ** 2; 2.5 * a
+        np.maximum(a, b); np.where(a > b, a, k + 0.5); np.clip(a, k, 2); np.clip(a, b, None)
+        a.astype(np.float32); a.copy(); np.zeros_like(a); np.full_like(a, 3); np.ones_like(a, int)
+        np.array(a); np.asarray(a); np.asarray(a, float); np.ascontiguousarray(a); np.isclose(a, b)
+        a.sum(); a.prod(); a.mean(); a.var(); a.std(ddof=1); a.min(); np.max(a * b); a.argmin()
+        np.argmax(a); a.any(); np.all(a); a.cumsum(); np.cumprod(a); np.linalg.norm(a)
+        np.count_nonzero(a); a.sum(keepdims=True); np.sum(a + b, dtype=float); np.array_equal(a, b)
+        a[...]; a[None]; a[..., None]; a.T; a.ravel(); a.flatten(); a.reshape(-1); a.reshape(k, -1)
+        a.reshape(1, -1, 2); np.flip(a); np.roll(a, k); np.repeat(a, k); np.tile(a, (2, 1))
+        np.expand_dims(a, -1); np.atleast_2d(a); np.broadcast_to(a, (2, 3, 1, 3)); np.append(a, b)
+        np.stack((a, b)); np.vstack([a, b]); np.hstack((a, b)); np.outer(a, b); np.add.outer(a, b)
+        np.dot(a, b); np.inner(a, b); np.vdot(a, a); np.searchsorted(np.arange(3), a, "right")
+        np.interp(a, [-1, 0, 2], [1, 5, 2]); np.interp(a, [0], [4], 1, 2); np.flatnonzero(a)
+        np.take(a, [0, -1]); np.take(a, k); np.round(a / 4, 1); np.einsum("...,...", a, b)
+    """,
+    (1, 2, 3): """
+        a[k]; a[1:]; a[:-1]; a[1:-1]; a[::-1]; a[k:]; a[:k]; a[-2:]; a[::k]; a[k:-k:2]; a[3:k:-2]
+        a[..., k]; a[None, ..., ::2]; a[::-1][1:][::2]; (a + 1)[k:]; a[1:] - a[:-1]; a @ b
+        a.sum(0); a.sum(axis=-1, keepdims=True); a.mean(-1); a.max(0); np.min(a, axis=-1); a.var(0)
+        a.argmax(0); a.argmin(-1, keepdims=True); a.any(0); a.cumsum(0); np.cumsum(a, axis=-1)
+        a - a.mean(axis=-1, keepdims=True); np.linalg.norm(a, axis=0); np.linalg.norm(a, 1, -1)
+        np.linalg.norm(a, np.inf, 0); np.linalg.norm(a, 3, 0); a.sum(3); np.ptp(a / 1, 0)
+        np.roll(a, k, 0); np.roll(a, -1, -1); np.roll(a, 1, 0); np.flip(a, -1); np.diff(a)
+        np.diff(a, 2, 0); np.pad(a, 1); np.pad(a, (k, 2), constant_values=1); np.pad(a, 2, "edge")
+        np.pad(a, 5, "reflect"); np.pad(a, (4, 1), "wrap"); np.pad(a, 5, mode="symmetric")
+        np.concatenate((a, b)); np.concatenate([a, a, b], axis=-1); np.stack((a, a), -1)
+        np.repeat(a, 2, -1); np.repeat(a, [1, 0, 2], 0); np.moveaxis(a, 0, -1); np.nonzero(a)
+        a[a > 0]; a[b > 0]; a[[0, k, -1]]; a[..., np.array([[0], [k]])]; a[np.arange(k)] + 1
+        np.take(a, [k], -1); np.squeeze(a, 0); np.tensordot(a, b, 1); np.triu(a); np.tril(a, k)
+        np.histogram(a / 1, 4); np.histogram(a, 3, (-1, 2)); np.histogram(a, [-2, 0, 1, 3])
+        np.histogram(a / 1, k + 3, weights=a * 2.0, density=True); np.average(a, 0, [1, 2, 3])
+    """,
+    (2, 3): """
+        a[k, 1:]; a[:, k]; a[1:, ::-1].T; a[0, k]; a.sum((0, 1)); a.max((0, -1), keepdims=True)
+        a.transpose(1, 0); np.swapaxes(a, 0, -1); a.mT @ a; np.diagonal(a, k); np.trace(a)
+        a[:, 1:].reshape(-1); a[:, :2].reshape(len(a), 1, -1); a.T.reshape(a.shape); a[::2].ravel()
+        a[[0, 1], [k, 0]]; a[:, [0, k]]; a[k, [0, 0]]; a[[[0], [1]], [0, k]]; a[[0], ..., [k]]
+        a[None, [0], 1:]; a[a[:, 0] > 0]; a[:, a[0] > 0]; np.roll(a, (1, k), (0, 1))
+        np.pad(a, ((1, 0), (0, 2))); np.einsum("...ij,...jk->...ik", a, b); np.einsum("...ii", a)
+    """,
+    (2,): """
+        np.einsum("ij,jk", a, b); np.einsum("ij,ij->i", a, b); np.einsum("ji", a) + 0; np.diag(a)
+        np.einsum("ij,kj,k->", a, b, b[:, 0]); np.cov(a); np.cov(a, b, bias=True); np.cov(a, rowvar=False)
+    """,
+    (1,): """
+        np.convolve(a, b); np.convolve(a, b, "same"); np.convolve(a, b, "valid"); np.correlate(a, b)
+        np.correlate(a, b, "same"); np.correlate(a, b, "full"); np.bincount(a, minlength=2)
+        np.bincount(a > 0, b); np.diag(a, k); np.meshgrid(a, b); np.meshgrid(a, b, a, indexing="ij")
+        np.column_stack((a, b)); np.cov(a); np.array([a, b]); np.array([[a[0], 1], [2.5, k]])
+        np.arange(k); np.arange(k, 7, 2); np.arange(0.1, k, 0.3); np.arange(3, k, -1, np.int8)
+        np.linspace(k, 1, len(a)); np.linspace(0, 2, len(a), False); np.eye(len(a), 3, k)
+        np.mgrid[0:k, 1:4]; np.mgrid[0:1:0.25]; np.ogrid[:2, : len(a)]; np.tri(len(a), dtype=int)
+        np.full((2, k), 7); np.ones(k, bool); np.array([1, 2, 3, 4, 5, k]); np.array([]); a + [1, 2]
+        np.array([x / 2 if x > k else 1 for x in a]); np.array([[x * y for y in b] for x in a]); np.sinc(a / 2)
+    """,
+}
+
+UPDATES = """
+    a[...] = b; a[:] = k; a[1:] = a[:-1]; a[:-1] = a[1:]; a[::-1] = a; a += b; a *= k; a -= a[::-1]
+    a[1:] += a[:-1]; a[k] = a[0] * 2; a[...] = a.T; a += a[0]; a[...] = a - a.max(); a /= 2
+    a[k:] = b[k:] + a[k:]; np.add(a, b, out=a); np.negative(a[::-1], a); a.fill(k); a[a > 0] = k
+    a[a > 0] += 1; a[b > 0] = a[b > 0] * 2; a[[0, k]] = 1; a[[0, 0]] += b; np.add.at(a, [0, k, 0], 1)
+    a[[1, 0]] = a[:2]; a.reshape(-1)[k:] = 1; a.ravel()[:2] = 1; a[:] = [1, 0, 1]; a[:2] = a[:1]
+    np.sum(b, 0, out=a[0, ...]); np.clip(a, 0, 1, out=a); a[...] = a @ a; a.T[0] = a[..., -1].T
+"""
+
+
+LAX_WHEN_EMPTY = ("np.take", "np.bincount", "a[[")
+
+
+def listed(text):
+    return [item.strip() for line in text.splitlines() for item in line.split(";") if item.strip()]
+
+
+CASES = [(text, ranks) for ranks, texts in OPERATIONS.items() for text in listed(texts)]
+CASES += [(f"{text}; return", (1, 2)) for text in listed(UPDATES)]
+
+
+def make_array(dtype, shape, layout, rng):
+    whole = rng.integers(-3, 4, [2 * n for n in shape] if layout == "strided" else shape)
+    whole = np.asarray(np.abs(whole) if np.dtype(dtype).kind == "u" else whole, dtype, "C")
+    if whole.dtype.kind == "f" and whole.size and rng.random() < 0.2:
+        whole.flat[rng.integers(whole.size)] = np.nan
+    if layout == "strided" and shape:
+        return whole[(slice(None, None, -2),) * len(shape)]
+    return whole.copy("F") if layout == "F" else whole
+
+
+def is_undefined(text, a, b):
+    """NumPy leaves open what a NaN or a negative float becomes in an integer type that lacks it."""
+    casts_nan = b.dtype.kind == "f" and a.dtype.kind in "iu" and text.endswith("return")
+    return casts_nan and (np.isnan(b).any() or a.dtype.kind == "u")
+
+
+def shares(result, a):
+    first = result[0] if isinstance(result, tuple) else result
+    return isinstance(first, np.ndarray) and np.shares_memory(first, a)
+
+
+def compare_calls(text, kernel, dtypes, ranks, layouts, chooser):
+    for _ in range(10):
+        common = chooser.choice([3, 3, 3, 2, 2, 1, 0, 5], 3)
+        shapes = [
+            [int(n if chooser.random() < 0.85 else chooser.integers(1, 4)) for n in common[3 - rank :]]
+            for rank in ranks
+        ]
+        k, seed = int(chooser.integers(-2, 4)), chooser.integers(2**32)
+        ours, theirs = (
+            [make_array(*parts, rng) for parts in zip(dtypes, shapes, layouts, strict=True)]
+            for rng in (np.random.default_rng(seed), np.random.default_rng(seed))
+        )
+        if is_undefined(text, *ours):
+            continue
+        shown = f"a = {ours[0]!r}, b = {ours[1]!r}, k = {k}, layouts {layouts}"
+        want, got = outcome(kernel.py_func, [*theirs, k]), outcome(kernel, [*ours, k])
+        # NumPy checks less, or in another order, where there is nothing to do.
+        if ours[0].size == 0 and isinstance(got, Exception) and text.startswith(LAX_WHEN_EMPTY):
+            continue
+        # With two things wrong, the compiler may meet the other first.
+        if isinstance(want, Exception) and isinstance(got, lf.CompileError):
+            return
+        try:
+            assert_same(got, want, 1e-12)
+            if not isinstance(want, Exception):
+                assert_same(ours, theirs, 1e-12)
+                assert shares(got, ours[0]) == shares(want, theirs[0]), "a view, or a copy"
+        except Exception as error:
+            error.add_note(shown)
+            raise
+
+
+@pytest.mark.parametrize(("text", "ranks"), CASES, ids=[text for text, _ in CASES])
+def test_against_numpy(text, ranks, request):
+    body = text if text.endswith("return") else f"return {text}"
+    function = define(f"def kernel(a, b, k): {body}")
+    examples = request.config.getoption("--array-examples")
+    kernels = {target: lf.kernel(function, target=target) for target in TARGETS}
+
+    # Shrinking would compile for minutes, and the arrays are small already.
+    @hypothesis.settings(
+        max_examples=examples, deadline=None, derandomize=True, database=None, phases=["generate"], report_multiple_bugs=False
+    )
+    @hypothesis.given(st.integers(0, 2**32))
+    def run(seed):
+        chooser = np.random.default_rng([seed, *text.encode()])
+        dtypes = chooser.choice([*DTYPES, np.float64, np.int64], 2)
+        layouts = chooser.choice(["C", "F", "strided"], 2)
+        target = "cpu" if chooser.random() < 0.2 else "interpreter"
+        compare_calls(text, kernels[target], dtypes, chooser.choice(ranks, 2), layouts, chooser)
+
+    run()
+
+
+def test_an_expression_keeps_the_values_that_its_operands_had():
+    def kernel(a, b, n):
+        before = a * 2
+        alias = before
+        a[0] = 100
+        late = a + b
+        for i in range(n):
+            b[i] += late[i + 1] + before[i]
+            alias[i + 1] = i
+        chained = late + 1
+        late[0] = -1
+        return before, late, chained
+
+    check(kernel, *((np.arange(5), np.ones(5), n) for n in (0, 4)))
+
+
+def test_arrays_rebound_in_loops_and_branches():
+    def kernel(u, steps):
+        history = np.zeros(0)
+        for step in range(steps):
+            v = np.roll(u, 1)
+            u = u + v if step % 2 else u[1:] * 0.5
+            history = np.append(history, v.sum())
+        return u, history
+
+    check(kernel, *((np.arange(6), steps) for steps in (0, 1, 5)))
+
+
+@pytest.mark.parametrize("shift", [-2, 0, 1])
+def test_arguments_that_overlap_are_read_before_they_are_written(shift):
+    def kernel(target, source):
+        target[:] = source * 2
+        target += source
+
+    for run in (lf.kernel(kernel), lf.kernel(kernel, target="interpreter")):
+        ours, theirs = np.arange(50), np.arange(50)
+        run(ours[2:42], ours[2 + shift : 42 + shift])
+        kernel(theirs[2:42], theirs[2 + shift : 42 + shift])
+        assert_same(ours, theirs)
+
+
+def test_a_long_chain_compiles():
+    steps = "".join("    x = x * x - np.roll(x, 1)\n" for _ in range(60))
+    check(define(f"def kernel(x):\n{steps}    return x"), (np.arange(7),), targets=["interpreter"])
+
+
+def test_explain_lists_the_temporaries_that_are_left():
+    def distances(a, b):
+        return np.sqrt(((a[:, None, :] - b[None, :, :]) ** 2).sum(axis=2))
+
+    def softmax(x):
+        weights = np.exp(x - x.max(axis=1, keepdims=True))
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    points = np.ones((4, 3))
+    assert lf.kernel(distances).source("ir", points, points).count("allocate") == 1
+    assert "temporary" not in lf.kernel(distances).explain(points, points)
+    assert lf.kernel(softmax).explain(points).count("temporary array: it is costly") == 1
