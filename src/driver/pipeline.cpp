@@ -42,6 +42,7 @@ constexpr Pass cpu_passes[] = {
     simplify,
     fuse_multiply_add,  // promotion makes new accumulators
     {"tile-time", schedule::tile_time},
+    {"stream-rows", schedule::stream_rows},
     {"privatize", schedule::privatize},
     {"stage", schedule::stage},
     {"schedule", schedule::schedule},

@@ -21,6 +21,9 @@ void distribute(ir::Kernel& kernel, const target::Settings& settings);
 // Runs several steps of a stencil on each band of rows while it is in cache.
 void tile_time(ir::Kernel& kernel, const target::Settings& settings);
 
+// Makes sums down the columns of a very large array read it row by row.
+void stream_rows(ir::Kernel& kernel, const target::Settings& settings);
+
 // Gives each chunk of a loop its own copy of an array that it adds into at scattered places.
 void privatize(ir::Kernel& kernel, const target::Settings& settings);
 

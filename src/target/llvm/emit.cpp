@@ -5,6 +5,7 @@
 
 #include "target/llvm/lifetimes.h"
 #include "target/llvm/order.h"
+#include "target/llvm/prefetch.h"
 #include "target/llvm/values.h"
 
 namespace lanefold::target {
@@ -177,6 +178,7 @@ private:
             raise_if(b.CreateIsNull(memory), statement, statement.operands);
         }
         values_.bind(statement.results[0], memory);
+        allocated_.insert(statement.results[0]);
     }
 
     // Binds the block's yields to `results`.
@@ -236,6 +238,21 @@ private:
                     {body, frame_with(routine.inputs), bound(loop.begin()), bound(loop.end())}));
     }
 
+    void prefetch_for(const Statement& loop) {
+        for (const ColumnWalk& walk : column_walks(loop, allocated_)) {
+            llvm::Value* ahead =
+                b.CreatePtrAdd(values_[walk.address],
+                               b.CreateMul(values_[walk.step], b.getInt64(prefetch_distance)));
+            for (int64_t byte = walk.last - walk.first; byte >= 0;
+                 byte -= values_.machine.cache_line_bytes) {
+                llvm::Value* line = b.CreatePtrAdd(ahead, b.getInt64(walk.first + byte));
+                // For reading, into every level, of data.
+                b.CreateIntrinsic(llvm::Intrinsic::prefetch, {b.getPtrTy()},
+                                  {line, b.getInt32(0), b.getInt32(3), b.getInt32(1)});
+            }
+        }
+    }
+
     void for_loop(const Statement& loop) {
         llvm::Value* begin = values_[loop.begin()];
         llvm::Value* end = values_[loop.end()];
@@ -253,6 +270,8 @@ private:
         b.CreateCondBr(runs, edge_to(top, first), skip);
         enter(top);
         emit(loop.body(), mark, &after);
+
+        prefetch_for(loop);
 
         llvm::PHINode* index = top.phis[0];
         top.phis.erase(top.phis.begin());
@@ -327,6 +346,7 @@ private:
     ValueEmitter values_;
     ir::Placement placement_;
     ir::ValueSet on_stack_;
+    ir::ValueSet allocated_;
     llvm::Function* function_ = nullptr;
     llvm::BasicBlock* on_failure_ = nullptr;
     llvm::Value* details_ = nullptr;
