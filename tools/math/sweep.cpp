@@ -1,7 +1,7 @@
 // The long accuracy sweep. It prints one line of CSV for each function and width, with the worst
 // error of the fused, unfused and fast versions, and fails if any is out of bounds.
 //
-// A float32 function of one operand is tried on every input. SLEEF's float64 version screens the
+// A float32 function of one operand is tried on every input. A float64 version screens the
 // results, and MPFR measures each one that might be the worst so far. All else goes to MPFR.
 #include <dlfcn.h>
 #include <fmt/core.h>
@@ -27,7 +27,7 @@ struct Version {
     Version(const Entry& entry, Scalar type, MathMode math)
         : function(entry.function),
           type(type),
-          compiled(function, type, {.math = math, .copies = 2}),
+          compiled(function, type, {.math = math, .copies = 4}),
           bound(math != MathMode::Fast      ? entry.bound
                 : function == Function::Pow ? INFINITY
                                             : 4) {}
@@ -66,16 +66,26 @@ using Run = std::array<T, run_length>;
 
 double saturated(double x) { return x > 0x1p128 ? 0x1p128 : x < -0x1p128 ? -0x1p128 : x; }
 
+// SLEEF's gamma functions fail on large arguments, which would send all of those to MPFR.
+template <double (*function)(double)>
+__m256d by_c_library(__m256d x) {
+    return _mm256_setr_pd(function(x[0]), function(x[1]), function(x[2]), function(x[3]));
+}
+
 class Screen {
 public:
     explicit Screen(Function function) {
-        const std::string name(function == Function::Gamma ? "tgamma" : name_of(function));
-        const std::string symbol =
-            fmt::format("Sleef_{}d4_u{}avx2", name, function == Function::Erfc ? 15 : 10);
+        if (function == Function::Gamma || function == Function::Lgamma) {
+            four_at_once_ =
+                function == Function::Gamma ? by_c_library<std::tgamma> : by_c_library<std::lgamma>;
+            return;
+        }
+        const std::string symbol = fmt::format("Sleef_{}d4_u{}avx2", name_of(function),
+                                               function == Function::Erfc ? 15 : 10);
         void* library = dlopen("libsleef.so.3", RTLD_NOW);
-        sleef_ =
-            reinterpret_cast<decltype(sleef_)>(library ? dlsym(library, symbol.c_str()) : nullptr);
-        if (!sleef_) throw std::runtime_error(dlerror());
+        four_at_once_ = reinterpret_cast<decltype(four_at_once_)>(
+            library ? dlsym(library, symbol.c_str()) : nullptr);
+        if (!four_at_once_) throw std::runtime_error(dlerror());
     }
 
     void operator()(const Run<float>& x, Run<double>& out) const {
@@ -85,7 +95,7 @@ public:
 private:
     void evaluate(const float* x, double* out, int count) const {
         for (int k = 0; k < count; k += 4)
-            _mm256_storeu_pd(out + k, sleef_(_mm256_cvtps_pd(_mm_loadu_ps(x + k))));
+            _mm256_storeu_pd(out + k, four_at_once_(_mm256_cvtps_pd(_mm_loadu_ps(x + k))));
     }
 
     // Most runs are so smooth that a cubic through four points predicts four others to 38 bits.
@@ -122,7 +132,7 @@ private:
         return true;
     }
 
-    __m256d (*sleef_)(__m256d) = nullptr;
+    __m256d (*four_at_once_)(__m256d) = nullptr;
 };
 
 // Free of branches, so that the loop around it is vectorized.
@@ -138,20 +148,30 @@ bool may_exceed(double error, float actual, double estimate, double least_size) 
     return ((is_close & has_same_sign) | are_nan) == 0;
 }
 
+bool are_identical(const Run<float>& a, const Run<float>& b) {
+    uint32_t difference = 0;
+    for (int k = 0; k < run_length; ++k)
+        difference |= std::bit_cast<uint32_t>(a[k]) ^ std::bit_cast<uint32_t>(b[k]);
+    return difference == 0;
+}
+
 void try_every_float(Versions& versions, uint64_t stride) {
     const Function function = versions[0].function;
     const Screen screen(function);
     Run<float> x{};
     Run<float> actual{};
     Run<double> estimate{};
+    Run<float> nearest{};
     for (uint64_t start = 0; start < uint64_t{1} << 32; start += run_length * stride) {
         for (int k = 0; k < run_length; ++k)
             x[k] = std::bit_cast<float>(static_cast<uint32_t>(start) + k);
         screen(x, estimate);
+        std::copy(estimate.begin(), estimate.end(), nearest.begin());
         const double least_size = std::max(0x1p-126, absolute_below(function, x[0]));
         for (Version& version : versions) {
             version.compiled.run(x.data(), nullptr, actual.data(), run_length);
             const double worst = version.worst;
+            if (worst > 0.5 && are_identical(actual, nearest)) continue;
             int64_t suspects = 0;
             for (int k = 0; k < run_length; ++k)
                 suspects += may_exceed(worst, actual[k], estimate[k], least_size);
