@@ -32,9 +32,13 @@ struct Version {
                 : function == Function::Pow ? INFINITY
                                             : 4) {}
 
-    void measure(double x, double y, double actual, long double expected) {
-        const double error = ulp_error(type, actual, expected, absolute_below(function, x));
-        if (error > worst) std::tie(worst, worst_x, worst_y) = std::tuple(error, x, y);
+    double error(double x, double actual, long double expected) const {
+        return ulp_error(type, actual, expected, absolute_below(function, x));
+    }
+
+    void measure(double x, double y, double actual) {
+        const double found = error(x, actual, reference(function, x, y));
+        if (found > worst) std::tie(worst, worst_x, worst_y) = std::tuple(found, x, y);
     }
 
     Function function;
@@ -48,15 +52,42 @@ struct Version {
 
 using Versions = std::deque<Version>;
 
-void sample(Versions& versions, const Inputs& inputs) {
-    std::vector<long double> expected;
-    expected.reserve(inputs.x.size());
-    for (size_t k = 0; k < inputs.x.size(); ++k)
-        expected.push_back(reference(versions[0].function, inputs.x[k], inputs.y[k]));
-    for (Version& version : versions) {
-        const std::vector<double> actual = version.compiled(inputs);
-        for (size_t k = 0; k < actual.size(); ++k)
-            version.measure(inputs.x[k], inputs.y[k], actual[k], expected[k]);
+// The C library's long double version of a function, where it has one.
+class LongDouble {
+public:
+    explicit LongDouble(Function function) : function_(function) {
+        const std::string_view name = function == Function::Gamma    ? "tgamma"
+                                      : function == Function::PowInt ? "pow"
+                                                                     : name_of(function);
+        if (function != Function::Ldexp)
+            address_ = dlsym(RTLD_DEFAULT, fmt::format("{}l", name).c_str());
+    }
+
+    long double operator()(double x, double y) const {
+        if (!address_) return reference(function_, x, y);
+        if (arity(function_) == 1)
+            return reinterpret_cast<long double (*)(long double)>(address_)(x);
+        return reinterpret_cast<long double (*)(long double, long double)>(address_)(x, y);
+    }
+
+private:
+    Function function_;
+    void* address_ = nullptr;
+};
+
+void sample(Versions& versions, const Inputs& inputs, bool is_screened) {
+    const Function function = versions[0].function;
+    const LongDouble screen(function);
+    std::vector<std::vector<double>> actual;
+    for (const Version& version : versions) actual.push_back(version.compiled(inputs));
+    for (size_t k = 0; k < inputs.x.size(); ++k) {
+        const double x = inputs.x[k];
+        const double y = inputs.y[k];
+        const long double estimate = is_screened ? screen(x, y) : reference(function, x, y);
+        for (size_t v = 0; v < versions.size(); ++v) {
+            if (versions[v].error(x, actual[v][k], estimate) > versions[v].worst)
+                versions[v].measure(x, y, actual[v][k]);
+        }
     }
 }
 
@@ -178,17 +209,17 @@ void try_every_float(Versions& versions, uint64_t stride) {
             for (int k = 0; k < run_length && suspects > 0; ++k) {
                 if (may_exceed(version.worst, actual[k], estimate[k], least_size) &&
                     std::isfinite(version.worst))
-                    version.measure(x[k], 0, actual[k], reference(function, x[k], 0));
+                    version.measure(x[k], 0, actual[k]);
             }
         }
     }
 }
 
-bool sweep(const Entry& entry, Scalar type, uint64_t samples, uint64_t stride) {
+bool sweep(const Entry& entry, Scalar type, uint64_t samples, uint64_t stride, bool is_screened) {
     Versions versions;
     for (const MathMode math : {MathMode::Accurate, MathMode::Reproducible, MathMode::Fast})
         versions.emplace_back(entry, type, math);
-    sample(versions, special_inputs(entry.function, type));
+    sample(versions, special_inputs(entry.function, type), false);
     uint64_t tried = 0;
     if (type == Scalar::F32 && arity(entry.function) == 1) {
         try_every_float(versions, stride);
@@ -196,7 +227,7 @@ bool sweep(const Entry& entry, Scalar type, uint64_t samples, uint64_t stride) {
     } else {
         constexpr uint64_t batch = 10'000;
         for (; tried < samples; tried += batch)
-            sample(versions, random_inputs(entry, type, batch, tried));
+            sample(versions, random_inputs(entry, type, batch, tried), is_screened);
     }
     fmt::print("{},{},{}", name_of(entry.function), to_string(ir::Type(type)), tried);
     for (const Version& version : versions) {
@@ -219,6 +250,7 @@ int main(int argc, char** argv) {
     std::vector<int> widths = {32, 64};
     uint64_t samples = 10'000'000;
     uint64_t stride = 1;
+    bool is_screened = false;
     std::vector<std::string> known;
     for (const auto& entry : math_tools::catalog()) known.emplace_back(name_of(entry.function));
 
@@ -228,6 +260,8 @@ int main(int argc, char** argv) {
     app.add_option("--samples", samples, "Inputs for each function that is not tried on all");
     app.add_option("--stride", stride, "Try only one in so many float32 inputs")
         ->check(CLI::Range(1, 1 << 20));
+    app.add_flag("--screen", is_screened,
+                 "Ask MPFR only about samples that look the worst in long double");
     CLI11_PARSE(app, argc, argv);
 
     bool is_within_bounds = true;
@@ -236,8 +270,9 @@ int main(int argc, char** argv) {
         const auto& entry =
             math_tools::catalog()[std::find(known.begin(), known.end(), name) - known.begin()];
         for (const int width : widths)
-            is_within_bounds &= math_tools::sweep(
-                entry, width == 32 ? ir::Scalar::F32 : ir::Scalar::F64, samples, stride);
+            is_within_bounds &=
+                math_tools::sweep(entry, width == 32 ? ir::Scalar::F32 : ir::Scalar::F64, samples,
+                                  stride, is_screened);
     }
     return is_within_bounds ? 0 : 1;
 }
