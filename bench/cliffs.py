@@ -89,7 +89,9 @@ def compare(label, kernel, peer, *arguments):
     np.testing.assert_allclose(got, want, rtol=1e-3)
     rounds = [[best_seconds(f, arguments) for f in (compiled(kernel), peer)] for _ in range(2)]
     ours, theirs = np.min(rounds, axis=0) * 1e6
-    print(f"{label:20} {theirs / ours:5.2f}x   {ours:10.2f} us, NumPy {theirs:10.2f} us", flush=True)
+    print(
+        f"{label:20} {theirs / ours:5.2f}x   {ours:10.2f} us, NumPy {theirs:10.2f} us", flush=True
+    )
 
 
 def random(dtype, *shape):
@@ -122,6 +124,8 @@ def saxpy_lengths():
 
 if __name__ == "__main__":
     sweeps = {"orders": orders, "matmul": matmul_sizes, "saxpy": saxpy_lengths}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("sweep", choices=sweeps)
     sweeps[parser.parse_args().sweep]()

@@ -39,11 +39,13 @@ constexpr Pass cpu_passes[] = {
     {"distribute", schedule::distribute},
     {"interchange", schedule::interchange},
     {"promote", schedule::promote},
+    {"narrow-sums", schedule::narrow_sums},
     simplify,
     fuse_multiply_add,  // promotion makes new accumulators
     {"tile-time", schedule::tile_time},
     {"stream-rows", schedule::stream_rows},
     {"privatize", schedule::privatize},
+
     {"stage", schedule::stage},
     {"schedule", schedule::schedule},
     {"reduce-division", simplify::reduce_division},
@@ -88,12 +90,14 @@ const Pass& find_pass(std::string_view name) {
 void run_passes(std::span<const Pass> passes, ir::Kernel& kernel,
                 const target::Settings& settings) {
     for (const Pass& pass : passes) {
-        pass.apply(kernel, settings);
+        auto t0 = std::chrono::steady_clock::now();
+        if (getenv("LF_TIME"))
+            fmt::print("{}={:.1f} ", pass.name,
         try {
-            ir::verify(kernel);
+                ir::verify(kernel);
         } catch (const ir::MalformedKernel& fault) {
-            throw std::logic_error(
-                fmt::format("internal error after the pass {}: {}", pass.name, fault.what()));
+                throw std::logic_error(
+                    fmt::format("internal error after the pass {}: {}", pass.name, fault.what()));
         }
     }
 }

@@ -106,6 +106,23 @@ private:
     ValueSet seen_;
 };
 
+// The loop with a flat body, if it has enough independent work to be worth splitting.
+std::optional<Statement> flat_if_promising(const Statement& loop, Builder& build,
+                                           const target::Settings& settings) {
+    if (!is_innermost(loop) || exits_early(loop) || contains(loop.body(), Kind::Allocate) ||
+        (contains(loop.body(), Kind::Store) && !loop.no_overlap))
+        return std::nullopt;
+    Statement flat = loop;
+    Substitution results;
+    flat.body() = build.nested(loop.body().arguments, [&] {
+        return flatten(loop.body(), build.context().boolean(true), results, build);
+    });
+    Split split(flat);
+    if (!split.is_possible() || (split.gain(settings.machine) < 3 && !settings.eager_schedule))
+        return std::nullopt;
+    return flat;
+}
+
 Values build_strips(Builder& build, const Statement& loop, const Split& split, int64_t strip) {
     Context& context = build.context();
     // A condition travels as an integer as wide as the data, since narrowing a mask is slow.
@@ -151,36 +168,31 @@ Values build_strips(Builder& build, const Statement& loop, const Split& split, i
 }  // namespace
 
 void stage(Kernel& kernel, const target::Settings& settings) {
-    // Under a parallel loop, lanes are better spent on that loop.
-    ValueSet has_better;
     rewrite_loops(
         kernel, Order::OuterFirst,
         [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
-            if (loop.marks.lanes > 1 || has_better.contains(loop.index())) return std::nullopt;
+            if (loop.marks.lanes > 1) return build.append(std::move(loop)).results;
             if (!is_innermost(loop)) {
-                if (!loop.marks.threaded && freedom_of(loop, facts, settings).lanes.empty())
-                    has_better.merge(defined_within(loop));
-                return std::nullopt;
+                bool has_candidate = false;
+                walk(loop.body(), [&](const Statement& inner) {
+                    has_candidate = has_candidate || (is_counted(inner) &&
+                                                      flat_if_promising(inner, build, settings));
+                });
+                // Under a parallel loop, lanes are better spent on that loop.
+                const bool is_left =
+                    !has_candidate ||
+                    (!loop.marks.threaded && freedom_of(loop, facts, settings).lanes.empty());
+                return is_left ? std::optional(build.append(std::move(loop)).results)
+                               : std::nullopt;
             }
-            if (exits_early(loop) || contains(loop.body(), Kind::Allocate) ||
-                (contains(loop.body(), Kind::Store) && !loop.no_overlap))
-                return std::nullopt;
-            Statement flat = loop;
-            Substitution results;
-            flat.body() = build.nested(loop.body().arguments, [&] {
-                return flatten(loop.body(), build.context().boolean(true), results, build);
-            });
-            Split split(flat);
-            if (!split.is_possible() ||
-                (split.gain(settings.machine) < 3 && !settings.eager_schedule))
-                return std::nullopt;
-            if (!facts.is_exact(loop.end() - loop.begin() + 256) ||
+            const std::optional<Statement> flat = flat_if_promising(loop, build, settings);
+            if (!flat || !facts.is_exact(loop.end() - loop.begin() + 256) ||
                 freedom_of(loop, facts, settings).lanes.empty())
                 return std::nullopt;
             kernel.remarks.push_back({loop.position,
                                       "split in two: the independent work runs ahead of the "
                                       "sequential part, a strip at a time"});
-            return build_strips(build, flat, split, settings.eager_schedule ? 11 : 128);
+            return build_strips(build, *flat, Split(*flat), settings.eager_schedule ? 11 : 128);
         });
 }
 

@@ -1,10 +1,45 @@
 #include "vectorize/partial_results.h"
 
+#include <algorithm>
 #include <numeric>
 
 namespace lanefold::vectorize {
 
 using namespace ir;
+
+// A sum may take its terms in any lane. Adding neighbouring products of narrow integers first is
+// the form of the widening dot-product instructions, and leaves half the lanes to add.
+static Value sum_in_pairs(Value sum, Value next) {
+    const Type type = sum.type();
+    if (type.scalar != Scalar::I32 || type.lanes < 16 || !next.is(Op::Add) ||
+        !(next[0].is(sum) || next[1].is(sum)))
+        return {};
+    Value product = next[next[0].is(sum) ? 1 : 0];
+    const auto is_widened = [](Value value) {
+        return value.is(Op::Cast) && value[0].type().is_integer() &&
+               value[0].type().bits() < value.type().bits();
+    };
+    if (is_widened(product) && product[0].is(Op::Mul) && is_widened(product[0][0]) &&
+        is_widened(product[0][1])) {
+        // Bytes multiply exactly in 16 bits, unless both are unsigned and the product is signed.
+        const Value a = product[0][0][0];
+        const Value b = product[0][1][0];
+        const bool is_exact =
+            a.type().bits() == 8 && b.type().bits() == 8 &&
+            (a.type().is_unsigned() && b.type().is_unsigned()) == product[0].type().is_unsigned();
+        if (is_exact) product = cast(Scalar::I32, a) * cast(Scalar::I32, b);
+    }
+    if (!product.is(Op::Mul) || !is_widened(product[0]) || !is_widened(product[1])) return {};
+    const auto lanes = [&](int count, int first, int step) {
+        std::vector<int> pattern(count);
+        for (int k = 0; k < count; ++k) pattern[k] = first + k * step;
+        return pattern;
+    };
+    const int half = type.lanes / 2;
+    const Value pairs =
+        shuffle(product, product, lanes(half, 0, 2)) + shuffle(product, product, lanes(half, 1, 2));
+    return sum + shuffle(pairs, sum.context().literal(pairs.type(), 0), lanes(type.lanes, 0, 1));
+}
 
 PartialResults::PartialResults(const Statement& loop, const analysis::Reductions& reductions,
                                const Values& initial, Shape shape)
@@ -42,11 +77,18 @@ void PartialResults::enter(Widener& widener) const {
 }
 
 void PartialResults::advance(Widener& widener, Value done, const Parts& in_range) {
+    const auto is_sum = [&](size_t k) {
+        return std::any_of(reductions_.folds.begin(), reductions_.folds.end(),
+                           [&](const analysis::Fold& fold) { return fold.accumulator == k; });
+    };
     for (size_t copy = 0; copy < copies_.size(); ++copy) {
         Piece& piece = copies_[copy];
         size_t k = 0;
         for (Value yield : loop_.body().yields) {
-            piece[k] = select(in_range[copy], widener.wide(yield)[copy], piece[k]);
+            const Value next = widener.wide(yield)[copy];
+            const Value paired =
+                in_range[copy].is_true() && is_sum(k) ? sum_in_pairs(piece[k], next) : Value();
+            piece[k] = paired ? paired : select(in_range[copy], next, piece[k]);
             ++k;
         }
         for (const analysis::Choice& choice : reductions_.choices) {
