@@ -90,14 +90,12 @@ const Pass& find_pass(std::string_view name) {
 void run_passes(std::span<const Pass> passes, ir::Kernel& kernel,
                 const target::Settings& settings) {
     for (const Pass& pass : passes) {
-        auto t0 = std::chrono::steady_clock::now();
-        if (getenv("LF_TIME"))
-            fmt::print("{}={:.1f} ", pass.name,
+        pass.apply(kernel, settings);
         try {
-                ir::verify(kernel);
+            ir::verify(kernel);
         } catch (const ir::MalformedKernel& fault) {
-                throw std::logic_error(
-                    fmt::format("internal error after the pass {}: {}", pass.name, fault.what()));
+            throw std::logic_error(
+                fmt::format("internal error after the pass {}: {}", pass.name, fault.what()));
         }
     }
 }
