@@ -21,3 +21,26 @@ def make_kernel(
     disabled: bool,
     /,
 ) -> Kernel: ...
+
+class sass:  # a submodule
+    class Error(Exception): ...
+    class CannotFix(Error): ...
+
+    @staticmethod
+    def check(
+        input: bytes, is_text: bool, strict: bool, architecture: str, progress: object, /
+    ) -> tuple[bytes, bytes]: ...
+    @staticmethod
+    def show(
+        input: bytes,
+        is_text: bool,
+        strict: bool,
+        architecture: str,
+        progress: object,
+        json: bool,
+        /,
+    ) -> bytes: ...
+    @staticmethod
+    def fix(file: bytes, output: bytes, strict: bool, architecture: str, /) -> int: ...
+    @staticmethod
+    def fix_text(text: bytes, strict: bool, architecture: str, /) -> bytes: ...

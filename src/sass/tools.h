@@ -1,0 +1,29 @@
+// Finds and runs NVIDIA's programs. No shell is involved.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lanefold/sass.h"
+
+namespace lanefold::sass {
+
+// The program ran and refused its input. The message is the program's own.
+struct ToolFailed : Error {
+    using Error::Error;
+};
+
+// Looks in LANEFOLD_CUDA_BIN alone if that is set. Otherwise in NVIDIA's Python packages (beside
+// Lanefold, or in the active virtual environment), on PATH, and in the CUDA toolkit. Throws an
+// Error that says what to install.
+std::filesystem::path find_tool(std::string_view name);
+
+// Passes the standard output to `take` as it arrives. Runs in `folder` unless that is empty.
+void run_tool(std::string_view name, std::vector<std::string> arguments,
+              const std::function<void(std::string_view)>& take = {},
+              const std::filesystem::path& folder = {});
+
+}  // namespace lanefold::sass

@@ -1,0 +1,82 @@
+"""Samples kernels from CUDA libraries and saves their listings, for the long sweeps.
+
+    python tools/sass/corpus.py OUT /usr/local/cuda/lib64/libcu{blas,rand,solver,sparse}.so
+
+A third of the cubins go to OUT/held-out and the rest to OUT/tuning. The split follows the
+kernels' names, so the builds of one source file for different architectures stay together.
+"""
+
+import argparse
+import random
+import re
+import shutil
+import struct
+import subprocess
+import sysconfig
+import tempfile
+import zlib
+from pathlib import Path
+
+ARCHITECTURES = ["sm_86", "sm_80", "sm_89", "sm_90"]
+
+
+def tool(name):
+    packaged = Path(sysconfig.get_path("purelib"), "nvidia/cu13/bin")
+    return shutil.which(name, path=packaged) or name
+
+
+def kernels_in(cubin):
+    """Yields the name, symbol index and instruction count of each code section."""
+    data = cubin.read_bytes()
+    (table,) = struct.unpack_from("<Q", data, 0x28)
+    count, names = struct.unpack_from("<HH", data, 0x3C)
+    sections = [struct.unpack_from("<IIQQQQII", data, table + 64 * i) for i in range(count)]
+    for name, _, _, _, _, size, _, info in sections:
+        start = sections[names][4] + name
+        title = data[start : data.index(0, start)]
+        if title.startswith(b".text."):
+            yield title, info & 0xFFFFFF, size // 16
+
+
+def save_sample(cubin, options):
+    """Disassembles some of a cubin's kernels, and returns how many."""
+    kernels = list(kernels_in(cubin))
+    small = [symbol for _, symbol, size in kernels if size <= options.longest]
+    if not small:
+        return 0
+    chosen = random.Random(cubin.name).sample(small, min(len(small), options.per_cubin))
+    part = "held-out" if zlib.crc32(min(kernels)[0]) % 3 == 0 else "tuning"
+    saved = options.out / part / f"{cubin.stem}.sass"
+    if not saved.exists():
+        command = [tool("nvdisasm"), "-c", "-hex", "-fun", ",".join(map(str, chosen)), cubin]
+        listing = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+        saved.parent.mkdir(parents=True, exist_ok=True)
+        saved.write_bytes(re.sub(rb"  +", b" ", listing))
+    return len(chosen)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("out", type=Path)
+    parser.add_argument("libraries", type=Path, nargs="+")
+    parser.add_argument("--kernels", type=int, default=4500, help="for each architecture")
+    parser.add_argument("--per-cubin", type=int, default=30)
+    parser.add_argument("--longest", type=int, default=10_000, help="in instructions")
+    parser.add_argument("--architectures", nargs="+", default=ARCHITECTURES)
+    options = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as folder:
+        for library in options.libraries:
+            command = [tool("cuobjdump"), "-xelf", "sm_8,sm_90", library.absolute()]
+            subprocess.run(command, check=True, cwd=folder, stdout=subprocess.DEVNULL)
+        for architecture in options.architectures:
+            cubins = sorted(Path(folder).glob(f"*.{architecture}.cubin"))
+            random.Random(architecture).shuffle(cubins)
+            saved = 0
+            while cubins and saved < options.kernels:
+                saved += save_sample(cubins.pop(), options)
+            print(f"{architecture}: {saved} kernels", flush=True)
+
+
+if __name__ == "__main__":
+    main()
