@@ -20,7 +20,7 @@ def block_match(frame, block, out):
             total = 0
             for v in range(block.shape[0]):
                 for u in range(block.shape[1]):
-                    total += abs(int(frame[y + v, x + u]) - int(block[v, u]))
+                    total += abs(np.int64(frame[y + v, x + u]) - np.int64(block[v, u]))
             out[y, x] = total
 
 
@@ -56,10 +56,10 @@ def life(cells, out):
     rows, cols = cells.shape
     for y in prange(rows):
         for x in range(cols):
-            around = -int(cells[y, x])
+            around = -np.int64(cells[y, x])
             for dy in range(-1, 2):
                 for dx in range(-1, 2):
-                    around += int(cells[(y + dy) % rows, (x + dx) % cols])
+                    around += np.int64(cells[(y + dy) % rows, (x + dx) % cols])
             out[y, x] = 1 if around == 3 or (around == 2 and cells[y, x] == 1) else 0
 
 

@@ -39,6 +39,7 @@ constexpr Pass cpu_passes[] = {
     {"distribute", schedule::distribute},
     {"interchange", schedule::interchange},
     {"promote", schedule::promote},
+    {"split-at-pivot", schedule::split_at_pivot},
     {"narrow-sums", schedule::narrow_sums},
     simplify,
     fuse_multiply_add,  // promotion makes new accumulators

@@ -84,7 +84,8 @@ public:
         for (const auto& other : bounds) cycles += 0.04 * other.first;
         cycles += step.stalls + 0.25;
         cycles *= 1 + 0.12 * std::max(0.0, step.registers - machine_.vector_registers);
-        cycles *= 1 + step.instructions() / 2500;  // code is compile time too
+        // Code is compile time too, so more of it must earn its place.
+        cycles *= (1 + step.instructions() / 2500) * (tile_.rows > 1 ? 1.08 : 1);
         return {cycles, bound, cycles};
     }
 
@@ -227,10 +228,11 @@ private:
         const auto is_temporary = [&](const Operation& operation) {
             return !operation.value.is(Op::Fma);
         };
-        step.registers +=
-            1 +
-            std::min<double>(
-                3, std::count_if(loop.operations.begin(), loop.operations.end(), is_temporary) / 2);
+        // Copies advance together, so each has its own temporaries.
+        const auto temporaries =
+            std::count_if(loop.operations.begin(), loop.operations.end(), is_temporary);
+        step.registers += 1 + std::min<long>(2, temporaries / 2) +
+                          std::min<long>(3, temporaries / 5) * tile_.copies * tile_.rows;
     }
 
     double steps_of(int number) const {

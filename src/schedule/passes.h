@@ -18,6 +18,9 @@ void specialize_strides(ir::Kernel& kernel, const target::Settings& settings);
 // Splits a parallel loop between its inner loops, where one of them has reuse to gain from it.
 void distribute(ir::Kernel& kernel, const target::Settings& settings);
 
+// Cuts a loop around the one iteration that writes an element which every iteration reads.
+void split_at_pivot(ir::Kernel& kernel, const target::Settings& settings);
+
 // Adds up small integers in 32 bits, a block of iterations at a time.
 void narrow_sums(ir::Kernel& kernel, const target::Settings& settings);
 

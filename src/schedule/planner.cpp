@@ -156,7 +156,11 @@ private:
             inner = nest_[inner].children[0];
             consider_sizes(loop, inner, loop, best);
         }
-        if (may_jam(loop, -1)) consider_rows(loop, {.jam_loop = loop}, best);
+        // Scalar copies overlap only where no branch parts them.
+        const std::vector<int> inside = nest_.within(loop);
+        const bool is_straight = std::all_of(
+            inside.begin(), inside.end(), [&](int inner) { return nest_[inner].branches.empty(); });
+        if (is_straight && may_jam(loop, -1)) consider_rows(loop, {.jam_loop = loop}, best);
         return best;
     }
 
