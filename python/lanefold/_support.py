@@ -1,7 +1,6 @@
 """What the extension module asks of Python when it compiles, or meets a rare kind of argument."""
 
 from __future__ import annotations
-
 import __future__
 
 import ast
@@ -80,7 +79,9 @@ def _meaning(code: types.CodeType) -> list[object]:
     meaning: list[object] = []
     for each in _codes(code):
         meaning.append((each.co_name, each.co_varnames))
-        meaning += [repr(c) for c in each.co_consts if not isinstance(c, types.CodeType | frozenset)]
+        meaning += [
+            repr(c) for c in each.co_consts if not isinstance(c, types.CodeType | frozenset)
+        ]
         for step in dis.get_instructions(each):
             if step.opname not in _CALL_PLUMBING:
                 operand = step.argval if step.opcode in dis.hasname else step.arg
@@ -108,10 +109,14 @@ def _defines(node: Any, code: types.CodeType) -> bool:
         return bool(node.name == code.co_name and first_line == code.co_firstlineno)
     body = node.body
     span = (body.lineno, body.end_lineno, body.col_offset, body.end_col_offset)
-    return code.co_name == "<lambda>" and node.lineno == code.co_firstlineno and all(
-        (span[0], span[2]) <= (line, column) and (last, end) <= (span[1], span[3])  # type: ignore[operator]
-        for line, last, column, end in code.co_positions()
-        if column and end
+    return (
+        code.co_name == "<lambda>"
+        and node.lineno == code.co_firstlineno
+        and all(
+            (span[0], span[2]) <= (line, column) and (last, end) <= (span[1], span[3])
+            for line, last, column, end in code.co_positions()
+            if column and end
+        )
     )
 
 

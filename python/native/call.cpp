@@ -21,15 +21,20 @@ using Kind = Datum::Kind;
 constexpr int max_tuple_depth = 32;
 
 // In the order of ir::Scalar.
-constexpr int type_numbers[] = {NPY_BOOL,   NPY_INT8,   NPY_INT16,  NPY_INT32,   NPY_INT64,  NPY_UINT8,
-                                NPY_UINT16, NPY_UINT32, NPY_UINT64, NPY_FLOAT32, NPY_FLOAT64};
+constexpr int type_numbers[] = {NPY_BOOL,   NPY_INT8,    NPY_INT16,  NPY_INT32,
+                                NPY_INT64,  NPY_UINT8,   NPY_UINT16, NPY_UINT32,
+                                NPY_UINT64, NPY_FLOAT32, NPY_FLOAT64};
 
 void load_numpy() {
     if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
 }
 
-PyArrayObject* as_array(nb::handle object) { return reinterpret_cast<PyArrayObject*>(object.ptr()); }
-PyArray_Descr* as_dtype(nb::handle object) { return reinterpret_cast<PyArray_Descr*>(object.ptr()); }
+PyArrayObject* as_array(nb::handle object) {
+    return reinterpret_cast<PyArrayObject*>(object.ptr());
+}
+PyArray_Descr* as_dtype(nb::handle object) {
+    return reinterpret_cast<PyArray_Descr*>(object.ptr());
+}
 PyArray_Descr* new_dtype(Scalar scalar) { return PyArray_DescrFromType(type_numbers[int(scalar)]); }
 
 std::optional<Scalar> scalar_of(const PyArray_Descr* dtype) {
@@ -39,7 +44,8 @@ std::optional<Scalar> scalar_of(const PyArray_Descr* dtype) {
     if (number == NPY_FLOAT64) return Scalar::F64;
     if (number == NPY_BOOL) return Scalar::Bool;
     if (!PyTypeNum_ISINTEGER(number)) return {};
-    return ir::integer_scalar(8 * static_cast<int>(PyDataType_ELSIZE(dtype)), PyTypeNum_ISSIGNED(number));
+    return ir::integer_scalar(8 * static_cast<int>(PyDataType_ELSIZE(dtype)),
+                              PyTypeNum_ISSIGNED(number));
 }
 
 std::string text_of(nb::handle object) { return nb::str(object).c_str(); }
@@ -51,7 +57,9 @@ uint64_t tag(Kind kind, uint64_t details = 0) { return static_cast<uint64_t>(kin
 int unit_axis_of(PyArrayObject* array) {
     int axis = PyArray_NDIM(array) - 1;
     if (PyArray_IS_C_CONTIGUOUS(array)) return axis;
-    while (axis >= 0 && (PyArray_STRIDE(array, axis) != PyArray_ITEMSIZE(array) || PyArray_DIM(array, axis) == 1)) --axis;
+    while (axis >= 0 && (PyArray_STRIDE(array, axis) != PyArray_ITEMSIZE(array) ||
+                         PyArray_DIM(array, axis) == 1))
+        --axis;
     return axis;
 }
 
@@ -83,12 +91,14 @@ public:
 private:
     static nb::object number(const Datum& datum, uint64_t bits) {
         if (!datum.weak) {
-            const nb::object dtype = nb::steal(reinterpret_cast<PyObject*>(new_dtype(datum.scalar)));
+            const nb::object dtype =
+                nb::steal(reinterpret_cast<PyObject*>(new_dtype(datum.scalar)));
             return checked(PyArray_Scalar(&bits, as_dtype(dtype), nullptr));
         }
         if (datum.scalar == Scalar::Bool) return nb::bool_(bits != 0);
-        return checked(datum.scalar == Scalar::F64 ? PyFloat_FromDouble(std::bit_cast<double>(bits))
-                                                   : PyLong_FromLongLong(static_cast<int64_t>(bits)));
+        return checked(datum.scalar == Scalar::F64
+                           ? PyFloat_FromDouble(std::bit_cast<double>(bits))
+                           : PyLong_FromLongLong(static_cast<int64_t>(bits)));
     }
 
     nb::object sequence(const Datum& datum) {
@@ -108,8 +118,10 @@ private:
         }
         for (ir::Allocation& allocation : outcome_.allocations) {
             if (!allocation.memory || !allocation.holds(address)) continue;
-            const nb::capsule capsule(allocation.memory.get(), [](void* memory) noexcept { std::free(memory); });
-            capsules_.emplace_back(reinterpret_cast<uint64_t>(allocation.memory.release()), allocation.bytes, capsule);
+            const nb::capsule capsule(allocation.memory.get(),
+                                      [](void* memory) noexcept { std::free(memory); });
+            capsules_.emplace_back(reinterpret_cast<uint64_t>(allocation.memory.release()),
+                                   allocation.bytes, capsule);
             return capsule;
         }
         return {};
@@ -122,13 +134,15 @@ private:
             const int64_t reach = (PyArray_DIM(array, axis) - 1) * PyArray_STRIDE(array, axis);
             (reach < 0 ? low : high) += reach;
         }
-        const auto offset = static_cast<int64_t>(address - reinterpret_cast<uint64_t>(PyArray_DATA(array)));
+        const auto offset =
+            static_cast<int64_t>(address - reinterpret_cast<uint64_t>(PyArray_DATA(array)));
         return PyArray_SIZE(array) > 0 && low <= offset && offset <= high;
     }
 
     static bool is_same_view(PyArrayObject* array, const Datum& datum, const uint64_t* lanes) {
         bool same = reinterpret_cast<uint64_t>(PyArray_DATA(array)) == lanes[0] &&
-                    PyArray_NDIM(array) == datum.rank && scalar_of(PyArray_DESCR(array)) == datum.scalar &&
+                    PyArray_NDIM(array) == datum.rank &&
+                    scalar_of(PyArray_DESCR(array)) == datum.scalar &&
                     static_cast<bool>(PyArray_ISWRITEABLE(array)) != datum.read_only;
         for (int axis = 0; same && axis < datum.rank; ++axis) {
             same = PyArray_DIM(array, axis) == npy_intp(lanes[1 + axis]) &&
@@ -151,7 +165,8 @@ private:
         nb::object view = checked(PyArray_NewFromDescr(
             &PyArray_Type, new_dtype(datum.scalar), datum.rank, extents, extents + datum.rank,
             reinterpret_cast<void*>(lanes[0]), datum.read_only ? 0 : NPY_ARRAY_WRITEABLE, nullptr));
-        if (PyArray_SetBaseObject(as_array(view), base.release().ptr()) < 0) throw nb::python_error();
+        if (PyArray_SetBaseObject(as_array(view), base.release().ptr()) < 0)
+            throw nb::python_error();
         return view;
     }
 
@@ -163,7 +178,9 @@ private:
 
 }  // namespace
 
-nb::object support(const char* name) { return nb::module_::import_("lanefold._support").attr(name); }
+nb::object support(const char* name) {
+    return nb::module_::import_("lanefold._support").attr(name);
+}
 
 Datum Call::describe(PyObject* object, bool constant, Describer& describer) {
     Datum datum;
@@ -196,7 +213,11 @@ void Call::add_unsupported(const std::string& what, Datum* datum) {
 void Call::add_number(Scalar scalar, bool weak, Int128 bits, bool constant, Datum* datum) {
     key.push_back(tag(Kind::Number, int(scalar) << 1 | weak));
     if (datum) {
-        *datum = {.kind = Kind::Number, .lane = constant ? -1 : int(lanes.size()), .scalar = scalar, .weak = weak, .constant = bits};
+        *datum = {.kind = Kind::Number,
+                  .lane = constant ? -1 : int(lanes.size()),
+                  .scalar = scalar,
+                  .weak = weak,
+                  .constant = bits};
     }
     (constant ? key : lanes).push_back(static_cast<uint64_t>(bits));
     if (constant) key.push_back(static_cast<uint64_t>(bits >> 64));
@@ -206,16 +227,25 @@ void Call::add_array(nb::object object, Datum* datum) {
     PyArrayObject* array = as_array(object);
     const auto scalar = scalar_of(PyArray_DESCR(array));
     const int rank = PyArray_NDIM(array);
-    if (!scalar) return add_unsupported("an array of dtype " + text_of(object.attr("dtype")), datum);
-    if (rank > int{ir::max_rank}) return add_unsupported(fmt::format("an array of more than {} axes", ir::max_rank), datum);
+    if (!scalar)
+        return add_unsupported("an array of dtype " + text_of(object.attr("dtype")), datum);
+    if (rank > int{ir::max_rank})
+        return add_unsupported(fmt::format("an array of more than {} axes", ir::max_rank), datum);
     for (int axis = 0; axis < rank; ++axis) {
-        if (PyArray_DIM(array, axis) > ir::max_extent) return add_unsupported("an array with an axis longer than 2**48", datum);
+        if (PyArray_DIM(array, axis) > ir::max_extent)
+            return add_unsupported("an array with an axis longer than 2**48", datum);
     }
     const int unit_axis = unit_axis_of(array);
     const bool read_only = !PyArray_ISWRITEABLE(array);
-    key.push_back(tag(Kind::Array, int(*scalar) | rank << 8 | (unit_axis + 1) << 16 | read_only << 24));
+    key.push_back(
+        tag(Kind::Array, int(*scalar) | rank << 8 | (unit_axis + 1) << 16 | read_only << 24));
     if (datum) {
-        *datum = {.kind = Kind::Array, .lane = int(lanes.size()), .scalar = *scalar, .rank = rank, .unit_axis = unit_axis, .read_only = read_only};
+        *datum = {.kind = Kind::Array,
+                  .lane = int(lanes.size()),
+                  .scalar = *scalar,
+                  .rank = rank,
+                  .unit_axis = unit_axis,
+                  .read_only = read_only};
     }
     lanes.push_back(reinterpret_cast<uint64_t>(PyArray_DATA(array)));
     for (int axis = 0; axis < rank; ++axis) lanes.push_back(PyArray_DIM(array, axis));
@@ -231,26 +261,32 @@ bool Call::add_plain(PyObject* object, bool constant, Datum* datum) {
         int overflow = 0;
         std::optional<Int128> value = PyLong_AsLongLongAndOverflow(object, &overflow);
         if (overflow && !constant) {
-            PyErr_Format(PyExc_OverflowError, "%S does not fit the 64 bits that a Python int has in a kernel", object);
+            PyErr_Format(PyExc_OverflowError,
+                         "%S does not fit the 64 bits that a Python int has in a kernel", object);
             throw nb::python_error();
         }
         if (overflow) value = wide_integer(object);
         if (!value) return add_unsupported("an int of more than 128 bits", datum), true;
-        add_number(PyBool_Check(object) ? Scalar::Bool : Scalar::I64, true, *value, constant, datum);
+        add_number(PyBool_Check(object) ? Scalar::Bool : Scalar::I64, true, *value, constant,
+                   datum);
     } else if (PyFloat_CheckExact(object)) {
-        add_number(Scalar::F64, true, std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(object)), constant, datum);
+        add_number(Scalar::F64, true, std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(object)), constant,
+                   datum);
     } else if (object == Py_None) {
         key.push_back(tag(Kind::None));
     } else if (PyUnicode_Check(object)) {
         add_text(object);
         if (datum) *datum = Datum::named(Kind::Text, PyUnicode_AsUTF8(object));
     } else if (PyArray_IsScalar(object, Generic)) {
-        const nb::object dtype = checked(reinterpret_cast<PyObject*>(PyArray_DescrFromScalar(object)));
+        const nb::object dtype =
+            checked(reinterpret_cast<PyObject*>(PyArray_DescrFromScalar(object)));
         const auto scalar = scalar_of(as_dtype(dtype));
         if (!scalar) return add_unsupported("a scalar of dtype " + text_of(dtype), datum), true;
         uint64_t bits = 0;
         PyArray_ScalarAsCtype(object, &bits);
-        add_number(*scalar, false, ir::Type(*scalar).is_signed() ? ir::normalize(*scalar, bits) : bits, constant, datum);
+        add_number(*scalar, false,
+                   ir::Type(*scalar).is_signed() ? ir::normalize(*scalar, bits) : bits, constant,
+                   datum);
     } else {
         return false;
     }
@@ -267,22 +303,30 @@ void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describ
     };
     // Closures over one piece of code share their compiled code, as do instances of one class.
     if (PyFunction_Check(object)) return add_owner(PyFunction_GET_CODE(object));
-    if (PyType_Check(object) || PyCFunction_CheckExact(object) || PyModule_CheckExact(object)) return add_owner(object);
+    if (PyType_Check(object) || PyCFunction_CheckExact(object) || PyModule_CheckExact(object))
+        return add_owner(object);
     if (add_plain(object, constant, datum)) return;
 
     if (PyTuple_Check(object) || PyList_Check(object) || PySlice_Check(object)) {
-        if (depth == max_tuple_depth) return add_unsupported("a tuple or list that nests too deeply", datum);
-        const Kind kind = PyTuple_Check(object) ? Kind::Tuple : PyList_Check(object) ? Kind::List : Kind::Slice;
+        if (depth == max_tuple_depth)
+            return add_unsupported("a tuple or list that nests too deeply", datum);
+        const Kind kind = PyTuple_Check(object)  ? Kind::Tuple
+                          : PyList_Check(object) ? Kind::List
+                                                 : Kind::Slice;
         const nb::handle slice = object;
-        const nb::tuple items = kind == Kind::Slice ? nb::make_tuple(slice.attr("start"), slice.attr("stop"), slice.attr("step"))
-                                                    : nb::steal<nb::tuple>(checked(PySequence_Tuple(object)).release());
-        key.insert(key.end(), {tag(kind, items.size()), reinterpret_cast<uint64_t>(Py_TYPE(object))});
+        const nb::tuple items =
+            kind == Kind::Slice
+                ? nb::make_tuple(slice.attr("start"), slice.attr("stop"), slice.attr("step"))
+                : nb::steal<nb::tuple>(checked(PySequence_Tuple(object)).release());
+        key.insert(key.end(),
+                   {tag(kind, items.size()), reinterpret_cast<uint64_t>(Py_TYPE(object))});
         if (datum) *datum = {.kind = kind, .items = std::vector<Datum>(items.size())};
         for (size_t k = 0; k < items.size(); ++k) {
             add(items[k].ptr(), constant, datum ? &datum->items[k] : nullptr, describer, depth + 1);
         }
         if (!datum) return;
-        for (const nb::handle field : nb::getattr(object, "_fields", nb::tuple())) datum->fields.push_back(text_of(field));
+        for (const nb::handle field : nb::getattr(object, "_fields", nb::tuple()))
+            datum->fields.push_back(text_of(field));
         return describer->note_named_tuple(nb::handle(object).type(), datum->fields);
     }
     if (PyArray_DescrCheck(object) || PyCallable_Check(object)) return add_owner(object);

@@ -70,8 +70,9 @@ PyObject* guarded(const Body& body) {
         try {
             return body().release().ptr();
         } catch (const front::CompileError& error) {
-            const nb::object raised = support("compile_error")(
-                error.what(), error.file.c_str(), error.line, error.column, error.python_error.c_str());
+            const nb::object raised =
+                support("compile_error")(error.what(), error.file.c_str(), error.line, error.column,
+                                         error.python_error.c_str());
             PyErr_SetObject(raised.type().ptr(), raised.ptr());
         }
     } catch (nb::python_error& error) {
@@ -92,9 +93,11 @@ PyObject* guarded(const Body& body) {
     const std::string name = driver::exception_name(failure);
     const auto own = version.exceptions.find(name);
     const bool is_users = own != version.exceptions.end() || failure.error == ir::Error::Assertion;
-    const nb::object type = own != version.exceptions.end() ? own->second : nb::module_::import_("builtins").attr(name.c_str());
-    const nb::object raised = support("kernel_error")(type, failure.message.c_str(),
-                                                      version.code->place_of(failure).c_str(), is_users);
+    const nb::object type = own != version.exceptions.end()
+                                ? own->second
+                                : nb::module_::import_("builtins").attr(name.c_str());
+    const nb::object raised = support("kernel_error")(
+        type, failure.message.c_str(), version.code->place_of(failure).c_str(), is_users);
     PyErr_SetObject(raised.type().ptr(), raised.ptr());
     throw nb::python_error();
 }
@@ -125,7 +128,8 @@ PyObject* call_python(PyObject* self, PyObject* const* values, size_t count, PyO
 PyObject* explain(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* keywords) {
     return guarded([&] {
         const Kernel& kernel = as_kernel(self);
-        const auto version = kernel.versions->find(kernel.function, arguments_of(values, count, keywords), *PooledCall());
+        const auto version = kernel.versions->find(
+            kernel.function, arguments_of(values, count, keywords), *PooledCall());
         return nb::str(version->code->explain().c_str());
     });
 }
@@ -133,24 +137,32 @@ PyObject* explain(PyObject* self, PyObject* const* values, Py_ssize_t count, PyO
 PyObject* source(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* keywords) {
     return guarded([&] {
         if (count == 0 || !PyUnicode_Check(values[0])) {
-            throw nb::type_error("source() takes the name of a stage, and then the kernel's arguments");
+            throw nb::type_error(
+                "source() takes the name of a stage, and then the kernel's arguments");
         }
         const Kernel& kernel = as_kernel(self);
-        const auto version = kernel.versions->find(kernel.function, arguments_of(values + 1, count - 1, keywords), *PooledCall());
+        const auto version = kernel.versions->find(
+            kernel.function, arguments_of(values + 1, count - 1, keywords), *PooledCall());
         return nb::str(version->code->program().source(nb::str(values[0]).c_str()).c_str());
     });
 }
 
 // Like a function, a kernel pickles by its name, and binds as a method.
-PyObject* reduce(PyObject* self, PyObject* /*unused*/) { return PyObject_GetAttrString(self, "__qualname__"); }
+PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
+    return PyObject_GetAttrString(self, "__qualname__");
+}
 
 PyObject* bind(PyObject* self, PyObject* instance, PyObject* /*type*/) {
     return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
 }
 
-PyObject* represent(PyObject* self) { return PyUnicode_FromFormat("<lanefold kernel of %R>", as_kernel(self).function); }
+PyObject* represent(PyObject* self) {
+    return PyUnicode_FromFormat("<lanefold kernel of %R>", as_kernel(self).function);
+}
 
-PyObject* count_versions(PyObject* self, void* /*closure*/) { return PyLong_FromSize_t(as_kernel(self).versions->size()); }
+PyObject* count_versions(PyObject* self, void* /*closure*/) {
+    return PyLong_FromSize_t(as_kernel(self).versions->size());
+}
 
 int traverse(PyObject* self, visitproc visit, void* arg) {
     const Kernel& kernel = as_kernel(self);
@@ -187,7 +199,8 @@ nb::object make_kernel(nb::handle function, bool interpret, int math, int thread
     Kernel& kernel = as_kernel(object.ptr());
     kernel.vectorcall = disabled ? call_python : call_compiled;
     kernel.function = Py_NewRef(function.ptr());
-    kernel.versions = new Versions(interpret ? driver::Backend::Interpreter : driver::Backend::Cpu, settings);
+    kernel.versions =
+        new Versions(interpret ? driver::Backend::Interpreter : driver::Backend::Cpu, settings);
     kernel.threads = threads;
     return object;
 }
@@ -204,9 +217,10 @@ void add_kernel_type(nb::module_& module) {
         {"__dictoffset__", T_PYSSIZET, offsetof(Kernel, dict), READONLY},
         {"__weaklistoffset__", T_PYSSIZET, offsetof(Kernel, weak_references), READONLY},
         {}};
-    static PyGetSetDef properties[] = {{"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict},
-                                       {"_versions", count_versions},
-                                       {}};
+    static PyGetSetDef properties[] = {
+        {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict},
+        {"_versions", count_versions},
+        {}};
     static PyMethodDef methods[] = {
         {"explain", reinterpret_cast<PyCFunction>(slot(explain)), METH_FASTCALL | METH_KEYWORDS,
          "explain($self, /, *args, **kwargs)\n--\n\n"

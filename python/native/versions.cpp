@@ -29,7 +29,8 @@ nb::object fetch(const Capture& capture, PyObject* owner) {
         return nb::borrow(k >= 0 ? PyTuple_GET_ITEM(defaults, k) : nullptr);
     }
     case Capture::KeywordDefault:
-        return nb::borrow(function->func_kwdefaults ? PyDict_GetItem(function->func_kwdefaults, name) : nullptr);
+        return nb::borrow(
+            function->func_kwdefaults ? PyDict_GetItem(function->func_kwdefaults, name) : nullptr);
     default: return nb::getattr(owner, name, nb::handle());
     }
 }
@@ -40,12 +41,15 @@ bool still_holds(const Capture& capture, Call& call) {
     if (value.is(capture.immutable)) return true;
     const size_t first = call.key.size();
     call.add(value.ptr(), capture.constant);
-    return std::equal(call.key.begin() + first, call.key.end(), capture.key.begin(), capture.key.end());
+    return std::equal(call.key.begin() + first, call.key.end(), capture.key.begin(),
+                      capture.key.end());
 }
 
 bool is_immutable(const Datum& datum) {
-    if (datum.kind == Kind::Tuple) return std::all_of(datum.items.begin(), datum.items.end(), is_immutable);
-    return datum.kind == Kind::None || datum.kind == Kind::Text || (datum.kind == Kind::Number && datum.lane < 0);
+    if (datum.kind == Kind::Tuple)
+        return std::all_of(datum.items.begin(), datum.items.end(), is_immutable);
+    return datum.kind == Kind::None || datum.kind == Kind::Text ||
+           (datum.kind == Kind::Number && datum.lane < 0);
 }
 
 void check_argument(const Datum& datum, const std::string& name) {
@@ -92,7 +96,8 @@ public:
             call_.add(value.ptr(), true);
             const Key key(call_.key.begin() + before.key, call_.key.end());
             call_.roll_back(before);
-            if (history_->last.emplace(path, key).first->second != key) history_->changing.insert(path);
+            if (history_->last.emplace(path, key).first->second != key)
+                history_->changing.insert(path);
             capture.constant = !history_->changing.contains(path);
         }
         const Datum datum = read(value.ptr(), capture.constant, path);
@@ -128,16 +133,21 @@ class LiveResolver final : public front::Resolver {
 public:
     LiveResolver(Compilation& compilation, size_t owner, std::string path, bool constant,
                  const front::Node* function = nullptr, std::vector<std::string> cells = {})
-        : compilation_(compilation), owner_(owner), path_(std::move(path)), constant_(constant),
-          function_(function), cells_(std::move(cells)) {}
+        : compilation_(compilation),
+          owner_(owner),
+          path_(std::move(path)),
+          constant_(constant),
+          function_(function),
+          cells_(std::move(cells)) {}
 
     std::optional<Datum> find(const std::string& written) override {
         if (const auto known = known_.find(written); known != known_.end()) return known->second;
         const nb::object name = support("identifier")(nb::str(written.c_str()));
-        const Py_ssize_t cell = std::find(cells_.begin(), cells_.end(), nb::str(name).c_str()) - cells_.begin();
-        const Capture::Where where = !function_                         ? Capture::Attribute
+        const Py_ssize_t cell =
+            std::find(cells_.begin(), cells_.end(), nb::str(name).c_str()) - cells_.begin();
+        const Capture::Where where = !function_                  ? Capture::Attribute
                                      : cell < std::ssize(cells_) ? Capture::Cell
-                                                                        : Capture::Global;
+                                                                 : Capture::Global;
         return remember(written, {owner_, where, name, cell, constant_});
     }
 
@@ -145,12 +155,15 @@ public:
         const std::string key = "default of " + parameter.text;
         if (const auto known = known_.find(key); known != known_.end()) return *known->second;
         const front::Nodes& all = function_->children;
-        const Py_ssize_t later = std::count_if(std::find(all.begin(), all.end(), &parameter) + 1, all.end(),
-                                               [](const front::Node* other) { return other->passing <= front::Passing::Positional; });
+        const Py_ssize_t later = std::count_if(
+            std::find(all.begin(), all.end(), &parameter) + 1, all.end(),
+            [](const front::Node* other) { return other->passing <= front::Passing::Positional; });
         const bool by_keyword = parameter.passing == front::Passing::Keyword;
-        const auto found = remember(key, {owner_, by_keyword ? Capture::KeywordDefault : Capture::Default,
-                                          support("identifier")(nb::str(parameter.text.c_str())), later, constant_});
-        return *(known_[key] = found.value_or(Datum::named(Kind::Unsupported, "a missing default")));
+        const auto found = remember(
+            key, {owner_, by_keyword ? Capture::KeywordDefault : Capture::Default,
+                  support("identifier")(nb::str(parameter.text.c_str())), later, constant_});
+        return *(known_[key] =
+                     found.value_or(Datum::named(Kind::Unsupported, "a missing default")));
     }
 
 private:
@@ -173,8 +186,9 @@ Datum Compilation::describe(nb::handle object, size_t owner) {
     const bool is_function = PyFunction_Check(object.ptr());
     const bool is_instance = !PyCallable_Check(object.ptr()) && !PyModule_Check(object.ptr());
     const nb::object name = support("builtin_name")(object);
-    version_.identities.push_back(is_function ? nb::object(object.attr("__code__"))
-                                              : nb::borrow(is_instance && name.is_none() ? object.type() : object));
+    version_.identities.push_back(
+        is_function ? nb::object(object.attr("__code__"))
+                    : nb::borrow(is_instance && name.is_none() ? object.type() : object));
     if (!name.is_none()) return Datum::named(Kind::Builtin, nb::str(name).c_str());
     if (is_function) return describe_function(object, owner);
     if (PyExceptionClass_Check(object.ptr())) {
@@ -190,7 +204,8 @@ Datum Compilation::describe(nb::handle object, size_t owner) {
 Datum Compilation::describe_function(nb::handle function, size_t owner) {
     const nb::object code = function.attr("__code__");
     const nb::object found = support("find_source")(function);
-    if (nb::isinstance<nb::str>(found)) return Datum::named(Kind::Unsupported, nb::str(found).c_str());
+    if (nb::isinstance<nb::str>(found))
+        return Datum::named(Kind::Unsupported, nb::str(found).c_str());
 
     Datum datum{Kind::Function};
     datum.module = parse_once(nb::str(found[0]).c_str(), found[1]);
@@ -199,11 +214,14 @@ Datum Compilation::describe_function(nb::handle function, size_t owner) {
         const bool is_function = node.is(front::Syntax::Function) || node.is(front::Syntax::Lambda);
         if (is_function && node.at == place) datum.node = &node;
     }
-    if (!datum.node) throw std::logic_error("the parser and Python disagree on where a function is");
+    if (!datum.node)
+        throw std::logic_error("the parser and Python disagree on where a function is");
 
     std::vector<std::string> cells;
-    for (const nb::handle cell : code.attr("co_freevars")) cells.emplace_back(nb::str(cell).c_str());
-    datum.resolver = std::make_shared<LiveResolver>(*this, owner, reading_.first, true, datum.node, std::move(cells));
+    for (const nb::handle cell : code.attr("co_freevars"))
+        cells.emplace_back(nb::str(cell).c_str());
+    datum.resolver = std::make_shared<LiveResolver>(*this, owner, reading_.first, true, datum.node,
+                                                    std::move(cells));
     return datum;
 }
 
@@ -226,8 +244,10 @@ std::shared_ptr<const Version> Versions::find(PyObject* function, Arguments argu
         if (versions_[k - 1]->key != call.key) continue;
         std::shared_ptr<const Version> version = versions_[k - 1];
         const auto holds = [&](const Capture& capture) { return still_holds(capture, call); };
-        if (std::all_of(version->captures.begin(), version->captures.end(), holds)) {
-            if (k < versions_.size()) std::rotate(versions_.begin() + k - 1, versions_.begin() + k, versions_.end());
+        if (std::all_of(version->captures.begin(), version->captures.end(), holds) &&
+            version->code->suits(call.lanes)) {
+            if (k < versions_.size())
+                std::rotate(versions_.begin() + k - 1, versions_.begin() + k, versions_.end());
             return version;
         }
         call.roll_back(given);
@@ -249,8 +269,8 @@ std::shared_ptr<const Version> Versions::find(PyObject* function, Arguments argu
     return version;
 }
 
-std::shared_ptr<const Version> Versions::compile(PyObject* function, Arguments arguments, Call& call,
-                                                 History* history) {
+std::shared_ptr<const Version> Versions::compile(PyObject* function, Arguments arguments,
+                                                 Call& call, History* history) {
     call.roll_back({});
     auto version = std::make_shared<Version>();
     Compilation compilation(call, *version, history);
@@ -265,12 +285,15 @@ std::shared_ptr<const Version> Versions::compile(PyObject* function, Arguments a
         check_argument(invocation.arguments.back(), name);
     }
     version->key = call.key;
+    invocation.lanes = &call.lanes;
     for (Datum& argument : invocation.arguments) argument = Compilation::unwrapped(argument);
-    for (const nb::handle keyword : arguments.keywords ? nb::borrow<nb::tuple>(arguments.keywords) : nb::tuple()) {
+    for (const nb::handle keyword :
+         arguments.keywords ? nb::borrow<nb::tuple>(arguments.keywords) : nb::tuple()) {
         invocation.keywords.emplace_back(nb::str(keyword).c_str());
     }
     // The GIL stays held, so that a fork never copies the compiler half-way through its work.
-    version->code = std::make_unique<driver::Specialization>(std::move(invocation), backend_, settings_);
+    version->code =
+        std::make_unique<driver::Specialization>(std::move(invocation), backend_, settings_);
     version->code->program().prepare();
     return version;
 }

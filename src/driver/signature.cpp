@@ -23,7 +23,9 @@ std::string type_text(const Datum& datum) {
     const ir::Type type = datum.scalar;
     switch (datum.kind) {
     case Kind::None: return "None";
-    case Kind::Tuple: return fmt::format("({}{})", signature_text(datum.items), datum.items.size() == 1 ? "," : "");
+    case Kind::Tuple:
+        return fmt::format("({}{})", signature_text(datum.items),
+                           datum.items.size() == 1 ? "," : "");
     case Kind::Function: return datum.node->text;
     case Kind::Text: return fmt::format("'{}'", datum.text);
     case Kind::Slice: return "slice";
@@ -69,14 +71,16 @@ public:
 private:
     [[noreturn]] void fail(const Node& node, std::string_view problem) const {
         throw front::CompileError(source_, node.at, problem,
-                                  resolver_ ? "write a type such as lf.f32, lf.f32[::1] or lf.i64[:, :]"
-                                            : "write a type such as f32, f32[::1] or i64[:, :]");
+                                  resolver_
+                                      ? "write a type such as lf.f32, lf.f32[::1] or lf.i64[:, :]"
+                                      : "write a type such as f32, f32[::1] or i64[:, :]");
     }
 
     // `Vector = lf.f32[::1]`
     std::optional<Datum> alias_of(const Node& node) const {
         auto found = resolver_ && node.is(Syntax::Name) ? resolver_->find(node.text) : std::nullopt;
-        const bool is_alias = found && found->kind == Kind::Expression && found->node->is(Syntax::Subscript);
+        const bool is_alias =
+            found && found->kind == Kind::Expression && found->node->is(Syntax::Subscript);
         return is_alias ? found : std::nullopt;
     }
 
@@ -85,10 +89,12 @@ private:
         const std::string path = resolver_ ? front::builtin_name(datum) : node.text;
         const std::string name = path.substr(path.rfind('.') + 1);
         datum = {Kind::Number};
-        datum.weak = (name == "int" || name == "float" || name == "bool") && !path.starts_with("numpy.");
+        datum.weak =
+            (name == "int" || name == "float" || name == "bool") && !path.starts_with("numpy.");
         for (int k = 0; k <= static_cast<int>(ir::Scalar::F64); ++k) {
             datum.scalar = static_cast<ir::Scalar>(k);
-            if (name == scalar_text(datum.scalar) || name == front::dtype_name(datum.scalar)) return datum;
+            if (name == scalar_text(datum.scalar) || name == front::dtype_name(datum.scalar))
+                return datum;
         }
         datum.scalar = name == "int" ? ir::Scalar::I64 : ir::Scalar::F64;
         if (datum.weak) return datum;
@@ -100,7 +106,8 @@ private:
         datum.weak = false;
         for (const Node* axis : index.is(Syntax::Tuple) ? index.children : front::Nodes{&index}) {
             const bool is_unit = axis->is(Syntax::Slice) && axis->has(2) && (*axis)[2].text == "1";
-            if (!axis->is(Syntax::Slice) || axis->has(0) || axis->has(1) || (axis->has(2) && !is_unit)) {
+            if (!axis->is(Syntax::Slice) || axis->has(0) || axis->has(1) ||
+                (axis->has(2) && !is_unit)) {
                 fail(*axis, "an axis is written `:`, or `::1` if its stride is one element");
             }
             if (is_unit && datum.unit_axis >= 0) fail(*axis, "only one axis can have unit stride");
@@ -118,7 +125,8 @@ private:
 
 std::string signature_text(const std::vector<Datum>& arguments) {
     std::string text;
-    for (const Datum& argument : arguments) text += (text.empty() ? "" : ", ") + type_text(argument);
+    for (const Datum& argument : arguments)
+        text += (text.empty() ? "" : ", ") + type_text(argument);
     return text;
 }
 
@@ -137,7 +145,8 @@ Datum find_kernel(const std::shared_ptr<const front::Module>& module, const std:
     }
     if (found && found->kind == Kind::Function) return *found;
     if (found && found->kind == Kind::Unsupported) {
-        throw std::invalid_argument(fmt::format("in {}, `{}` is {}", module->source.name(), name, found->text));
+        throw std::invalid_argument(
+            fmt::format("in {}, `{}` is {}", module->source.name(), name, found->text));
     }
     throw std::invalid_argument(
         fmt::format("{} defines no function `{}` at its top level", module->source.name(), name));
@@ -165,7 +174,8 @@ front::Invocation invocation_of(const Datum& function, const std::string& signat
                                       "annotate it, as in `x: lf.f32[::1]`, or give a signature");
         }
         invocation.arguments.push_back(reader.read((*parameter)[1]));
-        if (parameter->passing != front::Passing::Positional) invocation.keywords.push_back(parameter->text);
+        if (parameter->passing != front::Passing::Positional)
+            invocation.keywords.push_back(parameter->text);
     }
     return invocation;
 }

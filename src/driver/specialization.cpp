@@ -47,8 +47,9 @@ std::string Specialization::explain() const {
             const std::string_view indent = text.substr(0, text.find_first_not_of(" \t"));
             report += fmt::format("{:5} |{}{}\n", line, text.empty() ? "" : " ", text);
             std::erase_if(remarks, [&](const ir::Remark& remark) {
-                const bool is_here = remark.position.line == line &&
-                                     kernel.context->file_name(remark.position.file) == source.name();
+                const bool is_here =
+                    remark.position.line == line &&
+                    kernel.context->file_name(remark.position.file) == source.name();
                 if (is_here) report += fmt::format("      | {}^ {}\n", indent, remark.text);
                 return is_here;
             });

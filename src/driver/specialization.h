@@ -16,6 +16,15 @@ public:
         return program_.run(lanes.first(lane_count_), threads);
     }
 
+    // Whether a call broadcasts the axes that the code expects. To NumPy that is part of the
+    // layout.
+    bool suits(std::span<const uint64_t> lanes) const {
+        for (const front::Broadcast& broadcast : lowered_.broadcasts) {
+            if (broadcast.is_stretched_in(lanes) != broadcast.stretched) return false;
+        }
+        return true;
+    }
+
     const Program& program() const { return program_; }
     const front::Datum& result() const { return lowered_.result; }
 

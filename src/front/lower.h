@@ -11,6 +11,9 @@ struct Invocation {
     std::vector<Datum> arguments;
     std::vector<std::string> keywords;  // the names of the last arguments
     bool bounds = true;
+    // The lanes of a call, if there is one: the code is made fastest for the way that it
+    // broadcasts.
+    const std::vector<uint64_t>* lanes = nullptr;
 };
 
 struct Definition {
@@ -18,10 +21,23 @@ struct Definition {
     const Node* node;
 };
 
+// Two lengths that broadcast together. The code is right whether or not the first is stretched, but
+// fast only for what `stretched` says.
+struct Broadcast {
+    int lane;
+    int partner;  // -1 for a length that is not a lane
+    bool stretched = false;
+
+    bool is_stretched_in(std::span<const uint64_t> lanes) const {
+        return lanes[lane] == 1 && (partner < 0 || lanes[partner] > 1);
+    }
+};
+
 struct Lowered {
     ir::Kernel kernel;  // its parameters are the lanes, up to the last one that it uses
     Datum result;       // its lanes number the kernel's results
     std::vector<Definition> functions;  // the kernel, then the helpers that it reaches
+    std::vector<Broadcast> broadcasts;
 };
 
 // Throws CompileError.

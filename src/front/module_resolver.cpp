@@ -154,10 +154,24 @@ public:
     }
 
 private:
+    bool keeps_meaning(const Node& decorator, size_t statement) const {
+        Datum callee{.kind = Kind::Expression,
+                     .node = decorator.is(Syntax::Call) ? &decorator[0] : &decorator};
+        const std::string name = builtin_name(complete(std::move(callee), statement));
+        return name == "lanefold.kernel" || name == "numba.njit" || name == "numba.jit";
+    }
+
     Datum complete(Datum datum, size_t statement) const {
         const size_t seen = datum.kind == Kind::Function ? SIZE_MAX : statement;
         datum.module = bindings_->module;
         datum.resolver = std::make_shared<ModuleResolver>(bindings_, seen, statement);
+        if (datum.kind != Kind::Function) return datum;
+        for (const Node* decorator : datum.node->otherwise) {
+            if (keeps_meaning((*decorator)[0], statement)) continue;
+            return Datum::named(Kind::Unsupported,
+                                fmt::format("a function that the decorator on line {} may change",
+                                            decorator->at.line));
+        }
         return datum;
     }
 

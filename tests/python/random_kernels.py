@@ -154,10 +154,9 @@ class Writer:
             return self.leaf(scope, is_float)
         a = self.expression(scope, is_float, depth - 1)
         roll = self.random.random()
-        if roll < 0.55:
-            return f"({a} {self.pick('+', '-', '*', '+')} {self.expression(scope, is_float, depth - 1)})"
         if roll < 0.66:
-            return f"{self.pick('min', 'max')}({a}, {self.expression(scope, is_float, depth - 1)})"
+            b, symbol = self.expression(scope, is_float, depth - 1), self.pick("+", "-", "*", "+")
+            return f"({a} {symbol} {b})" if roll < 0.55 else f"{self.pick('min', 'max')}({a}, {b})"
         if roll < 0.74:
             return f"({a} if {self.condition(scope)} else {self.leaf(scope, is_float)})"
         if roll < 0.8:
@@ -170,7 +169,8 @@ class Writer:
         if roll < 0.97 or self.dtype == "uint64":
             symbol = self.pick("//", "%", "&", "|", "^", ">>", "<<")
             is_constant = symbol in ("<<", ">>") or self.chance(0.7)
-            return f"({a} {symbol} {self.pick(1, 2, 3, 5) if is_constant else self.leaf(scope, False)})"
+            b = self.pick(1, 2, 3, 5) if is_constant else self.leaf(scope, False)
+            return f"({a} {symbol} {b})"
         return f"int(min(max({self.load(scope, True)}, 0), 50))"
 
     def condition(self, scope, depth=1):

@@ -1,7 +1,7 @@
 """Compares random kernels with CPython, on arrays that end or start at a guard page.
 
-    sweep.py FIRST LAST        try these seeds, each in a process of its own
-    sweep.py SEED --reduce     shrink a failing kernel, and print it with its fault
+sweep.py FIRST LAST        try these seeds, each in a process of its own
+sweep.py SEED --reduce     shrink a failing kernel, and print it with its fault
 """
 
 import argparse
@@ -18,6 +18,7 @@ from unittest import mock
 import lanefold as lf
 import numpy as np
 from oracle import assert_same, define, guarded, outcome
+from random_array_code import ArrayWriter
 from random_kernels import Writer
 
 MAX_ITERATIONS = 2500  # keeps CPython quick
@@ -25,8 +26,14 @@ MAX_ELEMENTS = 200_000
 CALLS = 5
 
 
+def writer_for(seed):
+    return ArrayWriter(seed) if seed % 5 == 4 else Writer(seed)
+
+
 def pick_sizes(writer, chooser):
-    sizes = {name: chooser.choice([chooser.randint(0, 70), chooser.randint(0, 19)]) for name in "nmk"}
+    sizes = {
+        name: chooser.choice([chooser.randint(0, 70), chooser.randint(0, 19)]) for name in "nmk"
+    }
     while True:
         extents = [
             [max(0, *(eval(need, dict(sizes)) for need in needs)) for needs in array.needs]
@@ -76,9 +83,13 @@ def make_arguments(writer, layouts, seed):
     groups = collections.defaultdict(list)
     for array, shape, layout in zip(writer.arrays, shapes, layouts, strict=True):
         strides = element_strides(shape, layout)
-        reaches = [max(extent - 1, 0) * stride for extent, stride in zip(shape, strides, strict=True)]
+        reaches = [
+            max(extent - 1, 0) * stride for extent, stride in zip(shape, strides, strict=True)
+        ]
         is_shared = shares_memory and array.role != "index" and chooser.random() < 0.7
-        first = sum(-reach for reach in reaches if reach < 0) + is_shared * chooser.choice([0, 0, 1, 5])
+        first = sum(-reach for reach in reaches if reach < 0) + is_shared * chooser.choice(
+            [0, 0, 1, 5]
+        )
         end = first + sum(reach for reach in reaches if reach > 0) + all(shape)
         groups[array.dtype if is_shared else array.name].append((array, shape, strides, first, end))
 
@@ -91,7 +102,11 @@ def make_arguments(writer, layouts, seed):
         for array, shape, strides, first, _ in members:
             in_bytes = [stride * dtype.itemsize for stride in strides]
             views[array.name] = np.lib.stride_tricks.as_strided(block[first:], shape, in_bytes)
-    scalars = np.empty(tuple(sizes.values()), bool), chooser.randint(0, 5), float(chooser.randint(-2, 3))
+    scalars = (
+        np.empty(tuple(sizes.values()), bool),
+        chooser.randint(0, 5),
+        float(chooser.randint(-2, 3)),
+    )
     return (*scalars, *(views[array.name] for array in writer.arrays)), memory
 
 
@@ -103,7 +118,7 @@ def is_small(values):
 
 def check_seed(seed, target="cpu", source=None):
     """Raises if the kernel of this seed differs from CPython. Gives its `explain` report."""
-    writer = Writer(seed)
+    writer = writer_for(seed)
     written = writer.kernel()
     function = define(source or written)
     chooser = random.Random(-seed)
@@ -128,11 +143,11 @@ def check_seed(seed, target="cpu", source=None):
                 assert_same(our_memory, their_memory)
         except Exception as error:
             shown = [f"{a.dtype}{list(a.shape)} strides {a.strides}" for a in ours[3:]]
-            error.add_note(
-                f"seed {seed}, call {call}, math={mode}, eager={seed % 3 > 0}, sizes {ours[0].shape}, "
-                f"bias {ours[1]}, shared memory {len(our_memory) < len(shown)}, "
-                f"{dict(zip(writer.array_names(), shown, strict=True))}\n{source or written}"
-            )
+            error.add_note(f"seed {seed}, call {call}, math={mode}, eager={seed % 3 > 0}")
+            error.add_note(f"sizes {ours[0].shape}, bias {ours[1]}, scale {ours[2]}")
+            error.add_note(f"memory is shared: {len(our_memory) < len(shown)}")
+            error.add_note(str(dict(zip(writer.array_names(), shown, strict=True))))
+            error.add_note(source or written)
             raise
     return kernel(mode).explain(*ours)
 
@@ -151,7 +166,7 @@ def fault_in_child(seed, target, source=None):
     with open(reader) as pipe:
         fault = pipe.read()
     if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
-        return f"{signal.Signals(-status).name}\n{source or Writer(seed).kernel()}"
+        return f"{signal.Signals(-status).name}\n{source or writer_for(seed).kernel()}"
     return fault
 
 
@@ -160,14 +175,16 @@ def smaller_sources(source):
     lines = source.splitlines(True)
     depths = [len(line) - len(line.lstrip()) for line in lines]
     for first in range(2, len(lines)):
-        end = next((k for k in range(first + 1, len(lines)) if depths[k] <= depths[first]), len(lines))
+        end = next(
+            (k for k in range(first + 1, len(lines)) if depths[k] <= depths[first]), len(lines)
+        )
         yield lines[:first] + lines[end:]
         if lines[first].lstrip().startswith("if "):
             yield lines[:first] + [line[4:] for line in lines[first + 1 : end]] + lines[end:]
 
 
 def reduce(seed, target):
-    source = Writer(seed).kernel()
+    source = writer_for(seed).kernel()
     fault = fault_in_child(seed, target, source)
     while fault:
         for lines in smaller_sources(source):
@@ -181,20 +198,26 @@ def reduce(seed, target):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("first", type=int)
     parser.add_argument("last", type=int, nargs="?")
+    parser.add_argument("--step", type=int, default=1, help="4, 9, 14 and so on are array code")
     parser.add_argument("--target", default="cpu")
     parser.add_argument("--reduce", action="store_true")
     options = parser.parse_args()
     lf.kernel(lambda: 0, threads=1)()  # the children inherit a compiler that is ready
 
-    seeds = range(options.first, (options.last or options.first) + 1)
+    seeds = range(options.first, (options.last or options.first) + 1, options.step)
     failures = 0
     for seed in seeds:
         if fault := (reduce if options.reduce else fault_in_child)(seed, options.target):
             failures += 1
-            print(f"seed {seed}: {fault if options.reduce else ' '.join(fault.split())[:150]}", flush=True)
+            print(
+                f"seed {seed}: {fault if options.reduce else ' '.join(fault.split())[:150]}",
+                flush=True,
+            )
     print(f"{len(seeds) - failures}/{len(seeds)} agree with CPython")
     return 1 if failures else 0
 

@@ -52,7 +52,8 @@ OPERATIONS = {
     """,
     (2,): """
         np.einsum("ij,jk", a, b); np.einsum("ij,ij->i", a, b); np.einsum("ji", a) + 0; np.diag(a)
-        np.einsum("ij,kj,k->", a, b, b[:, 0]); np.cov(a); np.cov(a, b, bias=True); np.cov(a, rowvar=False)
+        np.einsum("ij,kj,k->", a, b, b[:, 0]); np.cov(a); np.cov(a, b, bias=True)
+        np.cov(a, rowvar=False)
     """,
     (1,): """
         np.convolve(a, b); np.convolve(a, b, "same"); np.convolve(a, b, "valid"); np.correlate(a, b)
@@ -63,7 +64,8 @@ OPERATIONS = {
         np.linspace(k, 1, len(a)); np.linspace(0, 2, len(a), False); np.eye(len(a), 3, k)
         np.mgrid[0:k, 1:4]; np.mgrid[0:1:0.25]; np.ogrid[:2, : len(a)]; np.tri(len(a), dtype=int)
         np.full((2, k), 7); np.ones(k, bool); np.array([1, 2, 3, 4, 5, k]); np.array([]); a + [1, 2]
-        np.array([x / 2 if x > k else 1 for x in a]); np.array([[x * y for y in b] for x in a]); np.sinc(a / 2)
+        np.array([x / 2 if x > k else 1 for x in a]); np.array([[x * y for y in b] for x in a])
+        np.sinc(a / 2)
     """,
 }
 
@@ -71,7 +73,8 @@ UPDATES = """
     a[...] = b; a[:] = k; a[1:] = a[:-1]; a[:-1] = a[1:]; a[::-1] = a; a += b; a *= k; a -= a[::-1]
     a[1:] += a[:-1]; a[k] = a[0] * 2; a[...] = a.T; a += a[0]; a[...] = a - a.max(); a /= 2
     a[k:] = b[k:] + a[k:]; np.add(a, b, out=a); np.negative(a[::-1], a); a.fill(k); a[a > 0] = k
-    a[a > 0] += 1; a[b > 0] = a[b > 0] * 2; a[[0, k]] = 1; a[[0, 0]] += b; np.add.at(a, [0, k, 0], 1)
+    a[a > 0] += 1; a[b > 0] = a[b > 0] * 2; a[[0, k]] = 1; a[[0, 0]] += b
+    np.add.at(a, [0, k, 0], 1)
     a[[1, 0]] = a[:2]; a.reshape(-1)[k:] = 1; a.ravel()[:2] = 1; a[:] = [1, 0, 1]; a[:2] = a[:1]
     np.sum(b, 0, out=a[0, ...]); np.clip(a, 0, 1, out=a); a[...] = a @ a; a.T[0] = a[..., -1].T
 """
@@ -113,7 +116,10 @@ def compare_calls(text, kernel, dtypes, ranks, layouts, chooser):
     for _ in range(10):
         common = chooser.choice([3, 3, 3, 2, 2, 1, 0, 5], 3)
         shapes = [
-            [int(n if chooser.random() < 0.85 else chooser.integers(1, 4)) for n in common[3 - rank :]]
+            [
+                int(n if chooser.random() < 0.85 else chooser.integers(1, 4))
+                for n in common[3 - rank :]
+            ]
             for rank in ranks
         ]
         k, seed = int(chooser.integers(-2, 4)), chooser.integers(2**32)
@@ -150,7 +156,12 @@ def test_against_numpy(text, ranks, request):
 
     # Shrinking would compile for minutes, and the arrays are small already.
     @hypothesis.settings(
-        max_examples=examples, deadline=None, derandomize=True, database=None, phases=["generate"], report_multiple_bugs=False
+        max_examples=examples,
+        deadline=None,
+        derandomize=True,
+        database=None,
+        phases=["generate"],
+        report_multiple_bugs=False,
     )
     @hypothesis.given(st.integers(0, 2**32))
     def run(seed):
@@ -202,6 +213,20 @@ def test_arguments_that_overlap_are_read_before_they_are_written(shift):
         run(ours[2:42], ours[2 + shift : 42 + shift])
         kernel(theirs[2:42], theirs[2 + shift : 42 + shift])
         assert_same(ours, theirs)
+
+
+def test_an_axis_that_is_stretched_gets_fast_code_too():
+    def gaps(points, row):
+        return points[:, 0:1] - row
+
+    kernel = lf.kernel(gaps)
+    calls = [
+        (np.ones((n, 3)), np.ones((m, 40))) for n, m in [(5, 5), (1, 1), (5, 1), (9, 1), (0, 0)]
+    ]
+    for arguments in calls:
+        assert_same(kernel(*arguments), gaps(*arguments))
+        assert "vectorized:" in kernel.explain(*arguments)
+    assert kernel._versions == 2
 
 
 def test_a_long_chain_compiles():

@@ -291,7 +291,14 @@ def test_generators():
         n = len(a)
         pairs = sum(a[i] * a[j] for i in range(n) for j in range(i) if a[j] > 0)
         stops_early = any(a[i] < 0 for i in range(n + 5)) if n > 1 and a[1] < 0 else None
-        return int(pairs), stops_early, all(x > 0 for x in a), max(abs(x) for x in a), min(a), sum(a)
+        return (
+            int(pairs),
+            stops_early,
+            all(x > 0 for x in a),
+            max(abs(x) for x in a),
+            min(a),
+            sum(a),
+        )
 
     check(kernel, *VECTORS)
 

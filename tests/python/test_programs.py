@@ -109,7 +109,9 @@ def life(board, generations):
     for _ in range(generations):
         padded = np.pad(board, 1, mode="wrap").astype(np.uint8)
         rows, cols = board.shape
-        around = sum(padded[i : i + rows, j : j + cols] for i in (0, 1, 2) for j in (0, 1, 2)) - board
+        around = (
+            sum(padded[i : i + rows, j : j + cols] for i in (0, 1, 2) for j in (0, 1, 2)) - board
+        )
         board = (around == 3) | (board & (around == 2))
     return board
 
@@ -139,7 +141,9 @@ def n_body(position, velocity, mass, dt=0.01):
         dx, dy, dz = x.T - x, y.T - y, z.T - z
         inverse = dx**2 + dy**2 + dz**2
         inverse[inverse > 0] = inverse[inverse > 0] ** (-1.5)
-        velocity += dt * np.hstack(((dx * inverse) @ mass, (dy * inverse) @ mass, (dz * inverse) @ mass))
+        velocity += dt * np.hstack(
+            ((dx * inverse) @ mass, (dy * inverse) @ mass, (dz * inverse) @ mass)
+        )
         position += dt * velocity
     return 0.5 * np.sum(mass * velocity**2)
 

@@ -119,7 +119,9 @@ def test_casts_and_stores(dtype):
     check(function, *((v,) for kind in TYPES for v in values(kind)), targets=["interpreter"])
 
 
-@pytest.mark.parametrize("expression", ["a // b", "a % b", "a << b", "a < b", "max(a, b)", "int(a)"])
+@pytest.mark.parametrize(
+    "expression", ["a // b", "a % b", "a << b", "a < b", "max(a, b)", "int(a)"]
+)
 def test_on_the_cpu(expression):
     for kind in (int, np.int8, np.uint64, np.float32):
         compare(expression, [kind], [kind], values=small_samples, target="cpu")
@@ -127,7 +129,15 @@ def test_on_the_cpu(expression):
 
 def test_rounding():
     values = [0.5, 1.5, 2.5, -0.5, 2.675, 0.285, 1e15 + 0.5, 1234.5678, -0.001, math.inf, math.nan]
-    check(lambda x: round(x), *((kind(v),) for v in values for kind in (float, np.float32, int) if kind is not int or math.isfinite(v)))
+    check(
+        lambda x: round(x),
+        *(
+            (kind(v),)
+            for v in values
+            for kind in (float, np.float32, int)
+            if kind is not int or math.isfinite(v)
+        ),
+    )
     numbers = [*values, *map(np.float64, values), 15, 25, -25, 1249, np.int16(25)]
     check(lambda x, n: round(x, n), *itertools.product(numbers, range(-2, 4)))
 
@@ -153,6 +163,10 @@ def test_integer_functions():
 def test_the_listed_differences():
     assert lf.kernel(lambda a: a * a)(2**32 + 1) == 2**33 + 1
     assert [lf.kernel(lambda a, n: a**n)(base, -3) for base in (2, 1, -1)] == [0, 1, -1]
-    assert lf.kernel(lambda a: (1.0 / a, math.log(a), math.exp(1e9)))(0.0) == (math.inf, -math.inf, math.inf)
+    assert lf.kernel(lambda a: (1.0 / a, math.log(a), math.exp(1e9)))(0.0) == (
+        math.inf,
+        -math.inf,
+        math.inf,
+    )
     with pytest.raises(OverflowError):
         lf.kernel(lambda a: int(a))(1e30)

@@ -98,7 +98,9 @@ def collect(items, dtype):
 
     def add(state, given):
         (rows, count), item = state, np.asarray(given, dtype)
-        return with_row(np.empty((0, *item.shape), item.dtype) if rows is None else rows, count, item)
+        return with_row(
+            np.empty((0, *item.shape), item.dtype) if rows is None else rows, count, item
+        )
 
     rows, count = fold_items(items, (None, 0), add)
     return np.empty(0, dtype) if rows is None else rows[:count]

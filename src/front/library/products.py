@@ -152,7 +152,9 @@ def numpy_einsum(subscripts, /, *operands, optimize=False):
     written, operands = split_at(sides[0], ","), tuple(np.asarray(a) for a in operands)
     if len(written) != len(operands):
         refuse("the subscripts of np.einsum do not match its operands", "", "ValueError")
-    dotted = tuple(a.ndim - len(term) + 3 if "." in term else 0 for term, a in zip_tuples(written, operands))
+    dotted = tuple(
+        a.ndim - len(term) + 3 if "." in term else 0 for term, a in zip_tuples(written, operands)
+    )
     terms = tuple(expand_dots(term, count) for term, count in zip_tuples(written, dotted))
     every = tuple(label for term in terms for label in term)
     if len(sides) > 1:

@@ -155,7 +155,9 @@ def padded(a, axis, before, after, mode, fills):
 
 def numpy_pad(array, pad_width, mode="constant", *, constant_values=0):
     if mode not in ("constant", "edge", "wrap", "reflect", "symmetric"):
-        refuse("this mode of np.pad is not supported", "use constant, edge, wrap, reflect or symmetric")
+        refuse(
+            "this mode of np.pad is not supported", "use constant, edge, wrap, reflect or symmetric"
+        )
     a = np.asarray(array)
     widths, fills = pairs_of(pad_width, a.ndim), pairs_of(constant_values, a.ndim)
     for axis in tuple(range(a.ndim)):

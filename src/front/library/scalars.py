@@ -4,8 +4,19 @@ import math
 
 import numpy as np
 
-from .intrinsics import _erf, _erfc, _exponent, _fraction, _gamma, _lgamma, _mantissa
-from .intrinsics import cast, index, record, refuse
+from .intrinsics import (
+    _erf,
+    _erfc,
+    _exponent,
+    _fraction,
+    _gamma,
+    _lgamma,
+    _mantissa,
+    cast,
+    index,
+    record,
+    refuse,
+)
 
 math_pi = numpy_pi = 3.141592653589793
 math_e = numpy_e = 2.718281828459045

@@ -3,7 +3,19 @@
 import numpy as np
 
 from .creation import spread
-from .intrinsics import _where, cast, fold, larger, lazy, permute, position, refuse, smaller, stored, stored_as
+from .intrinsics import (
+    _where,
+    cast,
+    fold,
+    larger,
+    lazy,
+    permute,
+    position,
+    refuse,
+    smaller,
+    stored,
+    stored_as,
+)
 from .reductions import deliver
 from .shapes import axis_of, flat, on_axis, zip_tuples
 
@@ -135,12 +147,14 @@ def require_in_range(subscripts, extent, axis):
 
 
 def addressing(a, key):
-    """The view and index arrays, the shape that they pick, and its subscripts' map into the view."""
+    """The view, the index arrays, the shape that they pick, and a map from it into the view."""
     view, picks, place = split_key(a, key)
     shapes = tuple(subscripts.shape for subscripts, _ in picks)
     for one in shapes:
         for other in shapes:
-            if any(n != m and n != 1 and m != 1 for n, m in zip(one[::-1], other[::-1], strict=False)):
+            if any(
+                n != m and n != 1 and m != 1 for n, m in zip(one[::-1], other[::-1], strict=False)
+            ):
                 raise IndexError(f"index arrays of shapes {one} and {other} do not broadcast")
     common, rest = np.broadcast_shapes(*shapes), view.shape[len(picks) :]
     arrays = tuple(spread(subscripts, common) for subscripts, _ in picks)

@@ -40,7 +40,9 @@ Arguments Lowering::evaluate_arguments(const Node& call) {
 Object Lowering::evaluate_call(const Node& node) {
     const bool is_dotted = node[0].is(Syntax::Attribute);
     Object callee = evaluate(is_dotted ? node[0][0] : node[0]);
-    const auto has_methods = [](const Case& each) { return each.object.as<Array>() || each.object.as<Number>(); };
+    const auto has_methods = [](const Case& each) {
+        return each.object.as<Array>() || each.object.as<Number>();
+    };
     const auto cases = cases_of(emitter.context, callee);
     if (is_dotted && std::any_of(cases.begin(), cases.end(), has_methods)) {
         const Arguments arguments = evaluate_arguments(node);
@@ -89,7 +91,8 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
     const Datum* definition = find_in_library(name);
     const Native* native = find_native(name);
     // NumPy's functions choose dtypes and ranks by their arguments, so they see one case at a time.
-    const bool is_numpys = definition && (name.starts_with("numpy.") || name.starts_with("ndarray."));
+    const bool is_numpys =
+        definition && (name.starts_with("numpy.") || name.starts_with("ndarray."));
     Object* split = nullptr;
     const auto consider = [&](Object& argument) {
         const auto* either = argument.as<Either>();
@@ -100,7 +103,9 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
     for (Object& argument : arguments.positional) consider(argument);
     for (auto& [keyword, argument] : arguments.keywords) consider(argument);
     if (split) {
-        const auto call_with = [&](const Object& one) { return *split = one, call_builtin(name, arguments); };
+        const auto call_with = [&](const Object& one) {
+            return *split = one, call_builtin(name, arguments);
+        };
         return distribute(arrays, Object(*split), call_with, !is_numpys);
     }
     if (definition) return call(import(*definition, name), std::move(arguments));
@@ -115,9 +120,10 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
     const size_t most = native ? native->max_arguments : ufunc ? ufunc->arity : 1;
     const size_t least = native ? native->min_arguments : most;
     if (!arguments.keywords.empty() || given.size() < least || given.size() > most) {
-        emitter.type_error(fmt::format("in a kernel, {}() takes {}{} by position", last,
-                                       least == most ? "" : fmt::format("{} to ", least),
-                                       most == 1 ? "1 argument" : fmt::format("{} arguments", most)));
+        emitter.type_error(
+            fmt::format("in a kernel, {}() takes {}{} by position", last,
+                        least == most ? "" : fmt::format("{} to ", least),
+                        most == 1 ? "1 argument" : fmt::format("{} arguments", most)));
     }
     if (!native && dtype) return call_library("make_scalar", {given[0], builtin(name)});
     if (!native) {
@@ -146,8 +152,9 @@ Object Lowering::call_ufunc(const Ufunc& ufunc, Arguments arguments) {
     if (operands.size() == size_t(ufunc.arity) + 1) out = operands.back(), operands.pop_back();
     for (const auto& [keyword, value] : arguments.keywords) {
         if (keyword != "out" && keyword != "dtype") {
-            emitter.fail(fmt::format("the keyword `{}` of np.{} is not supported", keyword, ufunc.name),
-                         "a ufunc takes `out` and `dtype`; use np.where in place of `where`");
+            emitter.fail(
+                fmt::format("the keyword `{}` of np.{} is not supported", keyword, ufunc.name),
+                "a ufunc takes `out` and `dtype`; use np.where in place of `where`");
         }
         (keyword == "out" ? out : dtype) = value;
     }
@@ -159,7 +166,8 @@ Object Lowering::call_ufunc(const Ufunc& ufunc, Arguments arguments) {
     }
     const Object result = apply(ufunc, operands, false);
     if (is_none(out)) return result;
-    if (const auto* tuple = out.as<Tuple>(); tuple && tuple->items.size() == 1) out = tuple->items[0];
+    if (const auto* tuple = out.as<Tuple>(); tuple && tuple->items.size() == 1)
+        out = tuple->items[0];
     if (!out.as<Array>()) emitter.type_error("`out` must be an array");
     return write_result(*out.as<Array>(), result), out;
 }
@@ -168,8 +176,9 @@ void Lowering::bind_parameters(Frame& frame, const Arguments& arguments) {
     const Function& function = frame.function;
     const Nodes& parameters = function.node->children;
     const auto refuse = [&](std::string_view problem) {
-        emitter.type_error(fmt::format("{}() {}", shown_name(frame), problem),
-                           frame.is_library ? "a kernel may support only some of its arguments" : "");
+        emitter.type_error(
+            fmt::format("{}() {}", shown_name(frame), problem),
+            frame.is_library ? "a kernel may support only some of its arguments" : "");
     };
     Objects bound(parameters.size());
     auto next = arguments.positional.begin();
@@ -213,8 +222,9 @@ Object Lowering::call_function(const Function& function, const Arguments& argume
     if (calls_.size() >= max_call_depth) {
         emitter.unsettled_loops = 0;
         const bool recurses = std::count(calls_.begin(), calls_.end(), calls_.back()) > 1;
-        emitter.fail(fmt::format("calls nest more than {} deep", max_call_depth),
-                     recurses ? "a kernel inlines every call, so write the recursion as a loop" : "");
+        emitter.fail(
+            fmt::format("calls nest more than {} deep", max_call_depth),
+            recurses ? "a kernel inlines every call, so write the recursion as a loop" : "");
     }
     bind_parameters(frame, arguments);
 

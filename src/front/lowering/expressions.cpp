@@ -116,7 +116,8 @@ Object Lowering::branch(Value condition, const std::function<Object()>& if_true,
         Objects all = frame_->slots;
         return all.push_back(result), all;
     };
-    Objects after = fork(arrays, condition, [&] { return arm(if_true); }, [&] { return arm(if_false); });
+    Objects after =
+        fork(arrays, condition, [&] { return arm(if_true); }, [&] { return arm(if_false); });
     Object result = after.back();
     after.pop_back();
     frame_->slots = std::move(after);

@@ -84,7 +84,8 @@ Object cast_to(Lowering& in, const Objects& x) {
         return convert(in.emitter, number, type);
     };
     if (!x[0].as<Array>()) return Number{settle(in.emitter, x[0], as_dtype)};
-    return in.arrays.map({x[0]}, [as_dtype](const Numbers& one) { return Number{as_dtype(one[0])}; });
+    return in.arrays.map({x[0]},
+                         [as_dtype](const Numbers& one) { return Number{as_dtype(one[0])}; });
 }
 
 Object stored_as(Lowering& in, const Objects& x) {
@@ -190,10 +191,13 @@ constexpr Native natives[] = {
     {".intrinsics.lazy", 2, many, lazy},
     {".intrinsics.fold", 3, 3, fold},
     {".intrinsics.only", 1, 1,
-     [](Lowering& in, const Objects& x) -> Object { return Number{in.arrays.only_element(array(in, x[0]))}; }},
+     [](Lowering& in, const Objects& x) -> Object {
+         return Number{in.arrays.only_element(array(in, x[0]))};
+     }},
     {".intrinsics.cast", 2, 2, cast_to, true},
     {".intrinsics.stored_as", 2, 2, stored_as, true},
-    {".intrinsics.index", 1, 1, [](Lowering& in, const Objects& x) { return python(in.index_of(x[0])); }, true},
+    {".intrinsics.index", 1, 1,
+     [](Lowering& in, const Objects& x) { return python(in.index_of(x[0])); }, true},
     {".intrinsics.permute", 2, 2, permute},
     {".intrinsics.strided", 3, 4, strided},
     {".intrinsics.literal_array", 2, 2, literal_array},
@@ -208,7 +212,8 @@ constexpr Native natives[] = {
     {".intrinsics.smaller", 2, 2, extreme<ir::Op::Min>, true},
     {".intrinsics.larger", 2, 2, extreme<ir::Op::Max>, true},
     {"numpy.result_type", 1, many, result_type},
-    {"numpy.dtype", 1, 1, [](Lowering& in, const Objects& x) { return dtype_object(dtype(in, x[0])); }},
+    {"numpy.dtype", 1, 1,
+     [](Lowering& in, const Objects& x) { return dtype_object(dtype(in, x[0])); }},
 };
 
 }  // namespace

@@ -32,7 +32,8 @@ Sequence zipped(ir::Context& context, const std::vector<Sequence>& parts) {
 }  // namespace
 
 Value Sequence::count() const {
-    const bool is_extent = begin.as_integer() == 0 && end.is(ir::Op::Variable) && end.promise().min >= 0;
+    const bool is_extent =
+        begin.as_integer() == 0 && end.is(ir::Op::Variable) && end.promise().min >= 0;
     return is_extent ? end : maximum(end, begin) - begin;
 }
 

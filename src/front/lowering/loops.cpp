@@ -66,7 +66,9 @@ std::map<size_t, Form> carried_slots(const Node& node, const Liveness& locals) {
 void Lowering::execute_loop(const Node& node) {
     if (node.is(Syntax::While)) return emit_loop(node, nullptr);
     const Sequence items = sequence(evaluate(node[1]));
-    const int64_t limit = frame_->unrolls ? max_tuple_length : items.has_tuple ? max_unrolled_tuple : 0;
+    const int64_t limit = frame_->unrolls   ? max_tuple_length
+                          : items.has_tuple ? max_unrolled_tuple
+                                            : 0;
     if (const auto count = items.count().as_integer(); count && *count >= 0 && *count <= limit) {
         return unroll(node, items, *count);
     }
@@ -107,7 +109,8 @@ void Lowering::emit_loop(const Node& node, const Sequence* items) {
                 form.start_pass();
             } while (form.include(entry[slot]));
             emitter.within(prelude, [&] { form.flatten(arrays, entry[slot], loop.initial); });
-            const bool is_users = slot < locals.size() && !frame_->is_library && locals.name(slot)[0] != '<';
+            const bool is_users =
+                slot < locals.size() && !frame_->is_library && locals.name(slot)[0] != '<';
             loop.names.resize(loop.initial.size(), is_users ? locals.name(slot) : "");
         }
         frame_->slots = entry;
@@ -142,9 +145,10 @@ void Lowering::emit_loop(const Node& node, const Sequence* items) {
         for (const auto& [slot, form] : loop.forms) {
             const auto* first = entry[slot].as<Number>();
             if (const auto narrow = form.narrow_integer(); narrow && first && first->weak) {
-                emitter.remark(fmt::format(
-                    "warning: `{}` starts as a Python scalar and becomes {}, which wraps at {} bits",
-                    locals.name(slot), dtype_name(*narrow), ir::Type(*narrow).bits()));
+                emitter.remark(
+                    fmt::format("warning: `{}` starts as a Python scalar and becomes {}, which "
+                                "wraps at {} bits",
+                                locals.name(slot), dtype_name(*narrow), ir::Type(*narrow).bits()));
             }
         }
         return finish_loop(node, loop.may_run_out);
@@ -163,9 +167,9 @@ void Lowering::lower_pass(Loop& loop, const Sequence* items, Region& body) {
     loop.at_head.clear();
     for (size_t k = 0; k < loop.initial.size(); ++k) {
         const Lane& lane = loop.initial[k];
-        loop.at_head.push_back(loop.is_carried(k)
-                                   ? arguments.emplace_back(emitter.context.variable(lane.type, loop.names[k]))
-                                   : lane.value);
+        loop.at_head.push_back(loop.is_carried(k) ? arguments.emplace_back(emitter.context.variable(
+                                                        lane.type, loop.names[k]))
+                                                  : lane.value);
     }
     loop.restore(*frame_, loop.at_head);
     loop.changed = loop.has_exit = loop.may_break = false;

@@ -18,7 +18,30 @@ constexpr int max_fusion_attempts = 8;
 bool is_running(const Frame& frame) { return frame.is_running; }
 
 Lowering::Lowering(const Invocation& invocation, FusionPlan& plan)
-    : emitter(lowered_.kernel), arrays(emitter, plan), invocation_(invocation), plan_(plan) {}
+    : emitter(lowered_.kernel), arrays(emitter, plan), invocation_(invocation), plan_(plan) {
+    arrays.extents.is_stretched = [this](Value own, Value other) {
+        return is_stretched(own, other);
+    };
+}
+
+bool Lowering::is_stretched(Value own, Value other) {
+    const auto lane_of = [&](Value extent) {
+        const Values& lanes = lowered_.kernel.body.arguments;
+        const auto found =
+            std::find_if(lanes.begin(), lanes.end(), [&](Value lane) { return lane.is(extent); });
+        return found == lanes.end() ? -1 : static_cast<int>(found - lanes.begin());
+    };
+    Broadcast broadcast{lane_of(own), lane_of(other)};
+    if (broadcast.lane < 0 || !invocation_.lanes) return false;
+    broadcast.stretched = broadcast.is_stretched_in(*invocation_.lanes);
+    const auto is_it = [&](const Broadcast& known) {
+        return known.lane == broadcast.lane && known.partner == broadcast.partner;
+    };
+    if (std::none_of(lowered_.broadcasts.begin(), lowered_.broadcasts.end(), is_it)) {
+        lowered_.broadcasts.push_back(broadcast);
+    }
+    return broadcast.stretched;
+}
 
 Lowered Lowering::run() {
     const Datum& kernel = invocation_.function;
@@ -72,8 +95,11 @@ Object Lowering::import_array(const Datum& datum, const std::string& name) {
 }
 
 bool Lowering::is_parameter(const Array& array) const {
-    const auto is_it = [&](const auto& entry) { return entry.second.template as<Array>()->buffer == array.buffer; };
-    return is_whole(array) && std::any_of(parameter_arrays_.begin(), parameter_arrays_.end(), is_it);
+    const auto is_it = [&](const auto& entry) {
+        return entry.second.template as<Array>()->buffer == array.buffer;
+    };
+    return is_whole(array) &&
+           std::any_of(parameter_arrays_.begin(), parameter_arrays_.end(), is_it);
 }
 
 Object Lowering::import(const Datum& datum, const std::string& name) {
@@ -162,9 +188,9 @@ Frame& Lowering::push_frame(const Function& function) {
     frame.is_library = is_library(*function.module);
     if (!function.node) return frame;
     if (function.node->height > max_expression_depth) {
-        emitter.fail(fmt::format("`{}` nests more than {} deep", function.node->text,
-                                 max_expression_depth),
-                     "split its longest expression over several statements");
+        emitter.fail(
+            fmt::format("`{}` nests more than {} deep", function.node->text, max_expression_depth),
+            "split its longest expression over several statements");
     }
     const auto [entry, is_new] = liveness_.try_emplace(function.node, *function.node);
     if (is_new && !frame.is_library && !function.parent) {
@@ -172,7 +198,8 @@ Frame& Lowering::push_frame(const Function& function) {
     }
     frame.locals = &entry->second;
     frame.slots.assign(frame.locals->size(), Symbol{Symbol::Unbound});
-    frame.slots.resize(frame.locals->size() + control_slots, python(emitter.context.boolean(false)));
+    frame.slots.resize(frame.locals->size() + control_slots,
+                       python(emitter.context.boolean(false)));
     frame[Control::Result] = {};
     return frame;
 }

@@ -72,9 +72,12 @@ public:
 
     // calls.cpp
     Object call(const Object& callee, Arguments arguments);
-    Object call(const Object& callee, Objects positional) { return call(callee, Arguments{std::move(positional)}); }
+    Object call(const Object& callee, Objects positional) {
+        return call(callee, Arguments{std::move(positional)});
+    }
     Object call_library(const std::string& name, Objects positional);
-    Object call_function(const Function& function, const Arguments& arguments, bool unrolls = false);
+    Object call_function(const Function& function, const Arguments& arguments,
+                         bool unrolls = false);
     Object tuple_from(const Object& iterable);
     Function snapshot(const Function& function);  // sees its parent's variables as they are now
 
@@ -106,6 +109,7 @@ public:
 private:
     Value parameter(int lane, ir::Type type, const std::string& name, ir::Promise promise = {});
     Object import_array(const Datum& datum, const std::string& name);
+    bool is_stretched(Value own, Value other);
     Datum export_result(const Object& object);
     Frame& push_frame(const Function& function);
     Emitter::Place place_of(const Node& node) const;

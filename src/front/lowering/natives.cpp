@@ -49,13 +49,16 @@ Object to_int(Lowering& in, const Objects& x) {
 }
 
 Object to_float(Lowering& in, const Objects& x) {
-    const auto constant = [&](double value) { return python(in.emitter.context.real(Scalar::F64, value)); };
+    const auto constant = [&](double value) {
+        return python(in.emitter.context.real(Scalar::F64, value));
+    };
     if (x.empty()) return constant(0);
     if (is_symbol(x[0], Symbol::Text)) {
         const std::string& digits = x[0].as<Symbol>()->text;
         const char* end = digits.data() + digits.size();
         double value = 0;
-        const auto [stop, status] = std::from_chars(digits.data() + digits.starts_with('+'), end, value);
+        const auto [stop, status] =
+            std::from_chars(digits.data() + digits.starts_with('+'), end, value);
         if (stop == end && status == std::errc()) return constant(value);
         in.emitter.fail(fmt::format("'{}' is not a number", digits), {}, "ValueError");
     }
@@ -77,10 +80,13 @@ bool is_instance(Lowering& in, const Object& object, const Object& type) {
     if (const auto* number = object.as<Number>()) {
         const ir::Type own = number->type();
         if (name == "builtins.float") return own == Scalar::F64;
-        if (number->weak) return name == "builtins.int" ? !own.is_float() : name == "builtins.bool" && own.is_bool();
+        if (number->weak)
+            return name == "builtins.int" ? !own.is_float()
+                                          : name == "builtins.bool" && own.is_bool();
         if (name == "numpy.integer") return own.is_integer();
         if (name == "numpy.floating") return own.is_float();
-        return name == "numpy.generic" || (name.starts_with("numpy.") && dtype_of(type) == own.scalar);
+        return name == "numpy.generic" ||
+               (name.starts_with("numpy.") && dtype_of(type) == own.scalar);
     }
     if (const auto* tuple = object.as<Tuple>()) {
         constexpr std::string_view names[] = {"builtins.tuple", "builtins.list", "builtins.slice",
@@ -128,9 +134,11 @@ constexpr Native natives[] = {
     {"builtins.len", 1, 1, length},
     {"builtins.int", 0, 1, to_int, true},
     {"builtins.float", 0, 1, to_float, true},
-    {"builtins.bool", 1, 1, [](Lowering& in, const Objects& x) { return python(in.test(x[0])); }, true},
+    {"builtins.bool", 1, 1, [](Lowering& in, const Objects& x) { return python(in.test(x[0])); },
+     true},
     {"builtins.abs", 1, 1,
-     [](Lowering& in, const Objects& x) { return in.apply(find_operator("abs", 1), x, true); }, true},
+     [](Lowering& in, const Objects& x) { return in.apply(find_operator("abs", 1), x, true); },
+     true},
     {"builtins.isinstance", 2, 2, isinstance, true},
     {"builtins.tuple", 0, 1, collect<Tuple::Plain>},
     {"builtins.list", 0, 1, collect<Tuple::List>},

@@ -15,7 +15,8 @@ bool is_sequence(const Object& object) {
 bool are_same_symbol(const Object& a, const Object& b, bool by_value) {
     if (!a.as<Symbol>() || !b.as<Symbol>()) return false;
     const auto is_dtype = [](const Object& x) {
-        return is_symbol(x, Symbol::Builtin) && x.as<Symbol>()->text.starts_with("numpy.") && dtype_of(x);
+        return is_symbol(x, Symbol::Builtin) && x.as<Symbol>()->text.starts_with("numpy.") &&
+               dtype_of(x);
     };
     if (by_value && (is_dtype(a) || is_dtype(b))) return dtype_of(a) == dtype_of(b);
     return *a.as<Symbol>() == *b.as<Symbol>();
@@ -28,7 +29,8 @@ Value identity(Emitter& emitter, const Object& left, const Object& right) {
             const auto* x = a.object.as<Number>();
             const auto* y = b.object.as<Number>();
             if (x && y && (x->type().is_bool() || y->type().is_bool())) {
-                if (type_of(*x) == type_of(*y)) same = same | (a.when & b.when & eq(x->value, y->value));
+                if (type_of(*x) == type_of(*y))
+                    same = same | (a.when & b.when & eq(x->value, y->value));
             } else if (!a.object.as<Symbol>() && !b.object.as<Symbol>()) {
                 emitter.fail("`is` can test only for None, True and False", "use `==`");
             } else if (are_same_symbol(a.object, b.object, false)) {
@@ -51,7 +53,8 @@ std::optional<Scalar> common_type(const Either& either, const Object& other, boo
         if (!one) return {};
         const ir::Type type = promote(type_of(*one), {sized.scalar}).scalar;
         const bool is_exact = may_be_integer && type.is_integer() && surely_fits(*one, type.scalar);
-        if (common.value_or(type.scalar) != type.scalar || !(sized.is_float() || is_exact)) return {};
+        if (common.value_or(type.scalar) != type.scalar || !(sized.is_float() || is_exact))
+            return {};
         common = type.scalar;
     }
     return common;
@@ -106,12 +109,16 @@ Object Lowering::operate(std::string_view symbol, const Object& left, const Obje
     const auto append = [&](const Objects& items) {
         result.items.insert(result.items.end(), items.begin(), items.end());
         if (result.items.size() > max_tuple_length) {
-            emitter.fail(fmt::format("a tuple has at most {} items", max_tuple_length), "use an array");
+            emitter.fail(fmt::format("a tuple has at most {} items", max_tuple_length),
+                         "use an array");
         }
     };
-    if (symbol == "+" && are_alike) return append(tuple.items), append(other.as<Tuple>()->items), result;
-    if (const auto* count = other.as<Number>(); symbol == "*" && count && integer_constant(*count)) {
-        for (Int128 k = *integer_constant(*count); k > 0 && !tuple.items.empty(); --k) append(tuple.items);
+    if (symbol == "+" && are_alike)
+        return append(tuple.items), append(other.as<Tuple>()->items), result;
+    if (const auto* count = other.as<Number>();
+        symbol == "*" && count && integer_constant(*count)) {
+        for (Int128 k = *integer_constant(*count); k > 0 && !tuple.items.empty(); --k)
+            append(tuple.items);
         return result;
     }
     emitter.fail(fmt::format("`{}` is not supported between {} and {}", symbol, describe(left),
@@ -135,11 +142,12 @@ Object Lowering::apply(const Ufunc& ufunc, Objects operands, bool as_operator) {
                 "it takes numbers and arrays");
         }
         const bool is_binary_operator = ufunc.arity == 2 && !ufunc.symbol.empty();
-        if (const auto type = is_binary_operator ? common_type(*operand.as<Either>(), operands[1 - k],
-                                                               ufunc.symbol != "**")
-                                                 : std::nullopt) {
-            operand = Number{settle(emitter, operand,
-                                    [&](const Number& one) { return convert(emitter, one, *type); })};
+        if (const auto type =
+                is_binary_operator
+                    ? common_type(*operand.as<Either>(), operands[1 - k], ufunc.symbol != "**")
+                    : std::nullopt) {
+            operand = Number{settle(
+                emitter, operand, [&](const Number& one) { return convert(emitter, one, *type); })};
             continue;
         }
         return distribute(arrays, operand, [&](const Object& one) {
@@ -163,7 +171,8 @@ Object Lowering::apply(const Ufunc& ufunc, Objects operands, bool as_operator) {
         if (base.is_bool() && as_operator && numbers[0].weak && integer_constant(numbers[0]) == 2) {
             return apply(*find_ufunc("square"), {operands[0]}, false);
         }
-        return arrays.map(operands, [this, &ufunc](const Numbers& x) { return ufunc.apply(emitter, x); });
+        return arrays.map(operands,
+                          [this, &ufunc](const Numbers& x) { return ufunc.apply(emitter, x); });
     }
     const auto is_weak = [](const Number& number) { return number.weak; };
     if (!as_operator && std::all_of(numbers.begin(), numbers.end(), is_weak)) {
@@ -184,9 +193,11 @@ void Lowering::write_result(const Array& target, const Object& result) {
                                "convert the result with astype, and assign it to a slice");
         }
         if (array && array->rank() > target.rank()) {
-            emitter.fail("the result has more axes than the array that is to hold it", {}, "ValueError");
+            emitter.fail("the result has more axes than the array that is to hold it", {},
+                         "ValueError");
         }
-        arrays.assign(target, array ? one : Number{convert(emitter, *one.as<Number>(), target.dtype())});
+        arrays.assign(target,
+                      array ? one : Number{convert(emitter, *one.as<Number>(), target.dtype())});
         return none();
     });
 }
@@ -206,9 +217,9 @@ Value Lowering::test(const Object& object) {
     if (const auto* tuple = object.as<Tuple>(); tuple && tuple->kind == Tuple::Range) {
         return sequence(object).begin < sequence(object).end;
     }
-    const bool is_empty = is_sequence(object) ? object.as<Tuple>()->items.empty()
-                                              : is_symbol(object, Symbol::Text) &&
-                                                    object.as<Symbol>()->text.empty();
+    const bool is_empty =
+        is_sequence(object) ? object.as<Tuple>()->items.empty()
+                            : is_symbol(object, Symbol::Text) && object.as<Symbol>()->text.empty();
     return emitter.context.boolean(!is_empty && !is_none(object));
 }
 
@@ -222,7 +233,8 @@ Value Lowering::index_of(const Object& object) {
 // Python's min or max, which gives one of its operands with the type that it has.
 Object Lowering::extreme(ir::Op op, const Object& a, const Object& b) {
     const Value takes_b = test(operate(op == ir::Op::Min ? "<" : ">", b, a));
-    const Object result = choose(arrays, takes_b, [&] { return Object(b); }, [&] { return Object(a); });
+    const Object result =
+        choose(arrays, takes_b, [&] { return Object(b); }, [&] { return Object(a); });
     if (takes_b.is(ir::Op::Literal)) return result;
 
     // Where all the cases meet in one type, the result there is one instruction.
@@ -238,10 +250,13 @@ Object Lowering::extreme(ir::Op op, const Object& a, const Object& b) {
     const auto meets = [&](const Number& number) {
         if (number.big || type.scalar == Scalar::Bool) return false;
         if (number.scalar() == type.scalar) return true;
-        return number.weak && (ir::Type(type.scalar).is_float() || surely_fits(number, type.scalar));
+        return number.weak &&
+               (ir::Type(type.scalar).is_float() || surely_fits(number, type.scalar));
     };
     if (!std::all_of(numbers.begin(), numbers.end(), meets)) return result;
-    const auto in_type = [&](const Number& number) { return convert(emitter, number, type.scalar); };
+    const auto in_type = [&](const Number& number) {
+        return convert(emitter, number, type.scalar);
+    };
     const Value first = settle(emitter, a, in_type);
     const Value value = binary(op, first, settle(emitter, b, in_type));
     std::vector<Case> cases = cases_of(emitter.context, result);

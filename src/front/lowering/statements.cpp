@@ -208,7 +208,8 @@ void Lowering::fail_unless(Value holds, const std::string& exception, const Node
         const auto* number = value.as<Number>();
         if (is_symbol(value, Symbol::Text)) {
             pattern += escape_braces(value.as<Symbol>()->text);
-        } else if (number && number->type().is_integer() && details.size() < ir::max_check_details) {
+        } else if (number && number->type().is_integer() &&
+                   details.size() < ir::max_check_details) {
             pattern += fmt::format("{{{}}}", details.size());
             details.push_back(cast(Scalar::I64, number->value));
         } else if (const auto* tuple = value.as<Tuple>(); tuple && tuple->kind == Tuple::Plain) {
@@ -289,7 +290,8 @@ void Lowering::fork_state(Value condition, const Slots& live_after,
                                                             : live_after | live_at_jumps());
         return frame_->slots;
     };
-    frame_->slots = fork(arrays, condition, [&] { return arm(if_true); }, [&] { return arm(if_false); });
+    frame_->slots =
+        fork(arrays, condition, [&] { return arm(if_true); }, [&] { return arm(if_false); });
 }
 
 }  // namespace lanefold::front

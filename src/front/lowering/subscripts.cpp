@@ -76,7 +76,10 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
             if (name == "type") return object;
             if (name == "itemsize") return integer(type.bytes());
             if (name == "kind") {
-                return text(type.is_bool() ? "b" : type.is_float() ? "f" : type.is_signed() ? "i" : "u");
+                return text(type.is_bool()     ? "b"
+                            : type.is_float()  ? "f"
+                            : type.is_signed() ? "i"
+                                               : "u");
             }
         }
         if (const auto* space = object.as<Namespace>()) {
@@ -84,8 +87,9 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
             emitter.fail(fmt::format("{} has no attribute `{}`", space->description, name), {},
                          "AttributeError");
         }
-        emitter.fail(fmt::format("the attribute `{}` is not supported on {}", name, describe(object)),
-                     "read it outside the kernel, and pass it in");
+        emitter.fail(
+            fmt::format("the attribute `{}` is not supported on {}", name, describe(object)),
+            "read it outside the kernel, and pass it in");
     });
 }
 
@@ -102,12 +106,18 @@ Value Lowering::checked_position(Value extent, Value i, const std::string& messa
 }
 
 Span Lowering::span_of(const Tuple& slice, Value extent) {
-    const auto bound = [&](size_t k) { return is_none(slice.items[k]) ? Value() : index_of(slice.items[k]); };
+    const auto bound = [&](size_t k) {
+        return is_none(slice.items[k]) ? Value() : index_of(slice.items[k]);
+    };
     const Value start = bound(0);
     const Value stop = bound(1);
     const Value step = is_none(slice.items[2]) ? emitter.i64(1) : bound(2);
     emitter.check(ne(step, 0), ir::Error::Value, "slice step cannot be zero");
-    return clamp_slice(extent, start, stop, step);
+    const Span span = clamp_slice(extent, start, stop, step);
+    const Value first = start ? start : emitter.i64(0);
+    const bool is_single = stop ? stop.is(first + 1) : first.as_integer() == -1;
+    if (is_single && step.as_integer() == 1) arrays.extents.expect_one(span.count);
+    return span;
 }
 
 Array Lowering::table(Scalar dtype, const Values& literals) {
@@ -118,8 +128,8 @@ Array Lowering::table(Scalar dtype, const Values& literals) {
         }
     }
     const Values shape{emitter.i64(static_cast<int64_t>(literals.size()))};
-    return view_of_memory(row_major_array(dtype, emitter.context.table(std::move(bytes)), shape), {},
-                          "a constant table");
+    return view_of_memory(row_major_array(dtype, emitter.context.table(std::move(bytes)), shape),
+                          {}, "a constant table");
 }
 
 Object Lowering::tuple_item(const Tuple& tuple, Value position) {
@@ -162,7 +172,8 @@ std::optional<Array> Lowering::view(const Array& array, const Object& index, boo
     if (std::any_of(parts.begin(), parts.end(), is_advanced)) return {};
     const auto is_ellipsis = [](const Object& part) { return is_symbol(part, Symbol::Ellipsis); };
     const size_t ellipses = std::count_if(parts.begin(), parts.end(), is_ellipsis);
-    const size_t used = parts.size() - ellipses - std::count_if(parts.begin(), parts.end(), is_none);
+    const size_t used =
+        parts.size() - ellipses - std::count_if(parts.begin(), parts.end(), is_none);
     if (used > array.rank() || ellipses > 1) {
         emitter.fail(fmt::format("too many indices for {}", describe(array)), {}, "IndexError");
     }
@@ -177,7 +188,8 @@ std::optional<Array> Lowering::view(const Array& array, const Object& index, boo
             axis += array.rank() - used;
             original += array.rank() - used;
         } else if (is_slice(part)) {
-            result = slice_axis(result, axis++, span_of(*part.as<Tuple>(), array.axes[original++].extent));
+            result = slice_axis(result, axis++,
+                                span_of(*part.as<Tuple>(), array.axes[original++].extent));
         } else {
             for (const Case& each : cases_of(emitter.context, part)) {
                 const auto* number = each.object.as<Number>();
@@ -187,7 +199,8 @@ std::optional<Array> Lowering::view(const Array& array, const Object& index, boo
                              number->type().is_float() ? "IndexError" : "");
             }
             const std::string message = out_of_bounds_message(original);
-            result = fix_axis(result, axis, position_in(array.axes[original++].extent, part, message));
+            result =
+                fix_axis(result, axis, position_in(array.axes[original++].extent, part, message));
         }
     }
     if (result.rank() > ir::max_rank) {
@@ -211,15 +224,17 @@ Object Lowering::get_item(const Object& maybe, const Object& index) {
         }
         if (tuple && (tuple->is_sequence() || tuple->kind == Tuple::Range)) {
             const Sequence items = sequence(container);
-            return items.item(items.begin + position_in(items.count(), index,
-                                                        "index {0} is out of range for length {1}"));
+            return items.item(
+                items.begin +
+                position_in(items.count(), index, "index {0} is out of range for length {1}"));
         }
         if (is_symbol(container, Symbol::Builtin)) {
             const std::string name = container.as<Symbol>()->text + ".getitem";
             if (find_in_library(name)) return call_library(name, {index});
         }
-        emitter.fail(fmt::format("{} cannot be indexed", describe(container)), {},
-                     container.as<Number>() && !container.as<Number>()->weak ? "IndexError" : "TypeError");
+        emitter.fail(
+            fmt::format("{} cannot be indexed", describe(container)), {},
+            container.as<Number>() && !container.as<Number>()->weak ? "IndexError" : "TypeError");
     });
 }
 
@@ -239,9 +254,11 @@ void Lowering::set_view(const Array& view, bool is_element, const Object& value)
         if (one.as<Number>()) {
             set_view(view, is_element, one);
         } else if (is_element && (!array || array->rank() > 0)) {
-            emitter.fail(fmt::format("one element cannot be set to {}", describe(one)), {}, "ValueError");
+            emitter.fail(fmt::format("one element cannot be set to {}", describe(one)), {},
+                         "ValueError");
         } else {
-            arrays.assign(view, array ? one : call_library("numpy.array", {one, dtype_object(view.dtype())}));
+            arrays.assign(
+                view, array ? one : call_library("numpy.array", {one, dtype_object(view.dtype())}));
         }
         return none();
     });
@@ -251,8 +268,9 @@ void Lowering::set_item(const Object& maybe, const Object& index, const Object& 
     distribute(arrays, maybe, [&](const Object& container) {
         const auto* array = container.as<Array>();
         if (!array) {
-            emitter.fail(fmt::format("the items of {} cannot be assigned in a kernel", describe(container)),
-                         "use an array, such as np.zeros(n)");
+            emitter.fail(
+                fmt::format("the items of {} cannot be assigned in a kernel", describe(container)),
+                "use an array, such as np.zeros(n)");
         }
         bool is_element = false;
         const auto part = view(*array, index, is_element);

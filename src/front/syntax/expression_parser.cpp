@@ -16,11 +16,11 @@ bool is_constant(std::string_view word) { return is_among(word, {"None", "True",
 
 bool is_keyword(std::string_view word) {
     return is_constant(word) ||
-           is_among(word, {"and",   "as",     "assert", "async",  "await",    "break",   "class",
-                           "def",   "del",    "elif",   "else",   "except",   "finally", "for",
-                           "from",  "global", "if",     "import", "in",       "is",      "lambda",
-                           "not",   "or",     "pass",   "raise",  "return",   "try",     "while",
-                           "with",  "yield",  "continue", "nonlocal"});
+           is_among(word, {"and",  "as",     "assert",   "async",   "await",  "break",   "class",
+                           "def",  "del",    "elif",     "else",    "except", "finally", "for",
+                           "from", "global", "if",       "import",  "in",     "is",      "lambda",
+                           "not",  "or",     "pass",     "raise",   "return", "try",     "while",
+                           "with", "yield",  "continue", "nonlocal"});
 }
 
 // 0 for a token that is no binary operator. `**` binds as part of a factor.

@@ -121,7 +121,8 @@ Number floored(Emitter& emitter, const Numbers& x) {
     }
     check_divisor(emitter, x, "integer division or modulo by zero");
     const Pair p = common(emitter, x, Scalar::I8);
-    return p.give(p.type().is_float() ? call(function, std::array{p.a, p.b}) : binary(op, p.a, p.b));
+    return p.give(p.type().is_float() ? call(function, std::array{p.a, p.b})
+                                      : binary(op, p.a, p.b));
 }
 
 Number power(Emitter& emitter, const Numbers& x) {
@@ -168,8 +169,11 @@ Number bitwise(Emitter& emitter, const Numbers& x) {
 bool outcome(Op op, bool is_less) { return op == Op::Ne || (op != Op::Eq && is_less); }
 
 Value compare_integers(Emitter& emitter, Op op, const Number& a, const Number& b) {
-    const auto decided = [&](bool is_less) { return emitter.context.boolean(outcome(op, is_less)); };
-    if (a.value.is(b.value) && a.big == b.big) return emitter.context.boolean(op == Op::Le || op == Op::Eq);
+    const auto decided = [&](bool is_less) {
+        return emitter.context.boolean(outcome(op, is_less));
+    };
+    if (a.value.is(b.value) && a.big == b.big)
+        return emitter.context.boolean(op == Op::Le || op == Op::Eq);
     const auto left = integer_constant(a);
     const auto right = integer_constant(b);
     if (left && right) {
@@ -191,19 +195,22 @@ Value compare_integers(Emitter& emitter, Op op, const Number& a, const Number& b
     return pick((left_is_signed ? a : b).value < 0, decided(left_is_signed), in(Scalar::U64));
 }
 
-// Python compares its ints with its floats exactly. Rounding keeps order, so only a tie is in doubt.
+// Python compares its ints with its floats exactly. Rounding keeps order, so only a tie is in
+// doubt.
 Value compare_exactly(Emitter& emitter, Op op, const Number& a, const Number& b, Value x, Value y) {
     const bool int_first = a.type().is_integer();
     const Value whole = int_first ? a.value : b.value;
     const Value real = int_first ? y : x;
-    const auto is_small = [](Value value) { return std::abs(value.as_float().value_or(0x1p53)) < 0x1p53; };
+    const auto is_small = [](Value value) {
+        return std::abs(value.as_float().value_or(0x1p53)) < 0x1p53;
+    };
     if (is_small(x) || is_small(y) || a.big || b.big || surely_fits({whole}, Scalar::I32)) {
         return binary(op, x, y);
     }
     const Value truncated = cast(Scalar::I64, real);
-    const Value tie = pick(real < 0x1p63,
-                           int_first ? binary(op, whole, truncated) : binary(op, truncated, whole),
-                           emitter.context.boolean(outcome(op, int_first)));
+    const Value tie =
+        pick(real < 0x1p63, int_first ? binary(op, whole, truncated) : binary(op, truncated, whole),
+             emitter.context.boolean(outcome(op, int_first)));
     return pick(eq(x, y), tie, binary(op, x, y));
 }
 

@@ -7,6 +7,7 @@
 // whole kernel is lowered again.
 #pragma once
 
+#include "front/values/extents.h"
 #include "front/values/numbers.h"
 #include "front/values/views.h"
 
@@ -29,7 +30,7 @@ struct Recipe {
     std::vector<Array> operands;
     bool pointwise;  // an element reads only the matching element of each operand
     Origins reads;
-    Values stretches;  // each holds if an axis of length 1 is broadcast at run time
+    Values stretches;  // each holds if an axis is not broadcast in the usual way
     int size = 1;      // of its tree of operands
     int cost = 0;      // of one element, in simple operations
     int evaluations = 0;
@@ -43,6 +44,7 @@ public:
     Arrays(Emitter& output, FusionPlan& plan) : emitter(output), plan_(plan) {}
 
     Emitter& emitter;
+    Extents extents;
 
     // The extents must not be negative.
     Array allocate(Scalar dtype, const Values& shape, bool zeroed = false);

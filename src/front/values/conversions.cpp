@@ -1,7 +1,6 @@
 // Promotion and conversion between scalar types.
 #include <fmt/core.h>
 
-
 #include "front/values/numbers.h"
 
 namespace lanefold::front {
@@ -57,7 +56,8 @@ Value cast_through(Scalar to, Value value) {
 Value cast_as_in_c(Value value, Type to) {
     if (!value.type().is_float() || !to.is_integer()) return cast(to.scalar, value);
     if (to == Scalar::U64) {
-        return select(value < 0, cast(Scalar::U64, cast(Scalar::I64, value)), cast(to.scalar, value));
+        return select(value < 0, cast(Scalar::U64, cast(Scalar::I64, value)),
+                      cast(to.scalar, value));
     }
     const bool needs_64_bits = to == Scalar::I64 || to == Scalar::U32;
     return cast(to.scalar, cast(needs_64_bits ? Scalar::I64 : Scalar::I32, value));
@@ -67,8 +67,8 @@ Value truncate_checked(Emitter& emitter, Value value, Type to) {
     emitter.check(eq(value, value), Error::Value, "cannot convert float NaN to integer");
     // Both limits are exact, and `whole` needs no rounding to compare with them.
     const Value whole = unary(Op::Trunc, value);
-    const Value in_range = (static_cast<double>(lowest(to)) <= whole) &
-                           (whole < static_cast<double>(highest(to) + 1));
+    const Value in_range =
+        (static_cast<double>(lowest(to)) <= whole) & (whole < static_cast<double>(highest(to) + 1));
     emitter.check(in_range, Error::Overflow,
                   fmt::format("a float is out of bounds for {}", dtype_name(to.scalar)));
     return cast(to.scalar, value);

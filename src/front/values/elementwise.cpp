@@ -13,7 +13,8 @@ std::string shape_text(const Values& shape, Values& details) {
     std::string text;
     for (Value extent : shape) {
         if (!text.empty()) text += ",";
-        text += details.size() < ir::max_check_details ? fmt::format("{{{}}}", details.size()) : "?";
+        text +=
+            details.size() < ir::max_check_details ? fmt::format("{{{}}}", details.size()) : "?";
         if (details.size() < ir::max_check_details) details.push_back(extent);
     }
     return fmt::format("({}{})", text, shape.size() == 1 ? "," : "");
@@ -25,12 +26,6 @@ void check_shapes(Emitter& emitter, Value holds, std::string_view start, const V
     std::string message = fmt::format("{}{}{}", start, shape_text(first, details), middle);
     message += shape_text(second, details);
     emitter.check(holds, ir::Error::Value, message, details);
-}
-
-// Whether an axis of length `own`, which is that of the result or else 1, is being repeated.
-Value is_stretched(Value own, Value result) {
-    if (own.is(ir::Op::Literal)) return own.context().boolean(own.as_integer() == 1);
-    return negate(equal(own, result));
 }
 
 Values stretches_of(const Array& array) {
@@ -48,10 +43,7 @@ Values Arrays::broadcast(const std::vector<Array>& operands) {
         Value matches = emitter.context.boolean(true);
         for (size_t k = 0; k < other.size(); ++k) {
             Value& a = shape[shape.size() - other.size() + k];
-            const Value b = other[k];
-            if (a.is(b) || b.as_integer() == 1) continue;
-            matches = matches & (eq(a, b) | eq(a, 1) | eq(b, 1));
-            a = b.is(ir::Op::Literal) ? b : pick(eq(a, 1), b, a);
+            a = extents.broadcast(a, other[k], matches);
         }
         check_shapes(emitter, matches, "operands could not be broadcast together with shapes ",
                      before, " ", operand.shape());
@@ -61,17 +53,16 @@ Values Arrays::broadcast(const std::vector<Array>& operands) {
 
 void Arrays::add_stretches(const Array& operand, const Values& shape, Values& stretches) {
     for (size_t k = 0; k < operand.rank(); ++k) {
-        const Value stretch =
-            is_stretched(operand.axes[k].extent, shape[shape.size() - operand.rank() + k]);
-        if (!stretch.is(ir::Op::Literal)) stretches.push_back(stretch);
+        extents.add_exceptions(operand.axes[k].extent, shape[shape.size() - operand.rank() + k],
+                               stretches);
     }
 }
 
 Value Arrays::load_broadcast(const Array& operand, const Values& shape, const Values& subscripts) {
     Values own;
     for (size_t axis = shape.size() - operand.rank(); axis < shape.size(); ++axis) {
-        const Value stretch = is_stretched(operand.axes[own.size()].extent, shape[axis]);
-        own.push_back(pick(emitter.decide(stretch), emitter.i64(0), subscripts[axis]));
+        const Value extent = operand.axes[own.size()].extent;
+        own.push_back(extents.subscript(emitter, extent, shape[axis], subscripts[axis]));
     }
     return load(operand, own);
 }
@@ -122,14 +113,12 @@ Values Arrays::either_way(Value unusual, bool rare, const Values& facts,
     return results;
 }
 
-// Subscripts are affine only where no axis is stretched, so that case gets its own code.
+// Subscripts are affine only where broadcasting goes as usual, so that case gets its own code.
 Values Arrays::versioned(const Values& stretches, const std::function<Values()>& emit) {
     Value any = emitter.context.boolean(false);
     Values facts;
     for (Value stretch : stretches) {
-        const auto is_known = [&](Value fact) { return fact.is(negate(stretch)); };
         if (emitter.decide(stretch).is(ir::Op::Literal)) continue;
-        if (std::any_of(facts.begin(), facts.end(), is_known)) continue;
         any = any | stretch;
         facts.push_back(negate(stretch));
     }
@@ -211,6 +200,7 @@ void Arrays::assign(const Array& target, const Object& source) {
     for (size_t k = 0; k < array.rank(); ++k) {
         const Value extent = array.axes[array.rank() - 1 - k].extent;
         const Value room = k < target.rank() ? target.axes[target.rank() - 1 - k].extent : Value();
+        if (room) extents.stretch_to(extent, room);
         fits = fits & (room ? equal(extent, room) | eq(extent, 1) : eq(extent, 1));
     }
     check_shapes(emitter, fits, "could not broadcast input array from shape ", array.shape(),

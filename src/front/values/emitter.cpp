@@ -68,7 +68,8 @@ Value Emitter::decide(Value condition) const {
 
 void Emitter::check(Value condition, ir::Error error, std::string message, const Values& details) {
     if (gate) condition = negate(gate) | condition;
-    if (!decide(condition).is_true()) builder().check(condition, error, std::move(message), details);
+    if (!decide(condition).is_true())
+        builder().check(condition, error, std::move(message), details);
 }
 
 void Emitter::check(Value condition, const std::string& exception, std::string message,

@@ -31,11 +31,11 @@ struct Region {
         Nest,  // the body of a loop over the elements of an array expression
     };
     Kind kind;
-    int opened;          // the emitter's clock when it was made
+    int opened;           // the emitter's clock when it was made
     uint32_t first_node;  // any value with a lower id exists outside it
     ir::Block block;
-    Values facts;         // conditions that hold in it
-    bool spare = false;   // it repeats what another arm computes, for an unusual case
+    Values facts;        // conditions that hold in it
+    bool spare = false;  // it repeats what another arm computes, for an unusual case
     std::map<std::vector<uint32_t>, Value> elements;  // of lazy arrays, already computed here
 };
 

@@ -60,8 +60,7 @@ Array Arrays::make_lazy(Values shape, Recipe recipe) {
         if (buffer.memory) continue;
         const Recipe& inner = *buffer.recipe;
         recipe.reads.insert(inner.reads.begin(), inner.reads.end());
-        recipe.stretches.insert(recipe.stretches.end(), inner.stretches.begin(),
-                                inner.stretches.end());
+        for (Value stretch : inner.stretches) add_once(recipe.stretches, stretch);
         recipe.size += inner.size;
     }
 
@@ -148,7 +147,8 @@ Value Arrays::evaluate(const Array& array, const Values& subscripts) {
     const std::vector<Region*>& regions = emitter.regions;
     const size_t home = depth_of(*recipe);
     for (size_t level = home; level < regions.size(); ++level) {
-        if (regions[level]->kind == Region::Loop && (!recipe->operands.empty() || recipe->cost > 1)) {
+        if (regions[level]->kind == Region::Loop &&
+            (!recipe->operands.empty() || recipe->cost > 1)) {
             return give_up("a loop reads it");
         }
     }
@@ -218,20 +218,20 @@ Values Arrays::nest(const Values& shape, const Values& initial, const Step& step
     const std::function<Values(const Values&)> descend = [&](const Values& carried) {
         const size_t axis = subscripts.size();
         if (axis == shape.size()) return step(subscripts, carried);
-        if (shape[axis].as_integer() == 1) {
+        const Value extent = extents.simplest(emitter, shape[axis]);
+        if (extent.as_integer() == 1) {
             return subscripts.push_back(emitter.i64(0)), descend(carried);
         }
         Region body = emitter.open(Region::Nest);
         Values& arguments = body.block.arguments;
         subscripts.push_back(arguments.emplace_back(emitter.context.variable(Scalar::I64, "i")));
-        Values operands{emitter.i64(0), shape[axis], emitter.i64(1)};
+        Values operands{emitter.i64(0), extent, emitter.i64(1)};
         for (Value value : carried) {
             arguments.push_back(emitter.context.variable(value.type()));
             operands.push_back(value);
         }
-        emitter.within(body, [&] {
-            body.block.yields = descend({arguments.begin() + 1, arguments.end()});
-        });
+        emitter.within(
+            body, [&] { body.block.yields = descend({arguments.begin() + 1, arguments.end()}); });
         return emitter.close(ir::Kind::For, operands, {&body});
     };
     return descend(initial);

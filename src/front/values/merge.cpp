@@ -33,7 +33,8 @@ bool have_one_type(const Object& a, const Object& b) {
 bool gives_way(const Object& object, const Object& to) {
     const auto* weak = object.as<Number>();
     const auto* other = to.as<Number>();
-    return weak && other && weak->weak && promote(type_of(*weak), type_of(*other)) == type_of(*other);
+    return weak && other && weak->weak &&
+           promote(type_of(*weak), type_of(*other)) == type_of(*other);
 }
 
 // A number that may not fit 32 bits is checked. For narrower types that would fail too often.
@@ -358,7 +359,8 @@ Objects fork(Arrays& arrays, Value condition, const std::function<Objects()>& if
     if (yes.is_reached && no.is_reached) return join_arms(arrays, condition, yes, no);
 
     Arm& rest = yes.is_reached ? yes : no;
-    emit_raising(emitter, yes.is_reached ? negate(condition) : condition, yes.is_reached ? no : yes);
+    emit_raising(emitter, yes.is_reached ? negate(condition) : condition,
+                 yes.is_reached ? no : yes);
     for (ir::Statement& statement : rest.region.block.statements) {
         emitter.builder().append(std::move(statement));
     }
@@ -386,14 +388,16 @@ Object distribute(Arrays& arrays, const Object& object,
         } catch (const CompileError& error) {
             if (error.python_error.empty() || ++rejected == either->cases.size()) throw;
             Emitter& emitter = arrays.emitter;
-            emitter.check(emitter.context.boolean(false), error.python_error, escape_braces(error.problem));
+            emitter.check(emitter.context.boolean(false), error.python_error,
+                          escape_braces(error.problem));
             throw Unreachable();
         }
     };
     const std::function<Object(size_t)> from = [&](size_t k) {
         if (k + 1 == either->cases.size()) return use_case(k);
         return choose(
-            arrays, either->cases[k].when, [&] { return use_case(k); }, [&] { return from(k + 1); });
+            arrays, either->cases[k].when, [&] { return use_case(k); },
+            [&] { return from(k + 1); });
     };
     return from(0);
 }
@@ -403,7 +407,8 @@ Object rule_out(Emitter& emitter, const Object& object, Symbol::Kind kind,
     if (!object.as<Either>()) return object;
     std::vector<Case> cases;
     for (const Case& each : object.as<Either>()->cases) {
-        if (emitter.decide(each.when).is_true() && !is_symbol(each.object, kind)) return each.object;
+        if (emitter.decide(each.when).is_true() && !is_symbol(each.object, kind))
+            return each.object;
         if (is_symbol(each.object, kind)) {
             check(negate(each.when));
         } else {

@@ -70,7 +70,9 @@ std::optional<Scalar> dtype_of(const Object& object) {
 std::string describe(const Object& object) {
     if (const auto* number = object.as<Number>()) {
         if (!number->weak) return fmt::format("a NumPy {}", dtype_name(number->scalar()));
-        return number->type().is_bool() ? "a bool" : number->type().is_float() ? "a float" : "an int";
+        return number->type().is_bool()    ? "a bool"
+               : number->type().is_float() ? "a float"
+                                           : "an int";
     }
     if (const auto* array = object.as<Array>()) {
         return fmt::format("a {}-D array of {}", array->rank(), dtype_name(array->dtype()));

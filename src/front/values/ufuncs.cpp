@@ -99,7 +99,8 @@ Number sign(Emitter& emitter, const Numbers& x) {
     if (x[0].type().is_bool()) emitter.type_error("np.sign does not apply to a bool");
     const Value v = x[0].value;
     const auto constant = [&](int value) { return emitter.context.integer(v.type(), value); };
-    return {select(v > 0, constant(1), select(v < 0, constant(-1), pick(is_nan(v), v, constant(0))))};
+    return {
+        select(v > 0, constant(1), select(v < 0, constant(-1), pick(is_nan(v), v, constant(0))))};
 }
 
 Number signbit(Emitter& /*emitter*/, const Numbers& x) {
@@ -210,7 +211,8 @@ constexpr Ufunc functions[] = {
     {"logical_or", 2, logical<Op::Or>},
     {"logical_xor", 2, logical<Op::Xor>},
     {"logical_not", 1, logical<Op::Not>},
-    {"isnan", 1, [](Emitter&, const Numbers& x) { return Number{is_nan(x[0].value)}; }, "", "isnan"},
+    {"isnan", 1, [](Emitter&, const Numbers& x) { return Number{is_nan(x[0].value)}; }, "",
+     "isnan"},
     {"isinf", 1, magnitude_against_infinity<Op::Eq>, "", "isinf"},
     {"isfinite", 1, magnitude_against_infinity<Op::Lt>, "", "isfinite"},
     {"sign", 1, sign},
@@ -223,7 +225,8 @@ constexpr Ufunc functions[] = {
 };
 
 const Ufunc* find(std::string_view Ufunc::* field, std::string_view name) {
-    for (const std::span<const Ufunc> table : {operator_ufuncs(), std::span<const Ufunc>(functions)}) {
+    for (const std::span<const Ufunc> table :
+         {operator_ufuncs(), std::span<const Ufunc>(functions)}) {
         for (const Ufunc& ufunc : table) {
             if (ufunc.*field == name) return &ufunc;
         }

@@ -93,7 +93,8 @@ Span clamp_slice(Value extent, Value start, Value stop, Value step) {
     const auto margin = [](Value bound, int sign) -> std::optional<int64_t> {
         const auto constant = bound ? bound.as_integer() : 0;
         if (!constant || *constant < -ir::max_extent || *constant > ir::max_extent) return {};
-        return *constant * sign >= (bound && sign < 0) ? std::optional(*constant * sign) : std::nullopt;
+        return *constant * sign >= (bound && sign < 0) ? std::optional(*constant * sign)
+                                                       : std::nullopt;
     };
     // a[2:], a[1:-1] and a[:-2] get one node for their extent, so their shapes match by identity.
     if (const auto left = margin(start, 1), right = margin(stop, -1);
