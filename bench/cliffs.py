@@ -10,9 +10,8 @@ import argparse
 import functools
 import time
 
-import numpy as np
-
 import lanefold as lf
+import numpy as np
 
 
 def ijk(a, b, out):

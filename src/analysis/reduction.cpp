@@ -111,6 +111,9 @@ struct Overwrite {
 };
 
 Overwrite overwrite_of(Value accumulator, Value next) {
+    // As when it is set only on the way out of the loop.
+    Context& context = next.context();
+    if (next.is(accumulator)) return {{context.boolean(false)}, context.literal(next.type(), 0)};
     Values clauses;
     const auto require = [&](Value condition) {
         for (Value clause : clauses_of(condition)) clauses.push_back(clause);
@@ -158,11 +161,14 @@ std::optional<Choice> choice_with(const Statement& loop, size_t first,
         const bool is_together =
             std::equal(clauses.begin(), clauses.end(), overwrite.clauses.begin(),
                        overwrite.clauses.end(), std::equal_to<Value>());
-        new_values[k] = is_open[k] && is_together ? overwrite.value : yields[k];
-        if (!is_open[k] || !is_together) continue;
+        const bool is_member =
+            is_open[k] && is_together && !Dependence(accumulators[k])(overwrite.value);
+        new_values[k] = is_member ? overwrite.value : yields[k];
+        if (!is_member) continue;
         choice.members.push_back(k);
         members.insert(accumulators[k]);
     }
+    if (!members.contains(accumulators[first])) return std::nullopt;
     Dependence reads(members);
     if (std::any_of(new_values.begin(), new_values.end(), std::ref(reads)) ||
         is_read_by_statements(loop, reads))

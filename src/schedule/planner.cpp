@@ -81,14 +81,6 @@ private:
         if (settings_.eager_schedule)
             cycles = std::uniform_real_distribution<>(-1, 0)(random_) * (tile.packs ? 1.05 : 1) /
                      (1 + 0.01 * tile.copies * tile.rows);
-        if (const char* f = getenv("LF_TILE")) {
-            int v = 0, l = 0, c = 0, j = 0, r = 0, p = 0;
-            sscanf(f, "%d,%d,%d,%d,%d,%d", &v, &l, &c, &j, &r, &p);
-            if (v != tile.vector_loop || l != tile.lanes || c != tile.copies ||
-                j != tile.jam_loop || r != tile.rows || p != tile.packs)
-                return;
-            cycles = -1;
-        }  // DEBUG
         if (cycles < best.cycles) best = {cycles, {tile}};
     }
 

@@ -48,8 +48,8 @@ llvm::orc::JITTargetMachineBuilder host_builder() {
 // LLVM's objects are never destroyed, since kernels may outlive static destructors.
 llvm::TargetMachine& host_compiler() {
     // This copy of LLVM is private, so its options reach no other user of LLVM in the process.
-    [[maybe_unused]] static const bool has_options = llvm::cl::ParseCommandLineOptions(
-        std::size(llvm_options), llvm_options, "", nullptr, nullptr, "LF_OPTS");
+    [[maybe_unused]] static const bool has_options =
+        llvm::cl::ParseCommandLineOptions(std::size(llvm_options), llvm_options);
     static llvm::TargetMachine* const machine =
         checked(host_builder().createTargetMachine()).release();
     return *machine;
@@ -84,8 +84,7 @@ void optimize(llvm::Module& module) {
     builder.registerLoopAnalyses(loops);
     builder.crossRegisterProxies(loops, functions, call_graphs, modules);
     llvm::ModulePassManager passes;
-    check(
-        builder.parsePassPipeline(passes, getenv("LF_PASSES") ? getenv("LF_PASSES") : llvm_passes));
+    check(builder.parsePassPipeline(passes, llvm_passes));
     passes.run(module, modules);
 }
 

@@ -1,0 +1,262 @@
+"""Each transformation of the scheduler fires where it should, and keeps CPython's answer."""
+
+import copy
+import math
+
+import cases
+import cliffs
+import field_cases
+import fields
+import lanefold as lf
+import loops
+import numpy as np
+import pytest
+from oracle import assert_same, check
+
+RACE = cases.LOOPS + field_cases.FIELDS
+each_race_kernel = pytest.mark.parametrize("case", RACE, ids=lambda case: case.kernel.__name__)
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """Take transformations whatever they cost, at tile sizes that CPython can keep up with."""
+    monkeypatch.setenv("LANEFOLD_EAGER_SCHEDULE", "1")
+
+
+def numbers(*shape, dtype=np.float64, high=9):
+    """Small whole numbers, whose sums are the same in any order."""
+    return np.random.default_rng([high, *shape]).integers(1, high, shape).astype(dtype)
+
+
+def agrees(function, *calls, says=(), rtol=0.0):
+    report = lf.kernel(function).explain(*calls[0])
+    for words in says:
+        assert words in report
+    check(function, *calls, rtol=rtol, targets=["cpu"])
+
+
+@each_race_kernel
+def test_race_kernels_under_every_transformation(case, eager):
+    check(case.kernel, case.inputs(*case.tiny), rtol=1e-9, targets=["cpu"])
+
+
+@each_race_kernel
+def test_race_kernels_have_the_same_bits_on_any_number_of_threads(case):
+    def run(threads):
+        arguments = copy.deepcopy(inputs)
+        return lf.kernel(case.kernel, threads=threads)(*arguments), arguments[-1]
+
+    inputs = case.inputs(*case.full)
+    alone = run(1)
+    assert_same(run(2), alone)
+    assert_same(run(7), alone)
+    if case.expert:
+        got = alone[1] if alone[0] is None else alone[0]
+        want = case.expert(np, *inputs)
+        np.testing.assert_allclose(got, want, rtol=1e-3, atol=1e-3 * np.abs(want).mean())
+
+
+@pytest.mark.parametrize("order", ["ijk", "ikj", "jik", "jki", "kij", "kji"])
+def test_every_loop_order_of_a_product_gets_a_packed_register_tile(order):
+    shapes = [(13, 35, 5), (3, 2, 9), (14, 17, 0), (0, 3, 3)]
+    calls = [(numbers(m, k), numbers(k, n), numbers(m, n)) for m, n, k in shapes]
+    agrees(getattr(cliffs, order), *calls, says=["iterations at a time", "b packed"])
+
+
+def test_the_innermost_loop_of_a_product_stores_nothing():
+    text = lf.kernel(cliffs.ikj).source("schedule", *[numbers(2, 2)] * 3)
+    bodies = [part.split("}")[0] for part in text.split("{") if "fma(" in part.split("}")[0]]
+    assert any("store" not in body for body in bodies)
+
+
+def scaled_product(a, b, out):
+    for i in range(a.shape[0]):
+        for j in range(b.shape[1]):
+            out[i, j] *= 2
+        for k in range(a.shape[1]):
+            for j in range(b.shape[1]):
+                out[i, j] += a[i, k] * b[k, j]
+
+
+def test_an_imperfect_nest_is_split():
+    arguments = numbers(14, 5), numbers(5, 19), numbers(14, 19)
+    agrees(scaled_product, arguments, says=["split, so that", "b packed"])
+
+
+def upper_gram(a, out):
+    for i in range(a.shape[0]):
+        for j in range(i, a.shape[0]):
+            total = 0.0
+            for k in range(a.shape[1]):
+                total += a[i, k] * a[j, k]
+            out[i, j] = total
+
+
+def band_gram(a, out):
+    for i in range(a.shape[0] - 9):
+        for j in range(i, i + 9):
+            for k in range(a.shape[1]):
+                out[i, j] += a[i, k] * a[j, k]
+
+
+@pytest.mark.parametrize("function", [loops.gram_lower, upper_gram, band_gram])
+def test_triangles_and_bands(function):
+    agrees(function, *[(numbers(n, 3), numbers(n, n)) for n in (37, 12, 5, 1)], says=["vectorized"])
+
+
+def wide_stencil(steps, a, b):
+    for t in range(steps):
+        for i in range(2, a.shape[0] - 2):
+            for j in range(a.shape[1]):
+                b[i, j] = (a[i - 2, j] + a[i + 1, j] + t) % 101
+        for i in range(1, a.shape[0]):
+            for j in range(1, a.shape[1]):
+                a[i, j] = b[i - 1, j - 1] - b[i, j]
+
+
+@pytest.mark.parametrize("function", [loops.jacobi, wide_stencil])
+def test_time_tiles(function, eager):
+    sizes = [(7, 150, 5), (2, 33, 9), (1, 9, 3), (0, 40, 3), (3, 2, 3)]
+    calls = [(t, numbers(m, n, high=99), numbers(m, n)) for t, m, n in sizes]
+    agrees(function, *calls, says=["sweeps are fused"])
+
+
+def test_column_sums_stream_rows(eager):
+    calls = [(numbers(m, n), numbers(m), numbers(n)) for m, n in [(27, 50), (5, 1), (3, 9), (0, 4)]]
+    agrees(loops.column_sums, *calls, says=["a few rows at a time"])
+
+
+def tally(labels, weights, totals):
+    for i in range(len(labels)):
+        if weights[i] > 2:
+            totals[labels[i] - 4] -= weights[i]
+
+
+def test_scattered_sums_go_through_private_copies(eager):
+    labels, weights = numbers(200, dtype=np.int32), numbers(200, high=7)
+    calls = [(labels, weights, np.full(n, -0.0)) for n in (9, 300, 3)]
+    agrees(tally, *calls, says=["private copies of totals"])
+
+
+def running_rank(labels, counts, out):
+    for i in range(len(labels)):
+        counts[labels[i]] += 1
+        out[i] = counts[labels[i]]
+
+
+def test_a_scattered_sum_that_is_read_stays_in_order(eager):
+    arguments = numbers(200, dtype=np.int32), np.zeros(9, np.int64), np.zeros(200, np.int64)
+    assert "private copies" not in lf.kernel(running_rank).explain(*arguments)
+    agrees(running_rank, arguments)
+
+
+def smooth_roots(x, out):
+    level = 0.0
+    for i in range(len(x)):
+        level = 0.5 * level + math.sqrt(x[i]) / 3
+        out[i] = level
+    return level
+
+
+def test_independent_work_runs_ahead_of_a_recurrence():
+    calls = [(numbers(n), numbers(n)) for n in (300, 128, 1, 0)]
+    agrees(smooth_roots, *calls, says=["split in two", "needs level from the one before"])
+
+
+def test_a_loop_is_cut_around_its_pivot():
+    calls = [
+        (numbers(n, n, dtype=np.int32, high=99) - 3, np.zeros((n, n), np.int32)) for n in (9, 21, 1)
+    ]
+    with np.errstate(over="ignore"):
+        agrees(fields.shortest_paths, *calls, says=["cut around the one iteration"])
+
+
+def byte_dot(a, b):
+    total = 2**40
+    for i in range(len(a)):
+        total += int(a[i]) * int(b[i])
+    return total
+
+
+@pytest.mark.parametrize("left", [np.int8, np.uint8])
+@pytest.mark.parametrize("right", [np.int8, np.uint8])
+def test_narrow_sums_do_not_overflow(left, right):
+    kernel = lf.kernel(byte_dot)
+    for a in np.iinfo(left).min, np.iinfo(left).max:
+        for b in np.iinfo(right).min, np.iinfo(right).max:
+            x, y = np.full(300_007, a, left), np.full(300_007, b, right)
+            assert kernel(x, y) == 2**40 + 300_007 * a * b
+    assert "i32x" in kernel.source("vectorize", x, y)
+
+
+def swap_channels(image, out):
+    for i in range(image.shape[0]):
+        out[i, 0], out[i, 1], out[i, 2] = image[i, 2], image[i, 1] + 1, image[i, 0]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.int64])
+def test_interleaved_records_are_shuffled(dtype):
+    calls = [
+        (numbers(n, c, dtype=dtype, high=99), numbers(n, c, dtype=dtype))
+        for n, c in [(70, 3), (37, 4)]
+    ]
+    agrees(swap_channels, *calls)
+    assert "shuffle" in lf.kernel(swap_channels).source("interleave", *calls[0])
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32, np.float64])
+def test_transposes(dtype):
+    shapes = [(37, 70), (64, 16), (3, 33)]
+    agrees(
+        loops.transpose,
+        *[(numbers(m, n, dtype=dtype, high=99), np.zeros((n, m), dtype)) for m, n in shapes],
+    )
+
+
+def extremes(x):
+    low, high, where = x[0], x[0], 0
+    for i in range(len(x)):
+        high = max(high, x[i])
+        if x[i] <= low:
+            low, where = x[i], i
+    return low, high, where
+
+
+def test_extremes_keep_the_order_of_ties_zeros_and_nans():
+    random = np.random.default_rng(1)
+    calls = [(random.choice([0.0, -0.0, np.nan], n).astype(np.float32),) for n in range(1, 71)]
+    agrees(extremes, *calls, says=["(max)", "(argmin)"])
+
+
+def look_up(keys, table, divisors, out):
+    for i in range(len(keys)):
+        out[i] = int(table[keys[i]]) // int(divisors[i])
+
+
+def test_reordered_loops_raise_the_first_error(eager):
+    for bad_key, bad_divisor in (5, 4), (4, 5), (60, 3), (3, 60):
+        keys, divisors = numbers(70, dtype=np.int32), numbers(70, dtype=np.int16)
+        keys[bad_key], keys[bad_key + 1], divisors[bad_divisor] = 50, 60, 0
+        agrees(
+            look_up, (keys, numbers(9, dtype=np.int32), divisors, numbers(70)), says=["vectorized:"]
+        )
+
+
+def halve_rows(x, out):
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            out[i, j] = x[i, j] * 0.5
+
+
+def test_an_in_place_loop_runs_each_iteration_once(eager):
+    kernel = lf.kernel(halve_rows)
+    for rows in range(1, 20):
+        x = np.ones((rows, 19))
+        kernel(x, x)
+        assert (x == 0.5).all()
+
+
+def test_reproducible_sums_keep_their_order():
+    x = np.random.default_rng(0).random(3000, np.float32)
+    check(loops.dot, (x, x[::-1].copy()), math="reproducible")
+    assert "keeps the order" in lf.kernel(loops.dot, math="reproducible").explain(x, x)
