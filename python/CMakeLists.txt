@@ -9,7 +9,8 @@ file(GLOB native_sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${native_sources})
 target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
 target_compile_definitions(_native PRIVATE LANEFOLD_VERSION="${PROJECT_VERSION}")
-target_compile_options(_native PRIVATE $<$<CONFIG:Release>:-O2>)  # the call path
+# For the call path: without NDEBUG, nanobind checks the GIL at each change of a reference count.
+target_compile_options(_native PRIVATE "$<$<CONFIG:Release>:-O2;-DNDEBUG>")
 target_link_libraries(_native PRIVATE lanefold lanefold_internal)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
 

@@ -20,7 +20,7 @@ from . import _sources
 from ._types import CompileError
 
 # The front end knows these modules, and their members, by name.
-_KNOWN_MODULES = ("builtins", "math", "numpy", "numpy.linalg", "scipy.special", "scipy")
+_KNOWN_MODULES = ("builtins", "math", "cmath", "numpy", "numpy.linalg", "scipy.special", "scipy")
 
 # How Python calls a module's function depends on the statements that it compiled with the call.
 _CALL_PLUMBING = {"PUSH_NULL", "EXTENDED_ARG", "NOP"}
@@ -65,6 +65,20 @@ def as_array(value: Any) -> np.ndarray[Any, Any]:
     if hasattr(value, "__dlpack__"):
         return np.from_dlpack(value)
     return np.asarray(memoryview(value))
+
+
+def join_parts(real: Any, imag: Any) -> Any:
+    """A complex result. Parts that lie side by side in memory are viewed, and others copied."""
+    if not isinstance(real, np.ndarray | np.generic):
+        return complex(real, imag)
+    dtype = np.result_type(real, np.complex64)
+    if isinstance(real, np.ndarray) and real.size and real.strides == imag.strides:
+        if imag.ctypes.data == real.ctypes.data + real.itemsize:
+            layout = (*real.shape, 2), (*real.strides, real.itemsize)
+            return np.lib.stride_tricks.as_strided(real, *layout).view(dtype)[..., 0]
+    joined = np.empty(real.shape, dtype)
+    joined.real, joined.imag = real, imag
+    return joined if isinstance(real, np.ndarray) else joined[()]
 
 
 def _codes(code: types.CodeType) -> Iterator[types.CodeType]:

@@ -82,6 +82,8 @@ public:
         case Kind::Number: return number(datum, outcome_.results[datum.lane]);
         case Kind::Array: return array(datum, &outcome_.results[datum.lane]);
         case Kind::Text: return nb::str(datum.text.data(), datum.text.size());
+        case Kind::Complex:
+            return support("join_parts")(make(datum.items[0]), make(datum.items[1]));
         case Kind::Tuple:
         case Kind::List: return sequence(datum);
         default: return nb::none();
@@ -129,7 +131,7 @@ private:
 
     static bool holds(PyArrayObject* array, uint64_t address) {
         int64_t low = 0;
-        int64_t high = 0;
+        int64_t high = PyArray_ITEMSIZE(array) - 1;
         for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
             const int64_t reach = (PyArray_DIM(array, axis) - 1) * PyArray_STRIDE(array, axis);
             (reach < 0 ? low : high) += reach;
@@ -225,11 +227,15 @@ void Call::add_number(Scalar scalar, bool weak, Int128 bits, bool constant, Datu
 
 void Call::add_array(nb::object object, Datum* datum) {
     PyArrayObject* array = as_array(object);
-    const auto scalar = scalar_of(PyArray_DESCR(array));
+    const int number = PyArray_ISNOTSWAPPED(array) ? PyArray_TYPE(array) : NPY_NOTYPE;
+    const bool is_complex = number == NPY_COMPLEX64 || number == NPY_COMPLEX128;
+    const auto scalar = !is_complex               ? scalar_of(PyArray_DESCR(array))
+                        : number == NPY_COMPLEX64 ? Scalar::F32
+                                                  : Scalar::F64;
     const int rank = PyArray_NDIM(array);
     if (!scalar)
         return add_unsupported("an array of dtype " + text_of(object.attr("dtype")), datum);
-    if (rank > int{ir::max_rank})
+    if (rank + is_complex > int{ir::max_rank})
         return add_unsupported(fmt::format("an array of more than {} axes", ir::max_rank), datum);
     for (int axis = 0; axis < rank; ++axis) {
         if (PyArray_DIM(array, axis) > ir::max_extent)
@@ -237,15 +243,16 @@ void Call::add_array(nb::object object, Datum* datum) {
     }
     const int unit_axis = unit_axis_of(array);
     const bool read_only = !PyArray_ISWRITEABLE(array);
-    key.push_back(
-        tag(Kind::Array, int(*scalar) | rank << 8 | (unit_axis + 1) << 16 | read_only << 24));
+    key.push_back(tag(Kind::Array, int(*scalar) | rank << 8 | (unit_axis + 1) << 16 |
+                                       read_only << 24 | is_complex << 25));
     if (datum) {
         *datum = {.kind = Kind::Array,
                   .lane = int(lanes.size()),
                   .scalar = *scalar,
                   .rank = rank,
                   .unit_axis = unit_axis,
-                  .read_only = read_only};
+                  .read_only = read_only,
+                  .is_complex = is_complex};
     }
     lanes.push_back(reinterpret_cast<uint64_t>(PyArray_DATA(array)));
     for (int axis = 0; axis < rank; ++axis) lanes.push_back(PyArray_DIM(array, axis));
@@ -253,11 +260,9 @@ void Call::add_array(nb::object object, Datum* datum) {
     arrays.push_back(std::move(object));
 }
 
-// Adds the object if it is a NumPy array, a scalar, a string or None.
+// Adds the object if it is a scalar, a string or None.
 bool Call::add_plain(PyObject* object, bool constant, Datum* datum) {
-    if (PyArray_CheckExact(object)) {
-        add_array(nb::borrow(object), datum);
-    } else if (PyLong_Check(object)) {
+    if (PyLong_Check(object)) {
         int overflow = 0;
         std::optional<Int128> value = PyLong_AsLongLongAndOverflow(object, &overflow);
         if (overflow && !constant) {
@@ -272,6 +277,13 @@ bool Call::add_plain(PyObject* object, bool constant, Datum* datum) {
     } else if (PyFloat_CheckExact(object)) {
         add_number(Scalar::F64, true, std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(object)), constant,
                    datum);
+    } else if (PyComplex_Check(object) || PyArray_IsScalar(object, CFloat)) {
+        key.push_back(tag(Kind::Complex));
+        if (datum) *datum = {.kind = Kind::Complex, .items = std::vector<Datum>(2)};
+        for (int k = 0; k < 2; ++k) {
+            const nb::object part = nb::handle(object).attr(k == 0 ? "real" : "imag");
+            add_plain(part.ptr(), constant, datum ? &datum->items[k] : nullptr);
+        }
     } else if (object == Py_None) {
         key.push_back(tag(Kind::None));
     } else if (PyUnicode_Check(object)) {
@@ -295,9 +307,11 @@ bool Call::add_plain(PyObject* object, bool constant, Datum* datum) {
 
 void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describer, int depth) {
     load_numpy();
+    if (PyArray_CheckExact(object)) return add_array(nb::borrow(object), datum);
     if (PyObject* function = function_of_kernel(object)) object = function;
     const auto add_owner = [&](const void* identity) {
-        key.insert(key.end(), {tag(Kind::Namespace), reinterpret_cast<uint64_t>(identity)});
+        key.push_back(tag(Kind::Namespace));
+        key.push_back(reinterpret_cast<uint64_t>(identity));
         owners.push_back(nb::borrow(object));
         if (datum) *datum = describer->describe(object, owners.size() - 1);
     };
@@ -329,8 +343,18 @@ void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describ
             datum->fields.push_back(text_of(field));
         return describer->note_named_tuple(nb::handle(object).type(), datum->fields);
     }
+    if (PyMethod_Check(object)) {
+        key.push_back(tag(Kind::Function));
+        Datum self;
+        add(PyMethod_GET_FUNCTION(object), constant, datum, describer, depth);
+        add(PyMethod_GET_SELF(object), constant, datum ? &self : nullptr, describer, depth);
+        if (datum && datum->kind == Kind::Function) datum->items.push_back(std::move(self));
+        if (datum && datum->kind == Kind::Builtin)
+            *datum = Datum::named(Kind::Unsupported, "a bound builtin");
+        return;
+    }
     if (PyArray_DescrCheck(object) || PyCallable_Check(object)) return add_owner(object);
-    if (PyDict_Check(object) || PyAnySet_Check(object) || PyComplex_Check(object)) {
+    if (PyDict_Check(object) || PyAnySet_Check(object)) {
         return add_unsupported(fmt::format("a {}", Py_TYPE(object)->tp_name), datum);
     }
     if (PyObject_CheckBuffer(object) || nb::hasattr(nb::handle(object).type(), "__dlpack__")) {

@@ -18,8 +18,8 @@ nb::object fetch(const Capture& capture, PyObject* owner) {
     PyObject* name = capture.name.ptr();
     switch (capture.where) {
     case Capture::Global: {
-        PyObject* global = PyDict_GetItem(function->func_globals, name);
-        return nb::borrow(global ? global : PyDict_GetItem(function->func_builtins, name));
+        PyObject* global = PyDict_GetItemWithError(function->func_globals, name);
+        return nb::borrow(global ? global : PyDict_GetItemWithError(function->func_builtins, name));
     }
     case Capture::Cell:
         return nb::borrow(PyCell_GET(PyTuple_GET_ITEM(function->func_closure, capture.position)));
@@ -29,8 +29,9 @@ nb::object fetch(const Capture& capture, PyObject* owner) {
         return nb::borrow(k >= 0 ? PyTuple_GET_ITEM(defaults, k) : nullptr);
     }
     case Capture::KeywordDefault:
-        return nb::borrow(
-            function->func_kwdefaults ? PyDict_GetItem(function->func_kwdefaults, name) : nullptr);
+        return nb::borrow(function->func_kwdefaults
+                              ? PyDict_GetItemWithError(function->func_kwdefaults, name)
+                              : nullptr);
     default: return nb::getattr(owner, name, nb::handle());
     }
 }
@@ -39,6 +40,7 @@ bool still_holds(const Capture& capture, Call& call) {
     const nb::object value = fetch(capture, call.owners[capture.owner].ptr());
     if (!value) return false;
     if (value.is(capture.immutable)) return true;
+    if (value.is(capture.builtin)) return call.owners.push_back(value), true;
     const size_t first = call.key.size();
     call.add(value.ptr(), capture.constant);
     return std::equal(call.key.begin() + first, call.key.end(), capture.key.begin(),
@@ -103,6 +105,9 @@ public:
         const Datum datum = read(value.ptr(), capture.constant, path);
         capture.key.assign(call_.key.begin() + before.key, call_.key.end());
         if (is_immutable(datum)) capture.immutable = value;
+        const bool is_fixed =
+            datum.kind == Kind::Builtin && call_.owners.size() == before.owners + 1;
+        if (is_fixed) capture.builtin = call_.owners.back();
         version_.captures[slot] = std::move(capture);
         return datum;
     }

@@ -27,6 +27,7 @@ struct Capture {
     bool constant = true;
     Key key;
     nb::object immutable;  // what it was, if that needs no second look
+    nb::object builtin;    // likewise, but it takes a place among the owners
 };
 
 struct Version {

@@ -115,7 +115,7 @@ Object decode(const Datum& result, const std::vector<uint64_t>& lanes,
     const Datum& datum = driver::chosen_case(result, lanes);
     if (datum.kind == Kind::None) return {};
     if (datum.kind == Kind::Text) return datum.text;
-    if (datum.kind == Kind::Tuple || datum.kind == Kind::List) {
+    if (datum.kind != Kind::Number && datum.kind != Kind::Array) {
         std::vector<Object> items;
         items.reserve(datum.items.size());
         for (const Datum& item : datum.items) items.push_back(decode(item, lanes, memory));

@@ -19,6 +19,10 @@ std::string scalar_text(ir::Scalar scalar) {
     return scalar == ir::Scalar::Bool ? "boolean" : to_string(ir::Type(scalar));
 }
 
+std::string complex_text(ir::Scalar part) {
+    return part == ir::Scalar::F32 ? "complex64" : "complex128";
+}
+
 std::string type_text(const Datum& datum) {
     const ir::Type type = datum.scalar;
     switch (datum.kind) {
@@ -29,6 +33,8 @@ std::string type_text(const Datum& datum) {
     case Kind::Function: return datum.node->text;
     case Kind::Text: return fmt::format("'{}'", datum.text);
     case Kind::Slice: return "slice";
+    case Kind::Complex:
+        return datum.items[0].weak ? "complex" : complex_text(datum.items[0].scalar);
     case Kind::Number:
         if (!datum.weak) return scalar_text(datum.scalar);
         return type.is_bool() ? "bool" : type.is_float() ? "float" : "int";
@@ -37,7 +43,8 @@ std::string type_text(const Datum& datum) {
         for (int axis = 0; axis < datum.rank; ++axis) {
             axes += fmt::format("{}{}", axis ? ", " : "", axis == datum.unit_axis ? "::1" : ":");
         }
-        return fmt::format("{}[{}]", scalar_text(datum.scalar), axes);
+        return fmt::format("{}[{}]", (datum.is_complex ? complex_text : scalar_text)(datum.scalar),
+                           axes);
     }
     default: return datum.text;
     }

@@ -23,10 +23,11 @@ struct Datum {
         Tuple,
         List,
         Slice,
+        Complex,  // its real and imaginary parts: two numbers, or in results also two arrays
         Text,
         Builtin,      // `text` is its full name: "numpy", "math.exp", "builtins.range"
         Exception,    // a class; `text` is how a Failure names it
-        Function,     // `node`, with `resolver` for its free names and defaults
+        Function,     // `node`; `resolver` has its free names, and `items` a method's `self`
         Namespace,    // a module or any other object; `resolver` finds its attributes
         Expression,   // whatever `node` evaluates to, with `resolver` for its names
         Unsupported,  // `text` says what it is
@@ -45,6 +46,7 @@ struct Datum {
     int rank = 0;
     int unit_axis = -1;  // an axis whose stride is the item size
     bool read_only = false;
+    bool is_complex = false;  // each element is two of `scalar`
 
     std::vector<Datum> items;
     std::vector<std::string> fields;  // of a named tuple

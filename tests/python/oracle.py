@@ -58,12 +58,12 @@ def assert_same(got, want, rtol=0.0):
     if isinstance(want, tuple | list):
         for got_item, want_item in zip(got, want, strict=True):
             assert_same(got_item, want_item, rtol)
-    elif isinstance(want, np.ndarray | np.generic | float):
+    elif isinstance(want, np.ndarray | np.generic | float | complex):
         got, want = np.asarray(got), np.asarray(want)
         assert (got.dtype, got.shape) == (want.dtype, want.shape), f"{got!r} is not like {want!r}"
-        if want.dtype.kind == "f" and rtol:
+        if want.dtype.kind in "fc" and rtol:
             # `rtol` is for float64. A sum may cancel, so its error is relative to the largest.
-            rtol = max(rtol, 2e-5) if want.dtype == np.float32 else rtol
+            rtol = max(rtol, 2e-5) if want.real.dtype == np.float32 else rtol
             scale = np.abs(want[np.isfinite(want)]).max(initial=1)
             np.testing.assert_allclose(got, want, rtol=rtol, atol=rtol * scale)
         elif got.tobytes() != want.tobytes():

@@ -101,7 +101,6 @@ def test_unaligned_and_zero_strided_arrays():
         (np.zeros(1, ">f8"), TypeError, "dtype >f8"),
         (np.zeros(1, object), TypeError, "dtype object"),
         (np.ma.zeros(1), TypeError, "MaskedArray"),
-        (1j, TypeError, "complex"),
         (2**63, OverflowError, "64 bits"),
     ],
 )
@@ -173,9 +172,12 @@ def test_methods_read_the_attributes_of_their_object():
         slope: float
         knots: np.ndarray
 
+        def scaled(self, x):
+            return self.slope * x
+
         @lf.kernel
         def at(self, i):
-            return self.slope * self.knots[i]
+            return self.scaled(self.knots[i])
 
     assert [Line(k / 2, np.arange(k + 2)).at(-1) for k in range(4)] == [0, 1, 3, 6]
     assert Line.at._versions == 1

@@ -31,7 +31,7 @@ REFUSED = [
     ("return a[0] & 1", "&", "does not apply to a NumPy float64 and an int"),
     ("return math.sqrt(a)", "math", "takes a number, not an array"),
     ("return np.sqrt(np.uint8(4))", "np.sqrt", "float16"),
-    ("return 2j", "2j", "complex numbers"),
+    ("return np.max(a * 2j)", "np.max", "`max` does not take complex numbers"),
     ("return 10 ** 50", "**", "more than 128 bits"),
     ("x = [0] * len(a)", "* len", "np.zeros"),
     ("x = [1, 2]; x[0] = 3", "x[0]", "use an array"),

@@ -37,6 +37,8 @@ def test_iterators():
             total = total * 2 + a[i]
         for x, y in zip(a, range(5, 100), strict=False):
             total -= x * y
+        for i, j in np.ndindex(m.shape):
+            total = total * 3 % 101 + m[i, j] * j
         return int(total)
 
     check(kernel, *((a, np.arange(12).reshape(3, 4)) for (a,) in VECTORS))

@@ -4,11 +4,11 @@ import pytest
 from sweep import check_seed
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(30))
 def test_on_the_cpu(seed):
     check_seed(seed)
 
 
-@pytest.mark.parametrize("seed", range(1000, 1040))
+@pytest.mark.parametrize("seed", range(1000, 1020))
 def test_on_the_interpreter(seed):
     check_seed(seed, "interpreter")

@@ -67,6 +67,15 @@ def smaller(a, b):
 def larger(a, b):
     """Python's max of two."""
 
+def pair(real, imag):
+    """A complex number or array. The parts have one type, and belong to it alone."""
+
+def is_complex(value):
+    """Whether it is a complex number, array or dtype."""
+
+def indices(*extents):
+    """np.ndindex"""
+
 def zipped(*iterables):
     """zip"""
 

@@ -1,8 +1,11 @@
 """Python's functions over iterables."""
 
+import math
+
 import numpy as np
 
-from .intrinsics import enumerated, is_generator, larger, refuse, smaller, zipped
+from .creation import shape_of
+from .intrinsics import enumerated, indices, is_generator, larger, refuse, smaller, zipped
 
 
 def append(items, item):
@@ -33,6 +36,13 @@ def builtins_zip(*iterables, strict=False):
             if len(other) != len(iterables[0]):
                 raise ValueError("zip() arguments differ in length")
     return zipped(*iterables)
+
+
+def numpy_ndindex(*shape):
+    extents = shape_of(shape[0] if len(shape) == 1 else shape)
+    if math.prod(float(n) for n in extents) > 2.0**62:
+        raise ValueError("np.ndindex has too many indices")
+    return indices(*extents)
 
 
 def builtins_sum(iterable, /, start=0):

@@ -117,10 +117,6 @@ def property_mT(a):
     return np.swapaxes(a, -1, -2)
 
 
-def property_real(a):
-    return a
-
-
 def numpy_swapaxes(a, axis1, axis2):
     first, second = axis_of(axis1, a.ndim), axis_of(axis2, a.ndim)
     return permute(a, replaced(replaced(tuple(range(a.ndim)), first, second), second, first))

@@ -15,6 +15,13 @@ std::string shown_name(const Frame& frame) {
     return frame.is_library ? name.substr(name.find('_') + 1) : name;
 }
 
+bool holds_complex(const Object& object) {
+    if (const auto* tuple = object.as<Tuple>(); tuple && tuple->is_sequence()) {
+        return std::any_of(tuple->items.begin(), tuple->items.end(), holds_complex);
+    }
+    return is_complex(object) || is_complex_dtype(object);
+}
+
 bool is_generator(const Object& object) {
     return object.as<Function>() && object.as<Function>()->node->is(Syntax::Generator);
 }
@@ -41,7 +48,7 @@ Object Lowering::evaluate_call(const Node& node) {
     const bool is_dotted = node[0].is(Syntax::Attribute);
     Object callee = evaluate(is_dotted ? node[0][0] : node[0]);
     const auto has_methods = [](const Case& each) {
-        return each.object.as<Array>() || each.object.as<Number>();
+        return each.object.as<Array>() || each.object.as<Number>() || is_complex(each.object);
     };
     const auto cases = cases_of(emitter.context, callee);
     if (is_dotted && std::any_of(cases.begin(), cases.end(), has_methods)) {
@@ -67,7 +74,12 @@ Object Lowering::evaluate_call(const Node& node) {
 
 Object Lowering::call(const Object& callee, Arguments arguments) {
     return distribute(arrays, callee, [&](const Object& one) {
-        if (const auto* function = one.as<Function>()) return call_function(*function, arguments);
+        if (const auto* function = one.as<Function>()) {
+            Arguments all = arguments;
+            all.positional.insert(all.positional.begin(), function->self.begin(),
+                                  function->self.end());
+            return call_function(*function, all);
+        }
         if (is_symbol(one, Symbol::Builtin)) return call_builtin(one.as<Symbol>()->text, arguments);
         emitter.fail(fmt::format("a kernel cannot call {}", describe(one)),
                      "call a function that is written in Python with `def` or `lambda`");
@@ -80,7 +92,7 @@ Object Lowering::call_method(const Object& self, const std::string& name, Argume
                      "call it outside the kernel and pass its result in, or write it as a loop");
     }
     arguments.positional.insert(arguments.positional.begin(), self);
-    return call(resolve_builtin("ndarray." + name), std::move(arguments));
+    return call_builtin("ndarray." + name, std::move(arguments));
 }
 
 Object Lowering::call_library(const std::string& name, Objects positional) {
@@ -94,7 +106,9 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
     const bool is_numpys =
         definition && (name.starts_with("numpy.") || name.starts_with("ndarray."));
     Object* split = nullptr;
+    bool meets_complex = false;
     const auto consider = [&](Object& argument) {
+        meets_complex |= holds_complex(argument);
         const auto* either = argument.as<Either>();
         if (!either) return;
         const bool is_dtype = dtype_of(either->cases[0].object).has_value();
@@ -107,6 +121,17 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
             return *split = one, call_builtin(name, arguments);
         };
         return distribute(arrays, Object(*split), call_with, !is_numpys);
+    }
+    if (meets_complex && (is_numpys || name == "numpy.result_type" || name == "numpy.dtype")) {
+        // The library has a `complex_NAME` for each function that takes complex numbers.
+        const std::string last = name.substr(name.find('.') + 1);
+        definition = find_in_library(
+            fmt::format("complex_{}{}", name.starts_with("ndarray.") ? "method_" : "", last));
+        if (!definition) definition = find_in_library("complex_" + last);
+        if (!definition) {
+            emitter.fail(fmt::format("`{}` does not take complex numbers in a kernel", last),
+                         "apply it to `.real` and `.imag`");
+        }
     }
     if (definition) return call(import(*definition, name), std::move(arguments));
 
@@ -168,8 +193,8 @@ Object Lowering::call_ufunc(const Ufunc& ufunc, Arguments arguments) {
     if (is_none(out)) return result;
     if (const auto* tuple = out.as<Tuple>(); tuple && tuple->items.size() == 1)
         out = tuple->items[0];
-    if (!out.as<Array>()) emitter.type_error("`out` must be an array");
-    return write_result(*out.as<Array>(), result), out;
+    if (!is_array(out)) emitter.type_error("`out` must be an array");
+    return write_result(out, result), out;
 }
 
 void Lowering::bind_parameters(Frame& frame, const Arguments& arguments) {

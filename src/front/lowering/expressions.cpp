@@ -150,8 +150,8 @@ Object Lowering::read(const std::string& name) {
 
 Object Lowering::number_literal(const std::string& digits) {
     if (digits.back() == 'j') {
-        emitter.fail("complex numbers are not supported in a kernel",
-                     "keep the real and imaginary parts in two variables");
+        const Object imaginary = number_literal(digits.substr(0, digits.size() - 1));
+        return call(builtin("builtins.complex"), Objects{python(emitter.i64(0)), imaginary});
     }
     const char prefix = digits.size() > 2 ? digits[1] : '0';
     const int base = prefix == 'x' ? 16 : prefix == 'o' ? 8 : prefix == 'b' ? 2 : 10;

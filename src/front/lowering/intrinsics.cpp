@@ -94,14 +94,18 @@ Object stored_as(Lowering& in, const Objects& x) {
     })};
 }
 
+// Python's scalars count last, so that any sized float among the operands can absorb them.
 Object result_type(Lowering& in, const Objects& x) {
-    NumberType type{Scalar::Bool, true};
+    NumberType sized{Scalar::Bool, true};
+    NumberType weak = sized;
     for (const Object& one : x) {
-        type = promote(type, one.as<Number>()  ? type_of(*one.as<Number>())
-                             : one.as<Array>() ? NumberType{one.as<Array>()->dtype()}
-                                               : NumberType{dtype(in, one)});
+        const NumberType type = one.as<Number>()  ? type_of(*one.as<Number>())
+                                : one.as<Array>() ? NumberType{one.as<Array>()->dtype()}
+                                                  : NumberType{dtype(in, one)};
+        NumberType& joined = type.weak ? weak : sized;
+        joined = promote(joined, type);
     }
-    return dtype_object(type.scalar);
+    return dtype_object(promote(sized, weak).scalar);
 }
 
 Object permute(Lowering& in, const Objects& x) {

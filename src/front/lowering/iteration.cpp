@@ -15,14 +15,27 @@ Sequence range_sequence(const Tuple& range) {
             [=](Value k) { return python(begin + k * step); }};
 }
 
-Sequence zipped(ir::Context& context, const std::vector<Sequence>& parts) {
+// np.ndindex, as one loop that the simplifier takes apart again.
+Sequence index_sequence(ir::Context& context, const Tuple& shape) {
+    Values extents;
+    for (const Object& extent : shape.items) extents.push_back(extent.as<Number>()->value);
+    return {context.i64(0), product(context, extents), [extents](Value k) {
+                Values subscripts(extents.size());
+                for (size_t axis = extents.size(); axis-- > 0; k = floordiv(k, extents[axis])) {
+                    subscripts[axis] = axis == 0 ? k : mod(k, extents[axis]);
+                }
+                return tuple_of(subscripts);
+            }};
+}
+
+Sequence zipped(ir::Context& context, const std::vector<Sequence>& parts, Tuple::Kind kind) {
     Sequence all{context.i64(0), parts.empty() ? context.i64(0) : parts[0].count()};
     for (const Sequence& part : parts) {
         if (!all.end.is(part.count())) all.end = minimum(all.end, part.count());
         all.has_tuple |= part.has_tuple;
     }
-    all.item = [parts](Value k) {
-        Tuple items;
+    all.item = [parts, kind](Value k) {
+        Tuple items{{}, kind};
         for (const Sequence& part : parts) items.items.push_back(part.item(part.begin + k));
         return Object(items);
     };
@@ -47,7 +60,7 @@ Sequence Lowering::sequence(const Object& maybe) {
                 }};
     }
     const auto* tuple = iterable.as<Tuple>();
-    if (!tuple || tuple->kind == Tuple::Slice) {
+    if (!tuple || tuple->kind == Tuple::Slice || (is_complex(iterable) && !is_array(iterable))) {
         emitter.type_error(fmt::format("cannot iterate over {}", describe(iterable)),
                            "iterate over a range, an array or a tuple");
     }
@@ -56,10 +69,11 @@ Sequence Lowering::sequence(const Object& maybe) {
         return {zero, emitter.i64(static_cast<int64_t>(tuple->items.size())),
                 [this, all = *tuple](Value k) { return tuple_item(all, k); }, true};
     }
-    if (tuple->kind == Tuple::Zip) {
+    if (tuple->kind == Tuple::Indices) return index_sequence(emitter.context, *tuple);
+    if (tuple->kind == Tuple::Zip || is_complex(iterable)) {
         std::vector<Sequence> parts;
         for (const Object& part : tuple->items) parts.push_back(sequence(part));
-        return zipped(emitter.context, parts);
+        return zipped(emitter.context, parts, is_complex(iterable) ? Tuple::Complex : Tuple::Plain);
     }
     const Sequence inner = sequence(tuple->items[0]);
     if (tuple->kind == Tuple::Reversed) {

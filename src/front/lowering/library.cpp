@@ -64,8 +64,9 @@ const Datum* find_in_library(std::string name) {
 bool is_library(const Module& module) { return library().modules.contains(&module); }
 
 bool is_known_module(std::string_view name) {
-    constexpr std::string_view modules[] = {"math",  "numpy",         "numpy.linalg", "numba",
-                                            "scipy", "scipy.special", "lanefold",     "builtins"};
+    constexpr std::string_view modules[] = {"math",          "cmath",    "numpy",
+                                            "numpy.linalg",  "numba",    "scipy",
+                                            "scipy.special", "lanefold", "builtins"};
     return std::find(std::begin(modules), std::end(modules), name) != std::end(modules);
 }
 

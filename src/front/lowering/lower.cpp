@@ -84,19 +84,27 @@ Object Lowering::import_array(const Datum& datum, const std::string& name) {
         parts.push_back(parameter(datum.lane + 1 + axis, Scalar::I64,
                                   fmt::format("{}_extent{}", name, axis), {0, ir::max_extent}));
     }
+    // A complex array is a real one with a last axis of 2.
+    const int64_t item = ir::Type(datum.scalar).bytes();
+    if (datum.is_complex) parts.push_back(emitter.i64(2));
     for (int axis = 0; axis < datum.rank; ++axis) {
         parts.push_back(axis == datum.unit_axis
-                            ? emitter.i64(ir::Type(datum.scalar).bytes())
+                            ? emitter.i64(datum.is_complex ? 2 * item : item)
                             : parameter(datum.lane + 1 + datum.rank + axis, Scalar::I64,
                                         fmt::format("{}_stride{}", name, axis)));
     }
-    return array = view_of_memory(make(ir::Op::Array, datum.scalar, parts), {callers_memory},
-                                  datum.read_only ? fmt::format("`{}`", name) : "");
+    if (datum.is_complex) parts.push_back(emitter.i64(item));
+    const Array all = view_of_memory(make(ir::Op::Array, datum.scalar, parts), {callers_memory},
+                                     datum.read_only ? fmt::format("`{}`", name) : "");
+    if (!datum.is_complex) return array = all;
+    const auto part = [&](int which) { return fix_axis(all, datum.rank, emitter.i64(which)); };
+    return array = Tuple{{part(0), part(1)}, Tuple::Complex};
 }
 
 bool Lowering::is_parameter(const Array& array) const {
     const auto is_it = [&](const auto& entry) {
-        return entry.second.template as<Array>()->buffer == array.buffer;
+        const Array* given = entry.second.template as<Array>();
+        return given && given->buffer == array.buffer;
     };
     return is_whole(array) &&
            std::any_of(parameter_arrays_.begin(), parameter_arrays_.end(), is_it);
@@ -108,7 +116,11 @@ Object Lowering::import(const Datum& datum, const std::string& name) {
     case Kind::Text: return text(datum.text);
     case Kind::Builtin: return resolve_builtin(datum.text);
     case Kind::Exception: return Symbol{Symbol::Exception, datum.text};
-    case Kind::Function: return Function{datum.module, datum.node, datum.resolver};
+    case Kind::Function: {
+        Function function{datum.module, datum.node, datum.resolver};
+        for (const Datum& self : datum.items) function.self.push_back(import(self, name));
+        return function;
+    }
     case Kind::Namespace: return Namespace{datum.resolver, datum.text};
     case Kind::Array: return import_array(datum, name);
     case Kind::Number:
@@ -119,7 +131,8 @@ Object Lowering::import(const Datum& datum, const std::string& name) {
         return Number{emitter.context.literal(datum.scalar, uint64_t(datum.constant)), datum.weak};
     case Kind::Tuple:
     case Kind::List:
-    case Kind::Slice: {
+    case Kind::Slice:
+    case Kind::Complex: {
         Tuple tuple{{}, Tuple::Kind(int(datum.kind) - int(Kind::Tuple)), datum.fields};
         for (const Datum& item : datum.items) tuple.items.push_back(import(item, name));
         return tuple;
@@ -127,8 +140,10 @@ Object Lowering::import(const Datum& datum, const std::string& name) {
     case Kind::Expression: {
         const Override inside(frame_, &push_frame({datum.module, nullptr, datum.resolver}));
         const Object value = evaluate(*datum.node);
-        if (const auto* array = value.as<Array>()) {
-            array->buffer->read_only = fmt::format("the module's constant `{}`", name);
+        for (const Object& part : value.as<Tuple>() ? value.as<Tuple>()->items : Objects{value}) {
+            if (const auto* array = part.as<Array>()) {
+                array->buffer->read_only = fmt::format("the module's constant `{}`", name);
+            }
         }
         return value;
     }
@@ -165,8 +180,11 @@ Datum Lowering::export_result(const Object& object) {
         arrays.materialize(*array);
         const auto parts = memory_of(*array).operands();
         yields.insert(yields.end(), parts.begin(), parts.end());
-    } else if (const auto* tuple = object.as<Tuple>(); tuple && tuple->is_sequence()) {
-        datum.kind = tuple->kind == Tuple::List ? Kind::List : Kind::Tuple;
+    } else if (const auto* tuple = object.as<Tuple>();
+               tuple && (tuple->is_sequence() || is_complex(object))) {
+        datum.kind = is_complex(object)           ? Kind::Complex
+                     : tuple->kind == Tuple::List ? Kind::List
+                                                  : Kind::Tuple;
         datum.fields = tuple->fields;
         for (const Object& item : tuple->items) datum.items.push_back(export_result(item));
     } else if (const auto* either = object.as<Either>()) {

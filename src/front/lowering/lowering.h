@@ -84,7 +84,7 @@ public:
     // operators.cpp
     Object operate(std::string_view symbol, const Object& left, const Object& right);
     Object apply(const Ufunc& ufunc, Objects operands, bool as_operator);
-    void write_result(const Array& target, const Object& result);
+    void write_result(const Object& target, const Object& result);
     Value test(const Object& object);  // bool(object)
     Value index_of(const Object& object);
     Object extreme(ir::Op op, const Object& a, const Object& b);

@@ -30,7 +30,7 @@ Object length(Lowering& in, const Objects& x) {
     const auto* array = x[0].as<Array>();
     const auto* tuple = x[0].as<Tuple>();
     if (array && array->rank() > 0) return python(array->axes[0].extent);
-    if (tuple && (tuple->is_sequence() || tuple->kind == Tuple::Range)) {
+    if (tuple && (tuple->is_sequence() || tuple->kind == Tuple::Range || is_array(x[0]))) {
         return python(in.sequence(x[0]).count());
     }
     in.emitter.type_error(fmt::format("{} has no len()", describe(x[0])));
@@ -88,12 +88,20 @@ bool is_instance(Lowering& in, const Object& object, const Object& type) {
         return name == "numpy.generic" ||
                (name.starts_with("numpy.") && dtype_of(type) == own.scalar);
     }
+    if (is_array(object)) return name == "numpy.ndarray";
+    if (is_complex(object)) {
+        const Object real = cases_of(in.emitter.context, object.as<Tuple>()->items[0])[0].object;
+        if (name == "numpy.generic") return is_instance(in, real, type);
+        const std::string part = name == "builtins.complex"  ? "builtins.float"
+                                 : name == "numpy.complex64" ? "numpy.float32"
+                                                             : "numpy.float64";
+        return is_complex_dtype(type) && is_instance(in, real, builtin(part));
+    }
     if (const auto* tuple = object.as<Tuple>()) {
         constexpr std::string_view names[] = {"builtins.tuple", "builtins.list", "builtins.slice",
-                                              "builtins.range"};
+                                              "", "builtins.range"};
         return !tuple->is_iterator() && name == names[tuple->kind];
     }
-    if (object.as<Array>()) return name == "numpy.ndarray";
     return name == "builtins.str" && is_symbol(object, Symbol::Text);
 }
 
@@ -144,6 +152,12 @@ constexpr Native natives[] = {
     {"builtins.list", 0, 1, collect<Tuple::List>},
     {"builtins.reversed", 1, 1, iterator<Tuple::Reversed>},
     {".intrinsics.zipped", 0, 64, iterator<Tuple::Zip>},
+    {".intrinsics.indices", 0, ir::max_rank, iterator<Tuple::Indices>},
+    {".intrinsics.pair", 2, 2, iterator<Tuple::Complex>, true},
+    {".intrinsics.is_complex", 1, 1,
+     [](Lowering& in, const Objects& x) {
+         return python(in.emitter.context.boolean(is_complex(x[0]) || is_complex_dtype(x[0])));
+     }},
     {".intrinsics.enumerated", 2, 2, iterator<Tuple::Enumerate>, true},
     {"builtins.print", 0, 64, print, true},
     {"builtins.str", 0, 1, only_a_type},

@@ -18,6 +18,9 @@ bool are_same_symbol(const Object& a, const Object& b, bool by_value) {
         return is_symbol(x, Symbol::Builtin) && x.as<Symbol>()->text.starts_with("numpy.") &&
                dtype_of(x);
     };
+    if (by_value && is_complex_dtype(a) && is_complex_dtype(b)) {
+        return a.as<Symbol>()->text.ends_with("64") == b.as<Symbol>()->text.ends_with("64");
+    }
     if (by_value && (is_dtype(a) || is_dtype(b))) return dtype_of(a) == dtype_of(b);
     return *a.as<Symbol>() == *b.as<Symbol>();
 }
@@ -73,7 +76,7 @@ Object Lowering::operate(std::string_view symbol, const Object& left, const Obje
         }
         return truth(right.as<Symbol>()->text.find(left.as<Symbol>()->text) != std::string::npos);
     }
-    if (symbol == "@") return call_library("numpy.matmul", {left, right});
+    if (symbol == "@") return call(builtin("numpy.matmul"), Objects{left, right});
 
     const bool is_equality = symbol == "==" || symbol == "!=";
     for (const Object* side : {&left, &right}) {
@@ -87,7 +90,7 @@ Object Lowering::operate(std::string_view symbol, const Object& left, const Obje
         };
         return distribute(arrays, *side, use, !is_equality);
     }
-    const bool has_array = left.as<Array>() || right.as<Array>();
+    const bool has_array = is_array(left) || is_array(right);
     if (is_equality && !has_array && (left.as<Symbol>() || right.as<Symbol>())) {
         return truth(are_same_symbol(left, right, true) == (symbol == "=="));
     }
@@ -130,7 +133,11 @@ Object Lowering::apply(const Ufunc& ufunc, Objects operands, bool as_operator) {
     for (size_t k = 0; k < operands.size(); ++k) {
         Object& operand = operands[k];
         operand = rule_out_none(emitter, operand);
-        if (is_sequence(operand)) operand = call_library("numpy.array", {operand});
+        if (is_sequence(operand)) operand = call(builtin("numpy.array"), Objects{operand});
+        if (is_complex(operand)) {
+            return call_library("complex_ufunc", {text(std::string(ufunc.name)), Tuple{operands},
+                                                  python(emitter.context.boolean(as_operator))});
+        }
         if (const auto* array = operand.as<Array>(); array && array->rank() == 0) {
             operand = Number{arrays.only_element(*array)};
         }
@@ -183,8 +190,11 @@ Object Lowering::apply(const Ufunc& ufunc, Objects operands, bool as_operator) {
     return ufunc.apply(emitter, numbers);
 }
 
-void Lowering::write_result(const Array& target, const Object& result) {
+void Lowering::write_result(const Object& out, const Object& result) {
+    if (is_complex(out)) return set_item(out, Symbol{Symbol::Ellipsis}, result);
+    const Array& target = *out.as<Array>();
     distribute(arrays, result, [&](const Object& one) {
+        if (is_complex(one)) emitter.type_error("cannot write a complex result to a real array");
         const auto* array = one.as<Array>();
         const Scalar dtype = array ? array->dtype() : one.as<Number>()->scalar();
         if (!casts_within_kind(dtype, target.dtype())) {
@@ -204,6 +214,7 @@ void Lowering::write_result(const Array& target, const Object& result) {
 
 Value Lowering::test(const Object& object) {
     if (const auto* number = object.as<Number>()) return truth(*number);
+    if (is_complex(object)) return test(operate("!=", object, python(emitter.i64(0))));
     if (object.as<Either>()) {
         const auto as_bool = [&](const Object& one) { return python(test(one)); };
         return test(distribute(arrays, object, as_bool, false));

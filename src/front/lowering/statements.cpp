@@ -166,13 +166,13 @@ void Lowering::update(const Node& statement) {
                 emitter.fail("a list cannot be changed in a kernel", "use a tuple or an array");
             }
             const Object result = operate(statement.text, one, operand);
-            if (!one.as<Array>()) return result;
-            return write_result(*one.as<Array>(), result), one;
+            return is_array(one) ? (write_result(one, result), one) : result;
         };
         const auto cases = cases_of(emitter.context, old);
-        const auto is_array = [](const Case& each) { return each.object.as<Array>() != nullptr; };
-        return std::any_of(cases.begin(), cases.end(), is_array) ? distribute(arrays, old, in_place)
-                                                                 : in_place(old);
+        const auto is_mutable = [](const Case& each) { return is_array(each.object); };
+        return std::any_of(cases.begin(), cases.end(), is_mutable)
+                   ? distribute(arrays, old, in_place)
+                   : in_place(old);
     };
     if (!target.is(Syntax::Subscript)) return assign(target, combine(evaluate(target)));
 

@@ -44,6 +44,13 @@ std::string out_of_bounds_message(size_t axis) {
 Object Lowering::attribute(const Object& maybe, const std::string& name) {
     return distribute(arrays, maybe, [&](const Object& object) -> Object {
         const auto integer = [&](int64_t value) { return python(emitter.i64(value)); };
+        if (is_complex(object)) {
+            const Objects& parts = object.as<Tuple>()->items;
+            if (name == "real" || name == "imag") return parts[name == "imag"];
+            return call_library("complex_attribute", {object, text(name)});
+        }
+        if (is_complex_dtype(object) && name == "type") return object;
+        if (is_complex_dtype(object) && name == "kind") return text("c");
         const auto* array = object.as<Array>();
         if (const auto* number = object.as<Number>(); array || (number && !number->weak)) {
             const Values shape = array ? array->shape() : Values{};
@@ -219,6 +226,10 @@ Object Lowering::get_item(const Object& maybe, const Object& index) {
             return is_element ? Object(Number{arrays.load(*part, {})}) : *part;
         }
         const auto* tuple = container.as<Tuple>();
+        if (is_complex(container)) {
+            return Tuple{{get_item(tuple->items[0], index), get_item(tuple->items[1], index)},
+                         Tuple::Complex};
+        }
         if (tuple && tuple->is_sequence() && is_slice(index)) {
             return tuple_slice(*tuple, *index.as<Tuple>());
         }
@@ -251,6 +262,8 @@ void Lowering::set_view(const Array& view, bool is_element, const Object& value)
     }
     distribute(arrays, value, [&](const Object& one) {
         const auto* array = one.as<Array>();
+        if (is_complex(one))
+            emitter.type_error("a real array cannot hold a complex number", "store its `.real`");
         if (one.as<Number>()) {
             set_view(view, is_element, one);
         } else if (is_element && (!array || array->rank() > 0)) {
@@ -266,6 +279,14 @@ void Lowering::set_view(const Array& view, bool is_element, const Object& value)
 
 void Lowering::set_item(const Object& maybe, const Object& index, const Object& value) {
     distribute(arrays, maybe, [&](const Object& container) {
+        if (is_complex(container) && is_array(container)) {
+            return distribute(arrays, value, [&](const Object& one) {
+                const Objects& targets = container.as<Tuple>()->items;
+                const Objects parts = items_of(call_library("parts_to_store", {one, targets[0]}));
+                return set_item(targets[0], index, parts[0]), set_item(targets[1], index, parts[1]),
+                       none();
+            });
+        }
         const auto* array = container.as<Array>();
         if (!array) {
             emitter.fail(

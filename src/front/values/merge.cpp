@@ -19,6 +19,9 @@ bool have_one_type(const Object& a, const Object& b) {
         return x->dtype() == y->dtype() && x->rank() == y->rank();
     }
     if (const auto *x = a.as<Tuple>(), *y = b.as<Tuple>(); x && y) {
+        if (is_complex(a) && is_complex(b) && (is_array(a) || is_array(b))) {
+            return have_one_type(x->items[0], y->items[0]);
+        }
         return x->kind == y->kind && x->items.size() == y->items.size() && x->fields == y->fields;
     }
     if (const auto *x = a.as<Function>(), *y = b.as<Function>(); x && y) {
@@ -275,10 +278,11 @@ void Form::flatten_variant(Arrays& arrays, const Variant& variant, const Object&
                 {k == 0 ? Scalar::Pointer : Scalar::I64, memory ? memory[k] : Value(), true});
         }
     }
-    if (const auto* function = object.as<Function>(); function && function->parent) {
+    if (const auto* function = object.as<Function>();
+        function && (function->parent || !function->self.empty())) {
         const bool has_defaults = std::any_of(function->defaults.begin(), function->defaults.end(),
                                               [](const Object& value) { return bool(value); });
-        if (has_defaults || !is_running(*function->parent)) {
+        if (has_defaults || !function->parent || !is_running(*function->parent)) {
             arrays.emitter.fail("a function that holds values is chosen at run time",
                                 "call it inside the branch or loop that makes it");
         }

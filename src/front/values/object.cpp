@@ -49,6 +49,17 @@ bool is_symbol(const Object& object, Symbol::Kind kind) {
     return symbol && symbol->kind == kind;
 }
 
+bool is_complex_dtype(const Object& object) {
+    if (!is_symbol(object, Symbol::Builtin) && !is_symbol(object, Symbol::Text)) return false;
+    const std::string& name = object.as<Symbol>()->text;
+    const std::string_view last = std::string_view(name).substr(name.rfind('.') + 1);
+    return last == "complex" || last == "complex64" || last == "complex128";
+}
+
+bool is_array(const Object& object) {
+    return (is_complex(object) ? object.as<Tuple>()->items[0] : object).as<Array>() != nullptr;
+}
+
 std::string_view dtype_name(Scalar scalar) { return dtypes[static_cast<int>(scalar)].name; }
 
 Object dtype_object(Scalar scalar) { return builtin(fmt::format("numpy.{}", dtype_name(scalar))); }
@@ -78,7 +89,9 @@ std::string describe(const Object& object) {
         return fmt::format("a {}-D array of {}", array->rank(), dtype_name(array->dtype()));
     }
     if (const auto* tuple = object.as<Tuple>()) {
-        constexpr std::string_view names[] = {"a tuple", "a list", "a slice", "a range"};
+        constexpr std::string_view names[] = {"a tuple", "a list", "a slice", "a complex number",
+                                              "a range"};
+        if (is_array(object)) return "a complex array";
         if (tuple->is_iterator()) return "an iterator";
         if (!tuple->is_sequence()) return std::string(names[tuple->kind]);
         return fmt::format("{} of length {}", names[tuple->kind], tuple->items.size());

@@ -55,10 +55,10 @@ struct Symbol {
 };
 
 // A fixed number of objects. A slice or range holds its start, stop and step, and an iterator what
-// it was made from.
+// it was made from. A complex number or array holds its real and imaginary parts, of one type.
 struct Tuple {
     using IsObject = void;
-    enum Kind : uint8_t { Plain, List, Slice, Range, Enumerate, Zip, Reversed };
+    enum Kind : uint8_t { Plain, List, Slice, Complex, Range, Enumerate, Zip, Reversed, Indices };
     Objects items;
     Kind kind = Plain;
     std::vector<std::string> fields;
@@ -77,6 +77,7 @@ struct Function {
     std::shared_ptr<Resolver> resolver;
     const Frame* parent = nullptr;  // where it was defined, if that is inside the kernel
     Objects defaults;               // with a parent: one for each parameter, dead if it has none
+    Objects self;                   // of a bound method
 };
 
 struct Namespace {
@@ -153,6 +154,11 @@ Object builtin(std::string name);
 Object text(std::string value);
 Object tuple_of(const Values& integers);
 bool is_symbol(const Object& object, Symbol::Kind kind);
+inline bool is_complex(const Object& object) {
+    return object.as<Tuple>() && object.as<Tuple>()->kind == Tuple::Complex;
+}
+bool is_complex_dtype(const Object& object);
+bool is_array(const Object& object);  // real or complex
 inline bool is_none(const Object& object) { return is_symbol(object, Symbol::None); }
 
 // A dtype is the builtin that names its scalar type.
