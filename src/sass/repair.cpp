@@ -170,6 +170,13 @@ private:
         });
     }
 
+    // Encoded code has no room for a NOP, so it gets what ptxas -O0 gives a matrix product: a stall
+    // of 0. Its length is not documented, so text, whose author can add the NOP, is refused
+    // instead.
+    bool may_drain(const Finding& finding) const {
+        return !strict_ && kernel_.code[finding.producer].spelling == Spelling::Encoding;
+    }
+
     void lengthen_stalls() {
         bool changed = true;
         for (int round = 0; changed; ++round) {
@@ -189,7 +196,10 @@ private:
             for (Finding& finding : findings) {
                 // A delay at the producer's end serves all its paths at once.
                 if (round >= exact_rounds) std::reverse(finding.path.begin(), finding.path.end());
-                for (const auto& [index, stall] : lengthen(kernel_, finding, stall_margin).stalls) {
+                Lengthening change = lengthen(kernel_, finding, stall_margin);
+                if (change.missing > 0 && may_drain(finding))
+                    change.stalls = {{finding.producer, 0}};
+                for (const auto& [index, stall] : change.stalls) {
                     kernel_.code[index].control.set_stall(stall);
                     changed = true;
                 }

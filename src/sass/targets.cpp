@@ -106,6 +106,7 @@ private:
             const Instruction& earlier = kernel_.code[index];
             if (earlier.effect == Effect::Call || earlier.effect == Effect::Jump) break;
             const std::string_view text = kernel_.text_of(earlier);
+            if (text.starts_with("LEPC")) return true;
             if (text.find("MOV") != std::string_view::npos &&
                 (text.ends_with(address) || text.find("@srel") != std::string_view::npos)) {
                 return true;

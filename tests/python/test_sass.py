@@ -204,6 +204,18 @@ def test_an_impossible_fix_writes_nothing(tmp_path):
     assert output.read_text() == "kept"
 
 
+def test_unoptimized_matrix_products_need_no_nop(tmp_path):
+    listing = nvidia("nvdisasm", "-c", "-hex", assemble(tmp_path, "tiles", "sm_86", "-O0"))
+    assert sass.check_text(listing).clean
+
+    def stall_1(match):
+        return f"{match[1]}{int(match[2], 16) & ~(0xF << 41) | 1 << 41:016x}"
+
+    hurried = re.sub(r"(MMA.*\n\s*/\* 0x)(\w+)", stall_1, listing)
+    assert not sass.check_text(hurried).clean
+    assert sass.check_text(sass.fix_text(hurried)).clean
+
+
 @pytest.mark.parametrize("architecture", ["sm_86", "sm_90"])
 @pytest.mark.parametrize("source", ["loops", "tiles", "assorted"])
 def test_operands_agree_with_life_ranges(source, architecture, tmp_path):

@@ -59,7 +59,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("out", type=Path)
     parser.add_argument("libraries", type=Path, nargs="+")
-    parser.add_argument("--kernels", type=int, default=4500, help="for each architecture")
+    parser.add_argument("--kernels", type=int, default=3500, help="for each architecture")
     parser.add_argument("--per-cubin", type=int, default=30)
     parser.add_argument("--longest", type=int, default=10_000, help="in instructions")
     parser.add_argument("--architectures", nargs="+", default=ARCHITECTURES)

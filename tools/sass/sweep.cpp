@@ -42,8 +42,10 @@ private:
     std::map<std::string, std::pair<int64_t, int64_t>> rows_;
 };
 
-// cuBLAS's kernels of this name have forms that ptxas does not emit, such as LEPC before CALL.REL.
-bool is_hand_scheduled(const Kernel& kernel) { return kernel.name.starts_with("ampere_"); }
+// Kernels with these names have forms that ptxas does not emit, such as LEPC before CALL.REL.
+bool is_hand_scheduled(const Kernel& kernel) {
+    return kernel.name.starts_with("ampere_") || kernel.name.starts_with("_5x_cudnn_ampere_");
+}
 
 std::string group_of(const Kernel& kernel) {
     return is_hand_scheduled(kernel) ? "hand-scheduled" : kernel.architecture;

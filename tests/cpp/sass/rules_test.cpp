@@ -208,6 +208,16 @@ TEST(Flow, ACallReturnsToItsOwnCaller) {
               "read-after-write R0 5>2");
 }
 
+TEST(Flow, ACallThatSavesNoReturnAddressIsAJump) {
+    auto after = [](const std::string& first) {
+        return hazards({first, "CALL.REL.NOINC `(.L_f)", "MOV R1, R0", "EXIT",
+                        ".L_f:", "w0 | LDS R0, [RZ]", "RET.REL.NODEC R4 0x0"});
+    };
+    EXPECT_EQ(after("MOV R4, 0x20"), "read-after-write R0 5>3");
+    EXPECT_EQ(after("LEPC R4"), "read-after-write R0 5>3");
+    EXPECT_EQ(after("NOP"), "read-after-write R0 5>6");
+}
+
 TEST(Flow, CodeOutsideTheKernelMayTouchAnything) {
     EXPECT_EQ(hazards({"w0 | LDS R0, [RZ]", "CALL.ABS.NOINC `(vprintf)"}),
               "read-after-write R0 1>2");
