@@ -17,7 +17,7 @@ public:
         const Facts::Scope scope(facts_);
         // Lanes that are off run through the trips of an inner loop only if all lanes share them.
         if (owner.is(Kind::For) && (&owner == &loop_ || !divergence_.diverges(owner))) {
-            facts_.assume_in_range(owner.index(), owner.begin(), owner.end(), owner.step());
+            assume_clamped_range(owner, facts_);
         }
         is_conditional |=
             owner.is(Kind::If) || owner.is(Kind::While) || (owner.is_loop() && exits_early(owner));
@@ -45,6 +45,14 @@ private:
 };
 
 }  // namespace
+
+void assume_clamped_range(const Statement& loop, Facts& facts) {
+    const auto clamp_of = [&](Value bound, Op op) {
+        return bound.is(op) && loop.step().as_integer() == 1 ? bound[1] : bound;
+    };
+    facts.assume_in_range(loop.index(), clamp_of(loop.begin(), Op::Max),
+                          clamp_of(loop.end(), Op::Min), loop.step());
+}
 
 bool is_in_range(const Statement& access, Facts& facts) {
     for (size_t axis = 0; axis < rank_of(access.array()); ++axis) {

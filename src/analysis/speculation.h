@@ -7,6 +7,10 @@
 
 namespace lanefold::analysis {
 
+// The chunks and blocks of a loop run from max(cut, begin) to min(cut, end). This assumes only
+// that the index lies between begin and end, so that proofs do not get lost in the cuts.
+void assume_clamped_range(const ir::Statement& loop, Facts& facts);
+
 bool is_in_range(const ir::Statement& access, Facts& facts);
 
 // The accesses in a loop that are in range in every iteration, whatever its conditions and its

@@ -27,7 +27,9 @@ constexpr Pass cpu_passes[] = {
     simplify,  // while indices are known not to wrap
     lower_index,
     fuse_multiply_add,  // before unrolling, which hides accumulators
+    {"specialize-channels", schedule::specialize_channels},
     {"unroll", schedule::unroll},
+    {"unswap", schedule::unswap},
     simplify,
     {"guard", simplify::guard},
     simplify,
@@ -40,15 +42,18 @@ constexpr Pass cpu_passes[] = {
     {"interchange", schedule::interchange},
     {"promote", schedule::promote},
     {"split-at-pivot", schedule::split_at_pivot},
+    {"carry-loads", schedule::carry_loads},
+    {"commute-extremes", schedule::commute_extremes},
     {"narrow-sums", schedule::narrow_sums},
     simplify,
     fuse_multiply_add,  // promotion makes new accumulators
     {"tile-time", schedule::tile_time},
     {"stream-rows", schedule::stream_rows},
     {"privatize", schedule::privatize},
-
+    {"gate-branches", schedule::gate_branches},
     {"stage", schedule::stage},
     {"schedule", schedule::schedule},
+    {"unroll-scalar", schedule::unroll_scalar},
     {"reduce-division", simplify::reduce_division},
     lower_math,
     {"vectorize", vectorize::vectorize},

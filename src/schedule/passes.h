@@ -12,6 +12,16 @@ void fuse_multiply_add(ir::Kernel& kernel, const target::Settings& settings);
 // Replaces short loops of constant length by copies of their bodies.
 void unroll(ir::Kernel& kernel, const target::Settings& settings);
 
+// Unrolls by four the tiny innermost loops that the plan left scalar, whose own upkeep would
+// otherwise be half their time.
+void unroll_scalar(ir::Kernel& kernel, const target::Settings& settings);
+
+// Takes two steps at a time in a loop that swaps its arrays, so that they stay put.
+void unswap(ir::Kernel& kernel, const target::Settings& settings);
+
+// Adds a version for three channels to a nest whose innermost loop runs over those of an image.
+void specialize_channels(ir::Kernel& kernel, const target::Settings& settings);
+
 // Versions a nest on the stride of arrays that look interleaved, as p[j, 0], p[j, 1], p[j, 2] do.
 void specialize_strides(ir::Kernel& kernel, const target::Settings& settings);
 
@@ -20,6 +30,15 @@ void distribute(ir::Kernel& kernel, const target::Settings& settings);
 
 // Cuts a loop around the one iteration that writes an element which every iteration reads.
 void split_at_pivot(ir::Kernel& kernel, const target::Settings& settings);
+
+// Keeps in an accumulator what a loop would otherwise store and load again, or load twice.
+void carry_loads(ir::Kernel& kernel, const target::Settings& settings);
+
+// Lets `best = max(x, best)` on floats be vectorized.
+void commute_extremes(ir::Kernel& kernel, const target::Settings& settings);
+
+// Turns small branches on loaded data into gates, which cannot be mispredicted.
+void gate_branches(ir::Kernel& kernel, const target::Settings& settings);
 
 // Adds up small integers in 32 bits, a block of iterations at a time.
 void narrow_sums(ir::Kernel& kernel, const target::Settings& settings);

@@ -21,7 +21,13 @@ Values schedule_nest(const Statement& root, analysis::Facts& facts, Builder& bui
 Tail vector_tail(const Nest& nest, const Tile& tile, const target::Machine& machine) {
     if (exits_early(*nest[tile.vector_loop].statement)) return Tail::Narrowing;
     if (machine.folds_tails) return Tail::Folded;
-    bool can_mask = machine.masked_access_bytes != 0;
+    // Without mask registers, one masked store costs more than a few short iterations.
+    const Loop& own = nest[tile.vector_loop];
+    const bool is_short_store = own.children.empty() &&
+                                contains(own.statement->body(), Kind::Store) &&
+                                own.operations.size() <= 4;
+    bool can_mask =
+        machine.masked_access_bytes != 0 && (machine.has_mask_registers || !is_short_store);
     for (int loop : nest.within(tile.vector_loop)) {
         for (const Access& access : nest[loop].accesses) {
             if ((access.varies_in & only(tile.vector_loop)) != 0)

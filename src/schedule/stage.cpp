@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "schedule/cost.h"
+#include "schedule/gate_branches.h"
 #include "schedule/passes.h"
 #include "schedule/rewrite.h"
 
@@ -13,25 +14,6 @@ namespace {
 using namespace ir;
 
 constexpr size_t most_buffers = 8;
-
-// Appends a block's statements with its branches turned into gates, and gives its yields.
-Values flatten(const Block& block, Value gate, Substitution& results, Builder& build) {
-    for (Statement statement : block.statements) {
-        statement.operands = results(statement.operands);
-        if (statement.is(Kind::If)) {
-            const Value condition = statement.condition();
-            const Values if_true = flatten(statement.blocks[0], gate & condition, results, build);
-            const Values if_false = flatten(statement.blocks[1], gate & ~condition, results, build);
-            for (size_t k = 0; k < if_true.size(); ++k)
-                results.set(statement.results[k], select(condition, if_true[k], if_false[k]));
-            continue;
-        }
-        if (statement.is_access()) statement.operands[1] = gate & statement.gate();
-        if (statement.is(Kind::Check)) statement.operands[0] = ~gate | statement.condition();
-        build.append(std::move(statement));
-    }
-    return results(block.yields);
-}
 
 // A flat body, divided into what is independent of earlier iterations and what is not.
 class Split {
@@ -107,16 +89,12 @@ private:
 };
 
 // The loop with a flat body, if it has enough independent work to be worth splitting.
-std::optional<Statement> flat_if_promising(const Statement& loop, Builder& build,
+std::optional<Statement> flat_if_promising(const Statement& loop,
                                            const target::Settings& settings) {
     if (!is_innermost(loop) || exits_early(loop) || contains(loop.body(), Kind::Allocate) ||
         (contains(loop.body(), Kind::Store) && !loop.no_overlap))
         return std::nullopt;
-    Statement flat = loop;
-    Substitution results;
-    flat.body() = build.nested(loop.body().arguments, [&] {
-        return flatten(loop.body(), build.context().boolean(true), results, build);
-    });
+    Statement flat = without_branches(loop);
     Split split(flat);
     if (!split.is_possible() || (split.gain(settings.machine) < 3 && !settings.eager_schedule))
         return std::nullopt;
@@ -175,8 +153,8 @@ void stage(Kernel& kernel, const target::Settings& settings) {
             if (!is_innermost(loop)) {
                 bool has_candidate = false;
                 walk(loop.body(), [&](const Statement& inner) {
-                    has_candidate = has_candidate || (is_counted(inner) &&
-                                                      flat_if_promising(inner, build, settings));
+                    has_candidate =
+                        has_candidate || (is_counted(inner) && flat_if_promising(inner, settings));
                 });
                 // Under a parallel loop, lanes are better spent on that loop.
                 const bool is_left =
@@ -185,7 +163,7 @@ void stage(Kernel& kernel, const target::Settings& settings) {
                 return is_left ? std::optional(build.append(std::move(loop)).results)
                                : std::nullopt;
             }
-            const std::optional<Statement> flat = flat_if_promising(loop, build, settings);
+            const std::optional<Statement> flat = flat_if_promising(loop, settings);
             if (!flat || !facts.is_exact(loop.end() - loop.begin() + 256) ||
                 freedom_of(loop, facts, settings).lanes.empty())
                 return std::nullopt;

@@ -8,6 +8,7 @@ namespace {
 using namespace ir;
 
 constexpr int64_t most_chunks = 128;
+constexpr double longest_chunk_that_may_raise = 0x1p28;  // cycles
 constexpr double trips_when_unknown = 16;
 
 class WorkCounter {
@@ -76,8 +77,16 @@ Values build_threaded(Builder& build, const Statement& loop, const Threading& th
     // Min keeps its first operand against a NaN, which infinite work times no trips gives.
     const Value worth =
         cast(Scalar::I32, minimum(double{most_chunks}, threading.cycles * (1 / cycles_per_chunk)));
-    const Value chunks =
-        minimum(maximum(minimum(cast(Scalar::I64, worth), most_chunks), 1), granules);
+    Value chunks = maximum(minimum(cast(Scalar::I64, worth), most_chunks), 1);
+    if (may_raise(loop)) {
+        // An error waits for the chunks in progress, so none may be long, or else there is only
+        // one.
+        const Value short_ones = cast(
+            Scalar::I64, minimum(0x1p24, threading.cycles * (1 / longest_chunk_that_may_raise)));
+        chunks = initial.empty() ? maximum(chunks, short_ones)
+                                 : select(short_ones > most_chunks * 64, 1, chunks);
+    }
+    chunks = minimum(chunks, granules);
 
     const auto in_chunks = [&] {
         const analysis::Reductions reductions = analysis::find_reductions(loop);
@@ -106,7 +115,7 @@ Values build_threaded(Builder& build, const Statement& loop, const Threading& th
             return Values{};
         });
         build.last().marks.threaded = true;
-        if (initial.empty()) return initial;
+        if (initial.empty()) return Values{};
         return loop_like(build, loop, zero, chunks, initial,
                          [&](Value chunk, const Values& so_far) {
                              Values piece;

@@ -19,7 +19,53 @@ size_t size_of(const Statement& loop) {
     return std::count_if(nodes.begin(), nodes.end(), std::ref(is_inside));
 }
 
+Values build_trips(Builder& build, const Statement& loop, Value first, int64_t trips,
+                   Values accumulators) {
+    for (int64_t trip = 0; trip < trips; ++trip) {
+        Substitution renaming;
+        renaming.set(loop.index(), first + trip);
+        renaming.set(loop.accumulators(), accumulators);
+        accumulators = splice(loop.body(), renaming, build.block());
+    }
+    return accumulators;
+}
+
 }  // namespace
+
+void unroll_scalar(Kernel& kernel, const target::Settings&) {
+    constexpr int64_t factor = 4;
+    constexpr size_t most_scalar_nodes = 10;
+    // A loop whose bounds are read from data is often short, and a second loop is a second exit to
+    // mispredict.
+    Dependence is_data{ValueSet{}};
+    walk(kernel.body, [&](const Statement& load) {
+        if (load.is(Kind::Load)) is_data.add(load.results[0]);
+    });
+    rewrite_loops(
+        kernel, Order::OuterFirst,
+        [&](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
+            if (loop.marks.lanes > 1 || loop.marks.copies > 1)
+                return build.append(std::move(loop)).results;
+            if (loop.marks.threaded || loop.position.column == 0 || !is_innermost(loop) ||
+                exits_early(loop) || contains(loop.body(), Kind::If))
+                return std::nullopt;
+            if (!contains(loop.body(), Kind::Store) || is_data(loop.begin()) ||
+                is_data(loop.end()) || size_of(loop) > most_scalar_nodes)
+                return std::nullopt;
+            const Value steps =
+                cast(Scalar::I64,
+                     floordiv(cast(Scalar::U64, maximum(loop.end(), loop.begin()) - loop.begin()),
+                              factor));
+            const Values so_far =
+                loop_like(build, loop, build.context().i64(0), steps,
+                          Values(loop.initial().begin(), loop.initial().end()),
+                          [&](Value step, const Values& accumulators) {
+                              return build_trips(build, loop, loop.begin() + step * factor, factor,
+                                                 accumulators);
+                          });
+            return copy_over(build, loop, loop.begin() + steps * factor, loop.end(), so_far);
+        });
+}
 
 void unroll(Kernel& kernel, const target::Settings&) {
     rewrite_loops(kernel, Order::InnerFirst,
@@ -27,20 +73,14 @@ void unroll(Kernel& kernel, const target::Settings&) {
                       const int64_t trips = analysis::Polynomial::of(loop.end() - loop.begin())
                                                 .as_constant()
                                                 .value_or(INT64_MAX);
-                                    if (trips < 1 || trips > most_trips || !is_innermost(loop) || exits_early(loop) ||
-                          loop.marks != Marks{})
+                      if (trips < 1 || trips > most_trips || !is_innermost(loop) ||
+                          exits_early(loop) || loop.marks != Marks{})
                           return std::nullopt;
                       if (trips * size_of(loop) > most_nodes) return std::nullopt;
 
-                      Values accumulators(loop.initial().begin(), loop.initial().end());
                       const auto copies = [&] {
-                          for (int64_t trip = 0; trip < trips; ++trip) {
-                              Substitution renaming;
-                              renaming.set(loop.index(), loop.begin() + trip);
-                              renaming.set(loop.accumulators(), accumulators);
-                              accumulators = splice(loop.body(), renaming, build.block());
-                          }
-                          return accumulators;
+                          return build_trips(build, loop, loop.begin(), trips,
+                                             Values(loop.initial().begin(), loop.initial().end()));
                       };
                       kernel.remarks.push_back(
                           {loop.position, fmt::format("unrolled: it always runs {} times", trips)});

@@ -46,6 +46,25 @@ std::optional<Member> member_at(const Block& block, size_t place) {
     return member;
 }
 
+// Whether no lane of one access has the subscripts of any lane of the other.
+bool are_apart(const Statement& a, const Statement& b) {
+    for (size_t axis = 0; axis < rank_of(a.array()); ++axis) {
+        const Value x = a.subscripts()[axis];
+        const Value y = b.subscripts()[axis];
+        if (x.is(Op::Ramp) != y.is(Op::Ramp) || (x.is(Op::Ramp) && !x[1].is(y[1]))) continue;
+        const auto base = [](Value subscript) {
+            return Polynomial::of(subscript.is(Op::Ramp) ? subscript[0] : subscript);
+        };
+        const __int128 gap = (base(x) - base(y)).as_constant().value_or(0);
+        const std::optional<int64_t> stride = x.is(Op::Ramp) ? x[1].as_integer() : 0;
+        if (gap == 0 || !stride) continue;
+        if (*stride == 0 || gap % *stride != 0 || gap / *stride >= x.type().lanes ||
+            gap / *stride <= -x.type().lanes)
+            return true;
+    }
+    return false;
+}
+
 // The vector whose lane k is lane source(k) of all the vectors laid end to end.
 Value gather_lanes(const Values& vectors, int lanes, const std::function<int(int)>& source) {
     const int width = vectors[0].type().lanes;
@@ -207,15 +226,13 @@ private:
                                   other.stored().type() == access.stored().type();
             const std::optional<Member> member = is_alike ? member_at(block, place) : std::nullopt;
             if (member && member->step == head.step) {
-                // Only stores to different elements of one record may pass each other.
-                const std::optional<int64_t> gap = (member->first - head.first).as_constant();
-                const auto is_same = [&](const Member& known) {
-                    return known.first == member->first;
+                const auto is_passed = [&](const Member& known) {
+                    return no_overlap && are_apart(block.statements[known.place], other);
                 };
-                if (access.is(Kind::Store) &&
-                    (!no_overlap || std::any_of(family.begin(), family.end(), is_same)))
+                if (access.is(Kind::Store) && !std::all_of(family.begin(), family.end(), is_passed))
                     break;
-                if (gap && !is_grouped[place]) family.push_back(*member);
+                if ((member->first - head.first).as_constant() && !is_grouped[place])
+                    family.push_back(*member);
             } else if (other.is(Kind::Store) || access.is(Kind::Store)) {
                 if (!no_overlap || address_of(other.array()).is(address_of(access.array()))) break;
             }

@@ -229,7 +229,11 @@ private:
     void descend(Statement& statement) {
         for (size_t k = 0; k < statement.blocks.size(); ++k) {
             const analysis::Facts::Scope scope(facts_);
-            facts_.enter(statement, k);
+            if (statement.is(Kind::For)) {
+                analysis::assume_clamped_range(statement, facts_);
+            } else {
+                facts_.enter(statement, k);
+            }
             expand(statement.blocks[k]);
         }
     }

@@ -114,7 +114,7 @@ def wide_stencil(steps, a, b):
                 a[i, j] = b[i - 1, j - 1] - b[i, j]
 
 
-@pytest.mark.parametrize("function", [loops.jacobi, wide_stencil])
+@pytest.mark.parametrize("function", [loops.jacobi, wide_stencil, fields.wave])
 def test_time_tiles(function, eager):
     sizes = [(7, 150, 5), (2, 33, 9), (1, 9, 3), (0, 40, 3), (3, 2, 3)]
     calls = [(t, numbers(m, n, high=99), numbers(m, n)) for t, m, n in sizes]
@@ -260,3 +260,122 @@ def test_reproducible_sums_keep_their_order():
     x = np.random.default_rng(0).random(3000, np.float32)
     check(loops.dot, (x, x[::-1].copy()), math="reproducible")
     assert "keeps the order" in lf.kernel(loops.dot, math="reproducible").explain(x, x)
+
+
+def overwrite_ahead(x, y):
+    for i in range(len(y)):
+        x[i + 1, 0] = y[i]
+        x[i, 0] = -y[i]
+        x[i + 1, 1] = y[i] * 3
+
+
+def test_interleaved_stores_keep_their_order():
+    agrees(overwrite_ahead, (np.zeros((101, 2)), np.arange(1.0, 101)), says=["vectorized:"])
+
+
+def to_integers(x):
+    return (x * x + 1 / x).astype(np.int64)
+
+
+def test_wide_conversions_agree_in_every_lane():
+    agrees(to_integers, (np.array([np.nan, 1, 2, 3, 2.0**20, 5, -7, 2] * 5),), says=["vectorized:"])
+
+
+def keep_positive(x, out):
+    for i in range(len(x)):
+        if x[i] > 4:
+            out[i] = x[i]
+
+
+def test_a_conditional_store_in_range_needs_no_mask():
+    arguments = numbers(37), numbers(37, high=99)
+    agrees(keep_positive, arguments)
+    lines = lf.kernel(keep_positive).source("vectorize", *arguments).splitlines()
+    assert any("store" in line and "select(" in line and " when " not in line for line in lines)
+
+
+def running_total(x, out):
+    for i in range(1, len(x)):
+        out[i] = out[i - 1] * 0.5 + x[i]
+
+
+def test_a_stored_value_reaches_the_next_iteration_in_a_register():
+    calls = [(numbers(n), numbers(n, high=5)) for n in (20, 2, 1, 0)]
+    agrees(running_total, *calls, says=["from the one before"])
+
+
+def index_of_largest(x, best):
+    for i in range(len(x)):
+        if x[i] > x[best % 2**20]:
+            best = i
+    return best
+
+
+def plain_index_of_largest(x):
+    best = 0
+    for i in range(1, len(x)):
+        if x[i] > x[best]:
+            best = i
+    return best
+
+
+def test_an_argmax_that_keeps_only_the_index():
+    agrees(
+        plain_index_of_largest, *[(numbers(n, high=30),) for n in (70, 9, 1, 0)], says=["(argmax)"]
+    )
+    agrees(index_of_largest, *[(numbers(70, high=30), start) for start in (0, 69, 70)])
+
+
+def largest_last(x, best):
+    for i in range(len(x)):
+        best = max(x[i], best)
+    return best
+
+
+def test_max_with_the_accumulator_last_keeps_its_nans_and_zeros():
+    random = np.random.default_rng(2)
+    pools = [[1.0, 2.0, -3.0], [0.0, -0.0, -1.0], [np.nan, 1.0, 2.0, 0.5, 0.25]]
+    starts = np.array([0.0, -0.0, np.nan])
+    calls = [
+        (random.choice(pool, n), best) for pool in pools for n in (40, 7, 0) for best in starts
+    ]
+    agrees(largest_last, *calls, says=["best (max)"])
+
+
+def compact(x, out):
+    count = 0
+    for i in range(len(x)):
+        if x[i] > 4:
+            out[count] = x[i]
+            count += 1
+    return count
+
+
+def test_a_small_branch_on_data_becomes_a_gate():
+    agrees(compact, *[(numbers(40), numbers(room)) for room in (40, 3, 0)])
+    assert "when" in lf.kernel(compact).source("gate-branches", numbers(1), numbers(1))
+
+
+def white_balance(image, gains, out):
+    for y in range(image.shape[0]):
+        for x in range(image.shape[1]):
+            for c in range(image.shape[2]):
+                out[y, x, c] = image[y, x, c] * gains[c]
+
+
+def test_three_channels_get_a_version_of_their_own():
+    shapes = [(3, 3), (4, 4), (3, 4), (1, 1), (3, 2)]
+    calls = [(numbers(3, 21, c), numbers(c), numbers(3, 21, room)) for c, room in shapes]
+    agrees(white_balance, *calls)
+    assert "shuffle" in lf.kernel(white_balance).source("interleave", *calls[0])
+
+
+def search_for_ever(limit):
+    for i in range(limit):
+        if i * i % 1009 == 1000:
+            raise ValueError("found")
+
+
+def test_an_error_does_not_wait_for_a_huge_chunk():
+    with pytest.raises(ValueError, match="found"):
+        lf.kernel(search_for_ever, threads=2)(10**12)

@@ -25,6 +25,10 @@ public:
     void emit() {
         const ir::Value gate = statement_.gate();
         content_ = values_.to_memory(values_[statement_.stored()], type_);
+        // LLVM would turn a blend and a store into the masked store that the blend is there to
+        // avoid.
+        if (!is_load_ && statement_.stored().is(Op::Select) && !values_.machine.has_mask_registers)
+            content_ = b.CreateFreeze(content_);
         if (gate.type().is_vector() && !gate.is_true()) mask_ = values_[gate];
         flatten();
         // A scalar's gate may be as hard to predict as its data; a whole vector's seldom is.

@@ -131,7 +131,8 @@ private:
 
     void leave_if(llvm::Value* condition, llvm::BasicBlock* to, llvm::MDNode* weights) {
         llvm::BasicBlock* next = values_.new_block("next");
-        b.CreateCondBr(condition, to, next, weights);
+        // Split into a branch for each clause, a condition that never holds could be mispredicted.
+        b.CreateCondBr(condition, to, next, weights, llvm::MDNode::get(b.getContext(), {}));
         b.SetInsertPoint(next);
     }
 

@@ -131,7 +131,7 @@ llvm::Value* ValueEmitter::convert_through_32_bits(ir::Type to, ir::Type from,
     llvm::Value* middle = convert_directly(narrow, from, x);
     llvm::Value* quick = convert_directly(to, narrow, middle);
     llvm::Value* too_wide = from.is_float()
-                                ? b.CreateFCmpOGE(b.CreateUnaryIntrinsic(Intrinsic::fabs, x),
+                                ? b.CreateFCmpUGE(b.CreateUnaryIntrinsic(Intrinsic::fabs, x),
                                                   llvm::ConstantFP::get(x->getType(), 0x1p31))
                                 : b.CreateICmpNE(x, convert_directly(from, narrow, middle));
     llvm::BasicBlock* before = b.GetInsertBlock();

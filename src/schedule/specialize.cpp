@@ -36,7 +36,33 @@ std::vector<std::pair<Value, int64_t>> guesses_for(const Statement& nest) {
     return guesses;
 }
 
+// The extent of the last axis of an image, if an innermost loop runs over it. Else null.
+Value channels_in(const Statement& nest) {
+    Value channels;
+    walk(nest.body(), [&](const Statement& loop) {
+        if (!is_counted(loop) || !is_innermost(loop) || loop.begin().as_integer() != 0 || !loop.end().is(Op::Variable)) return;
+        walk(loop.body(), [&](const Statement& access) {
+            if (!access.is_access() || rank_of(access.array()) != 3 || analysis::unit_axis(access.array()) != 2) return;
+            if (access.subscripts()[2].is(loop.index()) && extents_of(access.array())[2].is(loop.end())) channels = loop.end();
+        });
+    });
+    return channels && !Dependence(defined_within(nest))(channels) && !has_deep_reuse(nest) ? channels : Value();
+}
+
 }  // namespace
+
+void specialize_channels(Kernel& kernel, const target::Settings&) {
+    rewrite_loops(kernel, Order::OuterFirst, [](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
+        const Value channels = channels_in(loop);
+        if (!channels) return build.append(std::move(loop)).results;
+        Substitution colour;
+        colour.set(channels, build.context().i64(3));
+        const Values results = build.branch(eq(channels, 3), [&] { return build.append(clone(loop, colour)).results; },
+                                            [&] { return build.append(clone(loop, colour = {})).results; });
+        build.last().rare = true;
+        return results;
+    });
+}
 
 void specialize_strides(Kernel& kernel, const target::Settings&) {
     rewrite_loops(kernel, Order::OuterFirst, [](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
