@@ -242,7 +242,14 @@ def test_explain_lists_the_temporaries_that_are_left():
         weights = np.exp(x - x.max(axis=1, keepdims=True))
         return weights / weights.sum(axis=1, keepdims=True)
 
+    def guarded_norm(x):
+        squares = x * x
+        if len(x) == 0:
+            return 0.0
+        return squares.sum()
+
     points = np.ones((4, 3))
     assert lf.kernel(distances).source("ir", points, points).count("allocate") == 1
+    assert lf.kernel(guarded_norm).source("ir", points).count("allocate") == 0
     assert "temporary" not in lf.kernel(distances).explain(points, points)
     assert lf.kernel(softmax).explain(points).count("temporary array: it is costly") == 1

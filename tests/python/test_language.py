@@ -126,6 +126,18 @@ def test_unbound_variables():
     check(deleted, (True,), (False,))
 
 
+def test_an_array_that_may_be_absent_is_never_read():
+    def kernel(k, m, out):
+        cell = None
+        if k > 0:
+            ones, row, cell = np.ones(8), m[k], m[k, 0, ...]
+        for j in range(len(out)):
+            if k > 0:
+                out[j] += ones[2] + row[1] + cell
+
+    check(kernel, *((k, np.eye(2), np.zeros(70)) for k in (1, 0, -(2**40))))
+
+
 def test_none_as_a_first_value():
     def kernel(a, limit=None):
         best = previous = None

@@ -22,7 +22,7 @@ struct Loop {
     bool may_run_out = false;
 
     bool is_carried(size_t lane) const {
-        return !initial[lane].describes_array || !initial[lane].value || varying.contains(lane);
+        return initial[lane].role == Lane::Plain || !initial[lane].value || varying.contains(lane);
     }
 
     void restore(Frame& frame, const Values& lanes) const {
@@ -123,14 +123,16 @@ void Lowering::emit_loop(const Node& node, const Sequence* items) {
         for (ir::Statement& check : prelude.block.statements) {
             emitter.builder().append(std::move(check));
         }
+        std::vector<ir::Promise> promises;
         Values operands = items ? Values{items->begin, items->end, emitter.i64(1)} : Values{};
         for (size_t k = 0; k < loop.initial.size(); ++k) {
             const Lane& lane = loop.initial[k];
             if (!loop.is_carried(k)) continue;
-            operands.push_back(lane.value ? lane.value : emitter.context.literal(lane.type, 0));
+            operands.push_back(lane.or_filler(emitter.context));
+            promises.push_back(lane.promise());
         }
         const Values results =
-            emitter.close(items ? ir::Kind::For : ir::Kind::While, operands, {&body});
+            emitter.close(items ? ir::Kind::For : ir::Kind::While, operands, {&body}, promises);
         if (!items && !loop.has_exit) throw Unreachable();
 
         auto result = results.begin();
@@ -168,7 +170,7 @@ void Lowering::lower_pass(Loop& loop, const Sequence* items, Region& body) {
     for (size_t k = 0; k < loop.initial.size(); ++k) {
         const Lane& lane = loop.initial[k];
         loop.at_head.push_back(loop.is_carried(k) ? arguments.emplace_back(emitter.context.variable(
-                                                        lane.type, loop.names[k]))
+                                                        lane.type, loop.names[k], lane.promise()))
                                                   : lane.value);
     }
     loop.restore(*frame_, loop.at_head);

@@ -290,8 +290,8 @@ void Lowering::fork_state(Value condition, const Slots& live_after,
                                                             : live_after | live_at_jumps());
         return frame_->slots;
     };
-    frame_->slots =
-        fork(arrays, condition, [&] { return arm(if_true); }, [&] { return arm(if_false); });
+    frame_->slots = fork(
+        arrays, condition, [&] { return arm(if_true); }, [&] { return arm(if_false); }, before);
 }
 
 }  // namespace lanefold::front

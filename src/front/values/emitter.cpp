@@ -49,10 +49,18 @@ void Emitter::at_depth(size_t depth, const std::function<void()>& fill) {
     fill();
 }
 
-Values Emitter::close(ir::Kind kind, Values operands, std::initializer_list<Region*> parts) {
+Values Emitter::close(ir::Kind kind, Values operands, std::initializer_list<Region*> parts,
+                      const std::vector<ir::Promise>& promises) {
     std::vector<ir::Block> blocks;
     for (Region* part : parts) blocks.push_back(std::move(part->block));
-    return builder().compound(kind, std::move(operands), std::move(blocks));
+    Values results;
+    for (Value yield : blocks[0].yields) {
+        results.push_back(context.variable(
+            yield.type(), "", promises.empty() ? ir::Promise() : promises[results.size()]));
+    }
+    return builder()
+        .append({kind, std::move(operands), std::move(results), std::move(blocks)})
+        .results;
 }
 
 Value Emitter::decide(Value condition) const {

@@ -74,7 +74,8 @@ public:
     // Runs `fill` with only the outermost `depth` regions open.
     void at_depth(size_t depth, const std::function<void()>& fill);
     // Appends a statement over finished regions, and returns its results.
-    Values close(ir::Kind kind, Values operands, std::initializer_list<Region*> parts);
+    Values close(ir::Kind kind, Values operands, std::initializer_list<Region*> parts,
+                 const std::vector<ir::Promise>& promises = {});
 
     // The condition, or a literal if the open regions decide it.
     Value decide(Value condition) const;

@@ -7,9 +7,21 @@ namespace lanefold::front {
 
 // One IR value in an object's flat layout. A null value means that any will do.
 struct Lane {
+    enum Role : uint8_t { Plain, Address, Extent, Stride };
     ir::Type type;
     Value value;
-    bool describes_array = false;
+    Role role = Plain;
+
+    // Later passes may read any element that is in range, so an absent array has to be an empty
+    // one. Its address is readable too, for rank 0.
+    bool needs_filler() const { return role == Address || role == Extent; }
+    Value or_filler(ir::Context& context) const {
+        if (value) return value;
+        return role == Address ? context.table(std::string(8, 0)) : context.literal(type, 0);
+    }
+    ir::Promise promise() const {
+        return role == Extent ? ir::Promise{0, ir::max_extent} : ir::Promise();
+    }
 };
 using Lanes = std::vector<Lane>;
 
@@ -58,8 +70,9 @@ std::vector<Case> cases_of(ir::Context& context, const Object& object);
 Object either(std::vector<Case> cases);  // plain when there is only one
 
 // Lowers both arms and joins what they give, item by item. Throws Unreachable if both arms do.
+// An item of `before` that one arm keeps and the other forgets stays as it is.
 Objects fork(Arrays& arrays, Value condition, const std::function<Objects()>& if_true,
-             const std::function<Objects()>& if_false);
+             const std::function<Objects()>& if_false, const Objects& before = {});
 Object choose(Arrays& arrays, Value condition, const std::function<Object()>& if_true,
               const std::function<Object()>& if_false);
 
