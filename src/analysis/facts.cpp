@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "ir/operations.h"
 #include "ir/walk.h"
@@ -66,6 +67,13 @@ ir::Values clauses_of(Value condition, Op op) {
     return clauses;
 }
 
+Facts::Record& Facts::record(Value value) {
+    if (value.id() >= record_by_id_.size()) record_by_id_.resize(value.context().node_count());
+    Record*& place = record_by_id_[value.id()];
+    if (!place) place = &records_.emplace_back();
+    return *place;
+}
+
 void Facts::push() { frames_.push_back({++clock_, frames_.back().version, lessons_.size()}); }
 
 void Facts::pop() {
@@ -94,15 +102,15 @@ bool Facts::is_current(const Stamp& stamp) const {
 }
 
 Facts::Knowledge& Facts::learn(Value about, decltype(Lesson::kind) kind) {
-    Knowledge& knowledge = knowledge_[about];
+    Knowledge& knowledge = record(about).knowledge;
     lessons_.push_back({kind, &knowledge});
     frames_.back().version = ++clock_;
     return knowledge;
 }
 
 const Facts::Knowledge* Facts::knowledge_of(Value value) const {
-    const auto found = knowledge_.find(value);
-    return found == knowledge_.end() ? nullptr : &found->second;
+    const Record* found = value.id() < record_by_id_.size() ? record_by_id_[value.id()] : nullptr;
+    return found ? &found->knowledge : nullptr;
 }
 
 void Facts::assume(Value condition, bool holds) {
@@ -142,13 +150,19 @@ std::vector<Polynomial> Facts::constraints_from(Value comparison, bool holds) {
     if (comparison.is(Op::Lt)) return {holds ? gap - 1 : -gap};
     if (comparison.is(Op::Le)) return {holds ? gap : -gap - 1};
     if (comparison.is(Op::Eq) == holds) return {gap, -gap};
-    if (proves_nonnegative(gap)) return {gap - 1};
-    if (proves_nonnegative(-gap)) return {-gap - 1};
+    // a != b only helps at the end of a range. This may be a step of another proof, so it is brief.
+    for (const Polynomial& side : {gap, -gap}) {
+        int budget = is_in_brief_proof_ ? 0 : 2;
+        const bool outer = std::exchange(is_in_brief_proof_, true);
+        const Wide least = lower_bound(side, 0, budget);
+        is_in_brief_proof_ = outer;
+        if (least >= 0) return {side - 1};
+    }
     return {};
 }
 
 void Facts::assume_nonnegative(const Polynomial& polynomial) {
-    int budget = max_consequences;
+    int budget = effort_ == Effort::Quick ? 2 : max_consequences;
     add_constraint(polynomial, budget);
 }
 
@@ -176,7 +190,7 @@ void Facts::add_constraint(const Polynomial& polynomial, int& budget) {
     }
 
     const auto slope = constraint.coefficient_of(atom).as_constant();
-    if (!slope) return;
+    if (!slope || budget == 0) return;
     if (constraint.terms().size() > 1) {
         // The end of the atom's range that leaves the other terms most room.
         const Wide room = constraint.constant() + *slope * (*slope > 0 ? range.max : range.min);
@@ -196,6 +210,7 @@ void Facts::add_constraint(const Polynomial& polynomial, int& budget) {
 
 std::vector<Polynomial> Facts::constraints_on(Value atom) {
     std::vector<Polynomial> constraints;
+    constraints.reserve(4);
     if (const Knowledge* known = knowledge_of(atom)) {
         const size_t used = std::min(known->constraints.size(), max_constraints_used);
         constraints.assign(known->constraints.rbegin(), known->constraints.rbegin() + used);
@@ -212,7 +227,7 @@ std::vector<Polynomial> Facts::constraints_on(Value atom) {
         constraints.push_back(divisor - 1 - remainder);
     };
     // A sum that might have wrapped when it was first seen.
-    if (const std::optional<Polynomial> form = summary(atom).form) {
+    if (const std::optional<Polynomial>& form = summary(atom).form) {
         at_most(*form);
         at_least(*form);
         return constraints;
@@ -277,13 +292,9 @@ std::vector<Facts::Case> Facts::cases_of(Value atom) {
             Case& arm = cases.emplace_back(Case{exact_form(atom[holds ? 1 : 2]), {}});
             for (const Literal& literal : literals_of(atom[0], holds)) {
                 if (arm.given.size() >= 4) break;
-                // Ne would start a proof of its own, in the middle of this one.
-                if (literal.condition.is(literal.holds ? Op::Ne : Op::Eq) && depth_ > 0) continue;
-                ++depth_;
                 for (Polynomial& given : constraints_from(literal.condition, literal.holds)) {
                     arm.given.push_back(std::move(given));
                 }
-                --depth_;
             }
         }
         return cases;
@@ -330,22 +341,22 @@ void Facts::assume_in_range(Value index, Value begin, Value end, Value step) {
 
 // A variable that was never defined counts as outermost.
 void Facts::define(Value variable) {
-    uint32_t& level = levels_[variable];
-    if (level == 0) level = ++last_level_;
+    Record& about = record(variable);
+    if (about.level == 0) about.level = ++last_level_;
 }
 
 uint32_t Facts::level(Value value) {
-    if (const auto found = levels_.find(value); found != levels_.end()) return found->second;
+    if (const Record& about = record(value); about.has_level) return about.level;
     ir::post_order(
-        value, [&](Value node) { return levels_.contains(node); },
+        value, [&](Value node) { return record(node).has_level; },
         [&](Value node) {
-            uint32_t deepest = 0;
+            Record& about = record(node);
             for (const Value operand : node.operands()) {
-                deepest = std::max(deepest, levels_[operand]);
+                about.level = std::max(about.level, record(operand).level);
             }
-            levels_[node] = deepest;
+            about.has_level = true;
         });
-    return levels_[value];
+    return record(value).level;
 }
 
 Value Facts::leading_atom(const Polynomial& polynomial) {

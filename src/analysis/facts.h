@@ -8,9 +8,9 @@
 //     facts.proves(i * 2 + 1 < n * 2);          // true, when n is known to be small
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <optional>
-#include <unordered_map>
 
 #include "analysis/interval.h"
 #include "analysis/polynomial.h"
@@ -20,6 +20,14 @@ namespace lanefold::analysis {
 
 class Facts {
 public:
+    // A quick search settles the usual bounds of tiles and tails, in a fraction of the time.
+    enum class Effort : uint8_t { Thorough, Quick };
+    explicit Facts(Effort effort) : effort_(effort) {}
+    Facts() = default;
+    Facts(const Facts&) = delete;
+    Facts& operator=(const Facts&) = delete;
+    Effort effort() const { return effort_; }
+
     class Scope {
     public:
         explicit Scope(Facts& facts) : facts_(facts) { facts_.push(); }
@@ -45,7 +53,7 @@ public:
     Interval rough_interval(ir::Value value);  // quicker: it does not relate one atom to another
     int64_t multiple_of(ir::Value value);      // at least 1
     std::optional<bool> decide(ir::Value condition);
-    bool proves(ir::Value condition) { return decide(condition) == true; }
+    bool proves(ir::Value condition);
     // Whether the value is the same number as Polynomial::of(value), so that nothing wraps.
     bool is_exact(ir::Value value);
     // A polynomial that is always the same number as the value. It looks through casts that lose
@@ -91,6 +99,12 @@ private:
         std::vector<bool> truths;
         std::vector<int64_t> divisors;
     };
+    struct Record {
+        Summary summary;
+        Knowledge knowledge;
+        uint32_t level = 0;
+        bool has_level = false;
+    };
     struct Lesson {
         enum { Constraint, Truth, Divisor } kind;
         Knowledge* about;
@@ -101,6 +115,7 @@ private:
         size_t first_lesson;
     };
 
+    Record& record(ir::Value value);
     void push();
     void pop();
     Knowledge& learn(ir::Value about, decltype(Lesson::kind) kind);
@@ -120,20 +135,23 @@ private:
     int64_t multiple_of(ir::Value value, int depth);
 
     std::optional<bool> decide(ir::Value condition, int& budget);
-    std::optional<bool> compare(ir::Value comparison);
+    std::optional<bool> compare(ir::Value comparison, bool wants_refutation = true);
     Wide search(const Polynomial& polynomial, Wide goal);
     Wide lower_bound(const Polynomial& polynomial, Wide goal, int& budget);
     Wide bound_by_cases(const Polynomial& polynomial, ir::Value atom, Wide goal, int& budget);
     bool is_related(ir::Value atom) const;
 
-    std::unordered_map<ir::Value, Knowledge> knowledge_;
-    std::unordered_map<ir::Value, Summary> summaries_;
-    std::unordered_map<ir::Value, uint32_t> levels_;
+    std::vector<Record*> record_by_id_;
+    std::deque<Record> records_;
     std::vector<Lesson> lessons_;
     std::vector<Frame> frames_{{0, 0, 0}};
     uint32_t clock_ = 0;
     uint32_t last_level_ = 0;
     int depth_ = 0;
+    static constexpr int max_steps_saved = 1000;
+    int steps_saved_ = max_steps_saved;
+    bool is_in_brief_proof_ = false;
+    Effort effort_ = Effort::Thorough;
 };
 
 // Visits statements in program order, each with the facts that hold just before it, and descends

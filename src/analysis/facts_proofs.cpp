@@ -10,6 +10,7 @@ using ir::Op;
 using ir::Value;
 
 constexpr int steps_per_search = 48;
+constexpr int steps_per_quick_search = 3;
 constexpr int steps_per_condition = 64;
 
 std::optional<bool> negation(std::optional<bool> truth) {
@@ -35,9 +36,16 @@ bool Facts::is_related(Value atom) const {
                        [](const Polynomial& p) { return p.terms().size() > 1 || p.degree() > 1; });
 }
 
+// Searches share a store of steps that each one tops up a little. Code in which proof after proof
+// fails uses it up, and from then on costs no more than a quick search each.
 Wide Facts::search(const Polynomial& polynomial, Wide goal) {
-    int budget = steps_per_search;
-    return lower_bound(polynomial, goal, budget);
+    const int most = effort_ == Effort::Quick ? steps_per_quick_search : steps_per_search;
+    const int granted = std::clamp(steps_saved_, steps_per_quick_search, most);
+    int budget = granted;
+    const Wide bound = lower_bound(polynomial, goal, budget);
+    steps_saved_ =
+        std::clamp(steps_saved_ + steps_per_quick_search - (granted - budget), 0, max_steps_saved);
+    return bound;
 }
 
 // A number that the polynomial is never below. The search ends early on reaching `goal`.
@@ -46,17 +54,20 @@ Wide Facts::lower_bound(const Polynomial& polynomial, Wide goal, int& budget) {
     Wide best = rough.min;
     if (best >= goal || rough.is_point() || !polynomial.is_valid()) return best;
     if (goal != unbounded && rough.max < goal) return best;
+    if (budget <= 0) return best;
     const auto terms = polynomial.terms();
     const bool is_plain = std::none_of(terms.begin(), terms.end(), [&](const Term& term) {
         return term.degree > 1 || is_related(term.atoms[0]);
     });
-    if (is_plain || --budget < 0) return best;
+    if (is_plain) return best;
+    --budget;
 
     const Value atom = leading_atom(polynomial);
     const Polynomial slope = polynomial.coefficient_of(atom);
     const Polynomial rest = polynomial.without(atom);
-    const bool rises = lower_bound(slope, 0, budget) >= 0;
-    const bool falls = !rises && lower_bound(-slope, 0, budget) >= 0;
+    const auto fixed_slope = slope.as_constant();
+    const bool rises = fixed_slope ? *fixed_slope > 0 : lower_bound(slope, 0, budget) >= 0;
+    const bool falls = !rises && (fixed_slope || lower_bound(-slope, 0, budget) >= 0);
     const auto scaled_bound = [&](const Polynomial& reduced, int64_t scale) {
         const Wide scaled_goal = goal == unbounded ? goal : saturating_product(goal - 1, scale) + 1;
         const Wide bound = lower_bound(reduced, scaled_goal, budget);
@@ -87,6 +98,7 @@ Wide Facts::lower_bound(const Polynomial& polynomial, Wide goal, int& budget) {
     // A slope that changes with the atom has no one sign to go by.
     if (!rises && !falls && slope.coefficient_of(atom).as_constant() != 0) return best;
     for (const Polynomial& constraint : constraints_on(atom)) {
+        if (constraint.terms().size() == 1 && constraint.degree() == 1) continue;
         const Polynomial weight = constraint.coefficient_of(atom);
         const auto number = weight.as_constant();
         if (!number) {
@@ -101,6 +113,7 @@ Wide Facts::lower_bound(const Polynomial& polynomial, Wide goal, int& budget) {
                 from_above, scaled_bound(polynomial * -*number + slope * constraint, -*number));
         }
         if (reaches_goal()) return best;
+        if (budget <= 0) break;
     }
 
     const Interval range = rough_interval(atom);
@@ -123,6 +136,9 @@ Wide Facts::lower_bound(const Polynomial& polynomial, Wide goal, int& budget) {
 }
 
 Wide Facts::bound_by_cases(const Polynomial& polynomial, Value atom, Wide goal, int& budget) {
+    if (budget <= 0 || is_in_brief_proof_) return -unbounded;
+    // Cases cost several times what a bound does.
+    budget -= 3;
     const std::vector<Case> cases = cases_of(atom);
     if (cases.empty()) return -unbounded;
     const int64_t scale = std::abs(polynomial.coefficient_of(atom).as_constant().value_or(1));
@@ -185,7 +201,16 @@ std::optional<bool> Facts::decide(Value condition, int& budget) {
     return std::nullopt;
 }
 
-std::optional<bool> Facts::compare(Value comparison) {
+bool Facts::proves(Value condition) {
+    const bool is_order = condition.is(Op::Lt) || condition.is(Op::Le);
+    const Knowledge* known = knowledge_of(condition);
+    if (is_order && condition[0].type().is_integer() && (!known || known->truths.empty())) {
+        return compare(condition, false) == true;
+    }
+    return decide(condition) == true;
+}
+
+std::optional<bool> Facts::compare(Value comparison, bool wants_refutation) {
     const Interval rough = rough_interval(comparison[1]) - rough_interval(comparison[0]);
     const Polynomial gap = exact_form(comparison[1]) - exact_form(comparison[0]);
     const auto at_least = [&](Wide bound) {
@@ -197,7 +222,7 @@ std::optional<bool> Facts::compare(Value comparison) {
     if (comparison.is(Op::Lt) || comparison.is(Op::Le)) {
         const Wide least = comparison.is(Op::Lt) ? 1 : 0;
         if (at_least(least)) return true;
-        if (at_most(least - 1)) return false;
+        if (wants_refutation && at_most(least - 1)) return false;
         return std::nullopt;
     }
     const bool misses_zero = gap.content() > 1 && gap.is_valid() && gap.constant() % gap.content();

@@ -77,7 +77,7 @@ int64_t product_or_larger(int64_t a, int64_t b) {
 }  // namespace
 
 const Facts::Summary& Facts::summary(Value value) {
-    Summary& entry = summaries_[value];
+    Summary& entry = record(value).summary;
     if (is_current(entry.stamp)) return entry;
     const int limit = value.is(Op::Variable) ? max_recursion : max_refresh_depth;
     if (depth_ >= limit && still_holds(entry.stamp)) return entry;
@@ -88,7 +88,7 @@ const Facts::Summary& Facts::summary(Value value) {
         // Operands first, so that none of these recurses far.
         ir::post_order(
             value,
-            [&](Value node) { return !has_range(node) || still_holds(summaries_[node].stamp); },
+            [&](Value node) { return !has_range(node) || still_holds(record(node).summary.stamp); },
             [&](Value node) { summarize(node); });
     }
     if (!still_holds(entry.stamp)) entry = {Interval::of(value.type()), std::nullopt, stamp()};
@@ -125,7 +125,7 @@ void Facts::summarize(Value value) {
         }
     }
     --depth_;
-    summaries_[value] = {range, std::move(form), stamp()};
+    record(value).summary = {range, std::move(form), stamp()};
 }
 
 // What the value would be if its own operation did not wrap.
@@ -206,11 +206,12 @@ Interval Facts::rough_interval(const Polynomial& polynomial) {
     if (!polynomial.is_valid()) return {};
     Interval sum = Interval::point(polynomial.constant());
     for (const Term& term : polynomial.terms()) {
-        Interval product = Interval::point(term.coefficient);
+        Interval product;
         for (size_t k = 0; k < term.degree; ++k) {
-            const Interval factor = rough_interval(term.atoms[k]);
+            Interval factor = rough_interval(term.atoms[k]);
             const bool is_square = k + 1 < term.degree && term.atoms[k + 1].is(term.atoms[k]);
-            product = product * (is_square ? square(factor) : factor);
+            if (is_square) factor = square(factor);
+            product = k == 0 ? factor * term.coefficient : product * factor;
             k += is_square;
         }
         sum = sum + product;

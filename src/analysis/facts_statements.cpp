@@ -186,7 +186,7 @@ void Facts::enter(const Statement& statement, size_t block) {
     if (statement.is(Kind::If)) return assume(statement.condition(), block == 0);
     if (!statement.is_loop()) return;
     const ir::Values& arguments = statement.body().arguments;
-    if (!arguments.empty() && levels_[arguments[0]] == 0) define_all(statement);
+    if (!arguments.empty() && record(arguments[0]).level == 0) define_all(statement);
     if (statement.is(Kind::For)) {
         assume_in_range(statement.index(), statement.begin(), statement.end(), statement.step());
     }

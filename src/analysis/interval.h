@@ -17,6 +17,7 @@ constexpr Wide ceil_quotient(Wide a, Wide b) { return -floor_quotient(-a, b); }
 
 constexpr Wide saturating_product(Wide a, Wide b) {
     Wide product = 0;
+    if (a == static_cast<int64_t>(a) && b == static_cast<int32_t>(b)) return a * b;
     if (__builtin_mul_overflow(a, b, &product)) return (a < 0) == (b < 0) ? unbounded : -unbounded;
     return std::clamp(product, -unbounded, unbounded);
 }
@@ -63,6 +64,12 @@ constexpr Interval operator+(const Interval& a, const Interval& b) {
     return {sum_of_lower_bounds(a.min, b.min), -sum_of_lower_bounds(-a.max, -b.max)};
 }
 constexpr Interval operator-(const Interval& a, const Interval& b) { return a + -b; }
+constexpr Interval operator*(const Interval& a, int64_t scale) {
+    if (scale == 1 || scale == -1) return scale == 1 ? a : -a;
+    const Wide low = saturating_product(a.min, scale);
+    const Wide high = saturating_product(a.max, scale);
+    return scale > 0 ? Interval{low, high} : Interval{high, low};
+}
 constexpr Interval operator*(const Interval& a, const Interval& b) {
     const auto [min, max] =
         std::minmax({saturating_product(a.min, b.min), saturating_product(a.min, b.max),

@@ -56,8 +56,8 @@ public:
         if (--steps_left_ < 0) return {};
         switch (value.op()) {
         case Op::Literal:
-            if (const auto number = value.as_integer()) return *number;
-            break;
+            // A U64 above INT64_MAX is taken as the negative number that it equals modulo 2^64.
+            return static_cast<int64_t>(value.payload());
         case Op::Add: return (*this)(value[0]) + (*this)(value[1]);
         case Op::Sub: return (*this)(value[0]) - (*this)(value[1]);
         case Op::Neg: return -(*this)(value[0]);
@@ -168,8 +168,11 @@ Polynomial Polynomial::coefficient_of(Value atom) const {
 }
 
 Polynomial Polynomial::without(Value atom) const {
-    Polynomial result = *this;
-    std::erase_if(result.terms_, [&](const Term& term) { return term.has(atom); });
+    Polynomial result(constant_);
+    result.valid_ = valid_;
+    for (const Term& term : terms_) {
+        if (!term.has(atom)) result.terms_.insert(result.terms_.end(), term);
+    }
     return result;
 }
 
@@ -224,7 +227,7 @@ Value Polynomial::to_value(ir::Context& context, ir::Type type) const {
 
     // Starting from something positive saves a negation.
     Wide constant = reduced(constant_, type);
-    const auto first = std::find_if(terms_.begin(), terms_.end(), [&](const Term& term) {
+    const Term* first = std::find_if(terms_.begin(), terms_.end(), [&](const Term& term) {
         return reduced(term.coefficient, type) > 0;
     });
     Value sum;
@@ -233,7 +236,7 @@ Value Polynomial::to_value(ir::Context& context, ir::Type type) const {
     } else if (constant != 0) {
         sum = literal(std::exchange(constant, 0));
     }
-    for (auto term = terms_.begin(); term != terms_.end(); ++term) {
+    for (const Term* term = terms_.begin(); term != terms_.end(); ++term) {
         const Wide coefficient = reduced(term->coefficient, type);
         if (term == first || coefficient == 0) continue;
         if (coefficient > 0) {
@@ -263,7 +266,7 @@ void Polynomial::add(const Term& term) {
     };
     if (term.degree == 0) return add_to(constant_);
 
-    auto place = terms_.end();
+    Term* place = terms_.end();
     while (place != terms_.begin() && compare_factors(place[-1], term) >= 0) --place;
     if (place == terms_.end() || compare_factors(*place, term) != 0) {
         valid_ &= terms_.size() < max_terms;
@@ -278,8 +281,7 @@ Polynomial Polynomial::plus(const Polynomial& other, int64_t scale) const {
     const Wide constant = constant_ + Wide{other.constant_} * scale;
     if (!valid_ || !other.valid_ || !is_representable(constant)) return invalid();
     Polynomial result(static_cast<int64_t>(constant));
-    result.terms_.reserve(terms_.size() + other.terms_.size());
-    result.terms_.assign(terms_.begin(), terms_.end());
+    result.terms_ = terms_;
     for (Term term : other.terms_) {
         if (!is_representable(Wide{term.coefficient} * scale)) return invalid();
         term.coefficient *= scale;

@@ -10,6 +10,7 @@
 #include <span>
 #include <vector>
 
+#include "analysis/small_vector.h"
 #include "ir/value.h"
 
 namespace lanefold::analysis {
@@ -43,7 +44,7 @@ public:
     // False once arithmetic has outgrown 64-bit coefficients, max_degree or max_terms. It spreads
     // as a NaN does; `of` never gives it.
     bool is_valid() const { return valid_; }
-    std::span<const Term> terms() const { return terms_; }
+    std::span<const Term> terms() const { return {terms_.begin(), terms_.size()}; }
     int64_t constant() const { return constant_; }
     std::optional<int64_t> as_constant() const;
     ir::Value as_atom() const;  // null unless this is exactly one atom
@@ -78,7 +79,7 @@ private:
     Polynomial times(const Polynomial& other) const;
     void add(const Term& term);
 
-    std::vector<Term> terms_;
+    SmallVector<Term, 4> terms_;
     int64_t constant_ = 0;
     bool valid_ = true;
 };

@@ -57,7 +57,7 @@ constexpr Pass cpu_passes[] = {
     {"reduce-division", simplify::reduce_division},
     lower_math,
     {"vectorize", vectorize::vectorize},
-    simplify,
+    {"clean-up", simplify::clean_up},
     {"interleave", vectorize::interleave},
     {"flatten", vectorize::flatten},
     {"lower-checks", simplify::lower_checks},

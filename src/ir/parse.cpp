@@ -6,6 +6,7 @@
 #include <charconv>
 #include <unordered_map>
 
+#include "ir/affine_syntax.h"
 #include "ir/evaluate.h"
 #include "ir/scanner.h"
 #include "ir/spelling.h"
@@ -164,6 +165,46 @@ private:
         return context_.intern(op, result, operands, payload);
     }
 
+    Values affine_form(std::string_view word, Position position, int depth) {
+        const size_t outer = hidden_.size();
+        const auto operand = [&] {
+            const Value value = expression(depth + 1);
+            context_.position = position;
+            return value;
+        };
+        const auto parameter = [&] {
+            std::string text = name();
+            const Value variable = context_.variable(Scalar::Index, text.substr(1));
+            bind({std::move(text), variable});
+            return variable;
+        };
+        Values values = read_affine(word.substr(affine_prefix.size()), position,
+                                    {in_, affine_, operand, parameter});
+        unbind_to(outer);
+        return values;
+    }
+
+    Values affine_form(std::string_view word, Position position, int depth, size_t count) {
+        Values values = affine_form(word, position, depth);
+        if (values.size() != count)
+            Scanner::fail(position, fmt::format("{} gives {} indices here, not {}", word,
+                                                values.size(), count));
+        return values;
+    }
+
+    // %i, %j = affine.delinearize(...)
+    void bind_several(std::vector<std::string> names) {
+        do names.push_back(name());
+        while (in_.accept(","));
+        in_.expect("=");
+        const Position position = in_.position();
+        const std::string_view word = in_.word();
+        if (!word.starts_with(affine_prefix))
+            Scanner::fail(position, "the results of a statement need types, as in %x: i64");
+        const Values values = affine_form(word, position, 0, names.size());
+        for (size_t k = 0; k < names.size(); ++k) bind({std::move(names[k]), values[k]});
+    }
+
     Value expression(int depth = 0) {
         const Position position = in_.position();
         if (depth > max_expression_depth)
@@ -175,6 +216,7 @@ private:
                 Scanner::fail(position, fmt::format("{} is not defined", word));
             return found->second;
         }
+        if (word.starts_with(affine_prefix)) return affine_form(word, position, depth, 1)[0];
         if (word == "table") return context_.table(in_.string());
         if (const auto function = parse_function(word))
             return operation(Op::Call, static_cast<uint64_t>(*function), position, depth);
@@ -321,12 +363,16 @@ private:
             s.operands[0] = expression();
         }
         attributes(s);
+        for (const Binding& argument : arguments) affine_.add_varying(argument.value);
+        loop_depth_ += s.is_loop();
         const bool has_two_blocks = s.is(Kind::If) || s.is(Kind::Try);
         if (s.is_loop() || has_two_blocks) s.blocks.push_back(block(arguments, depth + 1));
         if (has_two_blocks)
             s.blocks.push_back(in_.accept(s.is(Kind::If) ? "else" : "replay") ? block({}, depth + 1)
                                                                               : Block{});
+        loop_depth_ -= s.is_loop();
         for (const Binding& result : results) {
+            if (loop_depth_ > 0) affine_.add_varying(result.value);
             s.results.push_back(result.value);
             bind(result);
         }
@@ -339,6 +385,7 @@ private:
         if (in_.peek() == '%') {
             std::string first = name();
             if (in_.accept("=")) return bind({std::move(first), expression()});
+            if (in_.accept(",")) return bind_several({std::move(first)});
             results.push_back(declaration(std::move(first)));
             while (in_.accept(",")) results.push_back(declaration());
             in_.expect("=");
@@ -373,6 +420,8 @@ private:
     Context& context_;
     std::unordered_map<std::string, Value> names_;
     std::vector<Binding> hidden_;
+    Affine affine_;
+    int loop_depth_ = 0;
 };
 
 }  // namespace

@@ -35,6 +35,7 @@ void Simplifier::visit_access(Statement access, Output& out) {
     if (!access.gate().is(Op::Literal) && !is_vector(access) && !may_be_invalid(access)) {
         Rewriter::Supposition supposition(rewriter_);
         supposition.assume(access.gate());
+        if (access.is(Kind::Store)) operands[2] = assuming_gate(access.gate(), true, operands[2]);
         for (size_t k = access.is(Kind::Load) ? 3 : 2; k < operands.size(); ++k) {
             if (rewriter_.has(operands[k], HasDecision)) operands[k] = rewriter_(operands[k]);
         }

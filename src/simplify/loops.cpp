@@ -286,6 +286,25 @@ void Simplifier::forget_stores_in(const Statement& statement) {
     }
 }
 
+// Bounds that do not move with the outer loops let those loops become vectors.
+void Simplifier::rebase_window(Statement& loop) {
+    if (facts_.effort() == Facts::Effort::Quick || loop.marks != ir::Marks{} ||
+        loop.step().as_integer() != 1 || !rewriter_.has(loop.begin(), HasIndex)) {
+        return;
+    }
+    const ir::Type type = loop.index().type();
+    const Polynomial length = facts_.exact_form(loop.end()) - facts_.exact_form(loop.begin());
+    if (!facts_.fits(length, type)) return;
+    const Value end = length.to_value(*kernel_.context, type);
+    if (rewriter_.has(end, HasIndex | HasData) || !admits(Step::RebaseWindow, loop)) return;
+    const Value offset = kernel_.context->variable(type, loop.index().name());
+    rewriter_.mark(offset, HasIndex);
+    replace(loop.index(), loop.begin() + offset);
+    loop.body().arguments[0] = offset;
+    loop.operands[0] = kernel_.context->integer(type, 0);
+    loop.operands[1] = end;
+}
+
 void Simplifier::visit_loop(Statement loop, Output& out) {
     if (loop.is(Kind::For) && !may_be_invalid(loop)) {
         const Value has_trips = rewriter_(runs(loop));
@@ -311,6 +330,7 @@ void Simplifier::visit_loop(Statement loop, Output& out) {
         return emit(std::move(loop), out);
     }
 
+    if (loop.is(Kind::For) && !may_be_invalid(loop)) rebase_window(loop);
     rebuild(loop, 0);
     Replacements replacements;
     if (!loop.results.empty()) {

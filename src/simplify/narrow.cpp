@@ -14,7 +14,7 @@ namespace {
 
 using analysis::Facts;
 using analysis::Interval;
-using analysis::Wide;
+
 using ir::Block;
 using ir::Kind;
 using ir::Op;
@@ -55,16 +55,8 @@ bool needs_narrow_operands(Op op) {
            op == Op::Shl || op == Op::Shr || ir::is_comparison(op);
 }
 
-// Adding to the bits of 1.5 * 2^52 puts a small integer in a float64's mantissa.
-Value through_mantissa(Value integer) {
-    constexpr int64_t anchor_bits = 0x4338000000000000;
-    return bitcast(Scalar::F64, cast(Scalar::I64, integer) + anchor_bits) - 0x1.8p52;
-}
-
 class Narrower {
 public:
-    explicit Narrower(const target::Settings& settings) : settings_(settings) {}
-
     // Facts go by the old statements, so the new ones are built beside them.
     Block rebuild(const Block& block, bool is_in_loop) {
         Block result{block.arguments};
@@ -85,7 +77,8 @@ private:
         }
         for (size_t k = 0; k < result.operands.size(); ++k) {
             const Value operand = result.operands[k];
-            result.operands[k] = is_position(statement, k) ? retyped_(operand) : narrowed_(operand);
+            result.operands[k] =
+                is_position(statement, k) ? positioned_(operand) : narrowed_(operand);
         }
         for (const Value variable : statement.results) {
             if (is_in_loop) is_varying_.add(variable);
@@ -191,12 +184,15 @@ private:
             return cast(to.scalar, truncate(rebuilt[0], to.bits() < 16 ? Scalar::I16 : to.scalar));
         }
         if (!to.is_float() || from.bits() < 64) return rebuilt;
-        const Interval range = facts_.interval(original[0]);
-        if (range.fits(Scalar::I32)) return cast(to.scalar, truncate(rebuilt[0], Scalar::I32));
-        const target::Machine& machine = settings_.machine;
-        const bool is_small = range.magnitude() < Wide{1} << 51;
-        if (!is_small || machine.has_int64_vector_multiply || !machine.has_float64) return rebuilt;
-        return cast(to.scalar, through_mantissa(rebuilt[0]));
+        if (!facts_.interval(original[0]).fits(Scalar::I32)) return rebuilt;
+        return cast(to.scalar, truncate(rebuilt[0], Scalar::I32));
+    }
+
+    // A position keeps its integer types, and shares its floats with all other uses.
+    Value position_node(Value original, Value rebuilt) {
+        if (original.is(Op::Variable)) return retyped_(original);
+        return original.type().is_float() && !original.is(Op::Array) ? narrowed_(original)
+                                                                     : rebuilt;
     }
 
     Value narrow_node(Value original, Value rebuilt) {
@@ -210,7 +206,7 @@ private:
         const bool compares = ir::is_comparison(original.op());
         const Type wide = compares ? original[0].type() : original.type();
         if (!wide.is_integer() || wide.bits() <= 16) return rebuilt;
-        if (compares && !is_data_(original)) return retyped_(original);
+        if (compares && !is_data_(original)) return positioned_(original);
 
         Interval range = compares ? Interval::point(0) : facts_.rough_interval(original);
         if (!commutes_with_truncation(original, Scalar::I16)) {
@@ -224,10 +220,11 @@ private:
         return cast(original.type().scalar, in_type(rebuilt, *type));
     }
 
-    const target::Settings& settings_;
     Facts facts_;
     ScopedMap narrowed_{
         facts_, [this](Value original, Value rebuilt) { return narrow_node(original, rebuilt); }};
+    ScopedMap positioned_{
+        facts_, [this](Value original, Value rebuilt) { return position_node(original, rebuilt); }};
     ir::Substitution retyped_;
     ir::Dependence is_varying_{ir::ValueSet{}};
     ir::Dependence is_data_{ir::ValueSet{}};
@@ -236,8 +233,8 @@ private:
 
 }  // namespace
 
-void narrow(ir::Kernel& kernel, const target::Settings& settings) {
-    kernel.body = Narrower(settings).rebuild(kernel.body, false);
+void narrow(ir::Kernel& kernel, const target::Settings&) {
+    kernel.body = Narrower().rebuild(kernel.body, false);
 }
 
 }  // namespace lanefold::simplify

@@ -12,6 +12,9 @@ class Trace;
 void simplify(ir::Kernel& kernel, const target::Settings& settings);
 void simplify_traced(ir::Kernel& kernel, const target::Settings& settings, Trace& trace);
 
+// One sweep of `simplify` with short proofs, for the large and regular code that tiling leaves.
+void clean_up(ir::Kernel& kernel, const target::Settings& settings);
+
 // Tests bounds and overlap once before each nest, and runs a copy without checks if they hold.
 void guard(ir::Kernel& kernel, const target::Settings& settings);
 

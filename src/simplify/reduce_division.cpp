@@ -58,10 +58,22 @@ Value quotient_of(Value x, const Interval& x_range, Value d, const Interval& d_r
     return cast(type.scalar, quotient) ^ x_sign ^ d_sign;
 }
 
+// In any other loop a division costs little beside the loops within.
+bool runs_often(const Statement& loop) {
+    return loop.marks.lanes > 1 ||
+           !(contains(loop.body(), ir::Kind::For) || contains(loop.body(), ir::Kind::While));
+}
+
 class DivisionReducer {
 public:
-    void run(ir::Block& block, int depth) {
-        for (const Value argument : block.arguments) depths_[argument] = depth;
+    void run(ir::Block& block, int depth, bool is_hot) {
+        const auto define = [&](const ir::Values& variables) {
+            for (const Value variable : variables) {
+                depths_[variable] = depth;
+                if (is_hot) is_hot_.add(variable);
+            }
+        };
+        define(block.arguments);
         for (Statement& statement : block.statements) {
             ir::Values operands = statement.operands;
             const size_t first = statement.is_access() ? 1 : statement.is(ir::Kind::For) ? 3 : 0;
@@ -71,9 +83,10 @@ public:
                  ++side) {
                 const Facts::Scope scope(facts_);
                 facts_.enter(statement, side);
-                run(statement.blocks[side], depth + statement.is_loop());
+                run(statement.blocks[side], depth + statement.is_loop(),
+                    statement.is_loop() ? runs_often(statement) : is_hot);
             }
-            for (const Value result : statement.results) depths_[result] = depth;
+            define(statement.results);
             facts_.pass(statement);
             statement.operands = std::move(operands);
         }
@@ -86,7 +99,8 @@ private:
         for (const Value operand : original.operands()) depth = std::max(depth, depths_[operand]);
         const bool is_remainder = original.is(Op::Mod);
         if ((!is_remainder && !original.is(Op::FloorDiv)) || !rebuilt.is(original.op()) ||
-            original.type().is_vector() || depths_[original[1]] >= depths_[original[0]]) {
+            original.type().is_vector() || depths_[original[1]] >= depths_[original[0]] ||
+            !is_hot_(original[0])) {
             return rebuilt;
         }
         const Value x = rebuilt[0];
@@ -102,6 +116,7 @@ private:
     }
 
     Facts facts_;
+    ir::Dependence is_hot_{ir::ValueSet{}};
     ScopedMap reduced_{facts_,
                        [this](Value original, Value rebuilt) { return reduce(original, rebuilt); }};
     ir::ValueMap<int> depths_;  // of the innermost loop in which a value varies
@@ -110,7 +125,7 @@ private:
 }  // namespace
 
 void reduce_division(ir::Kernel& kernel, const target::Settings&) {
-    DivisionReducer().run(kernel.body, 0);
+    DivisionReducer().run(kernel.body, 0, false);
 }
 
 }  // namespace lanefold::simplify

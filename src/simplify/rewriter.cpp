@@ -14,6 +14,7 @@ using ir::Value;
 
 constexpr size_t op_count = static_cast<size_t>(Op::Reduce) + 1;
 constexpr size_t max_refresh_depth = 8;
+constexpr int max_refreshes_per_assumption = 24;
 constexpr size_t max_nested_rewrites = 64;
 constexpr int max_steps_per_value = 4000;
 constexpr size_t rules_reported = 6;
@@ -124,7 +125,8 @@ Value Rewriter::recall(Value value, size_t depth) {
     if (!known.result || !facts_.still_holds(known.stamp)) return {};
     const bool is_good_enough =
         depth >= max_refresh_depth || !gains_from_facts(value) || facts_.is_current(known.stamp);
-    return is_good_enough ? known.result : Value();
+    return is_good_enough || (supposition_depth_ > 0 && --refreshes_left_ < 0) ? known.result
+                                                                               : Value();
 }
 
 Value Rewriter::operator()(Value root) {
@@ -280,6 +282,7 @@ Rewriter::Supposition::~Supposition() {
 
 void Rewriter::Supposition::assume(Value condition, bool holds) {
     rewriter_.facts_.assume(condition, holds);
+    if (rewriter_.supposition_depth_ == 1) rewriter_.refreshes_left_ = max_refreshes_per_assumption;
     if (rewriter_.trace_.observer) rewriter_.assumptions_.push_back(holds ? condition : ~condition);
 }
 

@@ -88,10 +88,14 @@ private:
     std::vector<std::pair<ir::Value, const Rule*>> firing_;  // whose results are being rewritten
     std::vector<std::string_view> cycle_;
     int steps_left_ = 0;
+    int refreshes_left_ = 0;
 };
 
 // The clauses joined by `op`, And or Or, from the left.
 ir::Value join(ir::Context& context, std::span<const ir::Value> clauses, ir::Op op = ir::Op::And);
+
+// The value where `gate` has this outcome, as far as a glance at its selects shows.
+ir::Value assuming_gate(ir::Value gate, bool holds, ir::Value value);
 
 // x @ g is g ? x : invalid.
 bool is_gated(ir::Value value);

@@ -57,6 +57,7 @@ std::span<const StepDescription> statement_rules() {
         {"widen-load-gate", "load A[i @ (g & h)] -> h ? load A[i @ g] : 0, if g keeps i in range"},
         {"empty-loop", "for i in range(5, 5) -> the initial values"},
         {"single-trip", "for i in range(n, n + 1) -> its body, at i = n"},
+        {"rebase-window", "for j in range(i, i + n) -> for d in range(n), with j = i + d"},
         {"counted-while", "while i < n: i += 1 -> for i in range(i, n)"},
         {"constant-accumulator", "k = k in every trip -> the initial k"},
         {"induction", "k += c in every trip -> k + c * trips"},

@@ -91,6 +91,7 @@ enum class Step : uint8_t {
     WidenLoadGate,
     EmptyLoop,
     SingleTrip,
+    RebaseWindow,
     CountedWhile,
     ConstantAccumulator,
     Induction,

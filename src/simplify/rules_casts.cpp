@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ir/operations.h"
+#include "ir/walk.h"
 #include "simplify/rewriter.h"
 
 namespace lanefold::simplify {
@@ -73,6 +74,31 @@ Value compare_before_widening(Value value, Rewriter&) {
     return value.is(Op::Ne) ? value[0][0] : ~value[0][0];
 }
 
+// Comparing a float with an integer needs care only where converting the integer may round.
+Value exact_mixed_comparison(Value value, Rewriter& rewriter) {
+    const Value tie = value[0];
+    const Value usual = value[2];
+    if (!tie.is(Op::Eq) || !tie[0].type().is_float() || !ir::is_comparison(usual.op())) return {};
+    for (const size_t side : {0, 1}) {
+        const Value converted = tie[side];
+        const Value real = tie[1 - side];
+        if (!converted.is(Op::Cast) || !converted[0].type().is_integer() ||
+            !rewriter.facts().rough_interval(converted[0]).within(whole_numbers_of(real.type()))) {
+            continue;
+        }
+        const bool compares_them = (usual[0].is(real) && usual[1].is(converted)) ||
+                                   (usual[1].is(real) && usual[0].is(converted));
+        ir::Substitution at_tie;
+        at_tie.set(cast(converted[0].type().scalar, real), converted[0]);
+        at_tie.set(real < 0x1p63, value.context().boolean(true));
+        at_tie.set(real >= 0x1p63, value.context().boolean(false));
+        if (compares_them &&
+            rewriter(at_tie(value[1])).as_integer() == (usual.is(Op::Le) || usual.is(Op::Eq)))
+            return usual;
+    }
+    return {};
+}
+
 bool rounds_to_float32(Value value) {
     return value.type() == Scalar::F32 && value[0].type() == Scalar::F64;
 }
@@ -114,6 +140,11 @@ Rules cast_rules() {
          {Op::Lt, Op::Le, Op::Eq, Op::Ne},
          compare_before_widening,
          "int(g) != 0 -> g; f64(x) < f64(y) -> x < y"},
+        {"exact-mixed-comparison",
+         Bools,
+         {Op::Select},
+         exact_mixed_comparison,
+         "x == f64(n) ? i64(x) < n : x < f64(n) -> x < f64(n), when |n| <= 2^53"},
         {"arithmetic-in-float32",
          Floats,
          {Op::Cast},

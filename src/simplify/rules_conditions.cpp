@@ -25,8 +25,13 @@ Value under(Value condition, bool holds, Value value, Rewriter& rewriter) {
     return rewriter(value);
 }
 
+bool may_suppose(const Rewriter& rewriter) {
+    return rewriter.facts().effort() == analysis::Facts::Effort::Thorough &&
+           rewriter.supposition_depth() < max_supposition_depth;
+}
+
 Value arms_under_condition(Value value, Rewriter& rewriter) {
-    if (rewriter.supposition_depth() >= max_supposition_depth ||
+    if (!may_suppose(rewriter) || rewriter.supposition_depth() > 0 ||
         rewriter.has(value[0], HasInvalid)) {
         return {};
     }
@@ -37,6 +42,27 @@ Value arms_under_condition(Value value, Rewriter& rewriter) {
     };
     const Value if_true = arm(true);
     return select(value[0], if_true, arm(false));
+}
+
+// A select between a load and its fallback, met a few operations down, under that same gate.
+Value without_repeated_selects(Value gate, bool holds, Value value, int& budget) {
+    if (value.operands().empty() || value.type().is_vector() || --budget < 0) return value;
+    if (value.is(Op::Select) && (value[1].is(Op::Literal) || value[2].is(Op::Literal))) {
+        const Value condition = value[0];
+        if (condition.is(gate)) return value[holds ? 1 : 2];
+        if (gate.is(Op::Not) && condition.is(gate[0])) return value[holds ? 2 : 1];
+    }
+    ir::Values operands;
+    for (const Value operand : value.operands()) {
+        operands.push_back(without_repeated_selects(gate, holds, operand, budget));
+    }
+    return ir::remake(value, operands);
+}
+
+Value repeated_selects(Value value, Rewriter& rewriter) {
+    if (!rewriter.has(value, HasData)) return {};
+    const Value if_true = assuming_gate(value[0], true, value[1]);
+    return select(value[0], if_true, assuming_gate(value[0], false, value[2]));
 }
 
 // A clause about i sorts before one about i % 4, and of two about i the tighter goes first.
@@ -53,7 +79,7 @@ std::tuple<uint32_t, int64_t, uint32_t> precedence(Value clause, bool holds,
 
 // In g | h the clause h matters only where g fails, so one procedure serves And and Or.
 Value clauses_under_predecessors(Value value, Rewriter& rewriter) {
-    if (rewriter.supposition_depth() >= max_supposition_depth) return {};
+    if (!may_suppose(rewriter)) return {};
     const bool holds = value.is(Op::And);
     ir::Values clauses = analysis::clauses_of(value, value.op());
     std::vector<std::pair<std::tuple<uint32_t, int64_t, uint32_t>, size_t>> order;
@@ -100,8 +126,8 @@ Value unanimous(const ir::Values& atoms, Value value, Rewriter& rewriter) {
 }
 
 Value simplex_cases(Value value, Rewriter& rewriter) {
-    if (rewriter.supposition_depth() > 0 || rewriter.has(value, HasData) ||
-        rewriter.has(value[0], HasInvalid)) {
+    if (!may_suppose(rewriter) || rewriter.supposition_depth() > 0 ||
+        rewriter.has(value, HasData) || rewriter.has(value[0], HasInvalid)) {
         return {};
     }
     const bool is_select = value.is(Op::Select);
@@ -121,6 +147,11 @@ Value simplex_cases(Value value, Rewriter& rewriter) {
 
 }  // namespace
 
+Value assuming_gate(Value gate, bool holds, Value value) {
+    int budget = 24;
+    return without_repeated_selects(gate, holds, value, budget);
+}
+
 Rules condition_rules() {
     Rules rules{
         {"clauses-under-predecessors",
@@ -138,6 +169,11 @@ Rules condition_rules() {
          {Op::And, Op::Select},
          simplex_cases,
          "1 <= i + j ? max(i, j) < 1 : g -> 1 <= i + j ? false : g, when 0 <= i, j"},
+        {"repeated-selects",
+         AllTypes,
+         {Op::Select},
+         repeated_selects,
+         "g ? (g ? x : 0) + y : z -> g ? x + y : z"},
     };
     rules[1].understands_invalid = rules[2].understands_invalid = true;
     for (Rule& rule : rules) rule.supposes = true;

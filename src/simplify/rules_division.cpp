@@ -74,7 +74,7 @@ public:
         }
         if (rest == dividend_ || !whole.is_valid()) return {};
         const Value smaller = divide(rest, value_[1]);
-        return !smaller || is_remainder() ? smaller : build(whole) + smaller;
+        return !smaller || is_remainder() ? smaller : build(whole + Polynomial::atom(smaller));
     }
 
     // (6x + 4y) // 8 -> (3x + 2y) // 4, and with j < 4, (4x + j) // 12 -> x // 3.

@@ -70,17 +70,6 @@ Value exact_power(Value value, Rewriter&) {
     return exponent == 0.5 ? with_root_repairs(base, sqrt(base)) : Value();
 }
 
-// x * x * x can be 1.3 units off. Carrying the error of the square brings that to about a half.
-Value cube(Value value, Rewriter& rewriter) {
-    if (literal_exponent(value) != 3 || is_fast(rewriter)) return {};
-    const Value base = value[0];
-    const Value square = base * base;
-    const Value error = fma(base, base, -square) * base;
-    const double cube_overflows = value.type().scalar == ir::Scalar::F32 ? 0x1p43 : 0x1p342;
-    const Value power = fma(square, base, select(abs(base) < cube_overflows, error, 0));
-    return copysign(power, base);  // a cube that underflows keeps its sign
-}
-
 Value fast_power(Value value, Rewriter& rewriter) {
     if (!is_fast(rewriter)) return {};
     const Value base = value[0];
@@ -133,7 +122,6 @@ Rules power_rules() {
          {Op::Call},
          exact_power,
          "x ** 2 -> x * x; x ** 0 -> 1; 1 ** x -> 1"},
-        {"cube", Floats, {Op::Call}, cube, "x ** 3 -> fma(x * x, x, the square's error * x)"},
         {"fast-power",
          Floats,
          {Op::Call},

@@ -10,7 +10,8 @@ namespace lanefold::simplify {
 
 class Simplifier {
 public:
-    Simplifier(ir::Kernel& kernel, const target::Settings& settings, Trace& trace);
+    Simplifier(ir::Kernel& kernel, const target::Settings& settings, Trace& trace,
+               analysis::Facts::Effort effort);
 
     void sweep();
 
@@ -51,6 +52,7 @@ private:
     void convert_to_gates(const ir::Statement& branch, Output& out);
 
     void visit_loop(ir::Statement loop, Output& out);
+    void rebase_window(ir::Statement& loop);
     void forget_stores_in(const ir::Statement& statement);
 
     ir::Kernel& kernel_;

@@ -57,8 +57,9 @@ ir::ValueSet indices_in(Value value, const std::function<bool(Value)>& is_index)
     return nodes;
 }
 
-Simplifier::Simplifier(ir::Kernel& kernel, const target::Settings& settings, Trace& trace)
-    : kernel_(kernel), settings_(settings), trace_(trace) {
+Simplifier::Simplifier(ir::Kernel& kernel, const target::Settings& settings, Trace& trace,
+                       analysis::Facts::Effort effort)
+    : kernel_(kernel), settings_(settings), trace_(trace), facts_(effort) {
     const bool is_tainted = carries_invalid(kernel.body, array_rewriter_);
     ir::walk(kernel.body, [&](const Statement& statement) {
         const bool can_carry =
@@ -192,13 +193,20 @@ void simplify_traced(ir::Kernel& kernel, const target::Settings& settings, Trace
         settings.machine.has_mask_registers || settings.machine.folds_tails;
     ir::Values before = outline(kernel.body);
     for (int sweep = 0; sweep < max_sweeps; ++sweep) {
-        Simplifier(kernel, settings, trace).sweep();
+        Simplifier(kernel, settings, trace, analysis::Facts::Effort::Thorough).sweep();
         if (masks_are_cheap) move_selects_into_loads(kernel, trace);
         if (same_values(before, outline(kernel.body))) break;
         remove_dead_code(kernel, trace);
         before = outline(kernel.body);
     }
     kernel.context->position = outer;
+}
+
+void clean_up(ir::Kernel& kernel, const target::Settings& settings) {
+    Trace trace;
+    remove_dead_code(kernel, trace);
+    Simplifier(kernel, settings, trace, analysis::Facts::Effort::Quick).sweep();
+    remove_dead_code(kernel, trace);
 }
 
 void simplify(ir::Kernel& kernel, const target::Settings& settings) {

@@ -79,8 +79,10 @@ public:
             loops_[range->index()] = range;
         }
         for (const Statement* tap : taps) {
+            // An extent in a window's bounds is the image's.
+            const bool is_window = follows_(tap->end() - tap->begin());
             for (const Value variable : variables_in(tap->end() - tap->begin())) {
-                sizes_.try_emplace(variable, small_sample);
+                if (!is_window || !is_extent(variable)) sizes_.try_emplace(variable, small_sample);
             }
             loops_[tap->index()] = tap;
         }
@@ -92,7 +94,10 @@ public:
         analysis::walk_with_facts(loop_.body(), facts_, [&](const Statement& statement) {
             const size_t used = statement.is(Kind::Check) ? 1 : statement.operands.size();
             for (size_t k = 0; k < used; ++k) {
-                const bool is_control = statement.is_access() ? k != 2 : statement.is(Kind::If);
+                const bool is_control =
+                    statement.is_access()
+                        ? k != 2
+                        : statement.is(Kind::If) || (statement.is(Kind::For) && k < 2);
                 inspect(statement.operands[k], is_control);
             }
             return !statement.rare;

@@ -1,0 +1,112 @@
+// lanefold opt: runs named passes over IR text, and prints the result as IR text.
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <charconv>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "commands.h"
+#include "driver/pipeline.h"
+#include "ir/text.h"
+#include "ir/verify.h"
+#include "simplify/passes.h"
+#include "simplify/rules.h"
+#include "simplify/trace.h"
+
+namespace lanefold::cli {
+namespace {
+
+struct Options {
+    std::string file;
+    std::string passes;
+    std::string stop_after;
+    bool trace = false;
+    bool list_rules = false;
+};
+
+std::string read_text(const std::string& path) {
+    std::ifstream file(path, std::ios::binary);
+    if (!file || std::filesystem::is_directory(path)) {
+        throw std::runtime_error(
+            fmt::format("cannot read {}: {}", path, std::strerror(file ? EISDIR : errno)));
+    }
+    return {std::istreambuf_iterator<char>(file), {}};
+}
+
+simplify::Trace trace_for(const Options& options) {
+    simplify::Trace trace;
+    const std::string& count = options.stop_after;
+    const auto [end, error] =
+        std::from_chars(count.data(), count.data() + count.size(), trace.limit);
+    if (!count.empty() &&
+        (error != std::errc() || end != count.data() + count.size() || trace.limit < 0)) {
+        throw std::invalid_argument(
+            fmt::format("--stop-after takes a count of rewrites, not '{}'", count));
+    }
+    if (!options.trace) return trace;
+    trace.observer = [number = 0](const simplify::Rewrite& rewrite) mutable {
+        fmt::print(stderr, "{} {}", ++number, rewrite.rule);
+        if (rewrite.position.line != 0) fmt::print(stderr, " at line {}", rewrite.position.line);
+        if (rewrite.before)
+            fmt::print(stderr, ": {} -> {}", ir::print(rewrite.before), ir::print(rewrite.after));
+        fmt::print(stderr, "\n");
+    };
+    return trace;
+}
+
+void list_rules() {
+    for (const simplify::Rule& rule : simplify::value_rules())
+        fmt::print("{:28} {}\n", rule.name, rule.text);
+    for (const auto& [name, text] : simplify::statement_rules())
+        fmt::print("{:28} {}\n", name, text);
+}
+
+ExitStatus run(const Options& options) {
+    if (options.list_rules) {
+        list_rules();
+        return ExitStatus::Success;
+    }
+    if (options.file.empty()) throw std::invalid_argument("opt needs a file of IR text");
+    std::vector<driver::Pass> passes;
+    std::istringstream names(options.passes);
+    for (std::string name; std::getline(names >> std::ws, name, ',');)
+        passes.push_back(driver::find_pass(name));
+    simplify::Trace trace = trace_for(options);
+
+    ir::Kernel kernel;
+    try {
+        kernel = ir::parse(read_text(options.file));
+    } catch (const ir::SyntaxError& fault) {
+        fmt::print(stderr, "{}:{}\n", options.file, fault.what());
+        return ExitStatus::InputHasErrors;
+    }
+    const target::Settings settings;
+    for (const driver::Pass& pass : passes) {
+        if (pass.name == "simplify") {
+            simplify::simplify_traced(kernel, settings, trace);
+            ir::verify(kernel);
+        } else {
+            driver::run_passes({&pass, 1}, kernel, settings);
+        }
+    }
+    fmt::print("{}", ir::print(kernel));
+    return ExitStatus::Success;
+}
+
+const Registration opt("opt", "Run passes over IR text and print the result", [](Command& command) {
+    const auto options = std::make_shared<Options>();
+    command.optional("file", options->file, "IR text, as kernel.source(\"ir\", ...) gives it");
+    command.optional("--passes", options->passes, "names of passes, separated by commas");
+    command.flag("--trace", options->trace, "print each rewrite of `simplify` to standard error");
+    command.optional("--stop-after", options->stop_after,
+                     "let `simplify` make only this many rewrites");
+    command.flag("--list-rules", options->list_rules,
+                 "print the rules of `simplify`, and do nothing else");
+    command.on_run([options] { return run(*options); });
+});
+
+}  // namespace
+}  // namespace lanefold::cli
