@@ -46,7 +46,17 @@ set_target_properties(lanefold_cli PROPERTIES OUTPUT_NAME lanefold RUNTIME_OUTPU
 target_compile_definitions(lanefold_cli PRIVATE LANEFOLD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(lanefold_cli PRIVATE lanefold lanefold_internal CLI11::CLI11)
 
-if(LANEFOLD_PYTHON AND EXISTS ${PROJECT_SOURCE_DIR}/python/CMakeLists.txt)
+if(NOT SKBUILD)
+    include(GNUInstallDirs)
+    set_target_properties(lanefold_cli PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+    install(TARGETS lanefold_cli)
+    install(TARGETS lanefold EXPORT Lanefold)
+    install(DIRECTORY include/lanefold TYPE INCLUDE)
+    install(EXPORT Lanefold NAMESPACE Lanefold:: FILE LanefoldConfig.cmake
+        DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/Lanefold)
+endif()
+
+if(LANEFOLD_PYTHON)
     add_subdirectory(python)
 endif()
 if(LANEFOLD_TESTS)

@@ -218,13 +218,14 @@ private:
         };
         if (std::count_if(loop.accesses.begin(), loop.accesses.end(), slides) > 1)
             step.registers += tile_.rows;
-        // Each copy of a math function keeps a few values of its own.
-        const auto is_call = [&](const Operation& operation) {
-            return operation.value.is(Op::Call) && in_lanes(operation.varies_in);
-        };
-        step.registers += std::min<double>(1.5, std::count_if(loop.operations.begin(),
-                                                              loop.operations.end(), is_call)) *
-                          3.5 * tile_.copies * tile_.rows;
+        // Each copy of a math function keeps values of its own, and a long one more.
+        double in_calls = 0;
+        for (const auto& [value, varies_in] : loop.operations) {
+            if (value.is(Op::Call) && in_lanes(varies_in))
+                in_calls += price_of(value, machine_).simple / 5;
+        }
+        if (in_calls > 0)
+            step.registers += std::clamp(in_calls, 3.5, 6.5) * tile_.copies * tile_.rows;
         const auto is_temporary = [&](const Operation& operation) {
             return !operation.value.is(Op::Fma);
         };

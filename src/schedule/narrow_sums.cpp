@@ -101,7 +101,8 @@ void narrow_sums(Kernel& kernel, const target::Settings& settings) {
             return loop_like(build, loop, context.i64(0), ceildiv(loop.end() - loop.begin(), size),
                              initial, [&](Value number, const Values& sums) {
                                  const Value first = loop.begin() + number * size;
-                                 return add_block(first, minimum(first + size, loop.end()), sums);
+                                 return add_block(first, end_of_strip(first, size, loop.end()),
+                                                  sums);
                              });
         });
 }

@@ -19,7 +19,8 @@ void unroll_scalar(ir::Kernel& kernel, const target::Settings& settings);
 // Takes two steps at a time in a loop that swaps its arrays, so that they stay put.
 void unswap(ir::Kernel& kernel, const target::Settings& settings);
 
-// Adds a version for three channels to a nest whose innermost loop runs over those of an image.
+// Adds a version for three colours or coordinates to a nest whose innermost loop runs over a last
+// axis.
 void specialize_channels(ir::Kernel& kernel, const target::Settings& settings);
 
 // Versions a nest on the stride of arrays that look interleaved, as p[j, 0], p[j, 1], p[j, 2] do.

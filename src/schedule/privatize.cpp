@@ -163,8 +163,9 @@ Values build_with_copies(Builder& build, const Statement& loop, const Values& ar
             access.operands.insert(access.operands.begin() + 3, copy);
         });
         const Value length = ceildiv(loop.end() - loop.begin(), copies);
-        const Value first = maximum(loop.begin() + copy * length, loop.begin());
-        return copy_over(build, chunk, first, minimum(first + length, loop.end()), {});
+        const Value first =
+            maximum(loop.begin() + minimum(copy * length, loop.end() - loop.begin()), loop.begin());
+        return copy_over(build, chunk, first, end_of_strip(first, length, loop.end()), {});
     });
     build.last().marks.threaded = true;
     return loop_like(build, loop, context.i64(0), copies, {}, [&](Value copy, const Values&) {

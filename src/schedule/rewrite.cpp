@@ -100,6 +100,10 @@ Values loop_like(Builder& build, const Statement& like, Value begin, Value end,
     return results;
 }
 
+Value end_of_strip(Value first, Operand size, Value end) {
+    return minimum(first + minimum(end - first, size), end);
+}
+
 Values build_versions(Builder& build, const Statement& loop, Value is_usual,
                       const Builder::Branch& usual) {
     const auto as_it_stands = [&] {

@@ -36,6 +36,9 @@ ir::Values copy_over(ir::Builder& build, const ir::Statement& loop, ir::Value be
 ir::Values loop_like(ir::Builder& build, const ir::Statement& like, ir::Value begin, ir::Value end,
                      const ir::Values& initial, const ir::Builder::ForBody& body);
 
+// min(first + size, end) for a `first` that is not beyond `end`, even where that sum would wrap.
+ir::Value end_of_strip(ir::Value first, ir::Operand size, ir::Value end);
+
 // Builds both: `usual`, and where `is_usual` fails the loop as it stands, compiled on first use.
 ir::Values build_versions(ir::Builder& build, const ir::Statement& loop, ir::Value is_usual,
                           const ir::Builder::Branch& usual);

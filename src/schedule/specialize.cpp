@@ -20,61 +20,83 @@ std::vector<std::pair<Value, int64_t>> guesses_for(const Statement& nest) {
     Values arrays;
     walk(nest.body(), [&](const Statement& access) {
         if (!access.is_access() || rank_of(access.array()) < 2) return;
-        if (analysis::unit_axis(access.array()) != static_cast<int>(rank_of(access.array())) - 1) return;
+        if (analysis::unit_axis(access.array()) != static_cast<int>(rank_of(access.array())) - 1)
+            return;
         const auto [width, is_new] = widths.try_emplace(access.array(), 0);
         if (is_new) arrays.push_back(access.array());
-        width->second = std::max(width->second, std::min(access.subscripts().back().as_integer().value_or(widest_row), widest_row) + 1);
+        width->second = std::max(
+            width->second,
+            std::min(access.subscripts().back().as_integer().value_or(widest_row), widest_row) + 1);
     });
     Dependence is_local(defined_within(nest));
     std::vector<std::pair<Value, int64_t>> guesses;
     for (Value array : arrays) {
         const Value stride = strides_of(array)[rank_of(array) - 2];
-        const bool is_new = std::none_of(guesses.begin(), guesses.end(), [&](const auto& guess) { return guess.first.is(stride); });
-        if (widths[array] < 2 || widths[array] > widest_row || !stride.is(Op::Variable) || is_local(stride) || !is_new) continue;
+        const bool is_new = std::none_of(guesses.begin(), guesses.end(),
+                                         [&](const auto& guess) { return guess.first.is(stride); });
+        if (widths[array] < 2 || widths[array] > widest_row || !stride.is(Op::Variable) ||
+            is_local(stride) || !is_new)
+            continue;
         guesses.emplace_back(stride, widths[array] * array.type().bytes());
     }
     return guesses;
 }
 
-// The extent of the last axis of an image, if an innermost loop runs over it. Else null.
+// The extent of a last axis, which may hold colours or coordinates, if an innermost loop runs over
+// it. Else null.
 Value channels_in(const Statement& nest) {
     Value channels;
     walk(nest.body(), [&](const Statement& loop) {
-        if (!is_counted(loop) || !is_innermost(loop) || loop.begin().as_integer() != 0 || !loop.end().is(Op::Variable)) return;
+        if (!is_counted(loop) || !is_innermost(loop) || loop.begin().as_integer() != 0 ||
+            !loop.end().is(Op::Variable))
+            return;
         walk(loop.body(), [&](const Statement& access) {
-            if (!access.is_access() || rank_of(access.array()) != 3 || analysis::unit_axis(access.array()) != 2) return;
-            if (access.subscripts()[2].is(loop.index()) && extents_of(access.array())[2].is(loop.end())) channels = loop.end();
+            if (!access.is_access() || rank_of(access.array()) < 2 ||
+                analysis::unit_axis(access.array()) + 1 !=
+                    static_cast<int>(rank_of(access.array())))
+                return;
+            if (access.subscripts().back().is(loop.index()) &&
+                extents_of(access.array()).back().is(loop.end()))
+                channels = loop.end();
         });
     });
-    return channels && !Dependence(defined_within(nest))(channels) && !has_deep_reuse(nest) ? channels : Value();
+    return channels && !Dependence(defined_within(nest))(channels) && !has_deep_reuse(nest)
+               ? channels
+               : Value();
 }
 
 }  // namespace
 
 void specialize_channels(Kernel& kernel, const target::Settings&) {
-    rewrite_loops(kernel, Order::OuterFirst, [](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
-        const Value channels = channels_in(loop);
-        if (!channels) return build.append(std::move(loop)).results;
-        Substitution colour;
-        colour.set(channels, build.context().i64(3));
-        const Values results = build.branch(eq(channels, 3), [&] { return build.append(clone(loop, colour)).results; },
-                                            [&] { return build.append(clone(loop, colour = {})).results; });
-        build.last().rare = true;
-        return results;
-    });
+    rewrite_loops(kernel, Order::OuterFirst,
+                  [](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
+                      const Value channels = channels_in(loop);
+                      if (!channels) return build.append(std::move(loop)).results;
+                      Substitution colour;
+                      colour.set(channels, build.context().i64(3));
+                      Values results = build.branch(
+                          eq(channels, 3),
+                          [&] { return build.append(clone(loop, colour)).results; },
+                          [&] { return build.append(clone(loop, colour = {})).results; });
+                      build.last().rare = true;
+                      return results;
+                  });
 }
 
 void specialize_strides(Kernel& kernel, const target::Settings&) {
-    rewrite_loops(kernel, Order::OuterFirst, [](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
-        Value is_packed = build.context().boolean(true);
-        Substitution packed;
-        for (const auto& [stride, bytes] : guesses_for(loop)) {
-            is_packed = is_packed & eq(stride, bytes);
-            packed.set(stride, build.context().i64(bytes));
-        }
-        if (is_packed.is_true()) return std::nullopt;
-        return build_versions(build, loop, is_packed, [&] { return build.append(clone(loop, packed)).results; });
-    });
+    rewrite_loops(kernel, Order::OuterFirst,
+                  [](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
+                      Value is_packed = build.context().boolean(true);
+                      Substitution packed;
+                      for (const auto& [stride, bytes] : guesses_for(loop)) {
+                          is_packed = is_packed & eq(stride, bytes);
+                          packed.set(stride, build.context().i64(bytes));
+                      }
+                      if (is_packed.is_true()) return std::nullopt;
+                      return build_versions(build, loop, is_packed, [&] {
+                          return build.append(clone(loop, packed)).results;
+                      });
+                  });
 }
 
 }  // namespace lanefold::schedule

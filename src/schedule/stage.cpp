@@ -118,7 +118,7 @@ Values build_strips(Builder& build, const Statement& loop, const Split& split, i
         build, loop, context.i64(0), strips, Values(loop.initial().begin(), loop.initial().end()),
         [&](Value number, const Values& so_far) {
             const Value first = loop.begin() + number * strip;
-            const Value end = minimum(first + strip, loop.end());
+            const Value end = end_of_strip(first, strip, loop.end());
             loop_like(build, loop, first, end, {}, [&](Value index, const Values&) {
                 Substitution renaming;
                 renaming.set(loop.index(), index);

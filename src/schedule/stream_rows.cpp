@@ -73,8 +73,9 @@ void build_block(Builder& build, const Statement& columns, const Statement& rows
               [&](Value group, const Values&) {
                   const Value top = rows.begin() + group * rows_at_once;
                   return sweep([&](Substitution& renaming, const Values& waiting) {
-                      return copy_over(build, rows, top, minimum(top + rows_at_once, rows.end()),
-                                       waiting, renaming);
+                      return copy_over(build, rows, top,
+                                       end_of_strip(top, rows_at_once, rows.end()), waiting,
+                                       renaming);
                   });
               });
     sweep([&](Substitution& renaming, const Values& waiting) {
@@ -122,7 +123,7 @@ void stream_rows(Kernel& kernel, const target::Settings& settings) {
                               const Value first =
                                   maximum(columns.begin() + block * size, columns.begin());
                               build_block(build, columns, *rows, first,
-                                          minimum(first + size, columns.end()));
+                                          end_of_strip(first, size, columns.end()));
                               return Values{};
                           });
                 build.last().marks.threaded = settings.machine.has_threads;

@@ -125,8 +125,8 @@ Values build_threaded(Builder& build, const Statement& loop, const Threading& th
                          });
     };
     if (!threading.with_inline_copy) return in_chunks();
-    const Values results = build.branch(threading.cycles >= 2 * cycles_per_chunk, in_chunks,
-                                        [&] { return range(loop.begin(), loop.end(), initial); });
+    Values results = build.branch(threading.cycles >= 2 * cycles_per_chunk, in_chunks,
+                                  [&] { return range(loop.begin(), loop.end(), initial); });
     build.last().rare = true;
     return results;
 }

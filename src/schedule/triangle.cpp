@@ -60,11 +60,11 @@ void build_jammed_triangle(Builder& build, const Statement& rows) {
         copy_over(build, piece, first, end, {});
         return Values{};
     };
-    const Value groups = ceildiv(maximum(rows.end() - rows.begin(), 0), count);
+    const Value groups = ceildiv(maximum(rows.end(), rows.begin()) - rows.begin(), count);
     loop_like(build, rows, build.context().i64(0), groups, {}, [&](Value group, const Values&) {
         const Value first = rows.begin() + group * count;
-        const Value end = minimum(first + count, rows.end());
-        const Value is_full = first + count <= rows.end();
+        const Value end = end_of_strip(first, count, rows.end());
+        const Value is_full = rows.end() - first >= count;
         // A group that is short of rows shares nothing.
         Value low = maximum(at(columns.begin(), first), at(columns.begin(), end - 1));
         if (!slides(columns.end())) low = select(is_full, low, columns.end());

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "analysis/polynomial.h"
+#include "math/lower_math.h"
 #include "schedule/passes.h"
 #include "schedule/rewrite.h"
 
@@ -16,7 +17,14 @@ size_t size_of(const Statement& loop) {
     ValueSet nodes;
     for_each_use(loop.body(), [&](Value use) { collect(use, nodes); });
     Dependence is_inside(defined_within(loop));
-    return std::count_if(nodes.begin(), nodes.end(), std::ref(is_inside));
+    size_t size = 0;
+    for (Value node : nodes) {
+        if (is_inside(node))
+            size += node.is(Op::Call)
+                        ? math::cost(static_cast<Function>(node.payload()), node.type().scalar)
+                        : 1;
+    }
+    return size;
 }
 
 Values build_trips(Builder& build, const Statement& loop, Value first, int64_t trips,

@@ -42,7 +42,7 @@ void unswap(Kernel& kernel, const target::Settings&) {
                 renaming.set(loop.accumulators(), arrays);
                 return splice(loop.body(), renaming, build.block());
             };
-            const Values initial(loop.initial().begin(), loop.initial().end());
+            Values initial(loop.initial().begin(), loop.initial().end());
             const Value steps = cast(Scalar::U64, maximum(loop.end(), loop.begin()) - loop.begin());
             loop_like(build, loop, build.context().i64(0), cast(Scalar::I64, floordiv(steps, 2)),
                       {}, [&](Value pair, const Values&) {
@@ -51,7 +51,7 @@ void unswap(Kernel& kernel, const target::Settings&) {
                           return Values{};
                       });
             build.last().position = loop.position;
-            const Values results = build.branch(
+            Values results = build.branch(
                 eq(mod(steps, 2), 1), [&] { return run_step(loop.end() - 1, initial); },
                 [&] { return initial; });
             build.last().rare = true;

@@ -379,3 +379,18 @@ def search_for_ever(limit):
 def test_an_error_does_not_wait_for_a_huge_chunk():
     with pytest.raises(ValueError, match="found"):
         lf.kernel(search_for_ever, threads=2)(10**12)
+
+
+def count_labels(begin, end, labels, counts):
+    level = 0.0
+    for i in range(begin, end):
+        counts[labels[i & 15]] += 1
+    for i in range(begin, end):
+        level = level * 0.5 + math.sqrt(labels[i & 15]) / 3
+    return level
+
+
+def test_ranges_that_end_at_the_largest_integer(eager):
+    top = 2**63 - 1
+    calls = [(top - n, top, numbers(16, dtype=np.int64), np.zeros(9, np.int64)) for n in (203, 17)]
+    agrees(count_labels, *calls, says=["private copies"])

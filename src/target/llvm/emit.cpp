@@ -39,6 +39,9 @@ public:
         function_ =
             llvm::Function::Create(routine_type(), llvm::Function::ExternalLinkage, name, module_);
         function_->addFnAttr(llvm::Attribute::NoUnwind);
+        // So that no spilled vector straddles a cache line.
+        function_->addFnAttr(
+            llvm::Attribute::getWithStackAlignment(b.getContext(), llvm::Align(64)));
         function_->addFnAttr("prefer-vector-width",
                              std::to_string(8 * values_.machine.vector_bytes));
         b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "entry", function_));
