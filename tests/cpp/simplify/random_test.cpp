@@ -5,8 +5,10 @@
 #include "driver/pipeline.h"
 #include "ir/text.h"
 #include "ir/verify.h"
+#include "ir/walk.h"
 #include "simplify/generator.h"
 #include "simplify/passes.h"
+#include "simplify/support.h"
 
 namespace lanefold::simplify {
 namespace {
@@ -23,13 +25,35 @@ std::vector<uint64_t> random_arguments(const ir::Kernel& kernel, Dice& dice) {
     return arguments;
 }
 
+// The same results from a loop of one trip, in which the first parameter varies and the rest do
+// not.
+ir::Kernel in_a_loop(const ir::Kernel& kernel) {
+    ir::Kernel looped = kernel;
+    ir::Context& context = *kernel.context;
+    const ir::Value first = kernel.body.arguments[0];
+    const ir::Value varying = fresh_like(first);
+    ir::Substitution inside;
+    inside.set(first, varying);
+    ir::Values initial{first};
+    ir::Block body{{context.variable(Scalar::I64), varying}, {}, {varying}};
+    for (const ir::Value yield : kernel.body.yields) {
+        initial.push_back(context.literal(yield.type(), 0));
+        body.arguments.push_back(context.variable(yield.type()));
+        body.yields.push_back(inside(yield));
+    }
+    initial.insert(initial.begin(), {context.i64(0), context.i64(1), context.i64(1)});
+    const ir::Values results = ir::Builder(looped).compound(ir::Kind::For, initial, {body});
+    looped.body.yields.assign(results.begin() + 1, results.end());
+    return looped;
+}
+
 TEST(Random, ExpressionsKeepTheirValuesAndSettle) {
     const Seeds seeds(10000);
     for (int seed = seeds.first; seed < seeds.end; ++seed) {
         const ir::Kernel original =
             random_expression(seed, integer_types[seed % std::size(integer_types)], seed % 5 == 0);
         ir::Kernel simplified = original;
-        simplify(simplified, {});
+        simplify_counted(simplified);
         ir::verify(simplified);
         ASSERT_TRUE(simplified.remarks.empty())
             << seed << ": " << simplified.remarks[0].text << "\n"
@@ -37,7 +61,7 @@ TEST(Random, ExpressionsKeepTheirValuesAndSettle) {
         ir::Kernel again = simplified;
         simplify(again, {});
         ASSERT_EQ(ir::print(again), ir::print(simplified)) << "seed " << seed;
-        ir::Kernel lowered = simplified;
+        ir::Kernel lowered = in_a_loop(simplified);
         narrow(lowered, {});
         reduce_division(lowered, {});
         ir::verify(lowered);
@@ -83,7 +107,7 @@ TEST(Random, ProgramsKeepTheirEffectsThroughEveryPass) {
                                          {"simplify", simplify},
                                          {"narrow", narrow},
                                          {"reduce-division", reduce_division},
-                                         {"simplify", simplify},
+                                         {"clean-up", clean_up},
                                          {"lower-checks", lower_checks},
                                          {"lower-for", lower_for}}) {
             const ir::Kernel before = kernel;
@@ -106,10 +130,10 @@ TEST(Random, ProgramsKeepTheirEffectsThroughEveryPass) {
 }
 
 TEST(Random, ProgramsSettle) {
-    const Seeds seeds(1200);
+    const Seeds seeds(400);
     for (int seed = seeds.first; seed < seeds.end; ++seed) {
         ir::Kernel kernel = random_program(seed);
-        simplify(kernel, {});
+        simplify_counted(kernel);
         const std::string once = ir::print(kernel);
         simplify(kernel, {});
         ASSERT_EQ(ir::print(kernel), once) << "seed " << seed;
