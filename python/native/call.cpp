@@ -76,9 +76,9 @@ public:
     ResultMaker(ir::Outcome& outcome, const Call& call, const TupleTypes& tuple_types)
         : outcome_(outcome), call_(call), tuple_types_(tuple_types) {}
 
-    nb::object make(const Datum& result) {
-        const Datum& datum = driver::chosen_case(result, outcome_.results);
+    nb::object make(const Datum& datum) {
         switch (datum.kind) {
+        case Kind::Either: return make(driver::chosen_case(datum, outcome_.results));
         case Kind::Number: return number(datum, outcome_.results[datum.lane]);
         case Kind::Array: return array(datum, &outcome_.results[datum.lane]);
         case Kind::Text: return nb::str(datum.text.data(), datum.text.size());
@@ -120,8 +120,8 @@ private:
         }
         for (ir::Allocation& allocation : outcome_.allocations) {
             if (!allocation.memory || !allocation.holds(address)) continue;
-            const nb::capsule capsule(allocation.memory.get(),
-                                      [](void* memory) noexcept { std::free(memory); });
+            nb::object capsule = nb::capsule(allocation.memory.get(),
+                                             [](void* memory) noexcept { std::free(memory); });
             capsules_.emplace_back(reinterpret_cast<uint64_t>(allocation.memory.release()),
                                    allocation.bytes, capsule);
             return capsule;

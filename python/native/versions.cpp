@@ -102,7 +102,7 @@ public:
                 history_->changing.insert(path);
             capture.constant = !history_->changing.contains(path);
         }
-        const Datum datum = read(value.ptr(), capture.constant, path);
+        Datum datum = read(value.ptr(), capture.constant, path);
         capture.key.assign(call_.key.begin() + before.key, call_.key.end());
         if (is_immutable(datum)) capture.immutable = value;
         const bool is_fixed =

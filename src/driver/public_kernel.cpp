@@ -110,9 +110,9 @@ struct Memory {
     std::vector<Array> given;
 };
 
-Object decode(const Datum& result, const std::vector<uint64_t>& lanes,
+Object decode(const Datum& datum, const std::vector<uint64_t>& lanes,
               const std::shared_ptr<Memory>& memory) {
-    const Datum& datum = driver::chosen_case(result, lanes);
+    if (datum.kind == Kind::Either) return decode(driver::chosen_case(datum, lanes), lanes, memory);
     if (datum.kind == Kind::None) return {};
     if (datum.kind == Kind::Text) return datum.text;
     if (datum.kind != Kind::Number && datum.kind != Kind::Array) {

@@ -74,7 +74,6 @@ std::string exception_name(const ir::Failure& failure) {
 }
 
 const front::Datum& chosen_case(const front::Datum& result, std::span<const uint64_t> lanes) {
-    if (result.kind != front::Datum::Kind::Either) return result;
     size_t k = 0;
     while (k + 1 < result.items.size() && !lanes[result.lane + k]) ++k;
     return result.items[k];

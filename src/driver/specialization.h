@@ -44,7 +44,7 @@ private:
 // The name of the Python class that a failure raises.
 std::string exception_name(const ir::Failure& failure);
 
-// The case that holds, if the result is an Either; otherwise the result itself.
+// The case that holds of a result that is an Either.
 const front::Datum& chosen_case(const front::Datum& result, std::span<const uint64_t> lanes);
 
 }  // namespace lanefold::driver

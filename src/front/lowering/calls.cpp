@@ -189,7 +189,7 @@ Object Lowering::call_ufunc(const Ufunc& ufunc, Arguments arguments) {
     if (!is_none(dtype)) {
         for (Object& operand : operands) operand = call_library("ufunc_operand", {operand, dtype});
     }
-    const Object result = apply(ufunc, operands, false);
+    Object result = apply(ufunc, operands, false);
     if (is_none(out)) return result;
     if (const auto* tuple = out.as<Tuple>(); tuple && tuple->items.size() == 1)
         out = tuple->items[0];

@@ -137,7 +137,7 @@ Object Lowering::read(const std::string& name) {
                                       name));
         };
         if (!is_symbol(value, Symbol::Unbound)) {
-            const Object bound = rule_out(emitter, value, Symbol::Unbound, check);
+            Object bound = rule_out(emitter, value, Symbol::Unbound, check);
             if (frame == frame_) frame_->slots[slot] = bound;
             return bound;
         }

@@ -135,7 +135,7 @@ Object literal_array(Lowering& in, const Objects& x) {
     if (!values.empty() && std::all_of(values.begin(), values.end(), is_literal)) {
         return in.arrays.copy(in.table(type, values));
     }
-    const Array result = in.arrays.allocate(type, shape);
+    Array result = in.arrays.allocate(type, shape);
     for (size_t k = 0; k < values.size(); ++k) {
         in.arrays.store(result, {in.emitter.i64(static_cast<int64_t>(k))}, values[k]);
     }

@@ -98,7 +98,7 @@ void Lowering::emit_loop(const Node& node, const Sequence* items) {
     keep_only(locals.at_head(node));
     const Objects entry = frame_->slots;
     Loop loop{node, carried_slots(node, locals)};
-    const std::optional<CompileError> earlier_error = emitter.pending_error;
+    const std::exception_ptr earlier_error = emitter.pending_error;
 
     for (int pass = 0; pass < max_passes; ++pass) {
         Region prelude = emitter.open(Region::Arm);
@@ -118,7 +118,9 @@ void Lowering::emit_loop(const Node& node, const Sequence* items) {
         Region body = emitter.open(Region::Loop);
         lower_pass(loop, items, body);
         if (loop.changed) continue;
-        if (emitter.pending_error && emitter.unsettled_loops == 0) throw *emitter.pending_error;
+        if (emitter.pending_error && emitter.unsettled_loops == 0) {
+            std::rethrow_exception(emitter.pending_error);
+        }
 
         for (ir::Statement& check : prelude.block.statements) {
             emitter.builder().append(std::move(check));

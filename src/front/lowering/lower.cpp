@@ -139,7 +139,7 @@ Object Lowering::import(const Datum& datum, const std::string& name) {
     }
     case Kind::Expression: {
         const Override inside(frame_, &push_frame({datum.module, nullptr, datum.resolver}));
-        const Object value = evaluate(*datum.node);
+        Object value = evaluate(*datum.node);
         for (const Object& part : value.as<Tuple>() ? value.as<Tuple>()->items : Objects{value}) {
             if (const auto* array = part.as<Array>()) {
                 array->buffer->read_only = fmt::format("the module's constant `{}`", name);

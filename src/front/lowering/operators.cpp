@@ -244,8 +244,7 @@ Value Lowering::index_of(const Object& object) {
 // Python's min or max, which gives one of its operands with the type that it has.
 Object Lowering::extreme(ir::Op op, const Object& a, const Object& b) {
     const Value takes_b = test(operate(op == ir::Op::Min ? "<" : ">", b, a));
-    const Object result =
-        choose(arrays, takes_b, [&] { return Object(b); }, [&] { return Object(a); });
+    Object result = choose(arrays, takes_b, [&] { return Object(b); }, [&] { return Object(a); });
     if (takes_b.is(ir::Op::Literal)) return result;
 
     // Where all the cases meet in one type, the result there is one instruction.

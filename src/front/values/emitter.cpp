@@ -37,9 +37,9 @@ bool Emitter::try_within(Region& region, const std::function<void()>& fill) {
         return true;
     } catch (const Unreachable&) {
         return false;
-    } catch (const CompileError& error) {
+    } catch (const CompileError&) {
         if (unsettled_loops == 0) throw;
-        if (!pending_error) pending_error = error;
+        if (!pending_error) pending_error = std::current_exception();
         return false;
     }
 }

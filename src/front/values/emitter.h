@@ -1,6 +1,7 @@
 // Where statements go, what is known to hold there, and which source they are blamed on.
 #pragma once
 
+#include <exception>
 #include <map>
 #include <utility>
 
@@ -61,7 +62,7 @@ public:
     // A loop is first lowered with the types that its variables start with, which may not last.
     // Until they settle, an error only abandons its path, and waits here.
     int unsettled_loops = 0;
-    std::optional<CompileError> pending_error;
+    std::exception_ptr pending_error;
 
     int tick() { return ++clock_; }
     Value i64(int64_t value) const { return context.i64(value); }

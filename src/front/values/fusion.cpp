@@ -80,11 +80,11 @@ Array Arrays::make_lazy(Values shape, Recipe recipe) {
         recipe.cost += cost_of_a_loop;
     }
 
-    const Array array = whole(std::make_shared<Buffer>(Buffer{sample.type().scalar,
-                                                              std::move(shape),
-                                                              {},
-                                                              std::make_shared<Recipe>(recipe),
-                                                              {recipe.site}}));
+    Array array = whole(std::make_shared<Buffer>(Buffer{sample.type().scalar,
+                                                        std::move(shape),
+                                                        {},
+                                                        std::make_shared<Recipe>(recipe),
+                                                        {recipe.site}}));
     if (const auto planned = plan_.stored.find(recipe.site); planned != plan_.stored.end()) {
         materialize(array, planned->second);
     } else if (array.rank() > 0 && (plan_.store_all || recipe.size > max_recipe_size)) {

@@ -67,6 +67,22 @@ private:
     std::vector<long double> expected_;
 };
 
+void expect_interpreters_bits(Function function, Scalar type, const Inputs& inputs,
+                              const std::vector<Variant>& variants) {
+    const Variant interpreter = {.math = MathMode::Reproducible,
+                                 .backend = Backend::Interpreter,
+                                 .lanes = 1,
+                                 .literal_y = variants[0].literal_y};
+    const std::vector<double> expected = Compiled(function, type, interpreter)(inputs);
+    for (const Variant& variant : variants) {
+        const std::vector<double> actual = Compiled(function, type, variant)(inputs);
+        for (size_t k = 0; k < actual.size(); ++k) {
+            ASSERT_PRED2(is_same, actual[k], expected[k])
+                << describe(function, type, inputs, k) << " on " << variant.lanes << " lanes";
+        }
+    }
+}
+
 TEST(UlpError, CountsPlacesOfTheExpectedValue) {
     EXPECT_EQ(ulp_error(Scalar::F32, 1 + 0x1p-23, 1), 1);
     EXPECT_EQ(ulp_error(Scalar::F64, 1, 1 - 0x1p-54L), 0.5);
@@ -102,30 +118,15 @@ TEST_P(EachFunction, StaysWithinItsBound) {
 }
 
 TEST_P(EachFunction, IsReproducible) {
-    const Entry& entry = GetParam();
     constexpr MathMode math = MathMode::Reproducible;
-    for (const Scalar type : widths) {
-        const Inputs inputs = inputs_for(entry, type, 300);
-        const auto run = [&](const Variant& variant) {
-            return Compiled(entry.function, type, variant)(inputs);
-        };
-        const std::vector<double> expected =
-            run({.math = math, .backend = Backend::Interpreter, .lanes = 1});
-        std::vector<Variant> variants = {
-            {.math = MathMode::Accurate, .has_fma = false, .lanes = 1},
-            {.math = math, .has_int64 = false},
-        };
-        for (int lanes = 2; lanes <= 16; lanes *= 2)
-            variants.push_back({.math = math, .lanes = lanes});
-        for (const Variant& variant : variants) {
-            const std::vector<double> actual = run(variant);
-            for (size_t k = 0; k < actual.size(); ++k) {
-                ASSERT_PRED2(is_same, actual[k], expected[k])
-                    << describe(entry.function, type, inputs, k) << " on " << variant.lanes
-                    << " lanes";
-            }
-        }
-    }
+    std::vector<Variant> variants = {
+        {.math = MathMode::Accurate, .has_fma = false, .lanes = 1},
+        {.math = math, .has_int64 = false},
+    };
+    for (int lanes = 2; lanes <= 16; lanes *= 2) variants.push_back({.math = math, .lanes = lanes});
+    for (const Scalar type : widths)
+        expect_interpreters_bits(GetParam().function, type, inputs_for(GetParam(), type, 300),
+                                 variants);
 }
 
 TEST(FastPow, LosesBitsOnlyAsTheExponentOfTheResultGrows) {
@@ -143,7 +144,7 @@ TEST(FastPow, LosesBitsOnlyAsTheExponentOfTheResultGrows) {
     }
 }
 
-TEST(Power, HoldsItsBoundForLiteralExponents) {
+TEST(Power, KeepsItsPromisesForLiteralExponents) {
     const std::pair<Function, double> cases[] = {
         {Function::PowInt, -1000}, {Function::PowInt, -32}, {Function::PowInt, -3},
         {Function::PowInt, -2},    {Function::PowInt, -1},  {Function::PowInt, 0},
@@ -166,6 +167,8 @@ TEST(Power, HoldsItsBoundForLiteralExponents) {
             const Sample sample(function, type, inputs);
             sample.expect_within(1, {.math = MathMode::Accurate, .literal_y = y});
             sample.expect_within(1, {.math = MathMode::Reproducible, .literal_y = y});
+            expect_interpreters_bits(function, type, inputs,
+                                     {{.math = MathMode::Reproducible, .literal_y = y}});
             if (function == Function::PowInt)
                 sample.expect_within(4, {.math = MathMode::Fast, .literal_y = y});
         }

@@ -1,0 +1,172 @@
+"""What the guard and the simplifier do for a kernel, seen from Python."""
+
+import re
+
+import lanefold as lf
+import numpy as np
+import pytest
+from oracle import check
+
+
+def ramp(*shape, dtype=np.float32):
+    return (np.arange(np.prod(shape)) * 7 % 23).astype(dtype).reshape(shape)
+
+
+def fast_lines(function, stage, *arguments):
+    """The IR after a pass, without the blocks marked rare."""
+    lines, hidden = [], None
+    for line in lf.kernel(function).source(stage, *arguments).splitlines():
+        depth = len(line) - len(line.lstrip())
+        if hidden is None or depth <= hidden:
+            hidden = depth if "@rare" in line else None
+            lines.append(line)
+    return lines
+
+
+def innermost(function, stage, *arguments):
+    """The statements and values of the most deeply nested fast loops."""
+    lines = [line for line in fast_lines(function, stage, *arguments) if "array<" not in line]
+    depths = [len(line) - len(line.lstrip()) for line in lines]
+    inside = [line for line, depth in zip(lines, depths, strict=True) if depth == max(depths)]
+    return "\n".join(line for line in inside if "bitcast" not in line)
+
+
+def flat_rows(x, out, rows, columns):
+    for i in range(1, rows):
+        for j in range(columns):
+            out[i * columns + j] = x[(i - 1) * columns + j] * 2
+
+
+def flat_loop(x, out):
+    rows, columns = x.shape
+    for k in range(rows * columns):
+        out[k // columns, k % columns] = x[k // columns, k % columns] + 1
+
+
+def ragged_flat_loop(x, bias, out):
+    for k in range(len(x)):
+        out[k] = x[k] + bias[k % len(bias)]
+
+
+def clamped(x, weights, out):
+    n, r = len(x), len(weights) // 2
+    for i in range(n):
+        total = np.float32(0)
+        for k in range(-r, r + 1):
+            total += x[min(max(i + k, 0), n - 1)] * weights[k + r]
+        out[i] = total
+
+
+def periodic(x, out):
+    for i in range(len(x)):
+        out[i] = x[i - 1] + x[(i + 1) % len(x)]
+
+
+def padded(x, out):
+    for i in range(len(x)):
+        total = 0
+        for d in range(-1, 2):
+            if 0 <= i + d < len(x):
+                total += int(x[i + d])
+        out[i] = total // 3
+
+
+def window(x, out, r):
+    for i in range(len(x)):
+        least = x[i]
+        for u in range(max(i - r, 0), min(i + r + 1, len(x))):
+            least = min(least, x[u])
+        out[i] = least
+
+
+def quotients(x, d, out):
+    for i in range(len(x)):
+        out[0, i] = x[i] // d
+        out[1, i] = x[i] % d
+        out[2, i] = x[i] // 7
+
+
+def gather(x, where, out):
+    for i in range(len(where)):
+        out[i] = x[where[i]]
+
+
+def reverse_pairs(x, out):
+    for i in range(0, len(x), 2):
+        out[i // 2] = x[-i - 1] + x[i + 1]
+
+
+def next_if_flagged(x, out):
+    for i in range(len(x)):
+        if x[i] > 0:
+            out[i + 1] = x[i]
+
+
+def test_flat_subscripts_become_two():
+    arguments = ramp(35), ramp(35), 5, 7
+    check(flat_rows, arguments, (ramp(35), ramp(35), 5, 8), (ramp(9), ramp(9), 3, -1))
+    assert re.search(r"store %\w+\[%[\w.]+, %[\w.]+\]", innermost(flat_rows, "narrow", *arguments))
+
+
+def test_flat_loops_keep_no_division():
+    check(flat_loop, (ramp(5, 19), ramp(5, 19)), (ramp(3, 0), ramp(3, 0)), (ramp(3, 4), ramp(2, 4)))
+    check(ragged_flat_loop, *((ramp(n), ramp(9), ramp(n)) for n in (0, 5, 9, 40)))
+    for body in (
+        innermost(flat_loop, "narrow", ramp(5, 19), ramp(5, 19)),
+        innermost(ragged_flat_loop, "narrow", ramp(40), ramp(9), ramp(40)),
+    ):
+        assert "store" in body
+        assert not re.search(r"(floordiv|mod)\(%[ik]\b", body)
+
+
+@pytest.mark.parametrize(
+    ("function", "make"),
+    [
+        (clamped, lambda n: (ramp(n), ramp(5), ramp(n))),
+        (periodic, lambda n: (ramp(n), ramp(n))),
+        (padded, lambda n: (ramp(n, dtype=np.uint8), ramp(n, dtype=np.uint8))),
+        (window, lambda n: (ramp(n), ramp(n), 2)),
+    ],
+)
+def test_interiors_have_no_tests(function, make):
+    check(function, *(make(n) for n in (0, 1, 2, 4, 5, 6, 41)))
+    body = innermost(function, "narrow", *make(41))
+    assert "load" in body
+    assert not re.search(r"when|select|check|mod\(|\[(min|max)\(", body)
+
+
+def test_pixel_sums_run_in_16_bits():
+    body = innermost(padded, "narrow", ramp(9, dtype=np.uint8), ramp(9, dtype=np.uint8))
+    assert "3:i16" in body
+    assert "cast<i64>" not in body
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32, np.int64, np.uint64])
+def test_division_by_an_invariant_is_a_multiplication(dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    x = np.array([low, low + 1, high - 1, high, 0, 1, 6, 7, 8, low // 3, high // 3] * 3, dtype)
+    divisors = [0, 1, 2, 3, 7, high, low, high // 2 + 1, *([-1, -2, -7] if low else [])]
+    out = np.zeros((3, len(x)), dtype)
+    check(quotients, *((x, dtype(d), out) for d in divisors))
+    body = innermost(quotients, "reduce-division", x, dtype(3), out)
+    assert "mulhigh" in body
+    assert not re.search(r"(floordiv|mod)\(%", body)
+
+
+def test_explain_counts_checks_and_shows_the_kept_one():
+    arguments = ramp(9), np.array([3, -1, -9, 8]), ramp(4)
+    check(gather, arguments, (ramp(9), np.array([9]), ramp(1)), (ramp(9), np.array([-10]), ramp(1)))
+    report = lf.kernel(gather).explain(*arguments)
+    assert "index checks: 1 proved, 1 hoisted, 1 kept" in report
+    assert re.search(r"x\[where\[i\]\]\n.*index check kept", report)
+
+
+def test_a_step_lets_the_index_stop_short():
+    check(reverse_pairs, (ramp(8), ramp(4)), (ramp(7), ramp(4)))
+    assert "0 kept" in lf.kernel(reverse_pairs).explain(ramp(8), ramp(4))
+
+
+def test_an_access_that_may_be_skipped_keeps_its_check():
+    x = np.array([1, 2, 0], np.float32)
+    check(next_if_flagged, (x, ramp(3)), (x[::-1].copy(), ramp(3)))
+    assert "1 kept" in lf.kernel(next_if_flagged).explain(x, ramp(3))
