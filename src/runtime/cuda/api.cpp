@@ -1,0 +1,46 @@
+#include "runtime/cuda/api.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include "runtime/device.h"
+
+namespace lanefold::runtime::cuda {
+namespace {
+
+const Driver& functions() {
+    static const Driver found;
+    return found;
+}
+
+}  // namespace
+
+void* find(const char* function) {
+    static void* const library = [] {
+        if (void* opened = dlopen("libcuda.so.1", RTLD_NOW)) return opened;
+        throw DeviceError(fmt::format(
+            "there is no CUDA driver: {}. Running a kernel needs NVIDIA's driver, but `explain`, "
+            "`source` and `lanefold compile` do not",
+            dlerror()));
+    }();
+    if (void* address = dlsym(library, function)) return address;
+    throw DeviceError(fmt::format("the CUDA driver is too old: it has no {}", function));
+}
+
+void check(Status status, const char* function) {
+    if (status == Status::Success) return;
+    if (status == Status::OutOfMemory) throw std::bad_alloc();
+    const char* name = nullptr;
+    const char* text = nullptr;
+    if (functions().error_name.attempt(status, &name) != Status::Success ||
+        functions().error_text.attempt(status, &text) != Status::Success)
+        throw DeviceError(fmt::format("{} failed with status {}", function, int(status)));
+    throw DeviceError(fmt::format("{} failed: {} ({})", function, text, name));
+}
+
+const Driver& driver() {
+    [[maybe_unused]] static const bool is_initialized = (functions().init(0), true);
+    return functions();
+}
+
+}  // namespace lanefold::runtime::cuda

@@ -1,0 +1,81 @@
+#include "runtime/device.h"
+
+#include <algorithm>
+#include <bit>
+#include <list>
+
+namespace lanefold::runtime {
+namespace {
+
+// Sizes come in eight steps to an octave, so that a near fit is reused and an eighth at most
+// wasted.
+size_t size_class(size_t bytes) {
+    const size_t step = std::max(Buffer::alignment, std::bit_floor(bytes) / 8);
+    return std::max(step, (bytes + step - 1) / step * step);
+}
+
+}  // namespace
+
+// Idle buffers. Putting one back calls no driver, so any thread may do it at any time.
+class Device::Pool {
+public:
+    void put(Buffer* buffer) {
+        const std::lock_guard lock(mutex_);
+        idle_.emplace_front(buffer);
+        bytes_ += buffer->bytes;
+    }
+
+    std::unique_ptr<Buffer> take(size_t bytes) {
+        const std::lock_guard lock(mutex_);
+        const auto found =
+            std::ranges::find_if(idle_, [&](auto& it) { return it->bytes == bytes; });
+        if (found == idle_.end()) return nullptr;
+        std::unique_ptr<Buffer> buffer = std::move(*found);
+        idle_.erase(found);
+        bytes_ -= bytes;
+        return buffer;
+    }
+
+    // Frees the buffers that have been idle longest.
+    void shrink_to(uint64_t bytes) {
+        std::list<std::unique_ptr<Buffer>> doomed;  // freed after the lock, since that may wait
+        const std::lock_guard lock(mutex_);
+        while (bytes_ > bytes || idle_.size() > max_idle_buffers) {
+            bytes_ -= idle_.back()->bytes;
+            doomed.splice(doomed.end(), idle_, std::prev(idle_.end()));
+        }
+    }
+
+private:
+    static constexpr size_t max_idle_buffers = 256;  // Vulkan may allow only 4096 in all
+
+    std::mutex mutex_;
+    std::list<std::unique_ptr<Buffer>> idle_;  // the newest first
+    uint64_t bytes_ = 0;
+};
+
+Device::Device(Capabilities capabilities)
+    : capabilities_(std::move(capabilities)), pool_(std::make_shared<Pool>()) {}
+
+Device::~Device() = default;
+
+std::shared_ptr<Buffer> Device::allocate(size_t bytes) {
+    if (bytes > capabilities_.memory_bytes) throw std::bad_alloc();
+    const size_t rounded = size_class(bytes);
+    std::unique_ptr<Buffer> buffer = pool_->take(rounded);
+    // Other libraries share the device, so the pool holds on to a quarter of it at most.
+    pool_->shrink_to(capabilities_.memory_bytes / 4);
+    if (!buffer) {
+        try {
+            buffer = create_buffer(rounded);
+        } catch (const std::bad_alloc&) {
+            pool_->shrink_to(0);
+            const size_t units =
+                std::max<size_t>(1, (bytes - 1 + Buffer::alignment) / Buffer::alignment);
+            buffer = create_buffer(units * Buffer::alignment);
+        }
+    }
+    return {buffer.release(), [pool = pool_](Buffer* idle) { pool->put(idle); }};
+}
+
+}  // namespace lanefold::runtime

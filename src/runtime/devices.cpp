@@ -1,0 +1,61 @@
+#include "runtime/devices.h"
+
+#include <fmt/core.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <map>
+
+#include "runtime/cuda/device.h"
+
+namespace lanefold::runtime {
+namespace {
+
+std::atomic<bool> has_driver = false;
+std::atomic<bool> has_parents_driver = false;
+
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork(nullptr, nullptr, [] { has_parents_driver = has_driver.load(); });
+
+// A driver's threads are not copied by a fork, so in the child it would fail or wait for ever.
+void refuse_forked_child() {
+    if (!has_parents_driver) return;
+    throw DeviceError(
+        "a GPU cannot be used in a process that was forked after its parent used one; start "
+        "processes with multiprocessing's 'spawn' or 'forkserver' method");
+}
+
+}  // namespace
+
+std::string_view name_of(Api api) { return api == Api::Cuda ? "cuda" : "vulkan"; }
+
+std::vector<Capabilities> list_devices(Api api) {
+    refuse_forked_child();
+    if (api == Api::Vulkan) throw DeviceError("Vulkan is not available in this version");
+    std::vector<Capabilities> devices = cuda::list_devices();
+    has_driver = true;
+    return devices;
+}
+
+Device& open_device(Api api, int ordinal) {
+    refuse_forked_child();
+    static std::mutex mutex;
+    // Never destroyed, since arrays and kernels may outlive static destructors.
+    static auto& opened = *new std::map<std::pair<Api, int>, std::unique_ptr<Device>>;
+    const std::lock_guard lock(mutex);
+    if (const auto found = opened.find({api, ordinal}); found != opened.end())
+        return *found->second;
+
+    const std::vector<Capabilities> devices = list_devices(api);
+    if (ordinal < 0 || ordinal >= std::ssize(devices)) {
+        std::string known;
+        for (const Capabilities& device : devices)
+            known +=
+                fmt::format("{}{} ({})", known.empty() ? "" : ", ", device.ordinal, device.name);
+        throw DeviceError(fmt::format("there is no {} device {}; the devices are {}", name_of(api),
+                                      ordinal, known));
+    }
+    return *opened.emplace(std::pair(api, ordinal), cuda::open(ordinal)).first->second;
+}
+
+}  // namespace lanefold::runtime
