@@ -397,6 +397,19 @@ TEST(Proofs, EachRewriteByAProcedureHolds) {
             random_expression(seed, seed % 3 == 0 ? Scalar::U8 : Scalar::I8, seed % 8 == 0);
         simplify_traced(kernel, {}, trace);
     }
+    // Shapes that random expressions seldom have.
+    for (const std::string_view rare : {
+             "ne(cast<i8>(lt(%x, %y)), 0:i8)",
+             "add(mul(floordiv(%x, 8:i8), 8:i8), mod(%x, 8:i8))",
+             "add(mul(mod(floordiv(%x, 4:i8), 3:i8), 4:i8), mod(%x, 4:i8))",
+             "select(lt(0:i8, add(%a, %b)), min(max(%a, %b), 1:i8), %x)",
+         }) {
+        ir::Kernel kernel = ir::parse(fmt::format(
+            "lanefold ir 1 kernel k(%x: i8, %y: i8, %a: i8 within [0, 9], %b: i8 within [0, 9]) "
+            "{{ yield {} }}",
+            rare));
+        simplify_traced(kernel, {}, trace);
+    }
     int total = 0;
     for (const auto& [name, count] : proofs) {
         EXPECT_GT(count, 0) << name;
