@@ -192,7 +192,9 @@ Interval Facts::operation_range(Value value) {
     case Op::Select: return hull(operand(1), operand(2));
     case Op::Cast: return has_range(value[0]) ? operand(0) : whole;
     case Op::Splat: return operand(0);
-    case Op::Ramp: return operand(0) + operand(1) * Interval{0, value.type().lanes - 1};
+    case Op::Ramp:
+        if (value.type().is_scalable) return whole;
+        return operand(0) + operand(1) * Interval{0, value.type().lanes - 1};
     default: return whole;
     }
 }

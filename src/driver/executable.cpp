@@ -27,8 +27,9 @@ runtime::Routine Executable::routine(int64_t site) {
     if (routines_[site] == nullptr) {
         std::vector<target::Symbol> symbols;
         for (const auto& [name, address] : runtime::services()) symbols.push_back({name, address});
+        const target::Compilation wanted = compilation(site);
         routines_[site] = reinterpret_cast<runtime::Routine>(
-            code_.emplace_back(compilation(site), symbols).address());
+            code_.emplace_back(target::host_code(wanted).object(), wanted.name, symbols).address());
     }
     return routines_[site];
 }
@@ -65,12 +66,12 @@ ir::Outcome Executable::run(std::span<const uint64_t> arguments, int threads) {
 
 std::string Executable::llvm_text() const {
     const std::lock_guard lock(target::compiler_mutex());
-    return target::llvm_text(compilation(sites_.size()));
+    return target::host_code(compilation(sites_.size())).llvm_text();
 }
 
 std::string Executable::assembly_text() const {
     const std::lock_guard lock(target::compiler_mutex());
-    return target::assembly_text(compilation(sites_.size()));
+    return target::host_code(compilation(sites_.size())).assembly();
 }
 
 }  // namespace lanefold::driver

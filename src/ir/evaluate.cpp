@@ -1,5 +1,6 @@
 #include "ir/evaluate.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <stdexcept>
@@ -46,6 +47,12 @@ uint64_t integer_power(Wide base, Wide exponent) {
     return result;
 }
 
+uint64_t saturate(Type type, Wide exact) {
+    const Wide count = Wide{1} << type.bits();
+    const Wide least = type.is_signed() ? -count / 2 : 0;
+    return std::clamp(exact, least, least + count - 1);
+}
+
 uint64_t evaluate_integer(Op op, Type type, Lanes lanes) {
     const uint64_t x = lanes[0];
     const uint64_t y = lanes.back();
@@ -73,6 +80,11 @@ uint64_t evaluate_integer(Op op, Type type, Lanes lanes) {
     case Op::Shl: return shifts_out ? 0 : x << y;
     case Op::Shr: return shifts_out ? -(a < 0) : a >> y;
     case Op::LeadingZeros: return x == 0 ? type.bits() : std::countl_zero(x << (64 - type.bits()));
+    case Op::AddSaturating: return saturate(type, a + b);
+    case Op::SubSaturating: return saturate(type, a - b);
+    case Op::MulFixed: return saturate(type, a * b >> (type.bits() - 1));
+    case Op::MulFixedRounding: return saturate(type, ((a * b >> (type.bits() - 2)) + 1) >> 1);
+    case Op::ShrRounding: return shifts_out || b == 0 ? 0 : ((a >> (y - 1)) + 1) >> 1;
     default: undefined(op, type.scalar);
     }
 }

@@ -108,7 +108,14 @@ private:
         const Scalar scalar = value.type().scalar;
         switch (value.op()) {
         case Op::Array: return {};
+        case Op::Scaled:
         case Op::Splat: return lane(value[0], 0);
+        case Op::ActiveLanes: {
+            const Lane base = lane(value[0], 0);
+            const Lane count = lane(value[1], 0);
+            if (base.is_invalid || count.is_invalid) return base.is_invalid ? base : count;
+            return {base.bits < count.bits && count.bits - base.bits > static_cast<uint64_t>(k)};
+        }
         case Op::Extract: return lane(value[0], static_cast<int>(value.payload()));
         case Op::Reduce: return fold_lanes(value);
         case Op::Ramp: {

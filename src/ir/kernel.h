@@ -69,6 +69,8 @@ enum class Tail : uint8_t {
     Masked,       // masked steps after the unmasked loop
     Folded,       // every step is masked, and there is no second loop
     Overlapping,  // the last step moves back over iterations already run, which must be harmless
+    // Already widened: the index counts elements, and the machine masks the last step itself.
+    Predicated,
 };
 
 // How a For loop is to run. Whoever sets these has shown that its iterations may be reordered.
@@ -77,6 +79,7 @@ struct Marks {
     int copies = 1;  // vectors (or scalar iterations) in flight in one step
     Tail tail = Tail::Narrowing;
     bool threaded = false;  // iterations go to threads; such a loop has no accumulators
+    bool hardware = false;  // the machine's loop counter can run it
     bool operator==(const Marks&) const = default;
 };
 

@@ -34,6 +34,13 @@ enum class Op : uint8_t {
     Shr,           // arithmetic on signed types
     LeadingZeros,  // the width, for 0
 
+    // Fixed-point arithmetic on integers: the exact result, held to the type's range.
+    AddSaturating,
+    SubSaturating,
+    MulFixed,          // signed; a * b >> (bits - 1)
+    MulFixedRounding,  // signed; (a * b + 2^(bits - 2)) >> (bits - 1)
+    ShrRounding,       // (a + 2^(b - 1)) >> b; 0 unless b is in [1, bits)
+
     Lt,  // comparisons give Bool; with a NaN only Ne is true
     Le,
     Eq,
@@ -64,7 +71,13 @@ enum class Op : uint8_t {
     Extract,  // (vector); payload: the lane
     Shuffle,  // (a, b); payload: a Context pattern, whose entries number the lanes of a then b
     Reduce,   // (vector); payload: the Op that folds the upper half onto the lower, repeatedly
+
+    // (base, count), scalar integers that are not negative: lane k is true if base + k < count.
+    ActiveLanes,
+    Scaled,  // (scalar integer) times the vector scale, which is 1 in the interpreter
 };
+
+inline constexpr size_t op_count = static_cast<size_t>(Op::Scaled) + 1;
 
 // Float functions, with the special values of C99 Annex F. Operands share the result's type,
 // except where noted.

@@ -136,6 +136,12 @@ Value reduce(Op op, Value vector) {
     return make(Op::Reduce, vector.type().scalar, {&vector, 1}, static_cast<uint64_t>(op));
 }
 
+Value active_lanes(Value base, Value count, int lanes) {
+    return make(Op::ActiveLanes, {Scalar::Bool, lanes}, std::array{base, count});
+}
+
+Value scaled(Value number) { return unary(Op::Scaled, number); }
+
 Value trip_count(Value begin, Value end, Value step) {
     // The distance between two I64 values always fits a U64.
     const Value rising = step > 0;

@@ -1,4 +1,5 @@
-// Builds pure values with the notation of arithmetic. A plain number takes the other operand's type.
+// Builds pure values with the notation of arithmetic. A plain number takes the other operand's
+// type.
 #pragma once
 
 #include <type_traits>
@@ -75,6 +76,8 @@ Value ramp(Value base, Operand stride, int lanes);
 Value extract(Value vector, int lane);
 Value shuffle(Value a, Value b, std::vector<int> lanes);
 Value reduce(Op op, Value vector);
+Value active_lanes(Value base, Value count, int lanes);
+Value scaled(Value number);
 
 // len(range(begin, end, step)) for a step that is not 0, capped at INT64_MAX.
 Value trip_count(Value begin, Value end, Value step);

@@ -134,7 +134,7 @@ private:
         std::optional<Type> stated;
         std::vector<int> lanes;
         if (op == Op::Invalid || op == Op::Cast || op == Op::Bitcast || op == Op::Array ||
-            op == Op::Splat || op == Op::Ramp) {
+            op == Op::Splat || op == Op::Ramp || op == Op::ActiveLanes) {
             list("<", ">", [&] { stated = type(); });
         } else if (op == Op::Extract || op == Op::Shuffle) {
             list("<", ">", [&] { lanes.push_back(small_integer()); });
@@ -155,10 +155,10 @@ private:
             const bool is_width = lanes.size() <= max_lanes && std::has_single_bit(lanes.size());
             if (!is_width || !std::all_of(lanes.begin(), lanes.end(), is_lane))
                 Scanner::fail(position, "no such lanes");
-            result.lanes = lanes.size();
+            result = result.with_lanes(static_cast<int>(lanes.size()));
             payload = op == Op::Extract ? lanes[0] : context_.pattern(lanes);
         }
-        if (op == Op::Reduce) result.lanes = 1;
+        if (op == Op::Reduce) result = result.scalar;
         if (const std::string fault = type_error(op, result, operands, payload); !fault.empty())
             Scanner::fail(position, fault);
         context_.position = position;
@@ -327,6 +327,8 @@ private:
                 s.zeroed = true;
             } else if (in_.accept("@threaded")) {
                 s.marks.threaded = true;
+            } else if (in_.accept("@hardware")) {
+                s.marks.hardware = true;
             } else if (in_.accept("@lanes")) {
                 list("(", ")", [&] { s.marks.lanes = small_integer(); });
             } else if (in_.accept("@copies")) {

@@ -55,6 +55,7 @@ std::string head(Value value) {
     case Op::Bitcast:
     case Op::Array:
     case Op::Splat:
+    case Op::ActiveLanes:
     case Op::Ramp: return fmt::format("{}<{}>", name, to_string(value.type()));
     case Op::Extract: return fmt::format("{}<{}>", name, value.payload());
     case Op::Reduce: return fmt::format("{}<{}>", name, name_of(static_cast<Op>(value.payload())));
@@ -194,6 +195,7 @@ private:
         if (s.no_overlap) text += " @no_overlap";
         if (s.zeroed) text += " @zeroed";
         if (s.marks.threaded) text += " @threaded";
+        if (s.marks.hardware) text += " @hardware";
         if (s.marks.lanes != 1) text += fmt::format(" @lanes({})", s.marks.lanes);
         if (s.marks.copies != 1) text += fmt::format(" @copies({})", s.marks.copies);
         if (s.marks.tail != Tail::Narrowing)

@@ -14,6 +14,6 @@ inline constexpr auto errors =
                                      "unbound_local", "memory", "raised"});
 
 inline constexpr auto tails =
-    std::to_array<std::string_view>({"narrowing", "masked", "folded", "overlapping"});
+    std::to_array<std::string_view>({"narrowing", "masked", "folded", "overlapping", "predicated"});
 
 }  // namespace lanefold::ir::spelling

@@ -19,21 +19,25 @@ Scalar integer_scalar(int bits, bool is_signed) {
 
 std::string to_string(Type type) {
     const std::string name(names[static_cast<int>(type.scalar)]);
-    return type.is_vector() ? name + "x" + std::to_string(type.lanes) : name;
+    if (!type.is_vector()) return name;
+    return name + "x" + std::to_string(type.lanes) + (type.is_scalable ? "s" : "");
 }
 
 std::optional<Type> parse_type(std::string_view text) {
     for (size_t k = 0; k < names.size(); ++k) {
         if (!text.starts_with(names[k])) continue;
-        const std::string_view rest = text.substr(names[k].size());
-        const auto scalar = static_cast<Scalar>(k);
-        if (rest.empty()) return Type(scalar);
-        unsigned lanes = 0;
+        std::string_view rest = text.substr(names[k].size());
+        Type type = static_cast<Scalar>(k);
+        if (rest.empty()) return type;
+        if (rest[0] != 'x') continue;
+        type.is_scalable = rest.ends_with('s');
+        if (type.is_scalable) rest.remove_suffix(1);
         const char* end = rest.data() + rest.size();
-        const bool is_count = rest[0] == 'x' && std::from_chars(rest.data() + 1, end, lanes).ptr == end;
-        if (is_count && lanes <= max_lanes && std::has_single_bit(lanes)) {
-            return Type(scalar, static_cast<int>(lanes));
-        }
+        const auto [stop, error] = std::from_chars(rest.data() + 1, end, type.lanes);
+        const bool is_count = stop == end && error == std::errc();
+        if (is_count && type.lanes <= max_lanes && std::has_single_bit(type.lanes) &&
+            (type.is_vector() || !type.is_scalable))
+            return type;
     }
     return std::nullopt;
 }

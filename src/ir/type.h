@@ -10,10 +10,26 @@ namespace lanefold::ir {
 
 // Sized integers wrap. Index is the affine layer's integer: a program promises that it never
 // overflows 64 bits, and `lower-index` turns it into I64.
-enum class Scalar : uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64, Index, Pointer };
+enum class Scalar : uint8_t {
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    F32,
+    F64,
+    Index,
+    Pointer
+};
 
 struct Type {
     Scalar scalar = Scalar::Bool;
+    // A scalable vector has `lanes` times the machine's vector scale, which Op::Scaled tells.
+    bool is_scalable = false;
     uint16_t lanes = 1;
 
     constexpr Type() = default;
@@ -38,14 +54,19 @@ struct Type {
     constexpr int bits() const { return is_bool() ? 1 : 8 * bytes(); }
 
     constexpr Type with_lanes(int count) const { return {scalar, count}; }
-    constexpr Type with_scalar(Scalar element) const { return {element, lanes}; }
+    constexpr Type with_scalar(Scalar element) const {
+        Type type = *this;
+        type.scalar = element;
+        return type;
+    }
+    constexpr bool is_as_wide_as(Type other) const { return with_scalar(other.scalar) == other; }
 };
 
 inline constexpr int max_lanes = 64;
 
 Scalar integer_scalar(int bits, bool is_signed);
 
-// "i32", "f64x4", "bool", "index", "ptr".
+// "i32", "f64x4", "f32x4s" (scalable), "bool", "index", "ptr".
 std::string to_string(Type type);
 std::optional<Type> parse_type(std::string_view text);
 

@@ -28,7 +28,7 @@ bool is_call(Function function, Type type, std::span<const Value> operands) {
     const Type last = operands.back().type();
     if (function == Function::PowInt) {
         return (type.is_float() || type.is_integer()) && last.is_integer() &&
-               last.lanes == type.lanes;
+               last.is_as_wide_as(type);
     }
     return type.is_float() &&
            last == (function == Function::Ldexp ? type.with_scalar(Scalar::I64) : type);
@@ -59,7 +59,12 @@ bool is_well_typed(Op op, Type type, std::span<const Value> operands, uint64_t p
     case Op::Mod:
     case Op::MulHigh:
     case Op::Shl:
-    case Op::Shr: return takes(2) && type.is_integer();
+    case Op::Shr:
+    case Op::AddSaturating:
+    case Op::SubSaturating:
+    case Op::ShrRounding: return takes(2) && type.is_integer();
+    case Op::MulFixed:
+    case Op::MulFixedRounding: return takes(2) && type.is_signed();
     case Op::LeadingZeros: return takes(1) && type.is_integer();
     case Op::And:
     case Op::Or:
@@ -72,16 +77,16 @@ bool is_well_typed(Op op, Type type, std::span<const Value> operands, uint64_t p
         return count == 2 && all_of_type(operands, first) &&
                type == first.with_scalar(Scalar::Bool);
     case Op::Select:
-        return count == 3 && first.is_bool() && (first.lanes == 1 || first.lanes == type.lanes) &&
+        return count == 3 && first.is_bool() && (first.lanes == 1 || first.is_as_wide_as(type)) &&
                all_of_type(operands.subspan(1), type);
     case Op::Cast:
         if (first.is_pointer() != type.is_pointer()) {
             const Type number = type.is_pointer() ? first : type;
             if (!number.is_integer() || number.bits() != 64) return false;
         }
-        return count == 1 && first.lanes == type.lanes;
+        return count == 1 && first.is_as_wide_as(type);
     case Op::Bitcast:
-        return count == 1 && first.lanes == type.lanes && first.bits() == type.bits() &&
+        return count == 1 && first.is_as_wide_as(type) && first.bits() == type.bits() &&
                is_number && !first.is_pointer();
     case Op::Sqrt:
     case Op::Floor:
@@ -104,11 +109,16 @@ bool is_well_typed(Op op, Type type, std::span<const Value> operands, uint64_t p
         return count == 1 && first.is_vector() && type == first.scalar && payload < first.lanes;
     case Op::Shuffle:
         return count == 2 && all_of_type(operands, first) && first.is_vector() &&
-               type.is_vector() && type.scalar == first.scalar;
+               type.is_vector() && type.scalar == first.scalar && !first.is_scalable;
+    case Op::ActiveLanes:
+        return count == 2 && type.is_vector() && type.is_bool() && first.is_integer() &&
+               !first.is_vector() && all_of_type(operands, first);
+    case Op::Scaled: return takes(1) && type.is_integer() && !type.is_vector();
     case Op::Reduce: {
         const auto by = static_cast<Op>(payload);
         const bool is_arithmetic = by == Op::Add || by == Op::Mul || by == Op::Min || by == Op::Max;
         const bool is_bitwise = by == Op::And || by == Op::Or || by == Op::Xor;
+        if (first.is_scalable && first.is_float() && by != Op::Add) return false;
         return count == 1 && first.is_vector() && type == first.scalar &&
                (is_arithmetic ? is_number : is_bitwise && is_bits);
     }
@@ -176,7 +186,7 @@ private:
                 "an access needs one subscript for each axis");
         const Type type = access.stored().type();
         const auto fits = [&](Value value) {
-            return value.type().lanes == 1 || value.type().lanes == type.lanes;
+            return value.type().lanes == 1 || value.type().is_as_wide_as(type);
         };
         require(type.scalar == access.array().type().scalar,
                 "an access has another type than its array");

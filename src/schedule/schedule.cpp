@@ -20,7 +20,7 @@ Values schedule_nest(const Statement& root, analysis::Facts& facts, Builder& bui
 
 Tail vector_tail(const Nest& nest, const Tile& tile, const target::Machine& machine) {
     if (exits_early(*nest[tile.vector_loop].statement)) return Tail::Narrowing;
-    if (machine.folds_tails) return Tail::Folded;
+    if (machine.folds_tails()) return Tail::Folded;
     // Without mask registers, one masked store costs more than a few short iterations.
     const Loop& own = nest[tile.vector_loop];
     const bool is_short_store = own.children.empty() &&

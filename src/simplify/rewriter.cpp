@@ -12,7 +12,7 @@ namespace {
 using ir::Op;
 using ir::Value;
 
-constexpr size_t op_count = static_cast<size_t>(Op::Reduce) + 1;
+using ir::op_count;
 constexpr size_t max_refresh_depth = 8;
 constexpr int max_refreshes_per_assumption = 24;
 constexpr size_t max_nested_rewrites = 64;

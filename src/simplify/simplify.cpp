@@ -89,7 +89,7 @@ bool Simplifier::admits(Step step, const Statement& statement) {
 }
 
 bool Simplifier::masks_are_cheap() const {
-    return settings_.machine.has_mask_registers || settings_.machine.folds_tails;
+    return settings_.machine.has_mask_registers || settings_.machine.folds_tails();
 }
 
 bool Simplifier::may_be_invalid(const Statement& statement) {
@@ -190,7 +190,7 @@ void simplify_traced(ir::Kernel& kernel, const target::Settings& settings, Trace
     const ir::Position outer = kernel.context->position;
     remove_dead_code(kernel, trace);
     const bool masks_are_cheap =
-        settings.machine.has_mask_registers || settings.machine.folds_tails;
+        settings.machine.has_mask_registers || settings.machine.folds_tails();
     ir::Values before = outline(kernel.body);
     for (int sweep = 0; sweep < max_sweeps; ++sweep) {
         Simplifier(kernel, settings, trace, analysis::Facts::Effort::Thorough).sweep();

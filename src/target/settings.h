@@ -8,6 +8,14 @@ namespace lanefold::target {
 
 enum class MathMode : uint8_t { Accurate, Reproducible, Fast };
 
+// How a machine masks the last step of a loop at no cost.
+enum class Predication : uint8_t {
+    None,
+    ElementCount,  // Helium: a hardware loop counts elements
+    WhileLower,    // SVE: each step compares its index with the count
+    VectorLength,  // RISC-V V: each step asks for a vector length
+};
+
 // The defaults describe x86-64-v3.
 struct Machine {
     std::string name = "x86-64-v3";
@@ -23,8 +31,18 @@ struct Machine {
     bool has_mask_registers = false;
     bool has_fast_gather = false;
     bool has_int64_vector_multiply = false;  // and conversions between I64 and floats
-    bool folds_tails = false;                // masking a whole loop is free
+    bool has_rounding = true;                // floor, ceil, trunc and rint
+    bool has_fixed_point = false;            // saturating sums and products, and rounding shifts
+    Predication predication = Predication::None;
+    bool has_hardware_loops = false;
+    // Wider integers, and floats, are worked on one at a time. Without vectors it is 0.
+    int widest_lane_bytes = 8;
+    // One instruction multiplies lanes and adds them into a scalar, and any takes a scalar operand.
+    bool has_scalar_operands = false;
+    bool flushes_vector_subnormals = false;
+    int pointer_bytes = 8;
 
+    int issue_width = 5;
     int arithmetic_ports = 2;  // vector multiplies or FMAs started in a cycle
     int load_ports = 2;
     int fma_latency = 4;
@@ -32,7 +50,11 @@ struct Machine {
     int cache_line_bytes = 64;
     int64_t l1_bytes = 32 << 10;
     int64_t l2_bytes = 512 << 10;
+    bool has_caches = true;
     bool has_threads = true;
+
+    bool folds_tails() const { return predication != Predication::None; }
+    bool is_scalable() const { return predication >= Predication::WhileLower; }
 };
 
 const Machine& host_machine();

@@ -27,7 +27,8 @@ struct Member {
 
 std::optional<Member> member_at(const Block& block, size_t place) {
     const Statement& access = block.statements[place];
-    if (!access.is_access() || !access.stored().type().is_vector() || !access.gate().is_true())
+    if (!access.is_access() || !access.stored().type().is_vector() ||
+        access.stored().type().is_scalable || !access.gate().is_true())
         return std::nullopt;
     Member member{place};
     for (size_t axis = 0; axis < rank_of(access.array()); ++axis) {

@@ -2,17 +2,13 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 
+#include "target/llvm/codegen.h"
 #include "target/llvm/routines.h"
-#include "target/settings.h"
 
 namespace lanefold::target {
-
-// A fork waits for it, so that a child never inherits LLVM in mid-change.
-std::mutex& compiler_mutex();
 
 struct Compilation {
     Routine routine;
@@ -21,8 +17,7 @@ struct Compilation {
     const Machine& machine;
 };
 
-std::string llvm_text(const Compilation& compilation);
-std::string assembly_text(const Compilation& compilation);
+Code host_code(const Compilation& compilation);
 
 struct Symbol {
     std::string_view name;
@@ -33,7 +28,7 @@ struct Symbol {
 class LoadedCode {
 public:
     // `services` are the functions that the code may call; they are the same in every call.
-    LoadedCode(const Compilation& compilation, std::span<const Symbol> services);
+    LoadedCode(std::string_view object, const std::string& name, std::span<const Symbol> services);
     ~LoadedCode();
 
     void* address() const;

@@ -18,7 +18,13 @@ llvm::Type* ValueEmitter::type(ir::Type type) const {
     llvm::Type* element = b.getIntNTy(type.bits());
     if (type.is_float()) element = type.bits() == 32 ? b.getFloatTy() : b.getDoubleTy();
     if (type.is_pointer()) element = b.getPtrTy();
-    return type.is_vector() ? llvm::FixedVectorType::get(element, type.lanes) : element;
+    return type.is_vector() ? llvm::VectorType::get(element, element_count(type)) : element;
+}
+
+llvm::ElementCount ValueEmitter::element_count(ir::Type type) const {
+    return type.is_scalable && machine.is_scalable()
+               ? llvm::ElementCount::getScalable(type.lanes / least_vscale())
+               : llvm::ElementCount::getFixed(type.lanes);
 }
 
 llvm::Type* ValueEmitter::memory_type(ir::Type of) const {
@@ -37,7 +43,7 @@ llvm::Value* ValueEmitter::stack_memory(int64_t bytes) const {
     llvm::BasicBlock& entry = b.GetInsertBlock()->getParent()->getEntryBlock();
     llvm::AllocaInst* memory = llvm::IRBuilder<>(&entry, entry.begin())
                                    .CreateAlloca(llvm::ArrayType::get(b.getInt8Ty(), bytes));
-    memory->setAlignment(llvm::Align(64));
+    memory->setAlignment(llvm::Align(machine.has_caches ? 64 : 8));
     return memory;
 }
 
@@ -91,7 +97,7 @@ llvm::Value* ValueEmitter::held(ir::Value value) {
     if (!value.is(Op::Literal))
         throw std::logic_error("the emitter met a value before its definition");
     llvm::Type* bits_type = b.getIntNTy(of.bits());
-    if (of.is_vector()) bits_type = llvm::FixedVectorType::get(bits_type, of.lanes);
+    if (of.is_vector()) bits_type = llvm::VectorType::get(bits_type, element_count(of));
     llvm::Value* bits =
         ConstantInt::get(bits_type, llvm::APInt(64, value.payload()).trunc(of.bits()));
     return b.CreateSExt(b.CreateBitOrPointerCast(bits, type(of)), held_type(of));
@@ -224,10 +230,24 @@ llvm::Value* ValueEmitter::binary(Op op, ir::Type of, llvm::Value* x, llvm::Valu
 }
 
 llvm::Value* ValueEmitter::fold_lanes(Op op, ir::Type of, llvm::Value* x) const {
-    if (of.is_bool())
-        return op == Op::Or    ? b.CreateOrReduce(x)
-               : op == Op::And ? b.CreateAndReduce(x)
-                               : b.CreateXorReduce(x);
+    // Integers come out the same in any order.
+    if (!of.is_float()) {
+        switch (op) {
+        case Op::Add: return b.CreateAddReduce(x);
+        case Op::Mul: return b.CreateMulReduce(x);
+        case Op::Min: return b.CreateIntMinReduce(x, of.is_signed());
+        case Op::Max: return b.CreateIntMaxReduce(x, of.is_signed());
+        case Op::And: return b.CreateAndReduce(x);
+        case Op::Or: return b.CreateOrReduce(x);
+        default: return b.CreateXorReduce(x);
+        }
+    }
+    if (element_count(of).isScalable()) {
+        llvm::CallInst* sum =
+            b.CreateFAddReduce(llvm::ConstantFP::getNegativeZero(type(of.scalar)), x);
+        sum->setHasAllowReassoc(true);
+        return sum;
+    }
     for (int half = of.lanes / 2; half > 0; half /= 2) {
         const auto lanes_from = [&](int first) {
             std::vector<int> lanes(half);
@@ -259,6 +279,11 @@ llvm::Value* ValueEmitter::operation(ir::Value value) {
         return of.is_signed() ? b.CreateBinaryIntrinsic(Intrinsic::abs, x, b.getFalse()) : x;
     case Op::Not: return b.CreateNot(x);
     case Op::LeadingZeros: return b.CreateBinaryIntrinsic(Intrinsic::ctlz, x, b.getFalse());
+    case Op::AddSaturating:
+    case Op::SubSaturating:
+    case Op::MulFixed:
+    case Op::MulFixedRounding:
+    case Op::ShrRounding: return fixed_point(value, x, y);
     case Op::Select: return select(x, y, (*this)[value[2]]);
     case Op::Cast: return convert(of, from, x);
     case Op::Bitcast: return b.CreateBitCast(x, type(of));
@@ -270,15 +295,17 @@ llvm::Value* ValueEmitter::operation(ir::Value value) {
     case Op::Fma: return b.CreateIntrinsic(Intrinsic::fma, {type(of)}, {x, y, (*this)[value[2]]});
     case Op::Call: throw std::logic_error("the emitter needs lower-math to have run");
     case Op::Offset: return b.CreatePtrAdd(x, y);
-    case Op::Splat: return b.CreateVectorSplat(of.lanes, x);
+    case Op::Splat: return b.CreateVectorSplat(element_count(of), x);
     case Op::Ramp: {
         llvm::Value* steps =
-            b.CreateMul(b.CreateStepVector(type(of)), b.CreateVectorSplat(of.lanes, y));
-        return b.CreateAdd(b.CreateVectorSplat(of.lanes, x), steps);
+            b.CreateMul(b.CreateStepVector(type(of)), b.CreateVectorSplat(element_count(of), y));
+        return b.CreateAdd(b.CreateVectorSplat(element_count(of), x), steps);
     }
     case Op::Extract: return b.CreateExtractElement(x, value.payload());
     case Op::Shuffle: return b.CreateShuffleVector(x, y, value.context().pattern_lanes(value));
     case Op::Reduce: return fold_lanes(static_cast<Op>(value.payload()), from, x);
+    case Op::ActiveLanes: return active_lanes(of, x, y);
+    case Op::Scaled: return scaled(x);
     default: return binary(value.op(), from, x, y);
     }
 }

@@ -14,6 +14,7 @@ public:
         : b(builder), machine(description) {}
 
     llvm::Type* type(ir::Type type) const;
+    llvm::ElementCount element_count(ir::Type type) const;
     // A literal, or a value that was bound or computed.
     llvm::Value* operator[](ir::Value value);
     void bind(ir::Value variable, llvm::Value* value) {
@@ -38,8 +39,19 @@ public:
     // One that LLVM will not turn into a branch.
     llvm::Value* select(llvm::Value* condition, llvm::Value* x, llvm::Value* y) const;
 
+    llvm::Value* intrinsic(const std::string& name, llvm::Type* result,
+                           llvm::ArrayRef<llvm::Value*> arguments) const;
+    llvm::Value* active_lanes(ir::Type type, llvm::Value* base, llvm::Value* count) const;
+    llvm::Value* first_lanes(ir::Type type, llvm::Value* count) const;
+    llvm::Value* helium_mask(ir::Type type, llvm::Value* count) const;
+
     llvm::IRBuilder<>& b;
     const Machine& machine;
+    // C aligns each element to its size, and NumPy need not.
+    bool has_aligned_elements = false;
+    // Inside a loop that sets the vector length: its mask, and that length.
+    ir::Value length_mask;
+    llvm::Value* vector_length = nullptr;
 
 private:
     llvm::Value* operation(ir::Value value);
@@ -50,6 +62,12 @@ private:
     llvm::Value* convert_directly(ir::Type to, ir::Type from, llvm::Value* x) const;
     llvm::Value* floor_quotient(ir::Value division, llvm::Value* x, llvm::Value* y) const;
     llvm::Value* fold_lanes(ir::Op op, ir::Type type, llvm::Value* x) const;
+
+    llvm::Value* fixed_point(ir::Value value, llvm::Value* x, llvm::Value* y) const;
+    llvm::Value* native_fixed_point(ir::Value value, llvm::Value* x, llvm::Value* y) const;
+    llvm::Value* scaled(llvm::Value* number) const;
+    // LLVM's vscale counts 128 bits on SVE, and 64 on RISC-V, whose registers have at least 128.
+    int least_vscale() const { return machine.predication == Predication::VectorLength ? 2 : 1; }
 
     ir::ValueMap<llvm::Value*> known_;
     llvm::Value* spare_ = nullptr;

@@ -1,0 +1,157 @@
+#include "target/cpu_targets.h"
+
+#include <unistd.h>
+
+#include <vector>
+
+namespace lanefold::target {
+namespace {
+
+Machine x86_64_v3() { return {}; }
+
+Machine x86_64_v2() {
+    return {.name = "x86-64-v2", .vector_bytes = 16, .has_fma = false, .masked_access_bytes = 0};
+}
+
+Machine x86_64_v4() {
+    return {.name = "x86-64-v4",
+            .vector_bytes = 64,
+            .vector_registers = 32,
+            .masked_access_bytes = 1,
+            .has_mask_registers = true,
+            .has_fast_gather = true,
+            .has_int64_vector_multiply = true};
+}
+
+Machine neon() {
+    return {.name = "neon",
+            .vector_bytes = 16,
+            .vector_registers = 32,
+            .masked_access_bytes = 0,
+            .has_fixed_point = true};
+}
+
+// The sizes of a scalable machine are its least.
+Machine sve() {
+    Machine machine = neon();
+    machine.name = "sve";
+    machine.masked_access_bytes = 1;
+    machine.has_mask_registers = machine.has_fast_gather = true;
+    machine.has_int64_vector_multiply = true;
+    machine.predication = Predication::WhileLower;
+    return machine;
+}
+
+// Registers go in pairs, which halves the upkeep of a loop.
+Machine rvv() {
+    Machine machine = sve();
+    machine.name = "rvv";
+    machine.vector_bytes = 32;
+    machine.vector_registers = 15;  // the first pair holds the mask
+    machine.predication = Predication::VectorLength;
+    return machine;
+}
+
+// Its one fused instruction is for float32, and a fused float64 would be a call into libm.
+Machine cortex_m4() {
+    return {.name = "cortex-m4",
+            .vector_bytes = 4,
+            .has_fma = false,
+            .has_float64 = false,
+            .masked_access_bytes = 0,
+            .has_mask_registers = true,
+            .has_rounding = false,
+            .widest_lane_bytes = 0,
+            .pointer_bytes = 4,
+            .issue_width = 1,
+            .arithmetic_ports = 1,
+            .load_ports = 1,
+            .fma_latency = 1,
+            .has_caches = false};
+}
+
+Machine helium(std::string name) {
+    return {.name = std::move(name),
+            .vector_bytes = 16,
+            .vector_registers = 8,
+            .masked_access_bytes = 1,
+            .has_mask_registers = true,
+            .has_fast_gather = true,
+            .has_fixed_point = true,
+            .predication = Predication::ElementCount,
+            .has_hardware_loops = true,
+            .widest_lane_bytes = 4,
+            .has_scalar_operands = true,
+            .flushes_vector_subnormals = true,
+            .pointer_bytes = 4,
+            .issue_width = 1,
+            .arithmetic_ports = 1,
+            .load_ports = 1,
+            .fma_latency = 1,
+            .has_caches = false};
+}
+
+Machine host_instruction_set() {
+#if defined(__x86_64__)
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return x86_64_v2();
+    const bool has_avx512 = __builtin_cpu_supports("avx512vl") &&
+                            __builtin_cpu_supports("avx512bw") &&
+                            __builtin_cpu_supports("avx512dq");
+    Machine machine = has_avx512 ? x86_64_v4() : x86_64_v3();
+    machine.has_fast_gather = __builtin_cpu_is("intel");
+    return machine;
+#else
+    return neon();
+#endif
+}
+
+Machine describe_host() {
+    Machine machine = host_instruction_set();
+    if (const long bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes > 0) machine.l1_bytes = bytes;
+    if (const long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) machine.l2_bytes = bytes;
+    return machine;
+}
+
+std::vector<CpuTarget> list_targets() {
+    const std::string x86 = "x86_64-unknown-linux-gnu";
+    const std::string arm = "aarch64-unknown-linux-gnu";
+    // With fewer than four parts, LLVM silently passes floats in the integer registers.
+    const std::string helium_triple = "thumbv8.1m.main-unknown-none-eabihf";
+    Machine host = host_machine();
+    host.name = "cpu";
+    return {
+        {host, {}, "this machine, " + host_machine().name},
+        {x86_64_v2(), {x86, "x86-64-v2"}, "x86-64 with SSE4.2"},
+        {x86_64_v3(), {x86, "x86-64-v3"}, "x86-64 with AVX2 and FMA"},
+        {x86_64_v4(), {x86, "x86-64-v4"}, "x86-64 with AVX-512"},
+        {neon(), {arm, "generic", "+neon"}, "64-bit Arm with NEON"},
+        {sve(), {arm, "generic", "+sve"}, "64-bit Arm with SVE, at any vector length"},
+        {rvv(),
+         {"riscv64-unknown-linux-gnu", "generic-rv64", "+m,+a,+f,+d,+c,+v", "lp64d"},
+         "RV64GCV, at any vector length"},
+        {cortex_m4(), {"thumbv7em-unknown-none-eabihf", "cortex-m4"}, "Cortex-M4 with an FPU"},
+        {helium("cortex-m55"), {helium_triple, "cortex-m55"}, "Cortex-M55 with Helium"},
+        {helium("cortex-m85"), {helium_triple, "cortex-m85"}, "Cortex-M85 with Helium"},
+    };
+}
+
+}  // namespace
+
+const Machine& host_machine() {
+    static const Machine machine = describe_host();
+    return machine;
+}
+
+std::span<const CpuTarget> cpu_targets() {
+    static const std::vector<CpuTarget> targets = list_targets();
+    return targets;
+}
+
+const CpuTarget* find_cpu_target(std::string_view name) {
+    for (const CpuTarget& target : cpu_targets()) {
+        if (target.machine.name == name) return &target;
+    }
+    return nullptr;
+}
+
+}  // namespace lanefold::target

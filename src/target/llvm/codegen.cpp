@@ -1,0 +1,165 @@
+#include "target/llvm/codegen.h"
+
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Object/ObjectFile.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/CommandLine.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/TargetParser/SubtargetFeature.h>
+#include <pthread.h>
+
+#include <map>
+
+#include "target/llvm/errors.h"
+
+namespace lanefold::target {
+namespace {
+
+// Loops arrive scheduled and vectorized, so LLVM only tidies up before it selects instructions.
+constexpr const char* llvm_passes =
+    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm))";
+
+void register_targets() {
+#define LANEFOLD_REGISTER(NAME)         \
+    LLVMInitialize##NAME##TargetInfo(); \
+    LLVMInitialize##NAME##Target();     \
+    LLVMInitialize##NAME##TargetMC();   \
+    LLVMInitialize##NAME##AsmPrinter()
+    LANEFOLD_REGISTER(X86);
+    LANEFOLD_REGISTER(AArch64);
+    LANEFOLD_REGISTER(ARM);
+    LANEFOLD_REGISTER(RISCV);
+    LANEFOLD_REGISTER(NVPTX);
+#undef LANEFOLD_REGISTER
+}
+
+Processor host_processor() {
+    llvm::SubtargetFeatures features;
+    for (const auto& feature : llvm::sys::getHostCPUFeatures())
+        features.AddFeature(feature.first(), feature.second);
+    return {llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(), features.getString()};
+}
+
+llvm::TargetMachine* new_compiler(const Processor& processor) {
+    const llvm::Triple triple(processor.triple);
+    std::string fault;
+    const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, fault);
+    if (target == nullptr) throw std::runtime_error("LLVM: " + fault);
+    llvm::TargetOptions options;
+    options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+    options.MCOptions.ABIName = processor.abi;
+    return target->createTargetMachine(triple, processor.cpu, processor.features, options,
+                                       triple.isOSLinux() ? llvm::Reloc::PIC_ : llvm::Reloc::Static,
+                                       llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default);
+}
+
+// LLVM's objects are never destroyed, since kernels may outlive static destructors.
+llvm::TargetMachine& compiler_for(const Processor& processor) {
+    static auto& compilers = *(register_targets(), new std::map<std::string, llvm::TargetMachine*>);
+    llvm::TargetMachine*& compiler =
+        compilers[processor.triple + " " + processor.cpu + " " + processor.features];
+    if (compiler == nullptr)
+        compiler = new_compiler(processor.triple.empty() ? host_processor() : processor);
+    return *compiler;
+}
+
+// This copy of LLVM is private, so its options reach no other user of LLVM in the process.
+void set_option(const char* name, bool value) {
+    llvm::cl::Option& option = *llvm::cl::getRegisteredOptions().lookup(name);
+    option.reset();
+    option.addOccurrence(0, name, value ? "true" : "false");
+}
+
+// Addresses and the order of instructions are ours (vectorize::flatten, order.h). LLVM's own
+// choices spill in register tiles, and take a third of its time. But only x86 adds a scaled index
+// to any address for free; elsewhere pointers must step.
+void set_options(const llvm::Triple& triple) {
+    set_option("enable-misched", false);
+    set_option("enable-post-misched", false);
+    set_option("disable-lsr", triple.isX86());
+}
+
+}  // namespace
+
+std::mutex& compiler_mutex() {
+    static std::mutex mutex;
+    return mutex;
+}
+
+[[maybe_unused]] static const int fork_handler =
+    pthread_atfork([] { compiler_mutex().lock(); }, [] { compiler_mutex().unlock(); },
+                   [] { compiler_mutex().unlock(); });
+
+struct Code::State {
+    llvm::TargetMachine& compiler;
+    llvm::LLVMContext context;
+    llvm::Module module{"kernel", context};
+
+    void optimize() {
+        llvm::LoopAnalysisManager loops;
+        llvm::FunctionAnalysisManager functions;
+        llvm::CGSCCAnalysisManager call_graphs;
+        llvm::ModuleAnalysisManager modules;
+        llvm::PassBuilder builder(&compiler);
+        builder.registerModuleAnalyses(modules);
+        builder.registerCGSCCAnalyses(call_graphs);
+        builder.registerFunctionAnalyses(functions);
+        builder.registerLoopAnalyses(loops);
+        builder.crossRegisterProxies(loops, functions, call_graphs, modules);
+        llvm::ModulePassManager passes;
+        check(builder.parsePassPipeline(passes, llvm_passes));
+        passes.run(module, modules);
+    }
+
+    std::string generate(llvm::CodeGenFileType kind) {
+        set_options(compiler.getTargetTriple());
+        llvm::SmallString<0> bytes;
+        {
+            llvm::raw_svector_ostream stream(bytes);
+            llvm::legacy::PassManager passes;
+            compiler.addPassesToEmitFile(passes, stream, nullptr, kind);
+            passes.run(module);
+        }
+        return std::string(bytes);
+    }
+};
+
+Code::Code(const Processor& processor, const std::function<void(llvm::Module&)>& fill)
+    : state_(new State{compiler_for(processor)}) {
+    llvm::Module& module = state_->module;
+    module.setTargetTriple(state_->compiler.getTargetTriple());
+    module.setDataLayout(state_->compiler.createDataLayout());
+    fill(module);
+    std::string faults;
+    llvm::raw_string_ostream stream(faults);
+    if (llvm::verifyModule(module, &stream))
+        throw std::logic_error("internal error in the emitter: " + faults);
+    state_->optimize();
+}
+
+Code::~Code() = default;
+
+std::string Code::llvm_text() const {
+    std::string text;
+    llvm::raw_string_ostream(text) << state_->module;
+    return text;
+}
+
+std::string Code::assembly() && { return state_->generate(llvm::CodeGenFileType::AssemblyFile); }
+std::string Code::object() && { return state_->generate(llvm::CodeGenFileType::ObjectFile); }
+
+std::vector<std::string> undefined_symbols(const std::string& object) {
+    const auto file = checked(llvm::object::ObjectFile::createObjectFile({object, "kernel"}));
+    std::vector<std::string> names;
+    for (const llvm::object::SymbolRef& symbol : file->symbols()) {
+        if ((checked(symbol.getFlags()) & llvm::object::SymbolRef::SF_Undefined) != 0)
+            names.push_back(checked(symbol.getName()).str());
+    }
+    return names;
+}
+
+}  // namespace lanefold::target

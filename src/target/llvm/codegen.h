@@ -1,0 +1,40 @@
+// Turns an LLVM module into machine code, for any processor. Callers hold compiler_mutex().
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "target/cpu_targets.h"
+
+namespace llvm {
+class Module;
+}
+
+namespace lanefold::target {
+
+// A fork waits for it, so that a child never inherits LLVM in mid-change.
+std::mutex& compiler_mutex();
+
+class Code {
+public:
+    // `fill` gets an empty module that has the processor's triple and data layout.
+    Code(const Processor& processor, const std::function<void(llvm::Module&)>& fill);
+    ~Code();
+
+    std::string llvm_text() const;
+    // LLVM changes the module as it generates code, so each of these uses it up.
+    std::string assembly() &&;
+    std::string object() &&;
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+// The symbols that an object file needs from elsewhere.
+std::vector<std::string> undefined_symbols(const std::string& object);
+
+}  // namespace lanefold::target

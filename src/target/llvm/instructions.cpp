@@ -1,0 +1,96 @@
+// Operations that some machines have an instruction for: fixed-point arithmetic and lane masks.
+#include <llvm/IR/Module.h>
+
+#include "target/llvm/values.h"
+
+namespace lanefold::target {
+
+using ir::Op;
+using ir::Scalar;
+using llvm::ConstantInt;
+namespace Intrinsic = llvm::Intrinsic;
+
+llvm::Value* ValueEmitter::intrinsic(const std::string& name, llvm::Type* result,
+                                     llvm::ArrayRef<llvm::Value*> arguments) const {
+    return b.CreateIntrinsic(result, Intrinsic::lookupIntrinsicID(name), arguments);
+}
+
+llvm::Value* ValueEmitter::native_fixed_point(ir::Value value, llvm::Value* x,
+                                              llvm::Value* y) const {
+    const ir::Type of = value.type();
+    const llvm::Triple& triple = b.GetInsertBlock()->getModule()->getTargetTriple();
+    if (!machine.has_fixed_point || of.lanes * of.bytes() != 16 || of.is_scalable ||
+        of.bits() == 64)
+        return nullptr;
+    if (value.is(Op::ShrRounding)) {
+        const int64_t count = value[1].as_integer().value_or(0);
+        if (count < 1 || count >= of.bits()) return nullptr;
+        if (triple.isThumb())
+            return intrinsic("llvm.arm.mve.vrshr.imm", type(of),
+                             {x, b.getInt32(count), b.getInt32(of.is_unsigned() ? 1 : 0)});
+        if (!triple.isAArch64()) return nullptr;
+        return intrinsic(of.is_signed() ? "llvm.aarch64.neon.srshl" : "llvm.aarch64.neon.urshl",
+                         type(of), {x, b.CreateNeg(y)});
+    }
+    const std::string name = value.is(Op::MulFixed) ? "qdmulh" : "qrdmulh";
+    if (triple.isThumb()) return intrinsic("llvm.arm.mve.v" + name, type(of), {x, y});
+    if (!triple.isAArch64() || of.bits() == 8) return nullptr;
+    return intrinsic("llvm.aarch64.neon.s" + name, type(of), {x, y});
+}
+
+llvm::Value* ValueEmitter::fixed_point(ir::Value value, llvm::Value* x, llvm::Value* y) const {
+    const ir::Type of = value.type();
+    if (value.is(Op::AddSaturating))
+        return b.CreateBinaryIntrinsic(of.is_signed() ? Intrinsic::sadd_sat : Intrinsic::uadd_sat,
+                                       x, y);
+    if (value.is(Op::SubSaturating))
+        return b.CreateBinaryIntrinsic(of.is_signed() ? Intrinsic::ssub_sat : Intrinsic::usub_sat,
+                                       x, y);
+    if (llvm::Value* native = native_fixed_point(value, x, y)) return native;
+
+    const auto number = [&](int64_t n) { return ConstantInt::get(x->getType(), n); };
+    if (value.is(Op::ShrRounding)) {
+        llvm::Value* fewer = b.CreateSub(y, number(1));
+        llvm::Value* twice = binary(Op::Shr, of, x, fewer);
+        llvm::Value* rounded = b.CreateSub(twice, binary(Op::Shr, of, twice, number(1)));
+        return b.CreateSelect(b.CreateICmpULT(fewer, number(of.bits() - 1)), rounded, number(0));
+    }
+    llvm::Type* wide = x->getType()->getExtendedType();
+    const int64_t half = value.is(Op::MulFixedRounding) ? int64_t{1} << (of.bits() - 2) : 0;
+    llvm::Value* product = b.CreateAdd(b.CreateMul(b.CreateSExt(x, wide), b.CreateSExt(y, wide)),
+                                       ConstantInt::get(wide, half));
+    llvm::Value* held =
+        b.CreateBinaryIntrinsic(Intrinsic::smin, b.CreateAShr(product, of.bits() - 1),
+                                ConstantInt::get(wide, INT64_MAX >> (64 - of.bits())));
+    return b.CreateTrunc(held, x->getType());
+}
+
+llvm::Value* ValueEmitter::scaled(llvm::Value* number) const {
+    if (!machine.is_scalable()) return number;
+    llvm::Value* scale = b.CreateVScale(number->getType());
+    return b.CreateMul(
+        number, b.CreateExactUDiv(scale, ConstantInt::get(number->getType(), least_vscale())));
+}
+
+llvm::Value* ValueEmitter::first_lanes(ir::Type of, llvm::Value* count) const {
+    const ir::Type counter = of.with_scalar(ir::integer_scalar(
+        of.is_scalable ? 32 : std::clamp(8 * machine.vector_bytes / of.lanes, 8, 64), false));
+    llvm::Value* lanes = b.CreateElementCount(count->getType(), element_count(of));
+    llvm::Value* few = b.CreateIntCast(b.CreateBinaryIntrinsic(Intrinsic::umin, count, lanes),
+                                       type(counter.scalar), false);
+    return b.CreateICmpULT(b.CreateStepVector(type(counter)),
+                           b.CreateVectorSplat(element_count(of), few));
+}
+
+llvm::Value* ValueEmitter::helium_mask(ir::Type of, llvm::Value* count) const {
+    return intrinsic("llvm.arm.mve.vctp" + std::to_string(128 / of.lanes), type(of), {count});
+}
+
+llvm::Value* ValueEmitter::active_lanes(ir::Type of, llvm::Value* base, llvm::Value* count) const {
+    if (machine.predication == Predication::WhileLower)
+        return intrinsic("llvm.get.active.lane.mask", type(of), {base, count});
+    // Never vctp, from which LLVM might make a loop that it may not: see target/predication.h.
+    return first_lanes(of, b.CreateBinaryIntrinsic(Intrinsic::usub_sat, count, base));
+}
+
+}  // namespace lanefold::target
