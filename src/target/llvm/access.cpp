@@ -1,5 +1,5 @@
 // Loads and stores: flattens subscripts, and picks the cheapest form for the lanes' addresses.
-// Nothing is assumed of alignment, since NumPy arrays need have none.
+
 #include <numeric>
 #include <optional>
 
@@ -20,7 +20,8 @@ public:
           values_(values),
           statement_(statement),
           type_(statement.stored().type()),
-          is_load_(statement.is(ir::Kind::Load)) {}
+          is_load_(statement.is(ir::Kind::Load)),
+          alignment_(values.has_aligned_elements ? type_.bytes() : 1) {}
 
     void emit() {
         const ir::Value gate = statement_.gate();
@@ -89,23 +90,41 @@ private:
         const int narrowest = values_.machine.masked_access_bytes;
         const bool can_mask = mask_ == nullptr || (narrowest != 0 && type_.bytes() >= narrowest);
         if (can_mask && stride == 1) return whole(first_, content_, mask_);
+        // In a predicated loop, data may not move between lanes.
+        if (type_.is_scalable || (values_.machine.folds_tails() && mask_ != nullptr))
+            return gather_or_scatter();
         if (can_mask && stride == -1) return reversed();
         if (is_load_ && mask_ == nullptr && stride > 1 && stride <= longest_shuffled_stride)
             return every(stride);
-        if (is_load_ && values_.machine.has_fast_gather && type_.bytes() >= 4 &&
-            !scattered_.empty())
-            return gather();
+        if (values_.machine.folds_tails() || (is_load_ && values_.machine.has_fast_gather &&
+                                              type_.bytes() >= 4 && !scattered_.empty()))
+            return gather_or_scatter();
         return lane_by_lane();
     }
 
     llvm::Value* whole(llvm::Value* address, llvm::Value* content, llvm::Value* mask) {
-        const llvm::Align any(1);
         if (mask == nullptr) {
-            if (is_load_) return b.CreateAlignedLoad(content->getType(), address, any);
-            return b.CreateAlignedStore(content, address, any);
+            if (is_load_) return b.CreateAlignedLoad(content->getType(), address, alignment_);
+            return b.CreateAlignedStore(content, address, alignment_);
         }
-        if (is_load_) return b.CreateMaskedLoad(content->getType(), address, any, mask, content);
-        return b.CreateMaskedStore(content, address, any, mask);
+        if (has_vector_length()) return up_to_length("llvm.vp.load", "llvm.vp.store", address);
+        if (is_load_)
+            return b.CreateMaskedLoad(content->getType(), address, alignment_, mask, content);
+        return b.CreateMaskedStore(content, address, alignment_, mask);
+    }
+
+    bool has_vector_length() const { return statement_.gate().is(values_.length_mask); }
+
+    // Nothing reads the lanes past the length, so they need no fallback.
+    llvm::Value* up_to_length(const char* load, const char* store, llvm::Value* address) {
+        std::vector<llvm::Value*> arguments{address, llvm::ConstantInt::getTrue(mask_->getType()),
+                                            values_.vector_length};
+        if (!is_load_) arguments.insert(arguments.begin(), content_);
+        auto* call = llvm::cast<llvm::CallInst>(values_.intrinsic(
+            is_load_ ? load : store, is_load_ ? content_->getType() : b.getVoidTy(), arguments));
+        call->addParamAttr(is_load_ ? 0 : 1,
+                           llvm::Attribute::getWithAlignment(b.getContext(), alignment_));
+        return is_load_ ? b.CreateFreeze(call) : nullptr;
     }
 
     llvm::Value* element_address(int64_t elements) {
@@ -137,16 +156,22 @@ private:
         return result;
     }
 
-    llvm::Value* gather() {
+    llvm::Value* gather_or_scatter() {
+        const ir::Type offset =
+            type_.with_scalar(ir::integer_scalar(8 * values_.machine.pointer_bytes, true));
         const auto splat = [&](llvm::Value* scalar) {
-            return b.CreateVectorSplat(type_.lanes, scalar);
+            return b.CreateVectorSplat(values_.element_count(type_),
+                                       b.CreateTrunc(scalar, values_.type(offset.scalar)));
         };
-        llvm::Value* offsets = b.CreateMul(
-            b.CreateStepVector(values_.type(type_.with_scalar(ir::Scalar::I64))), splat(step_));
+        llvm::Value* offsets = b.CreateMul(b.CreateStepVector(values_.type(offset)), splat(step_));
         for (const auto& [subscripts, stride] : scattered_)
-            offsets = b.CreateAdd(offsets, b.CreateMul(subscripts, splat(stride)));
-        return b.CreateMaskedGather(content_->getType(), b.CreatePtrAdd(first_, offsets),
-                                    llvm::Align(1), mask_, content_);
+            offsets = b.CreateAdd(
+                offsets, b.CreateMul(b.CreateTrunc(subscripts, offsets->getType()), splat(stride)));
+        llvm::Value* addresses = b.CreatePtrAdd(first_, offsets);
+        if (has_vector_length())
+            return up_to_length("llvm.vp.gather", "llvm.vp.scatter", addresses);
+        if (!is_load_) return b.CreateMaskedScatter(content_, addresses, alignment_, mask_);
+        return b.CreateMaskedGather(content_->getType(), addresses, alignment_, mask_, content_);
     }
 
     // An element that is off goes to a spare slot, which is cheaper than a branch. Loads have a
@@ -179,6 +204,7 @@ private:
     const ir::Statement& statement_;
     ir::Type type_;
     bool is_load_;
+    llvm::Align alignment_;
     llvm::Value* content_ = nullptr;  // what is stored, or the fallback
     llvm::Value* mask_ = nullptr;
     llvm::Value* first_ = nullptr;

@@ -4,7 +4,7 @@ namespace lanefold::target {
 
 using namespace ir;
 
-ValueSet stack_allocations(const Block& root) {
+ValueSet stack_allocations(const Block& root, int64_t room) {
     ValueSet escaping;
     const auto escape = [&](std::span<const Value> values) {
         for (Value value : values) {
@@ -18,7 +18,7 @@ ValueSet stack_allocations(const Block& root) {
     });
 
     ValueSet chosen;
-    int64_t room = 32 << 10;
+
     walk(root, [&](const Statement& statement) {
         if (!statement.is(Kind::Allocate) || escaping.contains(statement.results[0])) return;
         const int64_t bytes = statement.operands[0].as_integer().value_or(-1);

@@ -7,9 +7,9 @@
 
 namespace lanefold::target {
 
-// The results of those Allocates that fit on the stack: small, of constant size, and never
-// yielded or carried.
-ir::ValueSet stack_allocations(const ir::Block& root);
+// The results of those Allocates that go on the stack: of constant size, never yielded or carried,
+// and within `room` bytes in all.
+ir::ValueSet stack_allocations(const ir::Block& root, int64_t room);
 
 // For each statement of a block, the Pointer variables of that block which are defined before the
 // statement and used by it or later.

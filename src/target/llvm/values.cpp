@@ -104,7 +104,8 @@ llvm::Value* ValueEmitter::held(ir::Value value) {
 }
 
 void ValueEmitter::compute(ir::Value value) {
-    if (!value.is(Op::Array)) bind(value, operation(value));
+    const bool is_loops_own = value.is(Op::ActiveLanes) && known_.contains(value);
+    if (!value.is(Op::Array) && !is_loops_own) bind(value, operation(value));
 }
 
 llvm::Value* ValueEmitter::compare(Op op, ir::Type of, llvm::Value* x, llvm::Value* y) const {
@@ -284,7 +285,11 @@ llvm::Value* ValueEmitter::operation(ir::Value value) {
     case Op::MulFixed:
     case Op::MulFixedRounding:
     case Op::ShrRounding: return fixed_point(value, x, y);
-    case Op::Select: return select(x, y, (*this)[value[2]]);
+    case Op::Select:
+        if (!value[0].is(length_mask)) return select(x, y, (*this)[value[2]]);
+        return intrinsic(
+            "llvm.vp.merge", type(of),
+            {llvm::ConstantInt::getTrue(x->getType()), y, (*this)[value[2]], vector_length});
     case Op::Cast: return convert(of, from, x);
     case Op::Bitcast: return b.CreateBitCast(x, type(of));
     case Op::Sqrt: return b.CreateUnaryIntrinsic(Intrinsic::sqrt, x);

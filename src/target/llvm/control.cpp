@@ -1,0 +1,262 @@
+#include "target/llvm/control.h"
+
+#include <llvm/IR/Module.h>
+
+#include "target/llvm/lifetimes.h"
+#include "target/llvm/order.h"
+#include "target/predication.h"
+
+namespace lanefold::target {
+namespace {
+
+using ir::Kind;
+using ir::Statement;
+
+// Moves a For loop on, by the machine's own means where the loop's marks allow. The mask and the
+// test that ends the loop come from one count, since a Helium loop obeys the mask alone.
+class Stepper {
+public:
+    // In the block before the loop.
+    Stepper(const Statement& loop, ValueEmitter& values)
+        : b(values.b),
+          values_(values),
+          mask_(native_mask(loop, values.machine)),
+          predication_(mask_ ? values.machine.predication : Predication::None),
+          is_unit_(loop.step().as_integer() == 1),
+          before_(b.GetInsertBlock()),
+          end_(values[loop.end()]),
+          step_(values[loop.step()]) {
+        llvm::Value* begin = values[loop.begin()];
+        // The mark of predication promises a rising loop, whose step may be a scaled one.
+        falling_ = loop.marks.tail == ir::Tail::Predicated ? b.getFalse() : b.CreateIsNeg(step_);
+        runs = b.CreateSelect(falling_, b.CreateICmpSGT(begin, end_), b.CreateICmpSLT(begin, end_));
+        if (predication_ == Predication::WhileLower) {
+            start_ = values.active_lanes(mask_.type(), begin, end_);
+        } else if (loop.marks.hardware && values.machine.has_hardware_loops) {
+            start_ = b.CreateIntCast(b.CreateSub(end_, begin), b.getInt32Ty(), true);
+        }
+    }
+
+    llvm::Value* runs;
+
+    // At the top of the body, just after its other phis.
+    void begin_step(llvm::PHINode* index) {
+        index_ = index;
+        if (start_ != nullptr) {
+            state_ = llvm::IRBuilder<>(index).CreatePHI(start_->getType(), 2);
+            state_->addIncoming(start_, before_);
+        }
+        if (predication_ == Predication::ElementCount)
+            values_.bind(mask_, values_.helium_mask(mask_.type(), state_));
+        if (predication_ == Predication::WhileLower) values_.bind(mask_, state_);
+        if (predication_ == Predication::VectorLength) ask_for_a_length();
+    }
+
+    // At the bottom. Returns whether there is another step.
+    llvm::Value* end_step() {
+        const bool is_exact = is_unit_ || predication_ != Predication::None;
+        llvm::Value* next = b.CreateAdd(index_, step_, "", false, /*HasNSW=*/is_exact);
+        index_->addIncoming(next, b.GetInsertBlock());
+        if (predication_ == Predication::WhileLower) {
+            llvm::Value* mask = values_.active_lanes(mask_.type(), next, end_);
+            state_->addIncoming(mask, b.GetInsertBlock());
+            return b.CreateExtractElement(mask, uint64_t{0});
+        }
+        if (state_ != nullptr) {
+            llvm::Value* step = b.CreateIntCast(step_, state_->getType(), true);
+            state_->addIncoming(b.CreateNSWSub(state_, step), b.GetInsertBlock());
+            return b.CreateICmpSGT(state_, step);
+        }
+        if (predication_ == Predication::VectorLength) values_.length_mask = {};
+        if (is_exact) return b.CreateICmpNE(next, end_);
+        // Any other step may overflow, so it is compared with the distance that is left.
+        const auto toward_end = [&](llvm::Value* x) {
+            return b.CreateSelect(falling_, b.CreateNeg(x), x);
+        };
+        return b.CreateICmpUGT(toward_end(b.CreateSub(end_, index_)), toward_end(step_));
+    }
+
+private:
+    // The machine may grant fewer lanes than it has, so the index moves by what it grants.
+    void ask_for_a_length() {
+        const llvm::ElementCount lanes = values_.element_count(mask_.type());
+        llvm::Value* length =
+            values_.intrinsic("llvm.experimental.get.vector.length", b.getInt32Ty(),
+                              {b.CreateSub(end_, index_), b.getInt32(lanes.getKnownMinValue()),
+                               b.getInt1(lanes.isScalable())});
+        values_.bind(mask_, values_.first_lanes(mask_.type(), length));
+        values_.length_mask = mask_;
+        values_.vector_length = length;
+        step_ = b.CreateIntCast(length, index_->getType(), false);
+    }
+
+    llvm::IRBuilder<>& b;
+    ValueEmitter& values_;
+    ir::Value mask_;
+    Predication predication_;
+    bool is_unit_;
+    llvm::BasicBlock* before_;
+    llvm::Value* end_;
+    llvm::Value* step_;
+    llvm::Value* falling_;
+    llvm::PHINode* index_ = nullptr;
+    // The count of what is left, or SVE's mask.
+    llvm::Value* start_ = nullptr;
+    llvm::PHINode* state_ = nullptr;
+};
+
+}  // namespace
+
+ControlEmitter::ControlEmitter(const ir::Block& root, const Machine& machine, llvm::Module& module,
+                               const BlockTest& is_sealed)
+    : module_(module),
+      b(module.getContext()),
+      values_(b, machine),
+      placement_(root, true, is_sealed) {}
+
+void ControlEmitter::begin_function(llvm::FunctionType* type, const std::string& name) {
+    function_ = llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module_);
+    function_->addFnAttr(llvm::Attribute::NoUnwind);
+    if (module_.getTargetTriple().isX86())
+        function_->addFnAttr("prefer-vector-width",
+                             std::to_string(8 * values_.machine.vector_bytes));
+    b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "entry", function_));
+    on_failure_ = values_.new_block("failed");
+}
+
+ControlEmitter::Join ControlEmitter::join(const char* name, Span variables) {
+    Join made{values_.new_block(name), variables};
+    llvm::IRBuilder<> inside(made.block);
+    for (ir::Value variable : variables)
+        made.phis.push_back(inside.CreatePHI(values_.held_type(variable.type()), 2));
+    return made;
+}
+
+// Gives the join its values for the edge from the current block, which the caller then makes.
+llvm::BasicBlock* ControlEmitter::edge_to(Join& to, Span values) {
+    for (size_t k = 0; k < values.size(); ++k)
+        to.phis[k]->addIncoming(values_.held(values[k]), b.GetInsertBlock());
+    return to.block;
+}
+
+void ControlEmitter::enter(Join& at) {
+    at.block->moveAfter(b.GetInsertBlock());
+    b.SetInsertPoint(at.block);
+    for (size_t k = 0; k < at.phis.size(); ++k) values_.bind(at.variables[k], at.phis[k]);
+}
+
+void ControlEmitter::leave_if(llvm::Value* condition, llvm::BasicBlock* to, llvm::MDNode* weights) {
+    llvm::BasicBlock* next = values_.new_block("next");
+    // Split into a branch for each clause, a condition that never holds could be mispredicted.
+    b.CreateCondBr(condition, to, next, weights, llvm::MDNode::get(b.getContext(), {}));
+    b.SetInsertPoint(next);
+}
+
+void ControlEmitter::raise_if(llvm::Value* condition, const Statement& raiser, Span details) {
+    llvm::BasicBlock* raise = values_.new_block("raise");
+    leave_if(condition, raise, values_.unlikely());
+    const llvm::IRBuilderBase::InsertPointGuard resume(b);
+    b.SetInsertPoint(raise);
+    record_failure(raiser, details);
+    b.CreateBr(on_failure_);
+}
+
+ControlEmitter::Span ControlEmitter::emit_arm(const Statement& owner, size_t block) {
+    const ir::Block& arm = owner.blocks[block];
+    emit(arm, mark_heap(arm), nullptr);
+    return arm.yields;
+}
+
+void ControlEmitter::branch(const Statement& statement) {
+    llvm::BasicBlock* arms[] = {values_.new_block("then"), values_.new_block("else")};
+    Join after = join("merge", statement.results);
+    b.CreateCondBr(values_[statement.condition()], arms[0], arms[1],
+                   statement.rare ? values_.unlikely() : nullptr);
+    for (size_t k = 0; k < 2; ++k) {
+        b.SetInsertPoint(arms[k]);
+        const Span yields = emit_arm(statement, k);
+        b.CreateBr(edge_to(after, yields));
+    }
+    enter(after);
+}
+
+void ControlEmitter::attempt(const Statement& statement) {
+    llvm::BasicBlock* replay = values_.new_block("replay");
+    llvm::BasicBlock* outer = std::exchange(on_failure_, replay);
+    const Span yields = emit_arm(statement, 0);
+    for (size_t k = 0; k < yields.size(); ++k)
+        values_.bind(statement.results[k], values_[yields[k]]);
+    on_failure_ = outer;
+    const llvm::IRBuilderBase::InsertPointGuard resume(b);
+    b.SetInsertPoint(replay);
+    emit_arm(statement, 1);
+    b.CreateBr(outer);
+}
+
+void ControlEmitter::for_loop(const Statement& loop) {
+    llvm::Value* mark = mark_heap(loop.body());
+    Stepper stepper(loop, values_);
+    Join top = join("for", loop.body().arguments);
+    Join after = join("done", loop.results);
+
+    ir::Values first{loop.begin()};
+    first.insert(first.end(), loop.initial().begin(), loop.initial().end());
+    llvm::BasicBlock* skip = edge_to(after, loop.initial());
+    b.CreateCondBr(stepper.runs, edge_to(top, first), skip);
+    enter(top);
+    stepper.begin_step(top.phis[0]);
+    top.phis.erase(top.phis.begin());
+    emit(loop.body(), mark, &after);
+    before_next_iteration(loop);
+
+    llvm::Value* more = stepper.end_step();
+    llvm::BasicBlock* finish = edge_to(after, loop.body().yields);
+    b.CreateCondBr(more, edge_to(top, loop.body().yields), finish);
+    enter(after);
+}
+
+void ControlEmitter::while_loop(const Statement& loop) {
+    llvm::Value* mark = mark_heap(loop.body());
+    Join top = join("while", loop.accumulators());
+    Join after = join("done", loop.results);
+    b.CreateBr(edge_to(top, loop.initial()));
+    enter(top);
+    emit(loop.body(), mark, &after);
+    before_next_iteration(loop);
+    b.CreateBr(edge_to(top, loop.body().yields));
+    enter(after);
+}
+
+void ControlEmitter::emit(const Statement& statement, Join* loop_end) {
+    const auto after_condition = [&] { return Span(statement.operands).subspan(1); };
+    switch (statement.kind) {
+    case Kind::Load:
+    case Kind::Store: return emit_access(statement, values_);
+    case Kind::Check:
+        return raise_if(b.CreateNot(values_[statement.condition()]), statement, after_condition());
+    case Kind::Allocate: return allocate(statement);
+    case Kind::If: return branch(statement);
+    case Kind::For: return for_loop(statement);
+    case Kind::While: return while_loop(statement);
+    case Kind::Exit:
+        return leave_if(values_[statement.condition()], edge_to(*loop_end, after_condition()),
+                        nullptr);
+    case Kind::Try: return attempt(statement);
+    }
+}
+
+void ControlEmitter::emit(const ir::Block& block, llvm::Value* heap_mark, Join* loop_end) {
+    const std::vector<ir::Values> live =
+        heap_mark != nullptr ? live_pointers(block) : std::vector<ir::Values>();
+    for (const auto& [value, statement] : order_of(block, placement_)) {
+        if (value) {
+            values_.compute(value);
+            continue;
+        }
+        if (heap_mark != nullptr)
+            release_before(*statement, live[statement - block.statements.data()], heap_mark);
+        emit(*statement, loop_end);
+    }
+}
+
+}  // namespace lanefold::target

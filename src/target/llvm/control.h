@@ -1,0 +1,66 @@
+// Emits the control flow of one function. What errors, memory and calls mean is left to a subclass.
+// Private to this folder.
+#pragma once
+
+#include "ir/placement.h"
+#include "target/llvm/values.h"
+
+namespace lanefold::target {
+
+class ControlEmitter {
+public:
+    virtual ~ControlEmitter() = default;
+
+protected:
+    using Span = std::span<const ir::Value>;
+    using BlockTest = std::function<bool(const ir::Statement& owner, size_t block)>;
+
+    // A place where control flow meets, and the variables that it binds.
+    struct Join {
+        llvm::BasicBlock* block;
+        Span variables;
+        std::vector<llvm::PHINode*> phis;
+    };
+
+    // A block that `is_sealed` is emitted as a function of its own.
+    ControlEmitter(const ir::Block& root, const Machine& machine, llvm::Module& module,
+                   const BlockTest& is_sealed = {});
+
+    // Makes the function, and starts its entry block and `on_failure_`.
+    void begin_function(llvm::FunctionType* type, const std::string& name);
+
+    void emit(const ir::Block& block, llvm::Value* heap_mark, Join* loop_end);
+    void leave_if(llvm::Value* condition, llvm::BasicBlock* to, llvm::MDNode* weights);
+    void raise_if(llvm::Value* condition, const ir::Statement& raiser, Span details);
+
+    // Control goes to `on_failure_` afterwards.
+    virtual void record_failure(const ir::Statement& raiser, Span details) = 0;
+    virtual void allocate(const ir::Statement& statement) = 0;
+
+    virtual void emit(const ir::Statement& statement, Join* loop_end);
+    // One block of an If or a Try. Returns what it yields.
+    virtual Span emit_arm(const ir::Statement& owner, size_t block);
+    // Where the heap stands before a block, and the freeing of what the block no longer needs.
+    virtual llvm::Value* mark_heap(const ir::Block&) { return nullptr; }
+    virtual void release_before(const ir::Statement&, const ir::Values& /*live*/, llvm::Value*) {}
+    virtual void before_next_iteration(const ir::Statement& /*loop*/) {}
+
+    llvm::Module& module_;
+    llvm::IRBuilder<> b;
+    ValueEmitter values_;
+    llvm::Function* function_ = nullptr;
+    llvm::BasicBlock* on_failure_ = nullptr;
+
+private:
+    Join join(const char* name, Span variables);
+    llvm::BasicBlock* edge_to(Join& to, Span values);
+    void enter(Join& at);
+    void branch(const ir::Statement& statement);
+    void attempt(const ir::Statement& statement);
+    void for_loop(const ir::Statement& loop);
+    void while_loop(const ir::Statement& loop);
+
+    ir::Placement placement_;
+};
+
+}  // namespace lanefold::target
