@@ -1,4 +1,5 @@
 // The Kernel type. It is written on the C API, so that a call passes through no Python frame.
+#include "runtime/interrupt.h"
 #include "versions.h"
 
 // This needs Python.h before it.
@@ -63,6 +64,14 @@ private:
     PyThreadState* state_;
 };
 
+// Runs Python's signal handlers in the middle of a kernel. What one raises stays set.
+bool handler_has_raised() {
+    const PyGILState_STATE state = PyGILState_Ensure();
+    const bool has_raised = PyErr_CheckSignals() != 0;
+    PyGILState_Release(state);
+    return has_raised;
+}
+
 // Runs `body`, and turns what it throws into a Python exception.
 template <class Body>
 PyObject* guarded(const Body& body) {
@@ -75,6 +84,8 @@ PyObject* guarded(const Body& body) {
                                          error.python_error.c_str());
             PyErr_SetObject(raised.type().ptr(), raised.ptr());
         }
+    } catch (const runtime::Interrupted&) {
+        return nullptr;
     } catch (nb::python_error& error) {
         error.restore();
     } catch (const nb::builtin_exception& error) {
@@ -114,6 +125,7 @@ PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t count, P
             kernel.function, arguments_of(values, PyVectorcall_NARGS(count), keywords), *call);
         ir::Outcome outcome = [&] {
             const Unlocked unlocked;
+            const runtime::Watch watch(handler_has_raised);
             return version->code->run((*call).lanes, kernel.threads);
         }();
         if (outcome.failure) raise_failure(*version, *outcome.failure);

@@ -1,6 +1,7 @@
 #include "driver/executable.h"
 
 #include "ir/evaluate.h"
+#include "runtime/interrupt.h"
 
 namespace lanefold::driver {
 
@@ -38,14 +39,20 @@ runtime::Routine Executable::entry() { return routine(sites_.size()); }
 
 ir::Outcome Executable::run(std::span<const uint64_t> arguments, int threads) {
     const ir::Values& yields = kernel_.body.yields;
-    // Reused, so that a short call allocates nothing.
-    thread_local std::vector<uint64_t> frame;
-    frame.assign(arguments.begin(), arguments.end());
-    frame.resize(arguments.size() + yields.size());
+    // A short call allocates nothing.
+    std::array<uint64_t, 128> small;
+    std::vector<uint64_t> large;
+    if (arguments.size() + yields.size() > small.size())
+        large.resize(arguments.size() + yields.size());
+    uint64_t* frame = large.empty() ? small.data() : large.data();
+    std::copy(arguments.begin(), arguments.end(), frame);
+    std::fill_n(frame + arguments.size(), yields.size(), 0);
 
-    runtime::Call call{threads, this};
+    runtime::Call call{threads, this, runtime::Watch::covers_this_thread()};
     ir::Outcome outcome;
-    if (entry()(&call, frame.data(), 0) != 0) {
+    const int32_t status = runtime::enter(entry(), call, frame, 0);
+    if (runtime::was_stopped(call)) throw runtime::Interrupted();
+    if (status != 0) {
         const ir::Statement& raiser = sites_[call.failed_site];
         const size_t count = raiser.operands.size() - (raiser.is(ir::Kind::Check) ? 1 : 0);
         outcome.failure = ir::failure_of(raiser, std::span(call.details).first(count));

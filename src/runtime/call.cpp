@@ -4,6 +4,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "runtime/interrupt.h"
 #include "runtime/thread_pool.h"
 
 namespace lanefold::runtime {
@@ -20,8 +21,10 @@ struct ThreadedLoop {
 
     void iterate(int64_t number) {
         if (number > first_failed.load(std::memory_order_relaxed)) return;
-        Call own{1, call->lazy_routines};
-        if (body(&own, frame, begin + number) == 0) return;
+        Call& own = call->parts[call->parts.size() > 1 ? thread_number() : 0];
+        const int32_t status = enter(body, own, frame, begin + number);
+        own.heap.release(0, {});
+        if (status == 0) return;
         const std::lock_guard lock(failure_mutex);
         if (number > first_failed) return;
         first_failed = number;
@@ -30,14 +33,30 @@ struct ThreadedLoop {
     }
 };
 
+// Runs what a signal must not cut short.
+template <class Work>
+auto shielded(Call* call, const Work& work) {
+    leave_kernel(*call);
+    const auto result = work();
+    resume_kernel(*call);
+    return result;
+}
+
 int32_t threaded_loop(Call* call, Routine body, void* frame, int64_t begin, int64_t end) {
     if (end <= begin) return 0;
-    ThreadedLoop loop{call, body, frame, begin};
-    const auto task = [](void* data, int64_t number) {
-        static_cast<ThreadedLoop*>(data)->iterate(number);
-    };
-    run_in_parallel(call->threads, end - begin, task, &loop);
-    return loop.first_failed != INT64_MAX ? 1 : 0;
+    return shielded(call, [&] {
+        if (call->parts.empty()) {
+            call->parts.resize(std::clamp(call->threads, 1, max_threads));
+            for (Call& part : call->parts) part = {1, call->lazy_routines, call->is_watched};
+        }
+        ThreadedLoop loop{call, body, frame, begin};
+        const auto task = [](void* data, int64_t number) {
+            static_cast<ThreadedLoop*>(data)->iterate(number);
+        };
+        run_in_parallel(call->threads, end - begin, task, &loop,
+                        call->is_watched ? answer_watchdog : nullptr);
+        return loop.first_failed != INT64_MAX ? 1 : 0;
+    });
 }
 
 void fail(Call* call, int64_t site, const int64_t* details, int64_t count) {
@@ -46,13 +65,15 @@ void fail(Call* call, int64_t site, const int64_t* details, int64_t count) {
 }
 
 void* allocate(Call* call, int64_t bytes, int64_t zeroed) {
-    return call->heap.allocate(bytes, zeroed != 0);
+    return shielded(call, [&] { return call->heap.allocate(bytes, zeroed != 0); });
 }
 size_t mark(Call* call) { return call->heap.mark(); }
 void release(Call* call, size_t mark, const uint64_t* keep, size_t count) {
-    call->heap.release(mark, {keep, count});
+    shielded(call, [&] { return call->heap.release(mark, {keep, count}), 0; });
 }
-Routine lazy_routine(Call* call, int64_t site) { return call->lazy_routines->routine(site); }
+Routine lazy_routine(Call* call, int64_t site) {
+    return shielded(call, [&] { return call->lazy_routines->routine(site); });
+}
 
 }  // namespace
 

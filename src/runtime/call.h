@@ -5,11 +5,13 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "runtime/heap.h"
 
 namespace lanefold::runtime {
 
+struct Activation;
 struct Call;
 
 // Generated code. `frame` holds its inputs and then its outputs, and `index` is the iteration of
@@ -25,9 +27,13 @@ protected:
     ~LazyRoutines() = default;
 };
 
-struct Call {
+struct alignas(64) Call {
     int threads;
     LazyRoutines* lazy_routines;
+    bool is_watched = false;  // see interrupt.h
+    Activation* activation = nullptr;
+    // For the chunks of threaded loops: one for each thread, so that their memory is used again.
+    std::vector<Call> parts;
     Heap heap;
     int64_t failed_site = -1;  // numbers the statement that raised
     std::array<int64_t, 8> details{};

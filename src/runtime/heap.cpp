@@ -4,9 +4,16 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace lanefold::runtime {
 namespace {
+
+// What the spare blocks may add to the peak of a call.
+constexpr size_t max_spare_bytes = 32 << 20;
+constexpr size_t max_spare_blocks = 32;
+// A larger array of zeros gets fresh pages, which cost nothing if most are never touched.
+constexpr size_t max_bytes_to_clear = 256 << 20;
 
 uintptr_t round_up(uintptr_t address, uintptr_t multiple) {
     return (address + multiple - 1) / multiple * multiple;
@@ -21,16 +28,43 @@ void prefer_huge_pages(uintptr_t start, size_t bytes) {
 
 }  // namespace
 
+// A block that is much too large is left, since a result would hold on to all of it.
+void* Heap::reuse(size_t bytes) {
+    const auto spare = std::find_if(spares_.rbegin(), spares_.rend(), [&](const Block& block) {
+        return block.bytes >= bytes && block.bytes - bytes <= bytes / 4;
+    });
+    if (spare == spares_.rend()) return nullptr;
+    blocks_.push_back(std::move(*spare));
+    spares_.erase(std::next(spare).base());
+    return blocks_.back().memory.get();
+}
+
+void Heap::trim_spares() {
+    size_t bytes = 0;
+    size_t count = 0;
+    std::reverse(spares_.begin(), spares_.end());
+    std::erase_if(spares_, [&](const Block& block) {
+        if (count == max_spare_blocks || bytes + block.bytes > max_spare_bytes) return true;
+        return ++count, bytes += block.bytes, false;
+    });
+    std::reverse(spares_.begin(), spares_.end());
+}
+
 void* Heap::allocate(int64_t bytes, bool zeroed) {
     if (bytes < 0) return nullptr;
     // Aligning by hand lets calloc hand out fresh pages without writing to them.
     const size_t padded = bytes + alignment;
-    void* memory = zeroed ? std::calloc(padded, 1) : std::malloc(padded);
-    if (memory == nullptr) return nullptr;
-    blocks_.push_back({{memory, {}}, padded});
-    const auto start = reinterpret_cast<uintptr_t>(memory);
-    prefer_huge_pages(start, padded);
-    return reinterpret_cast<void*>(round_up(start, alignment));
+    void* memory = zeroed && padded > max_bytes_to_clear ? nullptr : reuse(padded);
+    if (memory != nullptr) {
+        if (zeroed) std::memset(memory, 0, padded);
+    } else {
+        trim_spares();
+        memory = zeroed ? std::calloc(padded, 1) : std::malloc(padded);
+        if (memory == nullptr) return nullptr;
+        blocks_.push_back({{memory, {}}, padded});
+        prefer_huge_pages(reinterpret_cast<uintptr_t>(memory), padded);
+    }
+    return reinterpret_cast<void*>(round_up(reinterpret_cast<uintptr_t>(memory), alignment));
 }
 
 void Heap::release(size_t mark, std::span<const uint64_t> keep) {
@@ -39,7 +73,15 @@ void Heap::release(size_t mark, std::span<const uint64_t> keep) {
         return std::none_of(keep.begin(), keep.end(),
                             [&](uint64_t at) { return at - start <= block.bytes; });
     };
-    blocks_.erase(std::remove_if(blocks_.begin() + mark, blocks_.end(), is_dead), blocks_.end());
+    size_t kept = mark;
+    for (Block& block : std::span(blocks_).subspan(mark)) {
+        if (is_dead(block)) {
+            spares_.push_back(std::move(block));
+        } else {
+            std::swap(blocks_[kept++], block);
+        }
+    }
+    blocks_.resize(kept);
 }
 
 }  // namespace lanefold::runtime

@@ -1,5 +1,6 @@
 // The memory that one call of a kernel allocates. What is left is freed with the heap, so
-// generated code needs no clean-up on its error paths.
+// generated code needs no clean-up on its error paths. Released blocks are used again, so a loop
+// that makes the same arrays in each step asks the system for memory only in its first steps.
 #pragma once
 
 #include <cstdint>
@@ -24,14 +25,18 @@ public:
 
     void* allocate(int64_t bytes, bool zeroed);  // null when there is no such memory
 
-    // Frees the blocks allocated since `mark`, except those that `keep` points into.
+    // Gives up the blocks allocated since `mark`, except those that `keep` points into.
     size_t mark() const { return blocks_.size(); }
     void release(size_t mark, std::span<const uint64_t> keep);
 
     std::vector<Block> take() { return std::move(blocks_); }
 
 private:
+    void* reuse(size_t bytes);
+    void trim_spares();
+
     std::vector<Block> blocks_;
+    std::vector<Block> spares_;  // the oldest first
 };
 
 }  // namespace lanefold::runtime

@@ -16,10 +16,14 @@
 #include <string>
 #include <thread>
 
+#include "runtime/interrupt.h"
+
 namespace lanefold::runtime {
 namespace {
 
 using namespace std::chrono_literals;
+
+thread_local int own_number = 0;
 
 // A 32-bit word that threads can wait on. std::atomic::wait would do, but its shared table of
 // waiters is not safe across fork.
@@ -29,14 +33,16 @@ public:
 
     // Waking a sleeper takes tens of microseconds, so a waiter spins through the short gaps
     // between the loops of one kernel or between calls.
-    void wait_while(uint32_t old) {
+    void wait_while(uint32_t old, void (*meanwhile)() = nullptr) {
         const auto start = std::chrono::steady_clock::now();
         while (word == old) {
             const auto waited = std::chrono::steady_clock::now() - start;
             if (waited > 300us) {
+                const timespec nap{.tv_nsec = 50'000'000};
                 ++sleepers_;
-                syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, old, nullptr);
+                syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, old, meanwhile ? &nap : nullptr);
                 --sleepers_;
+                if (meanwhile) meanwhile();
             } else if (waited > 30us) {
                 std::this_thread::yield();
             }
@@ -53,7 +59,8 @@ private:
 
 class Pool {
 public:
-    bool try_run(int threads, int64_t count, void (*task)(void*, int64_t), void* data) {
+    bool try_run(int threads, int64_t count, void (*task)(void*, int64_t), void* data,
+                 void (*while_waiting)()) {
         if (is_busy_.exchange(true)) return false;
         hire(threads - 1);
         task_ = task;
@@ -72,9 +79,13 @@ public:
         work(0);
         // Only workers that came in are waited for: one that is slow to wake costs nothing.
         for (uint32_t inside = door_.word -= open; inside != 0; inside = door_.word)
-            door_.wait_while(inside);
+            door_.wait_while(inside, while_waiting);
         is_busy_ = false;
         return true;
+    }
+
+    void signal_workers(int signal) const {
+        for (int k = 0; k < workers_; ++k) pthread_kill(handles_[k], signal);
     }
 
 private:
@@ -104,6 +115,7 @@ private:
 
     [[noreturn]] void serve(int thread) {
         pthread_setname_np(pthread_self(), "lanefold");
+        own_number = thread;
         while (true) {
             const uint32_t job = jobs_.word;
             if (enter()) {
@@ -116,21 +128,16 @@ private:
 
     // If the system refuses a thread, the job runs on those that exist.
     void hire(int wanted) {
-        if (workers_ >= wanted) return;
-        sigset_t all;
-        sigset_t before;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &before);  // signals belong to the host program
-        try {
-            for (; workers_ < wanted; ++workers_)
-                std::thread(&Pool::serve, this, workers_ + 1).detach();
-        } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+        for (; workers_ < wanted; ++workers_) {
+            const auto worker = start_thread([this, thread = workers_ + 1] { serve(thread); });
+            if (!worker) return;
+            handles_[workers_] = *worker;
         }
-        pthread_sigmask(SIG_SETMASK, &before, nullptr);
     }
 
     std::atomic<bool> is_busy_ = false;
-    int workers_ = 0;
+    std::atomic<int> workers_ = 0;
+    std::array<pthread_t, max_threads> handles_{};
     alignas(64) Signal jobs_;  // counts them
     alignas(64) Signal door_;  // `open`, plus the number of workers inside the job
     void (*task_)(void*, int64_t) = nullptr;
@@ -168,10 +175,32 @@ int default_thread_count() {
     return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : max_threads;
 }
 
-void run_in_parallel(int threads, int64_t count, void (*task)(void*, int64_t), void* data) {
+void run_in_parallel(int threads, int64_t count, void (*task)(void*, int64_t), void* data,
+                     void (*while_waiting)()) {
     const auto useful = static_cast<int>(std::min<int64_t>({threads, count, max_threads}));
-    if (useful > 1 && pool().try_run(useful, count, task, data)) return;
+    if (useful > 1 && pool().try_run(useful, count, task, data, while_waiting)) return;
     for (int64_t number = 0; number < count; ++number) task(data, number);
+}
+
+int thread_number() { return own_number; }
+
+void signal_workers(int signal) { pool().signal_workers(signal); }
+
+std::optional<pthread_t> start_thread(std::function<void()> work) {
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, interrupt_signal);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    std::optional<pthread_t> handle;
+    try {
+        std::thread thread(std::move(work));
+        handle = thread.native_handle();
+        thread.detach();
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+    }
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    return handle;
 }
 
 }  // namespace lanefold::runtime

@@ -1,7 +1,11 @@
 // One pool of worker threads for the process.
 #pragma once
 
+#include <pthread.h>
+
 #include <cstdint>
+#include <functional>
+#include <optional>
 
 namespace lanefold::runtime {
 
@@ -16,7 +20,16 @@ int default_thread_count();
 // core's cache from call to call, and then takes tasks from the other shares.
 //
 // While the pool serves one caller, others run their tasks themselves. A forked child starts a
-// pool of its own.
-void run_in_parallel(int threads, int64_t count, void (*task)(void*, int64_t), void* data);
+// pool of its own. If the caller has to wait for the others, it calls `while_waiting` now and then.
+void run_in_parallel(int threads, int64_t count, void (*task)(void*, int64_t), void* data,
+                     void (*while_waiting)() = nullptr);
+
+// Within a task: 0 on the thread that called run_in_parallel, and below `threads` on the others.
+int thread_number();
+
+void signal_workers(int signal);
+
+// A detached thread that leaves the host program's signals alone, unless the system refuses one.
+std::optional<pthread_t> start_thread(std::function<void()> work);
 
 }  // namespace lanefold::runtime

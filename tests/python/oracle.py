@@ -6,7 +6,10 @@ import itertools
 import linecache
 import math
 import mmap
+import os
 import re
+import subprocess
+import sys
 import textwrap
 import warnings
 
@@ -105,3 +108,18 @@ def guarded(count, dtype, at_end=True):
 
 
 _libc = ctypes.CDLL(None)
+
+
+def run_script(source, folder, *arguments, **environment):
+    """Run source text as a file in a new interpreter, and give what it printed."""
+    path = folder / "script.py"
+    path.write_text(textwrap.dedent(source))
+    done = subprocess.run(
+        [sys.executable, path, *arguments],
+        env={**os.environ, **environment},
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout

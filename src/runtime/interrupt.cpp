@@ -1,0 +1,159 @@
+#include "runtime/interrupt.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csetjmp>
+#include <thread>
+
+#include "runtime/thread_pool.h"
+
+namespace lanefold::runtime {
+
+// One entry into generated code.
+struct Activation {
+    sigjmp_buf exit;
+    bool is_on_main_thread;
+    std::atomic<bool> is_in_kernel = false;
+
+    // Only this thread's own signal handler reads it.
+    void set_in_kernel(bool value) {
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        is_in_kernel.store(value, std::memory_order_relaxed);
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+    }
+};
+
+namespace {
+
+constexpr std::chrono::milliseconds tick(200);
+constexpr int idle_ticks_before_leaving = 10;
+
+// Only the main thread's outermost call is watched, so there is one of each.
+bool (*ask_host)() = nullptr;
+int watch_depth = 0;
+std::atomic<uint64_t> calls = 0;  // twice their number; odd while one runs
+std::atomic<bool> has_watchdog = false;
+std::atomic<bool> is_due = false;
+std::atomic<bool> is_stopped = false;
+
+// The innermost activation of each thread. To reach a thread_local of a shared library may
+// allocate, which a signal handler must not.
+const pthread_key_t activation_key = [] {
+    pthread_key_t key{};
+    pthread_key_create(&key, nullptr);
+    return key;
+}();
+
+bool& is_main_thread() {
+    thread_local bool is_main = gettid() == getpid();
+    return is_main;
+}
+
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] {
+    if (!is_main_thread()) watch_depth = 0, calls = 0;
+    is_main_thread() = true;
+    has_watchdog = false;
+});
+
+void resume(Activation& activation) {
+    while (true) {
+        activation.set_in_kernel(true);
+        if (!is_stopped && !(activation.is_on_main_thread && is_due)) return;
+        activation.set_in_kernel(false);
+        if (activation.is_on_main_thread) answer_watchdog();
+        if (is_stopped) siglongjmp(activation.exit, 1);
+    }
+}
+
+void on_signal(int /*number*/) {
+    auto* activation = static_cast<Activation*>(pthread_getspecific(activation_key));
+    if (activation == nullptr || !activation->is_in_kernel) return;
+    const int error = errno;
+    resume(*activation);
+    errno = error;
+}
+
+bool claim_signal() {
+    struct sigaction action{};
+    sigaction(interrupt_signal, nullptr, &action);
+    if (action.sa_handler != SIG_DFL) return action.sa_handler == on_signal;
+    action = {};
+    action.sa_handler = on_signal;
+    action.sa_flags = SA_RESTART | SA_NODEFER;  // so a jump out of it has no mask to restore
+    return sigaction(interrupt_signal, &action, nullptr) == 0;
+}
+
+void keep_watch(pthread_t main_thread) {
+    pthread_setname_np(pthread_self(), "lanefold watch");
+    for (int idle_ticks = 0;;) {
+        const uint64_t before = calls;
+        std::this_thread::sleep_for(tick);
+        if (calls != before) {
+            idle_ticks = 0;
+        } else if (before % 2 == 1) {
+            if (claim_signal()) is_due = true, pthread_kill(main_thread, interrupt_signal);
+        } else if (++idle_ticks >= idle_ticks_before_leaving) {
+            has_watchdog = false;
+            // A call that began just now may have counted on this thread.
+            if (calls == before || has_watchdog.exchange(true)) return;
+        }
+    }
+}
+
+}  // namespace
+
+Watch::Watch(bool (*should_stop)()) : is_on_main_thread_(is_main_thread()) {
+    if (!is_on_main_thread_ || ++watch_depth > 1) return;
+    ask_host = should_stop;
+    is_stopped.store(false, std::memory_order_relaxed);
+    calls = calls.load(std::memory_order_relaxed) + 1;
+    if (has_watchdog || has_watchdog.exchange(true)) return;
+    if (!start_thread([main_thread = pthread_self()] { keep_watch(main_thread); }))
+        has_watchdog = false;
+}
+
+Watch::~Watch() {
+    if (is_on_main_thread_ && --watch_depth == 0)
+        calls.store(calls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+}
+
+bool Watch::covers_this_thread() { return is_main_thread() && watch_depth == 1; }
+
+bool was_stopped(const Call& call) { return call.is_watched && is_stopped; }
+
+int32_t enter(Routine routine, Call& call, void* frame, int64_t index) {
+    if (!call.is_watched) return routine(&call, frame, index);
+    Activation activation;
+    activation.is_on_main_thread = is_main_thread();
+    call.activation = &activation;
+    void* const outer = pthread_getspecific(activation_key);
+    pthread_setspecific(activation_key, &activation);
+    volatile int32_t status = 1;
+    if (sigsetjmp(activation.exit, 0) == 0) {
+        resume(activation);
+        status = routine(&call, frame, index);
+        activation.set_in_kernel(false);
+    }
+    pthread_setspecific(activation_key, outer);
+    call.activation = nullptr;
+    return status;
+}
+
+void leave_kernel(Call& call) {
+    if (call.activation != nullptr) call.activation->set_in_kernel(false);
+}
+
+void resume_kernel(Call& call) {
+    if (call.activation != nullptr) resume(*call.activation);
+}
+
+void answer_watchdog() {
+    if (!is_due.exchange(false) || is_stopped || !ask_host()) return;
+    is_stopped = true;
+    signal_workers(interrupt_signal);
+}
+
+}  // namespace lanefold::runtime
