@@ -11,6 +11,7 @@ namespace {
 
 front::Lowered lower_with(front::Invocation& invocation, const target::Settings& settings) {
     invocation.bounds = settings.bounds;
+    invocation.reproducible = settings.math == target::MathMode::Reproducible;
     return front::lower(invocation);
 }
 

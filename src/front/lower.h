@@ -14,6 +14,7 @@ struct Invocation {
     // The lanes of a call, if there is one: the code is made fastest for the way that it
     // broadcasts.
     const std::vector<uint64_t>* lanes = nullptr;
+    bool reproducible = false;  // no later pass will reorder a sum of floats
 };
 
 struct Definition {

@@ -24,6 +24,8 @@ OPERATIONS = {
         np.dot(a, b); np.inner(a, b); np.vdot(a, a); np.searchsorted(np.arange(3), a, "right")
         np.interp(a, [-1, 0, 2], [1, 5, 2]); np.interp(a, [0], [4], 1, 2); np.flatnonzero(a)
         np.take(a, [0, -1]); np.take(a, k); np.round(a / 4, 1); np.einsum("...,...", a, b)
+        np.gcd(a, b); np.lcm(a, b); np.bitwise_count(a); np.logaddexp2(a / 1, b); np.spacing(a / 1)
+        np.divmod(a, b); np.less.outer(a, b)
     """,
     (1, 2, 3): """
         a[k]; a[1:]; a[:-1]; a[1:-1]; a[::-1]; a[k:]; a[:k]; a[-2:]; a[::k]; a[k:-k:2]; a[3:k:-2]
@@ -41,6 +43,8 @@ OPERATIONS = {
         np.take(a, [k], -1); np.squeeze(a, 0); np.tensordot(a, b, 1); np.triu(a); np.tril(a, k)
         np.histogram(a / 1, 4); np.histogram(a, 3, (-1, 2)); np.histogram(a, [-2, 0, 1, 3])
         np.histogram(a / 1, k + 3, weights=a * 2.0, density=True); np.average(a, 0, [1, 2, 3])
+        np.vecdot(a, b); np.matvec(a, b); np.vecmat(a, b); np.add.reduce(a); np.maximum.reduce(a)
+        np.multiply.accumulate(a); np.minimum.accumulate(a, -1); np.diff(a, prepend=k, append=a)
     """,
     (2, 3): """
         a[k, 1:]; a[:, k]; a[1:, ::-1].T; a[0, k]; a.sum((0, 1)); a.max((0, -1), keepdims=True)
@@ -53,7 +57,7 @@ OPERATIONS = {
     (2,): """
         np.einsum("ij,jk", a, b); np.einsum("ij,ij->i", a, b); np.einsum("ji", a) + 0; np.diag(a)
         np.einsum("ij,kj,k->", a, b, b[:, 0]); np.cov(a); np.cov(a, b, bias=True)
-        np.cov(a, rowvar=False)
+        np.cov(a, rowvar=False); np.linalg.norm(a, 1); np.linalg.norm(a, np.inf, keepdims=True)
     """,
     (1,): """
         np.convolve(a, b); np.convolve(a, b, "same"); np.convolve(a, b, "valid"); np.correlate(a, b)
@@ -65,7 +69,7 @@ OPERATIONS = {
         np.mgrid[0:k, 1:4]; np.mgrid[0:1:0.25]; np.ogrid[:2, : len(a)]; np.tri(len(a), dtype=int)
         np.full((2, k), 7); np.ones(k, bool); np.array([1, 2, 3, 4, 5, k]); np.array([]); a + [1, 2]
         np.array([x / 2 if x > k else 1 for x in a]); np.array([[x * y for y in b] for x in a])
-        np.sinc(a / 2)
+        np.sinc(a / 2); np.mgrid[k:2:3j, 0:2]; np.mgrid[0 : 1 : len(a) * 1j]; np.indices((2, k))
     """,
 }
 
@@ -74,7 +78,8 @@ UPDATES = """
     a[1:] += a[:-1]; a[k] = a[0] * 2; a[...] = a.T; a += a[0]; a[...] = a - a.max(); a /= 2
     a[k:] = b[k:] + a[k:]; np.add(a, b, out=a); np.negative(a[::-1], a); a.fill(k); a[a > 0] = k
     a[a > 0] += 1; a[b > 0] = a[b > 0] * 2; a[[0, k]] = 1; a[[0, 0]] += b
-    np.add.at(a, [0, k, 0], 1)
+    np.add.at(a, [0, k, 0], 1); np.maximum.at(a, [k, 0], 1); np.add(a, b, out=a, where=b > 0)
+    np.divmod(a, 2, a, a.copy()); np.gcd(a, b, out=a); np.modf(b / 2, out=(a, a.copy()))
     a[[1, 0]] = a[:2]; a.reshape(-1)[k:] = 1; a.ravel()[:2] = 1; a[:] = [1, 0, 1]; a[:2] = a[:1]
     np.sum(b, 0, out=a[0, ...]); np.clip(a, 0, 1, out=a); a[...] = a @ a; a.T[0] = a[..., -1].T
 """
@@ -103,6 +108,8 @@ def make_array(dtype, shape, layout, rng):
 
 def is_undefined(text, a, b):
     """NumPy leaves open what a NaN or a negative float becomes in an integer type that lacks it."""
+    if text.startswith("np.where") and a.ndim == b.ndim == 0:
+        return True  # a documented difference
     casts_nan = b.dtype.kind == "f" and a.dtype.kind in "iu" and text.endswith("return")
     return casts_nan and (np.isnan(b).any() or a.dtype.kind == "u")
 
@@ -253,3 +260,21 @@ def test_explain_lists_the_temporaries_that_are_left():
     assert lf.kernel(guarded_norm).source("ir", points).count("allocate") == 0
     assert "temporary" not in lf.kernel(distances).explain(points, points)
     assert lf.kernel(softmax).explain(points).count("temporary array: it is costly") == 1
+
+
+@pytest.mark.parametrize("math", ["accurate", "reproducible"])
+def test_long_float32_sums_are_as_accurate_as_pairwise_ones(math):
+    x = np.random.default_rng(0).uniform(1, 2, 5_000_003).astype(np.float32)
+    total, dot, columns = lf.kernel(lambda x, m: (x.sum(), x @ x, m.sum(0)), math=math)(
+        x, m := x[3:].reshape(-1, 4)
+    )
+    wide = x.astype(float)
+    assert abs(total - wide.sum()) <= abs(x.sum() - wide.sum())
+    assert (columns == m.sum(0, float).astype(np.float32)).all()
+    assert abs(dot / (wide @ wide) - 1) < 2e-6  # added in source order, it is off by 1e-3
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (1, 256), (257, 1), (2, 65537), (600, 5)])
+def test_the_fixed_tree_of_a_sum_misses_no_element(shape):
+    a = np.arange(shape[0] * shape[1], dtype=float).reshape(shape) % 1001
+    check(lambda a: (a.sum(), a.sum(0), a @ a[:2].T), (a,), math="reproducible", targets=["cpu"])

@@ -26,6 +26,7 @@ def compare(body, operands, targets=("interpreter",)):
     [
         "a + b, b - a, a * b, a / b, b / a, a == b, a != a, -a, abs(a), a**2, a**5, a**b, b * 1j",
         "a.real, a.imag, a.conjugate(), np.conj(a), np.exp(a), np.sqrt(a), np.log(a), np.angle(a)",
+        "np.sin(a), np.cos(a), np.tan(a), np.sinh(a), np.cosh(a), np.tanh(a * 100), np.isinf(a)",
     ],
 )
 def test_arithmetic(expression):
@@ -45,6 +46,15 @@ def test_conversions():
         "return np.where(abs(a) > 1, a, b), a[abs(a) > 1], np.roll(a, 1, 0), np.stack((a, a))",
         "return np.zeros_like(a), np.ones(2, a.dtype), b.astype(complex), a.dtype == np.complex64",
         "a *= a[::-1]; a[1:] = a[:-1] * 1j; a[0] += 2; a.imag[-1] = 0; return a.copy(), len(a)",
+        "return np.flip(a), np.pad(a, 1, constant_values=2), np.diff(a), np.tile(a, 2)",
+        "return np.hstack((a, a.real)), np.append(a, b), a.repeat(2), np.triu(a), np.diag(a)",
+        "return a.prod(), a.prod(0), a.cumprod(), a.var(), a.std(0), a.any(), np.linalg.norm(a)",
+        "return np.vdot(a, a), np.inner(a, b), np.vecdot(a, b), np.einsum('...i,...i', b, a)",
+        "return np.convolve(a.flatten(), b.flatten()), np.correlate(b.flatten(), a.flatten())",
+        "return np.isclose(a, b), np.full_like(a, 1j), np.eye(2, dtype=a.dtype)",
+        "return np.add.outer(a, b), a.flatten(), np.take(a, [1, 0]), np.shape(a), np.round(a, 1)",
+        "np.conjugate(a, out=a); np.add(a, 1, out=a, where=a.real > 0); a.reshape(-1)[0] = 7",
+        "a.fill(2j); real, imag = (part.sum() for part in (a.real, a.imag)); return real, imag",
     ],
 )
 def test_arrays(body):

@@ -1,7 +1,8 @@
 """Complex numbers and arrays, as pairs of real ones.
 
 `complex_NAME` stands in for np.NAME, and for the method unless there is a `complex_method_NAME`,
-whenever an argument or a dtype is complex.
+whenever an argument or a dtype is complex. Functions that treat both parts alike need none:
+lowering/calls.cpp lists them.
 """
 
 import math
@@ -9,8 +10,8 @@ import math
 import numpy as np
 
 from .intrinsics import _where, cast, is_complex, is_constant, pair, refuse
-from .reductions import deliver
 from .shapes import integers
+from .ufuncs import write_out
 
 
 def is_python(x):
@@ -109,6 +110,24 @@ def square_root(z):
     return _where(z[0] < 0, small, large), np.copysign(_where(z[0] < 0, large, small), z[1])
 
 
+def hyperbolic(name, z):
+    cos, sin = np.cos(z[1]), np.sin(z[1])
+    if name == "tanh":
+        # Past 20 the result is 1 or -1 to the last bit, and the squares would overflow.
+        x = np.maximum(np.minimum(z[0], 20), -20)
+        scale = np.sinh(x) * np.sinh(x) + cos * cos
+        return np.sinh(x) * np.cosh(x) / scale, sin * cos / scale
+    even, odd = np.cosh(z[0]), np.sinh(z[0])
+    return (odd * cos, even * sin) if name == "sinh" else (even * cos, odd * sin)
+
+
+def circular(name, z):
+    real, imag = hyperbolic(
+        "sinh" if name == "sin" else "cosh" if name == "cos" else "tanh", (-z[1], z[0])
+    )
+    return (real, imag) if name == "cos" else (imag, -real)
+
+
 def whole_power(z, n):
     if n == 1:
         return z
@@ -124,7 +143,7 @@ def power(z, w, exponent):
     return _where(is_one, 1, _where(is_zero, 0, real)), _where(is_one | is_zero, 0, imag)
 
 
-def ufunc_parts(name, a, b, last):
+def result_parts(name, a, b, last):
     """Two parts, or a real result alone in a tuple."""
     if name in ("add", "subtract"):
         return (a[0] + b[0], a[1] + b[1]) if name == "add" else (a[0] - b[0], a[1] - b[1])
@@ -138,6 +157,12 @@ def ufunc_parts(name, a, b, last):
         return (np.hypot(*a),)
     if name == "isnan":
         return (np.isnan(a[0]) | np.isnan(a[1]),)
+    if name == "isinf":
+        return (np.isinf(a[0]) | np.isinf(a[1]),)
+    if name in ("sinh", "cosh", "tanh"):
+        return hyperbolic(name, a)
+    if name in ("sin", "cos", "tan"):
+        return circular(name, a)
     if name == "isfinite":
         return (np.isfinite(a[0]) & np.isfinite(a[1]),)
     if name in ("divide", "power"):
@@ -154,7 +179,7 @@ def complex_ufunc(name, given, is_operator):
     stays_python = is_operator and all(is_python(x) for x in operands)
     dtype = None if stays_python else part_dtype(complex_result_type(*operands))
     parts = tuple(parts_of(x, dtype) for x in operands)
-    result = ufunc_parts(name, parts[0], parts[-1], operands[-1])
+    result = result_parts(name, parts[0], parts[-1], operands[-1])
     if len(result) == 1:
         return float(result[0]) if stays_python and name == "absolute" else result[0]
     return complex(*result) if stays_python else pair(*result)
@@ -178,16 +203,18 @@ def ndarray_conjugate(z):
     return z if is_python(z) or not isinstance(z, np.ndarray) else z.copy()
 
 
-def numpy_conjugate(z):
-    return np.asarray(z).copy() if isinstance(z, (np.ndarray, tuple, list)) else np.asarray(z)[()]
+def numpy_conjugate(z, /, out=None):
+    return write_out(
+        np.array(z) if isinstance(z, (np.ndarray, tuple, list)) else np.array(z)[()], out
+    )
 
 
 def complex_method_conjugate(z):
     return pair(z.real.copy() if isinstance(z, np.ndarray) else z.real, -z.imag)
 
 
-def complex_conjugate(z):
-    return np.positive(z).conjugate()
+def complex_conjugate(z, /, out=None):
+    return write_out(np.positive(z).conjugate(), out)
 
 
 def numpy_real(val):
@@ -227,18 +254,6 @@ def complex_ones(shape, dtype):
     return complex_full(shape, 1, dtype)
 
 
-def complex_empty_like(prototype, dtype=None):
-    return np.empty(prototype.shape, prototype.dtype if dtype is None else dtype)
-
-
-def complex_zeros_like(a, dtype=None):
-    return np.zeros(a.shape, a.dtype if dtype is None else dtype)
-
-
-def complex_ones_like(a, dtype=None):
-    return np.ones(a.shape, a.dtype if dtype is None else dtype)
-
-
 def complex_astype(x, dtype, /):
     return pair(*parts_of(x, part_dtype(dtype))) if is_complex(dtype) else cast_real(x, dtype)
 
@@ -264,52 +279,10 @@ def complex_copy(a):
     return a.astype(a.dtype)
 
 
-def joining(join, arrays, axis):
-    dtype = part_dtype(complex_result_type(*arrays))
-    parts = tuple(parts_of(a, dtype) for a in arrays)
-    return pair(*(join(tuple(both[k] for both in parts), axis) for k in (0, 1)))
-
-
-def complex_concatenate(arrays, /, axis=0):
-    return joining(np.concatenate, arrays, axis)
-
-
-def complex_stack(arrays, axis=0):
-    return joining(np.stack, arrays, axis)
-
-
 def complex_where(condition, x, y, /):
     dtype = part_dtype(complex_result_type(x, y))
     a, b = parts_of(x, dtype), parts_of(y, dtype)
     return pair(_where(condition, a[0], b[0]), _where(condition, a[1], b[1]))
-
-
-def complex_sum(a, axis=None, *, keepdims=False):
-    return on_parts(lambda x: np.sum(x, axis, keepdims=keepdims), as_operand(a))
-
-
-def complex_mean(a, axis=None, *, keepdims=False):
-    return on_parts(lambda x: np.mean(x, axis, keepdims=keepdims), as_operand(a))
-
-
-def complex_cumsum(a, axis=None):
-    return on_parts(lambda x: np.cumsum(x, axis), a)
-
-
-def complex_reshape(a, /, shape):
-    return on_parts(lambda x: np.reshape(x, shape), a)
-
-
-def complex_method_reshape(a, *shape):
-    return on_parts(lambda x: x.reshape(*shape), a)
-
-
-def complex_transpose(a, axes=None):
-    return on_parts(lambda x: np.transpose(x, axes), a)
-
-
-def complex_roll(a, shift, axis=None):
-    return on_parts(lambda x: np.roll(x, shift, axis), a)
 
 
 def bilinear(product, x, y):
@@ -322,18 +295,6 @@ def bilinear(product, x, y):
     return pair(real, product(x.real, y.imag) + product(x.imag, y.real))
 
 
-def complex_matmul(x1, x2, /, out=None):
-    return deliver(bilinear(np.matmul, x1, x2), out)
-
-
-def complex_dot(a, b):
-    return bilinear(np.dot, np.asarray(a), np.asarray(b))
-
-
-def complex_outer(a, b):
-    return bilinear(np.outer, a, b)
-
-
 def cmath_exp(z, /):
     return complex(np.exp(complex(z)))
 
@@ -344,6 +305,14 @@ def cmath_log(z, /):
 
 def cmath_sqrt(z, /):
     return complex(np.sqrt(complex(z)))
+
+
+def cmath_sin(z, /):
+    return complex(np.sin(complex(z)))
+
+
+def cmath_cos(z, /):
+    return complex(np.cos(complex(z)))
 
 
 def cmath_phase(z, /):

@@ -4,7 +4,17 @@ import math
 
 import numpy as np
 
-from .intrinsics import allocate, cast, index, is_generator, lazy, literal_array, refuse, stored_as
+from .intrinsics import (
+    allocate,
+    cast,
+    index,
+    is_complex,
+    is_generator,
+    lazy,
+    literal_array,
+    refuse,
+    stored_as,
+)
 from .iteration import fold_items
 from .shapes import broadcast_subscripts, flat_position, integers, require_c_order
 
@@ -252,14 +262,21 @@ def numpy_meshgrid(*xi, sparse=False, indexing="xy"):
 
 def grid_vectors(slices):
     bounds = tuple((otherwise(s.start, 0), s.stop, otherwise(s.step, 1)) for s in slices)
-    dtype = np.result_type(0, *(bound for triple in bounds for bound in triple))
-    return tuple(
-        np.arange(*shape_of(math.ceil((stop - start) / step)), dtype=dtype) * step + start
-        for start, stop, step in bounds
-    )
+    dtype = np.result_type(0, *(abs(bound) for triple in bounds for bound in triple))
+    return tuple(grid_vector(*triple, dtype) for triple in bounds)
+
+
+def grid_vector(start, stop, step, dtype):
+    """An imaginary step, as in 0:1:50j, counts the points, and the last is `stop`."""
+    if not is_complex(step):
+        return np.arange(*shape_of(math.ceil((stop - start) / step)), dtype=dtype) * step + start
+    count = int(abs(step))
+    return np.arange(count, dtype=dtype) * ((stop - start) / max(count - 1, 1)) + start
 
 
 def numpy_mgrid_getitem(key):
+    if isinstance(key, slice) and is_complex(key.step):
+        return grid_vectors((key,))[0]
     if isinstance(key, slice):
         return np.arange(otherwise(key.start, 0), key.stop, otherwise(key.step, 1))
     return np.stack(np.meshgrid(*grid_vectors(key), indexing="ij"))
@@ -269,6 +286,11 @@ def numpy_ogrid_getitem(key):
     if isinstance(key, slice):
         return np.mgrid[key]
     return np.meshgrid(*grid_vectors(key), sparse=True, indexing="ij")
+
+
+def numpy_indices(dimensions, dtype=int):
+    vectors = tuple(np.arange(n, dtype=dtype) for n in shape_of(dimensions))
+    return np.stack(np.meshgrid(*vectors, indexing="ij"))
 
 
 def numpy_mgrid():

@@ -46,6 +46,9 @@ def literal_array(numbers, dtype):
 def is_constant(value):
     """Whether it is a number known while compiling."""
 
+def is_reproducible():
+    """Whether the math mode keeps float sums in the order that they are written in."""
+
 def is_generator(value):
     """Whether it is a generator, which is a function: see syntax/expression_parser.cpp."""
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .intrinsics import cast, characters, fold, lazy, only, permute, refuse
-from .reductions import deliver, reduce
+from .intrinsics import cast, characters, lazy, only, permute, refuse
+from .reductions import add_up, deliver, reduce
 from .shapes import axes_of, broadcast_subscripts, diagonal_view, flat, zip_tuples
 
 
@@ -15,7 +15,7 @@ def sum_of_products(shape, inner, a, b, a_subscripts, b_subscripts):
         def step(total, *k):
             return total + cast(a[a_subscripts(at, k)], dtype) * cast(b[b_subscripts(at, k)], dtype)
 
-        return fold(inner, cast(0, dtype), step)
+        return add_up(inner, cast(0, dtype), step)
 
     result = lazy(shape, element, a, b)
     return result if shape else only(result)
@@ -83,26 +83,6 @@ def outer_by(ufunc, a, b):
 
 def numpy_outer(a, b, out=None):
     return deliver(outer_by(np.multiply, flat(a), flat(b)), out)
-
-
-def numpy_add_outer(a, b, /):
-    return outer_by(np.add, a, b)
-
-
-def numpy_subtract_outer(a, b, /):
-    return outer_by(np.subtract, a, b)
-
-
-def numpy_multiply_outer(a, b, /):
-    return outer_by(np.multiply, a, b)
-
-
-def numpy_minimum_outer(a, b, /):
-    return outer_by(np.minimum, a, b)
-
-
-def numpy_maximum_outer(a, b, /):
-    return outer_by(np.maximum, a, b)
 
 
 def numpy_cross(a, b):
@@ -174,7 +154,8 @@ def numpy_einsum(subscripts, /, *operands, optimize=False):
     summed = tuple(range(len(output), len(labels)))
     if not summed and output:
         return product
-    return reduce(product, summed, False, cast(0, dtype), lambda total, x, _: total + x, dtype.type)
+    zero = cast(0, dtype)
+    return reduce(product, summed, False, zero, lambda total, x, _: total + x, dtype.type, add_up)
 
 
 ndarray_dot = numpy_dot

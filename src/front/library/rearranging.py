@@ -165,11 +165,15 @@ def numpy_pad(array, pad_width, mode="constant", *, constant_values=0):
     return a
 
 
-def numpy_diff(a, n=1, axis=-1):
+def numpy_diff(a, n=1, axis=-1, prepend=None, append=None):
     a = np.asarray(a)
     if not is_constant(n) or n < 0:
         refuse("the order of np.diff must be a constant, and not negative", "", "ValueError")
     axis = axis_of(axis, a.ndim)
+    if n > 0 and (prepend is not None or append is not None):
+        edge = replaced(a.shape, axis, 1)
+        parts = tuple(x for x in (prepend, a, append) if x is not None)
+        a = np.concatenate([x if np.ndim(x) else np.full(edge, x) for x in parts], axis)
     for _ in tuple(range(n)):
         later, earlier = a[on_axis(axis, slice(1, None))], a[on_axis(axis, slice(-1))]
         a = later != earlier if a.dtype == np.bool else later - earlier

@@ -5,11 +5,47 @@ import math
 import numpy as np
 
 from .creation import otherwise
-from .intrinsics import cast, fold, larger, lazy, only, permute, refuse, smaller
+from .intrinsics import (
+    cast,
+    fold,
+    is_constant,
+    is_reproducible,
+    larger,
+    lazy,
+    only,
+    permute,
+    refuse,
+    smaller,
+)
 from .shapes import axes_of, axis_of, flat, flat_position
 
 
-def reduce(a, axis, keepdims, start, step, finish):
+def add_up(shape, zero, step):
+    """A fold that adds. Where floats may not be reordered, a fixed tree keeps the error small."""
+    if not (shape and is_reproducible() and zero.dtype.kind == "f"):
+        return fold(shape, zero, step)
+
+    def run(outer, first, count, span):
+        """Sums a run of one axis, in blocks of `span`."""
+        if span == 1 and len(outer) + 1 == len(shape):
+            return fold((count,), zero, lambda total, k: step(total, *outer, first + k))
+        if span == 1:
+            return fold((count,), zero, lambda total, k: total + axis((*outer, first + k)))
+        if is_constant(count) and count <= span:
+            return run(outer, first, count, span // 256)
+
+        def add_block(total, k):
+            return total + run(outer, first + k * span, min(count - k * span, span), span // 256)
+
+        return fold(((count + span - 1) // span,), zero, add_block)
+
+    def axis(outer):
+        return run(outer, 0, shape[len(outer)], 256**2 if len(outer) + 1 == len(shape) else 256)
+
+    return axis(())
+
+
+def reduce(a, axis, keepdims, start, step, finish, folding=fold):
     """Folds `step(state, element, place)` over the axes; `place` counts the elements in order."""
     axes = axes_of(axis, a.ndim)
     kept = tuple(k for k in range(a.ndim) if k not in axes)
@@ -20,7 +56,7 @@ def reduce(a, axis, keepdims, start, step, finish):
         def advance(state, *at):
             return step(state, moved[outer + at], flat_position(at, inner))
 
-        return finish(fold(inner, start, advance))
+        return finish(folding(inner, start, advance))
 
     result = lazy(moved.shape[: len(kept)], element, a)
     if keepdims and a.ndim > 0:
@@ -47,9 +83,12 @@ def total_dtype(a, dtype):
 
 
 def sum_in(a, axis, keepdims, dtype, finish):
-    """Floats add up in float64, which beats pairwise summation in whatever order the loop runs."""
+    """float32 adds up in float64, which beats pairwise summation in whatever order it runs."""
     zero = cast(0, np.float64 if dtype.kind == "f" else dtype)
-    return reduce(a, axis, keepdims, zero, lambda total, x, _: total + cast(x, dtype), finish)
+    folding = add_up if dtype == np.float64 else fold
+    return reduce(
+        a, axis, keepdims, zero, lambda total, x, _: total + cast(x, dtype), finish, folding
+    )
 
 
 def numpy_sum(a, axis=None, dtype=None, out=None, keepdims=False):
@@ -188,9 +227,9 @@ def scan_rows(source, target, combine):
         for i in range(len(source)):
             scan_rows(source[i], target[i], combine)
     elif len(source) > 0:
-        target[0] = total = cast(source[0], target.dtype)
+        target[0] = total = target.dtype.type(source[0])
         for i in range(1, len(source)):
-            target[i] = total = combine(total, cast(source[i], target.dtype))
+            target[i] = total = combine(total, target.dtype.type(source[i]))
 
 
 def scan(a, axis, dtype, combine):
@@ -210,14 +249,6 @@ def numpy_cumprod(a, axis=None, dtype=None, out=None):
     return deliver(scan(a, axis, total_dtype(a, dtype), np.multiply), out)
 
 
-def numpy_maximum_accumulate(array, axis=0):
-    return scan(array, axis, array.dtype, np.maximum)
-
-
-def numpy_minimum_accumulate(array, axis=0):
-    return scan(array, axis, array.dtype, np.minimum)
-
-
 def numpy_linalg_norm(x, ord=None, axis=None, keepdims=False):
     x = np.asarray(x)
     x = x if x.dtype.kind == "f" else x.astype(float)
@@ -225,7 +256,7 @@ def numpy_linalg_norm(x, ord=None, axis=None, keepdims=False):
     if ord is None or ord == (2 if is_vector else "fro"):
         return np.sqrt(np.sum(x * x, axis, keepdims=keepdims))
     if not is_vector or isinstance(ord, str):
-        refuse("of the matrix norms, a kernel has only Frobenius's", "write it with sum and max")
+        return matrix_norm(x, ord, axes_of(axis, x.ndim), keepdims)
     if ord == math.inf:
         return reduce(abs(x), axis, keepdims, x.dtype.type(0), keep_largest, x.dtype.type)
     if ord == -math.inf:
@@ -233,6 +264,15 @@ def numpy_linalg_norm(x, ord=None, axis=None, keepdims=False):
     if ord == 0 or ord == 1:
         return np.sum(abs(x) if ord == 1 else x != 0, axis, x.dtype, keepdims=keepdims)
     return np.sum(abs(x) ** float(ord), axis, keepdims=keepdims) ** (1 / float(ord))
+
+
+def matrix_norm(x, ord, axes, keepdims):
+    if len(axes) != 2:
+        refuse("np.linalg.norm has no such `ord` for these axes", "", "ValueError")
+    if not is_constant(ord) or ord not in (1, math.inf):
+        refuse("a matrix norm's `ord` must be the constant 1, np.inf or 'fro'", "write it out")
+    sums = np.sum(abs(x), axes[0] if ord == 1 else axes[1], keepdims=True)
+    return reduce(sums, axes, keepdims, x.dtype.type(0), keep_largest, x.dtype.type)
 
 
 def keep_largest(largest, x, _):

@@ -17,6 +17,7 @@ from .intrinsics import (
     record,
     refuse,
 )
+from .ufuncs import write_both
 
 math_pi = numpy_pi = 3.141592653589793
 math_e = numpy_e = 2.718281828459045
@@ -65,7 +66,7 @@ def make_scalar(value, dtype):
     return cast(float(value) if isinstance(value, str) else value, dtype)
 
 
-def ufunc_operand(value, dtype):
+def operand_as(value, dtype):
     if np.dtype(dtype).kind != "f" and np.result_type(value).kind == "f":
         refuse("a ufunc cannot cast a float operand to this dtype", "use astype", "TypeError")
     return cast(value, dtype)
@@ -95,10 +96,6 @@ def numpy_finfo(dtype):
 
 def builtins_divmod(a, b, /):
     return a // b, a % b
-
-
-def numpy_divmod(a, b, /):
-    return np.floor_divide(a, b), np.remainder(a, b)
 
 
 def builtins_pow(base, exp, mod=None):
@@ -208,17 +205,18 @@ def math_frexp(x, /):
     return float(_mantissa(float(x))), int(_exponent(float(x)))
 
 
-def numpy_frexp(x, /):
-    return _mantissa(x), _exponent(x)
+def numpy_frexp(x, out1=None, out2=None, /, *, out=None):
+    return write_both((_mantissa(x), _exponent(x)), (out1, out2) if out is None else out)
 
 
 def math_modf(x, /):
     return float(_fraction(float(x))), float(np.trunc(float(x)))
 
 
-def numpy_modf(x, /):
+def numpy_modf(x, out1=None, out2=None, /, *, out=None):
     fraction = _fraction(x)
-    return fraction, np.trunc(cast(x, fraction.dtype))
+    whole = np.trunc(cast(x, fraction.dtype))
+    return write_both((fraction, whole), (out1, out2) if out is None else out)
 
 
 def math_isclose(a, b, *, rel_tol=1e-09, abs_tol=0.0):

@@ -204,10 +204,6 @@ def advanced_set(a, key, value):
         a[...] = _where(key, element, a)
 
 
-def numpy_add_at(a, indices, b, /):
-    scatter(a, indices, b, np.add)
-
-
 ndarray_clip = numpy_clip
 ndarray_nonzero = numpy_nonzero
 ndarray_take = numpy_take

@@ -22,6 +22,17 @@ bool holds_complex(const Object& object) {
     return is_complex(object) || is_complex_dtype(object);
 }
 
+// NumPy's functions that move or add the elements of their first argument, and so treat the real
+// and imaginary parts alike.
+bool is_linear(std::string_view name) {
+    constexpr std::string_view names[] = {
+        "around",      "atleast_1d", "atleast_2d", "broadcast_to", "diag",    "diagonal",
+        "expand_dims", "flatten",    "flip",       "fliplr",       "flipud",  "moveaxis",
+        "repeat",      "reshape",    "roll",       "round",        "squeeze", "swapaxes",
+        "take",        "tile",       "trace",      "transpose",    "tril",    "triu"};
+    return std::find(std::begin(names), std::end(names), name) != std::end(names);
+}
+
 bool is_generator(const Object& object) {
     return object.as<Function>() && object.as<Function>()->node->is(Syntax::Generator);
 }
@@ -125,6 +136,8 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
     if (meets_complex && (is_numpys || name == "numpy.result_type" || name == "numpy.dtype")) {
         // The library has a `complex_NAME` for each function that takes complex numbers.
         const std::string last = name.substr(name.find('.') + 1);
+        if (is_linear(last) && !arguments.positional.empty() && is_complex(arguments.positional[0]))
+            return call_on_parts(name, std::move(arguments));
         definition = find_in_library(
             fmt::format("complex_{}{}", name.starts_with("ndarray.") ? "method_" : "", last));
         if (!definition) definition = find_in_library("complex_" + last);
@@ -170,30 +183,44 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
     return native->call(*this, given);
 }
 
+Object Lowering::call_on_parts(const std::string& name, Arguments arguments) {
+    Tuple result = *arguments.positional[0].as<Tuple>();
+    const Override site(emitter.site, emitter.site);
+    for (Object& part : result.items) {
+        // Each part has a site of its own, which tells their allocations apart.
+        emitter.site = {plan_.number(emitter.site), nullptr};
+        arguments.positional[0] = part;
+        part = call_builtin(name, arguments);
+    }
+    return result;
+}
+
 Object Lowering::call_ufunc(const Ufunc& ufunc, Arguments arguments) {
     Objects& operands = arguments.positional;
     Object out = none();
     Object dtype = none();
+    Object where;
     if (operands.size() == size_t(ufunc.arity) + 1) out = operands.back(), operands.pop_back();
     for (const auto& [keyword, value] : arguments.keywords) {
-        if (keyword != "out" && keyword != "dtype") {
+        if (keyword != "out" && keyword != "dtype" && keyword != "where") {
             emitter.fail(
                 fmt::format("the keyword `{}` of np.{} is not supported", keyword, ufunc.name),
-                "a ufunc takes `out` and `dtype`; use np.where in place of `where`");
+                "a ufunc takes `out`, `dtype` and `where`");
         }
-        (keyword == "out" ? out : dtype) = value;
+        (keyword == "out" ? out : keyword == "dtype" ? dtype : where) = value;
     }
     if (operands.size() != size_t(ufunc.arity)) {
         emitter.type_error(fmt::format("np.{} takes {} operands", ufunc.name, ufunc.arity));
     }
     if (!is_none(dtype)) {
-        for (Object& operand : operands) operand = call_library("ufunc_operand", {operand, dtype});
+        for (Object& operand : operands) operand = call_library("operand_as", {operand, dtype});
     }
     Object result = apply(ufunc, operands, false);
-    if (is_none(out)) return result;
     if (const auto* tuple = out.as<Tuple>(); tuple && tuple->items.size() == 1)
         out = tuple->items[0];
-    if (!is_array(out)) emitter.type_error("`out` must be an array");
+    if (!is_none(out) && !is_array(out)) emitter.type_error("`out` must be an array");
+    if (where) return call_library("write_where", {result, out, where});
+    if (is_none(out)) return result;
     return write_result(out, result), out;
 }
 

@@ -206,6 +206,10 @@ constexpr Native natives[] = {
     {".intrinsics.strided", 3, 4, strided},
     {".intrinsics.literal_array", 2, 2, literal_array},
     {".intrinsics.is_constant", 1, 1, is_constant, true},
+    {".intrinsics.is_reproducible", 0, 0,
+     [](Lowering& in, const Objects&) {
+         return python(in.emitter.context.boolean(in.invocation().reproducible));
+     }},
     {".intrinsics.is_generator", 1, 1, is_generator, true},
     {".intrinsics.is_parameter", 1, 1, is_parameter},
     {".intrinsics.position", 3, 3, position},

@@ -62,6 +62,7 @@ class Lowering {
 public:
     Lowering(const Invocation& invocation, FusionPlan& plan);
     Lowered run();
+    const Invocation& invocation() const { return invocation_; }
 
 private:
     Lowered lowered_;
@@ -131,6 +132,7 @@ private:
     Arguments evaluate_arguments(const Node& call);
     Object call_method(const Object& self, const std::string& name, Arguments arguments);
     Object call_builtin(const std::string& name, Arguments arguments);
+    Object call_on_parts(const std::string& name, Arguments arguments);
     Object call_ufunc(const Ufunc& ufunc, Arguments arguments);
     void bind_parameters(Frame& frame, const Arguments& arguments);
 

@@ -62,7 +62,10 @@ void Lowering::execute(const Node& statement) {
     case Syntax::For:
     case Syntax::While: return execute_loop(statement);
     case Syntax::Assign: {
-        const Object value = evaluate(statement[0]);
+        const bool is_unpacked = statement[0].is(Syntax::Generator) &&
+                                 statement.children.size() == 2 && statement[1].is(Syntax::Tuple);
+        const Object value =
+            is_unpacked ? tuple_from(make_function(statement[0])) : evaluate(statement[0]);
         for (const Node* target : std::span(statement.children).subspan(1)) assign(*target, value);
         return;
     }

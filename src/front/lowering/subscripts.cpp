@@ -21,6 +21,13 @@ bool is_advanced(const Object& index) {
     return index.as<Tuple>() && !is_slice(index);
 }
 
+bool is_binary_ufunc(std::string_view name) {
+    constexpr std::string_view prefix = "numpy.";
+    const Ufunc* ufunc =
+        name.starts_with(prefix) ? find_ufunc(name.substr(prefix.size())) : nullptr;
+    return ufunc && ufunc->arity == 2;
+}
+
 // The values of a tuple of constants of one type; otherwise nothing.
 Values constants_of(const Tuple& tuple) {
     Values literals;
@@ -77,8 +84,14 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
             if (field != fields.end()) return tuple->items[field - fields.begin()];
         }
         if (is_symbol(object, Symbol::Builtin)) {
+            const std::string& full_name = object.as<Symbol>()->text;
+            if (const Datum* method = find_in_library("ufunc." + name);
+                method && is_binary_ufunc(full_name)) {
+                return Function{method->module, method->node, method->resolver,
+                                nullptr,        {},           {object}};
+            }
             const auto dtype = dtype_of(object);
-            if (!dtype) return resolve_builtin(object.as<Symbol>()->text + "." + name);
+            if (!dtype) return resolve_builtin(full_name + "." + name);
             const ir::Type type = *dtype;
             if (name == "type") return object;
             if (name == "itemsize") return integer(type.bytes());

@@ -1,0 +1,165 @@
+"""The ufuncs that are built from others, and the methods and keywords that all ufuncs have."""
+
+import math
+
+import numpy as np
+
+from .intrinsics import _where, cast, is_complex, lazy, refuse
+from .products import outer_by
+from .reductions import deliver, scan, total_dtype
+from .selection import scatter
+from .shapes import broadcast_subscripts
+from .signals import each
+
+
+def write_out(result, out):
+    if isinstance(out, tuple):
+        return write_out(result, out[0])
+    return result if out is None else np.positive(result, out=out)
+
+
+def write_both(results, outs):
+    return write_out(results[0], outs[0]), write_out(results[1], outs[1])
+
+
+def kind_rank(x):
+    kind = np.result_type(x).kind
+    return 0 if kind == "b" else 1 if kind == "u" else 2 if kind == "i" else 3 if kind == "f" else 4
+
+
+def write_where(result, out, where):
+    if out is None:
+        refuse("without `out`, `where` leaves elements uninitialized", "give `out` too")
+    if kind_rank(result) > kind_rank(out) or kind_rank(np.asarray(where)) > 0:
+        refuse("`out` cannot hold the result, or `where` is not boolean", "use astype", "TypeError")
+    if max(np.ndim(result), np.ndim(where)) > out.ndim:
+        refuse("the result has more axes than the array that is to hold it", "", "ValueError")
+    out[...] = np.where(where, np.asarray(result).astype(out.dtype), out)
+    return out
+
+
+def ufunc_outer(ufunc, a, b, /):
+    return outer_by(ufunc, a, b)
+
+
+def ufunc_at(ufunc, a, indices, b, /):
+    scatter(a, indices, b, ufunc)
+
+
+def ufunc_reduce(ufunc, array, axis=0, *, keepdims=False):
+    for known, reduction in (
+        (np.add, np.sum),
+        (np.multiply, np.prod),
+        (np.minimum, np.min),
+        (np.maximum, np.max),
+        (np.logical_and, np.all),
+        (np.logical_or, np.any),
+    ):
+        if ufunc is known:
+            return reduction(array, axis, keepdims=keepdims)
+    refuse("`reduce` of this ufunc is not supported in a kernel", "write it as a loop")
+
+
+def ufunc_accumulate(ufunc, array, axis=0):
+    a = np.asarray(array)
+    if ufunc is np.add or ufunc is np.multiply:
+        return scan(a, axis, total_dtype(a, None), ufunc)
+    if ufunc is not np.minimum and ufunc is not np.maximum:
+        refuse("`accumulate` of this ufunc is not supported in a kernel", "write it as a loop")
+    return scan(a, axis, a.dtype, ufunc)
+
+
+def numpy_divmod(x1, x2, out1=None, out2=None, /, *, out=None):
+    results = np.floor_divide(x1, x2), np.remainder(x1, x2)
+    return write_both(results, (out1, out2) if out is None else out)
+
+
+def each_pair(function, x1, x2):
+    """A function of two integers of one dtype, applied to operands that broadcast together."""
+    dtype = np.result_type(x1, x2)
+    if dtype.kind not in "iu":
+        refuse("this function takes integers", "convert the operands with astype", "TypeError")
+    a, b = np.asarray(cast(x1, dtype)), np.asarray(cast(x2, dtype))
+    shape = np.broadcast_shapes(a.shape, b.shape)
+
+    def element(*at):
+        in_a, in_b = (broadcast_subscripts(at, x.shape, shape) for x in (a, b))
+        return function(a[in_a], b[in_b])
+
+    result = lazy(shape, element, a, b)
+    return result if shape else result[()]
+
+
+def magnitude(x):
+    """Unsigned, since the lowest integer has no opposite."""
+    return np.uint64(0) - np.uint64(x) if x < 0 else np.uint64(x)
+
+
+def common_divisor(x, y):
+    a, b = magnitude(x), magnitude(y)
+    while b != 0:
+        a, b = b, a % b
+    return a
+
+
+def numpy_gcd(x1, x2, /, out=None):
+    return write_out(each_pair(lambda x, y: cast(common_divisor(x, y), x.dtype), x1, x2), out)
+
+
+def numpy_lcm(x1, x2, /, out=None):
+    def multiple(x, y):
+        return cast(magnitude(x) // common_divisor(x, y) * magnitude(y), x.dtype)
+
+    return write_out(each_pair(multiple, x1, x2), out)
+
+
+def count_bits(x):
+    bits = magnitude(x)
+    bits -= bits >> 1 & 0x5555555555555555
+    bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333)
+    return np.uint8((bits + (bits >> 4) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101 >> 56)
+
+
+def numpy_bitwise_count(x, /, out=None):
+    if np.asarray(x).dtype.kind == "f":
+        refuse("np.bitwise_count takes integers", "", "TypeError")
+    return write_out(each(count_bits, x), out)
+
+
+def numpy_logaddexp2(x1, x2, /, out=None):
+    dtype = np.logaddexp(x1, x2).dtype
+    a, b = cast(x1, np.float64), cast(x2, np.float64)
+    above = np.maximum(a, b) + np.log1p(np.exp2(-abs(a - b))) * (1 / math.log(2))
+    return write_out(cast(_where(a == b, a + 1, above), dtype), out)
+
+
+def numpy_spacing(x, /, out=None):
+    real = np.fabs(x)
+    gap = np.nextafter(real, math.inf) - real
+    return write_out(_where(np.less(x, 0), -gap, gap), out)
+
+
+def conjugated(x):
+    return np.conjugate(x) if is_complex(x) else np.asarray(x)
+
+
+def numpy_matvec(x1, x2, /, out=None):
+    if np.ndim(x1) < 2 or np.ndim(x2) < 1:
+        refuse("np.matvec takes a matrix and a vector", "", "ValueError")
+    return deliver((x1 @ np.asarray(x2)[..., None])[..., 0], out)
+
+
+def numpy_vecmat(x1, x2, /, out=None):
+    if np.ndim(x1) < 1 or np.ndim(x2) < 2:
+        refuse("np.vecmat takes a vector and a matrix", "", "ValueError")
+    return deliver((conjugated(x1)[..., None, :] @ x2)[..., 0, :], out)
+
+
+def numpy_vecdot(x1, x2, /, out=None, *, axis=-1):
+    a, b = np.moveaxis(conjugated(x1), axis, -1), np.moveaxis(np.asarray(x2), axis, -1)
+    return deliver((a[..., None, :] @ b[..., None])[..., 0, 0][()], out)
+
+
+complex_matvec = numpy_matvec
+complex_vecmat = numpy_vecmat
+complex_vecdot = numpy_vecdot
