@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "ir/evaluate.h"
+#include "ir/launch.h"
 #include "ir/operations.h"
 #include "ir/placement.h"
 #include "ir/walk.h"
@@ -21,11 +22,13 @@ struct Lane {
     uint64_t or_zero() const { return is_invalid ? 0 : bits; }
 };
 
-class Interpreter {
+class Interpreter final : Threads {
 public:
     explicit Interpreter(const Kernel& kernel) : kernel_(kernel), placement_(kernel.body) {}
 
-    Outcome run(std::span<const uint64_t> arguments) {
+    Outcome run(std::span<const uint64_t> arguments, Accelerator* accelerator = nullptr) {
+        accelerator_ = accelerator;
+        for (size_t at : pointer_slots_) lanes_[at] = {};
         const Block& body = kernel_.body;
         for (size_t k = 0; k < arguments.size(); ++k) set(body.arguments[k], arguments[k]);
         Outcome outcome;
@@ -50,6 +53,8 @@ private:
     Lane lane(Value value, int k) {
         if (value.is(Op::Literal)) return {value.payload()};
         if (value.is(Op::Invalid)) return {0, true};
+        if (value.is(Op::Table) && accelerator_ != nullptr)
+            return {accelerator_->address_of_table(value)};
         if (value.is(Op::Table))
             return {reinterpret_cast<uint64_t>(value.context().table_bytes(value).data())};
         return lanes_[slot(value) + (value.type().is_vector() ? k : 0)];
@@ -57,7 +62,20 @@ private:
     uint64_t get(Value value, int k = 0) { return lane(value, k).or_zero(); }
     int64_t get_signed(Value value, int k = 0) { return static_cast<int64_t>(get(value, k)); }
     void set(Value value, int k, Lane content) { lanes_[slot(value) + k] = content; }
-    void set(Value value, uint64_t bits) { set(value, 0, {bits}); }
+    void set(Value value, uint64_t bits) override { set(value, 0, {bits}); }
+    uint64_t read(Value value) override { return get(value); }
+
+    void fork(int count) override {
+        threads_.assign(count, lanes_);
+        thread_ = 0;
+    }
+    void enter(int thread) override {
+        const size_t size = lanes_.size();
+        std::swap(lanes_, threads_[thread_]);
+        thread_ = thread;
+        std::swap(lanes_, threads_[thread_]);
+        lanes_.resize(size);
+    }
 
     size_t slot(Value value) {
         if (value.id() >= slots_.size()) slots_.resize(value.context().node_count());
@@ -70,7 +88,7 @@ private:
     }
 
     // Assigns all at once, since a source may be a destination too.
-    void assign(std::span<const Value> to, std::span<const Value> from) {
+    void assign(std::span<const Value> to, std::span<const Value> from) override {
         moving_.clear();
         for (Value value : from) {
             for (int k = 0; k < value.type().lanes; ++k) moving_.push_back(lane(value, k));
@@ -175,7 +193,11 @@ private:
             Lane content = lane(statement.fallback(), k);
             if (const char* at = address(statement, k)) {
                 uint64_t bits = 0;
-                std::memcpy(&bits, at, type.bytes());
+                if (accelerator_ != nullptr) {
+                    accelerator_->read(&bits, reinterpret_cast<uint64_t>(at), type.bytes());
+                } else {
+                    std::memcpy(&bits, at, type.bytes());
+                }
                 content = {type.is_bool() ? bits != 0 : normalize(type.scalar, bits)};
             }
             set(statement.results[0], k, content);
@@ -185,15 +207,25 @@ private:
     void store(const Statement& statement) {
         const Type type = statement.stored().type();
         for (int k = 0; k < type.lanes; ++k) {
-            const Lane content = lane(statement.stored(), k);
-            if (content.is_invalid) continue;
-            if (char* at = address(statement, k)) std::memcpy(at, &content.bits, type.bytes());
+            Lane content = lane(statement.stored(), k);
+            char* at = content.is_invalid ? nullptr : address(statement, k);
+            if (at == nullptr) continue;
+            if (accelerator_ != nullptr)
+                throw std::logic_error("the host cannot store to a device");
+            if (statement.atomic) {
+                uint64_t old = 0;
+                std::memcpy(&old, at, type.bytes());
+                content = apply(*statement.atomic, type.scalar, type.scalar,
+                                std::array{Lane{normalize(type.scalar, old)}, content});
+            }
+            std::memcpy(at, &content.bits, type.bytes());
         }
     }
 
     [[noreturn]] void raise(const Statement& statement, std::span<const Value> details) {
         std::vector<int64_t> numbers;
         for (Value detail : details) numbers.push_back(get_signed(detail));
+        if (is_in_launch_) throw FailedThread{&statement, std::move(numbers)};
         throw failure_of(statement, numbers);
     }
 
@@ -205,12 +237,18 @@ private:
     }
 
     void allocate(const Statement& statement) {
+        if (statement.shared) return;  // made before its group starts
         std::vector<uint64_t> reachable;
         reachable.reserve(pointer_slots_.size());
         for (size_t at : pointer_slots_) reachable.push_back(lanes_[at].bits);
         keep_only(reachable);
 
         const int64_t bytes = get_signed(statement.operands[0]);
+        if (accelerator_ != nullptr && bytes >= 0) {
+            const auto address = accelerator_->allocate(bytes, statement.zeroed, reachable);
+            if (!address) raise(statement, statement.operands);
+            return set(statement.results[0], *address);
+        }
         void* memory = nullptr;
         if (bytes < 0 || posix_memalign(&memory, 64, bytes + 1) != 0)
             raise(statement, statement.operands);
@@ -248,9 +286,27 @@ private:
         assign(statement.results, block.yields);
     }
 
+    void launch(const Statement& statement) {
+        const int64_t groups = get_signed(statement.groups());
+        if (groups < 0 || groups > max_groups)
+            throw std::logic_error(fmt::format("a launch of {} groups", groups));
+        if (accelerator_ != nullptr) {
+            words_.clear();
+            for (Value argument : statement.arguments()) words_.push_back(get(argument));
+            return accelerator_->launch(statement, groups, words_);
+        }
+        assign(statement.parameters(), statement.arguments());
+        is_in_launch_ = true;
+        const std::optional<FailedThread> first = run_launch(statement, groups, *this);
+        is_in_launch_ = false;
+        if (first) throw failure_of(*first->check, first->details);
+    }
+
     // Returns the Exit that was taken, if any.
-    const Statement* run(const Block& block) {
-        for (size_t index = 0; index < block.statements.size(); ++index) {
+    const Statement* run(const Block& block) { return run(block, 0, block.statements.size()); }
+
+    const Statement* run(const Block& block, size_t first, size_t end) override {
+        for (size_t index = first; index < end; ++index) {
             compute(placement_.before(block, index));
             const Statement& statement = block.statements[index];
             switch (statement.kind) {
@@ -258,6 +314,9 @@ private:
             case Kind::Store: store(statement); break;
             case Kind::Allocate: allocate(statement); break;
             case Kind::For: run_for(statement); break;
+            case Kind::Launch: launch(statement); break;
+            case Kind::Barrier:
+            case Kind::Exchange: throw std::logic_error("a thread cannot wait on its own");
             case Kind::If:
                 run_yielding(statement, statement.blocks[get(statement.condition()) != 0 ? 0 : 1]);
                 break;
@@ -281,7 +340,7 @@ private:
                 break;
             }
         }
-        compute(placement_.before(block, block.statements.size()));
+        compute(placement_.before(block, end));
         return nullptr;
     }
 
@@ -292,6 +351,12 @@ private:
     std::vector<Lane> moving_;
     std::vector<size_t> pointer_slots_;
     std::vector<Allocation> allocations_;
+
+    Accelerator* accelerator_ = nullptr;
+    std::vector<uint64_t> words_;
+    bool is_in_launch_ = false;
+    std::vector<std::vector<Lane>> threads_;  // the lanes of all but the one that runs
+    int thread_ = 0;
 };
 
 std::string fill_in(std::string_view message, std::span<const int64_t> details) {
@@ -322,6 +387,18 @@ Failure failure_of(const Statement& raiser, std::span<const int64_t> details) {
 
 Outcome interpret(const Kernel& kernel, std::span<const uint64_t> arguments) {
     return Interpreter(kernel).run(arguments);
+}
+
+struct HostInterpreter::State {
+    Interpreter interpreter;
+};
+
+HostInterpreter::HostInterpreter(const Kernel& kernel) : state_(new State{Interpreter(kernel)}) {}
+
+HostInterpreter::~HostInterpreter() = default;
+
+Outcome HostInterpreter::run(std::span<const uint64_t> arguments, Accelerator& accelerator) {
+    return state_->interpreter.run(arguments, &accelerator);
 }
 
 }  // namespace lanefold::ir

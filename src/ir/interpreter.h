@@ -43,4 +43,32 @@ struct Outcome {
 // A subscript out of range is a fault of the compiler, and throws std::logic_error.
 Outcome interpret(const Kernel& kernel, std::span<const uint64_t> arguments);
 
+// Holds a kernel's memory and runs its launches, where the interpreter does not.
+class Accelerator {
+public:
+    // Nothing if there is no such memory. Earlier blocks are dead unless `reachable` points in.
+    virtual std::optional<uint64_t> allocate(size_t bytes, bool zeroed,
+                                             std::span<const uint64_t> reachable) = 0;
+    virtual uint64_t address_of_table(Value table) = 0;
+    virtual void read(void* to, uint64_t address, size_t bytes) = 0;
+    virtual void launch(const Statement& launch, int64_t groups,
+                        std::span<const uint64_t> arguments) = 0;
+
+protected:
+    ~Accelerator() = default;
+};
+
+// Runs what stands outside a kernel's launches, which must hold no store. Not thread-safe.
+class HostInterpreter {
+public:
+    explicit HostInterpreter(const Kernel& kernel);  // which must outlive it
+    ~HostInterpreter();
+
+    Outcome run(std::span<const uint64_t> arguments, Accelerator& accelerator);
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
 }  // namespace lanefold::ir

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,17 @@ enum class Kind : uint8_t {
     // {body} {replay} -> what the body yields. If the body raises, the replay runs, and an error
     // that it raises takes precedence. Reordered loops report the first error in source order so.
     Try,
+
+    // (groups, arguments...) {group, thread, parameters...}. Runs the body on a device, once for
+    // each of `threads` threads in each group, in any order. The two indices are U32.
+    // There a failed Check ends its own thread. Its last detail is a rank, and of the checks that
+    // fail in a launch the one of least rank is raised.
+    Launch,
+    // Waits for the group, all of whose threads must reach it. They then see each other's stores.
+    Barrier,
+    // (value, mask) -> the value that thread ^ mask gave. Both are U32, and the mask is a literal.
+    // All threads of the group must reach it.
+    Exchange,
 };
 
 enum class Error : uint8_t {
@@ -56,10 +68,13 @@ enum class Error : uint8_t {
     UnboundLocal,
     Memory,
     Raised,  // by a `raise` statement; Statement::exception names the class
+    Stop,    // raises nothing, and only ends a thread of a launch
 };
 
 inline constexpr size_t max_check_details = 8;
 inline constexpr size_t max_rank = 32;
+inline constexpr int64_t max_groups = INT32_MAX;
+inline constexpr int max_threads = 1024;
 // Passes recurse over blocks, so the front end, the parser and the verifier hold nesting to this.
 inline constexpr int max_block_depth = 400;
 
@@ -95,6 +110,11 @@ struct Statement {
     // Loop: within it, a written array overlaps neither itself nor an array of another address.
     bool no_overlap = false;
     bool zeroed = false;  // Allocate
+    // Allocate, of a literal size and directly in a launch: one block for each group. Its address
+    // is only ever the first operand of an Op::Array.
+    bool shared = false;
+    std::optional<Op> atomic;  // Store: the element becomes op(element, value), in one step
+    int threads = 0;           // Launch: in each group
     Marks marks;
 
     Error error = Error::Index;  // Check
@@ -112,6 +132,12 @@ struct Statement {
     std::span<const Value> subscripts() const { return std::span(operands).subspan(3); }
 
     Value condition() const { return operands[0]; }  // Check, If, Exit
+
+    Value groups() const { return operands[0]; }  // Launch
+    Value group() const { return blocks[0].arguments[0]; }
+    Value thread() const { return blocks[0].arguments[1]; }
+    std::span<const Value> arguments() const { return std::span(operands).subspan(1); }
+    std::span<const Value> parameters() const { return std::span(blocks[0].arguments).subspan(2); }
 
     Value begin() const { return operands[0]; }
     Value end() const { return operands[1]; }

@@ -317,6 +317,19 @@ private:
         return arguments;
     }
 
+    std::vector<Binding> launch_header(Statement& s) {
+        s.operands = {expression()};
+        std::vector<Binding> arguments;
+        in_.expect("with");
+        list("(", ")", [&] {
+            arguments.push_back(declaration());
+            if (arguments.size() <= 2) return;
+            in_.expect("=");
+            s.operands.push_back(expression());
+        });
+        return arguments;
+    }
+
     void attributes(Statement& s) {
         while (in_.peek() == '@') {
             if (in_.accept("@rare")) {
@@ -325,6 +338,12 @@ private:
                 s.no_overlap = true;
             } else if (in_.accept("@zeroed")) {
                 s.zeroed = true;
+            } else if (in_.accept("@shared")) {
+                s.shared = true;
+            } else if (in_.accept("@atomic")) {
+                list("(", ")", [&] { s.atomic = known_word("an operation", parse_op); });
+            } else if (in_.accept("@threads")) {
+                list("(", ")", [&] { s.threads = small_integer(); });
             } else if (in_.accept("@threaded")) {
                 s.marks.threaded = true;
             } else if (in_.accept("@hardware")) {
@@ -358,6 +377,11 @@ private:
         if (s.is(Kind::Check)) check(s);
         if (s.is_loop()) arguments = loop_header(s);
         if (s.is(Kind::Allocate) || s.is(Kind::If)) s.operands = {expression()};
+        if (s.is(Kind::Launch)) arguments = launch_header(s);
+        if (s.is(Kind::Exchange)) {
+            do s.operands.push_back(expression());
+            while (in_.accept(","));
+        }
         if (s.is(Kind::Exit)) {
             s.operands = {Value()};
             if (in_.peek() == '(') expressions("(", ")", s.operands);
@@ -368,7 +392,8 @@ private:
         for (const Binding& argument : arguments) affine_.add_varying(argument.value);
         loop_depth_ += s.is_loop();
         const bool has_two_blocks = s.is(Kind::If) || s.is(Kind::Try);
-        if (s.is_loop() || has_two_blocks) s.blocks.push_back(block(arguments, depth + 1));
+        if (s.is_loop() || s.is(Kind::Launch) || has_two_blocks)
+            s.blocks.push_back(block(arguments, depth + 1));
         if (has_two_blocks)
             s.blocks.push_back(in_.accept(s.is(Kind::If) ? "else" : "replay") ? block({}, depth + 1)
                                                                               : Block{});

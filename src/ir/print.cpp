@@ -156,6 +156,13 @@ private:
         return text.empty() ? text : text + ")";
     }
 
+    std::string launch_arguments(const Statement& launch) {
+        std::string text = " with (" + declare(std::span(launch.body().arguments).first(2));
+        for (size_t k = 0; k < launch.arguments().size(); ++k)
+            text += ", " + declare(launch.parameters()[k]) + " = " + use(launch.arguments()[k]);
+        return text + ")";
+    }
+
     std::string header(const Statement& s) {
         const auto after_condition = [&] { return use(std::span(s.operands).subspan(1)); };
         const auto gate = [&] { return s.gate().is_true() ? "" : " when " + use(s.gate()); };
@@ -185,6 +192,9 @@ private:
         case Kind::Exit:
             return fmt::format("exit ({}) when {}", after_condition(), use(s.condition()));
         case Kind::Try: return "try";
+        case Kind::Launch: return "launch " + use(s.groups()) + launch_arguments(s);
+        case Kind::Barrier: return "barrier";
+        case Kind::Exchange: return "exchange " + use(s.operands);
         }
         return {};
     }
@@ -194,6 +204,9 @@ private:
         if (s.rare) text += " @rare";
         if (s.no_overlap) text += " @no_overlap";
         if (s.zeroed) text += " @zeroed";
+        if (s.shared) text += " @shared";
+        if (s.atomic) text += fmt::format(" @atomic({})", name_of(*s.atomic));
+        if (s.threads != 0) text += fmt::format(" @threads({})", s.threads);
         if (s.marks.threaded) text += " @threaded";
         if (s.marks.hardware) text += " @hardware";
         if (s.marks.lanes != 1) text += fmt::format(" @lanes({})", s.marks.lanes);

@@ -6,12 +6,13 @@
 
 namespace lanefold::ir::spelling {
 
-inline constexpr auto statements = std::to_array<std::string_view>(
-    {"load", "store", "check", "allocate", "if", "for", "while", "exit", "try"});
+inline constexpr auto statements =
+    std::to_array<std::string_view>({"load", "store", "check", "allocate", "if", "for", "while",
+                                     "exit", "try", "launch", "barrier", "exchange"});
 
 inline constexpr auto errors =
     std::to_array<std::string_view>({"index", "value", "zero_division", "overflow", "assertion",
-                                     "unbound_local", "memory", "raised"});
+                                     "unbound_local", "memory", "raised", "stop"});
 
 inline constexpr auto tails =
     std::to_array<std::string_view>({"narrowing", "masked", "folded", "overlapping", "predicated"});

@@ -137,7 +137,10 @@ public:
             for (size_t k = 0; k < statement.operands.size(); ++k) {
                 use(statement.operands[k], k == 0 && statement.is_access());
             }
+            const Statement* outer_launch = launch_;
+            if (statement.is(Kind::Launch)) launch_ = &statement;
             for (const Block& inner : statement.blocks) check(inner, &statement, depth + 1);
+            launch_ = outer_launch;
             position_ = statement.position;
             check_shape(statement, owner);
             for (Value result : statement.results) define(result);
@@ -200,6 +203,26 @@ private:
         require(access.results.size() == (access.is(Kind::Load) ? 1 : 0) &&
                     all_of_type(access.results, type),
                 "a load has one result, of its fallback's type, and a store none");
+        if (!access.atomic) return;
+        const Op op = *access.atomic;
+        const bool is_for_integers =
+            op == Op::Min || op == Op::Max || op == Op::And || op == Op::Or || op == Op::Xor;
+        require(access.is(Kind::Store) && !type.is_vector() && !type.is_pointer() &&
+                    type.bits() >= 32 && (op == Op::Add || (is_for_integers && type.is_integer())),
+                "an atomic store adds numbers of 32 or 64 bits, or takes the min, max, and, or or "
+                "xor of such integers");
+    }
+
+    void check_launch(const Statement& launch) const {
+        const Values& arguments = launch.body().arguments;
+        require(launch_ == nullptr, "a launch cannot stand in another");
+        require(launch.groups().type() == Scalar::I64 && arguments.size() >= 2 &&
+                    all_of_type(std::span(arguments).first(2), Scalar::U32) &&
+                    same_types(launch.arguments(), launch.parameters()),
+                "a launch takes an i64 and its arguments, and binds two u32 and its parameters");
+        require(launch.results.empty() && launch.body().yields.empty(), "a launch has no results");
+        require(std::has_single_bit<unsigned>(launch.threads) && launch.threads <= max_threads,
+                "a launch's threads are a power of two, at most 1024");
     }
 
     void check_loop(const Statement& loop) const {
@@ -225,11 +248,12 @@ private:
         const auto& operands = statement.operands;
         const auto& blocks = statement.blocks;
         const bool has_two_blocks = statement.is(Kind::If) || statement.is(Kind::Try);
-        require(blocks.size() == (has_two_blocks        ? 2
-                                  : statement.is_loop() ? 1
-                                                        : 0),
+        require(blocks.size() == (has_two_blocks                                      ? 2
+                                  : statement.is_loop() || statement.is(Kind::Launch) ? 1
+                                                                                      : 0),
                 "wrong number of blocks");
-        require(!operands.empty() || statement.is(Kind::While) || statement.is(Kind::Try),
+        require(!operands.empty() || statement.is(Kind::While) || statement.is(Kind::Try) ||
+                    statement.is(Kind::Barrier),
                 "an operand is missing");
         if (has_two_blocks)
             require(blocks[0].arguments.empty() && blocks[1].arguments.empty(),
@@ -249,10 +273,18 @@ private:
         case Kind::For:
         case Kind::While: return check_loop(statement);
         case Kind::Check:
-            return require(operands.size() <= 1 + max_check_details &&
+            require(statement.error == Error::Stop ? launch_ != nullptr
+                                                   : launch_ == nullptr || operands.size() > 1,
+                    "only a thread of a launch can stop, and its other checks end in a rank");
+            return require(operands.size() <= 1 + max_check_details + (launch_ != nullptr) &&
                                all_of_type(std::span(operands).subspan(1), Scalar::I64),
                            "a check has at most 8 details, all i64");
         case Kind::Allocate:
+            require(
+                statement.shared
+                    ? owner == launch_ && launch_ != nullptr && operands[0].as_integer() >= 0
+                    : launch_ == nullptr,
+                "a launch allocates shared memory alone, of a literal size and in its own body");
             return require(operands.size() == 1 && all_of_type(operands, Scalar::I64) &&
                                statement.results.size() == 1 &&
                                all_of_type(statement.results, Scalar::Pointer),
@@ -270,6 +302,17 @@ private:
             return require(operands.empty() && same_types(statement.results, blocks[0].yields) &&
                                blocks[1].yields.empty(),
                            "the body of a try yields its results, and the replay nothing");
+        case Kind::Launch: return check_launch(statement);
+        case Kind::Barrier:
+            return require(launch_ != nullptr && operands.empty() && statement.results.empty(),
+                           "a barrier stands in a launch, and has no operands or results");
+        case Kind::Exchange:
+            return require(
+                launch_ != nullptr && operands.size() == 2 && all_of_type(operands, Scalar::U32) &&
+                    operands[1].is(Op::Literal) && operands[1].as_integer() < launch_->threads &&
+                    same_types(statement.results, std::span(operands).first(1)),
+                "an exchange stands in a launch, takes a u32 and a literal u32 below its "
+                "threads, and gives a u32");
         }
     }
 
@@ -277,6 +320,7 @@ private:
     ValueSet visible_;
     Values visible_stack_;
     Position position_;
+    const Statement* launch_ = nullptr;  // the one around the statement being checked
 };
 
 }  // namespace

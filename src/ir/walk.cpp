@@ -96,6 +96,14 @@ bool exits_early(const Statement& loop) {
                        [](const Statement& s) { return s.is(Kind::Exit); });
 }
 
+std::vector<const Statement*> launches_of(const Kernel& kernel) {
+    std::vector<const Statement*> launches;
+    walk(kernel.body, [&](const Statement& statement) {
+        if (statement.is(Kind::Launch)) launches.push_back(&statement);
+    });
+    return launches;
+}
+
 void for_each_use(const Statement& statement, const std::function<void(Value)>& visit) {
     for (Value operand : statement.operands) visit(operand);
     for (const Block& block : statement.blocks) for_each_use(block, visit);

@@ -16,6 +16,21 @@ enum class Predication : uint8_t {
     VectorLength,  // RISC-V V: each step asks for a vector length
 };
 
+// What the GPU passes know of a device. The defaults describe NVIDIA's.
+struct Gpu {
+    int threads = 256;       // in a group; a power of two
+    int subgroup_size = 32;  // threads that can exchange values; 1 if none can
+    int shared_bytes = 48 << 10;
+    int registers = 255;  // of 32 bits, for each thread
+    // Its threads are the vector lanes of a CPU, where a barrier or a group costs much, and shared
+    // memory is no faster than any other.
+    bool is_emulated = false;
+    bool has_int64_atomics = true;
+    bool has_exact_division = true;  // and square roots
+    bool keeps_subnormals = true;
+    int loop_budget = 0;  // if not 0, the driver ends a thread's loops after this many iterations
+};
+
 // The defaults describe x86-64-v3.
 struct Machine {
     std::string name = "x86-64-v3";
@@ -52,6 +67,8 @@ struct Machine {
     int64_t l2_bytes = 512 << 10;
     bool has_caches = true;
     bool has_threads = true;
+
+    Gpu gpu;  // read by the GPU passes alone
 
     bool folds_tails() const { return predication != Predication::None; }
     bool is_scalable() const { return predication >= Predication::WhileLower; }

@@ -242,6 +242,9 @@ void ControlEmitter::emit(const Statement& statement, Join* loop_end) {
         return leave_if(values_[statement.condition()], edge_to(*loop_end, after_condition()),
                         nullptr);
     case Kind::Try: return attempt(statement);
+    case Kind::Launch:
+    case Kind::Barrier:
+    case Kind::Exchange: throw std::invalid_argument("a CPU cannot run a launch");
     }
 }
 
