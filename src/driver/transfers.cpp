@@ -12,11 +12,6 @@ namespace {
 
 using runtime::Layout;
 
-Layout layout_at(const uint64_t* lanes, size_t rank, int item_bytes) {
-    const uint64_t* strides = lanes + 1 + rank;
-    return {lanes[0], item_bytes, {lanes + 1, strides}, {strides, strides + rank}};
-}
-
 void* pointer(uint64_t address) { return reinterpret_cast<void*>(address); }
 
 ir::Allocation host_memory(size_t bytes) {
@@ -58,7 +53,7 @@ Transfers::Transfers(runtime::Device& device, std::span<const uint64_t> lanes,
             continue;
         }
         if (array.lane >= uses.size() || !uses[array.lane].is_used) continue;
-        HostArray host{&array, layout_at(&lanes[array.lane], array.rank, array.item_bytes),
+        HostArray host{&array, Layout::in_lanes(&lanes[array.lane], array.rank, array.item_bytes),
                        uses[array.lane]};
         for (size_t axis = 0; axis < array.rank; ++axis) {
             const size_t stride = array.lane + 1 + array.rank + axis;
@@ -145,7 +140,8 @@ ResidentResults Transfers::finish(ir::Outcome& outcome, const front::Datum& resu
     collect_arrays(result, outcome.results, arrays);
     for (const front::Datum* array : arrays) {
         uint64_t& address = outcome.results[array->lane];
-        const Layout layout = layout_at(&address, array->rank, ir::Type(array->scalar).bytes());
+        const Layout layout =
+            Layout::in_lanes(&address, array->rank, ir::Type(array->scalar).bytes());
         std::shared_ptr<runtime::Buffer> buffer = heap_.owner_of(address);
         const auto mirror = std::ranges::find(mirrors_, buffer.get(),
                                               [](const Mirror& it) { return it.place.buffer; });

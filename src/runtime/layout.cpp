@@ -22,6 +22,11 @@ int64_t reach(const Layout& layout, size_t axis) {
 
 }  // namespace
 
+Layout Layout::in_lanes(const uint64_t* lanes, size_t rank, int item_bytes) {
+    const uint64_t* strides = lanes + 1 + rank;
+    return {lanes[0], item_bytes, {lanes + 1, strides}, {strides, strides + rank}};
+}
+
 bool Layout::is_empty() const { return std::ranges::count(extents, 0) > 0; }
 
 uint64_t Layout::begin() const {

@@ -1,6 +1,7 @@
 // Where the elements of a strided array lie.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -11,6 +12,9 @@ struct Layout {
     int64_t item_bytes = 1;
     std::vector<int64_t> extents;
     std::vector<int64_t> strides;  // in bytes
+
+    // From the address, the extents and the strides, as a call passes them.
+    static Layout in_lanes(const uint64_t* lanes, size_t rank, int item_bytes);
 
     bool is_empty() const;
     // The lowest byte of any element, and the one past the highest.

@@ -122,8 +122,8 @@ fs::path find_tool(std::string_view name) {
         name, name == "ptxas" || name == "fatbinary" ? "nvcc" : name));
 }
 
-void run_tool(std::string_view name, std::vector<std::string> arguments,
-              const std::function<void(std::string_view)>& take, const fs::path& folder) {
+std::string run_tool(std::string_view name, std::vector<std::string> arguments,
+                     const std::function<void(std::string_view)>& take, const fs::path& folder) {
     arguments.insert(arguments.begin(), find_tool(name));
     const Descriptor errors(memfd_create("errors", MFD_CLOEXEC));
     int ends[2] = {-1, -1};
@@ -142,11 +142,12 @@ void run_tool(std::string_view name, std::vector<std::string> arguments,
         throw;
     }
     const int status = wait_for(child);
-    if (status == 0) return;
+    buffer.resize(status == 0 ? 1 << 20 : 1000);
+    buffer.resize(std::max<ssize_t>(pread(errors, buffer.data(), buffer.size(), 0), 0));
+    if (status == 0) return buffer;
     if (WIFSIGNALED(status)) {
         throw ToolFailed(fmt::format("{} was stopped by signal {}", name, WTERMSIG(status)));
     }
-    buffer.resize(std::max<ssize_t>(pread(errors, buffer.data(), 1000, 0), 0));
     std::replace(buffer.begin(), buffer.end(), '\n', ' ');
     throw ToolFailed(buffer.empty()
                          ? fmt::format("{} failed with status {}", name, WEXITSTATUS(status))

@@ -22,8 +22,9 @@ struct ToolFailed : Error {
 std::filesystem::path find_tool(std::string_view name);
 
 // Passes the standard output to `take` as it arrives. Runs in `folder` unless that is empty.
-void run_tool(std::string_view name, std::vector<std::string> arguments,
-              const std::function<void(std::string_view)>& take = {},
-              const std::filesystem::path& folder = {});
+// Returns the first MiB of the standard error.
+std::string run_tool(std::string_view name, std::vector<std::string> arguments,
+                     const std::function<void(std::string_view)>& take = {},
+                     const std::filesystem::path& folder = {});
 
 }  // namespace lanefold::sass

@@ -45,6 +45,7 @@ private:
 
 struct Driver {
     Function<unsigned> init{"cuInit"};
+    Function<int*> version{"cuDriverGetVersion"};
     Function<Status, const char**> error_name{"cuGetErrorName"};
     Function<Status, const char**> error_text{"cuGetErrorString"};
 

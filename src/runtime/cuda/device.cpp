@@ -172,6 +172,12 @@ std::vector<Capabilities> list_devices() {
 
 std::unique_ptr<Device> open(int ordinal) { return std::make_unique<CudaDevice>(ordinal); }
 
+int driver_release() {
+    int version = 0;
+    driver().version(&version);
+    return version / 1000;
+}
+
 std::shared_ptr<Buffer> borrow(Device& device, uint64_t address, size_t bytes,
                                std::shared_ptr<void> owner) {
     return std::make_shared<CudaBuffer>(dynamic_cast<CudaDevice&>(device).context(), address, bytes,

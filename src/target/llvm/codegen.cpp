@@ -44,11 +44,19 @@ Processor host_processor() {
     return {llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(), features.getString()};
 }
 
+// This copy of LLVM is private, so its options reach no other user of LLVM in the process.
+void set_option(const char* name, bool value) {
+    llvm::cl::Option& option = *llvm::cl::getRegisteredOptions().lookup(name);
+    option.reset();
+    option.addOccurrence(0, name, value ? "true" : "false");
+}
+
 llvm::TargetMachine* new_compiler(const Processor& processor) {
     const llvm::Triple triple(processor.triple);
     std::string fault;
     const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, fault);
     if (target == nullptr) throw std::runtime_error("LLVM: " + fault);
+    if (triple.isNVPTX()) set_option("nvptx-short-ptr", true);  // 32 bits for shared memory
     llvm::TargetOptions options;
     options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
     options.MCOptions.ABIName = processor.abi;
@@ -65,13 +73,6 @@ llvm::TargetMachine& compiler_for(const Processor& processor) {
     if (compiler == nullptr)
         compiler = new_compiler(processor.triple.empty() ? host_processor() : processor);
     return *compiler;
-}
-
-// This copy of LLVM is private, so its options reach no other user of LLVM in the process.
-void set_option(const char* name, bool value) {
-    llvm::cl::Option& option = *llvm::cl::getRegisteredOptions().lookup(name);
-    option.reset();
-    option.addOccurrence(0, name, value ? "true" : "false");
 }
 
 // Addresses and the order of instructions are ours (vectorize::flatten, order.h). LLVM's own
@@ -112,6 +113,9 @@ struct Code::State {
         builder.crossRegisterProxies(loops, functions, call_graphs, modules);
         llvm::ModulePassManager passes;
         check(builder.parsePassPipeline(passes, llvm_passes));
+        // NVPTX merges neighbouring accesses, but only where they are marked as aligned.
+        if (module.getTargetTriple().isNVPTX())
+            check(builder.parsePassPipeline(passes, "function(infer-alignment)"));
         passes.run(module, modules);
     }
 

@@ -253,7 +253,7 @@ void ControlEmitter::emit(const ir::Block& block, llvm::Value* heap_mark, Join* 
         heap_mark != nullptr ? live_pointers(block) : std::vector<ir::Values>();
     for (const auto& [value, statement] : order_of(block, placement_)) {
         if (value) {
-            values_.compute(value);
+            compute(value);
             continue;
         }
         if (heap_mark != nullptr)

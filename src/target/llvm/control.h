@@ -37,6 +37,7 @@ protected:
     virtual void record_failure(const ir::Statement& raiser, Span details) = 0;
     virtual void allocate(const ir::Statement& statement) = 0;
 
+    virtual void compute(ir::Value value) { values_.compute(value); }
     virtual void emit(const ir::Statement& statement, Join* loop_end);
     // One block of an If or a Try. Returns what it yields.
     virtual Span emit_arm(const ir::Statement& owner, size_t block);

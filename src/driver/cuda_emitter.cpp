@@ -1,0 +1,118 @@
+#include "driver/cuda_emitter.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "driver/ptxas.h"
+#include "lanefold/sass.h"
+#include "runtime/cuda/device.h"
+#include "sass/files.h"
+#include "target/llvm/ptx.h"
+
+namespace lanefold::driver {
+namespace {
+
+// A card runs PTX for its own architecture or any older one.
+constexpr int ptx_architectures[] = {90, 89, 86, 80, 75, 70, 60};
+
+// What every driver allows. Each parameter takes 8 bytes of 4 KiB.
+constexpr size_t max_parameters = 512;
+
+// Saves each stage for NVIDIA's tools, if the user has named a folder for that.
+void keep(const std::string& name, const target::Ptx& ptx, const std::string& cubin) {
+    const char* folder = std::getenv("LANEFOLD_CUDA_KEEP");
+    if (folder == nullptr || *folder == '\0') return;
+    const std::string stem = fmt::format("{}/{}-{:016x}", folder, name.substr(0, 200),
+                                         std::hash<std::string>{}(ptx.text));
+    sass::write_file(stem + ".ll", ptx.llvm_text);
+    sass::write_file(stem + ".ptx", ptx.text);
+    if (!cubin.empty()) sass::write_file(stem + ".cubin", cubin);
+}
+
+class CudaEmitter final : public GpuEmitter {
+public:
+    // With a reason not to assemble, the driver gets PTX.
+    CudaEmitter(int sm, std::string why_not_assembled)
+        : sm_(sm), why_not_assembled_(std::move(why_not_assembled)) {}
+
+    target::Machine machine() const override {
+        return {.name = fmt::format("sm_{}", sm_), .has_math_builtins = true};
+    }
+
+    void require_features(const ir::Statement& launch) const override {
+        if (launch.parameters().size() <= max_parameters) return;
+        throw runtime::DeviceError(
+            fmt::format("a loop nest needs {} addresses, extents, strides and numbers, and CUDA "
+                        "passes at most {}; split it",
+                        launch.parameters().size(), max_parameters));
+    }
+
+    std::string code(const ir::Statement& launch, const std::string& name) const override {
+        const target::Ptx ptx = ptx_of(launch, name);
+        const std::string cubin = why_not_assembled_.empty() ? assemble(ptx.text, sm_).bytes : "";
+        keep(name, ptx, cubin);
+        return cubin.empty() ? ptx.text : cubin;
+    }
+
+    std::vector<std::string> remarks(const ir::Statement& launch) const override {
+        if (!why_not_assembled_.empty()) {
+            return {fmt::format("PTX for sm_{}, left to the driver to assemble: {}", sm_,
+                                why_not_assembled_)};
+        }
+        const Resources used = assemble(ptx_of(launch, "entry").text, sm_).entries.at("entry");
+        return {fmt::format("sm_{}: {} registers, {}, {} bytes of shared memory; no SASS hazards",
+                            sm_, used.registers,
+                            used.spilled_bytes == 0
+                                ? "no spills"
+                                : fmt::format("{} bytes spilled", used.spilled_bytes),
+                            used.shared_bytes)};
+    }
+
+    std::vector<std::string_view> stages() const override { return {"llvm", "ptx"}; }
+
+    std::string text(std::string_view stage, const ir::Statement& launch,
+                     const std::string& name) const override {
+        const target::Ptx ptx = ptx_of(launch, name);
+        return stage == "llvm" ? ptx.llvm_text : ptx.text;
+    }
+
+private:
+    target::Ptx ptx_of(const ir::Statement& launch, const std::string& name) const {
+        const target::PtxEntry entry{&launch, name};
+        return target::compile_to_ptx({&entry, 1}, sm_);
+    }
+
+    int sm_;
+    std::string why_not_assembled_;
+};
+
+std::string why_not_assembled(int sm, bool has_driver) {
+    if (std::ranges::count(assembled_architectures, sm) == 0)
+        return fmt::format("the SASS checker does not know sm_{}", sm);
+    try {
+        static const int release = toolkit_release();
+        if (!has_driver || release <= runtime::cuda::driver_release()) return "";
+        return fmt::format("ptxas is from CUDA {}, which is newer than the driver", release);
+    } catch (const sass::Error& missing) {
+        return missing.what();
+    }
+}
+
+}  // namespace
+
+std::unique_ptr<GpuEmitter> cubin_emitter(int sm) { return std::make_unique<CudaEmitter>(sm, ""); }
+
+std::unique_ptr<GpuEmitter> cuda_emitter(runtime::Device* device) {
+    const int card = device ? std::stoi(device->capabilities().architecture.substr(3))
+                            : assembled_architectures[0];
+    for (const int sm : ptx_architectures) {
+        if (sm <= card)
+            return std::make_unique<CudaEmitter>(sm, why_not_assembled(card, device != nullptr));
+    }
+    throw runtime::DeviceError(
+        fmt::format("the {} is an sm_{} card, and Lanefold needs sm_60 or newer",
+                    device->capabilities().name, card));
+}
+
+}  // namespace lanefold::driver

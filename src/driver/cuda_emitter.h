@@ -1,0 +1,14 @@
+// Code for NVIDIA cards.
+#pragma once
+
+#include "driver/gpu_emitter.h"
+
+namespace lanefold::driver {
+
+// The compute capabilities for which ptxas assembles, and the SASS checker knows the rules.
+inline constexpr int assembled_architectures[] = {80, 86, 89, 90};
+
+// For one of those, whatever card is present. It needs ptxas for all but the text.
+std::unique_ptr<GpuEmitter> cubin_emitter(int sm);
+
+}  // namespace lanefold::driver

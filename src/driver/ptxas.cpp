@@ -1,0 +1,61 @@
+#include "driver/ptxas.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include "sass/files.h"
+#include "sass/scan.h"
+#include "sass/tools.h"
+
+namespace lanefold::driver {
+namespace {
+
+int leading_number(std::string_view text) {
+    int number = 0;
+    std::from_chars(text.data(), text.data() + text.size(), number);
+    return number;
+}
+
+// The 22 of "Used 22 registers", or 0 if there is no such unit.
+int count_of(std::string_view unit, std::string_view text) {
+    const size_t end = text.find(unit);
+    if (end == std::string_view::npos) return 0;
+    return leading_number(text.substr(text.find_last_not_of("0123456789", end - 1) + 1));
+}
+
+std::map<std::string, Resources> read_statistics(std::string_view log) {
+    constexpr std::string_view heading = "Compiling entry function '";
+    std::map<std::string, Resources> entries;
+    for (log = sass::after(log, heading); !log.empty(); log = sass::after(log, heading)) {
+        const std::string_view own = log.substr(0, log.find(heading));
+        entries[std::string(sass::before(own, '\''))] = {count_of(" registers", own),
+                                                         count_of(" bytes spill stores", own),
+                                                         count_of(" bytes smem", own)};
+    }
+    return entries;
+}
+
+}  // namespace
+
+Cubin assemble(const std::string& ptx, int sm) {
+    const sass::TemporaryFolder folder;
+    const auto cubin = folder.path() / "kernel.cubin";
+    sass::write_file(folder.path() / "kernel.ptx", ptx);
+    const std::string log = sass::run_tool("ptxas",
+                                           {fmt::format("--gpu-name=sm_{}", sm), "--fmad=false",
+                                            "--verbose", "kernel.ptx", "-o", cubin.filename()},
+                                           {}, folder.path());
+    if (const sass::Report report = sass::check(cubin); !report.clean())
+        throw sass::Error("the code from ptxas does not pass the SASS check:\n" + report.text());
+    return {sass::read_file(cubin), read_statistics(log)};
+}
+
+int toolkit_release() {
+    sass::find_tool("nvdisasm");
+    std::string banner;
+    sass::run_tool("ptxas", {"--version"}, [&](std::string_view piece) { banner += piece; });
+    return leading_number(sass::after(banner, "release "));
+}
+
+}  // namespace lanefold::driver

@@ -1,0 +1,258 @@
+// Values and control flow are emitted as for a CPU. What differs is here: memory spaces, atomics,
+// and the ways in which threads meet.
+#include "target/llvm/ptx.h"
+
+#include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/Module.h>
+
+#include <numbers>
+
+#include "ir/operations.h"
+#include "target/llvm/codegen.h"
+#include "target/llvm/control.h"
+
+namespace lanefold::target {
+namespace {
+
+using ir::Kind;
+using ir::Op;
+using ir::Statement;
+namespace Intrinsic = llvm::Intrinsic;
+
+constexpr unsigned global_space = 1;
+constexpr unsigned shared_space = 3;
+constexpr int warp_size = 32;
+constexpr int widest_access_bytes = 16;
+
+const Machine scalar_machine;  // the description matters only to vectors, and a launch has none
+
+class EntryEmitter final : ControlEmitter {
+public:
+    EntryEmitter(const Statement& launch, llvm::Module& module)
+        : ControlEmitter(launch.body(), scalar_machine, module), launch_(launch) {}
+
+    void emit_entry(const std::string& name) {
+        const Span parameters = launch_.parameters();
+        std::vector<llvm::Type*> types;
+        for (const ir::Value parameter : parameters) {
+            types.push_back(parameter.type().is_pointer()
+                                ? static_cast<llvm::Type*>(b.getPtrTy(global_space))
+                                : b.getInt64Ty());
+        }
+        begin_function(llvm::FunctionType::get(b.getVoidTy(), types, false), name);
+        function_->setCallingConv(llvm::CallingConv::PTX_Kernel);
+        function_->addFnAttr(llvm::Attribute::Convergent);
+        // Then ptxas never takes more registers than a group of this size can have.
+        function_->addFnAttr("nvvm.reqntid", std::to_string(launch_.threads));
+        llvm::IRBuilder<>(on_failure_).CreateRetVoid();
+
+        values_.bind(launch_.group(),
+                     position(Intrinsic::nvvm_read_ptx_sreg_ctaid_x, ir::max_groups));
+        values_.bind(launch_.thread(),
+                     position(Intrinsic::nvvm_read_ptx_sreg_tid_x, launch_.threads));
+        for (size_t k = 0; k < parameters.size(); ++k)
+            values_.bind(parameters[k], from_word(function_->getArg(k), parameters[k].type()));
+        ControlEmitter::emit(launch_.body(), nullptr, nullptr);
+        b.CreateRetVoid();
+    }
+
+private:
+    llvm::Value* position(Intrinsic::ID which, uint32_t count) {
+        auto* read = llvm::cast<llvm::CallInst>(b.CreateIntrinsic(which, {}));
+        read->addRangeRetAttr({llvm::APInt(32, 0), llvm::APInt(32, count)});
+        return read;
+    }
+
+    llvm::Value* from_word(llvm::Value* word, ir::Type type) {
+        if (type.is_pointer()) return b.CreateAddrSpaceCast(word, b.getPtrTy());
+        return b.CreateBitCast(b.CreateTrunc(word, b.getIntNTy(type.bits())), values_.type(type));
+    }
+
+    // The special function unit's versions, for math="fast".
+    llvm::Value* builtin(ir::Function function, llvm::Value* x) {
+        const auto apply = [&](Intrinsic::ID which, llvm::Value* operand) {
+            return b.CreateIntrinsic(b.getFloatTy(), which, {operand});
+        };
+        const auto times = [&](llvm::Value* operand, float factor) {
+            return b.CreateFMul(operand, llvm::ConstantFP::get(b.getFloatTy(), factor));
+        };
+        using enum ir::Function;
+        switch (function) {
+        case Exp2: return apply(Intrinsic::nvvm_ex2_approx, x);
+        case Log2: return apply(Intrinsic::nvvm_lg2_approx_f, x);
+        case Exp: return builtin(Exp2, times(x, std::numbers::log2e_v<float>));
+        case Log: return times(builtin(Log2, x), std::numbers::ln2_v<float>);
+        case Sin: return apply(Intrinsic::nvvm_sin_approx_f, x);
+        case Cos: return apply(Intrinsic::nvvm_cos_approx_f, x);
+        default: throw std::logic_error("the emitter needs lower-math to have run");
+        }
+    }
+
+    void compute(ir::Value value) override {
+        if (!value.is(Op::Call)) return values_.compute(value);
+        values_.bind(value, builtin(static_cast<ir::Function>(value.payload()), values_[value[0]]));
+    }
+
+    // A check only ends its thread. The passes have added the code that records an error.
+    void record_failure(const Statement& /*raiser*/, Span /*details*/) override {}
+
+    void allocate(const Statement& statement) override {
+        auto* type = llvm::ArrayType::get(b.getInt8Ty(), *statement.operands[0].as_integer());
+        auto* memory = new llvm::GlobalVariable(
+            module_, type, false, llvm::GlobalValue::InternalLinkage, llvm::UndefValue::get(type),
+            "shared", nullptr, llvm::GlobalValue::NotThreadLocal, shared_space);
+        memory->setAlignment(llvm::Align(widest_access_bytes));
+        shared_[statement.results[0]] = memory;
+    }
+
+    // Shared addresses are summed in 32 bits, where constant terms fold into the instruction.
+    llvm::Value* element_address(const Statement& access) {
+        const ir::Value array = access.array();
+        const auto shared = shared_.find(address_of(array));
+        llvm::Value* address =
+            shared != shared_.end()
+                ? shared->second
+                : b.CreateAddrSpaceCast(values_[address_of(array)], b.getPtrTy(global_space));
+        llvm::Type* width = module_.getDataLayout().getIndexType(address->getType());
+        for (size_t axis = 0; axis < rank_of(array); ++axis) {
+            address = b.CreatePtrAdd(
+                address, b.CreateMul(b.CreateTrunc(values_[access.subscripts()[axis]], width),
+                                     b.CreateTrunc(values_[strides_of(array)[axis]], width)));
+        }
+        return address;
+    }
+
+    // Runs `work` where the condition holds, and leaves the builder after it. ptxas turns so short
+    // a branch into a predicate.
+    void only_if(llvm::Value* condition, llvm::function_ref<void()> work) {
+        llvm::BasicBlock* taken = values_.new_block("gated");
+        llvm::BasicBlock* after = values_.new_block("after");
+        b.CreateCondBr(condition, taken, after);
+        b.SetInsertPoint(taken);
+        work();
+        b.CreateBr(after);
+        b.SetInsertPoint(after);
+    }
+
+    void load(const Statement& statement) {
+        const ir::Type type = statement.results[0].type();
+        llvm::Value* address = element_address(statement);
+        llvm::Value* loaded = nullptr;
+        const auto read = [&] {
+            loaded = values_.from_memory(
+                b.CreateAlignedLoad(values_.memory_type(type), address, llvm::Align(type.bytes())),
+                type);
+        };
+        if (statement.gate().is_true()) {
+            read();
+            return values_.bind(statement.results[0], loaded);
+        }
+        llvm::BasicBlock* before = b.GetInsertBlock();
+        only_if(values_[statement.gate()], read);
+        llvm::PHINode* result = b.CreatePHI(loaded->getType(), 2);
+        result->addIncoming(loaded, llvm::cast<llvm::Instruction>(loaded)->getParent());
+        result->addIncoming(values_[statement.fallback()], before);
+        values_.bind(statement.results[0], result);
+    }
+
+    void store(const Statement& statement) {
+        const ir::Type type = statement.stored().type();
+        llvm::Value* address = element_address(statement);
+        llvm::Value* value = values_.to_memory(values_[statement.stored()], type);
+        const auto write = [&] {
+            if (statement.atomic) return update(*statement.atomic, type, address, value);
+            b.CreateAlignedStore(value, address, llvm::Align(type.bytes()));
+        };
+        statement.gate().is_true() ? write() : only_if(values_[statement.gate()], write);
+    }
+
+    static llvm::AtomicRMWInst::BinOp atomic_operation(Op op, ir::Type type) {
+        using Atomic = llvm::AtomicRMWInst;
+        switch (op) {
+        case Op::Add: return type.is_float() ? Atomic::FAdd : Atomic::Add;
+        case Op::Min: return type.is_signed() ? Atomic::Min : Atomic::UMin;
+        case Op::Max: return type.is_signed() ? Atomic::Max : Atomic::UMax;
+        case Op::And: return Atomic::And;
+        case Op::Or: return Atomic::Or;
+        case Op::Xor: return Atomic::Xor;
+        default: throw std::logic_error("internal error: no such atomic operation");
+        }
+    }
+
+    llvm::SyncScope::ID whole_device() const {
+        return b.getContext().getOrInsertSyncScopeID("device");
+    }
+
+    void update(Op op, ir::Type type, llvm::Value* address, llvm::Value* value) {
+        const auto in_hardware = [&] {
+            b.CreateAtomicRMW(atomic_operation(op, type), address, value, llvm::Align(type.bytes()),
+                              llvm::AtomicOrdering::Monotonic, whole_device());
+        };
+        if (type != ir::Scalar::F32 || address->getType()->getPointerAddressSpace() != global_space)
+            return in_hardware();
+        // atom.global.add.f32 flushes subnormal operands and results. Beside a term of 2^-100 or
+        // more, a subnormal is rounded away in any case, and the sum is 0 or normal.
+        llvm::Value* is_tiny = b.CreateFCmpOLT(b.CreateUnaryIntrinsic(Intrinsic::fabs, value),
+                                               llvm::ConstantFP::get(value->getType(), 0x1p-100));
+        only_if(b.CreateNot(is_tiny), in_hardware);
+        only_if(is_tiny, [&] { add_by_exchange(address, value); });
+    }
+
+    void add_by_exchange(llvm::Value* address, llvm::Value* term) {
+        constexpr auto relaxed = llvm::AtomicOrdering::Monotonic;
+        llvm::BasicBlock* again = values_.new_block("again");
+        llvm::BasicBlock* done = values_.new_block("added");
+        b.CreateBr(again);
+        b.SetInsertPoint(again);
+        llvm::LoadInst* old = b.CreateAlignedLoad(b.getInt32Ty(), address, llvm::Align(4));
+        old->setAtomic(relaxed, whole_device());
+        llvm::Value* sum = b.CreateBitCast(
+            b.CreateFAdd(b.CreateBitCast(old, term->getType()), term), b.getInt32Ty());
+        leave_if(b.CreateICmpEQ(sum, old), done, nullptr);  // as when the term is 0
+        llvm::Value* exchanged = b.CreateAtomicCmpXchg(address, old, sum, llvm::Align(4), relaxed,
+                                                       relaxed, whole_device());
+        b.CreateCondBr(b.CreateExtractValue(exchanged, 1), done, again);
+        b.SetInsertPoint(done);
+    }
+
+    void exchange(const Statement& statement) {
+        const auto every_lane = b.getInt32(UINT32_MAX >> std::max(0, warp_size - launch_.threads));
+        values_.bind(
+            statement.results[0],
+            b.CreateIntrinsic(Intrinsic::nvvm_shfl_sync_bfly_i32,
+                              {every_lane, values_[statement.operands[0]],
+                               values_[statement.operands[1]], b.getInt32(warp_size - 1)}));
+    }
+
+    void emit(const Statement& statement, Join* loop_end) override {
+        switch (statement.kind) {
+        case Kind::Load: return load(statement);
+        case Kind::Store: return store(statement);
+        case Kind::Exchange: return exchange(statement);
+        case Kind::Barrier:
+            b.CreateIntrinsic(Intrinsic::nvvm_barrier_cta_sync_aligned_all, {b.getInt32(0)});
+            return;
+        default: return ControlEmitter::emit(statement, loop_end);
+        }
+    }
+
+    const Statement& launch_;
+    ir::ValueMap<llvm::Value*> shared_;
+};
+
+}  // namespace
+
+Ptx compile_to_ptx(std::span<const PtxEntry> entries, int sm) {
+    const std::lock_guard lock(compiler_mutex());
+    // PTX 7.8 is the oldest that knows sm_90.
+    Code code({"nvptx64-nvidia-cuda", "sm_" + std::to_string(sm), "+ptx78"},
+              [&](llvm::Module& module) {
+                  for (const auto& [launch, name] : entries)
+                      EntryEmitter(*launch, module).emit_entry(name);
+              });
+    Ptx ptx{code.llvm_text()};
+    ptx.text = std::move(code).assembly();
+    return ptx;
+}
+
+}  // namespace lanefold::target
