@@ -41,7 +41,9 @@ target_link_libraries(lanefold PRIVATE
 # LLVM's symbols stay hidden: a process may hold other copies of it (Numba, JAX, Mesa).
 target_link_options(lanefold PRIVATE
     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
-    LINKER:-Bsymbolic-functions LINKER:--gc-sections)
+    LINKER:-Bsymbolic-functions LINKER:--gc-sections
+    LINKER:--as-needed       # Debian's LLVM names Z3, which nothing here calls
+    LINKER:--build-id=sha1)  # the disk cache tells builds apart by it
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(lanefold_cli ${cli_sources})

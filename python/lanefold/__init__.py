@@ -13,7 +13,18 @@ from ._types import CompileError, boolean, f32, f64, i8, i16, i32, i64, u8, u16,
 TYPE_CHECKING = False  # importing `typing` would double the time that this module takes
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, Literal, ParamSpec, TypedDict, TypeVar, Unpack, overload
+
+    _P = ParamSpec("_P")
+    _R = TypeVar("_R")
+
+    class _Options(TypedDict, total=False):
+        target: str
+        math: Literal["accurate", "reproducible", "fast"]
+        threads: int | None
+        bounds: bool
+        cache: bool
+
 
 __version__ = _native.version
 __all__ = [
@@ -46,6 +57,14 @@ def _is_set(variable: str) -> bool:
     return os.environ.get(variable, "") not in ("", "0")
 
 
+if TYPE_CHECKING:
+
+    @overload
+    def kernel(function: Callable[_P, _R], /, **options: Unpack[_Options]) -> Kernel[_P, _R]: ...
+    @overload
+    def kernel(**options: Unpack[_Options]) -> Callable[[Callable[_P, _R]], Kernel[_P, _R]]: ...
+
+
 def kernel(
     function: Callable[..., Any] | None = None,
     /,
@@ -65,8 +84,10 @@ def kernel(
     threads: the most that a call may use. The default is LANEFOLD_THREADS, or else the CPUs
              that this process may run on.
     bounds:  False drops the checks on indices; one out of range then corrupts memory.
-    cache:   has no effect yet, since compiled code is kept in memory only.
+    cache:   False keeps the machine code off the disk. Otherwise later processes find it in
+             LANEFOLD_CACHE_DIR, or else in the user's cache folder.
     """
+    options = {name: value for name, value in locals().items() if name != "function"}
     _require("target", target, _TARGETS)
     _require("math", math, _MATH_MODES)
     _require("bounds", bounds, (True, False))
@@ -76,22 +97,23 @@ def kernel(
     if threads is not None and not (hasattr(threads, "__index__") and 1 <= threads < 2**31):
         raise ValueError(f"threads must be a positive integer or None, not {threads!r}")
 
-    def decorate(function: Callable[..., Any]) -> Kernel:
+    def decorate(function: Callable[..., Any]) -> Kernel[..., Any]:
         if isinstance(function, Kernel):
             function = function.py_func
         if not isinstance(function, types.FunctionType):
             raise TypeError(f"a kernel is made from a function written in Python, not {function!r}")
-        _sources.remember(function)
         compiled = _native.make_kernel(
             function,
             target == "interpreter",
             _MATH_MODES.index(math),
             int(threads or 0),
             bool(bounds),
+            bool(cache),
             _is_set("LANEFOLD_EAGER_SCHEDULE"),
             _is_set("LANEFOLD_DISABLE"),
         )
         functools.update_wrapper(compiled, function)
+        vars(compiled).update(_options=options, _source=_sources.remember(function))
         return compiled
 
     return decorate if function is None else decorate(function)

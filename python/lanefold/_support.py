@@ -1,32 +1,28 @@
 """What the extension module asks of Python when it compiles, or meets a rare kind of argument."""
 
 from __future__ import annotations
-import __future__
 
-import ast
 import builtins
-import dis
 import functools
+import os
 import sys
 import types
-import unicodedata
-import warnings
-from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import numpy as np
 
-from . import _sources
+from ._locate import find_source as find_source
 from ._types import CompileError
 
 # The front end knows these modules, and their members, by name.
 _KNOWN_MODULES = ("builtins", "math", "cmath", "numpy", "numpy.linalg", "scipy.special", "scipy")
 
-# How Python calls a module's function depends on the statements that it compiled with the call.
-_CALL_PLUMBING = {"PUSH_NULL", "EXTENDED_ARG", "NOP"}
-
 
 def identifier(written: str) -> str:
+    if written.isascii():
+        return sys.intern(written)
+    import unicodedata
+
     return sys.intern(unicodedata.normalize("NFKC", written))
 
 
@@ -81,78 +77,19 @@ def join_parts(real: Any, imag: Any) -> Any:
     return joined if isinstance(real, np.ndarray) else joined[()]
 
 
-def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _codes(constant)
+def worker_threads() -> int:
+    """In a process that `multiprocessing` started, its share of the cores; elsewhere 0.
 
-
-def _meaning(code: types.CodeType) -> list[object]:
-    """What the code does, apart from how Python chose to arrange its calls."""
-    meaning: list[object] = []
-    for each in _codes(code):
-        meaning.append((each.co_name, each.co_varnames))
-        meaning += [
-            repr(c) for c in each.co_consts if not isinstance(c, types.CodeType | frozenset)
-        ]
-        for step in dis.get_instructions(each):
-            if step.opname not in _CALL_PLUMBING:
-                operand = step.argval if step.opcode in dis.hasname else step.arg
-                name = step.opname.replace("LOAD_METHOD", "LOAD_ATTR")
-                meaning.append((name, None if step.opcode in dis.hasjrel else operand))
-    return meaning
-
-
-@functools.lru_cache(maxsize=8)
-def _compile(text: str, flags: int) -> tuple[list[Any], list[types.CodeType]]:
-    """The functions of a file, as syntax and as code."""
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            tree = ast.parse(text)
-            code = compile(text, "", "exec", flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True)
-        except (SyntaxError, ValueError):
-            return [], []
-    kinds = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
-    return [node for node in ast.walk(tree) if isinstance(node, kinds)], list(_codes(code))
-
-
-def _defines(node: Any, code: types.CodeType) -> bool:
-    if not isinstance(node, ast.Lambda):
-        first_line = min(part.lineno for part in (node, *node.decorator_list))
-        return bool(node.name == code.co_name and first_line == code.co_firstlineno)
-    body = node.body
-    span = (body.lineno, body.end_lineno, body.col_offset, body.end_col_offset)
-    return (
-        code.co_name == "<lambda>"
-        and node.lineno == code.co_firstlineno
-        and all(
-            (span[0], span[2]) <= (line, column) and (last, end) <= (span[1], span[3])
-            for line, last, column, end in code.co_positions()
-            if column and end
-        )
-    )
-
-
-def find_source(function: types.FunctionType) -> tuple[str, str, int, int] | str:
-    """The function's file, its text, and the line and byte at which the function starts.
-
-    If they cannot be had, it gives a description of the function that says why.
+    Dask and joblib put the share in OMP_NUM_THREADS. A plain pool has a process for each core.
     """
-    code = function.__code__
-    texts = [text for text in (_sources.remembered(function), _sources.read(function)) if text]
-    # pytest rewrites assertions, so such code cannot be compared with its source.
-    is_rewritten = any("@pytest_ar" in each.co_names for each in _codes(code))
-    for text in texts:
-        nodes, codes = _compile(text, code.co_flags & __future__.annotations.compiler_flag)
-        nodes = [node for node in nodes if _defines(node, code)]
-        codes = [other for other in codes if other.co_firstlineno == code.co_firstlineno]
-        if nodes and (is_rewritten or _meaning(code) in map(_meaning, codes)):
-            # Of nested lambdas that all hold the code, the innermost comes last.
-            return code.co_filename, text, nodes[-1].lineno, nodes[-1].col_offset
-    if texts:
-        return f"a function whose file, {code.co_filename}, has changed since it was imported"
-    return "a function for which Python has no source"
+    module = sys.modules.get("multiprocessing.process")
+    if module is None or os.environ.get("LANEFOLD_THREADS"):
+        return 0
+    # A spawned process learns of its parent only after it has imported the main module.
+    if not (module.parent_process() or getattr(module.current_process(), "_inheriting", False)):
+        return 0
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return max(min(int(share), len(os.sched_getaffinity(0))), 1) if share.isdecimal() else 1
 
 
 def refuse_function(function: types.FunctionType, what: str) -> NoReturn:

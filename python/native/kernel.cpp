@@ -15,6 +15,7 @@ struct Kernel {
     PyObject* weak_references;
     PyObject* function;
     Versions* versions;
+    PyObject* keeper;  // another kernel, if the versions are that one's
     int threads;
 };
 
@@ -63,6 +64,15 @@ public:
 private:
     PyThreadState* state_;
 };
+
+// For a kernel that names no number; 0 leaves it to the runtime. A forked child asks again.
+int default_threads() {
+    static int count = -1;
+    [[maybe_unused]] static const int fork_handler =
+        pthread_atfork(nullptr, nullptr, [] { count = -1; });
+    if (count < 0) count = nb::cast<int>(support("worker_threads")());
+    return count;
+}
 
 // Runs Python's signal handlers in the middle of a kernel. What one raises stays set.
 bool handler_has_raised() {
@@ -123,10 +133,11 @@ PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t count, P
         const PooledCall call;
         const auto version = kernel.versions->find(
             kernel.function, arguments_of(values, PyVectorcall_NARGS(count), keywords), *call);
+        const int threads = kernel.threads > 0 ? kernel.threads : default_threads();
         ir::Outcome outcome = [&] {
             const Unlocked unlocked;
             const runtime::Watch watch(handler_has_raised);
-            return version->code->run((*call).lanes, kernel.threads);
+            return version->code->run((*call).lanes, threads);
         }();
         if (outcome.failure) raise_failure(*version, *outcome.failure);
         return make_result(version->code->result(), outcome, *call, version->tuple_types);
@@ -142,7 +153,8 @@ PyObject* explain(PyObject* self, PyObject* const* values, Py_ssize_t count, PyO
         const Kernel& kernel = as_kernel(self);
         const auto version = kernel.versions->find(
             kernel.function, arguments_of(values, count, keywords), *PooledCall());
-        return nb::str(version->code->explain().c_str());
+        return nb::module_::import_("lanefold._report")
+            .attr("Report")(version->code->explain().c_str());
     });
 }
 
@@ -159,10 +171,26 @@ PyObject* source(PyObject* self, PyObject* const* values, Py_ssize_t count, PyOb
     });
 }
 
-// Like a function, a kernel pickles by its name, and binds as a method.
 PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
-    return PyObject_GetAttrString(self, "__qualname__");
+    return guarded([&] {
+        return nb::module_::import_("lanefold._pickling").attr("reduce_kernel")(nb::handle(self));
+    });
 }
+
+// For a kernel that has not been called yet, from one with the same options.
+PyObject* share_versions(PyObject* self, PyObject* keeper) {
+    return guarded([&] {
+        Kernel& kernel = as_kernel(self);
+        if (!Py_IS_TYPE(keeper, kernel_type) || keeper == self || kernel.keeper)
+            throw nb::type_error("a kernel shares the versions of one other kernel");
+        delete std::exchange(kernel.versions, as_kernel(keeper).versions);
+        kernel.keeper = Py_NewRef(keeper);
+        return nb::none();
+    });
+}
+
+// Like a function, a kernel is its own copy, and binds as a method.
+PyObject* copy(PyObject* self, PyObject* /*memo*/) { return Py_NewRef(self); }
 
 PyObject* bind(PyObject* self, PyObject* instance, PyObject* /*type*/) {
     return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
@@ -181,12 +209,13 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
     Py_VISIT(Py_TYPE(self));
     Py_VISIT(kernel.dict);
     Py_VISIT(kernel.function);
-    return kernel.versions ? kernel.versions->traverse(visit, arg) : 0;
+    Py_VISIT(kernel.keeper);
+    return kernel.versions && !kernel.keeper ? kernel.versions->traverse(visit, arg) : 0;
 }
 
 int clear(PyObject* self) {
     Py_CLEAR(as_kernel(self).dict);
-    if (as_kernel(self).versions) as_kernel(self).versions->clear();
+    if (as_kernel(self).versions && !as_kernel(self).keeper) as_kernel(self).versions->clear();
     return 0;
 }
 
@@ -195,14 +224,15 @@ void deallocate(PyObject* self) {
     PyObject_ClearWeakRefs(self);
     clear(self);
     Py_CLEAR(as_kernel(self).function);
-    delete as_kernel(self).versions;
+    if (!as_kernel(self).keeper) delete as_kernel(self).versions;
+    Py_CLEAR(as_kernel(self).keeper);
     PyTypeObject* type = Py_TYPE(self);
     type->tp_free(self);
     Py_DECREF(type);
 }
 
 nb::object make_kernel(nb::handle function, bool interpret, int math, int threads, bool bounds,
-                       bool eager_schedule, bool disabled) {
+                       bool cached, bool eager_schedule, bool disabled) {
     const target::Settings settings{.machine = target::host_machine(),
                                     .math = static_cast<target::MathMode>(math),
                                     .bounds = bounds,
@@ -211,8 +241,8 @@ nb::object make_kernel(nb::handle function, bool interpret, int math, int thread
     Kernel& kernel = as_kernel(object.ptr());
     kernel.vectorcall = disabled ? call_python : call_compiled;
     kernel.function = Py_NewRef(function.ptr());
-    kernel.versions =
-        new Versions(interpret ? driver::Backend::Interpreter : driver::Backend::Cpu, settings);
+    kernel.versions = new Versions(interpret ? driver::Backend::Interpreter : driver::Backend::Cpu,
+                                   settings, cached);
     kernel.threads = threads;
     return object;
 }
@@ -241,6 +271,10 @@ void add_kernel_type(nb::module_& module) {
          "source($self, stage, /, *args, **kwargs)\n--\n\n"
          "The code for these arguments at a stage: 'ir', the name of a pass, 'llvm' or 'asm'."},
         {"__reduce__", reduce, METH_NOARGS},
+        {"__copy__", copy, METH_NOARGS},
+        {"__deepcopy__", copy, METH_O},
+        {"__class_getitem__", Py_GenericAlias, METH_O | METH_CLASS},
+        {"_share_versions", share_versions, METH_O},
         {}};
     static PyType_Slot slots[] = {{Py_tp_call, slot(PyVectorcall_Call)},
                                   {Py_tp_descr_get, slot(bind)},

@@ -65,13 +65,12 @@ void check_argument(const Datum& datum, const std::string& name) {
     for (const Datum& item : datum.items) check_argument(item, "an item of " + name);
 }
 
-std::shared_ptr<const front::Module> parse_once(const std::string& file, nb::handle text) {
-    static std::map<std::string, std::pair<Py_hash_t, std::weak_ptr<const front::Module>>> parsed;
-    const Py_hash_t hash = PyObject_Hash(text.ptr());
-    auto& entry = parsed[file];
-    auto module = entry.first == hash ? entry.second.lock() : nullptr;
-    if (!module) module = front::parse_module(file, nb::borrow<nb::str>(text).c_str());
-    entry = {hash, module};
+std::shared_ptr<const front::Module> parse_once(const std::string& file, std::string_view text) {
+    static std::map<std::pair<std::string, size_t>, std::weak_ptr<const front::Module>> parsed;
+    std::erase_if(parsed, [](const auto& entry) { return entry.second.expired(); });
+    auto& entry = parsed[{file, std::hash<std::string_view>()(text)}];
+    auto module = entry.lock();
+    if (!module) entry = module = front::parse_module(file, text);
     return module;
 }
 
@@ -213,7 +212,7 @@ Datum Compilation::describe_function(nb::handle function, size_t owner) {
         return Datum::named(Kind::Unsupported, nb::str(found).c_str());
 
     Datum datum{Kind::Function};
-    datum.module = parse_once(nb::str(found[0]).c_str(), found[1]);
+    datum.module = parse_once(nb::str(found[0]).c_str(), nb::str(found[1]).c_str());
     const front::Location place{nb::cast<uint32_t>(found[2]), nb::cast<uint32_t>(found[3])};
     for (const front::Node& node : datum.module->nodes) {
         const bool is_function = node.is(front::Syntax::Function) || node.is(front::Syntax::Lambda);
@@ -297,8 +296,8 @@ std::shared_ptr<const Version> Versions::compile(PyObject* function, Arguments a
         invocation.keywords.emplace_back(nb::str(keyword).c_str());
     }
     // The GIL stays held, so that a fork never copies the compiler half-way through its work.
-    version->code =
-        std::make_unique<driver::Specialization>(std::move(invocation), backend_, settings_);
+    version->code = std::make_unique<driver::Specialization>(std::move(invocation), backend_,
+                                                             settings_, cached_);
     version->code->program().prepare();
     return version;
 }

@@ -41,8 +41,8 @@ struct Version {
 
 class Versions {
 public:
-    Versions(driver::Backend backend, target::Settings settings)
-        : backend_(backend), settings_(std::move(settings)) {}
+    Versions(driver::Backend backend, target::Settings settings, bool cached)
+        : backend_(backend), settings_(std::move(settings)), cached_(cached) {}
 
     // Compiles if it has to. Afterwards `call` holds the lanes for the version.
     std::shared_ptr<const Version> find(PyObject* function, Arguments arguments, Call& call);
@@ -63,6 +63,7 @@ private:
 
     driver::Backend backend_;
     target::Settings settings_;
+    bool cached_;
     std::vector<std::shared_ptr<const Version>> versions_;  // the most recently used is last
     History history_;
 };

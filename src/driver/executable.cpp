@@ -1,24 +1,86 @@
 #include "driver/executable.h"
 
+#include <fmt/core.h>
+
 #include "ir/evaluate.h"
+#include "ir/text.h"
 #include "runtime/interrupt.h"
 
 namespace lanefold::driver {
 
 static_assert(std::tuple_size_v<decltype(runtime::Call::details)> == ir::max_check_details);
 
-Executable::Executable(const ir::Kernel& kernel, const target::Machine& machine)
-    : kernel_(kernel), machine_(machine), sites_(kernel), routines_(sites_.size() + 1) {}
+namespace {
+
+// The rest of a machine's description follows from these.
+std::string identity_of(const target::Machine& machine) {
+    static const target::Processor host = target::host_processor();
+    return fmt::format("{} {} {} {} {} {}", machine.name, machine.l1_bytes, machine.l2_bytes,
+                       host.triple, host.cpu, host.features);
+}
+
+}  // namespace
+
+std::string cache_key(const ir::Kernel& given, const target::Settings& settings) {
+    // A new setting does not compile here until it is named. If the CPU's code depends on it, it
+    // belongs in the key.
+    const auto& [machine, math, bounds, may_overlap, eager_schedule] = settings;
+    return Cache::key({"outline", given.name, ir::print(given, true), identity_of(machine),
+                       fmt::format("{} {} {} {}", int(math), bounds, may_overlap, eager_schedule)});
+}
+
+Executable::Executable(const ir::Kernel& kernel, const target::Machine& machine,
+                       std::optional<Cache> cache)
+    : named_(kernel),
+      machine_(machine),
+      cache_(std::move(cache)),
+      sites_(kernel),
+      routines_(sites_->size() + 1) {
+    if (cache_) outline_ = fmt::format("{}\n{}", sites_->size(), ir::print(kernel, true));
+}
+
+Executable::Executable(std::string outline, const ir::Kernel& given, const target::Machine& machine,
+                       Cache cache)
+    : named_(given),
+      machine_(machine),
+      cache_(std::move(cache)),
+      outline_(std::move(outline)),
+      routines_(std::stoul(outline_) + 1) {}
 
 Executable::~Executable() {
     const std::lock_guard lock(target::compiler_mutex());
     code_.clear();
 }
 
-target::Compilation Executable::compilation(size_t site) const {
-    const std::string name = "lanefold." + kernel_.name;
-    if (site == sites_.size()) return {target::Routine::entry(kernel_), name, sites_, machine_};
-    return {target::Routine::within(sites_[site]), name + ".rare", sites_, machine_};
+const target::Sites& Executable::sites() {
+    if (!sites_) {
+        parsed_ = ir::parse(std::string_view(outline_).substr(outline_.find('\n') + 1));
+        sites_.emplace(*parsed_);
+    }
+    return *sites_;
+}
+
+std::string Executable::name_of(size_t site) const {
+    return fmt::format("lanefold.{}{}", named_.name, site + 1 == routines_.size() ? "" : ".rare");
+}
+
+target::Code Executable::code_for(size_t site) {
+    const target::Sites& all = sites();
+    return target::host_code({site == all.size()
+                                  ? target::Routine::entry(parsed_ ? *parsed_ : named_)
+                                  : target::Routine::within(all[site]),
+                              name_of(site), all, machine_});
+}
+
+// Routines agree on their frames and sites because their keys hold the same finished kernel.
+std::string Executable::object_for(size_t site) {
+    if (!cache_) return code_for(site).object();
+    const std::string key = Cache::key(
+        {"routine", outline_, std::to_string(site), name_of(site), identity_of(machine_)});
+    if (std::optional<std::string> object = cache_->load(key)) return std::move(*object);
+    std::string object = code_for(site).object();
+    cache_->store(key, object);
+    return object;
 }
 
 runtime::Routine Executable::routine(int64_t site) {
@@ -28,17 +90,26 @@ runtime::Routine Executable::routine(int64_t site) {
     if (routines_[site] == nullptr) {
         std::vector<target::Symbol> symbols;
         for (const auto& [name, address] : runtime::services()) symbols.push_back({name, address});
-        const target::Compilation wanted = compilation(site);
         routines_[site] = reinterpret_cast<runtime::Routine>(
-            code_.emplace_back(target::host_code(wanted).object(), wanted.name, symbols).address());
+            code_.emplace_back(object_for(site), name_of(site), symbols).address());
     }
     return routines_[site];
 }
 
-runtime::Routine Executable::entry() { return routine(sites_.size()); }
+runtime::Routine Executable::entry() { return routine(routines_.size() - 1); }
+
+ir::Failure Executable::failure_of(const runtime::Call& call) {
+    const std::lock_guard lock(target::compiler_mutex());
+    const ir::Statement& raiser = sites()[call.failed_site];
+    const size_t count = raiser.operands.size() - (raiser.is(ir::Kind::Check) ? 1 : 0);
+    ir::Failure failure = ir::failure_of(raiser, std::span(call.details).first(count));
+    if (uint32_t& file = failure.position.file; parsed_)
+        file = named_.context->file(parsed_->context->file_name(file));
+    return failure;
+}
 
 ir::Outcome Executable::run(std::span<const uint64_t> arguments, int threads) {
-    const ir::Values& yields = kernel_.body.yields;
+    const ir::Values& yields = named_.body.yields;
     // A short call allocates nothing.
     std::array<uint64_t, 128> small;
     std::vector<uint64_t> large;
@@ -53,9 +124,7 @@ ir::Outcome Executable::run(std::span<const uint64_t> arguments, int threads) {
     const int32_t status = runtime::enter(entry(), call, frame, 0);
     if (runtime::was_stopped(call)) throw runtime::Interrupted();
     if (status != 0) {
-        const ir::Statement& raiser = sites_[call.failed_site];
-        const size_t count = raiser.operands.size() - (raiser.is(ir::Kind::Check) ? 1 : 0);
-        outcome.failure = ir::failure_of(raiser, std::span(call.details).first(count));
+        outcome.failure = failure_of(call);
         return outcome;
     }
 
@@ -71,14 +140,14 @@ ir::Outcome Executable::run(std::span<const uint64_t> arguments, int threads) {
     return outcome;
 }
 
-std::string Executable::llvm_text() const {
+std::string Executable::llvm_text() {
     const std::lock_guard lock(target::compiler_mutex());
-    return target::host_code(compilation(sites_.size())).llvm_text();
+    return code_for(routines_.size() - 1).llvm_text();
 }
 
-std::string Executable::assembly_text() const {
+std::string Executable::assembly_text() {
     const std::lock_guard lock(target::compiler_mutex());
-    return target::host_code(compilation(sites_.size())).assembly();
+    return code_for(routines_.size() - 1).assembly();
 }
 
 }  // namespace lanefold::driver

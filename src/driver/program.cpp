@@ -21,6 +21,23 @@ struct Program::State {
     std::optional<Executable> executable;
     std::atomic<int> default_threads = 0;
     std::shared_mutex interpreting;
+    bool is_finished = false;  // not yet, if the executable came from the cache
+
+    void finish() {
+        if (!is_finished) run_passes(passes, finished, settings);
+        is_finished = true;
+    }
+
+    void make_executable(const std::optional<Cache>& cache) {
+        const std::string key = cache ? cache_key(given, settings) : "";
+        if (auto outline = cache ? cache->load(key) : std::nullopt) {
+            executable.emplace(std::move(*outline), given, settings.machine, *cache);
+            return;
+        }
+        finish();
+        executable.emplace(finished, settings.machine, cache);
+        if (cache) cache->store(key, executable->outline());
+    }
 
     // Running passes again adds nodes to the context that the emitter and the interpreter read.
     std::string text_after(size_t count) {
@@ -31,14 +48,16 @@ struct Program::State {
     }
 };
 
-Program::Program(ir::Kernel kernel, Backend backend, target::Settings settings)
+Program::Program(ir::Kernel kernel, Backend backend, target::Settings settings, bool cached)
     : state_(new State{kernel, std::move(kernel),
                        backend == Backend::Cpu ? cpu_pipeline() : interpreter_pipeline(),
                        std::move(settings)}) {
     ir::verify(state_->given);
-    run_passes(state_->passes, state_->finished, state_->settings);
-    if (backend == Backend::Cpu)
-        state_->executable.emplace(state_->finished, state_->settings.machine);
+    if (backend == Backend::Cpu) {
+        state_->make_executable(cached ? Cache::from_environment() : std::nullopt);
+    } else {
+        state_->finish();
+    }
 }
 
 Program::~Program() = default;
@@ -50,21 +69,31 @@ void Program::prepare() const {
 }
 
 ir::Outcome Program::run(std::span<const uint64_t> arguments, int threads) const {
-    const ir::Kernel& finished = state_->finished;
-    if (arguments.size() != finished.body.arguments.size()) {
-        throw std::invalid_argument(fmt::format("{} takes {} arguments, not {}", finished.name,
-                                                finished.body.arguments.size(), arguments.size()));
+    const ir::Kernel& given = state_->given;
+    if (arguments.size() != given.body.arguments.size()) {
+        throw std::invalid_argument(fmt::format("{} takes {} arguments, not {}", given.name,
+                                                given.body.arguments.size(), arguments.size()));
     }
     if (!state_->executable) {
         const std::shared_lock lock(state_->interpreting);
-        return ir::interpret(finished, arguments);
+        return ir::interpret(state_->finished, arguments);
     }
     if (state_->default_threads == 0) prepare();
     return state_->executable->run(arguments,
                                    threads > 0 ? threads : state_->default_threads.load());
 }
 
-const ir::Kernel& Program::kernel() const { return state_->finished; }
+const ir::Kernel& Program::kernel() const {
+    if (state_->executable) {
+        const std::lock_guard lock(target::compiler_mutex());
+        state_->finish();
+    }
+    return state_->finished;
+}
+
+const std::string& Program::file_name(ir::Position position) const {
+    return state_->given.context->file_name(position.file);
+}
 
 std::string Program::source(std::string_view stage) const {
     if (stage == "ir") return state_->text_after(0);

@@ -17,7 +17,8 @@ enum class Backend : uint8_t { Cpu, Interpreter };
 class Program {
 public:
     // Runs the backend's passes on `kernel`. Machine code is made when it is first needed.
-    Program(ir::Kernel kernel, Backend backend, target::Settings settings);
+    // With `cached`, the CPU's code may come from the disk, and goes there if not.
+    Program(ir::Kernel kernel, Backend backend, target::Settings settings, bool cached = false);
     ~Program();
 
     // Makes the machine code now, rather than in the first run.
@@ -29,6 +30,7 @@ public:
 
     // The kernel after the last pass, with the remarks of all of them.
     const ir::Kernel& kernel() const;
+    const std::string& file_name(ir::Position position) const;
 
     // "ir" (as given), a pass's name (after its last run), "llvm" or "asm".
     // Throws std::invalid_argument, listing the known stages.

@@ -18,15 +18,14 @@ front::Lowered lower_with(front::Invocation& invocation, const target::Settings&
 }  // namespace
 
 Specialization::Specialization(front::Invocation invocation, Backend backend,
-                               const target::Settings& settings)
+                               const target::Settings& settings, bool cached)
     : signature_(signature_text(invocation.arguments)),
       lowered_(lower_with(invocation, settings)),
       lane_count_(lowered_.kernel.body.arguments.size()),
-      program_(std::move(lowered_.kernel), backend, settings) {}
+      program_(std::move(lowered_.kernel), backend, settings, cached) {}
 
 std::string Specialization::place_of(const ir::Failure& failure) const {
-    return fmt::format("{}, line {}", program_.kernel().context->file_name(failure.position.file),
-                       failure.position.line);
+    return fmt::format("{}, line {}", program_.file_name(failure.position), failure.position.line);
 }
 
 std::string Specialization::explain() const {

@@ -9,7 +9,8 @@ namespace lanefold::driver {
 class Specialization {
 public:
     // Throws front::CompileError.
-    Specialization(front::Invocation invocation, Backend backend, const target::Settings& settings);
+    Specialization(front::Invocation invocation, Backend backend, const target::Settings& settings,
+                   bool cached = false);
 
     // `lanes` holds every lane that the arguments and free names were given.
     ir::Outcome run(std::span<const uint64_t> lanes, int threads) const {

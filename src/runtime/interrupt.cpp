@@ -87,7 +87,6 @@ bool claim_signal() {
 }
 
 void keep_watch(pthread_t main_thread) {
-    pthread_setname_np(pthread_self(), "lanefold watch");
     for (int idle_ticks = 0;;) {
         const uint64_t before = calls;
         std::this_thread::sleep_for(tick);
@@ -111,7 +110,8 @@ Watch::Watch(bool (*should_stop)()) : is_on_main_thread_(is_main_thread()) {
     is_stopped.store(false, std::memory_order_relaxed);
     calls = calls.load(std::memory_order_relaxed) + 1;
     if (has_watchdog || has_watchdog.exchange(true)) return;
-    if (!start_thread([main_thread = pthread_self()] { keep_watch(main_thread); }))
+    if (!start_thread("lanefold watch",
+                      [main_thread = pthread_self()] { keep_watch(main_thread); }))
         has_watchdog = false;
 }
 

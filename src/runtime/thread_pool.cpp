@@ -114,7 +114,6 @@ private:
     }
 
     [[noreturn]] void serve(int thread) {
-        pthread_setname_np(pthread_self(), "lanefold");
         own_number = thread;
         while (true) {
             const uint32_t job = jobs_.word;
@@ -129,7 +128,8 @@ private:
     // If the system refuses a thread, the job runs on those that exist.
     void hire(int wanted) {
         for (; workers_ < wanted; ++workers_) {
-            const auto worker = start_thread([this, thread = workers_ + 1] { serve(thread); });
+            const auto worker =
+                start_thread("lanefold", [this, thread = workers_ + 1] { serve(thread); });
             if (!worker) return;
             handles_[workers_] = *worker;
         }
@@ -186,7 +186,7 @@ int thread_number() { return own_number; }
 
 void signal_workers(int signal) { pool().signal_workers(signal); }
 
-std::optional<pthread_t> start_thread(std::function<void()> work) {
+std::optional<pthread_t> start_thread(const char* name, std::function<void()> work) {
     sigset_t blocked;
     sigset_t before;
     sigfillset(&blocked);
@@ -196,6 +196,7 @@ std::optional<pthread_t> start_thread(std::function<void()> work) {
     try {
         std::thread thread(std::move(work));
         handle = thread.native_handle();
+        pthread_setname_np(*handle, name);
         thread.detach();
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
     }

@@ -30,6 +30,6 @@ int thread_number();
 void signal_workers(int signal);
 
 // A detached thread that leaves the host program's signals alone, unless the system refuses one.
-std::optional<pthread_t> start_thread(std::function<void()> work);
+std::optional<pthread_t> start_thread(const char* name, std::function<void()> work);
 
 }  // namespace lanefold::runtime

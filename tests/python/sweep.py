@@ -207,6 +207,7 @@ def main():
     parser.add_argument("--target", default="cpu")
     parser.add_argument("--reduce", action="store_true")
     options = parser.parse_args()
+    os.environ["LANEFOLD_CACHE_MB"] = "0"
     lf.kernel(lambda: 0, threads=1)()  # the children inherit a compiler that is ready
 
     seeds = range(options.first, (options.last or options.first) + 1, options.step)

@@ -1,11 +1,11 @@
 """The decorator: arguments, results, options, free names and sources."""
 
 import array
+import copy
 import dataclasses
 import gc
 import importlib
 import os
-import pickle
 import subprocess
 import sys
 import types
@@ -33,7 +33,7 @@ def saxpy(a: lf.f64, x: lf.f64[::1], y: lf.f64[:]):
 def test_it_looks_like_the_function():
     assert (saxpy.__name__, saxpy.__doc__) == ("saxpy", "Adds a * x to y.")
     assert isinstance(saxpy, lf.Kernel) and isinstance(saxpy.py_func, types.FunctionType)
-    assert pickle.loads(pickle.dumps(saxpy)) is saxpy
+    assert copy.deepcopy(saxpy) is saxpy
     assert repr(saxpy.__annotations__) == "{'a': f64, 'x': f64[::1], 'y': f64[:]}"
     with pytest.raises(TypeError):
         lf.f32[::1, ::1]
@@ -202,9 +202,26 @@ def test_an_edit_after_import_is_never_compiled(tmp_path, monkeypatch):
     early = lf.kernel(module.f)
     path.write_text("# edited\ndef f(x): return x - 1\n")
     assert early(1) == 2
-    with pytest.raises(lf.CompileError, match="has changed since it was imported"):
-        lf.kernel(module.f)(1)
+    assert lf.kernel(module.f)(1) == 2
     assert lf.kernel(importlib.reload(module).f)(1) == 0
+    assert early(1.0) == 2
+
+
+def test_an_edit_of_indentation_alone_is_noticed(tmp_path, monkeypatch):
+    text = "def f(x):\n    if x > 0:\n        x += 1\n{}    x *= 2\n    return x\n"
+    (path := tmp_path / "indented.py").write_text(text.format(""))
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    module = importlib.import_module("indented")
+    path.write_text(text.format("    "))
+    with pytest.raises(lf.CompileError, match="has changed since it was imported"):
+        lf.kernel(module.f)(-1)
+
+
+def test_a_function_with_lines_at_the_margin_is_found_whole():
+    source = 'def kernel(x):\n    y = (x +\n1)\n    """\ntext\n"""\n# note\n    return y\n'
+    assert lf.kernel(define(f"if False:\n    pass\nelse:\n    z = 1\n{source}"))(1) == 2
+    assert lf.kernel(define("if False: pass\nelse:\n    def kernel(x): return -x"))(1) == -1
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import gc
+import linecache
 import mmap
 import resource
 import signal
@@ -13,7 +14,7 @@ import arrays
 import lanefold as lf
 import numpy as np
 import pytest
-from oracle import run_script
+from oracle import define, run_script
 
 
 @contextlib.contextmanager
@@ -139,6 +140,27 @@ def test_a_million_calls_leak_nothing():
     call(1_000_000)
     assert bytes_in_use() - before < 50_000
     assert sys.getallocatedblocks() - objects < 1000
+
+
+def mappings():
+    with open("/proc/self/maps") as lines:
+        ranges = [line.split()[0].split("-") for line in lines if " r-xp " in line]
+    return sum(int(end, 16) - int(start, 16) for start, end in ranges)
+
+
+def test_a_thousand_dropped_kernels_leak_nothing():
+    def make_and_drop(count):
+        for k in range(count):
+            function = define(f"def kernel(x): return x + {k}")
+            assert lf.kernel(function, cache=False)(1) == 1 + k
+            del linecache.cache[function.__code__.co_filename]
+
+    make_and_drop(100)
+    before, objects, code = bytes_in_use(), sys.getallocatedblocks(), mappings()
+    make_and_drop(1000)
+    assert bytes_in_use() - before < 100_000
+    assert sys.getallocatedblocks() - objects < 500
+    assert mappings() - code < 100_000
 
 
 def test_a_time_step_loop_takes_memory_only_in_its_first_steps():

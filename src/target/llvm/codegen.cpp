@@ -37,13 +37,6 @@ void register_targets() {
 #undef LANEFOLD_REGISTER
 }
 
-Processor host_processor() {
-    llvm::SubtargetFeatures features;
-    for (const auto& feature : llvm::sys::getHostCPUFeatures())
-        features.AddFeature(feature.first(), feature.second);
-    return {llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(), features.getString()};
-}
-
 // This copy of LLVM is private, so its options reach no other user of LLVM in the process.
 void set_option(const char* name, bool value) {
     llvm::cl::Option& option = *llvm::cl::getRegisteredOptions().lookup(name);
@@ -85,6 +78,13 @@ void set_options(const llvm::Triple& triple) {
 }
 
 }  // namespace
+
+Processor host_processor() {
+    llvm::SubtargetFeatures features;
+    for (const auto& feature : llvm::sys::getHostCPUFeatures())
+        features.AddFeature(feature.first(), feature.second);
+    return {llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(), features.getString()};
+}
 
 std::mutex& compiler_mutex() {
     static std::mutex mutex;

@@ -15,6 +15,8 @@ class Module;
 
 namespace lanefold::target {
 
+Processor host_processor();
+
 // A fork waits for it, so that a child never inherits LLVM in mid-change.
 std::mutex& compiler_mutex();
 

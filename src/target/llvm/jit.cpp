@@ -6,6 +6,7 @@
 
 #include "target/llvm/emit.h"
 #include "target/llvm/errors.h"
+#include "target/llvm/perf_map.h"
 
 namespace lanefold::target {
 namespace {
@@ -59,6 +60,7 @@ LoadedCode::LoadedCode(std::string_view object, const std::string& name,
     library.addToLinkOrder(*jit.getProcessSymbolsJITDylib());
     check(jit.addObjectFile(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
     state_->address = checked(jit.lookup(library, name)).toPtr<void*>();
+    announce_to_perf(object, name, state_->address);
 }
 
 LoadedCode::~LoadedCode() = default;
