@@ -13,6 +13,7 @@ find_package(LLVM 22.1 CONFIG REQUIRED HINTS /usr/lib/llvm-22)
 find_package(fmt 9 REQUIRED)
 find_package(CLI11 2 REQUIRED)
 find_package(Threads REQUIRED)
+find_package(SPIRV-Tools REQUIRED)
 find_library(ISL_LIBRARY isl REQUIRED)
 
 # What every part of Lanefold, tests included, is compiled with.
@@ -37,7 +38,8 @@ target_include_directories(lanefold INTERFACE
 target_compile_features(lanefold INTERFACE cxx_std_20)
 target_compile_options(lanefold PRIVATE -fno-semantic-interposition -fvisibility-inlines-hidden)
 target_link_libraries(lanefold PRIVATE
-    lanefold_internal ${llvm_libraries} ${ISL_LIBRARY} Threads::Threads)
+    lanefold_internal ${llvm_libraries} ${ISL_LIBRARY} SPIRV-Tools-static
+    ${CMAKE_DL_LIBS} Threads::Threads)
 # LLVM's symbols stay hidden: a process may hold other copies of it (Numba, JAX, Mesa).
 target_link_options(lanefold PRIVATE
     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map

@@ -16,6 +16,7 @@ struct Pass {
 };
 
 std::span<const Pass> cpu_pipeline();
+std::span<const Pass> gpu_pipeline();
 std::span<const Pass> interpreter_pipeline();
 
 // Each name once, separated by commas.

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "runtime/cuda/device.h"
+#include "runtime/vulkan/device.h"
 
 namespace lanefold::runtime {
 namespace {
@@ -31,8 +32,8 @@ std::string_view name_of(Api api) { return api == Api::Cuda ? "cuda" : "vulkan";
 
 std::vector<Capabilities> list_devices(Api api) {
     refuse_forked_child();
-    if (api == Api::Vulkan) throw DeviceError("Vulkan is not available in this version");
-    std::vector<Capabilities> devices = cuda::list_devices();
+    std::vector<Capabilities> devices =
+        api == Api::Cuda ? cuda::list_devices() : vulkan::list_devices();
     has_driver = true;
     return devices;
 }
@@ -55,7 +56,8 @@ Device& open_device(Api api, int ordinal) {
         throw DeviceError(fmt::format("there is no {} device {}; the devices are {}", name_of(api),
                                       ordinal, known));
     }
-    return *opened.emplace(std::pair(api, ordinal), cuda::open(ordinal)).first->second;
+    auto device = api == Api::Cuda ? cuda::open(ordinal) : vulkan::open(ordinal);
+    return *opened.emplace(std::pair(api, ordinal), std::move(device)).first->second;
 }
 
 }  // namespace lanefold::runtime

@@ -22,8 +22,11 @@ public:
     void run(Block& block, int depth) {
         for (Value argument : block.arguments) depths_[argument] = depth;
         for (Statement& statement : block.statements) {
-            if (statement.is_access()) flatten(statement);
-            for (Block& inner : statement.blocks) run(inner, depth + (statement.is_loop() ? 1 : 0));
+            if (statement.shared) shared_.insert(statement.results[0]);
+            if (statement.is_access() && !shared_.contains(address_of(statement.array())))
+                flatten(statement);
+            const bool repeats = statement.is_loop() || statement.is(Kind::Launch);
+            for (Block& inner : statement.blocks) run(inner, depth + (repeats ? 1 : 0));
             for (Value result : statement.results) depths_[result] = depth;
         }
     }
@@ -100,6 +103,7 @@ private:
 
     Context& context_;
     ValueMap<int> depths_;
+    ValueSet shared_;  // a GPU's shared memory has no addresses
 };
 
 }  // namespace

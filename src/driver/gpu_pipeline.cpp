@@ -1,0 +1,58 @@
+// The passes for Vulkan and CUDA. Up to `schedule` they are mostly the CPU's.
+#include "driver/pipeline.h"
+#include "math/lower_math.h"
+#include "schedule/gpu/passes.h"
+#include "schedule/passes.h"
+#include "simplify/passes.h"
+#include "vectorize/vectorize.h"
+
+namespace lanefold::driver {
+namespace {
+
+namespace gpu = schedule::gpu;
+
+constexpr Pass simplify{"simplify", simplify::simplify};
+
+// A sum may be fused or not, so it does not matter here whether the device's fma rounds once.
+constexpr Pass fuse_multiply_add{"fuse-multiply-add",
+                                 [](ir::Kernel& kernel, const target::Settings& given) {
+                                     target::Settings settings = given;
+                                     settings.machine.has_fma = true;
+                                     schedule::fuse_multiply_add(kernel, settings);
+                                 }};
+
+constexpr Pass gpu_passes[] = {
+    simplify,
+    {"lower-index", simplify::lower_index},
+    {"emulate-fma", gpu::emulate_fma},
+    fuse_multiply_add,
+    {"unroll", schedule::unroll},
+    {"unswap", schedule::unswap},
+    simplify,
+    {"guard", simplify::guard},
+    simplify,
+    {"unflatten", simplify::unflatten},
+    simplify,
+    {"narrow", simplify::narrow},
+    {"distribute", schedule::distribute},
+    {"lift-parallel", gpu::lift_parallel_loops},
+    {"promote", schedule::promote},
+    {"split-at-pivot", schedule::split_at_pivot},
+    {"carry-loads", schedule::carry_loads},
+    {"commute-extremes", schedule::commute_extremes},
+    simplify,
+    fuse_multiply_add,
+    {"schedule", gpu::schedule},
+    {"lower-math", math::lower_math},
+    {"repair-division", gpu::repair_division},
+    {"watch-loops", gpu::watch_loops},
+    {"record-errors", gpu::record_errors},
+    {"flatten", vectorize::flatten},
+    {"close-launches", gpu::close_launches},
+};
+
+}  // namespace
+
+std::span<const Pass> gpu_pipeline() { return gpu_passes; }
+
+}  // namespace lanefold::driver

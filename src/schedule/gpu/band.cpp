@@ -1,0 +1,196 @@
+#include "schedule/gpu/band.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/divergence.h"
+#include "analysis/reduction.h"
+#include "analysis/reuse.h"
+#include "schedule/gpu/independence.h"
+#include "schedule/gpu/work.h"
+#include "schedule/rewrite.h"
+#include "simplify/memory.h"
+
+namespace lanefold::schedule::gpu {
+namespace {
+
+using namespace ir;
+
+constexpr size_t most_axes = 6;
+
+bool passes_through(const Statement& outer, const Statement& inner) {
+    if (!simplify::same_values(outer.accumulators(), inner.initial()) ||
+        !simplify::same_values(outer.body().yields, inner.results))
+        return false;
+    Dependence reads(ValueSet(outer.accumulators().begin(), outer.accumulators().end()));
+    bool is_read = reads(inner.begin()) || reads(inner.end());
+    const auto look = [&](Value use) { is_read |= reads(use); };
+    for (const Statement& statement : outer.body().statements)
+        &statement == &inner ? for_each_use(inner.body(), look) : for_each_use(statement, look);
+    return !is_read;
+}
+
+// Every thread of the inner loop repeats what stands ahead of it.
+const Statement* next_level(const Statement& loop) {
+    const auto& body = loop.body().statements;
+    if (body.empty() || !is_independent(body.back()) || !passes_through(loop, body.back()))
+        return nullptr;
+    bool may_repeat = true;
+    for (const Statement& ahead : std::span(body).first(body.size() - 1)) {
+        may_repeat &= ahead.is(Kind::Load) || ahead.is(Kind::Check);
+        walk(body.back().body(), [&](const Statement& access) {
+            may_repeat &= !(ahead.is_access() && access.is_access() && may_conflict(ahead, access));
+        });
+    }
+    return may_repeat ? &body.back() : nullptr;
+}
+
+bool needs_ranks(const Band& band) {
+    const Statement& innermost = *band.back();
+    const analysis::Reductions reductions = analysis::find_reductions(innermost);
+    return may_raise(*band[0]) || !reductions.choices.empty() ||
+           std::ranges::any_of(reductions.folds, [&](const analysis::Fold& fold) {
+               return analysis::needs_order(fold, innermost);
+           });
+}
+
+bool is_valid(const Band& band, const target::Settings& settings) {
+    Work work(band[0]->index().context(), *band[0]);
+    const auto is_fixed = [&](const Statement* loop) { return work.has_fixed_range(*loop); };
+    return obstacle_in_accumulators(*band.back(), settings).empty() &&
+           (std::ranges::all_of(band, is_fixed) || !needs_ranks(band));
+}
+
+double coalescing(const Block& block, const Statement& loop, analysis::Divergence& divergence) {
+    constexpr double weight_of_a_loop = 8;
+    double gain = 0;
+    for (const Statement& statement : block.statements) {
+        for (size_t k = statement.rare ? 1 : 0; k < statement.blocks.size(); ++k)
+            gain += coalescing(statement.blocks[k], loop, divergence) *
+                    (statement.is_loop() ? weight_of_a_loop : 1);
+        if (!statement.is_access()) continue;
+        const analysis::Motion motion = analysis::motion_of(
+            statement, loop.index(), [&](Value value) { return divergence.varies(value); });
+        const bool is_near =
+            motion == analysis::Motion::Contiguous || motion == analysis::Motion::Skipping;
+        // A cache can gather what is read piecemeal more easily than what is written so.
+        const double weight = statement.is(Kind::Store) ? 1.5 : 1;
+        if (motion != analysis::Motion::Invariant) gain += is_near ? weight / 2 : -weight;
+    }
+    return gain;
+}
+
+class ShareBuilder {
+public:
+    ShareBuilder(Builder& build, const Band& band, const std::vector<Share>& shares,
+                 const BandBody& body, Substitution& copy)
+        : build_(build), band_(band), shares_(shares), body_(body), copy_(copy) {}
+
+    Values level(size_t depth, const Values& state, Value outer_rank) {
+        const Statement& loop = *band_[depth];
+        Context& context = build_.context();
+        context.position = loop.position;
+        const Value trips = copy_(trips_of(loop));
+        const auto iteration = [&](Value number, const Values& accumulators) {
+            copy_.set(loop.index(), copy_(loop.begin()) + number);
+            const Value rank = outer_rank ? outer_rank * maximum(trips, 1) + number : number;
+            const size_t first = build_.block().statements.size();
+            if (depth + 1 == band_.size()) {
+                Values next = body_(copy_, accumulators, rank);
+                rank_checks(build_.block(), first, rank);
+                return next;
+            }
+            const auto& body = loop.body().statements;
+            for (const Statement& ahead : std::span(body).first(body.size() - 1))
+                build_.append(clone(ahead, copy_));
+            // They rank as the first iteration that follows them.
+            Value inner_rank = rank;
+            for (size_t k = depth + 1; k < band_.size() && may_raise(loop); ++k)
+                inner_rank = inner_rank * maximum(copy_(trips_of(*band_[k])), 1);
+            rank_checks(build_.block(), first, inner_rank);
+            return level(depth + 1, accumulators, rank);
+        };
+        const Share& share = shares_[depth];
+        if (!share.first) return build_.loop(context.i64(0), trips, state, iteration);
+        if (share.step)
+            return build_.loop(share.first, share.end ? share.end : trips, share.step, state,
+                               iteration);
+        return build_.branch(
+            share.first < trips, [&] { return iteration(share.first, state); },
+            [&] { return state; });
+    }
+
+private:
+    Builder& build_;
+    const Band& band_;
+    const std::vector<Share>& shares_;
+    const BandBody& body_;
+    Substitution& copy_;
+};
+
+}  // namespace
+
+std::string obstacle_in_accumulators(const Statement& loop, const target::Settings& settings) {
+    if (loop.results.empty()) return {};
+    const analysis::Reductions reductions = analysis::find_reductions(loop);
+    if (!reductions.recurrences.empty()) {
+        const std::string& name = reductions.recurrences[0].name();
+        return fmt::format("each iteration needs {} from the one before",
+                           name.empty() ? "a value" : name);
+    }
+    for (const analysis::Fold& fold : reductions.folds) {
+        if (analysis::changes_rounding(fold, loop) &&
+            settings.math == target::MathMode::Reproducible)
+            return "math=\"reproducible\" keeps the order of a float sum";
+    }
+    return {};
+}
+
+Band band_at(const Statement& statement, const target::Settings& settings) {
+    Band band;
+    for (const Statement* loop = is_independent(statement) ? &statement : nullptr;
+         loop != nullptr && band.size() < most_axes; loop = next_level(*loop))
+        band.push_back(loop);
+    while (!band.empty() && !is_valid(band, settings)) band.pop_back();
+    return band;
+}
+
+bool holds_a_band(const Block& block, const target::Settings& settings) {
+    bool found = false;
+    walk(block, [&](const Statement& statement) {
+        found = found || !band_at(statement, settings).empty();
+    });
+    return found;
+}
+
+double coalescing(const Statement& nest, const Statement& loop) {
+    analysis::Divergence divergence(loop);
+    return coalescing(nest.body(), loop, divergence);
+}
+
+size_t lane_axis(const Band& band) {
+    size_t best = 0;
+    double best_gain = coalescing(*band[0], *band[0]);
+    for (size_t level = 1; level < band.size(); ++level) {
+        const double gain = coalescing(*band[0], *band[level]);
+        if (gain < best_gain) continue;
+        best = level;
+        best_gain = gain;
+    }
+    return best;
+}
+
+Values build_shares(Builder& build, const Band& band, const std::vector<Share>& shares,
+                    const Values& state, const BandBody& body, Substitution copy) {
+    return ShareBuilder(build, band, shares, body, copy).level(0, state, {});
+}
+
+void rank_checks(Block& block, size_t first, Value rank) {
+    for (Statement& statement : std::span(block.statements).subspan(first)) {
+        if (statement.is(Kind::Check)) statement.operands.push_back(rank);
+        for (Block& inner : statement.blocks) rank_checks(inner, 0, rank);
+    }
+}
+
+}  // namespace lanefold::schedule::gpu

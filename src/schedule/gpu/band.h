@@ -1,0 +1,49 @@
+// A band: perfectly nested loops, all of whose iterations may run at once.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "ir/builder.h"
+#include "ir/walk.h"
+#include "target/settings.h"
+
+namespace lanefold::schedule::gpu {
+
+// Outermost first. Only loads and checks stand between one loop and the next, and accumulators
+// pass straight through to the innermost, where they are reductions.
+using Band = std::vector<const ir::Statement*>;
+
+// Empty unless the statement is a loop that threads can share out.
+Band band_at(const ir::Statement& statement, const target::Settings& settings);
+bool holds_a_band(const ir::Block& block, const target::Settings& settings);
+
+// Why a loop's accumulators cannot be computed in pieces, or an empty string.
+std::string obstacle_in_accumulators(const ir::Statement& loop, const target::Settings& settings);
+
+// How much memory traffic gains if neighbouring threads run neighbouring iterations of `loop`,
+// which is `nest` or stands in it. It is negative if their accesses would lie far apart.
+double coalescing(const ir::Statement& nest, const ir::Statement& loop);
+size_t lane_axis(const Band& band);  // the level that coalesces best
+
+// The iterations of one loop that a thread runs, counted from 0: `first`, and with a `step` those
+// that follow it up to `end` (null: the loop's own). With no `first` it runs them all.
+struct Share {
+    ir::Value first;
+    ir::Value step;
+    ir::Value end;
+};
+
+// Copies the innermost body, and returns the next accumulators. `copy` knows the band's indices,
+// and `rank` numbers the iteration in source order.
+using BandBody =
+    std::function<ir::Values(ir::Substitution& copy, const ir::Values& state, ir::Value rank)>;
+
+// Builds one thread's part of a band, from and to `state`. Checks get their ranks.
+ir::Values build_shares(ir::Builder& build, const Band& band, const std::vector<Share>& shares,
+                        const ir::Values& state, const BandBody& body, ir::Substitution copy = {});
+
+// Gives a rank to each check in the statements from number `first` on.
+void rank_checks(ir::Block& block, size_t first, ir::Value rank);
+
+}  // namespace lanefold::schedule::gpu

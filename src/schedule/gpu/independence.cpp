@@ -1,0 +1,85 @@
+#include "schedule/gpu/independence.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/dependence.h"
+#include "analysis/reuse.h"
+#include "schedule/gpu/atomics.h"
+#include "schedule/rewrite.h"
+#include "simplify/memory.h"
+
+namespace lanefold::schedule::gpu {
+namespace {
+
+using namespace ir;
+
+auto key_of(const Statement& loop) {
+    return std::tuple(loop.position.file, loop.position.line, loop.position.column);
+}
+
+std::string find_obstacle(Statement& loop, analysis::Facts& facts, const target::Settings& settings,
+                          bool may_use_atomics, std::vector<Remark>& remarks) {
+    if (!is_counted(loop)) return "its number of iterations is not known ahead";
+    if (exits_early(loop)) return "it may stop early";
+    if (may_raise(loop) && !settings.machine.gpu.has_int64_atomics)
+        return "it may raise, and finding the first error needs 64-bit atomics";
+
+    Values contested;
+    std::string reason;
+    for (const analysis::Conflict& conflict :
+         analysis::Dependences(loop, facts).carried(/*exhaustive=*/may_use_atomics)) {
+        if (conflict.first->atomic && conflict.second->atomic) continue;
+        if (!loop.no_overlap) return "its arrays may overlap";
+        const Statement& store =
+            *(conflict.first->is(Kind::Store) ? conflict.first : conflict.second);
+        if (reason.empty()) {
+            reason = fmt::format("line {} writes elements of {} that other iterations may use",
+                                 store.position.line, name_of_array(store.array()));
+        }
+        contested.insert(contested.end(), {conflict.first->array(), conflict.second->array()});
+    }
+    if (reason.empty() || !may_use_atomics) return reason;
+    return make_atomic(loop, contested, settings, remarks) ? "" : reason;
+}
+
+}  // namespace
+
+Independence::Independence(Kernel& kernel, const target::Settings& settings) {
+    // Inside a loop that threads already share out, an update needs no atomics.
+    std::unordered_set<const Statement*> within_one_thread;
+    analysis::Facts facts;
+    walk_with_facts(kernel.body, facts, [&](Statement& statement) {
+        if (!statement.is_loop()) return true;
+        statement.marks = {};
+        if (statement.rare) return false;
+        bool has_atomics = false;
+        walk(statement.body(),
+             [&](const Statement& inner) { has_atomics |= inner.atomic.has_value(); });
+        const bool may_use_atomics = has_atomics || !within_one_thread.contains(&statement);
+        std::string obstacle =
+            find_obstacle(statement, facts, settings, may_use_atomics, kernel.remarks);
+        statement.marks.threaded = obstacle.empty();
+        if (obstacle.empty()) {
+            walk(statement.body(),
+                 [&](const Statement& inner) { within_one_thread.insert(&inner); });
+        } else {
+            obstacles_.emplace(key_of(statement), std::move(obstacle));
+        }
+        return true;
+    });
+}
+
+std::string Independence::obstacle(const Statement& loop) const {
+    const auto found = obstacles_.find(key_of(loop));
+    return found == obstacles_.end() ? "" : found->second;
+}
+
+bool may_conflict(const Statement& a, const Statement& b) {
+    if (!a.is(Kind::Store) && !b.is(Kind::Store)) return false;
+    return analysis::may_read_back(a, b) ||
+           simplify::root_of(address_of(a.array())).is(simplify::root_of(address_of(b.array())));
+}
+
+}  // namespace lanefold::schedule::gpu

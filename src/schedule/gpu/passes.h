@@ -1,0 +1,31 @@
+// The passes that turn a kernel into a host part and launches, for Vulkan and CUDA alike.
+// docs/gpu.md describes them.
+#pragma once
+
+#include "ir/kernel.h"
+#include "target/settings.h"
+
+namespace lanefold::schedule::gpu {
+
+// Computes the user's own fma with integers, where the device may round it twice.
+void emulate_fma(ir::Kernel& kernel, const target::Settings& settings);
+
+// Swaps a sequential loop with a parallel one inside it, so that one launch replaces many.
+void lift_parallel_loops(ir::Kernel& kernel, const target::Settings& settings);
+
+// Decides what runs where, and leaves all access to arrays inside launches.
+void schedule(ir::Kernel& kernel, const target::Settings& settings);
+
+// Makes division and square roots round correctly, where the device's do not.
+void repair_division(ir::Kernel& kernel, const target::Settings& settings);
+
+// Raises an error where a driver with a loop budget has cut a loop short.
+void watch_loops(ir::Kernel& kernel, const target::Settings& settings);
+
+// Turns the checks in launches into a record in device memory, which the host raises.
+void record_errors(ir::Kernel& kernel, const target::Settings& settings);
+
+// Gives each launch, as parameters, all that it uses and the host can compute.
+void close_launches(ir::Kernel& kernel, const target::Settings& settings);
+
+}  // namespace lanefold::schedule::gpu

@@ -1,0 +1,234 @@
+// The `schedule` pass for GPUs. The host keeps the control flow around parallel loops, allocation,
+// and scalar work. Each band becomes launches, and each run of other statements that touch memory
+// one launch of one thread.
+//
+// What a launch computes stays in a cell on the device, where later launches read it. The host
+// waits for a cell only if its own control flow, or a result, depends on it.
+#include <algorithm>
+#include <utility>
+
+#include "schedule/gpu/cells.h"
+#include "schedule/gpu/grid.h"
+#include "schedule/gpu/independence.h"
+#include "schedule/gpu/passes.h"
+#include "schedule/gpu/plans.h"
+#include "schedule/gpu/residence.h"
+#include "schedule/gpu/strips.h"
+#include "schedule/gpu/work.h"
+
+namespace lanefold::schedule::gpu {
+namespace {
+
+using namespace ir;
+
+// Inner iterations in one step of a sequential loop, up to which a launch for it would not pay.
+constexpr double most_work_for_one_thread = 32;
+constexpr double most_work_for_one_group = 8192;
+
+bool holds(const Statement& statement, const std::function<bool(const Statement&)>& test) {
+    bool found = false;
+    for (const Block& block : statement.blocks)
+        walk(block, [&](const Statement& inner) { found |= test(inner); });
+    return found;
+}
+
+void clear_marks(Block& block) {
+    walk(block, [](Statement& statement) { statement.marks = {}; });
+}
+
+struct Scheduling {
+    Kernel& kernel;
+    const target::Settings& settings;
+    Independence independence;
+};
+
+// Builds the host's version of one block.
+class Placer {
+public:
+    using Way = void (Placer::*)(Statement);
+
+    Placer(Scheduling& shared, Block& into, const Residence* outer)
+        : shared_(shared),
+          context_(*shared.kernel.context),
+          settings_(shared.settings),
+          build_(context_, into),
+          site_{build_, settings_, shared.kernel.remarks},
+          residence_(build_, outer) {}
+
+    // `first` places the first statement. `as_cells` tells which yields stay on the device.
+    void place_all(Block source, const std::vector<bool>& as_cells, Way first = &Placer::place) {
+        as_cells_ = as_cells;
+        residence_.foresee(source);
+        for (Statement& statement : source.statements) {
+            context_.position = statement.position;
+            (this->*std::exchange(first, &Placer::place))(std::move(statement));
+            residence_.advance();
+        }
+        build_.block().yields = residence_.deliver(source.yields, as_cells);
+    }
+
+private:
+    void place(Statement statement) {
+        if (statement.is_loop() && contains(statement.body(), Kind::Allocate)) {
+            residence_.fetch_sizes(statement);
+            const Scratch scratch = scratch_of(context_, statement);
+            if (!scratch.bytes) {
+                if (is_independent(statement))
+                    site_.remark(statement,
+                                 "runs on the host, since the arrays that it allocates differ in "
+                                 "size or outlive an iteration");
+                return on_host(std::move(statement));
+            }
+            return either(~scratch.fits, &Placer::on_host, &Placer::place_loop,
+                          std::move(statement));
+        }
+        if (statement.is_loop()) return place_loop(std::move(statement));
+
+        const bool is_known = residence_.is_known(statement.operands);
+        const bool leads_launches = holds(statement, [&](const Statement& inner) {
+            return inner.is(Kind::Allocate) || is_independent(inner) ||
+                   (inner.is_loop() && (is_known || budget() > 0));
+        });
+        if (statement.is(Kind::Allocate) || statement.is(Kind::Exit) ||
+            (leads_launches && (needs_device(statement) || holds(statement, is_independent))))
+            return on_host(std::move(statement));
+        in_sequence(std::move(statement));
+    }
+
+    void place_loop(Statement loop) {
+        if (!band_at(loop, settings_).empty()) return in_parallel(std::move(loop));
+        std::string obstacle = shared_.independence.obstacle(loop);
+        if (obstacle.empty()) obstacle = obstacle_in_accumulators(loop, settings_);
+        if (!holds_a_band(loop.body(), settings_)) {
+            site_.remark(loop, std::string("warning: no parallelism, so ") +
+                                   (needs_device(loop) ? "one thread" : "the host") +
+                                   " runs it: " + obstacle);
+            return in_sequence(std::move(loop));
+        }
+        site_.remark(loop, "runs in order, as a batch of launches: " + obstacle);
+        residence_.fetch_sizes(loop);
+        const Value step = Work(context_, loop).iterations(loop.body());
+        either(step <= (settings_.eager_schedule ? 8 : most_work_for_one_thread),
+               &Placer::in_sequence, &Placer::step_by_step, std::move(loop));
+    }
+
+    void step_by_step(Statement loop) {
+        if (!suits_one_group(loop, settings_)) return on_host(std::move(loop));
+        site_.remark(loop,
+                     "when each step is small, one group runs them all, with barriers between");
+        Work work(context_, loop);
+        Value is_small = work.iterations(loop.body()) <=
+                         (settings_.eager_schedule ? 64 : most_work_for_one_group);
+        if (budget() > 0)
+            is_small = is_small & context_.boolean(loop.is(Kind::For)) &
+                       (work.iterations(loop) <= budget() / 4);
+        either(is_small, &Placer::in_one_group, &Placer::on_host, std::move(loop));
+    }
+
+    bool needs_device(const Statement& statement) const {
+        const auto uses_memory = [](const Statement& it) {
+            return it.is_access() || it.is(Kind::Allocate);
+        };
+        return uses_memory(statement) || holds(statement, uses_memory) ||
+               !residence_.is_known(statement);
+    }
+
+    int budget() const { return settings_.machine.gpu.loop_budget; }
+
+    void in_parallel(Statement loop) {
+        residence_.fetch_sizes(loop);
+        const Band band = band_at(loop, settings_);
+        residence_.launch(loop.results, [&] {
+            if (!loop.results.empty()) return build_reduction(site_, band);
+            build_map(site_, band);
+            return Value();
+        });
+    }
+
+    void in_one_group(Statement loop) {
+        residence_.launch(loop.results, [&] { return build_in_one_group(site_, loop); });
+    }
+
+    void in_sequence(Statement statement) {
+        statement.marks = {};
+        for (Block& block : statement.blocks) clear_marks(block);
+        if (!needs_device(statement)) {
+            residence_.settle();
+            build_.append(std::move(statement));
+        } else if (statement.is_loop() && budget() > 0) {
+            residence_.fetch_sizes(statement);
+            either(strip_length(context_, statement, budget()) < 1, &Placer::on_host,
+                   &Placer::strip_by_strip, std::move(statement));
+        } else {
+            on_one_thread(std::move(statement));
+        }
+    }
+
+    void on_one_thread(Statement statement) { residence_.defer(std::move(statement)); }
+
+    void strip_by_strip(Statement loop) {
+        const Value length = maximum(strip_length(context_, loop, budget()), 1);
+        on_host(in_strips(context_, loop, length), {&Placer::on_one_thread});
+    }
+
+    // The first way is the unusual one, of which `explain` says nothing.
+    void either(Value condition, Way unusual, Way usual, Statement statement) {
+        if (condition.is(Op::Literal))
+            return (this->*(condition.is_true() ? unusual : usual))(std::move(statement));
+        Statement choice{Kind::If,           {condition},        statement.results,
+                         {Block{}, Block{}}, statement.position, /*rare=*/true};
+        for (Block& block : choice.blocks) {
+            Substitution copy;
+            block.yields = block.statements.emplace_back(clone(statement, copy)).results;
+        }
+        on_host(std::move(choice), {unusual, usual});
+    }
+
+    void on_host(Statement statement) { on_host(std::move(statement), {}); }
+
+    void on_host(Statement statement, const std::vector<Way>& ways) {
+        const std::vector<bool> as_cells =
+            statement.is(Kind::Exit) ? as_cells_ : residence_.results_on_device(statement);
+        const size_t carried =
+            statement.is_loop() || statement.is(Kind::Exit) ? as_cells.size() : 0;
+        std::vector<bool> operands_as_cells(statement.operands.size() - carried, false);
+        operands_as_cells.insert(operands_as_cells.end(), as_cells.begin(),
+                                 as_cells.begin() + static_cast<ptrdiff_t>(carried));
+        statement.operands = residence_.deliver(statement.operands, operands_as_cells);
+
+        for (size_t k = 0; k < statement.blocks.size(); ++k) {
+            Block source = std::exchange(statement.blocks[k], {});
+            Placer inner(shared_, statement.blocks[k], &residence_);
+            Values& arguments = statement.blocks[k].arguments = source.arguments;
+            inner.residence_.receive(std::span(arguments).last(carried), as_cells);
+            const size_t said = shared_.kernel.remarks.size();
+            inner.place_all(std::move(source), as_cells,
+                            k < ways.size() ? ways[k] : &Placer::place);
+            if (statement.is(Kind::If) && statement.rare && k == 0)
+                shared_.kernel.remarks.resize(said);
+        }
+        residence_.receive(statement.results, as_cells);
+        build_.append(std::move(statement));
+    }
+
+    Scheduling& shared_;
+    Context& context_;
+    const target::Settings& settings_;
+    Builder build_;
+    Site site_;
+    Residence residence_;
+    std::vector<bool> as_cells_;
+};
+
+}  // namespace
+
+void schedule(Kernel& kernel, const target::Settings& settings) {
+    Scheduling scheduling{kernel, settings, Independence(kernel, settings)};
+    Block source = std::exchange(kernel.body, {});
+    kernel.body.arguments = source.arguments;
+    const std::vector<bool> none(source.yields.size(), false);
+    Placer(scheduling, kernel.body, nullptr).place_all(std::move(source), none);
+    clear_marks(kernel.body);
+}
+
+}  // namespace lanefold::schedule::gpu

@@ -1,0 +1,59 @@
+#include "schedule/gpu/work.h"
+
+#include "ir/operations.h"
+
+namespace lanefold::schedule::gpu {
+namespace {
+
+using namespace ir;
+
+constexpr int64_t trips_when_unknown = 64;
+
+}  // namespace
+
+Value trips_of(const Statement& loop) {
+    return trip_count(cast(Scalar::I64, loop.begin()), cast(Scalar::I64, loop.end()),
+                      cast(Scalar::I64, loop.step()));
+}
+
+Work::Work(Context& context, const Statement& nest)
+    : context_(context), is_local_(defined_within(nest)) {
+    const auto note = [&](const Statement& loop) {
+        if (!loop.is(Kind::For)) return;
+        at_first_.set(loop.index(), at_first_(loop.begin()));
+        at_last_.set(loop.index(), at_last_(loop.end() - loop.step()));
+    };
+    note(nest);
+    for (const Block& block : nest.blocks) walk(block, note);
+}
+
+bool Work::has_fixed_range(const Statement& loop) {
+    return loop.is(Kind::For) && !is_local_(loop.begin()) && !is_local_(loop.end()) &&
+           !is_local_(loop.step());
+}
+
+Value Work::trips(const Statement& loop) {
+    if (has_fixed_range(loop)) return trips_of(loop);
+    if (loop.is(Kind::For)) {
+        const Value most = maximum(at_first_(trips_of(loop)), at_last_(trips_of(loop)));
+        if (!is_local_(most)) return most;
+    }
+    return context_.i64(trips_when_unknown);
+}
+
+Value Work::iterations(const Statement& loop) {
+    return (cast(Scalar::F64, trips(loop)) + 1.0) * (iterations(loop.body()) + 1.0);
+}
+
+Value Work::iterations(const Block& block) {
+    Value total = context_.real(Scalar::F64, 0);
+    for (const Statement& statement : block.statements) {
+        if (statement.is_loop()) total = total + iterations(statement);
+        if (statement.is(Kind::If))
+            total =
+                total + maximum(iterations(statement.blocks[0]), iterations(statement.blocks[1]));
+    }
+    return total;
+}
+
+}  // namespace lanefold::schedule::gpu

@@ -1,0 +1,235 @@
+#include "target/spirv/access.h"
+
+#include <stdexcept>
+
+#include "ir/operations.h"
+
+namespace lanefold::target::spirv {
+namespace {
+
+using ir::Kind;
+using ir::Op;
+using ir::Scalar;
+using ir::Statement;
+using ir::Type;
+using ir::Value;
+
+// The type of an element's bits, for narrow ones and Bool.
+Type narrow_type(Type type) { return type.is_bool() ? Scalar::U8 : type; }
+
+spv::Op atomic_for(Op op, Type type) {
+    switch (op) {
+    case Op::Add: return type.is_float() ? spv::OpAtomicFAddEXT : spv::OpAtomicIAdd;
+    case Op::Min: return type.is_signed() ? spv::OpAtomicSMin : spv::OpAtomicUMin;
+    case Op::Max: return type.is_signed() ? spv::OpAtomicSMax : spv::OpAtomicUMax;
+    case Op::And: return spv::OpAtomicAnd;
+    case Op::Or: return spv::OpAtomicOr;
+    default: return spv::OpAtomicXor;
+    }
+}
+
+}  // namespace
+
+AccessEmitter::AccessEmitter(const Statement& launch, const Features& features, Code& code,
+                             ValueEmitter& values, Words& globals)
+    : features_(features), code_(code), module_(code.module), values_(values) {
+    ir::ValueMap<int64_t> sizes;
+    bool has_stored = false;
+    walk(launch.body(), [&](const Statement& statement) {
+        if (statement.shared) sizes[statement.results[0]] = *statement.operands[0].as_integer();
+        const auto writes_device_memory = [&](const Statement& it) {
+            has_stored |= it.is(Kind::Store) && !sizes.contains(ir::address_of(it.array()));
+        };
+        writes_device_memory(statement);
+        if (statement.is_loop()) walk(statement.body(), writes_device_memory);
+        is_coherent_ |= has_stored && statement.is(Kind::Barrier);
+
+        if (!statement.is_access()) return;
+        const Value address = ir::address_of(statement.array());
+        if (!sizes.contains(address) || shared_.contains(address)) return;
+        const Type type = statement.array().type();
+        const Id elements = module_.type(
+            spv::OpTypeArray, {values_.type_of(type), module_.word(sizes[address] / type.bytes())});
+        globals.push_back(shared_[address] = module_.global(spv::StorageClassWorkgroup, elements));
+    });
+}
+
+bool AccessEmitter::is_shared(const Statement& access) const {
+    return shared_.contains(ir::address_of(access.array()));
+}
+
+bool AccessEmitter::has_storage_for(Type type) {
+    if (!(type.bytes() == 1 ? features_.storage8 : features_.storage16)) return false;
+    module_.require(type.bytes() == 1 ? spv::CapabilityStorageBuffer8BitAccess
+                                      : spv::CapabilityStorageBuffer16BitAccess);
+    return true;
+}
+
+Typed AccessEmitter::address_of(const Statement& access) {
+    Typed address = values_.typed(ir::address_of(access.array()));
+    for (size_t axis = 0; axis < access.subscripts().size(); ++axis) {
+        const Typed bytes = values_.apply(spv::OpIMul, values_.typed(access.subscripts()[axis]),
+                                          values_.typed(strides_of(access.array())[axis]));
+        address = values_.apply(spv::OpIAdd, address, bytes);
+    }
+    return address;
+}
+
+Id AccessEmitter::device_pointer(Typed address, Id element) {
+    constexpr auto storage = spv::StorageClassPhysicalStorageBuffer;
+    const Id block = code_.compute(
+        spv::OpConvertUToPtr, module_.pointer(storage, module_.block_of(element, is_coherent_)),
+        {address.id});
+    return code_.compute(spv::OpAccessChain, module_.pointer(storage, element),
+                         {block, module_.word(0)});
+}
+
+Id AccessEmitter::shared_pointer(const Statement& access) {
+    const Type type = access.array().type();
+    Typed index = values_.constant(Scalar::U32, 0);
+    for (size_t axis = 0; axis < access.subscripts().size(); ++axis) {
+        const Typed subscript =
+            values_.convert(Scalar::U32, values_.typed(access.subscripts()[axis]));
+        const int64_t stride = strides_of(access.array())[axis].as_integer().value() / type.bytes();
+        index = values_.apply(spv::OpIAdd, index, values_.apply(spv::OpIMul, subscript, stride));
+    }
+    return code_.compute(spv::OpAccessChain,
+                         module_.pointer(spv::StorageClassWorkgroup, values_.type_of(type)),
+                         {shared_.at(ir::address_of(access.array())), index.id});
+}
+
+Id AccessEmitter::scope_of(const Statement& access) {
+    return module_.word(is_shared(access) ? spv::ScopeWorkgroup : spv::ScopeDevice);
+}
+
+std::pair<Id, Typed> AccessEmitter::enclosing_word(Typed address) {
+    const Typed byte = values_.apply(spv::OpBitwiseAnd, values_.convert(Scalar::U32, address), 3);
+    return {device_pointer(values_.apply(spv::OpBitwiseAnd, address, ~uint64_t{3}),
+                           module_.integer(32)),
+            values_.apply(spv::OpIMul, byte, 8)};
+}
+
+Typed AccessEmitter::load_word(Typed address) {
+    const Id word = module_.integer(64);
+    return {code_.compute(spv::OpLoad, word,
+                          {device_pointer(address, word), spv::MemoryAccessAlignedMask, 8}),
+            Scalar::U64};
+}
+
+Typed AccessEmitter::load(const Statement& access) {
+    const Type type = access.array().type();
+    const auto bytes = static_cast<uint32_t>(type.bytes());
+    if (is_shared(access))
+        return {code_.compute(spv::OpLoad, values_.type_of(type), {shared_pointer(access)}), type};
+    const auto read = [&](Id element, Id pointer, uint32_t alignment) {
+        return code_.compute(spv::OpLoad, element,
+                             {pointer, spv::MemoryAccessAlignedMask, alignment});
+    };
+    if (bytes >= 4)
+        return {read(values_.type_of(type),
+                     device_pointer(address_of(access), values_.type_of(type)), bytes),
+                type};
+
+    Typed bits{0, narrow_type(type)};
+    if (has_storage_for(type)) {
+        const Id element = module_.integer(8 * type.bytes());
+        bits.id =
+            code_.compute(type.is_signed() ? spv::OpSConvert : spv::OpUConvert, module_.integer(32),
+                          {read(element, device_pointer(address_of(access), element), bytes)});
+    } else {
+        const auto [pointer, first_bit] = enclosing_word(address_of(access));
+        bits.id = read(module_.integer(32), pointer, 4);
+        bits = values_.wrapped(values_.apply(spv::OpShiftRightLogical, bits, first_bit));
+    }
+    return values_.convert(type, bits);
+}
+
+void AccessEmitter::store(const Statement& access) {
+    const Typed value = values_.typed(access.stored());
+    const auto bytes = static_cast<uint32_t>(value.type.bytes());
+    if (is_shared(access)) return code_.perform(spv::OpStore, {shared_pointer(access), value.id});
+    const auto write = [&](Id element, Id content) {
+        code_.perform(spv::OpStore, {device_pointer(address_of(access), element), content,
+                                     spv::MemoryAccessAlignedMask, bytes});
+    };
+    if (bytes >= 4) return write(values_.type_of(value.type), value.id);
+
+    const Typed bits = values_.convert(Scalar::U32, value);
+    if (has_storage_for(value.type)) {
+        const Id element = module_.integer(8 * value.type.bytes());
+        return write(element, code_.compute(spv::OpUConvert, element, {bits.id}));
+    }
+    // Other threads may be writing the rest of the word.
+    const auto [pointer, first_bit] = enclosing_word(address_of(access));
+    const Typed mask = values_.apply(
+        spv::OpShiftLeftLogical, values_.constant(Scalar::U32, (1U << 8 * bytes) - 1), first_bit);
+    const auto change = [&, word = pointer](spv::Op op, Typed operand) {
+        code_.compute(op, module_.integer(32),
+                      {word, scope_of(access), module_.word(0), operand.id});
+    };
+    change(spv::OpAtomicAnd, values_.apply(spv::OpBitwiseXor, mask, UINT32_MAX));
+    change(spv::OpAtomicOr,
+           values_.apply(spv::OpBitwiseAnd, values_.apply(spv::OpShiftLeftLogical, bits, first_bit),
+                         mask));
+}
+
+void AccessEmitter::add_by_swapping(const Statement& access) {
+    const Typed addend = values_.typed(access.stored());
+    const Type word = ir::integer_scalar(addend.type.bits(), false);
+    const Id word_type = values_.type_of(word);
+    const Id pointer = device_pointer(address_of(access), word_type);
+    const Id relaxed = module_.word(0);
+    const Id expected = code_.variable(word_type);
+    code_.perform(spv::OpStore, {expected, code_.compute(spv::OpAtomicLoad, word_type,
+                                                         {pointer, scope_of(access), relaxed})});
+    code_.loop([&](Id done) {
+        const Typed old{code_.compute(spv::OpLoad, word_type, {expected}), word};
+        const Typed sum = values_.reinterpret(
+            word, values_.apply(spv::OpFAdd, values_.reinterpret(addend.type, old), addend));
+        const Id found =
+            code_.compute(spv::OpAtomicCompareExchange, word_type,
+                          {pointer, scope_of(access), relaxed, relaxed, sum.id, old.id});
+        code_.leave_if(values_.compare(Op::Eq, {found, word}, old).id,
+                       [&] { code_.perform(spv::OpBranch, {done}); });
+        code_.perform(spv::OpStore, {expected, found});
+    });
+}
+
+void AccessEmitter::update(const Statement& access) {
+    const Type type = access.array().type();
+    const bool is_wide = type.bits() == 64;
+    if (is_shared(access) && (is_wide || type.is_float()))
+        throw std::logic_error("only 32-bit integers are updated atomically in shared memory");
+    const bool is_native_float =
+        type.is_float() && (is_wide ? features_.float64_atomic_add : features_.float32_atomic_add);
+    if (is_native_float) {
+        module_.require("SPV_EXT_shader_atomic_float_add");
+        module_.require(is_wide ? spv::CapabilityAtomicFloat64AddEXT
+                                : spv::CapabilityAtomicFloat32AddEXT);
+    } else if (is_wide) {
+        module_.require(spv::CapabilityInt64Atomics);
+    }
+    if (type.is_float() && !is_native_float) return add_by_swapping(access);
+    const Id element = values_.type_of(type);
+    const Id pointer =
+        is_shared(access) ? shared_pointer(access) : device_pointer(address_of(access), element);
+    code_.compute(atomic_for(*access.atomic, type), element,
+                  {pointer, scope_of(access), module_.word(0), values_[access.stored()]});
+}
+
+void AccessEmitter::emit(const Statement& access) {
+    const bool is_gated = !access.gate().is_true();
+    if (access.is(Kind::Store)) {
+        const auto write = [&] { access.atomic ? update(access) : store(access); };
+        return is_gated ? code_.branch(values_[access.gate()], write, [] {}) : write();
+    }
+    if (!is_gated) return values_.set(access.results[0], load(access).id);
+    const Id type = values_.type_of(access.results[0].type());
+    const Id result = code_.variable(type);
+    code_.branch(
+        values_[access.gate()], [&] { code_.perform(spv::OpStore, {result, load(access).id}); },
+        [&] { code_.perform(spv::OpStore, {result, values_[access.fallback()]}); });
+    values_.set(access.results[0], code_.compute(spv::OpLoad, type, {result}));
+}
+
+}  // namespace lanefold::target::spirv

@@ -1,0 +1,45 @@
+// The code for loads, stores and atomic updates, in device memory and in shared memory.
+#pragma once
+
+#include "target/spirv/emit.h"
+#include "target/spirv/values.h"
+
+namespace lanefold::target::spirv {
+
+class AccessEmitter {
+public:
+    // Declares the launch's shared arrays, and adds them to `globals`.
+    AccessEmitter(const ir::Statement& launch, const Features& features, Code& code,
+                  ValueEmitter& values, Words& globals);
+
+    void emit(const ir::Statement& access);
+    Typed load_word(Typed address);  // a U64
+
+    // Whether a barrier must also order accesses to device memory.
+    bool is_coherent() const { return is_coherent_; }
+
+private:
+    bool is_shared(const ir::Statement& access) const;
+    bool has_storage_for(ir::Type type);
+    Typed address_of(const ir::Statement& access);
+    Id device_pointer(Typed address, Id element);
+    Id shared_pointer(const ir::Statement& access);
+    Id scope_of(const ir::Statement& access);
+
+    // The word that holds a narrow element, and the element's first bit in it.
+    std::pair<Id, Typed> enclosing_word(Typed address);
+
+    Typed load(const ir::Statement& access);
+    void store(const ir::Statement& access);
+    void update(const ir::Statement& access);
+    void add_by_swapping(const ir::Statement& access);
+
+    const Features& features_;
+    Code& code_;
+    Module& module_;
+    ValueEmitter& values_;
+    ir::ValueMap<Id> shared_;
+    bool is_coherent_ = false;
+};
+
+}  // namespace lanefold::target::spirv

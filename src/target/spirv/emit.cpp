@@ -1,0 +1,302 @@
+// Entry points and control flow. The IR is structured as SPIR-V must be, so each statement maps to
+// one construct. What a branch or loop yields passes through function variables.
+#include "target/spirv/emit.h"
+
+#include <cstring>
+#include <spirv-tools/libspirv.hpp>
+#include <stdexcept>
+
+#include "ir/placement.h"
+#include "target/spirv/access.h"
+
+namespace lanefold::target::spirv {
+namespace {
+
+using ir::Kind;
+using ir::Op;
+using ir::Scalar;
+using ir::Statement;
+using ir::Value;
+
+class EntryEmitter {
+public:
+    EntryEmitter(Module& module, const Statement& launch, const Features& features)
+        : module_(module),
+          launch_(launch),
+          features_(features),
+          code_(module),
+          values_(code_),
+          accesses_(launch, features, code_, values_, globals_),
+          placement_(launch.body()) {}
+
+    void emit(const std::string& name) {
+        read_inputs();
+        emit(launch_.body(), nullptr);
+        const Id function = code_.finish();
+        module_.add(Module::EntryPoints, spv::OpEntryPoint,
+                    Module::with_text({spv::ExecutionModelGLCompute, function}, name, globals_));
+        module_.add(
+            Module::Modes, spv::OpExecutionMode,
+            {function, spv::ExecutionModeLocalSize, static_cast<uint32_t>(launch_.threads), 1, 1});
+        control_floats(function, 32, features_.float32);
+        control_floats(function, 64, features_.float64);
+    }
+
+private:
+    struct Loop {
+        Words state;  // holds the accumulators, and at last the results
+        Id after;
+    };
+
+    void control_floats(Id function, uint32_t bits, const FloatControls& controls) {
+        const auto ask = [&](bool is_offered, spv::Capability capability, spv::ExecutionMode mode) {
+            if (!is_offered || !values_.uses_floats_of(static_cast<int>(bits))) return;
+            module_.require(capability);
+            module_.add(Module::Modes, spv::OpExecutionMode, {function, mode, bits});
+        };
+        ask(controls.keeps_specials, spv::CapabilitySignedZeroInfNanPreserve,
+            spv::ExecutionModeSignedZeroInfNanPreserve);
+        ask(controls.rounds_to_even, spv::CapabilityRoundingModeRTE,
+            spv::ExecutionModeRoundingModeRTE);
+        ask(controls.keeps_subnormals, spv::CapabilityDenormPreserve,
+            spv::ExecutionModeDenormPreserve);
+    }
+
+    Id builtin(spv::BuiltIn which, Id type) {
+        const Id variable = globals_.emplace_back(module_.global(spv::StorageClassInput, type));
+        module_.add(Module::Decorations, spv::OpDecorate,
+                    {variable, spv::DecorationBuiltIn, which});
+        return code_.compute(spv::OpLoad, type, {variable});
+    }
+
+    // Two u32 and then `count` u64.
+    std::vector<Typed> push_constants(size_t count) {
+        const Id block = module_.fresh();
+        Words members{block, module_.integer(32), module_.integer(32)};
+        members.resize(members.size() + count, module_.integer(64));
+        module_.add(Module::Globals, spv::OpTypeStruct, members);
+        module_.add(Module::Decorations, spv::OpDecorate, {block, spv::DecorationBlock});
+        const Id variable =
+            globals_.emplace_back(module_.global(spv::StorageClassPushConstant, block));
+        std::vector<Typed> pushed;
+        for (uint32_t k = 0; k + 1 < members.size(); ++k) {
+            const Id type = members[k + 1];
+            module_.add(Module::Decorations, spv::OpMemberDecorate,
+                        {block, k, spv::DecorationOffset, k < 2 ? 4 * k : 8 * (k - 1)});
+            const Id pointer = code_.compute(spv::OpAccessChain,
+                                             module_.pointer(spv::StorageClassPushConstant, type),
+                                             {variable, module_.word(k)});
+            pushed.push_back(
+                {code_.compute(spv::OpLoad, type, {pointer}), k < 2 ? Scalar::U32 : Scalar::U64});
+        }
+        return pushed;
+    }
+
+    void read_inputs() {
+        const auto parameters = launch_.parameters();
+        const std::vector<Typed> pushed = push_constants(std::min(parameters.size(), pushed_words));
+        const size_t direct = parameters.size() <= pushed_words ? pushed_words : pushed_words - 1;
+        for (size_t k = 0; k < parameters.size(); ++k) {
+            const Typed word = k < direct ? pushed[2 + k]
+                                          : accesses_.load_word(values_.apply(
+                                                spv::OpIAdd, pushed.back(), 8 * (k - direct)));
+            const ir::Type type = parameters[k].type();
+            const Typed value =
+                type.is_float()
+                    ? values_.reinterpret(
+                          type, values_.convert(ir::integer_scalar(type.bits(), false), word))
+                    : values_.convert(type, word);
+            values_.set(parameters[k], value.id);
+            if (!parameters[k].name().empty())
+                module_.add(Module::Names, spv::OpName,
+                            Module::with_text({value.id}, parameters[k].name().substr(0, 64)));
+        }
+        values_.hide_zeros(launch_.body(), pushed[1].id);
+
+        const Id word = module_.integer(32);
+        const Id place =
+            builtin(spv::BuiltInWorkgroupId, module_.type(spv::OpTypeVector, {word, 3}));
+        const auto along = [&](uint32_t axis) {
+            return Typed{code_.compute(spv::OpCompositeExtract, word, {place, axis}), Scalar::U32};
+        };
+        const Typed row = values_.apply(
+            spv::OpIAdd, values_.apply(spv::OpIMul, along(1), groups_per_row), pushed[0]);
+        values_.set(launch_.group(), values_.apply(spv::OpIAdd, row, along(0)).id);
+        values_.set(launch_.thread(), builtin(spv::BuiltInLocalInvocationIndex, word));
+    }
+
+    Words variables_for(std::span<const Value> values) {
+        Words variables;
+        for (Value value : values)
+            variables.push_back(code_.variable(values_.type_of(value.type())));
+        return variables;
+    }
+    void write(const Words& variables, std::span<const Value> values) {
+        for (size_t k = 0; k < values.size(); ++k)
+            code_.perform(spv::OpStore, {variables[k], values_[values[k]]});
+    }
+    void read(const Words& variables, std::span<const Value> values) {
+        for (size_t k = 0; k < values.size(); ++k)
+            values_.set(values[k], code_.compute(spv::OpLoad, values_.type_of(values[k].type()),
+                                                 {variables[k]}));
+    }
+    Id negated(Id condition) {
+        return code_.compute(spv::OpLogicalNot, module_.boolean(), {condition});
+    }
+
+    void branch(const Statement& statement) {
+        const Words results = variables_for(statement.results);
+        const auto side = [&](size_t k) {
+            emit(statement.blocks[k], nullptr);
+            write(results, statement.blocks[k].yields);
+        };
+        code_.branch(values_[statement.condition()], [&] { side(0); }, [&] { side(1); });
+        read(results, statement.results);
+    }
+
+    // `begin_trip` may leave for the label that it gets.
+    void loop(const Statement& statement, const std::function<void(Id)>& begin_trip) {
+        const Words state = variables_for(statement.results);
+        write(state, statement.initial());
+        code_.loop([&](Id after) {
+            begin_trip(after);
+            read(state, statement.accumulators());
+            const Loop context{state, after};
+            emit(statement.body(), &context);
+            write(state, statement.body().yields);
+        });
+        read(state, statement.results);
+    }
+
+    // The loop counts down the distance that is left, since index + step could wrap.
+    void for_loop(const Statement& statement) {
+        const ir::Type type = statement.index().type();
+        const ir::Type natural = ir::integer_scalar(std::max(type.bits(), 32), false);
+        const Typed begin = values_.typed(statement.begin());
+        const Typed end = values_.typed(statement.end());
+        const Typed step = values_.typed(statement.step());
+        const Typed zero = values_.constant(type, 0);
+        const Id next = code_.variable(values_.type_of(type));
+        code_.perform(spv::OpStore, {next, begin.id});
+        const auto advance = [&](Id after, const auto& is_done) {
+            const Typed index{code_.compute(spv::OpLoad, values_.type_of(type), {next}), type};
+            code_.leave_if(is_done(index).id, [&] { code_.perform(spv::OpBranch, {after}); });
+            values_.set(statement.index(), index.id);
+            code_.perform(spv::OpStore, {next, values_.apply(spv::OpIAdd, index, step).id});
+        };
+        if (statement.step().as_integer() == 1) {
+            return loop(statement, [&](Id after) {
+                advance(after, [&](Typed index) { return values_.compare(Op::Le, end, index); });
+            });
+        }
+
+        const Typed rises = values_.compare(Op::Lt, zero, step);
+        const Typed low = values_.choose(rises, begin, end);
+        const Typed high = values_.choose(rises, end, begin);
+        const Typed stride{values_.choose(rises, step, values_.apply(spv::OpISub, zero, step)).id,
+                           natural};
+        const Id distance = code_.variable(values_.type_of(natural));
+        code_.perform(spv::OpStore,
+                      {distance, values_
+                                     .choose(values_.compare(Op::Lt, low, high),
+                                             values_.apply(spv::OpISub, high, low), zero)
+                                     .id});
+        loop(statement, [&](Id after) {
+            const Typed left{code_.compute(spv::OpLoad, values_.type_of(natural), {distance}),
+                             natural};
+            advance(after, [&](Typed) { return values_.compare(Op::Eq, left, zero); });
+            const Typed less = values_.choose(values_.compare(Op::Lt, stride, left),
+                                              values_.apply(spv::OpISub, left, stride), zero);
+            code_.perform(spv::OpStore, {distance, less.id});
+        });
+    }
+
+    void barrier() {
+        const uint32_t semantics =
+            spv::MemorySemanticsAcquireReleaseMask | spv::MemorySemanticsWorkgroupMemoryMask |
+            (accesses_.is_coherent() ? spv::MemorySemanticsUniformMemoryMask : 0);
+        const Id group = module_.word(spv::ScopeWorkgroup);
+        code_.perform(spv::OpControlBarrier, {group, group, module_.word(semantics)});
+    }
+
+    void emit(const Statement& statement, const Loop* around) {
+        switch (statement.kind) {
+        case Kind::Load:
+        case Kind::Store: return accesses_.emit(statement);
+        case Kind::Allocate: return;
+        case Kind::If: return branch(statement);
+        case Kind::For: return for_loop(statement);
+        case Kind::While: return loop(statement, [](Id) {});
+        case Kind::Barrier: return barrier();
+        case Kind::Check:
+            if (statement.error != ir::Error::Stop) break;
+            return code_.leave_if(negated(values_[statement.condition()]),
+                                  [&] { code_.perform(spv::OpReturn); });
+        case Kind::Exit:
+            return code_.leave_if(values_[statement.condition()], [&] {
+                write(around->state, std::span(statement.operands).subspan(1));
+                code_.perform(spv::OpBranch, {around->after});
+            });
+        case Kind::Exchange:
+            module_.require(spv::CapabilityGroupNonUniformShuffle);
+            return values_.set(
+                statement.results[0],
+                code_.compute(spv::OpGroupNonUniformShuffleXor, module_.integer(32),
+                              {module_.word(spv::ScopeSubgroup), values_[statement.operands[0]],
+                               values_[statement.operands[1]]}));
+        case Kind::Try:
+        case Kind::Launch: break;
+        }
+        throw std::logic_error("a launch holds a statement that only the host can run");
+    }
+
+    void emit(const ir::Block& block, const Loop* around) {
+        for (size_t index = 0; index <= block.statements.size(); ++index) {
+            for (Value value : placement_.before(block, index)) values_.compute(value);
+            if (index < block.statements.size()) emit(block.statements[index], around);
+        }
+    }
+
+    Module& module_;
+    const Statement& launch_;
+    const Features& features_;
+    Words globals_;
+    Code code_;
+    ValueEmitter values_;
+    AccessEmitter accesses_;
+    ir::Placement placement_;
+};
+
+Words words_of(std::string_view bytes) {
+    Words words(bytes.size() / sizeof(uint32_t));
+    std::memcpy(words.data(), bytes.data(), words.size() * sizeof(uint32_t));
+    return words;
+}
+
+}  // namespace
+
+std::string emit(std::span<const Entry> entries, const Features& features) {
+    Module module;
+    for (const Entry& entry : entries)
+        EntryEmitter(module, *entry.launch, features).emit(entry.name);
+    std::string bytes = module.bytes();
+
+    // A driver may do anything with an invalid module.
+    spvtools::SpirvTools tools(SPV_ENV_VULKAN_1_2);
+    std::string faults;
+    tools.SetMessageConsumer([&](spv_message_level_t, const char*, const spv_position_t&,
+                                 const char* message) { faults += message; });
+    if (!tools.Validate(words_of(bytes)))
+        throw std::logic_error("internal error: invalid SPIR-V: " + faults);
+    return bytes;
+}
+
+std::string disassemble(std::string_view module) {
+    std::string text;
+    spvtools::SpirvTools(SPV_ENV_VULKAN_1_2)
+        .Disassemble(words_of(module), &text,
+                     SPV_BINARY_TO_TEXT_OPTION_FRIENDLY_NAMES | SPV_BINARY_TO_TEXT_OPTION_INDENT);
+    return text;
+}
+
+}  // namespace lanefold::target::spirv
