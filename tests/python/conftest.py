@@ -8,3 +8,12 @@ def private_cache(tmp_path_factory):
         patch.setenv("LANEFOLD_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("LANEFOLD_CACHE_MB", raising=False)
         yield
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--array-examples",
+        type=int,
+        default=1,
+        help="sets of dtypes, ranks and layouts for each case of test_arrays.py",
+    )
