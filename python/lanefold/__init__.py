@@ -6,8 +6,9 @@ import functools
 import os
 import types
 
-from . import _native, _sources
-from ._native import Kernel
+from . import _device, _native, _sources
+from ._device import to_device
+from ._native import DeviceArray, Kernel
 from ._types import CompileError, boolean, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 
 TYPE_CHECKING = False  # importing `typing` would double the time that this module takes
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
     class _Options(TypedDict, total=False):
         target: str
+        device: int | None
         math: Literal["accurate", "reproducible", "fast"]
         threads: int | None
         bounds: bool
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 __version__ = _native.version
 __all__ = [
     "CompileError",
+    "DeviceArray",
     "Kernel",
     "boolean",
     "f32",
@@ -38,13 +41,14 @@ __all__ = [
     "i32",
     "i64",
     "kernel",
+    "to_device",
     "u8",
     "u16",
     "u32",
     "u64",
 ]
 
-_TARGETS = ("cpu", "interpreter", "vulkan", "cuda")
+_TARGETS = ("cpu", "interpreter", "vulkan", "cuda")  # in the order of the extension's Target
 _MATH_MODES = ("accurate", "reproducible", "fast")
 
 
@@ -70,6 +74,7 @@ def kernel(
     /,
     *,
     target: str = "cpu",
+    device: int | None = None,
     math: str = "accurate",
     threads: int | None = None,
     bounds: bool = True,
@@ -79,7 +84,8 @@ def kernel(
 
     Use it as ``@kernel``, as ``@kernel(**options)`` or as ``kernel(function, **options)``.
 
-    target:  "cpu", or "interpreter" for the slow reference interpreter.
+    target:  "cpu", "vulkan", "cuda", or "interpreter" for the slow reference interpreter.
+    device:  which GPU, by its number in `lanefold targets`. The default is 0.
     math:    "accurate", "reproducible" or "fast".
     threads: the most that a call may use. The default is LANEFOLD_THREADS, or else the CPUs
              that this process may run on.
@@ -92,8 +98,7 @@ def kernel(
     _require("math", math, _MATH_MODES)
     _require("bounds", bounds, (True, False))
     _require("cache", cache, (True, False))
-    if target in ("vulkan", "cuda"):
-        raise NotImplementedError(f"the target {target!r} is not available in this version")
+    device_number = _device.device_number(target, device)
     if threads is not None and not (hasattr(threads, "__index__") and 1 <= threads < 2**31):
         raise ValueError(f"threads must be a positive integer or None, not {threads!r}")
 
@@ -104,7 +109,8 @@ def kernel(
             raise TypeError(f"a kernel is made from a function written in Python, not {function!r}")
         compiled = _native.make_kernel(
             function,
-            target == "interpreter",
+            _TARGETS.index(target),
+            device_number,
             _MATH_MODES.index(math),
             int(threads or 0),
             bool(bounds),

@@ -11,7 +11,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from . import _device
 from ._locate import find_source as find_source
+from ._native import DeviceArray
 from ._types import CompileError
 
 # The front end knows these modules, and their members, by name.
@@ -52,12 +54,14 @@ def description(value: object) -> str:
     return f"an object of type `{type(value).__qualname__}`"
 
 
-def as_array(value: Any) -> np.ndarray[Any, Any]:
-    """A NumPy array over the memory of an object with the buffer protocol or DLPack."""
+def as_array(value: Any) -> np.ndarray[Any, Any] | DeviceArray:
+    """An array over the memory of an object with the buffer protocol or DLPack."""
     if isinstance(value, np.ndarray):
         if isinstance(value, np.matrix | np.ma.MaskedArray):
             raise TypeError(f"a kernel cannot take a {type(value).__name__}; pass a plain array")
         return np.asarray(value)
+    if _device.is_in_cuda_memory(value):
+        return _device.borrow(value, for_one_call=True)
     if hasattr(value, "__dlpack__"):
         return np.from_dlpack(value)
     return np.asarray(memoryview(value))
@@ -65,6 +69,8 @@ def as_array(value: Any) -> np.ndarray[Any, Any]:
 
 def join_parts(real: Any, imag: Any) -> Any:
     """A complex result. Parts that lie side by side in memory are viewed, and others copied."""
+    if isinstance(real, DeviceArray):
+        return _device.join_parts(real, imag, np.result_type(real.dtype, np.complex64))
     if not isinstance(real, np.ndarray | np.generic):
         return complex(real, imag)
     dtype = np.result_type(real, np.complex64)

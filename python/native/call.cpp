@@ -1,4 +1,4 @@
-// All that touches NumPy's C API, which is loaded by the first call and not on import.
+// NumPy's C API is loaded by the first call and not on import.
 #include "call.h"
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
@@ -8,6 +8,7 @@
 #include <bit>
 #include <cstring>
 
+#include "device_array.h"
 #include "ir/evaluate.h"
 
 namespace lanefold::python {
@@ -73,8 +74,9 @@ std::optional<Int128> wide_integer(PyObject* object) {
 
 class ResultMaker {
 public:
-    ResultMaker(ir::Outcome& outcome, const Call& call, const TupleTypes& tuple_types)
-        : outcome_(outcome), call_(call), tuple_types_(tuple_types) {}
+    ResultMaker(ir::Outcome& outcome, const Call& call, const TupleTypes& tuple_types,
+                const driver::ResidentResults& resident)
+        : outcome_(outcome), call_(call), tuple_types_(tuple_types), resident_(resident) {}
 
     nb::object make(const Datum& datum) {
         switch (datum.kind) {
@@ -154,9 +156,25 @@ private:
         return same;
     }
 
+    nb::object device_array(const Datum& datum, const uint64_t* lanes) {
+        runtime::Device* device = nullptr;
+        for (const auto& [given, on_device, argument] : call_.arrays) {
+            if (!on_device) continue;
+            if (is_same_view(as_array(given), datum, lanes)) return on_device;
+            device = as_device_array(on_device)->device;
+        }
+        const nb::object dtype = nb::steal(reinterpret_cast<PyObject*>(new_dtype(datum.scalar)));
+        const auto layout =
+            runtime::Layout::in_lanes(lanes, datum.rank, ir::Type(datum.scalar).bytes());
+        return nb::cast(
+            DeviceArray{device, resident_.at(datum.lane), view_of(dtype, layout, datum.read_only)});
+    }
+
     nb::object array(const Datum& datum, const uint64_t* lanes) {
+        if (resident_.contains(datum.lane)) return device_array(datum, lanes);
         nb::object base;
-        for (const nb::object& given : call_.arrays) {
+        for (const auto& [given, on_device, argument] : call_.arrays) {
+            if (on_device) continue;
             if (is_same_view(as_array(given), datum, lanes)) return given;
             if (!base && holds(as_array(given), lanes[0])) base = given;
         }
@@ -175,6 +193,7 @@ private:
     ir::Outcome& outcome_;
     const Call& call_;
     const TupleTypes& tuple_types_;
+    const driver::ResidentResults& resident_;
     std::vector<std::tuple<uint64_t, size_t, nb::object>> capsules_;
 };
 
@@ -226,6 +245,9 @@ void Call::add_number(Scalar scalar, bool weak, Int128 bits, bool constant, Datu
 }
 
 void Call::add_array(nb::object object, Datum* datum) {
+    nb::object on_device;
+    if (const DeviceArray* placed = as_device_array(object))
+        on_device = std::exchange(object, placed->view);
     PyArrayObject* array = as_array(object);
     const int number = PyArray_ISNOTSWAPPED(array) ? PyArray_TYPE(array) : NPY_NOTYPE;
     const bool is_complex = number == NPY_COMPLEX64 || number == NPY_COMPLEX128;
@@ -254,10 +276,13 @@ void Call::add_array(nb::object object, Datum* datum) {
                   .read_only = read_only,
                   .is_complex = is_complex};
     }
+    arrays.push_back(
+        {std::move(object),
+         std::move(on_device),
+         {lanes.size(), size_t(rank), int(PyArray_ITEMSIZE(array)), ir::Type(*scalar).bytes()}});
     lanes.push_back(reinterpret_cast<uint64_t>(PyArray_DATA(array)));
     for (int axis = 0; axis < rank; ++axis) lanes.push_back(PyArray_DIM(array, axis));
     for (int axis = 0; axis < rank; ++axis) lanes.push_back(PyArray_STRIDE(array, axis));
-    arrays.push_back(std::move(object));
 }
 
 // Adds the object if it is a scalar, a string or None.
@@ -307,7 +332,8 @@ bool Call::add_plain(PyObject* object, bool constant, Datum* datum) {
 
 void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describer, int depth) {
     load_numpy();
-    if (PyArray_CheckExact(object)) return add_array(nb::borrow(object), datum);
+    if (PyArray_CheckExact(object) || as_device_array(object))
+        return add_array(nb::borrow(object), datum);
     if (PyObject* function = function_of_kernel(object)) object = function;
     const auto add_owner = [&](const void* identity) {
         key.push_back(tag(Kind::Namespace));
@@ -364,8 +390,8 @@ void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describ
 }
 
 nb::object make_result(const Datum& result, ir::Outcome& outcome, const Call& call,
-                       const TupleTypes& tuple_types) {
-    return ResultMaker(outcome, call, tuple_types).make(result);
+                       const TupleTypes& tuple_types, const driver::ResidentResults& resident) {
+    return ResultMaker(outcome, call, tuple_types, resident).make(result);
 }
 
 }  // namespace lanefold::python

@@ -5,6 +5,7 @@
 
 #include "bindings.h"
 #include "driver/specialization.h"
+#include "driver/transfers.h"
 
 namespace lanefold::python {
 
@@ -21,9 +22,15 @@ public:
 };
 
 struct Call {
+    struct Array {
+        nb::object view;       // a NumPy array
+        nb::object on_device;  // the DeviceArray whose view that is, or null
+        driver::ArrayArgument argument;
+    };
+
     Key key;
     std::vector<uint64_t> lanes;
-    std::vector<nb::object> arrays;
+    std::vector<Array> arrays;
     std::vector<nb::object> owners;  // functions, modules and such, whose names a kernel may read
 
     // A constant number goes in the key, and any other in a lane.
@@ -39,7 +46,7 @@ struct Call {
 
 private:
     void add(PyObject* object, bool constant, front::Datum* datum, Describer* describer, int depth);
-    void add_array(nb::object array, front::Datum* datum);
+    void add_array(nb::object object, front::Datum* datum);
     void add_number(ir::Scalar scalar, bool weak, front::Int128 bits, bool constant,
                     front::Datum* datum);
     void add_unsupported(const std::string& what, front::Datum* datum);
@@ -49,7 +56,7 @@ private:
 using TupleTypes = std::vector<std::pair<std::vector<std::string>, nb::object>>;
 
 nb::object make_result(const front::Datum& result, ir::Outcome& outcome, const Call& call,
-                       const TupleTypes& tuple_types);
+                       const TupleTypes& tuple_types, const driver::ResidentResults& resident = {});
 
 // The Python function of a kernel, or null for any other object.
 PyObject* function_of_kernel(PyObject* object);

@@ -1,4 +1,5 @@
 // The Kernel type. It is written on the C API, so that a call passes through no Python frame.
+#include "gpu_call.h"
 #include "runtime/interrupt.h"
 #include "versions.h"
 
@@ -44,25 +45,6 @@ private:
         return *idle;
     }
     Call* call_;
-};
-
-// Releases the GIL while it lives.
-class Unlocked {
-public:
-    Unlocked() : state_(PyEval_SaveThread()) {}
-    ~Unlocked() {
-        try {
-            PyEval_RestoreThread(state_);
-        } catch (...) {
-            // Python is shutting down and wants this thread to end. Unwinding would release
-            // objects without the GIL, so it waits for the process to exit instead.
-            for (;;) pause();
-        }
-    }
-    Unlocked(const Unlocked&) = delete;
-
-private:
-    PyThreadState* state_;
 };
 
 // For a kernel that names no number; 0 leaves it to the runtime. A forked child asks again.
@@ -134,6 +116,7 @@ PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t count, P
         const auto version = kernel.versions->find(
             kernel.function, arguments_of(values, PyVectorcall_NARGS(count), keywords), *call);
         const int threads = kernel.threads > 0 ? kernel.threads : default_threads();
+        refuse_other_devices(*call, nullptr);
         ir::Outcome outcome = [&] {
             const Unlocked unlocked;
             const runtime::Watch watch(handler_has_raised);
@@ -144,8 +127,32 @@ PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t count, P
     });
 }
 
+PyObject* call_on_gpu(PyObject* self, PyObject* const* values, size_t count, PyObject* keywords) {
+    return guarded([&] {
+        const Kernel& kernel = as_kernel(self);
+        runtime::Device& device = kernel.versions->destination().open();
+        const PooledCall call;
+        const auto version = kernel.versions->find(
+            kernel.function, arguments_of(values, PyVectorcall_NARGS(count), keywords), *call);
+        refuse_other_devices(*call, &device);
+        auto [outcome, resident] = [&] {
+            const runtime::Watch watch(handler_has_raised);
+            return run_on_gpu(*version->code, device, *call);
+        }();
+        if (outcome.failure) raise_failure(*version, *outcome.failure);
+        return make_result(version->code->result(), outcome, *call, version->tuple_types, resident);
+    });
+}
+
 PyObject* call_python(PyObject* self, PyObject* const* values, size_t count, PyObject* keywords) {
     return PyObject_Vectorcall(as_kernel(self).function, values, count, keywords);
+}
+
+// For a GPU this waits for a call in progress, which may itself need the GIL.
+std::string text_from(const Kernel& kernel, const std::function<std::string()>& make) {
+    if (!kernel.versions->destination().is_gpu()) return make();
+    const Unlocked unlocked;
+    return make();
 }
 
 PyObject* explain(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* keywords) {
@@ -153,8 +160,8 @@ PyObject* explain(PyObject* self, PyObject* const* values, Py_ssize_t count, PyO
         const Kernel& kernel = as_kernel(self);
         const auto version = kernel.versions->find(
             kernel.function, arguments_of(values, count, keywords), *PooledCall());
-        return nb::module_::import_("lanefold._report")
-            .attr("Report")(version->code->explain().c_str());
+        const std::string report = text_from(kernel, [&] { return version->code->explain(); });
+        return nb::module_::import_("lanefold._report").attr("Report")(report.c_str());
     });
 }
 
@@ -167,7 +174,9 @@ PyObject* source(PyObject* self, PyObject* const* values, Py_ssize_t count, PyOb
         const Kernel& kernel = as_kernel(self);
         const auto version = kernel.versions->find(
             kernel.function, arguments_of(values + 1, count - 1, keywords), *PooledCall());
-        return nb::str(version->code->program().source(nb::str(values[0]).c_str()).c_str());
+        const std::string stage = nb::str(values[0]).c_str();
+        return nb::str(
+            text_from(kernel, [&] { return version->code->program().source(stage); }).c_str());
     });
 }
 
@@ -231,18 +240,18 @@ void deallocate(PyObject* self) {
     Py_DECREF(type);
 }
 
-nb::object make_kernel(nb::handle function, bool interpret, int math, int threads, bool bounds,
-                       bool cached, bool eager_schedule, bool disabled) {
+nb::object make_kernel(nb::handle function, int target, int device, int math, int threads,
+                       bool bounds, bool cached, bool eager_schedule, bool disabled) {
     const target::Settings settings{.machine = target::host_machine(),
                                     .math = static_cast<target::MathMode>(math),
                                     .bounds = bounds,
                                     .eager_schedule = eager_schedule};
     nb::object object = checked(PyType_GenericAlloc(kernel_type, 0));
     Kernel& kernel = as_kernel(object.ptr());
-    kernel.vectorcall = disabled ? call_python : call_compiled;
+    const Destination destination{static_cast<Target>(target), device};
+    kernel.vectorcall = disabled ? call_python : destination.is_gpu() ? call_on_gpu : call_compiled;
     kernel.function = Py_NewRef(function.ptr());
-    kernel.versions = new Versions(interpret ? driver::Backend::Interpreter : driver::Backend::Cpu,
-                                   settings, cached);
+    kernel.versions = new Versions(destination, settings, cached);
     kernel.threads = threads;
     return object;
 }
@@ -269,7 +278,8 @@ void add_kernel_type(nb::module_& module) {
          "The source, with what became of each loop for these arguments, and why."},
         {"source", reinterpret_cast<PyCFunction>(slot(source)), METH_FASTCALL | METH_KEYWORDS,
          "source($self, stage, /, *args, **kwargs)\n--\n\n"
-         "The code for these arguments at a stage: 'ir', the name of a pass, 'llvm' or 'asm'."},
+         "The code for these arguments at a stage: 'ir', the name of a pass, 'llvm', 'asm', "
+         "'spirv' or 'ptx'."},
         {"__reduce__", reduce, METH_NOARGS},
         {"__copy__", copy, METH_NOARGS},
         {"__deepcopy__", copy, METH_O},

@@ -296,8 +296,7 @@ std::shared_ptr<const Version> Versions::compile(PyObject* function, Arguments a
         invocation.keywords.emplace_back(nb::str(keyword).c_str());
     }
     // The GIL stays held, so that a fork never copies the compiler half-way through its work.
-    version->code = std::make_unique<driver::Specialization>(std::move(invocation), backend_,
-                                                             settings_, cached_);
+    version->code = destination_.compile(std::move(invocation), settings_, cached_);
     version->code->program().prepare();
     return version;
 }

@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-#include "call.h"
+#include "gpu_call.h"
 
 namespace lanefold::python {
 
@@ -41,12 +41,13 @@ struct Version {
 
 class Versions {
 public:
-    Versions(driver::Backend backend, target::Settings settings, bool cached)
-        : backend_(backend), settings_(std::move(settings)), cached_(cached) {}
+    Versions(Destination destination, target::Settings settings, bool cached)
+        : destination_(destination), settings_(std::move(settings)), cached_(cached) {}
 
     // Compiles if it has to. Afterwards `call` holds the lanes for the version.
     std::shared_ptr<const Version> find(PyObject* function, Arguments arguments, Call& call);
 
+    const Destination& destination() const { return destination_; }
     size_t size() const { return versions_.size(); }
     void clear() { std::exchange(versions_, {}); }
     int traverse(visitproc visit, void* arg) const;
@@ -61,7 +62,7 @@ private:
     std::shared_ptr<const Version> compile(PyObject* function, Arguments arguments, Call& call,
                                            History* history);
 
-    driver::Backend backend_;
+    Destination destination_;
     target::Settings settings_;
     bool cached_;
     std::vector<std::shared_ptr<const Version>> versions_;  // the most recently used is last

@@ -7,7 +7,6 @@
 #include "driver/ptxas.h"
 #include "lanefold/sass.h"
 #include "runtime/cuda/device.h"
-#include "sass/files.h"
 #include "target/llvm/ptx.h"
 
 namespace lanefold::driver {
@@ -19,22 +18,11 @@ constexpr int ptx_architectures[] = {90, 89, 86, 80, 75, 70, 60};
 // What every driver allows. Each parameter takes 8 bytes of 4 KiB.
 constexpr size_t max_parameters = 512;
 
-// Saves each stage for NVIDIA's tools, if the user has named a folder for that.
-void keep(const std::string& name, const target::Ptx& ptx, const std::string& cubin) {
-    const char* folder = std::getenv("LANEFOLD_CUDA_KEEP");
-    if (folder == nullptr || *folder == '\0') return;
-    const std::string stem = fmt::format("{}/{}-{:016x}", folder, name.substr(0, 200),
-                                         std::hash<std::string>{}(ptx.text));
-    sass::write_file(stem + ".ll", ptx.llvm_text);
-    sass::write_file(stem + ".ptx", ptx.text);
-    if (!cubin.empty()) sass::write_file(stem + ".cubin", cubin);
-}
-
 class CudaEmitter final : public GpuEmitter {
 public:
     // With a reason not to assemble, the driver gets PTX.
-    CudaEmitter(int sm, std::string why_not_assembled)
-        : sm_(sm), why_not_assembled_(std::move(why_not_assembled)) {}
+    CudaEmitter(int sm, std::string why_not_assembled, std::optional<Cache> cache = {})
+        : sm_(sm), why_not_assembled_(std::move(why_not_assembled)), cache_(std::move(cache)) {}
 
     target::Machine machine() const override {
         return {.name = fmt::format("sm_{}", sm_), .has_math_builtins = true};
@@ -50,8 +38,9 @@ public:
 
     std::string code(const ir::Statement& launch, const std::string& name) const override {
         const target::Ptx ptx = ptx_of(launch, name);
-        const std::string cubin = why_not_assembled_.empty() ? assemble(ptx.text, sm_).bytes : "";
-        keep(name, ptx, cubin);
+        const std::string cubin =
+            why_not_assembled_.empty() ? assemble_once(ptx.text, sm_, cache_) : "";
+        keep_stages(name, ptx, cubin);
         return cubin.empty() ? ptx.text : cubin;
     }
 
@@ -85,6 +74,7 @@ private:
 
     int sm_;
     std::string why_not_assembled_;
+    std::optional<Cache> cache_;
 };
 
 std::string why_not_assembled(int sm, bool has_driver) {
@@ -103,12 +93,13 @@ std::string why_not_assembled(int sm, bool has_driver) {
 
 std::unique_ptr<GpuEmitter> cubin_emitter(int sm) { return std::make_unique<CudaEmitter>(sm, ""); }
 
-std::unique_ptr<GpuEmitter> cuda_emitter(runtime::Device* device) {
+std::unique_ptr<GpuEmitter> cuda_emitter(runtime::Device* device, bool cached) {
     const int card = device ? std::stoi(device->capabilities().architecture.substr(3))
                             : assembled_architectures[0];
     for (const int sm : ptx_architectures) {
         if (sm <= card)
-            return std::make_unique<CudaEmitter>(sm, why_not_assembled(card, device != nullptr));
+            return std::make_unique<CudaEmitter>(sm, why_not_assembled(card, device != nullptr),
+                                                 cached ? Cache::from_environment() : std::nullopt);
     }
     throw runtime::DeviceError(
         fmt::format("the {} is an sm_{} card, and Lanefold needs sm_60 or newer",

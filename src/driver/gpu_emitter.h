@@ -33,6 +33,6 @@ public:
 
 // With no device, each describes a typical one.
 std::unique_ptr<GpuEmitter> vulkan_emitter(runtime::Device* device);
-std::unique_ptr<GpuEmitter> cuda_emitter(runtime::Device* device);
+std::unique_ptr<GpuEmitter> cuda_emitter(runtime::Device* device, bool cached = false);
 
 }  // namespace lanefold::driver

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "ir/walk.h"
+#include "runtime/interrupt.h"
 
 namespace lanefold::driver {
 namespace {
@@ -42,7 +43,11 @@ GpuExecutable::GpuExecutable(const ir::Kernel& kernel, const GpuEmitter& emitter
 }
 
 ir::Outcome GpuExecutable::run(runtime::DeviceHeap& heap, std::span<const uint64_t> arguments) {
+    if (heap_ != nullptr)
+        throw std::runtime_error("a signal handler called the GPU kernel that it interrupted");
     heap_ = &heap;
+    const std::unique_ptr<GpuExecutable, void (*)(GpuExecutable*)> on_return(
+        this, [](GpuExecutable* self) { self->heap_ = nullptr; });
     heap_mark_ = heap.mark();
     ir::Outcome outcome = host_.run(arguments, *this);
     heap.device().submit();
@@ -82,6 +87,7 @@ void GpuExecutable::read(void* to, uint64_t address, size_t bytes) {
 
 void GpuExecutable::launch(const ir::Statement& launch, int64_t groups,
                            std::span<const uint64_t> arguments) {
+    runtime::stop_if_asked();
     if (groups == 0) return;
     runtime::Device& device = heap_->device();
     Entry& entry = entries_.at(&launch);

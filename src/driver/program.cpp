@@ -6,12 +6,30 @@
 #include <shared_mutex>
 
 #include "driver/executable.h"
+#include "driver/gpu_executable.h"
 #include "driver/pipeline.h"
 #include "ir/text.h"
 #include "ir/verify.h"
 #include "runtime/thread_pool.h"
 
 namespace lanefold::driver {
+
+namespace {
+
+struct GpuCode {
+    GpuCode(const ir::Kernel& given, const ir::Kernel& finished,
+            std::shared_ptr<const GpuEmitter> own)
+        : emitter(std::move(own)), executable(finished, *emitter), uses(parameter_uses(given)) {}
+
+    std::shared_ptr<const GpuEmitter> emitter;
+    GpuExecutable executable;
+    std::vector<ParameterUse> uses;
+    // Launches are compiled as they run, from the context to which `source` adds. A signal handler
+    // may take it again.
+    std::recursive_mutex mutex;
+};
+
+}  // namespace
 
 struct Program::State {
     ir::Kernel given;
@@ -22,6 +40,7 @@ struct Program::State {
     std::atomic<int> default_threads = 0;
     std::shared_mutex interpreting;
     bool is_finished = false;  // not yet, if the executable came from the cache
+    std::optional<GpuCode> gpu;
 
     void finish() {
         if (!is_finished) run_passes(passes, finished, settings);
@@ -60,6 +79,15 @@ Program::Program(ir::Kernel kernel, Backend backend, target::Settings settings, 
     }
 }
 
+Program::Program(ir::Kernel kernel, std::shared_ptr<const GpuEmitter> emitter,
+                 target::Settings settings)
+    : state_(new State{kernel, std::move(kernel), gpu_pipeline(), std::move(settings)}) {
+    state_->settings.machine = emitter->machine();
+    ir::verify(state_->given);
+    state_->finish();
+    state_->gpu.emplace(state_->given, state_->finished, std::move(emitter));
+}
+
 Program::~Program() = default;
 
 void Program::prepare() const {
@@ -83,6 +111,19 @@ ir::Outcome Program::run(std::span<const uint64_t> arguments, int threads) const
                                    threads > 0 ? threads : state_->default_threads.load());
 }
 
+ir::Outcome Program::run(runtime::DeviceHeap& heap, std::span<const uint64_t> arguments) const {
+    const std::lock_guard lock(state_->gpu.value().mutex);
+    return state_->gpu->executable.run(heap, arguments);
+}
+
+std::span<const ParameterUse> Program::parameter_uses() const { return state_->gpu.value().uses; }
+
+std::vector<ir::Remark> Program::remarks_on_code() const {
+    if (!state_->gpu) return {};
+    const std::lock_guard lock(state_->gpu->mutex);
+    return state_->gpu->executable.remarks();
+}
+
 const ir::Kernel& Program::kernel() const {
     if (state_->executable) {
         const std::lock_guard lock(target::compiler_mutex());
@@ -96,6 +137,15 @@ const std::string& Program::file_name(ir::Position position) const {
 }
 
 std::string Program::source(std::string_view stage) const {
+    std::string last_stages = state_->executable ? ", llvm, asm" : "";
+    std::unique_lock<std::recursive_mutex> lock;
+    if (state_->gpu) {
+        lock = std::unique_lock(state_->gpu->mutex);
+        for (const std::string_view own : state_->gpu->emitter->stages()) {
+            if (stage == own) return state_->gpu->executable.text(stage);
+            last_stages += fmt::format(", {}", own);
+        }
+    }
     if (stage == "ir") return state_->text_after(0);
     if (state_->executable && stage == "llvm") return state_->executable->llvm_text();
     if (state_->executable && stage == "asm") return state_->executable->assembly_text();
@@ -103,8 +153,7 @@ std::string Program::source(std::string_view stage) const {
         if (state_->passes[count - 1].name == stage) return state_->text_after(count);
     }
     throw std::invalid_argument(fmt::format("there is no stage '{}'; the stages are ir, {}{}",
-                                            stage, names_of(state_->passes),
-                                            state_->executable ? ", llvm, asm" : ""));
+                                            stage, names_of(state_->passes), last_stages));
 }
 
 }  // namespace lanefold::driver

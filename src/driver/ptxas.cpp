@@ -36,6 +36,15 @@ std::map<std::string, Resources> read_statistics(std::string_view log) {
     return entries;
 }
 
+const std::string& ptxas_version() {
+    static const std::string version = [] {
+        std::string text;
+        sass::run_tool("ptxas", {"--version"}, [&](std::string_view piece) { text += piece; });
+        return text;
+    }();
+    return version;
+}
+
 }  // namespace
 
 Cubin assemble(const std::string& ptx, int sm) {
@@ -51,11 +60,28 @@ Cubin assemble(const std::string& ptx, int sm) {
     return {sass::read_file(cubin), read_statistics(log)};
 }
 
+std::string assemble_once(const std::string& ptx, int sm, const std::optional<Cache>& cache) {
+    if (!cache) return assemble(ptx, sm).bytes;
+    const std::string key = Cache::key({ptxas_version(), ptx});  // the PTX names its architecture
+    if (std::optional<std::string> known = cache->load(key)) return std::move(*known);
+    std::string cubin = assemble(ptx, sm).bytes;
+    cache->store(key, cubin);
+    return cubin;
+}
+
+void keep_stages(const std::string& name, const target::Ptx& ptx, const std::string& cubin) {
+    const char* folder = std::getenv("LANEFOLD_CUDA_KEEP");
+    if (folder == nullptr || *folder == '\0') return;
+    const std::string stem = fmt::format("{}/{}-{:016x}", folder, name.substr(0, 200),
+                                         std::hash<std::string>{}(ptx.text));
+    sass::write_file(stem + ".ll", ptx.llvm_text);
+    sass::write_file(stem + ".ptx", ptx.text);
+    if (!cubin.empty()) sass::write_file(stem + ".cubin", cubin);
+}
+
 int toolkit_release() {
     sass::find_tool("nvdisasm");
-    std::string banner;
-    sass::run_tool("ptxas", {"--version"}, [&](std::string_view piece) { banner += piece; });
-    return leading_number(sass::after(banner, "release "));
+    return leading_number(sass::after(ptxas_version(), "release "));
 }
 
 }  // namespace lanefold::driver

@@ -24,12 +24,22 @@ Specialization::Specialization(front::Invocation invocation, Backend backend,
       lane_count_(lowered_.kernel.body.arguments.size()),
       program_(std::move(lowered_.kernel), backend, settings, cached) {}
 
+Specialization::Specialization(front::Invocation invocation,
+                               std::shared_ptr<const GpuEmitter> emitter,
+                               const target::Settings& settings)
+    : signature_(signature_text(invocation.arguments)),
+      lowered_(lower_with(invocation, settings)),
+      lane_count_(lowered_.kernel.body.arguments.size()),
+      program_(std::move(lowered_.kernel), std::move(emitter), settings) {}
+
 std::string Specialization::place_of(const ir::Failure& failure) const {
     return fmt::format("{}, line {}", program_.file_name(failure.position), failure.position.line);
 }
 
 std::string Specialization::explain() const {
-    const ir::Kernel& kernel = program_.kernel();
+    ir::Kernel kernel = program_.kernel();
+    for (ir::Remark& remark : program_.remarks_on_code())
+        kernel.remarks.push_back(std::move(remark));
     std::vector<ir::Remark> remarks;
     for (const ir::Remark& remark : kernel.remarks) {
         const auto repeats = [&](const ir::Remark& other) {

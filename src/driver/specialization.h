@@ -11,10 +11,15 @@ public:
     // Throws front::CompileError.
     Specialization(front::Invocation invocation, Backend backend, const target::Settings& settings,
                    bool cached = false);
+    Specialization(front::Invocation invocation, std::shared_ptr<const GpuEmitter> emitter,
+                   const target::Settings& settings);
 
     // `lanes` holds every lane that the arguments and free names were given.
     ir::Outcome run(std::span<const uint64_t> lanes, int threads) const {
         return program_.run(lanes.first(lane_count_), threads);
+    }
+    ir::Outcome run(runtime::DeviceHeap& heap, std::span<const uint64_t> lanes) const {
+        return program_.run(heap, lanes.first(lane_count_));
     }
 
     // Whether a call broadcasts the axes that the code expects. To NumPy that is part of the

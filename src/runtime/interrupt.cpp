@@ -156,4 +156,10 @@ void answer_watchdog() {
     signal_workers(interrupt_signal);
 }
 
+void stop_if_asked() {
+    if (!Watch::covers_this_thread()) return;
+    answer_watchdog();
+    if (is_stopped) throw Interrupted{};
+}
+
 }  // namespace lanefold::runtime

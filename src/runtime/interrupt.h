@@ -45,4 +45,7 @@ void resume_kernel(Call& call);
 // For the main thread, while it waits for the other threads of a watched call.
 void answer_watchdog();
 
+// For a kernel's part that is not generated code. Throws Interrupted.
+void stop_if_asked();
+
 }  // namespace lanefold::runtime

@@ -227,8 +227,6 @@ def test_a_function_with_lines_at_the_margin_is_found_whole():
 @pytest.mark.parametrize(
     ("options", "kind"),
     [
-        ({"target": "vulkan"}, NotImplementedError),
-        ({"target": "cuda"}, NotImplementedError),
         ({"target": "gpu"}, ValueError),
         ({"math": "quick"}, ValueError),
         ({"threads": 0}, ValueError),

@@ -1,0 +1,35 @@
+// What the command line does for GPU targets. Compiling needs neither a device nor a driver.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "driver/specialization.h"
+
+namespace lanefold::driver {
+
+struct GpuTarget {
+    std::string name;
+    std::string summary;
+    int sm = 0;  // the compute capability; 0 for Vulkan
+
+    std::shared_ptr<const GpuEmitter> emitter() const;
+};
+
+std::span<const GpuTarget> gpu_targets();
+const GpuTarget* find_gpu_target(std::string_view name);
+
+struct GpuFile {
+    std::string extension;  // ".spv", ".ptx", ".cubin" or ".json"
+    std::string contents;
+};
+
+// Throws front::CompileError. The launch description expects each file to be named `stem` and its
+// extension.
+std::vector<GpuFile> compile_for_gpu(const front::Invocation& invocation, const GpuTarget& target,
+                                     const target::Settings& settings, const std::string& stem);
+
+// A line for each device of this machine, or for an API that has none the reason.
+std::string describe_devices();
+
+}  // namespace lanefold::driver
