@@ -96,9 +96,11 @@ PyObject* guarded(const Body& body) {
     const std::string name = driver::exception_name(failure);
     const auto own = version.exceptions.find(name);
     const bool is_users = own != version.exceptions.end() || failure.error == ir::Error::Assertion;
-    const nb::object type = own != version.exceptions.end()
-                                ? own->second
-                                : nb::module_::import_("builtins").attr(name.c_str());
+    const nb::object type =
+        own != version.exceptions.end()
+            ? own->second
+            : nb::module_::import_(name == "LinAlgError" ? "numpy.linalg" : "builtins")
+                  .attr(name.c_str());
     const nb::object raised = support("kernel_error")(
         type, failure.message.c_str(), version.code->place_of(failure).c_str(), is_users);
     PyErr_SetObject(raised.type().ptr(), raised.ptr());
@@ -118,6 +120,8 @@ PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t count, P
         const int threads = kernel.threads > 0 ? kernel.threads : default_threads();
         refuse_other_devices(*call, nullptr);
         ir::Outcome outcome = [&] {
+            if (version->code->is_short((*call).lanes))
+                return version->code->run((*call).lanes, threads);
             const Unlocked unlocked;
             const runtime::Watch watch(handler_has_raised);
             return version->code->run((*call).lanes, threads);

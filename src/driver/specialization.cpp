@@ -22,6 +22,7 @@ Specialization::Specialization(front::Invocation invocation, Backend backend,
     : signature_(signature_text(invocation.arguments)),
       lowered_(lower_with(invocation, settings)),
       lane_count_(lowered_.kernel.body.arguments.size()),
+      short_calls_(lowered_.kernel),
       program_(std::move(lowered_.kernel), backend, settings, cached) {}
 
 Specialization::Specialization(front::Invocation invocation,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "driver/program.h"
+#include "driver/short_calls.h"
 #include "front/lower.h"
 
 namespace lanefold::driver {
@@ -31,6 +32,8 @@ public:
         return true;
     }
 
+    bool is_short(std::span<const uint64_t> lanes) const { return short_calls_.include(lanes); }
+
     const Program& program() const { return program_; }
     const front::Datum& result() const { return lowered_.result; }
 
@@ -44,6 +47,7 @@ private:
     std::string signature_;
     front::Lowered lowered_;
     size_t lane_count_;
+    ShortCalls short_calls_;
     Program program_;
 };
 

@@ -42,8 +42,18 @@ auto shielded(Call* call, const Work& work) {
     return result;
 }
 
+void release(Call* call, size_t mark, const uint64_t* keep, size_t count) {
+    if (call->heap.mark() == mark) return;
+    shielded(call, [&] { return call->heap.release(mark, {keep, count}), 0; });
+}
+
 int32_t threaded_loop(Call* call, Routine body, void* frame, int64_t begin, int64_t end) {
     if (end <= begin) return 0;
+    if (end - begin == 1) {  // as it is for small arrays
+        const size_t mark = call->heap.mark();
+        const int32_t status = body(call, frame, begin);
+        return release(call, mark, nullptr, 0), status;
+    }
     return shielded(call, [&] {
         if (call->parts.empty()) {
             call->parts.resize(std::clamp(call->threads, 1, max_threads));
@@ -68,9 +78,6 @@ void* allocate(Call* call, int64_t bytes, int64_t zeroed) {
     return shielded(call, [&] { return call->heap.allocate(bytes, zeroed != 0); });
 }
 size_t mark(Call* call) { return call->heap.mark(); }
-void release(Call* call, size_t mark, const uint64_t* keep, size_t count) {
-    shielded(call, [&] { return call->heap.release(mark, {keep, count}), 0; });
-}
 Routine lazy_routine(Call* call, int64_t site) {
     return shielded(call, [&] { return call->lazy_routines->routine(site); });
 }

@@ -33,8 +33,8 @@ constexpr int idle_ticks_before_leaving = 10;
 
 // Only the main thread's outermost call is watched, so there is one of each.
 bool (*ask_host)() = nullptr;
-int watch_depth = 0;
-std::atomic<uint64_t> calls = 0;  // twice their number; odd while one runs
+std::atomic<int> watch_depth = 0;  // other threads read it, to rule themselves out quickly
+std::atomic<uint64_t> calls = 0;   // twice their number; odd while one runs
 std::atomic<bool> has_watchdog = false;
 std::atomic<bool> is_due = false;
 std::atomic<bool> is_stopped = false;
@@ -120,7 +120,7 @@ Watch::~Watch() {
         calls.store(calls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
 }
 
-bool Watch::covers_this_thread() { return is_main_thread() && watch_depth == 1; }
+bool Watch::covers_this_thread() { return watch_depth == 1 && is_main_thread(); }
 
 bool was_stopped(const Call& call) { return call.is_watched && is_stopped; }
 
@@ -151,7 +151,11 @@ void resume_kernel(Call& call) {
 }
 
 void answer_watchdog() {
-    if (!is_due.exchange(false) || is_stopped || !ask_host()) return;
+    if (!is_due.exchange(false) || is_stopped) return;
+    ++watch_depth;  // a kernel that the host calls meanwhile is not watched
+    const bool should_stop = ask_host();
+    --watch_depth;
+    if (!should_stop) return;
     is_stopped = true;
     signal_workers(interrupt_signal);
 }

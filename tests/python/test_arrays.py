@@ -25,7 +25,8 @@ OPERATIONS = {
         np.interp(a, [-1, 0, 2], [1, 5, 2]); np.interp(a, [0], [4], 1, 2); np.flatnonzero(a)
         np.take(a, [0, -1]); np.take(a, k); np.round(a / 4, 1); np.einsum("...,...", a, b)
         np.gcd(a, b); np.lcm(a, b); np.bitwise_count(a); np.logaddexp2(a / 1, b); np.spacing(a / 1)
-        np.divmod(a, b); np.less.outer(a, b)
+        np.divmod(a, b); np.less.outer(a, b); np.sort(a, None); np.median(a); np.nansum(a)
+        np.nan_to_num(a / b); np.polyval([2, k, 1.5], a); np.unravel_index(a, (2, 2))
     """,
     (1, 2, 3): """
         a[k]; a[1:]; a[:-1]; a[1:-1]; a[::-1]; a[k:]; a[:k]; a[-2:]; a[::k]; a[k:-k:2]; a[3:k:-2]
@@ -45,6 +46,9 @@ OPERATIONS = {
         np.histogram(a / 1, k + 3, weights=a * 2.0, density=True); np.average(a, 0, [1, 2, 3])
         np.vecdot(a, b); np.matvec(a, b); np.vecmat(a, b); np.add.reduce(a); np.maximum.reduce(a)
         np.multiply.accumulate(a); np.minimum.accumulate(a, -1); np.diff(a, prepend=k, append=a)
+        np.sort(a); a.argsort(0, "stable"); np.median(a, 0); np.nanmean(a, -1); np.gradient(a)
+        np.gradient(a, 0.5, axis=0); np.trapezoid(a); np.trapezoid(a, b, axis=0); np.argwhere(a)
+        np.insert(a, k, 1); np.insert(a, 1, k, -1); np.split(a, 3); np.split(a, [1, k], -1)
     """,
     (2, 3): """
         a[k, 1:]; a[:, k]; a[1:, ::-1].T; a[0, k]; a.sum((0, 1)); a.max((0, -1), keepdims=True)
@@ -58,6 +62,9 @@ OPERATIONS = {
         np.einsum("ij,jk", a, b); np.einsum("ij,ij->i", a, b); np.einsum("ji", a) + 0; np.diag(a)
         np.einsum("ij,kj,k->", a, b, b[:, 0]); np.cov(a); np.cov(a, b, bias=True)
         np.cov(a, rowvar=False); np.linalg.norm(a, 1); np.linalg.norm(a, np.inf, keepdims=True)
+        np.corrcoef(a); np.linalg.det(a); np.linalg.solve(a + np.eye(3) * 10, b)
+        np.linalg.inv(a * 0)
+        np.linalg.inv(a / 9 + np.eye(len(a)) * 2); np.linalg.cholesky(a / 1 + 2.1 * np.eye(len(a)))
     """,
     (1,): """
         np.convolve(a, b); np.convolve(a, b, "same"); np.convolve(a, b, "valid"); np.correlate(a, b)
@@ -70,6 +77,8 @@ OPERATIONS = {
         np.full((2, k), 7); np.ones(k, bool); np.array([1, 2, 3, 4, 5, k]); np.array([]); a + [1, 2]
         np.array([x / 2 if x > k else 1 for x in a]); np.array([[x * y for y in b] for x in a])
         np.sinc(a / 2); np.mgrid[k:2:3j, 0:2]; np.mgrid[0 : 1 : len(a) * 1j]; np.indices((2, k))
+        np.hanning(k + len(a)); np.hamming(k); np.triu_indices(len(a), k); np.tril_indices(3, k, 2)
+        np.polyval(a, b); np.linalg.solve(np.eye(3)[::-1] + 1, b); tuple(map(abs, (a, k)))
     """,
 }
 
@@ -79,7 +88,7 @@ UPDATES = """
     a[k:] = b[k:] + a[k:]; np.add(a, b, out=a); np.negative(a[::-1], a); a.fill(k); a[a > 0] = k
     a[a > 0] += 1; a[b > 0] = a[b > 0] * 2; a[[0, k]] = 1; a[[0, 0]] += b
     np.add.at(a, [0, k, 0], 1); np.maximum.at(a, [k, 0], 1); np.add(a, b, out=a, where=b > 0)
-    np.divmod(a, 2, a, a.copy()); np.gcd(a, b, out=a); np.modf(b / 2, out=(a, a.copy()))
+    np.divmod(a, 2, a, a.copy()); a.sort(0); np.gcd(a, b, out=a); np.modf(b / 2, out=(a, a.copy()))
     a[[1, 0]] = a[:2]; a.reshape(-1)[k:] = 1; a.ravel()[:2] = 1; a[:] = [1, 0, 1]; a[:2] = a[:1]
     np.sum(b, 0, out=a[0, ...]); np.clip(a, 0, 1, out=a); a[...] = a @ a; a.T[0] = a[..., -1].T
 """

@@ -19,7 +19,7 @@ REFUSED = [
     ("global g; g = 1", "global", "cannot assign the global `g`"),
     ("return 1 + missing", "missing", "`missing` is not defined"),
     ("return np.fft.fft(a)", "fft.", "`numpy.fft` is not supported"),
-    ("return np.sort(a)", "sort", "`numpy.sort` is not supported"),
+    ("return np.unique(a)", "unique", "`numpy.unique` is not supported"),
     ("return sorted(a)", "sorted", "`sorted` is not supported"),
     ("return a.tolist()", "a.tolist", "the method `tolist`"),
     ("return a.sum(initial=1)", "a.sum", "unexpected keyword argument 'initial'"),

@@ -265,6 +265,24 @@ def primes_below(n):
     return np.where(sieve)[0]
 
 
+@given(rng.normal(size=16) + 0j)
+def fast_fourier_transform(x):
+    X = x.reshape((1, len(x)))
+    while X.shape[0] < len(x):
+        even, odd = np.split(X, 2, axis=1)
+        factor = np.exp(-1j * np.pi * np.arange(X.shape[0]) / X.shape[0])[:, None]
+        X = np.vstack([even + factor * odd, even - factor * odd])
+    return X.ravel()
+
+
+@given(rng.normal(size=(30, 3)), rng.normal(size=30), rng.normal(size=3), 11)
+def local_regression(X, y, query, k):
+    nearest = np.argsort(np.sum((X - query) ** 2, axis=1))[:k]
+    A = X[nearest]
+    weights = np.linalg.solve(A.T @ A + 0.1 * np.eye(X.shape[1]), A.T @ y[nearest])
+    return query @ weights, np.median(np.abs(A @ weights - y[nearest]))
+
+
 @pytest.mark.parametrize(("function", "arguments"), PROGRAMS)
 def test_program(function, arguments):
     check(function, arguments, rtol=1e-9, targets=["cpu"])

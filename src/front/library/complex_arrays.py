@@ -11,11 +11,11 @@ from .complex_numbers import (
     parts_of,
 )
 from .creation import like
-from .intrinsics import is_complex, pair, refuse
+from .intrinsics import address, is_complex, pair, refuse
 from .rearranging import numpy_append, numpy_column_stack, numpy_hstack, numpy_vstack
 from .reductions import deliver, scan
 from .selection import numpy_allclose, numpy_array_equal, numpy_isclose
-from .shapes import axis_of, numpy_ndim, numpy_shape, numpy_size
+from .shapes import axis_of, is_contiguous, numpy_ndim, numpy_shape, numpy_size
 from .ufuncs import conjugated
 
 
@@ -74,10 +74,10 @@ def complex_diff(a, n=1, axis=-1):
 
 
 def complex_ravel(a):
-    refuse(
-        "whether `ravel` of a complex array is a view is not known in a kernel",
-        "use reshape(-1) for a view, or flatten() for a copy",
-    )
+    """The parts lie side by side in memory, or else in two arrays of their own."""
+    real = a.real
+    spacing = real.itemsize * (2 if address(a.imag) - address(real) == real.itemsize else 1)
+    return a.reshape(-1) if is_contiguous(real, spacing) else a.flatten()
 
 
 def complex_sum(a, axis=None, *, keepdims=False):

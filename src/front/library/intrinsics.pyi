@@ -40,6 +40,9 @@ def permute(array, axes):
 def strided(array, shape, byte_strides, read_only=...):
     """A view from the array's first element. `read_only` names it, for the error on a write."""
 
+def address(array):
+    """Of its first element, as an integer."""
+
 def literal_array(numbers, dtype):
     """A tuple of numbers as an array."""
 

@@ -38,6 +38,12 @@ def builtins_zip(*iterables, strict=False):
     return zipped(*iterables)
 
 
+def builtins_map(function, items, /):
+    if not isinstance(items, (tuple, list)):
+        refuse("in a kernel, map() takes a tuple or a list", "write a comprehension")
+    return reversed(tuple(function(item) for item in items)[::-1])  # to be an iterator
+
+
 def numpy_ndindex(*shape):
     extents = shape_of(shape[0] if len(shape) == 1 else shape)
     if math.prod(float(n) for n in extents) > 2.0**62:

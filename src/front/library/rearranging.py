@@ -64,6 +64,31 @@ def numpy_append(arr, values, axis=None):
     return np.concatenate((arr, values), axis)
 
 
+def numpy_insert(arr, obj, values, axis=None):
+    a, axis = (flat(arr), 0) if axis is None else (np.asarray(arr), axis)
+    axis = axis_of(axis, a.ndim)
+    if np.ndim(obj) > 0 or np.ndim(values) > 0:
+        refuse("in a kernel, np.insert puts one number at one place", "use np.concatenate")
+    n, at = a.shape[axis], index(obj)
+    if not -n <= at <= n:
+        raise IndexError(f"index {at} is out of bounds for axis {axis} with size {n}")
+    new = np.full(replaced(a.shape, axis, 1), stored_as(values, a.dtype))
+    return np.concatenate(
+        (a[on_axis(axis, slice(at))], new, a[on_axis(axis, slice(at, None))]), axis
+    )
+
+
+def numpy_split(ary, indices_or_sections, axis=0):
+    axis, cuts = axis_of(axis, ary.ndim), indices_or_sections
+    if not isinstance(cuts, (tuple, list)):
+        if not is_constant(cuts) or cuts < 1:
+            refuse("np.split takes a constant number of parts, or a list of places", "slice it")
+        if ary.shape[axis] % cuts:
+            raise ValueError("array split does not result in an equal division")
+        cuts = tuple(k * (ary.shape[axis] // cuts) for k in range(1, cuts))
+    return [ary[on_axis(axis, slice(*ends))] for ends in zip_tuples((0, *cuts), (*cuts, None))]
+
+
 def remapped(a, axis, length, source):
     """The array whose element i on an axis is that of `a` at source(i)."""
     shape = replaced(a.shape, axis, length)

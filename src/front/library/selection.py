@@ -1,8 +1,10 @@
 """Choosing elements: by condition, by mask and by index array."""
 
+import math
+
 import numpy as np
 
-from .creation import spread
+from .creation import shape_of, spread
 from .intrinsics import (
     _where,
     cast,
@@ -71,6 +73,29 @@ def numpy_nonzero(a):
 
 def numpy_flatnonzero(a):
     return np.nonzero(flat(a))[0]
+
+
+def numpy_argwhere(a):
+    return np.stack(np.nonzero(a), -1)
+
+
+def numpy_triu_indices(n, k=0, m=None):
+    return np.nonzero(~np.tri(n, m, k - 1, bool))
+
+
+def numpy_tril_indices(n, k=0, m=None):
+    return np.nonzero(np.tri(n, m, k, bool))
+
+
+def numpy_unravel_index(indices, shape):
+    if np.asarray(indices).dtype.kind == "f":
+        refuse("np.unravel_index takes integers", "", "TypeError")
+    rest, subscripts = cast(np.asarray(indices), np.int64), ()
+    if np.any(rest < 0) or np.any(rest >= math.prod(shape_of(shape))):
+        raise ValueError("an index is out of bounds for the shape")
+    for extent in shape_of(shape)[::-1]:
+        rest, subscripts = rest // extent, (rest % extent, *subscripts)
+    return subscripts
 
 
 def numpy_take(a, indices, axis=None):

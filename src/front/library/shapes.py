@@ -198,8 +198,8 @@ def row_major_strides(shape, itemsize):
     return strides[: len(shape)]
 
 
-def is_contiguous(a):
-    parts = zip_tuples(a.shape, a.strides, row_major_strides(a.shape, a.itemsize))
+def is_contiguous(a, spacing):
+    parts = zip_tuples(a.shape, a.strides, row_major_strides(a.shape, spacing))
     return all(stride == packed or n == 1 for n, stride, packed in parts) or a.size == 0
 
 
@@ -243,7 +243,7 @@ def numpy_reshape(a, /, shape, order="C"):
     require_c_order(order)
     a = np.asarray(a)
     shape = (a.size,) if integers(shape) == (-1,) else complete_shape(a.size, integers(shape))
-    if is_contiguous(a):
+    if is_contiguous(a, a.itemsize):
         return packed_view(a, shape)
     blocks = row_major_strides(shape, 1)
     if not can_view_as(a, blocks):
@@ -261,7 +261,7 @@ def ndarray_reshape(a, *shape, order="C"):
 def numpy_ravel(a, order="C"):
     require_c_order(order)
     a = np.asarray(a)
-    return packed_view(a if is_contiguous(a) else a.copy(), (a.size,))
+    return packed_view(a if is_contiguous(a, a.itemsize) else a.copy(), (a.size,))
 
 
 def ndarray_flatten(a, order="C"):

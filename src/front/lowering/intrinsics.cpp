@@ -124,6 +124,11 @@ Object strided(Lowering& in, const Objects& x) {
                           x.size() > 3 ? string(x[3]) : base.buffer->read_only);
 }
 
+Object address(Lowering& in, const Objects& x) {
+    in.arrays.materialize(array(in, x[0]), "it is reshaped, or its strides are read");
+    return python(cast(Scalar::I64, address_of(memory_of(array(in, x[0])))));
+}
+
 Object literal_array(Lowering& in, const Objects& x) {
     const Scalar type = dtype(in, x[1]);
     Values values;
@@ -204,6 +209,7 @@ constexpr Native natives[] = {
      [](Lowering& in, const Objects& x) { return python(in.index_of(x[0])); }, true},
     {".intrinsics.permute", 2, 2, permute},
     {".intrinsics.strided", 3, 4, strided},
+    {".intrinsics.address", 1, 1, address},
     {".intrinsics.literal_array", 2, 2, literal_array},
     {".intrinsics.is_constant", 1, 1, is_constant, true},
     {".intrinsics.is_reproducible", 0, 0,

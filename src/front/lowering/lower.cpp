@@ -154,6 +154,7 @@ Object Lowering::import(const Datum& datum, const std::string& name) {
 }
 
 Object Lowering::resolve_builtin(const std::string& name) {
+    if (name == "numpy.linalg.LinAlgError") return Symbol{Symbol::Exception, "LinAlgError"};
     if (!is_builtin(name)) {
         const std::string shown = name.starts_with("builtins.") ? name.substr(9) : name;
         emitter.fail(fmt::format("`{}` is not supported in a kernel", shown),

@@ -1,0 +1,104 @@
+"""Calculus on samples, windows, polynomials, and statistics that pass over NaNs."""
+
+import math
+
+import numpy as np
+
+from .creation import shape_of
+from .intrinsics import cast, refuse
+from .shapes import axes_of, axis_of, on_axis
+
+
+def as_real(a):
+    a = np.asarray(a)
+    return a if a.dtype.kind == "f" else a.astype(float)
+
+
+def slope_along(f, spacing, axis):
+    if np.ndim(spacing) > 0:
+        refuse("in a kernel, np.gradient takes even spacings", "divide by np.gradient(x)")
+    if f.shape[axis] < 2:
+        raise ValueError("np.gradient needs at least 2 elements on each axis")
+    slope = np.empty(f.shape, f.dtype)
+    ahead, behind = f[on_axis(axis, slice(2, None))], f[on_axis(axis, slice(-2))]
+    slope[on_axis(axis, slice(1, -1))] = (ahead - behind) / (2.0 * spacing)
+    slope[on_axis(axis, 0)] = (f[on_axis(axis, 1)] - f[on_axis(axis, 0)]) / spacing
+    slope[on_axis(axis, -1)] = (f[on_axis(axis, -1)] - f[on_axis(axis, -2)]) / spacing
+    return slope
+
+
+def numpy_gradient(f, *spacings, axis=None):
+    if np.asarray(f).dtype.kind == "b":
+        refuse("np.gradient does not take bools", "convert them with astype", "TypeError")
+    f = as_real(f)
+    axes = axes_of(axis, f.ndim)
+    if len(spacings) not in (0, 1, len(axes)):
+        refuse("np.gradient takes one spacing, or one for each axis", "", "TypeError")
+    spacings = (spacings or (1.0,)) * (len(axes) if len(spacings) < 2 else 1)
+    slopes = tuple(slope_along(f, spacings[k], axes[k]) for k in range(len(axes)))
+    return slopes[0] if len(axes) == 1 else slopes
+
+
+def numpy_trapezoid(y, x=None, dx=1.0, axis=-1):
+    y = np.asarray(y)
+    axis = axis_of(axis, y.ndim)
+    if x is not None and np.ndim(x) == 1:
+        dx = np.diff(x)[(slice(None), *(None,) * (y.ndim - axis - 1))]
+    elif x is not None:
+        dx = np.diff(x, axis=axis)
+    return (dx * (y[on_axis(axis, slice(1, None))] + y[on_axis(axis, slice(-1))]) / 2.0).sum(axis)
+
+
+def cosine_window(length, weights):
+    (count,) = shape_of(max(length, 0))
+    angles = math.pi * (2 * np.arange(count) + 1.0 - count) / max(count - 1, 1)
+    return sum(weights[k] * np.cos(k * angles) for k in tuple(range(1, len(weights)))) + weights[0]
+
+
+def numpy_hanning(M):
+    return cosine_window(M, (0.5, 0.5))
+
+
+def numpy_hamming(M):
+    return cosine_window(M, (0.54, 0.46))
+
+
+def numpy_polyval(p, x):
+    x = np.asarray(x)
+    y = np.zeros_like(x)
+    for coefficient in np.asarray(p):
+        y = y * x + coefficient
+    return y
+
+
+def numpy_corrcoef(x, y=None, rowvar=True):
+    covariance = np.cov(x, y, rowvar)
+    if covariance.ndim == 0:
+        return covariance / covariance
+    deviations = np.sqrt(np.diagonal(covariance))
+    return np.clip(covariance / deviations[:, None] / deviations, -1, 1)
+
+
+def without_nans(a, filler):
+    a = np.asarray(a)
+    return np.where(np.isnan(a), cast(filler, a.dtype), a)
+
+
+def numpy_nansum(a, axis=None, *, keepdims=False):
+    return np.sum(without_nans(a, 0), axis, keepdims=keepdims)
+
+
+def numpy_nanmean(a, axis=None, *, keepdims=False):
+    a = as_real(a)
+    total = np.sum(without_nans(a, 0), axis, float, keepdims=keepdims)
+    return cast(total / np.sum(a == a, axis, keepdims=keepdims), a.dtype)
+
+
+def numpy_nan_to_num(x, *, nan=0.0, posinf=None, neginf=None):
+    x = np.asarray(x)
+    if x.dtype.kind != "f":
+        return x.copy() if x.ndim else x[()]
+    largest = np.finfo(x.dtype).max
+    high = cast(largest if posinf is None else posinf, x.dtype)
+    low = cast(-largest if neginf is None else neginf, x.dtype)
+    return np.where(x == math.inf, high, np.where(x == -math.inf, low, without_nans(x, nan)))
