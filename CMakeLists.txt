@@ -61,6 +61,10 @@ if(NOT SKBUILD)
     install(DIRECTORY include/lanefold TYPE INCLUDE)
     install(EXPORT Lanefold NAMESPACE Lanefold:: FILE LanefoldConfig.cmake
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/Lanefold)
+    include(CMakePackageConfigHelpers)
+    write_basic_package_version_file(LanefoldConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+    install(FILES ${PROJECT_BINARY_DIR}/LanefoldConfigVersion.cmake
+        DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/Lanefold)
 endif()
 
 if(LANEFOLD_PYTHON)
