@@ -111,13 +111,26 @@ Arguments arguments_of(PyObject* const* values, size_t positional, PyObject* key
     return {values, positional + (keywords ? PyTuple_GET_SIZE(keywords) : 0), keywords};
 }
 
+// The GIL stays held, so nothing can drop the version while it runs.
+nb::object call_short(const Versions& versions, std::span<const uint64_t> lanes, int threads) {
+    const driver::Specialization& code = *versions.latest()->code;
+    ir::Outcome outcome = code.run(lanes, threads);
+    if (outcome.failure) raise_failure(*std::shared_ptr(versions.latest()), *outcome.failure);
+    if (code.result().kind == front::Datum::Kind::None) return nb::none();
+    return make_result(code.result(), outcome, {}, {});
+}
+
 PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t count, PyObject* keywords) {
     return guarded([&] {
         const Kernel& kernel = as_kernel(self);
-        const PooledCall call;
-        const auto version = kernel.versions->find(
-            kernel.function, arguments_of(values, PyVectorcall_NARGS(count), keywords), *call);
+        const Arguments arguments = arguments_of(values, PyVectorcall_NARGS(count), keywords);
         const int threads = kernel.threads > 0 ? kernel.threads : default_threads();
+        Shortcut::Lanes room;
+        if (const auto lanes = kernel.versions->match_short(kernel.function, arguments, room))
+            return call_short(*kernel.versions, *lanes, threads);
+
+        const PooledCall call;
+        const auto version = kernel.versions->find(kernel.function, arguments, *call);
         refuse_other_devices(*call, nullptr);
         ir::Outcome outcome = [&] {
             if (version->code->is_short((*call).lanes))

@@ -235,7 +235,31 @@ void add_keywords(Arguments arguments, Call& call) {
     for (Py_ssize_t k = 0; k < count; ++k) call.add_text(PyTuple_GET_ITEM(arguments.keywords, k));
 }
 
+bool may_have_shortcut(const Version& version) {
+    const auto is_fixed = [](const Capture& capture) {
+        return capture.owner == 0 && (capture.immutable || capture.builtin);
+    };
+    return version.code->result().kind <= Kind::Number &&
+           std::all_of(version.captures.begin(), version.captures.end(), is_fixed);
+}
+
 }  // namespace
+
+std::optional<std::span<const uint64_t>> Versions::match_short(PyObject* function,
+                                                               Arguments arguments,
+                                                               Shortcut::Lanes& room) const {
+    if (versions_.empty() || arguments.keywords) return {};
+    const Version& version = *latest();
+    if (!version.shortcut || PyFunction_GET_CODE(function) != version.function_code.ptr())
+        return {};
+    const auto lanes = version.shortcut->match({arguments.values, arguments.count}, room);
+    if (!lanes || !version.code->is_short(*lanes) || !version.code->suits(*lanes)) return {};
+    for (const Capture& capture : version.captures) {
+        if (!fetch(capture, function).is(capture.immutable ? capture.immutable : capture.builtin))
+            return {};
+    }
+    return lanes;
+}
 
 std::shared_ptr<const Version> Versions::find(PyObject* function, Arguments arguments, Call& call) {
     add_keywords(arguments, call);
@@ -298,6 +322,9 @@ std::shared_ptr<const Version> Versions::compile(PyObject* function, Arguments a
     // The GIL stays held, so that a fork never copies the compiler half-way through its work.
     version->code = destination_.compile(std::move(invocation), settings_, cached_);
     version->code->program().prepare();
+    version->function_code = PyFunction_GET_CODE(function);
+    if (!arguments.keywords && may_have_shortcut(*version))
+        version->shortcut = Shortcut::like({arguments.values, arguments.count});
     return version;
 }
 

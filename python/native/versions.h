@@ -8,6 +8,7 @@
 #include <set>
 
 #include "gpu_call.h"
+#include "shortcut.h"
 
 namespace lanefold::python {
 
@@ -37,6 +38,9 @@ struct Version {
     std::map<std::string, nb::object> exceptions;
     TupleTypes tuple_types;
     std::unique_ptr<driver::Specialization> code;
+    // Only if its result is no array, and the function's own names are all that it read.
+    std::optional<Shortcut> shortcut;
+    nb::handle function_code;  // held among the identities
 };
 
 class Versions {
@@ -46,6 +50,12 @@ public:
 
     // Compiles if it has to. Afterwards `call` holds the lanes for the version.
     std::shared_ptr<const Version> find(PyObject* function, Arguments arguments, Call& call);
+
+    // For a short call that is like the last one: its lanes, which are put in `room`. It runs no
+    // Python code, and the call is then one of latest().
+    std::optional<std::span<const uint64_t>> match_short(PyObject* function, Arguments arguments,
+                                                         Shortcut::Lanes& room) const;
+    const std::shared_ptr<const Version>& latest() const { return versions_.back(); }
 
     const Destination& destination() const { return destination_; }
     size_t size() const { return versions_.size(); }

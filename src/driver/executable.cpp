@@ -96,7 +96,10 @@ runtime::Routine Executable::routine(int64_t site) {
     return routines_[site];
 }
 
-runtime::Routine Executable::entry() { return routine(routines_.size() - 1); }
+runtime::Routine Executable::entry() {
+    const runtime::Routine known = routines_.back().load(std::memory_order_acquire);
+    return known != nullptr ? known : routine(routines_.size() - 1);
+}
 
 ir::Failure Executable::failure_of(const runtime::Call& call) {
     const std::lock_guard lock(target::compiler_mutex());
@@ -122,11 +125,12 @@ ir::Outcome Executable::run(std::span<const uint64_t> arguments, int threads) {
     runtime::Call call{threads, this, runtime::Watch::covers_this_thread()};
     ir::Outcome outcome;
     const int32_t status = runtime::enter(entry(), call, frame, 0);
-    if (runtime::was_stopped(call)) throw runtime::Interrupted();
+    if (status != 0 && runtime::was_stopped(call)) throw runtime::Interrupted();
     if (status != 0) {
         outcome.failure = failure_of(call);
         return outcome;
     }
+    if (yields.empty()) return outcome;
 
     std::vector<uint64_t> addresses;
     for (size_t k = 0; k < yields.size(); ++k) {

@@ -31,6 +31,7 @@ Specialization::Specialization(front::Invocation invocation,
     : signature_(signature_text(invocation.arguments)),
       lowered_(lower_with(invocation, settings)),
       lane_count_(lowered_.kernel.body.arguments.size()),
+      short_calls_(lowered_.kernel),
       program_(std::move(lowered_.kernel), std::move(emitter), settings) {}
 
 std::string Specialization::place_of(const ir::Failure& failure) const {

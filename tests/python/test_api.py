@@ -49,6 +49,33 @@ def test_it_compiles_once_per_dtypes_ranks_and_layouts():
     assert kernel._versions == 4
 
 
+def test_a_call_that_is_almost_like_the_last_is_told_apart(monkeypatch):
+    def function(a, k):
+        return a.sum() * k * GAIN + a.ndim
+
+    kernel, usual = lf.kernel(function), np.arange(4.0)
+    frozen = np.frombuffer(usual.tobytes())
+    for a, k in [
+        (usual[::-2], 1),
+        (usual.view(np.int64) // 2**60, 1),
+        (usual.reshape(2, 2), 1),
+        (frozen, 1),
+        (usual, 1.5),
+        (usual, True),
+        (np.arange(5000.0), -7),
+    ]:
+        assert [kernel(usual, 1), kernel(usual, 1)] == [13, 13]
+        assert repr(kernel(a, k)) == repr(function(a, k))
+    with pytest.raises(TypeError, match=">f8"):
+        kernel(usual.astype(">f8"), 1)
+    with pytest.raises(OverflowError):
+        kernel(usual, 2**63)
+    monkeypatch.setattr(sys.modules[__name__], "GAIN", 3)
+    assert kernel(usual, 1) == 19
+    function.__code__ = (lambda a, k: k).__code__
+    assert kernel(usual, 1) == 1
+
+
 def test_keyword_and_default_arguments():
     def function(a, /, b, c=3, *, d=4.5):
         return a, b, c, d
