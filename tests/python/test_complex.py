@@ -55,7 +55,7 @@ def test_conversions():
         "return np.add.outer(a, b), a.flatten(), np.take(a, [1, 0]), np.shape(a), np.round(a, 1)",
         "np.conjugate(a, out=a); np.add(a, 1, out=a, where=a.real > 0); a.reshape(-1)[0] = 7",
         "z = a.copy(); a.ravel()[0] = z.ravel()[1] = z[::2].ravel()[0] = 5; return z",
-        "m = np.eye(4) + a * b; return np.linalg.solve(m, b), np.linalg.inv(m), np.linalg.det(m)",
+        "m = np.eye(4) + a + b; return np.linalg.solve(m, b), np.linalg.inv(m), np.linalg.det(m)",
         "a.fill(2j); real, imag = (part.sum() for part in (a.real, a.imag)); return real, imag",
     ],
 )

@@ -12,7 +12,7 @@ from .complex_numbers import (
 )
 from .creation import like
 from .intrinsics import address, is_complex, pair, refuse
-from .rearranging import numpy_append, numpy_column_stack, numpy_hstack, numpy_vstack
+from .rearranging import numpy_append, numpy_column_stack, numpy_hstack, numpy_split, numpy_vstack
 from .reductions import deliver, scan
 from .selection import numpy_allclose, numpy_array_equal, numpy_isclose
 from .shapes import axis_of, is_contiguous, numpy_ndim, numpy_shape, numpy_size
@@ -182,4 +182,5 @@ complex_isclose = numpy_isclose
 complex_ndim = numpy_ndim
 complex_shape = numpy_shape
 complex_size = numpy_size
+complex_split = numpy_split
 complex_vstack = numpy_vstack
