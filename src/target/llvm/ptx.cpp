@@ -105,7 +105,8 @@ private:
         shared_[statement.results[0]] = memory;
     }
 
-    // Shared addresses are summed in 32 bits, where constant terms fold into the instruction.
+    // Shared addresses are summed in 32 bits. Constant terms come last, so that they fold into the
+    // instruction, and LLVM sees which accesses are neighbours.
     llvm::Value* element_address(const Statement& access) {
         const ir::Value array = access.array();
         const auto shared = shared_.find(address_of(array));
@@ -114,12 +115,23 @@ private:
                 ? shared->second
                 : b.CreateAddrSpaceCast(values_[address_of(array)], b.getPtrTy(global_space));
         llvm::Type* width = module_.getDataLayout().getIndexType(address->getType());
+        const auto narrow = [&](ir::Value value) { return b.CreateTrunc(values_[value], width); };
+        llvm::Value* constant = llvm::ConstantInt::get(width, 0);
         for (size_t axis = 0; axis < rank_of(array); ++axis) {
-            address = b.CreatePtrAdd(
-                address, b.CreateMul(b.CreateTrunc(values_[access.subscripts()[axis]], width),
-                                     b.CreateTrunc(values_[strides_of(array)[axis]], width)));
+            ir::Value subscript = access.subscripts()[axis];
+            const ir::Value stride = strides_of(array)[axis];
+            while (stride.is(Op::Literal) && subscript.is(Op::Add) && subscript[1].is(Op::Literal)) {
+                constant = b.CreateAdd(constant, b.CreateMul(narrow(subscript[1]), narrow(stride)));
+                subscript = subscript[0];
+            }
+            llvm::Value* term = b.CreateMul(narrow(subscript), narrow(stride));
+            if (llvm::isa<llvm::Constant>(term)) {
+                constant = b.CreateAdd(constant, term);
+            } else {
+                address = b.CreatePtrAdd(address, term);
+            }
         }
-        return address;
+        return b.CreatePtrAdd(address, constant);
     }
 
     // Runs `work` where the condition holds, and leaves the builder after it. ptxas turns so short
