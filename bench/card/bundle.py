@@ -1,6 +1,6 @@
 """Packs check.py with all that it needs: Lanefold, Python, NumPy, ptxas and nvdisasm.
 
-The machine that runs it supplies the C and C++ runtime libraries, and NVIDIA's driver.
+The machine that runs it supplies NVIDIA's driver, and for Vulkan the loader.
 """
 
 import argparse
@@ -21,7 +21,7 @@ NAME = "lanefold-card-check"
 MAX_BYTES = 60_000_000
 PYTHON = f"python{sysconfig.get_python_version()}"
 
-# A driver is built for its own system's copies of these, so they must not be replaced.
+# A driver may need its own system's copies of these, so ours are used only if those are too old.
 SYSTEM_LIBRARIES = re.compile(r"(ld-linux|lib(c|m|dl|rt|util|pthread|gcc_s|stdc\+\+)\.so)")
 UNUSED = shutil.ignore_patterns(
     *"__pycache__ test tests *.pyi *.a *.h config-* site-packages dist-packages".split(),
@@ -36,8 +36,17 @@ export BUNDLE_OUTER_LIBRARY_PATH="${{LD_LIBRARY_PATH:-}}"
 export LD_LIBRARY_PATH="$here/lib${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"
 export PYTHONHOME="$here" PYTHONPATH="$here/packages" PYTHONNOUSERSITE=1
 export LANEFOLD_CUDA_BIN="$here/bin"
+{{ "$here/libexec/lanefold" --help && "$here/libexec/{PYTHON}" -V; }} >/dev/null 2>&1 ||
+    export BUNDLE_OWN_SYSTEM=1
 "$here/bin/lanefold" targets
 exec "$here/bin/{PYTHON}" "$here/bench/card/check.py" "$@"
+"""
+
+START = """#!/bin/sh
+program=$PYTHONHOME/libexec/${0##*/}
+[ -z "$BUNDLE_OWN_SYSTEM" ] && exec "$program" "$@"
+exec "$PYTHONHOME"/system/ld-linux* --library-path "$PYTHONHOME/system:$LD_LIBRARY_PATH" \\
+    --argv0 "$0" "$program" "$@"
 """
 
 
@@ -46,8 +55,12 @@ def output_of(*command: object) -> str:
 
 
 def libraries_of(program: Path) -> set[Path]:
-    found = map(Path, re.findall(r"=> (/.+) \(0x", output_of("ldd", program)))
-    return {path for path in found if not SYSTEM_LIBRARIES.match(path.name)}
+    return set(map(Path, re.findall(r"(/\S+) \(0x", output_of("ldd", program))))
+
+
+def write_script(path: Path, text: str) -> None:
+    path.write_text(text)
+    path.chmod(0o755)
 
 
 def gather(folder: Path) -> None:
@@ -63,22 +76,26 @@ def gather(folder: Path) -> None:
     for name, source in trees.items():
         shutil.copytree(source, folder / name, ignore=UNUSED)
 
-    programs = {
-        PYTHON: Path(sys.executable),
-        "lanefold": Path(sys.prefix, "bin/lanefold"),
-        **{tool: next(site.glob(f"nvidia/cu*/bin/{tool}")) for tool in ("ptxas", "nvdisasm")},
-    }
-    (folder / "bin").mkdir()
+    for name in ("bin", "libexec", "system"):
+        (folder / name).mkdir()
+    programs = {PYTHON: Path(sys.executable), "lanefold": Path(sys.prefix, "bin/lanefold")}
     for name, source in programs.items():
-        shutil.copy(source, folder / "bin" / name)
-    modules = [*package.glob("*.so"), *(folder / "lib").rglob("*.so")]
-    for library in set().union(*map(libraries_of, [*programs.values(), *modules])):
-        shutil.copy(library, folder / "lib")
-    output_of("strip", folder / "lib/liblanefold.so", folder / "bin/lanefold")
+        shutil.copy(source, folder / "libexec" / name)
+        write_script(folder / "bin" / name, START)
+    for name in ("ptxas", "nvdisasm"):
+        shutil.copy(next(site.glob(f"nvidia/cu*/bin/{name}")), folder / "bin")
+
+    linked = [*programs.values(), *package.glob("*.so"), *(folder / "lib").rglob("*.so")]
+    libraries = set().union(*map(libraries_of, linked))
+    # A driver links these parts of the C library too, and they must match the rest.
+    libc = next(library for library in libraries if library.name == "libc.so.6")
+    libraries |= {libc.with_name(name) for name in ("libdl.so.2", "librt.so.1", "libpthread.so.0")}
+    for library in libraries:
+        shutil.copy(library, folder / ("system" if SYSTEM_LIBRARIES.match(library.name) else "lib"))
+    output_of("strip", folder / "lib/liblanefold.so", folder / "libexec/lanefold")
 
     shutil.copy(ROOT / "LICENSE", folder)
-    (folder / "run").write_text(RUN)
-    (folder / "run").chmod(0o755)
+    write_script(folder / "run", RUN)
 
 
 def main() -> int:
