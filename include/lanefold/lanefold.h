@@ -48,11 +48,12 @@ struct Object : std::variant<std::monostate, bool, int64_t, double, uint64_t, fl
 };
 
 struct Options {
-    enum class Target : uint8_t { Cpu, Interpreter } target = Target::Cpu;
+    enum class Target : uint8_t { Cpu, Interpreter, Vulkan, Cuda } target = Target::Cpu;
     enum class Math : uint8_t { Accurate, Reproducible, Fast } math = Math::Accurate;
     int threads = 0;  // 0: LANEFOLD_THREADS, or else the CPUs that this process may use
     bool bounds = true;
     std::string file_name = "<source>";  // for messages
+    int device = 0;                      // of a GPU, as `lanefold targets` numbers them
 };
 
 // The source is not Python, or is outside the language. what() shows the line with a caret.
@@ -83,7 +84,7 @@ public:
     }
 
     std::string explain(const std::vector<Object>& arguments) const;
-    // `stage` is "ir", the name of a pass, "llvm" or "asm".
+    // `stage` is "ir", the name of a pass, "llvm", "asm", "spirv" or "ptx".
     std::string source(std::string_view stage, const std::vector<Object>& arguments) const;
 
 private:

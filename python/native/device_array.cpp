@@ -149,6 +149,8 @@ void add_device_arrays(nb::module_& module) {
     type.attr("__array_ufunc__") = nb::none();
     type.attr("__module__") = "lanefold";
     array_type = reinterpret_cast<PyTypeObject*>(type.ptr());
+    // An array that a daemon thread holds at exit is no fault to report.
+    nb::set_leak_warnings(false);
     module.def("upload", upload);
     module.def("import_capsule", import_capsule);
 }

@@ -3,37 +3,24 @@
 #include <fmt/core.h>
 
 #include "device_array.h"
-#include "driver/gpu_emitter.h"
+#include "driver/gpu_targets.h"
 #include "runtime/devices.h"
 
 namespace lanefold::python {
-namespace {
 
-std::unique_ptr<driver::GpuEmitter> emitter_for(const Destination& destination, bool cached) {
-    const Unlocked unlocked;  // probing a device takes its mutex
-    runtime::Device* device = nullptr;
-    try {
-        device = &destination.open();
-    } catch (const runtime::DeviceError&) {
-        if (destination.ordinal != 0) throw;
-    }
-    return destination.target == Target::Cuda ? driver::cuda_emitter(device, cached)
-                                              : driver::vulkan_emitter(device);
-}
-
-}  // namespace
-
-runtime::Device& Destination::open() const {
-    return runtime::open_device(target == Target::Cuda ? runtime::Api::Cuda : runtime::Api::Vulkan,
-                                ordinal);
-}
+runtime::Device& Destination::open() const { return runtime::open_device(api(), ordinal); }
 
 std::unique_ptr<driver::Specialization> Destination::compile(front::Invocation invocation,
                                                              const target::Settings& settings,
                                                              bool cached) const {
-    if (is_gpu())
-        return std::make_unique<driver::Specialization>(std::move(invocation),
-                                                        emitter_for(*this, cached), settings);
+    if (is_gpu()) {
+        auto emitter = [&] {
+            const Unlocked unlocked;
+            return driver::device_emitter(api(), ordinal, cached);
+        }();
+        return std::make_unique<driver::Specialization>(std::move(invocation), std::move(emitter),
+                                                        settings);
+    }
     const auto backend =
         target == Target::Cpu ? driver::Backend::Cpu : driver::Backend::Interpreter;
     return std::make_unique<driver::Specialization>(std::move(invocation), backend, settings,
@@ -67,11 +54,9 @@ std::pair<ir::Outcome, driver::ResidentResults> run_on_gpu(const driver::Special
         must_wait |= placed.is_on_loan;
     }
     return with_device(device, [&] {
-        driver::Transfers transfers(device, call.lanes, arrays, code.program().parameter_uses());
-        ir::Outcome outcome = code.run(transfers.heap(), transfers.lanes());
-        driver::ResidentResults resident = transfers.finish(outcome, code.result());
+        auto results = driver::run_with_transfers(code, device, call.lanes, arrays);
         if (must_wait) device.synchronize();
-        return std::pair(std::move(outcome), std::move(resident));
+        return results;
     });
 }
 

@@ -13,9 +13,11 @@ struct Destination {
     int ordinal = 0;  // of a GPU
 
     bool is_gpu() const { return target >= Target::Vulkan; }
+    runtime::Api api() const {
+        return target == Target::Cuda ? runtime::Api::Cuda : runtime::Api::Vulkan;
+    }
     // Throws runtime::DeviceError, which says why there is no such GPU.
     runtime::Device& open() const;
-    // With no driver it compiles for a typical GPU, so that `explain` and `source` still work.
     std::unique_ptr<driver::Specialization> compile(front::Invocation invocation,
                                                     const target::Settings& settings,
                                                     bool cached) const;

@@ -70,6 +70,16 @@ std::vector<GpuFile> compile_for_gpu(const front::Invocation& invocation, const 
     return files;
 }
 
+std::shared_ptr<const GpuEmitter> device_emitter(runtime::Api api, int ordinal, bool cached) {
+    runtime::Device* device = nullptr;
+    try {
+        device = &runtime::open_device(api, ordinal);
+    } catch (const runtime::DeviceError&) {
+        if (ordinal != 0) throw;
+    }
+    return api == runtime::Api::Cuda ? cuda_emitter(device, cached) : vulkan_emitter(device);
+}
+
 std::string describe_devices() {
     std::string text;
     for (const runtime::Api api : {runtime::Api::Vulkan, runtime::Api::Cuda}) {

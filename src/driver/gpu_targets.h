@@ -1,10 +1,11 @@
-// What the command line does for GPU targets. Compiling needs neither a device nor a driver.
+// The GPUs that Lanefold compiles for: by name, or as devices of this machine.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "driver/specialization.h"
+#include "runtime/device.h"
 
 namespace lanefold::driver {
 
@@ -28,6 +29,10 @@ struct GpuFile {
 // extension.
 std::vector<GpuFile> compile_for_gpu(const front::Invocation& invocation, const GpuTarget& target,
                                      const target::Settings& settings, const std::string& stem);
+
+// With no driver it is for a typical device, so that `explain` and `source` still work. It may take
+// the device's mutex. Throws runtime::DeviceError.
+std::shared_ptr<const GpuEmitter> device_emitter(runtime::Api api, int ordinal, bool cached);
 
 // A line for each device of this machine, or for an API that has none the reason.
 std::string describe_devices();

@@ -5,10 +5,13 @@
 #include <map>
 #include <mutex>
 
+#include "driver/gpu_targets.h"
 #include "driver/signature.h"
 #include "driver/specialization.h"
+#include "driver/transfers.h"
 #include "ir/evaluate.h"
 #include "lanefold/lanefold.h"
+#include "runtime/devices.h"
 
 namespace lanefold {
 namespace {
@@ -31,6 +34,7 @@ struct Encoded {
     std::vector<Datum> types;
     std::vector<uint64_t> lanes;
     std::vector<Array> arrays;
+    std::vector<driver::ArrayArgument> to_copy;  // for a GPU
     std::string key;
 
     explicit Encoded(const std::vector<Object>& arguments) {
@@ -95,6 +99,7 @@ struct Encoded {
             packed *= extent;
         }
         if (is_contiguous) datum.unit_axis = rank - 1;
+        to_copy.push_back({lanes.size(), size_t(rank), int(item), int(item)});
         lanes.push_back(reinterpret_cast<uint64_t>(array.data));
         lanes.insert(lanes.end(), array.shape.begin(), array.shape.end());
         lanes.insert(lanes.end(), array.strides.begin(), array.strides.end());
@@ -148,6 +153,18 @@ struct Kernel::State {
     std::mutex mutex;
     std::multimap<std::string, driver::Specialization> versions;
 
+    bool is_gpu() const { return options.target >= Options::Target::Vulkan; }
+    runtime::Api api() const {
+        return options.target == Options::Target::Cuda ? runtime::Api::Cuda : runtime::Api::Vulkan;
+    }
+
+    ir::Outcome run(const driver::Specialization& code, const Encoded& call) const {
+        if (!is_gpu()) return code.run(call.lanes, options.threads);
+        runtime::Device& device = runtime::open_device(api(), options.device);
+        const std::lock_guard lock(device.mutex());
+        return driver::run_with_transfers(code, device, call.lanes, call.to_copy).first;
+    }
+
     const driver::Specialization& find(const Encoded& call) {
         const std::scoped_lock lock(mutex);
         for (auto [version, end] = versions.equal_range(call.key); version != end; ++version) {
@@ -158,13 +175,15 @@ struct Kernel::State {
                                         .bounds = options.bounds};
         const front::Invocation invocation{
             .function = function, .arguments = call.types, .lanes = &call.lanes};
-        return reporting_publicly([&] {
-                   return versions.emplace(
-                       std::piecewise_construct, std::tie(call.key),
-                       std::tuple(invocation, static_cast<driver::Backend>(options.target),
-                                  settings));
-               })
-            ->second;
+        const auto add = [&](const auto& destination) {
+            return versions.emplace(std::piecewise_construct, std::tie(call.key),
+                                    std::tie(invocation, destination, settings));
+        };
+        const auto version = reporting_publicly([&] {
+            return is_gpu() ? add(driver::device_emitter(api(), options.device, false))
+                            : add(static_cast<driver::Backend>(options.target));
+        });
+        return version->second;
     }
 };
 
@@ -180,7 +199,7 @@ Kernel::Kernel(std::string_view source, const std::string& function, const Optio
 Object Kernel::call(const std::vector<Object>& arguments) const {
     Encoded call(arguments);
     const driver::Specialization& code = state_->find(call);
-    ir::Outcome outcome = code.run(call.lanes, state_->options.threads);
+    ir::Outcome outcome = state_->run(code, call);
     if (const auto& failure = outcome.failure) {
         throw KernelError(driver::exception_name(*failure),
                           fmt::format("{} ({})", failure->message, code.place_of(*failure)));

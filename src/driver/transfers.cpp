@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
-#include "driver/specialization.h"
+#include "runtime/device_heap.h"
 #include "runtime/heap.h"
+#include "runtime/layout.h"
 
 namespace lanefold::driver {
 namespace {
@@ -40,7 +41,44 @@ void collect_arrays(const front::Datum& result, std::span<const uint64_t> lanes,
     for (const front::Datum& item : result.items) collect_arrays(item, lanes, arrays);
 }
 
-}  // namespace
+class Transfers {
+public:
+    // Uploads.
+    Transfers(runtime::Device& device, std::span<const uint64_t> lanes,
+              std::span<const ArrayArgument> arrays, std::span<const ParameterUse> uses);
+
+    // What the kernel runs on.
+    runtime::DeviceHeap& heap() { return heap_; }
+    std::span<const uint64_t> lanes() const { return lanes_; }
+
+    // Downloads.
+    ResidentResults finish(ir::Outcome& outcome, const front::Datum& result);
+
+private:
+    struct HostArray {
+        const ArrayArgument* argument;
+        runtime::Layout layout;
+        ParameterUse use;
+    };
+
+    // A buffer that stands for one packed array, or else for a stretch of the host's memory.
+    struct Mirror {
+        std::vector<HostArray> arrays;
+        uint64_t begin = 0;
+        uint64_t end = 0;
+        bool is_packed = false;
+        runtime::Place place;  // of the first byte
+    };
+
+    void upload(Mirror& mirror);
+    void upload_packed(Mirror& mirror);
+    void download(const Mirror& mirror, const HostArray& array);
+
+    runtime::DeviceHeap heap_;
+    std::vector<uint64_t> lanes_;
+    std::vector<Mirror> mirrors_;
+    bool keeps_results_ = false;
+};
 
 Transfers::Transfers(runtime::Device& device, std::span<const uint64_t> lanes,
                      std::span<const ArrayArgument> arrays, std::span<const ParameterUse> uses)
@@ -169,6 +207,18 @@ ResidentResults Transfers::finish(ir::Outcome& outcome, const front::Datum& resu
         for (const size_t lane : part.lanes) outcome.results[lane] += address_of(copy) - part.begin;
     }
     return resident;
+}
+
+}  // namespace
+
+std::pair<ir::Outcome, ResidentResults> run_with_transfers(const Specialization& code,
+                                                           runtime::Device& device,
+                                                           std::span<const uint64_t> lanes,
+                                                           std::span<const ArrayArgument> arrays) {
+    Transfers transfers(device, lanes, arrays, code.program().parameter_uses());
+    ir::Outcome outcome = code.run(transfers.heap(), transfers.lanes());
+    ResidentResults resident = transfers.finish(outcome, code.result());
+    return {std::move(outcome), std::move(resident)};
 }
 
 }  // namespace lanefold::driver

@@ -120,7 +120,8 @@ private:
         for (size_t axis = 0; axis < rank_of(array); ++axis) {
             ir::Value subscript = access.subscripts()[axis];
             const ir::Value stride = strides_of(array)[axis];
-            while (stride.is(Op::Literal) && subscript.is(Op::Add) && subscript[1].is(Op::Literal)) {
+            while (stride.is(Op::Literal) && subscript.is(Op::Add) &&
+                   subscript[1].is(Op::Literal)) {
                 constant = b.CreateAdd(constant, b.CreateMul(narrow(subscript[1]), narrow(stride)));
                 subscript = subscript[0];
             }

@@ -9,6 +9,7 @@
 #include "driver/cuda_emitter.h"
 #include "ir/interpreter.h"
 #include "ir/text.h"
+#include "lanefold/lanefold.h"
 #include "runtime/devices.h"
 
 extern "C" size_t standInCounter(const char* name);
@@ -133,6 +134,17 @@ TEST(CudaLaunch, NeighboursInSharedMemoryAreReadTogether) {
         body += fmt::format("%e{0}: u32 = load %tile[add(mul(mod(%t, 16), 4), {0})]\n", k);
     EXPECT_THAT(ptx_of(body + "store %out[%i] = add(mul(%e0, %e1), mul(%e2, %e3))"),
                 HasSubstr("ld.shared.v4"));
+}
+
+TEST(CudaLaunch, ThroughThePublicApi) {
+    const Kernel scale("def scale(x, k):\n    x *= x[k]\n    return x[1:]\n", "scale",
+                       {.target = Options::Target::Cuda, .device = 7});
+    std::vector<float> x{1, 2, 3};
+    const size_t launches = standInCounter("launches");
+    EXPECT_EQ(std::get<Array>(scale(Array::of(x.data(), {3}), 1)).data, &x[1]);
+    EXPECT_THAT(x, testing::ElementsAre(2, 4, 6));
+    EXPECT_GT(standInCounter("launches"), launches);
+    EXPECT_THROW(scale(Array::of(x.data(), {3}), 3), KernelError);
 }
 
 TEST(StandIn, CatchesWhatACardWouldGetWrong) {
