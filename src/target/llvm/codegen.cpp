@@ -22,6 +22,10 @@ namespace {
 // Loops arrive scheduled and vectorized, so LLVM only tidies up before it selects instructions.
 constexpr const char* llvm_passes =
     "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm))";
+// Each step of instcombine may look at all the branches above it, so a function with very many
+// goes without.
+constexpr size_t max_blocks_to_combine = 600;
+constexpr const char* plain_llvm_passes = "function(sroa,early-cse,loop-mssa(licm))";
 
 void register_targets() {
 #define LANEFOLD_REGISTER(NAME)         \
@@ -112,7 +116,10 @@ struct Code::State {
         builder.registerLoopAnalyses(loops);
         builder.crossRegisterProxies(loops, functions, call_graphs, modules);
         llvm::ModulePassManager passes;
-        check(builder.parsePassPipeline(passes, llvm_passes));
+        const bool is_huge = std::any_of(module.begin(), module.end(), [](const auto& function) {
+            return function.size() > max_blocks_to_combine;
+        });
+        check(builder.parsePassPipeline(passes, is_huge ? plain_llvm_passes : llvm_passes));
         // NVPTX merges neighbouring accesses, but only where they are marked as aligned.
         if (module.getTargetTriple().isNVPTX())
             check(builder.parsePassPipeline(passes, "function(infer-alignment)"));
