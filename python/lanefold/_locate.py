@@ -113,6 +113,8 @@ def find_source(function: types.FunctionType) -> tuple[str, str, int, int] | str
     for text in _texts(function):
         nodes, codes = _compile(text, future_flags(code))
         nodes = [node for node in nodes if _defines(node, code)]
+        if len(nodes) > 1 and all(column is None for _, _, column, _ in code.co_positions()):
+            return "one of several lambdas on a line, and Python has kept no columns"
         codes = [other for other in codes if other.co_firstlineno == code.co_firstlineno]
         if nodes and (is_rewritten or code in codes or _meaning(code) in map(_meaning, codes)):
             # Of nested lambdas that all hold the code, the innermost comes last.

@@ -52,11 +52,14 @@ bool& is_main_thread() {
     return is_main;
 }
 
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] {
-    if (!is_main_thread()) watch_depth = 0, calls = 0;
-    is_main_thread() = true;
-    has_watchdog = false;
-});
+// The thread that forks is the child's main thread. It notes first whether it was the parent's.
+[[maybe_unused]] const int fork_handler = pthread_atfork([] { is_main_thread(); }, nullptr,
+                                                         [] {
+                                                             if (!is_main_thread())
+                                                                 watch_depth = 0, calls = 0;
+                                                             is_main_thread() = true;
+                                                             has_watchdog = false;
+                                                         });
 
 void resume(Activation& activation) {
     while (true) {

@@ -14,7 +14,7 @@ import weakref
 import lanefold as lf
 import numpy as np
 import pytest
-from oracle import check, define, guarded
+from oracle import check, define, guarded, run_script
 
 GAIN = 2
 AXIS = 0
@@ -213,6 +213,19 @@ def test_methods_read_the_attributes_of_their_object():
 def test_lambdas_on_one_line_are_told_apart():
     first, second, outer = (lambda x: x + 1), (lambda x: x * 5), (lambda y: lambda x: x - y)
     assert [lf.kernel(f)(3) for f in (first, second, outer(7))] == [4, 15, -4]
+
+
+def test_without_columns_lambdas_on_one_line_are_refused(tmp_path):
+    script = """
+        import lanefold as lf
+        first, second = lambda x: x + 1, lambda x: x * 5
+        try:
+            print(lf.kernel(first)(3))
+        except lf.CompileError as error:
+            print(error)
+    """
+    environment = {"PYTHONNODEBUGRANGES": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+    assert "one of several lambdas" in run_script(script, tmp_path, **environment)
 
 
 def test_a_function_without_source_says_so():

@@ -111,5 +111,9 @@ def test_limits():
     chain = "".join(f"  elif x == {k}: x = {k}\n" for k in range(350))
     refuses(f"def kernel(x):\n  if x < 0: pass\n{chain}  return x", "nest more than 300 deep")
     doubling = "".join(f"def f{k + 1}(x): return f{k}(f{k}(x))\n" for k in range(40))
-    refuses(f"def f0(x): return x\n{doubling}kernel = f40", "more than 1000000 expressions")
+    refuses(f"def f0(x): return x\n{doubling}kernel = f40", "more than 200000 expressions")
+    refuses("def kernel(x): return len(tuple(x for _ in range(65000)))", "more than 1000000 steps")
+    refuses("def kernel(x):\n" + " x = x, x\n" * 60 + " return x", "at most 65536 items in all")
+    refuses("def kernel(x):\n" + " x = (x,)\n" * 70 + " return x", "nested at most 64 deep")
+    refuses("def kernel(x): return np.ones(1)[(None,) * 32]", "at most 32 axes")
     assert lf.kernel(define("def kernel(x): return x" + " + x" * 900))(1) == 901

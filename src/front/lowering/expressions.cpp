@@ -16,13 +16,38 @@ Object Lowering::evaluate(const Node& node) {
         emitter.fail(fmt::format("expressions nest more than {} deep", max_expression_depth),
                      "split this one over several statements");
     }
-    if (++steps_ > max_lowering_steps) {
+    user_expressions_ += !frame_->is_library;
+    if (++steps_ > max_lowering_steps || user_expressions_ > max_user_expressions) {
         emitter.unsettled_loops = 0;
-        emitter.fail(fmt::format("with its calls inlined, the kernel has more than {} expressions",
-                                 max_lowering_steps),
-                     "split it into several kernels");
+        emitter.fail(
+            steps_ > max_lowering_steps
+                ? fmt::format("the kernel takes more than {} steps to compile", max_lowering_steps)
+                : fmt::format("with its calls inlined, the kernel has more than {} expressions",
+                              max_user_expressions),
+            "split it into several kernels, and keep long sequences in arrays");
     }
-    return evaluate_node(node);
+    Object value = evaluate_node(node);
+    if (!node.is(Syntax::Name) && !node.is(Syntax::Attribute)) {
+        int64_t items = 0;
+        count_items(value, 0, items);
+        steps_ += items / 8;  // making a long tuple is work too
+    }
+    return value;
+}
+
+// Tuples may share their items, so a few lines can make one that no later step could walk.
+void Lowering::count_items(const Object& object, int depth, int64_t& count) {
+    if (const auto* either = object.as<Either>()) {
+        for (const Case& each : either->cases) count_items(each.object, depth, count);
+    } else if (const auto* tuple = object.as<Tuple>()) {
+        count += std::ssize(tuple->items);
+        if (depth == max_tuple_depth || count > max_tuple_length) {
+            emitter.fail(fmt::format("a tuple has at most {} items in all, nested at most {} deep",
+                                     max_tuple_length, max_tuple_depth),
+                         "use an array");
+        }
+        for (const Object& item : tuple->items) count_items(item, depth + 1, count);
+    }
 }
 
 Object Lowering::evaluate_node(const Node& node) {

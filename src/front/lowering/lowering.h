@@ -12,7 +12,10 @@ namespace lanefold::front {
 inline constexpr int max_call_depth = 64;
 inline constexpr int max_expression_depth = 1000;
 inline constexpr int max_tuple_length = 1 << 16;
-inline constexpr int64_t max_lowering_steps = 1'000'000;  // expressions, after inlining
+inline constexpr int max_tuple_depth = 64;
+// After inlining: the user's expressions, and all work, the library's included.
+inline constexpr int64_t max_user_expressions = 200'000;
+inline constexpr int64_t max_lowering_steps = 1'000'000;
 
 struct Loop;
 
@@ -118,6 +121,7 @@ private:
     // expressions.cpp
     Object evaluate(const Node& node);
     Object evaluate_node(const Node& node);
+    void count_items(const Object& object, int depth, int64_t& count);
     Value condition(const Node& node);
     Object read(const std::string& name);
     Object number_literal(const std::string& digits);
@@ -176,6 +180,7 @@ private:
     std::map<const Node*, Liveness> liveness_;
     std::map<int, Object> parameter_arrays_;
     int64_t steps_ = 0;
+    int64_t user_expressions_ = 0;
     int depth_ = 0;
 };
 
