@@ -15,6 +15,7 @@
 #include "simplify/passes.h"
 #include "simplify/rules.h"
 #include "simplify/trace.h"
+#include "source_options.h"
 
 namespace lanefold::cli {
 namespace {
@@ -23,6 +24,7 @@ struct Options {
     std::string file;
     std::string passes;
     std::string stop_after;
+    std::string target = "x86-64-v3";
     bool trace = false;
     bool list_rules = false;
 };
@@ -72,8 +74,12 @@ ExitStatus run(const Options& options) {
     if (options.file.empty()) throw std::invalid_argument("opt needs a file of IR text");
     std::vector<driver::Pass> passes;
     std::istringstream names(options.passes);
-    for (std::string name; std::getline(names >> std::ws, name, ',');)
-        passes.push_back(driver::find_pass(name));
+    const target::Settings settings{cpu_target(options.target).machine};
+    for (std::string name; std::getline(names >> std::ws, name, ',');) {
+        if (!passes.emplace_back(driver::find_pass(name)).suits(settings.machine))
+            throw std::invalid_argument(
+                fmt::format("the pass {} is not for {}; choose a --target", name, options.target));
+    }
     simplify::Trace trace = trace_for(options);
 
     ir::Kernel kernel;
@@ -83,7 +89,7 @@ ExitStatus run(const Options& options) {
         fmt::print(stderr, "{}:{}\n", options.file, fault.what());
         return ExitStatus::InputHasErrors;
     }
-    const target::Settings settings;
+
     for (const driver::Pass& pass : passes) {
         if (pass.name == "simplify") {
             simplify::simplify_traced(kernel, settings, trace);
@@ -100,6 +106,7 @@ const Registration opt("opt", "Run passes over IR text and print the result", []
     const auto options = std::make_shared<Options>();
     command.optional("file", options->file, "IR text, as kernel.source(\"ir\", ...) gives it");
     command.optional("--passes", options->passes, "names of passes, separated by commas");
+    command.optional("--target", options->target, "the CPU that the passes assume");
     command.flag("--trace", options->trace, "print each rewrite of `simplify` to standard error");
     command.optional("--stop-after", options->stop_after,
                      "let `simplify` make only this many rewrites");

@@ -23,11 +23,21 @@ constexpr Pass simplify{"simplify", simplify::simplify};
 
 constexpr Pass lower_index{"lower-index", simplify::lower_index};
 
+using target::Machine;
+bool has_vectors(const Machine& machine) { return machine.widest_lane_bytes > 0; }
+bool has_caches(const Machine& machine) { return machine.has_caches; }
+bool has_fixed_point(const Machine& machine) { return machine.has_fixed_point; }
+bool has_hardware_loops(const Machine& machine) { return machine.has_hardware_loops; }
+bool pays_for_loops(const Machine& machine) { return !machine.has_hardware_loops; }
+bool folds_tails(const Machine& machine) { return machine.folds_tails(); }
+bool lacks_rounding(const Machine& machine) { return !machine.has_rounding; }
+bool has_32_bit_addresses(const Machine& machine) { return machine.pointer_bytes == 4; }
+
 constexpr Pass cpu_passes[] = {
     simplify,  // while indices are known not to wrap
     lower_index,
     fuse_multiply_add,  // before unrolling, which hides accumulators
-    {"specialize-channels", schedule::specialize_channels},
+    {"specialize-channels", schedule::specialize_channels, has_caches},
     {"unroll", schedule::unroll},
     {"unswap", schedule::unswap},
     simplify,
@@ -36,6 +46,7 @@ constexpr Pass cpu_passes[] = {
     {"unflatten", simplify::unflatten},
     {"split-borders", simplify::split_borders},
     simplify,
+    {"fixed-point", simplify::find_fixed_point, has_fixed_point},
     {"narrow", simplify::narrow},
     {"specialize-strides", schedule::specialize_strides},
     {"distribute", schedule::distribute},
@@ -48,19 +59,23 @@ constexpr Pass cpu_passes[] = {
     simplify,
     fuse_multiply_add,  // promotion makes new accumulators
     {"tile-time", schedule::tile_time},
-    {"stream-rows", schedule::stream_rows},
+    {"stream-rows", schedule::stream_rows, has_caches},
     {"privatize", schedule::privatize},
-    {"gate-branches", schedule::gate_branches},
-    {"stage", schedule::stage},
+    {"gate-branches", schedule::gate_branches, has_caches},
+    {"stage", schedule::stage, has_vectors},
     {"schedule", schedule::schedule},
-    {"unroll-scalar", schedule::unroll_scalar},
+    {"unroll-scalar", schedule::unroll_scalar, pays_for_loops},
     {"reduce-division", simplify::reduce_division},
     lower_math,
+    {"lower-rounding", math::lower_rounding, lacks_rounding},
     {"vectorize", vectorize::vectorize},
     {"clean-up", simplify::clean_up},
     {"interleave", vectorize::interleave},
+    {"hardware-loop", vectorize::form_hardware_loops, has_hardware_loops},
+    {"predicate-tails", vectorize::predicate_tails, folds_tails},
     {"flatten", vectorize::flatten},
     {"lower-checks", simplify::lower_checks},
+    {"narrow-addresses", simplify::narrow_addresses, has_32_bit_addresses},
 };
 constexpr Pass interpreter_passes[] = {lower_index, lower_math};
 
@@ -93,9 +108,23 @@ const Pass& find_pass(std::string_view name) {
                                             names_of(cpu_passes), names_of(other_passes)));
 }
 
+std::span<const Pass> passes_up_to(std::string_view stage, std::span<const Pass> passes,
+                                   const target::Machine& machine, std::string_view other_stages) {
+    if (stage == "ir") return {};
+    for (size_t count = passes.size(); count > 0; --count) {
+        if (passes[count - 1].name == stage && passes[count - 1].suits(machine))
+            return passes.first(count);
+    }
+    std::vector<Pass> suited(passes.begin(), passes.end());
+    std::erase_if(suited, [&](const Pass& pass) { return !pass.suits(machine); });
+    throw std::invalid_argument(fmt::format("there is no stage '{}'; the stages are ir, {}{}",
+                                            stage, names_of(suited), other_stages));
+}
+
 void run_passes(std::span<const Pass> passes, ir::Kernel& kernel,
                 const target::Settings& settings) {
     for (const Pass& pass : passes) {
+        if (!pass.suits(settings.machine)) continue;
         pass.apply(kernel, settings);
         try {
             ir::verify(kernel);

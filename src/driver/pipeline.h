@@ -13,6 +13,7 @@ namespace lanefold::driver {
 struct Pass {
     std::string_view name;
     void (*apply)(ir::Kernel&, const target::Settings&);
+    bool (*suits)(const target::Machine&) = [](const target::Machine&) { return true; };
 };
 
 std::span<const Pass> cpu_pipeline();
@@ -25,7 +26,12 @@ std::string names_of(std::span<const Pass> passes);
 // Any pass that `lanefold opt` can run. Throws std::invalid_argument, listing the known names.
 const Pass& find_pass(std::string_view name);
 
-// Verifies the kernel after each pass.
+// The passes up to the last of this name; none for "ir". Throws std::invalid_argument, listing the
+// stages and then `other_stages`.
+std::span<const Pass> passes_up_to(std::string_view stage, std::span<const Pass> passes,
+                                   const target::Machine& machine, std::string_view other_stages);
+
+// Runs those that suit the machine, and verifies the kernel after each.
 void run_passes(std::span<const Pass> passes, ir::Kernel& kernel, const target::Settings& settings);
 
 }  // namespace lanefold::driver

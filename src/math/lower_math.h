@@ -12,6 +12,9 @@ namespace lanefold::math {
 // machine with `has_math_builtins`.
 void lower_math(ir::Kernel& kernel, const target::Settings& settings);
 
+// Writes floor, ceil, trunc, rint and the float64 square root in plain arithmetic.
+void lower_rounding(ir::Kernel& kernel, const target::Settings& settings);
+
 // Roughly the instructions that one call runs, when no rare path is taken.
 int cost(ir::Function function, ir::Scalar type);
 

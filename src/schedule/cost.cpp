@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/walk.h"
 #include "math/lower_math.h"
+#include "target/predication.h"
 
 namespace lanefold::schedule {
 namespace {
@@ -14,7 +16,7 @@ using namespace ir;
 using analysis::Motion;
 
 constexpr double bytes_per_cycle = 24;  // from beyond the first cache
-constexpr double instructions_per_cycle = 5;
+
 constexpr double instructions_in_flight = 96;
 constexpr double mispredicted_share = 3;  // cycles that a data-dependent branch loses on average
 
@@ -55,7 +57,14 @@ public:
     Estimate step(int number) const {
         const Loop& loop = nest_[number];
         Step step;
-        for (const Operation& operation : loop.operations) add(operation, step);
+        const ValueSet absorbed = absorbed_in(number);
+        for (const Operation& operation : loop.operations) {
+            if (!absorbed.contains(operation.value)) {
+                add(operation, step);
+            } else if (operation.value.is(Op::Add)) {
+                step.multiply += copies_of(operation.varies_in);
+            }
+        }
         for (const Access& access : loop.accesses) add(access, number, step);
         for (LoopSet condition : loop.branches)
             step.stalls += in_lanes(condition) ? 0.5 : mispredicted_share * copies_of(condition);
@@ -70,8 +79,8 @@ public:
             {step.divide, "division"},
             {step.loads / machine_.load_ports, "loads"},
             {step.stores, "stores"},
-            {step.bytes / bytes_per_cycle, "cache traffic"},
-            {step.instructions() / instructions_per_cycle, "instruction issue"},
+            {machine_.has_caches ? step.bytes / bytes_per_cycle : 0, "cache traffic"},
+            {step.instructions() / machine_.issue_width, "instruction issue"},
             // The chain of a short loop overlaps that of its next run.
             {std::max(loop.carried_latency * (loop.trips <= 16 ? 0.6 : 1.25),
                       loop.path_latency / overlap),
@@ -102,9 +111,50 @@ private:
         return (in_lanes(varies_in) ? tile_.copies : 1) * (in_rows(varies_in) ? tile_.rows : 1);
     }
 
+    // Helium has no cheap way to spread one register over two.
+    bool fits_a_lane(Type type) const {
+        return type.bytes() <= machine_.widest_lane_bytes &&
+               (!machine_.has_scalar_operands ||
+                tile_.lanes * type.bytes() <= machine_.vector_bytes);
+    }
+
     double registers_for(Type type, LoopSet varies_in) const {
         return in_lanes(varies_in) ? std::max(1, tile_.lanes * type.bytes() / machine_.vector_bytes)
                                    : 1;
+    }
+
+    // See PartialResults: such a sum lives in a scalar register.
+    bool is_scalar_sum(int number, Value accumulator) const {
+        return machine_.has_scalar_operands && number == tile_.vector_loop &&
+               accumulator.type().is_integer();
+    }
+
+    // What other instructions do in passing: a load widens, and a sum widens and multiplies.
+    ValueSet absorbed_in(int number) const {
+        ValueSet absorbed;
+        if (!machine_.has_scalar_operands) return absorbed;
+        for (const auto& [value, varies_in] : nest_[number].operations) {
+            const auto is_its_load = [&value = value](const Access& access) {
+                return access.statement->is(Kind::Load) &&
+                       access.statement->results[0].is(value[0]);
+            };
+            if (value.is(Op::Cast) && value.type().is_integer() && value[0].type().is_integer() &&
+                fits_a_lane(value.type()) &&
+                std::any_of(nest_[number].accesses.begin(), nest_[number].accesses.end(),
+                            is_its_load))
+                absorbed.insert(value);
+        }
+        const Statement& loop = *nest_[number].statement;
+        for (size_t k = 0; k < loop.results.size(); ++k) {
+            const Value sum = loop.accumulators()[k];
+            const Value next = loop.body().yields[k];
+            if (!is_scalar_sum(number, sum) || !next.is(Op::Add)) continue;
+            const Value term = next[next[0].is(sum) ? 1 : 0];
+            const Values parts = target::absorbed_by_sum(term);
+            absorbed.insert(parts.begin(), parts.end());
+            absorbed.insert(next);
+        }
+        return absorbed;
     }
 
     void add(const Operation& operation, Step& step) const {
@@ -112,11 +162,14 @@ private:
         const Price price = price_of(value, machine_);
         const Type widest =
             value[0].type().bytes() > value.type().bytes() ? value[0].type() : value.type();
-        const bool is_split = price.is_lane_by_lane && in_lanes(varies_in);
+        const bool is_split =
+            in_lanes(varies_in) && (price.is_lane_by_lane || !fits_a_lane(widest) ||
+                                    (machine_.has_scalar_operands && price.divide > 0));
         const double count =
             copies_of(varies_in) * (is_split ? tile_.lanes : registers_for(widest, varies_in));
         // Scalar integers have ports of their own.
-        const double share = in_lanes(varies_in) || widest.is_float() ? 1 : 0.6;
+        const double share =
+            in_lanes(varies_in) || widest.is_float() || machine_.issue_width == 1 ? 1 : 0.6;
         step.simple += count * (share * price.simple + (is_split ? 3 : 0));
         // A mask that spans registers is packed after a comparison, and unpacked for a select.
         const bool has_mask = is_comparison(value.op()) || value.is(Op::Select);
@@ -153,10 +206,15 @@ private:
             ports += count;
         } else if (along_lanes == Motion::Contiguous) {
             // Half of all unaligned vectors straddle two cache lines.
-            ports += count * registers * (is_packed ? 1 : 1.3) *
+            ports += count * registers * (is_packed || !machine_.has_caches ? 1 : 1.3) *
                      (!is_masked ? 1
                       : can_mask ? 2
                                  : 4);
+        } else if (machine_.folds_tails()) {
+            // A gather or scatter: Helium's reaches far only in 32-bit lanes.
+            const bool is_near =
+                along_lanes == Motion::Skipping || tile_.lanes == 4 || machine_.is_scalable();
+            ports += count * tile_.lanes * (is_near ? 1 : 5);
         } else if (along_lanes == Motion::Skipping && !is_masked) {
             ports += 1.5 * count * registers;
             step.simple += 5 * count * registers;
@@ -193,6 +251,7 @@ private:
         const Loop& loop = nest_[number];
         if (!loop.children.empty()) return;
         for (const auto& [accumulator, varies_in] : loop.accumulators) {
+            if (is_scalar_sum(number, accumulator)) continue;
             if (in_lanes(varies_in) || accumulator.type().is_float())
                 step.registers +=
                     copies_of(varies_in) * registers_for(accumulator.type(), varies_in);
@@ -210,6 +269,8 @@ private:
                 return in_lanes(a.varies_in) && !in_rows(a.varies_in);
             })) {
             step.registers += tile_.copies;
+            // An in-order machine loads the next row while it works on this one.
+            if (machine_.issue_width == 1) step.registers += 1;
         }
         // A broadcast that neighbouring rows share stays live between its uses.
         const auto slides = [&](const Access& a) {
@@ -278,7 +339,9 @@ Price price_of(Value operation, const target::Machine& machine) {
     const double latency = machine.fma_latency;
     const bool lacks_i64 = !machine.has_int64_vector_multiply;
     switch (operation.op()) {
-    case Op::Fma: return {latency, 0, 1};
+    case Op::Fma:
+    case Op::MulFixed:
+    case Op::MulFixedRounding: return {latency, 0, 1};
     case Op::Mul:
         return type.is_integer() && is_wide && lacks_i64 ? Price{latency, 2, 1.5}
                                                          : Price{latency - 1, 0, 1};

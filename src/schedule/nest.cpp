@@ -15,6 +15,7 @@ using namespace ir;
 
 // Code is compiled for all shapes at once, so the planner must guess at lengths.
 constexpr double usual_trips = 128;
+constexpr double usual_trips_in_firmware = 64;
 constexpr double trips_read_from_data = 16;
 
 class Surveyor {
@@ -58,7 +59,7 @@ private:
 
     void estimate_trips(Loop& loop) {
         const Statement& statement = *loop.statement;
-        loop.trips = usual_trips;
+        loop.trips = settings_.machine.has_caches ? usual_trips : usual_trips_in_firmware;
         if (!statement.is(Kind::For)) return;
         const analysis::Interval range =
             facts_.interval(analysis::Polynomial::of(statement.end()) -

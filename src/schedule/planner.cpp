@@ -49,7 +49,8 @@ private:
     std::set<int> lane_counts(int loop) const {
         std::set<int> counts;
         const auto note = [&](Type type, LoopSet varies_in) {
-            if ((varies_in & only(loop)) != 0 && !type.is_bool())
+            if ((varies_in & only(loop)) != 0 && !type.is_bool() &&
+                type.bytes() <= settings_.machine.widest_lane_bytes)
                 counts.insert(settings_.machine.vector_bytes / type.bytes());
         };
         for (int inner : nest_.within(loop)) {
@@ -76,6 +77,13 @@ private:
         });
     }
 
+    // Such a loop keeps its predication only with one vector in a step.
+    bool has_one_mask(int loop) const {
+        const target::Predication predication = settings_.machine.predication;
+        return predication == target::Predication::VectorLength ||
+               (predication == target::Predication::ElementCount && nest_[loop].children.empty());
+    }
+
     void consider(int root, const Tile& tile, Option& best) {
         double cycles = estimate(nest_, root, tile, settings_.machine).cycles;
         if (settings_.eager_schedule)
@@ -96,6 +104,7 @@ private:
                     if (nest_[vector_loop].has_constant_trips &&
                         lanes * (copies - 1) >= nest_[vector_loop].trips)
                         break;
+                    if (copies > 1 && has_one_mask(vector_loop)) break;
                     tile.lanes = lanes;
                     tile.copies = copies;
                     consider_rows(root, tile, best);

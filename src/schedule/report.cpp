@@ -70,9 +70,9 @@ public:
                                                   ? "scalar code is estimated to be faster"
                                                   : loop.freedom.lanes));
         } else if (remarks_.size() == before) {
-            say(number, loop.freedom.threads.empty()
-                            ? "in order: other loops serve better for threads and lanes"
-                            : "in order: " + loop.freedom.threads);
+            const std::string& obstacle =
+                machine_.has_threads ? loop.freedom.threads : loop.freedom.copies;
+            say(number, "in order: " + (obstacle.empty() ? "other loops serve better" : obstacle));
         }
     }
 
@@ -113,8 +113,8 @@ void report(const Nest& nest, const Plan& plan, const target::Machine& machine,
             std::vector<Remark>& remarks) {
     Reporter reporter(nest, plan, machine, remarks);
     for (int loop = 0; loop < nest.size(); ++loop) {
- if (nest[loop].statement->position.column != 0) reporter.report(loop);
-}
+        if (nest[loop].statement->position.column != 0) reporter.report(loop);
+    }
 }
 
 }  // namespace lanefold::schedule

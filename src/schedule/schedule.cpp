@@ -20,7 +20,10 @@ Values schedule_nest(const Statement& root, analysis::Facts& facts, Builder& bui
 
 Tail vector_tail(const Nest& nest, const Tile& tile, const target::Machine& machine) {
     if (exits_early(*nest[tile.vector_loop].statement)) return Tail::Narrowing;
-    if (machine.folds_tails()) return Tail::Folded;
+    if (machine.is_scalable()) return Tail::Folded;
+    // Only an innermost loop is predicated by the hardware; elsewhere each mask has a price.
+    if (machine.folds_tails())
+        return nest[tile.vector_loop].children.empty() ? Tail::Folded : Tail::Masked;
     // Without mask registers, one masked store costs more than a few short iterations.
     const Loop& own = nest[tile.vector_loop];
     const bool is_short_store = own.children.empty() &&
@@ -189,9 +192,11 @@ void schedule(Kernel& kernel, const target::Settings& settings) {
                 is_marked |= inner.marks != Marks{};
             });
             if (is_marked || loops > most_loops_in_a_nest) return std::nullopt;
-            return schedule_nest(loop, facts, build, settings,
-                                 {.threads = !under_threads.contains(loop.index())},
-                                 &kernel.remarks);
+            return schedule_nest(
+                loop, facts, build, settings,
+                {.panels = settings.machine.has_caches && !settings.machine.is_scalable(),
+                 .threads = !under_threads.contains(loop.index())},
+                &kernel.remarks);
         });
 }
 

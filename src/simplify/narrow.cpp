@@ -2,7 +2,8 @@
 //
 // Two facts do the work. Sums, products and bit operations commute with truncation, so only their
 // result has to fit. For any other operation the operands have to fit too. Subscripts, bounds and
-// conditions on indices keep their types, because dependence analysis reads them.
+// conditions on indices keep their types, because dependence analysis reads them;
+// `narrow-addresses` takes them to 32 bits afterwards.
 #include <algorithm>
 #include <map>
 
@@ -24,15 +25,6 @@ using ir::Type;
 using ir::Value;
 
 constexpr int max_truncation_depth = 200;
-
-// Eight-bit lanes are left out: most machines can neither multiply nor shift them.
-std::optional<Scalar> narrower_type(const Interval& range, Type wide) {
-    if (!wide.is_integer() || wide.is_vector()) return std::nullopt;
-    for (const Scalar type : {Scalar::I16, Scalar::U16, Scalar::I32, Scalar::U32}) {
-        if (Type(type).bits() < wide.bits() && range.fits(type)) return type;
-    }
-    return std::nullopt;
-}
 
 bool commutes_with_truncation(Value value, Type narrow) {
     switch (value.op()) {
@@ -57,6 +49,8 @@ bool needs_narrow_operands(Op op) {
 
 class Narrower {
 public:
+    explicit Narrower(bool takes_positions) : takes_positions_(takes_positions) {}
+
     // Facts go by the old statements, so the new ones are built beside them.
     Block rebuild(const Block& block, bool is_in_loop) {
         Block result{block.arguments};
@@ -68,9 +62,32 @@ public:
     }
 
 private:
+    // Eight-bit lanes are left out: most machines can neither multiply nor shift them.
+    std::optional<Scalar> narrower_type(const Interval& range, Type wide) const {
+        if (!wide.is_integer() || wide.is_vector()) return std::nullopt;
+        for (const Scalar type : {Scalar::I16, Scalar::U16, Scalar::I32, Scalar::U32}) {
+            const int bits = Type(type).bits();
+            if (bits < wide.bits() && range.fits(type) && (bits == 32 || !takes_positions_))
+                return type;
+        }
+        return std::nullopt;
+    }
+
+    Interval range_of(Value value) {
+        return takes_positions_ ? facts_.interval(value) : facts_.rough_interval(value);
+    }
+
+    bool counts_in_32_bits(const Statement& loop) {
+        if (!takes_positions_ || !loop.is(Kind::For) || loop.index().type().bits() < 64)
+            return false;
+        const Interval range = hull(range_of(loop.begin()), range_of(loop.end()));
+        return hull(range, range + range_of(loop.step())).fits(Scalar::I32) &&
+               range_of(loop.step()).fits(Scalar::I32);
+    }
+
     Statement rebuild(const Statement& statement, bool is_in_loop) {
         Statement result = statement;
-        if (statement.is_loop() && statement.rare) {
+        if (statement.is_loop() && statement.rare && !takes_positions_) {
             retyped_.apply(result);
             facts_.pass(statement);
             return result;
@@ -88,6 +105,11 @@ private:
         const std::vector<std::optional<Scalar>> types = result_types(statement, is_in_loop);
         ir::Values arguments;
         if (statement.is_loop()) arguments = retype_arguments(statement, types);
+        if (counts_in_32_bits(statement)) {
+            arguments[0] = retype(arguments[0], Scalar::I32);
+            for (size_t k = 0; k < 3; ++k)
+                result.operands[k] = truncate(result.operands[k], Scalar::I32);
+        }
         for (size_t side = 0; side < statement.blocks.size(); ++side) {
             const Facts::Scope scope(facts_);
             facts_.enter(statement, side);
@@ -102,7 +124,8 @@ private:
         return result;
     }
 
-    static bool is_position(const Statement& statement, size_t operand) {
+    bool is_position(const Statement& statement, size_t operand) const {
+        if (takes_positions_) return false;
         if (statement.is_access()) return operand == 0 || operand >= 3;
         if (statement.is(Kind::For)) return operand < 3;
         return statement.is(Kind::Check) || statement.is(Kind::Allocate);
@@ -197,22 +220,28 @@ private:
 
     Value narrow_node(Value original, Value rebuilt) {
         if (original.is(Op::Variable)) return retyped_(original);
-        if (!is_varying_(original) || original.type().is_vector() || !rebuilt.is(original.op())) {
+        if (!rebuilt.is(original.op())) return rebuilt;
+        if (takes_positions_ && original.is(Op::Offset))  // addresses wrap as 32-bit integers do
+            return offset(rebuilt[0], cast(Scalar::I64, truncate(rebuilt[1], Scalar::I32)));
+        if (takes_positions_ && original.is(Op::ActiveLanes) &&
+            hull(range_of(original[0]), range_of(original[1])).fits(Scalar::I32))
+            return in_type(rebuilt, Scalar::I32);
+        if ((!takes_positions_ && !is_varying_(original)) || original.type().is_vector() ||
+            original.is(Op::Array))
             return rebuilt;
-        }
         if (original.is(Op::Cast))
             return rebuilt[0].type() == original[0].type() ? narrow_cast(original, rebuilt)
                                                            : rebuilt;
         const bool compares = ir::is_comparison(original.op());
         const Type wide = compares ? original[0].type() : original.type();
         if (!wide.is_integer() || wide.bits() <= 16) return rebuilt;
-        if (compares && !is_data_(original)) return positioned_(original);
+        if (compares && !takes_positions_ && !is_data_(original)) return positioned_(original);
 
-        Interval range = compares ? Interval::point(0) : facts_.rough_interval(original);
+        Interval range = compares ? Interval::point(0) : range_of(original);
         if (!commutes_with_truncation(original, Scalar::I16)) {
             if (!needs_narrow_operands(original.op())) return rebuilt;
             for (const Value operand : original.operands()) {
-                range = hull(range, facts_.rough_interval(operand));
+                range = hull(range, range_of(operand));
             }
         }
         const auto type = narrower_type(range, wide);
@@ -220,6 +249,7 @@ private:
         return cast(original.type().scalar, in_type(rebuilt, *type));
     }
 
+    bool takes_positions_;
     Facts facts_;
     ScopedMap narrowed_{
         facts_, [this](Value original, Value rebuilt) { return narrow_node(original, rebuilt); }};
@@ -234,7 +264,11 @@ private:
 }  // namespace
 
 void narrow(ir::Kernel& kernel, const target::Settings&) {
-    kernel.body = Narrower().rebuild(kernel.body, false);
+    kernel.body = Narrower(false).rebuild(kernel.body, false);
+}
+
+void narrow_addresses(ir::Kernel& kernel, const target::Settings&) {
+    kernel.body = Narrower(true).rebuild(kernel.body, true);
 }
 
 }  // namespace lanefold::simplify

@@ -27,6 +27,12 @@ void split_borders(ir::Kernel& kernel, const target::Settings& settings);
 // Computes integers in the narrowest lanes that their ranges allow. Subscripts stay as they are.
 void narrow(ir::Kernel& kernel, const target::Settings& settings);
 
+// For 32-bit machines: does the same for indices, bounds and addresses, so no analysis may follow.
+void narrow_addresses(ir::Kernel& kernel, const target::Settings& settings);
+
+// Finds saturating sums and products, and rounding shifts.
+void find_fixed_point(ir::Kernel& kernel, const target::Settings& settings);
+
 // Turns division by a constant or a loop-invariant value into multiplications and shifts.
 void reduce_division(ir::Kernel& kernel, const target::Settings& settings);
 

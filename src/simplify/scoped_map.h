@@ -31,6 +31,24 @@ public:
         return entries_[root].result;
     }
 
+    // A copy of a block, with each use mapped under the facts that hold there.
+    ir::Block operator()(const ir::Block& block) {
+        ir::Block result = {block.arguments};
+        for (const ir::Statement& statement : block.statements) {
+            ir::Statement copy = statement;
+            for (ir::Value& operand : copy.operands) operand = (*this)(operand);
+            for (size_t side = 0; side < statement.blocks.size(); ++side) {
+                const analysis::Facts::Scope scope(facts_);
+                facts_.enter(statement, side);
+                copy.blocks[side] = (*this)(statement.blocks[side]);
+            }
+            facts_.pass(statement);
+            result.statements.push_back(std::move(copy));
+        }
+        for (const ir::Value yield : block.yields) result.yields.push_back((*this)(yield));
+        return result;
+    }
+
 private:
     struct Entry {
         ir::Value result;

@@ -91,10 +91,12 @@ private:
             operands.push_back(subscript);
         }
         if (!bytes.is_valid()) return;
-        if (const int lanes = access.stored().type().lanes; lanes > 1) {
-            extents.push_back(context_.i64(lanes));
+        if (const Type type = access.stored().type(); type.is_vector()) {
+            const Value lanes = context_.i64(type.lanes);
+            extents.push_back(type.is_scalable ? scaled(lanes) : lanes);
             strides.push_back(step);
-            operands.push_back(ramp(context_.i64(0), 1, lanes));
+            operands.push_back(make(Op::Ramp, type.with_scalar(Scalar::I64),
+                                    std::array{context_.i64(0), context_.i64(1)}));
         }
         operands[0] =
             array(access.array().type().scalar, advanced(address, bytes), extents, strides);

@@ -42,16 +42,25 @@ static Value sum_in_pairs(Value sum, Value next) {
 }
 
 PartialResults::PartialResults(const Statement& loop, const analysis::Reductions& reductions,
-                               const Values& initial, Shape shape)
-    : loop_(loop), reductions_(reductions), initial_(initial), lanes_(shape.lanes) {
+                               const Values& initial, Shape shape, const target::Machine& machine)
+    : loop_(loop),
+      reductions_(reductions),
+      initial_(initial),
+      lanes_(shape.lanes),
+      is_scalar_sum_(initial.size() + reductions.choices.size()) {
     Piece start = initial;
-    for (const analysis::Fold& fold : reductions.folds)
-        start[fold.accumulator] = fold.start_of_piece(initial[fold.accumulator]);
+    for (const analysis::Fold& fold : reductions.folds) {
+        const size_t k = fold.accumulator;
+        start[k] = fold.start_of_piece(initial[k]);
+        is_scalar_sum_[k] =
+            machine.has_scalar_operands && fold.op == Op::Add && start[k].type().is_integer();
+    }
     for (const analysis::Choice& choice : reductions.choices) {
         const int bits = std::max(32, initial[choice.members[0]].type().bits());
         start.push_back(loop.index().context().integer(integer_scalar(bits, true), -1));
     }
-    for (Value& value : start) value = splat(value, lanes_);
+    for (size_t k = 0; k < start.size(); ++k)
+        start[k] = splat(start[k], is_scalar_sum_[k] ? 1 : lanes_);
     copies_.assign(shape.copies, start);
 }
 
@@ -71,7 +80,8 @@ void PartialResults::assign(std::span<const Value> flat) {
 void PartialResults::enter(Widener& widener) const {
     for (size_t k = 0; k < initial_.size(); ++k) {
         Parts parts;
-        for (const Piece& piece : copies_) parts.push_back(piece[k]);
+        const Value zero = initial_[k].context().literal(initial_[k].type().with_lanes(lanes_), 0);
+        for (const Piece& piece : copies_) parts.push_back(is_scalar_sum_[k] ? zero : piece[k]);
         widener.bind(loop_.accumulators()[k], std::move(parts));
     }
 }
@@ -86,6 +96,11 @@ void PartialResults::advance(Widener& widener, Value done, const Parts& in_range
         size_t k = 0;
         for (Value yield : loop_.body().yields) {
             const Value next = widener.wide(yield)[copy];
+            if (is_scalar_sum_[k]) {
+                piece[k] = piece[k] + reduce(Op::Add, select(in_range[copy], next, 0));
+                ++k;
+                continue;
+            }
             const Value paired =
                 in_range[copy].is_true() && is_sum(k) ? sum_in_pairs(piece[k], next) : Value();
             piece[k] = paired ? paired : select(in_range[copy], next, piece[k]);
@@ -132,7 +147,10 @@ void PartialResults::narrow_to(int lanes) {
             std::vector<int> pattern(lanes_);
             std::iota(pattern.begin(), pattern.end(), first);
             Piece half;
-            for (Value value : copies_[0]) half.push_back(shuffle(value, value, pattern));
+            for (Value value : copies_[0])
+                half.push_back(value.type().is_vector() ? shuffle(value, value, pattern)
+                               : first == 0             ? value
+                                                        : value.context().literal(value.type(), 0));
             return half;
         };
         copies_[0] = merge(half_from(0), half_from(lanes_));
@@ -140,11 +158,11 @@ void PartialResults::narrow_to(int lanes) {
 }
 
 Values PartialResults::finish() {
-    narrow_to(1);
+    narrow_to(reductions_.choices.empty() ? lanes_ : 1);
     Values results(copies_[0].begin(), copies_[0].begin() + initial_.size());
     for (const analysis::Fold& fold : reductions_.folds) {
         results[fold.accumulator] =
-            binary(fold.op, initial_[fold.accumulator], results[fold.accumulator]);
+            binary(fold.op, initial_[fold.accumulator], reduce(fold.op, results[fold.accumulator]));
     }
     return results;
 }

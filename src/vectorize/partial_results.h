@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/reduction.h"
+#include "target/settings.h"
 #include "vectorize/widen.h"
 
 namespace lanefold::vectorize {
@@ -13,7 +14,7 @@ inline constexpr int64_t longest_run_with_choices = int64_t{1} << 30;
 class PartialResults {
 public:
     PartialResults(const ir::Statement& loop, const analysis::Reductions& reductions,
-                   const ir::Values& initial, Shape shape);
+                   const ir::Values& initial, Shape shape, const target::Machine& machine);
 
     // The state as a flat list, for carrying through a loop.
     ir::Values flat() const;
@@ -37,6 +38,8 @@ private:
     const analysis::Reductions& reductions_;
     ir::Values initial_;
     int lanes_;
+    // Of each accumulator: whether it is a sum whose lanes go into a scalar at every step.
+    std::vector<bool> is_scalar_sum_;
     std::vector<Piece> copies_;
 };
 

@@ -15,14 +15,26 @@ using namespace ir;
 // compiling a third time.
 constexpr size_t most_statements_worth_a_middle_loop = 12;
 
+constexpr int64_t longest_step = 1 << 20;
+
 class LoopVectorizer {
 public:
-    LoopVectorizer(const Statement& loop, Builder& builder, analysis::Facts& facts)
+    LoopVectorizer(const Statement& loop, Builder& builder, analysis::Facts& facts,
+                   const target::Machine& machine)
         : loop_(loop),
           build_(builder),
+          machine_(machine),
           divergence_(loop),
           reductions_(analysis::find_reductions(loop)),
-          shape_{loop.marks.lanes, loop.marks.copies} {
+          shape_{loop.marks.lanes, loop.marks.copies},
+          tail_(loop.marks.tail) {
+        // A folded loop's index passes its count by up to a step.
+        if (tail_ == Tail::Folded &&
+            (shape_.lanes == 1 || !facts.is_exact(loop.end() - loop.begin() + longest_step)))
+            tail_ = Tail::Masked;
+        if (tail_ == Tail::Folded && !reductions_.choices.empty() &&
+            facts.interval(loop.end() - loop.begin()).max > longest_run_with_choices)
+            tail_ = Tail::Masked;
         if (shape_.lanes > 1) unconditional_ = analysis::unconditional_accesses(loop, facts);
     }
 
@@ -45,6 +57,7 @@ public:
         // Unsigned, since the distance between the bounds may not fit their type.
         const Value trips = unsigned_(maximum(loop_.end(), loop_.begin()) - loop_.begin());
         if (exits_early(loop_)) return search(trips, initial);
+        if (tail_ == Tail::Folded) return folded(initial);
         if (reductions_.choices.empty()) return run(loop_.begin(), trips, initial);
         return build_.loop(
             index_(0), index_(steps_to_cover(trips, longest_run_with_choices)), initial,
@@ -64,17 +77,22 @@ private:
         return floordiv(trips, size) + cast(Scalar::U64, ne(mod(trips, size), 0));
     }
 
-    // Emits the body once, for the iterations from begin + done. With `left`, only so many exist.
-    void step(Shape shape, Value begin, Value done, Value left, PartialResults& partial,
+    // Emits the body once, for the iterations from begin + done.
+    void step(Shape shape, Value begin, Value done, const Parts& in_range, PartialResults& partial,
               const Values& on_exit = {}) {
-        Widener widener(build_, divergence_, shape, unconditional_);
         Parts indices;
-        Parts in_range;
-        for (int copy = 0; copy < shape.copies; ++copy) {
+        for (int copy = 0; copy < shape.copies; ++copy)
             indices.push_back(ramp(begin + done + copy * shape.lanes, 1, shape.lanes));
-            in_range.push_back(left ? lanes_below(left, copy, shape)
-                                    : build_.context().boolean(true, shape.lanes));
-        }
+        widen_body(shape, indices, in_range, done, partial, on_exit);
+    }
+
+    Parts all_lanes(Shape shape) const {
+        return Parts(shape.copies, build_.context().boolean(true, shape.lanes));
+    }
+
+    void widen_body(Shape shape, const Parts& indices, const Parts& in_range, Value done,
+                    PartialResults& partial, const Values& on_exit = {}) {
+        Widener widener(build_, divergence_, shape, unconditional_);
         widener.bind(loop_.index(), indices);
         widener.restrict_to(in_range);
         partial.enter(widener);
@@ -88,29 +106,31 @@ private:
         partial.advance(widener, done, in_range);
     }
 
-    // Compares in lanes as wide as the data's, where the mask needs no conversion.
-    static Value lanes_below(Value left, int copy, Shape shape) {
-        const Scalar scalar = integer_scalar(std::clamp(256 / shape.lanes, 16, 64), true);
-        const Value lane = ramp(left.context().integer(scalar, copy * shape.lanes), 1, shape.lanes);
-        return lane < splat(cast(scalar, minimum(left, shape.size())), shape.lanes);
+    // Without masks of the machine's own, it compares in lanes as wide as the data's.
+    Value lanes_below(Value first, Value count, int lanes) const {
+        if (machine_.folds_tails()) return active_lanes(first, count, lanes);
+        const Scalar scalar = integer_scalar(std::clamp(256 / lanes, 16, 64), true);
+        return ramp(first.context().integer(scalar, 0), 1, lanes) <
+               splat(cast(scalar, count - first), lanes);
     }
 
-    // Runs steps from iteration `done` while they fit, or with `masked` until all is covered.
-    void steps(Shape shape, Value begin, Value trips, Value& done, PartialResults& partial,
+    // Runs steps over the `left` last iterations while they fit. With `masked`, single vectors go
+    // on until all are covered.
+    void steps(Shape shape, Value begin, Value trips, Value& left, PartialResults& partial,
                bool masked) {
-        const Value left = trips - done;
-        const Value count =
-            masked ? steps_to_cover(left, shape.size()) : floordiv(left, shape.size());
-        partial.assign(build_.loop(index_(0), index_(count), partial.flat(),
-                                   [&](Value number, const Values& state) {
-                                       partial.assign(state);
-                                       const Value offset = number * shape.size();
-                                       step(shape, begin, index_(done) + offset,
-                                            masked ? left - unsigned_(offset) : Value(), partial);
-                                       return partial.flat();
-                                   }));
+        const Value count = masked ? ceildiv(left, shape.size()) : floordiv(left, shape.size());
+        partial.assign(build_.loop(
+            index_(0), index_(count), partial.flat(), [&](Value number, const Values& state) {
+                partial.assign(state);
+                const Value offset = number * shape.size();
+                step(shape, begin, index_(trips - left) + offset,
+                     masked ? Parts{lanes_below(offset, index_(left), shape.lanes)}
+                            : all_lanes(shape),
+                     partial);
+                return partial.flat();
+            }));
         inherit_flags();
-        done = done + count * shape.size();
+        left = mod(left, shape.size());
     }
 
     void inherit_flags() {
@@ -127,43 +147,67 @@ private:
         return build_.append(std::move(rest)).results;
     }
 
-    Values run(Value begin, Value trips, const Values& initial) {
-        const Tail tail = loop_.marks.tail;
-        if (tail == Tail::Overlapping && initial.empty()) return overlapped(begin, trips);
-        PartialResults partial(loop_, reductions_, initial, shape_);
-        Value done = unsigned_(index_(0));
-        steps(shape_, begin, trips, done, partial, tail == Tail::Folded && shape_.lanes > 1);
-        if (tail == Tail::Folded && shape_.lanes > 1) return partial.finish();
+    // Its range tells both the number of elements and the number of vector steps.
+    Values folded(const Values& initial) {
+        const auto elements = [&](int count) {
+            return machine_.is_scalable() && count > 0 ? scaled(index_(count)) : index_(count);
+        };
+        const Value count = loop_.end() - loop_.begin();
+        PartialResults partial(loop_, reductions_, initial, shape_, machine_);
+        const auto body = [&](Value done, const Values& state) {
+            partial.assign(state);
+            Parts indices;
+            Parts in_range;
+            for (int copy = 0; copy < shape_.copies; ++copy) {
+                const Value first = done + elements(copy * shape_.lanes);
+                indices.push_back(ramp(loop_.begin() + first, 1, shape_.lanes));
+                in_range.push_back(active_lanes(first, count, shape_.lanes));
+            }
+            widen_body(shape_, indices, in_range, done, partial);
+            return partial.flat();
+        };
+        partial.assign(
+            build_.loop(index_(0), count, elements(shape_.size()), partial.flat(), body));
+        inherit_flags();
+        build_.last().marks.tail = Tail::Folded;
+        return partial.finish();
+    }
 
-        const bool is_masked = tail == Tail::Masked && shape_.lanes > 1;
+    Values run(Value begin, Value trips, const Values& initial) {
+        if (tail_ == Tail::Overlapping && initial.empty()) return overlapped(begin, trips);
+        PartialResults partial(loop_, reductions_, initial, shape_, machine_);
+        Value left = trips;
+        steps(shape_, begin, trips, left, partial, false);
+
+        const bool is_masked = tail_ == Tail::Masked && shape_.lanes > 1;
         const bool is_short =
             loop_.body().statements.size() <= most_statements_worth_a_middle_loop &&
             !contains(loop_.body(), Kind::For) && !contains(loop_.body(), Kind::While) &&
             !contains(loop_.body(), Kind::If);
         partial.narrow_to(shape_.lanes);
         if (shape_.copies > 1 && shape_.lanes > 1 && is_short)
-            steps({shape_.lanes, 1}, begin, trips, done, partial, false);
+            steps({shape_.lanes, 1}, begin, trips, left, partial, false);
         if (is_masked) {
-            steps({shape_.lanes, 1}, begin, trips, done, partial, true);
+            steps({shape_.lanes, 1}, begin, trips, left, partial, true);
             return partial.finish();
         }
         if (shape_.lanes >= 16) {
             partial.narrow_to(shape_.lanes / 4);
-            steps({shape_.lanes / 4, 1}, begin, trips, done, partial, false);
+            steps({shape_.lanes / 4, 1}, begin, trips, left, partial, false);
         }
-        return one_by_one(begin + index_(done), begin + index_(trips), partial.finish());
+        return one_by_one(begin + index_(trips - left), begin + index_(trips), partial.finish());
     }
 
     Values overlapped(Value begin, Value trips) {
         const auto too_few = [&] { return one_by_one(begin, begin + index_(trips), {}); };
         build_.branch(trips < shape_.size(), too_few, [&] {
-            PartialResults nothing(loop_, reductions_, {}, shape_);
+            PartialResults nothing(loop_, reductions_, {}, shape_, machine_);
             build_.loop(
                 index_(0), index_(steps_to_cover(trips, shape_.size())), {},
                 [&](Value number, const Values&) {
                     step(shape_, begin,
                          index_(minimum(unsigned_(number) * shape_.size(), trips - shape_.size())),
-                         {}, nothing);
+                         all_lanes(shape_), nothing);
                     return Values{};
                 });
             inherit_flags();
@@ -177,7 +221,7 @@ private:
     Values search(Value trips, const Values& initial) {
         const Value limit =
             reductions_.choices.empty() ? trips : minimum(trips, longest_run_with_choices);
-        PartialResults partial(loop_, reductions_, initial, shape_);
+        PartialResults partial(loop_, reductions_, initial, shape_, machine_);
         Values state = partial.flat();
         state.push_back(index_(0));
         state = build_.loop(index_(0), index_(floordiv(limit, shape_.size())), state,
@@ -185,7 +229,8 @@ private:
                                 partial.assign(before);
                                 Values on_exit = before;
                                 on_exit.back() = number * shape_.size();
-                                step(shape_, loop_.begin(), on_exit.back(), {}, partial, on_exit);
+                                step(shape_, loop_.begin(), on_exit.back(), all_lanes(shape_),
+                                     partial, on_exit);
                                 Values after = partial.flat();
                                 after.push_back(on_exit.back() + shape_.size());
                                 return after;
@@ -197,16 +242,20 @@ private:
 
     const Statement& loop_;
     Builder& build_;
+    const target::Machine& machine_;
     analysis::Divergence divergence_;
     analysis::Reductions reductions_;
     Shape shape_;
+    Tail tail_;
+
     StatementSet unconditional_;
 };
 
 // Expands the loops that are marked for lanes, or those marked for scalar copies alone.
 class Expander {
 public:
-    Expander(Kernel& kernel, bool with_lanes) : kernel_(kernel), with_lanes_(with_lanes) {}
+    Expander(Kernel& kernel, const target::Machine& machine, bool with_lanes)
+        : kernel_(kernel), machine_(machine), with_lanes_(with_lanes) {}
 
     void expand(Block& block) {
         std::vector<Statement> pending = std::move(block.statements);
@@ -243,7 +292,7 @@ private:
         Block made;
         Builder builder(*kernel_.context, made);
         kernel_.context->position = loop.position;
-        LoopVectorizer vectorizer(loop, builder, facts_);
+        LoopVectorizer vectorizer(loop, builder, facts_, machine_);
         if (const char* obstacle = vectorizer.obstacle()) {
             kernel_.remarks.push_back({loop.position, std::string("not vectorized: ") + obstacle});
             loop.marks = {};
@@ -258,6 +307,7 @@ private:
     }
 
     Kernel& kernel_;
+    const target::Machine& machine_;
     bool with_lanes_;
     analysis::Facts facts_;
     Substitution results_;
@@ -265,9 +315,10 @@ private:
 
 }  // namespace
 
-void vectorize(Kernel& kernel, const target::Settings&) {
+void vectorize(Kernel& kernel, const target::Settings& settings) {
     // Jamming first leaves one loop for the lanes to widen, wherever the two marks sit.
-    for (const bool with_lanes : {false, true}) Expander(kernel, with_lanes).expand(kernel.body);
+    for (const bool with_lanes : {false, true})
+        Expander(kernel, settings.machine, with_lanes).expand(kernel.body);
 }
 
 }  // namespace lanefold::vectorize

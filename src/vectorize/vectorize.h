@@ -11,6 +11,17 @@ namespace lanefold::vectorize {
 // loads out of range. A mark that cannot be honoured is dropped, with a remark.
 void vectorize(ir::Kernel& kernel, const target::Settings& settings);
 
+// Marks the loops that a loop counter can run: innermost, with one exit, no call and a 32-bit
+// count.
+void form_hardware_loops(ir::Kernel& kernel, const target::Settings& settings);
+
+// `vectorize` leaves a folded loop as `range(0, elements, step)` under active_lanes masks. This
+// marks it for the machine's own predication, or else makes it an ordinary vector loop.
+void predicate_tails(ir::Kernel& kernel, const target::Settings& settings);
+
+// Makes ordinary vector loops of the predicated ones on a line, or with 0 on every line.
+void revert_predication(ir::Kernel& kernel, uint32_t line, std::string_view reason);
+
 // Turns strided vector accesses that lie side by side into whole vectors and shuffles. It makes
 // views that overlap their arrays, so no pass that trusts `no_overlap` may follow.
 void interleave(ir::Kernel& kernel, const target::Settings& settings);

@@ -51,6 +51,13 @@ Value cast_through(Scalar to, Value value) {
     return cast(to, value);
 }
 
+// The cases of a clamped integer then all convert to one value, and no choice is left among them.
+Value shared_value(const Number& number) {
+    return number.wide && number.wide.type().is_integer() && number.type().is_integer()
+               ? number.wide
+               : number.value;
+}
+
 // C leaves a float beyond the integer's range undefined. NumPy's builds pass through a wider
 // signed type, so that moderate values wrap.
 Value cast_as_in_c(Value value, Type to) {
@@ -86,7 +93,7 @@ Value narrow_checked(Emitter& emitter, const Number& number, Type to) {
                                   dtype_name(to.scalar)),
                       printable ? Values{cast(Scalar::I64, value)} : Values{});
     }
-    return cast_through(to.scalar, value);
+    return cast_through(to.scalar, shared_value(number));
 }
 
 Value convert_checked(Emitter& emitter, const Number& number, Type to) {
@@ -136,7 +143,10 @@ Value convert(Emitter& emitter, const Number& number, Scalar to) {
     if (!number.weak) return cast_as_in_c(number.value, type);
     if (type.is_integer()) return convert_checked(emitter, number, type);
     if (number.big) return emitter.context.real(type, static_cast<double>(*number.big));
-    return cast_through(to, cast_through(Scalar::F64, number.value));
+    const Value shared = shared_value(number);
+    return holds_exactly(Scalar::F64, shared.type().scalar) && !shared.is(number.value)
+               ? cast(to, shared)
+               : cast_through(to, cast_through(Scalar::F64, number.value));
 }
 
 Value convert_for_store(Emitter& emitter, const Number& number, Scalar to) {
@@ -146,8 +156,7 @@ Value convert_for_store(Emitter& emitter, const Number& number, Scalar to) {
 
 Value to_python_int(Emitter& emitter, const Number& number) {
     if (number.type().is_float()) return truncate_checked(emitter, number.value, Scalar::I64);
-    return number.wide && number.wide.type() == Scalar::I64 ? number.wide
-                                                            : cast(Scalar::I64, number.value);
+    return cast(Scalar::I64, shared_value(number));
 }
 
 Value to_index(Emitter& emitter, const Number& number) {

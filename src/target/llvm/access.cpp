@@ -33,7 +33,8 @@ public:
         if (gate.type().is_vector() && !gate.is_true()) mask_ = values_[gate];
         flatten();
         // A scalar's gate may be as hard to predict as its data; a whole vector's seldom is.
-        if (!type_.is_vector() && !gate.is_true()) mask_ = values_[gate];
+        if (!type_.is_vector() && !gate.is_true() && values_.machine.issue_width > 1)
+            mask_ = values_[gate];
         llvm::Value* loaded =
             mask_ != nullptr || gate.is_true() ? transfer() : transfer_if(values_[gate]);
         if (is_load_) values_.bind(statement_.results[0], values_.from_memory(loaded, type_));

@@ -57,6 +57,8 @@ llvm::TargetMachine* new_compiler(const Processor& processor) {
     llvm::TargetOptions options;
     options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
     options.MCOptions.ABIName = processor.abi;
+    options.MCOptions.AsmVerbose =
+        triple.isThumb();  // emitted_loops.cpp reads which accesses are spills
     return target->createTargetMachine(triple, processor.cpu, processor.features, options,
                                        triple.isOSLinux() ? llvm::Reloc::PIC_ : llvm::Reloc::Static,
                                        llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default);
@@ -74,10 +76,10 @@ llvm::TargetMachine& compiler_for(const Processor& processor) {
 
 // Addresses and the order of instructions are ours (vectorize::flatten, order.h). LLVM's own
 // choices spill in register tiles, and take a third of its time. But only x86 adds a scaled index
-// to any address for free; elsewhere pointers must step.
+// to any address for free, and a microcontroller runs instructions in the order given.
 void set_options(const llvm::Triple& triple) {
-    set_option("enable-misched", false);
-    set_option("enable-post-misched", false);
+    set_option("enable-misched", triple.isThumb());
+    set_option("enable-post-misched", triple.isThumb());
     set_option("disable-lsr", triple.isX86());
 }
 

@@ -249,6 +249,15 @@ llvm::Value* ValueEmitter::fold_lanes(Op op, ir::Type of, llvm::Value* x) const 
         sum->setHasAllowReassoc(true);
         return sum;
     }
+    // Helium's lanes are the scalar registers themselves.
+    if (machine.has_scalar_operands) {
+        std::vector<llvm::Value*> lanes(of.lanes);
+        for (size_t k = 0; k < lanes.size(); ++k) lanes[k] = b.CreateExtractElement(x, k);
+        for (size_t half = lanes.size() / 2; half > 0; half /= 2) {
+            for (size_t k = 0; k < half; ++k) lanes[k] = binary(op, of, lanes[k], lanes[k + half]);
+        }
+        return lanes[0];
+    }
     for (int half = of.lanes / 2; half > 0; half /= 2) {
         const auto lanes_from = [&](int first) {
             std::vector<int> lanes(half);

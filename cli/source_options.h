@@ -1,0 +1,30 @@
+// What the commands that read a Python file share.
+#pragma once
+
+#include "commands.h"
+#include "driver/object.h"
+
+namespace lanefold::cli {
+
+struct SourceOptions {
+    std::string file;
+    std::string target = "cpu";
+    std::string signature;
+    std::string math = "accurate";
+    bool no_bounds = false;
+    bool no_overlap = false;
+
+    // All but the file.
+    void add_to(Command& command);
+    target::Settings settings() const;
+
+    // Calls `action` for each kernel of the file. A CompileError is printed, and ends it.
+    ExitStatus for_each(
+        const std::vector<std::string>& kernels,
+        const std::function<void(const std::string& name, front::Invocation)>& action) const;
+};
+
+// Throws std::invalid_argument if there is none.
+const target::CpuTarget& cpu_target(const std::string& name);
+
+}  // namespace lanefold::cli

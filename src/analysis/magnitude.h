@@ -1,0 +1,37 @@
+// Bounds integers by polynomials in the magnitudes of a kernel's parameters, with no negative
+// coefficient. The bounds are loose, and assume that no arithmetic wraps.
+#pragma once
+
+#include "analysis/polynomial.h"
+#include "ir/walk.h"
+
+namespace lanefold::analysis {
+
+using Bound = std::optional<Polynomial>;
+
+// At least as large as both.
+Polynomial covering(const Polynomial& a, const Polynomial& b);
+
+class Magnitudes {
+public:
+    explicit Magnitudes(const ir::Kernel& kernel);
+
+    // value <= above(value)
+    Bound above(ir::Value value) { return range(value).above; }
+
+private:
+    // -below <= value <= above
+    struct Range {
+        Bound below;
+        Bound above;
+    };
+
+    void learn(const ir::Block& block);
+    void learn_accumulators(const ir::Statement& loop, const Bound& trips);
+    Range range(ir::Value root);
+    Range operation(ir::Value value) const;
+
+    ir::ValueMap<Range> ranges_;
+};
+
+}  // namespace lanefold::analysis

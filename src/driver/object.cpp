@@ -1,0 +1,116 @@
+#include "driver/object.h"
+
+#include <fmt/core.h>
+
+#include "driver/c_header.h"
+#include "driver/explanation.h"
+#include "driver/pipeline.h"
+#include "driver/signature.h"
+#include "ir/text.h"
+#include "ir/verify.h"
+#include "schedule/workspace.h"
+#include "target/emitted_loops.h"
+#include "target/llvm/lifetimes.h"
+#include "vectorize/vectorize.h"
+
+namespace lanefold::driver {
+namespace {
+
+target::Settings without_a_runtime(target::Settings settings, const target::CpuTarget& target) {
+    settings.machine = target.machine;
+    settings.machine.has_threads = false;
+    return settings;
+}
+
+front::Lowered lower_with(front::Invocation& invocation, const target::Settings& settings) {
+    invocation.bounds = settings.bounds;
+    invocation.reproducible = settings.math == target::MathMode::Reproducible;
+    return front::lower(invocation);
+}
+
+// What libgcc and compiler-rt provide: arithmetic that the processor lacks.
+bool is_compiler_helper(std::string_view symbol) {
+    return symbol.starts_with("__") && symbol.find("mem") == std::string_view::npos;
+}
+
+}  // namespace
+
+ObjectKernel::ObjectKernel(const std::string& name, front::Invocation invocation,
+                           const target::CpuTarget& target, target::Settings settings)
+    : target_(target),
+      settings_(without_a_runtime(std::move(settings), target)),
+      invocation_(std::move(invocation)),
+      lowered_(lower_with(invocation_, settings_)),
+      interface_(c_interface(name, invocation_, lowered_, settings_.machine)),
+      finished_(interface_.kernel) {
+    run_passes(cpu_pipeline(), finished_, settings_);
+    const int64_t stack_bytes = settings_.machine.has_caches ? 4096 : 512;
+    try {
+        workspace_ = schedule::use_workspace(
+            finished_, interface_.workspace, interface_.workspace_bytes,
+            target::stack_allocations(finished_.body, stack_bytes), settings_.machine);
+    } catch (const schedule::UnboundedSize& fault) {
+        throw front::CompileError(
+            invocation_.function.module->source, {fault.position.line, 0},
+            "the size of this temporary has no bound that the header could state",
+            "size it from the lengths of arrays and integer parameters, or pass it in");
+    }
+    ir::verify(finished_);
+    if (settings_.machine.predication == target::Predication::ElementCount) revert_rejected_loops();
+}
+
+// Each round changes the code, and so what LLVM makes of the loops that are left.
+void ObjectKernel::revert_rejected_loops() {
+    for (;;) {
+        const std::vector<target::Rejection> rejections =
+            target::rejected_loops(finished_, source("asm"));
+        if (rejections.empty()) return;
+        const size_t before = finished_.remarks.size();
+        for (const auto& [line, reason] : rejections)
+            vectorize::revert_predication(finished_, line, reason);
+        if (finished_.remarks.size() == before)
+            throw std::logic_error("internal error: LLVM predicated a loop that was not marked");
+        ir::verify(finished_);
+    }
+}
+
+std::string ObjectKernel::object() const {
+    const std::lock_guard lock(target::compiler_mutex());
+    std::string object = freestanding_code(finished_, interface_.function, target_).object();
+    for (const std::string& symbol : target::undefined_symbols(object)) {
+        if (!is_compiler_helper(symbol))
+            throw std::logic_error(
+                fmt::format("internal error: the object would need `{}`", symbol));
+    }
+    return object;
+}
+
+std::string ObjectKernel::header() const {
+    return c_header(invocation_, interface_, workspace_, settings_);
+}
+
+std::string ObjectKernel::explain() const {
+    ir::Kernel kernel = finished_;
+    for (ir::Remark& remark : confirm_predication(kernel, source("asm"), settings_.machine))
+        kernel.remarks.push_back(std::move(remark));
+    if (settings_.machine.flushes_vector_subnormals)
+        kernel.remarks.push_back(
+            {{},
+             fmt::format("on {}, vector arithmetic flushes subnormal floats to zero",
+                         settings_.machine.name)});
+    return explanation(kernel, signature_text(invocation_.arguments), lowered_.functions);
+}
+
+std::string ObjectKernel::source(std::string_view stage) const {
+    const std::lock_guard lock(target::compiler_mutex());
+    if (stage == "llvm")
+        return freestanding_code(finished_, interface_.function, target_).llvm_text();
+    if (stage == "asm")
+        return freestanding_code(finished_, interface_.function, target_).assembly();
+    ir::Kernel kernel = interface_.kernel;
+    run_passes(passes_up_to(stage, cpu_pipeline(), settings_.machine, ", llvm, asm"), kernel,
+               settings_);
+    return ir::print(kernel);
+}
+
+}  // namespace lanefold::driver

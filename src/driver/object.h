@@ -1,0 +1,32 @@
+// A Python function compiled ahead of time, to a C function that needs no runtime.
+#pragma once
+
+#include "analysis/polynomial.h"
+#include "driver/c_interface.h"
+
+namespace lanefold::driver {
+
+class ObjectKernel {
+public:
+    // The machine is the target's, whatever `settings` holds. Throws front::CompileError.
+    ObjectKernel(const std::string& name, front::Invocation invocation,
+                 const target::CpuTarget& target, target::Settings settings);
+
+    std::string object() const;
+    std::string header() const;
+    std::string explain() const;
+    // "ir", a pass's name, "llvm" or "asm". Throws std::invalid_argument, listing the stages.
+    std::string source(std::string_view stage) const;
+
+private:
+    void revert_rejected_loops();
+    const target::CpuTarget& target_;
+    target::Settings settings_;
+    front::Invocation invocation_;
+    front::Lowered lowered_;
+    CInterface interface_;
+    ir::Kernel finished_;
+    analysis::Polynomial workspace_;
+};
+
+}  // namespace lanefold::driver
