@@ -1,10 +1,11 @@
-// lanefold compile: kernels as object files with C headers.
+// lanefold compile: kernels as object files with C headers, or as GPU code with its launches.
 #include <fmt/core.h>
 
 #include <filesystem>
 #include <fstream>
 #include <map>
 
+#include "driver/gpu_targets.h"
 #include "source_options.h"
 
 namespace lanefold::cli {
@@ -28,6 +29,11 @@ ExitStatus compile(const Request& request) {
     std::map<std::string, std::string> files;
     const ExitStatus status = request.source.for_each(
         request.kernels, [&](const std::string& name, front::Invocation invocation) {
+            if (const driver::GpuTarget* gpu = driver::find_gpu_target(request.source.target)) {
+                for (driver::GpuFile& file : compile_for_gpu(invocation, *gpu, settings, name))
+                    files[name + file.extension] = std::move(file.contents);
+                return;
+            }
             const driver::ObjectKernel code(name, std::move(invocation),
                                             cpu_target(request.source.target), settings);
             files[name + ".o"] = code.object();
@@ -45,12 +51,11 @@ void describe(Command& command) {
     command.required("file", request->source.file, "A Python file; it is read, and not run");
     command.required("kernels", request->kernels, "Names of functions in it");
     request->source.add_to(command);
-    command.required("-o,--output", request->folder, "The folder for KERNEL.o and KERNEL.h");
+    command.required("-o,--output", request->folder, "The folder to write to");
     command.on_run([request] { return compile(*request); });
 }
 
-const Registration registration("compile", "Compile kernels to object files with C headers",
-                                describe);
+const Registration registration("compile", "Compile kernels to C objects or to GPU code", describe);
 
 }  // namespace
 }  // namespace lanefold::cli

@@ -1,7 +1,7 @@
 // lanefold explain: what becomes of each loop of a kernel, without Python.
 #include <fmt/core.h>
 
-#include "driver/specialization.h"
+#include "driver/gpu_targets.h"
 #include "source_options.h"
 
 namespace lanefold::cli {
@@ -15,8 +15,12 @@ struct Request {
 
 std::string report(const Request& request, front::Invocation invocation) {
     const target::Settings settings = request.source.settings();
-    if (request.source.target == "cpu") {
-        const driver::Specialization code(std::move(invocation), driver::Backend::Cpu, settings);
+    const driver::GpuTarget* gpu = driver::find_gpu_target(request.source.target);
+    if (gpu != nullptr || request.source.target == "cpu") {
+        const auto code =
+            gpu != nullptr
+                ? driver::Specialization(std::move(invocation), gpu->emitter(), settings)
+                : driver::Specialization(std::move(invocation), driver::Backend::Cpu, settings);
         return request.stage.empty() ? code.explain() : code.program().source(request.stage);
     }
     const driver::ObjectKernel code(request.kernel, std::move(invocation),
@@ -30,7 +34,7 @@ void describe(Command& command) {
     command.required("kernel", request->kernel, "The name of a function in it");
     request->source.add_to(command);
     command.optional("--source", request->stage,
-                     "Print the code instead: ir, a pass's name, llvm or asm");
+                     "Print the code instead: ir, a pass's name, llvm, asm, spirv or ptx");
     command.on_run([request] {
         return request->source.for_each(
             {request->kernel}, [&](const std::string&, front::Invocation invocation) {

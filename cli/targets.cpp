@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "commands.h"
+#include "driver/gpu_targets.h"
 #include "target/cpu_targets.h"
 
 namespace lanefold::cli {
@@ -10,10 +11,13 @@ namespace {
 ExitStatus list_targets() {
     for (const target::CpuTarget& target : target::cpu_targets())
         fmt::print("{:12}{}\n", target.machine.name, target.summary);
+    for (const driver::GpuTarget& target : driver::gpu_targets())
+        fmt::print("{:12}{}\n", target.name, target.summary);
+    fmt::print("\nDevices of this machine:\n{}", driver::describe_devices());
     return ExitStatus::Success;
 }
 
-const Registration registration("targets", "List the targets",
+const Registration registration("targets", "List the targets, and the devices of this machine",
                                 [](Command& command) { command.on_run(list_targets); });
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "driver/explanation.h"
 #include "driver/pipeline.h"
 #include "driver/signature.h"
+#include "driver/specialization.h"
 #include "ir/text.h"
 #include "ir/verify.h"
 #include "schedule/workspace.h"
@@ -20,12 +21,6 @@ target::Settings without_a_runtime(target::Settings settings, const target::CpuT
     settings.machine = target.machine;
     settings.machine.has_threads = false;
     return settings;
-}
-
-front::Lowered lower_with(front::Invocation& invocation, const target::Settings& settings) {
-    invocation.bounds = settings.bounds;
-    invocation.reproducible = settings.math == target::MathMode::Reproducible;
-    return front::lower(invocation);
 }
 
 // What libgcc and compiler-rt provide: arithmetic that the processor lacks.
@@ -79,8 +74,8 @@ std::string ObjectKernel::object() const {
     std::string object = freestanding_code(finished_, interface_.function, target_).object();
     for (const std::string& symbol : target::undefined_symbols(object)) {
         if (!is_compiler_helper(symbol))
-            throw std::logic_error(
-                fmt::format("internal error: the object would need `{}`", symbol));
+            throw std::runtime_error(fmt::format("on {}, `{}` would need the C library's `{}`",
+                                                 settings_.machine.name, finished_.name, symbol));
     }
     return object;
 }

@@ -59,10 +59,10 @@ struct Program::State {
     }
 
     // Running passes again adds nodes to the context that the emitter and the interpreter read.
-    std::string text_after(size_t count) {
+    std::string text_after(std::span<const Pass> first_passes) {
         const std::scoped_lock lock(target::compiler_mutex(), interpreting);
         ir::Kernel kernel = given;
-        run_passes(passes.first(count), kernel, settings);
+        run_passes(first_passes, kernel, settings);
         return ir::print(kernel);
     }
 };
@@ -146,14 +146,11 @@ std::string Program::source(std::string_view stage) const {
             last_stages += fmt::format(", {}", own);
         }
     }
-    if (stage == "ir") return state_->text_after(0);
+
     if (state_->executable && stage == "llvm") return state_->executable->llvm_text();
     if (state_->executable && stage == "asm") return state_->executable->assembly_text();
-    for (size_t count = state_->passes.size(); count > 0; --count) {
-        if (state_->passes[count - 1].name == stage) return state_->text_after(count);
-    }
-    throw std::invalid_argument(fmt::format("there is no stage '{}'; the stages are ir, {}{}",
-                                            stage, names_of(state_->passes), last_stages));
+    return state_->text_after(
+        passes_up_to(stage, state_->passes, state_->settings.machine, last_stages));
 }
 
 }  // namespace lanefold::driver

@@ -2,20 +2,16 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
+#include "driver/explanation.h"
 #include "driver/signature.h"
 
 namespace lanefold::driver {
-namespace {
 
 front::Lowered lower_with(front::Invocation& invocation, const target::Settings& settings) {
     invocation.bounds = settings.bounds;
     invocation.reproducible = settings.math == target::MathMode::Reproducible;
     return front::lower(invocation);
 }
-
-}  // namespace
 
 Specialization::Specialization(front::Invocation invocation, Backend backend,
                                const target::Settings& settings, bool cached)
@@ -42,34 +38,7 @@ std::string Specialization::explain() const {
     ir::Kernel kernel = program_.kernel();
     for (ir::Remark& remark : program_.remarks_on_code())
         kernel.remarks.push_back(std::move(remark));
-    std::vector<ir::Remark> remarks;
-    for (const ir::Remark& remark : kernel.remarks) {
-        const auto repeats = [&](const ir::Remark& other) {
-            return other.position == remark.position && other.text == remark.text;
-        };
-        if (std::none_of(remarks.begin(), remarks.end(), repeats)) remarks.push_back(remark);
-    }
-
-    std::string report = fmt::format("{}({})\n", kernel.name, signature_);
-    for (const auto& [module, function] : lowered_.functions) {
-        const front::Source& source = module->source;
-        report += fmt::format("\n{}\n", source.name());
-        for (uint32_t line = function->at.line; line <= function->last_line; ++line) {
-            const std::string_view text = source.line(line);
-            const std::string_view indent = text.substr(0, text.find_first_not_of(" \t"));
-            report += fmt::format("{:5} |{}{}\n", line, text.empty() ? "" : " ", text);
-            std::erase_if(remarks, [&](const ir::Remark& remark) {
-                const bool is_here =
-                    remark.position.line == line &&
-                    kernel.context->file_name(remark.position.file) == source.name();
-                if (is_here) report += fmt::format("      | {}^ {}\n", indent, remark.text);
-                return is_here;
-            });
-        }
-    }
-    if (!remarks.empty()) report += "\n";
-    for (const ir::Remark& remark : remarks) report += remark.text + "\n";
-    return report;
+    return explanation(kernel, signature_, lowered_.functions);
 }
 
 std::string exception_name(const ir::Failure& failure) {

@@ -7,6 +7,9 @@
 
 namespace lanefold::driver {
 
+// Tells the invocation what the settings mean for the front end. Throws front::CompileError.
+front::Lowered lower_with(front::Invocation& invocation, const target::Settings& settings);
+
 class Specialization {
 public:
     // Throws front::CompileError.

@@ -128,6 +128,13 @@ private:
         case Op::Array: return {};
         case Op::Scaled:
         case Op::Splat: return lane(value[0], 0);
+        case Op::AddPartial: {
+            const int share = value[1].type().lanes / value.type().lanes;
+            Lane sum = lane(value[0], k);
+            for (int term = k * share; term < (k + 1) * share; ++term)
+                sum = apply(Op::Add, scalar, scalar, std::array{sum, lane(value[1], term)});
+            return sum;
+        }
         case Op::ActiveLanes: {
             const Lane base = lane(value[0], 0);
             const Lane count = lane(value[1], 0);

@@ -56,6 +56,7 @@ constexpr auto op_names = std::to_array<std::string_view>({
     "extract",
     "shuffle",
     "reduce",
+    "add_partial",
     "active_lanes",
     "scaled",
 });

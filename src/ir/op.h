@@ -72,6 +72,9 @@ enum class Op : uint8_t {
     Shuffle,  // (a, b); payload: a Context pattern, whose entries number the lanes of a then b
     Reduce,   // (vector); payload: the Op that folds the upper half onto the lower, repeatedly
 
+    // (sums, terms), integer vectors. Each lane of `sums` gains its share of neighbouring terms. On
+    // a scalable machine the shares are unspecified, so only the total of the lanes is.
+    AddPartial,
     // (base, count), scalar integers that are not negative: lane k is true if base + k < count.
     ActiveLanes,
     Scaled,  // (scalar integer) times the vector scale, which is 1 in the interpreter

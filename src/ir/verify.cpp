@@ -110,6 +110,12 @@ bool is_well_typed(Op op, Type type, std::span<const Value> operands, uint64_t p
     case Op::Shuffle:
         return count == 2 && all_of_type(operands, first) && first.is_vector() &&
                type.is_vector() && type.scalar == first.scalar && !first.is_scalable;
+    case Op::AddPartial: {
+        const Type terms = operands.back().type();
+        return count == 2 && first == type && type.is_vector() && type.is_integer() &&
+               terms.scalar == type.scalar && terms.lanes >= type.lanes &&
+               terms.is_scalable == type.is_scalable;
+    }
     case Op::ActiveLanes:
         return count == 2 && type.is_vector() && type.is_bool() && first.is_integer() &&
                !first.is_vector() && all_of_type(operands, first);

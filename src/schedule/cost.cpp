@@ -123,23 +123,22 @@ private:
                                    : 1;
     }
 
-    // See PartialResults: such a sum lives in a scalar register.
-    bool is_scalar_sum(int number, Value accumulator) const {
-        return machine_.has_scalar_operands && number == tile_.vector_loop &&
-               accumulator.type().is_integer();
+    bool is_gathered_sum(int number, Value accumulator) const {
+        return number == tile_.vector_loop && accumulator.type().is_integer() &&
+               machine_.lanes_of_sum(tile_.lanes, accumulator.type().bytes()) < tile_.lanes;
     }
 
     // What other instructions do in passing: a load widens, and a sum widens and multiplies.
     ValueSet absorbed_in(int number) const {
         ValueSet absorbed;
-        if (!machine_.has_scalar_operands) return absorbed;
+        if (!machine_.folds_tails()) return absorbed;
         for (const auto& [value, varies_in] : nest_[number].operations) {
             const auto is_its_load = [&value = value](const Access& access) {
                 return access.statement->is(Kind::Load) &&
                        access.statement->results[0].is(value[0]);
             };
-            if (value.is(Op::Cast) && value.type().is_integer() && value[0].type().is_integer() &&
-                fits_a_lane(value.type()) &&
+            if (machine_.has_scalar_operands && value.is(Op::Cast) && value.type().is_integer() &&
+                value[0].type().is_integer() && fits_a_lane(value.type()) &&
                 std::any_of(nest_[number].accesses.begin(), nest_[number].accesses.end(),
                             is_its_load))
                 absorbed.insert(value);
@@ -148,7 +147,7 @@ private:
         for (size_t k = 0; k < loop.results.size(); ++k) {
             const Value sum = loop.accumulators()[k];
             const Value next = loop.body().yields[k];
-            if (!is_scalar_sum(number, sum) || !next.is(Op::Add)) continue;
+            if (!is_gathered_sum(number, sum) || !next.is(Op::Add)) continue;
             const Value term = next[next[0].is(sum) ? 1 : 0];
             const Values parts = target::absorbed_by_sum(term);
             absorbed.insert(parts.begin(), parts.end());
@@ -251,7 +250,7 @@ private:
         const Loop& loop = nest_[number];
         if (!loop.children.empty()) return;
         for (const auto& [accumulator, varies_in] : loop.accumulators) {
-            if (is_scalar_sum(number, accumulator)) continue;
+            if (is_gathered_sum(number, accumulator)) continue;
             if (in_lanes(varies_in) || accumulator.type().is_float())
                 step.registers +=
                     copies_of(varies_in) * registers_for(accumulator.type(), varies_in);

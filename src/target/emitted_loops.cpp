@@ -76,6 +76,16 @@ bool is_outer_jump(const EmittedLoop& loop, const std::vector<EmittedLoop>& loop
     });
 }
 
+bool carries_vectors(const ir::Kernel& kernel, uint32_t line) {
+    bool carries = false;
+    ir::walk(kernel.body, [&](const ir::Statement& loop) {
+        if (loop.marks.tail != ir::Tail::Predicated || (line != 0 && loop.position.line != line))
+            return;
+        for (const ir::Value result : loop.results) carries |= result.type().is_vector();
+    });
+    return carries;
+}
+
 std::map<uint32_t, ir::Position> predicated_lines(const ir::Kernel& kernel) {
     std::map<uint32_t, ir::Position> lines;
     ir::walk(kernel.body, [&](const ir::Statement& loop) {
@@ -92,7 +102,8 @@ std::vector<Rejection> rejected_loops(const ir::Kernel& kernel, const std::strin
     std::vector<Rejection> rejections;
     for (const EmittedLoop& loop : loops) {
         const bool is_traced = predicated.contains(loop.line);
-        if (loop.instructions.back() == "letp" && loop.has("spill"))
+        if (loop.instructions.back() == "letp" && loop.has("spill") &&
+            carries_vectors(kernel, is_traced ? loop.line : 0))
             rejections.push_back(
                 {is_traced ? loop.line : 0, "its vectors did not stay in their registers"});
         if (is_traced && loop.has("vctp") && !is_outer_jump(loop, loops))

@@ -69,7 +69,6 @@ const char* exposure_of_spare_lanes(const Statement& loop, const SpareLanes& spa
 
 const char* helium_obstacle(const Statement& loop, Value mask, const SpareLanes& spare,
                             const Machine& machine) {
-    if (!loop.marks.hardware) return "it is not a hardware loop";
     if (mask.type().lanes < 4 || mask.type().lanes > 16) return "it has not 4, 8 or 16 lanes";
     ValueSet absorbed;
     for (Value value : spare.values()) {
@@ -137,6 +136,7 @@ const char* predication_obstacle(const Statement& loop, Value mask, const Machin
         !is_same(mask[1], loop.end()))
         return "its mask does not count the loop's own elements";
     if (exits_early(loop)) return "it has a second exit";
+    if (machine.has_hardware_loops && !loop.marks.hardware) return "it is not a hardware loop";
     // SVE masks each instruction on its own.
     if (machine.predication == Predication::WhileLower) return nullptr;
 

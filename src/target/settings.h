@@ -71,6 +71,14 @@ struct Machine {
     Gpu gpu;  // read by the GPU passes alone
 
     bool folds_tails() const { return predication != Predication::None; }
+    // The lanes of an integer sum whose terms come `lanes` at a time. With fewer, one instruction
+    // widens, multiplies and adds.
+    int lanes_of_sum(int lanes, int bytes) const {
+        if (has_scalar_operands) return 1;
+        return predication == Predication::WhileLower && lanes * bytes == 4 * vector_bytes
+                   ? lanes / 4
+                   : lanes;
+    }
     bool is_scalable() const { return predication >= Predication::WhileLower; }
 };
 

@@ -41,26 +41,33 @@ static Value sum_in_pairs(Value sum, Value next) {
     return sum + shuffle(pairs, sum.context().literal(pairs.type(), 0), lanes(type.lanes, 0, 1));
 }
 
+static Value gathered(Value sum, Value terms) {
+    if (!sum.type().is_vector()) return sum + reduce(Op::Add, terms);
+    if (terms.type().lanes == sum.type().lanes) return sum + terms;
+    return make(Op::AddPartial, sum.type(), std::array{sum, terms});
+}
+
 PartialResults::PartialResults(const Statement& loop, const analysis::Reductions& reductions,
                                const Values& initial, Shape shape, const target::Machine& machine)
     : loop_(loop),
       reductions_(reductions),
       initial_(initial),
       lanes_(shape.lanes),
-      is_scalar_sum_(initial.size() + reductions.choices.size()) {
-    Piece start = initial;
+      is_gathered_(initial.size()) {
+    Piece start;
+    for (Value value : initial) start.push_back(splat(value, lanes_));
     for (const analysis::Fold& fold : reductions.folds) {
-        const size_t k = fold.accumulator;
-        start[k] = fold.start_of_piece(initial[k]);
-        is_scalar_sum_[k] =
-            machine.has_scalar_operands && fold.op == Op::Add && start[k].type().is_integer();
+        const Value first = fold.start_of_piece(initial[fold.accumulator]);
+        const bool is_whole_sum = fold.op == Op::Add && first.type().is_integer();
+        const int lanes =
+            is_whole_sum ? machine.lanes_of_sum(lanes_, first.type().bytes()) : lanes_;
+        is_gathered_[fold.accumulator] = lanes < lanes_;
+        start[fold.accumulator] = splat(first, lanes);
     }
     for (const analysis::Choice& choice : reductions.choices) {
         const int bits = std::max(32, initial[choice.members[0]].type().bits());
-        start.push_back(loop.index().context().integer(integer_scalar(bits, true), -1));
+        start.push_back(loop.index().context().integer({integer_scalar(bits, true), lanes_}, -1));
     }
-    for (size_t k = 0; k < start.size(); ++k)
-        start[k] = splat(start[k], is_scalar_sum_[k] ? 1 : lanes_);
     copies_.assign(shape.copies, start);
 }
 
@@ -81,7 +88,7 @@ void PartialResults::enter(Widener& widener) const {
     for (size_t k = 0; k < initial_.size(); ++k) {
         Parts parts;
         const Value zero = initial_[k].context().literal(initial_[k].type().with_lanes(lanes_), 0);
-        for (const Piece& piece : copies_) parts.push_back(is_scalar_sum_[k] ? zero : piece[k]);
+        for (const Piece& piece : copies_) parts.push_back(is_gathered_[k] ? zero : piece[k]);
         widener.bind(loop_.accumulators()[k], std::move(parts));
     }
 }
@@ -96,14 +103,12 @@ void PartialResults::advance(Widener& widener, Value done, const Parts& in_range
         size_t k = 0;
         for (Value yield : loop_.body().yields) {
             const Value next = widener.wide(yield)[copy];
-            if (is_scalar_sum_[k]) {
-                piece[k] = piece[k] + reduce(Op::Add, select(in_range[copy], next, 0));
-                ++k;
-                continue;
-            }
-            const Value paired =
-                in_range[copy].is_true() && is_sum(k) ? sum_in_pairs(piece[k], next) : Value();
-            piece[k] = paired ? paired : select(in_range[copy], next, piece[k]);
+            const Value paired = in_range[copy].is_true() && is_sum(k) && !is_gathered_[k]
+                                     ? sum_in_pairs(piece[k], next)
+                                     : Value();
+            piece[k] = is_gathered_[k] ? gathered(piece[k], select(in_range[copy], next, 0))
+                       : paired        ? paired
+                                       : select(in_range[copy], next, piece[k]);
             ++k;
         }
         for (const analysis::Choice& choice : reductions_.choices) {
@@ -147,10 +152,12 @@ void PartialResults::narrow_to(int lanes) {
             std::vector<int> pattern(lanes_);
             std::iota(pattern.begin(), pattern.end(), first);
             Piece half;
-            for (Value value : copies_[0])
-                half.push_back(value.type().is_vector() ? shuffle(value, value, pattern)
-                               : first == 0             ? value
-                                                        : value.context().literal(value.type(), 0));
+            for (Value value : copies_[0]) {
+                // A sum that is narrow already goes whole into the lower half.
+                const Value whole = first == 0 ? value : value.context().literal(value.type(), 0);
+                half.push_back(value.type().lanes > lanes_ ? shuffle(value, value, pattern)
+                                                           : whole);
+            }
             return half;
         };
         copies_[0] = merge(half_from(0), half_from(lanes_));

@@ -38,8 +38,8 @@ private:
     const analysis::Reductions& reductions_;
     ir::Values initial_;
     int lanes_;
-    // Of each accumulator: whether it is a sum whose lanes go into a scalar at every step.
-    std::vector<bool> is_scalar_sum_;
+    // Of each accumulator: whether it is a sum that has fewer lanes than the loop.
+    std::vector<bool> is_gathered_;
     std::vector<Piece> copies_;
 };
 

@@ -1,4 +1,5 @@
 // Operations that some machines have an instruction for: fixed-point arithmetic and lane masks.
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Module.h>
 
 #include "target/llvm/values.h"
@@ -63,6 +64,39 @@ llvm::Value* ValueEmitter::fixed_point(ir::Value value, llvm::Value* x, llvm::Va
         b.CreateBinaryIntrinsic(Intrinsic::smin, b.CreateAShr(product, of.bits() - 1),
                                 ConstantInt::get(wide, INT64_MAX >> (64 - of.bits())));
     return b.CreateTrunc(held, x->getType());
+}
+
+llvm::Value* ValueEmitter::add_partial(ir::Type of, llvm::Value* sums, llvm::Value* terms) const {
+    if (element_count(of).isScalable())
+        return intrinsic("llvm.vector.partial.reduce.add", type(of), {sums, terms});
+    const unsigned share =
+        llvm::cast<llvm::FixedVectorType>(terms->getType())->getNumElements() / of.lanes;
+    for (unsigned first = 0; first < share; ++first)
+        sums = b.CreateAdd(
+            sums, b.CreateShuffleVector(terms, llvm::createStrideMask(first, share, of.lanes)));
+    return sums;
+}
+
+// LLVM 22 turns Helium's `splat > x` into `x < splat`, which on Arm is true of a NaN. It cannot see
+// a splat through the mean of a register's bits with themselves.
+llvm::Value* ValueEmitter::hidden(llvm::Value* floats) const {
+    auto* type = llvm::dyn_cast<llvm::FixedVectorType>(floats->getType());
+    if (machine.predication != Predication::ElementCount || type == nullptr ||
+        !type->getElementType()->isFloatTy())
+        return floats;
+    const unsigned lanes = type->getNumElements();
+    llvm::Type* bits = llvm::FixedVectorType::get(b.getInt32Ty(), 4);
+    llvm::SmallVector<llvm::Value*> registers;
+    for (unsigned first = 0; first < lanes; first += 4) {
+        const unsigned used = std::min(lanes, 4U);
+        llvm::Value* one = b.CreateBitCast(
+            b.CreateShuffleVector(floats, llvm::createSequentialMask(first, used, 4 - used)), bits);
+        registers.push_back(intrinsic("llvm.arm.mve.vhadd", bits, {one, one, b.getInt32(1)}));
+    }
+    llvm::Value* all =
+        registers.size() == 1 ? registers[0] : llvm::concatenateVectors(b, registers);
+    return b.CreateBitCast(b.CreateShuffleVector(all, llvm::createSequentialMask(0, lanes, 0)),
+                           type);
 }
 
 llvm::Value* ValueEmitter::scaled(llvm::Value* number) const {

@@ -1,0 +1,6 @@
+ENTRY(reset)
+SECTIONS {
+    .text 0 : { KEEP(*(.vectors)) *(.text*) *(.rodata*) }
+    .bss 0x20000000 : { *(.bss*) }
+    /DISCARD/ : { *(.ARM.exidx*) }
+}
