@@ -59,11 +59,11 @@ if(NOT SKBUILD)
     install(TARGETS lanefold_cli)
     install(TARGETS lanefold EXPORT Lanefold)
     install(DIRECTORY include/lanefold TYPE INCLUDE)
-    install(EXPORT Lanefold NAMESPACE Lanefold:: FILE LanefoldConfig.cmake
+    install(EXPORT Lanefold NAMESPACE Lanefold:: FILE LanefoldTargets.cmake
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/Lanefold)
     include(CMakePackageConfigHelpers)
     write_basic_package_version_file(LanefoldConfigVersion.cmake COMPATIBILITY SameMinorVersion)
-    install(FILES ${PROJECT_BINARY_DIR}/LanefoldConfigVersion.cmake
+    install(FILES cmake/LanefoldConfig.cmake ${PROJECT_BINARY_DIR}/LanefoldConfigVersion.cmake
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/Lanefold)
 endif()
 

@@ -25,6 +25,7 @@ endforeach()
 if(SKBUILD)
     set_target_properties(lanefold_cli PROPERTIES INSTALL_RPATH $ORIGIN)
     install(TARGETS _native lanefold lanefold_cli DESTINATION lanefold)
+    install(FILES ../cmake/LanefoldConfig.cmake DESTINATION ${SKBUILD_DATA_DIR}/share/cmake/Lanefold)
     # The notices of what a wheel links or carries.
     set(licenses ${SKBUILD_METADATA_DIR}/licenses)
     foreach(name llvm-22-dev libisl-dev libgmp10 libfmt-dev libcli11-dev libzstd-dev spirv-tools)

@@ -50,10 +50,26 @@ CASES = [
     ("FIR q15, 32 taps", "fir_q15", vectors("i2", N + 31, 32, N)),
     ("matrix-vector 30x50", "matvec", [filled("f4", 30, 50), *vectors("f4", 50, 30)]),
     ("matrix product 25x25", "matmul", [filled("f4", 25, 25) for _ in range(3)]),
-    ("dense q7 40x100", "dense_q7", [filled("i1", 40, 100), filled("i1", 100), filled("i4", 40), filled("i1", 40)]),
-    ("3x3 convolution 30x30", "convolve_3x3", [filled("f4", 32, 32), filled("f4", 3, 3), filled("f4", 30, 30)]),
-    ("depthwise q7 30x24, 5 taps", "depthwise_q7", [filled("i1", 34, 24), filled("i1", 5, 24), filled("i1", 30, 24)]),
-    ("max pool q7 20x24, by 3", "max_pool_q7", [filled("i1", 60, 24), np.int32(3), filled("i1", 20, 24)]),
+    (
+        "dense q7 40x100",
+        "dense_q7",
+        [filled("i1", 40, 100), filled("i1", 100), filled("i4", 40), filled("i1", 40)],
+    ),
+    (
+        "3x3 convolution 30x30",
+        "convolve_3x3",
+        [filled("f4", 32, 32), filled("f4", 3, 3), filled("f4", 30, 30)],
+    ),
+    (
+        "depthwise q7 30x24, 5 taps",
+        "depthwise_q7",
+        [filled("i1", 34, 24), filled("i1", 5, 24), filled("i1", 30, 24)],
+    ),
+    (
+        "max pool q7 20x24, by 3",
+        "max_pool_q7",
+        [filled("i1", 60, 24), np.int32(3), filled("i1", 20, 24)],
+    ),
 ]
 
 
@@ -62,7 +78,9 @@ def counts(compiled: dict[str, Kernel], cases: list[Any], folder: Path) -> Itera
     board = PLATFORMS["cortex-m55"]
     calls = [Call(compiled[name], copy.deepcopy(arguments)) for _, name, arguments in cases]
     log = folder / "log"
-    results = execute(link(calls, board, folder), calls, board, "-singlestep", "-d", "exec,nochain", "-D", log)
+    results = execute(
+        link(calls, board, folder), calls, board, "-singlestep", "-d", "exec,nochain", "-D", log
+    )
     for (title, name, arguments), call, got in zip(cases, calls, results, strict=True):
         theirs = copy.deepcopy(arguments)
         want = getattr(kernels, name)(*theirs)
@@ -77,7 +95,11 @@ def counts(compiled: dict[str, Kernel], cases: list[Any], folder: Path) -> Itera
 
 def code_bytes(kernel: Kernel) -> int:
     symbols = run("llvm-nm-22", "--print-size", kernel.folder / f"{kernel.name}.o").decode()
-    return next(int(line.split()[1], 16) for line in symbols.splitlines() if line.endswith(f" T {kernel.name}"))
+    return next(
+        int(line.split()[1], 16)
+        for line in symbols.splitlines()
+        if line.endswith(f" T {kernel.name}")
+    )
 
 
 def with_clang(ours: Kernel, folder: Path) -> Kernel:
@@ -98,13 +120,27 @@ def main() -> None:
     cases = [case for case in CASES if not options.kernels or case[1] in options.kernels]
     flags = ("--no-bounds", "--no-overlap", "--math", options.math)
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
-        ours = {name: compile_kernel(HERE / "kernels.py", name, "cortex-m55", Path(first), *flags) for _, name, _ in cases}
+        ours = {
+            name: compile_kernel(HERE / "kernels.py", name, "cortex-m55", Path(first), *flags)
+            for _, name, _ in cases
+        }
         clangs = {name: with_clang(kernel, Path(second)) for name, kernel in ours.items()}
-        print("| Kernel | Lanefold | clang | Ratio | Lanefold, bytes | clang, bytes |\n|---" + "|--:" * 5 + "|")
+        print(
+            "| Kernel | Lanefold | clang | Ratio | Lanefold, bytes | clang, bytes |\n|---"
+            + "|--:" * 5
+            + "|"
+        )
         ratios = []
-        for (title, name, _), mine, theirs in zip(cases, counts(ours, cases, Path(first)), counts(clangs, cases, Path(second)), strict=True):
+        for (title, name, _), mine, theirs in zip(
+            cases,
+            counts(ours, cases, Path(first)),
+            counts(clangs, cases, Path(second)),
+            strict=True,
+        ):
             ratios.append(mine / theirs)
-            print(f"| {title} | {mine:,} | {theirs:,} | {ratios[-1]:.2f} | {code_bytes(ours[name]):,} | {code_bytes(clangs[name]):,} |")
+            print(
+                f"| {title} | {mine:,} | {theirs:,} | {ratios[-1]:.2f} | {code_bytes(ours[name]):,} | {code_bytes(clangs[name]):,} |"
+            )
     print(f"\nGeometric mean of the ratios: {geometric_mean(ratios):.2f}")
 
 

@@ -40,5 +40,7 @@ if __name__ == "__main__":
     design_low_pass(np.float32(1000), taps)
     apply_filter(signal, taps, out)
     for hertz in (200, 3000):
-        before, after = (round(1000 * amplitude(x, np.float32(hertz))) for x in (signal[:1000], out))
+        before, after = (
+            round(1000 * amplitude(x, np.float32(hertz))) for x in (signal[:1000], out)
+        )
         print(f"{hertz} Hz: amplitude {before} before, {after} after, in thousandths")

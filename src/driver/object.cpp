@@ -36,8 +36,9 @@ ObjectKernel::ObjectKernel(const std::string& name, front::Invocation invocation
       settings_(without_a_runtime(std::move(settings), target)),
       invocation_(std::move(invocation)),
       lowered_(lower_with(invocation_, settings_)),
-      interface_(c_interface(name, invocation_, lowered_, settings_.machine)),
-      finished_(interface_.kernel) {
+      interface_(c_interface(name, invocation_, lowered_, settings_.machine)) {
+    schedule::bound_counted_sizes(interface_.kernel);
+    finished_ = interface_.kernel;
     run_passes(cpu_pipeline(), finished_, settings_);
     const int64_t stack_bytes = settings_.machine.has_caches ? 4096 : 512;
     try {

@@ -23,6 +23,38 @@ Values pointers_in(std::span<const Value> values) {
     return pointers;
 }
 
+// A bound as a value of the kernel's parameters.
+Value value_of(const Polynomial& bound, Context& context) {
+    Substitution magnitudes;
+    for (Value parameter : bound.atoms()) {
+        const Value wide = cast(Scalar::I64, parameter);
+        magnitudes.set(wide, parameter.promise().min < 0 ? abs(wide) : wide);
+    }
+    return minimum(maximum(magnitudes(bound.to_value(context)), 0), largest_slot);
+}
+
+void bound_counted_sizes(Block& block, Context& context, analysis::Magnitudes& sizes,
+                         Dependence& is_counted) {
+    Block bounded;
+    Builder build(context, bounded);
+    for (Statement& statement : block.statements) {
+        for (Block& inner : statement.blocks)
+            bound_counted_sizes(inner, context, sizes, is_counted);
+        if (statement.is(Kind::Allocate) && is_counted(statement.operands[0])) {
+            Value& bytes = statement.operands[0];
+            if (const analysis::Bound bound = sizes.above(bytes)) {
+                context.position = statement.position;
+                const Value most = value_of(*bound, context);
+                build.check((0 <= bytes) & (bytes <= most), Error::Memory,
+                            "the workspace is too small");
+                bytes = most;
+            }
+        }
+        bounded.statements.push_back(std::move(statement));
+    }
+    block.statements = std::move(bounded.statements);
+}
+
 // How far the stack of slots reaches: exactly, and at most.
 struct Top {
     Value offset;
@@ -41,10 +73,6 @@ public:
           words_(machine.vector_bytes / 4),
           address_(address),
           bytes_(bytes) {
-        for (Value parameter : kernel.body.arguments) {
-            if (parameter.type().is_signed() && parameter.promise().min < 0)
-                magnitudes_.set(parameter, abs(parameter));
-        }
         Top top{-cast(Scalar::I64, address) & (alignment_ - 1), alignment_ - 1};
         place(kernel.body, top, {});
         slots_.apply(kernel.body);
@@ -96,8 +124,7 @@ private:
         } else {
             const analysis::Bound bound = sizes_.above(wanted);
             if (!bound) throw UnboundedSize{statement.position};
-            const Value most = magnitudes_(bound->to_value(context_, Scalar::I64));
-            const Value size = padded(minimum(maximum(most, 0), largest_slot));
+            const Value size = padded(value_of(*bound, context_));
             const Value first = free_slot(top.offset, size, carried);
             build.check((0 <= wanted) & (wanted <= size) & (first + padded(wanted) <= bytes_),
                         Error::Memory, "the workspace is too small");
@@ -146,11 +173,22 @@ private:
     int words_;  // in a vector
     Value address_;
     Value bytes_;
-    Substitution magnitudes_;
+
     Substitution slots_;
 };
 
 }  // namespace
+
+void bound_counted_sizes(Kernel& kernel) {
+    ValueSet counts;
+    walk(kernel.body, [&](const Statement& statement) {
+        if (!statement.blocks.empty())
+            counts.insert(statement.results.begin(), statement.results.end());
+    });
+    analysis::Magnitudes sizes(kernel);
+    Dependence is_counted(counts);
+    bound_counted_sizes(kernel.body, *kernel.context, sizes, is_counted);
+}
 
 Polynomial use_workspace(Kernel& kernel, Value address, Value bytes, const ValueSet& on_stack,
                          const target::Machine& machine) {

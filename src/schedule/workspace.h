@@ -12,6 +12,10 @@ struct UnboundedSize {
     ir::Position position;
 };
 
+// Before any pass, while counting loops are still plain: a temporary whose size such a loop counts
+// asks for the most that it could count instead.
+void bound_counted_sizes(ir::Kernel& kernel);
+
 // Replaces every Allocate but those in `on_stack`, and zeroes memory with loops. Returns a number
 // of bytes that is always enough, over the magnitudes of the integer parameters. With fewer, the
 // kernel raises MemoryError where it runs out. Throws UnboundedSize.

@@ -7,6 +7,27 @@ namespace lanefold::vectorize {
 
 using namespace ir;
 
+static bool is_widened(Value value) {
+    return value.is(Op::Cast) && value[0].type().is_integer() &&
+           value[0].type().bits() < value.type().bits();
+}
+
+static bool is_widening_product(Value value) {
+    return value.is(Op::Mul) && is_widened(value[0]) && is_widened(value[1]);
+}
+
+// `narrow` multiplies in the fewest bits, but dot-product instructions multiply in the sum's.
+static Value with_wide_factors(Value term) {
+    if (!is_widened(term) || !is_widening_product(term[0])) return term;
+    const Value a = term[0][0][0];
+    const Value b = term[0][1][0];
+    // Twice the bits hold a product exactly, as unsigned only if both factors are.
+    const bool is_exact =
+        a.type().bits() + b.type().bits() <= term[0].type().bits() &&
+        (a.type().is_unsigned() && b.type().is_unsigned()) == term[0].type().is_unsigned();
+    return is_exact ? cast(term.type().scalar, a) * cast(term.type().scalar, b) : term;
+}
+
 // A sum may take its terms in any lane. Adding neighbouring products of narrow integers first is
 // the form of the widening dot-product instructions, and leaves half the lanes to add.
 static Value sum_in_pairs(Value sum, Value next) {
@@ -14,22 +35,8 @@ static Value sum_in_pairs(Value sum, Value next) {
     if (type.scalar != Scalar::I32 || type.lanes < 16 || !next.is(Op::Add) ||
         !(next[0].is(sum) || next[1].is(sum)))
         return {};
-    Value product = next[next[0].is(sum) ? 1 : 0];
-    const auto is_widened = [](Value value) {
-        return value.is(Op::Cast) && value[0].type().is_integer() &&
-               value[0].type().bits() < value.type().bits();
-    };
-    if (is_widened(product) && product[0].is(Op::Mul) && is_widened(product[0][0]) &&
-        is_widened(product[0][1])) {
-        // Bytes multiply exactly in 16 bits, unless both are unsigned and the product is signed.
-        const Value a = product[0][0][0];
-        const Value b = product[0][1][0];
-        const bool is_exact =
-            a.type().bits() == 8 && b.type().bits() == 8 &&
-            (a.type().is_unsigned() && b.type().is_unsigned()) == product[0].type().is_unsigned();
-        if (is_exact) product = cast(Scalar::I32, a) * cast(Scalar::I32, b);
-    }
-    if (!product.is(Op::Mul) || !is_widened(product[0]) || !is_widened(product[1])) return {};
+    const Value product = with_wide_factors(next[next[0].is(sum) ? 1 : 0]);
+    if (!is_widening_product(product)) return {};
     const auto lanes = [&](int count, int first, int step) {
         std::vector<int> pattern(count);
         for (int k = 0; k < count; ++k) pattern[k] = first + k * step;
@@ -106,9 +113,10 @@ void PartialResults::advance(Widener& widener, Value done, const Parts& in_range
             const Value paired = in_range[copy].is_true() && is_sum(k) && !is_gathered_[k]
                                      ? sum_in_pairs(piece[k], next)
                                      : Value();
-            piece[k] = is_gathered_[k] ? gathered(piece[k], select(in_range[copy], next, 0))
-                       : paired        ? paired
-                                       : select(in_range[copy], next, piece[k]);
+            piece[k] = is_gathered_[k]
+                           ? gathered(piece[k], select(in_range[copy], with_wide_factors(next), 0))
+                       : paired ? paired
+                                : select(in_range[copy], next, piece[k]);
             ++k;
         }
         for (const analysis::Choice& choice : reductions_.choices) {

@@ -34,7 +34,9 @@ def compiled(tmp_path_factory):
     def one(target, file, name, signature, math, is_eager):
         environment = {**os.environ, "LANEFOLD_EAGER_SCHEDULE": str(int(is_eager))}
         flags = ("--signature", signature, "--math", math)
-        return compile_kernel(file, name, target, folder / str(next(numbers)), *flags, env=environment)
+        return compile_kernel(
+            file, name, target, folder / str(next(numbers)), *flags, env=environment
+        )
 
     def many(target, requests):
         with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -68,7 +70,12 @@ def race_calls(number):
     """Inputs with each size in turn running through the lengths, and what CPython makes of them."""
     case = RACE[number]
     calls = []
-    is_costly = len(case.tiny) > 2 or case.kernel.__name__ in ("conv2d", "gravity", "heat_3d", "jacobi")
+    is_costly = len(case.tiny) > 2 or case.kernel.__name__ in (
+        "conv2d",
+        "gravity",
+        "heat_3d",
+        "jacobi",
+    )
     for length in LENGTHS:
         sizes = [min(size, 3) for size in case.tiny]
         sizes[-1 - length % len(sizes)] = length % 19 if is_costly else length
@@ -87,13 +94,25 @@ def test_the_race_kernels(platform, compiled, tmp_path):
     if platform in OTHERS and SWEEP == 1:
         numbers = numbers[OTHERS.index(platform) :: 4]
     requests = [
-        (inspect.getfile(case.kernel), case.kernel.__name__, signature_of(case.inputs(*case.tiny)), "accurate", False)
+        (
+            inspect.getfile(case.kernel),
+            case.kernel.__name__,
+            signature_of(case.inputs(*case.tiny)),
+            "accurate",
+            False,
+        )
         for case in (RACE[number] for number in numbers)
     ]
     kernels = compiled(PLATFORMS[platform].target, requests)
-    expected = [(kernel, RACE[number], *call) for number, kernel in zip(numbers, kernels, strict=True) for call in race_calls(number)]
+    expected = [
+        (kernel, RACE[number], *call)
+        for number, kernel in zip(numbers, kernels, strict=True)
+        for call in race_calls(number)
+    ]
     calls = [Call(kernel, copy.deepcopy(inputs)) for kernel, _, inputs, _, _ in expected]
-    for call, got, (_, case, inputs, want, after) in zip(calls, run_all(platform, calls, tmp_path), expected, strict=True):
+    for call, got, (_, case, inputs, want, after) in zip(
+        calls, run_all(platform, calls, tmp_path), expected, strict=True
+    ):
         try:
             assert_same_in_c(got, want, 1e-11)
             if not isinstance(want, Exception):
@@ -114,22 +133,39 @@ def random_kernels(tmp_path_factory):
         if source.count("return") > source.splitlines()[-1].startswith("    return"):
             continue
         file = folder / f"seed{seed}.py"
-        file.write_text("import math\nimport numpy as np\n" + source.replace("def kernel(", f"def seed{seed}("))
-        layouts = [random.Random(seed + k).choice(["C"] * 6 + ["F", "strided", "reversed", "padded"]) for k, _ in enumerate(writer.arrays)]
+        file.write_text(
+            "import math\nimport numpy as np\n" + source.replace("def kernel(", f"def seed{seed}(")
+        )
+        layouts = [
+            random.Random(seed + k).choice(["C"] * 6 + ["F", "strided", "reversed", "padded"])
+            for k, _ in enumerate(writer.arrays)
+        ]
         calls = []
         for call in range(seed * 8, seed * 8 + 8):
             make = functools.partial(sweep.make_arguments, writer, layouts, call)
             arguments, memory = make()
             calls.append((make, outcome(define(source), arguments), memory))
-        results = [item for _, want, memory in calls for item in [*memory, *(want if type(want) is tuple else [want])]]
+        results = [
+            item
+            for _, want, memory in calls
+            for item in [*memory, *(want if type(want) is tuple else [want])]
+        ]
         is_exact = writer.whole_numbers and sweep.is_small(results)
         axes = {"C": ":, " * 9 + "::1", "padded": ":, " * 9 + "::1", "F": "::1" + ", :" * 9}
         types = ["boolean[:, :, :]", "int", "float"]
         for array, layout in zip(writer.arrays, layouts, strict=True):
             marks = axes.get(layout, ":, " * 9 + ":").split(", ")
             rank = len(array.needs)
-            types.append(f"{array.dtype}[{', '.join(marks[:rank] if layout == 'F' else marks[-rank:])}]")
-        request = (file, f"seed{seed}", ", ".join(types), "accurate" if is_exact else "reproducible", seed % 3 > 0)
+            types.append(
+                f"{array.dtype}[{', '.join(marks[:rank] if layout == 'F' else marks[-rank:])}]"
+            )
+        request = (
+            file,
+            f"seed{seed}",
+            ", ".join(types),
+            "accurate" if is_exact else "reproducible",
+            seed % 3 > 0,
+        )
         kernels.append((request, calls))
     return kernels
 
@@ -137,9 +173,15 @@ def random_kernels(tmp_path_factory):
 @pytest.mark.parametrize("platform", EMULATED + OTHERS[:1] + OTHERS[1:] * (SWEEP > 1))
 def test_random_kernels(platform, compiled, random_kernels, tmp_path):
     kernels = compiled(PLATFORMS[platform].target, [request for request, _ in random_kernels])
-    expected = [(kernel, *make(), want, memory) for kernel, (_, calls) in zip(kernels, random_kernels, strict=True) for make, want, memory in calls]
+    expected = [
+        (kernel, *make(), want, memory)
+        for kernel, (_, calls) in zip(kernels, random_kernels, strict=True)
+        for make, want, memory in calls
+    ]
     calls = [Call(kernel, arguments) for kernel, arguments, *_ in expected]
-    for got, (kernel, arguments, ours, want, theirs) in zip(run_all(platform, calls, tmp_path), expected, strict=True):
+    for got, (kernel, arguments, ours, want, theirs) in zip(
+        run_all(platform, calls, tmp_path), expected, strict=True
+    ):
         try:
             assert_same_in_c(got, want)
             if not isinstance(want, Exception):
@@ -167,8 +209,12 @@ def test_reproducible_math_has_the_hosts_bits(platform, dtype, compiled, tmp_pat
     x[:40] = np.arange(-20, 20) / 4
     x[40:44] = np.inf, -np.inf, np.nan, -0.0
     for first in (0, 44):
-        ours, theirs = ([x[first:], y[first:], np.zeros((5, len(x) - first), dtype)] for _ in range(2))
+        ours, theirs = (
+            [x[first:], y[first:], np.zeros((5, len(x) - first), dtype)] for _ in range(2)
+        )
         request = (__file__, "functions_of", signature_of(ours), "reproducible", False)
         (kernel,) = compiled(PLATFORMS[platform].target, [request])
         (got,) = run_all(platform, [Call(kernel, ours)], tmp_path)
-        assert_same([got, ours[2]], [lf.kernel(functions_of, math="reproducible")(*theirs), theirs[2]])
+        assert_same(
+            [got, ours[2]], [lf.kernel(functions_of, math="reproducible")(*theirs), theirs[2]]
+        )

@@ -16,7 +16,9 @@ from numpy.lib.array_utils import byte_bounds
 
 HERE = Path(__file__).parent
 LANEFOLD = Path(sys.executable).with_name("lanefold")
-BOARD = "qemu-system-arm -M mps3-an547 -display none -serial none -monitor none -semihosting -kernel"
+BOARD = (
+    "qemu-system-arm -M mps3-an547 -display none -serial none -monitor none -semihosting -kernel"
+)
 # Debian's libgcc for Arm Linux is Thumb-2 code, which the board runs.
 FOR_BOARD = f"-T {HERE / 'board.ld'} /usr/lib/gcc-cross/arm-linux-gnueabihf/12/libgcc.a"
 HELIUM = "--target=thumbv8.1m.main-none-eabihf -mcpu=cortex-m55"
@@ -41,11 +43,16 @@ def sve(bits: int) -> Platform:
 def rvv(bits: int) -> Platform:
     # Lanes that the code says it does not care about are filled with ones.
     cpu = f"rv64,v=true,vext_spec=v1.0,vlen={bits},rvv_ta_all_1s=true,rvv_ma_all_1s=true"
-    return Platform("rvv", "--target=riscv64-linux-gnu -march=rv64gc -mno-relax", f"qemu-riscv64 -cpu {cpu}")
+    return Platform(
+        "rvv", "--target=riscv64-linux-gnu -march=rv64gc -mno-relax", f"qemu-riscv64 -cpu {cpu}"
+    )
 
 
 PLATFORMS = {
-    **{name: Platform(name, HELIUM, BOARD, FOR_BOARD) for name in ("cortex-m55", "cortex-m85", "cortex-m4")},
+    **{
+        name: Platform(name, HELIUM, BOARD, FOR_BOARD)
+        for name in ("cortex-m55", "cortex-m85", "cortex-m4")
+    },
     **{f"sve-{bits}": sve(bits) for bits in (128, 384, 2048)},
     **{f"rvv-{bits}": rvv(bits) for bits in (128, 1024)},
     "neon": Platform("neon", "--target=aarch64-linux-gnu", "qemu-aarch64 -cpu cortex-a53"),
@@ -70,7 +77,9 @@ def type_of(argument: Any) -> str:
 
 
 def run(*command: Any, **options: Any) -> bytes:
-    done = subprocess.run([str(part) for part in command], capture_output=True, timeout=300, **options)
+    done = subprocess.run(
+        [str(part) for part in command], capture_output=True, timeout=300, **options
+    )
     if done.returncode:
         raise RuntimeError(f"{command} gave {done.returncode}:\n{done.stderr.decode()}")
     return done.stdout
@@ -94,7 +103,10 @@ class Kernel:
         self.macro = re.findall(r"#define (\w+_WORKSPACE_BYTES\(.*?\))", header)[0]
 
     def thunks(self) -> str:
-        locals_ = "".join(f"{kind}{name} = *({kind}*)&words_[{k}]; (void){name}; " for k, (kind, name) in enumerate(self.parameters))
+        locals_ = "".join(
+            f"{kind}{name} = *({kind}*)&words_[{k}]; (void){name}; "
+            for k, (kind, name) in enumerate(self.parameters)
+        )
         passed = [name for _, name in self.parameters] + ["memory_", "bytes_"]
         passed += [f"({kind})&results_[{k}]" for k, (kind, _) in enumerate(self.results)]
         return (
@@ -120,10 +132,14 @@ def step_around_qemu_fault(object_file: Path, request: Sequence[Any], options: A
     run("clang-22", *flags, "-o", object_file, input=assembly)
 
 
-def compile_kernel(file: Path, name: str, target: str, folder: Path, *flags: str, **options: Any) -> Kernel:
+def compile_kernel(
+    file: Path, name: str, target: str, folder: Path, *flags: str, **options: Any
+) -> Kernel:
     run(LANEFOLD, "compile", file, name, "--target", target, "-o", folder, *flags, **options)
     if target == "rvv":
-        step_around_qemu_fault(folder / f"{name}.o", (file, name, "--target", target, *flags), options)
+        step_around_qemu_fault(
+            folder / f"{name}.o", (file, name, "--target", target, *flags), options
+        )
     return Kernel(name, folder)
 
 
@@ -157,21 +173,33 @@ class Call:
                 words.append((0, int.from_bytes(dtype_of(kind).type(argument).tobytes(), "little")))
                 continue
             address = argument.ctypes.data
-            places = [(k, address - low) for k, (low, high) in enumerate(self.blocks, 1) if low <= address < high]
+            places = [
+                (k, address - low)
+                for k, (low, high) in enumerate(self.blocks, 1)
+                if low <= address < high
+            ]
             words += [places[0] if argument.size else (0, 0), *((0, n) for n in argument.shape)]
             for axis, stride in enumerate(argument.strides):
                 if f"{name}_stride{axis if argument.ndim > 1 else ''}" in names:
                     words.append((0, stride // argument.itemsize % 2**64))
                 else:
-                    assert stride == argument.itemsize or argument.shape[axis] < 2 or not argument.size
+                    assert (
+                        stride == argument.itemsize or argument.shape[axis] < 2 or not argument.size
+                    )
         return words
 
     def script(self, number: int, at_end: bool) -> bytes:
         parts = [struct.pack("3Q", number, at_end, len(self.blocks))]
         for low, high in self.blocks:
-            parts += [struct.pack("Q", high - low), ctypes.string_at(low, high - low), bytes((low - high) % 8)]
+            parts += [
+                struct.pack("Q", high - low),
+                ctypes.string_at(low, high - low),
+                bytes((low - high) % 8),
+            ]
         words = self.words()
-        return b"".join([*parts, struct.pack("Q", len(words)), *(struct.pack("2Q", *word) for word in words)])
+        return b"".join(
+            [*parts, struct.pack("Q", len(words)), *(struct.pack("2Q", *word) for word in words)]
+        )
 
     def finish(self, output: io.BytesIO, pointer_bytes: int) -> Any:
         """Changes the arguments as the call did, and gives its results or its error."""
@@ -210,8 +238,7 @@ def link(calls: Sequence[Call], platform: Platform, folder: Path) -> Path:
     kernels = {call.kernel.name: call.kernel for call in calls}
     numbers = {name: number for number, name in enumerate(kernels)}
     (folder / "calls.h").write_text(
-        "".join(kernel.thunks() for kernel in kernels.values())
-        + "static const struct Kernel {\n"
+        "".join(kernel.thunks() for kernel in kernels.values()) + "static const struct Kernel {\n"
         "    size_t (*workspace_bytes)(Word*);\n"
         "    int (*call)(Word*, void*, size_t, Word*);\n"
         "    int results, returns_array;\n"
@@ -222,7 +249,16 @@ def link(calls: Sequence[Call], platform: Platform, folder: Path) -> Path:
     (folder / "script.bin").write_bytes(struct.pack("Q", len(calls)) + b"".join(script))
     objects = [kernel.folder / f"{name}.o" for name, kernel in kernels.items()]
     flags = f"{platform.clang_flags} -O1 -fno-strict-aliasing -fno-vectorize -ffreestanding -nostdlib -fuse-ld=lld -I."
-    run("clang-22", *flags.split(), HERE / "runner.c", *objects, *platform.link_flags.split(), "-o", "program", cwd=folder)
+    run(
+        "clang-22",
+        *flags.split(),
+        HERE / "runner.c",
+        *objects,
+        *platform.link_flags.split(),
+        "-o",
+        "program",
+        cwd=folder,
+    )
     return folder / "program"
 
 

@@ -63,9 +63,10 @@ private:
         ir::walk(kernel_.body, [&](const Statement& statement) {
             if (first.line == 0) first = statement.position;
         });
-        if (first.line == 0) return;
-        llvm::DIBuilder debug(module_);
+
         const std::filesystem::path path = kernel_.context->file_name(first.file);
+        if (!path.has_filename()) return;
+        llvm::DIBuilder debug(module_);
         llvm::DIFile* file = debug.createFile(path.filename().string(), "");
         debug.createCompileUnit(llvm::dwarf::DW_LANG_Python, file, "Lanefold", true, "", 0, "",
                                 llvm::DICompileUnit::LineTablesOnly);
