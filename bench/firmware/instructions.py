@@ -138,9 +138,8 @@ def main() -> None:
             strict=True,
         ):
             ratios.append(mine / theirs)
-            print(
-                f"| {title} | {mine:,} | {theirs:,} | {ratios[-1]:.2f} | {code_bytes(ours[name]):,} | {code_bytes(clangs[name]):,} |"
-            )
+            sizes = f"{code_bytes(ours[name]):,} | {code_bytes(clangs[name]):,}"
+            print(f"| {title} | {mine:,} | {theirs:,} | {ratios[-1]:.2f} | {sizes} |")
     print(f"\nGeometric mean of the ratios: {geometric_mean(ratios):.2f}")
 
 

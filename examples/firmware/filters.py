@@ -1,4 +1,4 @@
-"""A low-pass filter, prototyped with NumPy. Run it with Python to see what the board should print."""
+"""A low-pass filter, prototyped with NumPy. Under Python it prints what the board should."""
 
 import lanefold as lf
 import numpy as np

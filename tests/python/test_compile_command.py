@@ -30,7 +30,7 @@ def explain(file, name, target, *flags):
 
 
 def check_on(platform, file, *calls, flags=()):
-    """The kernel in the file does what CPython does, with the workspace that its header asks for."""
+    """The kernel does what CPython does, with the workspace that its header asks for."""
     function = define(file.read_text())
     signature = ", ".join(map(type_of, calls[0]))
     where = PLATFORMS[platform]
@@ -81,7 +81,8 @@ def test_a_header_is_c99_and_cpp_whatever_the_names_and_text(save, tmp_path):
         assert re.search(rf"^ \* {name} +\w", header, re.MULTILINE)
     user = tmp_path / "new folder" / "user.c"
     user.write_text(
-        '#include "größe.h"\n#include "other.h"\n#include "other.h"\nchar memory[1 + GRößE_WORKSPACE_BYTES(9, -3, 2, 2)];\n',
+        '#include "größe.h"\n#include "other.h"\n#include "other.h"\n'
+        "char memory[1 + GRößE_WORKSPACE_BYTES(9, -3, 2, 2)];\n",
         encoding="utf-8",
     )
     for language in ("-xc -std=c99", "-xc++ -std=c++11"):
@@ -140,12 +141,36 @@ def test_every_listed_target_compiles_and_needs_no_library(save, tmp_path):
     "body",
     [
         "return np.cumsum(x[x > 2]) * 2",
-        "for _ in range(n):\n        x, old = np.cumsum(x[::-1]), x\n    return x",
-        "a = b = x\n    for i in range(n):\n        a, b = (np.cumsum(a + b) if i % 2 else np.cumsum(b)), a\n    return a, b",
-        "for i in range(len(x)):\n        part = np.zeros(i + n, x.dtype)\n        part[::2] += x[i]\n        x[i] = np.cumsum(part).sum()",
-        "t = np.zeros((n, len(x)), np.int32)\n    t[:, ::3] = 1\n    return (t * x).T",
-        "for i in range(len(x)):\n        if x[i] == n:\n            return i\n    return np.int64(-n) if n else 0",
-        "assert n < 5\n    if n == 1:\n        raise KeyError\n    if n == 2:\n        raise ValueError('two')\n    return 7 // n + int(x[n])",
+        """
+        for _ in range(n):
+            x = np.cumsum(x[::-1])
+        return x""",
+        """
+        a = b = x
+        for i in range(n):
+            a, b = (np.cumsum(a + b) if i % 2 else np.cumsum(b)), a
+        return a, b""",
+        """
+        for i in range(len(x)):
+            part = np.zeros(i + n, x.dtype)
+            part[::2] += x[i]
+            x[i] = np.cumsum(part).sum()""",
+        """
+        table = np.zeros((n, len(x)), np.int32)
+        table[:, ::3] = 1
+        return (table * x).T""",
+        """
+        for i in range(len(x)):
+            if x[i] == n:
+                return i
+        return np.int64(-n) if n else 0""",
+        """
+        assert n < 5
+        if n == 1:
+            raise KeyError
+        if n == 2:
+            raise ValueError("two")
+        return 7 // n + int(x[n])""",
         "x[:] = x[n:] + x",
     ],
 )
@@ -226,7 +251,8 @@ def test_fixed_point_at_its_limits(save, platform, dtype):
                 ]
             )
         )
-        + "    for i in range(len(x)):\n        total += int(x[i]) * (int(y[i]) >> 4)\n    return total\n"
+        + "    for i in range(len(x)):\n"
+        + "        total += int(x[i]) * (int(y[i]) >> 4)\n    return total\n"
     )
     edges = np.unique(
         np.clip(
@@ -242,7 +268,8 @@ def test_fixed_point_at_its_limits(save, platform, dtype):
 def test_helium_comparisons_with_a_nan(save):
     file = save(
         "def kernel(x, limit, out):\n    for i in range(len(x)):\n"
-        "        out[0, i] = (x[i] < limit) + 2 * (x[i] <= 0) + 4 * (limit < x[i]) + 8 * (x[i] < 2)\n"
+        "        out[0, i] = (x[i] < limit) + 2 * (x[i] <= 0) + 4 * (limit < x[i])"
+        " + 8 * (x[i] < 2)\n"
         "        out[1, i] = min(max(x[i], limit), np.float32(3))\n"
     )
     x = np.array([np.nan, 0, 1, np.nan, 5, -1, np.nan], np.float32)
@@ -291,7 +318,8 @@ def test_cortex_m4_roots_are_correctly_rounded(save):
 def test_explain_names_the_restriction(save, target, body, reason):
     file = save(
         "def kernel(x: lf.f32[::1], y: lf.i32[::1], out: lf.f32[::1]):\n"
-        f"    total = np.float32(1)\n    for i in range(min(len(x), 9999)):\n        {body}\n    return total\n"
+        "    total = np.float32(1)\n"
+        f"    for i in range(min(len(x), 9999)):\n        {body}\n    return total\n"
     )
     report = explain(file, "kernel", target)
     assert reason in report and "an ordinary vector loop" in report

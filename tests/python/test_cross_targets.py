@@ -1,4 +1,4 @@
-"""Objects for other processors, run under QEMU against CPython with guard zones around each array."""
+"""Objects for other processors, run under QEMU against CPython, with arrays at guard zones."""
 
 import copy
 import functools

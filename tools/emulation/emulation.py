@@ -112,7 +112,8 @@ class Kernel:
         return (
             f'#include "{self.folder / self.name}.h"\n'
             f"static size_t size_{self.name}(Word* words_) {{ {locals_}return {self.macro}; }}\n"
-            f"static int call_{self.name}(Word* words_, void* memory_, size_t bytes_, Word* results_)\n"
+            f"static int call_{self.name}"
+            "(Word* words_, void* memory_, size_t bytes_, Word* results_)\n"
             f"{{ {locals_}return {self.name}({', '.join(passed)}); }}\n"
         )
 
@@ -248,7 +249,8 @@ def link(calls: Sequence[Call], platform: Platform, folder: Path) -> Path:
     script = [call.script(numbers[call.kernel.name], k % 5 != 4) for k, call in enumerate(calls)]
     (folder / "script.bin").write_bytes(struct.pack("Q", len(calls)) + b"".join(script))
     objects = [kernel.folder / f"{name}.o" for name, kernel in kernels.items()]
-    flags = f"{platform.clang_flags} -O1 -fno-strict-aliasing -fno-vectorize -ffreestanding -nostdlib -fuse-ld=lld -I."
+    flags = f"{platform.clang_flags} -O1 -fno-strict-aliasing -fno-vectorize"
+    flags += " -ffreestanding -nostdlib -fuse-ld=lld -I."
     run(
         "clang-22",
         *flags.split(),
