@@ -141,6 +141,7 @@ private:
         case Kind::For: return "for";
         case Kind::While: return "while";
         case Kind::Exit: return "exit";
+        case Kind::Try: return "try";
         case Kind::Launch: return "launch";
         default: throw std::logic_error("internal error: the host has no such step");
         }

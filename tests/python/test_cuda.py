@@ -15,11 +15,9 @@ import pytest
 import race
 import stand_in
 import traps
-from cases import SUITES
+from assemble_race import CASES, LANEFOLD
 from oracle import assert_same, check, outcome
 from stand_in import CUBIN_DEVICE, PTX_DEVICE, counting
-
-CASES = [case for suite in SUITES.values() for case in suite]
 
 simulated = lf.kernel(target="cuda", device=PTX_DEVICE)
 race_cases = pytest.mark.parametrize("case", CASES, ids=lambda case: case.kernel.__name__)
@@ -229,6 +227,16 @@ def test_a_cubin_with_a_hazard_is_neither_loaded_nor_written(tmp_path):
     variables = {"LANEFOLD_CUDA_BIN": str(tmp_path), "LANEFOLD_CACHE_MB": "0"}
     output = run_script(tmp_path, "attempt()", **variables)
     assert "does not pass the SASS check" in output and "read-after-write" in output
+
+    options = ["--target", "sm_86", "--signature", "f64[::1]", "-o", tmp_path / "out"]
+    done = subprocess.run(
+        [LANEFOLD, "compile", tmp_path / "script.py", "twice", *options],
+        env=stand_in.environment(**variables),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode != 0 and "does not pass the SASS check" in done.stderr
+    assert not list(tmp_path.glob("out/*"))
 
 
 def test_the_card_check(tmp_path):

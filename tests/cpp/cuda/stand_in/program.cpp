@@ -83,7 +83,7 @@ public:
 
     // Each entry gets a function "run.NAME" that takes its parameters from an array.
     std::map<std::string, Program::Entry> rewrite() {
-        const size_t shared_bytes = place_shared_memory();
+        std::map<LLVMValueRef, size_t> shared_bytes = place_shared_memory();
         std::map<std::string, Program::Entry> entries;
         for (LLVMValueRef function : all_of(module_, LLVMGetFirstFunction, LLVMGetNextFunction)) {
             const std::string name = name_of(function);
@@ -100,7 +100,7 @@ public:
             }
             add_caller(function, "run." + name);
             entries[name] = {nullptr, LLVMCountParams(function), required_threads(function),
-                             shared_bytes};
+                             shared_bytes[function]};
         }
         return entries;
     }
@@ -127,18 +127,29 @@ private:
                               pointer(function), arguments.data(), arguments.size(), "");
     }
 
-    size_t place_shared_memory() {
-        size_t bytes = 0;
+    static LLVMValueRef function_using(LLVMValueRef value) {
+        if (LLVMIsAInstruction(value))
+            return LLVMGetBasicBlockParent(LLVMGetInstructionParent(value));
+        for (LLVMUseRef use = LLVMGetFirstUse(value); use != nullptr; use = LLVMGetNextUse(use)) {
+            if (LLVMValueRef function = function_using(LLVMGetUser(use))) return function;
+        }
+        return nullptr;
+    }
+
+    // Returns how much each kernel has.
+    std::map<LLVMValueRef, size_t> place_shared_memory() {
+        std::map<LLVMValueRef, size_t> totals;
         for (LLVMValueRef global : all_of(module_, LLVMGetFirstGlobal, LLVMGetNextGlobal)) {
             if (LLVMGetPointerAddressSpace(LLVMTypeOf(global)) != shared_space)
                 throw std::runtime_error(name_of(global) + " is not in shared memory");
+            size_t& bytes = totals[function_using(global)];
             const size_t alignment = LLVMGetAlignment(global);
             bytes = (bytes + alignment - 1) / alignment * alignment;
             LLVMReplaceAllUsesWith(global, pointer(bytes, shared_space));
             bytes += size_of(LLVMGlobalGetValueType(global));
             LLVMDeleteGlobal(global);
         }
-        return bytes;
+        return totals;
     }
 
     void redirect_access(LLVMValueRef step) {

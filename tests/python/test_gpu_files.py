@@ -1,0 +1,76 @@
+"""What `lanefold compile` writes for GPUs. The CUDA files are then run, by launch_files.py."""
+
+import json
+import re
+import subprocess
+
+import numpy as np
+import pytest
+import race
+import stand_in
+from assemble_race import ARCHITECTURES, CASES, LANEFOLD, assemble
+from launch_files import Launcher
+from stand_in import CUBIN_DEVICE
+
+CASE_NAMED = {case.kernel.__name__: case for case in CASES}
+
+
+@pytest.fixture(autouse=True)
+def keeps_the_contract():
+    with stand_in.counting("breaches") as rises:
+        yield
+    assert rises["breaches"] == 0
+
+
+def gather(x, indices, out):
+    for i in range(len(indices)):
+        out[i] = x[indices[i]]
+
+
+def size(x):
+    return len(x)
+
+
+@pytest.mark.parametrize(
+    ("name", "architecture"),
+    [("dot", "sm_80"), ("matmul", "sm_86"), ("jacobi", "sm_89"), ("layer_norm", "sm_90")],
+)
+def test_race_kernel_assembles_and_runs_from_its_files(name, architecture, tmp_path):
+    """A sample; assemble_race.py takes every kernel through every architecture."""
+    case = CASE_NAMED[name]
+    entries = assemble(case, architecture, tmp_path)
+    assert entries and all(e["registers"] > 0 and e["spilled_bytes"] == 0 for e in entries)
+    description = tmp_path / f"{name}.json"
+    assert f".target {architecture}" in description.with_suffix(".ptx").read_text()
+    with stand_in.context(stand_in.DEVICE_OF[architecture]):
+        race.check(case, lambda _: Launcher(description))
+
+
+def test_an_error_is_raised_from_the_files_too(tmp_path):
+    signature = "f64[::1], i64[::1], f64[::1]"
+    options = ["--target", "sm_86", "--signature", signature, "-o", tmp_path]
+    subprocess.run([LANEFOLD, "compile", __file__, "gather", *options], check=True)
+    with stand_in.context(CUBIN_DEVICE), pytest.raises(IndexError, match="index 7 .* size 5"):
+        Launcher(tmp_path / "gather.json")(np.ones(5), np.array([0, 7, 9]), np.ones(3))
+
+
+def test_targets_lists_the_devices():
+    output = subprocess.check_output([LANEFOLD, "targets"], env=stand_in.environment(), text=True)
+    assert re.search(r"cuda +0 +Stand-in 86 \(sm_86, 256 MiB\)", output)
+    assert all(name in output for name in (*ARCHITECTURES, "vulkan"))
+
+
+def test_one_spirv_module_holds_every_entry(tmp_path):
+    entries = assemble(CASE_NAMED["jacobi"], "vulkan", tmp_path)
+    assert json.loads((tmp_path / "jacobi.json").read_text())["code"] == "jacobi.spv"
+    subprocess.run(["spirv-val", "--target-env", "vulkan1.2", tmp_path / "jacobi.spv"], check=True)
+    text = subprocess.check_output(["spirv-dis", tmp_path / "jacobi.spv"], text=True)
+    names = re.findall(r'OpEntryPoint GLCompute \S+ "(\w+)"', text)
+    assert len(names) > 1 and names == [entry["name"] for entry in entries]
+
+
+def test_a_kernel_with_no_launch_is_refused(tmp_path):
+    options = ["--target", "sm_86", "--signature", "f64[::1]", "-o", tmp_path]
+    command = [LANEFOLD, "compile", __file__, "size", *options]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 2 and "no GPU code" in done.stderr and not list(tmp_path.iterdir())
