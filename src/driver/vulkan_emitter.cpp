@@ -50,7 +50,8 @@ Description describe(runtime::Device& device) {
                             offered.float32_atomic_add,
                             offered.float64_atomic_add,
                             controls(offered.float32_controls),
-                            controls(offered.float64_controls)};
+                            controls(offered.float64_controls),
+                            offered.is_cpu};
     target::Machine& machine = description.machine;
     machine.name = capabilities.name;
     machine.has_fma = !vulkan::is_hidden("fma");

@@ -122,7 +122,17 @@ private:
         const Typed row = values_.apply(
             spv::OpIAdd, values_.apply(spv::OpIMul, along(1), groups_per_row), pushed[0]);
         values_.set(launch_.group(), values_.apply(spv::OpIAdd, row, along(0)).id);
-        values_.set(launch_.thread(), builtin(spv::BuiltInLocalInvocationIndex, word));
+        const Typed thread{builtin(spv::BuiltInLocalInvocationIndex, word), Scalar::U32};
+        values_.set(launch_.thread(), thread.id);
+
+        if (!features_.hides_shared_addresses) return;
+        const Typed own_zero =
+            values_.convert(Scalar::U64, values_.apply(spv::OpBitwiseAnd, thread, pushed[1]));
+        for (Value parameter : parameters) {
+            if (parameter.type().is_pointer())
+                values_.set(parameter,
+                            values_.apply(spv::OpIAdd, values_.typed(parameter), own_zero).id);
+        }
     }
 
     Words variables_for(std::span<const Value> values) {

@@ -138,7 +138,12 @@ Typed ValueEmitter::convert(Type to, Typed from) {
         return wrapped(
             by(to.is_unsigned() && to.bits() >= 32 ? spv::OpConvertFToU : spv::OpConvertFToS));
     if (held_bits(to) == held_bits(from.type)) return wrapped({from.id, to});
-    return wrapped(by(from.type.is_signed() ? spv::OpSConvert : spv::OpUConvert));
+    if (held_bits(to) == 32 || !from.type.is_signed()) return wrapped(by(spv::OpUConvert));
+    // Mesa 22.3 gets SConvert wrong when the result is compared with a constant.
+    const Id halves = code_.compute(spv::OpCompositeConstruct,
+                                    module_.type(spv::OpTypeVector, {module_.integer(32), 2}),
+                                    {from.id, apply(spv::OpShiftRightArithmetic, from, 31).id});
+    return {code_.compute(spv::OpBitcast, type_of(to), {halves}), to};
 }
 
 Typed ValueEmitter::reinterpret(Type to, Typed from) {
