@@ -42,6 +42,7 @@ constexpr Pass gpu_passes[] = {
     {"commute-extremes", schedule::commute_extremes},
     simplify,
     fuse_multiply_add,
+    {"split-searches", gpu::split_searches},
     {"schedule", gpu::schedule},
     {"lower-math", math::lower_math},
     {"repair-division", gpu::repair_division},

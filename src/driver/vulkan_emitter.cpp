@@ -33,7 +33,7 @@ Description describe_any_device() {
     any.machine.gpu = {.threads = 128,
                        .subgroup_size = 1,
                        .shared_bytes = 16 << 10,
-                       .registers = 128,
+
                        .has_exact_division = false};
     return any;
 }

@@ -62,23 +62,23 @@ bool is_valid(const Band& band, const target::Settings& settings) {
            (std::ranges::all_of(band, is_fixed) || !needs_ranks(band));
 }
 
-double coalescing(const Block& block, const Statement& loop, analysis::Divergence& divergence) {
+double scatter(const Block& block, const Statement& loop, analysis::Divergence& divergence) {
     constexpr double weight_of_a_loop = 8;
-    double gain = 0;
+    double cost = 0;
     for (const Statement& statement : block.statements) {
         for (size_t k = statement.rare ? 1 : 0; k < statement.blocks.size(); ++k)
-            gain += coalescing(statement.blocks[k], loop, divergence) *
+            cost += scatter(statement.blocks[k], loop, divergence) *
                     (statement.is_loop() ? weight_of_a_loop : 1);
         if (!statement.is_access()) continue;
         const analysis::Motion motion = analysis::motion_of(
             statement, loop.index(), [&](Value value) { return divergence.varies(value); });
-        const bool is_near =
-            motion == analysis::Motion::Contiguous || motion == analysis::Motion::Skipping;
+        const bool is_far =
+            motion == analysis::Motion::Strided || motion == analysis::Motion::Irregular;
         // A cache can gather what is read piecemeal more easily than what is written so.
         const double weight = statement.is(Kind::Store) ? 1.5 : 1;
-        if (motion != analysis::Motion::Invariant) gain += is_near ? weight / 2 : -weight;
+        if (is_far) cost += weight;
     }
-    return gain;
+    return cost;
 }
 
 class ShareBuilder {
@@ -113,9 +113,17 @@ public:
         };
         const Share& share = shares_[depth];
         if (!share.first) return build_.loop(context.i64(0), trips, state, iteration);
-        if (share.step)
-            return build_.loop(share.first, share.end ? share.end : trips, share.step, state,
-                               iteration);
+        if (share.bits) {
+            // A plain count is the cheapest loop, and the one that drivers unroll best.
+            const Value count =
+                (((share.end ? minimum(share.end, trips) : trips) - 1 - share.first) >>
+                 share.bits) +
+                1;
+            return build_.loop(
+                context.i64(0), count, state, [&](Value trip, const Values& accumulators) {
+                    return iteration(share.first + trip * (1 << share.bits), accumulators);
+                });
+        }
         return build_.branch(
             share.first < trips, [&] { return iteration(share.first, state); },
             [&] { return state; });
@@ -164,19 +172,19 @@ bool holds_a_band(const Block& block, const target::Settings& settings) {
     return found;
 }
 
-double coalescing(const Statement& nest, const Statement& loop) {
+double scatter(const Statement& nest, const Statement& loop) {
     analysis::Divergence divergence(loop);
-    return coalescing(nest.body(), loop, divergence);
+    return scatter(nest.body(), loop, divergence);
 }
 
 size_t lane_axis(const Band& band) {
     size_t best = 0;
-    double best_gain = coalescing(*band[0], *band[0]);
+    double least = scatter(*band[0], *band[0]);
     for (size_t level = 1; level < band.size(); ++level) {
-        const double gain = coalescing(*band[0], *band[level]);
-        if (gain < best_gain) continue;
+        const double cost = scatter(*band[0], *band[level]);
+        if (cost > least) continue;
         best = level;
-        best_gain = gain;
+        least = cost;
     }
     return best;
 }

@@ -21,16 +21,16 @@ bool holds_a_band(const ir::Block& block, const target::Settings& settings);
 // Why a loop's accumulators cannot be computed in pieces, or an empty string.
 std::string obstacle_in_accumulators(const ir::Statement& loop, const target::Settings& settings);
 
-// How much memory traffic gains if neighbouring threads run neighbouring iterations of `loop`,
-// which is `nest` or stands in it. It is negative if their accesses would lie far apart.
-double coalescing(const ir::Statement& nest, const ir::Statement& loop);
+// How often accesses lie far apart if neighbouring threads run neighbouring iterations of `loop`,
+// which is `nest` or stands in it. It is 0 if they all coalesce.
+double scatter(const ir::Statement& nest, const ir::Statement& loop);
 size_t lane_axis(const Band& band);  // the level that coalesces best
 
-// The iterations of one loop that a thread runs, counted from 0: `first`, and with a `step` those
-// that follow it up to `end` (null: the loop's own). With no `first` it runs them all.
+// The iterations of one loop that a thread runs, counted from 0: `first`, and with `bits` every
+// 2^bits-th after it up to `end` or the loop's own. With no `first` it runs them all.
 struct Share {
     ir::Value first;
-    ir::Value step;
+    ir::Value bits;
     ir::Value end;
 };
 

@@ -13,6 +13,9 @@ void emulate_fma(ir::Kernel& kernel, const target::Settings& settings);
 // Swaps a sequential loop with a parallel one inside it, so that one launch replaces many.
 void lift_parallel_loops(ir::Kernel& kernel, const target::Settings& settings);
 
+// Finds where a loop that only reads would leave early, by a parallel reduction.
+void split_searches(ir::Kernel& kernel, const target::Settings& settings);
+
 // Decides what runs where, and leaves all access to arrays inside launches.
 void schedule(ir::Kernel& kernel, const target::Settings& settings);
 

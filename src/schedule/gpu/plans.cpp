@@ -16,11 +16,14 @@ namespace {
 
 using namespace ir;
 
-constexpr int lane_bits = 5;                    // 32 neighbours fill a memory transaction
-constexpr int64_t most_partial_results = 1024;  // groups enough to fill any device
+constexpr int lane_bits = 5;  // 32 neighbours fill a memory transaction
+
 constexpr double fewest_iterations_to_fold =
     16;  // for each thread, which repay its part in the tree
 constexpr int64_t most_scratch_bytes = 256 << 20;
+
+// Groups enough to fill the device.
+int most_partial_results(const target::Gpu& gpu) { return gpu.is_emulated ? 256 : 1024; }
 
 class BandGrid {
 public:
@@ -47,17 +50,15 @@ public:
         for (const Grid::Place& place : grid_.locate(group, thread)) {
             const Statement& loop = *band_[shares.size()];
             const Grid::Axis& axis = grid_[shares.size()];
-            if (!work_.has_fixed_range(loop)) {
-                shares.push_back({Grid::number(place, axis.width), axis.groups * axis.width});
-            } else if (is_limited_) {
-                const Value span =
-                    pieces(pieces(axis.extent, axis.groups), axis.width) * axis.width;
-                const Value end = (cast(Scalar::I64, place.group) + 1) * span;
-                shares.push_back(
-                    {Grid::number(place, span), axis.width, minimum(end, trips_of(loop))});
-            } else {
+            if (work_.has_fixed_range(loop) && !is_limited_) {
                 shares.push_back({Grid::number(place, axis.width)});
+                continue;
             }
+            // The extent may be only an estimate, so the last group runs to the loop's own end.
+            const Value span = pieces(pieces(axis.extent, axis.groups), axis.width) * axis.width;
+            const Value later = cast(Scalar::I64, place.group) + 1;
+            const Value end = select(later < axis.groups, later * span, INT64_MAX);
+            shares.push_back({Grid::number(place, span), axis.bits, end});
         }
         return shares;
     }
@@ -110,7 +111,7 @@ void merge_groups(const Site& site, const Partials& partials, const Values& init
         Tree tree(build, site.gpu(), thread, build.context().i64(threads));
         const Values start = partials.start(initial);
         Values whole;
-        for (int64_t first = 0; first < most_partial_results; first += threads) {
+        for (int64_t first = 0; first < most_partial_results(site.gpu()); first += threads) {
             const Value group = cast(Scalar::I64, thread) + first;
             Values piece;
             for (Value otherwise : start) {
@@ -145,7 +146,12 @@ void build_map(const Site& site, const Band& band) {
     chosen();
 }
 
-Value build_reduction(const Site& site, const Band& band) {
+Value build_reduction(const Site& given, const Band& band) {
+    // A CPU runs a group's subgroups one after another, so a wide group would read with long
+    // strides.
+    target::Settings settings = given.settings;
+    if (given.gpu().is_emulated) settings.machine.gpu.threads = std::min(given.gpu().threads, 32);
+    const Site site{given.build, settings, given.remarks};
     Builder& build = site.build;
     Context& context = build.context();
     const Statement& nest = *band[0];
@@ -159,7 +165,7 @@ Value build_reduction(const Site& site, const Band& band) {
     BandGrid grid(site, band);
     const double per_group =
         threads * (site.settings.eager_schedule ? 0.5 : fewest_iterations_to_fold);
-    const Value worth = minimum(double{most_partial_results}, grid.iterations() / per_group);
+    const Value worth = minimum(most_partial_results(site.gpu()), grid.iterations() / per_group);
     grid.limit_groups(cast(Scalar::I64, worth));
     grid.describe(", whose partial results merge in a fixed tree");
 

@@ -24,6 +24,8 @@ using namespace ir;
 // Inner iterations in one step of a sequential loop, up to which a launch for it would not pay.
 constexpr double most_work_for_one_thread = 32;
 constexpr double most_work_for_one_group = 8192;
+constexpr double least_work_for_a_launch = 1 << 18;
+constexpr double fewest_iterations_for_a_grid = 16;
 
 bool holds(const Statement& statement, const std::function<bool(const Statement&)>& test) {
     bool found = false;
@@ -96,13 +98,14 @@ private:
     }
 
     void place_loop(Statement loop) {
-        if (!band_at(loop, settings_).empty()) return in_parallel(std::move(loop));
+        if (!band_at(loop, settings_).empty()) return place_band(std::move(loop));
         std::string obstacle = shared_.independence.obstacle(loop);
         if (obstacle.empty()) obstacle = obstacle_in_accumulators(loop, settings_);
         if (!holds_a_band(loop.body(), settings_)) {
-            site_.remark(loop, std::string("warning: no parallelism, so ") +
-                                   (needs_device(loop) ? "one thread" : "the host") +
-                                   " runs it: " + obstacle);
+            if (!loop.rare)
+                site_.remark(loop, std::string("warning: no parallelism, so ") +
+                                       (needs_device(loop) ? "one thread" : "the host") +
+                                       " runs it: " + obstacle);
             return in_sequence(std::move(loop));
         }
         site_.remark(loop, "runs in order, as a batch of launches: " + obstacle);
@@ -110,6 +113,21 @@ private:
         const Value step = Work(context_, loop).iterations(loop.body());
         either(step <= (settings_.eager_schedule ? 8 : most_work_for_one_thread),
                &Placer::in_sequence, &Placer::step_by_step, std::move(loop));
+    }
+
+    // A few iterations cannot fill a device, but the loops inside each may.
+    void place_band(Statement loop) {
+        residence_.fetch_sizes(loop);
+        const Band band = band_at(loop, settings_);
+        if (!holds_a_band(band.back()->body(), settings_)) return in_parallel(std::move(loop));
+        Work work(context_, loop);
+        Value iterations = context_.real(Scalar::F64, 1);
+        for (const Statement* level : band)
+            iterations = iterations * cast(Scalar::F64, work.trips(*level));
+        const double much = settings_.eager_schedule ? 40 : least_work_for_a_launch;
+        either((iterations < fewest_iterations_for_a_grid) &
+                   (much <= work.iterations(band.back()->body())),
+               &Placer::on_host, &Placer::in_parallel, std::move(loop));
     }
 
     void step_by_step(Statement loop) {
@@ -136,7 +154,6 @@ private:
     int budget() const { return settings_.machine.gpu.loop_budget; }
 
     void in_parallel(Statement loop) {
-        residence_.fetch_sizes(loop);
         const Band band = band_at(loop, settings_);
         residence_.launch(loop.results, [&] {
             if (!loop.results.empty()) return build_reduction(site_, band);
@@ -229,6 +246,16 @@ void schedule(Kernel& kernel, const target::Settings& settings) {
     const std::vector<bool> none(source.yields.size(), false);
     Placer(scheduling, kernel.body, nullptr).place_all(std::move(source), none);
     clear_marks(kernel.body);
+
+    const target::Gpu& gpu = settings.machine.gpu;
+    if (!gpu.keeps_subnormals)
+        kernel.remarks.push_back({{}, "this device flushes subnormal floats to zero"});
+    if (gpu.loop_budget > 0) {
+        kernel.remarks.push_back({{},
+                                  "this driver stops a thread after " +
+                                      std::to_string(gpu.loop_budget) +
+                                      " loop iterations; one that needs more raises RuntimeError"});
+    }
 }
 
 }  // namespace lanefold::schedule::gpu

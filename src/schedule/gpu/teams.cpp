@@ -41,7 +41,13 @@ bool writes(const Statement& statement) {
 // Decides how a team runs each statement.
 class Roles {
 public:
-    enum Role { Shared, Together, Alike, ByTheFirst };
+    enum Role {
+        Shared,      // a band
+        Together,    // a loop or branch around one, which the whole group takes alike
+        BothSides,   // a branch around one, which teams may take differently
+        Alike,       // every member runs it
+        ByTheFirst,  // it writes
+    };
 
     // A barrier stops a whole group. So where it holds several teams, only control flow that does
     // not depend on the nest's own variables may lead to one.
@@ -53,7 +59,10 @@ public:
     Role of(const Statement& statement) {
         if (!band_at(statement, settings_).empty()) return Shared;
         const auto holds = [&](const Block& block) { return holds_a_band(block, settings_); };
-        if (std::ranges::any_of(statement.blocks, holds) && is_uniform(statement)) return Together;
+        if (std::ranges::any_of(statement.blocks, holds)) {
+            if (is_uniform(statement)) return Together;
+            if (statement.is(Kind::If)) return BothSides;
+        }
         return writes(statement) ? ByTheFirst : Alike;
     }
 
@@ -61,7 +70,8 @@ public:
     bool find_bands(const Statement& statement, std::vector<Band>& bands) {
         const Role role = of(statement);
         if (role == Shared) bands.push_back(band_at(statement, settings_));
-        if (role != Together) return role != ByTheFirst || statement.results.empty();
+        if (role != Together && role != BothSides)
+            return role != ByTheFirst || statement.results.empty();
         return std::ranges::all_of(statement.blocks, [&](const Block& block) {
             return std::ranges::all_of(block.statements,
                                        [&](auto& inner) { return find_bands(inner, bands); });
@@ -105,6 +115,7 @@ public:
         switch (roles_.of(statement)) {
         case Roles::Shared: share_out(statement); break;
         case Roles::Together: run_together(statement, accesses); break;
+        case Roles::BothSides: run_both_sides(statement); break;
         case Roles::Alike: run_if(active_, statement); break;
         case Roles::ByTheFirst: run_if(is_first(), statement); break;
         }
@@ -140,6 +151,19 @@ private:
                  when(condition, [&] { return build_.append(std::move(own)).results; }, zeros));
     }
 
+    void run_both_sides(const Statement& branch) {
+        const Value outer = active_;
+        const Value condition = copy(branch.condition());
+        for (size_t k = 0; k < 2; ++k) {
+            active_ = outer & (k == 0 ? condition : ~condition);
+            for (const Statement& inner : branch.blocks[k].statements) run(inner);
+        }
+        active_ = outer;
+        for (size_t k = 0; k < branch.results.size(); ++k)
+            copy.set(branch.results[k], select(condition, copy(branch.blocks[0].yields[k]),
+                                               copy(branch.blocks[1].yields[k])));
+    }
+
     void run_together(const Statement& statement, const Accesses& accesses) {
         const Accesses ahead = unsettled_;
         Statement own = statement;
@@ -169,7 +193,7 @@ private:
         std::vector<Share> shares;
         for (const Grid::Place& place :
              grid.locate(member_.context().integer(Scalar::U32, 0), member_))
-            shares.push_back({cast(Scalar::I64, place.thread), grid[shares.size()].width});
+            shares.push_back({cast(Scalar::I64, place.thread), grid[shares.size()].bits});
 
         const Partials partials(*band.back());
         const Values initial = copy(loop.initial());
@@ -250,10 +274,10 @@ std::vector<Version> plan_teams(const Site& site, const Band& band) {
     for (const Statement* loop : band)
         rows = rows * cast(Scalar::F64, extents.emplace_back(trips_of(*loop)));
     Value longest = context.i64(0);
-    double gain = -coalescing(nest, *band[lane_axis(band)]);
+    double gain = scatter(nest, *band[lane_axis(band)]);
     for (const Band& inner : inner_bands) {
         const Statement& lanes = *inner[lane_axis(inner)];
-        gain += coalescing(nest, lanes);
+        gain -= scatter(nest, lanes);
         longest = maximum(longest, work.trips(lanes));
     }
 

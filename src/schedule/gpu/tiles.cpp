@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <set>
 
 #include "analysis/divergence.h"
 #include "analysis/reuse.h"
@@ -134,7 +135,7 @@ public:
                      });
     }
 
-    std::vector<std::string> staged_arrays;
+    std::set<std::string> staged_arrays;
 
 private:
     // A load that goes through shared memory.
@@ -333,7 +334,7 @@ private:
             stage.tile =
                 shared_array(*launch_body_, context_, type.scalar, {depth, row_length(stage)});
             shared_left_ -= depth * row_length(stage) * type.bytes();
-            staged_arrays.push_back(name_of_array(stage.load->array()));
+            staged_arrays.insert(name_of_array(stage.load->array()));
         }
         const auto iteration = [&](Value first, Value deep, const Values& state) {
             std::map<std::pair<const Statement*, int>, Value> read;
@@ -422,6 +423,13 @@ std::optional<Tiling> find_tiling(Context& context, const Band& band) {
     return tiling.depth ? std::optional(tiling) : std::nullopt;
 }
 
+std::string describe(const Shape& shape, const std::set<std::string>& staged) {
+    return fmt::format(
+        "when large, in tiles of up to {} x {} with {} x {} in each thread's registers{}{}",
+        shape.width(1), shape.width(0), shape.copies, shape.copies,
+        staged.empty() ? "" : "; through shared memory: ", fmt::join(staged, ", "));
+}
+
 }  // namespace
 
 std::vector<Version> plan_tiles(const Site& site, const Band& band) {
@@ -429,12 +437,14 @@ std::vector<Version> plan_tiles(const Site& site, const Band& band) {
     if (!tiling) return {};
     const target::Gpu& gpu = site.gpu();
     const int along_lanes = 1 << std::bit_width<unsigned>(gpu.threads) / 2;
+    // The accumulators get a third of the registers, so that several groups fit a processor.
+    const auto fits = [&](int copies) {
+        return copies <= (gpu.is_emulated ? 4 : 8) &&
+               copies * copies * tiling->operations <= most_operations &&
+               3 * copies * copies * tiling->carried_words <= gpu.registers;
+    };
     std::vector<Version> versions;
-    for (const int copies : {2, 4, 8}) {
-        // The accumulators get a third of the registers, so that several groups fit a processor.
-        if (copies * copies * tiling->operations > most_operations ||
-            3 * copies * copies * tiling->carried_words > gpu.registers)
-            break;
+    for (int copies = 2; fits(copies); copies *= 2) {
         const Shape shape{{along_lanes, gpu.threads / along_lanes}, copies};
         Value suits = 0 < tiling->depth;
         Value groups = site.build.context().real(Scalar::F64, 1);
@@ -452,19 +462,14 @@ std::vector<Version> plan_tiles(const Site& site, const Band& band) {
         const double fewest_groups = copies == 2 || site.settings.eager_schedule ? 1
                                      : gpu.is_emulated                           ? 4
                                                                                  : 128;
-        versions.push_back(
-            {suits & (fewest_groups <= groups), [&site, tiling, shape] {
-                 TileBuilder builder(site, *tiling, shape);
-                 builder.build();
-                 std::vector<std::string>& names = builder.staged_arrays;
-                 names.erase(std::unique(names.begin(), names.end()), names.end());
-                 site.remark(*tiling->band[0],
-                             fmt::format("when large enough, in tiles of {} x {}, of which a "
-                                         "thread runs {} x {}{}{}",
-                                         shape.width(1), shape.width(0), shape.copies, shape.copies,
-                                         names.empty() ? "" : "; through shared memory: ",
-                                         fmt::join(names, ", ")));
-             }});
+        versions.push_back({suits & (fewest_groups <= groups),
+                            [&site, tiling, shape, is_largest = !fits(2 * copies)] {
+                                TileBuilder builder(site, *tiling, shape);
+                                builder.build();
+                                if (is_largest)
+                                    site.remark(*tiling->band[0],
+                                                describe(shape, builder.staged_arrays));
+                            }});
     }
     return versions;
 }

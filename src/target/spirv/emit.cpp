@@ -178,46 +178,37 @@ private:
         read(state, statement.results);
     }
 
-    // The loop counts down the distance that is left, since index + step could wrap.
+    // A last step is cut short to end at the bound, since index + step could wrap.
     void for_loop(const Statement& statement) {
         const ir::Type type = statement.index().type();
         const ir::Type natural = ir::integer_scalar(std::max(type.bits(), 32), false);
-        const Typed begin = values_.typed(statement.begin());
         const Typed end = values_.typed(statement.end());
         const Typed step = values_.typed(statement.step());
         const Typed zero = values_.constant(type, 0);
-        const Id next = code_.variable(values_.type_of(type));
-        code_.perform(spv::OpStore, {next, begin.id});
-        const auto advance = [&](Id after, const auto& is_done) {
-            const Typed index{code_.compute(spv::OpLoad, values_.type_of(type), {next}), type};
-            code_.leave_if(is_done(index).id, [&] { code_.perform(spv::OpBranch, {after}); });
-            values_.set(statement.index(), index.id);
-            code_.perform(spv::OpStore, {next, values_.apply(spv::OpIAdd, index, step).id});
+        const std::optional<int64_t> known_step = statement.step().as_integer();
+        const auto by_direction = [&](const auto& if_rising, const auto& if_falling) {
+            if (known_step) return *known_step > 0 ? if_rising() : if_falling();
+            return values_.choose(values_.compare(Op::Lt, zero, step), if_rising(), if_falling());
         };
-        if (statement.step().as_integer() == 1) {
-            return loop(statement, [&](Id after) {
-                advance(after, [&](Typed index) { return values_.compare(Op::Le, end, index); });
-            });
-        }
-
-        const Typed rises = values_.compare(Op::Lt, zero, step);
-        const Typed low = values_.choose(rises, begin, end);
-        const Typed high = values_.choose(rises, end, begin);
-        const Typed stride{values_.choose(rises, step, values_.apply(spv::OpISub, zero, step)).id,
-                           natural};
-        const Id distance = code_.variable(values_.type_of(natural));
-        code_.perform(spv::OpStore,
-                      {distance, values_
-                                     .choose(values_.compare(Op::Lt, low, high),
-                                             values_.apply(spv::OpISub, high, low), zero)
-                                     .id});
+        const auto distance = [&](Typed from, Typed to) {
+            const Typed size = by_direction([&] { return values_.apply(spv::OpISub, to, from); },
+                                            [&] { return values_.apply(spv::OpISub, from, to); });
+            return Typed{size.id, natural};
+        };
+        const Id next = code_.variable(values_.type_of(type));
+        code_.perform(spv::OpStore, {next, values_[statement.begin()]});
         loop(statement, [&](Id after) {
-            const Typed left{code_.compute(spv::OpLoad, values_.type_of(natural), {distance}),
-                             natural};
-            advance(after, [&](Typed) { return values_.compare(Op::Eq, left, zero); });
-            const Typed less = values_.choose(values_.compare(Op::Lt, stride, left),
-                                              values_.apply(spv::OpISub, left, stride), zero);
-            code_.perform(spv::OpStore, {distance, less.id});
+            const Typed index{code_.compute(spv::OpLoad, values_.type_of(type), {next}), type};
+            const Typed is_done = by_direction([&] { return values_.compare(Op::Le, end, index); },
+                                               [&] { return values_.compare(Op::Le, index, end); });
+            code_.leave_if(is_done.id, [&] { code_.perform(spv::OpBranch, {after}); });
+            values_.set(statement.index(), index.id);
+            Typed advanced = values_.apply(spv::OpIAdd, index, step);
+            if (known_step != 1)
+                advanced = values_.choose(
+                    values_.compare(Op::Lt, distance(zero, step), distance(index, end)), advanced,
+                    end);
+            code_.perform(spv::OpStore, {next, advanced.id});
         });
     }
 
