@@ -49,7 +49,9 @@ def total(x: Any) -> Any:
 def stencil(grid: Any, out: Any) -> None:
     for i in range(1, grid.shape[0] - 1):
         for j in range(1, grid.shape[1] - 1):
-            out[i, j] = QUARTER * (grid[i - 1, j] + grid[i + 1, j] + grid[i, j - 1] + grid[i, j + 1])
+            out[i, j] = QUARTER * (
+                grid[i - 1, j] + grid[i + 1, j] + grid[i, j - 1] + grid[i, j + 1]
+            )
 
 
 @kernel
@@ -195,7 +197,8 @@ def main() -> int:
             ours, theirs = np.min(times, axis=0)
             missed |= ours > limit * theirs
             verdict = f"  over {limit}" if ours > limit * theirs else ""
-            print(f"{name:8} {ours * 1e3:9.3f} ms {theirs * 1e3:9.3f} ms  {ours / theirs:5.2f}{verdict}")
+            cells = f"{ours * 1e3:9.3f} ms {theirs * 1e3:9.3f} ms  {ours / theirs:5.2f}"
+            print(f"{name:8} {cells}{verdict}")
     return int(missed)
 
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "analysis/divergence.h"
 #include "analysis/reduction.h"
@@ -115,14 +116,23 @@ public:
         if (!share.first) return build_.loop(context.i64(0), trips, state, iteration);
         if (share.bits) {
             // A plain count is the cheapest loop, and the one that drivers unroll best.
-            const Value count =
-                (((share.end ? minimum(share.end, trips) : trips) - 1 - share.first) >>
-                 share.bits) +
-                1;
-            return build_.loop(
-                context.i64(0), count, state, [&](Value trip, const Values& accumulators) {
-                    return iteration(share.first + trip * (1 << share.bits), accumulators);
+            const Value end = share.end ? minimum(share.end, trips) : trips;
+            const Value count = maximum(((end - 1 - share.first) >> share.bits) + 1, 0);
+            const auto run = [&](Value first, Value last, int at_once, const Values& initial) {
+                return build_.loop(first, last, initial, [&](Value trip, Values accumulators) {
+                    const Substitution outside = copy_;
+                    for (int k = 0; k < at_once; ++k) {
+                        accumulators = iteration(
+                            share.first + (trip * at_once + k) * (1 << share.bits), accumulators);
+                        copy_ = outside;
+                    }
+                    return accumulators;
                 });
+            };
+            if (share.unrolled == 1) return run(context.i64(0), count, 1, state);
+            const Value whole = count >> std::countr_zero<unsigned>(share.unrolled);
+            return run(whole * share.unrolled, count, 1,
+                       run(context.i64(0), whole, share.unrolled, state));
         }
         return build_.branch(
             share.first < trips, [&] { return iteration(share.first, state); },
@@ -170,6 +180,22 @@ bool holds_a_band(const Block& block, const target::Settings& settings) {
         found = found || !band_at(statement, settings).empty();
     });
     return found;
+}
+
+std::vector<const Statement*> statements_of(const Band& band) {
+    std::vector<const Statement*> statements;
+    for (const Statement* loop : band) {
+        if (loop != band[0]) statements.pop_back();
+        for (const Statement& statement : loop->body().statements) statements.push_back(&statement);
+    }
+    return statements;
+}
+
+Value iterations_of(const Band& band, Work& work) {
+    Value iterations = band[0]->index().context().real(Scalar::F64, 1);
+    for (const Statement* loop : band)
+        iterations = iterations * cast(Scalar::F64, work.trips(*loop));
+    return iterations;
 }
 
 double scatter(const Statement& nest, const Statement& loop) {

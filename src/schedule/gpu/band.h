@@ -6,6 +6,7 @@
 
 #include "ir/builder.h"
 #include "ir/walk.h"
+#include "schedule/gpu/work.h"
 #include "target/settings.h"
 
 namespace lanefold::schedule::gpu {
@@ -17,6 +18,10 @@ using Band = std::vector<const ir::Statement*>;
 // Empty unless the statement is a loop that threads can share out.
 Band band_at(const ir::Statement& statement, const target::Settings& settings);
 bool holds_a_band(const ir::Block& block, const target::Settings& settings);
+
+// What one iteration of a band runs: the statements between its loops, and the innermost body.
+std::vector<const ir::Statement*> statements_of(const Band& band);
+ir::Value iterations_of(const Band& band, Work& work);  // an F64
 
 // Why a loop's accumulators cannot be computed in pieces, or an empty string.
 std::string obstacle_in_accumulators(const ir::Statement& loop, const target::Settings& settings);
@@ -32,6 +37,7 @@ struct Share {
     ir::Value first;
     ir::Value bits;
     ir::Value end;
+    int unrolled = 1;  // a power of two: iterations in one trip, so that their loads overlap
 };
 
 // Copies the innermost body, and returns the next accumulators. `copy` knows the band's indices,

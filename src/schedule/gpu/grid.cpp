@@ -5,6 +5,8 @@ namespace {
 
 using namespace ir;
 
+constexpr int lane_bits = 5;  // 32 neighbours fill a memory transaction
+
 // The host computes a reciprocal that is rounded down, which gives the quotient or one less.
 Value quotient(Value dividend, Value divisor) {
     const Value reciprocal = floordiv(dividend.context().integer(Scalar::U32, -1), divisor);
@@ -56,7 +58,7 @@ Value bits_to_count(Value count) { return 64 - unary(Op::LeadingZeros, maximum(c
 
 Value pieces(Value count, Operand size) { return floordiv(count - 1, size) + 1; }
 
-Grid::Grid(const Values& extents, size_t lane_axis, Value thread_bits, int lane_bits)
+Grid::Grid(const Values& extents, size_t lane_axis, Value thread_bits)
     : axes_(extents.size()), order_{lane_axis} {
     for (size_t axis = extents.size(); axis-- > 0;) {
         if (axis != lane_axis) order_.push_back(axis);

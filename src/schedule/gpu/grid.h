@@ -35,9 +35,9 @@ public:
         ir::Value bits;  // of the width
     };
 
-    // A group has 2^thread_bits threads. They go first to `lane_axis`, up to 2^lane_bits unless
+    // A group has 2^thread_bits threads. They go first to `lane_axis`, up to 32 unless
     // more are left over, and then to the others from the last to the first.
-    Grid(const ir::Values& extents, size_t lane_axis, ir::Value thread_bits, int lane_bits);
+    Grid(const ir::Values& extents, size_t lane_axis, ir::Value thread_bits);
 
     void limit_groups(ir::Value most);  // threads then need loops to cover the box
     // Their number, after a check that a launch can have so many.

@@ -16,10 +16,9 @@ namespace {
 
 using namespace ir;
 
-constexpr int lane_bits = 5;  // 32 neighbours fill a memory transaction
-
 constexpr double fewest_iterations_to_fold =
     16;  // for each thread, which repay its part in the tree
+constexpr int most_unrolled_operations = 16;
 constexpr int64_t most_scratch_bytes = 256 << 20;
 
 // Groups enough to fill the device.
@@ -32,7 +31,7 @@ public:
           band_(band),
           work_(site.build.context(), *band[0]),
           lane_axis_(lane_axis(band)),
-          grid_(extents(), lane_axis_, site.thread_bits(), lane_bits) {
+          grid_(extents(), lane_axis_, site.thread_bits()) {
         if (!contains(band[0]->body(), Kind::Allocate)) return;
         const Value bytes = scratch_of(site.build.context(), *band[0]).bytes * site.gpu().threads;
         limit_groups(floordiv(most_scratch_bytes, bytes));
@@ -88,20 +87,6 @@ private:
     bool is_limited_ = false;
 };
 
-void build_threads(const Site& site, const Band& band) {
-    Builder& build = site.build;
-    BandGrid grid(site, band);
-    grid.describe("");
-    const Value groups = select(0 < trips_of(*band[0]), grid.count_groups(), 0);
-    build_launch(build, groups, site.gpu().threads, [&](Value group, Value thread) {
-        build_shares(build, band, grid.shares(group, thread), {},
-                     [&](Substitution& copy, const Values&, Value) {
-                         return splice(band.back()->body(), copy, build.block());
-                     });
-    });
-    give_scratch(build);
-}
-
 // Component k of group g's piece is in cell k * groups + g.
 void merge_groups(const Site& site, const Partials& partials, const Values& initial, Value pieces,
                   Value groups, Value results) {
@@ -134,9 +119,23 @@ Value Site::thread_bits() const {
     return build.context().i64(std::countr_zero<unsigned>(gpu().threads));
 }
 
+void build_threads(const Site& site, const Band& band) {
+    Builder& build = site.build;
+    BandGrid grid(site, band);
+    grid.describe("");
+    const Value groups = select(0 < trips_of(*band[0]), grid.count_groups(), 0);
+    build_launch(build, groups, site.gpu().threads, [&](Value group, Value thread) {
+        build_shares(build, band, grid.shares(group, thread), {},
+                     [&](Substitution& copy, const Values&, Value) {
+                         return splice(band.back()->body(), copy, build.block());
+                     });
+    });
+    give_scratch(build);
+}
+
 void build_map(const Site& site, const Band& band) {
     std::function<void()> chosen = [&] { build_threads(site, band); };
-    for (const auto plan : {plan_teams, plan_tiles}) {
+    for (const auto plan : {plan_streams, plan_spread_sums, plan_teams, plan_tiles}) {
         for (const Version& version : plan(site, band)) {
             chosen = [&site, version, otherwise = std::move(chosen)] {
                 build_if(site.build, version.suits, version.build, otherwise);
@@ -187,11 +186,14 @@ Value build_reduction(const Site& given, const Band& band) {
     };
 
     build_launch(build, groups, threads, [&](Value group, Value thread) {
-        const Values piece =
-            build_shares(build, band, grid.shares(group, thread), start,
-                         [&](Substitution& copy, const Values& so_far, Value rank) {
-                             return partials.advance(build, copy, so_far, rank);
-                         });
+        std::vector<Share> shares = grid.shares(group, thread);
+        if (has_tree && is_innermost(*band.back()) &&
+            count_operations(nest.body()) <= most_unrolled_operations)
+            shares.back().unrolled = 4;
+        const Values piece = build_shares(
+            build, band, shares, start, [&](Substitution& copy, const Values& so_far, Value rank) {
+                return partials.advance(build, copy, so_far, rank);
+            });
         has_tree ? store_merged(pieces, group, thread, piece)
                  : store_piece(pieces, count, number_of(group, thread), piece, {});
     });

@@ -31,6 +31,15 @@ void build_map(const Site& site, const Band& band);
 // a second launch merges the groups. Returns the cells of the results.
 ir::Value build_reduction(const Site& site, const Band& band);
 
+// One thread for each iteration. The launch is the builder's last statement.
+void build_threads(const Site& site, const Band& band);
+
+// A few iterations in each thread, for a band that only moves memory.
+std::vector<Version> plan_streams(const Site& site, const Band& band);
+
+// Atomic sums into several copies of a small array.
+std::vector<Version> plan_spread_sums(const Site& site, const Band& band);
+
 // A team of threads for each iteration of the band, which share out the loops inside it.
 std::vector<Version> plan_teams(const Site& site, const Band& band);
 

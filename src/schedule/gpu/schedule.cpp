@@ -23,6 +23,7 @@ using namespace ir;
 
 // Inner iterations in one step of a sequential loop, up to which a launch for it would not pay.
 constexpr double most_work_for_one_thread = 32;
+constexpr double most_work_for_one_emulated_thread = 2048;
 constexpr double most_work_for_one_group = 8192;
 constexpr double least_work_for_a_launch = 1 << 18;
 constexpr double fewest_iterations_for_a_grid = 16;
@@ -111,8 +112,11 @@ private:
         site_.remark(loop, "runs in order, as a batch of launches: " + obstacle);
         residence_.fetch_sizes(loop);
         const Value step = Work(context_, loop).iterations(loop.body());
-        either(step <= (settings_.eager_schedule ? 8 : most_work_for_one_thread),
-               &Placer::in_sequence, &Placer::step_by_step, std::move(loop));
+        const double little = settings_.eager_schedule ? 8
+                              : settings_.machine.gpu.is_emulated
+                                  ? most_work_for_one_emulated_thread
+                                  : most_work_for_one_thread;
+        either(step <= little, &Placer::in_sequence, &Placer::step_by_step, std::move(loop));
     }
 
     // A few iterations cannot fill a device, but the loops inside each may.
@@ -121,9 +125,7 @@ private:
         const Band band = band_at(loop, settings_);
         if (!holds_a_band(band.back()->body(), settings_)) return in_parallel(std::move(loop));
         Work work(context_, loop);
-        Value iterations = context_.real(Scalar::F64, 1);
-        for (const Statement* level : band)
-            iterations = iterations * cast(Scalar::F64, work.trips(*level));
+        const Value iterations = iterations_of(band, work);
         const double much = settings_.eager_schedule ? 40 : least_work_for_a_launch;
         either((iterations < fewest_iterations_for_a_grid) &
                    (much <= work.iterations(band.back()->body())),

@@ -16,7 +16,6 @@ namespace {
 
 using namespace ir;
 
-constexpr int lane_bits = 5;
 constexpr int64_t shortest_shared_loop = 32;
 constexpr double rows_that_fill_a_device = 4096;
 constexpr int64_t iterations_per_member = 8;
@@ -189,7 +188,7 @@ private:
         const Band band = band_at(loop, site_.settings);
         Values extents;
         for (const Statement* level : band) extents.push_back(work_.trips(*level));
-        const Grid grid(extents, lane_axis(band), bits_, lane_bits);
+        const Grid grid(extents, lane_axis(band), bits_);
         std::vector<Share> shares;
         for (const Grid::Place& place :
              grid.locate(member_.context().integer(Scalar::U32, 0), member_))
@@ -230,7 +229,7 @@ bool may_use_barriers(const Statement& nest) {
 
 void build_teams(const Site& site, const Band& band, const Values& extents, Value bits) {
     Builder& build = site.build;
-    const Grid grid(extents, lane_axis(band), site.thread_bits() - bits, lane_bits);
+    const Grid grid(extents, lane_axis(band), site.thread_bits() - bits);
     build_launch(build, grid.count_groups(build), site.gpu().threads,
                  [&](Value group, Value thread) {
                      const std::vector<Grid::Place> places =
@@ -243,13 +242,9 @@ void build_teams(const Site& site, const Band& band, const Values& extents, Valu
                      }
                      Roles roles(*band[0], /*is_only_team=*/false, site.settings);
                      Team team(site, *band[0], roles, thread, bits, active);
-                     for (size_t level = 0; level < band.size(); ++level) {
+                     for (size_t level = 0; level < band.size(); ++level)
                          team.copy.set(band[level]->index(), band[level]->begin() + numbers[level]);
-                         const auto& body = band[level]->body().statements;
-                         for (const Statement& statement :
-                              std::span(body).first(body.size() - (level + 1 < band.size())))
-                             team.run(statement);
-                     }
+                     for (const Statement* statement : statements_of(band)) team.run(*statement);
                  });
 }
 
@@ -270,9 +265,8 @@ std::vector<Version> plan_teams(const Site& site, const Band& band) {
     if (inner_bands.empty()) return {};
 
     Values extents;
-    Value rows = context.real(Scalar::F64, 1);
-    for (const Statement* loop : band)
-        rows = rows * cast(Scalar::F64, extents.emplace_back(trips_of(*loop)));
+    for (const Statement* loop : band) extents.push_back(trips_of(*loop));
+    const Value rows = iterations_of(band, work);
     Value longest = context.i64(0);
     double gain = scatter(nest, *band[lane_axis(band)]);
     for (const Band& inner : inner_bands) {

@@ -13,7 +13,6 @@
 
 #include "analysis/divergence.h"
 #include "analysis/reuse.h"
-#include "math/lower_math.h"
 #include "schedule/gpu/grid.h"
 #include "schedule/gpu/independence.h"
 #include "schedule/gpu/jam.h"
@@ -55,18 +54,6 @@ struct Tiling {
     int carried_words = 0;     // the most that an inner loop accumulates
     Value depth;               // the least trips of a loop that is staged
 };
-
-int count_operations(const Block& block) {
-    ValueSet nodes;
-    for_each_use(block, [&](Value use) { collect(use, nodes); });
-    int count = 0;
-    for (Value node : nodes) {
-        if (node.is(Op::Call))
-            count += math::cost(static_cast<Function>(node.payload()), node.type().scalar);
-        count += !node.operands().empty() && !node.is(Op::Array);
-    }
-    return count;
-}
 
 // The loads in inner loops that stay put along `level` and move along `other`.
 int loads_shared_along(const Band& band, size_t level, size_t other) {
@@ -123,7 +110,7 @@ public:
         for (int side = 0; side < 2; ++side)
             counts[tiling_.sides[side].level] =
                 pieces(tiling_.sides[side].count, shape_.width(side));
-        const Grid grid(counts, tiling_.sides[0].level, context_.i64(0), 0);
+        const Grid grid(counts, tiling_.sides[0].level, context_.i64(0));
         build_launch(build_, grid.count_groups(build_), site_.gpu().threads,
                      [&](Value group, Value thread) {
                          thread_ = thread;
@@ -221,13 +208,9 @@ private:
             if (!tiling_.is_triangle || !by_row.varies(load.operands)) return Value();
             return by_column.varies(load.operands) ? inside[copy] : has_columns(rows[copy]);
         };
-        for (size_t level = 0; level < band_.size(); ++level) {
-            const auto& body = band_[level]->body().statements;
-            for (const Statement& statement :
-                 std::span(body).first(body.size() - (level + 1 < band_.size())))
-                jam.can_merge(statement) && statement.step().as_integer() == 1
-                    ? run_in_stages(jam, statement)
-                    : jam.run(statement);
+        for (const Statement* statement : statements_of(band_)) {
+            const bool may_stage = jam.can_merge(*statement) && statement->step().as_integer() == 1;
+            may_stage ? run_in_stages(jam, *statement) : jam.run(*statement);
         }
     }
 

@@ -1,6 +1,7 @@
 #include "schedule/gpu/work.h"
 
 #include "ir/operations.h"
+#include "math/lower_math.h"
 
 namespace lanefold::schedule::gpu {
 namespace {
@@ -14,6 +15,18 @@ constexpr int64_t trips_when_unknown = 64;
 Value trips_of(const Statement& loop) {
     return trip_count(cast(Scalar::I64, loop.begin()), cast(Scalar::I64, loop.end()),
                       cast(Scalar::I64, loop.step()));
+}
+
+int count_operations(const Block& block) {
+    ValueSet nodes;
+    for_each_use(block, [&](Value use) { collect(use, nodes); });
+    int count = 0;
+    for (Value node : nodes) {
+        if (node.is(Op::Call))
+            count += math::cost(static_cast<Function>(node.payload()), node.type().scalar);
+        count += !node.operands().empty() && !node.is(Op::Array);
+    }
+    return count;
 }
 
 Work::Work(Context& context, const Statement& nest)

@@ -7,6 +7,9 @@ namespace lanefold::schedule::gpu {
 
 ir::Value trips_of(const ir::Statement& loop);  // of a For, as an I64
 
+// Roughly the instructions in a block, with each loop's body counted once.
+int count_operations(const ir::Block& block);
+
 // Estimates for the loops of one nest. A bound that moves with the loops around it is taken at
 // their ends, and one that is read from memory is guessed.
 class Work {

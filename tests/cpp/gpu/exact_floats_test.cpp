@@ -1,0 +1,117 @@
+// Division, square root and fma from integers, against the host's, on every kind of operand.
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <random>
+
+#include "ir/evaluate.h"
+#include "ir/interpreter.h"
+#include "ir/walk.h"
+#include "schedule/gpu/grid.h"
+#include "schedule/gpu/passes.h"
+
+namespace lanefold {
+namespace {
+
+using namespace ir;
+
+constexpr int64_t samples = 6000;
+using Row = std::array<uint64_t, 4>;  // three operands and a result
+
+std::vector<Row> operands_of(Scalar type) {
+    const int bits = Type(type).bits();
+    const uint64_t sign = uint64_t{1} << (bits - 1);
+    const uint64_t infinity = encode_float(type, INFINITY);
+    const uint64_t least_normal = infinity & -infinity;
+    const uint64_t edges[] = {0,
+                              1,
+                              3,
+                              least_normal - 1,
+                              least_normal,
+                              encode_float(type, 1),
+                              encode_float(type, 1) - 1,
+                              encode_float(type, 4),
+                              encode_float(type, 2) - 1,
+                              infinity - 1,
+                              infinity,
+                              infinity + 1};
+    std::mt19937_64 random;
+    const auto any = [&] {
+        const uint64_t word = random() >> (64 - bits);
+        switch (random() % 5) {
+        case 0: return edges[random() % std::size(edges)] | (word & sign);
+        case 1: return word & (sign | (4 * least_normal - 1));
+        case 2: return word;
+        case 3: return encode_float(type, static_cast<double>(random() % 4096) / 8);
+        default: return encode_float(type, 1) ^ (word & (sign | (least_normal - 1)));
+        }
+    };
+    std::vector<Row> rows(samples);
+    for (Row& row : rows) {
+        row = {any(), any(), any()};
+        if (random() % 3 == 0)
+            row[2] = evaluate(Op::Mul, type, type, std::span(row).first(2)) ^ sign;  // cancels
+    }
+    return rows;
+}
+
+// Makes each Div and Sqrt as wrong as Vulkan allows.
+void spoil_estimates(Block& block, double factor) {
+    Substitution spoiled;
+    ValueSet seen;
+    for_each_use(block, [&](Value use) {
+        post_order(
+            use, [&](Value value) { return seen.contains(value); },
+            [&](Value value) {
+                seen.insert(value);
+                if (value.is(Op::Div) || value.is(Op::Sqrt))
+                    spoiled.set(value, remake(value, spoiled(value.operands())) * factor);
+            });
+    });
+    spoiled.apply(block);
+}
+
+void expect_exact(Op op, size_t arity, Scalar type, double error_of_estimates) {
+    Kernel kernel;
+    Context& context = *kernel.context;
+    Builder build(kernel);
+    const Value table = array(
+        type, kernel.body.arguments.emplace_back(context.variable(Scalar::Pointer)),
+        Values{context.i64(samples), context.i64(4)}, Values{context.i64(32), context.i64(8)});
+    schedule::gpu::build_launch(build, context.i64(samples), 1, [&](Value group, Value) {
+        Values operands;
+        for (size_t k = 0; k < arity; ++k)
+            operands.push_back(build.load(table, {cast(Scalar::I64, group), context.i64(k)}));
+        build.store(table, {cast(Scalar::I64, group), context.i64(3)}, make(op, type, operands));
+    });
+    const Value original = build.last().body().statements.back().stored();
+    target::Settings settings;
+    settings.machine.has_fma = settings.machine.gpu.has_exact_division = false;
+    schedule::gpu::emulate_fma(kernel, settings);
+    schedule::gpu::repair_division(kernel, settings);
+    ASSERT_FALSE(build.last().body().statements.back().stored().is(original));
+    spoil_estimates(kernel.body, 1 + error_of_estimates);
+
+    std::vector<Row> rows = operands_of(type);
+    interpret(kernel, std::array{reinterpret_cast<uint64_t>(rows.data())});
+    for (const Row& row : rows) {
+        const uint64_t expected = evaluate(op, type, type, std::span(row).first(arity));
+        if (std::isnan(decode_float(type, expected)) && std::isnan(decode_float(type, row[3])))
+            continue;
+        ASSERT_EQ(row[3], expected)
+            << name_of(op) << std::hex << ' ' << row[0] << ' ' << row[1] << ' ' << row[2];
+    }
+}
+
+TEST(ExactFloats, RoundCorrectlyFromPoorEstimates) {
+    for (const Scalar type : {Scalar::F32, Scalar::F64}) {
+        expect_exact(Op::Fma, 3, type, 0);
+        for (const double error : {-0x5p-23, 0.0, 0x5p-23}) {
+            expect_exact(Op::Div, 2, type, error);
+            expect_exact(Op::Sqrt, 1, type, error);
+        }
+    }
+}
+
+}  // namespace
+}  // namespace lanefold
