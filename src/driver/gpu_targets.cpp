@@ -62,7 +62,7 @@ std::vector<GpuFile> compile_for_gpu(const front::Invocation& invocation, const 
             target::compile_to_ptx(entries_of<target::PtxEntry>(kernel), target.sm);
         cubin = assemble(ptx.text, target.sm);
         keep_stages(stem, ptx, cubin.bytes);
-        files = {{".ptx", ptx.text}, {".cubin", cubin.bytes}};
+        files = {{".ptx", cubin.ptx}, {".cubin", cubin.bytes}};
     }
     const std::string loaded = stem + files.back().extension;
     files.push_back(

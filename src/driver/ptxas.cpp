@@ -45,19 +45,64 @@ const std::string& ptxas_version() {
     return version;
 }
 
+// Leaves the cubin at `output`.
+Cubin run_ptxas(std::string ptx, int sm, const std::filesystem::path& output) {
+    sass::write_file(output.parent_path() / "kernel.ptx", ptx);
+    const std::string log = sass::run_tool("ptxas",
+                                           {fmt::format("--gpu-name=sm_{}", sm), "--fmad=false",
+                                            "--verbose", "kernel.ptx", "-o", output.filename()},
+                                           {}, output.parent_path());
+    return {std::move(ptx), sass::read_file(output), read_statistics(log)};
+}
+
+constexpr std::string_view size_directive = ".reqntid ";
+
+size_t find_size_directive(std::string_view ptx, const std::string& entry) {
+    return ptx.find(size_directive, ptx.find(".entry " + entry + "("));
+}
+
+// ptxas trades registers against the groups that a multiprocessor holds at once. It may spill a few
+// bytes to hold one more, or just miss holding two, so that nothing runs during a barrier. This
+// gives a number of groups to ask for instead, or 0.
+int better_residency(const Resources& used, int threads) {
+    constexpr int register_file = 64 << 10;
+    const int per_group = std::max(used.registers, 1) * threads;
+    const int resident = register_file / per_group;
+    if (used.spilled_bytes > 0) return resident - 1;
+    return resident == 1 && 2 * per_group <= register_file * 5 / 4 ? 2 : 0;
+}
+
+std::string with_residencies(std::string ptx, const std::map<std::string, int>& residencies) {
+    for (const auto& [entry, groups] : residencies)
+        ptx.insert(find_size_directive(ptx, entry), fmt::format(".minnctapersm {}\n", groups));
+    return ptx;
+}
+
 }  // namespace
 
 Cubin assemble(const std::string& ptx, int sm) {
     const sass::TemporaryFolder folder;
-    const auto cubin = folder.path() / "kernel.cubin";
-    sass::write_file(folder.path() / "kernel.ptx", ptx);
-    const std::string log = sass::run_tool("ptxas",
-                                           {fmt::format("--gpu-name=sm_{}", sm), "--fmad=false",
-                                            "--verbose", "kernel.ptx", "-o", cubin.filename()},
-                                           {}, folder.path());
-    if (const sass::Report report = sass::check(cubin); !report.clean())
+    const auto output = folder.path() / "kernel.cubin";
+    Cubin cubin = run_ptxas(ptx, sm, output);
+
+    std::map<std::string, int> residencies;
+    for (const auto& [entry, used] : cubin.entries) {
+        const int threads = leading_number(
+            std::string_view(ptx).substr(find_size_directive(ptx, entry) + size_directive.size()));
+        if (const int groups = better_residency(used, threads); groups > 0)
+            residencies[entry] = groups;
+    }
+    // A request that leads to spills is withdrawn.
+    for (bool has_changed = !residencies.empty(); has_changed;) {
+        cubin = run_ptxas(with_residencies(ptx, residencies), sm, output);
+        has_changed = std::erase_if(residencies, [&](const auto& request) {
+                          return cubin.entries.at(request.first).spilled_bytes > 0;
+                      }) > 0;
+    }
+
+    if (const sass::Report report = sass::check(output); !report.clean())
         throw sass::Error("the code from ptxas does not pass the SASS check:\n" + report.text());
-    return {sass::read_file(cubin), read_statistics(log)};
+    return cubin;
 }
 
 std::string assemble_once(const std::string& ptx, int sm, const std::optional<Cache>& cache) {

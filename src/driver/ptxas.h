@@ -17,6 +17,7 @@ struct Resources {
 };
 
 struct Cubin {
+    std::string ptx;  // that it was assembled from, with any bounds on registers
     std::string bytes;
     std::map<std::string, Resources> entries;
 };

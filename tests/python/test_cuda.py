@@ -31,7 +31,10 @@ def keeps_the_contract():
 
 
 @race_cases
-def test_race_kernel_in_simulation(case):
+@pytest.mark.parametrize("eager", ["0", "1"], ids=["plain", "eager"])
+def test_race_kernel_in_simulation(case, eager, monkeypatch):
+    """An eager schedule takes the plans for large sizes too."""
+    monkeypatch.setenv("LANEFOLD_EAGER_SCHEDULE", eager)
     with counting("launches") as rises:
         race.check(case, simulated)
     assert rises["launches"] > 0

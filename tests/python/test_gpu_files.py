@@ -33,7 +33,7 @@ def size(x):
 
 @pytest.mark.parametrize(
     ("name", "architecture"),
-    [("dot", "sm_80"), ("matmul", "sm_86"), ("jacobi", "sm_89"), ("layer_norm", "sm_90")],
+    [("dot", "sm_80"), ("histogram", "sm_86"), ("jacobi", "sm_89"), ("layer_norm", "sm_90")],
 )
 def test_race_kernel_assembles_and_runs_from_its_files(name, architecture, tmp_path):
     """A sample; assemble_race.py takes every kernel through every architecture."""
@@ -44,6 +44,11 @@ def test_race_kernel_assembles_and_runs_from_its_files(name, architecture, tmp_p
     assert f".target {architecture}" in description.with_suffix(".ptx").read_text()
     with stand_in.context(stand_in.DEVICE_OF[architecture]):
         race.check(case, lambda _: Launcher(description))
+
+
+def test_a_large_tile_leaves_room_for_a_second_group(tmp_path):
+    for entry in assemble(CASE_NAMED["matmul"], "sm_90", tmp_path):
+        assert 2 * entry["threads"] * entry["registers"] <= 65536 and entry["spilled_bytes"] == 0
 
 
 def test_an_error_is_raised_from_the_files_too(tmp_path):
