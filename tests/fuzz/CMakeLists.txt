@@ -1,10 +1,11 @@
-# A project of its own, so that each fuzzer instruments only the sources that it needs, and no LLVM.
+# A project of its own, so that each fuzzer instruments only the sources that it needs.
 cmake_minimum_required(VERSION 3.25)
-project(LanefoldFuzzers LANGUAGES CXX)
+project(LanefoldFuzzers LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 find_package(fmt 9 REQUIRED)
+find_package(LLVM 22.1 CONFIG REQUIRED HINTS /usr/lib/llvm-22)
 
 cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
 include_directories(${root}/src ${root}/include)
@@ -25,3 +26,5 @@ add_executable(fuzz_ir ir.cpp)
 add_executable(fuzz_sass sass.cpp ${sass_sources})
 target_link_libraries(fuzz_source ir_objects)
 target_link_libraries(fuzz_ir ir_objects)
+target_link_libraries(fuzz_sass LLVMSupport)
+set_property(SOURCE ${root}/src/sass/json.cpp PROPERTY INCLUDE_DIRECTORIES ${LLVM_INCLUDE_DIRS})

@@ -26,7 +26,7 @@ OPERATIONS = {
         np.take(a, [0, -1]); np.take(a, k); np.round(a / 4, 1); np.einsum("...,...", a, b)
         np.gcd(a, b); np.lcm(a, b); np.bitwise_count(a); np.logaddexp2(a / 1, b); np.spacing(a / 1)
         np.divmod(a, b); np.less.outer(a, b); np.sort(a, None); np.median(a); np.nansum(a)
-        np.nan_to_num(a / b); np.polyval([2, k, 1.5], a); np.unravel_index(a, (2, 2))
+        np.nan_to_num(a / b); np.conj(a); np.polyval([2, k, 1.5], a); np.unravel_index(a, (2, 2))
     """,
     (1, 2, 3): """
         a[k]; a[1:]; a[:-1]; a[1:-1]; a[::-1]; a[k:]; a[:k]; a[-2:]; a[::k]; a[k:-k:2]; a[3:k:-2]
@@ -287,3 +287,19 @@ def test_long_float32_sums_are_as_accurate_as_pairwise_ones(math):
 def test_the_fixed_tree_of_a_sum_misses_no_element(shape):
     a = np.arange(shape[0] * shape[1], dtype=float).reshape(shape) % 1001
     check(lambda a: (a.sum(), a.sum(0), a @ a[:2].T), (a,), math="reproducible", targets=["cpu"])
+
+
+def test_composite_functions_at_the_edges_of_their_types():
+    def of_floats(a):
+        return np.spacing(a), np.sort(a, stable=True), np.nan_to_num(a), np.median(a[-2:])
+
+    def of_integers(a):
+        return np.gcd(a[:, None], a), np.lcm(a[:, None], a), np.bitwise_count(a)
+
+    floats = np.array([0.0, -0.0, np.nan, 1, np.inf, -np.inf, -1e-45, 3e38, 3e38])
+    integers = [np.array([-(2**bits), 2**bits - 1, 0, 6, -1]) for bits in (7, 63)]
+    check(of_floats, (floats,), (floats.astype("f4"),), targets=["interpreter"])
+    calls = (integers[0].astype("i1"),), (integers[1],), (integers[1].astype("u8"),)
+    check(of_integers, *calls, targets=["interpreter"])
+    with pytest.raises(np.linalg.LinAlgError, match="Singular matrix"):
+        lf.kernel(lambda a: np.linalg.inv(a), target="interpreter")(np.ones((2, 2)))

@@ -204,9 +204,8 @@ def ndarray_conjugate(z):
 
 
 def numpy_conjugate(z, /, out=None):
-    return write_out(
-        np.array(z) if isinstance(z, (np.ndarray, tuple, list)) else np.array(z)[()], out
-    )
+    z = np.asarray(z)
+    return np.positive(z.astype(np.int8) if z.dtype == np.bool else z, out=out)
 
 
 def complex_method_conjugate(z):

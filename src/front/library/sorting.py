@@ -68,13 +68,14 @@ def numpy_argsort(a, axis=-1, kind=None, *, stable=None):
 def numpy_median(a, axis=None):
     a = np.asarray(a)
     rows = flat(a) if axis is None else np.moveaxis(a, axis_of(axis, a.ndim), -1)
-    result = np.empty(rows.shape[:-1], a.dtype if a.dtype.kind == "f" else float)
+    real = a.dtype.type if a.dtype.kind == "f" else np.float64
+    result = np.empty(rows.shape[:-1], real)
 
     def middle(row):
         ordered, n = merge_sorted(row.copy(), sorts_before), len(row)
         if n == 0 or np.isnan(ordered[n - 1]):
-            return math.nan
-        low, high = float(ordered[(n - 1) // 2]), float(ordered[n // 2])
+            return real(math.nan)
+        low, high = real(ordered[(n - 1) // 2]), real(ordered[n // 2])
         return high if n % 2 else (low + high) / 2
 
     for_rows(rows, result, middle)
