@@ -71,6 +71,19 @@ private:
             loop.trips = std::max(1.0, static_cast<double>(range.max));
     }
 
+    // As it will be once `share-ranges` has run.
+    analysis::Divergence divergence_of(const Statement& loop, int number) {
+        const ValueSet sliding = sliding_sums(loop, facts_, settings_.machine);
+        if (sliding.empty()) return analysis::Divergence(loop);
+        Statement shared = loop;
+        walk(shared.body(), [&](Statement& sum) {
+            if (!sum.is(Kind::For) || !sliding.contains(sum.index())) return;
+            sum.operands[0] = sum.operands[1] = loop.begin();
+            slides_in_[sum.index()] |= only(number);
+        });
+        return analysis::Divergence(shared);
+    }
+
     void enter(Statement& statement, int parent, LoopSet masked_in) {
         const int number = static_cast<int>(loops_.size());
         if (parent >= 0) loops_[parent].children.push_back(number);
@@ -81,11 +94,12 @@ private:
             parent >= 0 && is_counted(statement) && is_counted(*loops_[parent].statement) &&
             is_monotonic(statement.begin(), *loops_[parent].statement, facts_) &&
             is_monotonic(statement.end(), *loops_[parent].statement, facts_);
-        loop.diverges_in = masked_in | open_loops_where([&](analysis::Divergence& divergence) {
-                               return divergence.diverges(statement);
-                           });
+        loop.diverges_in = open_loops_where(
+            [&](analysis::Divergence& divergence) { return divergence.diverges(statement); });
+        if (statement.is(Kind::For)) loop.diverges_in &= ~slides_in_[statement.index()];
+        loop.diverges_in |= masked_in;
 
-        if (statement.is(Kind::For)) open_.emplace_back(number, analysis::Divergence(statement));
+        if (statement.is(Kind::For)) open_.emplace_back(number, divergence_of(statement, number));
         for (const Value& accumulator : statement.accumulators())
             loop.accumulators.push_back({accumulator, varies_in({&accumulator, 1})});
         const analysis::Facts::Scope scope(facts_);
@@ -164,6 +178,7 @@ private:
     std::vector<Loop>& loops_;
     Placement placement_;
     ValueSet computed_;
+    ValueMap<LoopSet> slides_in_;  // by the index of a sum
     Dependence loaded_{ValueSet{}};
     std::vector<std::pair<int, analysis::Divergence>> open_;
 };

@@ -26,6 +26,11 @@ void specialize_channels(ir::Kernel& kernel, const target::Settings& settings);
 // Versions a nest on the stride of arrays that look interleaved, as p[j, 0], p[j, 1], p[j, 2] do.
 void specialize_strides(ir::Kernel& kernel, const target::Settings& settings);
 
+// Adds a version of an elementwise nest as one loop, for dense arrays.
+void collapse(ir::Kernel& kernel, const target::Settings& settings);
+// Whether `collapse` will take at least the two innermost loops, once their checks are gone.
+bool is_elementwise(const ir::Statement& nest);
+
 // Splits a parallel loop between its inner loops, where one of them has reuse to gain from it.
 void distribute(ir::Kernel& kernel, const target::Settings& settings);
 
@@ -47,7 +52,8 @@ void narrow_sums(ir::Kernel& kernel, const target::Settings& settings);
 // Runs several steps of a stencil on each band of rows while it is in cache.
 void tile_time(ir::Kernel& kernel, const target::Settings& settings);
 
-// Makes sums down the columns of a very large array read it row by row.
+// Makes sums down the columns of a very large array, or of a tall and narrow one, read it row by
+// row.
 void stream_rows(ir::Kernel& kernel, const target::Settings& settings);
 
 // Gives each chunk of a loop its own copy of an array that it adds into at scattered places.
@@ -65,5 +71,9 @@ void promote(ir::Kernel& kernel, const target::Settings& settings);
 
 // Chooses a plan for each nest and applies it, leaving marks for the vectorizer.
 void schedule(ir::Kernel& kernel, const target::Settings& settings);
+
+// In a marked loop, lets the iterations of a step run together over most of a sum whose range
+// slides.
+void share_ranges(ir::Kernel& kernel, const target::Settings& settings);
 
 }  // namespace lanefold::schedule

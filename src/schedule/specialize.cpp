@@ -60,7 +60,8 @@ Value channels_in(const Statement& nest) {
                 channels = loop.end();
         });
     });
-    return channels && !Dependence(defined_within(nest))(channels) && !has_deep_reuse(nest)
+    return channels && !Dependence(defined_within(nest))(channels) && !has_deep_reuse(nest) &&
+                   !is_elementwise(nest)
                ? channels
                : Value();
 }

@@ -10,6 +10,10 @@ namespace lanefold::schedule {
 // it.
 bool is_monotonic(ir::Value value, const ir::Statement& loop, analysis::Facts& facts);
 
+// The indices of the sums within a loop that have one bound fixed and one monotonic in it.
+ir::ValueSet sliding_sums(const ir::Statement& loop, analysis::Facts& facts,
+                          const target::Machine& machine);
+
 // Whether `inner` is all of `outer`'s body, and its range alone slides with `outer`.
 bool is_triangle(const Nest& nest, int outer, int inner);
 

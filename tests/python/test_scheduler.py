@@ -394,3 +394,81 @@ def test_ranges_that_end_at_the_largest_integer(eager):
     top = 2**63 - 1
     calls = [(top - n, top, numbers(16, dtype=np.int64), np.zeros(9, np.int64)) for n in (203, 17)]
     agrees(count_labels, *calls, says=["private copies"])
+
+
+def column_statistics(x, out):
+    for j in range(x.shape[1]):
+        total, least = out[0, j], x[0, j]
+        for i in range(x.shape[0]):
+            total += x[i, j]
+            least = min(least, x[i, j])
+        out[0, j], out[1, j] = total, least
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int16])
+def test_tall_and_narrow_sums_go_in_bands(dtype, eager):
+    shapes = [(3, 1), (17, 9), (300, 5), (40, 10), (1, 4)]
+    calls = [(numbers(*shape, dtype=dtype), numbers(2, shape[1], dtype=dtype)) for shape in shapes]
+    agrees(column_statistics, *calls, says=["bands of rows"] if dtype is np.int16 else [])
+    agrees(lambda x: x.sum(axis=0), *[call[:1] for call in calls], says=["bands of rows"])
+
+
+def filter_columns(x, taps, out):
+    for y in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            for k in range(len(taps)):
+                out[y, j] += x[y + k, j] * taps[k]
+
+
+def test_a_parallel_loop_around_column_sums_keeps_its_threads():
+    report = lf.kernel(filter_columns).explain(numbers(9, 9), numbers(3), numbers(7, 9))
+    assert report.index("threaded") < report.index("for j in")
+
+
+def lower_product(a, b, out):
+    for i in range(a.shape[0]):
+        for j in range(b.shape[1]):
+            for k in range(i + 1):
+                out[i, j] += a[i, k] * b[k, j]
+
+
+def upper_product(a, b, out):
+    for i in range(a.shape[0]):
+        for j in range(b.shape[1]):
+            for k in range(j + 2, a.shape[1]):
+                out[i, j] += a[i, k] * b[k, j]
+
+
+def lagged_products(a, b, out):
+    for lag in range(out.shape[1]):
+        for k in range(a.shape[1] - 2 * lag):
+            out[0, lag] += a[0, k] * b[0, k + lag]
+
+
+@pytest.mark.parametrize("function", [lower_product, upper_product, lagged_products])
+@pytest.mark.parametrize("is_eager", ["0", "1"])
+def test_sums_whose_range_slides_run_together(function, is_eager, monkeypatch):
+    monkeypatch.setenv("LANEFOLD_EAGER_SCHEDULE", is_eager)
+    calls = [(numbers(n, n), numbers(n, n, high=5), numbers(n, n)) for n in (37, 1, 2, 6, 13)]
+    agrees(function, *calls)
+    assert "until the last lane" not in lf.kernel(function).explain(*calls[0])
+
+
+def scale_and_total(x, y, out):
+    total = np.float64(0)
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            for k in range(x.shape[2]):
+                out[i, j, k] = 2 * x[i, j, k] + y[i, j, k]
+                total += x[i, j, k]
+    return total
+
+
+def test_dense_elementwise_nests_become_one_loop():
+    shapes = [(4, 5, 3), (2, 0, 7), (1, 6, 2), (3, 1, 19)]
+    calls = [(numbers(*shape), numbers(*shape, high=5), numbers(*shape)) for shape in shapes]
+    calls.append((numbers(4, 5, 3), numbers(4, 5, 4), numbers(5, 6, 3)))
+    agrees(scale_and_total, *calls, says=["one loop with those inside it"])
+    agrees(lambda x, y: x * y + 1, calls[0][:2], says=["one loop with those inside it"])
+    x = numbers(4, 5, 6)
+    assert_same(lf.kernel(lambda x: x + 1)(x[:, ::2, :5]), x[:, ::2, :5] + 1)
