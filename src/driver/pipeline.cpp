@@ -43,6 +43,7 @@ constexpr Pass cpu_passes[] = {
     simplify,
     {"guard", simplify::guard},
     simplify,
+    {"fuse", schedule::fuse, has_caches},
     {"unflatten", simplify::unflatten},
     {"split-borders", simplify::split_borders},
     simplify,

@@ -66,6 +66,27 @@ Value channels_in(const Statement& nest) {
                : Value();
 }
 
+// Neighbours that were given the same version stay neighbours, so that they can still be fused.
+void join_versions(Block& block) {
+    std::vector<Statement> joined;
+    for (Statement& next : block.statements) {
+        if (joined.empty() || !next.is(Kind::If) || !next.rare || !joined.back().is(Kind::If) ||
+            !joined.back().condition().is(next.condition())) {
+            joined.push_back(std::move(next));
+            continue;
+        }
+        Statement& both = joined.back();
+        for (size_t side = 0; side < 2; ++side) {
+            Block& arm = both.blocks[side];
+            Substitution earlier;
+            earlier.set(both.results, arm.yields);
+            for (Value yield : splice(next.blocks[side], earlier, arm)) arm.yields.push_back(yield);
+        }
+        both.results.insert(both.results.end(), next.results.begin(), next.results.end());
+    }
+    block.statements = std::move(joined);
+}
+
 }  // namespace
 
 void specialize_channels(Kernel& kernel, const target::Settings&) {
@@ -82,6 +103,7 @@ void specialize_channels(Kernel& kernel, const target::Settings&) {
                       build.last().rare = true;
                       return results;
                   });
+    join_versions(kernel.body);
 }
 
 void specialize_strides(Kernel& kernel, const target::Settings&) {

@@ -1,6 +1,7 @@
 """Each transformation of the scheduler fires where it should, and keeps CPython's answer."""
 
 import copy
+import itertools
 import math
 
 import cases
@@ -472,3 +473,42 @@ def test_dense_elementwise_nests_become_one_loop():
     agrees(lambda x, y: x * y + 1, calls[0][:2], says=["one loop with those inside it"])
     x = numbers(4, 5, 6)
     assert_same(lf.kernel(lambda x: x + 1)(x[:, ::2, :5]), x[:, ::2, :5] + 1)
+
+
+def three_passes(x, middle, out):
+    total = np.float64(0)
+    for i in range(len(x)):
+        middle[i] = 2 * x[i]
+    for i in range(len(x)):
+        out[i] = middle[i] + x[i]
+    for i in range(len(x)):
+        total += out[i]
+    for i in range(len(x)):
+        out[i] -= total
+    return total
+
+
+def test_neighbouring_loops_fuse_unless_their_arrays_overlap():
+    report = lf.kernel(three_passes).explain(numbers(9), numbers(9), numbers(9))
+    assert report.count("fused with the loop") == 2
+    check(three_passes, *[(numbers(n), numbers(n), numbers(m)) for n, m in [(37, 37), (9, 5)]])
+    for x, middle, out in itertools.product([0, 1, 20], repeat=3):
+        ours, theirs = numbers(40), numbers(40)
+        got = lf.kernel(three_passes)(ours[x:][:19], ours[middle:][:19], ours[out:][:19])
+        want = three_passes(theirs[x:][:19], theirs[middle:][:19], theirs[out:][:19])
+        assert_same([got, ours], [want, theirs])
+
+
+def shift_between(a, b, shift):
+    for i in range(1, a.shape[0] - 1):
+        for j in range(a.shape[1]):
+            a[i, j] += 1
+    for i in range(1, a.shape[0] - 1):
+        for j in range(a.shape[1]):
+            b[i, j] = a[i + shift, j]
+
+
+def test_nests_that_need_each_others_later_work_stay_apart():
+    check(shift_between, *[(numbers(9, 11), numbers(9, 11), shift) for shift in (-1, 0, 1)])
+    unshifted = lf.kernel(lambda a, b: shift_between(a, b, 0))
+    assert "fused with" in unshifted.explain(numbers(3, 3), numbers(3, 3))
