@@ -114,6 +114,17 @@ def find(x, wanted):
     return -1
 
 
+def next_positive(x, out):
+    for start in range(len(out)):
+        i = start
+        while True:
+            value = x[i % len(x)]
+            if value > 0:
+                break
+            i += 1
+        out[start] = value
+
+
 def row_modes(a, out):
     for i in range(len(a)):
         counts = np.zeros(a.shape[1], np.int32)
@@ -170,6 +181,8 @@ def cases():
     yield solve, [(whole(i64, n, n), whole(i64, n)) for n in (4, 60, 200)]
     yield halve_until_small, [(whole(i64, 3000, high=1000),)]
     yield find, [(np.arange(5000) // 3, wanted) for wanted in (0, 1234, 1666, -1)]
+    # Lanes leave at different times, which meets a fault of lavapipe 22.
+    yield next_positive, [(whole(i64, 100, low=-9), np.zeros(100, i64))]
     yield row_modes, [(whole(i64, 300, 6), np.zeros(300, i64))]
     yield running, [(whole(u8, 70_000, low=0), np.arange(5, dtype=u8))]
     for dtype in (f32, f64):

@@ -113,7 +113,7 @@ public:
             return level(depth + 1, accumulators, rank);
         };
         const Share& share = shares_[depth];
-        if (!share.first) return build_.loop(context.i64(0), trips, state, iteration);
+
         if (share.bits) {
             // A plain count is the cheapest loop, and the one that drivers unroll best.
             const Value end = share.end ? minimum(share.end, trips) : trips;

@@ -32,7 +32,7 @@ double scatter(const ir::Statement& nest, const ir::Statement& loop);
 size_t lane_axis(const Band& band);  // the level that coalesces best
 
 // The iterations of one loop that a thread runs, counted from 0: `first`, and with `bits` every
-// 2^bits-th after it up to `end` or the loop's own. With no `first` it runs them all.
+// 2^bits-th after it up to `end` or the loop's own.
 struct Share {
     ir::Value first;
     ir::Value bits;

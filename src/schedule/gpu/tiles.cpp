@@ -17,7 +17,7 @@
 #include "schedule/gpu/independence.h"
 #include "schedule/gpu/jam.h"
 #include "schedule/gpu/plans.h"
-#include "schedule/gpu/work.h"
+#include "schedule/gpu/tiling.h"
 #include "schedule/rewrite.h"
 
 namespace lanefold::schedule::gpu {
@@ -31,67 +31,12 @@ constexpr int most_unrolled_operations = 2048;
 constexpr int64_t deepest_stage = 16;
 constexpr int most_prefetched = 24;  // values that a thread holds for the next stage
 
-// One of the two tiled loops. Side 0 runs along the lanes.
-struct Side {
-    size_t level;
-    const Statement* loop;
-    Value begin;  // of the box around its ranges
-    Value count;
-};
-
 struct Shape {
     std::array<int, 2> threads;
     int copies;  // of one thread, along each side
 
     int width(int side) const { return threads[side] * copies; }
 };
-
-struct Tiling {
-    Band band;
-    std::array<Side, 2> sides;
-    bool is_triangle = false;  // the inner of the two loops has one bound that moves with the outer
-    int operations = 0;        // in one iteration of the band, not counting trips
-    int carried_words = 0;     // the most that an inner loop accumulates
-    Value depth;               // the least trips of a loop that is staged
-};
-
-// The loads in inner loops that stay put along `level` and move along `other`.
-int loads_shared_along(const Band& band, size_t level, size_t other) {
-    analysis::Divergence along(*band[level]);
-    analysis::Divergence across(*band[other]);
-    int count = 0;
-    for (const Statement& loop : band.back()->body().statements) {
-        if (!loop.is(Kind::For)) continue;
-        walk(loop.body(), [&](const Statement& load) {
-            count +=
-                load.is(Kind::Load) && !along.varies(load.operands) && across.varies(load.operands);
-        });
-    }
-    return count;
-}
-
-// With one bound fixed and the other affine, every index in the box is run by some row.
-bool find_box(Tiling& tiling, Work& work) {
-    const Band& band = tiling.band;
-    for (Side& side : tiling.sides)
-        side = {side.level, band[side.level], band[side.level]->begin(),
-                trips_of(*band[side.level])};
-    if (std::ranges::all_of(band, [&](auto* loop) { return work.has_fixed_range(*loop); }))
-        return true;
-    if (band.size() != 2) return false;
-    Dependence is_local(defined_within(*band[0]));
-    const Statement& inner = *band[1];
-    const Value moving = is_local(inner.begin()) ? inner.begin() : inner.end();
-    const analysis::Polynomial form = analysis::Polynomial::of(moving);
-    if ((is_local(inner.begin()) && is_local(inner.end())) ||
-        !form.coefficient_of(band[0]->index()).as_constant() ||
-        std::ranges::any_of(form.without(band[0]->index()).atoms(), std::ref(is_local)))
-        return false;
-    Side& side = tiling.sides[tiling.sides[0].level == 1 ? 0 : 1];
-    side.count = work.trips(inner);
-    side.begin = is_local(inner.begin()) ? inner.end() - side.count : inner.begin();
-    return tiling.is_triangle = true;
-}
 
 class TileBuilder {
 public:
@@ -377,34 +322,6 @@ private:
     Values groups_;  // the group's place along each level
     Block* launch_body_ = nullptr;
 };
-
-std::optional<Tiling> find_tiling(Context& context, const Band& band) {
-    const Statement& nest = *band[0];
-    if (band.size() < 2 || may_raise(nest) || contains(nest.body(), Kind::Allocate))
-        return std::nullopt;
-    const size_t lanes = lane_axis(band);
-    Tiling tiling{band, {Side{lanes}, Side{lanes}}};
-    int most_shared = 0;
-    for (size_t level = 0; level < band.size(); ++level) {
-        const int shared = std::min(loads_shared_along(band, level, lanes),
-                                    loads_shared_along(band, lanes, level));
-        if (shared == 0 || shared < most_shared) continue;
-        most_shared = shared;
-        tiling.sides[1].level = level;
-    }
-    Work work(context, nest);
-    if (most_shared == 0 || !find_box(tiling, work)) return std::nullopt;
-
-    tiling.operations = count_operations(nest.body());
-    for (const Statement& loop : band.back()->body().statements) {
-        if (!work.has_fixed_range(loop)) continue;
-        tiling.depth = tiling.depth ? minimum(tiling.depth, trips_of(loop)) : trips_of(loop);
-        int words = 0;
-        for (Value result : loop.results) words += (result.type().bytes() + 3) / 4;
-        tiling.carried_words = std::max(tiling.carried_words, words);
-    }
-    return tiling.depth ? std::optional(tiling) : std::nullopt;
-}
 
 std::string describe(const Shape& shape, const std::set<std::string>& staged) {
     return fmt::format(

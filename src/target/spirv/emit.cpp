@@ -125,7 +125,10 @@ private:
         const Typed thread{builtin(spv::BuiltInLocalInvocationIndex, word), Scalar::U32};
         values_.set(launch_.thread(), thread.id);
 
-        if (!features_.hides_shared_addresses) return;
+        // Lavapipe 26 makes a load whose address all lanes share even when none of them is to run
+        // it, as after a loop's last iteration. So no address may look shared.
+        if (!features_.avoids_lavapipe_faults) return;
+        never_ = values_.compare(Op::Ne, pushed[1], values_.constant(Scalar::U32, 0)).id;
         const Typed own_zero =
             values_.convert(Scalar::U64, values_.apply(spv::OpBitwiseAnd, thread, pushed[1]));
         for (Value parameter : parameters) {
@@ -178,6 +181,15 @@ private:
         read(state, statement.results);
     }
 
+    // If a loop has one exit, lavapipe 22 forgets what the lanes that left early had loaded. With
+    // two, each exit copies its results.
+    void while_loop(const Statement& statement) {
+        loop(statement, [&](Id after) {
+            if (features_.avoids_lavapipe_faults)
+                code_.leave_if(never_, [&] { code_.perform(spv::OpBranch, {after}); });
+        });
+    }
+
     // A last step is cut short to end at the bound, since index + step could wrap.
     void for_loop(const Statement& statement) {
         const ir::Type type = statement.index().type();
@@ -227,7 +239,7 @@ private:
         case Kind::Allocate: return;
         case Kind::If: return branch(statement);
         case Kind::For: return for_loop(statement);
-        case Kind::While: return loop(statement, [](Id) {});
+        case Kind::While: return while_loop(statement);
         case Kind::Barrier: return barrier();
         case Kind::Check:
             if (statement.error != ir::Error::Stop) break;
@@ -266,6 +278,7 @@ private:
     ValueEmitter values_;
     AccessEmitter accesses_;
     ir::Placement placement_;
+    Id never_ = 0;  // false, though the driver cannot tell
 };
 
 Words words_of(std::string_view bytes) {

@@ -30,9 +30,7 @@ struct Features {
     bool float64_atomic_add = false;
     FloatControls float32;
     FloatControls float64;
-    // Lavapipe 26 makes a load whose address all lanes share even when none of them is to run it,
-    // as after a loop's last iteration. With this, no address looks shared.
-    bool hides_shared_addresses = false;
+    bool avoids_lavapipe_faults = false;  // those whose remedies would slow a GPU
 };
 
 struct Entry {
