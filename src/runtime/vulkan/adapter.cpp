@@ -101,6 +101,7 @@ std::string read_features(Adapter& adapter) {
 }
 
 void read_properties(Adapter& adapter) {
+    // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the query fills it in
     VkPhysicalDeviceVulkan12Properties v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
     VkPhysicalDeviceVulkan11Properties v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES,
                                            &v12};

@@ -48,7 +48,8 @@ struct Scheduling {
 // Builds the host's version of one block.
 class Placer {
 public:
-    using Way = void (Placer::*)(Statement);
+    // A way of placing a statement, which may leave it gutted.
+    using Way = void (Placer::*)(Statement&);
 
     Placer(Scheduling& shared, Block& into, const Residence* outer)
         : shared_(shared),
@@ -59,20 +60,20 @@ public:
           residence_(build_, outer) {}
 
     // `first` places the first statement. `as_cells` tells which yields stay on the device.
-    void place_all(Block source, const std::vector<bool>& as_cells, Way first = &Placer::place) {
+    void place_all(Block& source, const std::vector<bool>& as_cells, Way first = &Placer::place) {
         as_cells_ = as_cells;
         residence_.foresee(source);
         for (Statement& statement : source.statements) {
             context_.position = statement.position;
-            (this->*std::exchange(first, &Placer::place))(std::move(statement));
+            (this->*std::exchange(first, &Placer::place))(statement);
             residence_.advance();
         }
         build_.block().yields = residence_.deliver(source.yields, as_cells);
     }
 
 private:
-    void place(Statement statement) {
-        if (statement.is_loop() && contains(statement.body(), Kind::Allocate)) {
+    void place(Statement& statement) {
+        if (statement.is_loop() && !scratch_fits_ && contains(statement.body(), Kind::Allocate)) {
             residence_.fetch_sizes(statement);
             const Scratch scratch = scratch_of(context_, statement);
             if (!scratch.bytes) {
@@ -80,12 +81,11 @@ private:
                     site_.remark(statement,
                                  "runs on the host, since the arrays that it allocates differ in "
                                  "size or outlive an iteration");
-                return on_host(std::move(statement));
+                return on_host(statement);
             }
-            return either(~scratch.fits, &Placer::on_host, &Placer::place_loop,
-                          std::move(statement));
+            return either(~scratch.fits, &Placer::on_host, &Placer::with_scratch, statement);
         }
-        if (statement.is_loop()) return place_loop(std::move(statement));
+        if (statement.is_loop()) return place_loop(statement);
 
         const bool is_known = residence_.is_known(statement.operands);
         const bool leads_launches = holds(statement, [&](const Statement& inner) {
@@ -94,12 +94,19 @@ private:
         });
         if (statement.is(Kind::Allocate) || statement.is(Kind::Exit) ||
             (leads_launches && (needs_device(statement) || holds(statement, is_independent))))
-            return on_host(std::move(statement));
-        in_sequence(std::move(statement));
+            return on_host(statement);
+        in_sequence(statement);
     }
 
-    void place_loop(Statement loop) {
-        if (!band_at(loop, settings_).empty()) return place_band(std::move(loop));
+    // The loops inside need no test of their own, which would double the code at each level.
+    void with_scratch(Statement& loop) {
+        scratch_fits_ = true;
+        place_loop(loop);
+        scratch_fits_ = false;
+    }
+
+    void place_loop(Statement& loop) {
+        if (!band_at(loop, settings_).empty()) return place_band(loop);
         std::string obstacle = shared_.independence.obstacle(loop);
         if (obstacle.empty()) obstacle = obstacle_in_accumulators(loop, settings_);
         if (!holds_a_band(loop.body(), settings_)) {
@@ -107,7 +114,7 @@ private:
                 site_.remark(loop, std::string("warning: no parallelism, so ") +
                                        (needs_device(loop) ? "one thread" : "the host") +
                                        " runs it: " + obstacle);
-            return in_sequence(std::move(loop));
+            return in_sequence(loop);
         }
         site_.remark(loop, "runs in order, as a batch of launches: " + obstacle);
         residence_.fetch_sizes(loop);
@@ -116,24 +123,24 @@ private:
                               : settings_.machine.gpu.is_emulated
                                   ? most_work_for_one_emulated_thread
                                   : most_work_for_one_thread;
-        either(step <= little, &Placer::in_sequence, &Placer::step_by_step, std::move(loop));
+        either(step <= little, &Placer::in_sequence, &Placer::step_by_step, loop);
     }
 
     // A few iterations cannot fill a device, but the loops inside each may.
-    void place_band(Statement loop) {
+    void place_band(Statement& loop) {
         residence_.fetch_sizes(loop);
         const Band band = band_at(loop, settings_);
-        if (!holds_a_band(band.back()->body(), settings_)) return in_parallel(std::move(loop));
+        if (!holds_a_band(band.back()->body(), settings_)) return in_parallel(loop);
         Work work(context_, loop);
         const Value iterations = iterations_of(band, work);
         const double much = settings_.eager_schedule ? 40 : least_work_for_a_launch;
         either((iterations < fewest_iterations_for_a_grid) &
                    (much <= work.iterations(band.back()->body())),
-               &Placer::on_host, &Placer::in_parallel, std::move(loop));
+               &Placer::on_host, &Placer::in_parallel, loop);
     }
 
-    void step_by_step(Statement loop) {
-        if (!suits_one_group(loop, settings_)) return on_host(std::move(loop));
+    void step_by_step(Statement& loop) {
+        if (!suits_one_group(loop, settings_)) return on_host(loop);
         site_.remark(loop,
                      "when each step is small, one group runs them all, with barriers between");
         Work work(context_, loop);
@@ -142,7 +149,7 @@ private:
         if (budget() > 0)
             is_small = is_small & context_.boolean(loop.is(Kind::For)) &
                        (work.iterations(loop) <= budget() / 4);
-        either(is_small, &Placer::in_one_group, &Placer::on_host, std::move(loop));
+        either(is_small, &Placer::in_one_group, &Placer::on_host, loop);
     }
 
     bool needs_device(const Statement& statement) const {
@@ -155,7 +162,7 @@ private:
 
     int budget() const { return settings_.machine.gpu.loop_budget; }
 
-    void in_parallel(Statement loop) {
+    void in_parallel(Statement& loop) {
         const Band band = band_at(loop, settings_);
         residence_.launch(loop.results, [&] {
             if (!loop.results.empty()) return build_reduction(site_, band);
@@ -164,11 +171,11 @@ private:
         });
     }
 
-    void in_one_group(Statement loop) {
+    void in_one_group(Statement& loop) {
         residence_.launch(loop.results, [&] { return build_in_one_group(site_, loop); });
     }
 
-    void in_sequence(Statement statement) {
+    void in_sequence(Statement& statement) {
         statement.marks = {};
         for (Block& block : statement.blocks) clear_marks(block);
         if (!needs_device(statement)) {
@@ -177,35 +184,36 @@ private:
         } else if (statement.is_loop() && budget() > 0) {
             residence_.fetch_sizes(statement);
             either(strip_length(context_, statement, budget()) < 1, &Placer::on_host,
-                   &Placer::strip_by_strip, std::move(statement));
+                   &Placer::strip_by_strip, statement);
         } else {
-            on_one_thread(std::move(statement));
+            on_one_thread(statement);
         }
     }
 
-    void on_one_thread(Statement statement) { residence_.defer(std::move(statement)); }
+    void on_one_thread(Statement& statement) { residence_.defer(std::move(statement)); }
 
-    void strip_by_strip(Statement loop) {
+    void strip_by_strip(Statement& loop) {
         const Value length = maximum(strip_length(context_, loop, budget()), 1);
-        on_host(in_strips(context_, loop, length), {&Placer::on_one_thread});
+        Statement strips = in_strips(context_, loop, length);
+        on_host(strips, {&Placer::on_one_thread});
     }
 
     // The first way is the unusual one, of which `explain` says nothing.
-    void either(Value condition, Way unusual, Way usual, Statement statement) {
+    void either(Value condition, Way unusual, Way usual, Statement& statement) {
         if (condition.is(Op::Literal))
-            return (this->*(condition.is_true() ? unusual : usual))(std::move(statement));
+            return (this->*(condition.is_true() ? unusual : usual))(statement);
         Statement choice{Kind::If,           {condition},        statement.results,
                          {Block{}, Block{}}, statement.position, /*rare=*/true};
         for (Block& block : choice.blocks) {
             Substitution copy;
             block.yields = block.statements.emplace_back(clone(statement, copy)).results;
         }
-        on_host(std::move(choice), {unusual, usual});
+        on_host(choice, {unusual, usual});
     }
 
-    void on_host(Statement statement) { on_host(std::move(statement), {}); }
+    void on_host(Statement& statement) { on_host(statement, {}); }
 
-    void on_host(Statement statement, const std::vector<Way>& ways) {
+    void on_host(Statement& statement, const std::vector<Way>& ways) {
         const std::vector<bool> as_cells =
             statement.is(Kind::Exit) ? as_cells_ : residence_.results_on_device(statement);
         const size_t carried =
@@ -218,11 +226,11 @@ private:
         for (size_t k = 0; k < statement.blocks.size(); ++k) {
             Block source = std::exchange(statement.blocks[k], {});
             Placer inner(shared_, statement.blocks[k], &residence_);
+            inner.scratch_fits_ = scratch_fits_;
             Values& arguments = statement.blocks[k].arguments = source.arguments;
             inner.residence_.receive(std::span(arguments).last(carried), as_cells);
             const size_t said = shared_.kernel.remarks.size();
-            inner.place_all(std::move(source), as_cells,
-                            k < ways.size() ? ways[k] : &Placer::place);
+            inner.place_all(source, as_cells, k < ways.size() ? ways[k] : &Placer::place);
             if (statement.is(Kind::If) && statement.rare && k == 0)
                 shared_.kernel.remarks.resize(said);
         }
@@ -237,6 +245,7 @@ private:
     Site site_;
     Residence residence_;
     std::vector<bool> as_cells_;
+    bool scratch_fits_ = false;
 };
 
 }  // namespace
@@ -246,7 +255,7 @@ void schedule(Kernel& kernel, const target::Settings& settings) {
     Block source = std::exchange(kernel.body, {});
     kernel.body.arguments = source.arguments;
     const std::vector<bool> none(source.yields.size(), false);
-    Placer(scheduling, kernel.body, nullptr).place_all(std::move(source), none);
+    Placer(scheduling, kernel.body, nullptr).place_all(source, none);
     clear_marks(kernel.body);
 
     const target::Gpu& gpu = settings.machine.gpu;
