@@ -81,11 +81,12 @@ def test_a_handler_that_does_not_raise_lets_the_kernel_go_on():
             count, total = count + 1, total + 0.5
         return count, total
 
-    flags = np.zeros(2, np.int64)
+    flags, places = np.zeros(2, np.int64), np.arange(2)
     fill = lf.kernel(lambda a: a.fill(1))
     fill(flags.copy())
-    with alarm(lambda *_: fill(flags)):
-        count, total = count_until_told(flags, np.arange(2))
+    assert count_until_told(flags + 1, places) == (0, 0)  # so that the alarm finds it running
+    with alarm(lambda *_: fill(flags), after=0.1):
+        count, total = count_until_told(flags, places)
     assert count > 1000 and total == count / 2
 
 
