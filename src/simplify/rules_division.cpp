@@ -101,7 +101,9 @@ public:
         if (constant_ == 0) return {};
         for (const Term& term : dividend_.terms()) {
             const Value inner = term.atoms[0];
-            if (term.degree != 1 || !inner.is(Op::Mod) || !(inner[1].as_integer() > 0) ||
+            // The remainder is replaced everywhere, so it must be in no product.
+            if (dividend_.coefficient_of(inner) != term.coefficient || !inner.is(Op::Mod) ||
+                !(inner[1].as_integer() > 0) ||
                 Wide{*inner[1].as_integer()} * term.coefficient % constant_ != 0) {
                 continue;
             }

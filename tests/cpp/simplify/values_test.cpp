@@ -246,6 +246,7 @@ TEST_F(Rewriting, DivisionAndRemainder) {
     EXPECT_TRUE(rewritten(floordiv(floordiv(x, 4) + 1, 2)).is(floordiv(x + 4, 8)));
     EXPECT_TRUE(rewritten(floordiv(mod(x, 12), 4)).is(mod(floordiv(x, 4), 3)));
     BECOMES(mod(mod(x, 12) + y, 4), mod(x + y, 4));
+    EXPECT_TRUE(stays(mod((below(9) + 4) * mod(below(99), 12), 8)));
     BECOMES(mod(mod(x, y), y), mod(x, y));
     BECOMES(floordiv(4 * x + j, 12), floordiv(x, 3));
     EXPECT_TRUE(rewritten(mod(4 * x + j, 12)).is(j + mod(x, 3) * 4));
