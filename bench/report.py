@@ -113,12 +113,13 @@ def main():
     warnings.simplefilter("ignore")
     race.keep_freed_memory()
 
+    jits = (lf.kernel(cache=False), numba.njit)
     speedups, over_plain, first_calls = {}, [], []
     print("| Kernel | Lanefold, ms | Best peer, ms | Speed-up | Against the machine |")
     print("|---|---|---|---|---|")
     for case in cases:
         name = case.kernel.__name__
-        first_calls.append([first_call_seconds(jit, case) for jit in (lf.kernel, numba.njit)])
+        first_calls.append([first_call_seconds(jit, case) for jit in jits])
         times = race.race(case, lf.kernel)
         ours = times.pop("lanefold")
         peer = min(times, key=times.get)

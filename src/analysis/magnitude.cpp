@@ -13,6 +13,7 @@ using namespace ir;
 
 // Of two bounds that both hold, the one that is smaller where each parameter is this.
 constexpr double typical_parameter = 1000;
+constexpr int most_rounds = 4;
 
 Bound valid(const Polynomial& polynomial) {
     return polynomial.is_valid() ? Bound(polynomial) : std::nullopt;
@@ -78,7 +79,7 @@ void Magnitudes::learn(const Block& block) {
         if (statement.is(Kind::For)) {
             const Range begin = range(statement.begin());
             const Range end = range(statement.end());
-            const Range index{larger(begin.below, end.below), larger(begin.above, end.above)};
+            const Range index = hull(begin, end);
             const bool rises = range(statement.step()).below == Polynomial(0);
             ranges_[statement.index()] = rises ? Range{begin.below, end.above} : index;
             trips = rises ? sum(begin.below, end.above) : sum(index.below, index.above);
@@ -91,28 +92,66 @@ void Magnitudes::learn(const Block& block) {
         for (size_t k = 0; k < statement.results.size() && !statement.blocks.empty(); ++k) {
             const Range first = range(statement.blocks[0].yields[k]);
             const Range last = range(statement.blocks[statement.is(Kind::If) ? 1 : 0].yields[k]);
-            ranges_[statement.results[k]] = {larger(first.below, last.below),
-                                             larger(first.above, last.above)};
+            ranges_[statement.results[k]] = hull(first, last);
         }
     }
 }
 
 // A sum is taken as zero within the body, so that what the body yields is one iteration's change.
-// That would be wrong for a size computed there, but nothing in the body reads a reduction.
+// That would be wrong for a size computed there, but nothing in the body reads a reduction. Any
+// other accumulator, such as the length of an array that is rebound, is widened until it holds.
 void Magnitudes::learn_accumulators(const Statement& loop, const Bound& trips) {
-    std::vector<size_t> sums;
-    for (const Fold& fold : find_reductions(loop).folds) {
-        if (fold.op != Op::Add || exits_early(loop)) continue;
-        sums.push_back(fold.accumulator);
-        ranges_[loop.accumulators()[fold.accumulator]] = {0, 0};
+    std::vector<bool> is_sum(loop.results.size());
+    for (const Fold& fold : find_reductions(loop).folds)
+        is_sum[fold.accumulator] = fold.op == Op::Add && !exits_early(loop);
+    std::vector<Range> assumed;
+    for (size_t k = 0; k < is_sum.size(); ++k)
+        assumed.push_back(is_sum[k]          ? Range{0, 0}
+                          : rounds_left_ > 0 ? range(loop.initial()[k])
+                                             : Range());
+
+    const auto outside = std::find(is_sum.begin(), is_sum.end(), false) == is_sum.end()
+                             ? ValueMap<Range>()
+                             : ranges_;
+    for (int round = 1;; ++round) {
+        for (size_t k = 0; k < assumed.size(); ++k) ranges_[loop.accumulators()[k]] = assumed[k];
+        learn(loop.body());
+        bool holds = true;
+        for (size_t k = 0; k < assumed.size(); ++k) {
+            if (is_sum[k]) continue;
+            const Range wider = hull(assumed[k], range(loop.body().yields[k]));
+            const auto widen = [&](Bound& bound, const Bound& needed) {
+                if (bound == needed) return;
+                holds = false;
+                bound = round < most_rounds && rounds_left_ > 0 ? needed : std::nullopt;
+            };
+            widen(assumed[k].below, wider.below);
+            widen(assumed[k].above, wider.above);
+        }
+        if (holds) break;
+        ranges_ = outside;
+        if (--rounds_left_ < 0) {
+            for (size_t k = 0; k < assumed.size(); ++k)
+                assumed[k] = is_sum[k] ? assumed[k] : Range();
+        }
     }
-    learn(loop.body());
-    for (const size_t k : sums) {
+
+    for (size_t k = 0; k < assumed.size(); ++k) {
         const Range first = range(loop.initial()[k]);
         const Range change = range(loop.body().yields[k]);
-        ranges_[loop.results[k]] = {sum(first.below, product(trips, change.below)),
-                                    sum(first.above, product(trips, change.above))};
+        Range result = assumed[k];
+        if (is_sum[k])
+            result = {sum(first.below, product(trips, change.below)),
+                      sum(first.above, product(trips, change.above))};
+        for (const Statement& exit : loop.body().statements) {
+            if (exit.is(Kind::Exit)) result = hull(result, range(exit.operands[1 + k]));
+        }
+        ranges_[loop.results[k]] = result;
     }
+}
+
+Magnitudes::Range Magnitudes::hull(const Range& a, const Range& b) {
+    return {larger(a.below, b.below), larger(a.above, b.above)};
 }
 
 Magnitudes::Range Magnitudes::range(Value root) {
@@ -138,7 +177,9 @@ Magnitudes::Range Magnitudes::operation(Value value) const {
     const int64_t power = literal >= 0 && literal < 62 ? int64_t{1} << literal : 0;
     const bool keeps_sign = b.below == Polynomial(0);
     switch (value.op()) {
+    case Op::AddSaturating:
     case Op::Add: return {sum(a.below, b.below), sum(a.above, b.above)};
+    case Op::SubSaturating:
     case Op::Sub: return {sum(a.below, b.above), sum(a.above, b.below)};
     case Op::Mul:
         return {larger(product(a.above, b.below), product(a.below, b.above)),
@@ -147,7 +188,7 @@ Magnitudes::Range Magnitudes::operation(Value value) const {
     case Op::Abs: return {0, size};
     case Op::Min: return {larger(a.below, b.below), smaller(a.above, b.above)};
     case Op::Max: return {smaller(a.below, b.below), larger(a.above, b.above)};
-    case Op::Select: return {larger(a.below, b.below), larger(a.above, b.above)};
+    case Op::Select: return hull(a, b);
     case Op::FloorDiv:
         if (literal > 0) return {quotient(a.below, literal), quotient(a.above, literal)};
         return keeps_sign ? a : Range{size, size};
@@ -155,6 +196,7 @@ Magnitudes::Range Magnitudes::operation(Value value) const {
     case Op::And:
         if (keeps_sign) return b;
         break;
+    case Op::ShrRounding:
     case Op::Shr:
         if (power != 0) return {quotient(a.below, power), quotient(a.above, power)};
         return a;

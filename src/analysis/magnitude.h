@@ -26,12 +26,14 @@ private:
         Bound above;
     };
 
+    static Range hull(const Range& a, const Range& b);
     void learn(const ir::Block& block);
     void learn_accumulators(const ir::Statement& loop, const Bound& trips);
     Range range(ir::Value root);
     Range operation(ir::Value value) const;
 
     ir::ValueMap<Range> ranges_;
+    int rounds_left_ = 1000;  // nested loops multiply them
 };
 
 }  // namespace lanefold::analysis

@@ -55,7 +55,7 @@ std::string status_definitions() {
 }
 
 std::string workspace_macro(const std::string& macro, const CInterface& interface,
-                            const analysis::Polynomial& bytes) {
+                            std::span<const analysis::Polynomial> parts) {
     std::vector<std::string> names;
     ir::ValueMap<std::string> sizes;
     for (const CParameter& parameter : interface.parameters) {
@@ -67,14 +67,20 @@ std::string workspace_macro(const std::string& macro, const CInterface& interfac
                                                     : "(size_t)({0})"),
                                    parameter.name);
     }
-    std::string sum = fmt::format("(size_t){}", bytes.constant());
-    for (const analysis::Term& term : bytes.terms()) {
-        sum += fmt::format(" + {}", term.coefficient);
-        for (const ir::Value factor : term.factors()) sum += " * " + sizes.at(factor);
+    int64_t constant = 0;
+    std::string terms;
+    for (const analysis::Polynomial& part : parts) {
+        constant += part.constant();
+        for (const analysis::Term& term : part.terms()) {
+            terms += fmt::format(" + {}", term.coefficient);
+            for (const ir::Value factor : term.factors()) terms += " * " + sizes.at(factor);
+        }
     }
+    const std::string sum = fmt::format("(size_t){}{}", constant, terms);
     const std::string_view about =
-        bytes == 0 ? "This kernel needs no workspace, so NULL and 0 will do."
-                   : "A workspace of this many bytes is always enough. It may have any alignment.";
+        constant == 0
+            ? "This kernel needs no workspace, so NULL and 0 will do."
+            : "A workspace of this many bytes is always enough. It may have any alignment.";
     return fmt::format("/* {} */\n#define {}({}) ({})\n", about, macro, fmt::join(names, ", "),
                        sum);
 }
@@ -101,7 +107,8 @@ std::string contract(const CInterface& interface, const target::Settings& settin
 }  // namespace
 
 std::string c_header(const front::Invocation& invocation, const CInterface& interface,
-                     const analysis::Polynomial& workspace, const target::Settings& settings) {
+                     std::span<const analysis::Polynomial> workspace,
+                     const target::Settings& settings) {
     const std::string& name = interface.kernel.name;
     std::string capitals = name;
     std::transform(name.begin(), name.end(), capitals.begin(), [](char letter) {

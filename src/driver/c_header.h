@@ -7,6 +7,7 @@
 namespace lanefold::driver {
 
 std::string c_header(const front::Invocation& invocation, const CInterface& interface,
-                     const analysis::Polynomial& workspace, const target::Settings& settings);
+                     std::span<const analysis::Polynomial> workspace,
+                     const target::Settings& settings);
 
 }  // namespace lanefold::driver

@@ -39,7 +39,10 @@ ObjectKernel::ObjectKernel(const std::string& name, front::Invocation invocation
       interface_(c_interface(name, invocation_, lowered_, settings_.machine)) {
     schedule::bound_counted_sizes(interface_.kernel);
     finished_ = interface_.kernel;
-    run_passes(cpu_pipeline(), finished_, settings_);
+    // Sizes are bounded before `narrow-addresses` makes them wrap.
+    const std::span<const Pass> first_passes =
+        passes_up_to("lower-checks", cpu_pipeline(), settings_.machine, "");
+    run_passes(first_passes, finished_, settings_);
     const int64_t stack_bytes = settings_.machine.has_caches ? 4096 : 512;
     try {
         workspace_ = schedule::use_workspace(
@@ -52,6 +55,7 @@ ObjectKernel::ObjectKernel(const std::string& name, front::Invocation invocation
             "size it from the lengths of arrays and integer parameters, or pass it in");
     }
     ir::verify(finished_);
+    run_passes(cpu_pipeline().subspan(first_passes.size()), finished_, settings_);
     if (settings_.machine.predication == target::Predication::ElementCount) revert_rejected_loops();
 }
 

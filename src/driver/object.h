@@ -26,7 +26,7 @@ private:
     front::Lowered lowered_;
     CInterface interface_;
     ir::Kernel finished_;
-    analysis::Polynomial workspace_;
+    std::vector<analysis::Polynomial> workspace_;
 };
 
 }  // namespace lanefold::driver

@@ -78,9 +78,15 @@ public:
         slots_.apply(kernel.body);
     }
 
-    Polynomial needed;
+    std::vector<Polynomial> needed{0};
 
 private:
+    // A polynomial holds only so many terms. What does not fit is set aside, and always counted.
+    Polynomial joined(const Polynomial& both, const Polynomial& a, const Polynomial& b) {
+        if (both.is_valid()) return both;
+        needed.push_back(a);
+        return b;
+    }
     // `carried` are the accumulators through which an earlier iteration's memory may still be held.
     void place(Block& block, Top& top, const Values& carried) {
         Block placed;
@@ -110,7 +116,8 @@ private:
             Top inner = carried.empty() ? before : top;
             place(block, inner, held);
             if (escapes || !carried.empty())
-                top = {maximum(top.offset, inner.offset), covering(top.bound, inner.bound)};
+                top = {maximum(top.offset, inner.offset),
+                       joined(covering(top.bound, inner.bound), top.bound, inner.bound)};
         }
     }
 
@@ -131,9 +138,11 @@ private:
             memory = offset(address_, first);
             slots_.set(statement.results[0], slots_(memory));
             const auto slots = static_cast<int64_t>(carried.size() + 1);
-            top = {top.offset + size * slots, top.bound + (*bound + (alignment_ - 1)) * slots};
-            needed = covering(needed, top.bound);
-            if (!needed.is_valid()) throw UnboundedSize{statement.position};
+            const Polynomial most = (*bound + (alignment_ - 1)) * slots;
+            if (!most.is_valid()) throw UnboundedSize{statement.position};
+            top = {top.offset + size * slots, joined(top.bound + most, top.bound, most)};
+            const Polynomial so_far = needed[0];
+            needed[0] = joined(covering(so_far, top.bound), so_far, top.bound);
         }
         if (is_zeroed) zero(memory, padded(wanted), build);
     }
@@ -180,8 +189,11 @@ private:
 }  // namespace
 
 void bound_counted_sizes(Kernel& kernel) {
+    if (!contains(kernel.body, Kind::Allocate)) return;
     ValueSet counts;
     walk(kernel.body, [&](const Statement& statement) {
+        if (statement.is_loop())
+            counts.insert(statement.accumulators().begin(), statement.accumulators().end());
         if (!statement.blocks.empty())
             counts.insert(statement.results.begin(), statement.results.end());
     });
@@ -190,8 +202,9 @@ void bound_counted_sizes(Kernel& kernel) {
     bound_counted_sizes(kernel.body, *kernel.context, sizes, is_counted);
 }
 
-Polynomial use_workspace(Kernel& kernel, Value address, Value bytes, const ValueSet& on_stack,
-                         const target::Machine& machine) {
+std::vector<Polynomial> use_workspace(Kernel& kernel, Value address, Value bytes,
+                                      const ValueSet& on_stack, const target::Machine& machine) {
+    if (!contains(kernel.body, Kind::Allocate)) return {0};
     return Layout(kernel, address, bytes, on_stack, machine).needed;
 }
 

@@ -12,14 +12,15 @@ struct UnboundedSize {
     ir::Position position;
 };
 
-// Before any pass, while counting loops are still plain: a temporary whose size such a loop counts
-// asks for the most that it could count instead.
+// Before any pass, while loops are still plain: a temporary whose size a loop counts or carries
+// asks for the most that it could be instead.
 void bound_counted_sizes(ir::Kernel& kernel);
 
-// Replaces every Allocate but those in `on_stack`, and zeroes memory with loops. Returns a number
-// of bytes that is always enough, over the magnitudes of the integer parameters. With fewer, the
-// kernel raises MemoryError where it runs out. Throws UnboundedSize.
-analysis::Polynomial use_workspace(ir::Kernel& kernel, ir::Value address, ir::Value bytes,
-                                   const ir::ValueSet& on_stack, const target::Machine& machine);
+// Replaces every Allocate but those in `on_stack`, and zeroes memory with loops. The sum of what
+// it returns, over the magnitudes of the integer parameters, is always enough bytes. With fewer,
+// the kernel raises MemoryError where it runs out. Throws UnboundedSize.
+std::vector<analysis::Polynomial> use_workspace(ir::Kernel& kernel, ir::Value address,
+                                                ir::Value bytes, const ir::ValueSet& on_stack,
+                                                const target::Machine& machine);
 
 }  // namespace lanefold::schedule

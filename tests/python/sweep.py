@@ -70,7 +70,7 @@ def contents(writer, array, count, sizes, rng):
     return np.where(rng.random(count) < rng.choice([0, 0, 0, 0.03]), odd, values)
 
 
-def make_arguments(writer, layouts, seed):
+def make_arguments(writer, layouts, seed, allocate=guarded):
     """The arguments of one call, and all the memory behind them."""
     chooser, rng = random.Random(seed), np.random.default_rng(seed)
     sizes, shapes = pick_sizes(writer, chooser)
@@ -96,7 +96,7 @@ def make_arguments(writer, layouts, seed):
     views, memory = {}, []
     for members in groups.values():
         count, dtype = max(end for *_, end in members), np.dtype(members[0][0].dtype)
-        block = guarded(count, dtype, at_end=chooser.random() < 0.75)
+        block = allocate(count, dtype, at_end=chooser.random() < 0.75)
         block[:] = contents(writer, members[0][0], count, sizes, rng)
         memory.append(block)
         for array, shape, strides, first, _ in members:

@@ -143,7 +143,7 @@ def test_every_listed_target_compiles_and_needs_no_library(save, tmp_path):
         "return np.cumsum(x[x > 2]) * 2",
         """
         for _ in range(n):
-            x = np.cumsum(x[::-1])
+            x = np.cumsum(x[::-1]) + np.arange(1 + (len(x) == 1) * n)
         return x""",
         """
         a = b = x
@@ -271,12 +271,14 @@ def test_helium_comparisons_with_a_nan(save):
         "        out[0, i] = (x[i] < limit) + 2 * (x[i] <= 0) + 4 * (limit < x[i])"
         " + 8 * (x[i] < 2)\n"
         "        out[1, i] = min(max(x[i], limit), np.float32(3))\n"
+        "        out[2, i] = np.maximum(x[i], 1)\n"
+        "        out[3, i] = np.isnan(x[i]) + 2 * (x[i] > -np.inf) + 4 * np.isfinite(x[i])\n"
     )
     x = np.array([np.nan, 0, 1, np.nan, 5, -1, np.nan], np.float32)
     check_on(
         "cortex-m55",
         file,
-        *[(x, np.float32(limit), np.zeros((2, 7), np.float32)) for limit in (1, np.nan)],
+        *[(x, np.float32(limit), np.zeros((4, 7), np.float32)) for limit in (1, np.nan)],
     )
 
 

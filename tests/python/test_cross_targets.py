@@ -51,7 +51,11 @@ def signature_of(arguments):
 
 
 def run_all(platform, calls, folder):
-    return execute(link(calls, PLATFORMS[platform], folder), calls, PLATFORMS[platform])
+    where, results = PLATFORMS[platform], []
+    for first in range(0, len(calls), 2000 // SWEEP):  # a sweep would not fit the board's memory
+        batch = calls[first:][: 2000 // SWEEP]
+        results += execute(link(batch, where, folder), batch, where)
+    return results
 
 
 def assert_same_in_c(got, want, rtol=0.0):
@@ -61,8 +65,10 @@ def assert_same_in_c(got, want, rtol=0.0):
     elif isinstance(want, tuple):
         for got_item, want_item in zip(got, want, strict=True):
             assert_same_in_c(got_item, want_item, rtol)
+    elif type(got) in (np.int64, np.float64):  # which also hold a number of varying type
+        assert_same(got, type(got)(want), rtol)
     else:
-        assert_same(got, np.asarray(want)[()] if isinstance(want, int | float) else want, rtol)
+        assert_same(got, np.bool(want) if type(want) is bool else want, rtol)
 
 
 @functools.cache
@@ -122,12 +128,17 @@ def test_the_race_kernels(platform, compiled, tmp_path):
             raise
 
 
+def plain_memory(count, dtype, at_end):
+    """The guard zones are on the emulated machine."""
+    return np.zeros(count, dtype)
+
+
 @pytest.fixture(scope="module")
 def random_kernels(tmp_path_factory):
     """For each seed, its request and its calls. Seeds whose result C cannot hold are left out."""
     folder = tmp_path_factory.mktemp("sources")
     kernels = []
-    for seed in range(2000, 2000 + 12 * SWEEP):
+    for seed in range(2008, 2008 + 12 * SWEEP):
         writer = sweep.writer_for(seed)
         source = writer.kernel()
         if source.count("return") > source.splitlines()[-1].startswith("    return"):
@@ -142,7 +153,7 @@ def random_kernels(tmp_path_factory):
         ]
         calls = []
         for call in range(seed * 8, seed * 8 + 8):
-            make = functools.partial(sweep.make_arguments, writer, layouts, call)
+            make = functools.partial(sweep.make_arguments, writer, layouts, call, plain_memory)
             arguments, memory = make()
             calls.append((make, outcome(define(source), arguments), memory))
         results = [

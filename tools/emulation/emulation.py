@@ -268,6 +268,16 @@ def execute(program: Path, calls: Sequence[Call], platform: Platform, *options: 
     """What each call returns or raises. The options go to the emulator."""
     is_board = platform.emulator == BOARD
     emulator = platform.emulator.split()
-    printed = run(*emulator[:1], *options, *emulator[1:], program, cwd=program.parent)
-    output = io.BytesIO((program.parent / "output.bin").read_bytes() if is_board else printed)
-    return [call.finish(output, 4 if is_board else 8) for call in calls]
+    (program.parent / "output.bin").write_bytes(b"")
+    command = [*emulator[:1], *options, *emulator[1:], program]
+    done = subprocess.run(command, cwd=program.parent, capture_output=True, timeout=300)
+    output = io.BytesIO((program.parent / "output.bin").read_bytes() if is_board else done.stdout)
+    results = []
+    for call in calls:
+        if done.returncode and output.tell() == len(output.getbuffer()):
+            shapes = [np.shape(argument) for argument in call.arguments]
+            raise RuntimeError(
+                f"{call.kernel.name} stopped with {done.returncode} on {shapes}: {done.stderr!r}"
+            )
+        results.append(call.finish(output, 4 if is_board else 8))
+    return results

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { MOST_BLOCKS = 32, MOST_WORDS = 160, ARENA_BYTES = 8 << 20 };
+enum { MOST_BLOCKS = 64, MOST_WORDS = 512, ARENA_BYTES = 8 << 20 };
 
 typedef union {
     uint64_t bits;
@@ -127,6 +127,7 @@ static const uint64_t* run_call(const uint64_t* next) {
     const struct Kernel* kernel = &kernels[*next++];
     const int at_end = (int)*next++;
     const int block_count = (int)*next++;
+    if (block_count >= MOST_BLOCKS) stop(97);
     for (int k = 1; k <= block_count; ++k) {
         const size_t size = *next++;
         char* block = guarded(k, size, at_end);
@@ -137,6 +138,7 @@ static const uint64_t* run_call(const uint64_t* next) {
     }
     blocks[0][0] = 0;
     const int word_count = (int)*next++;
+    if (word_count > MOST_WORDS) stop(97);
     for (int k = 0; k < word_count; ++k, next += 2) words[k].bits = blocks[next[0]][0] + next[1];
 
     const size_t size = kernel->workspace_bytes(words);

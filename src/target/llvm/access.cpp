@@ -93,12 +93,13 @@ private:
         if (can_mask && stride == 1) return whole(first_, content_, mask_);
         // In a predicated loop, data may not move between lanes.
         if (type_.is_scalable || (values_.machine.folds_tails() && mask_ != nullptr))
-            return gather_or_scatter();
+            return apart();
         if (can_mask && stride == -1) return reversed();
         if (is_load_ && mask_ == nullptr && stride > 1 && stride <= longest_shuffled_stride)
             return every(stride);
-        if (values_.machine.folds_tails() || (is_load_ && values_.machine.has_fast_gather &&
-                                              type_.bytes() >= 4 && !scattered_.empty()))
+        if (values_.machine.folds_tails()) return apart();
+        if (is_load_ && values_.machine.has_fast_gather && type_.bytes() >= 4 &&
+            !scattered_.empty())
             return gather_or_scatter();
         return lane_by_lane();
     }
@@ -157,18 +158,58 @@ private:
         return result;
     }
 
-    llvm::Value* gather_or_scatter() {
-        const ir::Type offset =
-            type_.with_scalar(ir::integer_scalar(8 * values_.machine.pointer_bytes, true));
+    llvm::Value* apart() {
+        return values_.machine.predication == Predication::ElementCount ? helium_gather_or_scatter()
+                                                                        : gather_or_scatter();
+    }
+
+    // Of each lane from the first, in bytes.
+    llvm::Value* offsets(int bits) {
+        const ir::Type offset = type_.with_scalar(ir::integer_scalar(bits, true));
         const auto splat = [&](llvm::Value* scalar) {
             return b.CreateVectorSplat(values_.element_count(type_),
                                        b.CreateTrunc(scalar, values_.type(offset.scalar)));
         };
-        llvm::Value* offsets = b.CreateMul(b.CreateStepVector(values_.type(offset)), splat(step_));
+        llvm::Value* sum = b.CreateMul(b.CreateStepVector(values_.type(offset)), splat(step_));
         for (const auto& [subscripts, stride] : scattered_)
-            offsets = b.CreateAdd(
-                offsets, b.CreateMul(b.CreateTrunc(subscripts, offsets->getType()), splat(stride)));
-        llvm::Value* addresses = b.CreatePtrAdd(first_, offsets);
+            sum = b.CreateAdd(
+                sum, b.CreateMul(b.CreateTrunc(subscripts, sum->getType()), splat(stride)));
+        return sum;
+    }
+
+    // LLVM 22's own lowering of gathers for Helium can compute wrong addresses. The instructions
+    // take unsigned offsets as narrow as the lanes.
+    llvm::Value* helium_gather_or_scatter() {
+        const int bits = 128 / type_.lanes;
+        const int64_t reach = stride_in_elements().value_or(-1) * type_.bytes() * (type_.lanes - 1);
+        if (bits < 8 * type_.bytes() || bits > 32 ||
+            (bits < 32 && (reach < 0 || reach >> bits != 0)))
+            return lane_by_lane();
+        llvm::Type* stored =
+            values_.type(type_.with_scalar(ir::integer_scalar(8 * type_.bytes(), true)));
+        llvm::Type* full = values_.type(type_.with_scalar(ir::integer_scalar(bits, true)));
+        std::vector<llvm::Value*> arguments{first_, offsets(bits)};
+        if (!is_load_) arguments.push_back(b.CreateZExt(b.CreateBitCast(content_, stored), full));
+        arguments.insert(arguments.end(), {b.getInt32(8 * type_.bytes()), /*shift=*/b.getInt32(0)});
+        if (is_load_) arguments.push_back(/*unsigned=*/b.getInt32(1));
+        if (mask_ != nullptr) arguments.push_back(mask_);
+        const std::string suffix = mask_ != nullptr ? ".offset.predicated" : ".offset";
+        if (!is_load_)
+            return values_.intrinsic("llvm.arm.mve.vstr.scatter" + suffix, b.getVoidTy(),
+                                     arguments);
+        llvm::Value* loaded = b.CreateBitCast(
+            b.CreateTrunc(values_.intrinsic("llvm.arm.mve.vldr.gather" + suffix, full, arguments),
+                          stored),
+            content_->getType());
+        // Lanes that are off come as zero.
+        const auto* fallback = llvm::dyn_cast<llvm::Constant>(content_);
+        return mask_ == nullptr || (fallback != nullptr && fallback->isNullValue())
+                   ? loaded
+                   : values_.select(mask_, loaded, content_);
+    }
+
+    llvm::Value* gather_or_scatter() {
+        llvm::Value* addresses = b.CreatePtrAdd(first_, offsets(64));
         if (has_vector_length())
             return up_to_length("llvm.vp.gather", "llvm.vp.scatter", addresses);
         if (!is_load_) return b.CreateMaskedScatter(content_, addresses, alignment_, mask_);

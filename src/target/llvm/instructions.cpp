@@ -77,9 +77,11 @@ llvm::Value* ValueEmitter::add_partial(ir::Type of, llvm::Value* sums, llvm::Val
     return sums;
 }
 
-// LLVM 22 turns Helium's `splat > x` into `x < splat`, which on Arm is true of a NaN. It cannot see
-// a splat through the mean of a register's bits with themselves.
-llvm::Value* ValueEmitter::hidden(llvm::Value* floats) const {
+// LLVM 22 turns Helium's `splat > x` into `x < splat`, which on Arm is true of a NaN, and it
+// tests for NaN in that way too. It sees nothing through the mean of a register's bits with
+// themselves, taken as signed on one `side` and unsigned on the other. Other machines and other
+// values are left alone.
+llvm::Value* ValueEmitter::hidden(llvm::Value* floats, int side) const {
     auto* type = llvm::dyn_cast<llvm::FixedVectorType>(floats->getType());
     if (machine.predication != Predication::ElementCount || type == nullptr ||
         !type->getElementType()->isFloatTy())
@@ -91,7 +93,8 @@ llvm::Value* ValueEmitter::hidden(llvm::Value* floats) const {
         const unsigned used = std::min(lanes, 4U);
         llvm::Value* one = b.CreateBitCast(
             b.CreateShuffleVector(floats, llvm::createSequentialMask(first, used, 4 - used)), bits);
-        registers.push_back(intrinsic("llvm.arm.mve.vhadd", bits, {one, one, b.getInt32(1)}));
+        registers.push_back(
+            intrinsic("llvm.arm.mve.vhadd", bits, {one, one, /*unsigned=*/b.getInt32(side)}));
     }
     llvm::Value* all =
         registers.size() == 1 ? registers[0] : llvm::concatenateVectors(b, registers);

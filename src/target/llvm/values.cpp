@@ -114,8 +114,9 @@ llvm::Value* ValueEmitter::compare(Op op, ir::Type of, llvm::Value* x, llvm::Val
     constexpr P on_signed[] = {P::ICMP_SLT, P::ICMP_SLE, P::ICMP_EQ, P::ICMP_NE};
     constexpr P on_unsigned[] = {P::ICMP_ULT, P::ICMP_ULE, P::ICMP_EQ, P::ICMP_NE};
     const P* predicates = of.is_float() ? on_floats : of.is_signed() ? on_signed : on_unsigned;
-    if (of.is_float() && op <= Op::Le) y = hidden(y);
-    return b.CreateCmp(predicates[static_cast<int>(op) - static_cast<int>(Op::Lt)], x, y);
+
+    return b.CreateCmp(predicates[static_cast<int>(op) - static_cast<int>(Op::Lt)], hidden(x, 0),
+                       hidden(y, 1));
 }
 
 llvm::Value* ValueEmitter::convert(ir::Type to, ir::Type from, llvm::Value* x) const {
@@ -212,10 +213,10 @@ llvm::Value* ValueEmitter::binary(Op op, ir::Type of, llvm::Value* x, llvm::Valu
     case Op::Xor: return b.CreateXor(x, y);
     case Op::CopySign: return b.CreateBinaryIntrinsic(Intrinsic::copysign, x, y);
     case Op::Min:
-        if (of.is_float()) return b.CreateSelect(b.CreateFCmpOLT(y, hidden(x)), y, x);
+        if (of.is_float()) return b.CreateSelect(compare(Op::Lt, of, y, x), y, x);
         return b.CreateBinaryIntrinsic(of.is_signed() ? Intrinsic::smin : Intrinsic::umin, x, y);
     case Op::Max:
-        if (of.is_float()) return b.CreateSelect(b.CreateFCmpOGT(hidden(y), x), y, x);
+        if (of.is_float()) return b.CreateSelect(b.CreateFCmpOGT(hidden(y, 1), hidden(x, 0)), y, x);
         return b.CreateBinaryIntrinsic(of.is_signed() ? Intrinsic::smax : Intrinsic::umax, x, y);
     case Op::Shl: return unless_shifted_out(b.CreateShl(x, y));
     case Op::Shr:

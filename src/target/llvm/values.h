@@ -66,7 +66,7 @@ private:
     llvm::Value* fixed_point(ir::Value value, llvm::Value* x, llvm::Value* y) const;
     llvm::Value* native_fixed_point(ir::Value value, llvm::Value* x, llvm::Value* y) const;
     llvm::Value* add_partial(ir::Type type, llvm::Value* sums, llvm::Value* terms) const;
-    llvm::Value* hidden(llvm::Value* floats) const;
+    llvm::Value* hidden(llvm::Value* floats, int side) const;
     llvm::Value* scaled(llvm::Value* number) const;
     // LLVM's vscale counts 128 bits on SVE, and 64 on RISC-V, whose registers have at least 128.
     int least_vscale() const { return machine.predication == Predication::VectorLength ? 2 : 1; }
