@@ -130,7 +130,8 @@ bool Dependences::is_tied(const Access& a, const Access& b, const Direction& dir
         const std::optional<int64_t> gap = (rest - second.without(direction.second)).as_constant();
         const Values others = rest.atoms();
         if (!gap || std::any_of(others.begin(), others.end(), std::ref(is_local_))) continue;
-        if (Wide{*gap} % rate != 0 || direction.sign * (Wide{*gap} / rate) <= direction.beyond) return true;
+        if (Wide{*gap} % rate != 0 || direction.sign * (Wide{*gap} / rate) <= direction.beyond)
+            return true;
     }
     return false;
 }
@@ -159,20 +160,24 @@ bool Dependences::may_meet(const Access& a, const Access& b,
     for (const Polynomial& constraint : a.domain) pair.require_nonnegative(constraint, 0);
     for (const Polynomial& constraint : b.domain) pair.require_nonnegative(0, constraint);
     for (const auto& [first, second, sign, beyond] : directions) {
-        pair.require_nonnegative(Polynomial::atom(first) * -sign - beyond - 1, Polynomial::atom(second) * sign);
+        pair.require_nonnegative(Polynomial::atom(first) * -sign - beyond - 1,
+                                 Polynomial::atom(second) * sign);
     }
     return pair.set.may_have_a_point();
 }
 
 const Dependences::Access* Dependences::find(const Statement& statement) const {
-    const auto found = std::find_if(accesses_.begin(), accesses_.end(), [&](const Access& access) { return access.statement == &statement; });
+    const auto found = std::find_if(accesses_.begin(), accesses_.end(), [&](const Access& access) {
+        return access.statement == &statement;
+    });
     return found == accesses_.end() ? nullptr : &*found;
 }
 
 bool Dependences::may_meet(const Statement& a, const Statement& b) {
     const Access* first = find(a);
     const Access* second = find(b);
-    if (first == nullptr || second == nullptr) return address_of(a.array()).is(address_of(b.array()));
+    if (first == nullptr || second == nullptr)
+        return address_of(a.array()).is(address_of(b.array()));
     return may_meet(*first, *second, {});
 }
 
@@ -201,14 +206,17 @@ bool Dependences::reaches_beyond(const Statement& a, const Statement& b, int64_t
     const std::vector<const Access*> later = accesses_in(b);
     for (const Access* first : accesses_in(a)) {
         for (const Access* second : later) {
-            if (either_writes(*first->statement, *second->statement) && may_meet(*first, *second, beyond)) return true;
+            if (either_writes(*first->statement, *second->statement) &&
+                may_meet(*first, *second, beyond))
+                return true;
         }
     }
     return false;
 }
 
 bool Dependences::may_interchange(const Statement& inner) {
-    const Direction crossing[] = {{loop_.index(), loop_.index()}, {inner.index(), inner.index(), -1}};
+    const Direction crossing[] = {{loop_.index(), loop_.index()},
+                                  {inner.index(), inner.index(), -1}};
     for (const Access& a : accesses_) {
         for (const Access& b : accesses_) {
             if (either_writes(*a.statement, *b.statement) && may_meet(a, b, crossing)) return false;

@@ -20,10 +20,12 @@ Statement piece_of(const Statement& loop, size_t first, size_t end) {
 bool carries_values_across(const Statement& loop, size_t cut) {
     ValueSet defined;
     const auto& body = loop.body().statements;
-    for (size_t at = 0; at < cut; ++at) defined.insert(body[at].results.begin(), body[at].results.end());
+    for (size_t at = 0; at < cut; ++at)
+        defined.insert(body[at].results.begin(), body[at].results.end());
     Dependence needs_earlier(defined);
     bool found = false;
-    for (size_t at = cut; at < body.size(); ++at) for_each_use(body[at], [&](Value use) { found |= needs_earlier(use); });
+    for (size_t at = cut; at < body.size(); ++at)
+        for_each_use(body[at], [&](Value use) { found |= needs_earlier(use); });
     return found;
 }
 
@@ -32,10 +34,13 @@ std::vector<size_t> cuts_in(const Statement& loop) {
     const auto& body = loop.body().statements;
     std::vector<size_t> cuts{0};
     const auto cut_at = [&](size_t at) {
-        if (at > cuts.back() && at < body.size() && !carries_values_across(loop, at)) cuts.push_back(at);
+        if (at > cuts.back() && at < body.size() && !carries_values_across(loop, at))
+            cuts.push_back(at);
     };
     for (size_t at = 0; at < body.size(); ++at) {
-        if (!is_counted(body[at]) || !body[at].results.empty() || !has_deep_reuse(piece_of(loop, at, at + 1))) continue;
+        if (!is_counted(body[at]) || !body[at].results.empty() ||
+            !has_deep_reuse(piece_of(loop, at, at + 1)))
+            continue;
         size_t first = at;
         while (first > 0 && body[first - 1].is(Kind::Load)) --first;
         cut_at(first);
@@ -48,14 +53,22 @@ std::vector<size_t> cuts_in(const Statement& loop) {
 }  // namespace
 
 void distribute(Kernel& kernel, const target::Settings&) {
-    rewrite_loops(kernel, Order::InnerFirst, [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
-        if (!loop.results.empty() || loop.marks != Marks{} || exits_early(loop) || may_raise(loop)) return std::nullopt;
-        const std::vector<size_t> cuts = cuts_in(loop);
-        if (cuts.size() == 2 || !analysis::Dependences(loop, facts).carried().empty()) return std::nullopt;
-        kernel.remarks.push_back({loop.position, "split, so that a nest inside can be tiled on its own"});
-        for (size_t k = 0; k + 1 < cuts.size(); ++k) copy_over(build, piece_of(loop, cuts[k], cuts[k + 1]), loop.begin(), loop.end(), {});
-        return Values{};
-    });
+    rewrite_loops(
+        kernel, Order::InnerFirst,
+        [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
+            if (!loop.results.empty() || loop.marks != Marks{} || exits_early(loop) ||
+                may_raise(loop))
+                return std::nullopt;
+            const std::vector<size_t> cuts = cuts_in(loop);
+            if (cuts.size() == 2 || !analysis::Dependences(loop, facts).carried().empty())
+                return std::nullopt;
+            kernel.remarks.push_back(
+                {loop.position, "split, so that a nest inside can be tiled on its own"});
+            for (size_t k = 0; k + 1 < cuts.size(); ++k)
+                copy_over(build, piece_of(loop, cuts[k], cuts[k + 1]), loop.begin(), loop.end(),
+                          {});
+            return Values{};
+        });
 }
 
 }  // namespace lanefold::schedule
