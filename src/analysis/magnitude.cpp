@@ -54,7 +54,7 @@ Bound quotient(const Bound& bound, int64_t divisor) {
 }  // namespace
 
 Polynomial covering(const Polynomial& a, const Polynomial& b) {
-    const Polynomial excess = b - a;
+    Polynomial excess = b - a;
     if (!excess.is_valid()) return excess;
     Polynomial result = a + std::max<int64_t>(excess.constant(), 0);
     for (const Term& term : excess.terms()) {
@@ -104,11 +104,11 @@ void Magnitudes::learn_accumulators(const Statement& loop, const Bound& trips) {
     std::vector<bool> is_sum(loop.results.size());
     for (const Fold& fold : find_reductions(loop).folds)
         is_sum[fold.accumulator] = fold.op == Op::Add && !exits_early(loop);
-    std::vector<Range> assumed;
-    for (size_t k = 0; k < is_sum.size(); ++k)
-        assumed.push_back(is_sum[k]          ? Range{0, 0}
-                          : rounds_left_ > 0 ? range(loop.initial()[k])
-                                             : Range());
+    std::vector<Range> assumed(is_sum.size());
+    for (size_t k = 0; k < is_sum.size(); ++k) {
+        if (rounds_left_ > 0) assumed[k] = range(loop.initial()[k]);
+        if (is_sum[k]) assumed[k] = {0, 0};
+    }
 
     const auto outside = std::find(is_sum.begin(), is_sum.end(), false) == is_sum.end()
                              ? ValueMap<Range>()
@@ -170,8 +170,8 @@ Magnitudes::Range Magnitudes::operation(Value value) const {
     const auto operand = [&](size_t k) {
         return k < value.operands().size() ? ranges_.at(value[k]) : Range();
     };
-    const Range a = operand(value.is(Op::Select) ? 1 : 0);
-    const Range b = operand(value.is(Op::Select) ? 2 : 1);
+    Range a = operand(value.is(Op::Select) ? 1 : 0);
+    Range b = operand(value.is(Op::Select) ? 2 : 1);
     const Bound size = larger(a.below, a.above);
     const int64_t literal = value.operands().size() == 2 ? value[1].as_integer().value_or(-1) : -1;
     const int64_t power = literal >= 0 && literal < 62 ? int64_t{1} << literal : 0;

@@ -25,7 +25,7 @@ Scalar scalar_of(Type type) {
 }
 
 // Names go into IR text.
-const std::string& identifier(const std::string& name) {
+std::string identifier(std::string name) {
     const auto is_part = [](unsigned char c) {
         return std::isalnum(c) != 0 || c == '_' || c >= 0x80;
     };
@@ -342,9 +342,9 @@ Function Builder::compile(const Values& results) const {
             throw Error(fmt::format("{} takes {} arguments, not {}", program->kernel().name,
                                     body.arguments.size(), arguments.size()));
         }
-        std::vector<uint64_t> lanes;
+        std::vector<uint64_t> lanes(arguments.size());
         for (size_t k = 0; k < arguments.size(); ++k)
-            lanes.push_back(lane_of(arguments[k], body.arguments[k]));
+            lanes[k] = lane_of(arguments[k], body.arguments[k]);
         const ir::Outcome outcome = program->run(lanes);
         if (outcome.failure) throw Error(outcome.failure->message);
         std::vector<Argument> returned;

@@ -18,7 +18,7 @@ Scalar integer_scalar(int bits, bool is_signed) {
 }
 
 std::string to_string(Type type) {
-    const std::string name(names[static_cast<int>(type.scalar)]);
+    std::string name(names[static_cast<int>(type.scalar)]);
     if (!type.is_vector()) return name;
     return name + "x" + std::to_string(type.lanes) + (type.is_scalable ? "s" : "");
 }

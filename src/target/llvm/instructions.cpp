@@ -7,7 +7,7 @@
 namespace lanefold::target {
 
 using ir::Op;
-using ir::Scalar;
+
 using llvm::ConstantInt;
 namespace Intrinsic = llvm::Intrinsic;
 

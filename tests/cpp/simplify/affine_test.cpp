@@ -1,6 +1,7 @@
 // The affine layer, through IR text and through the public builder.
 #include "lanefold/affine.h"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <numeric>
@@ -106,26 +107,22 @@ TEST(AffineText, LoweringLeavesMachineArithmetic) {
 }
 
 TEST(AffineText, RoundTripsFoldToTheIdentity) {
-    for (const std::string shape : {"(4, 5, 6)", "(%p, %q, %r)"}) {
-        const auto extent = [&](size_t axis) {
-            return "affine.lit(" +
-                   shape.substr(shape[1] == '%' ? 1 + 4 * axis : 1 + 3 * axis,
-                                shape[1] == '%' ? 2 : 1) +
-                   ")";
-        };
-        const std::string natural = ": i64 within [0, 100000]";
-        ir::Kernel kernel = kernel_of(
-            "(%p" + natural + ", %q" + natural + ", %r" + natural + ") {" +
-            "for %i: index in range(0:index, " + extent(0) +
-            ") { for %j: index in range(0:index, " + extent(1) + ") {" +
-            "for %k: index in range(0:index, " + extent(2) + ") {" +
-            "%a, %b, %c = affine.delinearize(affine.linearize(%i, %j, %k) in " + shape + ") in " +
-            shape +
-            R"(check and(and(eq(%a, %i), eq(%b, %j)), eq(%c, %k)) else assertion "differs" () } } })" +
-            "for %flat: index in range(0:index, mul(mul(" + extent(0) + ", " + extent(1) + "), " +
-            extent(2) + ")) {" + "%a, %b, %c = affine.delinearize(%flat) in " + shape +
-            "check eq(affine.linearize(%a, %b, %c) in " + shape +
-            R"(, %flat) else assertion "differs" () } })");
+    for (const auto& [p, q, r] : {std::array{"4", "5", "6"}, std::array{"%p", "%q", "%r"}}) {
+        ir::Kernel kernel = kernel_of(fmt::format(R"((%p: {3}, %q: {3}, %r: {3}) {{
+            for %i: index in range(0:index, affine.lit({0})) {{
+              for %j: index in range(0:index, affine.lit({1})) {{
+                for %k: index in range(0:index, affine.lit({2})) {{
+                  %number = affine.linearize(%i, %j, %k) in ({0}, {1}, {2})
+                  %a, %b, %c = affine.delinearize(%number) in ({0}, {1}, {2})
+                  check and(and(eq(%a, %i), eq(%b, %j)), eq(%c, %k)) else assertion "differs" ()
+            }} }} }}
+            %size = mul(mul(affine.lit({0}), affine.lit({1})), affine.lit({2}))
+            for %flat: index in range(0:index, %size) {{
+              %a, %b, %c = affine.delinearize(%flat) in ({0}, {1}, {2})
+              %number = affine.linearize(%a, %b, %c) in ({0}, {1}, {2})
+              check eq(%number, %flat) else assertion "differs" ()
+            }} }})",
+                                                  p, q, r, "i64 within [0, 100000]"));
         simplify::simplify_counted(kernel);
         EXPECT_TRUE(kernel.body.statements.empty()) << ir::print(kernel);
     }

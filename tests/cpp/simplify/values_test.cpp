@@ -177,6 +177,13 @@ TEST_F(Rewriting, Selects) {
     STAYS(select(g, f, 0.0) + select(g, 0.0, e));
 }
 
+TEST_F(Rewriting, AComparisonLeavesTheSpellingOfAProductAlone) {
+    const Value small = c.variable(Scalar::I64, "small", {-8, 8});
+    Rewriter rewriter(facts, settings, trace);
+    rewriter(eq(c.variable(Scalar::I64, "other", {-99, 99}) * small * mod(small, 2), 36));
+    EXPECT_THAT(rewriter.cycle(), testing::IsEmpty());
+}
+
 TEST_F(Rewriting, Comparisons) {
     BECOMES(x + 3 < 10, x < 7);
     BECOMES(3 * x < 10, x < 4);
