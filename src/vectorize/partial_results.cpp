@@ -60,6 +60,7 @@ PartialResults::PartialResults(const Statement& loop, const analysis::Reductions
       reductions_(reductions),
       initial_(initial),
       lanes_(shape.lanes),
+      has_reductions_(machine.folds_tails()),
       is_gathered_(initial.size()) {
     Piece start;
     for (Value value : initial) start.push_back(splat(value, lanes_));
@@ -173,7 +174,8 @@ void PartialResults::narrow_to(int lanes) {
 }
 
 Values PartialResults::finish() {
-    narrow_to(reductions_.choices.empty() ? lanes_ : 1);
+    // Halving by hand lets the emitter overlap the chains of jammed rows.
+    narrow_to(has_reductions_ && reductions_.choices.empty() ? lanes_ : 1);
     Values results(copies_[0].begin(), copies_[0].begin() + initial_.size());
     for (const analysis::Fold& fold : reductions_.folds) {
         results[fold.accumulator] =

@@ -38,6 +38,7 @@ private:
     const analysis::Reductions& reductions_;
     ir::Values initial_;
     int lanes_;
+    bool has_reductions_;  // instructions that fold a vector of any length
     // Of each accumulator: whether it is a sum that has fewer lanes than the loop.
     std::vector<bool> is_gathered_;
     std::vector<Piece> copies_;

@@ -133,6 +133,17 @@ private:
         left = mod(left, shape.size());
     }
 
+    // For fewer iterations than a vector has lanes.
+    void last_step(Value begin, Value trips, Value left, PartialResults& partial) {
+        const Values before = partial.flat();
+        const auto masked = [&] {
+            step({shape_.lanes, 1}, begin, index_(trips - left),
+                 {lanes_below(index_(0), index_(left), shape_.lanes)}, partial);
+            return partial.flat();
+        };
+        partial.assign(build_.branch(ne(left, 0), masked, [&] { return Values(before); }));
+    }
+
     void inherit_flags() {
         build_.last().position = loop_.position;
         build_.last().no_overlap = loop_.no_overlap;
@@ -188,7 +199,11 @@ private:
         if (shape_.copies > 1 && shape_.lanes > 1 && is_short)
             steps({shape_.lanes, 1}, begin, trips, left, partial, false);
         if (is_masked) {
-            steps({shape_.lanes, 1}, begin, trips, left, partial, true);
+            if (shape_.copies == 1 || is_short) {
+                last_step(begin, trips, left, partial);
+            } else {
+                steps({shape_.lanes, 1}, begin, trips, left, partial, true);
+            }
             return partial.finish();
         }
         if (shape_.lanes >= 16) {
