@@ -148,7 +148,7 @@ Value compare_sides(Op op, const Polynomial& left, const Polynomial& right, Valu
     const ir::Type type = like[0].type();
     if (!facts.fits(left, type) || !facts.fits(right, type)) return {};
     // How each side is spelled is for `canonical-sum` to say.
-    if (like.is(op) && Polynomial::of(like[0]) == left && Polynomial::of(like[1]) == right)
+    if (like.is(op) && facts.exact_form(like[0]) == left && facts.exact_form(like[1]) == right)
         return {};
     const Value a = left.to_value(like.context(), type);
     const Value b = right.to_value(like.context(), type);

@@ -178,9 +178,10 @@ TEST_F(Rewriting, Selects) {
 }
 
 TEST_F(Rewriting, AComparisonLeavesTheSpellingOfAProductAlone) {
-    const Value small = c.variable(Scalar::I64, "small", {-8, 8});
+    const Value small = c.variable(Scalar::I8, "small", {-8, 8});
+    const Value any = c.variable(Scalar::I8, "any");
     Rewriter rewriter(facts, settings, trace);
-    rewriter(eq(c.variable(Scalar::I64, "other", {-99, 99}) * small * mod(small, 2), 36));
+    rewriter(eq(any * small * mod(small, 2), 36));
     EXPECT_THAT(rewriter.cycle(), testing::IsEmpty());
 }
 
