@@ -142,7 +142,6 @@ private:
 
     void predicate(Block& block, size_t place) {
         Statement& loop = block.statements[place];
-
         const Value mask = own_mask(loop);
         const char* obstacle = "its mask does not count the loop's own elements";
         if (mask) {

@@ -76,21 +76,20 @@ def race_calls(number):
     """Inputs with each size in turn running through the lengths, and what CPython makes of them."""
     case = RACE[number]
     calls = []
-    is_costly = len(case.tiny) > 2 or case.kernel.__name__ in (
-        "conv2d",
-        "gravity",
-        "heat_3d",
-        "jacobi",
-    )
-    for length in LENGTHS:
+    # Two kernels grow too fast for CPython and for the board's memory.
+    is_costly = case.kernel.__name__ in ("conv2d", "heat_3d")
+    last = len(case.tiny) - 1
+    for axis, length in itertools.product(range(last + 1), LENGTHS):
+        if (axis < last and length % 3) or (is_costly and length > 18):
+            continue
         sizes = [min(size, 3) for size in case.tiny]
-        sizes[-1 - length % len(sizes)] = length % 19 if is_costly else length
+        sizes[axis] = length
         inputs = outcome(case.inputs, sizes)
         if isinstance(inputs, Exception):
             continue
         after = copy.deepcopy(inputs)
         calls.append((inputs, outcome(case.kernel, after), after))
-    assert len(calls) > 60
+    assert len(calls) > (18 if is_costly else 60)
     return calls
 
 
