@@ -23,7 +23,7 @@ def samples(kind):
 
 
 def differs_by_design(expression, arguments, want):
-    """The differences that docs/language.md lists."""
+    """The differences that docs/numerics.md lists."""
     has_float = any(type(x) is float for x in arguments)
     if type(want) is int and not -(2**63) <= want < 2**63:
         return True
