@@ -206,6 +206,23 @@ Value Choice::prefers(Value earlier_key, Value later_key) const {
                          : binary(*comparison, later_key, earlier_key);
 }
 
+Values Reductions::merge(const Values& a, const Values& b) const {
+    Values merged = a;
+    for (const Fold& fold : folds)
+        merged[fold.accumulator] = binary(fold.op, a[fold.accumulator], b[fold.accumulator]);
+    size_t rank = a.size() - choices.size();
+    for (const Choice& choice : choices) {
+        // Deciding as the loop would have keeps the right one of equal keys, and of two zeros.
+        const size_t key = choice.members[0];
+        const Value takes_b = select(a[rank] < b[rank], choice.prefers(a[key], b[key]),
+                                     ~choice.prefers(b[key], a[key]));
+        for (size_t member : choice.members) merged[member] = select(takes_b, b[member], a[member]);
+        merged[rank] = select(takes_b, b[rank], a[rank]);
+        ++rank;
+    }
+    return merged;
+}
+
 bool changes_rounding(const Fold& fold, const Statement& loop) {
     return loop.results[fold.accumulator].type().is_float() &&
            (fold.op == Op::Add || fold.op == Op::Mul);

@@ -34,6 +34,10 @@ struct Reductions {
     std::vector<Fold> folds;
     std::vector<Choice> choices;
     ir::Values recurrences;  // the accumulators that are neither
+
+    // Merges two pieces of the loop's work. A piece is the accumulators, and then for each choice
+    // the rank in source order of the iteration that last took it.
+    ir::Values merge(const ir::Values& a, const ir::Values& b) const;
 };
 
 // The results that the loop's own Exits give do not count as reads.

@@ -1,3 +1,5 @@
+#include "schedule/interchange.h"
+
 #include <fmt/core.h>
 
 #include <utility>
@@ -36,21 +38,25 @@ Fitness fitness(const Block& body, const Statement& loop) {
     return result;
 }
 
-const char* reason_to_swap(const Statement& outer, const Statement& inner) {
+std::string reason_on_a_cpu(const Statement& outer, const Statement& inner, analysis::Facts&) {
     const Fitness above = fitness(outer.body(), outer);
     const Fitness below = fitness(outer.body(), inner);
-    if (above.sums_in_place != below.sums_in_place)
-        return above.sums_in_place ? "so that its sum stays in a register" : nullptr;
-    return above.contiguous > below.contiguous ? "so that memory is walked in order" : nullptr;
+    const bool is_about_sums = above.sums_in_place != below.sums_in_place;
+    if (is_about_sums ? below.sums_in_place : above.contiguous <= below.contiguous) return {};
+    return fmt::format("moved inside the loop of line {}, so that {}", inner.position.line,
+                       is_about_sums ? "its sum stays in a register" : "memory is walked in order");
 }
 
-// The loads ahead of the inner loop move into it, so nothing may write what they read.
-bool may_swap(const Statement& outer, const Statement& inner, analysis::Facts& facts) {
+bool is_plain_rectangle(const Statement& outer, const Statement& inner) {
     if (!outer.results.empty() || !inner.results.empty() || exits_early(inner) || may_raise(outer))
         return false;
     if (outer.marks != Marks{} || inner.marks != Marks{}) return false;
     Dependence is_local(defined_within(outer));
-    if (is_local(inner.begin()) || is_local(inner.end())) return false;
+    return !is_local(inner.begin()) && !is_local(inner.end());
+}
+
+// The loads ahead of the inner loop move into it, so nothing may write what they read.
+bool may_swap(const Statement& outer, const Statement& inner, analysis::Facts& facts) {
     analysis::Dependences dependences(outer, facts);
     bool is_overwritten = false;
     for (const Statement& load : outer.body().statements) {
@@ -62,39 +68,40 @@ bool may_swap(const Statement& outer, const Statement& inner, analysis::Facts& f
     return !is_overwritten && dependences.may_interchange(inner);
 }
 
-void swap_with_inner(Statement& outer) {
-    std::vector<Statement> loads = std::exchange(outer.body().statements, {});
-    Statement inner = std::move(loads.back());
-    loads.pop_back();
-    std::move(inner.body().statements.begin(), inner.body().statements.end(),
-              std::back_inserter(loads));
-    outer.body().statements = std::move(loads);
-    inner.body().statements.clear();
-    inner.body().statements.push_back(std::move(outer));
-    outer = std::move(inner);
-}
-
 // The loops inside are in order already, so this is one round of an insertion sort.
-void sink(Statement& loop, analysis::Facts& facts, std::vector<Remark>& remarks) {
+void sink(Statement& loop, analysis::Facts& facts, const ReasonToSwap& reason,
+          std::vector<Remark>& remarks) {
     const Statement* inner = sole_inner_loop(loop);
-    const char* reason = inner != nullptr ? reason_to_swap(loop, *inner) : nullptr;
-    if (reason == nullptr || !may_swap(loop, *inner, facts)) return;
-    remarks.push_back({loop.position, fmt::format("moved inside the loop of line {}, {}",
-                                                  inner->position.line, reason)});
-    swap_with_inner(loop);
+    if (inner == nullptr || !is_plain_rectangle(loop, *inner)) return;
+    std::string remark = reason(loop, *inner, facts);
+    if (remark.empty() || !may_swap(loop, *inner, facts)) return;
+    remarks.push_back({loop.position, std::move(remark)});
+    loop = swapped(std::move(loop));
     const analysis::Facts::Scope scope(facts);
     facts.enter(loop);
-    sink(loop.body().statements[0], facts, remarks);
+    sink(loop.body().statements[0], facts, reason, remarks);
 }
 
 }  // namespace
 
-void interchange(Kernel& kernel, const target::Settings&) {
+Statement swapped(Statement outer) {
+    auto& body = outer.body().statements;
+    Statement inner = std::move(body.back());
+    body.pop_back();
+    for (Statement& statement : std::exchange(inner.body().statements, {}))
+        body.push_back(std::move(statement));
+    inner.body().statements.push_back(std::move(outer));
+    return inner;
+}
+
+void sink_loops(Kernel& kernel, const ReasonToSwap& reason) {
     rewrite_loops(kernel, Order::InnerFirst,
                   [&](Statement& loop, analysis::Facts& facts, Builder&) {
-                      sink(loop, facts, kernel.remarks);
+                      sink(loop, facts, reason, kernel.remarks);
                       return std::nullopt;
                   });
 }
+
+void interchange(Kernel& kernel, const target::Settings&) { sink_loops(kernel, reason_on_a_cpu); }
 
 }  // namespace lanefold::schedule

@@ -19,21 +19,6 @@ constexpr double fewest_updates_per_copy = 8192;
 constexpr double updates_per_element = 4;  // which repay clearing and merging it
 constexpr double most_private_bytes = 64 << 20;
 
-// How many statements and nodes use each value.
-ValueMap<int> count_uses(const Block& block) {
-    ValueMap<int> uses;
-    for_each_use(block, [&](Value root) {
-        post_order(
-            root, [&](Value value) { return uses.contains(value); },
-            [&](Value value) {
-                uses[value] = 0;
-                for (Value operand : value.operands()) ++uses[operand];
-            });
-        ++uses[root];
-    });
-    return uses;
-}
-
 // Whether all that the loop does with an array is to add to elements, reading none otherwise.
 bool is_only_added_to(const Statement& loop, Value array) {
     const ValueMap<int> uses = count_uses(loop.body());

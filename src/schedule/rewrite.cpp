@@ -154,6 +154,20 @@ bool reads_own_writes(const Statement& loop, const Statement& load) {
 
 bool may_raise(const Statement& loop) { return contains(loop.body(), Kind::Check); }
 
+ValueMap<int> count_uses(const Block& block) {
+    ValueMap<int> uses;
+    for_each_use(block, [&](Value root) {
+        post_order(
+            root, [&](Value value) { return uses.contains(value); },
+            [&](Value value) {
+                uses[value] = 0;
+                for (Value operand : value.operands()) ++uses[operand];
+            });
+        ++uses[root];
+    });
+    return uses;
+}
+
 std::string name_of_array(Value array) {
     Value address = address_of(array);
     while (address.is(Op::Offset)) address = address[0];

@@ -58,6 +58,9 @@ bool reads_own_writes(const ir::Statement& loop, const ir::Statement& load);
 // Whether the body may raise.
 bool may_raise(const ir::Statement& loop);
 
+// How many statements and nodes use each value.
+ir::ValueMap<int> count_uses(const ir::Block& block);
+
 // For `explain`.
 std::string name_of_array(ir::Value array);
 

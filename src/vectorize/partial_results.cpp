@@ -130,29 +130,11 @@ void PartialResults::advance(Widener& widener, Value done, const Parts& in_range
     }
 }
 
-PartialResults::Piece PartialResults::merge(const Piece& a, const Piece& b) const {
-    Piece merged = a;
-    for (const analysis::Fold& fold : reductions_.folds) {
-        merged[fold.accumulator] = binary(fold.op, a[fold.accumulator], b[fold.accumulator]);
-    }
-    size_t position = initial_.size();
-    for (const analysis::Choice& choice : reductions_.choices) {
-        // Deciding as the loop would have keeps the right one of equal keys, and of two zeros.
-        const size_t key = choice.members[0];
-        const Value b_wins = select(a[position] < b[position], choice.prefers(a[key], b[key]),
-                                    ~choice.prefers(b[key], a[key]));
-        for (size_t member : choice.members) merged[member] = select(b_wins, b[member], a[member]);
-        merged[position] = select(b_wins, b[position], a[position]);
-        ++position;
-    }
-    return merged;
-}
-
 void PartialResults::narrow_to(int lanes) {
     while (copies_.size() > 1) {
         const size_t half = (copies_.size() + 1) / 2;
         for (size_t k = half; k < copies_.size(); ++k)
-            copies_[k - half] = merge(copies_[k - half], copies_[k]);
+            copies_[k - half] = reductions_.merge(copies_[k - half], copies_[k]);
         copies_.resize(half);
     }
     while (lanes_ > lanes) {
@@ -169,7 +151,7 @@ void PartialResults::narrow_to(int lanes) {
             }
             return half;
         };
-        copies_[0] = merge(half_from(0), half_from(lanes_));
+        copies_[0] = reductions_.merge(half_from(0), half_from(lanes_));
     }
 }
 

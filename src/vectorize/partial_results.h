@@ -32,8 +32,6 @@ public:
 private:
     using Piece = ir::Values;  // the accumulators, then where each choice was last taken
 
-    Piece merge(const Piece& a, const Piece& b) const;
-
     const ir::Statement& loop_;
     const analysis::Reductions& reductions_;
     ir::Values initial_;

@@ -12,21 +12,6 @@ namespace {
 
 using namespace ir;
 
-// How many statements and nodes use each value.
-ValueMap<int> count_uses(const Block& block) {
-    ValueMap<int> uses;
-    for_each_use(block, [&](Value root) {
-        post_order(
-            root, [&](Value value) { return uses.contains(value); },
-            [&](Value value) {
-                uses[value] = 0;
-                for (Value operand : value.operands()) ++uses[operand];
-            });
-        ++uses[root];
-    });
-    return uses;
-}
-
 struct Update {
     Op op;
     Value operand;

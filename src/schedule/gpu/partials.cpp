@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "schedule/gpu/grid.h"
 
@@ -44,29 +45,28 @@ Values from_words(const Values& words, const Values& like) {
 
 }  // namespace
 
-Partials::Partials(const Statement& loop) : loop_(loop) {
-    analysis::Reductions reductions = analysis::find_reductions(loop);
-    choices_ = std::move(reductions.choices);
-    for (analysis::Fold& fold : reductions.folds) {
+Partials::Partials(const Statement& loop)
+    : loop_(loop), reductions_(analysis::find_reductions(loop)) {
+    for (analysis::Fold& fold : std::exchange(reductions_.folds, {})) {
         if (!analysis::needs_order(fold, loop)) {
-            folds_.push_back(std::move(fold));
+            reductions_.folds.push_back(std::move(fold));
             continue;
         }
         const Value before = loop.accumulators()[fold.accumulator];
         const Value after = loop.body().yields[fold.accumulator];
         const bool seeks_largest = fold.op == Op::Max;
-        choices_.push_back({{fold.accumulator},
-                            seeks_largest ? before < after : after < before,
-                            Op::Lt,
-                            seeks_largest});
+        reductions_.choices.push_back({{fold.accumulator},
+                                       seeks_largest ? before < after : after < before,
+                                       Op::Lt,
+                                       seeks_largest});
     }
 }
 
 Values Partials::start(const Values& initial) const {
     Values piece = initial;
-    for (const analysis::Fold& fold : folds_)
+    for (const analysis::Fold& fold : reductions_.folds)
         piece[fold.accumulator] = fold.start_of_piece(initial[fold.accumulator]);
-    piece.resize(initial.size() + choices_.size(), loop_.index().context().i64(-1));
+    piece.resize(initial.size() + reductions_.choices.size(), loop_.index().context().i64(-1));
     return piece;
 }
 
@@ -74,30 +74,14 @@ Values Partials::advance(Builder& build, Substitution& copy, const Values& piece
                          Value rank) const {
     copy.set(loop_.accumulators(), std::span(piece).first(loop_.results.size()));
     Values next = splice(loop_.body(), copy, build.block());
-    for (const analysis::Choice& choice : choices_)
+    for (const analysis::Choice& choice : reductions_.choices)
         next.push_back(select(copy(choice.taken), rank, piece[next.size()]));
     return next;
 }
 
-Values Partials::merge(const Values& a, const Values& b) const {
-    Values merged = a;
-    for (const analysis::Fold& fold : folds_)
-        merged[fold.accumulator] = binary(fold.op, a[fold.accumulator], b[fold.accumulator]);
-    size_t rank = loop_.results.size();
-    for (const analysis::Choice& choice : choices_) {
-        const size_t key = choice.members[0];
-        const Value takes_b = select(a[rank] < b[rank], choice.prefers(a[key], b[key]),
-                                     ~choice.prefers(b[key], a[key]));
-        for (size_t member : choice.members) merged[member] = select(takes_b, b[member], a[member]);
-        merged[rank] = select(takes_b, b[rank], a[rank]);
-        ++rank;
-    }
-    return merged;
-}
-
 Values Partials::finish(const Values& initial, const Values& whole) const {
     Values results(whole.begin(), whole.begin() + std::ssize(initial));
-    for (const analysis::Fold& fold : folds_)
+    for (const analysis::Fold& fold : reductions_.folds)
         results[fold.accumulator] =
             binary(fold.op, initial[fold.accumulator], whole[fold.accumulator]);
     return results;

@@ -18,14 +18,15 @@ public:
     // Appends one iteration of the loop.
     ir::Values advance(ir::Builder& build, ir::Substitution& copy, const ir::Values& piece,
                        ir::Value rank) const;
-    ir::Values merge(const ir::Values& a, const ir::Values& b) const;
+    ir::Values merge(const ir::Values& a, const ir::Values& b) const {
+        return reductions_.merge(a, b);
+    }
     ir::Values finish(const ir::Values& initial,
                       const ir::Values& whole) const;  // the loop's results
 
 private:
     const ir::Statement& loop_;
-    std::vector<analysis::Fold> folds_;
-    std::vector<analysis::Choice> choices_;
+    analysis::Reductions reductions_;  // with each float extreme as a choice
 };
 
 // Merges the pieces of each team: `width` neighbouring threads of a group, a power of two. Every
