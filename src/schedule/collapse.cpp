@@ -64,6 +64,12 @@ Value walks_densely(Chain loops, Dependence& is_local) {
         const auto strides = strides_of(array).last(loops.size());
         for (size_t k = 1; k < loops.size(); ++k)
             is_dense = is_dense & eq(strides[k - 1], strides[k] * loops[k]->end());
+        if (access.gate().is_true()) continue;
+        // The flat array will claim every element, though a gate may be all that keeps the loops
+        // within this one.
+        const auto extents = extents_of(array).last(loops.size());
+        for (size_t k = 0; k < loops.size(); ++k)
+            is_dense = is_dense & (loops[k]->end() <= extents[k]);
     }
     return is_dense;
 }
