@@ -1,5 +1,7 @@
 #include "analysis/speculation.h"
 
+#include <algorithm>
+
 #include "analysis/divergence.h"
 #include "analysis/reuse.h"
 #include "ir/operations.h"
@@ -63,6 +65,13 @@ bool is_in_range(const Statement& access, Facts& facts) {
             return false;
     }
     return true;
+}
+
+Value overstated_extent(Value rows) { return bitcast(Scalar::I64, cast(Scalar::U64, rows)); }
+
+bool has_overstated_extent(Value array) {
+    return std::ranges::any_of(extents_of(array),
+                               [](Value extent) { return extent.is(Op::Bitcast); });
 }
 
 std::unordered_set<const Statement*> unconditional_accesses(const Statement& loop, Facts& facts) {

@@ -6,6 +6,7 @@
 
 #include "analysis/dependence.h"
 #include "analysis/reuse.h"
+#include "analysis/speculation.h"
 #include "schedule/passes.h"
 #include "schedule/rewrite.h"
 
@@ -69,6 +70,7 @@ Values scattered_sums(const Statement& loop, analysis::Facts& facts,
         if (store.array().type().is_float() && settings.math == target::MathMode::Reproducible)
             return;
         if (analysis::motion_of(store, loop) == analysis::Motion::Irregular &&
+            !analysis::has_overstated_extent(store.array()) &&
             is_only_added_to(loop, store.array()))
             arrays.push_back(store.array());
     });

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/facts.h"
+#include "analysis/speculation.h"
 #include "ir/builder.h"
 #include "ir/walk.h"
 #include "simplify/passes.h"
@@ -252,10 +253,7 @@ private:
         const Value length = view.row_length->to_value(view.array.context());
         Values extents(extents_of(view.array).begin(), extents_of(view.array).end());
         Values strides(strides_of(view.array).begin(), strides_of(view.array).end());
-        // The last row may be partial, so the count is hidden from Facts: no pass may conclude
-        // that it can read an element which the program does not.
-        const Value rows = floordiv(extents.back() - 1, length) + 1;
-        extents.back() = bitcast(ir::Scalar::I64, cast(ir::Scalar::U64, rows));
+        extents.back() = analysis::overstated_extent(floordiv(extents.back() - 1, length) + 1);
         extents.push_back(length);
         strides.insert(strides.end() - 1, strides.back() * length);
         return ir::array(view.array.type().scalar, address_of(view.array), extents, strides);

@@ -12,7 +12,7 @@ import lanefold as lf
 import loops
 import numpy as np
 import pytest
-from oracle import assert_same, check
+from oracle import assert_same, check, guarded
 
 RACE = cases.LOOPS + field_cases.FIELDS
 each_race_kernel = pytest.mark.parametrize("case", RACE, ids=lambda case: case.kernel.__name__)
@@ -137,6 +137,21 @@ def test_scattered_sums_go_through_private_copies(eager):
     labels, weights = numbers(200, dtype=np.int32), numbers(200, high=7)
     calls = [(labels, weights, np.full(n, -0.0)) for n in (9, 300, 3)]
     agrees(tally, *calls, says=["private copies of totals"])
+
+
+def tally_flat_rows(labels, x, totals):
+    width = x.shape[1]
+    for i in range(len(labels)):
+        for j in range(width):
+            totals[(int(labels[i]) & 3) * width + j] += x[i, j]
+
+
+def test_scattered_sums_stay_within_a_flat_array_that_ends_in_part_of_a_row(eager):
+    labels, x = numbers(200, dtype=np.uint8), numbers(200, 10)
+    got, want = guarded(41, np.float64), np.zeros(41)
+    lf.kernel(tally_flat_rows)(labels, x, got)
+    tally_flat_rows(labels, x, want)
+    assert_same(got, want)
 
 
 def running_rank(labels, counts, out):
@@ -473,6 +488,22 @@ def test_dense_elementwise_nests_become_one_loop():
     agrees(lambda x, y: x * y + 1, calls[0][:2], says=["one loop with those inside it"])
     x = numbers(4, 5, 6)
     assert_same(lf.kernel(lambda x: x + 1)(x[:, ::2, :5]), x[:, ::2, :5] + 1)
+
+
+def double_and_maybe_add(x, out, sums, is_wanted):
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            out[i, j] = 2 * x[i, j]
+            if is_wanted:
+                sums[i, j] += x[i, j]
+
+
+def test_one_loop_leaves_alone_a_smaller_array_that_a_condition_turns_off():
+    x, out, one_row = numbers(5, 64), np.zeros((5, 64)), guarded(64, np.float64).reshape(1, 64)
+    agrees(double_and_maybe_add, (x, out, x + 1, True), says=["one loop with those inside it"])
+    lf.kernel(double_and_maybe_add)(x, out, one_row, False)
+    assert_same(out, 2 * x)
+    assert not one_row.any()
 
 
 def three_passes(x, middle, out):
