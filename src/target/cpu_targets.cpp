@@ -52,16 +52,9 @@ Machine rvv() {
     return machine;
 }
 
-// Its one fused instruction is for float32, and a fused float64 would be a call into libm.
-Machine cortex_m4() {
-    return {.name = "cortex-m4",
-            .vector_bytes = 4,
-            .has_fma = false,
-            .has_float64 = false,
-            .masked_access_bytes = 0,
+Machine microcontroller(std::string name) {
+    return {.name = std::move(name),
             .has_mask_registers = true,
-            .has_rounding = false,
-            .widest_lane_bytes = 0,
             .pointer_bytes = 4,
             .issue_width = 1,
             .arithmetic_ports = 1,
@@ -70,25 +63,25 @@ Machine cortex_m4() {
             .has_caches = false};
 }
 
+// Its one fused instruction is for float32, and a fused float64 would be a call into libm.
+Machine cortex_m4() {
+    Machine machine = microcontroller("cortex-m4");
+    machine.vector_bytes = 4;
+    machine.widest_lane_bytes = machine.masked_access_bytes = 0;
+    machine.has_fma = machine.has_float64 = machine.has_rounding = false;
+    return machine;
+}
+
 Machine helium(std::string name) {
-    return {.name = std::move(name),
-            .vector_bytes = 16,
-            .vector_registers = 8,
-            .masked_access_bytes = 1,
-            .has_mask_registers = true,
-            .has_fast_gather = true,
-            .has_fixed_point = true,
-            .predication = Predication::ElementCount,
-            .has_hardware_loops = true,
-            .widest_lane_bytes = 4,
-            .has_scalar_operands = true,
-            .flushes_vector_subnormals = true,
-            .pointer_bytes = 4,
-            .issue_width = 1,
-            .arithmetic_ports = 1,
-            .load_ports = 1,
-            .fma_latency = 1,
-            .has_caches = false};
+    Machine machine = microcontroller(std::move(name));
+    machine.vector_bytes = 16;
+    machine.vector_registers = 8;
+    machine.widest_lane_bytes = 4;
+    machine.masked_access_bytes = 1;
+    machine.predication = Predication::ElementCount;
+    machine.has_fast_gather = machine.has_fixed_point = machine.has_hardware_loops = true;
+    machine.has_scalar_operands = machine.flushes_vector_subnormals = true;
+    return machine;
 }
 
 Machine host_instruction_set() {
