@@ -62,9 +62,12 @@ ObjectKernel::ObjectKernel(const std::string& name, front::Invocation invocation
 // Each round changes the code, and so what LLVM makes of the loops that are left.
 void ObjectKernel::revert_rejected_loops() {
     for (;;) {
-        const std::vector<target::Rejection> rejections =
-            target::rejected_loops(finished_, source("asm"));
-        if (rejections.empty()) return;
+        std::string text = assembly();
+        const std::vector<target::Rejection> rejections = target::rejected_loops(finished_, text);
+        if (rejections.empty()) {
+            checked_assembly_ = std::move(text);
+            return;
+        }
         const size_t before = finished_.remarks.size();
         for (const auto& [line, reason] : rejections)
             vectorize::revert_predication(finished_, line, reason);
@@ -72,6 +75,12 @@ void ObjectKernel::revert_rejected_loops() {
             throw std::logic_error("internal error: LLVM predicated a loop that was not marked");
         ir::verify(finished_);
     }
+}
+
+std::string ObjectKernel::assembly() const {
+    if (checked_assembly_) return *checked_assembly_;
+    const std::lock_guard lock(target::compiler_mutex());
+    return freestanding_code(finished_, interface_.function, target_).assembly();
 }
 
 std::string ObjectKernel::object() const {
@@ -91,7 +100,7 @@ std::string ObjectKernel::header() const {
 
 std::string ObjectKernel::explain() const {
     ir::Kernel kernel = finished_;
-    for (ir::Remark& remark : confirm_predication(kernel, source("asm"), settings_.machine))
+    for (ir::Remark& remark : confirm_predication(kernel, assembly(), settings_.machine))
         kernel.remarks.push_back(std::move(remark));
     if (settings_.machine.flushes_vector_subnormals)
         kernel.remarks.push_back(
@@ -102,11 +111,10 @@ std::string ObjectKernel::explain() const {
 }
 
 std::string ObjectKernel::source(std::string_view stage) const {
+    if (stage == "asm") return assembly();
     const std::lock_guard lock(target::compiler_mutex());
     if (stage == "llvm")
         return freestanding_code(finished_, interface_.function, target_).llvm_text();
-    if (stage == "asm")
-        return freestanding_code(finished_, interface_.function, target_).assembly();
     ir::Kernel kernel = interface_.kernel;
     run_passes(passes_up_to(stage, cpu_pipeline(), settings_.machine, ", llvm, asm"), kernel,
                settings_);

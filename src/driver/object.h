@@ -20,6 +20,8 @@ public:
 
 private:
     void revert_rejected_loops();
+    std::string assembly() const;
+
     const target::CpuTarget& target_;
     target::Settings settings_;
     front::Invocation invocation_;
@@ -27,6 +29,7 @@ private:
     CInterface interface_;
     ir::Kernel finished_;
     std::vector<analysis::Polynomial> workspace_;
+    std::optional<std::string> checked_assembly_;  // in which LLVM kept every predicated loop
 };
 
 }  // namespace lanefold::driver
