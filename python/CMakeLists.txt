@@ -21,6 +21,7 @@ foreach(path ${python_files})
     cmake_path(GET path FILENAME name)
     file(CREATE_LINK ${path} ${package}/${name} SYMBOLIC)
 endforeach()
+file(CREATE_LINK ${CMAKE_BINARY_DIR}/bin/lanefold ${package}/lanefold SYMBOLIC)
 
 if(SKBUILD)
     set_target_properties(lanefold_cli PROPERTIES INSTALL_RPATH $ORIGIN)

@@ -51,6 +51,18 @@ __all__ = [
 _TARGETS = ("cpu", "interpreter", "vulkan", "cuda")  # in the order of the extension's Target
 _MATH_MODES = ("accurate", "reproducible", "fast")
 
+_NUMBA_ADVICE = {
+    "fastmath": 'write math="fast"',
+    "boundscheck": "write bounds=True or bounds=False",
+    "parallel": "loops are threaded wherever that is safe",
+    "nogil": "a long call always releases the GIL",
+    "nopython": "a kernel never falls back to Python",
+}
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
 
 def _require(option: str, value: object, choices: tuple[object, ...]) -> None:
     if value not in choices:
@@ -79,6 +91,7 @@ def kernel(
     threads: int | None = None,
     bounds: bool = True,
     cache: bool = True,
+    **unknown: object,
 ) -> Any:
     """Compile a function on its first call with each set of dtypes, ranks and layouts.
 
@@ -93,7 +106,17 @@ def kernel(
     cache:   False keeps the machine code off the disk. Otherwise later processes find it in
              LANEFOLD_CACHE_DIR, or else in the user's cache folder.
     """
-    options = {name: value for name, value in locals().items() if name != "function"}
+    options = {
+        "target": target,
+        "device": device,
+        "math": math,
+        "threads": threads,
+        "bounds": bounds,
+        "cache": cache,
+    }
+    for name in unknown:
+        advice = _NUMBA_ADVICE.get(name, f"the options are {', '.join(options)}")
+        raise TypeError(f"kernel() has no option {name!r}: {advice}")
     _require("target", target, _TARGETS)
     _require("math", math, _MATH_MODES)
     _require("bounds", bounds, (True, False))
@@ -105,8 +128,11 @@ def kernel(
     def decorate(function: Callable[..., Any]) -> Kernel[..., Any]:
         if isinstance(function, Kernel):
             function = function.py_func
+        if isinstance(function, str):
+            raise TypeError("kernel() takes no signature: each call gives the types")
         if not isinstance(function, types.FunctionType):
-            raise TypeError(f"a kernel is made from a function written in Python, not {function!r}")
+            kind = type(function).__name__
+            raise TypeError(f"a kernel is made from a `def` or a `lambda`, not from a {kind}")
         compiled = _native.make_kernel(
             function,
             _TARGETS.index(target),

@@ -55,14 +55,33 @@ bool is_immutable(const Datum& datum) {
 }
 
 void check_argument(const Datum& datum, const std::string& name) {
-    if (datum.kind == Kind::Unsupported || datum.kind == Kind::List) {
+    if (datum.kind == Kind::List) {
+        throw nb::type_error(
+            fmt::format("{} is a list, which a kernel cannot take; convert it with tuple() or "
+                        "np.asarray()",
+                        name)
+                .c_str());
+    }
+    if (datum.kind == Kind::Unsupported) {
         throw nb::type_error(
             fmt::format("{} is {}, which a kernel cannot take; pass a number, a tuple, or an array "
-                        "of bool, integers, float32 or float64",
-                        name, datum.kind == Kind::List ? "a list" : datum.text)
+                        "of bool, integers, float32, float64 or complex, in native byte order",
+                        name, datum.text)
                 .c_str());
     }
     for (const Datum& item : datum.items) check_argument(item, "an item of " + name);
+}
+
+std::string name_of_argument(nb::handle function, Arguments arguments, size_t k) {
+    const nb::object code = function.attr("__code__");
+    const size_t positional =
+        arguments.count - (arguments.keywords ? nb::len(arguments.keywords) : 0);
+    if (k < positional && k >= nb::cast<size_t>(code.attr("co_argcount")))
+        return fmt::format("argument {}", k + 1);
+    const nb::object name = k < positional
+                                ? nb::object(code.attr("co_varnames")[k])
+                                : nb::object(nb::handle(arguments.keywords)[k - positional]);
+    return fmt::format("argument `{}`", nb::str(name).c_str());
 }
 
 std::shared_ptr<const front::Module> parse_once(const std::string& file, std::string_view text) {
@@ -308,7 +327,7 @@ std::shared_ptr<const Version> Versions::compile(PyObject* function, Arguments a
         support("refuse_function")(nb::handle(function), nb::str(invocation.function.text.c_str()));
     }
     for (size_t k = 0; k < arguments.count; ++k) {
-        const std::string name = fmt::format("argument {}", k + 1);
+        const std::string name = name_of_argument(function, arguments, k);
         invocation.arguments.push_back(compilation.read(arguments.values[k], false, name));
         check_argument(invocation.arguments.back(), name);
     }

@@ -122,8 +122,8 @@ def test_unaligned_and_zero_strided_arrays():
 @pytest.mark.parametrize(
     ("argument", "kind", "words"),
     [
-        ([1.0], TypeError, "argument 1 is a list"),
-        ((1, {}), TypeError, "an item of argument 1 is a dict"),
+        ([1.0], TypeError, "argument `x` is a list"),
+        ((1, {}), TypeError, "an item of argument `x` is a dict"),
         (np.zeros(1, np.float16), TypeError, "dtype float16"),
         (np.zeros(1, ">f8"), TypeError, "dtype >f8"),
         (np.zeros(1, object), TypeError, "dtype object"),
@@ -134,6 +134,23 @@ def test_unaligned_and_zero_strided_arrays():
 def test_arguments_that_are_refused(argument, kind, words):
     with pytest.raises(kind, match=words):
         lf.kernel(lambda x: x)(argument)
+
+
+def test_a_refused_argument_is_named():
+    kernel = lf.kernel(lambda a, *rest, b=0: a)
+    with pytest.raises(TypeError, match="argument `b` is a list"):
+        kernel(1, 2, b=[])
+    with pytest.raises(TypeError, match="argument 2 is a list"):
+        kernel(1, [], b=0)
+
+
+def test_the_ways_of_numba_get_advice():
+    with pytest.raises(TypeError, match='write math="fast"'):
+        lf.kernel(fastmath=True)
+    with pytest.raises(TypeError, match="the options are target, device"):
+        lf.kernel(maths="fast")
+    with pytest.raises(TypeError, match="takes no signature"):
+        lf.kernel("f8(f8)")
 
 
 def test_results_keep_their_memory_alive():
