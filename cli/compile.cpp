@@ -1,11 +1,9 @@
 // lanefold compile: kernels as object files with C headers, or as GPU code with its launches.
-#include <fmt/core.h>
-
 #include <filesystem>
-#include <fstream>
 #include <map>
 
 #include "driver/gpu_targets.h"
+#include "files.h"
 #include "source_options.h"
 
 namespace lanefold::cli {
@@ -17,18 +15,12 @@ struct Request {
     std::string folder;
 };
 
-void write(const std::filesystem::path& path, const std::string& contents) {
-    std::ofstream file(path, std::ios::binary);
-    if (!(file << contents << std::flush))
-        throw std::runtime_error("cannot write " + path.string());
-}
-
 // Nothing is written unless every kernel compiles.
 ExitStatus compile(const Request& request) {
-    const target::Settings settings = request.source.settings();
     std::map<std::string, std::string> files;
     const ExitStatus status = request.source.for_each(
-        request.kernels, [&](const std::string& name, front::Invocation invocation) {
+        request.kernels, [&](const std::string& name, front::Invocation invocation,
+                             const target::Settings& settings) {
             if (const driver::GpuTarget* gpu = driver::find_gpu_target(request.source.target)) {
                 for (driver::GpuFile& file : compile_for_gpu(invocation, *gpu, settings, name))
                     files[name + file.extension] = std::move(file.contents);
@@ -42,7 +34,7 @@ ExitStatus compile(const Request& request) {
     if (status != ExitStatus::Success) return status;
     std::filesystem::create_directories(request.folder);
     for (const auto& [name, contents] : files)
-        write(std::filesystem::path(request.folder) / name, contents);
+        write_file(std::filesystem::path(request.folder) / name, contents);
     return status;
 }
 

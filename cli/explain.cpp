@@ -13,8 +13,8 @@ struct Request {
     std::string stage;
 };
 
-std::string report(const Request& request, front::Invocation invocation) {
-    const target::Settings settings = request.source.settings();
+std::string report(const Request& request, front::Invocation invocation,
+                   const target::Settings& settings) {
     const driver::GpuTarget* gpu = driver::find_gpu_target(request.source.target);
     if (gpu != nullptr || request.source.target == "cpu") {
         const auto code =
@@ -37,8 +37,9 @@ void describe(Command& command) {
                      "Print the code instead: ir, a pass's name, llvm, asm, spirv or ptx");
     command.on_run([request] {
         return request->source.for_each(
-            {request->kernel}, [&](const std::string&, front::Invocation invocation) {
-                fmt::print("{}", report(*request, std::move(invocation)));
+            {request->kernel}, [&](const std::string&, front::Invocation invocation,
+                                   const target::Settings& settings) {
+                fmt::print("{}", report(*request, std::move(invocation), settings));
             });
     });
 }

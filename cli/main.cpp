@@ -58,6 +58,8 @@ ExitStatus run(int argc, char** argv) {
     for (const auto& [name, entry] : registry()) entry.describe(root.subcommand(name, entry.help));
     try {
         app.parse(argc, argv);
+        if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+            throw std::runtime_error("cannot write to the standard output");
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? ExitStatus::Success : ExitStatus::Usage;
     } catch (const std::exception& error) {

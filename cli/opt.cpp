@@ -1,15 +1,12 @@
 // lanefold opt: runs named passes over IR text, and prints the result as IR text.
 #include <fmt/core.h>
 
-#include <cerrno>
 #include <charconv>
-#include <cstring>
-#include <filesystem>
-#include <fstream>
 #include <sstream>
 
 #include "commands.h"
 #include "driver/pipeline.h"
+#include "files.h"
 #include "ir/text.h"
 #include "ir/verify.h"
 #include "simplify/passes.h"
@@ -20,6 +17,8 @@
 namespace lanefold::cli {
 namespace {
 
+constexpr size_t max_text_bytes = 256 << 20;
+
 struct Options {
     std::string file;
     std::string passes;
@@ -28,15 +27,6 @@ struct Options {
     bool trace = false;
     bool list_rules = false;
 };
-
-std::string read_text(const std::string& path) {
-    std::ifstream file(path, std::ios::binary);
-    if (!file || std::filesystem::is_directory(path)) {
-        throw std::runtime_error(
-            fmt::format("cannot read {}: {}", path, std::strerror(file ? EISDIR : errno)));
-    }
-    return {std::istreambuf_iterator<char>(file), {}};
-}
 
 simplify::Trace trace_for(const Options& options) {
     simplify::Trace trace;
@@ -76,15 +66,21 @@ ExitStatus run(const Options& options) {
     std::istringstream names(options.passes);
     const target::Settings settings{cpu_target(options.target).machine};
     for (std::string name; std::getline(names >> std::ws, name, ',');) {
+        name.erase(name.find_last_not_of(' ') + 1);
         if (!passes.emplace_back(driver::find_pass(name)).suits(settings.machine))
             throw std::invalid_argument(
                 fmt::format("the pass {} is not for {}; choose a --target", name, options.target));
     }
     simplify::Trace trace = trace_for(options);
 
+    const std::string text = read_file(options.file, max_text_bytes);
+    if (text.size() > max_text_bytes) {
+        throw std::invalid_argument(
+            fmt::format("{} is larger than {} MiB", options.file, max_text_bytes >> 20));
+    }
     ir::Kernel kernel;
     try {
-        kernel = ir::parse(read_text(options.file));
+        kernel = ir::parse(text);
     } catch (const ir::SyntaxError& fault) {
         fmt::print(stderr, "{}:{}\n", options.file, fault.what());
         return ExitStatus::InputHasErrors;

@@ -77,10 +77,7 @@ struct Arguments {
 
     void emit(const std::string& text) const {
         if (!output.empty()) return sass::write_file(output, text);
-        if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() ||
-            std::fflush(stdout) != 0) {
-            throw sass::Error("cannot write to the standard output");
-        }
+        fmt::print("{}", text);
     }
 };
 

@@ -2,60 +2,42 @@
 
 #include <fmt/core.h>
 
-#include <filesystem>
-#include <fstream>
-
+#include "driver/gpu_targets.h"
 #include "driver/signature.h"
+#include "driver/source_kernel.h"
+#include "files.h"
 
 namespace lanefold::cli {
-namespace {
-
-// Reads just enough past the limit for the parser to refuse a file that is too large.
-std::string read_source(const std::string& path) {
-    std::ifstream file(path, std::ios::binary);
-    if (!file || std::filesystem::is_directory(path))
-        throw std::invalid_argument("cannot read " + path);
-    std::string text;
-    for (char block[1 << 16]; file && text.size() <= front::max_source_bytes;) {
-        text.append(block, file.read(block, sizeof block).gcount());
-    }
-    return text;
-}
-
-}  // namespace
 
 void SourceOptions::add_to(Command& command) {
     command.optional("--target", target, "The machine to compile for; see `lanefold targets`");
     command.optional(
         "--signature", signature,
         "Argument types, such as \"f32, f32[::1], f32[:, :]\", in place of annotations");
-    command.optional("--math", math, "accurate, reproducible or fast");
+    command.optional("--math", math,
+                     "accurate, reproducible or fast, in place of what lf.kernel says");
     command.flag("--no-bounds", no_bounds, "Promise that every index is in range");
     command.flag("--no-overlap", no_overlap,
                  "Promise that written arrays share no memory with others");
 }
 
-target::Settings SourceOptions::settings() const {
-    constexpr std::string_view modes[] = {"accurate", "reproducible", "fast"};
-    for (const std::string_view& mode : modes) {
-        if (mode != math) continue;
-        const char* eager = std::getenv("LANEFOLD_EAGER_SCHEDULE");
-        return {.machine = target::host_machine(),
-                .math = static_cast<target::MathMode>(&mode - modes),
-                .bounds = !no_bounds,
-                .may_overlap = !no_overlap,
-                .eager_schedule = eager != nullptr && eager == std::string_view("1")};
-    }
-    throw std::invalid_argument("--math must be accurate, reproducible or fast");
-}
-
-ExitStatus SourceOptions::for_each(
-    const std::vector<std::string>& kernels,
-    const std::function<void(const std::string&, front::Invocation)>& action) const {
+ExitStatus SourceOptions::for_each(const std::vector<std::string>& kernels,
+                                   const Action& action) const {
+    const std::optional<target::MathMode> mode = driver::math_mode_named(math);
+    if (!mode && !math.empty())
+        throw std::invalid_argument("--math must be accurate, reproducible or fast");
+    const char* eager = std::getenv("LANEFOLD_EAGER_SCHEDULE");
     try {
-        const auto module = front::parse_module(file, read_source(file));
-        for (const std::string& name : kernels)
-            action(name, driver::invocation_of(driver::find_kernel(module, name), signature));
+        const auto module = front::parse_module(file, read_file(file, front::max_source_bytes));
+        for (const std::string& name : kernels) {
+            const driver::SourceKernel kernel(module, name);
+            action(name, driver::invocation_of(kernel.function(), signature),
+                   {.machine = target::host_machine(),
+                    .math = mode ? *mode : kernel.math(),
+                    .bounds = !no_bounds && kernel.bounds(),
+                    .may_overlap = !no_overlap,
+                    .eager_schedule = eager != nullptr && eager == std::string_view("1")});
+        }
         return ExitStatus::Success;
     } catch (const front::CompileError& error) {
         fmt::print(stderr, "{}\n", error.what());
@@ -65,6 +47,10 @@ ExitStatus SourceOptions::for_each(
 
 const target::CpuTarget& cpu_target(const std::string& name) {
     if (const target::CpuTarget* found = target::find_cpu_target(name)) return *found;
+    if (driver::find_gpu_target(name) != nullptr)
+        throw std::invalid_argument(fmt::format("this command takes a CPU, and {} is a GPU", name));
+    if (name == "cuda")
+        throw std::invalid_argument("for CUDA, name an architecture such as --target sm_86");
     throw std::invalid_argument(
         fmt::format("there is no target '{}'; `lanefold targets` lists them", name));
 }

@@ -10,18 +10,17 @@ struct SourceOptions {
     std::string file;
     std::string target = "cpu";
     std::string signature;
-    std::string math = "accurate";
+    std::string math;  // empty: as the source says
     bool no_bounds = false;
     bool no_overlap = false;
 
     // All but the file.
     void add_to(Command& command);
-    target::Settings settings() const;
 
+    using Action = std::function<void(const std::string& name, front::Invocation invocation,
+                                      const target::Settings& settings)>;
     // Calls `action` for each kernel of the file. A CompileError is printed, and ends it.
-    ExitStatus for_each(
-        const std::vector<std::string>& kernels,
-        const std::function<void(const std::string& name, front::Invocation)>& action) const;
+    ExitStatus for_each(const std::vector<std::string>& kernels, const Action& action) const;
 };
 
 // Throws std::invalid_argument if there is none.

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -48,10 +49,13 @@ struct Object : std::variant<std::monostate, bool, int64_t, double, uint64_t, fl
 };
 
 struct Options {
-    enum class Target : uint8_t { Cpu, Interpreter, Vulkan, Cuda } target = Target::Cpu;
-    enum class Math : uint8_t { Accurate, Reproducible, Fast } math = Math::Accurate;
-    int threads = 0;  // 0: LANEFOLD_THREADS, or else the CPUs that this process may use
-    bool bounds = true;
+    enum class Target : uint8_t { Cpu, Interpreter, Vulkan, Cuda };
+    enum class Math : uint8_t { Accurate, Reproducible, Fast };
+
+    Target target = Target::Cpu;
+    std::optional<Math> math;    // by default as `lf.kernel` in the source says, or else Accurate
+    int threads = 0;             // 0: LANEFOLD_THREADS, or else the CPUs that this process may use
+    std::optional<bool> bounds;  // by default as the source says, or else true
     std::string file_name = "<source>";  // for messages
     int device = 0;                      // of a GPU, as `lanefold targets` numbers them
 };

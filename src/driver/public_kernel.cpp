@@ -7,6 +7,7 @@
 
 #include "driver/gpu_targets.h"
 #include "driver/signature.h"
+#include "driver/source_kernel.h"
 #include "driver/specialization.h"
 #include "driver/transfers.h"
 #include "ir/evaluate.h"
@@ -150,6 +151,7 @@ Object decode(const Datum& datum, const std::vector<uint64_t>& lanes,
 struct Kernel::State {
     Datum function;
     Options options;
+    target::Settings settings;
     std::mutex mutex;
     std::multimap<std::string, driver::Specialization> versions;
 
@@ -170,9 +172,6 @@ struct Kernel::State {
         for (auto [version, end] = versions.equal_range(call.key); version != end; ++version) {
             if (version->second.suits(call.lanes)) return version->second;
         }
-        const target::Settings settings{.machine = target::host_machine(),
-                                        .math = static_cast<target::MathMode>(options.math),
-                                        .bounds = options.bounds};
         const front::Invocation invocation{
             .function = function, .arguments = call.types, .lanes = &call.lanes};
         const auto add = [&](const auto& destination) {
@@ -191,8 +190,13 @@ Kernel::Kernel(std::string_view source, const std::string& function, const Optio
     : state_(std::make_shared<State>()) {
     if (options.threads < 0) throw std::invalid_argument("the number of threads is negative");
     state_->options = options;
-    state_->function = reporting_publicly([&] {
-        return driver::find_kernel(front::parse_module(options.file_name, source), function);
+    reporting_publicly([&] {
+        const driver::SourceKernel kernel(front::parse_module(options.file_name, source), function);
+        state_->function = kernel.function();
+        state_->settings = {
+            .machine = target::host_machine(),
+            .math = options.math ? static_cast<target::MathMode>(*options.math) : kernel.math(),
+            .bounds = options.bounds.value_or(kernel.bounds())};
     });
 }
 

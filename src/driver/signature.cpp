@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "front/module_resolver.h"
 #include "front/values/object.h"
 
 namespace lanefold::driver {
@@ -105,6 +104,10 @@ private:
         }
         datum.scalar = name == "int" ? ir::Scalar::I64 : ir::Scalar::F64;
         if (datum.weak) return datum;
+        if (name.starts_with("complex") || name == "c64" || name == "c128") {
+            throw front::CompileError(source_, node.at, "complex arguments come only from Python",
+                                      "pass the real and imaginary parts as two arguments");
+        }
         fail(node, "this is not a type that a kernel takes");
     }
 
@@ -135,28 +138,6 @@ std::string signature_text(const std::vector<Datum>& arguments) {
     for (const Datum& argument : arguments)
         text += (text.empty() ? "" : ", ") + type_text(argument);
     return text;
-}
-
-Datum find_kernel(const std::shared_ptr<const front::Module>& module, const std::string& name) {
-    std::optional<Datum> found = front::module_resolver(module)->find(name);
-    // `fast = lf.kernel(slow)` and `fast = slow` name the function too.
-    while (found && found->kind == Kind::Expression) {
-        const Node* node = found->node;
-        if (node->is(Syntax::Lambda)) return found->kind = Kind::Function, *found;
-        if (node->is(Syntax::Call) && node->children.size() > 1) {
-            Datum callee = *found;
-            callee.node = node->children[0];
-            if (front::builtin_name(callee) == "lanefold.kernel") node = node->children[1];
-        }
-        found = node->is(Syntax::Name) ? found->resolver->find(node->text) : std::nullopt;
-    }
-    if (found && found->kind == Kind::Function) return *found;
-    if (found && found->kind == Kind::Unsupported) {
-        throw std::invalid_argument(
-            fmt::format("in {}, `{}` is {}", module->source.name(), name, found->text));
-    }
-    throw std::invalid_argument(
-        fmt::format("{} defines no function `{}` at its top level", module->source.name(), name));
 }
 
 front::Invocation invocation_of(const Datum& function, const std::string& signature) {

@@ -8,10 +8,6 @@ namespace lanefold::driver {
 
 std::string signature_text(const std::vector<front::Datum>& arguments);
 
-// The function of this name in a module. Throws std::invalid_argument if there is none.
-front::Datum find_kernel(const std::shared_ptr<const front::Module>& module,
-                         const std::string& name);
-
 // Types the function's parameters by the signature or, if that is empty, by their annotations.
 // Lanes are numbered from 0. Throws front::CompileError.
 front::Invocation invocation_of(const front::Datum& function, const std::string& signature);

@@ -21,7 +21,8 @@ endforeach()
 include(${root}/src/front/library/embed.cmake)
 add_library(ir_objects OBJECT ${ir_sources})
 
-add_executable(fuzz_source source.cpp ${front_sources} ${root}/src/driver/signature.cpp)
+add_executable(fuzz_source source.cpp ${front_sources} ${root}/src/driver/signature.cpp
+    ${root}/src/driver/source_kernel.cpp)
 add_executable(fuzz_ir ir.cpp)
 add_executable(fuzz_sass sass.cpp ${sass_sources})
 target_link_libraries(fuzz_source ir_objects)

@@ -1,6 +1,7 @@
 // Any text is refused with a CompileError, or else its function `kernel` lowers to sound IR. The
 // first line is a comment that holds the signature.
 #include "driver/signature.h"
+#include "driver/source_kernel.h"
 #include "ir/verify.h"
 
 using namespace lanefold;
@@ -12,7 +13,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
         const auto module = front::parse_module("fuzz.py", text);
         front::Datum function;
         try {
-            function = driver::find_kernel(module, "kernel");
+            function = driver::SourceKernel(module, "kernel").function();
         } catch (const std::invalid_argument&) {
             return 0;
         }

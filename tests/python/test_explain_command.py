@@ -44,9 +44,11 @@ def test_a_file_as_windows_saves_it_gives_the_same_report(tmp_path):
     [
         (["wrong", "--signature", "int"], 1, "kernels.py:8:2: `print`"),
         (["wrong"], 1, "the type of `x` is not known"),
-        (["absent"], 2, "no function `absent`"),
+        (["absent"], 2, "no function `absent` at its top level; it has größer, wrong"),
         (["wrong", "--signature", "f16"], 2, "not a type"),
         (["größer", "--target", "z80"], 2, "z80"),
+        (["größer", "--target", "cuda"], 2, "such as --target sm_86"),
+        (["wrong", "--signature", "complex64[:]"], 2, "only from Python"),
     ],
 )
 def test_exit_status(tmp_path, arguments, status, words):
@@ -56,7 +58,64 @@ def test_exit_status(tmp_path, arguments, status, words):
 
 
 def test_a_file_that_cannot_be_read(tmp_path):
-    assert [explain(path, "f").returncode for path in (tmp_path, tmp_path / "none.py")] == [2, 2]
+    for path, cause in [(tmp_path, "Is a directory"), (tmp_path / "none.py", "No such file")]:
+        result = explain(path, "f")
+        assert result.returncode == 2 and cause in result.stderr
+
+
+def test_a_report_that_cannot_be_written(tmp_path):
+    (tmp_path / "kernels.py").write_text(SOURCE)
+    with open("/dev/full", "w") as full:
+        command = [PROGRAM, "explain", tmp_path / "kernels.py", "größer"]
+        assert subprocess.run(command, stdout=full, stderr=subprocess.DEVNULL).returncode == 2
+
+
+WITH_OPTIONS = """\
+import os
+import lanefold as lf
+
+MODE = "reproducible"
+
+@lf.kernel(math=MODE, bounds=False, threads=2)
+def total(x: lf.f64[::1], n: int):
+    s = 0.0
+    for i in range(n):
+        s += x[i]
+    return s
+
+MODE = "fast"
+alias = total
+plain = lf.kernel(total)
+unchecked = lf.kernel(total, bounds=False)
+unknown = lf.kernel(total, math=os.environ["MODE"])
+spread = lf.kernel(total, **{"bounds": False})
+"""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "keeps_order", "checks"),
+    [
+        (["total"], True, False),
+        (["alias"], True, False),
+        (["total", "--math", "accurate"], False, False),
+        (["plain"], False, True),
+        (["unchecked"], False, False),
+        (["spread", "--math", "reproducible"], True, True),
+    ],
+)
+def test_options_in_the_source_are_followed(tmp_path, arguments, keeps_order, checks):
+    (tmp_path / "kernels.py").write_text(WITH_OPTIONS)
+    report = explain(tmp_path / "kernels.py", *arguments).stdout
+    code = explain(tmp_path / "kernels.py", *arguments, "--source", "ir").stdout
+    assert ("keeps the order" in report, "out of bounds" in code) == (keeps_order, checks)
+    assert report and code
+
+
+@pytest.mark.parametrize("name", ["unknown", "spread"])
+def test_a_math_mode_that_cannot_be_read_is_refused(tmp_path, name):
+    (tmp_path / "kernels.py").write_text(WITH_OPTIONS)
+    result = explain(tmp_path / "kernels.py", name)
+    assert result.returncode == 1 and "give --math" in result.stderr
 
 
 def test_the_demo(tmp_path):

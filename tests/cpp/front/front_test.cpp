@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "driver/signature.h"
+#include "driver/source_kernel.h"
 #include "lanefold/lanefold.h"
 
 namespace lanefold {
@@ -105,9 +106,30 @@ TEST(Module, RefusesWhatOnlyRunningItCouldTell) {
     EXPECT_THROW(Kernel(program, "absent"), std::invalid_argument);
 }
 
+TEST(Api, FollowsTheOptionsInTheSource) {
+    constexpr const char* source = R"(
+import lanefold as lf
+
+@lf.kernel(math="reproducible")
+def total(x):
+    s = 0.0
+    for v in x:
+        s += v
+    return s
+)";
+    const std::vector<double> x(3);
+    const auto keeps_order = [&](const Options& options) {
+        const std::string report =
+            Kernel(source, "total", options).explain({Array::of(x.data(), {3})});
+        return report.find("keeps the order") != std::string::npos;
+    };
+    EXPECT_TRUE(keeps_order({}));
+    EXPECT_FALSE(keeps_order({.math = Options::Math::Accurate}));
+}
+
 std::string types_of(const std::string& function, const std::string& signature) {
-    const front::Datum kernel = driver::find_kernel(front::parse_module("p.py", program), function);
-    return driver::signature_text(driver::invocation_of(kernel, signature).arguments);
+    const driver::SourceKernel kernel(front::parse_module("p.py", program), function);
+    return driver::signature_text(driver::invocation_of(kernel.function(), signature).arguments);
 }
 
 TEST(Signature, ComesFromAnnotationsOrText) {

@@ -7,6 +7,7 @@
 
 #include "driver/pipeline.h"
 #include "driver/signature.h"
+#include "driver/source_kernel.h"
 #include "front/module_resolver.h"
 #include "ir/evaluate.h"
 #include "ir/interpreter.h"
@@ -89,7 +90,7 @@ def smooth(grid: i64[:, ::1], other: i64[:, ::1]):
 
 front::Invocation invocation_for(const std::string& name) {
     static const auto module = front::parse_module("kernels.py", std::string(program));
-    return driver::invocation_of(driver::find_kernel(module, name), "");
+    return driver::invocation_of(driver::SourceKernel(module, name).function(), "");
 }
 
 Kernel after(std::string_view last_pass, std::span<const driver::Pass> passes,
