@@ -190,6 +190,8 @@ void Residence::fetch_sizes(Statement& nest) {
         const size_t count = statement.is(Kind::For) ? 3 : statement.is(Kind::Allocate) ? 1 : 0;
         sizes.insert(sizes.end(), statement.operands.begin(),
                      statement.operands.begin() + static_cast<ptrdiff_t>(count));
+        if (statement.atomic)
+            std::ranges::copy(extents_of(statement.array()), std::back_inserter(sizes));
     };
     note(nest);
     walk(nest.body(), note);

@@ -37,7 +37,8 @@ public:
     // Which results of a host's loop or branch had better travel as cells.
     std::vector<bool> results_on_device(const ir::Statement& statement) const;
 
-    // Makes the bounds and allocations in a nest use the host's copies of what is on the device.
+    // Makes the sizes that plans depend on use the host's copies of what is on the device: a nest's
+    // bounds, its allocations, and the extents of the arrays that it updates atomically.
     void fetch_sizes(ir::Statement& nest);
 
 private:
