@@ -5,6 +5,8 @@
 #include <sstream>
 
 #include "commands.h"
+#include "driver/gpu_emitter.h"
+#include "driver/gpu_targets.h"
 #include "driver/pipeline.h"
 #include "files.h"
 #include "ir/text.h"
@@ -64,10 +66,13 @@ ExitStatus run(const Options& options) {
     if (options.file.empty()) throw std::invalid_argument("opt needs a file of IR text");
     std::vector<driver::Pass> passes;
     std::istringstream names(options.passes);
-    const target::Settings settings{cpu_target(options.target).machine};
+    const driver::GpuTarget* gpu = driver::find_gpu_target(options.target);
+    const target::Settings settings{gpu ? gpu->emitter()->machine()
+                                        : cpu_target(options.target).machine};
+    const auto pipeline = gpu ? driver::gpu_pipeline() : driver::cpu_pipeline();
     for (std::string name; std::getline(names >> std::ws, name, ',');) {
         name.erase(name.find_last_not_of(' ') + 1);
-        if (!passes.emplace_back(driver::find_pass(name)).suits(settings.machine))
+        if (!passes.emplace_back(driver::find_pass(name, pipeline)).suits(settings.machine))
             throw std::invalid_argument(
                 fmt::format("the pass {} is not for {}; choose a --target", name, options.target));
     }
@@ -102,7 +107,7 @@ const Registration opt("opt", "Run passes over IR text and print the result", []
     const auto options = std::make_shared<Options>();
     command.optional("file", options->file, "IR text, as kernel.source(\"ir\", ...) gives it");
     command.optional("--passes", options->passes, "names of passes, separated by commas");
-    command.optional("--target", options->target, "the CPU that the passes assume");
+    command.optional("--target", options->target, "the CPU or GPU whose passes to run");
     command.flag("--trace", options->trace, "print each rewrite of `simplify` to standard error");
     command.optional("--stop-after", options->stop_after,
                      "let `simplify` make only this many rewrites");

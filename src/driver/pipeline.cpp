@@ -100,15 +100,14 @@ std::string names_of(std::span<const Pass> passes) {
     return names;
 }
 
-const Pass& find_pass(std::string_view name) {
-    for (const std::span<const Pass> passes :
-         {cpu_pipeline(), std::span<const Pass>(other_passes)}) {
+const Pass& find_pass(std::string_view name, std::span<const Pass> pipeline) {
+    for (const std::span<const Pass> passes : {pipeline, std::span<const Pass>(other_passes)}) {
         for (const Pass& pass : passes) {
             if (pass.name == name) return pass;
         }
     }
     throw std::invalid_argument(fmt::format("there is no pass '{}'; the passes are {}, {}", name,
-                                            names_of(cpu_passes), names_of(other_passes)));
+                                            names_of(pipeline), names_of(other_passes)));
 }
 
 std::span<const Pass> passes_up_to(std::string_view stage, std::span<const Pass> passes,

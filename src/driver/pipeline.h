@@ -23,8 +23,9 @@ std::span<const Pass> interpreter_pipeline();
 // Each name once, separated by commas.
 std::string names_of(std::span<const Pass> passes);
 
-// Any pass that `lanefold opt` can run. Throws std::invalid_argument, listing the known names.
-const Pass& find_pass(std::string_view name);
+// One of the pipeline's, or one that only `lanefold opt` runs. Throws std::invalid_argument,
+// listing the known names.
+const Pass& find_pass(std::string_view name, std::span<const Pass> pipeline = cpu_pipeline());
 
 // The passes up to the last of this name; none for "ir". Throws std::invalid_argument, listing the
 // stages and then `other_stages`.

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 
+import lanefold as lf
 import numpy as np
 import pytest
 import race
@@ -79,3 +80,18 @@ def test_a_kernel_with_no_launch_is_refused(tmp_path):
     command = [LANEFOLD, "compile", __file__, "size", *options]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 2 and "no GPU code" in done.stderr and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("target", "threads"), [("vulkan", 128), ("sm_86", 256)])
+def test_opt_runs_the_gpu_passes(target, threads, tmp_path):
+    x = np.ones(3)
+    (tmp_path / "k.ir").write_text(lf.kernel(gather).source("ir", x, np.arange(3), x))
+
+    def opt(passes):
+        command = [LANEFOLD, "opt", tmp_path / "k.ir", "--target", target, "--passes", passes]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    text = opt("simplify,lower-index,guard,schedule,record-errors,close-launches").stdout
+    assert f"@threads({threads})" in text and "@atomic(max)" in text
+    refused = opt("vectorize")
+    assert refused.returncode == 2 and "lift-parallel" in refused.stderr
