@@ -15,6 +15,8 @@ namespace {
 // A card runs PTX for its own architecture or any older one.
 constexpr int ptx_architectures[] = {90, 89, 86, 80, 75, 70, 60};
 
+constexpr int oldest_toolkit = 12;  // the first whose every ptxas reads our version of PTX
+
 // What every driver allows. Each parameter takes 8 bytes of 4 KiB.
 constexpr size_t max_parameters = 512;
 
@@ -82,6 +84,9 @@ std::string why_not_assembled(int sm, bool has_driver) {
         return fmt::format("the SASS checker does not know sm_{}", sm);
     try {
         static const int release = toolkit_release();
+        if (release < oldest_toolkit)
+            return fmt::format("ptxas is from CUDA {}, and Lanefold needs {} or later", release,
+                               oldest_toolkit);
         if (!has_driver || release <= runtime::cuda::driver_release()) return "";
         return fmt::format("ptxas is from CUDA {}, which is newer than the driver", release);
     } catch (const sass::Error& missing) {

@@ -163,6 +163,15 @@ def test_other_machines(tmp_path, variables, expected):
     assert re.search(expected, run_script(tmp_path, script, **variables), re.DOTALL)
 
 
+def test_an_old_ptxas_is_passed_over(tmp_path):
+    for tool in ("ptxas", "nvdisasm"):
+        (tmp_path / tool).write_text("#!/bin/sh\necho 'Cuda compilation tools, release 11.5'\n")
+        (tmp_path / tool).chmod(0o755)
+    script = "attempt(); print(twice.explain(np.ones(2)))"
+    output = run_script(tmp_path, script, LANEFOLD_CUDA_BIN=str(tmp_path))
+    assert output.startswith("[2. 2.]") and "ptxas is from CUDA 11" in output
+
+
 def test_a_forked_child_is_told_why_it_cannot_run(tmp_path):
     script = """
         attempt()
