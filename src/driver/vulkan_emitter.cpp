@@ -30,11 +30,8 @@ Description describe_any_device() {
     any.machine.name = "vulkan";
     any.machine.has_fma = false;
     any.machine.has_math_builtins = true;
-    any.machine.gpu = {.threads = 128,
-                       .subgroup_size = 1,
-                       .shared_bytes = 16 << 10,
-
-                       .has_exact_division = false};
+    any.machine.gpu = {
+        .threads = 128, .subgroup_size = 1, .shared_bytes = 16 << 10, .has_exact_division = false};
     return any;
 }
 
@@ -60,7 +57,7 @@ Description describe(runtime::Device& device) {
         std::min(256, static_cast<int>(std::bit_floor<unsigned>(capabilities.max_group_size)));
     machine.gpu.subgroup_size = capabilities.subgroup_size;
     machine.gpu.shared_bytes = capabilities.shared_bytes;
-    machine.gpu.is_emulated = offered.is_cpu;
+    machine.gpu.is_emulated = offered.is_cpu && !vulkan::is_hidden("cpuPlans");
     machine.gpu.has_int64_atomics = offered.int64_atomics;
     machine.gpu.has_exact_division = !vulkan::is_hidden("exactDivision");
     probe_vulkan(device, description.features, machine);
@@ -76,6 +73,12 @@ Description description_of(runtime::Device& device) {
     return known.at(&device);
 }
 
+bool uses_type(const ir::Statement& launch, ir::Scalar type) {
+    ir::ValueSet nodes;
+    for_each_use(launch.body(), [&](ir::Value use) { collect(use, nodes); });
+    return std::ranges::any_of(nodes, [&](ir::Value node) { return node.type() == type; });
+}
+
 class VulkanEmitter final : public GpuEmitter {
 public:
     explicit VulkanEmitter(Description description) : description_(std::move(description)) {}
@@ -83,12 +86,7 @@ public:
     target::Machine machine() const override { return description_.machine; }
 
     void require_features(const ir::Statement& launch) const override {
-        if (description_.machine.has_float64) return;
-        ir::ValueSet nodes;
-        for_each_use(launch.body(), [&](ir::Value use) { collect(use, nodes); });
-        if (std::ranges::none_of(nodes,
-                                 [](ir::Value node) { return node.type() == ir::Scalar::F64; }))
-            return;
+        if (description_.machine.has_float64 || !uses_type(launch, ir::Scalar::F64)) return;
         throw runtime::DeviceError(fmt::format(
             "{}, line {}: this needs float64, and {} lacks shaderFloat64; compute in float32",
             launch.group().context().file_name(launch.position.file), launch.position.line,
@@ -100,7 +98,13 @@ public:
         return spirv::emit({&entry, 1}, description_.features);
     }
 
-    std::vector<std::string> remarks(const ir::Statement&) const override { return {}; }
+    std::vector<std::string> remarks(const ir::Statement& launch) const override {
+        const spirv::Features& features = description_.features;
+        if ((features.float32.keeps_specials || !uses_type(launch, ir::Scalar::F32)) &&
+            (features.float64.keeps_specials || !uses_type(launch, ir::Scalar::F64)))
+            return {};
+        return {"warning: this driver does not promise to keep NaNs, infinities and signed zeros"};
+    }
 
     std::vector<std::string_view> stages() const override { return {"spirv"}; }
 

@@ -22,7 +22,12 @@ constexpr int64_t long_loop = 1 << 18;
 class Prober {
 public:
     using Rows = std::vector<std::vector<uint64_t>>;
-    using Question = std::function<Values(Builder& build, const Values& row, Value thread)>;
+    struct Thread {
+        Value number;
+        Value address;  // of its row
+        Values row;
+    };
+    using Question = std::function<Values(Builder& build, const Thread& thread)>;
 
     Prober(runtime::Device& device, const target::spirv::Features& features)
         : device_(device), features_(features) {}
@@ -37,10 +42,10 @@ public:
             Scalar::U64, address, Values{context.i64(std::ssize(rows)), context.i64(width)});
         schedule::gpu::build_launch(build, context.i64(1), threads, [&](Value group, Value thread) {
             const Value number = cast(Scalar::I64, group * threads + thread);
-            Values row;
+            Thread own{thread, offset(address, number * (8 * width))};
             for (size_t k = 0; k < width; ++k)
-                row.push_back(build.load(table, {number, context.i64(k)}));
-            const Values answers = question(build, row, thread);
+                own.row.push_back(build.load(table, {number, context.i64(k)}));
+            const Values answers = question(build, own);
             for (size_t k = 0; k < answers.size(); ++k)
                 build.store(table, {number, context.i64(k)}, cast(Scalar::U64, answers[k]));
         });
@@ -72,9 +77,9 @@ private:
 // Also tries the test that `watch-loops` relies on: a loop of two after the long one.
 int find_loop_budget(Prober& prober, const runtime::Device& device) {
     const auto counts =
-        prober.ask({{long_loop, 2}}, 1, [](Builder& build, const Values& row, Value) {
+        prober.ask({{long_loop, 2}}, 1, [](Builder& build, const Prober::Thread& thread) {
             Values counts;
-            for (Value trips : row) {
+            for (Value trips : thread.row) {
                 const Value zero = build.context().integer(Scalar::I32, 0);
                 counts.push_back(
                     build.loop(zero, cast(Scalar::I32, trips), {zero},
@@ -88,22 +93,29 @@ int find_loop_budget(Prober& prober, const runtime::Device& device) {
     return static_cast<int>(counts[0]);
 }
 
-// Vulkan does not promise which threads share a subgroup.
 bool neighbours_share_subgroups(Prober& prober, const target::Gpu& gpu) {
     const int mask = gpu.subgroup_size - 1;
-    const auto partners = prober.ask(Prober::Rows(gpu.threads, {0}), gpu.threads,
-                                     [&](Builder& build, const Values&, Value thread) {
-                                         Context& context = build.context();
-                                         return build
-                                             .append({Kind::Exchange,
-                                                      {thread, context.integer(Scalar::U32, mask)},
-                                                      {context.variable(Scalar::U32)}})
-                                             .results;
-                                     });
+    const auto exchange = [&](Builder& build, const Prober::Thread& thread) {
+        Context& context = build.context();
+        const Values operands{thread.number, context.integer(Scalar::U32, mask)};
+        return build.append({Kind::Exchange, operands, {context.variable(Scalar::U32)}}).results;
+    };
+    const auto partners = prober.ask(Prober::Rows(gpu.threads, {0}), gpu.threads, exchange);
     for (int thread = 0; thread < gpu.threads; ++thread) {
         if (partners[thread][0] != static_cast<uint64_t>(thread ^ mask)) return false;
     }
     return true;
+}
+
+// Memory units do the atomic sums, and may flush subnormals where the arithmetic units do not.
+bool atomic_sums_keep_subnormals(Prober& prober, Scalar type) {
+    const auto add_to_itself = [&](Builder& build, const Prober::Thread& thread) {
+        const Value word = cast(integer_scalar(Type(type).bits(), false), thread.row[0]);
+        build.store(array(type, thread.address, {}, {}), {}, bitcast(type, word));
+        build.last().atomic = Op::Add;
+        return Values{};
+    };
+    return prober.ask({{1}}, 1, add_to_itself)[0][0] == 2;
 }
 
 // Compares each operation with the host's, on operands of every size, which differ between lanes.
@@ -126,14 +138,16 @@ void probe_arithmetic(Prober& prober, Scalar type, const runtime::Device& device
     }
     rows[0] = std::vector<uint64_t>(std::size(operations), 1);  // the least subnormal
 
-    const auto answers = prober.ask(rows, machine.gpu.threads, [&](Builder&, Values row, Value) {
-        for (Value& word : row) word = bitcast(type, cast(integer_scalar(bits, false), word));
-        Values results;
-        for (const Op op : operations)
-            results.push_back(bitcast(integer_scalar(bits, false),
-                                      make(op, type, std::span(row).first(arity(op)))));
-        return results;
-    });
+    const auto answers =
+        prober.ask(rows, machine.gpu.threads, [&](Builder&, const Prober::Thread& thread) {
+            Values row = thread.row;
+            for (Value& word : row) word = bitcast(type, cast(integer_scalar(bits, false), word));
+            Values results;
+            for (const Op op : operations)
+                results.push_back(bitcast(integer_scalar(bits, false),
+                                          make(op, type, std::span(row).first(arity(op)))));
+            return results;
+        });
 
     const double least_normal = bits == 32 ? 0x1p-126 : 0x1p-1022;
     const auto is_subnormal = [&](uint64_t word) {
@@ -158,7 +172,7 @@ void probe_arithmetic(Prober& prober, Scalar type, const runtime::Device& device
 
 }  // namespace
 
-void probe_vulkan(runtime::Device& device, const target::spirv::Features& features,
+void probe_vulkan(runtime::Device& device, target::spirv::Features& features,
                   target::Machine& machine) {
     Prober prober(device, features);
     machine.gpu.loop_budget = find_loop_budget(prober, device);
@@ -166,6 +180,11 @@ void probe_vulkan(runtime::Device& device, const target::spirv::Features& featur
         machine.gpu.subgroup_size = 1;
     probe_arithmetic(prober, Scalar::F32, device, machine);
     if (machine.has_float64) probe_arithmetic(prober, Scalar::F64, device, machine);
+    if (!machine.gpu.keeps_subnormals) return;
+    features.float32_atomic_add =
+        features.float32_atomic_add && atomic_sums_keep_subnormals(prober, Scalar::F32);
+    features.float64_atomic_add = features.float64_atomic_add && machine.has_float64 &&
+                                  atomic_sums_keep_subnormals(prober, Scalar::F64);
 }
 
 }  // namespace lanefold::driver

@@ -8,9 +8,9 @@
 
 namespace lanefold::driver {
 
-// Corrects `machine`, which holds what the device says of itself. Throws runtime::DeviceError if
-// the device has a fault that nothing can make up for.
-void probe_vulkan(runtime::Device& device, const target::spirv::Features& features,
+// Corrects `features` and `machine`, which hold what the device says of itself. Throws
+// runtime::DeviceError if the device has a fault that nothing can make up for.
+void probe_vulkan(runtime::Device& device, target::spirv::Features& features,
                   target::Machine& machine);
 
 }  // namespace lanefold::driver

@@ -23,7 +23,7 @@ public:
             std::vector<std::string> shared;
             shared.reserve(launch_.body().statements.size());
             for (const Statement& statement : launch_.body().statements) {
-                if (!statement.shared) continue;
+                if (!statement.is(Kind::Allocate)) continue;
                 shared.emplace_back(*statement.operands[0].as_integer(), unwritten_byte);
                 threads_.set(statement.results[0],
                              reinterpret_cast<uint64_t>(shared.back().data()));

@@ -22,7 +22,8 @@ public:
     void run(Block& block, int depth) {
         for (Value argument : block.arguments) depths_[argument] = depth;
         for (Statement& statement : block.statements) {
-            if (statement.shared) shared_.insert(statement.results[0]);
+            if (statement.is(Kind::Allocate) && statement.shared)
+                shared_.insert(statement.results[0]);
             if (statement.is_access() && !shared_.contains(address_of(statement.array())))
                 flatten(statement);
             const bool repeats = statement.is_loop() || statement.is(Kind::Launch);

@@ -34,6 +34,17 @@ def count(labels, counts):
         counts[labels[i]] += 1
 
 
+def count_to_the_largest(labels):
+    return np.bincount(labels)
+
+
+def less_first(a):
+    for i in range(len(a)):
+        first = a[i, 0]
+        for j in range(a.shape[1]):
+            a[i, j] -= first
+
+
 def extremes(a):
     return a.max(), a.argmin(), a.sum(), np.count_nonzero(a), (a > 3).any()
 
@@ -160,6 +171,8 @@ def cases():
     yield blend, [(whole(i16, m, n), whole(np.int8, n, m), whole(i16, m, n)) for m, n in shapes]
     yield turn, [(whole(f32, m, n), whole(f32, n, m)) for m, n in shapes]
     yield count, [(whole(i64, 30_000), whole(i64, bins)) for bins in (5, 4)]
+    yield count_to_the_largest, [(whole(i64, 6000, low=0),)]
+    yield less_first, [(whole(f32, 9, 70),)]
     yield extremes, [(whole(f32, *shape),) for shape in (*shapes, (150, 130))]
     yield extremes, [(with_values(whole(f64, 40, 50), ([30, 7], [1, 45]), NAN),)]
     zeros = with_values(np.full(9000, -1.0), [4097, 300, 8000], [0.0, -0.0, 0.0])

@@ -52,7 +52,7 @@ VALIDATED = {
     "VK_LOADER_DEBUG": "layer",
 }
 OPTIONAL = """storageBuffer8BitAccess storageBuffer16BitAccess shaderBufferFloat32AtomicAdd
-    subgroups mappedMemory fma exactDivision""".split()
+    computeFullSubgroups mappedMemory fma exactDivision cpuPlans""".split()
 CONFIGURATIONS = {
     "subgroups of 8": ([], {}),
     "subgroups of 4": (["--eager"], {"LP_NATIVE_VECTOR_WIDTH": "128"}),
@@ -162,6 +162,23 @@ def test_spirv_text_assembles_and_validates(tmp_path):
         subprocess.run(["spirv-val", *flags, tmp_path / "m.spv"], check=True)
 
 
+def test_a_barrier_orders_device_memory_only_where_threads_meet_in_it():
+    def barriers(function, *arguments):
+        text = vulkan(function).source("spirv", *arguments)
+        return set(re.findall(r"OpControlBarrier .*_(\d+)", text)), "Coherent" in text
+
+    a = np.ones((2, 2), np.float32)
+    shared, device = 0x108, 0x148  # AcquireRelease and WorkgroupMemory, then UniformMemory too
+    assert barriers(gpu_cases.less_first, a) == ({str(device)}, True)  # a store after a load
+    assert barriers(loops.matmul, a, a, a) == ({str(shared)}, False)
+
+
+def test_threads_that_exchange_values_are_numbered_by_subgroup():
+    modules = vulkan(loops.dot).source("spirv", np.ones(1), np.ones(1)).split("; SPIR-V")
+    exchanging = [module for module in modules if "OpGroupNonUniformShuffleXor" in module]
+    assert exchanging and not any("LocalInvocationIndex" in module for module in exchanging)
+
+
 def test_explain_shows_the_mapping():
     def report(function, *arguments):
         return vulkan(function).explain(*arguments)
@@ -177,6 +194,7 @@ def test_explain_shows_the_mapping():
 
 
 ATTEMPT = """
+import sys
 import numpy as np
 import lanefold as lf
 
@@ -190,6 +208,8 @@ for dtype in (np.float32, np.float64):
             print(gather(np.ones(2, dtype), np.array([0, last]), 6.0))
         except (RuntimeError, IndexError) as error:
             print(error)
+if "--explain" in sys.argv:
+    print(gather.explain(np.ones(2, np.float32), np.array([0]), 6.0))
 """
 
 
@@ -199,6 +219,12 @@ def test_a_missing_feature_is_named(tmp_path):
 
     lines = attempt(LANEFOLD_VULKAN_WITHOUT="shaderFloat64,shaderBufferInt64Atomics")
     assert lines[0] == "[2. 2.]" and lines[1].startswith("index 2 is out of bounds")
-    assert re.search(r"script.py, line 7: .* lacks shaderFloat64", lines[2])
+    assert re.search(r"script.py, line 8: .* lacks shaderFloat64", lines[2])
     assert "lacks shaderInt64" in attempt(LANEFOLD_VULKAN_WITHOUT="shaderInt64")[0]
     assert "no Vulkan driver is installed" in attempt(VK_ICD_FILENAMES=os.devnull)[0]
+
+
+def test_explain_warns_of_a_driver_that_may_drop_nans(tmp_path):
+    without = "shaderSignedZeroInfNanPreserveFloat32"
+    report = run_script(ATTEMPT, tmp_path, "--explain", LANEFOLD_VULKAN_WITHOUT=without)
+    assert "does not promise to keep NaNs" in report and not device_note("does not promise")

@@ -95,7 +95,9 @@ std::string read_features(Adapter& adapter) {
         has(chain.atomics.shaderBufferFloat32AtomicAdd, "shaderBufferFloat32AtomicAdd");
     features.float64_atomic_add =
         has(chain.atomics.shaderBufferFloat64AtomicAdd, "shaderBufferFloat64AtomicAdd");
-    features.full_subgroups = has(chain.subgroups.computeFullSubgroups, "computeFullSubgroups");
+    // Without it a driver may leave lanes idle, in some shaders and not in others.
+    if (!has(chain.subgroups.computeFullSubgroups, "computeFullSubgroups"))
+        adapter.capabilities.subgroup_size = 1;
     if (!has(chain.v12.bufferDeviceAddress, "bufferDeviceAddress")) return "bufferDeviceAddress";
     return has(chain.core.features.shaderInt64, "shaderInt64") ? "" : "shaderInt64";
 }
@@ -129,7 +131,8 @@ void read_properties(Adapter& adapter) {
     features.is_cpu = core.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
     features.mapped_memory =
         adapter.memory_type(~0U, unified_memory) >= 0 && !is_hidden("mappedMemory");
-    features.float32_controls = {v12.shaderSignedZeroInfNanPreserveFloat32 != 0,
+    features.float32_controls = {v12.shaderSignedZeroInfNanPreserveFloat32 != 0 &&
+                                     !is_hidden("shaderSignedZeroInfNanPreserveFloat32"),
                                  v12.shaderRoundingModeRTEFloat32 != 0,
                                  v12.shaderDenormPreserveFloat32 != 0};
     features.float64_controls = {v12.shaderSignedZeroInfNanPreserveFloat64 != 0,
@@ -226,7 +229,7 @@ VkDevice Adapter::create_device() const {
     chain.subgroups.computeFullSubgroups = VK_TRUE;
     if (features.float32_atomic_add || features.float64_atomic_add)
         chain.add(chain.atomics, VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME);
-    if (features.full_subgroups)
+    if (capabilities.subgroup_size > 1)
         chain.add(chain.subgroups, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
 
     const float priority = 1;

@@ -95,8 +95,7 @@ public:
                       .module = shader,
                       .pName = entry.c_str()},
             .layout = layout_};
-        if (const int lanes = capabilities().subgroup_size;
-            features().full_subgroups && lanes > 1 && threads % lanes == 0)
+        if (const int lanes = capabilities().subgroup_size; lanes > 1 && threads % lanes == 0)
             info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
         auto pipeline = std::make_unique<Pipeline>(*this);
         const VkResult result = call_.vkCreateComputePipelines(driver_.device, VK_NULL_HANDLE, 1,

@@ -29,7 +29,6 @@ struct Features {
     bool int64_atomics = false;
     bool float32_atomic_add = false;
     bool float64_atomic_add = false;
-    bool full_subgroups = false;
     bool mapped_memory = false;  // the host can read the device's memory at full speed
     FloatControls float32_controls;
     FloatControls float64_controls;

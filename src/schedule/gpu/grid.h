@@ -21,6 +21,8 @@ void build_launch(ir::Builder& build, ir::Value groups, int threads, const Launc
 // Memory for each group. It goes at the head of the launch's body, which `launch` appends to.
 ir::Value shared_array(ir::Block& launch_body, ir::Context& context, ir::Scalar element,
                        const std::vector<int64_t>& extents);
+// A barrier that orders shared memory alone, so that loads from the device stay in flight.
+void shared_barrier(ir::Builder& build);
 
 // All of these are I64 values for the host.
 ir::Value bits_to_count(ir::Value count);             // the least b with 2^b >= count

@@ -131,9 +131,9 @@ Values Tree::through_shared_memory(const Values& piece, int done, int fan) {
         };
         for (size_t k = 0; k < batch.size(); ++k)
             build_.store(words_, at(k, run), batch[k], eq(thread_ & (done - 1), 0));
-        build_.append({Kind::Barrier});
+        shared_barrier(build_);
         for (size_t k = 0; k < batch.size(); ++k) batch[k] = build_.load(words_, at(k, source));
-        build_.append({Kind::Barrier});
+        shared_barrier(build_);
     }
     return from_words(words, piece);
 }

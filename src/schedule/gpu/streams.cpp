@@ -139,7 +139,7 @@ void build_turned(const Site& site, const Band& band, size_t lanes, const Turn& 
                 for (size_t k = 0; k < rows.size(); ++k)
                     build.store(tiles[load], {rows[k], column}, fetched[k]);
             }
-            build.append({Kind::Barrier});
+            shared_barrier(build);
 
             std::vector<Jam::Copy> all;
             for (Value row : rows) all.push_back(copy_in_tile(column, row));

@@ -234,7 +234,7 @@ private:
                              thread_ < depth * shape_.width(stage.side));
             }
         }
-        build_.append({Kind::Barrier});
+        shared_barrier(build_);
     }
 
     // The deepest stage that fits shared memory and registers, or 0.
@@ -303,7 +303,7 @@ private:
                 for (int64_t deep = 0; deep < depth && unrolls; ++deep)
                     own = iteration(number * depth, context_.i64(deep), own);
                 if (!unrolls) own = iterations(number * depth, context_.i64(depth), own);
-                build_.append({Kind::Barrier});
+                shared_barrier(build_);
                 return with(own, ahead);
             });
         publish(stages, depth, std::span(state).subspan(carried));

@@ -34,16 +34,10 @@ AccessEmitter::AccessEmitter(const Statement& launch, const Features& features, 
                              ValueEmitter& values, Words& globals)
     : features_(features), code_(code), module_(code.module), values_(values) {
     ir::ValueMap<int64_t> sizes;
-    bool has_stored = false;
     walk(launch.body(), [&](const Statement& statement) {
-        if (statement.shared) sizes[statement.results[0]] = *statement.operands[0].as_integer();
-        const auto writes_device_memory = [&](const Statement& it) {
-            has_stored |= it.is(Kind::Store) && !sizes.contains(ir::address_of(it.array()));
-        };
-        writes_device_memory(statement);
-        if (statement.is_loop()) walk(statement.body(), writes_device_memory);
-        is_coherent_ |= has_stored && statement.is(Kind::Barrier);
-
+        if (statement.is(Kind::Allocate))
+            sizes[statement.results[0]] = *statement.operands[0].as_integer();
+        is_coherent_ |= statement.is(Kind::Barrier) && !statement.shared;
         if (!statement.is_access()) return;
         const Value address = ir::address_of(statement.array());
         if (!sizes.contains(address) || shared_.contains(address)) return;

@@ -15,9 +15,6 @@ public:
     void emit(const ir::Statement& access);
     Typed load_word(Typed address);  // a U64
 
-    // Whether a barrier must also order accesses to device memory.
-    bool is_coherent() const { return is_coherent_; }
-
 private:
     bool is_shared(const ir::Statement& access) const;
     bool has_storage_for(ir::Type type);
@@ -39,7 +36,7 @@ private:
     Module& module_;
     ValueEmitter& values_;
     ir::ValueMap<Id> shared_;
-    bool is_coherent_ = false;
+    bool is_coherent_ = false;  // whether threads meet in device memory
 };
 
 }  // namespace lanefold::target::spirv

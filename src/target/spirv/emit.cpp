@@ -92,6 +92,20 @@ private:
         return pushed;
     }
 
+    // Vulkan relates a thread's index to its subgroup in no way. So threads that exchange values
+    // are numbered by subgroups, which the runtime asks to be full.
+    Typed number_of_thread() {
+        const auto read = [&](spv::BuiltIn which) {
+            return Typed{builtin(which, module_.integer(32)), Scalar::U32};
+        };
+        if (!contains(launch_.body(), Kind::Exchange))
+            return read(spv::BuiltInLocalInvocationIndex);
+        module_.require(spv::CapabilityGroupNonUniform);
+        const Typed subgroup = read(spv::BuiltInSubgroupId);
+        const Typed first = values_.apply(spv::OpIMul, subgroup, read(spv::BuiltInSubgroupSize));
+        return values_.apply(spv::OpIAdd, first, read(spv::BuiltInSubgroupLocalInvocationId));
+    }
+
     void read_inputs() {
         const auto parameters = launch_.parameters();
         const std::vector<Typed> pushed = push_constants(std::min(parameters.size(), pushed_words));
@@ -122,7 +136,7 @@ private:
         const Typed row = values_.apply(
             spv::OpIAdd, values_.apply(spv::OpIMul, along(1), groups_per_row), pushed[0]);
         values_.set(launch_.group(), values_.apply(spv::OpIAdd, row, along(0)).id);
-        const Typed thread{builtin(spv::BuiltInLocalInvocationIndex, word), Scalar::U32};
+        const Typed thread = number_of_thread();
         values_.set(launch_.thread(), thread.id);
 
         // Lavapipe 26 makes a load whose address all lanes share even when none of them is to run
@@ -224,10 +238,10 @@ private:
         });
     }
 
-    void barrier() {
-        const uint32_t semantics =
-            spv::MemorySemanticsAcquireReleaseMask | spv::MemorySemanticsWorkgroupMemoryMask |
-            (accesses_.is_coherent() ? spv::MemorySemanticsUniformMemoryMask : 0);
+    void barrier(const Statement& statement) {
+        const uint32_t semantics = spv::MemorySemanticsAcquireReleaseMask |
+                                   spv::MemorySemanticsWorkgroupMemoryMask |
+                                   (statement.shared ? 0 : spv::MemorySemanticsUniformMemoryMask);
         const Id group = module_.word(spv::ScopeWorkgroup);
         code_.perform(spv::OpControlBarrier, {group, group, module_.word(semantics)});
     }
@@ -240,7 +254,7 @@ private:
         case Kind::If: return branch(statement);
         case Kind::For: return for_loop(statement);
         case Kind::While: return while_loop(statement);
-        case Kind::Barrier: return barrier();
+        case Kind::Barrier: return barrier(statement);
         case Kind::Check:
             if (statement.error != ir::Error::Stop) break;
             return code_.leave_if(negated(values_[statement.condition()]),
