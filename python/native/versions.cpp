@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "driver/parameter_uses.h"
+
 namespace lanefold::python {
 namespace {
 
@@ -36,14 +38,25 @@ nb::object fetch(const Capture& capture, PyObject* owner) {
     }
 }
 
+// False for an int beyond 64 bits, which only a constant can be.
+bool add_if_it_fits(Call& call, nb::handle value, bool constant) {
+    try {
+        call.add(value.ptr(), constant);
+        return true;
+    } catch (const nb::python_error& error) {
+        if (!error.matches(PyExc_OverflowError)) throw;
+        return false;
+    }
+}
+
 bool still_holds(const Capture& capture, Call& call) {
     const nb::object value = fetch(capture, call.owners[capture.owner].ptr());
     if (!value) return false;
     if (value.is(capture.immutable)) return true;
     if (value.is(capture.builtin)) return call.owners.push_back(value), true;
     const size_t first = call.key.size();
-    call.add(value.ptr(), capture.constant);
-    return std::equal(call.key.begin() + first, call.key.end(), capture.key.begin(),
+    return add_if_it_fits(call, value, capture.constant) &&
+           std::equal(call.key.begin() + first, call.key.end(), capture.key.begin(),
                       capture.key.end());
 }
 
@@ -118,9 +131,18 @@ public:
             call_.roll_back(before);
             if (history_->last.emplace(path, key).first->second != key)
                 history_->changing.insert(path);
-            capture.constant = !history_->changing.contains(path);
+            capture.constant =
+                !history_->changing.contains(path) || history_->exponents.contains(path);
+        }
+        if (!capture.constant) {
+            capture.constant = !add_if_it_fits(call_, value, false);
+            call_.roll_back(before);
         }
         Datum datum = read(value.ptr(), capture.constant, path);
+        if (history_ && history_->changing.contains(path) && !capture.constant) {
+            for (size_t lane = before.lanes; lane < call_.lanes.size(); ++lane)
+                former_constants_[lane] = path;
+        }
         capture.key.assign(call_.key.begin() + before.key, call_.key.end());
         if (is_immutable(datum)) capture.immutable = value;
         const bool is_fixed =
@@ -128,6 +150,17 @@ public:
         if (is_fixed) capture.builtin = call_.owners.back();
         version_.captures[slot] = std::move(capture);
         return datum;
+    }
+
+    // Notes the names that have become parameters and should not have. True if there are any.
+    bool pin_exponents(const ir::Kernel& kernel) {
+        if (former_constants_.empty()) return false;
+        std::set<size_t> lanes;
+        for (const auto& [lane, path] : former_constants_) lanes.insert(lane);
+        bool has_pinned = false;
+        for (const size_t lane : driver::exponent_parameters(kernel, lanes))
+            has_pinned |= history_->exponents.insert(former_constants_[lane]).second;
+        return has_pinned;
     }
 
     Datum describe(nb::handle object, size_t owner) override;
@@ -149,6 +182,7 @@ private:
     Call& call_;
     Version& version_;
     Versions::History* history_;
+    std::map<size_t, std::string> former_constants_;  // their paths, by lane
     std::pair<std::string, bool> reading_;  // a path, and whether its numbers are constants
 };
 
@@ -340,6 +374,8 @@ std::shared_ptr<const Version> Versions::compile(PyObject* function, Arguments a
     }
     // The GIL stays held, so that a fork never copies the compiler half-way through its work.
     version->code = destination_.compile(std::move(invocation), settings_, cached_);
+    if (compilation.pin_exponents(version->code->program().given()))
+        return compile(function, arguments, call, history);
     version->code->program().prepare();
     version->function_code = PyFunction_GET_CODE(function);
     if (!arguments.keywords && may_have_shortcut(*version))

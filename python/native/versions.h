@@ -1,7 +1,8 @@
 // The compiled versions of one kernel, and the choice among them. The GIL guards all of it.
 //
 // A version records each name that the compiler read, and every call reads those names again. A
-// number is compiled in as a constant until it is seen to change; from then on it is a parameter.
+// number is compiled in as a constant until it is seen to change; from then on it is a parameter,
+// unless the result could then differ.
 #pragma once
 
 #include <map>
@@ -66,6 +67,7 @@ public:
     struct History {
         std::map<std::string, Key> last;
         std::set<std::string> changing;
+        std::set<std::string> exponents;  // these stay constants
     };
 
 private:

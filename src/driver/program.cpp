@@ -124,6 +124,8 @@ std::vector<ir::Remark> Program::remarks_on_code() const {
     return state_->gpu->executable.remarks();
 }
 
+const ir::Kernel& Program::given() const { return state_->given; }
+
 const ir::Kernel& Program::kernel() const {
     if (state_->executable) {
         const std::lock_guard lock(target::compiler_mutex());

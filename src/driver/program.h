@@ -44,6 +44,7 @@ public:
     // What is known only from a GPU's machine code, which this makes.
     std::vector<ir::Remark> remarks_on_code() const;
 
+    const ir::Kernel& given() const;
     // The kernel after the last pass, with the remarks of all of them.
     const ir::Kernel& kernel() const;
     const std::string& file_name(ir::Position position) const;

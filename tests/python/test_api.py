@@ -210,6 +210,23 @@ def test_a_name_that_keeps_changing_does_not_keep_compiling(monkeypatch):
     assert list(kernel(np.ones((1, 3)), abs)) == [2 * 49] * 3
 
 
+@pytest.mark.parametrize(
+    ("function", "argument", "values"),
+    [
+        (lambda x: x * 10**-GAIN, 1.0, [3, 4, -2, 5]),
+        (lambda x: x * 2**GAIN, 1.0, [3, 4, -1, 70]),
+        (lambda x: x & ((1 << GAIN) - 1), np.uint64(2**64 - 1), [8, 32, 64]),
+        (lambda x: x * GAIN, np.uint64(3), [2**64 - 1, 2**63, 3, 4, 2**63 + 1]),
+    ],
+)
+def test_a_rebound_int_gives_what_it_would_have_at_first(function, argument, values, monkeypatch):
+    kernel = lf.kernel(function)
+    for value in values:
+        monkeypatch.setattr(sys.modules[__name__], "GAIN", value)
+        with np.errstate(over="ignore"):
+            assert kernel(argument) == function(argument)
+
+
 def test_methods_read_the_attributes_of_their_object():
     @dataclasses.dataclass
     class Line:
