@@ -117,8 +117,10 @@ def find_source(function: types.FunctionType) -> tuple[str, str, int, int] | str
             return "one of several lambdas on a line, and Python has kept no columns"
         codes = [other for other in codes if other.co_firstlineno == code.co_firstlineno]
         if nodes and (is_rewritten or code in codes or _meaning(code) in map(_meaning, codes)):
+            # The compiler takes UTF-8, which a file's name need not be.
+            filename = code.co_filename.encode(errors="backslashreplace").decode()
             # Of nested lambdas that all hold the code, the innermost comes last.
-            return code.co_filename, text, nodes[-1].lineno, nodes[-1].col_offset
+            return filename, text, nodes[-1].lineno, nodes[-1].col_offset
     if text is not None:
         return f"a function whose file, {code.co_filename}, has changed since it was imported"
     return "a function for which Python has no source"

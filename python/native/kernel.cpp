@@ -166,8 +166,8 @@ PyObject* call_python(PyObject* self, PyObject* const* values, size_t count, PyO
 }
 
 // For a GPU this waits for a call in progress, which may itself need the GIL.
-std::string text_from(const Kernel& kernel, const std::function<std::string()>& make) {
-    if (!kernel.versions->destination().is_gpu()) return make();
+std::string text_from(const Versions& versions, const std::function<std::string()>& make) {
+    if (!versions.destination().is_gpu()) return make();
     const Unlocked unlocked;
     return make();
 }
@@ -177,7 +177,8 @@ PyObject* explain(PyObject* self, PyObject* const* values, Py_ssize_t count, PyO
         const Kernel& kernel = as_kernel(self);
         const auto version = kernel.versions->find(
             kernel.function, arguments_of(values, count, keywords), *PooledCall());
-        const std::string report = text_from(kernel, [&] { return version->code->explain(); });
+        const std::string report =
+            text_from(*kernel.versions, [&] { return version->code->explain(); });
         return nb::module_::import_("lanefold._report").attr("Report")(report.c_str());
     });
 }
@@ -189,11 +190,18 @@ PyObject* source(PyObject* self, PyObject* const* values, Py_ssize_t count, PyOb
                 "source() takes the name of a stage, and then the kernel's arguments");
         }
         const Kernel& kernel = as_kernel(self);
-        const auto version = kernel.versions->find(
-            kernel.function, arguments_of(values + 1, count - 1, keywords), *PooledCall());
         const std::string stage = nb::str(values[0]).c_str();
+        // Any kernel can show the code of a GPU, whatever its own target.
+        const Target own = kernel.versions->destination().target;
+        const Target shown = stage == "spirv" ? Target::Vulkan
+                             : stage == "ptx" ? Target::Cuda
+                                              : own;
+        Versions elsewhere = kernel.versions->retargeted({shown});
+        Versions& versions = shown == own ? *kernel.versions : elsewhere;
+        const auto version = versions.find(
+            kernel.function, arguments_of(values + 1, count - 1, keywords), *PooledCall());
         return nb::str(
-            text_from(kernel, [&] { return version->code->program().source(stage); }).c_str());
+            text_from(versions, [&] { return version->code->program().source(stage); }).c_str());
     });
 }
 

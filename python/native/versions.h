@@ -48,6 +48,8 @@ class Versions {
 public:
     Versions(Destination destination, target::Settings settings, bool cached)
         : destination_(destination), settings_(std::move(settings)), cached_(cached) {}
+    // An empty set with the same options.
+    Versions retargeted(Destination destination) const { return {destination, settings_, cached_}; }
 
     // Compiles if it has to. Afterwards `call` holds the lanes for the version.
     std::shared_ptr<const Version> find(PyObject* function, Arguments arguments, Call& call);

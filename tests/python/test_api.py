@@ -6,6 +6,7 @@ import dataclasses
 import gc
 import importlib
 import os
+import runpy
 import subprocess
 import sys
 import types
@@ -134,6 +135,19 @@ def test_unaligned_and_zero_strided_arrays():
 def test_arguments_that_are_refused(argument, kind, words):
     with pytest.raises(kind, match=words):
         lf.kernel(lambda x: x)(argument)
+
+
+def test_any_kernel_shows_the_code_for_a_gpu():
+    x = np.ones(4, np.float32)
+    assert "OpEntryPoint" in saxpy.source("spirv", 2.0, x, x)
+    assert ".entry" in saxpy.source("ptx", 2.0, x, x)
+
+
+def test_a_file_whose_name_is_not_utf8(tmp_path):
+    path = tmp_path / "caf\udce9.py"
+    path.write_text("first = lambda x: x[0]\n")
+    with pytest.raises(IndexError, match=r"caf\\udce9.py, line 1"):
+        lf.kernel(runpy.run_path(str(path))["first"])(np.zeros(0))
 
 
 def test_a_refused_argument_is_named():
