@@ -18,7 +18,7 @@ void SourceOptions::add_to(Command& command) {
                      "accurate, reproducible or fast, in place of what lf.kernel says");
     command.flag("--no-bounds", no_bounds, "Promise that every index is in range");
     command.flag("--no-overlap", no_overlap,
-                 "Promise that written arrays share no memory with others");
+                 "Promise that written arrays overlap neither others nor themselves");
 }
 
 ExitStatus SourceOptions::for_each(const std::vector<std::string>& kernels,

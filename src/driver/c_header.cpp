@@ -98,7 +98,7 @@ std::string contract(const CInterface& interface, const target::Settings& settin
         std::countr_zero<uint64_t>(longest_axis(settings.machine)));
     if (!settings.bounds) text += "Indices are not checked: each must be in range.\n";
     if (!settings.may_overlap)
-        text += "An array that is written must share no memory with another.\n";
+        text += "An array that is written must overlap neither another nor itself.\n";
     if (settings.machine.flushes_vector_subnormals)
         text += "Vector arithmetic flushes subnormal floats to zero.\n";
     return text;
