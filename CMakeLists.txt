@@ -3,6 +3,7 @@ project(Lanefold VERSION 0.1.0 LANGUAGES C CXX)
 
 option(LANEFOLD_PYTHON "Build the Python package" ON)
 option(LANEFOLD_TESTS "Build the C++ tests" OFF)
+option(LANEFOLD_TSAN "Also build the runtime's tests under ThreadSanitizer" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -15,6 +16,7 @@ find_package(CLI11 2 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(SPIRV-Tools REQUIRED)
 find_library(ISL_LIBRARY isl REQUIRED)
+include(cmake/precompile.cmake)
 
 # What every part of Lanefold, tests included, is compiled with.
 add_library(lanefold_internal INTERFACE)
@@ -27,6 +29,7 @@ target_compile_options(lanefold_internal INTERFACE
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(lanefold SHARED ${library_sources})
 add_library(Lanefold::lanefold ALIAS lanefold)
+precompile(lanefold ${standard_headers})
 include(src/front/library/embed.cmake)
 foreach(target X86 AArch64 ARM RISCV NVPTX)
     list(APPEND llvm_components ${target}CodeGen ${target}Desc ${target}Info)

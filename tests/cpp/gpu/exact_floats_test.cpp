@@ -4,6 +4,7 @@
 #include <cmath>
 #include <random>
 
+#include "effort.h"
 #include "ir/evaluate.h"
 #include "ir/interpreter.h"
 #include "ir/walk.h"
@@ -15,7 +16,7 @@ namespace {
 
 using namespace ir;
 
-constexpr int64_t samples = 6000;
+const int64_t samples = effort(6000);
 using Row = std::array<uint64_t, 4>;  // three operands and a result
 
 std::vector<Row> operands_of(Scalar type) {

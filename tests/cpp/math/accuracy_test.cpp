@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "compiled.h"
+#include "effort.h"
 
 namespace lanefold::math_tools {
 namespace {
@@ -23,9 +24,9 @@ const Entry& entry_of(Function function) {
 }
 
 // The special inputs, then random ones.
-Inputs inputs_for(const Entry& entry, Scalar type, size_t count) {
+Inputs inputs_for(const Entry& entry, Scalar type, int count) {
     Inputs inputs = special_inputs(entry.function, type);
-    const Inputs random = random_inputs(entry, type, count, 1);
+    const Inputs random = random_inputs(entry, type, effort(count), 1);
     inputs.x.insert(inputs.x.end(), random.x.begin(), random.x.end());
     inputs.y.insert(inputs.y.end(), random.y.begin(), random.y.end());
     return inputs;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <random>
 
+#include "effort.h"
 #include "lanefold/sass.h"
 #include "sass/latency.h"
 #include "sass/listing.h"
@@ -145,7 +146,7 @@ TEST(Machine, RunsWhatFixWritesAndWhatCheckPasses) {
     std::mt19937 random(7);
     int failures_seen = 0;
     int harmless_seen = 0;
-    for (int round = 0; round < 300; ++round) {
+    for (int round = 0; round < effort(300); ++round) {
         const Options options{.strict = round % 4 == 0};
         const std::string text = fix_text(random_program(random), options);
         ASSERT_TRUE(check_text(text).clean()) << text;
@@ -174,8 +175,8 @@ TEST(Machine, RunsWhatFixWritesAndWhatCheckPasses) {
         }
     }
     // Neither side of the comparison is empty.
-    EXPECT_GT(failures_seen, 100);
-    EXPECT_GT(harmless_seen, 100);
+    EXPECT_GT(failures_seen, effort(100));
+    EXPECT_GT(harmless_seen, effort(100));
 }
 
 }  // namespace

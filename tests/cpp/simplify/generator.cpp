@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "analysis/interval.h"
+#include "effort.h"
 #include "ir/evaluate.h"
 
 namespace lanefold::simplify {
@@ -14,9 +15,9 @@ using ir::Scalar;
 using ir::Value;
 using ir::Values;
 
-int from_environment(const char* name, int otherwise) {
-    const char* text = std::getenv(name);
-    return text != nullptr ? std::stoi(text) : otherwise;
+int first_seed() {
+    const char* text = std::getenv("LANEFOLD_SEED");
+    return text != nullptr ? std::stoi(text) : 0;
 }
 
 class Expressions {
@@ -344,9 +345,7 @@ private:
 
 }  // namespace
 
-Seeds::Seeds(int quick)
-    : first(from_environment("LANEFOLD_SEED", 0)),
-      end(first + quick * from_environment("LANEFOLD_SWEEP", 1)) {}
+Seeds::Seeds(int quick) : first(first_seed()), end(first + effort(quick)) {}
 
 uint64_t Dice::lane(Value variable) {
     const ir::Promise& promise = variable.promise();

@@ -8,7 +8,7 @@
 
 namespace lanefold::simplify {
 
-// How many cases a test tries. LANEFOLD_SWEEP multiplies it, and LANEFOLD_SEED shifts the seeds.
+// The cases that a test tries: effort(quick) of them, from LANEFOLD_SEED on.
 struct Seeds {
     explicit Seeds(int quick);
     int first;

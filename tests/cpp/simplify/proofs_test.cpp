@@ -7,6 +7,7 @@
 #include <iostream>
 #include <map>
 
+#include "effort.h"
 #include "ir/evaluate.h"
 #include "ir/text.h"
 #include "ir/walk.h"
@@ -298,12 +299,10 @@ bool holds_on_special_floats(const Identity& identity, Scalar type) {
 
 constexpr int quick_effort = 60000;
 
-int sweep_factor() { return Seeds(1).end - Seeds(1).first; }
-
 // Z3 gives up on some products and quotients of 64 bits. Those are tried on all 8-bit values.
 TEST(Proofs, IdentitiesHoldOverWrappingIntegers) {
     std::vector<Scalar> types{Scalar::Bool, Scalar::I64, Scalar::U64};
-    if (sweep_factor() > 1)
+    if (effort(1) > 1)
         types.insert(types.end(), {Scalar::I16, Scalar::U16, Scalar::I32, Scalar::U32});
     int identities = 0;
     std::string only_at_8_bits;
@@ -315,7 +314,7 @@ TEST(Proofs, IdentitiesHoldOverWrappingIntegers) {
             if (!(rule.domain & domain_of(type))) continue;
             const bool divides = rule.text.find_first_of("%/") != std::string::npos;
             Verdict verdict =
-                prove(*rule.identity, type, quick_effort * sweep_factor() * (divides ? 1 : 100));
+                prove(*rule.identity, type, quick_effort * effort(1) * (divides ? 1 : 100));
             if (verdict == Verdict::Unknown) {
                 gave_up = true;
                 const bool holds =
@@ -367,7 +366,7 @@ TEST(Proofs, UnsoundRulesAreCaught) {
 // A rule that walks a whole sum has no one statement to prove. Instead each rewrite that it makes
 // of random 8-bit expressions is proved, for all values of the variables.
 TEST(Proofs, EachRewriteByAProcedureHolds) {
-    const int wanted = 8 * sweep_factor();
+    const int wanted = 8 * effort(1);
     std::map<std::string_view, int> proofs;
     for (const Rule& rule : value_rules()) {
         const bool is_for_casts_of_floats = rule.name == "merge-bitcasts";

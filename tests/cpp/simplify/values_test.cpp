@@ -6,6 +6,7 @@
 #include <ctime>
 #include <iostream>
 
+#include "effort.h"
 #include "ir/evaluate.h"
 #include "ir/interpreter.h"
 #include "ir/text.h"
@@ -457,7 +458,7 @@ TEST(Scale, TenTimesTheNodesIsAtMostFifteenTimesTheWork) {
         return Cost{static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC,
                     static_cast<double>(trace.count() + kernel.context->node_count())};
     };
-    const size_t unit = Seeds(1).end - Seeds(1).first > 1 ? 10000 : 500;
+    const size_t unit = effort(1) > 1 ? 10000 : 500;
     for (const int reach : {4, 1000000}) {
         const Cost small = cost_of(unit, reach);
         const Cost large = cost_of(10 * unit, reach);

@@ -1,0 +1,15 @@
+# Parsing the standard library is a third of the time that a file takes to compile, or to lint.
+set(standard_headers <algorithm> <array> <bit> <cmath> <functional> <map> <memory> <optional> <set>
+    <span> <stdexcept> <string> <unordered_map> <unordered_set> <vector> <fmt/core.h>)
+
+# The wheel and other checkouts share objects through ccache, so nothing that it hashes may name the
+# build folder. CMake's own option does, and so does the precompiled file, for which ccache's
+# `pch_external_checksum` takes a .sum file.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -include-pch <PCH_FILE>)
+endif()
+
+function(precompile target)
+    target_precompile_headers(${target} PRIVATE ${ARGN})
+    file(CONFIGURE OUTPUT CMakeFiles/${target}.dir/cmake_pch.hxx.pch.sum CONTENT "${ARGN}")
+endfunction()
