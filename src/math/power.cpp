@@ -10,6 +10,7 @@ namespace {
 
 // Up to here whole powers are multiplied out. A mantissa raised this far is still mid-range.
 constexpr int longest_chain = 32;
+constexpr int most_halves = 7;  // x^3.5
 
 // base^count for a positive count, by squaring.
 template <class Number, class Multiply>
@@ -68,6 +69,17 @@ Value literal_power(const Arithmetic& m, Value x, int n) {
     return select(abs(power.rounded()) > 0, power.rounded(), power.high) * towards_one(-shift * n);
 }
 
+// x^(halves / 2) for an odd count, where no step comes near overflow or underflow.
+Value half_power(const Arithmetic& m, Value x, int halves) {
+    const auto multiply = [&](const Pair& a, const Pair& b) { return m.product(a, b); };
+    if (halves > 0) return m.product(chain(Pair(x), halves / 2, multiply), m.root(x)).rounded();
+    // One step of Newton's gives the inverse root its second word.
+    const Value estimate = 1 / sqrt(x);
+    const Pair root = m.product(x, estimate);
+    const Value miss = m.mul_add(-root.low, estimate, m.residual(m.number(1), root.high, estimate));
+    return chain(Pair(estimate, 0.5 * estimate * miss), -halves, multiply).rounded();
+}
+
 // base^count for a whole count from 0 to longest_chain.
 Pair running_chain(Arithmetic& m, Value base, Value count) {
     const Value zero = m.number(0);
@@ -91,14 +103,7 @@ Pair as_pair(const Arithmetic& m, Value n) {
     return exact_sum(cast(m.type, n - low), cast(m.type, low));
 }
 
-}  // namespace
-
-Value pow(Arithmetic& m, Value x, Value y) {
-    if (const auto known = y.as_float()) {
-        if (std::abs(*known) <= longest_chain && *known == std::trunc(*known))
-            return literal_power(m, x, static_cast<int>(*known));
-        if (*known == 0.5) return select(eq(x, -infinity), infinity, abs(sqrt(x)));
-    }
+Value any_power(Arithmetic& m, Value x, Value y) {
     const Value power =
         m.is_fast ? expand(m, ir::Function::Exp2, y * expand(m, ir::Function::Log2, abs(x)))
                   : magnitude(m, x, y);
@@ -106,6 +111,23 @@ Value pow(Arithmetic& m, Value x, Value y) {
         const Value is_odd = eq(rint(y), y) & ne(2 * rint(0.5 * y), y);
         return {with_special_cases(m, x, y, power, is_odd)};
     })[0];
+}
+
+}  // namespace
+
+Value pow(Arithmetic& m, Value x, Value y) {
+    const double known = y.as_float().value_or(not_a_number);
+    if (std::abs(known) <= longest_chain && known == std::trunc(known))
+        return literal_power(m, x, static_cast<int>(known));
+    if (known == 0.5) return select(eq(x, -infinity), infinity, abs(sqrt(x)));
+    if (std::abs(2 * known) <= most_halves && 2 * known == std::trunc(2 * known)) {
+        const int halves = static_cast<int>(2 * known);
+        const int reach = 2 * (m.max_exponent - 2 * m.precision) / std::max(std::abs(halves), 2);
+        const Value is_usual = (x > two_to(-reach)) & (x < two_to(reach));
+        return m.unless("half power", is_usual, {half_power(m, x, halves)},
+                        [&]() -> Values { return {any_power(m, x, y)}; })[0];
+    }
+    return any_power(m, x, y);
 }
 
 Value whole_power(Arithmetic& m, Value x, Value n) {

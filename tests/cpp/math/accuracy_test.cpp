@@ -152,7 +152,8 @@ TEST(Power, KeepsItsPromisesForLiteralExponents) {
         {Function::PowInt, 1},     {Function::PowInt, 2},   {Function::PowInt, 3},
         {Function::PowInt, 4},     {Function::PowInt, 31},  {Function::PowInt, 33},
         {Function::Pow, 0.5},      {Function::Pow, 1.5},    {Function::Pow, 5},
-        {Function::Pow, INFINITY},
+        {Function::Pow, INFINITY}, {Function::Pow, -0.5},   {Function::Pow, -1.5},
+        {Function::Pow, 3.5},      {Function::Pow, -3.5},
     };
     for (const Scalar type : widths) {
         for (const auto [function, y] : cases) {
