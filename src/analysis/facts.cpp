@@ -329,9 +329,9 @@ void Facts::assume_in_range(Value index, Value begin, Value end, Value step) {
     const int64_t divisor = std::gcd(multiple_of(begin, 0), multiple_of(step));
     const int64_t margin = std::gcd(divisor, multiple_of(end, 0));
     if (divisor > 1) learn(index, Lesson::Divisor).divisors.push_back(divisor);
-    for (const Value bound : clauses_of(begin, rises ? Op::Max : Op::Min)) {
-        assume_nonnegative((self - exact_form(bound)) * direction);
-    }
+    const ir::Values begins = clauses_of(begin, rises ? Op::Max : Op::Min);
+    for (const Value bound : begins) assume_nonnegative((self - exact_form(bound)) * direction);
+    if (begins.size() > 1) assume_nonnegative((self - exact_form(begin)) * direction);
     const ir::Values ends = clauses_of(end, rises ? Op::Min : Op::Max);
     for (const Value bound : ends) {
         assume_nonnegative((exact_form(bound) - self) * direction - margin);

@@ -6,9 +6,11 @@
 // asking for nothing that ordinary inputs would fail. Checks that need values from inside a nest
 // are guarded in the same way at an inner loop.
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
-#include "ir/operations.h"
+#include "analysis/reuse.h"
+#include "ir/builder.h"
 #include "simplify/check_report.h"
 #include "simplify/overlap.h"
 #include "simplify/passes.h"
@@ -104,6 +106,23 @@ Value size_conditions(const Statement& nest, Facts& facts, ir::Dependence& varie
     return limits.condition(context) & signs;
 }
 
+// The clauses that each run of a block checks, whichever way its branches go.
+ir::ValueSet checked_on_every_path(const Block& block) {
+    ir::ValueSet clauses;
+    for (const Statement& statement : block.statements) {
+        if (statement.is(Kind::Check)) {
+            for (const Value clause : analysis::clauses_of(statement.condition()))
+                clauses.insert(clause);
+        } else if (statement.is(Kind::If)) {
+            const ir::ValueSet otherwise = checked_on_every_path(statement.blocks[1]);
+            for (const Value clause : checked_on_every_path(statement.blocks[0])) {
+                if (otherwise.contains(clause)) clauses.insert(clause);
+            }
+        }
+    }
+    return clauses;
+}
+
 // Removes from a nest what a test before it can decide, and returns that test.
 class CheckHoister {
 public:
@@ -141,6 +160,8 @@ private:
         }
         // An Exit further down ends the later trips of everything in the body.
         if (owner.is_loop() && exits_early(owner)) certainty = Certainty::UnlessExited;
+        if (owner.is_loop() && certainty == Certainty::Always)
+            unavoidable_.merge(checked_on_every_path(owner.body()));
         return skipped | in_block(owner.blocks[side], certainty);
     }
 
@@ -211,7 +232,7 @@ private:
                 certainty != Certainty::Always || (clause.is(Op::Or) && varies_(clause));
             const Value demand =
                 is_users && is_optional ? context_.boolean(false) : preconditions_.implying(clause);
-            if (is_likely(demand, certainty)) {
+            if (is_likely(demand, unavoidable_.contains(clause) ? Certainty::Always : certainty)) {
                 demands = demands & demand;
                 has_changed_ = true;
             } else {
@@ -264,6 +285,7 @@ private:
     Facts& facts_;
     ir::Dependence& varies_;
     Preconditions preconditions_;
+    ir::ValueSet unavoidable_;  // clauses
     bool has_changed_ = false;
 };
 
@@ -281,7 +303,10 @@ public:
         std::vector<Statement> statements = std::exchange(block.statements, {});
         for (Statement& statement : statements) {
             if (statement.is_loop() && !statement.rare && nesting.loops < max_loop_depth) {
-                if (nesting.loops > 0) lift_invariant_checks(statement, block);
+                if (nesting.loops > 0) {
+                    lift_invariant_loads(statement, block);
+                    lift_invariant_checks(statement, block);
+                }
                 guard_loop(statement, nesting);
             } else if (!statement.is_loop()) {
                 descend(statement, nesting);
@@ -298,6 +323,51 @@ private:
             facts_.enter(statement, side);
             run(statement.blocks[side], nesting);
         }
+    }
+
+    // In x[start[i] + j], a test ahead of the loop over j needs the value of start[i].
+    void lift_invariant_loads(Statement& loop, Block& before) {
+        if (!loop.no_overlap || !may_wrap_or_raise(loop)) return;
+        ir::Dependence varies(defined_within(loop));
+        const auto is_fixed = [&](const Statement& load) {
+            bool holds = load.is(Kind::Load) && load.gate().is_true() &&
+                         load.array().type().is_integer() &&
+                         std::ranges::none_of(load.operands, std::ref(varies));
+            if (!holds) return false;
+            ir::walk(loop.body(), [&](const Statement& store) {
+                holds &= !store.is(Kind::Store) || !analysis::may_read_back(load, store);
+            });
+            return holds;
+        };
+        ir::Substitution lifted;
+        ir::ValueSet gone;
+        for (const Statement& load : loop.body().statements) {
+            if (!is_fixed(load)) continue;
+            lifted.set(load.results[0], load_ahead(load, before));
+            gone.insert(load.results[0]);
+        }
+        if (gone.empty()) return;
+        std::erase_if(loop.body().statements, [&](const Statement& load) {
+            return load.is(Kind::Load) && gone.contains(load.results[0]);
+        });
+        lifted.apply(loop.body());
+    }
+
+    // Where it is out of range, the loop raises before it uses the value.
+    Value load_ahead(const Statement& load, Block& before) {
+        for (const Statement& earlier : std::views::reverse(before.statements)) {
+            if (!earlier.is(Kind::Load) && !earlier.is(Kind::Check)) break;
+            if (earlier.is(Kind::Load) && earlier.gate().is_true() &&
+                analysis::same_place(earlier, load))
+                return earlier.results[0];
+        }
+        Value in_range = context_.boolean(true);
+        for (size_t axis = 0; axis < rank_of(load.array()); ++axis) {
+            const Value subscript = load.subscripts()[axis];
+            in_range = in_range & (0 <= subscript) & (subscript < extents_of(load.array())[axis]);
+        }
+        const ir::Values subscripts(load.subscripts().begin(), load.subscripts().end());
+        return ir::Builder(context_, before).load(load.array(), subscripts, in_range);
     }
 
     // A check that the first trip would make first, with the same operands as every other, needs

@@ -44,13 +44,22 @@ Value arms_under_condition(Value value, Rewriter& rewriter) {
     return select(value[0], if_true, arm(false));
 }
 
+// Whether `a` is the form that ~b takes.
+bool is_negation(Value a, Value b) {
+    if (a.is(Op::Not)) return a[0].is(b);
+    if (a.is(Op::Ne) && b.is(Op::Eq)) return a[0].is(b[0]) && a[1].is(b[1]);
+    return a.is(Op::Le) && b.is(Op::Lt) && a[0].type().is_integer() && a[0].is(b[1]) &&
+           a[1].is(b[0]);
+}
+
 // A select between a load and its fallback, met a few operations down, under that same gate.
 Value without_repeated_selects(Value gate, bool holds, Value value, int& budget) {
     if (value.operands().empty() || value.type().is_vector() || --budget < 0) return value;
     if (value.is(Op::Select) && (value[1].is(Op::Literal) || value[2].is(Op::Literal))) {
         const Value condition = value[0];
         if (condition.is(gate)) return value[holds ? 1 : 2];
-        if (gate.is(Op::Not) && condition.is(gate[0])) return value[holds ? 2 : 1];
+        if (is_negation(gate, condition) || is_negation(condition, gate))
+            return value[holds ? 2 : 1];
     }
     ir::Values operands;
     for (const Value operand : value.operands()) {
