@@ -214,9 +214,9 @@ bool Dependences::reaches_beyond(const Statement& a, const Statement& b, int64_t
     return false;
 }
 
-bool Dependences::may_interchange(const Statement& inner) {
+bool Dependences::may_interchange(const Statement& inner, int64_t lag) {
     const Direction crossing[] = {{loop_.index(), loop_.index()},
-                                  {inner.index(), inner.index(), -1}};
+                                  {inner.index(), inner.index(), -1, lag}};
     for (const Access& a : accesses_) {
         for (const Access& b : accesses_) {
             if (either_writes(*a.statement, *b.statement) && may_meet(a, b, crossing)) return false;

@@ -26,8 +26,9 @@ public:
     // Empty when the iterations may run in any order. Accumulators are not looked at. It stops at
     // the first conflict that is not forward, unless `exhaustive`.
     std::vector<Conflict> carried(bool exhaustive = false);
-    // Whether the loop and a For directly inside it may swap places.
-    bool may_interchange(const ir::Statement& inner);
+    // Whether the loop and a For directly inside it may swap places, once each iteration of the
+    // loop trails the one before by `lag` iterations of the inner one.
+    bool may_interchange(const ir::Statement& inner, int64_t lag = 0);
     // Whether something in the For `a` may touch what something in the For `b` does, one of them
     // writing, when b's index exceeds a's by more than `distance`. Both are inside the loop.
     bool reaches_beyond(const ir::Statement& a, const ir::Statement& b, int64_t distance);

@@ -191,6 +191,30 @@ std::optional<Choice> choice_with(const Statement& loop, size_t first,
     return choice;
 }
 
+// A best key that an inner loop seeks, and that the loop only hands from one run of it to the next.
+std::optional<Choice> choice_through(const Statement& loop, const Statement& inner, Choice choice,
+                                     const std::vector<bool>& is_open) {
+    if (choice.comparison != Op::Lt) return std::nullopt;
+    const Values& yields = loop.body().yields;
+    ValueSet carriers;
+    for (size_t& member : choice.members) {
+        const auto is_result = [&](Value yield) { return yield.is(inner.results[member]); };
+        const size_t own = std::ranges::find_if(yields, is_result) - yields.begin();
+        if (own == yields.size() || !is_open[own] ||
+            !inner.initial()[member].is(loop.accumulators()[own]))
+            return std::nullopt;
+        carriers.insert({inner.results[member], loop.accumulators()[own]});
+        member = own;
+    }
+    Dependence reads(carriers);
+    size_t uses = 0;
+    for_each_use(loop.body(), [&](Value use) { uses += reads(use); });
+    if (uses != carriers.size()) return std::nullopt;
+    const size_t key = choice.members[0];
+    choice.taken = choice.prefers(loop.accumulators()[key], yields[key]);
+    return choice;
+}
+
 }  // namespace
 
 Value Fold::start_of_piece(Value initial) const {
@@ -237,24 +261,34 @@ Reductions find_reductions(const Statement& loop) {
     const size_t count = loop.results.size();
     Reductions found;
     std::vector<bool> is_open(count, true);
+    const auto take = [&](std::optional<Choice> choice) {
+        if (!choice) return;
+        for (size_t member : choice->members) is_open[member] = false;
+        found.choices.push_back(std::move(*choice));
+    };
     if (count <= max_accumulators) {
-        std::vector<Fold> ordered;
+        std::vector<Fold> folds;
         for (size_t k = 0; k < count; ++k) {
-            std::optional<Fold> fold = FoldTracer().trace(loop, k);
-            if (!fold) continue;
-            // As a choice, a float extreme can be split across lanes too.
-            is_open[k] = needs_order(*fold, loop);
-            (is_open[k] ? ordered : found.folds).push_back(std::move(*fold));
+            if (std::optional<Fold> fold = FoldTracer().trace(loop, k))
+                folds.push_back(std::move(*fold));
         }
+        // As a choice, a float extreme can be split across lanes too.
+        for (const Fold& fold : folds) is_open[fold.accumulator] = needs_order(fold, loop);
         for (size_t k = 0; k < count && loop.is(Kind::For); ++k) {
-            if (!is_open[k] || loop.results[k].type().is_pointer()) continue;
-            if (std::optional<Choice> choice = choice_with(loop, k, is_open)) {
-                for (size_t member : choice->members) is_open[member] = false;
-                found.choices.push_back(std::move(*choice));
+            if (is_open[k] && !loop.results[k].type().is_pointer())
+                take(choice_with(loop, k, is_open));
+        }
+        for (const Statement& inner : loop.body().statements) {
+            if (!loop.is(Kind::For) || !inner.is(Kind::For) || exits_early(inner) ||
+                std::ranges::count(is_open, true) < 2)
+                continue;
+            for (Choice& choice : find_reductions(inner).choices) {
+                if (choice.members.size() > 1)
+                    take(choice_through(loop, inner, std::move(choice), is_open));
             }
         }
-        for (Fold& fold : ordered) {
-            if (!is_open[fold.accumulator]) continue;
+        for (Fold& fold : folds) {
+            if (needs_order(fold, loop) && !is_open[fold.accumulator]) continue;
             is_open[fold.accumulator] = false;
             found.folds.push_back(std::move(fold));
         }

@@ -26,6 +26,7 @@ constexpr Pass lower_index{"lower-index", simplify::lower_index};
 using target::Machine;
 bool has_vectors(const Machine& machine) { return machine.widest_lane_bytes > 0; }
 bool has_caches(const Machine& machine) { return machine.has_caches; }
+bool has_threads(const Machine& machine) { return machine.has_threads; }
 bool has_fixed_point(const Machine& machine) { return machine.has_fixed_point; }
 bool has_hardware_loops(const Machine& machine) { return machine.has_hardware_loops; }
 bool pays_for_loops(const Machine& machine) { return !machine.has_hardware_loops; }
@@ -55,6 +56,7 @@ constexpr Pass cpu_passes[] = {
     {"interchange", schedule::interchange},
     {"promote", schedule::promote},
     {"split-at-pivot", schedule::split_at_pivot},
+    {"tile-wavefronts", schedule::tile_wavefronts, has_threads},
     {"carry-loads", schedule::carry_loads},
     {"commute-extremes", schedule::commute_extremes},
     {"narrow-sums", schedule::narrow_sums},
@@ -62,8 +64,10 @@ constexpr Pass cpu_passes[] = {
     fuse_multiply_add,  // promotion makes new accumulators
     {"tile-time", schedule::tile_time},
     {"stream-rows", schedule::stream_rows, has_caches},
-    {"privatize", schedule::privatize},
+    {"privatize", schedule::privatize, has_threads},
+    {"thread-columns", schedule::thread_columns, has_threads},
     {"gate-branches", schedule::gate_branches, has_caches},
+    {"jam-recurrences", schedule::jam_recurrences, has_caches},
     {"stage", schedule::stage, has_vectors},
     {"schedule", schedule::schedule},
     {"share-ranges", schedule::share_ranges},

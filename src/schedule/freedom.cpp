@@ -88,6 +88,12 @@ bool is_idempotent(const Statement& loop) {
 
 }  // namespace
 
+bool has_divisible_results(const Statement& loop, const target::Settings& settings) {
+    Freedom freedom;
+    consider_accumulators(loop, settings, freedom);
+    return freedom.threads.empty();
+}
+
 Freedom freedom_of(const Statement& loop, analysis::Facts& facts,
                    const target::Settings& settings) {
     Freedom freedom;

@@ -6,6 +6,7 @@
 
 #include "analysis/dependence.h"
 #include "analysis/divergence.h"
+#include "analysis/reduction.h"
 #include "analysis/reuse.h"
 #include "schedule/passes.h"
 #include "schedule/rewrite.h"
@@ -47,34 +48,13 @@ std::string reason_on_a_cpu(const Statement& outer, const Statement& inner, anal
                        is_about_sums ? "its sum stays in a register" : "memory is walked in order");
 }
 
-bool is_plain_rectangle(const Statement& outer, const Statement& inner) {
-    if (!outer.results.empty() || !inner.results.empty() || exits_early(inner) || may_raise(outer))
-        return false;
-    if (outer.marks != Marks{} || inner.marks != Marks{}) return false;
-    Dependence is_local(defined_within(outer));
-    return !is_local(inner.begin()) && !is_local(inner.end());
-}
-
-// The loads ahead of the inner loop move into it, so nothing may write what they read.
-bool may_swap(const Statement& outer, const Statement& inner, analysis::Facts& facts) {
-    analysis::Dependences dependences(outer, facts);
-    bool is_overwritten = false;
-    for (const Statement& load : outer.body().statements) {
-        if (&load == &inner) break;
-        walk(inner.body(), [&](const Statement& store) {
-            is_overwritten |= store.is(Kind::Store) && dependences.may_meet(load, store);
-        });
-    }
-    return !is_overwritten && dependences.may_interchange(inner);
-}
-
 // The loops inside are in order already, so this is one round of an insertion sort.
 void sink(Statement& loop, analysis::Facts& facts, const ReasonToSwap& reason,
           std::vector<Remark>& remarks) {
     const Statement* inner = sole_inner_loop(loop);
-    if (inner == nullptr || !is_plain_rectangle(loop, *inner)) return;
+    if (!is_rectangle(loop) || !loop.results.empty() || !inner->results.empty()) return;
     std::string remark = reason(loop, *inner, facts);
-    if (remark.empty() || !may_swap(loop, *inner, facts)) return;
+    if (remark.empty() || !least_lag(loop, facts, 0)) return;
     remarks.push_back({loop.position, std::move(remark)});
     loop = swapped(std::move(loop));
     const analysis::Facts::Scope scope(facts);
@@ -83,6 +63,41 @@ void sink(Statement& loop, analysis::Facts& facts, const ReasonToSwap& reason,
 }
 
 }  // namespace
+
+bool is_rectangle(const Statement& outer) {
+    const Statement* inner = sole_inner_loop(outer);
+    if (inner == nullptr || outer.marks != Marks{} || inner->marks != Marks{} ||
+        exits_early(*inner) || may_raise(outer))
+        return false;
+    Dependence is_local(defined_within(outer));
+    return !is_local(inner->begin()) && !is_local(inner->end());
+}
+
+bool has_sequential_columns(const Statement& outer, analysis::Facts& facts) {
+    const Statement& inner = outer.body().statements.back();
+    if (!analysis::find_reductions(inner).recurrences.empty()) return true;
+    const analysis::Facts::Scope scope(facts);
+    facts.enter(outer);
+    const auto conflicts = analysis::Dependences(inner, facts).carried();
+    return !conflicts.empty() && !conflicts.back().is_forward;
+}
+
+std::optional<int> least_lag(const Statement& outer, analysis::Facts& facts, int most) {
+    const Statement& inner = outer.body().statements.back();
+    analysis::Dependences dependences(outer, facts);
+    // The loads ahead of the inner loop change places with it, so it may not write what they read.
+    bool is_overwritten = false;
+    for (const Statement& load : outer.body().statements) {
+        if (&load == &inner) break;
+        walk(inner.body(), [&](const Statement& store) {
+            is_overwritten |= store.is(Kind::Store) && dependences.may_meet(load, store);
+        });
+    }
+    for (int lag = 0; lag <= most && !is_overwritten; ++lag) {
+        if (dependences.may_interchange(inner, lag)) return lag;
+    }
+    return std::nullopt;
+}
 
 Statement swapped(Statement outer) {
     auto& body = outer.body().statements;

@@ -57,6 +57,17 @@ private:
             [&](analysis::Divergence& divergence) { return divergence.varies(values); });
     }
 
+    // As the rows of a sparse matrix are. Counts that also hang on an extent tend to be as large.
+    bool is_read_from_data(const Statement& loop) {
+        ValueSet nodes;
+        for (Value bound : {loop.begin(), loop.end()}) collect(bound, nodes);
+        const auto is_extent = [](Value node) {
+            return node.is(Op::Variable) && node.promise().max == max_extent;
+        };
+        return (loaded_(loop.begin()) || loaded_(loop.end())) &&
+               (loop.end().is(Op::Min) || std::ranges::none_of(nodes, is_extent));
+    }
+
     void estimate_trips(Loop& loop) {
         const Statement& statement = *loop.statement;
         loop.trips = settings_.machine.has_caches ? usual_trips : usual_trips_in_firmware;
@@ -65,8 +76,7 @@ private:
             facts_.interval(analysis::Polynomial::of(statement.end()) -
                             analysis::Polynomial::of(statement.begin()));
         loop.has_constant_trips = range.is_point();
-        if (loaded_(statement.begin()) || loaded_(statement.end()))
-            loop.trips = trips_read_from_data;
+        if (is_read_from_data(statement)) loop.trips = trips_read_from_data;
         if (range.is_point() || range.max < loop.trips)
             loop.trips = std::max(1.0, static_cast<double>(range.max));
     }

@@ -26,6 +26,9 @@ struct Freedom {
 Freedom freedom_of(const ir::Statement& loop, analysis::Facts& facts,
                    const target::Settings& settings);
 
+// Whether its accumulators let a loop run in pieces, whose results are merged in order.
+bool has_divisible_results(const ir::Statement& loop, const target::Settings& settings);
+
 struct Operation {
     ir::Value value;
     LoopSet varies_in;

@@ -59,8 +59,17 @@ void tile_time(ir::Kernel& kernel, const target::Settings& settings);
 // row.
 void stream_rows(ir::Kernel& kernel, const target::Settings& settings);
 
-// Gives each chunk of a loop its own copy of an array that it adds into at scattered places.
+// Gives each chunk of a loop its own copy of an array that it only adds to.
 void privatize(ir::Kernel& kernel, const target::Settings& settings);
+
+// Threads a recurrence over rows and columns by diagonals of tiles.
+void tile_wavefronts(ir::Kernel& kernel, const target::Settings& settings);
+
+// Threads a recurrence down the rows by strips of its independent columns.
+void thread_columns(ir::Kernel& kernel, const target::Settings& settings);
+
+// Runs a few rows of a recurrence side by side, to hide its latency.
+void jam_recurrences(ir::Kernel& kernel, const target::Settings& settings);
 
 // Splits the part of a sequential loop that could be vectorized from the part that cannot.
 void stage(ir::Kernel& kernel, const target::Settings& settings);

@@ -1,5 +1,6 @@
-// `totals[label[i]] += x[i]` lets no two iterations run at once. With a private copy of `totals`
-// for each chunk of iterations, the chunks are independent, and the copies are added up after.
+// `totals[label[i]] += x[i]` and `gradient[k] += error * x[i, k]` let no two values of i run at
+// once. With a private copy of the array for each chunk of iterations, the chunks are independent,
+// and the copies are added up after.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,8 +8,9 @@
 #include "analysis/dependence.h"
 #include "analysis/reuse.h"
 #include "analysis/speculation.h"
+#include "schedule/nest.h"
 #include "schedule/passes.h"
-#include "schedule/rewrite.h"
+#include "schedule/threads.h"
 
 namespace lanefold::schedule {
 namespace {
@@ -16,33 +18,69 @@ namespace {
 using namespace ir;
 
 constexpr int64_t most_copies = 16;
-constexpr double fewest_updates_per_copy = 8192;
-constexpr double updates_per_element = 4;  // which repay clearing and merging it
 constexpr double most_private_bytes = 64 << 20;
 
-// Whether all that the loop does with an array is to add to elements, reading none otherwise.
-bool is_only_added_to(const Statement& loop, Value array) {
-    const ValueMap<int> uses = count_uses(loop.body());
-    const Statement* open_load = nullptr;
-    bool holds = true;
-    walk(loop.body(), [&](const Statement& access) {
-        holds &= open_load == nullptr || access.blocks.empty();
-        if (!access.is_access() || !address_of(access.array()).is(address_of(array))) return;
-        holds &= access.array().is(array) && (open_load == nullptr) == access.is(Kind::Load);
-        if (!holds || access.is(Kind::Load)) {
-            open_load = &access;
-            return;
-        }
-        const Value old = open_load->results[0];
-        const Value sum = access.stored();
-        const bool adds = (sum.is(Op::Add) && (sum[0].is(old) || sum[1].is(old))) ||
-                          (sum.is(Op::Sub) && sum[0].is(old));
-        holds = adds && analysis::same_place(*open_load, access) &&
-                open_load->gate().is(access.gate()) && uses.at(old) == 1 && uses.at(sum) == 1;
-        open_load = nullptr;
-    });
-    return holds && open_load == nullptr;
-}
+// What pays for one copy: a dispatch, and clearing and merging each element.
+struct Price {
+    double updates;
+    double updates_per_element;
+    int64_t fewest_copies;
+};
+constexpr Price scattered_price{8192, 4, 2};
+// Such updates run in vectors, and threads can take the inner loops instead.
+constexpr Price regular_price{16384, 24, 4};
+constexpr Price eager_price{3, 0, 2};
+
+// The stores of a loop that add something to what was loaded from the same place. Whatever the
+// order of such updates, an element ends as its first value plus amounts that do not depend on it.
+class Updates {
+public:
+    explicit Updates(const Statement& loop) : loop_(loop), uses_(count_uses(loop.body())) {
+        walk(loop.body(), [&](const Statement& statement) {
+            if (statement.is(Kind::Load)) loads_[statement.results[0]] = &statement;
+            if (!statement.is(Kind::For) || exits_early(statement)) return;
+            for (const analysis::Fold& fold : analysis::find_reductions(statement).folds) {
+                if (fold.op == Op::Add)
+                    starts_[statement.results[fold.accumulator]] =
+                        statement.initial()[fold.accumulator];
+            }
+        });
+    }
+
+    // Whether they are all that the loop does with an array.
+    bool cover(Value array) const {
+        int open_loads = 0;
+        bool holds = true;
+        walk(loop_.body(), [&](const Statement& access) {
+            if (!access.is_access() || !address_of(access.array()).is(address_of(array))) return;
+            open_loads += access.is(Kind::Load) ? 1 : -1;
+            holds = holds && access.array().is(array) &&
+                    (access.is(Kind::Load) || adds_to_its_place(access, access.stored()));
+        });
+        return holds && open_loads == 0;
+    }
+
+private:
+    bool adds_to_its_place(const Statement& store, Value sum, int depth = 0) const {
+        constexpr int longest_sum = 64;
+        const auto holds_for = [&](Value part) {
+            return adds_to_its_place(store, part, depth + 1);
+        };
+        if (depth > longest_sum || uses_.at(sum) != 1) return false;
+        if (const auto load = loads_.find(sum); load != loads_.end())
+            return analysis::same_place(*load->second, store) &&
+                   (load->second->gate().is_true() || load->second->gate().is(store.gate()));
+        if (const auto start = starts_.find(sum); start != starts_.end())
+            return holds_for(start->second);
+        if (sum.is(Op::Add)) return holds_for(sum[0]) || holds_for(sum[1]);
+        return sum.is(Op::Sub) ? holds_for(sum[0]) : sum.is(Op::Fma) && holds_for(sum[2]);
+    }
+
+    const Statement& loop_;
+    ValueMap<int> uses_;
+    ValueMap<const Statement*> loads_;
+    ValueMap<Value> starts_;  // of the sums that inner loops make
+};
 
 bool stores_at_loaded_places(const Statement& loop) {
     Dependence is_data{ValueSet{}};
@@ -56,44 +94,56 @@ bool stores_at_loaded_places(const Statement& loop) {
     return found;
 }
 
-// The arrays that stand between the loop and threads, if private copies would remove them all.
-Values scattered_sums(const Statement& loop, analysis::Facts& facts,
-                      const target::Settings& settings) {
-    Values arrays;
-    Dependence is_local(defined_within(loop));
-    const auto is_listed = [&](Value array) {
-        return std::any_of(arrays.begin(), arrays.end(),
-                           [&](Value known) { return known.is(array); });
-    };
-    walk(loop.body(), [&](const Statement& store) {
-        if (!store.is(Kind::Store) || is_listed(store.array()) || is_local(store.array())) return;
-        if (store.array().type().is_float() && settings.math == target::MathMode::Reproducible)
-            return;
-        if (analysis::motion_of(store, loop) == analysis::Motion::Irregular &&
-            !analysis::has_overstated_extent(store.array()) &&
-            is_only_added_to(loop, store.array()))
-            arrays.push_back(store.array());
+// A quick test, ahead of the costly ones.
+bool may_hold_sums(const Statement& loop) {
+    ValueSet loaded;
+    bool updates = false;
+    walk(loop.body(), [&](const Statement& access) {
+        if (access.is(Kind::Load)) loaded.insert(access.array());
+        updates |= access.is(Kind::Store) && loaded.contains(access.array());
     });
-    if (arrays.empty()) return {};
-    const auto conflicts = analysis::Dependences(loop, facts).carried(/*exhaustive=*/true);
-    const auto is_removed = [&](const analysis::Conflict& conflict) {
-        return is_listed(conflict.first->array()) && is_listed(conflict.second->array());
-    };
-    return !conflicts.empty() && std::all_of(conflicts.begin(), conflicts.end(), is_removed)
-               ? arrays
-               : Values{};
+    return updates && (!is_innermost(loop) || stores_at_loaded_places(loop));
 }
 
-// The iterations of the loop and of the first loops inside it, where their counts are known.
-Value updates_in(const Statement& loop) {
+// The arrays that stand between the loop and threads, if private copies would remove them all.
+Values summed_arrays(const Statement& loop, analysis::Facts& facts,
+                     const target::Settings& settings) {
     Dependence is_local(defined_within(loop));
-    Value count = loop.index().context().real(Scalar::F64, 1);
-    for (const Statement* inner = &loop;
-         inner != nullptr && !is_local(inner->begin()) && !is_local(inner->end());
-         inner = sole_inner_loop(*inner)) {
-        count = count * maximum(cast(Scalar::F64, inner->end() - inner->begin()), 0.0);
+    const Updates updates(loop);
+    const auto may_copy = [&](Value array) {
+        return !is_local(array) && !analysis::has_overstated_extent(array) &&
+               !(array.type().is_float() && settings.math == target::MathMode::Reproducible) &&
+               updates.cover(array);
+    };
+    analysis::Dependences dependences(loop, facts);
+    if (!may_copy(dependences.carried().back().first->array())) return {};
+    Values arrays;
+    ValueSet seen;
+    for (const analysis::Conflict& conflict : dependences.carried(/*exhaustive=*/true)) {
+        for (const Value array : {conflict.first->array(), conflict.second->array()}) {
+            if (!seen.insert(array).second) continue;
+            if (!may_copy(array)) return {};
+            arrays.push_back(array);
+        }
     }
-    return count;
+    return arrays;
+}
+
+// The guard lets an input be the very array that is updated, whose sums the loop would then read.
+Value are_apart_from_inputs(const Statement& loop, const Values& arrays) {
+    Value are_apart = loop.index().context().boolean(true);
+    Dependence is_local(defined_within(loop));
+    walk(loop.body(), [&](const Statement& store) {
+        const auto is_its_array = [&](Value array) { return array.is(store.array()); };
+        if (!store.is(Kind::Store) || std::ranges::none_of(arrays, is_its_array)) return;
+        walk(loop.body(), [&](const Statement& load) {
+            if (load.is(Kind::Load) && !is_its_array(load.array()) && !is_local(load.array()) &&
+                analysis::may_read_back(load, store))
+                are_apart = are_apart & ne(cast(Scalar::I64, address_of(load.array())),
+                                           cast(Scalar::I64, address_of(store.array())));
+        });
+    });
+    return are_apart;
 }
 
 Values prefixed(Value first, std::span<const Value> rest) {
@@ -114,29 +164,38 @@ void for_each_element(Builder& build, const Statement& like, Value array,
               });
 }
 
-Value elements_of(Value array, Scalar scalar) {
-    Value count = array.context().integer(scalar, 1);
-    for (Value extent : extents_of(array)) count = count * cast(scalar, extent);
+Value elements_of(Value array) {
+    Value count = array.context().real(Scalar::F32, 1);
+    for (Value extent : extents_of(array)) count = count * cast(Scalar::F32, maximum(extent, 1));
     return count;
 }
 
-// Copies lie whole cache lines apart, so that threads do not fight over one.
+// Copies keep a layout that is known, which suits the accesses. They lie whole cache lines apart,
+// so that threads do not fight over one.
 Value allocate_copies(Builder& build, Value original, Value copies) {
-    const Value bytes =
-        (floordiv(elements_of(original, Scalar::I64) * original.type().bytes(), 64) + 2) * 64;
-    const Value one = row_major_array(original.type().scalar, build.allocate(bytes * copies),
-                                      extents_of(original));
-    return array(original.type().scalar, address_of(one), prefixed(copies, extents_of(original)),
-                 prefixed(bytes, strides_of(one)));
+    const Scalar element = original.type().scalar;
+    const auto is_short = [](Value stride) {
+        return stride.as_integer() > 0 && stride.as_integer() <= 64;
+    };
+    const Value like = std::ranges::all_of(strides_of(original), is_short)
+                           ? original
+                           : row_major_array(element, address_of(original), extents_of(original));
+    Value span = build.context().i64(original.type().bytes());
+    for (size_t axis = 0; axis < rank_of(like); ++axis)
+        span = span + maximum(extents_of(like)[axis] - 1, 0) * strides_of(like)[axis];
+    const Value bytes = (floordiv(span, 64) + 2) * 64;
+    return array(element, build.allocate(bytes * copies), prefixed(copies, extents_of(like)),
+                 prefixed(bytes, strides_of(like)));
 }
 
 Values build_with_copies(Builder& build, const Statement& loop, const Values& arrays,
-                         Value copies) {
+                         const Pieces& pieces) {
     Context& context = build.context();
+    const Value copies = pieces.count();
     ValueMap<Value> private_of;
     for (Value original : arrays) private_of[original] = allocate_copies(build, original, copies);
 
-    loop_like(build, loop, context.i64(0), copies, {}, [&](Value copy, const Values&) {
+    Values results = build_pieces(build, loop, pieces, [&](Value copy, const Values& start) {
         for (Value original : arrays) {
             for_each_element(build, loop, original, [&](const Values& at) {
                 build.store(private_of[original], prefixed(copy, at),
@@ -149,13 +208,9 @@ Values build_with_copies(Builder& build, const Statement& loop, const Values& ar
             access.operands[0] = private_of[access.array()];
             access.operands.insert(access.operands.begin() + 3, copy);
         });
-        const Value length = ceildiv(loop.end() - loop.begin(), copies);
-        const Value first =
-            maximum(loop.begin() + minimum(copy * length, loop.end() - loop.begin()), loop.begin());
-        return copy_over(build, chunk, first, end_of_strip(first, length, loop.end()), {});
+        return copy_over(build, chunk, pieces.begin(copy), pieces.end(copy), start);
     });
-    build.last().marks.threaded = true;
-    return loop_like(build, loop, context.i64(0), copies, {}, [&](Value copy, const Values&) {
+    loop_like(build, loop, context.i64(0), copies, {}, [&](Value copy, const Values&) {
         for (Value original : arrays) {
             for_each_element(build, loop, original, [&](const Values& at) {
                 const Value so_far = build.load(original, at);
@@ -165,45 +220,39 @@ Values build_with_copies(Builder& build, const Statement& loop, const Values& ar
         }
         return Values{};
     });
+    return results;
 }
 
 }  // namespace
 
 void privatize(Kernel& kernel, const target::Settings& settings) {
-    if (!settings.machine.has_threads) return;
-    rewrite_loops(
-        kernel, Order::OuterFirst,
+    rewrite_sequential_loops(
+        kernel, may_hold_sums,
         [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
-            if (!loop.results.empty() || loop.marks != Marks{} || exits_early(loop) ||
-                !loop.no_overlap)
-                return std::nullopt;
-            if (!stores_at_loaded_places(loop)) return build.append(std::move(loop)).results;
-            const Values arrays = scattered_sums(loop, facts, settings);
-            if (arrays.empty()) {
-                // A loop that can be threaded as it is serves all that it holds.
-                const bool is_parallel = analysis::Dependences(loop, facts).carried().empty();
-                return is_parallel ? std::optional(build.append(loop).results) : std::nullopt;
-            }
-            Value elements = build.context().real(Scalar::F64, 1);
-            for (Value array : arrays) elements = elements + elements_of(array, Scalar::F64);
-            const Value updates = updates_in(loop);
-            const Value repaid =
-                settings.eager_schedule
-                    ? updates / 3.0
-                    : updates / (elements * updates_per_element + fewest_updates_per_copy);
-            const Value wanted = minimum(minimum(double{most_copies}, repaid),
-                                         most_private_bytes / (elements * 8.0));
-            const Value copies = minimum(maximum(cast(Scalar::I64, wanted), 1), most_copies);
+            if (!has_divisible_results(loop, settings)) return std::nullopt;
+            const Values arrays = summed_arrays(loop, facts, settings);
+            if (arrays.empty()) return std::nullopt;
+
+            Value elements = build.context().real(Scalar::F32, 1);
             for (Value array : arrays) {
+                elements = elements + elements_of(array);
                 kernel.remarks.push_back(
                     {loop.position,
                      fmt::format(
                          "threaded through private copies of {}, when it is small beside the work",
                          name_of_array(array))});
             }
-            return build_versions(build, loop,
-                                  (copies >= 2) & (loop.end() - loop.begin() < max_extent),
-                                  [&] { return build_with_copies(build, loop, arrays, copies); });
+            const Price price = settings.eager_schedule         ? eager_price
+                                : stores_at_loaded_places(loop) ? scattered_price
+                                                                : regular_price;
+            const Value repaid =
+                cycles_of(loop, {}) / (elements * price.updates_per_element + price.updates);
+            const Value affordable = most_private_bytes / (elements * 8.0);
+            const Pieces pieces(loop, whole_number(minimum(affordable, repaid), most_copies), 1);
+            return build_versions(
+                build, loop,
+                (pieces.count() >= price.fewest_copies) & are_apart_from_inputs(loop, arrays),
+                [&] { return build_with_copies(build, loop, arrays, pieces); });
         });
 }
 

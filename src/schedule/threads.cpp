@@ -1,13 +1,12 @@
 #include "schedule/threads.h"
 
-#include "analysis/reduction.h"
+#include "analysis/dependence.h"
 
 namespace lanefold::schedule {
 namespace {
 
 using namespace ir;
 
-constexpr int64_t most_chunks = 128;
 constexpr double longest_chunk_that_may_raise = 0x1p28;  // cycles
 constexpr double trips_when_unknown = 16;
 
@@ -49,6 +48,8 @@ private:
     Substitution midway_;
 };
 
+}  // namespace
+
 Values merged(const analysis::Reductions& reductions, Values earlier, const Values& later) {
     for (const analysis::Fold& fold : reductions.folds) {
         earlier[fold.accumulator] =
@@ -62,73 +63,115 @@ Values merged(const analysis::Reductions& reductions, Values earlier, const Valu
     return earlier;
 }
 
-}  // namespace
+Values start_of_piece(const analysis::Reductions& reductions, Values initial) {
+    for (const analysis::Fold& fold : reductions.folds)
+        initial[fold.accumulator] = fold.start_of_piece(initial[fold.accumulator]);
+    return initial;
+}
 
 Value cycles_of(const Statement& loop, const ValueMap<double>& own_cycles) {
     return WorkCounter(loop, own_cycles).of(loop);
 }
 
-Values build_threaded(Builder& build, const Statement& loop, const Threading& threading,
-                      const RangeBuilder& range) {
+Pieces::Pieces(const Statement& loop, Value wanted, int64_t granule)
+    : loop_(loop),
+      granule_(granule),
+      granules_(maximum(floordiv(loop.end() - loop.begin(), granule), 1)),
+      count_(minimum(maximum(wanted, 1), granules_)) {}
+
+Value Pieces::border(Value piece) const {
+    const Value before =
+        floordiv(granules_, count_) * piece + minimum(piece, mod(granules_, count_));
+    return loop_.begin() + before * granule_;
+}
+
+// The clamps change nothing, but let later passes see that the range is within the loop's.
+Value Pieces::begin(Value piece) const { return maximum(border(piece), loop_.begin()); }
+Value Pieces::end(Value piece) const {
+    return minimum(select(eq(piece + 1, count_), loop_.end(), border(piece + 1)), loop_.end());
+}
+
+Values build_pieces(Builder& build, const Statement& loop, const Pieces& pieces,
+                    const std::function<Values(Value, const Values&)>& piece) {
     Context& context = build.context();
     const Value zero = context.i64(0);
     const Values initial(loop.initial().begin(), loop.initial().end());
-    const Value granules = maximum(floordiv(loop.end() - loop.begin(), threading.granule), 1);
-    // Min keeps its first operand against a NaN, which infinite work times no trips gives.
-    const Value worth =
-        cast(Scalar::I32, minimum(double{most_chunks}, threading.cycles * (1 / cycles_per_chunk)));
-    Value chunks = maximum(minimum(cast(Scalar::I64, worth), most_chunks), 1);
+    const analysis::Reductions reductions = analysis::find_reductions(loop);
+    Values partials;
+    for (Value value : initial) {
+        const Value memory = build.allocate(context.i64(most_chunks * value.type().bytes()));
+        partials.push_back(
+            row_major_array(value.type().scalar, memory, Values{context.i64(most_chunks)}));
+    }
+    loop_like(build, loop, zero, pieces.count(), {}, [&](Value number, const Values&) {
+        const Values results = piece(number, start_of_piece(reductions, initial));
+        for (size_t k = 0; k < results.size(); ++k) build.store(partials[k], {number}, results[k]);
+        return Values{};
+    });
+    build.last().marks.threaded = true;
+    if (initial.empty()) return {};
+    return loop_like(build, loop, zero, pieces.count(), initial,
+                     [&](Value number, const Values& so_far) {
+                         Values results;
+                         for (Value partial : partials)
+                             results.push_back(build.load(partial, {number}));
+                         return merged(reductions, so_far, results);
+                     });
+}
+
+Values build_threaded(Builder& build, const Statement& loop, const Threading& threading,
+                      const RangeBuilder& range) {
+    const Values initial(loop.initial().begin(), loop.initial().end());
+    Value chunks = whole_number(threading.cycles * (1 / cycles_per_chunk), most_chunks);
     if (may_raise(loop)) {
         // An error waits for the chunks in progress, so none may be long, or else there is only
         // one.
-        const Value short_ones = cast(
-            Scalar::I64, minimum(0x1p24, threading.cycles * (1 / longest_chunk_that_may_raise)));
+        const Value short_ones =
+            whole_number(threading.cycles * (1 / longest_chunk_that_may_raise), 1 << 24);
         chunks = initial.empty() ? maximum(chunks, short_ones)
                                  : select(short_ones > most_chunks * 64, 1, chunks);
     }
-    chunks = minimum(chunks, granules);
-
+    const Pieces pieces(loop, chunks, threading.granule);
     const auto in_chunks = [&] {
-        const analysis::Reductions reductions = analysis::find_reductions(loop);
-        Values start = initial;
-        for (const analysis::Fold& fold : reductions.folds)
-            start[fold.accumulator] = fold.start_of_piece(initial[fold.accumulator]);
-        Values partials;
-        for (Value value : initial) {
-            const Value memory = build.allocate(context.i64(most_chunks * value.type().bytes()));
-            partials.push_back(
-                row_major_array(value.type().scalar, memory, Values{context.i64(most_chunks)}));
-        }
-        loop_like(build, loop, zero, chunks, {}, [&](Value chunk, const Values&) {
-            const auto border = [&](Value number) {
-                return loop.begin() + (floordiv(granules, chunks) * number +
-                                       minimum(number, mod(granules, chunks))) *
-                                          threading.granule;
-            };
-            // The clamps change nothing, but let later passes see that the range is within the
-            // loop's.
-            const Value end =
-                minimum(select(eq(chunk + 1, chunks), loop.end(), border(chunk + 1)), loop.end());
-            const Values results = range(maximum(border(chunk), loop.begin()), end, start);
-            for (size_t k = 0; k < results.size(); ++k)
-                build.store(partials[k], {chunk}, results[k]);
-            return Values{};
+        return build_pieces(build, loop, pieces, [&](Value chunk, const Values& start) {
+            return range(pieces.begin(chunk), pieces.end(chunk), start);
         });
-        build.last().marks.threaded = true;
-        if (initial.empty()) return Values{};
-        return loop_like(build, loop, zero, chunks, initial,
-                         [&](Value chunk, const Values& so_far) {
-                             Values piece;
-                             for (Value partial : partials)
-                                 piece.push_back(build.load(partial, {chunk}));
-                             return merged(reductions, so_far, piece);
-                         });
     };
     if (!threading.with_inline_copy) return in_chunks();
     Values results = build.branch(threading.cycles >= 2 * cycles_per_chunk, in_chunks,
                                   [&] { return range(loop.begin(), loop.end(), initial); });
     build.last().rare = true;
     return results;
+}
+
+// Min keeps its first operand against a NaN, which infinite work times no trips gives.
+Value whole_number(Value estimate, int32_t most) {
+    const Value rounded = cast(Scalar::I32, minimum(static_cast<double>(most), estimate));
+    return minimum(cast(Scalar::I64, rounded), most);
+}
+
+void rewrite_sequential_loops(Kernel& kernel,
+                              const std::function<bool(const Statement&)>& is_candidate,
+                              const LoopRewrite& rewrite) {
+    rewrite_loops(
+        kernel, Order::OuterFirst,
+        [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
+            const auto suits = [&](const Statement& statement) {
+                return is_counted(statement) && statement.no_overlap &&
+                       statement.marks == Marks{} && !exits_early(statement) &&
+                       is_candidate(statement);
+            };
+            const bool is_suited = suits(loop);
+            bool holds_one = is_suited;
+            walk(loop.body(),
+                 [&](const Statement& inner) { holds_one = holds_one || suits(inner); });
+            if (!holds_one || loop.marks != Marks{}) return build.append(std::move(loop)).results;
+            if (!analysis::Dependences(loop, facts).carried().empty())
+                return is_suited ? rewrite(loop, facts, build) : std::nullopt;
+            if (exits_early(loop) || !analysis::find_reductions(loop).recurrences.empty())
+                return std::nullopt;
+            return build.append(std::move(loop)).results;
+        });
 }
 
 }  // namespace lanefold::schedule

@@ -4,12 +4,14 @@
 // order. So the result does not depend on how many threads there are.
 #pragma once
 
+#include "analysis/reduction.h"
 #include "schedule/rewrite.h"
 
 namespace lanefold::schedule {
 
 // Below two chunks of this much, a dispatch costs more than it saves.
 inline constexpr double cycles_per_chunk = 10000;
+inline constexpr int64_t most_chunks = 128;
 
 // Builds the iterations [begin, end) of a loop from the given accumulators, and returns its
 // results.
@@ -20,6 +22,9 @@ using RangeBuilder =
 // `own_cycles` is the cost of one iteration of each loop's own body, by its first argument.
 ir::Value cycles_of(const ir::Statement& loop, const ir::ValueMap<double>& own_cycles);
 
+// An estimate that is not negative, rounded down to an I64 of at most `most`.
+ir::Value whole_number(ir::Value estimate, int32_t most);
+
 struct Threading {
     ir::Value cycles;
     int64_t granule = 1;  // chunks hold whole multiples of this many iterations, but for the last
@@ -29,5 +34,39 @@ struct Threading {
 
 ir::Values build_threaded(ir::Builder& build, const ir::Statement& loop, const Threading& threading,
                           const RangeBuilder& range);
+
+// A loop's range as at most `wanted` pieces of nearly equal length, and at least one.
+class Pieces {
+public:
+    Pieces(const ir::Statement& loop, ir::Value wanted, int64_t granule);
+
+    ir::Value count() const { return count_; }
+    ir::Value begin(ir::Value piece) const;
+    ir::Value end(ir::Value piece) const;
+
+private:
+    ir::Value border(ir::Value piece) const;
+
+    const ir::Statement& loop_;
+    int64_t granule_;
+    ir::Value granules_;
+    ir::Value count_;
+};
+
+// Gives each piece to a thread, and merges their results in order. `piece` builds one from the
+// given accumulators. A loop with results has at most `most_chunks` pieces.
+ir::Values build_pieces(ir::Builder& build, const ir::Statement& loop, const Pieces& pieces,
+                        const std::function<ir::Values(ir::Value, const ir::Values&)>& piece);
+
+// The results of a loop over two pieces, the later of which began at `start_of_piece`.
+ir::Values merged(const analysis::Reductions& reductions, ir::Values earlier,
+                  const ir::Values& later);
+ir::Values start_of_piece(const analysis::Reductions& reductions, ir::Values initial);
+
+// Offers `rewrite` the loops whose iterations meet in memory, outermost first. It does not look
+// inside a loop that threads can take as it is, nor inside one that holds no candidate.
+void rewrite_sequential_loops(ir::Kernel& kernel,
+                              const std::function<bool(const ir::Statement&)>& is_candidate,
+                              const LoopRewrite& rewrite);
 
 }  // namespace lanefold::schedule
