@@ -1,6 +1,4 @@
 // Joins the SPIR-V emitter to what a Vulkan device offers, and to what its probes found.
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <bit>
 #include <map>
@@ -42,7 +40,8 @@ Description describe(runtime::Device& device) {
         return spirv::FloatControls{it.keeps_specials, it.rounds_to_even, it.keeps_subnormals};
     };
     Description description = describe_any_device();
-    description.features = {offered.storage8,
+    description.features = {offered.float64,
+                            offered.storage8,
                             offered.storage16,
                             offered.float32_atomic_add,
                             offered.float64_atomic_add,
@@ -85,14 +84,6 @@ public:
 
     target::Machine machine() const override { return description_.machine; }
 
-    void require_features(const ir::Statement& launch) const override {
-        if (description_.machine.has_float64 || !uses_type(launch, ir::Scalar::F64)) return;
-        throw runtime::DeviceError(fmt::format(
-            "{}, line {}: this needs float64, and {} lacks shaderFloat64; compute in float32",
-            launch.group().context().file_name(launch.position.file), launch.position.line,
-            description_.machine.name));
-    }
-
     std::string code(const ir::Statement& launch, const std::string& name) const override {
         const spirv::Entry entry{&launch, name};
         return spirv::emit({&entry, 1}, description_.features);
@@ -100,10 +91,17 @@ public:
 
     std::vector<std::string> remarks(const ir::Statement& launch) const override {
         const spirv::Features& features = description_.features;
-        if ((features.float32.keeps_specials || !uses_type(launch, ir::Scalar::F32)) &&
-            (features.float64.keeps_specials || !uses_type(launch, ir::Scalar::F64)))
-            return {};
-        return {"warning: this driver does not promise to keep NaNs, infinities and signed zeros"};
+        const bool uses_float64 = uses_type(launch, ir::Scalar::F64);
+        std::vector<std::string> remarks;
+        if (uses_float64 && !features.has_float64)
+            remarks.emplace_back(
+                "warning: the device lacks shaderFloat64, so float64 is computed with integers, "
+                "slowly");
+        if ((!features.float32.keeps_specials && uses_type(launch, ir::Scalar::F32)) ||
+            (!features.float64.keeps_specials && features.has_float64 && uses_float64))
+            remarks.emplace_back(
+                "warning: this driver does not promise to keep NaNs, infinities and signed zeros");
+        return remarks;
     }
 
     std::vector<std::string_view> stages() const override { return {"spirv"}; }

@@ -151,6 +151,10 @@ def running(x, table):
         x[i] = table[level]
 
 
+def positives(x):
+    return x[x > 0], np.cumsum(x)
+
+
 def rounding(x, y):
     return x / y, np.sqrt(x * y), np.rint(x / y), np.trunc(x / y), x * 0.0, 0.0 - y
 
@@ -198,6 +202,7 @@ def cases():
     yield next_positive, [(whole(i64, 100, low=-9), np.zeros(100, i64))]
     yield row_modes, [(whole(i64, 300, 6), np.zeros(300, i64))]
     yield running, [(whole(u8, 70_000, low=0), np.arange(5, dtype=u8))]
+    yield positives, [(whole(i32, 9000),)]
     for dtype in (f32, f64):
         x = np.concatenate([[0, -0.0, np.inf, NAN, 1e30], np.linspace(-9, 99, 300)]).astype(dtype)
         yield rounding, [(x, x[::-1].copy())]

@@ -219,7 +219,7 @@ def test_a_missing_feature_is_named(tmp_path):
 
     lines = attempt(LANEFOLD_VULKAN_WITHOUT="shaderFloat64,shaderBufferInt64Atomics")
     assert lines[0] == "[2. 2.]" and lines[1].startswith("index 2 is out of bounds")
-    assert re.search(r"script.py, line 8: .* lacks shaderFloat64", lines[2])
+    assert lines[2:] == lines[:2]
     assert "lacks shaderInt64" in attempt(LANEFOLD_VULKAN_WITHOUT="shaderInt64")[0]
     assert "no Vulkan driver is installed" in attempt(VK_ICD_FILENAMES=os.devnull)[0]
 
@@ -228,3 +228,26 @@ def test_explain_warns_of_a_driver_that_may_drop_nans(tmp_path):
     without = "shaderSignedZeroInfNanPreserveFloat32"
     report = run_script(ATTEMPT, tmp_path, "--explain", LANEFOLD_VULKAN_WITHOUT=without)
     assert "does not promise to keep NaNs" in report and not device_note("does not promise")
+
+
+WITHOUT_FLOAT64 = """
+import lanefold as lf
+import numpy as np
+
+def mixed(x, y, labels):
+    totals = np.zeros(3)
+    for i in range(len(y)):
+        totals[labels[i]] += y[i]
+    return x.sum(), x.mean(), np.floor(y * x), totals
+
+x, y = np.arange(1, 700, dtype=np.float32), np.linspace(0, 1e9, 699)
+arguments = x, y, np.arange(699) % 3
+kernel = lf.kernel(mixed, target="vulkan")
+print(all(map(np.array_equal, kernel(*arguments), mixed(*arguments))))
+print("Float64" in kernel.source("spirv", *arguments), kernel.explain(*arguments))
+"""
+
+
+def test_float64_is_emulated(tmp_path):
+    output = run_script(WITHOUT_FLOAT64, tmp_path, LANEFOLD_VULKAN_WITHOUT="shaderFloat64")
+    assert output.startswith("True\nFalse ") and "float64 is computed with integers" in output

@@ -92,6 +92,7 @@ bool make_atomic(Statement& loop, const Values& arrays, const target::Settings& 
     for (Value array : arrays) {
         const Type type = array.type();
         if (type.bits() < 32 || (type.bits() == 64 && !settings.machine.gpu.has_int64_atomics) ||
+            (type == Scalar::F64 && !settings.machine.has_float64) ||
             (type.is_float() && settings.math == target::MathMode::Reproducible))
             return false;
     }

@@ -25,6 +25,7 @@ std::string find_obstacle(Statement& loop, analysis::Facts& facts, const target:
     if (exits_early(loop)) return "it may stop early";
     if (may_raise(loop) && !settings.machine.gpu.has_int64_atomics)
         return "it may raise, and finding the first error needs 64-bit atomics";
+    if (loop.marks.threaded) return {};
 
     Values contested;
     std::string reason;
@@ -52,7 +53,7 @@ Independence::Independence(Kernel& kernel, const target::Settings& settings) {
     analysis::Facts facts;
     walk_with_facts(kernel.body, facts, [&](Statement& statement) {
         if (!statement.is_loop()) return true;
-        statement.marks = {};
+        statement.marks = {.threaded = statement.marks.threaded && !statement.rare};
         if (statement.rare) return false;
         bool has_atomics = false;
         walk(statement.body(),

@@ -12,6 +12,7 @@ namespace lanefold::schedule::gpu {
 
 // Marks as `threaded` each loop whose iterations leave each other's memory alone. Their
 // accumulators are not looked at, so the marks must be cleared before the kernel is verified.
+// A loop that has the mark already keeps it, if the device allows.
 // Where scattered updates are all that stand in the way, they become atomic stores.
 class Independence {
 public:

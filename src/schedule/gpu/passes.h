@@ -16,8 +16,14 @@ void lift_parallel_loops(ir::Kernel& kernel, const target::Settings& settings);
 // Finds where a loop that only reads would leave early, by a parallel reduction.
 void split_searches(ir::Kernel& kernel, const target::Settings& settings);
 
+// Cuts a loop that uses its running integer totals into chunks that threads can run at once.
+void split_scans(ir::Kernel& kernel, const target::Settings& settings);
+
 // Decides what runs where, and leaves all access to arrays inside launches.
 void schedule(ir::Kernel& kernel, const target::Settings& settings);
+
+// Computes float64 with integers, where the device has none.
+void emulate_float64(ir::Kernel& kernel, const target::Settings& settings);
 
 // Makes division and square roots round correctly, where the device's do not.
 void repair_division(ir::Kernel& kernel, const target::Settings& settings);

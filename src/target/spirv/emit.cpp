@@ -25,7 +25,7 @@ public:
           launch_(launch),
           features_(features),
           code_(module),
-          values_(code_),
+          values_(code_, features.has_float64),
           accesses_(launch, features, code_, values_, globals_),
           placement_(launch.body()) {}
 

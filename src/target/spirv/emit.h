@@ -24,6 +24,7 @@ struct FloatControls {
 
 // What the code may ask of the device. The defaults hold for nearly every desktop one.
 struct Features {
+    bool has_float64 = true;  // if not, a launch may only move such values
     bool storage8 = true;
     bool storage16 = true;
     bool float32_atomic_add = false;

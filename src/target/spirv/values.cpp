@@ -54,7 +54,8 @@ void ValueEmitter::hide_zeros(const ir::Block& block, Id zero) {
 Id ValueEmitter::type_of(Type type) {
     if (type.is_vector()) throw std::logic_error("a launch holds no vectors");
     if (type.is_bool()) return module_.boolean();
-    if (!type.is_float()) return module_.integer(held_bits(type));
+    if (!type.is_float() || (type == Scalar::F64 && !has_float64_))
+        return module_.integer(held_bits(type));
     float_widths_.insert(type.bits());
     return module_.real(type.bits());
 }
@@ -147,7 +148,7 @@ Typed ValueEmitter::convert(Type to, Typed from) {
 }
 
 Typed ValueEmitter::reinterpret(Type to, Typed from) {
-    if (to.is_float() == from.type.is_float()) return wrapped({from.id, to});
+    if (type_of(to) == type_of(from.type)) return wrapped({from.id, to});
     return {code_.compute(spv::OpBitcast, type_of(to), {from.id}), to};
 }
 

@@ -18,7 +18,9 @@ struct Typed {
 
 class ValueEmitter {
 public:
-    explicit ValueEmitter(Code& code) : code_(code), module_(code.module) {}
+    // Without float64, such a value is held as its bits.
+    ValueEmitter(Code& code, bool has_float64)
+        : code_(code), module_(code.module), has_float64_(has_float64) {}
 
     // `zero` is a u32 that is 0 at run time. Float zeros are made from it, here and now, since some
     // drivers fold x + 0 and x * 0 although told not to.
@@ -58,6 +60,7 @@ private:
 
     Code& code_;
     Module& module_;
+    bool has_float64_;
     ir::ValueMap<Id> ids_;
     std::set<int> float_widths_;
 };

@@ -1,4 +1,4 @@
-// Division, square root and fma from integers, against the host's, on every kind of operand.
+// Float operations from integers, against the host's, on every kind of operand.
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -50,6 +50,7 @@ std::vector<Row> operands_of(Scalar type) {
     std::vector<Row> rows(samples);
     for (Row& row : rows) {
         row = {any(), any(), any()};
+        if (random() % 8 == 0) row[1] = (row[0] ^ sign) ^ random() % 4;  // cancels in a sum
         if (random() % 3 == 0)
             row[2] = evaluate(Op::Mul, type, type, std::span(row).first(2)) ^ sign;  // cancels
     }
@@ -72,46 +73,80 @@ void spoil_estimates(Block& block, double factor) {
     spoiled.apply(block);
 }
 
-void expect_exact(Op op, size_t arity, Scalar type, double error_of_estimates) {
+// `lower` must replace the operation.
+void expect_exact(Op op, size_t arity, Scalar type, Scalar result,
+                  const std::function<void(Kernel&)>& lower) {
     Kernel kernel;
     Context& context = *kernel.context;
     Builder build(kernel);
-    const Value table = array(
-        type, kernel.body.arguments.emplace_back(context.variable(Scalar::Pointer)),
-        Values{context.i64(samples), context.i64(4)}, Values{context.i64(32), context.i64(8)});
+    const Value address = kernel.body.arguments.emplace_back(context.variable(Scalar::Pointer));
+    const auto table = [&](Scalar element) {
+        return array(element, address, Values{context.i64(samples), context.i64(4)},
+                     Values{context.i64(32), context.i64(8)});
+    };
     schedule::gpu::build_launch(build, context.i64(samples), 1, [&](Value group, Value) {
         Values operands;
         for (size_t k = 0; k < arity; ++k)
-            operands.push_back(build.load(table, {cast(Scalar::I64, group), context.i64(k)}));
-        build.store(table, {cast(Scalar::I64, group), context.i64(3)}, make(op, type, operands));
+            operands.push_back(build.load(table(type), {cast(Scalar::I64, group), context.i64(k)}));
+        build.store(table(result), {cast(Scalar::I64, group), context.i64(3)},
+                    make(op, result, operands));
     });
     const Value original = build.last().body().statements.back().stored();
-    target::Settings settings;
-    settings.machine.has_fma = settings.machine.gpu.has_exact_division = false;
-    schedule::gpu::emulate_fma(kernel, settings);
-    schedule::gpu::repair_division(kernel, settings);
+    lower(kernel);
     ASSERT_FALSE(build.last().body().statements.back().stored().is(original));
-    spoil_estimates(kernel.body, 1 + error_of_estimates);
 
-    std::vector<Row> rows = operands_of(type);
+    std::vector<Row> rows = operands_of(Type(type).is_float() ? type : Scalar::F64);
     interpret(kernel, std::array{reinterpret_cast<uint64_t>(rows.data())});
     for (const Row& row : rows) {
-        const uint64_t expected = evaluate(op, type, type, std::span(row).first(arity));
-        if (std::isnan(decode_float(type, expected)) && std::isnan(decode_float(type, row[3])))
-            continue;
+        const uint64_t expected = evaluate(op, result, type, std::span(row).first(arity));
+        const auto is_nan = [&](uint64_t bits) { return std::isnan(decode_float(result, bits)); };
+        if (Type(result).is_float() && is_nan(expected) && is_nan(row[3])) continue;
+        if (Type(result).is_integer() && !(std::abs(decode_float(type, row[0])) < 0x1p63)) continue;
         ASSERT_EQ(row[3], expected)
             << name_of(op) << std::hex << ' ' << row[0] << ' ' << row[1] << ' ' << row[2];
     }
 }
 
 TEST(ExactFloats, RoundCorrectlyFromPoorEstimates) {
+    target::Settings settings;
+    settings.machine.has_fma = settings.machine.gpu.has_exact_division = false;
     for (const Scalar type : {Scalar::F32, Scalar::F64}) {
-        expect_exact(Op::Fma, 3, type, 0);
+        expect_exact(Op::Fma, 3, type, type,
+                     [&](Kernel& kernel) { schedule::gpu::emulate_fma(kernel, settings); });
         for (const double error : {-0x5p-23, 0.0, 0x5p-23}) {
-            expect_exact(Op::Div, 2, type, error);
-            expect_exact(Op::Sqrt, 1, type, error);
+            const auto repair = [&](Kernel& kernel) {
+                schedule::gpu::repair_division(kernel, settings);
+                spoil_estimates(kernel.body, 1 + error);
+            };
+            expect_exact(Op::Div, 2, type, type, repair);
+            expect_exact(Op::Sqrt, 1, type, type, repair);
         }
     }
+}
+
+TEST(ExactFloats, Float64NeedsOnlyIntegers) {
+    const auto emulate = [](Kernel& kernel) {
+        schedule::gpu::emulate_float64(kernel, {.machine = {.has_float64 = false}});
+        ValueSet nodes;
+        for_each_use(kernel.body, [&](Value use) { collect(use, nodes); });
+        for (Value node : nodes) {
+            EXPECT_TRUE(node.type() != Scalar::F64 || node.operands().empty() ||
+                        node.is(Op::Array) || node.is(Op::Select) || node.is(Op::Bitcast))
+                << name_of(node.op());
+        }
+    };
+    using enum Op;
+    constexpr Scalar f64 = Scalar::F64;
+    for (const Op op : {Sqrt, Neg, Abs, Floor, Ceil, Trunc, Rint})
+        expect_exact(op, 1, f64, f64, emulate);
+    for (const Op op : {Add, Sub, Mul, Div, Min, Max, CopySign})
+        expect_exact(op, 2, f64, f64, emulate);
+    for (const Op op : {Lt, Le, Eq, Ne}) expect_exact(op, 2, f64, Scalar::Bool, emulate);
+    expect_exact(Fma, 3, f64, f64, emulate);
+    for (const Scalar other : {Scalar::F32, Scalar::I64, Scalar::U64})
+        expect_exact(Cast, 1, other, f64, emulate);
+    for (const Scalar other : {Scalar::F32, Scalar::I64, Scalar::Bool})
+        expect_exact(Cast, 1, f64, other, emulate);
 }
 
 }  // namespace

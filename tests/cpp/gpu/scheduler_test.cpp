@@ -79,6 +79,30 @@ def private_arrays(a: i64[:, ::1], out: i64[::1]):
             counts[a[i, j] % 5] += 1
         out[i] = counts.argmax()
 
+def running_totals(x: i64[::1], peaks: i64[::1]):
+    total, peak = 1, -3
+    for i in range(len(x)):
+        total += int(x[i])
+        peak = max(peak, int(x[i]))
+        x[i], peaks[i] = total, peak
+    return total
+
+def compact(a: i64[:, ::1], out: i64[::1]):
+    n = 0
+    for i in range(len(a)):
+        for j in range(a.shape[1] // 4):
+            if a[i, j] > 2:
+                out[n] = i - j
+                n += 1
+    return n
+
+def overwrite(x: i64[::1], out: i64[::1]):
+    n = 0
+    for i in range(len(x)):
+        out[n] = i
+        if x[i] > 2:
+            n += 1
+
 def transpose(a: f32[:, ::1], out: f32[:, ::1]):
     out[:] = a.T + 1
 
@@ -168,7 +192,8 @@ TEST_P(Kernels, KeepTheirMeaning) {
 INSTANTIATE_TEST_SUITE_P(Gpu, Kernels,
                          testing::Values("product", "upper_gram", "normalize_rows", "extremes",
                                          "centre", "tally", "gather_twice", "solve", "first_peak",
-                                         "private_arrays", "transpose", "smooth"));
+                                         "private_arrays", "running_totals", "compact", "overwrite",
+                                         "transpose", "smooth"));
 
 // How often the host reads the device's memory, outside rare blocks.
 int waits_in(const Block& block) {
@@ -189,6 +214,16 @@ TEST(GpuScheduler, TheHostWaitsOnlyForResults) {
     EXPECT_THAT((std::array{waits("centre"), waits("solve"), waits("smooth"), waits("product")}),
                 ElementsAre(0, 0, 0, 0));
     EXPECT_GT(waits("extremes"), 0);
+}
+
+TEST(GpuScheduler, AScanIsSplitUnlessItsIterationsShareElements) {
+    const auto is_split = [](const char* name) {
+        return contains(after("split-scans", driver::gpu_pipeline(), name, {}).body,
+                        Kind::Allocate);
+    };
+    EXPECT_THAT(
+        (std::array{is_split("running_totals"), is_split("compact"), is_split("overwrite")}),
+        ElementsAre(true, true, false));
 }
 
 TEST(GpuScheduler, ALaunchUsesOnlyItsParameters) {
