@@ -60,6 +60,16 @@ def test_an_index_error_is_the_first_in_source_order():
     check(gather, (np.ones(5), indices, np.ones(1000)), targets=["cuda"], device=PTX_DEVICE)
 
 
+def test_threads_past_the_end_follow_no_index_that_was_overwritten(monkeypatch):
+    def look_up(codes, table):
+        for i in range(len(codes)):
+            codes[i] = table[codes[i]]
+
+    monkeypatch.setenv("LANEFOLD_EAGER_SCHEDULE", "1")
+    arguments = np.arange(1500) % 3, np.array([10**9, 10**10, 10**11])
+    check(look_up, arguments, targets=["cuda"], device=PTX_DEVICE, bounds=False)
+
+
 def test_fast_math_uses_the_special_function_unit():
     def waves(x):
         return np.exp(np.sin(x)) + np.log(2 + np.cos(x))

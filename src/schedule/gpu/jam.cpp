@@ -3,9 +3,36 @@
 #include <algorithm>
 #include <map>
 
+#include "schedule/gpu/independence.h"
+
 namespace lanefold::schedule::gpu {
+namespace {
 
 using namespace ir;
+
+// All that the nest computes from memory, if any of its loads may see one of its stores.
+ValueSet data_that_may_be_overwritten(const Statement& nest) {
+    ValueSet data;
+    bool reads_what_it_writes = false;
+    walk(nest.body(), [&](const Statement& statement) {
+        data.insert(statement.results.begin(), statement.results.end());
+        if (statement.is_loop())
+            data.insert(statement.accumulators().begin(), statement.accumulators().end());
+        if (!statement.is(Kind::Load)) return;
+        walk(nest.body(), [&](const Statement& other) {
+            reads_what_it_writes |= other.is_access() && may_conflict(statement, other);
+        });
+    });
+    return reads_what_it_writes ? data : ValueSet{};
+}
+
+}  // namespace
+
+Jam::Jam(Builder& build, const Statement& nest, std::vector<Copy> copies)
+    : build_(build),
+      is_local_(defined_within(nest)),
+      may_be_overwritten_(data_that_may_be_overwritten(nest)),
+      copies_(std::move(copies)) {}
 
 bool Jam::can_merge(const Statement& statement) {
     return statement.is(Kind::For) && !exits_early(statement) &&
@@ -13,6 +40,9 @@ bool Jam::can_merge(const Statement& statement) {
 }
 
 void Jam::load(const Statement& statement) {
+    // An idle copy may read after the thread that it repeats has written, so it follows no index.
+    const bool follows_data =
+        std::ranges::any_of(statement.operands, std::ref(may_be_overwritten_));
     std::map<std::vector<uint32_t>, Value> made;
     for (size_t k = 0; k < copies_.size(); ++k) {
         Value result = other_source ? other_source(statement, k) : Value();
@@ -21,6 +51,7 @@ void Jam::load(const Statement& statement) {
             own.operands = copies_[k].rename(statement.operands);
             if (const Value gate = extra_gate ? extra_gate(statement, k) : Value())
                 own.operands[1] = gate & own.gate();
+            if (follows_data) own.operands[1] = copies_[k].active & own.gate();
             std::vector<uint32_t> key;
             for (Value operand : own.operands) key.push_back(operand.id());
             if (!made.contains(key)) {

@@ -16,8 +16,7 @@ public:
         ir::Value active;  // else its indices repeat another's, and it must have no effect
     };
 
-    Jam(ir::Builder& build, const ir::Statement& nest, std::vector<Copy> copies)
-        : build_(build), is_local_(defined_within(nest)), copies_(std::move(copies)) {}
+    Jam(ir::Builder& build, const ir::Statement& nest, std::vector<Copy> copies);
 
     // Whether the statement is a loop that all copies run alike.
     bool can_merge(const ir::Statement& statement);
@@ -40,6 +39,7 @@ private:
 
     ir::Builder& build_;
     ir::Dependence is_local_;
+    ir::Dependence may_be_overwritten_;
     std::vector<Copy> copies_;
 };
 
