@@ -29,7 +29,6 @@ struct Capabilities {
     std::string name;
     std::string architecture;  // "sm_86"; for Vulkan, the driver and its version
     uint64_t memory_bytes = 0;
-    int multiprocessors = 0;  // 0 when unknown
 
     int subgroup_size = 1;
     int max_group_size = 128;

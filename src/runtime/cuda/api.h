@@ -13,7 +13,6 @@ enum class Attribute : int {
     MaxThreadsPerBlock = 1,
     MaxSharedMemoryPerBlock = 8,
     WarpSize = 10,
-    Multiprocessors = 16,
     CapabilityMajor = 75,
     CapabilityMinor = 76,
 };

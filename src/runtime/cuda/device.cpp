@@ -81,7 +81,6 @@ Capabilities describe(int ordinal) {
             .architecture = fmt::format("sm_{}{}", attribute(Attribute::CapabilityMajor),
                                         attribute(Attribute::CapabilityMinor)),
             .memory_bytes = memory,
-            .multiprocessors = attribute(Attribute::Multiprocessors),
             .subgroup_size = attribute(Attribute::WarpSize),
             .max_group_size = attribute(Attribute::MaxThreadsPerBlock),
             .shared_bytes = attribute(Attribute::MaxSharedMemoryPerBlock)};

@@ -116,7 +116,7 @@ public:
             std::memcpy(staging.bytes(), rest.data(), rest.size_bytes());
             pushed.words.back() = staging.memory.address + staging.offset;
         }
-        VkCommandBuffer commands = queue_.record();
+        VkCommandBuffer commands = queue_.record(groups);
         call_.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE,
                                 static_cast<const Pipeline&>(module).handle);
         // No device need take more than 65,535 groups along an axis.

@@ -4,6 +4,8 @@ namespace lanefold::runtime::vulkan {
 namespace {
 
 constexpr int most_commands_in_a_batch = 256;  // so that the device works while the host records
+// Systems reset a device over one long submission, however short its launches are.
+constexpr uint64_t most_groups_in_a_batch = 1 << 14;
 constexpr VkPipelineStageFlags device_stages =
     VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
 constexpr VkAccessFlags device_writes = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
@@ -83,7 +85,7 @@ Queue::Queue(const Driver& driver) : driver_(driver) {
 }
 
 Queue::Batch& Queue::open_batch() {
-    if (commands_ == most_commands_in_a_batch) submit();
+    if (commands_ == most_commands_in_a_batch || groups_ >= most_groups_in_a_batch) submit();
     Batch& batch = batches_[current_];
     if (is_recording_) return batch;
     if (in_flight_ == batches_.size()) retire_oldest();
@@ -112,8 +114,9 @@ void Queue::barrier(VkPipelineStageFlags stages, VkAccessFlags accesses) {
 }
 
 // A batch ends in a barrier, which also stands ahead of the next batch's first command.
-VkCommandBuffer Queue::record() {
+VkCommandBuffer Queue::record(uint32_t groups) {
     const Batch& batch = open_batch();
+    groups_ += groups;
     if (commands_++ > 0) barrier(device_stages, device_reads | device_writes);
     return batch.commands;
 }
@@ -125,6 +128,7 @@ void Queue::submit() {
             device_reads | device_writes | VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT);
     is_recording_ = false;
     commands_ = 0;
+    groups_ = 0;
     staged_ = 0;
     check(driver_.call.vkEndCommandBuffer(batch.commands), "vkEndCommandBuffer");
     const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,

@@ -53,7 +53,7 @@ public:
     };
     Staging stage(size_t bytes);
 
-    VkCommandBuffer record();  // for one command
+    VkCommandBuffer record(uint32_t groups = 0);  // for one command, which may be a launch
     void submit();
     void wait();
     bool is_idle() const { return !is_recording_ && in_flight_ == 0; }
@@ -76,6 +76,7 @@ private:
     size_t in_flight_ = 0;  // the batches just before the current one
     bool is_recording_ = false;
     int commands_ = 0;
+    uint64_t groups_ = 0;
     size_t staged_ = 0;
 };
 
