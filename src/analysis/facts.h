@@ -104,6 +104,7 @@ private:
         Knowledge knowledge;
         uint32_t level = 0;
         bool has_level = false;
+        uint8_t deep_summaries = 0;
     };
     struct Lesson {
         enum { Constraint, Truth, Divisor } kind;
@@ -130,6 +131,7 @@ private:
 
     const Summary& summary(ir::Value value);
     void summarize(ir::Value value);
+    bool gives_up_on(ir::Value value);
     std::optional<Polynomial> arithmetic_form(ir::Value value);
     Interval operation_range(ir::Value value);
     int64_t multiple_of(ir::Value value, int depth);

@@ -15,6 +15,7 @@ using ir::Value;
 // each new fact bounded, however large the expressions are.
 constexpr int max_refresh_depth = 8;
 constexpr int max_recursion = 40;
+constexpr uint8_t max_deep_summaries = 4;
 constexpr size_t max_constraints_used = 16;
 
 bool has_range(Value value) { return value.type().is_integer() || value.type().is_bool(); }
@@ -88,11 +89,28 @@ const Facts::Summary& Facts::summary(Value value) {
         // Operands first, so that none of these recurses far.
         ir::post_order(
             value,
-            [&](Value node) { return !has_range(node) || still_holds(record(node).summary.stamp); },
+            [&](Value node) {
+                return !has_range(node) || still_holds(record(node).summary.stamp) ||
+                       gives_up_on(node);
+            },
             [&](Value node) { summarize(node); });
     }
     if (!still_holds(entry.stamp)) entry = {Interval::of(value.type()), std::nullopt, stamp()};
     return entry;
+}
+
+// A summary ends with its scope, so each of many branches would work through all of a long chain.
+// After a few times, a node that far down gets the range of its type, which holds everywhere.
+bool Facts::gives_up_on(Value value) {
+    Record& about = record(value);
+    if (value.operands().empty()) return false;
+    if (about.deep_summaries < max_deep_summaries) {
+        ++about.deep_summaries;
+        return false;
+    }
+    constexpr Stamp outermost_and_never_current{0, 0, UINT32_MAX};
+    about.summary = {Interval::of(value.type()), std::nullopt, outermost_and_never_current};
+    return true;
 }
 
 void Facts::summarize(Value value) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "ir/operations.h"
 #include "ir/text.h"
@@ -134,9 +135,12 @@ bool is_well_typed(Op op, Type type, std::span<const Value> operands, uint64_t p
 
 class Verifier {
 public:
+    explicit Verifier(const Context& context) : context_(context), homes_(context.node_count()) {}
+
     void check(const Block& block, const Statement* owner, int depth) {
         require(depth <= max_block_depth, "blocks are nested too deeply");
-        const size_t outer = visible_stack_.size();
+        const uint32_t outer = std::exchange(scope_, static_cast<uint32_t>(is_open_.size()));
+        is_open_.push_back(true);
         for (Value argument : block.arguments) define(argument);
         for (const Statement& statement : block.statements) {
             position_ = statement.position;
@@ -152,8 +156,7 @@ public:
             for (Value result : statement.results) define(result);
         }
         for (Value yield : block.yields) use(yield, false);
-        for (; visible_stack_.size() > outer; visible_stack_.pop_back())
-            visible_.erase(visible_stack_.back());
+        is_open_[std::exchange(scope_, outer)] = false;
     }
 
     void require(bool holds, std::string_view fault) const {
@@ -163,31 +166,31 @@ public:
     }
 
 private:
-    void show(Value value) {
-        visible_.insert(value);
-        visible_stack_.push_back(value);
+    uint32_t& home_of(Value value) {
+        require(&value.context() == &context_, "a value belongs to another kernel");
+        return homes_[value.id()];
     }
 
     void define(Value variable) {
         require(variable && variable.is(Op::Variable), "only a variable can be defined");
-        require(defined_.insert(variable).second, "a variable is defined twice");
-        show(variable);
+        require(std::exchange(home_of(variable), scope_) == unseen, "a variable is defined twice");
     }
 
     void use(Value root, bool is_array) {
         require(static_cast<bool>(root), "an operand is missing");
         require(root.is(Op::Array) == is_array,
                 "an array is the first operand of a load or store, and nothing else");
-        post_order(
-            root, [&](Value value) { return visible_.contains(value); },
-            [&](Value value) {
-                if (value.is(Op::Variable))
-                    require(false, print(value) + " is used outside its scope");
-                const std::string fault =
-                    type_error(value.op(), value.type(), value.operands(), value.payload());
-                require(fault.empty(), fault);
-                show(value);
-            });
+        const auto is_visible = [&](Value value) -> bool { return is_open_[home_of(value)]; };
+        if (is_visible(root)) return;
+        post_order(root, is_visible, [&](Value value) {
+            if (value.is(Op::Variable)) require(false, print(value) + " is used outside its scope");
+            const std::string fault =
+                type_error(value.op(), value.type(), value.operands(), value.payload());
+            require(fault.empty(), fault);
+            uint32_t home = outermost;
+            for (Value operand : value.operands()) home = std::max(home, home_of(operand));
+            home_of(value) = home;
+        });
     }
 
     void check_access(const Statement& access) const {
@@ -322,9 +325,14 @@ private:
         }
     }
 
-    ValueSet defined_;
-    ValueSet visible_;
-    Values visible_stack_;
+    // Blocks are numbered as they open. A value's home is the innermost that defines a variable
+    // under it, so it is checked once however many branches use it.
+    static constexpr uint32_t unseen = 0;
+    static constexpr uint32_t outermost = 1;
+    const Context& context_;
+    std::vector<uint32_t> homes_;  // by id
+    std::vector<bool> is_open_{false};
+    uint32_t scope_ = unseen;
     Position position_;
     const Statement* launch_ = nullptr;  // the one around the statement being checked
 };
@@ -344,7 +352,7 @@ std::string type_error(Op op, Type type, std::span<const Value> operands, uint64
 }
 
 void verify(const Kernel& kernel) {
-    Verifier verifier;
+    Verifier verifier(*kernel.context);
     verifier.check(kernel.body, nullptr, 0);
     for (const Values* values : {&kernel.body.arguments, &kernel.body.yields}) {
         for (Value value : *values)

@@ -31,6 +31,28 @@ ir::ValueSet local_variables(const Statement& branch) {
     return variables;
 }
 
+// A node that is older than all of these variables holds none of them, which ends a search early.
+uint32_t oldest_of(const ir::ValueSet& variables) {
+    uint32_t oldest = UINT32_MAX;
+    for (const Value variable : variables) oldest = std::min(oldest, variable.id());
+    return oldest;
+}
+
+// A substitution for the variables of a branch, which does not descend into older values.
+ir::Substitution substitution_within(const Statement& branch) {
+    const uint32_t oldest = oldest_of(local_variables(branch));
+    ir::Substitution substitution;
+    ir::ValueSet seen;
+    const auto is_done = [&](Value node) {
+        if (node.id() < oldest) substitution.set(node, node);
+        return node.id() < oldest || seen.contains(node);
+    };
+    ir::for_each_use(branch, [&](Value use) {
+        ir::post_order(use, is_done, [&](Value node) { seen.insert(node); });
+    });
+    return substitution;
+}
+
 }  // namespace
 
 void Simplifier::visit_if(Statement branch, Output& out) {
@@ -89,8 +111,19 @@ void Simplifier::merge_final_stores(Statement& branch, std::vector<Statement>& a
 void Simplifier::select_results(Statement& branch) {
     if (branch.results.empty()) return;
     const ir::ValueSet locals = local_variables(branch);
-    ir::Dependence dependence(locals);
-    const auto is_local = [&](Value value) { return !locals.empty() && dependence(value); };
+    const uint32_t oldest = oldest_of(locals);
+    ir::ValueMap<bool> holds_local;
+    const auto is_local = [&](Value root) {
+        const auto answer = [&](Value node) { return node.id() >= oldest && holds_local.at(node); };
+        ir::post_order(
+            root, [&](Value node) { return node.id() < oldest || holds_local.contains(node); },
+            [&](Value node) {
+                const auto operands = node.operands();
+                holds_local[node] =
+                    locals.contains(node) || std::any_of(operands.begin(), operands.end(), answer);
+            });
+        return answer(root);
+    };
     // A select computes both arms, which is wasteful if every trip of every loop needs just one.
     const bool is_uniform = !rewriter_.has(branch.condition(), HasData | HasIndex);
     ir::Values& first = branch.blocks[0].yields;
@@ -139,9 +172,9 @@ void Simplifier::convert_to_gates(const Statement& branch, Output& out) {
     for (size_t side = 0; side < 2; ++side) {
         const Value taken = side == 0 ? branch.condition() : ~branch.condition();
         // Fresh variables, because values over the old ones have been rewritten for good.
-        ir::Substitution fresh;
+        ir::Substitution fresh = substitution_within(branch);
+        ir::Substitution switched_off = fresh;
         Block copy = clone(branch.blocks[side], fresh);
-        ir::Substitution switched_off;
         for (Statement& statement : copy.statements) {
             if (statement.is(Kind::Check)) {
                 statement.operands[0] = ~taken | statement.condition();

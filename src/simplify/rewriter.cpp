@@ -14,6 +14,7 @@ using ir::Value;
 
 using ir::op_count;
 constexpr size_t max_refresh_depth = 8;
+constexpr uint8_t max_deep_visits = 8;
 constexpr int max_refreshes_per_assumption = 24;
 constexpr size_t max_nested_rewrites = 64;
 constexpr int max_steps_per_value = 4000;
@@ -77,6 +78,17 @@ struct Rewriter::Table {
     std::array<std::vector<Candidate>, op_count> by_root;
 };
 
+struct Rewriter::Factless {
+    explicit Factless(const Rewriter& owner)
+        : facts(owner.facts_.effort()), rewriter(facts, owner.settings_, owner.trace_) {
+        rewriter.table_ = owner.table_;
+        rewriter.traits_ = owner.traits_;
+    }
+
+    analysis::Facts facts;
+    Rewriter rewriter;
+};
+
 Rewriter::Rewriter(analysis::Facts& facts, const target::Settings& settings, Trace& trace)
     : facts_(facts), settings_(settings), trace_(trace) {
     static const auto usual = std::make_shared<const Table>(value_rules());
@@ -92,6 +104,7 @@ Rewriter::~Rewriter() = default;
 void Rewriter::mark(Value variable, int traits) {
     has(variable, 0);
     traits_[variable.id()] |= traits;
+    if (factless_) factless_->rewriter.mark(variable, traits);
 }
 
 bool Rewriter::has(Value value, int traits) {
@@ -129,6 +142,18 @@ Value Rewriter::recall(Value value, size_t depth) {
                                                                                : Value();
 }
 
+Value Rewriter::recall_or_give_up(Value value, size_t depth) {
+    const Value known = recall(value, depth);
+    if (known || depth < max_refresh_depth || supposition_depth_ > 0) return known;
+    deep_visits_.resize(entries_.size());
+    if (uint8_t& visits = deep_visits_[value.id()]; visits < max_deep_visits) {
+        ++visits;
+        return {};
+    }
+    if (!factless_) factless_ = std::make_unique<Factless>(*this);
+    return factless_->rewriter(value);
+}
+
 Value Rewriter::operator()(Value root) {
     if (const Value known = recall(root, 0)) return known;
     struct Frame {
@@ -156,7 +181,7 @@ Value Rewriter::operator()(Value root) {
         const size_t done = results.size() - top.first_result;
         if (done < top.parts().size()) {
             const Value part = top.parts()[done];
-            if (const Value known = recall(part, stack.size())) {
+            if (const Value known = recall_or_give_up(part, stack.size())) {
                 results.push_back(known);
             } else {
                 open(part);

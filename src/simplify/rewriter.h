@@ -1,7 +1,9 @@
 // Applies the rules to a value, operands first, until none fires.
 //
 // A result is remembered for as long as the facts that it was derived from hold. When facts are
-// added, only the top few levels of an expression are looked at again, so time stays linear.
+// added, only the top few levels of an expression are looked at again, so time stays linear. For
+// the same reason the depths of an expression that many branches use end up rewritten with no
+// facts.
 #pragma once
 
 #include "analysis/facts.h"
@@ -63,6 +65,7 @@ public:
 
 private:
     struct Table;
+    struct Factless;
     struct Entry {
         ir::Value result;
         analysis::Facts::Stamp stamp;
@@ -71,6 +74,7 @@ private:
     Entry& entry(ir::Value value);
     void remember(ir::Value value, ir::Value result);
     ir::Value recall(ir::Value value, size_t depth);
+    ir::Value recall_or_give_up(ir::Value value, size_t depth);
     ir::Value settle(ir::Value value);
     void report_cycle(size_t first);
     bool proves(const Pattern& condition, const Bindings& bindings, ir::Context& context);
@@ -82,6 +86,8 @@ private:
 
     std::vector<Entry> entries_;  // by id
     std::vector<uint8_t> traits_;
+    std::vector<uint8_t> deep_visits_;
+    std::unique_ptr<Factless> factless_;
     std::vector<std::pair<ir::Value, Entry>> displaced_;
     ir::Values assumptions_;
     int supposition_depth_ = 0;

@@ -61,11 +61,14 @@ Value without_repeated_selects(Value gate, bool holds, Value value, int& budget)
         if (is_negation(gate, condition) || is_negation(condition, gate))
             return value[holds ? 2 : 1];
     }
-    ir::Values operands;
-    for (const Value operand : value.operands()) {
-        operands.push_back(without_repeated_selects(gate, holds, operand, budget));
+    ir::Values changed;  // seldom needed
+    for (size_t k = 0; k < value.operands().size(); ++k) {
+        const Value operand = without_repeated_selects(gate, holds, value[k], budget);
+        if (operand.is(value[k])) continue;
+        if (changed.empty()) changed.assign(value.operands().begin(), value.operands().end());
+        changed[k] = operand;
     }
-    return ir::remake(value, operands);
+    return changed.empty() ? value : ir::remake(value, changed);
 }
 
 Value repeated_selects(Value value, Rewriter& rewriter) {
