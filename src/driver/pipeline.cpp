@@ -35,6 +35,7 @@ bool lacks_rounding(const Machine& machine) { return !machine.has_rounding; }
 bool has_32_bit_addresses(const Machine& machine) { return machine.pointer_bytes == 4; }
 
 constexpr Pass cpu_passes[] = {
+    {"pin-chains", simplify::pin_chains},
     simplify,  // while indices are known not to wrap
     lower_index,
     fuse_multiply_add,  // before unrolling, which hides accumulators

@@ -15,6 +15,9 @@ void simplify_traced(ir::Kernel& kernel, const target::Settings& settings, Trace
 // One sweep of `simplify` with short proofs, for the large and regular code that tiling leaves.
 void clean_up(ir::Kernel& kernel, const target::Settings& settings);
 
+// Where many loops in a row use one long chain of values, makes variables of its links.
+void pin_chains(ir::Kernel& kernel, const target::Settings& settings);
+
 // Tests bounds and overlap once before each nest, and runs a copy without checks if they hold.
 void guard(ir::Kernel& kernel, const target::Settings& settings);
 

@@ -27,6 +27,18 @@ constexpr const char* llvm_passes =
 constexpr size_t max_blocks_to_combine = 600;
 constexpr const char* plain_llvm_passes = "function(sroa,early-cse,loop-mssa(licm))";
 
+// Some processors have a last scheduler on, whose time grows with the square of a block's stores.
+constexpr size_t max_stores_to_schedule = 256;
+
+bool has_long_run_of_stores(const llvm::Module& module) {
+    const auto is_store = [](const llvm::Instruction& step) { return step.mayWriteToMemory(); };
+    return llvm::any_of(module, [&](const llvm::Function& function) {
+        return llvm::any_of(function, [&](const llvm::BasicBlock& block) {
+            return size_t(llvm::count_if(block, is_store)) > max_stores_to_schedule;
+        });
+    });
+}
+
 void register_targets() {
 #define LANEFOLD_REGISTER(NAME)         \
     LLVMInitialize##NAME##TargetInfo(); \
@@ -77,9 +89,11 @@ llvm::TargetMachine& compiler_for(const Processor& processor) {
 // Addresses and the order of instructions are ours (vectorize::flatten, order.h). LLVM's own
 // choices spill in register tiles, and take a third of its time. But only x86 adds a scaled index
 // to any address for free, and a microcontroller runs instructions in the order given.
-void set_options(const llvm::Triple& triple) {
+void set_options(const llvm::Module& module) {
+    const llvm::Triple& triple = module.getTargetTriple();
     set_option("enable-misched", triple.isThumb());
     set_option("enable-post-misched", triple.isThumb());
+    set_option("disable-post-ra", !triple.isThumb() && has_long_run_of_stores(module));
     set_option("disable-lsr", triple.isX86());
 }
 
@@ -129,7 +143,7 @@ struct Code::State {
     }
 
     std::string generate(llvm::CodeGenFileType kind) {
-        set_options(compiler.getTargetTriple());
+        set_options(module);
         llvm::SmallString<0> bytes;
         {
             llvm::raw_svector_ostream stream(bytes);

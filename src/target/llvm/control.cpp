@@ -251,15 +251,33 @@ void ControlEmitter::emit(const Statement& statement, Join* loop_end) {
 void ControlEmitter::emit(const ir::Block& block, llvm::Value* heap_mark, Join* loop_end) {
     const std::vector<ir::Values> live =
         heap_mark != nullptr ? live_pointers(block) : std::vector<ir::Values>();
-    for (const auto& [value, statement] : order_of(block, placement_)) {
-        if (value) {
-            compute(value);
-            continue;
+    const auto emit_steps = [&](std::span<const Step> steps) {
+        for (const auto& [value, statement] : steps) {
+            if (value) {
+                compute(value);
+                continue;
+            }
+            if (heap_mark != nullptr)
+                release_before(*statement, live[statement - block.statements.data()], heap_mark);
+            emit(*statement, loop_end);
         }
-        if (heap_mark != nullptr)
-            release_before(*statement, live[statement - block.statements.data()], heap_mark);
-        emit(*statement, loop_end);
+    };
+    const std::vector<Step> steps = order_of(block, placement_);
+    if (!cuts_.is_cut(block)) return emit_steps(steps);
+    for (std::span<const Step> rest = steps; !rest.empty();) {
+        const std::span<const Step> piece = cuts_.first_piece(rest);
+        rest = rest.subspan(piece.size());
+        llvm::BasicBlock* first = start_block("piece");
+        emit_steps(piece);
+        pieces_.push_back({first, start_block("next")});
     }
+}
+
+llvm::BasicBlock* ControlEmitter::start_block(const char* name) {
+    llvm::BasicBlock* block = values_.new_block(name);
+    b.CreateBr(block);
+    b.SetInsertPoint(block);
+    return block;
 }
 
 }  // namespace lanefold::target

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "ir/placement.h"
+#include "target/llvm/cuts.h"
+#include "target/llvm/pieces.h"
 #include "target/llvm/values.h"
 
 namespace lanefold::target {
@@ -13,7 +15,7 @@ public:
 
 protected:
     using Span = std::span<const ir::Value>;
-    using BlockTest = std::function<bool(const ir::Statement& owner, size_t block)>;
+    using BlockTest = Cuts::BlockTest;
 
     // A place where control flow meets, and the variables that it binds.
     struct Join {
@@ -51,6 +53,10 @@ protected:
     ValueEmitter values_;
     llvm::Function* function_ = nullptr;
     llvm::BasicBlock* on_failure_ = nullptr;
+    ir::Placement placement_;
+    // A subclass that sets cuts moves the pieces out when the function is finished.
+    Cuts cuts_;
+    std::vector<Piece> pieces_;
 
 private:
     Join join(const char* name, Span variables);
@@ -60,8 +66,7 @@ private:
     void attempt(const ir::Statement& statement);
     void for_loop(const ir::Statement& loop);
     void while_loop(const ir::Statement& loop);
-
-    ir::Placement placement_;
+    llvm::BasicBlock* start_block(const char* name);
 };
 
 }  // namespace lanefold::target

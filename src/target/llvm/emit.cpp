@@ -29,7 +29,10 @@ public:
         : ControlEmitter(*routine.block, machine, module, is_routine),
           routine_(routine),
           sites_(sites),
-          on_stack_(stack_allocations(*routine.block, 32 << 10)) {}
+          on_stack_(stack_allocations(*routine.block, 32 << 10)) {
+        // A loop that folds its tail keeps state in the machine, which a call would lose.
+        if (!machine.folds_tails()) cuts_ = Cuts(*routine.block, placement_, is_routine);
+    }
 
     llvm::Function* define(const std::string& name) {
         begin_function(routine_type(), name);
@@ -46,6 +49,7 @@ public:
         emit(*routine_.block, mark_heap(*routine_.block), nullptr);
         write(frame, frame_bytes(routine_.inputs), routine_.block->yields);
         b.CreateRet(b.getInt32(0));
+        move_out(*function_, pieces_);
         return function_;
     }
 
@@ -89,10 +93,17 @@ private:
         }
     }
 
+    // A frame serves for one call. In a long function all share their memory, or LLVM would hoist
+    // the address of each slot of each frame out of a loop.
     llvm::Value* frame_with(Span inputs, Span outputs = {}) {
-        llvm::Value* frame = values_.stack_memory(frame_bytes(inputs) + frame_bytes(outputs));
-        write(frame, 0, inputs);
-        return frame;
+        if (call_frame_ == nullptr || cuts_.empty()) {
+            call_frame_ = llvm::cast<llvm::AllocaInst>(values_.stack_memory(0));
+            call_frame_bytes_ = 0;
+        }
+        call_frame_bytes_ = std::max(call_frame_bytes_, frame_bytes(inputs) + frame_bytes(outputs));
+        call_frame_->setAllocatedType(llvm::ArrayType::get(b.getInt8Ty(), call_frame_bytes_));
+        write(call_frame_, 0, inputs);
+        return call_frame_;
     }
 
     void record_failure(const Statement& raiser, Span details) override {
@@ -197,6 +208,8 @@ private:
     ir::ValueSet on_stack_;
     ir::ValueSet allocated_;
     llvm::Value* details_ = nullptr;
+    llvm::AllocaInst* call_frame_ = nullptr;
+    int64_t call_frame_bytes_ = 0;
 };
 
 }  // namespace

@@ -1,0 +1,64 @@
+"""Kernels so long that the compiler cuts them into pieces, or stops looking down their chains."""
+
+import re
+
+import lanefold as lf
+import numpy as np
+from oracle import check, define
+
+
+def lines(count, *pattern, depth=1):
+    return "".join(
+        "    " * depth + line.format(k=k) + "\n" for k in range(count) for line in pattern
+    )
+
+
+def pieces_in(function, *arguments):
+    return len(re.findall(r"define .*\.piece\d", lf.kernel(function).source("llvm", *arguments)))
+
+
+def test_values_exits_and_errors_cross_pieces():
+    step = "s = s * 0.5 + t * {k} - (s if s > t else -t) * 0.25"
+    kernel = define(
+        "def kernel(x, stop, at):\n    s = 1.0\n    for i in range(len(x)):\n        t = x[i]\n"
+        + lines(300, step, depth=2)
+        + "        if i == stop:\n            return s, i\n"
+        + lines(300, step, depth=2)
+        + "        s += x[at + i]\n"
+        + lines(300, step, depth=2)
+        + "    return s + t, -1\n"
+    )
+    x = np.linspace(-1, 1, 5)
+    check(kernel, (x, 9, 0), (x, 2, 0), (x, 9, 3), targets=["cpu"])
+    assert pieces_in(kernel, x, 0, 0) >= 4
+
+
+def test_vectors_and_masks_cross_pieces():
+    kernel = define(
+        "def kernel(x, y):\n    for i in range(len(x)):\n        s = x[i]\n        up = s > 0\n"
+        + lines(900, "s = (s * 0.5 if up else s - x[i]) + {k}", depth=2)
+        + "        y[i] = s\n"
+    )
+    x = np.linspace(-1, 1, 77)
+    check(kernel, (x, np.zeros(77)), targets=["cpu"])
+    assert pieces_in(kernel, x, x) >= 2
+
+
+def test_a_short_kernel_is_one_function():
+    kernel = define("def kernel(s):\n" + lines(500, "s = s * s + {k}") + "    return s")
+    assert pieces_in(kernel, 0.5) == 0
+
+
+def test_many_branches_use_one_chain():
+    step = "if x[{k}] > 0:", "    y[{k}] = n * 3 // 3 + s", "n += x[{k}] < 0.5", "s = s * 0.5 + n"
+    kernel = define("def kernel(x, y):\n    n, s = 0, 0.0\n" + lines(70, *step))
+    x = np.cos(np.arange(70.0))
+    check(kernel, (x, np.zeros(70)), (x, np.zeros(60)), targets=["cpu"])
+
+
+def test_many_loops_use_one_chain():
+    step = "s = " + "(" * 10 + "s" + " * a + {k})" * 10, "for j in range(len(y)):", "    y[j] += s"
+    kernel = define("def kernel(s, a, y):\n" + lines(24, *step) + "    return s")
+    check(kernel, (1.0, 0.5, np.zeros(9)), (1.0, 0.5, np.zeros(0)), targets=["cpu"])
+    # The first loop's chain is short, 16 more go by, and then every other loop gets a variable.
+    assert lf.kernel(kernel).source("pin-chains", 1.0, 0.5, np.zeros(9)).count("while") == 4
