@@ -73,16 +73,18 @@ def doubling(leaf: str, argument: str) -> str:
 
 LIMITS: dict[str, Callable[[], str]] = {
     "file size": lambda: kernel_of(["return a"]) + ("#" * 1023 + "\n") * 2**16,
+    "function size": lambda: kernel_of(["a = a * a + 1"] * 60_000),
+    "variables": lambda: kernel_of([f"v{k} = a" for k in range(21_000)]),
     "syntax tree depth": lambda: kernel_of(["return a" + " + a" * 1200]),
     "nested branches": lambda: kernel_of(
         ["if a < 0: pass", *(f"elif a == {k}: a = {k}" for k in range(350)), "return a"]
     ),
     "nested calls": lambda: calls(70, "x", "{f}(x)") + kernel_of(["return f70(a)"]),
     "expressions, in one function": lambda: kernel_of(["a = a * a + 1"] * 41_000),
-    "expressions, in many variables": lambda: kernel_of(
-        [f"v{k} = a * a + 1 if a else a" for k in range(26_000)]
+    "steps, in choices among variables": lambda: kernel_of(
+        [f"v{k} = a * a + 1 if a else a" for k in range(19_000)]
     ),
-    "expressions, in many branches": lambda: kernel_of(
+    "steps, in branches among variables": lambda: kernel_of(
         [f"if a > {k}: v{k} = a * a + a * a + a * a + a * a" for k in range(12_000)]
     ),
     "expressions, in calls": lambda: doubling("x + 1", "a"),
@@ -104,9 +106,10 @@ LIMITS: dict[str, Callable[[], str]] = {
 
 def first_call(source: str) -> tuple[float, str]:
     """The CPU time, and the first line of the refusal if there is one."""
+    source = "import numpy as np\n" + source
     name = f"<{len(source)} bytes>"
     linecache.cache[name] = (len(source), None, source.splitlines(True), name)
-    scope: dict[str, Any] = {"np": np}
+    scope: dict[str, Any] = {}
     exec(compile(source, name, "exec"), scope)
     arguments = 0.5, np.zeros(2010), np.zeros(2010)
     start = time.process_time()

@@ -17,6 +17,10 @@ from . import _sources
 # How Python calls a module's function depends on the statements that it compiled with the call.
 _CALL_PLUMBING = {"PUSH_NULL", "EXTENDED_ARG", "NOP"}
 
+# The source is compiled again to compare it with the bytecode, so this keeps any refusal quick.
+_MAX_FUNCTION_MIB = 1
+_MAX_LINES_TO_COMPARE = 500
+
 
 def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
     yield code
@@ -45,16 +49,21 @@ def _meaning(code: types.CodeType) -> list[object]:
 
 
 @functools.lru_cache(maxsize=32)
-def _compile(text: str, flags: int) -> tuple[list[Any], list[types.CodeType]]:
-    """The functions of a text, as syntax and as code."""
+def _compile(text: str, flags: int) -> list[types.CodeType]:
     with warnings.catch_warnings(action="ignore"):
         try:
-            tree = ast.parse(text)
             code = compile(text, "", "exec", flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True)
         except (SyntaxError, ValueError):
-            return [], []
+            return []
+    return list(codes_in(code))
+
+
+@functools.lru_cache(maxsize=32)
+def _functions_in(text: str) -> list[Any]:
+    with warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(text)
     kinds = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
-    return [node for node in ast.walk(tree) if isinstance(node, kinds)], list(codes_in(code))
+    return [node for node in ast.walk(tree) if isinstance(node, kinds)]
 
 
 def _defines(node: Any, code: types.CodeType) -> bool:
@@ -74,14 +83,37 @@ def _defines(node: Any, code: types.CodeType) -> bool:
     )
 
 
-def _statement_around(code: types.CodeType, lines: list[str]) -> str:
+def _plain_def(text: str, code: types.CodeType) -> tuple[int, int] | None:
+    """Where the code starts, if a glance shows it. A syntax tree costs thrice the compiling."""
+    lines = text.split("\n")[code.co_firstlineno - 1 :]
+    for number, line in enumerate(lines, code.co_firstlineno):
+        statement = line.lstrip(" \t")
+        if statement.startswith(f"def {code.co_name}("):
+            return number, len(line) - len(statement)
+        if not statement.startswith("@") or any(s in line for s in ('"""', "'''", "\\")):
+            break
+    return None
+
+
+def _starts_of(text: str, code: types.CodeType) -> list[tuple[int, int]]:
+    """The line and byte of each function that may be the code, in a text that compiles."""
+    if start := _plain_def(text, code):
+        return [start]
+    return [(node.lineno, node.col_offset) for node in _functions_in(text) if _defines(node, code)]
+
+
+def _last_line(code: types.CodeType) -> int:
+    used = (line for each in codes_in(code) for *_, line in each.co_lines() if line)
+    return max(used, default=code.co_firstlineno)
+
+
+def _statement_around(code: types.CodeType, lines: list[str], last_line: int) -> str:
     """A guess at the top-level statement that holds the code, at its own line numbers."""
 
     def starts_statement(line: str) -> bool:
         return line[:1] not in " \t\f\r\n#)]}"
 
-    used = (line for each in codes_in(code) for *_, line in each.co_lines() if line)
-    end = min(max(used, default=code.co_firstlineno), len(lines))
+    end = min(last_line, len(lines))
     first = min(code.co_firstlineno, len(lines)) - 1
     while first > 0 and not starts_statement(lines[first]):
         first -= 1
@@ -94,10 +126,13 @@ def future_flags(code: types.CodeType) -> int:
     return code.co_flags & __future__.annotations.compiler_flag
 
 
-def _texts(function: types.FunctionType) -> Iterator[str]:
+def _texts(code: types.CodeType, files: list[list[str]], last_line: int) -> Iterator[str]:
     # Compiling all of a long file would take longer than a kernel takes to load from the cache.
-    for lines in _sources.candidates(function):
-        yield _statement_around(function.__code__, lines)
+    # But only the whole file gives the very same bytecode, and _meaning is slow for long code.
+    for lines in files:
+        if last_line - code.co_firstlineno > max(_MAX_LINES_TO_COMPARE, len(lines) // 4):
+            yield "".join(lines)
+        yield _statement_around(code, lines, last_line)
         yield "".join(lines)
 
 
@@ -109,18 +144,22 @@ def find_source(function: types.FunctionType) -> tuple[str, str, int, int] | str
     code = function.__code__
     # pytest rewrites assertions, so such code cannot be compared with its source.
     is_rewritten = any("@pytest_ar" in each.co_names for each in codes_in(code))
+    files, last_line = _sources.candidates(function), _last_line(code)
+    sizes = (sum(map(len, lines[code.co_firstlineno - 1 : last_line])) for lines in files)
+    if min(sizes, default=0) > _MAX_FUNCTION_MIB << 20:
+        return f"a function of more than {_MAX_FUNCTION_MIB} MiB of source"
     text = None
-    for text in _texts(function):
-        nodes, codes = _compile(text, future_flags(code))
-        nodes = [node for node in nodes if _defines(node, code)]
-        if len(nodes) > 1 and all(column is None for _, _, column, _ in code.co_positions()):
-            return "one of several lambdas on a line, and Python has kept no columns"
+    for text in _texts(code, files, last_line):
+        codes = _compile(text, future_flags(code))
         codes = [other for other in codes if other.co_firstlineno == code.co_firstlineno]
-        if nodes and (is_rewritten or code in codes or _meaning(code) in map(_meaning, codes)):
+        starts = _starts_of(text, code) if codes else []
+        if len(starts) > 1 and all(column is None for _, _, column, _ in code.co_positions()):
+            return "one of several lambdas on a line, and Python has kept no columns"
+        if starts and (is_rewritten or code in codes or _meaning(code) in map(_meaning, codes)):
             # The compiler takes UTF-8, which a file's name need not be.
             filename = code.co_filename.encode(errors="backslashreplace").decode()
             # Of nested lambdas that all hold the code, the innermost comes last.
-            return filename, text, nodes[-1].lineno, nodes[-1].col_offset
+            return filename, text, *starts[-1]
     if text is not None:
         return f"a function whose file, {code.co_filename}, has changed since it was imported"
     return "a function for which Python has no source"
@@ -128,9 +167,7 @@ def find_source(function: types.FunctionType) -> tuple[str, str, int, int] | str
 
 def code_at(text: str, flags: int, line: int, column: int) -> types.CodeType:
     """The reverse of find_source: the code of the function that starts at a place."""
-    nodes, codes = _compile(text, flags)
-    for code in codes:
-        defining = [node for node in nodes if _defines(node, code)]
-        if defining and (defining[-1].lineno, defining[-1].col_offset) == (line, column):
+    for code in _compile(text, flags):
+        if _starts_of(text, code)[-1:] == [(line, column)]:
             return code
     raise ValueError("this version of Python cannot compile the source of a pickled kernel")

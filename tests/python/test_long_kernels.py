@@ -1,6 +1,8 @@
 """Kernels so long that the compiler cuts them into pieces, or stops looking down their chains."""
 
 import re
+import subprocess
+import sys
 
 import lanefold as lf
 import numpy as np
@@ -62,3 +64,12 @@ def test_many_loops_use_one_chain():
     check(kernel, (1.0, 0.5, np.zeros(9)), (1.0, 0.5, np.zeros(0)), targets=["cpu"])
     # The first loop's chain is short, 16 more go by, and then every other loop gets a variable.
     assert lf.kernel(kernel).source("pin-chains", 1.0, 0.5, np.zeros(9)).count("while") == 4
+
+
+def test_a_file_of_too_many_tokens_is_refused(tmp_path):
+    path = tmp_path / "table.py"
+    path.write_text("def kernel():\n    return 1\ntable = [" + "1," * 500_000 + "]\n")
+    command = [sys.executable, "-m", "lanefold", "explain", path, "kernel", "--target", "cpu"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert re.search(r"table.py:3:\d+: the file has more than 1000000 tokens", done.stderr)

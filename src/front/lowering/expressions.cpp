@@ -17,10 +17,12 @@ Object Lowering::evaluate(const Node& node) {
                      "split this one over several statements");
     }
     user_expressions_ += !frame_->is_library;
-    if (++steps_ > max_lowering_steps || user_expressions_ > max_user_expressions) {
+    // Array code does much of its work without evaluating anything, but that makes values.
+    const bool is_too_slow = ++steps_ + int64_t(emitter.context.node_count()) > max_lowering_steps;
+    if (is_too_slow || user_expressions_ > max_user_expressions) {
         emitter.unsettled_loops = 0;
         emitter.fail(
-            steps_ > max_lowering_steps
+            is_too_slow
                 ? fmt::format("the kernel takes more than {} steps to compile", max_lowering_steps)
                 : fmt::format("with its calls inlined, the kernel has more than {} expressions",
                               max_user_expressions),
@@ -34,6 +36,9 @@ Object Lowering::evaluate(const Node& node) {
     }
     return value;
 }
+
+// Each branch and loop copies and compares all the variables of its function.
+void Lowering::count_copy_of_variables() { steps_ += std::ssize(frame_->slots) / 16; }
 
 // Tuples may share their items, so a few lines can make one that no later step could walk.
 void Lowering::count_items(const Object& object, int depth, int64_t& count) {
@@ -134,6 +139,7 @@ Object Lowering::comparison(const Node& node, size_t link, const Object& left, b
 // Joins the variables too, which `:=` may have assigned.
 Object Lowering::branch(Value condition, const std::function<Object()>& if_true,
                         const std::function<Object()>& if_false) {
+    count_copy_of_variables();
     const Objects before = frame_->slots;
     const auto arm = [&](const std::function<Object()>& value) {
         frame_->slots = before;

@@ -101,6 +101,7 @@ void Lowering::emit_loop(const Node& node, const Sequence* items) {
     const std::exception_ptr earlier_error = emitter.pending_error;
 
     for (int pass = 0; pass < max_passes; ++pass) {
+        count_copy_of_variables();
         Region prelude = emitter.open(Region::Arm);
         loop.initial.clear();
         loop.names.clear();

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "front/lowering/builtins.h"
 #include "front/lowering/lowering.h"
@@ -12,6 +13,14 @@ namespace {
 using Kind = Datum::Kind;
 
 constexpr int max_fusion_attempts = 8;
+
+size_t count_variables(const Node& function) {
+    std::unordered_set<std::string> names;
+    for (const Node* parameter : function.children) names.insert(parameter->text);
+    for (const Node* statement : function.body)
+        for_each_binding(*statement, [&](const std::string& name) { names.insert(name); });
+    return names.size();
+}
 
 }  // namespace
 
@@ -210,6 +219,11 @@ Frame& Lowering::push_frame(const Function& function) {
         emitter.fail(
             fmt::format("`{}` nests more than {} deep", function.node->text, max_expression_depth),
             "split its longest expression over several statements");
+    }
+    if (!liveness_.contains(function.node) && count_variables(*function.node) > max_variables) {
+        emitter.fail(
+            fmt::format("`{}` has more than {} variables", function.node->text, max_variables),
+            "split it into several functions, and keep long sequences in arrays");
     }
     const auto [entry, is_new] = liveness_.try_emplace(function.node, *function.node);
     if (is_new && !frame.is_library && !function.parent) {

@@ -15,7 +15,8 @@ inline constexpr int max_tuple_length = 1 << 16;
 inline constexpr int max_tuple_depth = 64;
 // After inlining: the user's expressions, and all work, the library's included.
 inline constexpr int64_t max_user_expressions = 200'000;
-inline constexpr int64_t max_lowering_steps = 1'000'000;
+inline constexpr int64_t max_lowering_steps = 850'000;
+inline constexpr size_t max_variables = 20'000;  // of one function
 
 struct Loop;
 
@@ -121,6 +122,7 @@ private:
     // expressions.cpp
     Object evaluate(const Node& node);
     Object evaluate_node(const Node& node);
+    void count_copy_of_variables();
     void count_items(const Object& object, int depth, int64_t& count);
     Value condition(const Node& node);
     Object read(const std::string& name);

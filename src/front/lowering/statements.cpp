@@ -285,6 +285,7 @@ void Lowering::unless_stopped(const Slots& live_after, const std::function<void(
 void Lowering::fork_state(Value condition, const Slots& live_after,
                           const std::function<void()>& if_true,
                           const std::function<void()>& if_false) {
+    count_copy_of_variables();
     const Objects before = frame_->slots;
     const auto arm = [&](const std::function<void()>& run) {
         frame_->slots = before;

@@ -7,6 +7,9 @@
 namespace lanefold::front {
 namespace {
 
+// What is within this limit is parsed in under a second.
+constexpr size_t max_tokens = 1'000'000;
+
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + 32) : c; }
 bool starts_name(char c) { return (lower(c) >= 'a' && lower(c) <= 'z') || c == '_' || c & 0x80; }
@@ -53,6 +56,11 @@ private:
         return c;
     }
     void add(Token::Kind kind, std::string_view text, Location at) {
+        if (tokens_.size() == max_tokens) {
+            throw CompileError(source_, at,
+                               fmt::format("the file has more than {} tokens", max_tokens),
+                               "move the kernel to a file of its own, and pass tables as arrays");
+        }
         tokens_.push_back({kind, std::string(text), at});
     }
     [[noreturn]] void fail(Location at, std::string_view problem) const {
