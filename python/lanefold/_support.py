@@ -7,7 +7,7 @@ import functools
 import os
 import sys
 import types
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeGuard
 
 import numpy as np
 
@@ -17,7 +17,10 @@ from ._native import DeviceArray
 from ._types import CompileError
 
 # The front end knows these modules, and their members, by name.
-_KNOWN_MODULES = ("builtins", "math", "cmath", "numpy", "numpy.linalg", "scipy.special", "scipy")
+_KNOWN_MODULES = (
+    *("builtins", "math", "cmath", "numpy", "numpy.linalg", "numpy.lib.stride_tricks"),
+    *("scipy.special", "scipy", "bisect", "functools", "heapq", "itertools", "operator"),
+)
 
 
 def identifier(written: str) -> str:
@@ -44,11 +47,21 @@ def builtin_name(value: object) -> str | None:
     return None
 
 
+def is_named_tuple_class(value: object) -> TypeGuard[type]:
+    """Whether calling it only fills in fields: it has no constructor that a user wrote."""
+    if not (isinstance(value, type) and issubclass(value, tuple)):
+        return False
+    made = (value.__new__.__module__ or "").startswith("namedtuple_")
+    return made and not any("__init__" in vars(base) for base in value.__mro__[:-1])
+
+
 def description(value: object) -> str:
     if callable(value) and hasattr(value, "py_func"):
         return "a compiled function"
     if isinstance(value, types.ModuleType):
         return f"the module `{value.__name__}`"
+    if is_named_tuple_class(value):
+        return f"the named tuple `{value.__qualname__}`"
     if callable(value) and hasattr(value, "__qualname__"):
         return f"`{value.__qualname__}`"
     return f"an object of type `{type(value).__qualname__}`"
@@ -81,6 +94,15 @@ def join_parts(real: Any, imag: Any) -> Any:
     joined = np.empty(real.shape, dtype)
     joined.real, joined.imag = real, imag
     return joined if isinstance(real, np.ndarray) else joined[()]
+
+
+def list_of(column: Any, has_python_items: bool) -> list[Any]:
+    items = np.asarray(column)
+    return list(items.tolist() if has_python_items else items)
+
+
+def list_of_tuples(fields: list[list[Any]]) -> list[tuple[Any, ...]]:
+    return list(zip(*fields, strict=True))
 
 
 def worker_threads() -> int:

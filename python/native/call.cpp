@@ -79,6 +79,7 @@ public:
         : outcome_(outcome), call_(call), tuple_types_(tuple_types), resident_(resident) {}
 
     nb::object make(const Datum& datum) {
+        if (datum.is_list) return list_of(datum);
         switch (datum.kind) {
         case Kind::Either: return make(driver::chosen_case(datum, outcome_.results));
         case Kind::Number: return number(datum, outcome_.results[datum.lane]);
@@ -100,9 +101,21 @@ private:
             return checked(PyArray_Scalar(&bits, as_dtype(dtype), nullptr));
         }
         if (datum.scalar == Scalar::Bool) return nb::bool_(bits != 0);
-        return checked(datum.scalar == Scalar::F64
-                           ? PyFloat_FromDouble(std::bit_cast<double>(bits))
+        return checked(datum.scalar == Scalar::F64 ? PyFloat_FromDouble(std::bit_cast<double>(bits))
+                       : datum.scalar == Scalar::U64
+                           ? PyLong_FromUnsignedLongLong(bits)
                            : PyLong_FromLongLong(static_cast<int64_t>(bits)));
+    }
+
+    nb::object list_of(const Datum& columns) {
+        if (columns.kind == Kind::Either)
+            return list_of(driver::chosen_case(columns, outcome_.results));
+        if (columns.kind == Kind::Array)
+            return support("list_of")(array(columns, &outcome_.results[columns.lane]),
+                                      columns.weak);
+        nb::list fields;
+        for (const Datum& field : columns.items) fields.append(list_of(field));
+        return support("list_of_tuples")(fields);
     }
 
     nb::object sequence(const Datum& datum) {
@@ -244,7 +257,7 @@ void Call::add_number(Scalar scalar, bool weak, Int128 bits, bool constant, Datu
     if (constant) key.push_back(static_cast<uint64_t>(bits >> 64));
 }
 
-void Call::add_array(nb::object object, Datum* datum) {
+void Call::add_array(nb::object object, Datum* datum, bool has_python_items) {
     nb::object on_device;
     if (const DeviceArray* placed = as_device_array(object))
         on_device = std::exchange(object, placed->view);
@@ -266,11 +279,13 @@ void Call::add_array(nb::object object, Datum* datum) {
     const int unit_axis = unit_axis_of(array);
     const bool read_only = !PyArray_ISWRITEABLE(array);
     key.push_back(tag(Kind::Array, int(*scalar) | rank << 8 | (unit_axis + 1) << 16 |
-                                       read_only << 24 | is_complex << 25));
+                                       read_only << 24 | is_complex << 25 |
+                                       has_python_items << 26));
     if (datum) {
         *datum = {.kind = Kind::Array,
                   .lane = int(lanes.size()),
                   .scalar = *scalar,
+                  .weak = has_python_items,
                   .rank = rank,
                   .unit_axis = unit_axis,
                   .read_only = read_only,
@@ -383,8 +398,9 @@ void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describ
     if (PyDict_Check(object) || PyAnySet_Check(object)) {
         return add_unsupported(fmt::format("a {}", Py_TYPE(object)->tp_name), datum);
     }
-    if (PyObject_CheckBuffer(object) || nb::hasattr(nb::handle(object).type(), "__dlpack__")) {
-        return add_array(support("as_array")(nb::handle(object)), datum);
+    if (const bool is_tensor = nb::hasattr(nb::handle(object).type(), "__dlpack__");
+        is_tensor || PyObject_CheckBuffer(object)) {
+        return add_array(support("as_array")(nb::handle(object)), datum, !is_tensor);
     }
     add_owner(Py_TYPE(object));
 }

@@ -253,6 +253,12 @@ Datum Compilation::describe(nb::handle object, size_t owner) {
         version_.exceptions[unique] = nb::borrow(object);
         return Datum::named(Kind::Exception, unique);
     }
+    if (support("is_named_tuple_class")(object).is(nb::bool_(true))) {
+        std::vector<std::string> fields;
+        for (const nb::handle field : object.attr("_fields"))
+            fields.emplace_back(nb::str(field).c_str());
+        note_named_tuple(object, fields);
+    }
     Datum datum = Datum::named(Kind::Namespace, nb::str(support("description")(object)).c_str());
     datum.resolver = std::make_shared<LiveResolver>(*this, owner, reading_.first, reading_.second);
     return datum;

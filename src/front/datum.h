@@ -39,7 +39,7 @@ struct Datum {
     int lane = -1;
 
     ir::Scalar scalar = ir::Scalar::F64;  // Number and Array
-    bool weak = false;                    // a Python scalar, not a NumPy one
+    bool weak = false;  // a Python scalar, not a NumPy one; or an Array whose items are, like bytes
     // A Number without a lane: an integer's value, or a float's bits.
     Int128 constant = 0;
 
@@ -47,6 +47,9 @@ struct Datum {
     int unit_axis = -1;  // an axis whose stride is the item size
     bool read_only = false;
     bool is_complex = false;  // each element is two of `scalar`
+
+    // In results: this Array, or this Tuple of them, holds a list's items, an array for each field.
+    bool is_list = false;
 
     std::vector<Datum> items;
     std::vector<std::string> fields;  // of a named tuple

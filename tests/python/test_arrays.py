@@ -27,6 +27,10 @@ OPERATIONS = {
         np.gcd(a, b); np.lcm(a, b); np.bitwise_count(a); np.logaddexp2(a / 1, b); np.spacing(a / 1)
         np.divmod(a, b); np.less.outer(a, b); np.sort(a, None); np.median(a); np.nansum(a)
         np.nan_to_num(a / b); np.conj(a); np.polyval([2, k, 1.5], a); np.unravel_index(a, (2, 2))
+        np.unique(a); np.unique(a + 1, True, True, True); np.isin(a, b); np.digitize(a, [2, 1, 1])
+        np.quantile(a / 1, k / 3); np.percentile(a / 1, [10, 75]); np.nanmin(a); np.nanargmax(a)
+        np.select([a > 0, b > 0], [a, b], k / 2); np.dstack((a, b)); np.kron(a, b); np.r_[a, 1, b]
+        np.max(a, initial=1, where=a < 2); np.sum(a, where=b > 0, initial=1); list(a.flat)
     """,
     (1, 2, 3): """
         a[k]; a[1:]; a[:-1]; a[1:-1]; a[::-1]; a[k:]; a[:k]; a[-2:]; a[::k]; a[k:-k:2]; a[3:k:-2]
@@ -49,6 +53,14 @@ OPERATIONS = {
         np.sort(a); a.argsort(0, "stable"); np.median(a, 0); np.nanmean(a, -1); np.gradient(a)
         np.gradient(a, 0.5, axis=0); np.trapezoid(a); np.trapezoid(a, b, axis=0); np.argwhere(a)
         np.insert(a, k, 1); np.insert(a, 1, k, -1); np.split(a, 3); np.split(a, [1, k], -1)
+        np.nanmedian(a, -1, keepdims=True); np.nanpercentile(a / 1, 30, 0); np.nanmax(a, 0)
+        np.nanstd(a, -1, ddof=1); np.nanargmin(a, 0); np.nancumsum(a); np.mean(a, 0, where=a > 0)
+        np.partition(a, k, 0)[k] + 0; np.take_along_axis(a, a.argpartition(k), -1)[..., k] + 0
+        np.delete(a, k, 0); np.delete(a, [0, k]); np.c_[a, b]; np.block([[a, b], [b, a]])
+        np.unwrap(a * 2.0); np.packbits(a > 0, 0); np.unpackbits(a.astype("u1"), bitorder="little")
+        np.lib.stride_tricks.sliding_window_view(a, k, -1); np.stack([x + 1 for x in a], -1)
+        np.bitwise_xor.reduce(a); np.logaddexp.reduce(a / 1, -1); np.add.reduceat(a, [0, k, 1])
+        np.subtract.accumulate(a); (a + 1).view("u1")[::-1] if a.ndim < 2 else np.asfortranarray(a)
     """,
     (2, 3): """
         a[k, 1:]; a[:, k]; a[1:, ::-1].T; a[0, k]; a.sum((0, 1)); a.max((0, -1), keepdims=True)
@@ -57,13 +69,15 @@ OPERATIONS = {
         a[[0, 1], [k, 0]]; a[:, [0, k]]; a[k, [0, 0]]; a[[[0], [1]], [0, k]]; a[[0], ..., [k]]
         a[None, [0], 1:]; a[a[:, 0] > 0]; a[:, a[0] > 0]; np.roll(a, (1, k), (0, 1))
         np.pad(a, ((1, 0), (0, 2))); np.einsum("...ij,...jk->...ik", a, b); np.einsum("...ii", a)
+        np.rot90(a, k); a[np.ix_([0, k], a[0].ravel() > 0)]; np.zeros(a.shape, order="F").T.ravel()
     """,
     (2,): """
         np.einsum("ij,jk", a, b); np.einsum("ij,ij->i", a, b); np.einsum("ji", a) + 0; np.diag(a)
         np.einsum("ij,kj,k->", a, b, b[:, 0]); np.cov(a); np.cov(a, b, bias=True)
         np.cov(a, rowvar=False); np.linalg.norm(a, 1); np.linalg.norm(a, np.inf, keepdims=True)
         np.corrcoef(a); np.linalg.det(a); np.linalg.solve(a + np.eye(3) * 10, b)
-        np.linalg.inv(a * 0)
+        np.linalg.inv(a * 0); np.linalg.matrix_power(a, k + 2); np.lexsort(a); a[np.diag_indices(2)]
+        np.linalg.slogdet(a + 9 * np.eye(3))[:]; np.linalg.multi_dot([a, b, a])
         np.linalg.inv(a / 9 + np.eye(len(a)) * 2); np.linalg.cholesky(a / 1 + 2.1 * np.eye(len(a)))
     """,
     (1,): """
@@ -79,6 +93,8 @@ OPERATIONS = {
         np.sinc(a / 2); np.mgrid[k:2:3j, 0:2]; np.mgrid[0 : 1 : len(a) * 1j]; np.indices((2, k))
         np.hanning(k + len(a)); np.hamming(k); np.triu_indices(len(a), k); np.tril_indices(3, k, 2)
         np.polyval(a, b); np.linalg.solve(np.eye(3)[::-1] + 1, b); tuple(map(abs, (a, k)))
+        np.blackman(k + 3); np.logspace(0, k, 3); np.vander(a, 3); np.digitize(a, b > 0); a.tolist()
+        np.histogram2d(a / 1, b / 1, (2, [-1, 0, 2])); np.ravel_multi_index((a, 1), (4, k))
     """,
 }
 
@@ -91,10 +107,12 @@ UPDATES = """
     np.divmod(a, 2, a, a.copy()); a.sort(0); np.gcd(a, b, out=a); np.modf(b / 2, out=(a, a.copy()))
     a[[1, 0]] = a[:2]; a.reshape(-1)[k:] = 1; a.ravel()[:2] = 1; a[:] = [1, 0, 1]; a[:2] = a[:1]
     np.sum(b, 0, out=a[0, ...]); np.clip(a, 0, 1, out=a); a[...] = a @ a; a.T[0] = a[..., -1].T
+    np.copyto(a, b, where=b > 0); np.put_along_axis(a, a.argmax(0, keepdims=True), 1, 0)
+    np.maximum.accumulate(a, out=a); a.view("u1")[..., 0] = 1; a += a.view(a.dtype)[::-1]
 """
 
 
-LAX_WHEN_EMPTY = ("np.take", "np.bincount", "a[[")
+LAX_WHEN_EMPTY = ("np.take", "np.bincount", "a[[", "np.ravel_multi")
 
 
 def listed(text):
@@ -303,3 +321,16 @@ def test_composite_functions_at_the_edges_of_their_types():
     check(of_integers, *calls, targets=["interpreter"])
     with pytest.raises(np.linalg.LinAlgError, match="Singular matrix"):
         lf.kernel(lambda a: np.linalg.inv(a), target="interpreter")(np.ones((2, 2)))
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i8", "f4", "f8"])
+def test_long_rows_are_sorted_and_partitioned(dtype):
+    def kernel(a):
+        return np.sort(a, stable=True), a.argsort(stable=True), np.partition(a, 77)[:, 77] != 0
+
+    rng = np.random.default_rng(0)
+    a = rng.integers(-(2**63), 2**63, (2, 300)) >> rng.integers(0, 64, (2, 300))
+    a = a.astype(dtype)
+    if a.dtype.kind == "f":
+        a[0, ::9] = np.resize([0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf, -1e-45], 34)
+    check(kernel, (a,), (np.ones_like(a),), targets=["cpu"])

@@ -1,5 +1,6 @@
 """Code outside the language gets a CompileError that points at it."""
 
+import collections
 import pickle
 
 import lanefold as lf
@@ -19,10 +20,14 @@ REFUSED = [
     ("global g; g = 1", "global", "cannot assign the global `g`"),
     ("return 1 + missing", "missing", "`missing` is not defined"),
     ("return np.fft.fft(a)", "fft.", "`numpy.fft` is not supported"),
-    ("return np.unique(a)", "unique", "`numpy.unique` is not supported"),
-    ("return sorted(a)", "sorted", "`sorted` is not supported"),
-    ("return a.tolist()", "a.tolist", "the method `tolist`"),
-    ("return a.sum(initial=1)", "a.sum", "unexpected keyword argument 'initial'"),
+    ("return np.random.rand()", "random", "pass the array in"),
+    ("return np.linalg.svd(a)", "svd", "`numpy.linalg.svd` is not supported"),
+    ("return hash(a)", "hash", "`hash` is not supported"),
+    ("return a.tobytes()", "a.tobytes", "the method `tobytes`"),
+    ("return a.prod(initial=1)", "a.prod", "unexpected keyword argument 'initial'"),
+    ("with np.errstate(all='raise'): pass", "np.errstate", "never raise"),
+    ("return len(a) & (2**96 - 1)", "&", "this constant needs more"),
+    ("return 1 if queue else 0", "queue", "cannot test the truth"),
     ("return a.sum(len(a))", "a.sum", "an axis must be a constant"),
     ("return a[len(a) / 2]", "a[", "divide with //"),
     ("return a[0, 0]", "a[", "too many indices"),
@@ -33,9 +38,17 @@ REFUSED = [
     ("return np.sqrt(np.uint8(4))", "np.sqrt", "float16"),
     ("return np.max(a * 2j)", "np.max", "`max` does not take complex numbers"),
     ("return 10 ** 50", "**", "more than 128 bits"),
-    ("x = [0] * len(a)", "* len", "np.zeros"),
-    ("x = [1, 2]; x[0] = 3", "x[0]", "use an array"),
-    ("x = []; x.append(1)", "append", "`append` is not supported on a list"),
+    ("x = [[0] * 2] * len(a)", "* len", "holds real numbers, or tuples of them"),
+    ("x = [(1, 2)]; x.append(3)", "x.append", "must all have one form"),
+    ("x = [0.5]; x.append(a.argmax())", "x.append", "cannot mix"),
+    ("x = [1]; y = x; x.append(1)", "x; x", "may get another name here"),
+    ("x = y = [1]; x[0] = 2", "x = y", "may get another name here"),
+    ("x = [1]\nfor v in x: x.pop()", "x: x", "may get another name here"),
+    ("x = [1, 0]; return x[x.pop()]", "x[x", "may get another name here"),
+    ("x = [1]\nfor v in a:\n  x += [v]\n  y = x", "x", "may get another name here"),
+    ("x = []\ndef f(): return x\ny = f(); x.append(1)", "x", "may get another name here"),
+    ("x = []; (lambda y: y.append(1))(x)", "y.append", "only through the variable"),
+    ("x = [[1]]; x[0][0] = 2", "x[0][0]", "only through the variable"),
     ("x = zip(a, a)", "x =", "an iterator cannot be kept"),
     ("t = ()\nfor x in a: t += (x,)\nreturn t", "for", "changes on every iteration"),
     ("for x in a:\n  if x > 0: x = x.foo", "foo", "the attribute `foo`"),
@@ -52,7 +65,7 @@ REFUSED = [
 def test_refused(body, culprit, words):
     source = "def kernel(a):\n" + "".join(f"    {line}\n" for line in body.splitlines())
     with pytest.raises(lf.CompileError) as caught:
-        lf.kernel(define(source, table={}))(np.zeros(3))
+        lf.kernel(define(source, table={}, queue=collections.deque()))(np.zeros(3))
     error = caught.value
     head, shown, caret = str(error).splitlines()[:3]
     assert head.startswith(f"{error.filename}:{error.line}:{error.column}: ")

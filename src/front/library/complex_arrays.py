@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .assembling import numpy_dstack, numpy_kron
 from .complex_numbers import (
     as_operand,
     bilinear,
@@ -177,6 +178,8 @@ complex_allclose = numpy_allclose
 complex_append = numpy_append
 complex_array_equal = numpy_array_equal
 complex_column_stack = numpy_column_stack
+complex_dstack = numpy_dstack
+complex_kron = numpy_kron
 complex_hstack = numpy_hstack
 complex_isclose = numpy_isclose
 complex_ndim = numpy_ndim

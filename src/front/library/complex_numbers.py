@@ -143,6 +143,12 @@ def power(z, w, exponent):
     return _where(is_one, 1, _where(is_zero, 0, real)), _where(is_one | is_zero, 0, imag)
 
 
+def precedes(a, b, or_equal):
+    """NumPy orders complex numbers by their real parts first."""
+    tie = (a[0] == b[0]) & (a[1] <= b[1] if or_equal else a[1] < b[1])
+    return ((a[0] < b[0]) & (a[1] == a[1]) & (b[1] == b[1])) | tie
+
+
 def result_parts(name, a, b, last):
     """Two parts, or a real result alone in a tuple."""
     if name in ("add", "subtract"):
@@ -153,6 +159,8 @@ def result_parts(name, a, b, last):
         return a if name == "positive" else (-a[0], -a[1])
     if name in ("equal", "not_equal"):
         return (((a[0] == b[0]) & (a[1] == b[1])) ^ (name == "not_equal"),)
+    if name in ("less", "less_equal", "greater", "greater_equal"):
+        return (precedes(*((a, b) if "less" in name else (b, a)), "equal" in name),)
     if name == "absolute":
         return (np.hypot(*a),)
     if name == "isnan":
@@ -177,6 +185,8 @@ def result_parts(name, a, b, last):
 def complex_ufunc(name, given, is_operator):
     operands = tuple(as_operand(x) for x in given)
     stays_python = is_operator and all(is_python(x) for x in operands)
+    if stays_python and ("less" in name or "greater" in name):
+        refuse("Python's complex numbers have no order", "compare abs() or `.real`", "TypeError")
     dtype = None if stays_python else part_dtype(complex_result_type(*operands))
     parts = tuple(parts_of(x, dtype) for x in operands)
     result = result_parts(name, parts[0], parts[-1], operands[-1])
@@ -200,7 +210,7 @@ def complex_attribute(z, name):
 
 
 def ndarray_conjugate(z):
-    return z if is_python(z) or not isinstance(z, np.ndarray) else z.copy()
+    return z
 
 
 def numpy_conjugate(z, /, out=None):
@@ -316,6 +326,14 @@ def cmath_cos(z, /):
 
 def cmath_phase(z, /):
     return math.atan2(z.imag, z.real)
+
+
+def cmath_polar(z, /):
+    return abs(complex(z)), math.atan2(z.imag, z.real)
+
+
+def cmath_rect(r, phi, /):
+    return complex(float(r) * math.cos(phi), float(r) * math.sin(phi))
 
 
 cmath_pi = math.pi

@@ -1,4 +1,4 @@
-"""Functions that make arrays. Every new array is in C order."""
+"""Functions that make arrays. A new array is in C order, unless the caller says otherwise."""
 
 import math
 
@@ -35,9 +35,15 @@ def otherwise(value, default):
     return default if value is None else value
 
 
-def numpy_empty(shape, dtype=None, order="C"):
+def in_order(shape, dtype, order, zeroed):
+    if order == "F":
+        return in_order(shape_of(shape)[::-1], dtype, "C", zeroed).T
     require_c_order(order)
-    return allocate(shape_of(shape), otherwise(dtype, float), False)
+    return allocate(shape_of(shape), otherwise(dtype, float), zeroed)
+
+
+def numpy_empty(shape, dtype=None, order="C"):
+    return in_order(shape, dtype, order, False)
 
 
 def numpy_ndarray(shape, dtype=None):
@@ -45,8 +51,7 @@ def numpy_ndarray(shape, dtype=None):
 
 
 def numpy_zeros(shape, dtype=None, order="C"):
-    require_c_order(order)
-    return allocate(shape_of(shape), otherwise(dtype, float), True)
+    return in_order(shape, dtype, order, True)
 
 
 def numpy_full(shape, fill_value, dtype=None, order="C"):
@@ -67,12 +72,12 @@ def like(a, dtype, shape):
     return otherwise(shape, a.shape), otherwise(dtype, a.dtype)
 
 
-def numpy_empty_like(prototype, dtype=None, *, shape=None):
-    return np.empty(*like(prototype, dtype, shape))
+def numpy_empty_like(prototype, dtype=None, order="C", *, shape=None):
+    return np.empty(*like(prototype, dtype, shape), order)
 
 
-def numpy_zeros_like(a, dtype=None, *, shape=None):
-    return np.zeros(*like(a, dtype, shape))
+def numpy_zeros_like(a, dtype=None, order="C", *, shape=None):
+    return np.zeros(*like(a, dtype, shape), order)
 
 
 def numpy_ones_like(a, dtype=None, *, shape=None):
@@ -155,6 +160,10 @@ def numpy_asarray(a, dtype=None):
 def numpy_ascontiguousarray(a, dtype=None):
     a = np.atleast_1d(np.asarray(a, dtype))
     return np.ravel(a).reshape(a.shape)
+
+
+def numpy_asfortranarray(a, dtype=None):
+    return np.ascontiguousarray(np.transpose(a), dtype).T
 
 
 def numpy_copy(a, order="C"):

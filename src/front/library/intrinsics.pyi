@@ -40,6 +40,27 @@ def permute(array, axes):
 def strided(array, shape, byte_strides, read_only=...):
     """A view from the array's first element. `read_only` names it, for the error on a write."""
 
+def reinterpreted(value, dtype):
+    """The same bits, or a view with the same shape and strides, as another dtype."""
+
+def bits_of(integer):
+    """A NumPy uint64 if the integer is kept unsigned, and otherwise an int64."""
+
+def with_python_items(array, flag):
+    """The same view, from which subscripts and loops read Python's scalars, or NumPy's."""
+
+def has_python_items(array):
+    """See with_python_items. NumPy's functions see every array without them."""
+
+def growing(columns, length):
+    """A list: see lists.py."""
+
+def columns_of(items):
+    """Those of a growing list, or None."""
+
+def case_by_case(function, *arguments):
+    """The call, compiled once for each type that the arguments may have."""
+
 def address(array):
     """Of its first element, as an integer."""
 
@@ -54,6 +75,9 @@ def is_reproducible():
 
 def is_generator(value):
     """Whether it is a generator, which is a function: see syntax/expression_parser.cpp."""
+
+def has_fixed_length(iterable):
+    """Whether its length is a constant; for a generator, that of its first iterable."""
 
 def is_parameter(array):
     """Whether it is the whole of an array that came from outside the kernel."""
@@ -87,3 +111,9 @@ def zipped(*iterables):
 
 def enumerated(iterable, start):
     """enumerate"""
+
+def multiplied(*iterables):
+    """itertools.product"""
+
+def mapped(iterable, function):
+    """map"""

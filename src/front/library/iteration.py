@@ -5,7 +5,21 @@ import math
 import numpy as np
 
 from .creation import shape_of
-from .intrinsics import enumerated, indices, is_generator, larger, refuse, smaller, zipped
+from .intrinsics import (
+    enumerated,
+    has_python_items,
+    index,
+    indices,
+    is_constant,
+    is_generator,
+    larger,
+    mapped,
+    multiplied,
+    position,
+    refuse,
+    smaller,
+    zipped,
+)
 
 
 def append(items, item):
@@ -38,10 +52,33 @@ def builtins_zip(*iterables, strict=False):
     return zipped(*iterables)
 
 
-def builtins_map(function, items, /):
-    if not isinstance(items, (tuple, list)):
-        refuse("in a kernel, map() takes a tuple or a list", "write a comprehension")
-    return reversed(tuple(function(item) for item in items)[::-1])  # to be an iterator
+def builtins_map(function, items, /, *others):
+    if others:
+        return mapped(zipped(items, *others), lambda arguments: function(*arguments))
+    return mapped(items, function)
+
+
+def itertools_product(*iterables, repeat=1):
+    # Python reads each iterable before the loop starts.
+    parts = tuple(x.copy() if isinstance(x, np.ndarray) and x.ndim == 1 else x for x in iterables)
+    if math.prod(float(len(part)) for part in parts * repeat) > 2.0**62:
+        raise ValueError("itertools.product has too many items")
+    return multiplied(*parts * repeat)
+
+
+def itertools_count(start=0, step=1):
+    if not is_constant(step) or step == 0:
+        refuse("in a kernel, the step of itertools.count is a constant, and not 0", "use `while`")
+    return mapped(range(2**62), lambda k: start + k * index(step))
+
+
+def numpy_ndenumerate(arr):
+    a = np.asarray(arr)
+    return mapped(indices(*a.shape), lambda at: (at, a[at]))
+
+
+def property_flat(a):
+    return mapped(indices(*a.shape), lambda at: a[at])
 
 
 def numpy_ndindex(*shape):
@@ -83,16 +120,22 @@ def extreme(values, better, default):
     return default
 
 
-def builtins_min(*values, default=...):
+def builtins_min(*values, default=..., key=None):
+    if key is not None:
+        return extreme(values, lambda a, b: b if key(b) < key(a) else a, default)
     return smaller(*values) if len(values) == 2 else extreme(values, smaller, default)
 
 
-def builtins_max(*values, default=...):
+def builtins_max(*values, default=..., key=None):
+    if key is not None:
+        return extreme(values, lambda a, b: b if key(b) > key(a) else a, default)
     return larger(*values) if len(values) == 2 else extreme(values, larger, default)
 
 
 def contains(container, item):
     if isinstance(container, np.ndarray):
+        if has_python_items(container) and isinstance(item, np.ndarray):
+            refuse("in a kernel, `in` finds one number in bytes", "compare slices in a loop")
         return bool(np.any(container == item))
     if isinstance(container, range) and isinstance(item, (int, np.integer)):
         steps, rest = divmod(int(item) - container.start, container.step)
@@ -105,3 +148,53 @@ def contains(container, item):
 
 def tuples_equal(a, b):
     return len(a) == len(b) and all(a[k] == b[k] for k in range(len(a)))
+
+
+def tuple_precedes(a, b, or_equal):
+    for x, y in zip(a, b, strict=False):
+        if x != y:
+            return x < y
+    return len(a) <= len(b) if or_equal else len(a) < len(b)
+
+
+def functools_reduce(function, iterable, /, *initial):
+    total = fold_items(iterable, initial, lambda a, b: (function(a[0], b) if a else b,))
+    if not total:
+        raise TypeError("reduce() of empty iterable with no initial value")
+    return total[0]
+
+
+def operator_add(a, b, /):
+    return a + b
+
+
+def operator_mul(a, b, /):
+    return a * b
+
+
+def operator_xor(a, b, /):
+    return a ^ b
+
+
+def bisection(items, low, high, is_before):
+    low, high = index(low), len(items) if high is None or high == -1 else index(high)
+    if low < 0:
+        raise ValueError("lo must be non-negative")
+    while low < high:
+        middle = (low + high) >> 1
+        if is_before(items[position(middle, len(items), 0)]):
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+def bisect_bisect_left(a, x, lo=0, hi=None):
+    return bisection(a, lo, hi, lambda item: item < x)
+
+
+def bisect_bisect_right(a, x, lo=0, hi=None):
+    return bisection(a, lo, hi, lambda item: not x < item)
+
+
+bisect_bisect = bisect_bisect_right

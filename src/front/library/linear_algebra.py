@@ -2,18 +2,22 @@
 
 import numpy as np
 
-from .intrinsics import refuse
+from .intrinsics import index, record, refuse
 
 
 def result_dtype(*arrays):
     return np.result_type(*(a.dtype if a.dtype.kind in "fc" else np.float64 for a in arrays))
 
 
-def working_copy(a, *others):
+def require_square(a):
     if a.ndim != 2:
         refuse("in a kernel, this takes one matrix", "loop over a stack of them", "ValueError")
     if a.shape[0] != a.shape[1]:
         raise np.linalg.LinAlgError("Last 2 dimensions of the array must be square")
+
+
+def working_copy(a, *others):
+    require_square(a)
     return a.astype(np.result_type(np.float64, a, *others))
 
 
@@ -76,6 +80,28 @@ def numpy_linalg_det(a):
     return result_dtype(a).type(sign * np.prod(np.diagonal(m)))
 
 
+def numpy_linalg_slogdet(a):
+    a = np.asarray(a)
+    m, real = working_copy(a), result_dtype(a).type
+    sign = eliminate(m, np.empty((len(m), 0))) * np.prod(np.sign(np.diagonal(m))) + 0.0
+    return record(("sign", "logabsdet"), (real(sign), real(np.log(abs(np.diagonal(m))).sum())))
+
+
+def raised(a, n):
+    result, square = np.eye(len(a), dtype=a.dtype), a
+    while n > 0:
+        result = result @ square if n & 1 else result
+        n >>= 1
+        square = square @ square if n else square
+    return result
+
+
+def numpy_linalg_matrix_power(a, n):
+    a, n = np.asarray(a), index(n)
+    require_square(a)
+    return a if n == 1 else raised(a, n) if n >= 0 else raised(np.linalg.inv(a), -n)
+
+
 def numpy_linalg_cholesky(a, /):
     a = np.asarray(a)
     m = working_copy(a)
@@ -91,4 +117,5 @@ def numpy_linalg_cholesky(a, /):
 
 complex_linalg_det = numpy_linalg_det
 complex_linalg_inv = numpy_linalg_inv
+complex_linalg_matrix_power = numpy_linalg_matrix_power
 complex_linalg_solve = numpy_linalg_solve

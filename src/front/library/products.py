@@ -40,6 +40,11 @@ def numpy_matmul(x1, x2, /, out=None):
     return deliver(sum_of_products(batch + rows + columns, a.shape[-1:], a, b, in_a, in_b), out)
 
 
+def numpy_linalg_multi_dot(arrays):
+    product = np.dot(arrays[0], arrays[1])
+    return np.linalg.multi_dot((product, *arrays[2:])) if len(arrays) > 2 else product
+
+
 def contract(a, b, a_axes, b_axes):
     left = permute(a, tuple(k for k in range(a.ndim) if k not in a_axes) + a_axes)
     right = permute(b, b_axes + tuple(k for k in range(b.ndim) if k not in b_axes))

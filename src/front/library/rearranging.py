@@ -3,7 +3,7 @@
 import numpy as np
 
 from .creation import shape_of
-from .intrinsics import fold, index, is_constant, lazy, refuse, stored_as
+from .intrinsics import fold, has_fixed_length, index, is_constant, lazy, refuse, stored_as
 from .shapes import axis_of, flat, integers, on_axis, replaced, with_rank, zip_tuples
 
 
@@ -43,6 +43,11 @@ def place(target, axis, start, part):
 
 
 def numpy_stack(arrays, axis=0):
+    if not has_fixed_length(arrays):
+        rows = np.array(arrays)
+        if len(rows) == 0:
+            raise ValueError("need at least one array to stack")
+        return np.moveaxis(rows, 0, axis)
     arrays = arrays_of(arrays)
     return np.concatenate(tuple(np.expand_dims(a, axis) for a in arrays), axis)
 

@@ -16,6 +16,7 @@ from .intrinsics import (
     permute,
     refuse,
     smaller,
+    stored_as,
 )
 from .shapes import axes_of, axis_of, flat, flat_position
 
@@ -91,10 +92,19 @@ def sum_in(a, axis, keepdims, dtype, finish):
     )
 
 
-def numpy_sum(a, axis=None, dtype=None, out=None, keepdims=False):
-    a = np.asarray(a)
+def only_where(where, a, filler):
+    if where is None:
+        return a
+    if np.asarray(where).dtype != np.bool:
+        refuse("`where` must be boolean", "compare it with 0", "TypeError")
+    return np.asarray(np.where(np.broadcast_to(where, a.shape), a, cast(filler, a.dtype)))
+
+
+def numpy_sum(a, axis=None, dtype=None, out=None, keepdims=False, initial=None, where=None):
+    a = only_where(where, np.asarray(a), 0)
     dtype = total_dtype(a, dtype)
-    return deliver(sum_in(a, axis, keepdims, dtype, dtype.type), out)
+    total = sum_in(a, axis, keepdims, dtype, dtype.type)
+    return deliver(total if initial is None else total + stored_as(initial, dtype), out)
 
 
 def numpy_prod(a, axis=None, dtype=None, out=None, keepdims=False):
@@ -108,8 +118,12 @@ def mean_over(a, count, axis, dtype, keepdims):
     return sum_in(a, axis, keepdims, dtype, lambda total: cast(total / float(count), dtype))
 
 
-def numpy_mean(a, axis=None, dtype=None, out=None, keepdims=False):
+def numpy_mean(a, axis=None, dtype=None, out=None, keepdims=False, *, where=None):
     a = np.asarray(a)
+    if where is not None:
+        total = mean_over(only_where(where, a, 0), 1, axis, dtype, keepdims)
+        count = np.sum(np.broadcast_to(where, a.shape), axis, keepdims=keepdims)
+        return deliver(cast(total / count, total.dtype), out)
     return deliver(mean_over(a, count_along(a, axis), axis, dtype, keepdims), out)
 
 
@@ -152,8 +166,12 @@ def require_elements(a, axis):
         raise ValueError("zero-size array to a reduction operation which has no identity")
 
 
-def extreme_along(a, axis, keepdims, better):
-    require_elements(a, axis)
+def extreme_along(a, axis, keepdims, better, initial, where):
+    if initial is None and where is not None:
+        refuse("a minimum or maximum with `where` needs `initial` too", "", "ValueError")
+    if initial is None:
+        require_elements(a, axis)
+    start = worst(a.dtype, better) if initial is None else stored_as(initial, a.dtype)
 
     # With NaNs noted apart, both parts are plain reductions.
     def step(state, x, _):
@@ -162,15 +180,17 @@ def extreme_along(a, axis, keepdims, better):
     def finish(state):
         return a.dtype.type(math.nan) if a.dtype.kind == "f" and state[1] else state[0]
 
-    return reduce(a, axis, keepdims, (worst(a.dtype, better), np.False_), step, finish)
+    return reduce(
+        only_where(where, a, start), axis, keepdims, (start, np.isnan(start)), step, finish
+    )
 
 
-def numpy_min(a, axis=None, out=None, keepdims=False):
-    return deliver(extreme_along(np.asarray(a), axis, keepdims, smaller), out)
+def numpy_min(a, axis=None, out=None, keepdims=False, initial=None, where=None):
+    return deliver(extreme_along(np.asarray(a), axis, keepdims, smaller, initial, where), out)
 
 
-def numpy_max(a, axis=None, out=None, keepdims=False):
-    return deliver(extreme_along(np.asarray(a), axis, keepdims, larger), out)
+def numpy_max(a, axis=None, out=None, keepdims=False, initial=None, where=None):
+    return deliver(extreme_along(np.asarray(a), axis, keepdims, larger, initial, where), out)
 
 
 def numpy_ptp(a, axis=None, out=None, keepdims=False):

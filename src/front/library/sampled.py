@@ -63,6 +63,26 @@ def numpy_hamming(M):
     return cosine_window(M, (0.54, 0.46))
 
 
+def numpy_blackman(M):
+    return cosine_window(M, (0.42, 0.5, 0.08))
+
+
+def numpy_logspace(start, stop, num=50, endpoint=True, base=10.0):
+    return np.power(base, np.linspace(start, stop, num, endpoint))
+
+
+def numpy_unwrap(p, discont=None, axis=-1, *, period=2 * math.pi):
+    if np.result_type(p, period).kind != "f":
+        refuse("in a kernel, np.unwrap works in floats", "give `period` as a float")
+    steps, half = np.diff(p, axis=axis), period / 2
+    wrapped = (steps + half) % period - half
+    wrapped = np.where((wrapped == -half) & (steps > 0), half, wrapped)
+    jumps = np.where(abs(steps) < (half if discont is None else discont), 0, wrapped - steps)
+    result = np.array(p, np.result_type(steps, period))
+    result[on_axis(axis_of(axis, result.ndim), slice(1, None))] += jumps.cumsum(axis)
+    return result
+
+
 def numpy_polyval(p, x):
     x = np.asarray(x)
     y = np.zeros_like(x)
@@ -92,6 +112,59 @@ def numpy_nanmean(a, axis=None, *, keepdims=False):
     a = as_real(a)
     total = np.sum(without_nans(a, 0), axis, float, keepdims=keepdims)
     return cast(total / np.sum(a == a, axis, keepdims=keepdims), a.dtype)
+
+
+def numpy_nanvar(a, axis=None, *, ddof=0, keepdims=False):
+    if np.asarray(a).dtype.kind != "f":
+        return np.var(a, axis, ddof=ddof, keepdims=keepdims)
+    a = np.asarray(a)
+    squares = np.where(a == a, np.square(a - np.nanmean(a, axis, keepdims=True)), 0)
+    freedom = np.sum(a == a, axis, keepdims=keepdims) - ddof
+    total = np.sum(squares, axis, float, keepdims=keepdims)
+    return cast(np.where(freedom > 0, total / freedom, math.nan), a.dtype)
+
+
+def numpy_nanstd(a, axis=None, *, ddof=0, keepdims=False):
+    return np.sqrt(np.nanvar(a, axis, ddof=ddof, keepdims=keepdims))
+
+
+def past_nans(extreme, a, filler, axis, keepdims):
+    """The extreme with the NaNs out of the way, and whether there was anything else."""
+    a = np.asarray(a)
+    if a.dtype.kind != "f":
+        return extreme(a, axis, keepdims=keepdims), True
+    found = extreme(without_nans(a, filler), axis, keepdims=keepdims)
+    return found, np.any(a == a, axis, keepdims=keepdims)
+
+
+def value_or_nan(found, exists):
+    return np.where(exists, found, math.nan) if found.dtype.kind == "f" else found
+
+
+def place_or_error(found, exists):
+    if not np.all(exists):
+        raise ValueError("All-NaN slice encountered")
+    return found
+
+
+def numpy_nanmin(a, axis=None, *, keepdims=False):
+    return value_or_nan(*past_nans(np.min, a, math.inf, axis, keepdims))
+
+
+def numpy_nanmax(a, axis=None, *, keepdims=False):
+    return value_or_nan(*past_nans(np.max, a, -math.inf, axis, keepdims))
+
+
+def numpy_nanargmin(a, axis=None, *, keepdims=False):
+    return place_or_error(*past_nans(np.argmin, a, math.inf, axis, keepdims))
+
+
+def numpy_nanargmax(a, axis=None, *, keepdims=False):
+    return place_or_error(*past_nans(np.argmax, a, -math.inf, axis, keepdims))
+
+
+def numpy_nancumsum(a, axis=None):
+    return np.cumsum(without_nans(a, 0), axis)
 
 
 def numpy_nan_to_num(x, *, nan=0.0, posinf=None, neginf=None):

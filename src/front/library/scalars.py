@@ -197,6 +197,15 @@ def math_hypot(*coordinates):
     return length
 
 
+def math_dist(p, q, /):
+    if len(p) != len(q):
+        raise ValueError("both points must have the same number of dimensions")
+    length = 0.0
+    for a, b in zip(p, q, strict=False):
+        length = math._hypot(length, float(a) - float(b))
+    return length
+
+
 def math_ldexp(x, i, /):
     return float(np.ldexp(float(x), i))
 
@@ -271,9 +280,28 @@ def scipy_special_gammaln(x, /):
     return _lgamma(special_operand(x))
 
 
+def scipy_special_expit(x, /):
+    return 1 / (1 + np.exp(-special_operand(x)))
+
+
+def numpy_errstate(*, all=None, divide=None, over=None, under=None, invalid=None):
+    """The parser makes `with np.errstate(...)` an `if`."""
+    if any(x not in (None, "ignore", "warn") for x in (all, divide, over, under, invalid)):
+        refuse("float errors never raise in a kernel", "test the results with np.isfinite")
+    return True
+
+
+def numpy_isscalar(element):
+    return isinstance(element, (int, float, complex, str, np.generic))
+
+
+def ndarray_is_integer(x):
+    return math.isfinite(x) and bool(x == np.trunc(x))
+
+
 def ndarray_item(a):
-    value = a[(0,) * a.ndim] if isinstance(a, np.ndarray) and a.size == 1 else a
-    if isinstance(value, np.ndarray):
+    if a.size != 1:
         raise ValueError("can only convert an array of size 1 to a Python scalar")
+    value = a[(0,) * a.ndim] if isinstance(a, np.ndarray) else a
     kind = value.dtype.kind
     return float(value) if kind == "f" else bool(value) if kind == "b" else int(value)

@@ -14,7 +14,9 @@ def integers(value):
 
 def require_c_order(order):
     if order != "C":
-        refuse("a kernel makes arrays only in C order", "leave `order` out, and transpose")
+        refuse(
+            "in a kernel, this function works only in C order", "leave `order` out, and transpose"
+        )
 
 
 def axis_of(axis, rank):

@@ -165,6 +165,30 @@ def numpy_histogram(a, bins=10, range=None, density=None, weights=None):
     return counts, edges
 
 
+def numpy_histogram2d(x, y, bins=10, range=None, *, weights=None):
+    xs, ys = (stored(vector(a), "it is read more than once") for a in (x, y))
+    if len(xs) != len(ys) or (weights is not None and np.shape(weights) != xs.shape):
+        raise ValueError("x, y and the weights must have the same length")
+    is_pair = isinstance(bins, (tuple, list)) and len(bins) == 2
+
+    def edges_for(values, axis):
+        given, limits = bins[axis] if is_pair else bins, None if range is None else range[axis]
+        edges = vector(given) if np.ndim(given) else even_edges(values, index(given), limits)
+        if len(edges) < 2 or np.any(edges[:-1] > edges[1:]):
+            raise ValueError("`bins` must increase monotonically, when an array")
+        return stored(edges, "")
+
+    def bin_of(edges, value):
+        return min(insertion_point(edges, value, "right"), len(edges) - 1) - 1
+
+    rows, columns = edges_for(xs, 0), edges_for(ys, 1)
+    counts = np.zeros((len(rows) - 1, len(columns) - 1))
+    for k, (a, b) in enumerate(zip(xs, ys, strict=False)):
+        if rows[0] <= a <= rows[-1] and columns[0] <= b <= columns[-1]:
+            counts[bin_of(rows, a), bin_of(columns, b)] += 1 if weights is None else weights[k]
+    return counts, rows, columns
+
+
 def guess_bin(edges, value):
     count = len(edges) - 1
     share = (np.float64(value) - edges[0]) / (np.float64(edges[count]) - edges[0])

@@ -1,6 +1,4 @@
-"""Sorting, by a stable merge sort. NaNs go last."""
-
-import math
+"""Stable sorting: by merging short rows, and by the bytes of long ones. NaNs go last."""
 
 import numpy as np
 
@@ -25,6 +23,49 @@ def merge_sorted(items, before):
     return items
 
 
+def sort_key(x):
+    """An unsigned integer that sorts as the number does."""
+    size, top = x.itemsize, 1 << (8 * x.itemsize - 1)
+    unsigned = (
+        np.uint8 if size == 1 else np.uint16 if size == 2 else np.uint32 if size == 4 else np.uint64
+    )
+    if x.dtype.kind != "f":
+        return unsigned(x) ^ (top if x.dtype.kind == "i" else 0)
+    bits = x.view(unsigned)
+    key = ~bits if x < 0 else bits | top  # both zeros get one key
+    return ~unsigned(0) if np.isnan(x) else key
+
+
+def radix_sorted(values, places):
+    """Both arrays in the order of the first. It overwrites them; `places` may be None."""
+
+    def digit(x, shift):
+        return int(np.uint8(sort_key(x) >> np.uint8(np.int64(shift))))
+
+    spare, spare_places = np.empty_like(values), None if places is None else np.empty_like(places)
+    ends = np.empty(256, np.int64)
+    for shift in range(0, 8 * values.itemsize, 8):
+        ends[:] = 0
+        for x in values:
+            ends[digit(x, shift)] += 1
+        if ends[digit(values[0], shift)] == len(values):
+            continue
+        total = np.int64(0)
+        for k in range(256):
+            ends[k], total = total, total + ends[k]
+        for k, x in enumerate(values):
+            target = ends[digit(x, shift)]
+            ends[digit(x, shift)], spare[target] = target + 1, x
+            if places is not None:
+                spare_places[target] = places[k]
+        values, spare, places, spare_places = spare, values, spare_places, places
+    return values, places
+
+
+def is_long(row):
+    return len(row) >= 32 * row.itemsize
+
+
 def for_rows(source, target, transform):
     if source.ndim == 1:
         target[...] = transform(source)
@@ -47,8 +88,13 @@ def require_known(kind):
 
 def numpy_sort(a, axis=-1, kind=None, *, stable=None):
     require_known(kind)
+
+    def in_order(row):
+        items = row.copy()
+        return radix_sorted(items, None)[0] if is_long(row) else merge_sorted(items, sorts_before)
+
     a = np.asarray(a)
-    return along(a, axis, a.dtype, lambda row: merge_sorted(row.copy(), sorts_before))
+    return along(a, axis, a.dtype, in_order)
 
 
 def ndarray_sort(a, axis=-1, kind=None, *, stable=None):
@@ -59,27 +105,12 @@ def numpy_argsort(a, axis=-1, kind=None, *, stable=None):
     require_known(kind)
 
     def order_of(row):
-        keys = row.copy()
-        return merge_sorted(np.arange(len(keys)), lambda i, j: sorts_before(keys[i], keys[j]))
+        keys, places = row.copy(), np.arange(len(row))
+        if is_long(row):
+            return radix_sorted(keys, places)[1]
+        return merge_sorted(places, lambda i, j: sorts_before(keys[i], keys[j]))
 
     return along(np.atleast_1d(a), axis, np.int64, order_of)
-
-
-def numpy_median(a, axis=None):
-    a = np.asarray(a)
-    rows = flat(a) if axis is None else np.moveaxis(a, axis_of(axis, a.ndim), -1)
-    real = a.dtype.type if a.dtype.kind == "f" else np.float64
-    result = np.empty(rows.shape[:-1], real)
-
-    def middle(row):
-        ordered, n = merge_sorted(row.copy(), sorts_before), len(row)
-        if n == 0 or np.isnan(ordered[n - 1]):
-            return real(math.nan)
-        low, high = real(ordered[(n - 1) // 2]), real(ordered[n // 2])
-        return high if n % 2 else (low + high) / 2
-
-    for_rows(rows, result, middle)
-    return result if result.ndim else result[()]
 
 
 ndarray_argsort = numpy_argsort

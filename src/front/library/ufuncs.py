@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from .intrinsics import _where, cast, is_complex, lazy, refuse
+from .intrinsics import _where, cast, index, is_complex, lazy, refuse
 from .products import outer_by
-from .reductions import deliver, scan, total_dtype
+from .reductions import deliver, reduce, scan, total_dtype
 from .selection import scatter
 from .shapes import broadcast_subscripts
 from .signals import each
@@ -57,16 +57,45 @@ def ufunc_reduce(ufunc, array, axis=0, *, keepdims=False):
     ):
         if ufunc is known:
             return reduction(array, axis, keepdims=keepdims)
-    refuse("`reduce` of this ufunc is not supported in a kernel", "write it as a loop")
-
-
-def ufunc_accumulate(ufunc, array, axis=0):
     a = np.asarray(array)
+    dtype, start = folded_dtype(ufunc, a), identity_of(ufunc)
+    return reduce(
+        a, axis, keepdims, cast(start, dtype), lambda x, y, _: ufunc(x, cast(y, dtype)), dtype.type
+    )
+
+
+def identity_of(ufunc):
+    if ufunc is np.bitwise_or or ufunc is np.bitwise_xor or ufunc is np.logical_xor:
+        return np.int8(0)
+    if ufunc is not np.bitwise_and and ufunc is not np.logaddexp:
+        refuse("`reduce` of this ufunc is not supported in a kernel", "write it as a loop")
+    return np.int8(-1) if ufunc is np.bitwise_and else -math.inf
+
+
+def folded_dtype(ufunc, a):
     if ufunc is np.add or ufunc is np.multiply:
-        return scan(a, axis, total_dtype(a, None), ufunc)
-    if ufunc is not np.minimum and ufunc is not np.maximum:
-        refuse("`accumulate` of this ufunc is not supported in a kernel", "write it as a loop")
-    return scan(a, axis, a.dtype, ufunc)
+        return total_dtype(a, None)
+    dtype = ufunc(a.dtype.type(1), a.dtype.type(1)).dtype
+    is_logical = ufunc is np.logical_and or ufunc is np.logical_or or ufunc is np.logical_xor
+    if dtype != a.dtype and not is_logical:
+        refuse("in a kernel, this ufunc folds only the dtype that it gives", "use astype")
+    return dtype
+
+
+def ufunc_accumulate(ufunc, array, axis=0, *, out=None):
+    a = np.asarray(array)
+    return deliver(scan(a, axis, folded_dtype(ufunc, a if out is None else out), ufunc), out)
+
+
+def ufunc_reduceat(ufunc, array, indices, axis=0):
+    a, starts = np.moveaxis(np.asarray(array), axis, 0), np.asarray(indices)
+    if np.any(starts < 0) or np.any(starts >= len(a)):
+        raise IndexError("an index of `reduceat` is out of bounds")
+    result = np.empty((len(starts), *a.shape[1:]), folded_dtype(ufunc, a))
+    for k in range(len(starts)):
+        first, end = index(starts[k]), index(starts[k + 1]) if k + 1 < len(starts) else len(a)
+        result[k] = ufunc.reduce(a[first : max(end, first + 1)])
+    return np.moveaxis(result, 0, axis)
 
 
 def numpy_divmod(x1, x2, out1=None, out2=None, /, *, out=None):

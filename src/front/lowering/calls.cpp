@@ -25,16 +25,30 @@ bool holds_complex(const Object& object) {
 // NumPy's functions that move or add the elements of their first argument, and so treat the real
 // and imaginary parts alike.
 bool is_linear(std::string_view name) {
-    constexpr std::string_view names[] = {
-        "around",      "atleast_1d", "atleast_2d", "broadcast_to", "diag",    "diagonal",
-        "expand_dims", "flatten",    "flip",       "fliplr",       "flipud",  "moveaxis",
-        "repeat",      "reshape",    "roll",       "round",        "squeeze", "swapaxes",
-        "take",        "tile",       "trace",      "transpose",    "tril",    "triu"};
+    constexpr std::string_view names[] = {"around",       "atleast_1d", "atleast_2d",
+                                          "broadcast_to", "diag",       "diagonal",
+                                          "expand_dims",  "flatten",    "flip",
+                                          "fliplr",       "flipud",     "moveaxis",
+                                          "repeat",       "reshape",    "roll",
+                                          "round",        "squeeze",    "swapaxes",
+                                          "delete",       "rot90",      "take_along_axis",
+                                          "take",         "tile",       "trace",
+                                          "transpose",    "tril",       "triu"};
     return std::find(std::begin(names), std::end(names), name) != std::end(names);
 }
 
 bool is_generator(const Object& object) {
     return object.as<Function>() && object.as<Function>()->node->is(Syntax::Generator);
+}
+
+// These cannot fold a generator, since they come back to its items by number.
+bool needs_sequences(const Object& callee) {
+    constexpr std::string_view names[] = {"builtins.enumerate", "builtins.len",
+                                          "builtins.map",       "builtins.reversed",
+                                          "builtins.zip",       "itertools.product"};
+    return is_symbol(callee, Symbol::Builtin) &&
+           std::find(std::begin(names), std::end(names), callee.as<Symbol>()->text) !=
+               std::end(names);
 }
 
 }  // namespace
@@ -56,6 +70,7 @@ Arguments Lowering::evaluate_arguments(const Node& call) {
 }
 
 Object Lowering::evaluate_call(const Node& node) {
+    if (Object result = call_on_list(node)) return result;
     const bool is_dotted = node[0].is(Syntax::Attribute);
     Object callee = evaluate(is_dotted ? node[0][0] : node[0]);
     const auto has_methods = [](const Case& each) {
@@ -68,6 +83,10 @@ Object Lowering::evaluate_call(const Node& node) {
             return call_method(self, node[0].text, arguments);
         });
     }
+    if (const auto* record = callee.as<Tuple>();
+        is_dotted && node[0].text == "_replace" && record && !record->fields.empty()) {
+        return replace_fields(*record, evaluate_arguments(node));
+    }
     if (is_dotted) {
         const Visit visit(emitter, place_of(node[0]));
         callee = attribute(callee, node[0].text);
@@ -75,10 +94,12 @@ Object Lowering::evaluate_call(const Node& node) {
     Arguments arguments = evaluate_arguments(node);
     // Only the library runs a generator at once, while the variables that it reads are live.
     const auto* function = callee.as<Function>();
-    if (!frame_->is_library && function && !is_library(*function->module)) {
-        for (Object& argument : arguments.positional) {
-            if (is_generator(argument)) argument = Tuple{items_of(argument), Tuple::List};
-        }
+    const bool is_users =
+        function ? !is_library(*function->module) : callee.as<Namespace>() != nullptr;
+    for (Object& argument : arguments.positional) {
+        if (frame_->is_library || !is_generator(argument)) continue;
+        const bool is_list = argument.as<Function>()->node->text == "[";
+        if (is_users || (is_list && needs_sequences(callee))) argument = list_from(argument);
     }
     return call(callee, std::move(arguments));
 }
@@ -92,8 +113,8 @@ Object Lowering::call(const Object& callee, Arguments arguments) {
             return call_function(*function, all);
         }
         if (is_symbol(one, Symbol::Builtin)) return call_builtin(one.as<Symbol>()->text, arguments);
-        emitter.fail(fmt::format("a kernel cannot call {}", describe(one)),
-                     "call a function that is written in Python with `def` or `lambda`");
+        if (const auto* object = one.as<Namespace>()) return call_object(*object, arguments);
+        emitter.type_error(fmt::format("a kernel cannot call {}", describe(one)));
     });
 }
 
@@ -119,6 +140,11 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
     Object* split = nullptr;
     bool meets_complex = false;
     const auto consider = [&](Object& argument) {
+        if (is_numpys && is_growing(argument)) argument = call_library("list_as_array", {argument});
+        if (const auto* array = argument.as<Array>();
+            is_numpys && array && array->has_python_items) {
+            argument = Array{array->buffer, array->origin, array->axes};
+        }
         meets_complex |= holds_complex(argument);
         const auto* either = argument.as<Either>();
         if (!either) return;

@@ -67,6 +67,7 @@ Object Lowering::evaluate_node(const Node& node) {
     case Syntax::List: return Tuple{evaluate_items(node.children), Tuple::List};
     case Syntax::Slice: return Tuple{evaluate_items(node.children), Tuple::Slice};
     case Syntax::Unary:
+        if (node.text == "b") return bytes_literal(node[0].text);
         if (node.text == "not") return python(negate(condition(node[0])));
         return apply(find_operator(node.text, 1), {evaluate(node[0])}, true);
     case Syntax::Binary: {
@@ -101,7 +102,7 @@ Object Lowering::evaluate_node(const Node& node) {
         if (node.text == "(") {
             emitter.fail("a generator must go straight into a call", "write a `for` loop");
         }
-        return Tuple{items_of(make_function(node)), Tuple::List};
+        return list_from(make_function(node));
     case Syntax::Joined:
         emitter.fail("an f-string is supported only as the message of `raise` or `assert`",
                      "return the values, and format them outside the kernel");
@@ -202,6 +203,23 @@ Object Lowering::number_literal(const std::string& digits) {
         value = value * base + (digit <= '9' ? digit - '0' : digit - 'a' + 10);
     }
     return python_int(emitter.context, value);
+}
+
+// The lexer gives each byte as a character, in UTF-8.
+Object Lowering::bytes_literal(std::string_view characters) {
+    Values bytes;
+    for (size_t k = 0; k < characters.size(); ++k) {
+        auto byte = static_cast<uint8_t>(characters[k]);
+        if (byte >= 0xC0 && k + 1 < characters.size())
+            byte = static_cast<uint8_t>(byte << 6 | (characters[++k] & 63));
+        bytes.push_back(emitter.context.integer(Scalar::U8, byte));
+    }
+    // Even an empty table has an address that can be read.
+    const Value count = emitter.i64(std::ssize(bytes));
+    bytes.push_back(emitter.context.integer(Scalar::U8, 0));
+    Array array = slice_axis(table(Scalar::U8, bytes), 0, {emitter.i64(0), count, emitter.i64(1)});
+    array.has_python_items = true;
+    return array;
 }
 
 Objects Lowering::evaluate_items(const Nodes& nodes) {

@@ -124,6 +124,34 @@ Object strided(Lowering& in, const Objects& x) {
                           x.size() > 3 ? string(x[3]) : base.buffer->read_only);
 }
 
+Object reinterpreted(Lowering& in, const Objects& x) {
+    if (const auto* number = x[0].as<Number>())
+        return Number{bitcast(dtype(in, x[1]), number->value)};
+    const Array& base = array(in, x[0]);
+    in.arrays.materialize(base, "it is viewed as another dtype");
+    return view_of_memory(make(ir::Op::Array, dtype(in, x[1]), memory_of(base).operands()),
+                          base.buffer->origins, base.buffer->read_only);
+}
+
+Object with_python_items(Lowering& in, const Objects& x) {
+    Array marked = array(in, x[0]);
+    marked.has_python_items = in.test(x[1]).is_true();
+    return marked;
+}
+
+Object has_python_items(Lowering& in, const Objects& x) {
+    return python(in.emitter.context.boolean(array(in, x[0]).has_python_items));
+}
+
+Object bits_of(Lowering& /*in*/, const Objects& x) {
+    const Number& number = *x[0].as<Number>();
+    return Number{number.scalar() == Scalar::U64 ? number.value : cast(Scalar::I64, number.value)};
+}
+
+Object case_by_case(Lowering& in, const Objects& x) {
+    return in.call(x[0], Objects(x.begin() + 1, x.end()));
+}
+
 Object address(Lowering& in, const Objects& x) {
     in.arrays.materialize(array(in, x[0]), "it is reshaped, or its strides are read");
     return python(cast(Scalar::I64, address_of(memory_of(array(in, x[0])))));
@@ -209,6 +237,11 @@ constexpr Native natives[] = {
      [](Lowering& in, const Objects& x) { return python(in.index_of(x[0])); }, true},
     {".intrinsics.permute", 2, 2, permute},
     {".intrinsics.strided", 3, 4, strided},
+    {".intrinsics.reinterpreted", 2, 2, reinterpreted},
+    {".intrinsics.with_python_items", 2, 2, with_python_items},
+    {".intrinsics.has_python_items", 1, 1, has_python_items},
+    {".intrinsics.bits_of", 1, 1, bits_of},
+    {".intrinsics.case_by_case", 1, many, case_by_case},
     {".intrinsics.address", 1, 1, address},
     {".intrinsics.literal_array", 2, 2, literal_array},
     {".intrinsics.is_constant", 1, 1, is_constant, true},

@@ -42,6 +42,23 @@ Sequence zipped(ir::Context& context, const std::vector<Sequence>& parts, Tuple:
     return all;
 }
 
+// itertools.product, whose last part moves fastest.
+Sequence multiplied(ir::Context& context, const std::vector<Sequence>& parts) {
+    Values counts;
+    for (const Sequence& part : parts) counts.push_back(part.count());
+    Sequence all = index_sequence(context, *tuple_of(counts).as<Tuple>());
+    for (const Sequence& part : parts) all.has_tuple |= part.has_tuple;
+    all.item = [parts, places = all.item](Value k) {
+        Tuple items = *places(k).as<Tuple>();
+        for (size_t axis = 0; axis < parts.size(); ++axis) {
+            Object& item = items.items[axis];
+            item = parts[axis].item(parts[axis].begin + item.as<Number>()->value);
+        }
+        return Object(items);
+    };
+    return all;
+}
+
 }  // namespace
 
 Value Sequence::count() const {
@@ -56,10 +73,30 @@ Sequence Lowering::sequence(const Object& maybe) {
     if (const auto* array = iterable.as<Array>(); array && array->rank() > 0) {
         return {zero, array->axes[0].extent, [this, all = *array](Value k) -> Object {
                     if (all.rank() > 1) return fix_axis(all, 0, k);
-                    return Number{arrays.load(all, {k})};
+                    return item_of(all, arrays.load(all, {k}));
+                }};
+    }
+    if (const auto* either = iterable.as<Either>()) {
+        Value count = zero;
+        for (const Case& each : either->cases) {
+            count = pick(each.when, sequence(each.object).count(), count);
+        }
+        return {zero, count, [this, iterable](Value k) {
+                    return distribute(arrays, iterable, [&](const Object& one) {
+                        const Sequence items = sequence(one);
+                        return items.item(items.begin + k);
+                    });
                 }};
     }
     const auto* tuple = iterable.as<Tuple>();
+    if (is_growing(iterable)) {
+        return {zero, index_of(tuple->items[1]), [this, columns = tuple->items[0]](Value k) {
+                    return call_library("item_at", {columns, python(k)});
+                }};
+    }
+    if (iterable.as<Function>() && iterable.as<Function>()->node->is(Syntax::Generator)) {
+        emitter.fail("a generator cannot be used here", "write it in square brackets, as a list");
+    }
     if (!tuple || tuple->kind == Tuple::Slice || (is_complex(iterable) && !is_array(iterable))) {
         emitter.type_error(fmt::format("cannot iterate over {}", describe(iterable)),
                            "iterate over a range, an array or a tuple");
@@ -70,15 +107,22 @@ Sequence Lowering::sequence(const Object& maybe) {
                 [this, all = *tuple](Value k) { return tuple_item(all, k); }, true};
     }
     if (tuple->kind == Tuple::Indices) return index_sequence(emitter.context, *tuple);
-    if (tuple->kind == Tuple::Zip || is_complex(iterable)) {
+    if (tuple->kind == Tuple::Zip || tuple->kind == Tuple::Product || is_complex(iterable)) {
         std::vector<Sequence> parts;
         for (const Object& part : tuple->items) parts.push_back(sequence(part));
+        if (tuple->kind == Tuple::Product) return multiplied(emitter.context, parts);
         return zipped(emitter.context, parts, is_complex(iterable) ? Tuple::Complex : Tuple::Plain);
     }
     const Sequence inner = sequence(tuple->items[0]);
     if (tuple->kind == Tuple::Reversed) {
         return {zero, inner.count(), [inner](Value k) { return inner.item(inner.end - 1 - k); },
                 inner.has_tuple};
+    }
+    if (tuple->kind == Tuple::Map) {
+        const auto mapped = [this, inner, function = tuple->items[1]](Value k) {
+            return call(function, Objects{inner.item(k)});
+        };
+        return {inner.begin, inner.end, mapped, inner.has_tuple};
     }
     const Value first = index_of(tuple->items[1]);
     const auto numbered = [=](Value k) -> Object {
@@ -100,9 +144,10 @@ Objects Lowering::items_of(const Object& iterable) {
             return all;
         }
     }
-    emitter.fail(fmt::format("the length of a list or tuple must be a constant, at most {}",
-                             max_tuple_length),
-                 "make an array with np.empty, and fill it in a `for` loop");
+    emitter.fail(
+        fmt::format("the length of a list or tuple must be a constant, at most {}",
+                    max_tuple_length),
+        "unpack it, as in `i, j = x`; or make an array with np.empty, and fill it in a `for` loop");
 }
 
 Objects Lowering::unpack(const Object& iterable, size_t count) {

@@ -1,5 +1,10 @@
-// Parses the embedded library once, and answers which names are built in.
+// Parses each file of the embedded library when it is first needed, and answers which names are
+// built in.
 #include <algorithm>
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <unordered_map>
 
 #include "front/lower.h"
 #include "front/lowering/builtins.h"
@@ -18,28 +23,48 @@ constexpr File files[] = {
 #include "front_library.inc"
 };
 
-struct Library {
+struct Parsed {
+    std::once_flag once;
+    std::atomic<const Module*> module;
     std::map<std::string, Datum> definitions;
-    std::set<const Module*> modules;
+};
 
-    Library() {
-        for (const File& file : files) {
-            const auto module = parse_module(file.name, file.text);
-            const auto resolver = module_resolver(module);
-            modules.insert(module.get());
-            for (const Node* statement : module->body) {
-                if (statement->is(Syntax::Import)) continue;
-                for_each_binding(*statement, [&](const std::string& name) {
-                    definitions.emplace(name, *resolver->find(name));
-                });
+std::array<Parsed, std::size(files)>& parsed_files() {
+    static std::array<Parsed, std::size(files)> all;
+    return all;
+}
+
+void parse(const File& file, Parsed& parsed) {
+    const auto module = parse_module(file.name, file.text);
+    const auto resolver = module_resolver(module);
+    for (const Node* statement : module->body) {
+        if (statement->is(Syntax::Import)) continue;
+        for_each_binding(*statement, [&](const std::string& name) {
+            parsed.definitions.emplace(name, *resolver->find(name));
+        });
+    }
+    parsed.module = module.get();
+}
+
+// The file of each name, read from the lines that start with `def name(` or `name = `. Parsing all
+// the files would take longer than loading a kernel from the cache.
+std::unordered_map<std::string_view, size_t> index_names() {
+    std::unordered_map<std::string_view, size_t> index;
+    for (size_t k = 0; k < std::size(files); ++k) {
+        for (std::string_view rest = files[k].text; !rest.empty();) {
+            std::string_view line = rest.substr(0, rest.find('\n'));
+            rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+            if (line.starts_with("def ")) {
+                index.emplace(line.substr(4, line.find('(') - 4), k);
+            }
+            for (size_t end = line.find(' '); end < line.size() && line.substr(end, 3) == " = ";
+                 end = line.find(' ')) {
+                index.emplace(line.substr(0, end), k);
+                line.remove_prefix(end + 3);
             }
         }
     }
-};
-
-const Library& library() {
-    static const Library parsed;
-    return parsed;
+    return index;
 }
 
 }  // namespace
@@ -57,16 +82,27 @@ const Datum* find_in_library(std::string name) {
     // One file of the library imports from another as `from .file import name`.
     if (name.starts_with('.')) name.erase(0, name.rfind('.') + 1);
     std::replace(name.begin(), name.end(), '.', '_');
-    const auto found = library().definitions.find(name);
-    return found == library().definitions.end() ? nullptr : &found->second;
+    static const auto index = index_names();
+    const auto place = index.find(name);
+    if (place == index.end()) return nullptr;
+    Parsed& parsed = parsed_files()[place->second];
+    std::call_once(parsed.once, parse, files[place->second], parsed);
+    const auto found = parsed.definitions.find(name);
+    return found == parsed.definitions.end() ? nullptr : &found->second;
 }
 
-bool is_library(const Module& module) { return library().modules.contains(&module); }
+bool is_library(const Module& module) {
+    return std::any_of(parsed_files().begin(), parsed_files().end(),
+                       [&](const Parsed& parsed) { return parsed.module == &module; });
+}
 
 bool is_known_module(std::string_view name) {
-    constexpr std::string_view modules[] = {"math",          "cmath",    "numpy",
-                                            "numpy.linalg",  "numba",    "scipy",
-                                            "scipy.special", "lanefold", "builtins"};
+    constexpr std::string_view modules[] = {
+        "builtins", "bisect",        "cmath",        "functools",
+        "heapq",    "itertools",     "math",         "operator",
+        "numpy",    "numpy.lib",     "numpy.linalg", "numpy.lib.stride_tricks",
+        "scipy",    "scipy.special", "numba",        "lanefold",
+    };
     return std::find(std::begin(modules), std::end(modules), name) != std::end(modules);
 }
 
@@ -77,7 +113,8 @@ bool is_builtin(const std::string& name) {
     };
     if (is_in("numpy") || is_in(".intrinsics")) {
         if (find_ufunc(last) && last.starts_with('_') != is_in("numpy")) return true;
-        if (const auto dtype = dtype_of(builtin(name))) return dtype_name(*dtype) == last;
+        if (const auto dtype = dtype_of(builtin(name)); dtype && dtype_name(*dtype) == last)
+            return true;
     }
     if (is_in("math") && find_math_function(last)) return true;
     return is_known_module(name) || find_native(name) || find_in_library(name);

@@ -1,5 +1,7 @@
 #include "front/lowering/liveness.h"
 
+#include "front/lowering/list_changes.h"
+
 namespace lanefold::front {
 namespace {
 
@@ -15,7 +17,7 @@ Slots operator|(Slots a, const Slots& b) {
     return a;
 }
 
-Liveness::Liveness(const Node& function) {
+Liveness::Liveness(const Node& function) : lists_(list_variables(function)) {
     const auto add = [&](const std::string& name) { declare(name); };
     for (const Node* parameter : function.children) declare(parameter->text);
     for (const Node* statement : function.body) for_each_binding(*statement, add);
@@ -46,6 +48,10 @@ Slots Liveness::assigned_in(const Node& loop) const {
     if (loop.is(Syntax::For)) for_each_target(loop[0], add);
     if (loop.is(Syntax::While)) for_each_binding(loop[0], add);
     for (const Node* statement : loop.body) for_each_binding(*statement, add);
+    if (lists_.empty()) return assigned;
+    for_each_change(loop, [&](const std::string& name) {
+        if (holds_list(name)) add(name);
+    });
     return assigned;
 }
 

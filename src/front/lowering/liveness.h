@@ -2,6 +2,7 @@
 // across branches and iterations, so a temporary may change its type freely.
 #pragma once
 
+#include <set>
 #include <unordered_map>
 
 #include "front/syntax/tree.h"
@@ -18,6 +19,8 @@ public:
     size_t size() const { return names_.size(); }
     int slot(const std::string& name) const;  // -1 if the name is not local
     const std::string& name(size_t slot) const { return names_[slot]; }
+
+    bool holds_list(const std::string& name) const { return lists_.contains(name); }
 
     const Slots& captured() const { return captured_; }  // read by inner functions: always live
     const Slots& after(const Node& statement) const { return after_.at(&statement); }
@@ -40,6 +43,7 @@ private:
 
     std::vector<std::string> names_;
     std::unordered_map<std::string, int> slots_;
+    std::set<std::string> lists_;  // a change to one of these assigns it
     Slots captured_;
     std::unordered_map<const Node*, Slots> after_;
     std::unordered_map<const Node*, Slots> heads_;

@@ -103,8 +103,9 @@ Object Lowering::import_array(const Datum& datum, const std::string& name) {
                                         fmt::format("{}_stride{}", name, axis)));
     }
     if (datum.is_complex) parts.push_back(emitter.i64(item));
-    const Array all = view_of_memory(make(ir::Op::Array, datum.scalar, parts), {callers_memory},
-                                     datum.read_only ? fmt::format("`{}`", name) : "");
+    Array all = view_of_memory(make(ir::Op::Array, datum.scalar, parts), {callers_memory},
+                               datum.read_only ? fmt::format("`{}`", name) : "");
+    all.has_python_items = datum.weak;
     if (!datum.is_complex) return array = all;
     const auto part = [&](int which) { return fix_axis(all, datum.rank, emitter.i64(which)); };
     return array = Tuple{{part(0), part(1)}, Tuple::Complex};
@@ -179,12 +180,16 @@ Datum Lowering::export_result(const Object& object) {
     Datum datum{.lane = static_cast<int>(yields.size())};
     if (const auto* number = object.as<Number>()) {
         datum.kind = Kind::Number;
+        if (number->big && !number->is_unsigned_int()) {
+            emitter.fail("a kernel cannot return an int of more than 64 bits", "return a float");
+        }
         datum.scalar = number->scalar();
         datum.weak = number->weak;
         yields.push_back(number->value);
     } else if (const auto* array = object.as<Array>()) {
         datum.kind = Kind::Array;
         datum.scalar = array->dtype();
+        datum.weak = array->has_python_items;
         datum.rank = static_cast<int>(array->rank());
         datum.read_only = !array->buffer->read_only.empty();
         arrays.materialize(*array);
@@ -197,6 +202,9 @@ Datum Lowering::export_result(const Object& object) {
                                                   : Kind::Tuple;
         datum.fields = tuple->fields;
         for (const Object& item : tuple->items) datum.items.push_back(export_result(item));
+    } else if (is_growing(object)) {
+        datum = export_result(call_library("used_columns", {object}));
+        datum.is_list = true;
     } else if (const auto* either = object.as<Either>()) {
         datum.kind = Kind::Either;
         for (const Case& each : either->cases) yields.push_back(each.when);

@@ -61,6 +61,7 @@ struct Sequence {
 };
 
 std::string out_of_bounds_message(size_t axis);
+bool may_be_list(const Object& object);
 
 class Lowering {
 public:
@@ -106,6 +107,10 @@ public:
     Objects items_of(const Object& iterable);  // whose length must be a constant
     Objects unpack(const Object& iterable, size_t count);
 
+    // lists.cpp
+    Object list_from(const Object& iterable);
+    bool has_fixed_length(const Object& iterable);
+
     // lower.cpp
     Object import(const Datum& datum, const std::string& name);
     bool is_parameter(const Array& array) const;
@@ -127,6 +132,7 @@ private:
     Value condition(const Node& node);
     Object read(const std::string& name);
     Object number_literal(const std::string& digits);
+    Object bytes_literal(std::string_view characters);
     Objects evaluate_items(const Nodes& nodes);
     Object comparison(const Node& node, size_t link, const Object& left, bool as_condition);
     Object make_function(const Node& node);
@@ -141,6 +147,15 @@ private:
     Object call_on_parts(const std::string& name, Arguments arguments);
     Object call_ufunc(const Ufunc& ufunc, Arguments arguments);
     void bind_parameters(Frame& frame, const Arguments& arguments);
+
+    // lists.cpp
+    Object change_list(const Node& variable, const std::string& how, Arguments arguments);
+    Object call_on_list(const Node& node);
+
+    // objects.cpp
+    Object call_object(const Namespace& callee, Arguments arguments);
+    Object replace_fields(Tuple record, const Arguments& arguments);
+    Value same_member(const Object& left, const Object& right);
 
     // statements.cpp
     void execute(std::span<const Node* const> block, Loop* directly_in = nullptr);

@@ -30,8 +30,12 @@ Object length(Lowering& in, const Objects& x) {
     const auto* array = x[0].as<Array>();
     const auto* tuple = x[0].as<Tuple>();
     if (array && array->rank() > 0) return python(array->axes[0].extent);
-    if (tuple && (tuple->is_sequence() || tuple->kind == Tuple::Range || is_array(x[0]))) {
+    if (tuple && (tuple->is_sequence() || tuple->kind == Tuple::Range || is_growing(x[0]) ||
+                  is_array(x[0]))) {
         return python(in.sequence(x[0]).count());
+    }
+    if (is_symbol(x[0], Symbol::Text)) {
+        in.emitter.fail("a kernel cannot look inside a string", "pass `text.encode()`");
     }
     in.emitter.type_error(fmt::format("{} has no len()", describe(x[0])));
 }
@@ -44,8 +48,17 @@ Object without_axes(Lowering& in, const Object& x) {
 Object to_int(Lowering& in, const Objects& x) {
     if (x.empty()) return python(in.emitter.i64(0));
     if (x[0].as<Number>() && x[0].as<Number>()->big) return x[0];
-    return python(settle(in.emitter, without_axes(in, x[0]),
-                         [&](const Number& number) { return to_python_int(in.emitter, number); }));
+    const Object given = without_axes(in, x[0]);
+    const auto as_int = [&](const Object& one) {
+        return python(settle(in.emitter, one, [&](const Number& number) {
+            return to_python_int(in.emitter, number);
+        }));
+    };
+    for (const Case& each : cases_of(in.emitter.context, given)) {
+        const auto* number = each.object.as<Number>();
+        if (number && number->scalar() == Scalar::U64) return distribute(in.arrays, given, as_int);
+    }
+    return as_int(given);
 }
 
 Object to_float(Lowering& in, const Objects& x) {
@@ -98,8 +111,9 @@ bool is_instance(Lowering& in, const Object& object, const Object& type) {
         return is_complex_dtype(type) && is_instance(in, real, builtin(part));
     }
     if (const auto* tuple = object.as<Tuple>()) {
-        constexpr std::string_view names[] = {"builtins.tuple", "builtins.list", "builtins.slice",
-                                              "", "builtins.range"};
+        constexpr std::string_view names[] = {"builtins.tuple", "builtins.list",
+                                              "builtins.slice", "",
+                                              "builtins.range", "builtins.list"};
         return !tuple->is_iterator() && name == names[tuple->kind];
     }
     return name == "builtins.str" && is_symbol(object, Symbol::Text);
@@ -125,9 +139,18 @@ Object print(Lowering& in, const Objects& /*x*/) {
                     "return the values, or set LANEFOLD_DISABLE=1 to run the function in Python");
 }
 
-template <Tuple::Kind kind>
-Object collect(Lowering& in, const Objects& x) {
-    return Tuple{x.empty() ? Objects() : in.items_of(x[0]), kind};
+Object to_tuple(Lowering& in, const Objects& x) {
+    return Tuple{x.empty() ? Objects() : in.items_of(x[0])};
+}
+
+Object to_list(Lowering& in, const Objects& x) {
+    return x.empty() ? Tuple{{}, Tuple::List} : in.list_from(x[0]);
+}
+
+Object code_point(Lowering& in, const Objects& x) {
+    const std::string letter = is_symbol(x[0], Symbol::Text) ? x[0].as<Symbol>()->text : "";
+    if (letter.size() != 1) in.emitter.fail("in a kernel, ord() takes one ASCII character");
+    return python(in.emitter.i64(static_cast<unsigned char>(letter[0])));
 }
 
 template <Tuple::Kind kind>
@@ -148,8 +171,20 @@ constexpr Native natives[] = {
      [](Lowering& in, const Objects& x) { return in.apply(find_operator("abs", 1), x, true); },
      true},
     {"builtins.isinstance", 2, 2, isinstance, true},
-    {"builtins.tuple", 0, 1, collect<Tuple::Plain>},
-    {"builtins.list", 0, 1, collect<Tuple::List>},
+    {"builtins.tuple", 0, 1, to_tuple},
+    {"builtins.list", 0, 1, to_list},
+    {".intrinsics.has_fixed_length", 1, 1,
+     [](Lowering& in, const Objects& x) {
+         return python(in.emitter.context.boolean(in.has_fixed_length(x[0])));
+     }},
+    {"builtins.ord", 1, 1, code_point},
+    {".intrinsics.multiplied", 0, ir::max_rank, iterator<Tuple::Product>},
+    {".intrinsics.mapped", 2, 2, iterator<Tuple::Map>, true},
+    {".intrinsics.growing", 2, 2, iterator<Tuple::Growing>, true},
+    {".intrinsics.columns_of", 1, 1,
+     [](Lowering&, const Objects& x) {
+         return is_growing(x[0]) ? x[0].as<Tuple>()->items[0] : none();
+     }},
     {"builtins.reversed", 1, 1, iterator<Tuple::Reversed>},
     {".intrinsics.zipped", 0, 64, iterator<Tuple::Zip>},
     {".intrinsics.indices", 0, ir::max_rank, iterator<Tuple::Indices>},

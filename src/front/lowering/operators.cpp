@@ -63,10 +63,25 @@ std::optional<Scalar> common_type(const Either& either, const Object& other, boo
     return common;
 }
 
+// Python's ints wrap at 64 bits, which loses nothing until an operator looks at the upper ones.
+bool needs_unsigned_rules(const Ufunc& ufunc, const Numbers& x) {
+    constexpr std::string_view symbols[] = {"&", "|", "^", ">>", "//", "%"};
+    const auto is_int = [](const Number& n) { return n.weak && !n.type().is_float(); };
+    const auto is_wide = [](const Number& n) { return n.big || n.is_unsigned_int(); };
+    return std::any_of(x.begin(), x.end(), is_wide) && std::all_of(x.begin(), x.end(), is_int) &&
+           std::find(std::begin(symbols), std::end(symbols), ufunc.symbol) != std::end(symbols) &&
+           !(integer_constant(x[0]) && integer_constant(x[1]));
+}
+
 }  // namespace
 
 Object Lowering::operate(std::string_view symbol, const Object& left, const Object& right) {
     const auto truth = [&](bool value) { return python(emitter.context.boolean(value)); };
+    if (symbol == "is" || symbol == "==" || symbol == "is not" || symbol == "!=") {
+        if (const Value same = same_member(left, right)) {
+            return python(symbol == "is" || symbol == "==" ? same : negate(same));
+        }
+    }
     if (symbol == "is") return python(identity(emitter, left, right));
     if (symbol == "is not") return python(negate(identity(emitter, left, right)));
     if (symbol == "not in") return python(negate(test(operate("in", left, right))));
@@ -94,6 +109,20 @@ Object Lowering::operate(std::string_view symbol, const Object& left, const Obje
     if (is_equality && !has_array && (left.as<Symbol>() || right.as<Symbol>())) {
         return truth(are_same_symbol(left, right, true) == (symbol == "=="));
     }
+    const auto is_buffer = [](const Object& x) {
+        return x.as<Array>() && x.as<Array>()->has_python_items;
+    };
+    if (is_equality && is_buffer(left) && is_buffer(right)) {
+        const Value same = test(call(builtin("numpy.array_equal"), Objects{left, right}));
+        return python(symbol == "==" ? same : negate(same));
+    }
+    if (!has_array && (is_growing(left) || is_growing(right))) {
+        return call_library("list_operator", {text(std::string(symbol)), left, right});
+    }
+    if (symbol == "%" && is_symbol(left, Symbol::Text)) {
+        emitter.fail("a string cannot be formatted in a kernel",
+                     "the message of `raise` or `assert` may be an f-string");
+    }
     const auto is_sized = [](const Object& x) { return x.as<Number>() && !x.as<Number>()->weak; };
     if (has_array || (!is_sequence(left) && !is_sequence(right)) ||
         (symbol != "*" && (is_sized(left) || is_sized(right)))) {
@@ -107,6 +136,11 @@ Object Lowering::operate(std::string_view symbol, const Object& left, const Obje
         const Value same = are_alike ? test(call_library("tuples_equal", {left, right}))
                                      : emitter.context.boolean(false);
         return python(symbol == "==" ? same : negate(same));
+    }
+    if (are_alike && (symbol == "<" || symbol == "<=" || symbol == ">" || symbol == ">=")) {
+        const Object or_equal = truth(symbol.size() == 2);
+        return call_library("tuple_precedes", symbol[0] == '<' ? Objects{left, right, or_equal}
+                                                               : Objects{right, left, or_equal});
     }
     Tuple result{{}, tuple.kind};
     const auto append = [&](const Objects& items) {
@@ -124,6 +158,9 @@ Object Lowering::operate(std::string_view symbol, const Object& left, const Obje
             append(tuple.items);
         return result;
     }
+    if (symbol == "*" && tuple.kind == Tuple::List) {
+        return call_library("list_operator", {text("*"), left, right});
+    }
     emitter.fail(fmt::format("`{}` is not supported between {} and {}", symbol, describe(left),
                              describe(right)),
                  "use an array, such as np.zeros(n) or np.array([...])");
@@ -133,7 +170,8 @@ Object Lowering::apply(const Ufunc& ufunc, Objects operands, bool as_operator) {
     for (size_t k = 0; k < operands.size(); ++k) {
         Object& operand = operands[k];
         operand = rule_out_none(emitter, operand);
-        if (is_sequence(operand)) operand = call(builtin("numpy.array"), Objects{operand});
+        if (is_sequence(operand) || is_growing(operand))
+            operand = call(builtin("numpy.array"), Objects{operand});
         if (is_complex(operand)) {
             return call_library("complex_ufunc", {text(std::string(ufunc.name)), Tuple{operands},
                                                   python(emitter.context.boolean(as_operator))});
@@ -184,8 +222,13 @@ Object Lowering::apply(const Ufunc& ufunc, Objects operands, bool as_operator) {
     const auto is_weak = [](const Number& number) { return number.weak; };
     if (!as_operator && std::all_of(numbers.begin(), numbers.end(), is_weak)) {
         for (Number& number : numbers) {
-            number = {convert(emitter, number, number.big ? Scalar::U64 : number.scalar())};
+            const Scalar usual = promote(type_of(number), type_of(number)).scalar;
+            number = {convert(emitter, number, number.big ? Scalar::U64 : usual)};
         }
+    }
+    if (needs_unsigned_rules(ufunc, numbers)) {
+        return call_library("unsigned_operator",
+                            {text(std::string(ufunc.symbol)), operands[0], operands[1]});
     }
     return ufunc.apply(emitter, numbers);
 }
@@ -219,7 +262,9 @@ Value Lowering::test(const Object& object) {
         const auto as_bool = [&](const Object& one) { return python(test(one)); };
         return test(distribute(arrays, object, as_bool, false));
     }
+    if (is_growing(object)) return sequence(object).end > 0;
     if (const auto* array = object.as<Array>()) {
+        if (array->has_python_items && array->rank() > 0) return array->axes[0].extent > 0;
         emitter.check(eq(product(emitter.context, array->shape()), 1), ir::Error::Value,
                       "The truth value of an array without exactly one element is ambiguous. Use "
                       "a.any() or a.all()");
@@ -227,6 +272,11 @@ Value Lowering::test(const Object& object) {
     }
     if (const auto* tuple = object.as<Tuple>(); tuple && tuple->kind == Tuple::Range) {
         return sequence(object).begin < sequence(object).end;
+    }
+    if (const auto* other = object.as<Namespace>();
+        other && (other->resolver->find("__bool__") || other->resolver->find("__len__"))) {
+        emitter.fail(fmt::format("a kernel cannot test the truth of {}", other->description),
+                     "compare it with None, or test it outside the kernel");
     }
     const bool is_empty =
         is_sequence(object) ? object.as<Tuple>()->items.empty()

@@ -122,7 +122,8 @@ void Lowering::execute(const Node& statement) {
     default:
         emitter.fail(fmt::format("{} is not supported in a kernel",
                                  statement.is(Syntax::Class) ? "`class`" : statement.text),
-                     "move it to the code that calls the kernel");
+                     statement.text == "`nonlocal`" ? "return the value, or keep it in an array"
+                                                    : "move it to the code that calls the kernel");
     }
 }
 
@@ -136,7 +137,9 @@ void Lowering::assign(const Node& target, const Object& value) {
         frame_->slots[frame_->locals->slot(target.text)] = value;
     } else if (target.is(Syntax::Subscript)) {
         const Object container = evaluate(target[0]);
-        set_item(container, evaluate(target[1]), value);
+        const Object index = evaluate(target[1]);
+        if (may_be_list(container)) return void(change_list(target[0], "set", {{index, value}}));
+        set_item(container, index, value);
     } else if (target.is(Syntax::Tuple) || target.is(Syntax::List)) {
         const Nodes& parts = target.children;
         const auto is_starred = [](const Node* part) { return part->is(Syntax::Starred); };
@@ -165,18 +168,25 @@ void Lowering::update(const Node& statement) {
     const auto combine = [&](const Object& old) {
         const Object operand = evaluate(statement[1]);
         const auto in_place = [&](const Object& one) {
-            if (const auto* list = one.as<Tuple>(); list && list->kind == Tuple::List) {
-                emitter.fail("a list cannot be changed in a kernel", "use a tuple or an array");
+            if (may_be_list(one)) {
+                emitter.fail(
+                    fmt::format("`{}=` does not change a list in a kernel", statement.text),
+                    "assign a new list to the variable");
             }
             const Object result = operate(statement.text, one, operand);
             return is_array(one) ? (write_result(one, result), one) : result;
         };
         const auto cases = cases_of(emitter.context, old);
-        const auto is_mutable = [](const Case& each) { return is_array(each.object); };
+        const auto is_mutable = [](const Case& each) {
+            return is_array(each.object) || may_be_list(each.object);
+        };
         return std::any_of(cases.begin(), cases.end(), is_mutable)
                    ? distribute(arrays, old, in_place)
                    : in_place(old);
     };
+    if (target.is(Syntax::Name) && statement.text == "+" && may_be_list(evaluate(target))) {
+        return void(change_list(target, "extend", {{evaluate(statement[1])}}));
+    }
     if (!target.is(Syntax::Subscript)) return assign(target, combine(evaluate(target)));
 
     const Object container = evaluate(target[0]);
@@ -187,9 +197,11 @@ void Lowering::update(const Node& statement) {
     if (const auto part = array ? view(*array, index, is_element) : std::nullopt) {
         arrays.materialize(*part);
         if (!is_element) return void(combine(*part));
-        return set_view(*part, true, combine(Number{arrays.load(*part, {})}));
+        return set_view(*part, true, combine(item_of(*part, arrays.load(*part, {}))));
     }
-    set_item(container, index, combine(get_item(container, index)));
+    const Object value = combine(get_item(container, index));
+    if (may_be_list(container)) return void(change_list(target[0], "set", {{index, value}}));
+    set_item(container, index, value);
 }
 
 void Lowering::raise(const Node& exception) {

@@ -21,6 +21,12 @@ bool is_advanced(const Object& index) {
     return index.as<Tuple>() && !is_slice(index);
 }
 
+bool may_be_number(const Object& index) {
+    const std::vector<Case>& cases = index.as<Either>()->cases;
+    return std::any_of(cases.begin(), cases.end(),
+                       [](const Case& each) { return each.object.as<Number>() != nullptr; });
+}
+
 bool is_binary_ufunc(std::string_view name) {
     constexpr std::string_view prefix = "numpy.";
     const Ufunc* ufunc =
@@ -91,7 +97,8 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
                                 nullptr,        {},           {object}};
             }
             const auto dtype = dtype_of(object);
-            if (!dtype) return resolve_builtin(full_name + "." + name);
+            if (!dtype || find_in_library(full_name + "." + name))
+                return resolve_builtin(full_name + "." + name);
             const ir::Type type = *dtype;
             if (name == "type") return object;
             if (name == "itemsize") return integer(type.bytes());
@@ -109,7 +116,9 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
         }
         emitter.fail(
             fmt::format("the attribute `{}` is not supported on {}", name, describe(object)),
-            "read it outside the kernel, and pass it in");
+            may_be_list(object)
+                ? "a list in a local variable has append, extend, pop, clear, reverse and sort"
+                : "use it outside the kernel, and pass the result in");
     });
 }
 
@@ -231,12 +240,16 @@ std::optional<Array> Lowering::view(const Array& array, const Object& index, boo
 }
 
 Object Lowering::get_item(const Object& maybe, const Object& index) {
+    if (index.as<Either>() && !may_be_number(index)) {
+        const auto with_one = [&](const Object& one) { return get_item(maybe, one); };
+        return distribute(arrays, index, with_one);
+    }
     return distribute(arrays, maybe, [&](const Object& container) -> Object {
         if (const auto* array = container.as<Array>()) {
             bool is_element = false;
             const auto part = view(*array, index, is_element);
             if (!part) return call_library("advanced_get", {container, index});
-            return is_element ? Object(Number{arrays.load(*part, {})}) : *part;
+            return is_element ? Object(item_of(*part, arrays.load(*part, {}))) : *part;
         }
         const auto* tuple = container.as<Tuple>();
         if (is_complex(container)) {
@@ -246,7 +259,11 @@ Object Lowering::get_item(const Object& maybe, const Object& index) {
         if (tuple && tuple->is_sequence() && is_slice(index)) {
             return tuple_slice(*tuple, *index.as<Tuple>());
         }
-        if (tuple && (tuple->is_sequence() || tuple->kind == Tuple::Range)) {
+        if (is_growing(container) && is_slice(index)) {
+            return call_library("list_slice", {container, index});
+        }
+        if (tuple &&
+            (tuple->is_sequence() || tuple->kind == Tuple::Range || is_growing(container))) {
             const Sequence items = sequence(container);
             return items.item(
                 items.begin +
@@ -291,6 +308,12 @@ void Lowering::set_view(const Array& view, bool is_element, const Object& value)
 }
 
 void Lowering::set_item(const Object& maybe, const Object& index, const Object& value) {
+    if (index.as<Either>() && !may_be_number(index)) {
+        const auto with_one = [&](const Object& one) {
+            return set_item(maybe, one, value), none();
+        };
+        return void(distribute(arrays, index, with_one));
+    }
     distribute(arrays, maybe, [&](const Object& container) {
         if (is_complex(container) && is_array(container)) {
             return distribute(arrays, value, [&](const Object& one) {

@@ -296,9 +296,11 @@ const Node* ExpressionParser::atom() {
 
 const Node* ExpressionParser::strings() {
     const Location at = peek().at;
-    if (accept(Token::Bytes)) {
-        while (accept(Token::Bytes)) continue;
-        return foreign(at, "a bytes literal");
+    if (peek().kind == Token::Bytes) {
+        Node characters{Syntax::String, at};
+        while (peek().kind == Token::Bytes) characters.text += take().text;
+        return add(
+            {Syntax::Unary, at, "b", {add(std::move(characters))}});  // the prefix as an operator
     }
     Nodes parts;
     std::string text;

@@ -172,7 +172,12 @@ private:
     void name_or_string() {
         const Location at = here();
         std::string word;
-        while (continues_name(peek())) word += take();
+        for (; continues_name(peek()); word += take()) {
+            // No-break and other wide spaces come with code that is pasted from a page.
+            if (sees("\xC2\xA0") || (sees("\xE2\x80") && static_cast<uint8_t>(peek(2)) <= 0x8B)) {
+                fail(here(), "this invisible character is not a space that Python accepts");
+            }
+        }
         const bool is_prefix =
             word.size() <= 2 && word.find_first_not_of("rRbBfFuUtT") == std::string::npos;
         if (!is_prefix || !is_one_of(peek(), "'\"")) return add(Token::Name, word, at);
@@ -224,7 +229,7 @@ private:
         if (!quote.raw && peek() >= '0' && peek() <= '7') return append_code(3, 8);
         const char c = take();
         constexpr std::string_view letters = "abfnrtv\\'\"";
-        if (quote.raw || !(is_one_of(c, letters) || is_one_of(c, "\nxuUN"))) {
+        if (quote.raw || !(is_one_of(c, letters) || is_one_of(c, quote.bytes ? "\nx" : "\nxuUN"))) {
             value += {'\\', c};
         } else if (is_one_of(c, letters)) {
             value += "\a\b\f\n\r\t\v\\'\""[letters.find(c)];

@@ -109,6 +109,11 @@ private:
         } while (accept(",") && sees_expression());
         if (bracketed) expect(")");
         node.body = suite();
+        // Float errors are always ignored, so np.errstate only has to be checked, and is true.
+        if (node.children.size() == 1 && node.otherwise.empty() && node[0].is(Syntax::Call) &&
+            node[0][0].text == "errstate") {
+            node.kind = Syntax::If;
+        }
         return add(std::move(node));
     }
 

@@ -115,10 +115,6 @@ Number divide(Emitter& emitter, const Numbers& x) {
 template <Op op, ir::Function function>
 Number floored(Emitter& emitter, const Numbers& x) {
     if (const auto folded = fold_python_ints(emitter, op, x)) return *folded;
-    if (are_python_ints(x) && (x[0].big || x[1].big)) {
-        emitter.fail("Python ints have 64 bits in a kernel, and this constant needs more",
-                     "compute with np.uint64, which wraps at 2**64 by itself");
-    }
     check_divisor(emitter, x, "integer division or modulo by zero");
     const Pair p = common(emitter, x, Scalar::I8);
     return p.give(p.type().is_float() ? call(function, std::array{p.a, p.b})
@@ -207,10 +203,10 @@ Value compare_exactly(Emitter& emitter, Op op, const Number& a, const Number& b,
     if (is_small(x) || is_small(y) || a.big || b.big || surely_fits({whole}, Scalar::I32)) {
         return binary(op, x, y);
     }
-    const Value truncated = cast(Scalar::I64, real);
-    const Value tie =
-        pick(real < 0x1p63, int_first ? binary(op, whole, truncated) : binary(op, truncated, whole),
-             emitter.context.boolean(outcome(op, int_first)));
+    const Value truncated = cast(whole.type().scalar, real);
+    const Value tie = pick(real < (whole.type().is_signed() ? 0x1p63 : 0x1p64),
+                           int_first ? binary(op, whole, truncated) : binary(op, truncated, whole),
+                           emitter.context.boolean(outcome(op, int_first)));
     return pick(eq(x, y), tie, binary(op, x, y));
 }
 
@@ -236,16 +232,21 @@ Number positive(Emitter& emitter, const Numbers& x) {
     return {cast(Scalar::I64, x[0].value), true};
 }
 
+// The operand of `-` or `~`.
+Value signed_operand(Emitter& emitter, const Numbers& x) {
+    return x[0].is_unsigned_int() ? cast(Scalar::I64, x[0].value) : positive(emitter, x).value;
+}
+
 Number negative(Emitter& emitter, const Numbers& x) {
     const Number zero = python_int(emitter.context, 0);
     if (const auto folded = fold_python_ints(emitter, Op::Sub, {zero, x[0]})) return *folded;
-    return {-positive(emitter, x).value, x[0].weak};
+    return {-signed_operand(emitter, x), x[0].weak};
 }
 
 Number invert(Emitter& emitter, const Numbers& x) {
     if (x[0].type().is_float()) refuse(emitter, "~", x, "convert it with int()");
     if (x[0].big) return python_int(emitter.context, ~*x[0].big);
-    return {~(x[0].weak ? positive(emitter, x) : x[0]).value, x[0].weak};
+    return {~(x[0].weak ? signed_operand(emitter, x) : x[0].value), x[0].weak};
 }
 
 Number absolute(Emitter& emitter, const Numbers& x) {

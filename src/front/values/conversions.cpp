@@ -106,7 +106,8 @@ Value convert_checked(Emitter& emitter, const Number& number, Type to) {
 NumberType promote(NumberType a, NumberType b) {
     if (!a.weak && !b.weak) return {promote_sized(a.scalar, b.scalar)};
     if (a.weak) std::swap(a, b);
-    return {kind_rank(b.scalar) > kind_rank(a.scalar) ? b.scalar : a.scalar, a.weak};
+    const NumberType winner = kind_rank(b.scalar) > kind_rank(a.scalar) ? b : a;
+    return {winner == NumberType{Scalar::U64, true} ? Scalar::I64 : winner.scalar, a.weak};
 }
 
 bool holds_exactly(Scalar wide, Scalar narrow) {
@@ -121,6 +122,7 @@ bool casts_within_kind(Scalar from, Scalar to) {
 Number python_int(ir::Context& context, Int128 value) {
     Number number{context.i64(static_cast<int64_t>(value)), true};
     if (value != static_cast<int64_t>(value)) number.big = value;
+    if (number.big && value >> 64 == 0) number.value = cast(Scalar::U64, number.value);
     return number;
 }
 
@@ -156,7 +158,7 @@ Value convert_for_store(Emitter& emitter, const Number& number, Scalar to) {
 
 Value to_python_int(Emitter& emitter, const Number& number) {
     if (number.type().is_float()) return truncate_checked(emitter, number.value, Scalar::I64);
-    return cast(Scalar::I64, shared_value(number));
+    return number.scalar() == Scalar::U64 ? number.value : cast(Scalar::I64, shared_value(number));
 }
 
 Value to_index(Emitter& emitter, const Number& number) {

@@ -15,7 +15,8 @@ bool have_one_type(const Object& a, const Object& b) {
         return type_of(*x) == type_of(*y);
     }
     if (const auto *x = a.as<Array>(), *y = b.as<Array>(); x && y) {
-        return x->dtype() == y->dtype() && x->rank() == y->rank();
+        return x->dtype() == y->dtype() && x->rank() == y->rank() &&
+               x->has_python_items == y->has_python_items;
     }
     if (const auto *x = a.as<Tuple>(), *y = b.as<Tuple>(); x && y) {
         if (is_complex(a) && is_complex(b) && (is_array(a) || is_array(b))) {
@@ -35,14 +36,17 @@ bool have_one_type(const Object& a, const Object& b) {
 bool gives_way(const Object& object, const Object& to) {
     const auto* weak = object.as<Number>();
     const auto* other = to.as<Number>();
-    return weak && other && weak->weak &&
-           promote(type_of(*weak), type_of(*other)) == type_of(*other);
+    if (!weak || !other || !weak->weak) return false;
+    if (weak->is_unsigned_int() && other->weak) return other->type().is_float();
+    if (other->is_unsigned_int()) return !weak->type().is_float();
+    return promote(type_of(*weak), type_of(*other)) == type_of(*other);
 }
 
 // A number that may not fit 32 bits is checked. For narrower types that would fail too often.
-bool can_adopt(const Number& number, ir::Type type) {
+bool can_adopt(const Number& number, const Number& to) {
+    const ir::Type type = to.type();
     if (!type.is_integer() || surely_fits(number, type.scalar)) return true;
-    return !integer_constant(number) && type.bytes() >= 4;
+    return !to.weak && !integer_constant(number) && type.bytes() >= 4;
 }
 
 }  // namespace
@@ -53,7 +57,7 @@ int Form::find(const Object& object) const {
         const Object& sample = variants_[k].sample;
         if (have_one_type(sample, object)) return k;
         if (rule_ == Rule::Adopting && gives_way(object, sample) &&
-            can_adopt(*object.as<Number>(), sample.as<Number>()->type()) &&
+            can_adopt(*object.as<Number>(), *sample.as<Number>()) &&
             (adopter < 0 || variants_[adopter].sample.as<Number>()->type().bytes() <
                                 sample.as<Number>()->type().bytes())) {
             adopter = k;
@@ -219,8 +223,10 @@ Object Form::rebuild_variant(const Variant& variant, const Value*& values) {
     if (const auto* sample = variant.sample.as<Array>()) {
         const std::span<const Value> parts(values, 1 + 2 * sample->rank());
         values += parts.size();
-        return view_of_memory(make(ir::Op::Array, sample->dtype(), parts), variant.origins,
-                              variant.read_only);
+        Array array = view_of_memory(make(ir::Op::Array, sample->dtype(), parts), variant.origins,
+                                     variant.read_only);
+        array.has_python_items = sample->has_python_items;
+        return array;
     }
     return variant.sample;
 }

@@ -8,12 +8,17 @@ namespace {
 struct DType {
     std::string_view name;
     std::string_view code;
+    std::string_view letters;  // each is a code by itself
+    std::string_view c_name;
 };
 
 // In the order of ir::Scalar.
-constexpr DType dtypes[] = {{"bool", "?"},    {"int8", "i1"},    {"int16", "i2"},  {"int32", "i4"},
-                            {"int64", "i8"},  {"uint8", "u1"},   {"uint16", "u2"}, {"uint32", "u4"},
-                            {"uint64", "u8"}, {"float32", "f4"}, {"float64", "f8"}};
+constexpr DType dtypes[] = {{"bool", "b1", "?", "bool_"},     {"int8", "i1", "b", "byte"},
+                            {"int16", "i2", "h", "short"},    {"int32", "i4", "i", "intc"},
+                            {"int64", "i8", "lqnp", "intp"},  {"uint8", "u1", "B", "ubyte"},
+                            {"uint16", "u2", "H", "ushort"},  {"uint32", "u4", "I", "uintc"},
+                            {"uint64", "u8", "LQNP", "uint"}, {"float32", "f4", "f", "single"},
+                            {"float64", "f8", "d", "double"}};
 
 std::string describe_symbol(const Symbol& symbol) {
     switch (symbol.kind) {
@@ -49,6 +54,13 @@ bool is_symbol(const Object& object, Symbol::Kind kind) {
     return symbol && symbol->kind == kind;
 }
 
+Number item_of(const Array& array, Value element) {
+    if (!array.has_python_items) return {element};
+    const ir::Type type = element.type();
+    if (type.is_bool() || type == Scalar::U64) return {element, true};
+    return {cast(type.is_float() ? Scalar::F64 : Scalar::I64, element), true};
+}
+
 bool is_complex_dtype(const Object& object) {
     if (!is_symbol(object, Symbol::Builtin) && !is_symbol(object, Symbol::Text)) return false;
     const std::string& name = object.as<Symbol>()->text;
@@ -67,13 +79,16 @@ Object dtype_object(Scalar scalar) { return builtin(fmt::format("numpy.{}", dtyp
 std::optional<Scalar> dtype_of(const Object& object) {
     if (!is_symbol(object, Symbol::Builtin) && !is_symbol(object, Symbol::Text)) return {};
     std::string_view name = object.as<Symbol>()->text;
-    for (const std::string_view prefix : {"numpy.", "builtins.", "<", "="}) {
+    for (const std::string_view prefix : {"numpy.", "builtins.", "<", "=", "|"}) {
         if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
     }
-    if (name == "int") return Scalar::I64;
-    if (name == "float" || name == "double") return Scalar::F64;
+    if (name == "int" || name == "int_" || name == "long") return Scalar::I64;
+    if (name == "float") return Scalar::F64;
     for (const DType& dtype : dtypes) {
-        if (name == dtype.name || name == dtype.code) return static_cast<Scalar>(&dtype - dtypes);
+        const bool is_letter = name.size() == 1 && dtype.letters.find(name) != std::string::npos;
+        if (name == dtype.name || name == dtype.code || name == dtype.c_name || is_letter) {
+            return static_cast<Scalar>(&dtype - dtypes);
+        }
     }
     return {};
 }
@@ -89,8 +104,8 @@ std::string describe(const Object& object) {
         return fmt::format("a {}-D array of {}", array->rank(), dtype_name(array->dtype()));
     }
     if (const auto* tuple = object.as<Tuple>()) {
-        constexpr std::string_view names[] = {"a tuple", "a list", "a slice", "a complex number",
-                                              "a range"};
+        constexpr std::string_view names[] = {"a tuple",          "a list",  "a slice",
+                                              "a complex number", "a range", "a list"};
         if (is_array(object)) return "a complex array";
         if (tuple->is_iterator()) return "an iterator";
         if (!tuple->is_sequence()) return std::string(names[tuple->kind]);

@@ -39,8 +39,10 @@ struct Number {
     Value value;
     bool weak = false;  // Python's bool, int or float, which give way to NumPy's sized types
     Value wide;         // if set, the same number in a wider type
-    std::optional<Int128> big;  // a Python int constant beyond 64 bits; `value` holds it wrapped
+    std::optional<Int128> big;  // a Python int constant beyond I64; `value` holds it wrapped
 
+    // A Python int that is known to lie in [0, 2^64), as after a mask of 64 bits.
+    bool is_unsigned_int() const { return weak && scalar() == Scalar::U64; }
     Scalar scalar() const { return value.type().scalar; }
     ir::Type type() const { return value.type(); }
 };
@@ -56,9 +58,23 @@ struct Symbol {
 
 // A fixed number of objects. A slice or range holds its start, stop and step, and an iterator what
 // it was made from. A complex number or array holds its real and imaginary parts, of one type.
+// A growing list holds its columns and its length: see library/lists.py.
 struct Tuple {
     using IsObject = void;
-    enum Kind : uint8_t { Plain, List, Slice, Complex, Range, Enumerate, Zip, Reversed, Indices };
+    enum Kind : uint8_t {
+        Plain,
+        List,
+        Slice,
+        Complex,
+        Range,
+        Growing,
+        Enumerate,
+        Zip,
+        Reversed,
+        Indices,
+        Product,
+        Map
+    };
     Objects items;
     Kind kind = Plain;
     std::vector<std::string> fields;
@@ -100,6 +116,7 @@ struct Array {
     std::shared_ptr<Buffer> buffer;
     Values origin;
     std::vector<Axis> axes;
+    bool has_python_items = false;  // an element is read as a Python scalar, as from `bytes`
 
     size_t rank() const { return axes.size(); }
     Scalar dtype() const;
@@ -157,6 +174,10 @@ bool is_symbol(const Object& object, Symbol::Kind kind);
 inline bool is_complex(const Object& object) {
     return object.as<Tuple>() && object.as<Tuple>()->kind == Tuple::Complex;
 }
+inline bool is_growing(const Object& object) {
+    return object.as<Tuple>() && object.as<Tuple>()->kind == Tuple::Growing;
+}
+Number item_of(const Array& array, Value element);  // as Python code sees it
 bool is_complex_dtype(const Object& object);
 bool is_array(const Object& object);  // real or complex
 inline bool is_none(const Object& object) { return is_symbol(object, Symbol::None); }

@@ -1,0 +1,270 @@
+"""Lists that change, or whose length is known only at run time.
+
+Such a list is its length and its columns: an array with room for its numbers, or for a list of
+tuples a tuple of columns. They are `()` until the first item shows their type. Each `list_NAME`
+gives the list as it has become, and then its own result: see lowering/lists.cpp.
+"""
+
+import numpy as np
+
+from .intrinsics import (
+    allocate,
+    case_by_case,
+    columns_of,
+    growing,
+    has_python_items,
+    index,
+    is_complex,
+    refuse,
+    with_python_items,
+)
+from .iteration import fold_items
+from .shapes import packed_view, zip_tuples
+from .sorting import merge_sorted
+
+
+def packed(column):
+    """A column is always contiguous, which a loop that carries it forgets."""
+    return with_python_items(packed_view(column, column.shape), has_python_items(column))
+
+
+def each_column(function, columns):
+    def apply(one):
+        if isinstance(one, tuple):
+            return tuple(each_column(function, part) for part in one)
+        result = function(packed(one))
+        return None if result is None else with_python_items(result, has_python_items(one))
+
+    return case_by_case(apply, columns)
+
+
+def item_at(columns, k):
+    def read(one):
+        if not isinstance(one, tuple):
+            return packed(one)[k]
+        if not one:
+            raise IndexError("list index out of range")
+        return tuple(item_at(part, k) for part in one)
+
+    return case_by_case(read, columns)
+
+
+def new_column(like, length):
+    is_python = not isinstance(like, np.generic)
+    return with_python_items(allocate((length,), np.result_type(like), False), is_python)
+
+
+def common_zero(column, item):
+    """Of the type that the items have once this one is among them."""
+    old = column.dtype.type(0).item() if has_python_items(column) else column.dtype.type(0)
+    dtype = np.result_type(old, item)
+    if not isinstance(old, np.generic) and not isinstance(item, np.generic):
+        return dtype.type(0).item()
+    for one in (old, item):
+        if isinstance(one, np.integer) and dtype.kind == "f":
+            refuse(
+                "a list cannot mix NumPy's integers with floats", "convert with float() or int()"
+            )
+    return dtype.type(0)
+
+
+def with_item(columns, count, at, item):
+    """The columns with the item at a place, or with None after the last."""
+
+    def put(column, value):
+        is_new = isinstance(column, tuple) and not column
+        if isinstance(value, tuple) and value:
+            parts = ((),) * len(value) if is_new else column
+            if not isinstance(parts, tuple) or len(parts) != len(value):
+                refuse("the items of a list must all have one form", "use several lists")
+            return tuple(with_item(a, count, at, b) for a, b in zip_tuples(parts, value))
+        if not isinstance(value, (int, float, np.generic)) or is_complex(value):
+            refuse(
+                "a list that changes or has a varying length holds real numbers, or tuples of them",
+                "make an array with np.empty, and fill it in a `for` loop",
+            )
+        if isinstance(column, tuple) and column:
+            refuse("the items of a list must all have one form", "use several lists")
+        return with_number(new_column(value, 8) if is_new else packed(column), count, at, value)
+
+    return case_by_case(put, columns, item)
+
+
+def with_number(column, count, at, number):
+    zero = common_zero(column, number)
+    widens = np.result_type(zero) != column.dtype
+    widens |= isinstance(zero, np.generic) and has_python_items(column)
+    if widens or (at is None and count == len(column)):
+        old, column = column, new_column(zero, 2 * count + 8)
+        for k in range(count):
+            column[k] = old[k]
+    column[count if at is None else at] = number
+    return column
+
+
+def appended(items, item):
+    return growing(with_item(columns_of(items), len(items), None, item), len(items) + 1)
+
+
+def gathered(iterable):
+    return fold_items(iterable, growing((), 0), appended)
+
+
+def as_growing(items):
+    return gathered(items) if columns_of(items) is None else items
+
+
+def used_columns(items):
+    def cut(columns):
+        is_untyped = isinstance(columns, tuple) and not columns
+        return np.empty(0) if is_untyped else each_column(lambda c: c[: len(items)], columns)
+
+    return case_by_case(cut, columns_of(items))
+
+
+def list_as_array(items):
+    def stacked(columns):
+        if not isinstance(columns, tuple):
+            return columns.copy()
+        return np.stack(tuple(case_by_case(stacked, part) for part in columns), 1)
+
+    return case_by_case(stacked, used_columns(items)) if items else np.empty(0)
+
+
+def ndarray_tolist(a):
+    if a.ndim > 1:
+        refuse("in a kernel, `tolist` takes an array of one axis", "use the array itself")
+    if a.ndim == 0:
+        return a.item()
+    wide = a.dtype if a.dtype == np.uint64 else np.result_type(a.dtype.type(0).item())
+    return growing(with_python_items(a.astype(wide), True), len(a))
+
+
+def list_slice(items, key):
+    count = len(np.broadcast_to(0, len(items))[key])
+    return growing(each_column(lambda c: c[: len(items)][key].copy(), columns_of(items)), count)
+
+
+def repeated(items, times):
+    def repeat(column):
+        if len(items) == 1:
+            return np.full(times, column[0], column.dtype)
+        return np.tile(column[: len(items)], times)
+
+    return growing(each_column(repeat, columns_of(items)), len(items) * times)
+
+
+def list_operator(symbol, left, right):
+    are_lists = isinstance(left, list) and isinstance(right, list)
+    if symbol == "+" and are_lists:
+        return fold_items(right, as_growing(left)[:], appended)
+    if symbol in ("==", "!=") and are_lists:
+        same = len(left) == len(right) and all(a == b for a, b in zip(left, right, strict=False))
+        return same == (symbol == "==")
+    if symbol != "*" or are_lists:
+        refuse("this operator does not apply to a list in a kernel", "convert it with np.array")
+    items, times = (left, right) if isinstance(left, list) else (right, left)
+    return repeated(as_growing(items), max(index(times), 0))
+
+
+def place_in_list(items, given):
+    if not -len(items) <= index(given) < len(items):
+        raise IndexError(f"index {index(given)} is out of range for length {len(items)}")
+    return index(given) + len(items) if given < 0 else index(given)
+
+
+def swap(items, i, j):
+    def exchange(column):
+        column[i], column[j] = column[j], column[i]
+
+    each_column(exchange, columns_of(items))
+
+
+def list_set(items, key, item):
+    if isinstance(key, slice):
+        refuse("a slice of a list cannot be assigned in a kernel", "use an array")
+    at = place_in_list(items, key)
+    return growing(with_item(columns_of(items), len(items), at, item), len(items)), None
+
+
+def list_append(items, item, /):
+    return appended(items, item), None
+
+
+def list_extend(items, iterable, /):
+    return fold_items(iterable, items, appended), None
+
+
+def list_clear(items, /):
+    return growing(columns_of(items), 0), None
+
+
+def list_pop(items, place=-1, /):
+    last = len(items) - 1
+    for k in range(place_in_list(items, place), last):
+        swap(items, k, k + 1)
+    return growing(columns_of(items), last), items[last]
+
+
+def list_reverse(items, /):
+    return items[::-1], None
+
+
+def list_sort(items, /, *, key=None, reverse=False):
+    keys = items if key is None else gathered(key(item) for item in items)
+    order = merge_sorted(
+        np.arange(len(items)), lambda i, j: keys[j] < keys[i] if reverse else keys[i] < keys[j]
+    )
+    return growing(each_column(lambda c: c[order], columns_of(items)), len(items)), None
+
+
+def builtins_sorted(iterable, /, *, key=None, reverse=False):
+    return list_sort(gathered(iterable), key=key, reverse=reverse)[0]
+
+
+def rise(heap, place, top):
+    while place > top and heap[place] < heap[(place - 1) >> 1]:
+        swap(heap, place, (place - 1) >> 1)
+        place = (place - 1) >> 1
+
+
+def sink(heap, top):
+    """Down to a leaf and back up, which leaves equal items where `heapq` leaves them."""
+    place = top
+    while (child := 2 * place + 1) < len(heap):
+        if child + 1 < len(heap) and not heap[child] < heap[child + 1]:
+            child += 1
+        swap(heap, place, child)
+        place = child
+    rise(heap, place, top)
+
+
+def list_heappush(heap, item, /):
+    heap = appended(heap, item)
+    rise(heap, len(heap) - 1, 0)
+    return heap, None
+
+
+def list_heappop(heap, /):
+    swap(heap, 0, place_in_list(heap, -1))
+    heap, least = list_pop(heap)
+    sink(heap, 0)
+    return heap, least
+
+
+def list_heapify(heap, /):
+    for top in reversed(range(len(heap) // 2)):
+        sink(heap, top)
+    return heap, None
+
+
+def heapq_heappush(*_):
+    refuse("a heap must be a list in a local variable", "call the function by its own name")
+
+
+def heapq_heappop(_):
+    heapq_heappush()
+
+
+def heapq_heapify(_):
+    heapq_heappush()

@@ -1,0 +1,37 @@
+"""Names that people reach for and kernels lack, with what to write instead."""
+
+from .intrinsics import refuse
+
+numpy_random = refuse(
+    "`numpy.random` is not supported in a kernel",
+    "draw the numbers outside the kernel and pass the array in, or write the generator in it",
+)
+numpy_fft = refuse(
+    "`numpy.fft` is not supported in a kernel",
+    "call it between kernels, which take and return complex arrays",
+)
+numpy_float16 = refuse("kernels have no float16", "use np.float32")
+numpy_lib_stride_tricks_as_strided = refuse(
+    "`as_strided` is not supported in a kernel, since nothing checks its bounds",
+    "use sliding_window_view or np.broadcast_to, or make the view outside the kernel",
+)
+numpy_nditer = refuse(
+    "`numpy.nditer` is not supported in a kernel", "loop over `a.flat` or np.ndindex(a.shape)"
+)
+numpy_vectorize = numpy_apply_along_axis = refuse(
+    "this way to apply a function is not supported in a kernel",
+    "call the function in a `for` loop, which is just as fast",
+)
+builtins_dict = builtins_set = refuse(
+    "a dict or set is not supported in a kernel",
+    "index an array by the key, or use np.unique or np.isin",
+)
+builtins_bin = refuse("`bin` is not supported in a kernel", "use `bit_count` or `bit_length`")
+functools_partial = refuse("`functools.partial` is not supported in a kernel", "write a `lambda`")
+builtins_filter = refuse("`filter` is not supported in a kernel", "write a comprehension")
+builtins_next = builtins_iter = refuse(
+    "`iter` and `next` are not supported in a kernel", "write a `for` loop with `break`"
+)
+itertools_combinations = refuse(
+    "`itertools.combinations` is not supported in a kernel", "write nested `for` loops"
+)

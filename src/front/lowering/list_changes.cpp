@@ -1,0 +1,214 @@
+#include "front/lowering/list_changes.h"
+
+#include <algorithm>
+#include <span>
+
+namespace lanefold::front {
+namespace {
+
+bool is_among(std::string_view name, std::initializer_list<std::string_view> names) {
+    return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+bool calls(const Node& node, std::initializer_list<std::string_view> names) {
+    return node.is(Syntax::Call) && node[0].is(Syntax::Name) && is_among(node[0].text, names);
+}
+
+bool makes_list(const Node& value) {
+    if (value.is(Syntax::Binary)) return makes_list(value[0]) || makes_list(value[1]);
+    return value.is(Syntax::List) || value.is(Syntax::Generator) ||
+           calls(value, {"list", "sorted"});
+}
+
+// Pairs each target with its value, as far as the statement spells them out.
+void for_each_pair(const Node& target, const Node& value,
+                   const std::function<void(const Node&, const Node&)>& visit) {
+    const auto is_starred = [](const Node* item) { return item->is(Syntax::Starred); };
+    if (!target.is(Syntax::Tuple) || !value.is(Syntax::Tuple) ||
+        target.children.size() != value.children.size() ||
+        std::any_of(value.children.begin(), value.children.end(), is_starred)) {
+        return visit(target, value);
+    }
+    for (size_t k = 0; k < target.children.size(); ++k) for_each_pair(target[k], value[k], visit);
+}
+
+class Sharing {
+public:
+    explicit Sharing(const std::string& variable) : variable_(variable) {}
+
+    // Once the last statement that changes the list has run, anything may refer to it.
+    const Node* find(const Nodes& body) {
+        const Nodes& block = home_in(body);
+        const auto last = std::find_if(block.rbegin(), block.rend(),
+                                       [&](const Node* statement) { return changes(*statement); });
+        for (const Node* statement : std::span(block.begin(), last.base())) {
+            visit(*statement, nullptr, false);
+        }
+        // An inner function may run at any time.
+        for (const Node* statement : body) {
+            walk(*statement, [&](const Node& node) {
+                if (!node.is(Syntax::Function) && !node.is(Syntax::Lambda)) return true;
+                return visit(node, nullptr, true), false;
+            });
+        }
+        return found_;
+    }
+
+private:
+    bool is_it(const Node& node) const { return node.is(Syntax::Name) && node.text == variable_; }
+
+    bool mentions(const Node& root) const {
+        bool found = false;
+        walk(root, [&](const Node& node) { return found |= is_it(node), !found; });
+        return found;
+    }
+
+    bool changes(const Node& root) const {
+        bool found = false;
+        for_each_change(root, [&](const std::string& name) { found |= name == variable_; });
+        return found;
+    }
+
+    // The innermost block that makes the list anew each time it runs, and holds every use of it.
+    const Nodes& home_in(const Nodes& block) const {
+        const auto uses = [&](const Node* node) { return node && mentions(*node); };
+        if (std::count_if(block.begin(), block.end(), uses) != 1) return block;
+        const Node& only = **std::find_if(block.begin(), block.end(), uses);
+        if (std::any_of(only.children.begin(), only.children.end(), uses) ||
+            std::any_of(only.otherwise.begin(), only.otherwise.end(), uses)) {
+            return block;
+        }
+        const Nodes& inner = home_in(only.body);
+        const auto first = std::find_if(inner.begin(), inner.end(), uses);
+        const bool starts_anew = first != inner.end() && (*first)->is(Syntax::Assign) &&
+                                 is_it((**first)[1]) && !mentions((**first)[0]);
+        return starts_anew ? inner : block;
+    }
+
+    // Whether the node is done with its child's list by the time that it has a value.
+    static bool only_reads(const Node& user, size_t child) {
+        switch (user.kind) {
+        case Syntax::Subscript:
+        case Syntax::Binary:
+        case Syntax::Comparison:
+        case Syntax::Link:
+        case Syntax::Starred: return true;
+        case Syntax::For: return child == 1;
+        case Syntax::Call:
+            return calls(user, {"len", "sum", "min", "max", "any", "all", "bool", "list", "tuple",
+                                "sorted"}) ||
+                   (user[0].is(Syntax::Attribute) && user[0][0].is(Syntax::Name) &&
+                    is_among(user[0][0].text, {"np", "numpy", "math", "bisect"}));
+        default: return false;
+        }
+    }
+
+    static bool is_test(const Node& user, size_t child) {
+        return child == 0 &&
+               (user.is(Syntax::If) || user.is(Syntax::While) || user.is(Syntax::Assert) ||
+                user.is(Syntax::Conditional) || (user.is(Syntax::Unary) && user.text == "not"));
+    }
+
+    void visit_test(const Node& test, bool is_inner) {
+        if (!test.is(Syntax::Logical)) return is_it(test) ? void() : visit(test, nullptr, is_inner);
+        for (const Node* side : test.children) visit_test(*side, is_inner);
+    }
+
+    void visit_assignment(const Node& target, const Node& value, bool is_inner) {
+        const bool is_new = makes_list(value) || value.is(Syntax::Binary) ||
+                            (value.is(Syntax::Subscript) && value[1].is(Syntax::Slice));
+        if (!is_it(target) || !is_new) visit(target, nullptr, is_inner);
+        visit(value, nullptr, is_inner);
+    }
+
+    // `reader` is the node that only reads this one's value, if there is one.
+    void visit(const Node& node, const Node* reader, bool is_inner) {
+        if (found_ || (node.is(Syntax::Return) && !is_inner && !changes(node))) return;
+        if (is_it(node) && (!reader || changes(*reader))) found_ = &node;
+        if (node.is(Syntax::Assign) && node.children.size() == 2) {
+            return for_each_pair(node[1], node[0], [&](const Node& target, const Node& value) {
+                visit_assignment(target, value, is_inner);
+            });
+        }
+        const Node* changed = node.is(Syntax::Call)     ? changed_by_call(node)
+                              : node.is(Syntax::Update) ? &node[0]
+                                                        : nullptr;
+        if (changed && !is_it(*changed)) changed = nullptr;
+        const bool passes_on = calls(node, {"enumerate", "zip", "reversed"});
+        for (size_t k = 0; k < node.children.size(); ++k) {
+            if (!node.has(k) || (changed && (k == 0 || &node[k] == changed))) continue;
+            if (is_test(node, k)) {
+                visit_test(node[k], is_inner);
+            } else {
+                visit(node[k],
+                      passes_on             ? reader
+                      : only_reads(node, k) ? &node
+                                            : nullptr,
+                      is_inner);
+            }
+        }
+        for (const Node* statement : node.body) {
+            visit(*statement, nullptr, is_inner || node.is(Syntax::Generator));
+        }
+        for (const Node* statement : node.otherwise) visit(*statement, nullptr, is_inner);
+    }
+
+    const std::string& variable_;
+    const Node* found_ = nullptr;
+};
+
+}  // namespace
+
+const Node* changed_by_call(const Node& call) {
+    const Node& callee = call[0];
+    const Node* list = nullptr;
+    if (is_among(callee.text, {"heappush", "heappop", "heapify"}) && call.children.size() > 1) {
+        list = &call[1];
+    } else if (callee.is(Syntax::Attribute) &&
+               is_among(callee.text, {"append", "extend", "pop", "clear", "reverse", "sort"})) {
+        list = &callee[0];
+    }
+    return list && list->is(Syntax::Name) ? list : nullptr;
+}
+
+std::set<std::string> list_variables(const Node& function) {
+    std::set<std::string> names;
+    for (const Node* statement : function.body) {
+        walk(*statement, [&](const Node& node) {
+            for (size_t k = 1; node.is(Syntax::Assign) && k < node.children.size(); ++k) {
+                for_each_pair(node[k], node[0], [&](const Node& target, const Node& value) {
+                    if (target.is(Syntax::Name) && makes_list(value)) names.insert(target.text);
+                });
+            }
+            return !node.is(Syntax::Function);
+        });
+    }
+    return names;
+}
+
+void for_each_change(const Node& root, const std::function<void(const std::string&)>& visit) {
+    const auto visit_target = [&](const Node& part) {
+        if (part.is(Syntax::Subscript) && part[0].is(Syntax::Name)) visit(part[0].text);
+        return part.is(Syntax::Tuple) || part.is(Syntax::List) || part.is(Syntax::Starred);
+    };
+    walk(root, [&](const Node& node) {
+        if (const Node* list = node.is(Syntax::Call) ? changed_by_call(node) : nullptr) {
+            visit(list->text);
+        }
+        if (node.is(Syntax::Update) && node[0].is(Syntax::Name)) visit(node[0].text);
+        if (node.is(Syntax::Update) || node.is(Syntax::For)) walk(node[0], visit_target);
+        for (size_t k = 1; node.is(Syntax::Assign) && k < node.children.size(); ++k) {
+            walk(node[k], visit_target);
+        }
+        return true;
+    });
+}
+
+const Node* find_sharing(const Node& function, const std::string& variable) {
+    for (const Node* parameter : function.children) {
+        if (parameter->text == variable) return parameter;
+    }
+    return Sharing(variable).find(function.body);
+}
+
+}  // namespace lanefold::front
