@@ -247,6 +247,18 @@ Values Reductions::merge(const Values& a, const Values& b) const {
     return merged;
 }
 
+Value loose_term(const Statement& loop, size_t accumulator) {
+    const Value next = loop.body().yields[accumulator];
+    if (!next.is(Op::Add)) return {};
+    for (const size_t side : {0, 1}) {
+        const Value term = next[1 - side];
+        if (next[side].is(loop.accumulators()[accumulator]) && term.is(Op::Cast) &&
+            term.payload() == loose_cast)
+            return term[0];
+    }
+    return {};
+}
+
 bool changes_rounding(const Fold& fold, const Statement& loop) {
     return loop.results[fold.accumulator].type().is_float() &&
            (fold.op == Op::Add || fold.op == Op::Mul);

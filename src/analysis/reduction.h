@@ -43,6 +43,9 @@ struct Reductions {
 // The results that the loop's own Exits give do not count as reads.
 Reductions find_reductions(const ir::Statement& loop);
 
+// The F32 term, if all that an iteration does to an accumulator is to add a `loose_cast` of it.
+ir::Value loose_term(const ir::Statement& loop, size_t accumulator);
+
 // Float sums and products round differently in pieces.
 bool changes_rounding(const Fold& fold, const ir::Statement& loop);
 // A float minimum or maximum keeps the first of two zeros, so its pieces must merge in order.

@@ -111,7 +111,7 @@ struct Statement {
     bool no_overlap = false;
     bool zeroed = false;  // Allocate
     // Allocate, of a literal size and directly in a launch: one block for each group. Its address
-    // is only ever the first operand of an Op::Array.
+    // is only ever the first operand of an Op::Array. Barrier: it orders shared memory alone.
     bool shared = false;
     std::optional<Op> atomic;  // Store: the element becomes op(element, value), in one step
     int threads = 0;           // Launch: in each group

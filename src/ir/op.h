@@ -49,6 +49,7 @@ enum class Op : uint8_t {
 
     // Integers wrap; a cast to Bool is `!= 0`; a Pointer casts to and from I64 and U64.
     // Float to integer truncates. Out of range it gives some unspecified value of the type.
+    // From F32 to F64 its payload may be `loose_cast`.
     Cast,
     Bitcast,
 
@@ -79,6 +80,10 @@ enum class Op : uint8_t {
     ActiveLanes,
     Scaled,  // (scalar integer) times the vector scale, which is 1 in the interpreter
 };
+
+// Marks a term that is widened only to keep a long sum accurate. A few such terms may be added up
+// before they are widened.
+inline constexpr uint64_t loose_cast = 1;
 
 inline constexpr size_t op_count = static_cast<size_t>(Op::Scaled) + 1;
 

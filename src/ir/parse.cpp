@@ -135,7 +135,16 @@ private:
         std::vector<int> lanes;
         if (op == Op::Invalid || op == Op::Cast || op == Op::Bitcast || op == Op::Array ||
             op == Op::Splat || op == Op::Ramp || op == Op::ActiveLanes) {
-            list("<", ">", [&] { stated = type(); });
+            list("<", ">", [&] {
+                if (!stated) {
+                    stated = type();
+                } else {
+                    known_word("'loose'", [&](std::string_view word) {
+                        return op == Op::Cast && word == "loose" ? std::optional(op) : std::nullopt;
+                    });
+                    payload = loose_cast;
+                }
+            });
         } else if (op == Op::Extract || op == Op::Shuffle) {
             list("<", ">", [&] { lanes.push_back(small_integer()); });
         } else if (op == Op::Reduce) {

@@ -50,8 +50,10 @@ std::string head(Value value) {
     case Op::Literal: return literal_text(value);
     case Op::Table: return "table" + quoted(value.context().table_bytes(value));
     case Op::Call: return std::string(name_of(static_cast<Function>(value.payload())));
-    case Op::Invalid:
     case Op::Cast:
+        return fmt::format("{}<{}{}>", name, to_string(value.type()),
+                           value.payload() == loose_cast ? ", loose" : "");
+    case Op::Invalid:
     case Op::Bitcast:
     case Op::Array:
     case Op::Splat:

@@ -81,6 +81,9 @@ bool is_well_typed(Op op, Type type, std::span<const Value> operands, uint64_t p
         return count == 3 && first.is_bool() && (first.lanes == 1 || first.is_as_wide_as(type)) &&
                all_of_type(operands.subspan(1), type);
     case Op::Cast:
+        if (payload == loose_cast &&
+            (count != 1 || first.scalar != Scalar::F32 || type.scalar != Scalar::F64))
+            return false;
         if (first.is_pointer() != type.is_pointer()) {
             const Type number = type.is_pointer() ? first : type;
             if (!number.is_integer() || number.bits() != 64) return false;

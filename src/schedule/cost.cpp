@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/reduction.h"
 #include "ir/walk.h"
 #include "math/lower_math.h"
 #include "target/predication.h"
@@ -64,6 +65,10 @@ public:
             } else if (operation.value.is(Op::Add)) {
                 step.multiply += copies_of(operation.varies_in);
             }
+        }
+        for (const auto& [accumulator, varies_in] : loop.accumulators) {
+            if (is_loose_sum(number, accumulator))
+                step.simple += 5 * copies_of(varies_in) / tile_.copies;
         }
         for (const Access& access : loop.accesses) add(access, number, step);
         for (LoopSet condition : loop.branches)
@@ -128,9 +133,24 @@ private:
                machine_.lanes_of_sum(tile_.lanes, accumulator.type().bytes()) < tile_.lanes;
     }
 
+    // It widens once for all its copies. See vectorize::PartialResults.
+    bool is_loose_sum(int number, Value accumulator) const {
+        const Statement& loop = *nest_[number].statement;
+        const auto all = loop.accumulators();
+        const auto is_it = [&](Value other) { return other.is(accumulator); };
+        return number == tile_.vector_loop && !machine_.folds_tails() &&
+               analysis::loose_term(loop, std::ranges::find_if(all, is_it) - all.begin());
+    }
+
     // What other instructions do in passing: a load widens, and a sum widens and multiplies.
     ValueSet absorbed_in(int number) const {
         ValueSet absorbed;
+        const Statement& loop = *nest_[number].statement;
+        for (size_t k = 0; k < loop.results.size(); ++k) {
+            const Value next = loop.body().yields[k];
+            if (is_loose_sum(number, loop.accumulators()[k]))
+                absorbed.insert({next, next[next[0].is(Op::Cast) ? 0 : 1]});
+        }
         if (!machine_.folds_tails()) return absorbed;
         for (const auto& [value, varies_in] : nest_[number].operations) {
             const auto is_its_load = [&value = value](const Access& access) {
@@ -143,7 +163,6 @@ private:
                             is_its_load))
                 absorbed.insert(value);
         }
-        const Statement& loop = *nest_[number].statement;
         for (size_t k = 0; k < loop.results.size(); ++k) {
             const Value sum = loop.accumulators()[k];
             const Value next = loop.body().yields[k];
@@ -251,7 +270,9 @@ private:
         if (!loop.children.empty()) return;
         for (const auto& [accumulator, varies_in] : loop.accumulators) {
             if (is_gathered_sum(number, accumulator)) continue;
-            if (in_lanes(varies_in) || accumulator.type().is_float())
+            if (is_loose_sum(number, accumulator)) {
+                step.registers += (2 + tile_.copies / 2.0) * copies_of(varies_in) / tile_.copies;
+            } else if (in_lanes(varies_in) || accumulator.type().is_float())
                 step.registers +=
                     copies_of(varies_in) * registers_for(accumulator.type(), varies_in);
         }

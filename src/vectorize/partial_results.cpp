@@ -54,6 +54,11 @@ static Value gathered(Value sum, Value terms) {
     return make(Op::AddPartial, sum.type(), std::array{sum, terms});
 }
 
+static Value tree_sum(std::span<const Value> terms) {
+    const size_t half = terms.size() / 2;
+    return half == 0 ? terms[0] : tree_sum(terms.first(half)) + tree_sum(terms.subspan(half));
+}
+
 PartialResults::PartialResults(const Statement& loop, const analysis::Reductions& reductions,
                                const Values& initial, Shape shape, const target::Machine& machine)
     : loop_(loop),
@@ -106,10 +111,18 @@ void PartialResults::advance(Widener& widener, Value done, const Parts& in_range
         return std::any_of(reductions_.folds.begin(), reductions_.folds.end(),
                            [&](const analysis::Fold& fold) { return fold.accumulator == k; });
     };
+    const bool is_whole_step = std::ranges::all_of(in_range, &Value::is_true);
     for (size_t copy = 0; copy < copies_.size(); ++copy) {
         Piece& piece = copies_[copy];
         size_t k = 0;
         for (Value yield : loop_.body().yields) {
+            // Widening costs more than adding, so the first copy takes the terms of all.
+            if (const Value term = analysis::loose_term(loop_, k); term && is_whole_step) {
+                if (copy == 0)
+                    piece[k] = piece[k] + cast(Scalar::F64, tree_sum(widener.wide(term)));
+                ++k;
+                continue;
+            }
             const Value next = widener.wide(yield)[copy];
             const Value paired = in_range[copy].is_true() && is_sum(k) && !is_gathered_[k]
                                      ? sum_in_pairs(piece[k], next)

@@ -25,6 +25,9 @@ def stored(array, reason):
 def cast(value, dtype):
     """A scalar as np.float32(value) makes it, or a lazy copy of an array."""
 
+def as_term(number):
+    """A float32 as a float64 for a sum, which may add a few of them before it widens them."""
+
 def stored_as(number, dtype):
     """The element that `a[i] = number` would store."""
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from .creation import otherwise
 from .intrinsics import (
+    as_term,
     cast,
     fold,
     is_constant,
@@ -87,9 +88,11 @@ def sum_in(a, axis, keepdims, dtype, finish):
     """float32 adds up in float64, which beats pairwise summation in whatever order it runs."""
     zero = cast(0, np.float64 if dtype.kind == "f" else dtype)
     folding = add_up if dtype == np.float64 else fold
-    return reduce(
-        a, axis, keepdims, zero, lambda total, x, _: total + cast(x, dtype), finish, folding
-    )
+
+    def step(total, x, _):
+        return total + as_term(cast(x, dtype))
+
+    return reduce(a, axis, keepdims, zero, step, finish, folding)
 
 
 def only_where(where, a, filler):

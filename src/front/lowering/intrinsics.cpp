@@ -88,6 +88,13 @@ Object cast_to(Lowering& in, const Objects& x) {
                          [as_dtype](const Numbers& one) { return Number{as_dtype(one[0])}; });
 }
 
+Object as_term(Lowering& in, const Objects& x) {
+    return Number{settle(in.emitter, x[0], [](const Number& term) {
+        if (term.scalar() != Scalar::F32) return term.value;
+        return ir::make(ir::Op::Cast, Scalar::F64, {&term.value, 1}, ir::loose_cast);
+    })};
+}
+
 Object stored_as(Lowering& in, const Objects& x) {
     return Number{settle(in.emitter, x[0], [&](const Number& number) {
         return convert_for_store(in.emitter, number, dtype(in, x[1]));
@@ -232,6 +239,7 @@ constexpr Native natives[] = {
          return Number{in.arrays.only_element(array(in, x[0]))};
      }},
     {".intrinsics.cast", 2, 2, cast_to, true},
+    {".intrinsics.as_term", 1, 1, as_term},
     {".intrinsics.stored_as", 2, 2, stored_as, true},
     {".intrinsics.index", 1, 1,
      [](Lowering& in, const Objects& x) { return python(in.index_of(x[0])); }, true},
