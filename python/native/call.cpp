@@ -257,7 +257,7 @@ void Call::add_number(Scalar scalar, bool weak, Int128 bits, bool constant, Datu
     if (constant) key.push_back(static_cast<uint64_t>(bits >> 64));
 }
 
-void Call::add_array(nb::object object, Datum* datum, bool has_python_items) {
+void Call::add_array(nb::object object, Datum* datum, Exporter exporter) {
     nb::object on_device;
     if (const DeviceArray* placed = as_device_array(object))
         on_device = std::exchange(object, placed->view);
@@ -279,16 +279,16 @@ void Call::add_array(nb::object object, Datum* datum, bool has_python_items) {
     const int unit_axis = unit_axis_of(array);
     const bool read_only = !PyArray_ISWRITEABLE(array);
     key.push_back(tag(Kind::Array, int(*scalar) | rank << 8 | (unit_axis + 1) << 16 |
-                                       read_only << 24 | is_complex << 25 |
-                                       has_python_items << 26));
+                                       read_only << 24 | is_complex << 25 | int(exporter) << 26));
     if (datum) {
         *datum = {.kind = Kind::Array,
                   .lane = int(lanes.size()),
                   .scalar = *scalar,
-                  .weak = has_python_items,
+                  .weak = exporter != Exporter::Array,
                   .rank = rank,
                   .unit_axis = unit_axis,
                   .read_only = read_only,
+                  .slices_are_copies = exporter == Exporter::OtherBuffer && !read_only,
                   .is_complex = is_complex};
     }
     arrays.push_back(
@@ -400,7 +400,10 @@ void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describ
     }
     if (const bool is_tensor = nb::hasattr(nb::handle(object).type(), "__dlpack__");
         is_tensor || PyObject_CheckBuffer(object)) {
-        return add_array(support("as_array")(nb::handle(object)), datum, !is_tensor);
+        return add_array(support("as_array")(nb::handle(object)), datum,
+                         is_tensor                    ? Exporter::Array
+                         : PyMemoryView_Check(object) ? Exporter::MemoryView
+                                                      : Exporter::OtherBuffer);
     }
     add_owner(Py_TYPE(object));
 }

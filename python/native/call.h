@@ -46,7 +46,8 @@ struct Call {
 
 private:
     void add(PyObject* object, bool constant, front::Datum* datum, Describer* describer, int depth);
-    void add_array(nb::object object, front::Datum* datum, bool has_python_items = false);
+    enum class Exporter : uint8_t { Array, MemoryView, OtherBuffer };
+    void add_array(nb::object object, front::Datum* datum, Exporter exporter = Exporter::Array);
     void add_number(ir::Scalar scalar, bool weak, front::Int128 bits, bool constant,
                     front::Datum* datum);
     void add_unsupported(const std::string& what, front::Datum* datum);

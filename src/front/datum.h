@@ -46,7 +46,8 @@ struct Datum {
     int rank = 0;
     int unit_axis = -1;  // an axis whose stride is the item size
     bool read_only = false;
-    bool is_complex = false;  // each element is two of `scalar`
+    bool slices_are_copies = false;  // as those of a bytearray are
+    bool is_complex = false;         // each element is two of `scalar`
 
     // In results: this Array, or this Tuple of them, holds a list's items, an array for each field.
     bool is_list = false;

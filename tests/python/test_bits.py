@@ -75,6 +75,17 @@ def test_bytes():
     check(kernel, (b"",), (b"\xe9A\\n",), (b"\xffGATTAC\xff",))
 
 
+@pytest.mark.parametrize("wrap", [lambda data: data, memoryview])
+def test_a_slice_of_a_bytearray_is_a_copy_and_one_of_a_memoryview_is_not(wrap):
+    def kernel(data):
+        first, second = data[:2], data[1:]
+        first[0] = 1
+        data[2] = 2
+        return data[0], second[1]
+
+    assert lf.kernel(kernel)(wrap(bytearray(b"abc"))) == kernel(wrap(bytearray(b"abc")))
+
+
 def test_views_of_bits():
     def kernel(x):
         bits = x.view(np.int32)

@@ -65,6 +65,18 @@ def test_a_list_that_is_made_anew_may_be_kept():
     check(kernel, (0,), (1,), (12,))
 
 
+def test_two_lists_may_be_swapped():
+    def kernel(a):
+        above, row = [0] * len(a), [1] * len(a)
+        for _ in range(3):
+            for k in range(len(a)):
+                row[k] = above[k - 1] + row[k] + int(a[k])
+            above, row = row, above
+        return above, row
+
+    check(kernel, *VECTORS)
+
+
 def test_heaps_of_tuples():
     def kernel(a):
         heap, taken = [(x, i) for i, x in enumerate(a[:7])], []

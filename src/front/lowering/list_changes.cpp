@@ -6,6 +6,9 @@
 namespace lanefold::front {
 namespace {
 
+using Names = std::set<std::string>;
+using Statements = std::span<const Node* const>;
+
 bool is_among(std::string_view name, std::initializer_list<std::string_view> names) {
     return std::find(names.begin(), names.end(), name) != names.end();
 }
@@ -32,13 +35,42 @@ void for_each_pair(const Node& target, const Node& value,
     for (size_t k = 0; k < target.children.size(); ++k) for_each_pair(target[k], value[k], visit);
 }
 
+// The names in `a, b = b, a` and the like, which moves lists without sharing them. Otherwise none.
+Names swapped_by(const Node& node) {
+    if (!node.is(Syntax::Assign) || node.children.size() != 2) return {};
+    Names targets;
+    Names values;
+    size_t pairs = 0;
+    for_each_pair(node[1], node[0], [&](const Node& target, const Node& value) {
+        if (target.is(Syntax::Name)) targets.insert(target.text);
+        if (value.is(Syntax::Name)) values.insert(value.text);
+        ++pairs;
+    });
+    return targets == values && targets.size() == pairs ? targets : Names{};
+}
+
+// The variable, and all that its list may be swapped into.
+Names swapped_with(const Node& function, const std::string& variable) {
+    Names names{variable};
+    for (size_t known = 0; known < names.size();) {
+        known = names.size();
+        walk(function, [&](const Node& node) {
+            Names more = swapped_by(node);
+            if (std::ranges::any_of(more, [&](const auto& name) { return names.contains(name); }))
+                names.merge(more);
+            return true;
+        });
+    }
+    return names;
+}
+
 class Sharing {
 public:
-    explicit Sharing(const std::string& variable) : variable_(variable) {}
+    explicit Sharing(const Names& variables) : variables_(variables) {}
 
     // Once the last statement that changes the list has run, anything may refer to it.
     const Node* find(const Nodes& body) {
-        const Nodes& block = home_in(body);
+        const Statements block = variables_.size() == 1 ? home_in(body) : body;
         const auto last = std::find_if(block.rbegin(), block.rend(),
                                        [&](const Node* statement) { return changes(*statement); });
         for (const Node* statement : std::span(block.begin(), last.base())) {
@@ -55,7 +87,9 @@ public:
     }
 
 private:
-    bool is_it(const Node& node) const { return node.is(Syntax::Name) && node.text == variable_; }
+    bool is_it(const Node& node) const {
+        return node.is(Syntax::Name) && variables_.contains(node.text);
+    }
 
     bool mentions(const Node& root) const {
         bool found = false;
@@ -65,12 +99,12 @@ private:
 
     bool changes(const Node& root) const {
         bool found = false;
-        for_each_change(root, [&](const std::string& name) { found |= name == variable_; });
+        for_each_change(root, [&](const std::string& name) { found |= variables_.contains(name); });
         return found;
     }
 
     // The innermost block that makes the list anew each time it runs, and holds every use of it.
-    const Nodes& home_in(const Nodes& block) const {
+    Statements home_in(Statements block) const {
         const auto uses = [&](const Node* node) { return node && mentions(*node); };
         if (std::count_if(block.begin(), block.end(), uses) != 1) return block;
         const Node& only = **std::find_if(block.begin(), block.end(), uses);
@@ -78,7 +112,7 @@ private:
             std::any_of(only.otherwise.begin(), only.otherwise.end(), uses)) {
             return block;
         }
-        const Nodes& inner = home_in(only.body);
+        const Statements inner = home_in(only.body);
         const auto first = std::find_if(inner.begin(), inner.end(), uses);
         const bool starts_anew = first != inner.end() && (*first)->is(Syntax::Assign) &&
                                  is_it((**first)[1]) && !mentions((**first)[0]);
@@ -95,8 +129,11 @@ private:
         case Syntax::Starred: return true;
         case Syntax::For: return child == 1;
         case Syntax::Call:
-            return calls(user, {"len", "sum", "min", "max", "any", "all", "bool", "list", "tuple",
-                                "sorted"}) ||
+            // Of several arguments, these may give one back.
+            if (calls(user, {"min", "max"}))
+                return child == 1 && (user.children.size() == 2 || user[2].is(Syntax::Keyword));
+            return (child == 1 &&
+                    calls(user, {"len", "sum", "any", "all", "bool", "list", "tuple", "sorted"})) ||
                    (user[0].is(Syntax::Attribute) && user[0][0].is(Syntax::Name) &&
                     is_among(user[0][0].text, {"np", "numpy", "math", "bisect"}));
         default: return false;
@@ -124,6 +161,7 @@ private:
     // `reader` is the node that only reads this one's value, if there is one.
     void visit(const Node& node, const Node* reader, bool is_inner) {
         if (found_ || (node.is(Syntax::Return) && !is_inner && !changes(node))) return;
+        if (!is_inner && !swapped_by(node).empty()) return;
         if (is_it(node) && (!reader || changes(*reader))) found_ = &node;
         if (node.is(Syntax::Assign) && node.children.size() == 2) {
             return for_each_pair(node[1], node[0], [&](const Node& target, const Node& value) {
@@ -153,7 +191,7 @@ private:
         for (const Node* statement : node.otherwise) visit(*statement, nullptr, is_inner);
     }
 
-    const std::string& variable_;
+    const Names& variables_;
     const Node* found_ = nullptr;
 };
 
@@ -205,10 +243,11 @@ void for_each_change(const Node& root, const std::function<void(const std::strin
 }
 
 const Node* find_sharing(const Node& function, const std::string& variable) {
+    const Names variables = swapped_with(function, variable);
     for (const Node* parameter : function.children) {
-        if (parameter->text == variable) return parameter;
+        if (variables.contains(parameter->text)) return parameter;
     }
-    return Sharing(variable).find(function.body);
+    return Sharing(variables).find(function.body);
 }
 
 }  // namespace lanefold::front

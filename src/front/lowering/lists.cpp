@@ -28,7 +28,7 @@ Object Lowering::change_list(const Node& variable, const std::string& how, Argum
         const uint32_t line = emitter.place().at.line;
         const Visit visit(emitter, place_of(*use));
         emitter.fail(fmt::format("the list `{}` may get another name here, and line {} changes it",
-                                 variable.text, line),
+                                 use->text, line),
                      "copy it with list(), or use an array");
     }
     const Object outcome = distribute(arrays, read(variable.text), [&](const Object& list) {

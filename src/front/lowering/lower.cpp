@@ -106,6 +106,7 @@ Object Lowering::import_array(const Datum& datum, const std::string& name) {
     Array all = view_of_memory(make(ir::Op::Array, datum.scalar, parts), {callers_memory},
                                datum.read_only ? fmt::format("`{}`", name) : "");
     all.has_python_items = datum.weak;
+    all.slices_are_copies = datum.slices_are_copies;
     if (!datum.is_complex) return array = all;
     const auto part = [&](int which) { return fix_axis(all, datum.rank, emitter.i64(which)); };
     return array = Tuple{{part(0), part(1)}, Tuple::Complex};

@@ -116,6 +116,16 @@ Object Lowering::operate(std::string_view symbol, const Object& left, const Obje
         const Value same = test(call(builtin("numpy.array_equal"), Objects{left, right}));
         return python(symbol == "==" ? same : negate(same));
     }
+    const auto is_sized = [](const Object& x) { return x.as<Number>() && !x.as<Number>()->weak; };
+    const auto is_numpys = [&](const Object& x) {
+        return is_sized(x) || (is_array(x) && !is_buffer(x));
+    };
+    if ((is_buffer(left) || is_buffer(right)) && !is_numpys(left) && !is_numpys(right) &&
+        !frame_->is_library) {
+        emitter.fail(
+            fmt::format("`{}` does not apply to bytes or another buffer in a kernel", symbol),
+            "to work on each element, view it with np.frombuffer");
+    }
     if (!has_array && (is_growing(left) || is_growing(right))) {
         return call_library("list_operator", {text(std::string(symbol)), left, right});
     }
@@ -123,7 +133,6 @@ Object Lowering::operate(std::string_view symbol, const Object& left, const Obje
         emitter.fail("a string cannot be formatted in a kernel",
                      "the message of `raise` or `assert` may be an f-string");
     }
-    const auto is_sized = [](const Object& x) { return x.as<Number>() && !x.as<Number>()->weak; };
     if (has_array || (!is_sequence(left) && !is_sequence(right)) ||
         (symbol != "*" && (is_sized(left) || is_sized(right)))) {
         return apply(find_operator(symbol, 2), {left, right}, true);

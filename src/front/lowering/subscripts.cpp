@@ -249,7 +249,11 @@ Object Lowering::get_item(const Object& maybe, const Object& index) {
             bool is_element = false;
             const auto part = view(*array, index, is_element);
             if (!part) return call_library("advanced_get", {container, index});
-            return is_element ? Object(item_of(*part, arrays.load(*part, {}))) : *part;
+            if (is_element) return item_of(*part, arrays.load(*part, {}));
+            if (!array->slices_are_copies || frame_->is_library) return *part;
+            Array copy = *call(builtin("numpy.copy"), Objects{*part}).as<Array>();
+            copy.has_python_items = copy.slices_are_copies = true;
+            return copy;
         }
         const auto* tuple = container.as<Tuple>();
         if (is_complex(container)) {
@@ -332,6 +336,10 @@ void Lowering::set_item(const Object& maybe, const Object& index, const Object& 
         bool is_element = false;
         const auto part = view(*array, index, is_element);
         if (!part) return call_library("advanced_set", {container, index, value});
+        if (array->slices_are_copies && !is_element && !frame_->is_library) {
+            emitter.fail("assigning to a slice may resize this buffer, which a kernel cannot do",
+                         "view it with np.frombuffer");
+        }
         return set_view(*part, is_element, value), none();
     });
 }

@@ -16,7 +16,8 @@ bool have_one_type(const Object& a, const Object& b) {
     }
     if (const auto *x = a.as<Array>(), *y = b.as<Array>(); x && y) {
         return x->dtype() == y->dtype() && x->rank() == y->rank() &&
-               x->has_python_items == y->has_python_items;
+               x->has_python_items == y->has_python_items &&
+               x->slices_are_copies == y->slices_are_copies;
     }
     if (const auto *x = a.as<Tuple>(), *y = b.as<Tuple>(); x && y) {
         if (is_complex(a) && is_complex(b) && (is_array(a) || is_array(b))) {
@@ -226,6 +227,7 @@ Object Form::rebuild_variant(const Variant& variant, const Value*& values) {
         Array array = view_of_memory(make(ir::Op::Array, sample->dtype(), parts), variant.origins,
                                      variant.read_only);
         array.has_python_items = sample->has_python_items;
+        array.slices_are_copies = sample->slices_are_copies;
         return array;
     }
     return variant.sample;

@@ -116,7 +116,8 @@ struct Array {
     std::shared_ptr<Buffer> buffer;
     Values origin;
     std::vector<Axis> axes;
-    bool has_python_items = false;  // an element is read as a Python scalar, as from `bytes`
+    bool has_python_items = false;   // an element is read as a Python scalar, as from `bytes`
+    bool slices_are_copies = false;  // as those of a bytearray are
 
     size_t rank() const { return axes.size(); }
     Scalar dtype() const;
