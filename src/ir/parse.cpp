@@ -64,13 +64,6 @@ public:
         finish();
     }
 
-    Value read_value(std::span<const Value> variables) {
-        for (Value variable : variables) names_["%" + variable.name()] = variable;
-        const Value value = expression();
-        finish();
-        return value;
-    }
-
 private:
     struct Binding {
         std::string name;
@@ -471,10 +464,6 @@ Kernel parse(std::string_view text) {
         throw SyntaxError(fault.what());
     }
     return kernel;
-}
-
-Value parse_value(std::string_view text, Context& context, std::span<const Value> variables) {
-    return Parser(text, context).read_value(variables);
 }
 
 }  // namespace lanefold::ir

@@ -21,7 +21,5 @@ std::string print(const Kernel& kernel, bool with_positions = false);
 std::string print(Value value);
 
 Kernel parse(std::string_view text);
-// An expression over the named variables.
-Value parse_value(std::string_view text, Context& context, std::span<const Value> variables);
 
 }  // namespace lanefold::ir

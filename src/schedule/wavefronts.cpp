@@ -84,11 +84,15 @@ private:
 Values build_diagonals(Builder& build, const Statement& rows, const target::Settings& settings) {
     const Statement& columns = columns_of(rows);
     const bool is_eager = settings.eager_schedule;
-const Value tiles = cycles_of(rows, {}) * (is_eager ? 1 : 1 / cells_per_tile);
-// An even number of bands, with four times as many tiles in each, keeps most diagonals full.
-const Pieces down(rows, 2 * whole_number(sqrt(tiles) * 0.25, most_bands / 2), is_eager ? 1 : shortest_band);
-const Value in_a_band = floordiv(whole_number(tiles, most_bands * most_tiles_in_a_band), down.count());
-const Pieces across(columns, select(down.count() > 1, minimum(in_a_band, most_tiles_in_a_band), 1), is_eager || !is_innermost(columns) ? 3 : narrowest_tile);
+    const Value tiles = cycles_of(rows, {}) * (is_eager ? 1 : 1 / cells_per_tile);
+    // An even number of bands, with four times as many tiles in each, keeps most diagonals full.
+    const Pieces down(rows, 2 * whole_number(sqrt(tiles) * 0.25, most_bands / 2),
+                      is_eager ? 1 : shortest_band);
+    const Value in_a_band =
+        floordiv(whole_number(tiles, most_bands * most_tiles_in_a_band), down.count());
+    const Pieces across(columns,
+                        select(down.count() > 1, minimum(in_a_band, most_tiles_in_a_band), 1),
+                        is_eager || !is_innermost(columns) ? 3 : narrowest_tile);
 
     const Borders sides(build, columns, across);
     const Borders edges(build, rows, down);

@@ -197,10 +197,10 @@ void SizeLimits::limit_atom(Value atom, int bits, int depth) {
         limit(atom[1], bits, depth + 1);
         // A dividend that multiplies by an unknown is more likely a hash than a position.
         if (Polynomial::of(atom[0]).degree() == 1) limit(atom[0], ample_bits, depth + 1);
-    } else if (atom.is(Op::Cast) && atom[0].type().is_integer() && atom[0].type().bits() == 64 &&
-               atom.type().bits() == 64) {
-        limit(atom[0], bits, depth + 1);  // as in the count of a loop that runs backward
-    } else if (atom.is(Op::FloorDiv) || atom.is(Op::Shr)) {
+    } else if (atom.is(Op::FloorDiv) || atom.is(Op::Shr) ||
+               // as in the count of a loop that runs backward
+               (atom.is(Op::Cast) && atom[0].type().is_integer() && atom[0].type().bits() == 64 &&
+                atom.type().bits() == 64)) {
         limit(atom[0], bits, depth + 1);
     } else if (atom.is(Op::Select) || atom.is(Op::Min) || atom.is(Op::Max) || atom.is(Op::Abs)) {
         // A limit such as sys.maxsize is harmless under a minimum whose other side is small.

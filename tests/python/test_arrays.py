@@ -301,6 +301,22 @@ def test_long_float32_sums_are_as_accurate_as_pairwise_ones(math):
     assert abs(dot / (wide @ wide) - 1) < 2e-6  # added in source order, it is off by 1e-3
 
 
+def test_only_numpys_own_sums_add_float32_terms_before_widening_them():
+    def kernel(x):
+        total = np.float64(0)
+        for term in x:
+            total += term
+        return total, x.sum(dtype=np.float64)
+
+    # Any two neighbours, at any distance, may round in float32. No sum of them does in float64.
+    x = np.random.default_rng(0).choice(np.float32([1, 2**24]), 10_007)
+    check(kernel, (x,))
+    assert "loose" not in lf.kernel(kernel).source("ir", x)
+    assert "cast<f64, loose>" in lf.kernel(lambda x: x.sum()).source("ir", x)
+    fixed = [lf.kernel(lambda x: x.sum(), math="reproducible", target=t)(x) for t in TARGETS]
+    assert fixed == [np.float32(x.sum(dtype=np.float64))] * len(TARGETS)
+
+
 @pytest.mark.parametrize("shape", [(0, 3), (1, 256), (257, 1), (2, 65537), (600, 5)])
 def test_the_fixed_tree_of_a_sum_misses_no_element(shape):
     a = np.arange(shape[0] * shape[1], dtype=float).reshape(shape) % 1001

@@ -66,6 +66,13 @@ kernel all(%p: ptr, %n: i64 within [0, 100] multiple 4, %f: f32) {
 
 TEST(Text, PrintsWhatItParsed) { EXPECT_EQ(print(parse(everything)), everything); }
 
+TEST(Text, MarksOnlyAWideningOfFloatsAsLoose) {
+    EXPECT_THAT(print(kernel_of("(%x: f32) { yield cast<f64, loose>(%x) }")),
+                HasSubstr("cast<f64, loose>(%x)"));
+    EXPECT_THAT(fault_in("(%x: i32) { yield cast<f64, loose>(%x) }"), HasSubstr("cast"));
+    EXPECT_THAT(fault_in("(%x: f32) { yield cast<f64, tight>(%x) }"), HasSubstr("'loose'"));
+}
+
 TEST(Text, KeepsPositions) {
     const std::string positioned = print(parse(everything), true);
     EXPECT_THAT(positioned, HasSubstr("@zeroed @at(\"\", 3, 3)"));
