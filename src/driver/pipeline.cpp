@@ -56,6 +56,8 @@ constexpr Pass cpu_passes[] = {
     {"distribute", schedule::distribute},
     {"interchange", schedule::interchange},
     {"promote", schedule::promote},
+    {"mirror", schedule::mirror, has_caches},
+    {"transpose-operands", schedule::transpose_operands, has_threads},
     {"split-at-pivot", schedule::split_at_pivot},
     {"tile-wavefronts", schedule::tile_wavefronts, has_threads},
     {"carry-loads", schedule::carry_loads},

@@ -85,6 +85,13 @@ enum class Op : uint8_t {
 // before they are widened.
 inline constexpr uint64_t loose_cast = 1;
 
+// Min and Max commute on all but floats.
+constexpr bool commutes(Op op, bool min_and_max_commute) {
+    if (op == Op::Min || op == Op::Max) return min_and_max_commute;
+    return op == Op::Add || op == Op::Mul || op == Op::And || op == Op::Or || op == Op::Xor ||
+           op == Op::Eq || op == Op::Ne;
+}
+
 inline constexpr size_t op_count = static_cast<size_t>(Op::Scaled) + 1;
 
 // Float functions, with the special values of C99 Annex F. Operands share the result's type,

@@ -37,6 +37,12 @@ bool is_elementwise(const ir::Statement& nest);
 // Splits a parallel loop between its inner loops, where one of them has reuse to gain from it.
 void distribute(ir::Kernel& kernel, const target::Settings& settings);
 
+// Runs an inner loop that is symmetric in the two loops around it for one triangle only.
+void mirror(ir::Kernel& kernel, const target::Settings& settings);
+
+// Gives a large product a transposed copy of the operand that it would read down its columns.
+void transpose_operands(ir::Kernel& kernel, const target::Settings& settings);
+
 // Cuts a loop around the one iteration that writes an element which every iteration reads.
 void split_at_pivot(ir::Kernel& kernel, const target::Settings& settings);
 

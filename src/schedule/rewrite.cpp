@@ -104,13 +104,23 @@ Value end_of_strip(Value first, Operand size, Value end) {
     return minimum(first + minimum(end - first, size), end);
 }
 
-Values build_versions(Builder& build, const Statement& loop, Value is_usual,
-                      const Builder::Branch& usual) {
-    const auto as_it_stands = [&] {
+static Builder::Branch as_it_stands(Builder& build, const Statement& loop) {
+    return [&] {
         return copy_over(build, loop, loop.begin(), loop.end(),
                          Values(loop.initial().begin(), loop.initial().end()));
     };
-    Values results = build.branch(~is_usual, as_it_stands, usual);
+}
+
+Values build_versions(Builder& build, const Statement& loop, Value is_usual,
+                      const Builder::Branch& usual) {
+    Values results = build.branch(~is_usual, as_it_stands(build, loop), usual);
+    build.last().rare = true;
+    return results;
+}
+
+Values build_rare_version(Builder& build, const Statement& loop, Value is_special,
+                          const Builder::Branch& special) {
+    Values results = build.branch(is_special, special, as_it_stands(build, loop));
     build.last().rare = true;
     return results;
 }

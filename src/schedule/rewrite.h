@@ -43,6 +43,10 @@ ir::Value end_of_strip(ir::Value first, ir::Operand size, ir::Value end);
 ir::Values build_versions(ir::Builder& build, const ir::Statement& loop, ir::Value is_usual,
                           const ir::Builder::Branch& usual);
 
+// The other way round: `special` is compiled on first use, where `is_special` holds.
+ir::Values build_rare_version(ir::Builder& build, const ir::Statement& loop, ir::Value is_special,
+                              const ir::Builder::Branch& special);
+
 // Whether a loop's iterations each read the same two-dimensional data, as the rows of a matrix
 // product do. Such a nest wants to stand alone; any other only streams through memory.
 bool has_deep_reuse(const ir::Statement& loop);

@@ -173,6 +173,12 @@ Values schedule_nest(const Statement& root, analysis::Facts& facts, Builder& bui
     return holder.yields;
 }
 
+// A survey of the loops around it would pass over it.
+bool holds_a_rare_nest(const Statement& statement) {
+    return statement.is(Kind::If) && statement.rare &&
+           std::ranges::any_of(statement.blocks[0].statements, is_counted);
+}
+
 }  // namespace
 
 void schedule(Kernel& kernel, const target::Settings& settings) {
@@ -186,12 +192,12 @@ void schedule(Kernel& kernel, const target::Settings& settings) {
             // Whoever marked a loop has chosen its plan.
             if (loop.marks.lanes > 1 || loop.marks.copies > 1) return build.append(loop).results;
             size_t loops = 1;
-            bool is_marked = loop.marks.threaded;
+            bool is_planned_in_parts = loop.marks.threaded;
             walk(loop.body(), [&](const Statement& inner) {
                 loops += inner.is_loop() && !inner.rare;
-                is_marked |= inner.marks != Marks{};
+                is_planned_in_parts |= inner.marks != Marks{} || holds_a_rare_nest(inner);
             });
-            if (is_marked || loops > most_loops_in_a_nest) return std::nullopt;
+            if (is_planned_in_parts || loops > most_loops_in_a_nest) return std::nullopt;
             return schedule_nest(
                 loop, facts, build, settings,
                 {.panels = settings.machine.has_caches && !settings.machine.is_scalable(),

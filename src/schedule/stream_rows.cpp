@@ -226,11 +226,9 @@ void stream_rows(Kernel& kernel, const target::Settings& settings) {
                                                        : (bytes > bytes_beyond_caches) &
                                                              (width * element_bytes > 512));
             const auto by_columns = [&] {
-                build.branch(
-                    streams, [&] { return in_blocks(build, columns, *rows, settings); },
-                    [&] { return copy_over(build, columns, columns.begin(), columns.end(), {}); });
-                build.last().rare = true;
-                return Values{};
+                return build_rare_version(build, columns, streams, [&] {
+                    return in_blocks(build, columns, *rows, settings);
+                });
             };
             kernel.remarks.push_back(
                 {rows->position,

@@ -150,9 +150,8 @@ Value whole_number(Value estimate, int32_t most) {
     return minimum(cast(Scalar::I64, rounded), most);
 }
 
-void rewrite_sequential_loops(Kernel& kernel,
-                              const std::function<bool(const Statement&)>& is_candidate,
-                              const LoopRewrite& rewrite) {
+static void rewrite_outer_loops(Kernel& kernel, bool wants_parallel, const LoopTest& is_candidate,
+                                const LoopRewrite& rewrite) {
     rewrite_loops(
         kernel, Order::OuterFirst,
         [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
@@ -167,11 +166,24 @@ void rewrite_sequential_loops(Kernel& kernel,
                  [&](const Statement& inner) { holds_one = holds_one || suits(inner); });
             if (!holds_one || loop.marks != Marks{}) return build.append(std::move(loop)).results;
             if (!analysis::Dependences(loop, facts).carried().empty())
-                return is_suited ? rewrite(loop, facts, build) : std::nullopt;
+                return is_suited && !wants_parallel ? rewrite(loop, facts, build) : std::nullopt;
             if (exits_early(loop) || !analysis::find_reductions(loop).recurrences.empty())
                 return std::nullopt;
+            if (is_suited && wants_parallel) {
+                if (auto results = rewrite(loop, facts, build)) return results;
+            }
             return build.append(std::move(loop)).results;
         });
+}
+
+void rewrite_sequential_loops(Kernel& kernel, const LoopTest& is_candidate,
+                              const LoopRewrite& rewrite) {
+    rewrite_outer_loops(kernel, false, is_candidate, rewrite);
+}
+
+void rewrite_parallel_loops(Kernel& kernel, const LoopTest& is_candidate,
+                            const LoopRewrite& rewrite) {
+    rewrite_outer_loops(kernel, true, is_candidate, rewrite);
 }
 
 }  // namespace lanefold::schedule

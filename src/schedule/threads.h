@@ -63,10 +63,14 @@ ir::Values merged(const analysis::Reductions& reductions, ir::Values earlier,
                   const ir::Values& later);
 ir::Values start_of_piece(const analysis::Reductions& reductions, ir::Values initial);
 
+using LoopTest = std::function<bool(const ir::Statement&)>;
+
 // Offers `rewrite` the loops whose iterations meet in memory, outermost first. It does not look
 // inside a loop that threads can take as it is, nor inside one that holds no candidate.
-void rewrite_sequential_loops(ir::Kernel& kernel,
-                              const std::function<bool(const ir::Statement&)>& is_candidate,
+void rewrite_sequential_loops(ir::Kernel& kernel, const LoopTest& is_candidate,
                               const LoopRewrite& rewrite);
+// Offers it the outermost loops that threads can take.
+void rewrite_parallel_loops(ir::Kernel& kernel, const LoopTest& is_candidate,
+                            const LoopRewrite& rewrite);
 
 }  // namespace lanefold::schedule

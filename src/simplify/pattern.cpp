@@ -19,12 +19,6 @@ uint64_t bits_of(double number, ir::Type type) {
     return ir::normalize(type.scalar, static_cast<int64_t>(number));
 }
 
-bool commutes(Op op, bool min_and_max_commute) {
-    if (op == Op::Min || op == Op::Max) return min_and_max_commute;
-    return op == Op::Add || op == Op::Mul || op == Op::And || op == Op::Or || op == Op::Xor ||
-           op == Op::Eq || op == Op::Ne;
-}
-
 std::optional<ir::Type> type_of(const Pattern& pattern, const Bindings& bindings) {
     if (pattern.kind == Kind::Number) return std::nullopt;
     if (pattern.operands.empty()) return bindings.values[pattern.slot].type();
