@@ -56,6 +56,7 @@ constexpr Pass cpu_passes[] = {
     {"distribute", schedule::distribute},
     {"interchange", schedule::interchange},
     {"promote", schedule::promote},
+    {"band-products", schedule::band_products, has_threads},
     {"mirror", schedule::mirror, has_caches},
     {"transpose-operands", schedule::transpose_operands, has_threads},
     {"split-at-pivot", schedule::split_at_pivot},

@@ -37,6 +37,9 @@ bool is_elementwise(const ir::Statement& nest);
 // Splits a parallel loop between its inner loops, where one of them has reuse to gain from it.
 void distribute(ir::Kernel& kernel, const target::Settings& settings);
 
+// Threads a product with few, very long sums by bands of their terms.
+void band_products(ir::Kernel& kernel, const target::Settings& settings);
+
 // Runs an inner loop that is symmetric in the two loops around it for one triangle only.
 void mirror(ir::Kernel& kernel, const target::Settings& settings);
 

@@ -1,4 +1,4 @@
-"""Symmetric sums run for one triangle, and strided operands are copied, with CPython's answer."""
+"""Products keep CPython's answer when they are mirrored, banded or given a transposed operand."""
 
 import lanefold as lf
 import numpy as np
@@ -6,7 +6,7 @@ import pytest
 from oracle import assert_same, check, define, guarded
 from test_scheduler import agrees, eager, numbers  # noqa: F401 - eager is a fixture
 
-MIRRORED, TRANSPOSED = "is symmetric", "transposed copy of"
+MIRRORED, TRANSPOSED, BANDED = "is symmetric", "transposed copy of", "bands of its terms"
 SHAPES = [(23, 9), (2, 2), (9, 1), (1, 4), (0, 3), (3, 0), (19, 31)]
 
 
@@ -110,7 +110,37 @@ def test_a_row_with_no_columns_is_not_copied():
     assert_same(got, want)
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(700, 131), (5, 3)])
+@pytest.mark.usefixtures("eager")
+@pytest.mark.parametrize(
+    ("step", "is_banded"),
+    [
+        ("total += a[k, i] * b[k, j]", True),
+        ("total = max(total, a[k, i] - b[k, j])", True),
+        ("total = total // 2 + a[k, i] * b[k, j]", False),
+        ("total += a[k, i] * b[k, j] + out[i, j - 1]", False),
+    ],
+)
+def test_bands_of_terms_merge_to_the_whole_sum(step, is_banded):
+    kernel = define(f"""
+def kernel(a, b, out):
+    for i in range(out.shape[0]):
+        scale = a[0, i]
+        for j in range(1, out.shape[1]):
+            total = out[i, j]
+            for k in range(1, len(a)):
+                {step}
+            out[i, j] = total * scale % 1000
+""")
+    sizes = [(40, 5, 9), (4, 1, 2), (70, 2, 30), (17, 29, 3), (3, 2, 2), (9, 9, 9), (9, 0, 3)]
+    calls = [
+        (numbers(k, m, dtype=int), numbers(k, n, dtype=int, high=7), numbers(m, n, dtype=int))
+        for k, m, n in sizes
+    ]
+    assert (BANDED in lf.kernel(kernel).explain(*calls[0])) == is_banded
+    check(kernel, *calls, targets=["cpu"])
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(700, 131), (9001, 11), (5, 3)])
 def test_products_at_the_sizes_that_take_each_version(rows, columns):
     def descend(x, y, steps):
         total = np.zeros((x.shape[1], x.shape[1]))
@@ -120,7 +150,7 @@ def test_products_at_the_sizes_that_take_each_version(rows, columns):
 
     call = (numbers(rows, columns), numbers(rows, columns, high=5), 2)
     agrees(descend, call)
-    agrees(lambda x, y, _: (x.T @ x, x.T @ y), call, says=[MIRRORED, TRANSPOSED])
+    agrees(lambda x, y, _: (x.T @ x, x.T @ y), call, says=[MIRRORED, TRANSPOSED, BANDED])
 
 
 def test_the_versions_inside_a_time_loop_are_vectorized():
