@@ -37,16 +37,13 @@ void band_products(Kernel& kernel, const target::Settings& settings) {
                 return std::nullopt;
 
             const auto count = [](const Statement& loop) { return loop.end() - loop.begin(); };
-            const auto runs = [&](const Statement& loop, int64_t least, int64_t most) {
-                return (loop.begin() < loop.end()) & (count(loop) >= least) & (count(loop) <= most);
-            };
             const bool is_eager = settings.eager_schedule;
             const int64_t cells = is_eager ? 60 : most_cells;
             const Value bytes = cast(Scalar::F32, count(*terms)) *
                                 cast(Scalar::F32, count(rows) + count(columns)) * element_bytes;
-            const Value is_worth = runs(rows, 1, cells) & runs(columns, 1, cells) &
+            const Value is_worth = runs_between(rows, 1, cells) & runs_between(columns, 1, cells) &
                                    (count(rows) * count(columns) <= cells) &
-                                   runs(*terms, is_eager ? 3 : fewest_terms, max_extent) &
+                                   runs_between(*terms, is_eager ? 3 : fewest_terms, max_extent) &
                                    (bytes > (is_eager ? 0 : 2 * settings.machine.l2_bytes));
             if (is_worth.is_false()) return std::nullopt;
             kernel.remarks.push_back(

@@ -113,8 +113,8 @@ void mirror(Kernel& kernel, const target::Settings& settings) {
             const bool is_eager = settings.eager_schedule;
             const Value is_worth =
                 eq(rows.begin(), columns.begin()) & eq(rows.end(), columns.end()) &
-                (rows.end() - rows.begin() >= (is_eager ? 2 : fewest_rows)) &
-                (shared->loop->end() - shared->loop->begin() >= (is_eager ? 2 : fewest_terms));
+                runs_between(rows, is_eager ? 2 : fewest_rows, max_extent) &
+                runs_between(*shared->loop, is_eager ? 2 : fewest_terms, max_extent);
             if (is_worth.is_false()) return std::nullopt;
             kernel.remarks.push_back({shared->loop->position,
                                       "is symmetric, so a large square runs it for one triangle"});

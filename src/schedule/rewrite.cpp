@@ -104,6 +104,11 @@ Value end_of_strip(Value first, Operand size, Value end) {
     return minimum(first + minimum(end - first, size), end);
 }
 
+Value runs_between(const Statement& loop, int64_t least, int64_t most) {
+    const Value trips = loop.end() - loop.begin();
+    return (loop.begin() < loop.end()) & (trips >= least) & (trips <= most);
+}
+
 static Builder::Branch as_it_stands(Builder& build, const Statement& loop) {
     return [&] {
         return copy_over(build, loop, loop.begin(), loop.end(),

@@ -39,6 +39,10 @@ ir::Values loop_like(ir::Builder& build, const ir::Statement& like, ir::Value be
 // min(first + size, end) for a `first` that is not beyond `end`, even where that sum would wrap.
 ir::Value end_of_strip(ir::Value first, ir::Operand size, ir::Value end);
 
+// Whether a loop runs from `least` to `most` times, for a positive `least`. Then end - begin is
+// exact.
+ir::Value runs_between(const ir::Statement& loop, int64_t least, int64_t most);
+
 // Builds both: `usual`, and where `is_usual` fails the loop as it stands, compiled on first use.
 ir::Values build_versions(ir::Builder& build, const ir::Statement& loop, ir::Value is_usual,
                           const ir::Builder::Branch& usual);

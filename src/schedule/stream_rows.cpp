@@ -62,9 +62,8 @@ void stream_rows(Kernel& kernel, const target::Settings& settings) {
 
             const Value width = columns.end() - columns.begin();
             const Value height = rows->end() - rows->begin();
-            const Value is_sound = (columns.begin() < columns.end()) & (width > 0) &
-                                   (width < max_extent) & (rows->begin() < rows->end()) &
-                                   (height > 0) & (height < max_extent);
+            const Value is_sound =
+                runs_between(columns, 1, max_extent) & runs_between(*rows, 1, max_extent);
             const Value bytes =
                 cast(Scalar::F32, width) * cast(Scalar::F32, height) * element_bytes;
             const bool is_eager = settings.eager_schedule;

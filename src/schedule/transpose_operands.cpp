@@ -14,7 +14,8 @@ using namespace ir;
 using analysis::Motion;
 
 constexpr int64_t fewest_columns = 16;
-constexpr double largest_copy_bytes = 256 << 20;
+constexpr int64_t fewest_rows_in_a_band = 48;  // each band packs the other operand again
+constexpr int64_t largest_copy_bytes = 32 << 20;
 
 struct Walk {
     const Statement* terms;  // the loop that walks
@@ -50,34 +51,43 @@ std::optional<Walk> find_walk(const Statement& rows) {
     return std::nullopt;
 }
 
-Values build_with_copy(Builder& build, const Statement& rows, const Walk& walk) {
+// One band of rows after another uses the same copy.
+Values build_with_copy(Builder& build, const Statement& rows, const Walk& walk, Value most_rows) {
     const Statement& columns = rows.body().statements.back();
-    const auto& [terms, load] = walk;
-    const Type element = load->array().type();
-    const Values extents{rows.end() - rows.begin(), terms->end() - terms->begin()};
+    const Statement& terms = *walk.terms;
+    const Statement& load = *walk.load;
+    const Value bands = ceildiv(rows.end() - rows.begin(), most_rows);
+    const Value height = ceildiv(rows.end() - rows.begin(), bands);
+    const Value width = terms.end() - terms.begin();
+    const Type element = load.array().type();
     const Value copy = row_major_array(
-        element.scalar, build.allocate(extents[0] * extents[1] * element.bytes()), extents);
-    const Values place{rows.index() - rows.begin(), terms->index() - terms->begin()};
+        element.scalar, build.allocate(height * width * element.bytes()), Values{height, width});
 
-    Substitution renaming;
-    loop_like(build, rows, rows.begin(), rows.end(), {}, [&](Value row, const Values&) {
-        return loop_like(
-            build, *terms, terms->begin(), terms->end(), {}, [&](Value k, const Values&) {
-                renaming.set(Values{rows.index(), terms->index()}, Values{row, k});
-                // A row with no columns reads nothing.
-                const Value has_columns = renaming(columns.begin() < columns.end());
-                build.store(copy, renaming(place),
-                            build.load(load->array(), renaming(load->subscripts()), has_columns));
-                return Values{};
+    return loop_like(
+        build, rows, build.context().i64(0), bands, {}, [&](Value band, const Values&) {
+            const Value first =
+                maximum(minimum(rows.begin() + band * height, rows.end()), rows.begin());
+            const Value end = end_of_strip(first, height, rows.end());
+            const Values place{rows.index() - first, terms.index() - terms.begin()};
+            loop_like(build, rows, first, end, {}, [&](Value row, const Values&) {
+                return loop_like(
+                    build, terms, terms.begin(), terms.end(), {}, [&](Value k, const Values&) {
+                        Substitution at;
+                        at.set(Values{rows.index(), terms.index()}, Values{row, k});
+                        // A row with no columns reads nothing.
+                        const Value has_columns = at(columns.begin() < columns.end());
+                        build.store(copy, at(place),
+                                    build.load(load.array(), at(load.subscripts()), has_columns));
+                        return Values{};
+                    });
             });
-    });
-
-    Statement nest = rows;
-    ir::walk(nest.body(), [&](Statement& inner) {
-        if (inner.is(Kind::Load) && inner.results[0].is(walk.load->results[0]))
-            inner.operands = {copy, inner.gate(), inner.fallback(), place[0], place[1]};
-    });
-    return copy_over(build, nest, rows.begin(), rows.end(), {});
+            Statement nest = rows;
+            ir::walk(nest.body(), [&](Statement& inner) {
+                if (inner.is(Kind::Load) && inner.results[0].is(load.results[0]))
+                    inner.operands = {copy, inner.gate(), inner.fallback(), place[0], place[1]};
+            });
+            return copy_over(build, nest, first, end, {});
+        });
 }
 
 }  // namespace
@@ -87,29 +97,29 @@ void transpose_operands(Kernel& kernel, const target::Settings& settings) {
         kernel, [](const Statement& rows) { return find_walk(rows).has_value(); },
         [&](Statement& rows, analysis::Facts&, Builder& build) -> std::optional<Values> {
             const Walk walk = *find_walk(rows);
-            const auto trips = [](const Statement& loop) {
-                return maximum(cast(Scalar::F64, loop.end()) - cast(Scalar::F64, loop.begin()), 0);
-            };
+            const Statement& columns = rows.body().statements.back();
             const auto columns_in = [&](Value row) {
                 Substitution at;
                 at.set(rows.index(), row);
-                return at(trips(rows.body().statements.back()));
+                return at(columns.end() - columns.begin());
             };
-            const Value bytes =
-                trips(rows) * trips(*walk.terms) * walk.load->array().type().bytes();
             const bool is_eager = settings.eager_schedule;
-            const Value is_worth = (rows.begin() > -max_extent) & (rows.end() < max_extent) &
-                                   (walk.terms->begin() > -max_extent) &
-                                   (walk.terms->end() < max_extent) &
-                                   (bytes > (is_eager ? 0 : settings.machine.l2_bytes)) &
-                                   (bytes <= largest_copy_bytes) &
+            const Value row_bytes =
+                (walk.terms->end() - walk.terms->begin()) * walk.load->array().type().bytes();
+            const Value most_rows = floordiv(is_eager ? 400 : largest_copy_bytes, row_bytes);
+            const Value is_worth = runs_between(rows, 1, max_extent) &
+                                   runs_between(*walk.terms, 1, max_extent) &
+                                   (most_rows >= (is_eager ? 1 : fewest_rows_in_a_band)) &
+                                   (rows.end() - rows.begin() >
+                                    floordiv(is_eager ? 0 : settings.machine.l2_bytes, row_bytes)) &
                                    (maximum(columns_in(rows.begin()), columns_in(rows.end() - 1)) >=
                                     (is_eager ? 2 : fewest_columns));
             kernel.remarks.push_back({walk.terms->position, "reads a transposed copy of " +
                                                                 name_of_array(walk.load->array()) +
                                                                 ", when that is large"});
-            return build_rare_version(build, rows, is_worth,
-                                      [&] { return build_with_copy(build, rows, walk); });
+            return build_rare_version(build, rows, is_worth, [&] {
+                return build_with_copy(build, rows, walk, most_rows);
+            });
         });
 }
 
