@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import functools
+import operator
 import os
 import sys
 import types
@@ -47,12 +48,30 @@ def builtin_name(value: object) -> str | None:
     return None
 
 
+@functools.lru_cache(maxsize=256)
+def redefined_operator(kind: type) -> str:
+    """A special method by which a subclass departs from the built-in type that a kernel sees."""
+    others = "array_function array_ufunc bool divmod float int iter len round".split()
+    for base in kind.__mro__:
+        if base.__module__.partition(".")[0] in ("builtins", "enum", "numpy"):
+            continue
+        for name, method in vars(base).items():
+            forms = (name, name.replace("__r", "__", 1))
+            # A class of flags holds copies of enum's own methods.
+            is_special = name.startswith("__") and callable(method)
+            is_special &= getattr(method, "__module__", "") != "enum"
+            if is_special and any(f in vars(operator) or f.strip("_") in others for f in forms):
+                return name
+    return ""
+
+
 def is_named_tuple_class(value: object) -> TypeGuard[type]:
-    """Whether calling it only fills in fields: it has no constructor that a user wrote."""
+    """Whether calling it only fills in fields: no user wrote its constructor or an operator."""
     if not (isinstance(value, type) and issubclass(value, tuple)):
         return False
     made = (value.__new__.__module__ or "").startswith("namedtuple_")
-    return made and not any("__init__" in vars(base) for base in value.__mro__[:-1])
+    has_init = any("__init__" in vars(base) for base in value.__mro__[:-1])
+    return made and not has_init and not redefined_operator(value)
 
 
 def description(value: object) -> str:

@@ -345,6 +345,15 @@ bool Call::add_plain(PyObject* object, bool constant, Datum* datum) {
     return true;
 }
 
+// Of a type that a kernel takes for its built-in base.
+static bool is_of_a_subclass(PyObject* object) {
+    return PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE) &&
+           (PyLong_Check(object) || PyComplex_Check(object) || PyUnicode_Check(object) ||
+            PyTuple_Check(object) || PyList_Check(object) || PyBytes_Check(object) ||
+            PyByteArray_Check(object) || PyArray_Check(object) ||
+            PyArray_IsScalar(object, Generic));
+}
+
 void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describer, int depth) {
     load_numpy();
     if (PyArray_CheckExact(object) || as_device_array(object))
@@ -360,6 +369,14 @@ void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describ
     if (PyFunction_Check(object)) return add_owner(PyFunction_GET_CODE(object));
     if (PyType_Check(object) || PyCFunction_CheckExact(object) || PyModule_CheckExact(object))
         return add_owner(object);
+    if (is_of_a_subclass(object)) {
+        const nb::str method(support("redefined_operator")(nb::handle(object).type()));
+        if (nb::len(method) > 0) {
+            return add_unsupported(fmt::format("a {}, whose class redefines `{}`",
+                                               Py_TYPE(object)->tp_name, method.c_str()),
+                                   datum);
+        }
+    }
     if (add_plain(object, constant, datum)) return;
 
     if (PyTuple_Check(object) || PyList_Check(object) || PySlice_Check(object)) {

@@ -3,7 +3,9 @@
 import collections
 import enum
 
+import lanefold as lf
 import numpy as np
+import pytest
 from oracle import check
 
 State = collections.namedtuple("State", "x v")
@@ -46,3 +48,23 @@ def test_errstate_changes_nothing():
         return ratio
 
     check(kernel, (np.arange(3.0),))
+
+
+@pytest.mark.parametrize(
+    ("value", "method"),
+    [(1, "__radd__"), ((1, 2), "__add__"), ((1, 2), "__len__"), (np.ones(2), "__array_ufunc__")],
+)
+def test_a_subclass_is_taken_for_its_base_unless_it_redefines_an_operator(value, method):
+    def instance(**methods):
+        kind = type("Derived", (type(value),), {"__doc__": "", "__repr__": repr, **methods})
+        return value.view(kind) if isinstance(value, np.ndarray) else kind(value)
+
+    kernel = lf.kernel(lambda x: x + x)
+    assert np.array_equal(kernel(instance()), value + value)
+    with pytest.raises(TypeError, match=f"a Derived, whose class redefines `{method}`"):
+        kernel(instance(**{method: lambda *_: 0}))
+
+
+def test_flags_are_their_ints():
+    flags = enum.IntFlag("Flags", "READ WRITE")
+    check(lambda mode: int(mode & flags.WRITE), (flags.READ,), (flags.READ | flags.WRITE,))
