@@ -1,6 +1,7 @@
 #include "analysis/reduction.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "analysis/facts.h"
 #include "ir/operations.h"
@@ -228,6 +229,13 @@ Value Choice::prefers(Value earlier_key, Value later_key) const {
     if (!comparison) return earlier_key.context().boolean(true, earlier_key.type().lanes);
     return seeks_largest ? binary(*comparison, earlier_key, later_key)
                          : binary(*comparison, later_key, earlier_key);
+}
+
+void Reductions::require_all(size_t accumulators) const {
+    size_t known = folds.size();
+    for (const Choice& choice : choices) known += choice.members.size();
+    if (known != accumulators)
+        throw std::logic_error("internal error: a loop was cut into pieces that cannot be merged");
 }
 
 Values Reductions::merge(const Values& a, const Values& b) const {

@@ -35,6 +35,10 @@ struct Reductions {
     std::vector<Choice> choices;
     ir::Values recurrences;  // the accumulators that are neither
 
+    // Throws unless each of so many accumulators is in a fold or a choice. A merge would drop the
+    // rest.
+    void require_all(size_t accumulators) const;
+
     // Merges two pieces of the loop's work. A piece is the accumulators, and then for each choice
     // the rank in source order of the iteration that last took it.
     ir::Values merge(const ir::Values& a, const ir::Values& b) const;

@@ -20,8 +20,8 @@ using analysis::Motion;
 // How well a loop would serve as the innermost of a body.
 struct Fitness {
     bool sums_in_place =
-        false;  // each store stays at one element, which can then live in a register
-    int contiguous = 0;
+        false;           // each store stays at one element, which can then live in a register
+    int contiguous = 0;  // accesses that stay in place count too
 };
 
 Fitness fitness(const Block& body, const Statement& loop) {
@@ -33,7 +33,7 @@ Fitness fitness(const Block& body, const Statement& loop) {
             access, loop.index(), [&](Value value) { return divergence.varies(value); });
         if (access.is(Kind::Store) && motion != Motion::Invariant) result.sums_in_place = false;
         // A store outweighs a load, since it must own its cache line.
-        if (motion == Motion::Contiguous || motion == Motion::Skipping)
+        if (motion != Motion::Strided && motion != Motion::Irregular)
             result.contiguous += access.is(Kind::Store) ? 3 : 2;
     });
     return result;

@@ -195,21 +195,22 @@ Values build_with_copies(Builder& build, const Statement& loop, const Values& ar
     ValueMap<Value> private_of;
     for (Value original : arrays) private_of[original] = allocate_copies(build, original, copies);
 
-    Values results = build_pieces(build, loop, pieces, [&](Value copy, const Values& start) {
-        for (Value original : arrays) {
-            for_each_element(build, loop, original, [&](const Values& at) {
-                build.store(private_of[original], prefixed(copy, at),
-                            context.real(original.type(), -0.0));
+    Values results = build_pieces(
+        build, loop, pieces, analysis::find_reductions(loop), [&](Value copy, const Values& start) {
+            for (Value original : arrays) {
+                for_each_element(build, loop, original, [&](const Values& at) {
+                    build.store(private_of[original], prefixed(copy, at),
+                                context.real(original.type(), -0.0));
+                });
+            }
+            Statement chunk = loop;
+            walk(chunk.body(), [&](Statement& access) {
+                if (!access.is_access() || !private_of.contains(access.array())) return;
+                access.operands[0] = private_of[access.array()];
+                access.operands.insert(access.operands.begin() + 3, copy);
             });
-        }
-        Statement chunk = loop;
-        walk(chunk.body(), [&](Statement& access) {
-            if (!access.is_access() || !private_of.contains(access.array())) return;
-            access.operands[0] = private_of[access.array()];
-            access.operands.insert(access.operands.begin() + 3, copy);
+            return copy_over(build, chunk, pieces.begin(copy), pieces.end(copy), start);
         });
-        return copy_over(build, chunk, pieces.begin(copy), pieces.end(copy), start);
-    });
     loop_like(build, loop, context.i64(0), copies, {}, [&](Value copy, const Values&) {
         for (Value original : arrays) {
             for_each_element(build, loop, original, [&](const Values& at) {

@@ -77,7 +77,10 @@ public:
                 const auto found = decisions_.find(loop.index());
                 if (found == decisions_.end()) return std::nullopt;
                 Decision& decision = found->second;
-                if (decision.threading) decision.threading->cycles = cycles_of(loop, own_cycles_);
+                if (decision.threading) {
+                    decision.threading->cycles = cycles_of(loop, own_cycles_);
+                    decision.threading->reductions = analysis::find_reductions(loop);
+                }
                 if (decision.panels) return build_blocked(loop, decision, facts, build);
                 {
                     const analysis::Facts::Scope scope(facts);

@@ -44,19 +44,19 @@ void stream_rows(Kernel& kernel, const target::Settings& settings) {
     rewrite_loops(
         kernel, Order::OuterFirst,
         [&](Statement& columns, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
-            // A matrix that an outer loop reads again is better packed.
-            if (has_deep_reuse(columns)) return build.append(columns).results;
-            if (!columns.results.empty() || columns.marks != Marks{} || exits_early(columns) ||
-                is_innermost(columns))
-                return std::nullopt;
             const auto [rows, element_bytes] =
                 may_raise(columns) ? ColumnSum{} : find_column_sum(columns);
             bool holds_one = rows != nullptr;
             walk(columns.body(), [&](const Statement& inner) {
                 holds_one = holds_one || (is_counted(inner) && find_column_sum(inner).terms);
             });
-            if (holds_one && !analysis::Dependences(columns, facts).carried().empty())
+            if (!holds_one || columns.marks != Marks{}) return build.append(columns).results;
+            if (exits_early(columns) || !analysis::find_reductions(columns).recurrences.empty() ||
+                !analysis::Dependences(columns, facts).carried().empty())
                 return std::nullopt;
+            // A matrix that a parallel loop reads again is better packed.
+            if (has_deep_reuse(columns)) return build.append(columns).results;
+            if (!columns.results.empty()) return std::nullopt;
             // A parallel loop further out has the better claim on threads and tiles.
             if (rows == nullptr) return build.append(columns).results;
 

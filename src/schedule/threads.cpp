@@ -51,6 +51,7 @@ private:
 }  // namespace
 
 Values merged(const analysis::Reductions& reductions, Values earlier, const Values& later) {
+    reductions.require_all(earlier.size());
     for (const analysis::Fold& fold : reductions.folds) {
         earlier[fold.accumulator] =
             binary(fold.op, earlier[fold.accumulator], later[fold.accumulator]);
@@ -92,11 +93,11 @@ Value Pieces::end(Value piece) const {
 }
 
 Values build_pieces(Builder& build, const Statement& loop, const Pieces& pieces,
+                    const analysis::Reductions& reductions,
                     const std::function<Values(Value, const Values&)>& piece) {
     Context& context = build.context();
     const Value zero = context.i64(0);
     const Values initial(loop.initial().begin(), loop.initial().end());
-    const analysis::Reductions reductions = analysis::find_reductions(loop);
     Values partials;
     for (Value value : initial) {
         const Value memory = build.allocate(context.i64(most_chunks * value.type().bytes()));
@@ -133,9 +134,10 @@ Values build_threaded(Builder& build, const Statement& loop, const Threading& th
     }
     const Pieces pieces(loop, chunks, threading.granule);
     const auto in_chunks = [&] {
-        return build_pieces(build, loop, pieces, [&](Value chunk, const Values& start) {
-            return range(pieces.begin(chunk), pieces.end(chunk), start);
-        });
+        return build_pieces(build, loop, pieces, threading.reductions,
+                            [&](Value chunk, const Values& start) {
+                                return range(pieces.begin(chunk), pieces.end(chunk), start);
+                            });
     };
     if (!threading.with_inline_copy) return in_chunks();
     Values results = build.branch(threading.cycles >= 2 * cycles_per_chunk, in_chunks,

@@ -30,6 +30,7 @@ struct Threading {
     int64_t granule = 1;  // chunks hold whole multiples of this many iterations, but for the last
     // Keeps a copy for short runs, which then skip the call into the runtime.
     bool with_inline_copy = false;
+    analysis::Reductions reductions;  // as they were before anything inside the loop was rewritten
 };
 
 ir::Values build_threaded(ir::Builder& build, const ir::Statement& loop, const Threading& threading,
@@ -56,6 +57,7 @@ private:
 // Gives each piece to a thread, and merges their results in order. `piece` builds one from the
 // given accumulators. A loop with results has at most `most_chunks` pieces.
 ir::Values build_pieces(ir::Builder& build, const ir::Statement& loop, const Pieces& pieces,
+                        const analysis::Reductions& reductions,
                         const std::function<ir::Values(ir::Value, const ir::Values&)>& piece);
 
 // The results of a loop over two pieces, the later of which began at `start_of_piece`.

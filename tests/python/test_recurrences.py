@@ -55,6 +55,22 @@ def test_jammed_rows_report_the_first_of_equal_scores():
     agrees(align, *calls, says=[JAMMED, " 0 kept"])
 
 
+def test_a_search_through_two_loops_that_keeps_a_check_is_merged(monkeypatch):
+    def search(x, weights, order):
+        best, row = np.inf, -1
+        for i in range(x.shape[0]):
+            for j in range(x.shape[1]):
+                seen = math.sqrt(x[i, j] + weights[order[i, j]])
+                if seen < best:
+                    best, row = seen, i
+        return best, row
+
+    # The usual plan threads the outer loop, and wraps the inner one in the replay of its check.
+    monkeypatch.delenv("LANEFOLD_EAGER_SCHEDULE")
+    call = (numbers(300, 200, high=9999), numbers(200), numbers(300, 200, dtype=int))
+    agrees(search, call, says=["threaded", "argmin", "check kept"])
+
+
 @pytest.mark.parametrize("comparison", ["<", ">", "<="])
 def test_a_search_through_two_loops_keeps_its_ties_and_nans(comparison):
     search = define(f"""

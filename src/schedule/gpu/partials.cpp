@@ -47,6 +47,7 @@ Values from_words(const Values& words, const Values& like) {
 
 Partials::Partials(const Statement& loop)
     : loop_(loop), reductions_(analysis::find_reductions(loop)) {
+    reductions_.require_all(loop.results.size());
     for (analysis::Fold& fold : std::exchange(reductions_.folds, {})) {
         if (!analysis::needs_order(fold, loop)) {
             reductions_.folds.push_back(std::move(fold));
