@@ -7,6 +7,7 @@ ever stored.
 """
 
 import random
+import re
 from dataclasses import dataclass, field
 
 INTEGERS = ["int8", "int16", "int32", "int32", "int64", "int64", "uint8", "uint16", "uint32"]
@@ -312,6 +313,40 @@ class Writer:
         if is_sized and dtype not in FLOATS:
             scope.values.append((total, dtype))
 
+    def table(self, scope):
+        """A sum for each pair of rows, which is often the same for (i, j) as for (j, i)."""
+        is_square, dtype, total = self.chance(0.7), self.some_dtype(), self.fresh("total")
+        i, j, t = (Index(self.fresh("i"), size) for size in ("n", "n" if is_square else "m", "k"))
+        cell, inner = scope.inner(i, j), scope.inner(i, j, t)
+        self.cost.append([index.limit for index in inner.indices])
+        a = self.access(inner, "input", dtype, self.pick([i, t], [t, i]))
+        b = self.access(inner, "input", dtype, self.pick([j, t], [t, j]))
+        if is_square and self.chance(0.85):
+            other = {i.name: j.name, j.name: i.name}
+            b = re.sub(r"\w+", lambda word: other.get(word[0], word[0]), a)
+        term = self.pick(
+            *(f"{a} * {b}", f"{a} * {b}", f"abs({a} - {b})", f"({a} - {b}) * ({a} - {b})"),
+            *(f"min({a}, {b})", f"{a} - {b}", f"{a} * {b} * {self.load(inner)}"),
+        )
+        place = self.access(cell, "output", dtype, [i, j])
+        is_in_place = self.chance(0.4)
+
+        def each_cell():
+            if not is_in_place:
+                self.line(
+                    f"{total} = {self.pick(f'np.{dtype}(0)', self.access(cell, 'input', dtype))}"
+                )
+            self.line(f"for {t.name} in range(k):")
+            self.line(f"    {place if is_in_place else total} {self.pick('+', '+', '-')}= {term}")
+            if not is_in_place:
+                cell.values.append((total, dtype))
+                self.line(f"{place} = {total}")
+            if self.chance(0.3):
+                self.statement(cell, may_loop=False)
+
+        columns = f"for {j.name} in range({j.limit}):"
+        self.block(f"for {i.name} in range(n):", lambda: self.block(columns, each_cell))
+
     def search(self, scope):
         """A loop whose length differs from one element to the next."""
         count, level, dtype = self.fresh("count"), self.fresh("level"), self.some_dtype()
@@ -375,6 +410,9 @@ class Writer:
     def kernel(self):
         scope = Scope()
         for _ in range(self.pick(1, 1, 1, 2)):
+            if self.chance(0.08):
+                self.table(scope) if self.chance(0.8) else self.loop(scope, self.table)
+                continue
             self.pick(self.nest, self.nest, self.nest, self.reduction)(scope)
         if self.results:
             self.line(f"return {', '.join(self.results)}")

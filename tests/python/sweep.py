@@ -5,6 +5,7 @@ sweep.py SEED --reduce     shrink a failing kernel, and print it with its fault
 """
 
 import argparse
+import ast
 import collections
 import functools
 import math
@@ -116,11 +117,20 @@ def is_small(values):
     return all(np.abs(v[np.isfinite(v)]).max(initial=0) < 2**20 for v in floats)
 
 
+def reference_for(source):
+    """NumPy's assignment may read what it has just written: see docs/numerics.md. This does not."""
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript):
+            node.value = ast.Call(ast.Name("own"), [node.value], [])
+    return define(ast.unparse(tree), own=lambda x: x.copy() if isinstance(x, np.ndarray) else x)
+
+
 def check_seed(seed, target="cpu", source=None):
     """Raises if the kernel of this seed differs from CPython. Gives its `explain` report."""
     writer = writer_for(seed)
     written = writer.kernel()
-    function = define(source or written)
+    function, reference = define(source or written), reference_for(source or written)
     chooser = random.Random(-seed)
     kinds = ["C"] if chooser.random() < 0.6 else ["C", "C", "F", "strided", "reversed", "padded"]
     layouts = [chooser.choice(kinds) for _ in writer.arrays]
@@ -133,7 +143,7 @@ def check_seed(seed, target="cpu", source=None):
     for call in range(CALLS):
         theirs, their_memory = make_arguments(writer, layouts, seed * CALLS + call)
         ours, our_memory = make_arguments(writer, layouts, seed * CALLS + call)
-        want = outcome(function, theirs)
+        want = outcome(reference, theirs)
         results = want if type(want) is tuple else [want]
         is_exact = writer.whole_numbers and is_small([*their_memory, *results])
         mode = "accurate" if is_exact else "reproducible"
