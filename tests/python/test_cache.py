@@ -68,7 +68,7 @@ def test_errors_rare_paths_and_reports_are_the_same_from_the_cache(folder):
 
 @pytest.mark.parametrize("seed", range(100, 106))
 def test_random_kernels_compile_from_their_cached_text(folder, seed, monkeypatch):
-    monkeypatch.setattr("oracle._file_numbers", iter([seed, seed]))
+    monkeypatch.setattr("oracle._file_numbers", iter([-2 * seed, -2 * seed - 1] * 2))
     check_seed(seed)
     outlines = {path for path in entries(folder) if b"lanefold ir" in path.read_bytes()[:99]}
     for path in entries(folder).keys() - outlines:

@@ -15,7 +15,7 @@ inline constexpr int max_tuple_length = 1 << 16;
 inline constexpr int max_tuple_depth = 64;
 // After inlining: the user's expressions, and all work, the library's included.
 inline constexpr int64_t max_user_expressions = 200'000;
-inline constexpr int64_t max_lowering_steps = 850'000;
+inline constexpr int64_t max_lowering_steps = 600'000;
 inline constexpr size_t max_variables = 20'000;  // of one function
 
 struct Loop;
