@@ -241,8 +241,11 @@ private:
             step.simple += count * registers * (1 + std::log2(segment));
         } else {
             ports += count * tile_.lanes;
-            step.simple += count * tile_.lanes *
-                           ((along_lanes == Motion::Irregular ? 4 : 1.5) + (is_masked ? 3 : 0));
+            // Each lane takes its subscripts out of their vectors, and works out its own address.
+            const auto axes = static_cast<double>(access.statement->subscripts().size());
+            step.simple +=
+                count * tile_.lanes *
+                ((along_lanes == Motion::Irregular ? 1 + 3 * axes : 1.5) + (is_masked ? 6 : 0));
         }
 
         // Elements that lie side by side form a run. A run that the next step continues costs its

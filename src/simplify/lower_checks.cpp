@@ -2,6 +2,7 @@
 //
 //     position = if u64(n) <= u64(i) @rare { check; yield i + n } else { yield i }
 //
+// and the two checks of a float that becomes an integer wait behind one comparison.
 // It runs last, since the If hides the subscript from every analysis.
 #include <algorithm>
 #include <utility>
@@ -23,63 +24,96 @@ using ir::Value;
 
 // An access comes soon after its checks.
 constexpr size_t statements_searched = 16;
+constexpr int address_depth = 6;
 
-// The subscript among `later` that is a select, and is `index` under the facts in scope.
-Value wrapped_form(Value index, std::span<const Statement> later, Facts& facts) {
-    for (const Statement& statement : later.first(std::min(later.size(), statements_searched))) {
-        if (!statement.is_access()) continue;
-        for (const Value subscript : statement.subscripts()) {
-            if (!subscript.is(Op::Select) || subscript.type().is_vector()) continue;
-            const bool is_first = subscript[1].is(index);
-            if ((is_first || subscript[2].is(index)) && facts.decide(subscript[0]) == is_first) {
-                return subscript;
-            }
-        }
+using Choices = std::vector<std::pair<Value, Value>>;  // a select, and what it usually is
+
+// The selects in an address that the facts in scope decide.
+void find_decided(Value value, int depth, Facts& facts, Choices& found) {
+    const auto is_it = [&](const auto& choice) { return choice.first.is(value); };
+    if (depth == 0 || value.type().is_vector() || std::ranges::any_of(found, is_it)) return;
+    if (value.is(Op::Select)) {
+        if (const auto outcome = facts.decide(value[0]))
+            return void(found.emplace_back(value, value[*outcome ? 1 : 2]));
     }
-    return {};
+    for (const Value operand : value.operands()) find_decided(operand, depth - 1, facts, found);
 }
 
-// Whether the value needs a variable that one of these statements defines.
-bool is_defined_in(Value value, std::span<const Statement> later) {
+// Those of the accesses among `later` that can be computed ahead of them all.
+Choices decided_in(std::span<const Statement> later, Facts& facts) {
+    Choices found;
     ir::ValueSet results;
     for (const Statement& statement : later.first(std::min(later.size(), statements_searched))) {
         results.insert(statement.results.begin(), statement.results.end());
+        if (!statement.is_access()) continue;
+        find_decided(statement.array(), address_depth, facts, found);
+        for (const Value subscript : statement.subscripts())
+            find_decided(subscript, 1, facts, found);
     }
-    return ir::Dependence(results)(value);
+    ir::Dependence is_late(results);
+    std::erase_if(found, [&](const auto& choice) { return is_late(choice.first); });
+    return found;
+}
+
+Statement unless(Value is_usual, Statement check) {
+    Statement choice{Kind::If, {~is_usual}, {}, {Block{}, Block{}}, check.position, true};
+    choice.blocks[0].statements.push_back(std::move(check));
+    return choice;
+}
+
+void lower_index_check(Statement& check, std::span<const Statement> later,
+                       ir::Substitution& known) {
+    if (check.error != ir::Error::Index || check.operands.size() != 3 ||
+        !check.condition().is(Op::And))
+        return;
+    const Value index = check.operands[1];
+    const Value extent = check.operands[2];
+    Facts facts;
+    if (facts.rough_interval(extent).min < 0) return;
+    facts.assume((0 <= index) & (index < extent));
+    if (!facts.proves(check.condition())) return;
+
+    check = unless(cast(ir::Scalar::U64, index) < cast(ir::Scalar::U64, extent), std::move(check));
+    for (const auto& [select, usual] : decided_in(later, facts)) {
+        check.blocks[0].yields.push_back(select);
+        check.blocks[1].yields.push_back(usual);
+        known.set(select, check.results.emplace_back(index.context().variable(select.type())));
+    }
+}
+
+// The test that stands for both checks of a float that becomes an integer: that it is not a NaN,
+// and that it lies in the integer's range. Null if the statements are not those.
+Value is_well_inside(const Statement& first, const Statement& second) {
+    const Value is_number = first.condition();
+    if (!second.is(Kind::Check) || !is_number.is(Op::Eq) || !is_number[0].is(is_number[1]))
+        return {};
+    const Value x = is_number[0];
+    const Value range = second.condition();
+    if (!range.is(Op::And) || !range[1].is(Op::Lt) || !range[1][1].is(Op::Literal)) return {};
+    const Value limit = range[1][1];
+    const Value whole = unary(Op::Trunc, x);
+    return limit.type() == x.type() && range.is((-limit <= whole) & (whole < limit))
+               ? abs(x) < limit
+               : Value();
 }
 
 void lower(Block& block) {
-    ir::ValueMap<Value> positions;
-    for (size_t k = 0; k < block.statements.size(); ++k) {
-        Statement& statement = block.statements[k];
-        if (statement.is_access()) {
-            for (Value& subscript : std::span(statement.operands).subspan(3)) {
-                if (positions.contains(subscript)) subscript = positions[subscript];
+    ir::Substitution known;
+    std::vector<Statement> statements = std::exchange(block.statements, {});
+    for (size_t k = 0; k < statements.size(); ++k) {
+        Statement statement = std::move(statements[k]);
+        const auto later = std::span(statements).subspan(k + 1);
+        if (statement.is_access()) known.apply(statement);
+        if (statement.is(Kind::Check)) {
+            if (const Value is_usual =
+                    later.empty() ? Value() : is_well_inside(statement, later[0])) {
+                statement = unless(is_usual, std::move(statement));
+                statement.blocks[0].statements.push_back(std::move(statements[++k]));
+            } else {
+                lower_index_check(statement, later, known);
             }
         }
-        if (!statement.is(Kind::Check) || statement.error != ir::Error::Index ||
-            statement.operands.size() != 3 || !statement.condition().is(Op::And)) {
-            continue;
-        }
-        const Value index = statement.operands[1];
-        const Value extent = statement.operands[2];
-        Facts facts;
-        if (facts.rough_interval(extent).min < 0) continue;
-        facts.assume((0 <= index) & (index < extent));
-        if (!facts.proves(statement.condition())) continue;
-
-        const auto later = std::span(block.statements).subspan(k + 1);
-        const Value wrapped = wrapped_form(index, later, facts);
-        const Value is_unusual = cast(ir::Scalar::U64, extent) <= cast(ir::Scalar::U64, index);
-        Statement choice{Kind::If, {is_unusual}, {}, {Block{}, Block{}}, statement.position, true};
-        if (wrapped && !is_defined_in(wrapped, later)) {
-            choice.results = {index.context().variable(index.type())};
-            choice.blocks[0].yields = {wrapped};
-            choice.blocks[1].yields = {index};
-            positions[wrapped] = choice.results[0];
-        }
-        choice.blocks[0].statements.push_back(std::move(statement));
-        statement = std::move(choice);
+        block.statements.push_back(std::move(statement));
     }
 }
 

@@ -170,3 +170,22 @@ def test_an_access_that_may_be_skipped_keeps_its_check():
     x = np.array([1, 2, 0], np.float32)
     check(next_if_flagged, (x, ramp(3)), (x[::-1].copy(), ramp(3)))
     assert "1 kept" in lf.kernel(next_if_flagged).explain(x, ramp(3))
+
+
+def test_a_kept_check_wraps_and_converts_off_the_usual_path():
+    def kernel(table, places):
+        level = 0.0
+        for place in places:
+            level = level / 2 + table[int(place + level)] - table[int(place + level) + 1]
+        return float(level)
+
+    table = ramp(50, dtype=np.float64)
+    usual = str(fast_lines(kernel, "lower-checks", table, table))
+    assert "select" not in usual and "trunc" not in usual
+    places = [-51, -50.5, -2, -1, -0.5, 48, 49, 2.0**63, -(2.0**63), np.nan, np.inf]
+    calls = [(table, np.array([place, 20])) for place in places]
+    check(kernel, *calls[:7], *calls[-2:], targets=["cpu"])
+    with pytest.raises(OverflowError):
+        lf.kernel(kernel)(*calls[7])
+    with pytest.raises(IndexError):
+        lf.kernel(kernel)(*calls[8])
