@@ -8,6 +8,7 @@
 #include "ir/evaluate.h"
 #include "ir/interpreter.h"
 #include "ir/walk.h"
+#include "schedule/gpu/float_format.h"
 #include "schedule/gpu/grid.h"
 #include "schedule/gpu/passes.h"
 
@@ -59,18 +60,9 @@ std::vector<Row> operands_of(Scalar type) {
 
 // Makes each Div and Sqrt as wrong as Vulkan allows.
 void spoil_estimates(Block& block, double factor) {
-    Substitution spoiled;
-    ValueSet seen;
-    for_each_use(block, [&](Value use) {
-        post_order(
-            use, [&](Value value) { return seen.contains(value); },
-            [&](Value value) {
-                seen.insert(value);
-                if (value.is(Op::Div) || value.is(Op::Sqrt))
-                    spoiled.set(value, remake(value, spoiled(value.operands())) * factor);
-            });
+    schedule::gpu::replace_nodes(block, [&](Value node, const Values& operands) {
+        return node.is(Op::Div) || node.is(Op::Sqrt) ? remake(node, operands) * factor : Value();
     });
-    spoiled.apply(block);
 }
 
 // `lower` must replace the operation.
