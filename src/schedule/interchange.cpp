@@ -85,15 +85,9 @@ bool has_sequential_columns(const Statement& outer, analysis::Facts& facts) {
 std::optional<int> least_lag(const Statement& outer, analysis::Facts& facts, int most) {
     const Statement& inner = outer.body().statements.back();
     analysis::Dependences dependences(outer, facts);
-    // The loads ahead of the inner loop change places with it, so it may not write what they read.
-    bool is_overwritten = false;
-    for (const Statement& load : outer.body().statements) {
-        if (&load == &inner) break;
-        walk(inner.body(), [&](const Statement& store) {
-            is_overwritten |= store.is(Kind::Store) && dependences.may_meet(load, store);
-        });
-    }
-    for (int lag = 0; lag <= most && !is_overwritten; ++lag) {
+    // The loads ahead of the inner loop change places with it.
+    if (overwrites_leading_loads(outer, dependences)) return std::nullopt;
+    for (int lag = 0; lag <= most; ++lag) {
         if (dependences.may_interchange(inner, lag)) return lag;
     }
     return std::nullopt;

@@ -94,6 +94,13 @@ private:
         return analysis::Divergence(shared);
     }
 
+    bool may_run_in_parts(const Statement& loop) {
+        if (!is_counted(loop) || sole_inner_loop(loop) == nullptr) return false;
+        if (loop.body().statements.size() == 1) return true;
+        analysis::Dependences dependences(loop, facts_);
+        return !overwrites_leading_loads(loop, dependences);
+    }
+
     void enter(Statement& statement, int parent, LoopSet masked_in) {
         const int number = static_cast<int>(loops_.size());
         if (parent >= 0) loops_[parent].children.push_back(number);
@@ -104,6 +111,7 @@ private:
             parent >= 0 && is_counted(statement) && is_counted(*loops_[parent].statement) &&
             is_monotonic(statement.begin(), *loops_[parent].statement, facts_) &&
             is_monotonic(statement.end(), *loops_[parent].statement, facts_);
+        loop.may_run_in_parts = may_run_in_parts(statement);
         loop.diverges_in = open_loops_where(
             [&](analysis::Divergence& divergence) { return divergence.diverges(statement); });
         if (statement.is(Kind::For)) loop.diverges_in &= ~slides_in_[statement.index()];

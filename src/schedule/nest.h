@@ -49,7 +49,9 @@ struct Loop {
     Freedom freedom;
     double trips;  // exact for a constant count, and otherwise a guess
     bool has_constant_trips;
-    bool has_monotonic_range;        // in its parent
+    bool has_monotonic_range;  // in its parent
+    bool may_run_in_parts =
+        false;  // its body is one loop, whose pieces may each repeat the loads ahead
     bool may_block_outside = false;  // see panels.h
     LoopSet diverges_in;             // the loops whose iterations would not all run it alike
 

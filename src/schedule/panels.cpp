@@ -168,8 +168,7 @@ bool may_block_outside(const Nest& nest, int loop) {
     if (columns.parent < 0 || !columns.has_monotonic_range) return false;
     const Loop& rows = nest[columns.parent];
     const Statement& around = *rows.statement;
-    if (sole_inner_loop(around) != columns.statement || !rows.freedom.copies.empty() ||
-        !rows.accumulators.empty())
+    if (!rows.may_run_in_parts || !rows.freedom.copies.empty() || !rows.accumulators.empty())
         return false;
     // With one end fixed, the widest row reads all that any row does.
     Dependence is_local(defined_within(around));

@@ -158,6 +158,17 @@ const Statement* sole_inner_loop(const Statement& loop) {
     return std::all_of(body.begin(), body.end() - 1, is_load) ? &body.back() : nullptr;
 }
 
+bool overwrites_leading_loads(const Statement& loop, analysis::Dependences& dependences) {
+    const auto& body = loop.body().statements;
+    bool found = false;
+    for (const Statement& load : std::span(body).first(body.size() - 1)) {
+        walk(body.back().body(), [&](const Statement& store) {
+            found = found || (store.is(Kind::Store) && dependences.may_meet(load, store));
+        });
+    }
+    return found;
+}
+
 bool reads_own_writes(const Statement& loop, const Statement& load) {
     bool found = false;
     walk(loop.body(), [&](const Statement& store) {

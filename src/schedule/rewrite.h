@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "analysis/dependence.h"
 #include "analysis/facts.h"
 #include "ir/builder.h"
 #include "ir/walk.h"
@@ -59,6 +60,9 @@ bool is_innermost(const ir::Statement& loop);
 
 // The one loop in a body that otherwise holds only loads ahead of it, or null.
 const ir::Statement* sole_inner_loop(const ir::Statement& loop);
+
+// Whether that loop may write what those loads read, so that they cannot be made again later.
+bool overwrites_leading_loads(const ir::Statement& loop, analysis::Dependences& dependences);
 
 // Whether a load in the loop may see what the loop has written.
 bool reads_own_writes(const ir::Statement& loop, const ir::Statement& load);

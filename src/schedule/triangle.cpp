@@ -23,7 +23,7 @@ bool is_monotonic(Value value, const Statement& loop, analysis::Facts& facts) {
 bool is_triangle(const Nest& nest, int outer, int inner) {
     if (inner < 0 || nest[inner].parent != outer || !nest[inner].has_monotonic_range) return false;
     const Statement& rows = *nest[outer].statement;
-    if (sole_inner_loop(rows) != nest[inner].statement || !nest[inner].accumulators.empty() ||
+    if (!nest[outer].may_run_in_parts || !nest[inner].accumulators.empty() ||
         !nest[inner].freedom.copies.empty())
         return false;
     // With the range fixed, nothing inside may differ between rows.

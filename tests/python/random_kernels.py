@@ -330,12 +330,11 @@ class Writer:
         )
         place = self.access(cell, "output", dtype, [i, j])
         is_in_place = self.chance(0.4)
+        starts = [f"np.{dtype}(0)", self.access(cell, "input", dtype)]
 
         def each_cell():
             if not is_in_place:
-                self.line(
-                    f"{total} = {self.pick(f'np.{dtype}(0)', self.access(cell, 'input', dtype))}"
-                )
+                self.line(f"{total} = {self.pick(starts[0], starts[-1])}")
             self.line(f"for {t.name} in range(k):")
             self.line(f"    {place if is_in_place else total} {self.pick('+', '+', '-')}= {term}")
             if not is_in_place:
@@ -344,8 +343,15 @@ class Writer:
             if self.chance(0.3):
                 self.statement(cell, may_loop=False)
 
-        columns = f"for {j.name} in range({j.limit}):"
-        self.block(f"for {i.name} in range(n):", lambda: self.block(columns, each_cell))
+        def each_row():
+            if self.chance(0.3):
+                first = re.sub(rf"\b({j.name}|{t.name})\b", "0", self.pick(place, a))
+                self.line(f"{(name := self.fresh('first'))} = {first}")
+                starts.append(name)
+            columns = self.pick(j.limit, j.limit, j.limit, f"{i.name}, {j.limit}")
+            self.block(f"for {j.name} in range({columns}):", each_cell)
+
+        self.block(f"for {i.name} in range(n):", each_row)
 
     def search(self, scope):
         """A loop whose length differs from one element to the next."""

@@ -161,3 +161,22 @@ def test_the_versions_inside_a_time_loop_are_vectorized():
     text = lf.kernel(descend).source("schedule", numbers(3, 3), numbers(3, 3), numbers(3, 3), 1)
     copy = text[text.index("@rare", text.index("@no_overlap")) :]
     assert "@lanes" in copy[: copy.index("} else {")]
+
+
+@pytest.mark.parametrize("columns", ["n", "i, n", "i + 1"])
+@pytest.mark.parametrize(
+    "step",
+    ["total += a[0, j] * a[1, j] + a[2, j]", "for k in range(n): total += a[i, k] * a[k, j]"],
+)
+def test_a_row_that_overwrites_what_it_loaded_first_does_not_load_it_again(columns, step):
+    kernel = define(f"""
+def kernel(a, out):
+    n = len(out)
+    for i in range(n):
+        pivot = out[i, i] + out[i, 0]
+        for j in range({columns}):
+            total = pivot
+            {step}
+            out[i, j] = total
+""")
+    check(kernel, *((numbers(n, n), numbers(n, n, high=5)) for n in (7, 16, 40)), targets=["cpu"])
