@@ -323,6 +323,22 @@ def test_the_fixed_tree_of_a_sum_misses_no_element(shape):
     check(lambda a: (a.sum(), a.sum(0), a @ a[:2].T), (a,), math="reproducible", targets=["cpu"])
 
 
+@pytest.mark.parametrize(
+    ("call", "a"),
+    [
+        ("np.histogram2d(a, a, 10, ((0, 1), (0, 1)))", np.float32([0.7])),
+        ("np.histogram2d(a, a.astype(float), 2)", np.float32([0.1, 0.7, 0.3])),
+        ("np.percentile(a, np.float32(30.1))", np.arange(1000.0) ** 3),
+        ("np.isin(a, a[1:], invert=2)", np.array([1, 2])),
+        ("np.median(a[:1]), np.median(a)", np.array([-0.0, -0.0])),
+        ("np.searchsorted(a, a[1:2].astype(np.uint64))", 2**53 + np.arange(3)),
+        ("np.cov(a, a[:, :1].T, rowvar=False)", np.array([[1.0, 2], [3, 5], [8, 2]])),
+    ],
+)
+def test_statistics_follow_numpys_dtypes_and_special_cases(call, a):
+    check(define(f"def kernel(a): return {call}"), (a,), rtol=1e-14 * ("cov" in call))
+
+
 def test_composite_functions_at_the_edges_of_their_types():
     def of_floats(a):
         return np.spacing(a), np.sort(a, stable=True), np.nan_to_num(a), np.median(a[-2:])

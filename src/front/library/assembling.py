@@ -128,6 +128,8 @@ def numpy_delete(arr, obj, axis=None):
     a, axis = (flat(arr), 0) if axis is None else (np.asarray(arr), axis)
     axis = axis_of(axis, a.ndim)
     n = a.shape[axis]
+    if isinstance(obj, (bool, np.bool)):
+        refuse("a mask for np.delete must have one axis", "", "ValueError")
     if isinstance(obj, (int, np.integer)):
         gone = position(obj, n, axis)
         return remapped(a, axis, max(n - 1, 0), lambda i: i + (i >= gone))

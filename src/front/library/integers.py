@@ -84,7 +84,7 @@ def counts_of(n, k):
 
 
 def exact_product(a, b):
-    if a > (2**63 - 1) // b:
+    if b < 0 or a > (2**63 - 1) // b:
         raise OverflowError("the result does not fit the 64 bits that a Python int has in a kernel")
     return a * b
 

@@ -7,8 +7,8 @@ import numpy as np
 from .intrinsics import cast, index, is_constant, refuse, stored
 from .reductions import count_along
 from .shapes import axis_of, flat
-from .signals import each, insertion_point, sorts_before, vector
-from .sorting import along, for_rows, merge_sorted
+from .signals import each, vector
+from .sorting import along, for_rows, insertion_point, merge_sorted, sorts_before
 
 
 def move_forward(items, low, high, belongs):
@@ -90,7 +90,8 @@ def median(a, axis, keepdims, skips_nans):
 
     def middle(items):
         low, high = neighbours(items, (len(items) - 1) // 2)
-        return real(low) if len(items) % 2 else (real(low) + real(high)) / 2
+        total = real(0) + real(low)
+        return total if len(items) % 2 else (total + real(high)) / 2
 
     return for_each_row(a, axis, keepdims, real, skips_nans, middle)
 
@@ -107,11 +108,13 @@ def quantile(a, share, axis, keepdims, skips_nans):
     a = np.asarray(a)
     if a.dtype.kind == "b" or np.ndim(share) > 1:
         refuse("a quantile takes numbers, and `q` has at most one axis", "", "TypeError")
+    if np.asarray(share).dtype.kind != "f":
+        refuse("with an integer `q`, NumPy does not interpolate", "write 0.0 or 1.0")
     dtype = np.result_type(a, 1.0, np.asarray(share) if np.ndim(share) else share)
 
     def one(q):
         def between(items):
-            place = (len(items) - 1) * float(q)
+            place = (len(items) - 1) * q
             low, high = neighbours(items, int(place))
             gap, past = cast(high - low, dtype), place - int(place)
             return cast(low + gap * past if past < 0.5 else high - gap * (1 - past), dtype)
@@ -180,7 +183,7 @@ def numpy_isin(element, test_elements, *, invert=False):
 
     def is_there(value):
         k = insertion_point(ordered, value, "left")
-        return np.bool(k < len(ordered) and ordered[k] == value) != invert
+        return np.bool(k < len(ordered) and ordered[k] == value) != bool(invert)
 
     return np.asarray(each(is_there, element, ordered))
 

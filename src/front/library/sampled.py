@@ -68,6 +68,8 @@ def numpy_blackman(M):
 
 
 def numpy_logspace(start, stop, num=50, endpoint=True, base=10.0):
+    if np.ndim(base):
+        refuse("in a kernel, np.logspace takes one base", "raise the bases to np.linspace yourself")
     return np.power(base, np.linspace(start, stop, num, endpoint))
 
 

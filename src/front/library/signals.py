@@ -6,6 +6,7 @@ import numpy as np
 
 from .intrinsics import cast, fold, index, lazy, refuse, stored
 from .shapes import flat, with_rank
+from .sorting import insertion_point
 
 
 def vector(a):
@@ -53,22 +54,6 @@ def numpy_convolve(a, v, mode="full"):
     return slide(a, v[::-1], mode, (min(len(a), len(v)) - 1) // 2)
 
 
-def sorts_before(a, b):
-    return a < b or (np.isnan(b) and not np.isnan(a))
-
-
-def insertion_point(ordered, value, side):
-    low, high = 0, len(ordered)
-    while low < high:
-        middle = (low + high) >> 1
-        item = ordered[middle]
-        if sorts_before(item, value) if side == "left" else not sorts_before(value, item):
-            low = middle + 1
-        else:
-            high = middle
-    return low
-
-
 def each(function, x, *tables):
     """A function of one number, applied to a number or to each element of an array."""
     x = np.asarray(x)
@@ -80,7 +65,12 @@ def numpy_searchsorted(a, v, side="left"):
     if side not in ("left", "right"):
         raise ValueError("search side must be 'left' or 'right'")
     ordered = stored(vector(a), "it is searched")
-    return each(lambda value: np.int64(insertion_point(ordered, value, side)), v, ordered)
+    dtype = np.result_type(ordered, np.asarray(v))
+
+    def place(value):
+        return np.int64(insertion_point(ordered, cast(value, dtype), side))
+
+    return each(place, v, ordered)
 
 
 def numpy_interp(x, xp, fp, left=None, right=None):
@@ -166,14 +156,19 @@ def numpy_histogram(a, bins=10, range=None, density=None, weights=None):
 
 
 def numpy_histogram2d(x, y, bins=10, range=None, *, weights=None):
-    xs, ys = (stored(vector(a), "it is read more than once") for a in (x, y))
+    dtype = np.result_type(vector(x), vector(y))
+    xs, ys = (stored(cast(vector(a), dtype), "it is read more than once") for a in (x, y))
     if len(xs) != len(ys) or (weights is not None and np.shape(weights) != xs.shape):
         raise ValueError("x, y and the weights must have the same length")
     is_pair = isinstance(bins, (tuple, list)) and len(bins) == 2
 
+    if isinstance(bins, np.ndarray) and bins.ndim > 0 and len(bins) == 2:
+        raise ValueError("NumPy takes two bins as one for each axis; in a kernel, make it a tuple")
+
     def edges_for(values, axis):
         given, limits = bins[axis] if is_pair else bins, None if range is None else range[axis]
-        edges = vector(given) if np.ndim(given) else even_edges(values, index(given), limits)
+        sample = values if limits is None else np.empty(0, bool)  # limits alone give the dtype
+        edges = vector(given) if np.ndim(given) else even_edges(sample, index(given), limits)
         if len(edges) < 2 or np.any(edges[:-1] > edges[1:]):
             raise ValueError("`bins` must increase monotonically, when an array")
         return stored(edges, "")
@@ -203,9 +198,12 @@ def numpy_cov(m, y=None, rowvar=True, bias=False, ddof=None):
             refuse("np.cov takes at most two axes", "", "ValueError")
         return with_rank(a, 2) if rowvar or a.ndim < 2 else a.T
 
-    x = variables(m) if y is None else np.concatenate((variables(m), variables(y)))
+    x = variables(m)
+    if y is not None:
+        is_one_row = not rowvar and np.ndim(y) == 2 and len(y) == 1
+        x = np.concatenate((x, np.asarray(y) if is_one_row else variables(y)))
     centred = x - np.mean(x, 1, np.float64, keepdims=True)
-    freedom = max(x.shape[1] - ((0 if bias else 1) if ddof is None else ddof), 0)
+    freedom = max(x.shape[1] - ((0 if bias else 1) if ddof is None else index(ddof)), 0)
     covariance = (centred @ centred.T) * (1 / np.float64(freedom))
     return covariance[0, 0, ...] if len(covariance) == 1 else covariance
 

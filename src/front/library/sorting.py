@@ -4,7 +4,22 @@ import numpy as np
 
 from .intrinsics import refuse
 from .shapes import axis_of, flat
-from .signals import sorts_before
+
+
+def sorts_before(a, b):
+    return a < b or (np.isnan(b) and not np.isnan(a))
+
+
+def insertion_point(ordered, value, side):
+    low, high = 0, len(ordered)
+    while low < high:
+        middle = (low + high) >> 1
+        item = ordered[middle]
+        if sorts_before(item, value) if side == "left" else not sorts_before(value, item):
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
 
 def merge_sorted(items, before):
