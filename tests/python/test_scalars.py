@@ -170,3 +170,16 @@ def test_the_listed_differences():
     )
     with pytest.raises(OverflowError):
         lf.kernel(lambda a: int(a))(1e30)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_two_clamps_at_one_limit_both_count(dtype):
+    orders = ["{}, limit", "limit, {}"]
+    clamps = [f"{name}({order})" for name in ("min", "max") for order in orders]
+    clamps += ["(x if (x := {}) > limit else limit)", "(limit if (x := {}) < limit else x)"]
+    nests = [outer.format(inner.format("a[i]")) for outer in clamps for inner in clamps]
+    stores = "".join(f"        out[{k}, i] = {nest}\n" for k, nest in enumerate(nests))
+    a = np.resize(np.array([np.nan, -0.0, 0.0, 1.0, -1.0, 2.0], dtype), 19)
+    for limit in ("0.0", "1.0", "float(len(a) - 19)"):
+        head = f"def kernel(a, out):\n    limit = {limit}\n    for i in range(len(a)):\n"
+        check(define(head + stores), (a, np.zeros((len(nests), len(a)), dtype)), targets=["cpu"])

@@ -15,6 +15,7 @@
 #include <map>
 
 #include "target/llvm/errors.h"
+#include "target/llvm/fences.h"
 
 namespace lanefold::target {
 namespace {
@@ -139,7 +140,9 @@ struct Code::State {
         // NVPTX merges neighbouring accesses, but only where they are marked as aligned.
         if (module.getTargetTriple().isNVPTX())
             check(builder.parsePassPipeline(passes, "function(infer-alignment)"));
+        fence_float_selects(module);
         passes.run(module, modules);
+        remove_fences(module);
     }
 
     std::string generate(llvm::CodeGenFileType kind) {
