@@ -184,7 +184,7 @@ Value is_worth_packing(const Statement& root, const Panels& panels,
                        const target::Settings& settings) {
     const Blocks blocks(root, panels);
     Value is_worth = (blocks.bytes_per_step() <= most_panel_bytes) & (blocks.low > -max_extent) &
-                     (blocks.high < max_extent);
+                     (blocks.low < blocks.high) & (blocks.high < max_extent);
     for (const Packed& operand : blocks.operands) {
         // Also rules out an empty loop, under which the load need not be in range.
         Value reuses = root.index().context().real(Scalar::F64, 1);

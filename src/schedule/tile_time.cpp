@@ -97,7 +97,7 @@ public:
         is_worthwhile = (cast(Scalar::F32, rows) * cast(Scalar::F32, row_bytes) > 8.0 * cache) &
                         (bands_ >= (settings.eager_schedule ? 1 : 4)) & (low_ > -max_extent) &
                         (high_ < max_extent) & (steps.begin() > -max_extent) &
-                        (steps.end() < max_extent);
+                        (steps.end() < max_extent) & (low_ < high_) & (steps.begin() < steps.end());
     }
 
     Values build() {

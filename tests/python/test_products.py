@@ -180,3 +180,14 @@ def kernel(a, out):
             out[i, j] = total
 """)
     check(kernel, *((numbers(n, n), numbers(n, n, high=5)) for n in (7, 16, 40)), targets=["cpu"])
+
+
+def test_an_empty_range_of_columns_whose_length_wraps_gets_no_blocks():
+    def kernel(a, out, first, last):
+        for i in range(len(a)):
+            for j in range(first, last):
+                for k in range(len(a)):
+                    out[i, j] += a[i, k] * a[k, j]
+
+    squares = numbers(20, 20), numbers(20, 20, high=5)
+    check(kernel, (*squares, 5, -(2**63)), (*squares, 1, 19), targets=["cpu"])

@@ -543,3 +543,17 @@ def test_nests_that_need_each_others_later_work_stay_apart():
     check(shift_between, *[(numbers(9, 11), numbers(9, 11), shift) for shift in (-1, 0, 1)])
     unshifted = lf.kernel(lambda a, b: shift_between(a, b, 0))
     assert "fused with" in unshifted.explain(numbers(3, 3), numbers(3, 3))
+
+
+def test_an_empty_time_loop_whose_length_wraps_ends(eager):
+    def kernel(a, b, first, last):
+        for _ in range(first, last):
+            for i in range(1, len(a) - 1):
+                for j in range(a.shape[1]):
+                    a[i, j] = b[i - 1, j] - b[i + 1, j]
+            for i in range(1, len(a) - 1):
+                for j in range(a.shape[1]):
+                    b[i, j] = a[i - 1, j] - a[i + 1, j]
+
+    grids = numbers(50, 50), numbers(50, 50, high=5)
+    check(kernel, (*grids, 5, -(2**63)), (*grids, 0, 3), targets=["cpu"])
