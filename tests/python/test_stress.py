@@ -164,6 +164,21 @@ def test_a_thousand_dropped_kernels_leak_nothing():
     assert mappings() - code < 100_000
 
 
+@pytest.fixture
+def small_pages():
+    """A huge page counts as one fault and 2 MB, and who gets one depends on the heap's past."""
+
+    def forbid_huge_pages(forbidden):
+        set_thp_disable = 41
+        arguments = map(ctypes.c_ulong, (forbidden, 0, 0, 0))
+        assert ctypes.CDLL(None).prctl(set_thp_disable, *arguments) == 0
+
+    forbid_huge_pages(True)
+    yield
+    forbid_huge_pages(False)
+
+
+@pytest.mark.usefixtures("small_pages")
 def test_a_time_step_loop_takes_memory_only_in_its_first_steps():
     @lf.kernel(threads=1)
     def wave(u, steps):
@@ -185,6 +200,7 @@ def test_a_time_step_loop_takes_memory_only_in_its_first_steps():
     assert wave(start[:50], 9) == pytest.approx(wave.py_func(start[:50], 9))
 
 
+@pytest.mark.usefixtures("small_pages")
 @pytest.mark.parametrize(
     ("function", "shapes"),
     [
