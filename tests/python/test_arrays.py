@@ -333,10 +333,18 @@ def test_the_fixed_tree_of_a_sum_misses_no_element(shape):
         ("np.median(a[:1]), np.median(a)", np.array([-0.0, -0.0])),
         ("np.searchsorted(a, a[1:2].astype(np.uint64))", 2**53 + np.arange(3)),
         ("np.cov(a, a[:, :1].T, rowvar=False)", np.array([[1.0, 2], [3, 5], [8, 2]])),
+        ("np.trapezoid(a[0], a), np.trapezoid(a[None], a)", np.arange(9.0).reshape(3, 3) ** 2),
     ],
 )
 def test_statistics_follow_numpys_dtypes_and_special_cases(call, a):
     check(define(f"def kernel(a): return {call}"), (a,), rtol=1e-14 * ("cov" in call))
+
+
+def test_flat_indices_never_wrap():
+    def kernel(m, n):
+        return np.ravel_multi_index((m - 1, n - 1), (m, n))
+
+    check(kernel, (2**40, 2**40), (2**32, 2**31), (2**32, 2**31 - 1), (7, (2**63 - 1) // 7))
 
 
 def test_composite_functions_at_the_edges_of_their_types():

@@ -75,12 +75,15 @@ def numpy_diag_indices(n, ndim=2):
 
 
 def numpy_ravel_multi_index(multi_index, dims):
-    place, given = np.int64(0), tuple(multi_index)
+    place, size, given = np.int64(0), 1, tuple(multi_index)
     if len(given) != len(integers(dims)):
         refuse("np.ravel_multi_index takes one index for each axis", "", "ValueError")
     for subscripts, extent in zip_tuples(given, integers(dims)):
         if np.asarray(subscripts).dtype.kind == "f":
             refuse("np.ravel_multi_index takes integers", "", "TypeError")
+        if size > (2**63 - 1) // max(int(extent), 1):
+            raise ValueError("the dims of np.ravel_multi_index hold more than 2^63 - 1 elements")
+        size *= max(int(extent), 0)
         i = cast(np.asarray(subscripts), np.int64)
         if np.any(i < 0) or np.any(i >= extent):
             raise ValueError("invalid entry in coordinates array")

@@ -41,12 +41,12 @@ def numpy_gradient(f, *spacings, axis=None):
 
 def numpy_trapezoid(y, x=None, dx=1.0, axis=-1):
     y = np.asarray(y)
-    axis = axis_of(axis, y.ndim)
+    own = axis_of(axis, y.ndim)  # `x` and the product may have more axes than `y`
     if x is not None and np.ndim(x) == 1:
-        dx = np.diff(x)[(slice(None), *(None,) * (y.ndim - axis - 1))]
+        dx = np.diff(x)[(slice(None), *(None,) * (y.ndim - own - 1))]
     elif x is not None:
         dx = np.diff(x, axis=axis)
-    return (dx * (y[on_axis(axis, slice(1, None))] + y[on_axis(axis, slice(-1))]) / 2.0).sum(axis)
+    return (dx * (y[on_axis(own, slice(1, None))] + y[on_axis(own, slice(-1))]) / 2.0).sum(axis)
 
 
 def cosine_window(length, weights):
