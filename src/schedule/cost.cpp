@@ -236,6 +236,9 @@ private:
         } else if (along_lanes == Motion::Skipping && !is_masked) {
             ports += 1.5 * count * registers;
             step.simple += 5 * count * registers;
+        } else if (along_lanes == Motion::Skipping && machine_.has_mask_registers) {
+            ports += 3 * count * registers;
+            step.simple += 8 * count * registers;
         } else if (is_transposed) {
             ports += count * tile_.lanes / segment;
             step.simple += count * registers * (1 + std::log2(segment));

@@ -220,6 +220,28 @@ def test_interleaved_records_are_shuffled(dtype):
     assert "shuffle" in lf.kernel(swap_channels).source("interleave", *calls[0])
 
 
+@pytest.mark.parametrize("stride", [2, 3, 4])
+@pytest.mark.parametrize("dtype", ["?", "u1", "i2", "f4", "f8"])
+def test_skipping_accesses_touch_only_their_own_elements(dtype, stride, eager):
+    def kernel(x, flags, always, sometimes):
+        for i in range(len(flags)):
+            always[stride * i] = x[stride * i]
+            if flags[i]:
+                sometimes[stride * i] = x[stride * i]
+
+    compiled = lf.kernel(kernel)
+    for n, at_end in itertools.product([*range(1, 70), 200], [True, False]):
+        span, flags = stride * (n - 1) + 1, numbers(n) > 4
+        got = [guarded(span, dtype, at_end) for _ in range(3)]
+        for k, array in enumerate(got):
+            array[:] = numbers(span, high=4 + k) - 1
+        want = [array.copy() for array in got]
+        compiled(got[0], flags, *got[1:])
+        kernel(want[0], flags, *want[1:])
+        assert_same(tuple(got), tuple(want))
+    assert "vectorized:" in compiled.explain(got[0], flags, *got[1:])
+
+
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32, np.float64])
 def test_transposes(dtype):
     shapes = [(37, 70), (64, 16), (3, 33)]

@@ -95,9 +95,10 @@ private:
         if (type_.is_scalable || (values_.machine.folds_tails() && mask_ != nullptr))
             return apart();
         if (can_mask && stride == -1) return reversed();
-        if (is_load_ && mask_ == nullptr && stride > 1 && stride <= longest_shuffled_stride)
-            return every(stride);
+        const bool skips = stride > 1 && stride <= longest_shuffled_stride;
+        if (skips && is_load_ && mask_ == nullptr) return every(stride);
         if (values_.machine.folds_tails()) return apart();
+        if (skips && values_.machine.has_mask_registers) return masking_gaps(stride);
         if (is_load_ && values_.machine.has_fast_gather && type_.bytes() >= 4 &&
             !scattered_.empty())
             return gather_or_scatter();
@@ -156,6 +157,30 @@ private:
                                            pattern);
         }
         return result;
+    }
+
+    // Covers the span with whole vectors, masked where no lane is and where a lane is off.
+    llvm::Value* masking_gaps(int64_t stride) {
+        const int lanes = type_.lanes;
+        llvm::Type* mask_type = values_.type(type_.with_scalar(ir::Scalar::Bool));
+        llvm::Value* on = mask_ != nullptr ? mask_ : llvm::Constant::getAllOnesValue(mask_type);
+        llvm::Value* off = llvm::Constant::getNullValue(mask_type);
+        llvm::Value* zeros = llvm::Constant::getNullValue(content_->getType());
+        llvm::Value* result = zeros;
+        for (int start = 0; start <= (lanes - 1) * stride; start += lanes) {
+            std::vector<int> spread(lanes, lanes), collect(lanes);
+            std::iota(collect.begin(), collect.end(), 0);
+            for (int at = 0; at < lanes; ++at) {
+                if ((start + at) % stride != 0) continue;
+                spread[at] = static_cast<int>((start + at) / stride);
+                collect[spread[at]] = lanes + at;
+            }
+            llvm::Value* content = is_load_ ? zeros : b.CreateShuffleVector(content_, spread);
+            llvm::Value* done =
+                whole(element_address(start), content, b.CreateShuffleVector(on, off, spread));
+            if (is_load_) result = b.CreateShuffleVector(result, done, collect);
+        }
+        return is_load_ ? values_.select(on, result, content_) : nullptr;
     }
 
     llvm::Value* apart() {
