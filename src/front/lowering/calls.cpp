@@ -190,22 +190,7 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
                         most == 1 ? "1 argument" : fmt::format("{} arguments", most)));
     }
     if (!native && dtype) return call_library("make_scalar", {given[0], builtin(name)});
-    if (!native) {
-        Numbers reals;
-        for (const Object& argument : given) {
-            const auto* array = argument.as<Array>();
-            const Object number =
-                array && array->rank() == 0 ? Number{arrays.only_element(*array)} : argument;
-            if (number.as<Array>()) {
-                emitter.type_error(fmt::format("{}() takes a number, not an array", name),
-                                   "use NumPy's function, or loop over the elements");
-            }
-            reals.push_back({settle(emitter, number, [&](const Number& one) {
-                return convert(emitter, one, Scalar::F64);
-            })});
-        }
-        return python(ufunc->apply(emitter, reals).value);
-    }
+    if (!native) return call_math(*ufunc, given);
     return native->call(*this, given);
 }
 

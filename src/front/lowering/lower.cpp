@@ -180,13 +180,7 @@ Datum Lowering::export_result(const Object& object) {
     Values& yields = lowered_.kernel.body.yields;
     Datum datum{.lane = static_cast<int>(yields.size())};
     if (const auto* number = object.as<Number>()) {
-        datum.kind = Kind::Number;
-        if (number->big && !number->is_unsigned_int()) {
-            emitter.fail("a kernel cannot return an int of more than 64 bits", "return a float");
-        }
-        datum.scalar = number->scalar();
-        datum.weak = number->weak;
-        yields.push_back(number->value);
+        datum = export_number(*number);
     } else if (const auto* array = object.as<Array>()) {
         datum.kind = Kind::Array;
         datum.scalar = array->dtype();

@@ -89,11 +89,15 @@ public:
 
     // operators.cpp
     Object operate(std::string_view symbol, const Object& left, const Object& right);
-    Object apply(const Ufunc& ufunc, Objects operands, bool as_operator);
     void write_result(const Object& target, const Object& result);
     Value test(const Object& object);  // bool(object)
     Value index_of(const Object& object);
+
+    // scalars.cpp
+    Object apply(const Ufunc& ufunc, Objects operands, bool as_operator);
+    Object call_math(const Ufunc& ufunc, const Objects& given);
     Object extreme(ir::Op op, const Object& a, const Object& b);
+    Datum export_number(const Number& number);
 
     // subscripts.cpp
     Object attribute(const Object& object, const std::string& name);

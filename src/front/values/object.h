@@ -5,14 +5,9 @@
 #include <set>
 #include <variant>
 
-#include "front/datum.h"
-#include "ir/operations.h"
+#include "front/values/number.h"
 
 namespace lanefold::front {
-
-using ir::Scalar;
-using ir::Value;
-using ir::Values;
 
 // A handle on an immutable description. The null object is dead: nothing will read it.
 class Object {
@@ -33,19 +28,6 @@ private:
 };
 
 using Objects = std::vector<Object>;
-
-struct Number {
-    using IsObject = void;
-    Value value;
-    bool weak = false;  // Python's bool, int or float, which give way to NumPy's sized types
-    Value wide;         // if set, the same number in a wider type
-    std::optional<Int128> big;  // a Python int constant beyond I64; `value` holds it wrapped
-
-    // A Python int that is known to lie in [0, 2^64), as after a mask of 64 bits.
-    bool is_unsigned_int() const { return weak && scalar() == Scalar::U64; }
-    Scalar scalar() const { return value.type().scalar; }
-    ir::Type type() const { return value.type(); }
-};
 
 // Whatever is known whole at compile time and compares by name.
 struct Symbol {
@@ -172,6 +154,9 @@ Object builtin(std::string name);
 Object text(std::string value);
 Object tuple_of(const Values& integers);
 bool is_symbol(const Object& object, Symbol::Kind kind);
+inline bool is_sequence(const Object& object) {
+    return object.as<Tuple>() && object.as<Tuple>()->is_sequence();
+}
 inline bool is_complex(const Object& object) {
     return object.as<Tuple>() && object.as<Tuple>()->kind == Tuple::Complex;
 }

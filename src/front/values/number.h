@@ -1,0 +1,26 @@
+// A scalar while it is being compiled.
+#pragma once
+
+#include "front/datum.h"
+#include "ir/operations.h"
+
+namespace lanefold::front {
+
+using ir::Scalar;
+using ir::Value;
+using ir::Values;
+
+struct Number {
+    using IsObject = void;
+    Value value;
+    bool weak = false;  // Python's bool, int or float, which give way to NumPy's sized types
+    Value wide;         // if set, the same number in a wider type
+    std::optional<Int128> big;  // a Python int constant beyond I64; `value` holds it wrapped
+
+    // A Python int that is known to lie in [0, 2^64), as after a mask of 64 bits.
+    bool is_unsigned_int() const { return weak && scalar() == Scalar::U64; }
+    Scalar scalar() const { return value.type().scalar; }
+    ir::Type type() const { return value.type(); }
+};
+
+}  // namespace lanefold::front
