@@ -10,6 +10,7 @@ namespace lanefold::driver {
 front::Lowered lower_with(front::Invocation& invocation, const target::Settings& settings) {
     invocation.bounds = settings.bounds;
     invocation.reproducible = settings.math == target::MathMode::Reproducible;
+    invocation.fast = settings.math == target::MathMode::Fast;
     return front::lower(invocation);
 }
 

@@ -15,6 +15,7 @@ struct Invocation {
     // broadcasts.
     const std::vector<uint64_t>* lanes = nullptr;
     bool reproducible = false;  // no later pass will reorder a sum of floats
+    bool fast = false;          // Python's floats give inf and NaN where they would raise
 };
 
 struct Definition {

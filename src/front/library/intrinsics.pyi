@@ -76,6 +76,9 @@ def is_constant(value):
 def is_reproducible():
     """Whether the math mode keeps float sums in the order that they are written in."""
 
+def is_fast():
+    """Whether the math mode lets Python's floats give inf and NaN where they would raise."""
+
 def is_generator(value):
     """Whether it is a generator, which is a function: see syntax/expression_parser.cpp."""
 

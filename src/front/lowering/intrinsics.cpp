@@ -257,6 +257,10 @@ constexpr Native natives[] = {
      [](Lowering& in, const Objects&) {
          return python(in.emitter.context.boolean(in.invocation().reproducible));
      }},
+    {".intrinsics.is_fast", 0, 0,
+     [](Lowering& in, const Objects&) {
+         return python(in.emitter.context.boolean(in.invocation().fast));
+     }},
     {".intrinsics.is_generator", 1, 1, is_generator, true},
     {".intrinsics.is_parameter", 1, 1, is_parameter},
     {".intrinsics.position", 3, 3, position},
