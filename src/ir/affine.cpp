@@ -16,18 +16,23 @@ Value index_operand(Value value, std::string_view operation) {
                                 to_string(value.type())));
 }
 
-// The first variable under `root` that passes the test, or null.
+// The first node under `root` that passes the test, or null.
 template <class Test>
-Value find_variable(Value root, const Test& test) {
+Value find_node(Value root, const Test& test) {
     ValueSet seen;
     Value found;
     post_order(
         root, [&](Value node) { return seen.contains(node); },
         [&](Value node) {
             seen.insert(node);
-            if (!found && node.is(Op::Variable) && test(node)) found = node;
+            if (!found && test(node)) found = node;
         });
     return found;
+}
+
+template <class Test>
+Value find_variable(Value root, const Test& test) {
+    return find_node(root, [&](Value node) { return node.is(Op::Variable) && test(node); });
 }
 
 void require_same_length(size_t a, size_t b, std::string_view what) {
@@ -50,17 +55,26 @@ Value folded(Value root) {
 
 }  // namespace
 
-Value Affine::factor(Value natural, std::string_view operation) {
+void Affine::require_invariant(Value value, std::string_view operation) {
     const Value culprit = find_variable(
-        natural, [&](Value node) { return node.type() == Scalar::Index || varying_(node); });
+        value, [&](Value node) { return node.type() == Scalar::Index || varying_(node); });
     if (culprit) {
         throw NotAffine(
             fmt::format("{} takes a number that is the same for all indices, and {} is not",
                         operation, print(culprit)));
     }
+}
+
+Value Affine::factor(Value natural, std::string_view operation) {
+    require_invariant(natural, operation);
     if (natural.type() != Scalar::I64) {
         throw NotAffine(fmt::format("{} takes a natural number of type i64, and {} has type {}",
                                     operation, print(natural), to_string(natural.type())));
+    }
+    const auto is_index = [](Value node) { return node.type() == Scalar::Index; };
+    if (is_opaque_ && find_node(natural, is_index)) {
+        throw NotAffine(fmt::format("{} takes a natural number, and {} is computed from an index",
+                                    operation, print(natural)));
     }
     const Value number = folded(natural);
     if (number.as_integer().value_or(0) < 0) {

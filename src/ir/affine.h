@@ -17,8 +17,15 @@ struct NotAffine : std::invalid_argument {
 
 class Affine {
 public:
+    Affine() = default;
+    // IR text of version 1 lets a natural be computed from an index that is the same everywhere.
+    explicit Affine(bool is_opaque) : is_opaque_(is_opaque) {}
+
     // Every variable that is defined inside a loop, as it comes into being.
     void add_varying(Value variable) { varying_.add(variable); }
+
+    // That it depends on no index variable, and on nothing that varies.
+    void require_invariant(Value value, std::string_view operation);
 
     Value lit(Value natural);
     Value add(Value a, Value b);
@@ -46,6 +53,7 @@ private:
     Value factor(Value natural, std::string_view operation);
     Value divisor(Value natural, std::string_view operation);
 
+    bool is_opaque_ = true;
     Dependence varying_{ValueSet{}};
 };
 

@@ -51,11 +51,15 @@ public:
         in_.expect("lanefold");
         in_.expect("ir");
         const Position position = in_.position();
-        if (const int64_t version = in_.integer(); version != text_version) {
-            Scanner::fail(position,
-                          fmt::format("this is IR version {}, and this Lanefold reads version {}",
-                                      version, text_version));
+        const int64_t version = in_.integer();
+        if (version < 1 || version > text_version) {
+            Scanner::fail(
+                position,
+                fmt::format("this is IR version {}, and this Lanefold reads versions 1 to {}",
+                            version, text_version));
         }
+        is_index_opaque_ = version >= 2;
+        affine_ = Affine(is_index_opaque_);
         in_.expect("kernel");
         kernel.name = in_.word();
         std::vector<Binding> parameters;
@@ -105,7 +109,13 @@ private:
         });
     }
 
-    Type type() { return known_word("a type", parse_type); }
+    Type type() {
+        const Position position = in_.position();
+        const Type read = known_word("a type", parse_type);
+        if (is_index_opaque_ && read.scalar == Scalar::Index && read.is_vector())
+            Scanner::fail(position, "there are no vectors of indices");
+        return read;
+    }
 
     int small_integer() {
         return static_cast<int>(std::clamp<int64_t>(in_.integer(), -1, INT32_MAX));
@@ -121,6 +131,18 @@ private:
                           fmt::format("'{}' is neither an operation nor a literal of type {}", text,
                                       to_string(literal_type)));
         return context_.literal(literal_type, *bits);
+    }
+
+    static void refuse_indices(Op op, uint64_t payload, Type result, const Values& operands,
+                               Position position) {
+        const auto is_index = [](Value value) { return value.type() == Scalar::Index; };
+        const bool takes_one = op != Op::Cast && std::ranges::any_of(operands, is_index);
+        if (!takes_one && result != Scalar::Index) return;
+        Scanner::fail(
+            position,
+            fmt::format("{} cannot {} an index, which is opaque; use the affine.* forms{}",
+                        op == Op::Call ? name_of(static_cast<Function>(payload)) : name_of(op),
+                        takes_one ? "take" : "make", takes_one ? ", or cast it to i64" : ""));
     }
 
     Value operation(Op op, uint64_t payload, Position position, int depth) {
@@ -163,6 +185,7 @@ private:
         if (op == Op::Reduce) result = result.scalar;
         if (const std::string fault = type_error(op, result, operands, payload); !fault.empty())
             Scanner::fail(position, fault);
+        if (is_index_opaque_) refuse_indices(op, payload, result, operands, position);
         context_.position = position;
         return context_.intern(op, result, operands, payload);
     }
@@ -450,6 +473,7 @@ private:
     std::unordered_map<std::string, Value> names_;
     std::vector<Binding> hidden_;
     Affine affine_;
+    bool is_index_opaque_ = true;
     int loop_depth_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ir/opaque_index.h"
 #include "ir/placement.h"
 #include "ir/spelling.h"
 #include "ir/text.h"
@@ -95,6 +96,12 @@ public:
         });
     }
 
+    bool uses_indices() const {
+        return std::any_of(uses_.begin(), uses_.end(), [](const auto& use) {
+            return use.first.type().scalar == Scalar::Index;
+        });
+    }
+
     std::string run() {
         text_ = fmt::format("lanefold ir {}\nkernel {}({}) ", text_version,
                             identifier(kernel_.name.empty() ? "unnamed" : kernel_.name),
@@ -136,11 +143,29 @@ private:
         return listed(variables, [&](Value variable) { return declare(variable); });
     }
 
+    // One of the shapes that `with_opaque_indices` leaves.
+    std::string affine_form(Value index) const {
+        if (index.is(Op::Cast)) return "affine.lit(" + use(index[0]) + ")";
+        if (index.is(Op::Add) || index.is(Op::Sub) || index.is(Op::Neg))
+            return fmt::format("affine.{}({})", name_of(index.op()), use(index.operands()));
+        const std::optional<int64_t> constant = index[1].as_integer();
+        const std::string_view form = index.is(Op::FloorDiv) ? "floordiv"
+                                      : index.is(Op::Mod)    ? "rem"
+                                      : constant             ? "mul"
+                                                             : "semimul";
+        return fmt::format("affine.{}({}, {})", form, use(index[0]),
+                           constant ? std::to_string(*constant) : use(index[1][0]));
+    }
+
     // A short expression with one use is written in place.
     void bind(std::span<const Value> values, const std::string& indent) {
         for (Value value : values) {
-            std::string expression = head(value) + "(" + use(value.operands()) + ")";
-            if (uses_.at(value) == 1 && expression.size() <= longest_inline_text &&
+            const bool is_index = value.type() == Scalar::Index;
+            std::string expression =
+                is_index ? affine_form(value) : head(value) + "(" + use(value.operands()) + ")";
+            // A form names the natural itself, so a name for its index might go unused.
+            const bool is_natural = is_index && value.is(Op::Cast);
+            if ((uses_.at(value) == 1 || is_natural) && expression.size() <= longest_inline_text &&
                 !value.is(Op::Array)) {
                 spelled_[value] = std::move(expression);
             } else {
@@ -272,7 +297,9 @@ std::string print_nested(Value value, int& budget) {
 }  // namespace
 
 std::string print(const Kernel& kernel, bool with_positions) {
-    return Printer(kernel, with_positions).run();
+    Printer printer(kernel, with_positions);
+    if (!printer.uses_indices()) return printer.run();
+    return Printer(with_opaque_indices(kernel), with_positions).run();
 }
 
 std::string print(Value value) {

@@ -9,7 +9,8 @@
 
 namespace lanefold::ir {
 
-inline constexpr int text_version = 1;
+// What `print` writes. `parse` also reads version 1, in which any operation may take an index.
+inline constexpr int text_version = 2;
 
 // The text is not a well-formed kernel. The message starts with "line:column: ".
 struct SyntaxError : std::runtime_error {

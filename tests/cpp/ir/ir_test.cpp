@@ -33,7 +33,7 @@ std::string fault_in(const std::string& text) {
 }
 
 // Version 1 text with every construct. It must stay readable for ever.
-constexpr const char* everything = R"(lanefold ir 1
+constexpr const char* everything = R"(lanefold ir 2
 kernel all(%p: ptr, %n: i64 within [0, 100] multiple 4, %f: f32) {
   %0: ptr = allocate mul(%n, 4) @zeroed
   %1 = array<f32>(%p, %n, 4)
@@ -94,7 +94,7 @@ TEST(Text, NamesTheCauseAndPlaceOfAFault) {
     EXPECT_THAT(fault_in("() { %r: i64 = if true { yield 1 } }"),
                 HasSubstr("must yield its results"));
     EXPECT_THAT(fault_in("() { for %i: i64 in range(0, 4, 0) {} }"), HasSubstr("step is 0"));
-    EXPECT_THROW(parse("lanefold ir 2 kernel k() {}"), SyntaxError);
+    EXPECT_THROW(parse("lanefold ir 3 kernel k() {}"), SyntaxError);
 }
 
 TEST(Text, RefusesEveryTruncationAndDeepNesting) {

@@ -100,7 +100,7 @@ TEST(AffineText, IndexAlgebra) {
 TEST(AffineText, LoweringLeavesMachineArithmetic) {
     ir::Kernel kernel = kernel_of(
         "(%x: index) { yield affine.floordiv(%x, 8), affine.rem(%x, 8), affine.ceildiv(%x, 4) }");
-    EXPECT_THAT(ir::print(kernel), HasSubstr("floordiv(add(%x, 3:index), 4:index)"));
+    EXPECT_THAT(ir::print(kernel), HasSubstr("affine.floordiv(affine.add(%x, 3:index), 4)"));
     simplify::lower_index(kernel, {});
     EXPECT_THAT(ir::print(kernel),
                 HasSubstr("(%x: i64) {\n  yield shr(%x, 3), and(%x, 7), shr(add(%x, 3), 2)\n"));
