@@ -26,6 +26,7 @@ struct Options {
     std::string passes;
     std::string stop_after;
     std::string target = "x86-64-v3";
+    bool cheap_masks = false;
     bool trace = false;
     bool list_rules = false;
 };
@@ -91,9 +92,12 @@ ExitStatus run(const Options& options) {
         return ExitStatus::InputHasErrors;
     }
 
+    // Only `simplify` is told so: later passes must make code that the machine has.
+    target::Settings for_rules = settings;
+    for_rules.machine.has_mask_registers |= options.cheap_masks;
     for (const driver::Pass& pass : passes) {
         if (pass.name == "simplify") {
-            simplify::simplify_traced(kernel, settings, trace);
+            simplify::simplify_traced(kernel, for_rules, trace);
             ir::verify(kernel);
         } else {
             driver::run_passes({&pass, 1}, kernel, settings);
@@ -108,6 +112,8 @@ const Registration opt("opt", "Run passes over IR text and print the result", []
     command.optional("file", options->file, "IR text, as kernel.source(\"ir\", ...) gives it");
     command.optional("--passes", options->passes, "names of passes, separated by commas");
     command.optional("--target", options->target, "the CPU or GPU whose passes to run");
+    command.flag("--cheap-masks", options->cheap_masks,
+                 "let `simplify` move selects into the gates of loads and stores on any target");
     command.flag("--trace", options->trace, "print each rewrite of `simplify` to standard error");
     command.optional("--stop-after", options->stop_after,
                      "let `simplify` make only this many rewrites");
