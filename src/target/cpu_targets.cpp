@@ -4,6 +4,8 @@
 
 #include <vector>
 
+#include "target/host.h"
+
 namespace lanefold::target {
 namespace {
 
@@ -84,6 +86,15 @@ Machine helium(std::string name) {
     return machine;
 }
 
+#if defined(__x86_64__)
+bool is_open_to_downfall() {
+    return __builtin_cpu_is("skylake") || __builtin_cpu_is("skylake-avx512") ||
+           __builtin_cpu_is("cascadelake") || __builtin_cpu_is("cooperlake") ||
+           __builtin_cpu_is("icelake-client") || __builtin_cpu_is("icelake-server") ||
+           __builtin_cpu_is("tigerlake") || __builtin_cpu_is("rocketlake");
+}
+#endif
+
 Machine host_instruction_set() {
 #if defined(__x86_64__)
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return x86_64_v2();
@@ -91,7 +102,8 @@ Machine host_instruction_set() {
                             __builtin_cpu_supports("avx512bw") &&
                             __builtin_cpu_supports("avx512dq");
     Machine machine = has_avx512 ? x86_64_v4() : x86_64_v3();
-    machine.has_fast_gather = __builtin_cpu_is("intel");
+    machine.has_fast_gather =
+        __builtin_cpu_is("intel") && !has_slowed_gathers().value_or(is_open_to_downfall());
     return machine;
 #else
     return neon();
@@ -100,8 +112,10 @@ Machine host_instruction_set() {
 
 Machine describe_host() {
     Machine machine = host_instruction_set();
-    if (const long bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes > 0) machine.l1_bytes = bytes;
-    if (const long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) machine.l2_bytes = bytes;
+    const int64_t l1_bytes = data_cache_bytes(1).value_or(sysconf(_SC_LEVEL1_DCACHE_SIZE));
+    const int64_t l2_bytes = data_cache_bytes(2).value_or(sysconf(_SC_LEVEL2_CACHE_SIZE));
+    if (l1_bytes > 0) machine.l1_bytes = l1_bytes;
+    if (l2_bytes > 0) machine.l2_bytes = l2_bytes;
     return machine;
 }
 
