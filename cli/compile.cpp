@@ -1,7 +1,10 @@
 // lanefold compile: kernels as object files with C headers, or as GPU code with its launches.
+#include <fmt/core.h>
+
 #include <filesystem>
 #include <map>
 
+#include "driver/c_header.h"
 #include "driver/gpu_targets.h"
 #include "files.h"
 #include "source_options.h"
@@ -18,6 +21,7 @@ struct Request {
 // Nothing is written unless every kernel compiles.
 ExitStatus compile(const Request& request) {
     std::map<std::string, std::string> files;
+    std::map<std::string, std::string> owners_of_macros;
     const ExitStatus status = request.source.for_each(
         request.kernels, [&](const std::string& name, front::Invocation invocation,
                              const target::Settings& settings) {
@@ -25,6 +29,15 @@ ExitStatus compile(const Request& request) {
                 for (driver::GpuFile& file : compile_for_gpu(invocation, *gpu, settings, name))
                     files[name + file.extension] = std::move(file.contents);
                 return;
+            }
+            const auto& [macro, owner] =
+                *owners_of_macros.emplace(driver::workspace_macro_name(name), name).first;
+            if (owner != name) {
+                throw front::CompileError(
+                    invocation.function.module->source, invocation.function.node->at,
+                    fmt::format("the headers of `{}` and `{}` would both define {}", owner, name,
+                                macro),
+                    "rename one of them");
             }
             const driver::ObjectKernel code(name, std::move(invocation),
                                             cpu_target(request.source.target), settings);

@@ -85,6 +85,22 @@ std::string workspace_macro(const std::string& macro, const CInterface& interfac
                        sum);
 }
 
+// Any program may have a macro named like `N`, and <complex.h> has `I`. Gives the lines that hide
+// such macros from the declaration, and those that bring them back.
+std::pair<std::string, std::string> shield_from_macros(const CInterface& interface) {
+    std::string before;
+    std::string after;
+    for (const CParameter& parameter : interface.parameters) {
+        const std::string& name = parameter.name;
+        const bool is_derived =
+            name.find("_size") != std::string::npos || name.find("_stride") != std::string::npos;
+        if (name[0] < 'A' || name[0] > 'Z' || is_derived) continue;
+        before += fmt::format("#pragma push_macro(\"{0}\")\n#undef {0}\n", name);
+        after += fmt::format("#pragma pop_macro(\"{}\")\n", name);
+    }
+    return {before, after};
+}
+
 std::string contract(const CInterface& interface, const target::Settings& settings) {
     size_t width = 0;
     for (const CParameter& parameter : interface.parameters)
@@ -106,14 +122,18 @@ std::string contract(const CInterface& interface, const target::Settings& settin
 
 }  // namespace
 
+std::string workspace_macro_name(std::string kernel) {
+    for (char& letter : kernel) {
+        if (letter >= 'a' && letter <= 'z') letter = static_cast<char>(letter - 'a' + 'A');
+    }
+    return kernel + "_WORKSPACE_BYTES";
+}
+
 std::string c_header(const front::Invocation& invocation, const CInterface& interface,
                      std::span<const analysis::Polynomial> workspace,
                      const target::Settings& settings) {
     const std::string& name = interface.kernel.name;
-    std::string capitals = name;
-    std::transform(name.begin(), name.end(), capitals.begin(), [](char letter) {
-        return letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter;
-    });
+    const auto [shield, unshield] = shield_from_macros(interface);
     std::vector<std::string> declarations;
     declarations.reserve(interface.parameters.size());
     for (const CParameter& parameter : interface.parameters)
@@ -125,14 +145,15 @@ std::string c_header(const front::Invocation& invocation, const CInterface& inte
         "#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n\n"
         "{statuses}\n{macro}\n"
         "#ifdef __cplusplus\nextern \"C\" {{\n#endif\n\n"
-        "{contract}int {name}(\n    {parameters});\n\n"
+        "{shield}{contract}int {name}(\n    {parameters});\n{unshield}\n"
         "#ifdef __cplusplus\n}}\n#endif\n\n#endif\n",
         fmt::arg("origin",
                  as_comment(fmt::format("{}({}) of {}, compiled by Lanefold for {}.", name,
                                         signature_text(invocation.arguments),
                                         file.filename().string(), settings.machine.name))),
-        fmt::arg("name", name), fmt::arg("statuses", status_definitions()),
-        fmt::arg("macro", workspace_macro(capitals + "_WORKSPACE_BYTES", interface, workspace)),
+        fmt::arg("shield", shield), fmt::arg("unshield", unshield), fmt::arg("name", name),
+        fmt::arg("statuses", status_definitions()),
+        fmt::arg("macro", workspace_macro(workspace_macro_name(name), interface, workspace)),
         fmt::arg("contract", as_comment(docstring_of(*invocation.function.node) +
                                         contract(interface, settings))),
         fmt::arg("parameters", fmt::join(declarations, ",\n    ")));

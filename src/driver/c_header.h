@@ -6,6 +6,8 @@
 
 namespace lanefold::driver {
 
+std::string workspace_macro_name(std::string kernel);
+
 std::string c_header(const front::Invocation& invocation, const CInterface& interface,
                      std::span<const analysis::Polynomial> workspace,
                      const target::Settings& settings);

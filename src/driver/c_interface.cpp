@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "driver/c_names.h"
 #include "driver/parameter_uses.h"
 #include "ir/operations.h"
 #include "ir/walk.h"
@@ -14,30 +15,6 @@ namespace {
 
 using namespace ir;
 using front::Datum;
-
-// Keywords of C and C++ that Python allows as names, and what the header's includes define.
-bool is_reserved(const std::string& name) {
-    constexpr std::string_view words =
-        " alignas alignof and_eq asm auto bitand bitor bool case catch char co_await co_return "
-        "co_yield compl concept const const_cast consteval constexpr constinit decltype default "
-        "delete do double dynamic_cast enum explicit export extern false float friend goto inline "
-        "int linux long main mutable namespace new noexcept not_eq NULL nullptr offsetof operator "
-        "or_eq private "
-        "protected public register reinterpret_cast requires restrict short signed sizeof static "
-        "static_assert static_cast struct switch template this thread_local throw true typedef "
-        "typeid typename typeof union unix unsigned using virtual void volatile xor xor_eq ";
-    const auto is_like = [&](std::string_view suffix,
-                             std::initializer_list<std::string_view> prefixes) {
-        return name.ends_with(suffix) &&
-               std::any_of(prefixes.begin(), prefixes.end(),
-                           [&](std::string_view prefix) { return name.starts_with(prefix); });
-    };
-    return words.find(" " + name + " ") != std::string_view::npos ||
-           is_like("_t", {"int", "uint", "size", "ptrdiff", "wchar", "char"}) ||
-           is_like("_MAX", {"INT", "UINT", "SIZE", "PTRDIFF"}) ||
-           is_like("_MIN", {"INT", "PTRDIFF"}) ||
-           (name.starts_with("LANEFOLD_") && !name.ends_with('_'));
-}
 
 std::string c_type(Type type) {
     if (type.is_bool()) return "bool";
@@ -71,9 +48,6 @@ public:
 
     CInterface run(const std::string& name) {
         made_.kernel = {lowered_.kernel.context, name, {}, lowered_.kernel.remarks};
-        if (is_reserved(made_.kernel.name))
-            refuse(fmt::format("a C function cannot be named `{}`", made_.kernel.name),
-                   "define it under another name");
         const front::Nodes& declared = invocation_.function.node->children;
         const size_t positional = invocation_.arguments.size() - invocation_.keywords.size();
         for (size_t k = 0; k < invocation_.arguments.size(); ++k) {
@@ -98,7 +72,8 @@ private:
     }
 
     std::string declare(std::string type, std::string name, std::string meaning) {
-        while (is_reserved(name) || !names_.insert(name).second) name += '_';
+        name = parameter_name(name);
+        while (!names_.insert(name).second) name += '_';
         return made_.parameters.emplace_back(CParameter{std::move(type), name, std::move(meaning)})
             .name;
     }

@@ -25,7 +25,7 @@ struct CInterface {
 // The most elements along an axis.
 int64_t longest_axis(const target::Machine& machine);
 
-// Throws front::CompileError for a name or a result that C cannot have.
+// Throws front::CompileError for a result that C cannot have.
 CInterface c_interface(const std::string& name, const front::Invocation& invocation,
                        const front::Lowered& lowered, const target::Machine& machine);
 

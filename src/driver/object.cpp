@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "driver/c_header.h"
+#include "driver/c_names.h"
 #include "driver/explanation.h"
 #include "driver/pipeline.h"
 #include "driver/signature.h"
@@ -83,7 +84,18 @@ std::string ObjectKernel::assembly() const {
     return freestanding_code(finished_, interface_.function, target_).assembly();
 }
 
+void ObjectKernel::require_free_name() const {
+    const std::string& name = finished_.name;
+    const std::string clash = clash_of_function(name);
+    if (clash.empty()) return;
+    throw front::CompileError(
+        invocation_.function.module->source, invocation_.function.node->at,
+        fmt::format("a C function cannot be named `{}`: {}", name, clash),
+        fmt::format("add a line such as `my_{0} = {0}`, and compile `my_{0}`", name));
+}
+
 std::string ObjectKernel::object() const {
+    require_free_name();
     const std::lock_guard lock(target::compiler_mutex());
     std::string object = freestanding_code(finished_, interface_.function, target_).object();
     for (const std::string& symbol : target::undefined_symbols(object)) {
@@ -95,6 +107,7 @@ std::string ObjectKernel::object() const {
 }
 
 std::string ObjectKernel::header() const {
+    require_free_name();
     return c_header(invocation_, interface_, workspace_, settings_);
 }
 

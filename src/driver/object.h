@@ -12,6 +12,7 @@ public:
     ObjectKernel(const std::string& name, front::Invocation invocation,
                  const target::CpuTarget& target, target::Settings settings);
 
+    // These two throw front::CompileError if C has a use for the name already.
     std::string object() const;
     std::string header() const;
     std::string explain() const;
@@ -19,6 +20,7 @@ public:
     std::string source(std::string_view stage) const;
 
 private:
+    void require_free_name() const;
     void revert_rejected_loops();
     std::string assembly() const;
 

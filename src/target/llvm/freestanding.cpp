@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "target/llvm/control.h"
+#include "target/llvm/float_state.h"
 #include "target/status.h"
 
 namespace lanefold::target {
@@ -29,6 +30,7 @@ public:
         function_->addRetAttr(llvm::Attribute::SExt);
         function_->addFnAttr("no-builtins");
         function_->setDSOLocal(true);
+        if (module_.getTargetTriple().isOSLinux()) follow_linux_conventions();
         begin_line_table();
         status_ = b.CreateAlloca(b.getInt32Ty());
         llvm::IRBuilder<> failed(on_failure_);
@@ -48,6 +50,7 @@ public:
                           argument++);
         }
         b.CreateRet(b.getInt32(0));
+        use_default_float_state(*function_);
     }
 
 private:
@@ -55,6 +58,27 @@ private:
 
     llvm::Value* resized(llvm::Value* value, ir::Type from, ir::Type to) {
         return from == to ? value : b.CreateIntCast(value, values_.type(to), from.is_signed());
+    }
+
+    // Profilers unwind through .eh_frame. A program keeps the processor's protection of branches
+    // only if each of its objects has the note for it; older processors skip its instructions.
+    void follow_linux_conventions() {
+        function_->setUWTableKind(llvm::UWTableKind::Async);
+        const auto mark = [&](const char* feature) {
+            module_.addModuleFlag(llvm::Module::Min, feature, 1);
+        };
+        if (module_.getTargetTriple().isX86()) {
+            mark("cf-protection-branch");
+            mark("cf-protection-return");
+        } else if (module_.getTargetTriple().isAArch64()) {
+            for (const char* feature : {"branch-target-enforcement", "guarded-control-stack"}) {
+                mark(feature);
+                function_->addFnAttr(feature);
+            }
+            mark("sign-return-address");
+            function_->addFnAttr("sign-return-address", "non-leaf");
+            function_->addFnAttr("sign-return-address-key", "a_key");
+        }
     }
 
     // It serves debuggers, and tells `explain` which loop an instruction belongs to.
