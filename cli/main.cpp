@@ -5,6 +5,7 @@
 #include <map>
 
 #include "commands.h"
+#include "driver/compiling.h"
 
 namespace lanefold::cli {
 namespace {
@@ -41,7 +42,7 @@ public:
         app_.add_flag(name, value, help);
     }
     void on_run(std::function<ExitStatus()> action) override {
-        app_.callback([this, action = std::move(action)] { status_ = action(); });
+        app_.callback([this, action = std::move(action)] { status_ = driver::compiling(action); });
     }
 
 private:
@@ -62,6 +63,9 @@ ExitStatus run(int argc, char** argv) {
             throw std::runtime_error("cannot write to the standard output");
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? ExitStatus::Success : ExitStatus::Usage;
+    } catch (const std::bad_alloc&) {
+        std::fputs("lanefold: out of memory\n", stderr);
+        return ExitStatus::Usage;
     } catch (const std::exception& error) {
         fmt::print(stderr, "lanefold: {}\n", error.what());
         return ExitStatus::Usage;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "driver/compiling.h"
 #include "driver/pipeline.h"
 #include "driver/program.h"
 #include "ir/affine.h"
@@ -12,6 +13,7 @@
 #include "ir/text.h"
 #include "ir/verify.h"
 #include "lanefold/affine.h"
+#include "runtime/float_state.h"
 
 namespace lanefold::affine {
 namespace {
@@ -122,6 +124,7 @@ struct Builder::State {
 
     template <class Public>
     static Public combine(Op op, const Public& a, const Public& b) {
+        const runtime::DefaultFloatState floats;
         State& state = of(a);
         const std::array operands{state.unwrap(a), state.unwrap(b)};
         const std::string fault = ir::type_error(op, operands[0].type(), operands, 0);
@@ -183,7 +186,9 @@ Builder::Builder(const std::string& kernel_name) : state_(new State{this}) {
     state_->kernel.name = identifier(kernel_name);
 }
 
-Builder::~Builder() = default;
+Builder::~Builder() {
+    driver::with_stack_to_destroy([state = state_.release()] { delete state; });
+}
 
 Value Builder::natural(const std::string& name) {
     return state_->wrap<Value>(state_->parameter(Scalar::I64, name, {0, ir::max_extent}));
@@ -203,15 +208,18 @@ Array Builder::array(const std::string& name, Type type, const Shape& shape) {
 }
 
 Value Builder::integer(Type type, int64_t number) {
+    const runtime::DefaultFloatState floats;
     return state_->wrap<Value>(state_->context().integer(scalar_of(type), number));
 }
 
 Value Builder::real(Type type, double number) {
+    const runtime::DefaultFloatState floats;
     if (!ir::Type(scalar_of(type)).is_float()) throw Error("a real constant needs a float type");
     return state_->wrap<Value>(state_->context().real(scalar_of(type), number));
 }
 
 Value Builder::convert(Type type, Index index) {
+    const runtime::DefaultFloatState floats;
     return state_->wrap<Value>(cast(scalar_of(type), state_->unwrap(index)));
 }
 
@@ -325,18 +333,24 @@ Values Builder::loop(Index begin, Index end, Index step, const Values& initial, 
 }
 
 std::string Builder::text(const Values& results, const std::vector<std::string>& passes) const {
-    ir::Kernel kernel = state_->finish(results);
-    for (const std::string& name : passes) {
-        const driver::Pass* pass = checked([&] { return &driver::find_pass(name); });
-        driver::run_passes({pass, 1}, kernel, {});
-    }
-    return ir::print(kernel);
+    return driver::compiling([&] {
+        ir::Kernel kernel = state_->finish(results);
+        for (const std::string& name : passes) {
+            const driver::Pass* pass = checked([&] { return &driver::find_pass(name); });
+            driver::run_passes({pass, 1}, kernel, {});
+        }
+        return ir::print(kernel);
+    });
 }
 
 Function Builder::compile(const Values& results) const {
-    const auto program = std::make_shared<const driver::Program>(
-        state_->finish(results), driver::Backend::Cpu, target::Settings{target::host_machine()});
+    const auto program = driver::compiling([&] {
+        return std::make_shared<const driver::Program>(state_->finish(results),
+                                                       driver::Backend::Cpu,
+                                                       target::Settings{target::host_machine()});
+    });
     return [program](const std::vector<Argument>& arguments) {
+        const runtime::DefaultFloatState floats;
         const ir::Block& body = program->kernel().body;
         if (arguments.size() != body.arguments.size()) {
             throw Error(fmt::format("{} takes {} arguments, not {}", program->kernel().name,

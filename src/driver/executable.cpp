@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "driver/compiling.h"
 #include "ir/evaluate.h"
 #include "ir/text.h"
 #include "runtime/interrupt.h"
@@ -15,8 +16,8 @@ namespace {
 // The rest of a machine's description follows from these.
 std::string identity_of(const target::Machine& machine) {
     static const target::Processor host = target::host_processor();
-    return fmt::format("{} {} {} {} {} {}", machine.name, machine.l1_bytes, machine.l2_bytes,
-                       host.triple, host.cpu, host.features);
+    return fmt::format("{} {} {} {} {} {} {}", machine.name, machine.l1_bytes, machine.l2_bytes,
+                       machine.has_fast_gather, host.triple, host.cpu, host.features);
 }
 
 }  // namespace
@@ -87,12 +88,13 @@ runtime::Routine Executable::routine(int64_t site) {
     if (const runtime::Routine known = routines_[site].load(std::memory_order_acquire))
         return known;
     const std::lock_guard lock(target::compiler_mutex());
-    if (routines_[site] == nullptr) {
+    if (routines_[site] != nullptr) return routines_[site];
+    compiling([&] {
         std::vector<target::Symbol> symbols;
         for (const auto& [name, address] : runtime::services()) symbols.push_back({name, address});
         routines_[site] = reinterpret_cast<runtime::Routine>(
             code_.emplace_back(object_for(site), name_of(site), symbols).address());
-    }
+    });
     return routines_[site];
 }
 
@@ -103,6 +105,7 @@ runtime::Routine Executable::entry() {
 
 ir::Failure Executable::failure_of(const runtime::Call& call) {
     const std::lock_guard lock(target::compiler_mutex());
+    if (!sites_) compiling([&] { sites(); });
     const ir::Statement& raiser = sites()[call.failed_site];
     const size_t count = raiser.operands.size() - (raiser.is(ir::Kind::Check) ? 1 : 0);
     ir::Failure failure = ir::failure_of(raiser, std::span(call.details).first(count));
@@ -126,6 +129,7 @@ ir::Outcome Executable::run(std::span<const uint64_t> arguments, int threads) {
     ir::Outcome outcome;
     const int32_t status = runtime::enter(entry(), call, frame, 0);
     if (status != 0 && runtime::was_stopped(call)) throw runtime::Interrupted();
+    if (status != 0 && call.error) std::rethrow_exception(call.error);
     if (status != 0) {
         outcome.failure = failure_of(call);
         return outcome;

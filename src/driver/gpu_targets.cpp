@@ -73,7 +73,7 @@ std::vector<GpuFile> compile_for_gpu(const front::Invocation& invocation, const 
 std::shared_ptr<const GpuEmitter> device_emitter(runtime::Api api, int ordinal, bool cached) {
     runtime::Device* device = nullptr;
     try {
-        device = &runtime::open_device(api, ordinal);
+        if (ordinal != no_device) device = &runtime::open_device(api, ordinal);
     } catch (const runtime::DeviceError&) {
         if (ordinal != 0) throw;
     }

@@ -30,6 +30,9 @@ struct GpuFile {
 std::vector<GpuFile> compile_for_gpu(const front::Invocation& invocation, const GpuTarget& target,
                                      const target::Settings& settings, const std::string& stem);
 
+// For code that is only shown. To start a driver would bar the process's forked children from it.
+inline constexpr int no_device = -1;
+
 // With no driver it is for a typical device, so that `explain` and `source` still work. It may take
 // the device's mutex. Throws runtime::DeviceError.
 std::shared_ptr<const GpuEmitter> device_emitter(runtime::Api api, int ordinal, bool cached);

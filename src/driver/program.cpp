@@ -5,16 +5,22 @@
 #include <optional>
 #include <shared_mutex>
 
+#include "driver/compiling.h"
 #include "driver/executable.h"
 #include "driver/gpu_executable.h"
 #include "driver/pipeline.h"
 #include "ir/text.h"
 #include "ir/verify.h"
+#include "runtime/float_state.h"
+#include "runtime/stack.h"
 #include "runtime/thread_pool.h"
 
 namespace lanefold::driver {
 
 namespace {
+
+// Each function of generated code may keep 32 KiB of arrays on the stack, and they call each other.
+constexpr size_t stack_to_run = 256 << 10;
 
 struct GpuCode {
     GpuCode(const ir::Kernel& given, const ir::Kernel& finished,
@@ -43,7 +49,8 @@ struct Program::State {
     std::optional<GpuCode> gpu;
 
     void finish() {
-        if (!is_finished) run_passes(passes, finished, settings);
+        finished = given;  // an earlier attempt may have run out of memory half-way
+        run_passes(passes, finished, settings);
         is_finished = true;
     }
 
@@ -68,7 +75,8 @@ struct Program::State {
 };
 
 Program::Program(ir::Kernel kernel, Backend backend, target::Settings settings, bool cached)
-    : state_(new State{kernel, std::move(kernel),
+    : state_(new State{std::move(kernel),
+                       {},
                        backend == Backend::Cpu ? cpu_pipeline() : interpreter_pipeline(),
                        std::move(settings)}) {
     ir::verify(state_->given);
@@ -81,14 +89,16 @@ Program::Program(ir::Kernel kernel, Backend backend, target::Settings settings, 
 
 Program::Program(ir::Kernel kernel, std::shared_ptr<const GpuEmitter> emitter,
                  target::Settings settings)
-    : state_(new State{kernel, std::move(kernel), gpu_pipeline(), std::move(settings)}) {
+    : state_(new State{std::move(kernel), {}, gpu_pipeline(), std::move(settings)}) {
     state_->settings.machine = emitter->machine();
     ir::verify(state_->given);
     state_->finish();
     state_->gpu.emplace(state_->given, state_->finished, std::move(emitter));
 }
 
-Program::~Program() = default;
+Program::~Program() {
+    with_stack_to_destroy([state = state_.release()] { delete state; });
+}
 
 void Program::prepare() const {
     if (!state_->executable) return;
@@ -104,16 +114,24 @@ ir::Outcome Program::run(std::span<const uint64_t> arguments, int threads) const
     }
     if (!state_->executable) {
         const std::shared_lock lock(state_->interpreting);
-        return ir::interpret(state_->finished, arguments);
+        return compiling([&] { return ir::interpret(state_->finished, arguments); });
     }
     if (state_->default_threads == 0) prepare();
-    return state_->executable->run(arguments,
-                                   threads > 0 ? threads : state_->default_threads.load());
+    const runtime::DefaultFloatState floats;
+    const auto run = [&] {
+        return state_->executable->run(arguments,
+                                       threads > 0 ? threads : state_->default_threads.load());
+    };
+    if (runtime::stack_left().value_or(stack_to_run) >= stack_to_run) return run();
+    ir::Outcome outcome;
+    runtime::on_large_stack([&] { outcome = run(); });
+    return outcome;
 }
 
 ir::Outcome Program::run(runtime::DeviceHeap& heap, std::span<const uint64_t> arguments) const {
     const std::lock_guard lock(state_->gpu.value().mutex);
-    return state_->gpu->executable.run(heap, arguments);
+    // Its host part is interpreted, and each launch is compiled when it first runs.
+    return compiling([&] { return state_->gpu->executable.run(heap, arguments); });
 }
 
 std::span<const ParameterUse> Program::parameter_uses() const { return state_->gpu.value().uses; }
@@ -121,7 +139,7 @@ std::span<const ParameterUse> Program::parameter_uses() const { return state_->g
 std::vector<ir::Remark> Program::remarks_on_code() const {
     if (!state_->gpu) return {};
     const std::lock_guard lock(state_->gpu->mutex);
-    return state_->gpu->executable.remarks();
+    return compiling([&] { return state_->gpu->executable.remarks(); });
 }
 
 const ir::Kernel& Program::given() const { return state_->given; }
@@ -129,7 +147,7 @@ const ir::Kernel& Program::given() const { return state_->given; }
 const ir::Kernel& Program::kernel() const {
     if (state_->executable) {
         const std::lock_guard lock(target::compiler_mutex());
-        state_->finish();
+        if (!state_->is_finished) compiling([&] { state_->finish(); });
     }
     return state_->finished;
 }
@@ -139,6 +157,10 @@ const std::string& Program::file_name(ir::Position position) const {
 }
 
 std::string Program::source(std::string_view stage) const {
+    return compiling([&] { return text_at(stage); });
+}
+
+std::string Program::text_at(std::string_view stage) const {
     std::string last_stages = state_->executable ? ", llvm, asm" : "";
     std::unique_lock<std::recursive_mutex> lock;
     if (state_->gpu) {

@@ -21,6 +21,7 @@ class GpuEmitter;
 
 enum class Backend : uint8_t { Cpu, Interpreter };
 
+// Make one within `compiling`. Its methods see to that themselves.
 class Program {
 public:
     // Runs the backend's passes on `kernel`. Machine code is made when it is first needed.
@@ -54,6 +55,8 @@ public:
     std::string source(std::string_view stage) const;
 
 private:
+    std::string text_at(std::string_view stage) const;
+
     struct State;
     std::unique_ptr<State> state_;
 };

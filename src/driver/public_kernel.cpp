@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 
+#include "driver/compiling.h"
 #include "driver/gpu_targets.h"
 #include "driver/signature.h"
 #include "driver/source_kernel.h"
@@ -13,6 +14,7 @@
 #include "ir/evaluate.h"
 #include "lanefold/lanefold.h"
 #include "runtime/devices.h"
+#include "runtime/float_state.h"
 
 namespace lanefold {
 namespace {
@@ -22,9 +24,9 @@ using ir::Scalar;
 using Kind = Datum::Kind;
 
 template <class Work>
-auto reporting_publicly(const Work& work) {
+auto compiling_publicly(const Work& work) {
     try {
-        return work();
+        return driver::compiling(work);
     } catch (const front::CompileError& error) {
         throw CompileError(error.what(), error.line, error.column);
     }
@@ -178,7 +180,7 @@ struct Kernel::State {
             return versions.emplace(std::piecewise_construct, std::tie(call.key),
                                     std::tie(invocation, destination, settings));
         };
-        const auto version = reporting_publicly([&] {
+        const auto version = compiling_publicly([&] {
             return is_gpu() ? add(driver::device_emitter(api(), options.device, false))
                             : add(static_cast<driver::Backend>(options.target));
         });
@@ -190,7 +192,7 @@ Kernel::Kernel(std::string_view source, const std::string& function, const Optio
     : state_(std::make_shared<State>()) {
     if (options.threads < 0) throw std::invalid_argument("the number of threads is negative");
     state_->options = options;
-    reporting_publicly([&] {
+    compiling_publicly([&] {
         const driver::SourceKernel kernel(front::parse_module(options.file_name, source), function);
         state_->function = kernel.function();
         state_->settings = {
@@ -201,6 +203,7 @@ Kernel::Kernel(std::string_view source, const std::string& function, const Optio
 }
 
 Object Kernel::call(const std::vector<Object>& arguments) const {
+    const runtime::DefaultFloatState floats;  // results are converted, too
     Encoded call(arguments);
     const driver::Specialization& code = state_->find(call);
     ir::Outcome outcome = state_->run(code, call);
@@ -214,7 +217,7 @@ Object Kernel::call(const std::vector<Object>& arguments) const {
 }
 
 std::string Kernel::explain(const std::vector<Object>& arguments) const {
-    return state_->find(Encoded(arguments)).explain();
+    return driver::compiling([&] { return state_->find(Encoded(arguments)).explain(); });
 }
 
 std::string Kernel::source(std::string_view stage, const std::vector<Object>& arguments) const {

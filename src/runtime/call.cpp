@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <mutex>
+#include <thread>
+#include <utility>
 
 #include "runtime/interrupt.h"
 #include "runtime/thread_pool.h"
@@ -10,26 +13,52 @@
 namespace lanefold::runtime {
 namespace {
 
-// Reports the failure of the earliest iteration, as a sequential loop would.
+// Most chunks end within this by themselves, so most errors send no signal.
+constexpr std::chrono::milliseconds patience(1);
+
+// Reports the failure of the earliest iteration, as a sequential loop would, and stops the later
+// ones, which such a loop would never have begun and which may never end.
 struct ThreadedLoop {
     Call* call;
     Routine body;
     void* frame;
     int64_t begin;
-    std::atomic<int64_t> first_failed = INT64_MAX;
+    bool is_replayed;  // a replay finds the first error, so any failure stops all iterations
+    std::atomic<int64_t> last_needed = INT64_MAX;
     std::mutex failure_mutex;
 
     void iterate(int64_t number) {
-        if (number > first_failed.load(std::memory_order_relaxed)) return;
+        if (number > last_needed.load(std::memory_order_relaxed)) return;
         Call& own = call->parts[call->parts.size() > 1 ? thread_number() : 0];
+        const Turn turn{number, last_needed, call->turn};
+        own.turn = &turn;
+        std::atomic_ref(own.thread).store(pthread_self(), std::memory_order_relaxed);
+        std::atomic_ref(own.running).store(number);
         const int32_t status = enter(body, own, frame, begin + number);
+        std::atomic_ref(own.running).store(-1, std::memory_order_relaxed);
         own.heap.release(0, {});
-        if (status == 0) return;
+        if (status != 0 && record_failure(own, number)) stop_needless_threads();
+    }
+
+    bool record_failure(Call& own, int64_t number) {
         const std::lock_guard lock(failure_mutex);
-        if (number > first_failed) return;
-        first_failed = number;
+        const std::exception_ptr error = std::exchange(own.error, nullptr);
+        if (number > last_needed) return false;
+        last_needed = is_replayed ? -1 : number;
         call->failed_site = own.failed_site;
         call->details = own.details;
+        call->error = error;
+        return true;
+    }
+
+    void stop_needless_threads() {
+        const auto deadline = std::chrono::steady_clock::now() + patience;
+        for (Call& part : call->parts) {
+            const auto is_needless = [&] { return std::atomic_ref(part.running) > last_needed; };
+            while (is_needless() && std::chrono::steady_clock::now() < deadline)
+                std::this_thread::yield();
+            if (is_needless()) alert(std::atomic_ref(part.thread));
+        }
     }
 };
 
@@ -47,25 +76,48 @@ void release(Call* call, size_t mark, const uint64_t* keep, size_t count) {
     shielded(call, [&] { return call->heap.release(mark, {keep, count}), 0; });
 }
 
-int32_t threaded_loop(Call* call, Routine body, void* frame, int64_t begin, int64_t end) {
+// For work that may throw. `failed` is what makes generated code return, with the error in the
+// call.
+template <class Result, class Work>
+Result shielded(Call* call, Result failed, const Work& work) {
+    return shielded(call, [&]() -> Result {
+        try {
+            return work();
+        } catch (const std::exception&) {
+            call->error = std::current_exception();
+            return failed;
+        }
+    });
+}
+
+int32_t run_on_threads(ThreadedLoop& loop, int64_t count) {
+    Call& call = *loop.call;
+    if (call.parts.empty()) {
+        call.parts.resize(std::clamp(call.threads, 1, max_threads));
+        for (Call& part : call.parts) part = {1, call.lazy_routines, call.is_watched};
+        call.blocks_stop_signal = call.threads > 1 && thread_blocks_stop_signal();
+    }
+    std::optional<Alertable> alertable;
+    if (call.blocks_stop_signal) alertable.emplace();
+    const auto task = [](void* data, int64_t number) {
+        static_cast<ThreadedLoop*>(data)->iterate(number);
+    };
+    run_in_parallel(call.threads, count, task, &loop, call.is_watched ? answer_watchdog : nullptr);
+    return loop.last_needed != INT64_MAX ? 1 : 0;
+}
+
+int32_t threaded_loop(Call* call, Routine body, void* frame, int64_t begin, int64_t end,
+                      int64_t is_replayed) {
     if (end <= begin) return 0;
     if (end - begin == 1) {  // as it is for small arrays
         const size_t mark = call->heap.mark();
         const int32_t status = body(call, frame, begin);
-        return release(call, mark, nullptr, 0), status;
+        release(call, mark, nullptr, 0);
+        return status;
     }
-    return shielded(call, [&] {
-        if (call->parts.empty()) {
-            call->parts.resize(std::clamp(call->threads, 1, max_threads));
-            for (Call& part : call->parts) part = {1, call->lazy_routines, call->is_watched};
-        }
-        ThreadedLoop loop{call, body, frame, begin};
-        const auto task = [](void* data, int64_t number) {
-            static_cast<ThreadedLoop*>(data)->iterate(number);
-        };
-        run_in_parallel(call->threads, end - begin, task, &loop,
-                        call->is_watched ? answer_watchdog : nullptr);
-        return loop.first_failed != INT64_MAX ? 1 : 0;
+    return shielded(call, 1, [&] {
+        ThreadedLoop loop{call, body, frame, begin, is_replayed != 0};
+        return run_on_threads(loop, end - begin);
     });
 }
 
@@ -79,7 +131,8 @@ void* allocate(Call* call, int64_t bytes, int64_t zeroed) {
 }
 size_t mark(Call* call) { return call->heap.mark(); }
 Routine lazy_routine(Call* call, int64_t site) {
-    return shielded(call, [&] { return call->lazy_routines->routine(site); });
+    const Routine failing = [](Call*, void*, int64_t) { return 1; };
+    return shielded(call, failing, [&] { return call->lazy_routines->routine(site); });
 }
 
 }  // namespace

@@ -1,8 +1,11 @@
 // One call of a compiled kernel, and the services that its machine code asks for.
 #pragma once
 
+#include <pthread.h>
+
 #include <array>
 #include <cstdint>
+#include <exception>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -13,6 +16,7 @@ namespace lanefold::runtime {
 
 struct Activation;
 struct Call;
+struct Turn;
 
 // Generated code. `frame` holds its inputs and then its outputs, and `index` is the iteration of
 // a threaded loop. It returns 0, or 1 after recording a failure in the call.
@@ -32,11 +36,17 @@ struct alignas(64) Call {
     LazyRoutines* lazy_routines;
     bool is_watched = false;  // see interrupt.h
     Activation* activation = nullptr;
+    const Turn* turn = nullptr;  // of the chunk that a part runs
+    // Of a part: its thread, and the number of its chunk or -1. Other threads read them atomically.
+    pthread_t thread{};
+    int64_t running = -1;
+    bool blocks_stop_signal = false;  // of the calling thread; known once there are parts
     // For the chunks of threaded loops: one for each thread, so that their memory is used again.
     std::vector<Call> parts;
     Heap heap;
     int64_t failed_site = -1;  // numbers the statement that raised
     std::array<int64_t, 8> details{};
+    std::exception_ptr error;  // what a service threw, which cannot pass through generated code
 };
 
 struct Service {

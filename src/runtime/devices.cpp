@@ -7,6 +7,7 @@
 #include <map>
 
 #include "runtime/cuda/device.h"
+#include "runtime/float_state.h"
 #include "runtime/vulkan/device.h"
 
 namespace lanefold::runtime {
@@ -32,6 +33,7 @@ std::string_view name_of(Api api) { return api == Api::Cuda ? "cuda" : "vulkan";
 
 std::vector<Capabilities> list_devices(Api api) {
     refuse_forked_child();
+    const DefaultFloatState floats;  // which a driver's threads inherit
     std::vector<Capabilities> devices =
         api == Api::Cuda ? cuda::list_devices() : vulkan::list_devices();
     has_driver = true;
@@ -47,6 +49,7 @@ Device& open_device(Api api, int ordinal) {
     if (const auto found = opened.find({api, ordinal}); found != opened.end())
         return *found->second;
 
+    const DefaultFloatState floats;
     const std::vector<Capabilities> devices = list_devices(api);
     if (ordinal < 0 || ordinal >= std::ssize(devices)) {
         std::string known;

@@ -50,8 +50,20 @@ void Heap::trim_spares() {
     std::reverse(spares_.begin(), spares_.end());
 }
 
+// Generated code calls the heap, so nothing else in it may throw.
+bool Heap::make_room_for_a_block() {
+    const size_t count = blocks_.size() + spares_.size() + 1;
+    try {
+        if (blocks_.capacity() < count) blocks_.reserve(2 * count);
+        if (spares_.capacity() < count) spares_.reserve(2 * count);
+        return true;
+    } catch (const std::bad_alloc&) {
+        return false;
+    }
+}
+
 void* Heap::allocate(int64_t bytes, bool zeroed) {
-    if (bytes < 0) return nullptr;
+    if (bytes < 0 || !make_room_for_a_block()) return nullptr;
     // Aligning by hand lets calloc hand out fresh pages without writing to them.
     const size_t padded = bytes + alignment;
     void* memory = zeroed && padded > max_bytes_to_clear ? nullptr : reuse(padded);

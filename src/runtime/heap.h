@@ -32,6 +32,7 @@ public:
     std::vector<Block> take() { return std::move(blocks_); }
 
 private:
+    bool make_room_for_a_block();
     void* reuse(size_t bytes);
     void trim_spares();
 

@@ -8,6 +8,7 @@
 #include <csetjmp>
 #include <thread>
 
+#include "runtime/stop_signal.h"
 #include "runtime/thread_pool.h"
 
 namespace lanefold::runtime {
@@ -15,7 +16,9 @@ namespace lanefold::runtime {
 // One entry into generated code.
 struct Activation {
     sigjmp_buf exit;
-    bool is_on_main_thread;
+    bool is_watched;
+    bool answers_watchdog;
+    const Turn* turn;
     std::atomic<bool> is_in_kernel = false;
 
     // Only this thread's own signal handler reads it.
@@ -61,13 +64,18 @@ bool& is_main_thread() {
                                                              has_watchdog = false;
                                                          });
 
+bool must_stop(const Activation& activation) {
+    return (activation.is_watched && is_stopped) ||
+           (activation.turn != nullptr && activation.turn->is_needless());
+}
+
 void resume(Activation& activation) {
     while (true) {
         activation.set_in_kernel(true);
-        if (!is_stopped && !(activation.is_on_main_thread && is_due)) return;
+        if (!must_stop(activation) && !(activation.answers_watchdog && is_due)) return;
         activation.set_in_kernel(false);
-        if (activation.is_on_main_thread) answer_watchdog();
-        if (is_stopped) siglongjmp(activation.exit, 1);
+        if (activation.answers_watchdog) answer_watchdog();
+        if (must_stop(activation)) siglongjmp(activation.exit, 1);
     }
 }
 
@@ -79,16 +87,6 @@ void on_signal(int /*number*/) {
     errno = error;
 }
 
-bool claim_signal() {
-    struct sigaction action{};
-    sigaction(interrupt_signal, nullptr, &action);
-    if (action.sa_handler != SIG_DFL) return action.sa_handler == on_signal;
-    action = {};
-    action.sa_handler = on_signal;
-    action.sa_flags = SA_RESTART | SA_NODEFER;  // so a jump out of it has no mask to restore
-    return sigaction(interrupt_signal, &action, nullptr) == 0;
-}
-
 void keep_watch(pthread_t main_thread) {
     for (int idle_ticks = 0;;) {
         const uint64_t before = calls;
@@ -96,7 +94,8 @@ void keep_watch(pthread_t main_thread) {
         if (calls != before) {
             idle_ticks = 0;
         } else if (before % 2 == 1) {
-            if (claim_signal()) is_due = true, pthread_kill(main_thread, interrupt_signal);
+            is_due = true;
+            alert(main_thread);
         } else if (++idle_ticks >= idle_ticks_before_leaving) {
             has_watchdog = false;
             // A call that began just now may have counted on this thread.
@@ -106,6 +105,26 @@ void keep_watch(pthread_t main_thread) {
 }
 
 }  // namespace
+
+void alert(pthread_t thread) {
+    if (const int signal = claim_stop_signal(on_signal)) pthread_kill(thread, signal);
+}
+
+bool thread_blocks_stop_signal() {
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+    return allow_stop_signals(blocked);
+}
+
+// Only a signal that is ours is let in, since the host may be waiting for the other.
+Alertable::Alertable() {
+    sigset_t own;
+    sigemptyset(&own);
+    if (const int signal = claim_stop_signal(on_signal)) sigaddset(&own, signal);
+    pthread_sigmask(SIG_UNBLOCK, &own, &before_);
+}
+
+Alertable::~Alertable() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
 Watch::Watch(bool (*should_stop)()) : is_on_main_thread_(is_main_thread()) {
     if (!is_on_main_thread_ || ++watch_depth > 1) return;
@@ -128,9 +147,11 @@ bool Watch::covers_this_thread() { return watch_depth == 1 && is_main_thread(); 
 bool was_stopped(const Call& call) { return call.is_watched && is_stopped; }
 
 int32_t enter(Routine routine, Call& call, void* frame, int64_t index) {
-    if (!call.is_watched) return routine(&call, frame, index);
+    if (!call.is_watched && call.turn == nullptr) return routine(&call, frame, index);
     Activation activation;
-    activation.is_on_main_thread = is_main_thread();
+    activation.is_watched = call.is_watched;
+    activation.answers_watchdog = call.is_watched && is_main_thread();
+    activation.turn = call.turn;
     call.activation = &activation;
     void* const outer = pthread_getspecific(activation_key);
     pthread_setspecific(activation_key, &activation);
@@ -160,7 +181,7 @@ void answer_watchdog() {
     --watch_depth;
     if (!should_stop) return;
     is_stopped = true;
-    signal_workers(interrupt_signal);
+    if (const int signal = claim_stop_signal(on_signal)) signal_workers(signal);
 }
 
 void stop_if_asked() {

@@ -1,20 +1,45 @@
-// Stops a long kernel when the host program asks, at no cost to its loops.
+// Stops a long kernel when the host program asks, and a thread whose work an error elsewhere has
+// made pointless, at no cost to their loops.
 //
-// Generated code polls nothing. Instead a watchdog thread signals a call that has run for long.
-// Generated code holds no lock and owns no memory, so a handler that finds the thread in it may do
-// all that a callee could: ask the host whether to stop, and if so jump out. A signal that finds
-// the thread in one of the runtime's services is answered when the service returns.
+// Generated code polls nothing. Instead a watchdog thread signals a call that has run for long, and
+// a thread that fails signals the others. Generated code holds no lock and owns no memory, so a
+// handler that finds the thread in it may do all that a callee could: ask the host whether to stop,
+// and if so jump out. A signal that finds the thread in one of the runtime's services is answered
+// when the service returns.
 #pragma once
 
+#include <atomic>
 #include <csignal>
 
 #include "runtime/call.h"
 
 namespace lanefold::runtime {
 
-// Nothing happens to a process that gets it unasked, and debuggers let it pass. If the host has a
-// handler for it, that stays, and kernels run to their end.
-inline constexpr int interrupt_signal = SIGURG;
+// One chunk of a threaded loop, which is stopped once no one needs its outcome.
+struct Turn {
+    int64_t number;
+    const std::atomic<int64_t>& last_needed;
+    const Turn* outer;
+
+    bool is_needless() const {
+        return number > last_needed || (outer != nullptr && outer->is_needless());
+    }
+};
+
+// Has the thread look at its turn now, if it is in generated code.
+void alert(pthread_t thread);
+
+// A host program may block every signal in its threads. While this lives, this one can be alerted.
+bool thread_blocks_stop_signal();
+class Alertable {
+public:
+    Alertable();
+    ~Alertable();
+    Alertable(const Alertable&) = delete;
+
+private:
+    sigset_t before_{};
+};
 
 // While it lives, a kernel that the process's main thread runs calls `should_stop` on that thread
 // five times a second. On other threads, and inside `should_stop`, it does nothing.

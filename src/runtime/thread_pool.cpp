@@ -16,7 +16,9 @@
 #include <string>
 #include <thread>
 
-#include "runtime/interrupt.h"
+#include "runtime/cpu_quota.h"
+#include "runtime/float_state.h"
+#include "runtime/stop_signal.h"
 
 namespace lanefold::runtime {
 namespace {
@@ -114,6 +116,7 @@ private:
     }
 
     [[noreturn]] void serve(int thread) {
+        const DefaultFloatState floats;  // a thread starts with the state of the one that made it
         own_number = thread;
         while (true) {
             const uint32_t job = jobs_.word;
@@ -172,7 +175,9 @@ int default_thread_count() {
         return std::min(count, max_threads);
     }
     cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : max_threads;
+    const int allowed =
+        sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : max_threads;
+    return std::min(allowed, cpu_quota().value_or(max_threads));
 }
 
 void run_in_parallel(int threads, int64_t count, void (*task)(void*, int64_t), void* data,
@@ -190,7 +195,7 @@ std::optional<pthread_t> start_thread(const char* name, std::function<void()> wo
     sigset_t blocked;
     sigset_t before;
     sigfillset(&blocked);
-    sigdelset(&blocked, interrupt_signal);
+    allow_stop_signals(blocked);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
     std::optional<pthread_t> handle;
     try {
@@ -198,7 +203,7 @@ std::optional<pthread_t> start_thread(const char* name, std::function<void()> wo
         handle = thread.native_handle();
         pthread_setname_np(*handle, name);
         thread.detach();
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     return handle;

@@ -11,7 +11,7 @@ namespace lanefold::runtime {
 
 inline constexpr int max_threads = 1024;
 
-// LANEFOLD_THREADS, or else the number of CPUs that this process may run on.
+// LANEFOLD_THREADS, or else the number of CPUs that this process may run on, within its quota.
 // Throws std::invalid_argument if the variable is not a positive number.
 int default_thread_count();
 

@@ -14,8 +14,10 @@
 
 #include <map>
 
+#include "target/headroom.h"
 #include "target/llvm/errors.h"
 #include "target/llvm/fences.h"
+#include "target/llvm/out_of_memory.h"
 
 namespace lanefold::target {
 namespace {
@@ -30,6 +32,9 @@ constexpr const char* plain_llvm_passes = "function(sroa,early-cse,loop-mssa(lic
 
 // Some processors have a last scheduler on, whose time grows with the square of a block's stores.
 constexpr size_t max_stores_to_schedule = 256;
+
+// More than LLVM usually takes to optimize a module, or to generate its code.
+constexpr size_t bytes_per_instruction = 2 << 10;
 
 bool has_long_run_of_stores(const llvm::Module& module) {
     const auto is_store = [](const llvm::Instruction& step) { return step.mayWriteToMemory(); };
@@ -78,13 +83,9 @@ llvm::TargetMachine* new_compiler(const Processor& processor) {
 }
 
 // LLVM's objects are never destroyed, since kernels may outlive static destructors.
-llvm::TargetMachine& compiler_for(const Processor& processor) {
-    static auto& compilers = *(register_targets(), new std::map<std::string, llvm::TargetMachine*>);
-    llvm::TargetMachine*& compiler =
-        compilers[processor.triple + " " + processor.cpu + " " + processor.features];
-    if (compiler == nullptr)
-        compiler = new_compiler(processor.triple.empty() ? host_processor() : processor);
-    return *compiler;
+llvm::TargetMachine*& compiler_for(const Processor& processor) {
+    static auto& compilers = *new std::map<std::string, llvm::TargetMachine*>;
+    return compilers[processor.triple + " " + processor.cpu + " " + processor.features];
 }
 
 // Addresses and the order of instructions are ours (vectorize::flatten, order.h). LLVM's own
@@ -97,6 +98,23 @@ void set_options(const llvm::Module& module) {
     set_option("disable-post-ra", !triple.isThumb() && has_long_run_of_stores(module));
     set_option("disable-lsr", triple.isX86());
 }
+
+struct Optimizer {
+    llvm::PassBuilder builder;
+    llvm::LoopAnalysisManager loops;
+    llvm::FunctionAnalysisManager functions;
+    llvm::CGSCCAnalysisManager call_graphs;
+    llvm::ModuleAnalysisManager modules;
+    llvm::ModulePassManager passes;
+
+    explicit Optimizer(llvm::TargetMachine* compiler) : builder(compiler) {}
+};
+
+struct Generator {
+    llvm::SmallString<0> bytes;
+    llvm::raw_svector_ostream stream{bytes};
+    llvm::legacy::PassManager passes;
+};
 
 }  // namespace
 
@@ -116,71 +134,94 @@ std::mutex& compiler_mutex() {
     pthread_atfork([] { compiler_mutex().lock(); }, [] { compiler_mutex().unlock(); },
                    [] { compiler_mutex().unlock(); });
 
+// It holds all of LLVM's objects that point to each other, so that they can be abandoned together.
 struct Code::State {
-    llvm::TargetMachine& compiler;
-    llvm::LLVMContext context;
-    llvm::Module module{"kernel", context};
+    llvm::TargetMachine*& compiler;
+    std::optional<llvm::LLVMContext> context;
+    std::optional<llvm::Module> module;
+    std::optional<Optimizer> optimizer;
+    std::optional<Generator> generator;
+
+    void begin(const Processor& processor) {
+        [[maybe_unused]] static const bool has_targets = (register_targets(), true);
+        if (compiler == nullptr)
+            compiler = new_compiler(processor.triple.empty() ? host_processor() : processor);
+        module.emplace("kernel", context.emplace());
+        module->setTargetTriple(compiler->getTargetTriple());
+        module->setDataLayout(compiler->createDataLayout());
+    }
 
     void optimize() {
-        llvm::LoopAnalysisManager loops;
-        llvm::FunctionAnalysisManager functions;
-        llvm::CGSCCAnalysisManager call_graphs;
-        llvm::ModuleAnalysisManager modules;
-        llvm::PassBuilder builder(&compiler);
+        std::string faults;
+        llvm::raw_string_ostream stream(faults);
+        if (llvm::verifyModule(*module, &stream))
+            throw std::logic_error("internal error in the emitter: " + faults);
+        auto& [builder, loops, functions, call_graphs, modules, passes] =
+            optimizer.emplace(compiler);
         builder.registerModuleAnalyses(modules);
         builder.registerCGSCCAnalyses(call_graphs);
         builder.registerFunctionAnalyses(functions);
         builder.registerLoopAnalyses(loops);
         builder.crossRegisterProxies(loops, functions, call_graphs, modules);
-        llvm::ModulePassManager passes;
-        const bool is_huge = std::any_of(module.begin(), module.end(), [](const auto& function) {
+        const bool is_huge = llvm::any_of(*module, [](const llvm::Function& function) {
             return function.size() > max_blocks_to_combine;
         });
         check(builder.parsePassPipeline(passes, is_huge ? plain_llvm_passes : llvm_passes));
         // NVPTX merges neighbouring accesses, but only where they are marked as aligned.
-        if (module.getTargetTriple().isNVPTX())
+        if (module->getTargetTriple().isNVPTX())
             check(builder.parsePassPipeline(passes, "function(infer-alignment)"));
-        fence_float_selects(module);
-        passes.run(module, modules);
-        remove_fences(module);
+        fence_float_selects(*module);
+        passes.run(*module, modules);
+        remove_fences(*module);
+        optimizer.reset();
     }
 
     std::string generate(llvm::CodeGenFileType kind) {
-        set_options(module);
-        llvm::SmallString<0> bytes;
-        {
-            llvm::raw_svector_ostream stream(bytes);
-            llvm::legacy::PassManager passes;
-            compiler.addPassesToEmitFile(passes, stream, nullptr, kind);
-            passes.run(module);
-        }
+        set_options(*module);
+        auto& [bytes, stream, passes] = generator.emplace();
+        compiler->addPassesToEmitFile(passes, stream, nullptr, kind);
+        passes.run(*module);
         return std::string(bytes);
     }
 };
 
-Code::Code(const Processor& processor, const std::function<void(llvm::Module&)>& fill)
-    : state_(new State{compiler_for(processor)}) {
-    llvm::Module& module = state_->module;
-    module.setTargetTriple(state_->compiler.getTargetTriple());
-    module.setDataLayout(state_->compiler.createDataLayout());
-    fill(module);
-    std::string faults;
-    llvm::raw_string_ostream stream(faults);
-    if (llvm::verifyModule(module, &stream))
-        throw std::logic_error("internal error in the emitter: " + faults);
-    state_->optimize();
+void Code::step(const std::function<void()>& work) {
+    const size_t instructions = state_->module ? state_->module->getInstructionCount() : 0;
+    run_llvm_step(instructions * bytes_per_instruction, work,
+                  [&] { state_.release()->compiler = nullptr; });
 }
 
-Code::~Code() = default;
+Code::Code(const Processor& processor, const std::function<void(llvm::Module&)>& fill)
+    : state_(new State{compiler_for(processor)}) {
+    step([&] {
+        state_->begin(processor);
+        fill(*state_->module);
+    });
+    step([&] { state_->optimize(); });
+}
 
-std::string Code::llvm_text() const {
+// LLVM allocates even as it destroys.
+Code::~Code() {
+    if (state_ && !has_headroom(1 << 20)) std::ignore = state_.release();
+}
+
+std::string Code::llvm_text() {
     std::string text;
-    llvm::raw_string_ostream(text) << state_->module;
+    step([&] { llvm::raw_string_ostream(text) << *state_->module; });
     return text;
 }
 
-std::string Code::assembly() && { return state_->generate(llvm::CodeGenFileType::AssemblyFile); }
-std::string Code::object() && { return state_->generate(llvm::CodeGenFileType::ObjectFile); }
+std::string Code::assembly() && {
+    std::string text;
+    step([&] { text = state_->generate(llvm::CodeGenFileType::AssemblyFile); });
+    return text;
+}
+
+std::string Code::object() && {
+    std::string bytes;
+    step([&] { bytes = state_->generate(llvm::CodeGenFileType::ObjectFile); });
+    return bytes;
+}
 
 std::vector<std::string> undefined_symbols(const std::string& object) {
     const auto file = checked(llvm::object::ObjectFile::createObjectFile({object, "kernel"}));

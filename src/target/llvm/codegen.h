@@ -20,18 +20,21 @@ Processor host_processor();
 // A fork waits for it, so that a child never inherits LLVM in mid-change.
 std::mutex& compiler_mutex();
 
+// If memory runs out it throws std::bad_alloc, and is of no more use.
 class Code {
 public:
     // `fill` gets an empty module that has the processor's triple and data layout.
     Code(const Processor& processor, const std::function<void(llvm::Module&)>& fill);
     ~Code();
 
-    std::string llvm_text() const;
+    std::string llvm_text();
     // LLVM changes the module as it generates code, so each of these uses it up.
     std::string assembly() &&;
     std::string object() &&;
 
 private:
+    void step(const std::function<void()>& work);
+
     struct State;
     std::unique_ptr<State> state_;
 };

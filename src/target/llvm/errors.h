@@ -5,10 +5,15 @@
 
 #include <stdexcept>
 
+#include "target/headroom.h"
+
 namespace lanefold::target {
 
 inline void check(llvm::Error error) {
-    if (error) throw std::runtime_error("LLVM: " + llvm::toString(std::move(error)));
+    if (!error) return;
+    const std::string text = llvm::toString(std::move(error));
+    require_headroom(1 << 20);  // the loader reports a lack of memory as any other failure
+    throw std::runtime_error("LLVM: " + text);
 }
 
 template <class T>

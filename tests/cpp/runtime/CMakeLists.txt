@@ -2,7 +2,8 @@ if(LANEFOLD_TSAN)
     # ThreadSanitizer cannot share a process with ASan, so this program has its own runtime.
     set(runtime ${PROJECT_SOURCE_DIR}/src/runtime)
     add_executable(race_tests ${sources}
-        ${runtime}/call.cpp ${runtime}/heap.cpp ${runtime}/interrupt.cpp ${runtime}/thread_pool.cpp)
+        ${runtime}/call.cpp ${runtime}/cpu_quota.cpp ${runtime}/heap.cpp ${runtime}/interrupt.cpp
+        ${runtime}/stop_signal.cpp ${runtime}/thread_pool.cpp)
     target_compile_options(race_tests PRIVATE -fno-sanitize=all -fsanitize=thread)
     target_link_options(race_tests PRIVATE -fno-sanitize=all -fsanitize=thread)
     target_link_libraries(race_tests PRIVATE lanefold_internal GTest::gmock GTest::gtest_main)
