@@ -1,4 +1,6 @@
 // The Kernel type. It is written on the C API, so that a call passes through no Python frame.
+#include "driver/compiling.h"
+#include "driver/gpu_targets.h"
 #include "gpu_call.h"
 #include "runtime/interrupt.h"
 #include "versions.h"
@@ -196,7 +198,7 @@ PyObject* source(PyObject* self, PyObject* const* values, Py_ssize_t count, PyOb
         const Target shown = stage == "spirv" ? Target::Vulkan
                              : stage == "ptx" ? Target::Cuda
                                               : own;
-        Versions elsewhere = kernel.versions->retargeted({shown});
+        Versions elsewhere = kernel.versions->retargeted({shown, driver::no_device});
         Versions& versions = shown == own ? *kernel.versions : elsewhere;
         const auto version = versions.find(
             kernel.function, arguments_of(values + 1, count - 1, keywords), *PooledCall());
@@ -207,7 +209,8 @@ PyObject* source(PyObject* self, PyObject* const* values, Py_ssize_t count, PyOb
 
 PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
     return guarded([&] {
-        return nb::module_::import_("lanefold._pickling").attr("reduce_kernel")(nb::handle(self));
+        const nb::object pack = nb::module_::import_("lanefold._pickling").attr("reduce_kernel");
+        return driver::compiling([&] { return pack(nb::handle(self)); });
     });
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "driver/compiling.h"
 #include "driver/parameter_uses.h"
 
 namespace lanefold::python {
@@ -342,11 +343,11 @@ std::shared_ptr<const Version> Versions::find(PyObject* function, Arguments argu
 
     std::shared_ptr<const Version> version;
     try {
-        version = compile(function, arguments, call, &history_);
+        version = driver::compiling([&] { return compile(function, arguments, call, &history_); });
     } catch (const front::CompileError&) {
         // A number that changes may be one that has to be a constant, such as an axis.
         if (history_.changing.empty()) throw;
-        version = compile(function, arguments, call, nullptr);
+        version = driver::compiling([&] { return compile(function, arguments, call, nullptr); });
     }
     versions_.push_back(version);
     if (versions_.size() > max_versions) {
