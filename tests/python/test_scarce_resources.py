@@ -1,5 +1,6 @@
 """Compiling survives a small stack, and raises MemoryError when memory runs out."""
 
+import os
 import resource
 import subprocess
 from pathlib import Path
@@ -177,6 +178,52 @@ def test_too_little_memory_is_an_error_and_the_next_try_works(is_rare_part, tmp_
     """
     lines = run_script(tmp_path, LIMITED, script).splitlines()
     assert set(lines) == {"MemoryError True", "True True"} and lines[-1] == "True True"
+
+
+FAILING_NEW = r"""
+#include <cstdlib>
+#include <new>
+
+// Counts down only while a handler is installed, which is while LLVM is at work.
+extern "C" {
+long countdown = -1;
+}
+
+void* operator new(std::size_t bytes) {
+    if (const std::new_handler handler = std::get_new_handler(); handler && countdown-- == 0)
+        handler();
+    return std::malloc(bytes);
+}
+"""
+
+
+def test_memory_may_run_out_anywhere_inside_llvm(tmp_path):
+    library = tmp_path / "failing_new.so"
+    run("clang++-22", "-shared", "-fPIC", "-xc++", "-", "-o", library, input=FAILING_NEW.encode())
+    script = """
+    import ctypes
+
+    countdown = ctypes.c_long.in_dll(ctypes.CDLL(None), "countdown")
+
+    def halve(a):
+        return a[::-1] / 2
+
+    def attempt(allocations):
+        countdown.value = allocations
+        return lf.kernel(halve, cache=False)(np.arange(3)).tolist() == [1, 0.5, 0]
+
+    earlier = lf.kernel(waves, cache=False)
+    assert agree(earlier, False) and attempt(-1) and attempt(10**9)
+    total = 10**9 - countdown.value
+    for allocations in [*range(0, total - 400, total // 30), *range(total - 400, total - 100, 20)]:
+        with contextlib.suppress(MemoryError):
+            attempt(allocations)
+            print("no error at", allocations, "of", total)
+        assert attempt(-1)
+    assert agree(earlier, True)
+    """
+    environment = {**os.environ, "LD_PRELOAD": str(library)}
+    assert run_script(tmp_path, LIMITED, script, env=environment) == ""
 
 
 def test_the_command_line_says_when_memory_runs_out(tmp_path):

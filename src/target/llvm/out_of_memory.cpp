@@ -2,7 +2,10 @@
 
 #include <llvm/Support/ErrorHandling.h>
 #include <llvm/Support/PrettyStackTrace.h>
+#include <pthread.h>
 
+#include <atomic>
+#include <csetjmp>
 #include <memory>
 
 #include "target/headroom.h"
@@ -19,30 +22,60 @@ struct Unmap {
     void operator()(void* memory) const { munmap(memory, reserve_bytes); }
 };
 
+std::jmp_buf way_out;
+std::atomic<pthread_t> thread_in_step;
+std::atomic<std::new_handler> hosts_handler;
+
+// The whole process shares the handler, so other threads get what they would without it.
+void on_failed_allocation() {
+    if (pthread_equal(thread_in_step, pthread_self()) != 0) std::longjmp(way_out, 1);
+    const std::new_handler handler = hosts_handler;
+    if (handler == nullptr) throw std::bad_alloc();
+    handler();
+}
+
+class Handling {
+public:
+    Handling() {
+        // For what LLVM takes from malloc.
+        [[maybe_unused]] static const bool is_installed = [] {
+            llvm::install_bad_alloc_error_handler([](void*, const char*, bool) {
+                on_failed_allocation();
+                throw std::bad_alloc();
+            });
+            return true;
+        }();
+        thread_in_step = pthread_self();
+        hosts_handler = std::set_new_handler(on_failed_allocation);
+    }
+    ~Handling() {
+        std::set_new_handler(hosts_handler);
+        thread_in_step = {};
+    }
+    Handling(const Handling&) = delete;
+};
+
+bool finds_its_memory(const std::function<void()>& step) {
+    const Handling handling;
+    if (setjmp(way_out) != 0) return false;
+    step();
+    return true;
+}
+
 }  // namespace
 
 void run_llvm_step(size_t expected_bytes, const std::function<void()>& step,
                    const std::function<void()>& abandon) {
-    // For what LLVM takes from malloc. Its `new` throws as it is.
-    [[maybe_unused]] static const bool has_handler = [] {
-        llvm::install_bad_alloc_error_handler(
-            [](void*, const char*, bool) { throw std::bad_alloc(); });
-        return true;
-    }();
     void* memory =
         mmap(nullptr, reserve_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) throw std::bad_alloc();
     const std::unique_ptr<void, Unmap> reserve(memory);
     require_headroom(least_bytes + expected_bytes);
-    const void* frames =
-        llvm::SavePrettyStackState();  // LLVM's list of what it is in the middle of
-    try {
-        step();
-    } catch (const std::bad_alloc&) {
-        llvm::RestorePrettyStackState(frames);
-        abandon();
-        throw;
-    }
+    const void* tasks = llvm::SavePrettyStackState();  // a list that runs through LLVM's frames
+    if (finds_its_memory(step)) return;
+    llvm::RestorePrettyStackState(tasks);
+    abandon();
+    throw std::bad_alloc();
 }
 
 }  // namespace lanefold::target
