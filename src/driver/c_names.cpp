@@ -94,7 +94,7 @@ std::string clash_of_function(const std::string& name) {
     return "";
 }
 
-std::string parameter_name(std::string name) {
+std::string parameter_name(const std::string& name) {
     if (belongs_to_the_compiler(name)) return "p" + name;
     const bool is_taken = is_among(keywords, name) || is_among(lowercase_macros, name) ||
                           (name.starts_with("LANEFOLD_") && !name.ends_with('_'));

@@ -9,6 +9,6 @@ namespace lanefold::driver {
 std::string clash_of_function(const std::string& name);
 
 // The name, or one like it that a parameter may have.
-std::string parameter_name(std::string name);
+std::string parameter_name(const std::string& name);
 
 }  // namespace lanefold::driver

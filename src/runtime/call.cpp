@@ -23,7 +23,6 @@ struct ThreadedLoop {
     Routine body;
     void* frame;
     int64_t begin;
-    bool is_replayed;  // a replay finds the first error, so any failure stops all iterations
     std::atomic<int64_t> last_needed = INT64_MAX;
     std::mutex failure_mutex;
 
@@ -44,7 +43,7 @@ struct ThreadedLoop {
         const std::lock_guard lock(failure_mutex);
         const std::exception_ptr error = std::exchange(own.error, nullptr);
         if (number > last_needed) return false;
-        last_needed = is_replayed ? -1 : number;
+        last_needed = number;
         call->failed_site = own.failed_site;
         call->details = own.details;
         call->error = error;
@@ -106,8 +105,7 @@ int32_t run_on_threads(ThreadedLoop& loop, int64_t count) {
     return loop.last_needed != INT64_MAX ? 1 : 0;
 }
 
-int32_t threaded_loop(Call* call, Routine body, void* frame, int64_t begin, int64_t end,
-                      int64_t is_replayed) {
+int32_t threaded_loop(Call* call, Routine body, void* frame, int64_t begin, int64_t end) {
     if (end <= begin) return 0;
     if (end - begin == 1) {  // as it is for small arrays
         const size_t mark = call->heap.mark();
@@ -116,7 +114,7 @@ int32_t threaded_loop(Call* call, Routine body, void* frame, int64_t begin, int6
         return status;
     }
     return shielded(call, 1, [&] {
-        ThreadedLoop loop{call, body, frame, begin, is_replayed != 0};
+        ThreadedLoop loop{call, body, frame, begin};
         return run_on_threads(loop, end - begin);
     });
 }

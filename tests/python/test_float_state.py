@@ -4,7 +4,7 @@ import platform
 
 import numpy as np
 import pytest
-from child import run_script
+from child import run_parts
 from emulation import PLATFORMS, Call, compile_kernel, execute, link, run
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it sets MXCSR")
@@ -66,7 +66,7 @@ def test_compiling_and_running_under_each_state(target, tmp_path):
                 got = kernel(argument)
             assert bits(got) == bits(function(argument)) == bits(kernel(argument)), (name, function)
     """
-    run_script(tmp_path, STATES, script)
+    run_parts(tmp_path, STATES, script)
 
 
 @on_x86
@@ -104,7 +104,7 @@ def test_short_calls_errors_and_interrupts_leave_the_callers_state(tmp_path):
             got = scalar(1e-310), scalar(1.0)
         assert got == (thirds(1e-310), thirds(1.0))
     """
-    run_script(tmp_path, STATES, script)
+    run_parts(tmp_path, STATES, script)
 
 
 # Takes the kernel's place in the runner. It rounds upward and flushes around the real one.

@@ -2,7 +2,7 @@
 
 import pytest
 import stand_in
-from child import run_script
+from child import run_parts
 
 
 @pytest.mark.parametrize(("stage", "target"), [("ptx", "cuda"), ("spirv", "vulkan")])
@@ -21,4 +21,4 @@ def test_a_child_uses_the_gpu_after_its_parent_showed_the_code(stage, target, tm
     assert os.wait()[1] == 0
     """
     environment = stand_in.environment(STAND_IN_CARDS="120")
-    assert run_script(tmp_path, script, env=environment) == "[2. 2. 2.]\n"
+    assert run_parts(tmp_path, script, **environment) == "[2. 2. 2.]\n"

@@ -1,13 +1,12 @@
 """Compiling survives a small stack, and raises MemoryError when memory runs out."""
 
-import os
 import resource
 import subprocess
 from pathlib import Path
 
 import lanefold as lf
 import pytest
-from child import run_script
+from child import run_parts
 from emulation import LANEFOLD, run
 
 BUILD = Path(lf.__file__).parents[2]
@@ -55,7 +54,7 @@ def test_python_on_a_small_stack(target, tmp_path):
     """
     # The second run finds the code in the cache, and parses it to report the error.
     for _ in range(2 if target == "cpu" else 1):
-        assert run_script(tmp_path, ON_A_SMALL_STACK, script) == "too high\n"
+        assert run_parts(tmp_path, ON_A_SMALL_STACK, script) == "too high\n"
 
 
 def test_arrays_and_rare_code_on_the_smallest_stack(tmp_path):
@@ -77,7 +76,7 @@ def test_arrays_and_rare_code_on_the_smallest_stack(tmp_path):
     with ThreadPoolExecutor(1) as pool:
         pool.submit(work).result()
     """
-    run_script(tmp_path, ON_A_SMALL_STACK, script)
+    run_parts(tmp_path, ON_A_SMALL_STACK, script)
 
 
 def test_the_command_line_on_a_small_stack(tmp_path):
@@ -176,7 +175,7 @@ def test_too_little_memory_is_an_error_and_the_next_try_works(is_rare_part, tmp_
             os._exit(0)
         assert os.wait()[1] == 0, megabytes
     """
-    lines = run_script(tmp_path, LIMITED, script).splitlines()
+    lines = run_parts(tmp_path, LIMITED, script).splitlines()
     assert set(lines) == {"MemoryError True", "True True"} and lines[-1] == "True True"
 
 
@@ -222,8 +221,7 @@ def test_memory_may_run_out_anywhere_inside_llvm(tmp_path):
         assert attempt(-1)
     assert agree(earlier, True)
     """
-    environment = {**os.environ, "LD_PRELOAD": str(library)}
-    assert run_script(tmp_path, LIMITED, script, env=environment) == ""
+    assert run_parts(tmp_path, LIMITED, script, LD_PRELOAD=str(library)) == ""
 
 
 def test_the_command_line_says_when_memory_runs_out(tmp_path):

@@ -1,7 +1,7 @@
 """An error stops the threads in iterations that CPython would never have reached."""
 
 import pytest
-from child import run_script
+from child import run_parts
 
 # Each gets an array whose items are small up to a negative one, and 0 from there on. An iteration
 # that is given 0 does not end.
@@ -88,7 +88,7 @@ def on_a_thread(work):
 @pytest.mark.parametrize("name", ["orbit", "counted", "summed", "allocating", "by_rows"])
 def test_later_iterations_are_stopped_and_the_first_error_is_raised(name, tmp_path):
     calls = f"check({name}, 2)\ncheck({name}, 5, bad=(9_000, 80_000, 160_000, 240_000, 399_999))"
-    run_script(tmp_path, KERNELS, calls)
+    run_parts(tmp_path, KERNELS, calls)
 
 
 def test_the_calling_thread_is_stopped_too_whatever_it_blocks(tmp_path):
@@ -109,7 +109,7 @@ def test_the_calling_thread_is_stopped_too_whatever_it_blocks(tmp_path):
     on_a_thread(work)
     on_a_thread(blocking)
     """
-    run_script(tmp_path, KERNELS, ON_A_THREAD, script)
+    run_parts(tmp_path, KERNELS, ON_A_THREAD, script)
 
 
 @pytest.mark.parametrize("first", ["", "check(orbit, 2)"])
@@ -127,4 +127,4 @@ def test_a_programs_own_handler_for_sigurg_stays_and_stops_nothing(first, tmp_pa
     signal.raise_signal(signal.SIGURG)
     print(seen)
     """
-    assert run_script(tmp_path, KERNELS, first, script) == "interrupted []\n[1]\n"
+    assert run_parts(tmp_path, KERNELS, first, script) == "interrupted []\n[1]\n"

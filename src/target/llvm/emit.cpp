@@ -155,12 +155,7 @@ private:
     }
 
     Span emit_arm(const Statement& owner, size_t block) override {
-        if (!is_lazy(owner, block)) {
-            const bool outer = std::exchange(is_replayed_, is_replayed_ || owner.is(Kind::Try));
-            const Span yields = ControlEmitter::emit_arm(owner, block);
-            is_replayed_ = outer;
-            return yields;
-        }
+        if (!is_lazy(owner, block)) return ControlEmitter::emit_arm(owner, block);
         const Span results = owner.is(Kind::If) ? owner.results : Span();
         const Routine routine = Routine::within(owner);
         llvm::Value* code =
@@ -182,9 +177,9 @@ private:
         const auto bound = [&](ir::Value value) {
             return b.CreateSExt(values_[value], b.getInt64Ty());
         };
-        pass_on_failure(service("lanefold_threaded_loop", b.getInt32Ty(),
-                                {body, frame_with(routine.inputs), bound(loop.begin()),
-                                 bound(loop.end()), b.getInt64(is_replayed_ ? 1 : 0)}));
+        pass_on_failure(
+            service("lanefold_threaded_loop", b.getInt32Ty(),
+                    {body, frame_with(routine.inputs), bound(loop.begin()), bound(loop.end())}));
     }
 
     void before_next_iteration(const Statement& loop) override {
@@ -212,7 +207,6 @@ private:
     const Sites& sites_;
     ir::ValueSet on_stack_;
     ir::ValueSet allocated_;
-    bool is_replayed_ = false;  // within the body of a Try
     llvm::Value* details_ = nullptr;
     llvm::AllocaInst* call_frame_ = nullptr;
     int64_t call_frame_bytes_ = 0;

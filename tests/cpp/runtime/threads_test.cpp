@@ -102,13 +102,13 @@ int32_t loop_body(Call* call, void* frame, int64_t index) {
 }
 
 TEST(ThreadedLoop, ReportsItsEarliestFailure) {
-    const auto loop = service<int32_t(Call*, Routine, void*, int64_t, int64_t, int64_t)>(
-        "lanefold_threaded_loop");
+    const auto loop =
+        service<int32_t(Call*, Routine, void*, int64_t, int64_t)>("lanefold_threaded_loop");
     for (int round = 0; round < 200; ++round) {
         Call call{.threads = 4};
         Meeting meeting(call.threads);
-        ASSERT_EQ(loop(&call, loop_body, &meeting, 0, 21, 0), 0);
-        ASSERT_EQ(loop(&call, loop_body, &meeting, 0, 128, 0), 1);
+        ASSERT_EQ(loop(&call, loop_body, &meeting, 0, 21), 0);
+        ASSERT_EQ(loop(&call, loop_body, &meeting, 0, 128), 1);
         ASSERT_EQ(call.failed_site, 5);
         ASSERT_EQ(call.details[0], 21);
     }
