@@ -103,6 +103,15 @@ bool Facts::is_current(const Stamp& stamp) const {
 
 Facts::Knowledge& Facts::learn(Value about, decltype(Lesson::kind) kind) {
     Knowledge& knowledge = record(about).knowledge;
+    // The caller adds one item, which `pop` will take away, so adding it must not fail.
+    const auto make_room = [](auto& items) {
+        if (items.size() == items.capacity()) items.reserve(2 * items.size() + 1);
+    };
+    switch (kind) {
+    case Lesson::Constraint: make_room(knowledge.constraints); break;
+    case Lesson::Truth: make_room(knowledge.truths); break;
+    case Lesson::Divisor: make_room(knowledge.divisors); break;
+    }
     lessons_.push_back({kind, &knowledge});
     frames_.back().version = ++clock_;
     return knowledge;
@@ -176,7 +185,8 @@ void Facts::add_constraint(const Polynomial& polynomial, int& budget) {
     };
     if (std::any_of(others.begin(), others.end(), implies)) return;
     const Interval range = rough_interval(atom);
-    learn(atom, Lesson::Constraint).constraints.push_back(constraint);
+    Polynomial copy = constraint;  // which may allocate
+    learn(atom, Lesson::Constraint).constraints.push_back(std::move(copy));
 
     const Term& first = constraint.terms()[0];
     if (constraint.terms().size() == 1 && first.degree > 1) {

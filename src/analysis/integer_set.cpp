@@ -13,6 +13,7 @@ namespace lanefold::analysis {
 namespace {
 
 constexpr unsigned long operation_budget = 50000;
+constexpr size_t memory_of_a_query = 120 << 10;  // and too little for malloc to ask the system
 
 isl_ctx* context() {
     thread_local const std::unique_ptr<isl_ctx, void (*)(isl_ctx*)> owner(isl_ctx_alloc(),
@@ -41,6 +42,8 @@ isl_mat* matrix_of(isl_ctx* isl, const std::vector<LinearForm>& forms, int unkno
 }  // namespace
 
 bool IntegerSet::may_have_a_point() const {
+    // isl computes with GMP, which ends the process if it gets no memory. This throws first.
+    ::operator delete(::operator new(memory_of_a_query));
     isl_ctx* isl = context();
     // A failed step gives null, which isl passes along.
     isl_basic_set* set = isl_basic_set_from_constraint_matrices(
