@@ -78,6 +78,50 @@ bool may_overshoot(const Statement& loop, analysis::Facts& facts) {
     });
 }
 
+// Lanes leave an inner loop together. If a later iteration never ends it, an earlier one never gets
+// to a check beyond it.
+class EndlessLoops {
+public:
+    explicit EndlessLoops(const Statement& loop) {
+        walk(loop.body(), [&](const Statement& s) {
+            for (const Value result : s.results) is_data_.add(result);
+        });
+        visit(loop.body());
+    }
+
+    bool precede_a_check = false;
+
+private:
+    bool may_not_end(const Statement& loop) {
+        return loop.is(Kind::While) || is_data_(loop.begin()) || is_data_(loop.end()) ||
+               loop.end().as_integer() > INT32_MAX;
+    }
+
+    void visit(const Block& block) {
+        for (const Statement& statement : block.statements) {
+            precede_a_check |= statement.is(Kind::Check) && count_ > 0;
+            const int before = count_;
+            for (const Block& inner : statement.blocks) visit(inner);
+            if (!statement.is_loop()) continue;
+            // The next trip's checks come after the loops in this one.
+            if (count_ > before) precede_a_check |= has_own_check(statement.body());
+            count_ += may_not_end(statement);
+        }
+    }
+
+    bool has_own_check(const Block& block) {
+        return std::ranges::any_of(block.statements, [&](const Statement& statement) {
+            if (statement.is_loop() && may_not_end(statement)) return false;
+            return statement.is(Kind::Check) ||
+                   std::ranges::any_of(statement.blocks,
+                                       [&](const Block& inner) { return has_own_check(inner); });
+        });
+    }
+
+    Dependence is_data_{ValueSet{}};
+    int count_ = 0;
+};
+
 bool is_idempotent(const Statement& loop) {
     bool holds = loop.results.empty();
     walk(loop.body(), [&](const Statement& load) {
@@ -112,6 +156,8 @@ Freedom freedom_of(const Statement& loop, analysis::Facts& facts,
     }
     if (may_raise(loop) && !replay_of(loop))
         forbid({&freedom.lanes, &freedom.copies}, "a check in it depends on what it writes");
+    if (may_raise(loop) && EndlessLoops(loop).precede_a_check)
+        forbid({&freedom.lanes, &freedom.copies}, "a check in it follows a loop that may not end");
     if (const char* obstacle = analysis::Divergence(loop).obstacle(loop))
         forbid({&freedom.lanes, &freedom.copies}, obstacle);
     if (!settings.machine.has_threads) forbid({&freedom.threads}, "the target has no threads");

@@ -36,6 +36,16 @@ def summed(a, out):
         total += x
     return total
 
+def checked_last(a, out):
+    total = 0.0
+    for i in range(len(a)):
+        x = float(abs(a[i]))
+        while x < 1e9:
+            x = x * x * 1.1 + x
+        assert a[i] >= 0
+        total += x
+    return total
+
 def allocating(a, out):
     for i in range(len(a)):
         n = a[i]
@@ -89,6 +99,10 @@ def on_a_thread(work):
 def test_later_iterations_are_stopped_and_the_first_error_is_raised(name, tmp_path):
     calls = f"check({name}, 2)\ncheck({name}, 5, bad=(9_000, 80_000, 160_000, 240_000, 399_999))"
     run_parts(tmp_path, KERNELS, calls)
+
+
+def test_no_lane_waits_for_a_later_one_before_its_check(tmp_path):
+    run_parts(tmp_path, KERNELS, "check(checked_last, 2, bad=(20_001,))")
 
 
 def test_the_calling_thread_is_stopped_too_whatever_it_blocks(tmp_path):
