@@ -216,11 +216,13 @@ private:
                     all_of_type(access.results, type),
                 "a load has one result, of its fallback's type, and a store none");
         if (!access.atomic) return;
+        if (access.is(Kind::Load))
+            return require(type == Scalar::U64, "an atomic load reads one u64");
         const Op op = *access.atomic;
         const bool is_for_integers =
             op == Op::Min || op == Op::Max || op == Op::And || op == Op::Or || op == Op::Xor;
-        require(access.is(Kind::Store) && !type.is_vector() && !type.is_pointer() &&
-                    type.bits() >= 32 && (op == Op::Add || (is_for_integers && type.is_integer())),
+        require(!type.is_vector() && !type.is_pointer() && type.bits() >= 32 &&
+                    (op == Op::Add || (is_for_integers && type.is_integer())),
                 "an atomic store adds numbers of 32 or 64 bits, or takes the min, max, and, or or "
                 "xor of such integers");
     }

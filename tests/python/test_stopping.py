@@ -142,3 +142,15 @@ def test_a_programs_own_handler_for_sigurg_stays_and_stops_nothing(first, tmp_pa
     print(seen)
     """
     assert run_parts(tmp_path, KERNELS, first, script) == "interrupted []\n[1]\n"
+
+
+@pytest.mark.parametrize("name", ["orbit", "summed"])
+def test_gpu_threads_look_for_an_earlier_error(name, tmp_path):
+    script = f"""
+    a = np.full(400_000, 27)
+    a[20_000], a[20_001:] = -5, 0
+    want, got = error_of({name}, a), error_of(lf.kernel({name}, target="vulkan"), a)
+    assert type(got) is type(want) and str(want) in str(got), (got, want)
+    assert "ld.relaxed.gpu" in lf.kernel({name}).source("ptx", a, a.copy())
+    """
+    run_parts(tmp_path, KERNELS, script)

@@ -14,6 +14,7 @@
 #include "ir/walk.h"
 #include "schedule/gpu/grid.h"
 #include "schedule/gpu/passes.h"
+#include "schedule/gpu/polls.h"
 
 namespace lanefold::schedule::gpu {
 namespace {
@@ -29,6 +30,8 @@ constexpr int launches_between_looks = 1024;  // so that a long loop ends soon a
 // The words of a record: the number of the launch, counted from 1; the check; its details.
 enum Word { FailedLaunch, FailedCheck, FirstDetail };
 constexpr int record_words = FirstDetail + words_per_detail * max_check_details;
+
+Value inverted(Value rank) { return last_rank - minimum(cast(Scalar::U64, rank), last_rank); }
 
 bool is_rare_side(const Statement& owner, size_t block) {
     return owner.is(Kind::If) && owner.rare && block == 0;
@@ -139,6 +142,13 @@ private:
     Value rewrite_launch(Statement& launch, Value count) {
         const bool raises = contains(launch.body(), Kind::Check);
         if (raises) count = count + 1;
+        if (raises && launch.threads > 1 && has_atomics_) {
+            poll_in_long_loops(launch, [&](Builder& build, Value rank) {
+                const Value word = build.load(record_, {context_.i64(FailedCheck)});
+                build.last().atomic = Op::Max;
+                return (word >> content_bits) > inverted(rank);
+            });
+        }
         record_checks(launch.body(), launch, count);
         if (may_have_failed_) {
             // A failure in this same launch must not stop a thread that would fail earlier.
@@ -158,7 +168,7 @@ private:
         Builder build(context_, block);
         for (Statement& statement : std::exchange(block.statements, {})) {
             for (Block& inner : statement.blocks) record_checks(inner, launch, count);
-            if (!statement.is(Kind::Check)) {
+            if (!statement.is(Kind::Check) || statement.error == Error::Stop) {
                 build.append(std::move(statement));
                 continue;
             }
@@ -170,11 +180,10 @@ private:
     }
 
     void record(Builder& build, const Statement& check, const Statement& launch, Value count) {
-        const Value rank = minimum(cast(Scalar::U64, check.operands.back()), last_rank);
+        const Value rank = inverted(check.operands.back());
         const auto write = [&](int word, Value content) {
-            build.store(
-                record_, {context_.i64(word)},
-                (last_rank - rank) << content_bits | (cast(Scalar::U64, content) & content_mask));
+            build.store(record_, {context_.i64(word)},
+                        rank << content_bits | (cast(Scalar::U64, content) & content_mask));
             if (launch.threads > 1 && has_atomics_) build.last().atomic = Op::Max;
         };
         write(FailedCheck, context_.i64(number_of(check)));

@@ -152,9 +152,11 @@ private:
         llvm::Value* address = element_address(statement);
         llvm::Value* loaded = nullptr;
         const auto read = [&] {
-            loaded = values_.from_memory(
-                b.CreateAlignedLoad(values_.memory_type(type), address, llvm::Align(type.bytes())),
-                type);
+            llvm::LoadInst* element =
+                b.CreateAlignedLoad(values_.memory_type(type), address, llvm::Align(type.bytes()));
+            if (statement.atomic)
+                element->setAtomic(llvm::AtomicOrdering::Monotonic, whole_device());
+            loaded = values_.from_memory(element, type);
         };
         if (statement.gate().is_true()) {
             read();

@@ -115,6 +115,14 @@ Typed AccessEmitter::load(const Statement& access) {
     const auto bytes = static_cast<uint32_t>(type.bytes());
     if (is_shared(access))
         return {code_.compute(spv::OpLoad, values_.type_of(type), {shared_pointer(access)}), type};
+    if (access.atomic) {
+        module_.require(spv::CapabilityInt64Atomics);
+        const Id word = values_.type_of(type);
+        const Id pointer = device_pointer(address_of(access), word);
+        return {
+            code_.compute(spv::OpAtomicLoad, word, {pointer, scope_of(access), module_.word(0)}),
+            type};
+    }
     const auto read = [&](Id element, Id pointer, uint32_t alignment) {
         return code_.compute(spv::OpLoad, element,
                              {pointer, spv::MemoryAccessAlignedMask, alignment});
