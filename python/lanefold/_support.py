@@ -110,7 +110,7 @@ def join_parts(real: Any, imag: Any) -> Any:
         if imag.ctypes.data == real.ctypes.data + real.itemsize:
             layout = (*real.shape, 2), (*real.strides, real.itemsize)
             return np.lib.stride_tricks.as_strided(real, *layout).view(dtype)[..., 0]
-    joined = np.empty(real.shape, dtype)
+    joined = np.empty_like(real, dtype)
     joined.real, joined.imag = real, imag
     return joined if isinstance(real, np.ndarray) else joined[()]
 

@@ -11,6 +11,7 @@ front::Lowered lower_with(front::Invocation& invocation, const target::Settings&
     invocation.bounds = settings.bounds;
     invocation.reproducible = settings.math == target::MathMode::Reproducible;
     invocation.fast = settings.math == target::MathMode::Fast;
+    invocation.may_overlap = settings.may_overlap;
     return front::lower(invocation);
 }
 

@@ -1,6 +1,8 @@
 // A Python function compiled for one set of argument types.
 #pragma once
 
+#include <algorithm>
+
 #include "driver/program.h"
 #include "driver/short_calls.h"
 #include "front/lower.h"
@@ -26,13 +28,15 @@ public:
         return program_.run(heap, lanes.first(lane_count_));
     }
 
-    // Whether a call broadcasts the axes that the code expects. To NumPy that is part of the
-    // layout.
+    // Whether a call broadcasts the axes that the code expects, and has them in the order that it
+    // expects. To NumPy both are part of the layout.
     bool suits(std::span<const uint64_t> lanes) const {
         for (const front::Broadcast& broadcast : lowered_.broadcasts) {
             if (broadcast.is_stretched_in(lanes) != broadcast.stretched) return false;
         }
-        return true;
+        const auto holds = [&](const auto& expected) { return expected.holds_in(lanes); };
+        return std::ranges::all_of(lowered_.orders, holds) &&
+               std::ranges::all_of(lowered_.lengths, holds);
     }
 
     bool is_short(std::span<const uint64_t> lanes) const { return short_calls_.include(lanes); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "front/datum.h"
+#include "front/expected_layout.h"
 #include "ir/kernel.h"
 
 namespace lanefold::front {
@@ -12,10 +13,11 @@ struct Invocation {
     std::vector<std::string> keywords;  // the names of the last arguments
     bool bounds = true;
     // The lanes of a call, if there is one: the code is made fastest for the way that it
-    // broadcasts.
+    // broadcasts, and is right only for the layouts that `Lowered` lists.
     const std::vector<uint64_t>* lanes = nullptr;
     bool reproducible = false;  // no later pass will reorder a sum of floats
     bool fast = false;          // Python's floats give inf and NaN where they would raise
+    bool may_overlap = true;    // false: the user promises that no written array overlaps
 };
 
 struct Definition {
@@ -40,6 +42,8 @@ struct Lowered {
     Datum result;       // its lanes number the kernel's results
     std::vector<Definition> functions;  // the kernel, then the helpers that it reaches
     std::vector<Broadcast> broadcasts;
+    std::vector<ExpectedOrder> orders;
+    std::vector<ExpectedLength> lengths;
 };
 
 // Throws CompileError.

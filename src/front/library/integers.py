@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from .intrinsics import bits_of, index, is_constant, lazy, refuse, reinterpreted, strided
+from .intrinsics import bits_of, index, is_constant, lazy_in, refuse, reinterpreted, strided
+from .orders import fortran_or_c
 from .shapes import axis_of, flat, replaced
 from .ufuncs import count_bits
 
@@ -155,7 +156,7 @@ def numpy_unpackbits(a, /, axis=None, *, bitorder="big"):
     def bit(*at):
         return a[replaced(at, axis, at[axis] >> 3)] >> bit_place(at[axis] & 7, bitorder) & 1
 
-    return lazy(replaced(a.shape, axis, 8 * a.shape[axis]), bit, a)
+    return lazy_in(fortran_or_c(a), replaced(a.shape, axis, 8 * a.shape[axis]), bit, a)
 
 
 def numpy_packbits(a, /, axis=None, bitorder="big"):
@@ -170,4 +171,4 @@ def numpy_packbits(a, /, axis=None, bitorder="big"):
                 total |= 1 << bit_place(k, bitorder)
         return total
 
-    return lazy(replaced(a.shape, axis, (a.shape[axis] + 7) // 8), byte, a)
+    return lazy_in(fortran_or_c(a), replaced(a.shape, axis, (a.shape[axis] + 7) // 8), byte, a)

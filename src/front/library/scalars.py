@@ -17,6 +17,7 @@ from .intrinsics import (
     record,
     refuse,
 )
+from .orders import in_rounded_order
 from .ufuncs import write_both
 
 math_pi = numpy_pi = 3.141592653589793
@@ -158,6 +159,10 @@ def round_float(x, digits):
 
 
 def numpy_round(a, decimals=0):
+    return in_rounded_order(rounded_to_decimals(a, decimals), a, decimals)
+
+
+def rounded_to_decimals(a, decimals):
     dtype = np.result_type(a)
     if dtype.kind == "b":
         refuse("NumPy rounds a bool to a float16, which kernels do not have", "convert it first")

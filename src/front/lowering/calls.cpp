@@ -25,15 +25,13 @@ bool holds_complex(const Object& object) {
 // NumPy's functions that move or add the elements of their first argument, and so treat the real
 // and imaginary parts alike.
 bool is_linear(std::string_view name) {
-    constexpr std::string_view names[] = {"around",       "atleast_1d", "atleast_2d",
-                                          "broadcast_to", "diag",       "diagonal",
-                                          "expand_dims",  "flatten",    "flip",
-                                          "fliplr",       "flipud",     "moveaxis",
-                                          "repeat",       "reshape",    "roll",
-                                          "round",        "squeeze",    "swapaxes",
-                                          "delete",       "rot90",      "take_along_axis",
-                                          "take",         "tile",       "trace",
-                                          "transpose",    "tril",       "triu"};
+    constexpr std::string_view names[] = {
+        "atleast_1d", "atleast_2d",  "broadcast_to", "diag",
+        "diagonal",   "expand_dims", "flip",         "fliplr",
+        "flipud",     "moveaxis",    "repeat",       "roll",
+        "squeeze",    "swapaxes",    "rot90",        "take_along_axis",
+        "take",       "tile",        "trace",        "transpose",
+        "tril",       "triu"};
     return std::find(std::begin(names), std::end(names), name) != std::end(names);
 }
 
@@ -162,11 +160,12 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
     if (meets_complex && (is_numpys || name == "numpy.result_type" || name == "numpy.dtype")) {
         // The library has a `complex_NAME` for each function that takes complex numbers.
         const std::string last = name.substr(name.find('.') + 1);
-        if (is_linear(last) && !arguments.positional.empty() && is_complex(arguments.positional[0]))
-            return call_on_parts(name, std::move(arguments));
         definition = find_in_library(
             fmt::format("complex_{}{}", name.starts_with("ndarray.") ? "method_" : "", last));
         if (!definition) definition = find_in_library("complex_" + last);
+        if (!definition && is_linear(last) && !arguments.positional.empty() &&
+            is_complex(arguments.positional[0]))
+            return call_on_parts(name, std::move(arguments));
         if (!definition) {
             emitter.fail(fmt::format("`{}` does not take complex numbers in a kernel", last),
                          "apply it to `.real` and `.imag`");

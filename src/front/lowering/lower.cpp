@@ -31,25 +31,9 @@ Lowering::Lowering(const Invocation& invocation, FusionPlan& plan)
     arrays.extents.is_stretched = [this](Value own, Value other) {
         return is_stretched(own, other);
     };
-}
-
-bool Lowering::is_stretched(Value own, Value other) {
-    const auto lane_of = [&](Value extent) {
-        const Values& lanes = lowered_.kernel.body.arguments;
-        const auto found =
-            std::find_if(lanes.begin(), lanes.end(), [&](Value lane) { return lane.is(extent); });
-        return found == lanes.end() ? -1 : static_cast<int>(found - lanes.begin());
-    };
-    Broadcast broadcast{lane_of(own), lane_of(other)};
-    if (broadcast.lane < 0 || !invocation_.lanes) return false;
-    broadcast.stretched = broadcast.is_stretched_in(*invocation_.lanes);
-    const auto is_it = [&](const Broadcast& known) {
-        return known.lane == broadcast.lane && known.partner == broadcast.partner;
-    };
-    if (std::none_of(lowered_.broadcasts.begin(), lowered_.broadcasts.end(), is_it)) {
-        lowered_.broadcasts.push_back(broadcast);
-    }
-    return broadcast.stretched;
+    arrays.orders.is_one_in_call = [this](Value extent) { return is_one_in_call(extent); };
+    if (!invocation.lanes) arrays.self_overlap = Arrays::SelfOverlap::Raise;
+    if (!invocation.may_overlap) arrays.self_overlap = Arrays::SelfOverlap::Never;
 }
 
 Lowered Lowering::run() {
@@ -103,8 +87,9 @@ Object Lowering::import_array(const Datum& datum, const std::string& name) {
                                         fmt::format("{}_stride{}", name, axis)));
     }
     if (datum.is_complex) parts.push_back(emitter.i64(item));
-    Array all = view_of_memory(make(ir::Op::Array, datum.scalar, parts), {callers_memory},
-                               datum.read_only ? fmt::format("`{}`", name) : "");
+    Array all =
+        view_of_memory(make(ir::Op::Array, datum.scalar, parts), {callers_memory},
+                       datum.read_only ? fmt::format("`{}`", name) : "", order_of_parameter(datum));
     all.has_python_items = datum.weak;
     all.slices_are_copies = datum.slices_are_copies;
     if (!datum.is_complex) return array = all;
@@ -188,6 +173,7 @@ Datum Lowering::export_result(const Object& object) {
         datum.rank = static_cast<int>(array->rank());
         datum.read_only = !array->buffer->read_only.empty();
         arrays.materialize(*array);
+        if (invocation_.lanes) arrays.orders.observe(*array);
         const auto parts = memory_of(*array).operands();
         yields.insert(yields.end(), parts.begin(), parts.end());
     } else if (const auto* tuple = object.as<Tuple>();
@@ -250,8 +236,9 @@ Lowered lower(const Invocation& invocation) {
     for (int attempt = 1;; ++attempt) {
         plan.changed = false;
         plan.store_all = attempt >= max_fusion_attempts;
+        const bool was_order_seen = plan.is_order_seen;
         Lowered lowered = Lowering(invocation, plan).run();
-        if (!plan.changed) return lowered;
+        if (!plan.changed && plan.is_order_seen == was_order_seen) return lowered;
     }
 }
 

@@ -123,7 +123,10 @@ public:
 private:
     Value parameter(int lane, ir::Type type, const std::string& name, ir::Promise promise = {});
     Object import_array(const Datum& datum, const std::string& name);
+    Order order_of_parameter(const Datum& datum);
+    int lane_of(Value parameter) const;  // -1 for any other value
     bool is_stretched(Value own, Value other);
+    std::optional<bool> is_one_in_call(Value extent);
     Datum export_result(const Object& object);
     Frame& push_frame(const Function& function);
     Emitter::Place place_of(const Node& node) const;

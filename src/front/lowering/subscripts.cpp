@@ -76,6 +76,7 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
         }
         if (array && name == "strides") {
             arrays.materialize(*array, "it is reshaped, or its strides are read");
+            arrays.orders.observe(*array);
             const auto strides = strides_of(memory_of(*array));
             return tuple_of({strides.begin(), strides.end()});
         }
@@ -158,7 +159,7 @@ Array Lowering::table(Scalar dtype, const Values& literals) {
     }
     const Values shape{emitter.i64(static_cast<int64_t>(literals.size()))};
     return view_of_memory(row_major_array(dtype, emitter.context.table(std::move(bytes)), shape),
-                          {}, "a constant table");
+                          {}, "a constant table", c_order(1));
 }
 
 Object Lowering::tuple_item(const Tuple& tuple, Value position) {

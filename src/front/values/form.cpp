@@ -105,6 +105,8 @@ bool Form::include_case(const Object& object) {
         for (const int origin : array->buffer->origins) {
             changed |= variant.origins.insert(origin).second;
         }
+        if (!variant.order) variant.order = Order{order_of(*array).axes};
+        changed |= widen(*variant.order, *array);
         if (variant.read_only.empty() && !array->buffer->read_only.empty()) {
             variant.read_only = array->buffer->read_only;
             changed = true;
@@ -225,7 +227,7 @@ Object Form::rebuild_variant(const Variant& variant, const Value*& values) {
         const std::span<const Value> parts(values, 1 + 2 * sample->rank());
         values += parts.size();
         Array array = view_of_memory(make(ir::Op::Array, sample->dtype(), parts), variant.origins,
-                                     variant.read_only);
+                                     variant.read_only, variant.order.value());
         array.has_python_items = sample->has_python_items;
         array.slices_are_copies = sample->slices_are_copies;
         return array;

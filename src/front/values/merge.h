@@ -51,6 +51,7 @@ private:
         std::vector<Form> items;  // Tuple
         Origins origins;          // Array
         std::string read_only;
+        std::optional<Order> order;
     };
 
     bool include_case(const Object& object);

@@ -112,6 +112,19 @@ inline constexpr int callers_memory = -1;
 
 struct Recipe;
 
+// How a buffer's axes lie in memory, or would if it were there: see order.h.
+struct Order {
+    enum Trust : uint8_t {
+        Nested,     // a step along each axis passes all that the axes inside it reach
+        Repeating,  // but any stride may be 0
+        Usual,      // it only guides loops
+    };
+    std::vector<int> axes;  // outermost first
+    Trust trust = Nested;
+    Values depths;          // of a dense array whose order is computed at run time
+    bool is_guess = false;  // NumPy's array may have another
+};
+
 // The elements behind views: in memory, or else computed on demand from a recipe.
 struct Buffer {
     Scalar dtype;
@@ -120,6 +133,7 @@ struct Buffer {
     std::shared_ptr<Recipe> recipe;
     Origins origins;
     std::string read_only;  // if not empty, says what it is that cannot be written
+    Order order;
 };
 
 inline Scalar Array::dtype() const { return buffer->dtype; }
