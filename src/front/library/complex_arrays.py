@@ -11,30 +11,21 @@ from .complex_numbers import (
     part_dtype,
     parts_of,
 )
-from .creation import like
-from .intrinsics import address, is_complex, pair, refuse
-from .rearranging import numpy_append, numpy_column_stack, numpy_hstack, numpy_split, numpy_vstack
-from .reductions import deliver, scan
+from .creation import filled
+from .intrinsics import is_complex, pair, plain_order, refuse, ufunc_order
+from .orders import fortran_or_c, in_memory_order, kept_order, relaid, without_axes
+from .rearranging import (
+    numpy_append,
+    numpy_column_stack,
+    numpy_hstack,
+    numpy_split,
+    numpy_vstack,
+    pad_in,
+)
+from .reductions import count_along, deliver, scan
 from .selection import numpy_allclose, numpy_array_equal, numpy_isclose
-from .shapes import axis_of, is_contiguous, numpy_ndim, numpy_shape, numpy_size
+from .shapes import axis_of, numpy_ndim, numpy_shape, numpy_size
 from .ufuncs import conjugated
-
-
-def complex_empty_like(prototype, dtype=None, *, shape=None):
-    return np.empty(*like(prototype, dtype, shape))
-
-
-def complex_zeros_like(a, dtype=None, *, shape=None):
-    return np.zeros(*like(a, dtype, shape))
-
-
-def complex_ones_like(a, dtype=None, *, shape=None):
-    return np.ones(*like(a, dtype, shape))
-
-
-def complex_full_like(a, fill_value, dtype=None, *, shape=None):
-    shape, dtype = like(a, dtype, shape)
-    return np.full(shape, fill_value, dtype)
 
 
 def complex_fill(a, value):
@@ -49,36 +40,21 @@ def complex_identity(n, dtype):
     return np.eye(n, dtype=dtype)
 
 
-def joining(join, arrays, axis):
-    dtype = part_dtype(complex_result_type(*arrays))
-    parts = tuple(parts_of(a, dtype) for a in arrays)
-    return pair(*(join(tuple(both[k] for both in parts), axis) for k in (0, 1)))
-
-
-def complex_concatenate(arrays, /, axis=0):
-    return joining(np.concatenate, arrays, axis)
-
-
-def complex_stack(arrays, axis=0):
-    return joining(np.stack, arrays, axis)
-
-
 def complex_pad(array, pad_width, mode="constant", *, constant_values=0):
     if isinstance(constant_values, (tuple, list)):
         refuse("a complex array is padded with one constant", "call np.pad once for each")
-    real = np.pad(array.real, pad_width, mode, constant_values=constant_values.real)
-    return pair(real, np.pad(array.imag, pad_width, mode, constant_values=constant_values.imag))
+    order, fill = fortran_or_c(array), complex(constant_values)
+    real = pad_in(order, array.real, pad_width, mode, fill.real)
+    return pair(real, pad_in(order, array.imag, pad_width, mode, fill.imag))
 
 
 def complex_diff(a, n=1, axis=-1):
     return on_parts(lambda x: np.diff(x, n, axis), a)
 
 
-def complex_ravel(a):
-    """The parts lie side by side in memory, or else in two arrays of their own."""
-    real = a.real
-    spacing = real.itemsize * (2 if address(a.imag) - address(real) == real.itemsize else 1)
-    return a.reshape(-1) if is_contiguous(real, spacing) else a.flatten()
+def complex_round(a, decimals=0):
+    rounded = on_parts(lambda x: np.round(x, decimals), a)
+    return relaid(rounded, kept_order(a)) if isinstance(a, np.ndarray) else rounded
 
 
 def complex_sum(a, axis=None, *, keepdims=False):
@@ -86,7 +62,8 @@ def complex_sum(a, axis=None, *, keepdims=False):
 
 
 def complex_mean(a, axis=None, *, keepdims=False):
-    return on_parts(lambda x: np.mean(x, axis, keepdims=keepdims), as_operand(a))
+    total = np.sum(a, axis, keepdims=keepdims)
+    return (total / np.float64(count_along(np.asarray(a), axis))).astype(total.dtype)
 
 
 def complex_var(a, axis=None, *, ddof=0, keepdims=False):
@@ -124,8 +101,13 @@ def complex_cumprod(a, axis=None):
 
 
 def complex_prod(a, axis=None):
-    rows = a.flatten() if axis is None else np.moveaxis(a, axis_of(axis, a.ndim), 0)
-    product = np.ones(rows.shape[1:], a.dtype)
+    a = np.asarray(a)
+    if axis is None:
+        rows, order = in_memory_order(a).flatten(), plain_order(0)
+    else:
+        axis = axis_of(axis, a.ndim)
+        rows, order = np.moveaxis(a, axis, 0), without_axes(ufunc_order(a.shape, a), (axis,))
+    product = filled(rows.shape[1:], a.dtype, order, 1)
     for row in rows:
         product *= row
     return product[()]
@@ -166,6 +148,8 @@ def complex_correlate(a, v, mode="valid"):
 def complex_einsum(subscripts, /, *operands, optimize=False):
     """It is linear in each operand, so the first complex one is split and the rest follow."""
     first = tuple(k for k in range(len(operands)) if is_complex(operands[k]))[0]
+    if len(operands) == 1:
+        return on_parts(lambda part: np.einsum(subscripts, part), operands[0])
     dtype = part_dtype(complex_result_type(*operands))
     real, imag = (
         np.einsum(subscripts, *operands[:first], part, *operands[first + 1 :])
@@ -176,6 +160,7 @@ def complex_einsum(subscripts, /, *operands, optimize=False):
 
 complex_allclose = numpy_allclose
 complex_append = numpy_append
+complex_around = complex_round
 complex_array_equal = numpy_array_equal
 complex_column_stack = numpy_column_stack
 complex_dstack = numpy_dstack

@@ -5,12 +5,35 @@ whenever an argument or a dtype is complex. Functions that treat both parts alik
 lowering/calls.cpp lists them.
 """
 
-import math
-
 import numpy as np
 
-from .intrinsics import _where, cast, is_complex, is_constant, pair, refuse
-from .shapes import integers
+from .complex_arithmetic import (
+    is_multiplied_out,
+    numpys_power,
+    numpys_quotient,
+    numpys_reciprocal,
+    numpys_whole_power,
+    parts_product,
+    pythons_abs,
+    pythons_power,
+    pythons_quotient,
+)
+from .complex_functions import function_of_parts, sqrt_of_parts
+from .intrinsics import (
+    allocate,
+    cast,
+    fold,
+    is_complex,
+    is_constant,
+    lazy_in,
+    pair,
+    refuse,
+    ufunc_order,
+    usual_axes,
+)
+from .orders import as_one_ufunc, property_flags, relaid
+from .products import place_in
+from .shapes import broadcast_subscripts
 from .ufuncs import write_out
 
 
@@ -43,7 +66,7 @@ def property_real(x):
 
 def property_imag(x):
     if isinstance(x, np.ndarray):
-        return np.broadcast_to(cast(0, x.dtype), x.shape)
+        return np.broadcast_to(np.full_like(x, 0, order="A"), x.shape)
     return 0.0 if is_python(x) and isinstance(x, float) else 0 if is_python(x) else x.dtype.type(0)
 
 
@@ -53,7 +76,7 @@ def parts_of(x, dtype):
         return float(x.real), float(x.imag)
     if is_complex(x) or not isinstance(x, np.ndarray):
         return cast(x.real, dtype), cast(x.imag, dtype)
-    return cast(x, dtype), np.full(x.shape, 0, dtype)
+    return cast(x, dtype), lazy_in(ufunc_order(x.shape, x), x.shape, lambda *_: cast(0, dtype))
 
 
 def parts_to_store(value, like):
@@ -80,81 +103,20 @@ def numpy_complex128(x=0.0):
     return pair(*parts_of(as_operand(x), np.float64))
 
 
-def multiply(a, b):
-    return a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]
-
-
-def divide(a, b):
-    """Smith's method, which does not overflow early."""
-    is_flat = abs(b[0]) >= abs(b[1])
-    large, small = _where(is_flat, b[0], b[1]), _where(is_flat, b[1], b[0])
-    ratio = _where(large == 0, large, small / large)
-    scale = _where(large == 0, abs(large), large + small * ratio)
-    real = _where(is_flat, a[0] + a[1] * ratio, a[0] * ratio + a[1])
-    imag = _where(is_flat, a[1] - a[0] * ratio, a[1] * ratio - a[0])
-    return real / scale, imag / scale
-
-
-def exponential(z):
-    size = np.exp(z[0])
-    return size * np.cos(z[1]), _where(z[1] == 0, z[1], size * np.sin(z[1]))
-
-
-def logarithm(z):
-    return np.log(np.hypot(*z)), np.arctan2(z[1], z[0])
-
-
-def square_root(z):
-    large = np.sqrt(0.5 * abs(z[0]) + 0.5 * np.hypot(*z))
-    small = _where(large == 0, large, 0.5 * abs(z[1]) / large)
-    return _where(z[0] < 0, small, large), np.copysign(_where(z[0] < 0, large, small), z[1])
-
-
-def hyperbolic(name, z):
-    cos, sin = np.cos(z[1]), np.sin(z[1])
-    if name == "tanh":
-        # Past 20 the result is 1 or -1 to the last bit, and the squares would overflow.
-        x = np.maximum(np.minimum(z[0], 20), -20)
-        scale = np.sinh(x) * np.sinh(x) + cos * cos
-        return np.sinh(x) * np.cosh(x) / scale, sin * cos / scale
-    even, odd = np.cosh(z[0]), np.sinh(z[0])
-    return (odd * cos, even * sin) if name == "sinh" else (even * cos, odd * sin)
-
-
-def circular(name, z):
-    real, imag = hyperbolic(
-        "sinh" if name == "sin" else "cosh" if name == "cos" else "tanh", (-z[1], z[0])
-    )
-    return (real, imag) if name == "cos" else (imag, -real)
-
-
-def whole_power(z, n):
-    if n == 1:
-        return z
-    half = whole_power(multiply(z, z), n // 2)
-    return multiply(z, half) if n % 2 else half
-
-
-def power(z, w, exponent):
-    if isinstance(exponent, int) and is_constant(exponent) and 0 < exponent < 100:
-        return whole_power(z, exponent)
-    real, imag = exponential(multiply(w, logarithm(z)))
-    is_zero, is_one = (z[0] == 0) & (z[1] == 0) & (w[0] > 0), (w[0] == 0) & (w[1] == 0)
-    return _where(is_one, 1, _where(is_zero, 0, real)), _where(is_one | is_zero, 0, imag)
-
-
 def precedes(a, b, or_equal):
     """NumPy orders complex numbers by their real parts first."""
     tie = (a[0] == b[0]) & (a[1] <= b[1] if or_equal else a[1] < b[1])
     return ((a[0] < b[0]) & (a[1] == a[1]) & (b[1] == b[1])) | tie
 
 
-def result_parts(name, a, b, last):
-    """Two parts, or a real result alone in a tuple."""
+def part_by_part(name, a, b):
+    """The operations that fuse with others. Two parts, or a real result alone in a tuple."""
     if name in ("add", "subtract"):
         return (a[0] + b[0], a[1] + b[1]) if name == "add" else (a[0] - b[0], a[1] - b[1])
     if name in ("multiply", "square"):
-        return multiply(a, b)
+        return parts_product(a, b)
+    if name == "divide":
+        return numpys_quotient(a, b)
     if name in ("positive", "negative"):
         return a if name == "positive" else (-a[0], -a[1])
     if name in ("equal", "not_equal"):
@@ -167,36 +129,99 @@ def result_parts(name, a, b, last):
         return (np.isnan(a[0]) | np.isnan(a[1]),)
     if name == "isinf":
         return (np.isinf(a[0]) | np.isinf(a[1]),)
-    if name in ("sinh", "cosh", "tanh"):
-        return hyperbolic(name, a)
-    if name in ("sin", "cos", "tan"):
-        return circular(name, a)
     if name == "isfinite":
         return (np.isfinite(a[0]) & np.isfinite(a[1]),)
-    if name in ("divide", "power"):
-        return divide(a, b) if name == "divide" else power(a, b, last)
-    if name in ("exp", "log", "sqrt"):
-        return (
-            exponential(a) if name == "exp" else logarithm(a) if name == "log" else square_root(a)
-        )
     refuse("this operation does not take complex numbers in a kernel", "use `.real` and `.imag`")
+
+
+def both_parts(function, *operands):
+    """Applies a costly function of pairs of numbers, in one loop that stores both of its parts."""
+    arrays = tuple(x[0] for x in operands if isinstance(x[0], np.ndarray))
+    if not arrays:
+        return function(*operands)
+    shape, dtype = np.broadcast_shapes(*(a.shape for a in arrays)), arrays[0].dtype
+    order = ufunc_order(shape, *arrays)
+    real, imag = allocate(shape, dtype, False, order), allocate(shape, dtype, False, order)
+    axes = usual_axes(order)
+
+    def element(x, at):
+        is_array = isinstance(x, np.ndarray)
+        return x[broadcast_subscripts(at, x.shape, shape)] if is_array else x
+
+    def store(_, *counters):
+        at = tuple(counters[place_in(axes, k)] for k in range(len(axes)))
+        parts = function(*((element(x[0], at), element(x[1], at)) for x in operands))
+        real[at], imag[at] = parts
+        return ()
+
+    fold(tuple(shape[k] for k in axes), (), store)
+    return real, imag
+
+
+def array_power(z, w, exponent):
+    """NumPy's `**` on an array has shortcuts for three of Python's numbers."""
+    if is_python(exponent) and isinstance(exponent, int):
+        if exponent == 2:
+            return parts_product(z, z)
+        if exponent == -1:
+            return numpys_reciprocal(z)
+    if is_python(exponent) and isinstance(exponent, float) and exponent == 0.5:
+        return both_parts(sqrt_of_parts, z)
+    return power_ufunc(z, w)
+
+
+def power_ufunc(z, w):
+    if is_constant(w[0]) and is_constant(w[1]) and is_multiplied_out(w):
+        return numpys_whole_power(z, w[0])
+    return both_parts(numpys_power, z, w)
+
+
+def pythons_operator(name, a, b):
+    if "less" in name or "greater" in name:
+        refuse("Python's complex numbers have no order", "compare abs() or `.real`", "TypeError")
+    if name == "absolute":
+        return pythons_abs(a)
+    if name in ("divide", "power"):
+        return complex(*(pythons_quotient(a, b) if name == "divide" else pythons_power(a, b)))
+    result = part_by_part(name, a, b)
+    return result[0] if len(result) == 1 else complex(*result)
+
+
+def is_pythons_operation(name, operands):
+    first, last = operands[0], operands[-1]
+    if not isinstance(last, np.generic) or "less" in name or "greater" in name:
+        return is_python(first) and is_python(last)
+    # To a complex number on its left, np.float64 is a float like any other.
+    return is_python(first) and is_complex(first) and last.dtype == np.float64
+
+
+def unwrapped(x):
+    return x[()] if isinstance(x, np.ndarray) and x.ndim == 0 else x
 
 
 def complex_ufunc(name, given, is_operator):
     operands = tuple(as_operand(x) for x in given)
-    stays_python = is_operator and all(is_python(x) for x in operands)
-    if stays_python and ("less" in name or "greater" in name):
-        refuse("Python's complex numbers have no order", "compare abs() or `.real`", "TypeError")
-    dtype = None if stays_python else part_dtype(complex_result_type(*operands))
-    parts = tuple(parts_of(x, dtype) for x in operands)
-    result = result_parts(name, parts[0], parts[-1], operands[-1])
-    if len(result) == 1:
-        return float(result[0]) if stays_python and name == "absolute" else result[0]
-    return complex(*result) if stays_python else pair(*result)
+    first, last = operands[0], operands[-1]
+    if is_operator and is_pythons_operation(name, operands):
+        return pythons_operator(name, parts_of(first, None), parts_of(last, None))
+    dtype = part_dtype(complex_result_type(*operands))
+    parts = tuple(parts_of(unwrapped(x), dtype) for x in operands)
+    if name == "power":
+        has_shortcuts = is_operator and isinstance(first, np.ndarray) and is_complex(first)
+        result = array_power(*parts, last) if has_shortcuts else power_ufunc(*parts)
+    elif function_of_parts(name) is not None:
+        result = both_parts(function_of_parts(name), parts[0])
+    else:
+        result = part_by_part(name, parts[0], parts[-1])
+    return as_one_ufunc(result[0] if len(result) == 1 else pair(*result), *operands)
 
 
 def on_parts(function, z):
     return pair(function(z.real), function(z.imag))
+
+
+def each_part(function, x):
+    return on_parts(function, x) if is_complex(x) else function(x)
 
 
 def complex_attribute(z, name):
@@ -204,6 +229,8 @@ def complex_attribute(z, name):
         return joined_dtype(z.real.dtype)
     if name in ("shape", "ndim", "size"):
         return z.real.shape if name == "shape" else z.real.ndim if name == "ndim" else z.real.size
+    if name == "flags":
+        return property_flags(z)
     if name != "T":
         refuse("this attribute is not supported on complex values", "use `.real` and `.imag`")
     return on_parts(lambda x: x.T, z)
@@ -219,7 +246,7 @@ def numpy_conjugate(z, /, out=None):
 
 
 def complex_method_conjugate(z):
-    return pair(z.real.copy() if isinstance(z, np.ndarray) else z.real, -z.imag)
+    return pair(+z.real if isinstance(z, np.ndarray) else z.real, -z.imag)
 
 
 def complex_conjugate(z, /, out=None):
@@ -238,60 +265,20 @@ def numpy_angle(z):
     return np.arctan2(np.imag(z), np.real(z))
 
 
-def new_array(make, shape, dtype):
-    if not is_complex(dtype):
-        return make(shape, dtype)
-    both = make((*integers(shape), 2), part_dtype(dtype))
-    return pair(both[..., 0], both[..., 1])
-
-
-def complex_empty(shape, dtype):
-    return new_array(np.empty, shape, dtype)
-
-
-def complex_zeros(shape, dtype):
-    return new_array(np.zeros, shape, dtype)
-
-
-def complex_full(shape, fill_value, dtype=None):
-    result = np.empty(shape, np.result_type(fill_value) if dtype is None else dtype)
-    result[...] = fill_value
-    return result
-
-
-def complex_ones(shape, dtype):
-    return complex_full(shape, 1, dtype)
-
-
-def complex_astype(x, dtype, /):
-    return pair(*parts_of(x, part_dtype(dtype))) if is_complex(dtype) else cast_real(x, dtype)
-
-
-def cast_real(z, dtype):
-    return z != 0 if np.dtype(dtype).kind == "b" else cast(z.real, dtype)
-
-
-def complex_array(object, dtype=None):
-    if isinstance(object, (tuple, list)):
-        object = np.stack(tuple(np.array(item) for item in object))
-    elif not isinstance(object, np.ndarray):
-        object = np.full((), object)
-    return object.astype(object.dtype if dtype is None else dtype)
-
-
-def complex_asarray(a, dtype=None):
-    is_kept = isinstance(a, np.ndarray) and (dtype is None or a.dtype == dtype)
-    return a if is_kept else np.array(a, dtype)
-
-
-def complex_copy(a):
-    return a.astype(a.dtype)
+def converted_in(x, dtype, order):
+    """`astype`, for any number or array."""
+    if is_complex(dtype):
+        return relaid(pair(*parts_of(x, part_dtype(dtype))), order)
+    if is_complex(x) and np.dtype(dtype).kind == "b":
+        return cast(np.asarray(x != 0) if isinstance(x, np.ndarray) else x != 0, dtype, order)
+    return cast(x.real if is_complex(x) else x, dtype, order)
 
 
 def complex_where(condition, x, y, /):
     dtype = part_dtype(complex_result_type(x, y))
     a, b = parts_of(x, dtype), parts_of(y, dtype)
-    return pair(_where(condition, a[0], b[0]), _where(condition, a[1], b[1]))
+    chosen = pair(np.where(condition, a[0], b[0]), np.where(condition, a[1], b[1]))
+    return as_one_ufunc(chosen, condition, x, y)
 
 
 def bilinear(product, x, y):
@@ -304,39 +291,6 @@ def bilinear(product, x, y):
     return pair(real, product(x.real, y.imag) + product(x.imag, y.real))
 
 
-def cmath_exp(z, /):
-    return complex(np.exp(complex(z)))
-
-
-def cmath_log(z, /):
-    return complex(np.log(complex(z)))
-
-
-def cmath_sqrt(z, /):
-    return complex(np.sqrt(complex(z)))
-
-
-def cmath_sin(z, /):
-    return complex(np.sin(complex(z)))
-
-
-def cmath_cos(z, /):
-    return complex(np.cos(complex(z)))
-
-
-def cmath_phase(z, /):
-    return math.atan2(z.imag, z.real)
-
-
-def cmath_polar(z, /):
-    return abs(complex(z)), math.atan2(z.imag, z.real)
-
-
-def cmath_rect(r, phi, /):
-    return complex(float(r) * math.cos(phi), float(r) * math.sin(phi))
-
-
-cmath_pi = math.pi
 numpy_cdouble = np.complex128
 numpy_csingle = np.complex64
 numpy_conj = np.conjugate
