@@ -18,6 +18,7 @@ from unittest import mock
 
 import lanefold as lf
 import numpy as np
+from layouts import assert_same_layout
 from oracle import assert_same, define, guarded, outcome
 from random_array_code import ArrayWriter
 from random_kernels import Writer
@@ -133,6 +134,8 @@ def check_seed(seed, target="cpu", source=None):
     function, reference = define(source or written), reference_for(source or written)
     chooser = random.Random(-seed)
     kinds = ["C"] if chooser.random() < 0.6 else ["C", "C", "F", "strided", "reversed", "padded"]
+    if isinstance(writer, ArrayWriter) and chooser.random() < 0.6:
+        kinds = ["C", "F", "F"]
     layouts = [chooser.choice(kinds) for _ in writer.arrays]
 
     @functools.cache
@@ -148,8 +151,10 @@ def check_seed(seed, target="cpu", source=None):
         is_exact = writer.whole_numbers and is_small([*their_memory, *results])
         mode = "accurate" if is_exact else "reproducible"
         try:
-            assert_same(outcome(kernel(mode), ours), want)
+            got = outcome(kernel(mode), ours)
+            assert_same(got, want)
             if not isinstance(want, Exception):
+                assert_same_layout(got, want)
                 assert_same(our_memory, their_memory)
         except Exception as error:
             shown = [f"{a.dtype}{list(a.shape)} strides {a.strides}" for a in ours[3:]]
