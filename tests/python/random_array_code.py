@@ -1,7 +1,7 @@
 """Writes random NumPy code from a seed: views, aliases, and writes between lazy expressions.
 
 Every vector has n elements and every matrix n by n. They hold integers, which are exact in any
-order.
+order. A matrix's order in memory shows in its strides, and in whether `ravel` gives a view.
 """
 
 from random_kernels import Array, Writer
@@ -55,11 +55,41 @@ class ArrayWriter(Writer):
         else:
             forms += [f"({a} + {other}{self.pick('', '[:, None]')})", f"({a} @ {b})", f"{a}.T"]
             forms += [f"({a} - {b}.max({axis}, keepdims=True))", f"np.outer({other}, {other})"]
+            forms += self.reordered(a, b, other)
             forms += [f"({a} * {b}[:, bias : bias + 1])", f"({a} + {b}[: bias % 2 * n + 1])"]
         return self.random.choice(forms)
 
+    def reordered(self, a, b, vector):
+        """Matrices whose order follows from that of the operands, or is asked for."""
+        order, half = f"'{self.pick(*'CFAK')}'", "n // 2"
+        return [
+            f"({a}.T + {b}.T)",
+            f"{a}.copy({order})",
+            f"{a}.astype(T, {order})",
+            f"np.{self.pick('copy', 'array', 'zeros_like', 'asfortranarray')}({a})",
+            f"np.concatenate(({a}[:{half}], {b}[{half}:]))",
+            self.folded_stack(a, b),
+            f"np.cumsum({a}, {self.pick(0, 1)}, T)",
+            f"np.array(np.broadcast_to({vector}, (n, n)))",
+            f"{a}[:, np.arange(n) // 2]",
+            f"{a}.ravel({order}).reshape((n, n), order='{self.pick(*'CF')}')",
+        ]
+
+    def folded_stack(self, a, b):
+        axis = self.pick(0, 1, 2)
+        return f"np.stack(({a}, {b}), {axis}).max({axis})"
+
+    def observation(self):
+        matrix = self.view(2)
+        if self.chance(0.7):
+            return self.line(f"{matrix}.{self.pick('ravel()', 'reshape(-1)')}[n // 2 :] += 1")
+        steps = f"abs({matrix}.strides[0]) > abs({matrix}.strides[1])"
+        self.line(f"{self.view(1)}[...] += n > 1 and {steps}")
+
     def array_statement(self):
-        rank = self.pick(1, 1, 2)
+        if self.chance(0.15):
+            return self.observation()
+        rank = self.pick(1, 2, 2)
         roll, operator = self.random.random(), self.pick("=", "=", "+=", "-=")
         if roll < 0.3:
             value = self.array(rank)
@@ -88,6 +118,7 @@ class ArrayWriter(Writer):
     def kernel(self):
         for _ in range(self.pick(1, 2, 4, 6)):
             self.array_statement()
-        self.line(f"return {self.array(1, 1)}, {self.variables[1][-1]}, {self.variables[2][-1]}")
+        last = f"{self.variables[1][-1]}, {self.variables[2][-1]}"
+        self.line(f"return {self.array(1, 1)}, {last}, {self.array(2, 1)}")
         header = "def kernel(sizes, bias, scale, u, v, p, q):\n    n, i, T = len(u), 0, u.dtype"
         return "\n".join([header, *self.lines, ""])

@@ -5,6 +5,7 @@ import lanefold as lf
 import numpy as np
 import pytest
 from hypothesis import strategies as st
+from layouts import assert_same_layout
 from oracle import DTYPES, TARGETS, assert_same, check, define, outcome
 
 # Each is tried on arrays `a` and `b` of the ranks in its key, and on a small integer `k`.
@@ -30,6 +31,12 @@ OPERATIONS = {
         np.unique(a); np.unique(a + 1, True, True, True); np.isin(a, b); np.digitize(a, [2, 1, 1])
         np.quantile(a / 1, k / 3); np.percentile(a / 1, [10, 75]); np.nanmin(a); np.nanargmax(a)
         np.select([a > 0, b > 0], [a, b], k / 2); np.dstack((a, b)); np.kron(a, b); np.r_[a, 1, b]
+        np.copy(a); a.copy("A"); np.array(a, order="F"); np.asarray(a, order="C"); a.ravel("K")
+        a.ravel("A"); a.flatten("F"); a.flatten("K"); a.reshape(-1, 1, order="A"); a.imag; a.T + b
+        np.ravel(a, "F"); a.astype(float, "F", copy=False); np.array(a, float, copy=False); a.T * 2
+        np.ones_like(a, order="A"); np.zeros_like(a, shape=(2, 3)); np.full(a.shape, b, order="F")
+        np.full_like(a, b); np.tile(a, k); np.nanprod(a / 2); np.nancumprod(a); np.round(a * 1, k)
+        np.prod(a, initial=2, where=b > 0); (a + b).flags.f_contiguous; np.einsum("...", a)
         np.max(a, initial=1, where=a < 2); np.sum(a, where=b > 0, initial=1); list(a.flat)
     """,
     (1, 2, 3): """
@@ -69,6 +76,10 @@ OPERATIONS = {
         a[[0, 1], [k, 0]]; a[:, [0, k]]; a[k, [0, 0]]; a[[[0], [1]], [0, k]]; a[[0], ..., [k]]
         a[None, [0], 1:]; a[a[:, 0] > 0]; a[:, a[0] > 0]; np.roll(a, (1, k), (0, 1))
         np.pad(a, ((1, 0), (0, 2))); np.einsum("...ij,...jk->...ik", a, b); np.einsum("...ii", a)
+        np.take(np.arange(9), a > 0); np.arange(9)[(a > 0) * 1]; b[..., (a > 0) * 1]
+        np.quantile(a / 1, 0.3, 1); np.percentile(a / 1, [20, 50], 0); a.prod((0, -1))
+        np.nanquantile(a / 1, [0.5], 1); np.delete(a, slice(k), 1); np.delete(a, [0, k], 1)
+        a[:k] + b.T; np.concatenate((a[:k], b.T))
         np.rot90(a, k); a[np.ix_([0, k], a[0].ravel() > 0)]; np.zeros(a.shape, order="F").T.ravel()
     """,
     (2,): """
@@ -112,7 +123,7 @@ UPDATES = """
 """
 
 
-LAX_WHEN_EMPTY = ("np.take", "np.bincount", "a[[", "np.ravel_multi")
+LAYOUTS = ["C", "F", "F", "strided", "rotated", "repeated"]  # the last is read-only
 
 
 def listed(text):
@@ -130,15 +141,24 @@ def make_array(dtype, shape, layout, rng):
         whole.flat[rng.integers(whole.size)] = np.nan
     if layout == "strided" and shape:
         return whole[(slice(None, None, -2),) * len(shape)]
+    if layout == "rotated" and shape:
+        return np.moveaxis(np.moveaxis(whole, 0, -1).copy(), -1, 0)
+    if layout == "repeated" and shape:
+        return np.broadcast_to(whole[:1], shape)
     return whole.copy("F") if layout == "F" else whole
 
 
 def is_undefined(text, a, b):
     """NumPy leaves open what a NaN or a negative float becomes in an integer type that lacks it."""
-    if text.startswith("np.where") and a.ndim == b.ndim == 0:
-        return True  # a documented difference
-    casts_nan = b.dtype.kind == "f" and a.dtype.kind in "iu" and text.endswith("return")
+    stores_b = text.endswith("return") or text.startswith("np.full_like")
+    casts_nan = b.dtype.kind == "f" and a.dtype.kind in "iu" and stores_b
     return casts_nan and (np.isnan(b).any() or a.dtype.kind == "u")
+
+
+def has_an_order(text, arrays):
+    """NumPy gives an empty array any strides, and so any order to a sum over one."""
+    shortest = min((n for a in arrays for n in a.shape), default=2)
+    return shortest >= (2 if text.startswith("np.trapezoid") else 1)
 
 
 def shares(result, a):
@@ -165,9 +185,6 @@ def compare_calls(text, kernel, dtypes, ranks, layouts, chooser):
             continue
         shown = f"a = {ours[0]!r}, b = {ours[1]!r}, k = {k}, layouts {layouts}"
         want, got = outcome(kernel.py_func, [*theirs, k]), outcome(kernel, [*ours, k])
-        # NumPy checks less, or in another order, where there is nothing to do.
-        if ours[0].size == 0 and isinstance(got, Exception) and text.startswith(LAX_WHEN_EMPTY):
-            continue
         # With two things wrong, the compiler may meet the other first.
         if isinstance(want, Exception) and isinstance(got, lf.CompileError):
             return
@@ -176,6 +193,8 @@ def compare_calls(text, kernel, dtypes, ranks, layouts, chooser):
             if not isinstance(want, Exception):
                 assert_same(ours, theirs, 1e-12)
                 assert shares(got, ours[0]) == shares(want, theirs[0]), "a view, or a copy"
+                if has_an_order(text, ours):
+                    assert_same_layout(got, want)
         except Exception as error:
             error.add_note(shown)
             raise
@@ -201,7 +220,7 @@ def test_against_numpy(text, ranks, request):
     def run(seed):
         chooser = np.random.default_rng([seed, *text.encode()])
         dtypes = chooser.choice([*DTYPES, np.float64, np.int64], 2)
-        layouts = chooser.choice(["C", "F", "strided"], 2)
+        layouts = chooser.choice(LAYOUTS[: -1 if text.endswith("return") else None], 2)
         target = "cpu" if chooser.random() < 0.2 else "interpreter"
         compare_calls(text, kernels[target], dtypes, chooser.choice(ranks, 2), layouts, chooser)
 

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from .complex_numbers import each_part
 from .creation import along_axis, otherwise
-from .intrinsics import _where, cast, index, position, refuse, strided
+from .intrinsics import _where, byte_strides, cast, either_order, index, position, refuse, strided
+from .orders import as_one_ufunc, fortran_or_c, in_c_order, kept_order, relaid
 from .rearranging import arrays_of, remapped
 from .shapes import axes_of, axis_of, flat, integers, on_axis, replaced, with_rank, zip_tuples
 from .ufuncs import write_where
@@ -75,7 +77,7 @@ def numpy_diag_indices(n, ndim=2):
 
 
 def numpy_ravel_multi_index(multi_index, dims):
-    place, size, given = np.int64(0), 1, tuple(multi_index)
+    place, is_outside, size, given = np.int64(0), np.False_, 1, tuple(multi_index)
     if len(given) != len(integers(dims)):
         refuse("np.ravel_multi_index takes one index for each axis", "", "ValueError")
     for subscripts, extent in zip_tuples(given, integers(dims)):
@@ -85,10 +87,10 @@ def numpy_ravel_multi_index(multi_index, dims):
             raise ValueError("the dims of np.ravel_multi_index hold more than 2^63 - 1 elements")
         size *= max(int(extent), 0)
         i = cast(np.asarray(subscripts), np.int64)
-        if np.any(i < 0) or np.any(i >= extent):
-            raise ValueError("invalid entry in coordinates array")
-        place = place * extent + i
-    return place
+        place, is_outside = place * extent + i, is_outside | (i < 0) | (i >= extent)
+    if np.any(is_outside):
+        raise ValueError("invalid entry in coordinates array")
+    return as_one_ufunc(place, *given)
 
 
 def key_along(shape, indices, axis):
@@ -124,7 +126,7 @@ def numpy_select(condlist, choicelist, default=0):
         if np.asarray(condition).dtype != np.bool:
             refuse("the conditions of np.select must be boolean", "compare them", "TypeError")
         result = _where(condition, cast(choice, dtype), result)
-    return np.asarray(result)
+    return in_c_order(np.asarray(result))
 
 
 def numpy_delete(arr, obj, axis=None):
@@ -133,14 +135,20 @@ def numpy_delete(arr, obj, axis=None):
     n = a.shape[axis]
     if isinstance(obj, (bool, np.bool)):
         refuse("a mask for np.delete must have one axis", "", "ValueError")
+    order = fortran_or_c(a)
     if isinstance(obj, (int, np.integer)):
         gone = position(obj, n, axis)
-        return remapped(a, axis, max(n - 1, 0), lambda i: i + (i >= gone))
+        return each_part(
+            lambda x: remapped(x, axis, max(n - 1, 0), lambda i: i + (i >= gone), order), a
+        )
     if isinstance(obj, np.ndarray) and obj.dtype == np.bool and obj.shape != (n,):
         raise ValueError("a mask for np.delete must match the length of the axis")
     kept = np.ones(n, bool)
     kept[obj if isinstance(obj, slice) else flat(obj)] = False
-    return a[on_axis(axis, kept)]
+    rest = a[on_axis(axis, kept)]
+    if isinstance(obj, slice) or np.asarray(obj).dtype == np.bool:
+        return relaid(rest, order) if isinstance(obj, slice) else rest
+    return relaid(rest, either_order(lambda: np.size(obj) != 1, kept_order(rest), order))
 
 
 def numpy_rot90(m, k=1, axes=(0, 1)):
@@ -182,9 +190,12 @@ def numpy_lib_stride_tricks_sliding_window_view(x, window_shape, axis=None):
         if not 0 <= size <= shape[k]:
             raise ValueError("a window is larger than the array, or its length is negative")
         shape = replaced(shape, k, shape[k] - size + 1)
-    strides = x.strides + tuple(x.strides[k] for k in axes)
+    strides = byte_strides(x) + tuple(byte_strides(x)[k] for k in axes)
     return strided(x, shape + sizes, strides, "a view of sliding windows")
 
 
 def numpy_c_():
     numpy_r_()
+
+
+complex_delete = numpy_delete

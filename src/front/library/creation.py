@@ -1,9 +1,10 @@
-"""Functions that make arrays. A new array is in C order, unless the caller says otherwise."""
+"""Functions that make arrays."""
 
 import math
 
 import numpy as np
 
+from .complex_numbers import converted_in, part_dtype
 from .intrinsics import (
     allocate,
     cast,
@@ -11,12 +12,26 @@ from .intrinsics import (
     is_complex,
     is_generator,
     lazy,
+    lazy_in,
     literal_array,
+    order_around,
+    pair,
+    plain_order,
     refuse,
     stored_as,
 )
 from .iteration import fold_items
-from .shapes import broadcast_subscripts, flat_position, integers, require_c_order
+from .orders import (
+    kept_order,
+    named_order,
+    order_letter,
+    order_like,
+    relaid,
+    resized_order,
+    satisfies,
+)
+from .rearranging import stacked_in_c_order
+from .shapes import broadcast_subscripts, flat_position, integers
 
 
 def shape_of(shape):
@@ -35,58 +50,74 @@ def otherwise(value, default):
     return default if value is None else value
 
 
-def in_order(shape, dtype, order, zeroed):
-    if order == "F":
-        return in_order(shape_of(shape)[::-1], dtype, "C", zeroed).T
-    require_c_order(order)
-    return allocate(shape_of(shape), otherwise(dtype, float), zeroed)
+def new_array(shape, dtype, order, zeroed):
+    if not is_complex(dtype):
+        return allocate(shape, dtype, zeroed, order)
+    both = allocate((*shape, 2), part_dtype(dtype), zeroed, order_around(order, plain_order(1)))
+    return pair(both[..., 0], both[..., 1])
+
+
+def filled(shape, dtype, order, value):
+    if is_complex(dtype) or is_complex(value):
+        result = new_array(shape, dtype, order, False)
+        result[...] = value
+        return result
+    if isinstance(value, (np.ndarray, tuple, list)):
+        value = np.asarray(value)
+        value = np.squeeze(value, tuple(range(value.ndim - len(shape))))
+        return cast(np.broadcast_to(value, shape), dtype, order)
+    element = cast(np.float64(value) if isinstance(value, float) else value, dtype)
+    return lazy_in(order, shape, lambda *_: element)
+
+
+def described(shape, dtype, order):
+    shape = shape_of(shape)
+    return shape, otherwise(dtype, float), named_order(order, len(shape))
 
 
 def numpy_empty(shape, dtype=None, order="C"):
-    return in_order(shape, dtype, order, False)
+    return new_array(*described(shape, dtype, order), False)
 
 
-def numpy_ndarray(shape, dtype=None):
-    return np.empty(shape, dtype)
+def numpy_ndarray(shape, dtype=None, *, order=None):
+    return np.empty(shape, dtype, order)
 
 
 def numpy_zeros(shape, dtype=None, order="C"):
-    return in_order(shape, dtype, order, True)
+    return new_array(*described(shape, dtype, order), True)
 
 
 def numpy_full(shape, fill_value, dtype=None, order="C"):
-    require_c_order(order)
-    if isinstance(fill_value, (np.ndarray, tuple, list)):
-        return np.array(np.broadcast_to(fill_value, shape), dtype)
-    sized = np.float64(fill_value) if isinstance(fill_value, float) else fill_value
-    value = cast(sized, otherwise(dtype, np.result_type(fill_value)))
-    return lazy(shape_of(shape), lambda *_: value)
+    value = np.asarray(fill_value) if is_nested(fill_value) else fill_value
+    return filled(*described(shape, otherwise(dtype, np.result_type(value)), order), value)
 
 
 def numpy_ones(shape, dtype=None, order="C"):
-    return np.full(shape, 1, otherwise(dtype, float), order)
+    return filled(*described(shape, dtype, order), 1)
 
 
-def like(a, dtype, shape):
+def like(a, dtype, order, shape):
     a = np.asarray(a)
-    return otherwise(shape, a.shape), otherwise(dtype, a.dtype)
+    if shape is None:
+        return a.shape, otherwise(dtype, a.dtype), order_like(a, order)
+    shape = shape_of(shape)
+    return shape, otherwise(dtype, a.dtype), resized_order(a, order, len(shape))
 
 
-def numpy_empty_like(prototype, dtype=None, order="C", *, shape=None):
-    return np.empty(*like(prototype, dtype, shape), order)
+def numpy_empty_like(prototype, dtype=None, order="K", *, shape=None):
+    return new_array(*like(prototype, dtype, order, shape), False)
 
 
-def numpy_zeros_like(a, dtype=None, order="C", *, shape=None):
-    return np.zeros(*like(a, dtype, shape), order)
+def numpy_zeros_like(a, dtype=None, order="K", *, shape=None):
+    return new_array(*like(a, dtype, order, shape), True)
 
 
-def numpy_ones_like(a, dtype=None, *, shape=None):
-    return np.ones(*like(a, dtype, shape))
+def numpy_ones_like(a, dtype=None, order="K", *, shape=None):
+    return filled(*like(a, dtype, order, shape), 1)
 
 
-def numpy_full_like(a, fill_value, dtype=None, *, shape=None):
-    shape, dtype = like(a, dtype, shape)
-    return np.full(shape, fill_value, dtype)
+def numpy_full_like(a, fill_value, dtype=None, order="K", *, shape=None):
+    return filled(*like(a, dtype, order, shape), fill_value)
 
 
 def is_nested(value):
@@ -109,16 +140,18 @@ def nested_shape(value):
 
 
 def collect(items, dtype):
-    """The items of a comprehension, in an array that doubles whenever it is full."""
+    """The items of a comprehension, in an array that doubles whenever it is full.
+
+    It also gives the order of the last item, if that has several axes.
+    """
 
     def add(state, given):
-        (rows, count), item = state, np.asarray(given, dtype)
-        return with_row(
-            np.empty((0, *item.shape), item.dtype) if rows is None else rows, count, item
-        )
+        (rows, count, _), item = state, np.asarray(given, dtype)
+        rows = np.empty((0, *item.shape), item.dtype) if rows is None else rows
+        return *with_row(rows, count, item), kept_order(item) if item.ndim > 1 else plain_order(0)
 
-    rows, count = fold_items(items, (None, 0), add)
-    return np.empty(0, dtype) if rows is None else rows[:count]
+    rows, count, order = fold_items(items, (None, 0, plain_order(0)), add)
+    return np.empty(0, dtype) if rows is None else rows[:count], order
 
 
 def with_row(rows, count, item):
@@ -132,19 +165,39 @@ def with_row(rows, count, item):
     return rows, count + 1
 
 
-def numpy_array(object, dtype=None, *, copy=True, order="C"):
-    require_c_order(order)
+def numpy_array(object, dtype=None, *, copy=True, order="K"):
+    if isinstance(object, np.ndarray) and (copy is None or not copy):
+        dtype = otherwise(dtype, object.dtype)
+        if object.dtype == np.dtype(dtype) and (order in ("A", "a") or satisfies(object, order)):
+            return object
+    if copy is not None and not copy:
+        raise ValueError("Unable to avoid copy while creating an array as requested.")
+    if isinstance(object, np.ndarray):
+        return object.astype(otherwise(dtype, object.dtype), order)
+    made = array_of_items(object, dtype)
+    is_fortran = order_letter(order, "K", "CFAK") == "F"
+    return relaid(made, plain_order(made.ndim).T) if is_fortran else made
+
+
+def holds_complex(value):
+    return any(holds_complex(item) for item in value) if is_nested(value) else is_complex(value)
+
+
+def array_of_items(object, dtype):
     if is_generator(object):
-        return collect(object, dtype)
+        return collect(object, dtype)[0]
+    if is_complex(dtype) or holds_complex(object):
+        if not is_nested(object):
+            return np.full((), object).astype(otherwise(dtype, np.result_type(object)))
+        rows = stacked_in_c_order(tuple(np.array(item) for item in object))
+        return rows.astype(otherwise(dtype, rows.dtype))
     if isinstance(object, range):
         return np.arange(object.start, object.stop, object.step, dtype)
-    if isinstance(object, np.ndarray):
-        return object.astype(otherwise(dtype, object.dtype), copy=bool(copy))
     if not is_nested(object):
         return np.full((), object, dtype)
     items = leaves(object)
     if any(isinstance(item, np.ndarray) for item in items[:1]):
-        return np.stack(tuple(np.asarray(item, dtype) for item in object))
+        return stacked_in_c_order(tuple(np.asarray(item, dtype) for item in object))
     found = np.result_type(*(np.result_type(item) for item in items)) if items else float
     dtype, shape = otherwise(dtype, found), nested_shape(object)
     # A few numbers stay in registers.
@@ -153,8 +206,10 @@ def numpy_array(object, dtype=None, *, copy=True, order="C"):
     return lazy(shape, lambda *at: flat[flat_position(at, shape)], flat)
 
 
-def numpy_asarray(a, dtype=None):
-    return np.array(a, dtype, copy=False)
+def numpy_asarray(a, dtype=None, order=None):
+    if isinstance(a, np.ndarray) and dtype is None and order is None:
+        return a
+    return np.array(a, dtype, copy=None, order=order)
 
 
 def numpy_ascontiguousarray(a, dtype=None):
@@ -163,24 +218,27 @@ def numpy_ascontiguousarray(a, dtype=None):
 
 
 def numpy_asfortranarray(a, dtype=None):
-    return np.ascontiguousarray(np.transpose(a), dtype).T
+    return np.ascontiguousarray(np.asarray(a).T, dtype).T
 
 
-def numpy_copy(a, order="C"):
+def numpy_copy(a, order="K"):
     return np.array(a, order=order)
 
 
 def numpy_astype(x, dtype, /, *, copy=True):
-    return x if not copy and x.dtype == np.dtype(dtype) else cast(x, dtype)
+    return x.astype(dtype, copy=copy)
 
 
-def ndarray_astype(a, dtype, *, copy=True):
-    return np.astype(a, dtype, copy=copy)
+def ndarray_astype(a, dtype, order="K", *, copy=True):
+    if not isinstance(a, np.ndarray):
+        return converted_in(a, dtype, None)
+    if not copy and a.dtype == np.dtype(dtype) and satisfies(a, order):
+        return a
+    return converted_in(a, dtype, order_like(a, order))
 
 
 def ndarray_copy(a, order="C"):
-    require_c_order(order)
-    return cast(a, a.dtype)
+    return a.astype(a.dtype, otherwise(order, "C"))
 
 
 def ndarray_fill(a, value):
@@ -308,3 +366,21 @@ def numpy_mgrid():
 
 def numpy_ogrid():
     refuse("np.ogrid is indexed, not called", "write np.ogrid[0:n, 0:m]", "TypeError")
+
+
+complex_array = numpy_array
+complex_asarray = numpy_asarray
+complex_ascontiguousarray = numpy_ascontiguousarray
+complex_asfortranarray = numpy_asfortranarray
+complex_astype = numpy_astype
+complex_copy = numpy_copy
+complex_empty = numpy_empty
+complex_empty_like = numpy_empty_like
+complex_full = numpy_full
+complex_full_like = numpy_full_like
+complex_method_astype = ndarray_astype
+complex_method_copy = ndarray_copy
+complex_ones = numpy_ones
+complex_ones_like = numpy_ones_like
+complex_zeros = numpy_zeros
+complex_zeros_like = numpy_zeros_like

@@ -7,11 +7,14 @@ the user's call. Whatever depends only on ranks, dtypes and constants is decided
 A ufunc whose name starts with an underscore (values/ufuncs.cpp) is imported from here too.
 """
 
-def allocate(shape, dtype, zeroed):
-    """A new array in C order. The extents must be valid."""
+def allocate(shape, dtype, zeroed, order=None):
+    """A new array, in C order by default. The extents must be valid."""
 
 def lazy(shape, element, *operands):
     """The array of `element(*subscripts)`, which reads only the operands and writes nothing."""
+
+def lazy_in(order, shape, element, *operands):
+    """The same, not in C order but in the one given."""
 
 def fold(shape, start, step):
     """`start = step(start, *subscripts)` over a shape, for NumPy scalars that keep their types."""
@@ -22,8 +25,8 @@ def only(array):
 def stored(array, reason):
     """The same array, put in memory if it was lazy. `explain` shows the reason."""
 
-def cast(value, dtype):
-    """A scalar as np.float32(value) makes it, or a lazy copy of an array."""
+def cast(value, dtype, order=...):
+    """A scalar as np.float32(value) makes it, or a lazy copy of an array, as by a ufunc."""
 
 def as_term(number):
     """A float32 as a float64 for a sum, which may add a few of them before it widens them."""
@@ -38,10 +41,46 @@ def position(subscript, extent, axis):
     """A user's subscript, checked and wrapped."""
 
 def permute(array, axes):
-    """A view with the axes in another constant order."""
+    """A view with the axes in another constant order. One that is left out stays at 0."""
 
 def strided(array, shape, byte_strides, read_only=...):
     """A view from the array's first element. `read_only` names it, for the error on a write."""
+
+def dense_view(array, shape, byte_strides):
+    """The same, for strides that are dense in C order."""
+
+def reshaped(array, shape, byte_strides):
+    """The same, for a view of all the elements in their row-major order."""
+
+def stretched(array, shape, byte_strides, read_only):
+    """The same, for a broadcast: each stride is the array's own or 0."""
+
+def byte_strides(array):
+    """Its strides, for code whose result is the same in any order. See values/order.h."""
+
+def plain_order(rank):
+    """C order, as a model: an array that has an order and no elements, and so may be transposed."""
+
+def ufunc_order(shape, *operands):
+    """The model of a ufunc's result."""
+
+def copy_order(shape, *operands):
+    """The model of a copy with order="K", or of the operands joined."""
+
+def either_order(condition, usual, other):
+    """`usual if condition() else other`. The function is called only if the order can be seen."""
+
+def order_around(outer, inner):
+    """The model with the axes of both, in which those of `outer` lie further out."""
+
+def has_order(array, order):
+    """Whether it is known to, while compiling."""
+
+def usual_axes(array):
+    """Its axes from the outermost in, as constants that may be wrong."""
+
+def depths(order):
+    """For each axis, a number that is larger the further out it lies."""
 
 def reinterpreted(value, dtype):
     """The same bits, or a view with the same shape and strides, as another dtype."""

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from .intrinsics import index, record, refuse
+from .complex_numbers import each_part
+from .intrinsics import _exponent, index, record, refuse
+from .orders import kept_order, relaid
 
 
 def result_dtype(*arrays):
@@ -18,7 +20,7 @@ def require_square(a):
 
 def working_copy(a, *others):
     require_square(a)
-    return a.astype(np.result_type(np.float64, a, *others))
+    return a.astype(np.result_type(np.float64, a, *others), "C")
 
 
 def swap_rows(m, i, j):
@@ -55,7 +57,7 @@ def numpy_linalg_solve(a, b):
         refuse("in a kernel, `b` is one vector or one matrix", "", "ValueError")
     if len(b) != len(m):
         raise ValueError(f"solve: the shapes {a.shape} and {b.shape} do not match")
-    solution = b.astype(m.dtype)
+    solution = b.astype(m.dtype, "C")
     x = solution if b.ndim == 2 else solution[:, None]
     eliminate(m, x)
     for i in reversed(range(len(m))):
@@ -77,29 +79,53 @@ def numpy_linalg_det(a):
     a = np.asarray(a)
     m = working_copy(a)
     sign = eliminate(m, np.empty((len(m), 0), m.dtype))
-    return result_dtype(a).type(sign * np.prod(np.diagonal(m)))
+    return result_dtype(a).type(scaled_product(m.dtype.type(sign), np.diagonal(m)))
+
+
+def times_two_to(x, exponent):
+    return each_part(lambda part: np.ldexp(part, exponent), x)
+
+
+def scaled_product(product, pivots):
+    """The exponents are kept apart, so that only the result can overflow. NumPy adds logarithms."""
+    total = np.int64(0)
+    for pivot in pivots:
+        if pivot == 0:
+            return pivots.dtype.type(0)
+        own = _exponent(abs(pivot))
+        product = product * times_two_to(pivot, -own)
+        carried = _exponent(abs(product))
+        product, total = times_two_to(product, -carried), total + own + carried
+    return times_two_to(product, np.int32(min(max(total, -9999), 9999)))
 
 
 def numpy_linalg_slogdet(a):
     a = np.asarray(a)
     m, real = working_copy(a), result_dtype(a).type
-    sign = eliminate(m, np.empty((len(m), 0))) * np.prod(np.sign(np.diagonal(m))) + 0.0
-    return record(("sign", "logabsdet"), (real(sign), real(np.log(abs(np.diagonal(m))).sum())))
+    sign, pivots = eliminate(m, np.empty((len(m), 0))), np.diagonal(m)
+    sign = 0.0 if np.any(pivots == 0) else -sign if np.count_nonzero(pivots < 0) % 2 else sign
+    return record(("sign", "logabsdet"), (real(sign), real(np.log(abs(pivots)).sum())))
 
 
 def raised(a, n):
-    result, square = np.eye(len(a), dtype=a.dtype), a
-    while n > 0:
-        result = result @ square if n & 1 else result
-        n >>= 1
-        square = square @ square if n else square
+    """For n > 0. It does not start from the identity, whose zeros would make infinities NaN."""
+    square, is_cube = a, n == 3
+    while not n & 1:
+        square, n = square @ square, n >> 1
+    result = square
+    while n > 1:
+        square, n = square @ square, n >> 1
+        if n & 1:
+            result = square @ result if is_cube else result @ square
     return result
 
 
 def numpy_linalg_matrix_power(a, n):
     a, n = np.asarray(a), index(n)
     require_square(a)
-    return a if n == 1 else raised(a, n) if n >= 0 else raised(np.linalg.inv(a), -n)
+    if n == 0:
+        return relaid(np.eye(len(a), dtype=a.dtype), kept_order(a))
+    return raised(a, n) if n > 0 else raised(np.linalg.inv(a), -n)
 
 
 def numpy_linalg_cholesky(a, /):

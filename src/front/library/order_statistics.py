@@ -4,7 +4,18 @@ import math
 
 import numpy as np
 
-from .intrinsics import cast, index, is_constant, refuse, stored
+from .intrinsics import (
+    allocate,
+    cast,
+    either_order,
+    index,
+    is_constant,
+    plain_order,
+    refuse,
+    stored,
+    ufunc_order,
+)
+from .orders import kept_order, without_axes
 from .reductions import count_along
 from .shapes import axis_of, flat
 from .signals import each, vector
@@ -48,7 +59,7 @@ def numpy_partition(a, kth, axis=-1):
         return partitioned(row.copy(), partition_place(kth, len(row)), sorts_before)
 
     a = np.asarray(a)
-    return along(a, axis, a.dtype, arrange)
+    return along(a, axis, a.dtype, arrange, keeps_order=True)
 
 
 def numpy_argpartition(a, kth, axis=-1):
@@ -69,10 +80,10 @@ def neighbours(items, k):
     return items[k], items[k + 1 :].min() if k + 1 < len(items) else items[k]
 
 
-def for_each_row(a, axis, keepdims, dtype, skips_nans, summary):
+def for_each_row(a, axis, keepdims, dtype, skips_nans, summary, order=None):
     """`summary` gets a copy of each row that has numbers and no NaNs."""
     rows = flat(a) if axis is None else np.moveaxis(a, axis_of(axis, a.ndim), -1)
-    result = np.empty(rows.shape[:-1], dtype)
+    result = allocate(rows.shape[:-1], dtype, False, order)
 
     def summarize(row):
         items = row[row == row] if skips_nans else row.copy()
@@ -93,7 +104,15 @@ def median(a, axis, keepdims, skips_nans):
         total = real(0) + real(low)
         return total if len(items) % 2 else (total + real(high)) / 2
 
-    return for_each_row(a, axis, keepdims, real, skips_nans, middle)
+    order = None if axis is None else median_order(a, axis_of(axis, a.ndim), skips_nans)
+    return for_each_row(a, axis, keepdims, real, skips_nans, middle, order)
+
+
+def median_order(a, axis, skips_nans):
+    if not skips_nans:
+        return without_axes(kept_order(a), (axis,))
+    of_short_rows = without_axes(ufunc_order(a.shape, a), (axis,))
+    return either_order(lambda: a.shape[axis] < 600, of_short_rows, plain_order(a.ndim - 1))
 
 
 def numpy_median(a, axis=None, *, keepdims=False):
@@ -102,6 +121,11 @@ def numpy_median(a, axis=None, *, keepdims=False):
 
 def numpy_nanmedian(a, axis=None, *, keepdims=False):
     return median(a, axis, keepdims, True)
+
+
+def require_shares(q):
+    if not np.all(np.greater_equal(q, 0) & np.less_equal(q, 1)):
+        raise ValueError("quantiles must be in the range [0, 1], and percentiles in [0, 100]")
 
 
 def quantile(a, share, axis, keepdims, skips_nans):
@@ -119,14 +143,29 @@ def quantile(a, share, axis, keepdims, skips_nans):
             gap, past = cast(high - low, dtype), place - int(place)
             return cast(low + gap * past if past < 0.5 else high - gap * (1 - past), dtype)
 
-        if not 0 <= q <= 1:
-            raise ValueError("quantiles must be in the range [0, 1], and percentiles in [0, 100]")
+        require_shares(q)
         if count_along(a, axis) == 0 and not skips_nans:
             raise IndexError("index -1 is out of bounds for axis 0 with size 0")
         return for_each_row(a, axis, keepdims, dtype, skips_nans, between)
 
-    if np.ndim(share) == 0:
-        return one(share)
+    if skips_nans and (np.ndim(share) or dtype != np.result_type(a, 1.0)) and a.size == 0:
+        require_shares(share)
+        return np.nanmean(a, axis, keepdims=keepdims)  # NumPy's shortcut, which ignores `q`
+    result = (
+        stacked_quantiles(one, a, share, axis, keepdims, dtype) if np.ndim(share) else one(share)
+    )
+    # NumPy takes the dtype from the first row, and gives a row of NaNs that of the array.
+    if skips_nans and a.dtype.kind == "f" and dtype != a.dtype and starts_with_nans(a, axis):
+        return cast(result, a.dtype)
+    return result
+
+
+def starts_with_nans(a, axis):
+    rows = flat(a) if axis is None else np.moveaxis(a, axis_of(axis, a.ndim), -1)
+    return np.isnan(rows[(slice(1),) * (rows.ndim - 1)]).all()
+
+
+def stacked_quantiles(one, a, share, axis, keepdims, dtype):
     shares = np.asarray(share)
     kept = (
         np.sum(a, axis, keepdims=keepdims).shape if axis is not None else (1,) * a.ndim * keepdims

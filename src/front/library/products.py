@@ -2,12 +2,23 @@
 
 import numpy as np
 
-from .intrinsics import cast, characters, lazy, only, permute, refuse
+from .intrinsics import (
+    cast,
+    characters,
+    lazy_in,
+    only,
+    order_around,
+    permute,
+    plain_order,
+    refuse,
+    ufunc_order,
+)
+from .orders import as_one_ufunc, in_c_order, without_axes
 from .reductions import add_up, deliver, reduce
 from .shapes import axes_of, broadcast_subscripts, diagonal_view, flat, zip_tuples
 
 
-def sum_of_products(shape, inner, a, b, a_subscripts, b_subscripts):
+def sum_of_products(shape, inner, a, b, a_subscripts, b_subscripts, order=None):
     """The subscripts are functions of the result's subscripts and of those that are summed over."""
     dtype = np.result_type(a, b)
 
@@ -17,7 +28,7 @@ def sum_of_products(shape, inner, a, b, a_subscripts, b_subscripts):
 
         return add_up(inner, cast(0, dtype), step)
 
-    result = lazy(shape, element, a, b)
+    result = lazy_in(order, shape, element, a, b)
     return result if shape else only(result)
 
 
@@ -37,12 +48,31 @@ def numpy_matmul(x1, x2, /, out=None):
     def in_b(at, k):
         return broadcast_subscripts(at[:first], b.shape[:-2], batch) + k + at[last:]
 
-    return deliver(sum_of_products(batch + rows + columns, a.shape[-1:], a, b, in_a, in_b), out)
+    # Each matrix is in C order, and the stack of them in that of the operands.
+    stacks = tuple(without_axes(x, (x.ndim - 2, x.ndim - 1)) for x in (a, b) if x.ndim > 2)
+    order = order_around(ufunc_order(batch, *stacks), plain_order(len(rows + columns)))
+    shape = batch + rows + columns
+    return deliver(sum_of_products(shape, a.shape[-1:], a, b, in_a, in_b, order), out)
 
 
 def numpy_linalg_multi_dot(arrays):
+    arrays = tuple(np.asarray(a) for a in arrays)
+    if len(arrays) == 3:
+        a, b, c = arrays
+        rows, columns = float(len(a) if a.ndim > 1 else 1), float(c.shape[-1] if c.ndim > 1 else 1)
+        if rows * len(c) * (len(b) + columns) >= len(b) * columns * (rows + len(c)):
+            return np.dot(a, np.dot(b, c))
+    elif len(arrays) > 3 and any(a.dtype != arrays[0].dtype for a in arrays):
+        # Which products are made in the narrower type would hang on the shapes.
+        if any(a.dtype.kind != "f" for a in arrays):
+            refuse(
+                "np.linalg.multi_dot takes four or more arrays of one dtype, or of floats",
+                "use astype",
+            )
     product = np.dot(arrays[0], arrays[1])
-    return np.linalg.multi_dot((product, *arrays[2:])) if len(arrays) > 2 else product
+    for a in arrays[2:]:
+        product = np.dot(product, a)
+    return product
 
 
 def contract(a, b, a_axes, b_axes):
@@ -58,16 +88,27 @@ def contract(a, b, a_axes, b_axes):
     )
 
 
+def scaled_by_scalar(a, b):
+    """NumPy converts both first, and gives what BLAS multiplies C order."""
+    dtype = np.result_type(a, b)
+    product = np.asarray(a, dtype) * np.asarray(b, dtype)
+    return in_c_order(product) if dtype.kind == "f" and np.ndim(product) == 2 else product
+
+
 def numpy_dot(a, b, out=None):
     a, b = np.asarray(a), np.asarray(b)
     if a.ndim == 0 or b.ndim == 0:
-        return deliver(a * b, out)
+        return deliver(scaled_by_scalar(a, b), out)
     return deliver(contract(a, b, (a.ndim - 1,), (max(b.ndim - 2, 0),)), out)
 
 
 def numpy_inner(a, b, /):
     a, b = np.asarray(a), np.asarray(b)
-    return a * b if a.ndim == 0 or b.ndim == 0 else contract(a, b, (a.ndim - 1,), (b.ndim - 1,))
+    return (
+        scaled_by_scalar(a, b)
+        if a.ndim == 0 or b.ndim == 0
+        else contract(a, b, (a.ndim - 1,), (b.ndim - 1,))
+    )
 
 
 def numpy_vdot(a, b, /):
@@ -95,7 +136,8 @@ def numpy_cross(a, b):
     if a.shape[-1] != 3 or b.shape[-1] != 3:
         raise ValueError("in a kernel, np.cross takes vectors of length 3")
     turns = ((1, 2), (2, 0), (0, 1))
-    return np.stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in turns], -1)
+    parts = [in_c_order(a[..., i] * b[..., j] - a[..., j] * b[..., i]) for i, j in turns]
+    return np.stack(parts, -1)
 
 
 def split_at(items, separator):
@@ -153,9 +195,11 @@ def numpy_einsum(subscripts, /, *operands, optimize=False):
     labels = output + tuple(x for k, x in enumerate(every) if x not in output + every[:k])
 
     dtype = np.result_type(*operands)
-    product = aligned(operands[0], terms[0], labels).astype(dtype, copy=False)
-    for term, a in zip_tuples(terms, operands)[1:]:
-        product = np.asarray(product * aligned(a, term, labels))
+    factors = tuple(aligned(a, term, labels) for term, a in zip_tuples(terms, operands))
+    product = np.asarray(factors[0], dtype)
+    for factor in factors[1:]:
+        product = np.asarray(product * factor)
+    product = as_one_ufunc(product, *factors) if len(factors) > 1 else product
     summed = tuple(range(len(output), len(labels)))
     if not summed and output:
         return product

@@ -2,8 +2,24 @@
 
 import numpy as np
 
-from .creation import shape_of
-from .intrinsics import fold, has_fixed_length, index, is_constant, lazy, refuse, stored_as
+from .creation import collect, new_array, shape_of
+from .intrinsics import (
+    case_by_case,
+    copy_order,
+    either_order,
+    fold,
+    has_fixed_length,
+    index,
+    is_constant,
+    is_generator,
+    lazy_in,
+    plain_order,
+    refuse,
+    stored_as,
+    usual_axes,
+)
+from .orders import any_part, fortran_or_c, in_c_order, kept_order, relaid, without_axes
+from .products import place_in
 from .shapes import axis_of, flat, integers, on_axis, replaced, with_rank, zip_tuples
 
 
@@ -18,13 +34,19 @@ def numpy_concatenate(arrays, /, axis=0):
     arrays = arrays_of(arrays)
     if axis is None:
         return np.concatenate(tuple(flat(a) for a in arrays))
+    return concatenated(arrays, axis, None)
+
+
+def concatenated(arrays, axis, order):
+    """In the order of the arrays, unless one is given."""
     first = arrays[0]
     axis = axis_of(axis, first.ndim)
     for a in arrays[1:]:
         if a.ndim != first.ndim or replaced(a.shape, axis, 0) != replaced(first.shape, axis, 0):
             raise ValueError(f"cannot concatenate arrays of shapes {first.shape} and {a.shape}")
-    length = sum(a.shape[axis] for a in arrays)
-    joined = np.empty(replaced(first.shape, axis, length), np.result_type(*arrays))
+    shape = shape_of(replaced(first.shape, axis, sum(a.shape[axis] for a in arrays)))
+    order = copy_order(shape, *arrays) if order is None else order
+    joined = new_array(shape, np.result_type(*arrays), order, False)
     start = 0
     for a in arrays:
         place(joined, axis, start, a)
@@ -35,19 +57,37 @@ def numpy_concatenate(arrays, /, axis=0):
 def place(target, axis, start, part):
     """Copies `part` into a new array, from `start` on one axis."""
 
+    axes = usual_axes(any_part(target))
+    target, part, along = np.transpose(target, axes), np.transpose(part, axes), place_in(axes, axis)
+
     def copy(_, *at):
-        target[replaced(at, axis, start + at[axis])] = part[at]
+        target[replaced(at, along, start + at[along])] = part[at]
         return ()
 
     fold(part.shape, (), copy)
 
 
+def stacked_in_c_order(arrays):
+    return concatenated(tuple(a[None] for a in arrays), 0, plain_order(arrays[0].ndim + 1))
+
+
+def stack_rows(rows, item_order, axis):
+    """For a number of items that is known only at run time, which are the rows of a new array."""
+    if len(rows) == 0:
+        raise ValueError("need at least one array to stack")
+    stack = np.moveaxis(rows, 0, axis)
+    if item_order.ndim != rows.ndim - 1:
+        return in_c_order(stack)
+    order = np.expand_dims(item_order, axis)
+    return relaid(stack, copy_order(order.shape, order))
+
+
 def numpy_stack(arrays, axis=0):
     if not has_fixed_length(arrays):
+        if is_generator(arrays):
+            return case_by_case(stack_rows, *collect(arrays, None), axis)
         rows = np.array(arrays)
-        if len(rows) == 0:
-            raise ValueError("need at least one array to stack")
-        return np.moveaxis(rows, 0, axis)
+        return stack_rows(rows, without_axes(kept_order(rows), (0,)), axis)
     arrays = arrays_of(arrays)
     return np.concatenate(tuple(np.expand_dims(a, axis) for a in arrays), axis)
 
@@ -78,9 +118,8 @@ def numpy_insert(arr, obj, values, axis=None):
     if not -n <= at <= n:
         raise IndexError(f"index {at} is out of bounds for axis {axis} with size {n}")
     new = np.full(replaced(a.shape, axis, 1), stored_as(values, a.dtype))
-    return np.concatenate(
-        (a[on_axis(axis, slice(at))], new, a[on_axis(axis, slice(at, None))]), axis
-    )
+    parts = a[on_axis(axis, slice(at))], new, a[on_axis(axis, slice(at, None))]
+    return concatenated(parts, axis, fortran_or_c(a))
 
 
 def numpy_split(ary, indices_or_sections, axis=0):
@@ -94,18 +133,18 @@ def numpy_split(ary, indices_or_sections, axis=0):
     return [ary[on_axis(axis, slice(*ends))] for ends in zip_tuples((0, *cuts), (*cuts, None))]
 
 
-def remapped(a, axis, length, source):
+def remapped(a, axis, length, source, order=None):
     """The array whose element i on an axis is that of `a` at source(i)."""
     shape = replaced(a.shape, axis, length)
-    return lazy(shape, lambda *at: a[replaced(at, axis, source(at[axis]))], a)
+    return lazy_in(order, shape, lambda *at: a[replaced(at, axis, source(at[axis]))], a)
 
 
 def rolled(a, shift, axis):
-    n = a.shape[axis]
+    n, order = a.shape[axis], kept_order(a)
     if is_constant(shift) and shift == -1:
-        return remapped(a, axis, n, lambda i: i + 1 if i + 1 < n else 0)
+        return remapped(a, axis, n, lambda i: i + 1 if i + 1 < n else 0, order)
     back = shift if is_constant(shift) and shift == 1 else shift % max(n, 1)
-    return remapped(a, axis, n, lambda i: i - back + n if i - back < 0 else i - back)
+    return remapped(a, axis, n, lambda i: i - back + n if i - back < 0 else i - back, order)
 
 
 def numpy_roll(a, shift, axis=None):
@@ -146,7 +185,12 @@ def numpy_tile(A, reps):
     if any(abs(float(k)) * n > 2**48 for k, n in zip_tuples(times, a.shape)):
         raise MemoryError("an axis is too long")
     shape = shape_of(tuple(k * n for k, n in zip_tuples(times, a.shape)))
-    return lazy(shape, lambda *at: a[tuple(i % max(n, 1) for i, n in zip_tuples(at, a.shape))], a)
+    order = either_order(lambda: any(k != 1 for k in times), plain_order(a.ndim), kept_order(a))
+
+    def element(*at):
+        return a[tuple(i % max(n, 1) for i, n in zip_tuples(at, a.shape))]
+
+    return lazy_in(order, shape, element, a)
 
 
 def pairs_of(value, rank):
@@ -159,7 +203,7 @@ def pairs_of(value, rank):
     return tuple((row[0], row[-1]) for row in rows) * (rank if len(rows) == 1 else 1)
 
 
-def padded(a, axis, before, after, mode, fills):
+def padded(a, axis, before, after, mode, fills, order):
     n = a.shape[axis]
     if min(before, after) < 0 or max(before, after) > 2**46:
         raise ValueError("a pad width is negative, or too large")
@@ -179,19 +223,26 @@ def padded(a, axis, before, after, mode, fills):
         return phase if phase < n else period - phase - (mode == "symmetric")
 
     if mode == "constant":
-        return lazy(replaced(a.shape, axis, before + n + after), constant, a)
-    return remapped(a, axis, before + n + after, source)
+        return lazy_in(order, replaced(a.shape, axis, before + n + after), constant, a)
+    return remapped(a, axis, before + n + after, source, order)
 
 
 def numpy_pad(array, pad_width, mode="constant", *, constant_values=0):
+    return pad_in(
+        fortran_or_c(np.asarray(array)), np.asarray(array), pad_width, mode, constant_values
+    )
+
+
+def pad_in(order, a, pad_width, mode, constant_values):
     if mode not in ("constant", "edge", "wrap", "reflect", "symmetric"):
         refuse(
             "this mode of np.pad is not supported", "use constant, edge, wrap, reflect or symmetric"
         )
-    a = np.asarray(array)
     widths, fills = pairs_of(pad_width, a.ndim), pairs_of(constant_values, a.ndim)
     for axis in tuple(range(a.ndim)):
-        a = padded(a, axis, index(widths[axis][0]), index(widths[axis][1]), mode, fills[axis])
+        a = padded(
+            a, axis, index(widths[axis][0]), index(widths[axis][1]), mode, fills[axis], order
+        )
     return a
 
 
@@ -210,4 +261,6 @@ def numpy_diff(a, n=1, axis=-1, prepend=None, append=None):
     return a
 
 
+complex_concatenate = numpy_concatenate
+complex_stack = numpy_stack
 ndarray_repeat = numpy_repeat

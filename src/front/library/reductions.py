@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .creation import otherwise
+from .creation import new_array, otherwise
 from .intrinsics import (
     as_term,
     cast,
@@ -12,13 +12,17 @@ from .intrinsics import (
     is_constant,
     is_reproducible,
     larger,
-    lazy,
+    lazy_in,
     only,
     permute,
+    plain_order,
     refuse,
     smaller,
     stored_as,
+    ufunc_order,
+    usual_axes,
 )
+from .orders import along_memory, as_one_ufunc, without_axes
 from .shapes import axes_of, axis_of, flat, flat_position
 
 
@@ -47,11 +51,19 @@ def add_up(shape, zero, step):
     return axis(())
 
 
-def reduce(a, axis, keepdims, start, step, finish, folding=fold):
-    """Folds `step(state, element, place)` over the axes; `place` counts the elements in order."""
+def reduce(a, axis, keepdims, start, step, finish, folding=fold, visits="any"):
+    """Folds `step(state, element, place)` over the axes; `place` counts the elements in order.
+
+    That is "rows" for row-major order, "memory" for that of NumPy's ufuncs, or "any".
+    """
     axes = axes_of(axis, a.ndim)
     kept = tuple(k for k in range(a.ndim) if k not in axes)
-    moved = permute(a, kept + tuple(k for k in range(a.ndim) if k in axes))
+    order = plain_order(a.ndim) if visits == "rows" else ufunc_order(a.shape, a)
+    is_free = visits == "any" and not is_reproducible()
+    visited = tuple(k for k in (usual_axes(order) if is_free else range(a.ndim)) if k in axes)
+    moved = permute(a, kept + visited)
+    if visits == "memory" and len(axes) > 1:
+        moved = along_memory(moved, permute(order, kept + visited), len(kept))
     inner = moved.shape[len(kept) :]
 
     def element(*outer):
@@ -60,7 +72,7 @@ def reduce(a, axis, keepdims, start, step, finish, folding=fold):
 
         return finish(folding(inner, start, advance))
 
-    result = lazy(moved.shape[: len(kept)], element, a)
+    result = lazy_in(without_axes(order, axes), moved.shape[: len(kept)], element, moved)
     if keepdims and a.ndim > 0:
         return result[tuple(None if k in axes else slice(None) for k in range(a.ndim))]
     return result if kept else only(result)
@@ -79,7 +91,9 @@ def count_along(a, axis):
     return math.prod(a.shape[k] for k in axes_of(axis, a.ndim))
 
 
-def total_dtype(a, dtype):
+def total_dtype(a, dtype, out=None):
+    if dtype is None and out is not None:
+        return np.result_type(a, out)
     kind = a.dtype.kind
     return np.dtype(otherwise(dtype, a.dtype if kind == "f" else np.uint64 if kind == "u" else int))
 
@@ -100,25 +114,44 @@ def only_where(where, a, filler):
         return a
     if np.asarray(where).dtype != np.bool:
         refuse("`where` must be boolean", "compare it with 0", "TypeError")
-    return np.asarray(np.where(np.broadcast_to(where, a.shape), a, cast(filler, a.dtype)))
+    return np.where(np.broadcast_to(where, a.shape), a, cast(filler, a.dtype))
 
 
 def numpy_sum(a, axis=None, dtype=None, out=None, keepdims=False, initial=None, where=None):
     a = only_where(where, np.asarray(a), 0)
-    dtype = total_dtype(a, dtype)
+    dtype = total_dtype(a, dtype, out)
     total = sum_in(a, axis, keepdims, dtype, dtype.type)
     return deliver(total if initial is None else total + stored_as(initial, dtype), out)
 
 
-def numpy_prod(a, axis=None, dtype=None, out=None, keepdims=False):
-    a = np.asarray(a)
-    kind = total_dtype(a, dtype).type
-    return deliver(reduce(a, axis, keepdims, kind(1), lambda p, x, _: p * kind(x), kind), out)
+def numpy_prod(a, axis=None, dtype=None, out=None, keepdims=False, initial=None, where=None):
+    """A product of floats may overflow in one order and not in another, so it has NumPy's."""
+    a = only_where(where, np.asarray(a), 1)
+    dtype = total_dtype(a, dtype, out)
+    start, visits = (
+        stored_as(otherwise(initial, 1), dtype),
+        "memory" if dtype.kind == "f" else "any",
+    )
+
+    def step(product, x, _):
+        return product * dtype.type(x)
+
+    return deliver(reduce(a, axis, keepdims, start, step, dtype.type, fold, visits), out)
 
 
 def mean_over(a, count, axis, dtype, keepdims):
+    """The sum is rounded before it is divided, and so overflows where NumPy's does."""
     dtype = np.dtype(otherwise(dtype, a.dtype if a.dtype.kind == "f" else float))
-    return sum_in(a, axis, keepdims, dtype, lambda total: cast(total / float(count), dtype))
+
+    def divided(total):
+        return cast(cast(cast(total, dtype), total.dtype) / float(count), dtype)
+
+    return sum_in(a, axis, keepdims, dtype, divided)
+
+
+def divided_in_place(total, count):
+    quotient = cast(total / count, total.dtype)
+    return as_one_ufunc(quotient, total)
 
 
 def numpy_mean(a, axis=None, dtype=None, out=None, keepdims=False, *, where=None):
@@ -126,7 +159,7 @@ def numpy_mean(a, axis=None, dtype=None, out=None, keepdims=False, *, where=None
     if where is not None:
         total = mean_over(only_where(where, a, 0), 1, axis, dtype, keepdims)
         count = np.sum(np.broadcast_to(where, a.shape), axis, keepdims=keepdims)
-        return deliver(cast(total / count, total.dtype), out)
+        return deliver(divided_in_place(total, count), out)
     return deliver(mean_over(a, count_along(a, axis), axis, dtype, keepdims), out)
 
 
@@ -214,7 +247,8 @@ def place_of_extreme(a, axis, keepdims, better, beats):
     def finish(state):
         return state[2] if a.dtype.kind == "f" and state[2] != nowhere else state[1]
 
-    return reduce(a, axis, keepdims, (worst(a.dtype, better), np.int64(0), nowhere), step, finish)
+    start = worst(a.dtype, better), np.int64(0), nowhere
+    return reduce(a, axis, keepdims, start, step, finish, fold, "rows")
 
 
 def numpy_argmin(a, axis=None, out=None, *, keepdims=False):
@@ -257,19 +291,19 @@ def scan_rows(source, target, combine):
 
 def scan(a, axis, dtype, combine):
     a, axis = (flat(a), 0) if axis is None else (a, axis)
-    result = np.empty(a.shape, dtype)
+    result = new_array(a.shape, dtype, ufunc_order(a.shape, a), False)
     scan_rows(np.moveaxis(a, axis, -1), np.moveaxis(result, axis, -1), combine)
     return result
 
 
 def numpy_cumsum(a, axis=None, dtype=None, out=None):
     a = np.asarray(a)
-    return deliver(scan(a, axis, total_dtype(a, dtype), np.add), out)
+    return deliver(scan(a, axis, total_dtype(a, dtype, out), np.add), out)
 
 
 def numpy_cumprod(a, axis=None, dtype=None, out=None):
     a = np.asarray(a)
-    return deliver(scan(a, axis, total_dtype(a, dtype), np.multiply), out)
+    return deliver(scan(a, axis, total_dtype(a, dtype, out), np.multiply), out)
 
 
 def numpy_linalg_norm(x, ord=None, axis=None, keepdims=False):

@@ -5,7 +5,9 @@ import math
 import numpy as np
 
 from .creation import shape_of
-from .intrinsics import cast, refuse
+from .intrinsics import _where, cast, refuse
+from .orders import as_one_ufunc, kept_order, relaid
+from .reductions import divided_in_place
 from .shapes import axes_of, axis_of, on_axis
 
 
@@ -19,7 +21,7 @@ def slope_along(f, spacing, axis):
         refuse("in a kernel, np.gradient takes even spacings", "divide by np.gradient(x)")
     if f.shape[axis] < 2:
         raise ValueError("np.gradient needs at least 2 elements on each axis")
-    slope = np.empty(f.shape, f.dtype)
+    slope = np.empty_like(f)
     ahead, behind = f[on_axis(axis, slice(2, None))], f[on_axis(axis, slice(-2))]
     slope[on_axis(axis, slice(1, -1))] = (ahead - behind) / (2.0 * spacing)
     slope[on_axis(axis, 0)] = (f[on_axis(axis, 1)] - f[on_axis(axis, 0)]) / spacing
@@ -103,7 +105,9 @@ def numpy_corrcoef(x, y=None, rowvar=True):
 
 def without_nans(a, filler):
     a = np.asarray(a)
-    return np.where(np.isnan(a), cast(filler, a.dtype), a)
+    if a.dtype.kind != "f":
+        return a
+    return relaid(np.where(np.isnan(a), cast(filler, a.dtype), a), kept_order(a))
 
 
 def numpy_nansum(a, axis=None, *, keepdims=False):
@@ -111,9 +115,11 @@ def numpy_nansum(a, axis=None, *, keepdims=False):
 
 
 def numpy_nanmean(a, axis=None, *, keepdims=False):
-    a = as_real(a)
-    total = np.sum(without_nans(a, 0), axis, float, keepdims=keepdims)
-    return cast(total / np.sum(a == a, axis, keepdims=keepdims), a.dtype)
+    a = np.asarray(a)
+    if a.dtype.kind != "f":
+        return np.mean(a, axis, keepdims=keepdims)
+    total = np.nansum(a, axis, keepdims=keepdims)
+    return divided_in_place(total, np.sum(a == a, axis, keepdims=keepdims))
 
 
 def numpy_nanvar(a, axis=None, *, ddof=0, keepdims=False):
@@ -122,8 +128,8 @@ def numpy_nanvar(a, axis=None, *, ddof=0, keepdims=False):
     a = np.asarray(a)
     squares = np.where(a == a, np.square(a - np.nanmean(a, axis, keepdims=True)), 0)
     freedom = np.sum(a == a, axis, keepdims=keepdims) - ddof
-    total = np.sum(squares, axis, float, keepdims=keepdims)
-    return cast(np.where(freedom > 0, total / freedom, math.nan), a.dtype)
+    total = np.sum(relaid(squares, kept_order(a)), axis, keepdims=keepdims)
+    return as_one_ufunc(cast(_where(freedom > 0, total / freedom, math.nan), a.dtype), total)
 
 
 def numpy_nanstd(a, axis=None, *, ddof=0, keepdims=False):
@@ -140,7 +146,7 @@ def past_nans(extreme, a, filler, axis, keepdims):
 
 
 def value_or_nan(found, exists):
-    return np.where(exists, found, math.nan) if found.dtype.kind == "f" else found
+    return _where(exists, found, math.nan) if found.dtype.kind == "f" else found
 
 
 def place_or_error(found, exists):
@@ -165,6 +171,14 @@ def numpy_nanargmax(a, axis=None, *, keepdims=False):
     return place_or_error(*past_nans(np.argmax, a, -math.inf, axis, keepdims))
 
 
+def numpy_nanprod(a, axis=None, *, keepdims=False):
+    return np.prod(without_nans(a, 1), axis, keepdims=keepdims)
+
+
+def numpy_nancumprod(a, axis=None):
+    return np.cumprod(without_nans(a, 1), axis)
+
+
 def numpy_nancumsum(a, axis=None):
     return np.cumsum(without_nans(a, 0), axis)
 
@@ -172,8 +186,9 @@ def numpy_nancumsum(a, axis=None):
 def numpy_nan_to_num(x, *, nan=0.0, posinf=None, neginf=None):
     x = np.asarray(x)
     if x.dtype.kind != "f":
-        return x.copy() if x.ndim else x[()]
+        return np.copy(x) if x.ndim else x[()]
     largest = np.finfo(x.dtype).max
     high = cast(largest if posinf is None else posinf, x.dtype)
     low = cast(-largest if neginf is None else neginf, x.dtype)
-    return np.where(x == math.inf, high, np.where(x == -math.inf, low, without_nans(x, nan)))
+    finite = _where(x == math.inf, high, _where(x == -math.inf, low, without_nans(x, nan)))
+    return relaid(finite, kept_order(x))

@@ -7,23 +7,31 @@ import numpy as np
 from .creation import shape_of, spread
 from .intrinsics import (
     _where,
+    allocate,
     cast,
+    either_order,
     fold,
+    is_complex,
     larger,
-    lazy,
+    lazy_in,
+    order_around,
     permute,
+    plain_order,
     position,
     refuse,
     smaller,
     stored,
     stored_as,
+    ufunc_order,
 )
+from .orders import as_one_ufunc, is_surely_c, kept_order, without_axes
 from .reductions import deliver
 from .shapes import axis_of, flat, on_axis, zip_tuples
+from .ufuncs import kind_rank
 
 
 def numpy_where(condition, x=None, y=None, /):
-    return np.nonzero(condition) if x is None and y is None else _where(condition, x, y)
+    return np.nonzero(condition) if x is None and y is None else np.asarray(_where(condition, x, y))
 
 
 def numpy_clip(a, a_min=None, a_max=None, out=None, *, min=None, max=None):
@@ -34,12 +42,15 @@ def numpy_clip(a, a_min=None, a_max=None, out=None, *, min=None, max=None):
         info = np.iinfo(a.dtype)
         low = larger(low, info.min) if isinstance(low, int) else low
         high = smaller(high, info.max) if isinstance(high, int) and info.bits < 64 else high
-    result = a.copy() if low is None else np.maximum(low, a)
-    return deliver(result if high is None else np.minimum(high, result), out)
+    result = cast(a, a.dtype) if low is None else np.maximum(low, a)
+    result = result if high is None else np.minimum(high, result)
+    if out is not None and kind_rank(result) > kind_rank(out):
+        refuse("`out` cannot hold the result of np.clip", "use astype", "TypeError")
+    return deliver(as_one_ufunc(result, a, low, high), out)
 
 
 def numpy_isclose(a, b, rtol=1e-05, atol=1e-08, equal_nan=False):
-    b = b * 1.0
+    b = b if is_complex(b) else b * 1.0
     close = np.logical_and(abs(a - b) <= atol + rtol * abs(b), np.isfinite(b)) | (a == b)
     return close | (np.isnan(a) & np.isnan(b)) if equal_nan else close
 
@@ -53,12 +64,24 @@ def numpy_array_equal(a1, a2):
 
 
 def numpy_nonzero(a):
+    """As in NumPy, the results are the columns of one table."""
     a = np.asarray(a)
+    return true_places(a, lambda count: columns_in(np.empty((count, a.ndim), np.int64), a.ndim))
+
+
+def columns_in(table, count):
+    return tuple(table[..., k] for k in range(count))
+
+
+def separate_places(a):
+    return true_places(a, lambda count: tuple(np.empty(count, np.int64) for _ in a.shape))
+
+
+def true_places(a, make_columns):
     if a.ndim == 0:
         refuse("np.nonzero does not take a scalar", "", "ValueError")
     found = stored(a, "a mask is counted before it is used")
-    count = np.count_nonzero(found)
-    places = tuple(np.empty(count, np.int64) for _ in a.shape)
+    places = make_columns(np.count_nonzero(found))
 
     def note(end, *at):
         if not found[at]:
@@ -72,30 +95,37 @@ def numpy_nonzero(a):
 
 
 def numpy_flatnonzero(a):
-    return np.nonzero(flat(a))[0]
+    return separate_places(flat(a))[0]
 
 
 def numpy_argwhere(a):
-    return np.stack(np.nonzero(a), -1)
+    return np.stack(separate_places(np.asarray(a))).T
 
 
 def numpy_triu_indices(n, k=0, m=None):
-    return np.nonzero(~np.tri(n, m, k - 1, bool))
+    return separate_places(~np.tri(n, m, k - 1, bool))
 
 
 def numpy_tril_indices(n, k=0, m=None):
-    return np.nonzero(np.tri(n, m, k, bool))
+    return separate_places(np.tri(n, m, k, bool))
 
 
 def numpy_unravel_index(indices, shape):
     if np.asarray(indices).dtype.kind == "f":
         refuse("np.unravel_index takes integers", "", "TypeError")
-    rest, subscripts = cast(np.asarray(indices), np.int64), ()
-    if np.any(rest < 0) or np.any(rest >= math.prod(shape_of(shape))):
+    rest, extents = cast(np.asarray(indices), np.int64), shape_of(shape)
+    if np.any(rest < 0) or np.any(rest >= math.prod(extents)):
         raise ValueError("an index is out of bounds for the shape")
-    for extent in shape_of(shape)[::-1]:
+    subscripts = ()
+    for extent in extents[::-1]:
         rest, subscripts = rest // extent, (rest % extent, *subscripts)
-    return subscripts
+    if np.ndim(indices) == 0:
+        return subscripts
+    order = order_around(ufunc_order(rest.shape, indices), plain_order(1))
+    table = allocate((*rest.shape, len(extents)), np.int64, False, order)
+    for k in tuple(range(len(extents))):
+        table[..., k] = subscripts[k]
+    return columns_in(table, len(extents))
 
 
 def numpy_take(a, indices, axis=None):
@@ -103,9 +133,14 @@ def numpy_take(a, indices, axis=None):
     indices = np.asarray(indices)
     key = indices.astype(int) if indices.dtype == np.bool else indices
     axis = 0 if axis is None else axis_of(axis, a.ndim)
-    if key.ndim == 0:
-        return a[on_axis(axis, position(key, a.shape[axis], axis))].copy()
-    return a[on_axis(axis, key)]
+    # NumPy looks at the indices once for each subscript of the earlier axes.
+    is_read = math.prod(a.shape[:axis]) > 0 if axis else True
+    view, picks, place = split_key(a, on_axis(axis, key))
+    subscripts, shape, locate = addressing(view, picks, place)
+    if is_read:
+        require_all_in_range(view, picks, subscripts)
+    taken = lazy_in(None, shape, lambda *at: view[locate(subscripts, at)], view, *subscripts)
+    return taken if shape else taken[()]
 
 
 def is_basic(part):
@@ -153,7 +188,7 @@ def split_key(a, key):
             if is_mask(part):
                 require_match(part, a.shape[axis : axis + part.ndim])
             runs += not follows_pick
-            for subscripts in np.nonzero(part) if is_mask(part) else (part,):
+            for subscripts in separate_places(part) if is_mask(part) else (part,):
                 picks, picked = (*picks, (subscripts, axis)), (*picked, len(basic))
                 basic, axis = (*basic, slice(None)), axis + 1
         follows_pick = not is_basic(part)
@@ -171,9 +206,7 @@ def require_in_range(subscripts, extent, axis):
     fold(subscripts.shape, (), check)
 
 
-def addressing(a, key):
-    """The view, the index arrays, the shape that they pick, and a map from it into the view."""
-    view, picks, place = split_key(a, key)
+def common_shape(picks):
     shapes = tuple(subscripts.shape for subscripts, _ in picks)
     for one in shapes:
         for other in shapes:
@@ -181,7 +214,12 @@ def addressing(a, key):
                 n != m and n != 1 and m != 1 for n, m in zip(one[::-1], other[::-1], strict=False)
             ):
                 raise IndexError(f"index arrays of shapes {one} and {other} do not broadcast")
-    common, rest = np.broadcast_shapes(*shapes), view.shape[len(picks) :]
+    return np.broadcast_shapes(*shapes)
+
+
+def addressing(view, picks, place):
+    """The index arrays, the shape that they pick, and a map from it into the view."""
+    common, rest = common_shape(picks), view.shape[len(picks) :]
     arrays = tuple(spread(subscripts, common) for subscripts, _ in picks)
     extents = tuple((view.shape[k], picks[k][1]) for k in range(len(picks)))
     end = place + len(common)
@@ -190,18 +228,39 @@ def addressing(a, key):
         found = tuple(position(i[at[place:end]], *e) for i, e in zip_tuples(indices, extents))
         return found + at[:place] + at[end:]
 
-    for subscripts, extent in zip_tuples(arrays, extents):
-        require_in_range(subscripts, *extent)
-    return view, arrays, rest[:place] + common + rest[place:], locate
+    return arrays, rest[:place] + common + rest[place:], locate
+
+
+def require_all_in_range(view, picks, indices):
+    for k in tuple(range(len(picks))):
+        require_in_range(indices[k], view.shape[k], picks[k][1])
+
+
+def picked_order(view, picks, place, common):
+    """NumPy puts the axes of the index arrays outermost, wherever they go in the shape."""
+    rest = without_axes(view, tuple(range(len(picks))))
+    outer = ufunc_order(common, *(subscripts for subscripts, _ in picks))
+    if rest.ndim == 0:
+        return outer
+    outer = either_order(lambda: rest.size != 1, plain_order(len(common)), outer)
+    axes = tuple(range(len(common)))
+    order = np.moveaxis(order_around(outer, kept_order(rest)), axes, tuple(place + k for k in axes))
+    # Until that can be seen, rows are picked in C order, which reads along them.
+    is_by_rows = place > 0 and is_surely_c(rest)
+    return either_order(lambda: False, plain_order(order.ndim), order) if is_by_rows else order
 
 
 def advanced_get(a, key):
-    view, indices, shape, locate = addressing(a, key)
-    return lazy(shape, lambda *at: view[locate(indices, at)], view, *indices)
+    view, picks, place = split_key(a, key)
+    indices, shape, locate = addressing(view, picks, place)
+    require_all_in_range(view, picks, indices)
+    order = picked_order(view, picks, place, indices[0].shape)
+    return lazy_in(order, shape, lambda *at: view[locate(indices, at)], view, *indices)
 
 
 def scatter(a, key, value, combine):
-    view, indices, shape, locate = addressing(a, key)
+    view, picks, place = split_key(a, key)
+    indices, shape, locate = addressing(view, picks, place)
     reason = "it is read while an index array is written through"
     indices = tuple(stored(subscripts, reason) for subscripts in indices)
     value = np.asarray(value)
@@ -209,6 +268,7 @@ def scatter(a, key, value, combine):
     if extra > 0:
         value = np.squeeze(value, tuple(range(extra)))
     values = value[()] if value.ndim == 0 else np.broadcast_to(stored(value.copy(), reason), shape)
+    require_all_in_range(view, picks, indices)
 
     def write(_, *at):
         where = locate(indices, at)

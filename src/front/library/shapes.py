@@ -4,19 +4,26 @@ import math
 
 import numpy as np
 
-from .intrinsics import index, is_constant, is_parameter, permute, refuse, strided
+from .intrinsics import (
+    byte_strides,
+    dense_view,
+    index,
+    is_complex,
+    is_constant,
+    is_parameter,
+    pair,
+    permute,
+    refuse,
+    reshaped,
+    stretched,
+    strided,
+)
+from .orders import is_c_contiguous, is_only_fortran, is_surely_c, order_letter, read_in_order
 
 
 def integers(value):
     """An integer, or a tuple or list of them, as a tuple of Python ints."""
     return tuple(index(n) for n in value) if isinstance(value, (tuple, list)) else (index(value),)
-
-
-def require_c_order(order):
-    if order != "C":
-        refuse(
-            "in a kernel, this function works only in C order", "leave `order` out, and transpose"
-        )
 
 
 def axis_of(axis, rank):
@@ -80,11 +87,11 @@ def numpy_broadcast_to(array, shape):
     skipped = len(shape) - a.ndim
     if skipped < 0 or any(n < 0 or n > 2**48 for n in shape):
         raise ValueError(f"cannot broadcast an array of shape {a.shape} to {shape}")
-    parts = zip_tuples(a.shape, a.strides, shape[skipped:])
+    parts = zip_tuples(a.shape, byte_strides(a), shape[skipped:])
     if any(own != extent and own != 1 for own, _, extent in parts):
         raise ValueError(f"cannot broadcast an array of shape {a.shape} to {shape}")
     strides = tuple(stride if own == extent else 0 for own, stride, extent in parts)
-    return strided(a, shape, (0,) * skipped + strides, "a broadcast view")
+    return stretched(a, shape, (0,) * skipped + strides, "a broadcast view")
 
 
 def numpy_shape(a):
@@ -179,8 +186,8 @@ def numpy_fliplr(m):
 
 def diagonal_view(a, offset, axis1, axis2, *read_only):
     a = np.moveaxis(a, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
-    shape = (*a.shape[:-2], min(a.shape[-2:]))
-    return strided(a, shape, (*a.strides[:-2], a.strides[-2] + a.strides[-1]), *read_only)
+    shape, strides = (*a.shape[:-2], min(a.shape[-2:])), byte_strides(a)
+    return strided(a, shape, (*strides[:-2], strides[-2] + strides[-1]), *read_only)
 
 
 def numpy_diagonal(a, offset=0, axis1=0, axis2=1):
@@ -200,13 +207,17 @@ def row_major_strides(shape, itemsize):
     return strides[: len(shape)]
 
 
+def are_dense(shape, strides, spacing):
+    parts = zip_tuples(shape, strides, row_major_strides(shape, spacing))
+    return all(stride == dense or n == 1 for n, stride, dense in parts) or math.prod(shape) == 0
+
+
 def is_contiguous(a, spacing):
-    parts = zip_tuples(a.shape, a.strides, row_major_strides(a.shape, spacing))
-    return all(stride == packed or n == 1 for n, stride, packed in parts) or a.size == 0
+    return are_dense(a.shape, a.strides, spacing)
 
 
 def packed_view(a, shape):
-    return strided(a, shape, row_major_strides(shape, a.itemsize))
+    return dense_view(a, shape, row_major_strides(shape, a.itemsize))
 
 
 def byte_offset(a, position):
@@ -242,8 +253,15 @@ def complete_shape(size, shape):
 
 
 def numpy_reshape(a, /, shape, order="C"):
-    require_c_order(order)
-    a = np.asarray(a)
+    a, letter = np.asarray(a), order_letter(order, "C", "CFA")
+    if letter == "F" or (letter == "A" and not is_surely_c(a) and is_only_fortran(a)):
+        return np.reshape(a.T, integers(shape)[::-1]).T
+    if is_complex(a):
+        return pair(reshape_rows(a.real, shape), reshape_rows(a.imag, shape))
+    return reshape_rows(a, shape)
+
+
+def reshape_rows(a, shape):
     shape = (a.size,) if integers(shape) == (-1,) else complete_shape(a.size, integers(shape))
     if is_contiguous(a, a.itemsize):
         return packed_view(a, shape)
@@ -253,29 +271,46 @@ def numpy_reshape(a, /, shape, order="C"):
     strides = tuple(byte_offset(a, block) for block in blocks)
     if shape and is_parameter(a) and is_constant(a.strides[-1]):
         strides = (*strides[:-1], a.itemsize)
-    return strided(a, shape, strides)
+    return reshaped(a, shape, strides)
 
 
 def ndarray_reshape(a, *shape, order="C"):
     return np.reshape(a, shape[0] if len(shape) == 1 else shape, order)
 
 
+def copied_row(a):
+    if is_complex(a):
+        return pair(copied_row(a.real), copied_row(a.imag))
+    return packed_view(a.copy(), (a.size,))
+
+
+def raveled(a):
+    if is_complex(a):
+        return a.reshape(-1) if is_c_contiguous(a) else copied_row(a)
+    return packed_view(a if is_c_contiguous(a) else a.copy(), (a.size,))
+
+
 def numpy_ravel(a, order="C"):
-    require_c_order(order)
-    a = np.asarray(a)
-    return packed_view(a if is_contiguous(a, a.itemsize) else a.copy(), (a.size,))
+    return read_in_order(raveled, np.asarray(a), order)
 
 
 def ndarray_flatten(a, order="C"):
-    return packed_view(np.copy(a, order), (a.size,))
+    return read_in_order(copied_row, np.asarray(a), order)
 
 
 def flat(a):
     """The elements in one row, to be read."""
     a = np.asarray(a)
-    return a if a.ndim == 1 else np.ravel(a)
+    if a.ndim == 1 or is_complex(a):
+        return a if a.ndim == 1 else raveled(a)
+    is_dense = are_dense(a.shape, byte_strides(a), a.itemsize)
+    return packed_view(a if is_dense else a.copy(), (a.size,))
 
 
+complex_flatten = ndarray_flatten
+complex_ravel = numpy_ravel
+complex_reshape = numpy_reshape
+complex_method_reshape = ndarray_reshape
 ndarray_ravel = numpy_ravel
 ndarray_swapaxes = numpy_swapaxes
 ndarray_squeeze = numpy_squeeze

@@ -106,8 +106,10 @@ def numpy_bincount(x, /, weights=None, minlength=0):
     x = stored(x, "it is read more than once")
     if minlength < 0 or (len(x) > 0 and int(x.min()) < 0):
         raise ValueError("np.bincount takes no negative numbers")
-    if weights is not None and np.shape(weights) != x.shape:
+    if weights is not None and len(x) > 0 and np.shape(weights) != x.shape:
         raise ValueError("The weights and list don't have the same length.")
+    if weights is not None and len(x) == 0:
+        return np.zeros(index(minlength), int)
     length = int(min(x.max(), 2**62)) + 1 if len(x) > 0 else 0
     counts = np.zeros(max(length, index(minlength)), int if weights is None else float)
     amounts = None if weights is None else np.asarray(weights)
@@ -177,7 +179,7 @@ def numpy_histogram2d(x, y, bins=10, range=None, *, weights=None):
         return min(insertion_point(edges, value, "right"), len(edges) - 1) - 1
 
     rows, columns = edges_for(xs, 0), edges_for(ys, 1)
-    counts = np.zeros((len(rows) - 1, len(columns) - 1))
+    counts = np.zeros((len(rows) + 1, len(columns) + 1))[1:-1, 1:-1]  # NumPy's has a border too
     for k, (a, b) in enumerate(zip(xs, ys, strict=False)):
         if rows[0] <= a <= rows[-1] and columns[0] <= b <= columns[-1]:
             counts[bin_of(rows, a), bin_of(columns, b)] += 1 if weights is None else weights[k]
@@ -201,7 +203,9 @@ def numpy_cov(m, y=None, rowvar=True, bias=False, ddof=None):
     x = variables(m)
     if y is not None:
         is_one_row = not rowvar and np.ndim(y) == 2 and len(y) == 1
-        x = np.concatenate((x, np.asarray(y) if is_one_row else variables(y)))
+        more = np.asarray(y) if is_one_row else variables(y)
+        # With no variables in `m`, NumPy ignores `y`.
+        x = np.concatenate((x, more if len(x) else np.empty(x.shape, more.dtype)))
     centred = x - np.mean(x, 1, np.float64, keepdims=True)
     freedom = max(x.shape[1] - ((0 if bias else 1) if ddof is None else index(ddof)), 0)
     covariance = (centred @ centred.T) * (1 / np.float64(freedom))

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .intrinsics import refuse
+from .intrinsics import allocate, refuse
+from .orders import kept_order
 from .shapes import axis_of, flat
 
 
@@ -89,9 +90,9 @@ def for_rows(source, target, transform):
             for_rows(source[i], target[i, ...], transform)
 
 
-def along(a, axis, dtype, transform):
+def along(a, axis, dtype, transform, keeps_order=False):
     a, axis = (flat(a), 0) if axis is None else (a, axis_of(axis, a.ndim))
-    result = np.empty(a.shape, dtype)
+    result = allocate(a.shape, dtype, False, kept_order(a) if keeps_order else None)
     for_rows(np.moveaxis(a, axis, -1), np.moveaxis(result, axis, -1), transform)
     return result
 
@@ -109,7 +110,7 @@ def numpy_sort(a, axis=-1, kind=None, *, stable=None):
         return radix_sorted(items, None)[0] if is_long(row) else merge_sorted(items, sorts_before)
 
     a = np.asarray(a)
-    return along(a, axis, a.dtype, in_order)
+    return along(a, axis, a.dtype, in_order, keeps_order=True)
 
 
 def ndarray_sort(a, axis=-1, kind=None, *, stable=None):

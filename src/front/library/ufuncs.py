@@ -4,7 +4,19 @@ import math
 
 import numpy as np
 
-from .intrinsics import _where, cast, index, is_complex, lazy, refuse
+from .creation import new_array
+from .intrinsics import (
+    _where,
+    cast,
+    index,
+    is_complex,
+    lazy_in,
+    order_around,
+    plain_order,
+    refuse,
+    ufunc_order,
+)
+from .orders import as_one_ufunc, without_axes
 from .products import outer_by
 from .reductions import deliver, reduce, scan, total_dtype
 from .selection import scatter
@@ -89,9 +101,10 @@ def ufunc_accumulate(ufunc, array, axis=0, *, out=None):
 
 def ufunc_reduceat(ufunc, array, indices, axis=0):
     a, starts = np.moveaxis(np.asarray(array), axis, 0), np.asarray(indices)
+    order = order_around(plain_order(1), without_axes(ufunc_order(a.shape, a), (0,)))
     if np.any(starts < 0) or np.any(starts >= len(a)):
         raise IndexError("an index of `reduceat` is out of bounds")
-    result = np.empty((len(starts), *a.shape[1:]), folded_dtype(ufunc, a))
+    result = new_array((len(starts), *a.shape[1:]), folded_dtype(ufunc, a), order, False)
     for k in range(len(starts)):
         first, end = index(starts[k]), index(starts[k + 1]) if k + 1 < len(starts) else len(a)
         result[k] = ufunc.reduce(a[first : max(end, first + 1)])
@@ -115,7 +128,7 @@ def each_pair(function, x1, x2):
         in_a, in_b = (broadcast_subscripts(at, x.shape, shape) for x in (a, b))
         return function(a[in_a], b[in_b])
 
-    result = lazy(shape, element, a, b)
+    result = lazy_in(ufunc_order(shape, x1, x2), shape, element, a, b)
     return result if shape else result[()]
 
 
@@ -152,14 +165,14 @@ def count_bits(x):
 def numpy_bitwise_count(x, /, out=None):
     if np.asarray(x).dtype.kind == "f":
         refuse("np.bitwise_count takes integers", "", "TypeError")
-    return write_out(each(count_bits, x), out)
+    return write_out(as_one_ufunc(each(count_bits, x), x), out)
 
 
 def numpy_logaddexp2(x1, x2, /, out=None):
     dtype = np.logaddexp(x1, x2).dtype
     a, b = cast(x1, np.float64), cast(x2, np.float64)
     above = np.maximum(a, b) + np.log1p(np.exp2(-abs(a - b))) * (1 / math.log(2))
-    return write_out(cast(_where(a == b, a + 1, above), dtype), out)
+    return write_out(as_one_ufunc(cast(_where(a == b, a + 1, above), dtype), x1, x2), out)
 
 
 def numpy_spacing(x, /, out=None):

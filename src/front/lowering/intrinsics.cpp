@@ -35,15 +35,35 @@ const Array& array(Lowering& in, const Object& object) {
 
 const std::string& string(const Object& object) { return object.as<Symbol>()->text; }
 
-Object allocate(Lowering& in, const Objects& x) {
-    return in.arrays.allocate(dtype(in, x[1]), integers(in, x[0]), in.test(x[2]).is_true());
+std::vector<Array> arrays_among(std::span<const Object> objects) {
+    std::vector<Array> arrays;
+    for (const Object& object : objects) {
+        const Object& part = is_complex(object) ? object.as<Tuple>()->items[0] : object;
+        if (part.as<Array>()) arrays.push_back(*part.as<Array>());
+    }
+    return arrays;
 }
 
-Object lazy(Lowering& in, const Objects& x) {
-    std::vector<Array> operands;
-    for (const Object& operand : std::span(x).subspan(2)) {
-        if (operand.as<Array>()) operands.push_back(*operand.as<Array>());
-    }
+// That of a model, or C order for None.
+Order order_from(Lowering& in, const Object& model, size_t rank) {
+    if (is_none(model)) return c_order(rank);
+    const Array& given = array(in, model);
+    if (given.rank() != rank) throw std::logic_error("an order does not match its array");
+    Order order = order_of(given);
+    // A model that came through a branch or a loop has its order in its strides.
+    if (order.trust != Order::Nested && rank > 1) order.depths = depths_of(given);
+    if (rank < 2) order.trust = Order::Nested;
+    return order;
+}
+
+Object allocate(Lowering& in, const Objects& x) {
+    const Values shape = integers(in, x[0]);
+    const Order order = order_from(in, x.size() > 3 ? x[3] : none(), shape.size());
+    return in.arrays.allocate(dtype(in, x[1]), shape, order, in.test(x[2]).is_true());
+}
+
+Object make_lazy(Lowering& in, const Object& model, std::span<const Object> x) {
+    const Values shape = integers(in, x[0]);
     const auto element = [&in, function = in.snapshot(*x[1].as<Function>()),
                           site = in.emitter.site](const Values& subscripts) {
         const Override here(in.emitter.site, site);
@@ -54,7 +74,54 @@ Object lazy(Lowering& in, const Objects& x) {
         }
         return result.as<Number>()->value;
     };
-    return in.arrays.lazy(integers(in, x[0]), std::move(operands), element);
+    return in.arrays.lazy(shape, order_from(in, model, shape.size()), arrays_among(x.subspan(2)),
+                          element);
+}
+
+template <Orders::Rule rule>
+Object order_following(Lowering& in, const Objects& x) {
+    const std::vector<Array> operands = arrays_among(std::span(x).subspan(1));
+    return model_of(in.emitter.context,
+                    in.arrays.orders.following(rule, operands, integers(in, x[0])));
+}
+
+Object plain_order(Lowering& in, const Objects& x) {
+    return model_of(in.emitter.context, c_order(in.index_of(x[0]).as_integer().value()));
+}
+
+Object either_order(Lowering& in, const Objects& x) {
+    const auto holds = [&] { return in.test(in.call(x[0], Objects{})); };
+    return model_of(in.emitter.context,
+                    in.arrays.orders.either(holds, array(in, x[1]), array(in, x[2])));
+}
+
+Object order_around(Lowering& in, const Objects& x) {
+    return model_of(in.emitter.context, Orders::around(array(in, x[0]), array(in, x[1])));
+}
+
+Object usual_axes(Lowering& in, const Objects& x) {
+    Values axes;
+    for (const int axis : order_of(array(in, x[0])).axes) axes.push_back(in.emitter.i64(axis));
+    return tuple_of(axes);
+}
+
+Object depths(Lowering& in, const Objects& x) {
+    in.arrays.orders.observe(array(in, x[0]));
+    return tuple_of(depths_of(array(in, x[0])));
+}
+
+Object has_order(Lowering& in, const Objects& x) {
+    const Array& given = array(in, x[0]);
+    const Order own = order_of(given);
+    Order wanted = order_from(in, x[1], given.rank());
+    const bool is_known = wanted.trust == Order::Nested && wanted.is_guess == own.is_guess;
+    return python(in.emitter.context.boolean(is_known && !widen(wanted, given)));
+}
+
+Object byte_strides(Lowering& in, const Objects& x) {
+    in.arrays.materialize(array(in, x[0]), "it is reshaped, or its strides are read");
+    const auto strides = strides_of(memory_of(array(in, x[0])));
+    return tuple_of({strides.begin(), strides.end()});
 }
 
 Object fold(Lowering& in, const Objects& x) {
@@ -84,8 +151,10 @@ Object cast_to(Lowering& in, const Objects& x) {
         return convert(in.emitter, number, type);
     };
     if (!x[0].as<Array>()) return Number{settle(in.emitter, x[0], as_dtype)};
-    return in.arrays.map({x[0]},
-                         [as_dtype](const Numbers& one) { return Number{as_dtype(one[0])}; });
+    std::optional<Order> order;
+    if (x.size() > 2) order = order_from(in, x[2], x[0].as<Array>()->rank());
+    const auto element = [as_dtype](const Numbers& one) { return Number{as_dtype(one[0])}; };
+    return in.arrays.map({x[0]}, element, std::move(order));
 }
 
 Object as_term(Lowering& in, const Objects& x) {
@@ -122,13 +191,41 @@ Object permute(Lowering& in, const Objects& x) {
     return result;
 }
 
-Object strided(Lowering& in, const Objects& x) {
+// The arguments are an array, a shape, strides and perhaps a name for what is read-only.
+Object view_from(Lowering& in, const Objects& x, Order order) {
     const Array& base = array(in, x[0]);
     in.arrays.materialize(base);
     const Value memory = ir::array(base.dtype(), address_of(memory_of(base)), integers(in, x[1]),
                                    integers(in, x[2]));
     return view_of_memory(memory, base.buffer->origins,
-                          x.size() > 3 ? string(x[3]) : base.buffer->read_only);
+                          x.size() > 3 ? string(x[3]) : base.buffer->read_only, std::move(order));
+}
+
+Object strided(Lowering& in, const Objects& x) {
+    Order order = c_order(integers(in, x[1]).size());
+    order.trust = Order::Usual;
+    order.is_guess = array(in, x[0]).buffer->order.is_guess;
+    return view_from(in, x, std::move(order));
+}
+
+Object dense_view(Lowering& in, const Objects& x) {
+    return view_from(in, x, c_order(integers(in, x[1]).size()));
+}
+
+Object reshaped(Lowering& in, const Objects& x) {
+    const Order base = order_of(array(in, x[0]));
+    return is_c_order(base) && base.trust == Order::Nested && !base.is_guess ? dense_view(in, x)
+                                                                             : strided(in, x);
+}
+
+Object stretched(Lowering& in, const Objects& x) {
+    const Order base = order_of(array(in, x[0]));
+    const int added = static_cast<int>(integers(in, x[1]).size() - base.axes.size());
+    Order order = c_order(added);
+    for (const int axis : base.axes) order.axes.push_back(added + axis);
+    order.trust = std::max(base.trust, Order::Repeating);
+    order.is_guess = base.is_guess;
+    return view_from(in, x, std::move(order));
 }
 
 Object reinterpreted(Lowering& in, const Objects& x) {
@@ -137,7 +234,7 @@ Object reinterpreted(Lowering& in, const Objects& x) {
     const Array& base = array(in, x[0]);
     in.arrays.materialize(base, "it is viewed as another dtype");
     return view_of_memory(make(ir::Op::Array, dtype(in, x[1]), memory_of(base).operands()),
-                          base.buffer->origins, base.buffer->read_only);
+                          base.buffer->origins, base.buffer->read_only, order_of(base));
 }
 
 Object with_python_items(Lowering& in, const Objects& x) {
@@ -175,7 +272,7 @@ Object literal_array(Lowering& in, const Objects& x) {
     if (!values.empty() && std::all_of(values.begin(), values.end(), is_literal)) {
         return in.arrays.copy(in.table(type, values));
     }
-    Array result = in.arrays.allocate(type, shape);
+    Array result = in.arrays.allocate(type, shape, c_order(1));
     for (size_t k = 0; k < values.size(); ++k) {
         in.arrays.store(result, {in.emitter.i64(static_cast<int64_t>(k))}, values[k]);
     }
@@ -231,20 +328,35 @@ Object extreme(Lowering& in, const Objects& x) {
 constexpr size_t many = 1 << 16;
 
 constexpr Native natives[] = {
-    {".intrinsics.allocate", 3, 3, allocate},
-    {".intrinsics.lazy", 2, many, lazy},
+    {".intrinsics.allocate", 3, 4, allocate},
+    {".intrinsics.lazy", 2, many,
+     [](Lowering& in, const Objects& x) { return make_lazy(in, none(), x); }},
+    {".intrinsics.lazy_in", 3, many,
+     [](Lowering& in, const Objects& x) { return make_lazy(in, x[0], std::span(x).subspan(1)); }},
+    {".intrinsics.plain_order", 1, 1, plain_order},
+    {".intrinsics.ufunc_order", 1, many, order_following<Orders::Rule::Ufunc>},
+    {".intrinsics.copy_order", 1, many, order_following<Orders::Rule::Copy>},
+    {".intrinsics.either_order", 3, 3, either_order},
+    {".intrinsics.order_around", 2, 2, order_around},
+    {".intrinsics.has_order", 2, 2, has_order},
+    {".intrinsics.usual_axes", 1, 1, usual_axes},
+    {".intrinsics.depths", 1, 1, depths},
+    {".intrinsics.byte_strides", 1, 1, byte_strides},
     {".intrinsics.fold", 3, 3, fold},
     {".intrinsics.only", 1, 1,
      [](Lowering& in, const Objects& x) -> Object {
          return Number{in.arrays.only_element(array(in, x[0]))};
      }},
-    {".intrinsics.cast", 2, 2, cast_to, true},
+    {".intrinsics.cast", 2, 3, cast_to, true},
     {".intrinsics.as_term", 1, 1, as_term},
     {".intrinsics.stored_as", 2, 2, stored_as, true},
     {".intrinsics.index", 1, 1,
      [](Lowering& in, const Objects& x) { return python(in.index_of(x[0])); }, true},
     {".intrinsics.permute", 2, 2, permute},
     {".intrinsics.strided", 3, 4, strided},
+    {".intrinsics.dense_view", 3, 3, dense_view},
+    {".intrinsics.reshaped", 3, 3, reshaped},
+    {".intrinsics.stretched", 4, 4, stretched},
     {".intrinsics.reinterpreted", 2, 2, reinterpreted},
     {".intrinsics.with_python_items", 2, 2, with_python_items},
     {".intrinsics.has_python_items", 1, 1, has_python_items},

@@ -9,6 +9,7 @@
 
 #include "front/values/extents.h"
 #include "front/values/numbers.h"
+#include "front/values/order.h"
 #include "front/values/views.h"
 
 namespace lanefold::front {
@@ -18,6 +19,7 @@ struct FusionPlan {
     std::map<Site, int> sites;
     std::map<int, std::string> stored;  // the sites that go straight to memory, with the reason
     bool store_all = false;
+    bool is_order_seen = false;  // that of an array which only guessed it: see order.h
     bool changed = false;
 
     int number(Site site) { return sites.emplace(site, sites.size() + 1).first->second; }
@@ -41,17 +43,26 @@ struct Recipe {
 
 class Arrays {
 public:
-    Arrays(Emitter& output, FusionPlan& plan) : emitter(output), plan_(plan) {}
+    Arrays(Emitter& output, FusionPlan& plan)
+        : emitter(output), orders(output.context, extents, plan.is_order_seen), plan_(plan) {}
 
     Emitter& emitter;
     Extents extents;
+    Orders orders;
+
+    // What an assignment does about a target that overlaps itself. A C object raises, since a copy
+    // would make every update in place need a workspace.
+    enum class SelfOverlap : uint8_t { Copy, Raise, Never };
+    SelfOverlap self_overlap = SelfOverlap::Copy;
 
     // The extents must not be negative.
-    Array allocate(Scalar dtype, const Values& shape, bool zeroed = false);
+    Array allocate(Scalar dtype, const Values& shape, const Order& order, bool zeroed = false);
     // `element` reads no array but the operands, and writes none.
-    Array lazy(Values shape, std::vector<Array> operands, Element element);
-    // Applies a function of scalars to numbers and arrays, which broadcast together.
-    Array map(const Objects& operands, const std::function<Number(const Numbers&)>& function);
+    Array lazy(Values shape, Order order, std::vector<Array> operands, Element element);
+    // Applies a function of scalars to numbers and arrays, which broadcast together. The result
+    // has a ufunc's order, unless one is given.
+    Array map(const Objects& operands, const std::function<Number(const Numbers&)>& function,
+              std::optional<Order> order = {});
     Array copy(const Array& array);
 
     Value load(const Array& array, const Values& subscripts);
@@ -76,7 +87,7 @@ private:
         uint32_t first_node;
     };
 
-    Array make_lazy(Values shape, Recipe recipe);
+    Array make_lazy(Values shape, Order order, Recipe recipe);
     Value try_operand(const Array& array, const Values& subscripts);
     Value evaluate(const Array& array, const Values& subscripts);
     size_t depth_of(const Recipe& recipe) const;
@@ -90,10 +101,17 @@ private:
                       const std::function<Values()>& usual, const std::function<Values()>& spare);
 
     void fill(const Array& target, const Values& stretches, const Element& element);
+    void fill_new(const Array& target, Values stretches, const Element& element);
+    void write_elements(const Array& target, const Element& element);
     void fill_from(const Array& target, const Array& source);
     void prepare_write(const Array& target);
     void note_write(const Array& target);
-    Value hazard(const Array& target, const Array& source, bool aligned, bool& same_buffer);
+    struct Sharing {
+        bool memory = false;       // the source may read the target's allocation
+        bool same_buffer = false;  // and, through the same buffer, elements that are written
+    };
+    Value hazard(const Array& target, const Array& source, bool aligned, Sharing& sharing);
+    Value hazard_within(const Array& target, Value overlaps);
 
     FusionPlan& plan_;
     std::map<int, int> last_write_;  // by origin

@@ -28,6 +28,12 @@ void check_shapes(Emitter& emitter, Value holds, std::string_view start, const V
     emitter.check(holds, ir::Error::Value, message, details);
 }
 
+void emit_store(Emitter& emitter, const Array& array, const Values& subscripts, Value value) {
+    const Buffer& buffer = *array.buffer;
+    emitter.builder().store(accessed_memory(buffer),
+                            accessed_subscripts(buffer, locate(array, subscripts)), value);
+}
+
 Values stretches_of(const Array& array) {
     return array.buffer->memory ? Values{} : array.buffer->recipe->stretches;
 }
@@ -67,7 +73,8 @@ Value Arrays::load_broadcast(const Array& operand, const Values& shape, const Va
     return load(operand, own);
 }
 
-Array Arrays::map(const Objects& operands, const std::function<Number(const Numbers&)>& function) {
+Array Arrays::map(const Objects& operands, const std::function<Number(const Numbers&)>& function,
+                  std::optional<Order> order) {
     Recipe recipe{.pointwise = true};
     Numbers samples;
     for (const Object& operand : operands) {
@@ -91,7 +98,8 @@ Array Arrays::map(const Objects& operands, const std::function<Number(const Numb
         const Override checked_already(emitter.gate, emitter.context.boolean(false));
         return function(numbers).value;
     };
-    return make_lazy(shape, std::move(recipe));
+    if (!order) order = orders.following(Orders::Rule::Ufunc, recipe.operands, shape);
+    return make_lazy(shape, std::move(*order), std::move(recipe));
 }
 
 Array Arrays::copy(const Array& array) {
@@ -130,13 +138,39 @@ Value Arrays::only_element(const Array& array) {
     return versioned(stretches_of(array), [&] { return Values{load(array, {})}; })[0];
 }
 
+// The loops run along the target's memory.
+void Arrays::write_elements(const Array& target, const Element& element) {
+    const std::vector<int> axes = order_of(target).axes;
+    Values shape;
+    for (const int axis : axes) shape.push_back(target.axes[axis].extent);
+    nest(shape, {}, [&](const Values& counters, const Values&) {
+        Values subscripts(axes.size());
+        for (size_t place = 0; place < axes.size(); ++place)
+            subscripts[axes[place]] = counters[place];
+        emit_store(emitter, target, subscripts, element(subscripts));
+        return Values{};
+    });
+}
+
 void Arrays::fill(const Array& target, const Values& stretches, const Element& element) {
     versioned(stretches, [&] {
-        return nest(target.shape(), {}, [&](const Values& subscripts, const Values&) {
-            const Value value = element(subscripts);
-            emitter.builder().store(target.buffer->memory, locate(target, subscripts), value);
-            return Values{};
-        });
+        write_elements(target, element);
+        return Values{};
+    });
+}
+
+// Where an order that is computed at run time is the usual one, the strides are simple.
+void Arrays::fill_new(const Array& target, Values stretches, const Element& element) {
+    const Buffer& buffer = *target.buffer;
+    if (buffer.order.depths.empty()) return fill(target, stretches, element);
+    const Order order{buffer.order.axes};
+    const Value memory = laid_out(buffer.dtype, address_of(buffer.memory), buffer.shape, order);
+    const Array usual = view_of_memory(memory, buffer.origins, "", order);
+    const Value unusual = is_unusual(buffer.order);
+    add_once(stretches, unusual);
+    versioned(stretches, [&] {
+        write_elements(emitter.decide(unusual).is_false() ? usual : target, element);
+        return Values{};
     });
 }
 
@@ -163,19 +197,19 @@ void Arrays::note_write(const Array& target) {
 
 void Arrays::store(const Array& array, const Values& subscripts, Value value) {
     prepare_write(array);
-    emitter.builder().store(array.buffer->memory, locate(array, subscripts), value);
+    emit_store(emitter, array, subscripts, value);
     note_write(array);
 }
 
 // Whether writing `target` element by element may change what `source` has yet to read. `aligned`
 // says that each element of the target reads only the element of `source` with its own subscripts.
-Value Arrays::hazard(const Array& target, const Array& source, bool aligned, bool& same_buffer) {
+Value Arrays::hazard(const Array& target, const Array& source, bool aligned, Sharing& sharing) {
     const Buffer& buffer = *source.buffer;
     Value found = emitter.context.boolean(false);
     if (!buffer.memory) {
         aligned = aligned && buffer.recipe->pointwise && is_whole(source);
         for (const Array& operand : buffer.recipe->operands) {
-            found = found | hazard(target, operand, aligned, same_buffer);
+            found = found | hazard(target, operand, aligned, sharing);
         }
         return found;
     }
@@ -183,8 +217,19 @@ Value Arrays::hazard(const Array& target, const Array& source, bool aligned, boo
     if (std::none_of(buffer.origins.begin(), buffer.origins.end(), is_written)) return found;
     found = may_overlap(target, source);
     if (aligned) found = found & negate(coincide(target, source));
-    same_buffer |= source.buffer == target.buffer && !found.is_false();
+    sharing.memory = true;
+    sharing.same_buffer |= source.buffer == target.buffer && !found.is_false();
     return found;
+}
+
+// Adds to a hazard that of a target which overlaps itself, where subscripts prove nothing.
+Value Arrays::hazard_within(const Array& target, Value overlaps) {
+    if (self_overlap == SelfOverlap::Never) return overlaps;
+    const Value repeats = may_overlap_itself(*target.buffer);
+    if (self_overlap == SelfOverlap::Copy || !overlaps.is_false()) return overlaps | repeats;
+    emitter.check(negate(repeats), ir::Error::Value,
+                  "the array that is updated here overlaps itself");
+    return overlaps;
 }
 
 void Arrays::assign(const Array& target, const Object& source) {
@@ -209,19 +254,20 @@ void Arrays::assign(const Array& target, const Object& source) {
 
     const auto directly = [&] { return fill_from(target, array), Values{}; };
     const auto through_a_copy = [&] {
-        const Array copied = allocate(target.dtype(), array.shape());
+        const Array copied = allocate(target.dtype(), array.shape(), Order{order_of(array).axes});
         fill_from(copied, array);
         return fill_from(target, copied), Values{};
     };
-    bool same_buffer = false;
-    const Value overlaps = hazard(target, array, true, same_buffer);
+    Sharing sharing;
+    Value overlaps = hazard(target, array, true, sharing);
+    if (sharing.memory) overlaps = hazard_within(target, overlaps);
     if (overlaps.is_false()) {
         directly();
     } else if (overlaps.is_true()) {
         emitter.remark("temporary array: the assignment overlaps what it reads");
         through_a_copy();
     } else {
-        either_way(overlaps, !same_buffer, {}, directly, through_a_copy);
+        either_way(overlaps, !sharing.same_buffer, {}, directly, through_a_copy);
     }
     note_write(target);
 }

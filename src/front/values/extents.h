@@ -19,6 +19,7 @@ public:
     std::function<bool(Value, Value)> is_stretched;
 
     void expect_one(Value extent);
+    bool is_usually_one(Value extent) const { return usual(extent).as_integer() == 1; }
 
     // The length of the result of two axes. `matches` gets the condition that they fit together.
     Value broadcast(Value a, Value b, Value& matches);

@@ -33,7 +33,7 @@ void for_each_node(const Values& roots, uint32_t first, const std::function<void
 
 }  // namespace
 
-Array Arrays::allocate(Scalar dtype, const Values& shape, bool zeroed) {
+Array Arrays::allocate(Scalar dtype, const Values& shape, const Order& order, bool zeroed) {
     Value bytes = emitter.context.integer(Scalar::U64, ir::Type(dtype).bytes());
     Value fits = emitter.context.boolean(true);
     for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -43,14 +43,16 @@ Array Arrays::allocate(Scalar dtype, const Values& shape, bool zeroed) {
     }
     emitter.check(fits, ir::Error::Value, "array is too big");
     const Value address = emitter.builder().allocate(cast(Scalar::I64, bytes), zeroed);
-    return view_of_memory(row_major_array(dtype, address, shape), {plan_.number(emitter.site)}, "");
+    return view_of_memory(laid_out(dtype, address, shape, order), {plan_.number(emitter.site)}, "",
+                          order);
 }
 
-Array Arrays::lazy(Values shape, std::vector<Array> operands, Element element) {
-    return make_lazy(std::move(shape), {std::move(element), std::move(operands), false});
+Array Arrays::lazy(Values shape, Order order, std::vector<Array> operands, Element element) {
+    return make_lazy(std::move(shape), std::move(order),
+                     {std::move(element), std::move(operands), false});
 }
 
-Array Arrays::make_lazy(Values shape, Recipe recipe) {
+Array Arrays::make_lazy(Values shape, Order order, Recipe recipe) {
     recipe.site = plan_.number(emitter.site);
     recipe.place = emitter.place();
     recipe.born = emitter.tick();
@@ -71,7 +73,8 @@ Array Arrays::make_lazy(Values shape, Recipe recipe) {
     }
     Value sample;
     emitter.within(scratch, [&] {
-        Trial trial{recipe, subscripts.empty() ? Value() : subscripts.back(), scratch.first_node};
+        const Value innermost = subscripts.empty() ? Value() : subscripts[order.axes.back()];
+        Trial trial{recipe, innermost, scratch.first_node};
         const Override trying(trial_, &trial);
         sample = recipe.element(subscripts);
     });
@@ -84,7 +87,9 @@ Array Arrays::make_lazy(Values shape, Recipe recipe) {
                                                         std::move(shape),
                                                         {},
                                                         std::make_shared<Recipe>(recipe),
-                                                        {recipe.site}}));
+                                                        {recipe.site},
+                                                        "",
+                                                        std::move(order)}));
     if (const auto planned = plan_.stored.find(recipe.site); planned != plan_.stored.end()) {
         materialize(array, planned->second);
     } else if (array.rank() > 0 && (plan_.store_all || recipe.size > max_recipe_size)) {
@@ -120,7 +125,8 @@ Value Arrays::load(const Array& array, const Values& subscripts) {
     if (!array.buffer->memory) {
         if (const Value element = evaluate(array, located)) return element;
     }
-    return emitter.builder().load(array.buffer->memory, located);
+    return emitter.builder().load(accessed_memory(*array.buffer),
+                                  accessed_subscripts(*array.buffer, located));
 }
 
 // The number of regions that were open when the recipe was made, and still are.
@@ -206,8 +212,8 @@ void Arrays::materialize(const Array& array, const std::string& reason) {
         const Visit visit(emitter, recipe->place);
         const Override<Trial*> for_real(trial_, nullptr);
         const Override<Value> ungated(emitter.gate, {});
-        const Array target = allocate(buffer.dtype, buffer.shape);
-        if (!is_too_late) fill(target, recipe->stretches, recipe->element);
+        const Array target = allocate(buffer.dtype, buffer.shape, buffer.order);
+        if (!is_too_late) fill_new(target, recipe->stretches, recipe->element);
         buffer.memory = target.buffer->memory;
         if (!reason.empty()) emitter.remark(fmt::format("temporary array: {}", reason));
     });

@@ -46,14 +46,15 @@ Array whole(std::shared_ptr<Buffer> buffer) {
     return array;
 }
 
-Array view_of_memory(Value memory, Origins origins, std::string read_only) {
+Array view_of_memory(Value memory, Origins origins, std::string read_only, Order order) {
     const auto extents = extents_of(memory);
     return whole(std::make_shared<Buffer>(Buffer{memory.type().scalar,
                                                  {extents.begin(), extents.end()},
                                                  memory,
                                                  nullptr,
                                                  std::move(origins),
-                                                 std::move(read_only)}));
+                                                 std::move(read_only),
+                                                 std::move(order)}));
 }
 
 bool is_whole(const Array& array) {

@@ -6,7 +6,7 @@
 namespace lanefold::front {
 
 Array whole(std::shared_ptr<Buffer> buffer);
-Array view_of_memory(Value memory, Origins origins, std::string read_only);
+Array view_of_memory(Value memory, Origins origins, std::string read_only, Order order);
 bool is_whole(const Array& array);
 
 Values locate(const Array& array, const Values& subscripts);  // the same element in the buffer
