@@ -24,7 +24,7 @@ REFUSED = [
     ("return np.linalg.svd(a)", "svd", "`numpy.linalg.svd` is not supported"),
     ("return hash(a)", "hash", "`hash` is not supported"),
     ("return a.tobytes()", "a.tobytes", "the method `tobytes`"),
-    ("return a.cumsum(initial=1)", "a.prod", "unexpected keyword argument 'initial'"),
+    ("return a.cumsum(initial=1)", "a.cumsum", "unexpected keyword argument 'initial'"),
     ("with np.errstate(all='raise'): pass", "np.errstate", "never raise"),
     ("return len(a) & (2**96 - 1)", "&", "this constant needs more"),
     ("return 1 if queue else 0", "queue", "cannot test the truth"),

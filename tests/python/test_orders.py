@@ -1,6 +1,9 @@
 """The order in memory of new arrays, and what hangs on it: views, products and overlap."""
 
 import itertools
+import subprocess
+import sys
+from pathlib import Path
 
 import lanefold as lf
 import numpy as np
@@ -111,6 +114,20 @@ def test_ravel_is_a_view_only_of_what_is_in_c_order():
     check(kernel, *((a, b, k) for a in (c, f) for b in (c, f) for k in (1, 3)))
 
 
+def test_a_part_of_a_complex_array_is_never_contiguous():
+    def kernel(z):
+        w = z * 2
+        np.ascontiguousarray(w.real)[0] = 1
+        np.imag(w).ravel()[1] = 2
+        w.real.reshape(-1)[2] = 3
+        w.ravel()[3] = 4
+        own = w.real.copy()
+        own.ravel()[0] = 5
+        return w, own, w.real.flags.c_contiguous, w.flags.c_contiguous
+
+    check(kernel, (CUBE + 1j,), (CUBE.copy("F") + 1j,))
+
+
 def test_loops_run_along_the_memory_of_fortran_arrays():
     def kernel(a, b):
         for _ in range(3):
@@ -178,6 +195,20 @@ def test_a_vector_with_a_stride_of_zero_is_updated_once():
     kernel(memory[::2])
     kernel(as_strided(memory, (3,), (0,)))
     assert memory.tolist() == [2, 0, 1, 0, 1, 0]
+
+
+def test_a_c_object_checks_that_an_update_does_not_overlap_itself(tmp_path):
+    (tmp_path / "bump.py").write_text("def bump(a):\n    a += 1\n")
+    command = [Path(sys.executable).with_name("lanefold"), "explain", "bump.py", "bump"]
+
+    def ir(*options):
+        arguments = [*command, "--source", "ir", "--signature", *options]
+        return subprocess.run(
+            arguments, cwd=tmp_path, capture_output=True, text=True, check=True
+        ).stdout
+
+    assert "overlaps itself" in ir("f32[:]") and "allocate" not in ir("f32[:]")
+    assert "overlaps itself" not in ir("f32[::1]") + ir("f32[:]", "--no-overlap")
 
 
 def test_where_of_scalars_is_an_array_without_axes():

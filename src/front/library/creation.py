@@ -238,6 +238,8 @@ def ndarray_astype(a, dtype, order="K", *, copy=True):
 
 
 def ndarray_copy(a, order="C"):
+    if order == "C" and isinstance(a, np.ndarray):
+        return converted_in(a, a.dtype, plain_order(a.ndim))
     return a.astype(a.dtype, otherwise(order, "C"))
 
 

@@ -145,6 +145,9 @@ def larger(a, b):
 def pair(real, imag):
     """A complex number or array. The parts have one type, and belong to it alone."""
 
+def is_part(array):
+    """Whether it is the real or imaginary part of a complex array, or a view of that."""
+
 def is_complex(value):
     """Whether it is a complex number, array or dtype."""
 

@@ -11,6 +11,7 @@ from .intrinsics import (
     has_order,
     is_complex,
     is_constant,
+    is_part,
     pair,
     permute,
     plain_order,
@@ -29,7 +30,7 @@ def any_part(a):
 
 def is_c_contiguous(a):
     if not is_complex(a):
-        return is_contiguous(a, a.itemsize)
+        return a.size <= 1 if is_part(a) else is_contiguous(a, a.itemsize)
     # The parts lie side by side in memory, or else in two arrays of their own.
     size = a.real.itemsize
     return is_contiguous(a.real, size * (2 if address(a.imag) - address(a.real) == size else 1))
@@ -64,7 +65,7 @@ def fortran_or_c(a):
 
 
 def order_letter(order, default, allowed):
-    if order is None:
+    if order is None or order == default:
         return default
     for letter, small in (("C", "c"), ("F", "f"), ("A", "a"), ("K", "k")):
         if order in (letter, small) and letter in allowed:
@@ -73,16 +74,15 @@ def order_letter(order, default, allowed):
 
 
 def named_order(order, rank):
-    c = plain_order(rank)
-    return c if order_letter(order, "C", "CF") == "C" else c.T
+    return plain_order(rank) if order_letter(order, "C", "CF") == "C" else plain_order(rank).T
 
 
-def order_like(a, order, default="K"):
+def order_like(a, order):
     """That of a copy of `a`."""
-    letter = order_letter(order, default, "CFAK")
-    if letter in "CF":
-        return named_order(letter, a.ndim)
-    return kept_order(a) if letter == "K" else fortran_or_c(a)
+    letter = order_letter(order, "K", "CFAK")
+    if letter == "K":
+        return kept_order(a)
+    return fortran_or_c(a) if letter == "A" else named_order(letter, a.ndim)
 
 
 def resized_order(a, order, rank):

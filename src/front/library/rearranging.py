@@ -18,7 +18,15 @@ from .intrinsics import (
     stored_as,
     usual_axes,
 )
-from .orders import any_part, fortran_or_c, in_c_order, kept_order, relaid, without_axes
+from .orders import (
+    any_part,
+    fortran_or_c,
+    in_c_order,
+    is_surely_c,
+    kept_order,
+    relaid,
+    without_axes,
+)
 from .products import place_in
 from .shapes import axis_of, flat, integers, on_axis, replaced, with_rank, zip_tuples
 
@@ -57,11 +65,13 @@ def concatenated(arrays, axis, order):
 def place(target, axis, start, part):
     """Copies `part` into a new array, from `start` on one axis."""
 
-    axes = usual_axes(any_part(target))
-    target, part, along = np.transpose(target, axes), np.transpose(part, axes), place_in(axes, axis)
+    if not is_surely_c(target):
+        axes = usual_axes(any_part(target))
+        target, part = np.transpose(target, axes), np.transpose(part, axes)
+        axis = place_in(axes, axis)
 
     def copy(_, *at):
-        target[replaced(at, along, start + at[along])] = part[at]
+        target[replaced(at, axis, start + at[axis])] = part[at]
         return ()
 
     fold(part.shape, (), copy)

@@ -156,6 +156,8 @@ def divided_in_place(total, count):
 
 def numpy_mean(a, axis=None, dtype=None, out=None, keepdims=False, *, where=None):
     a = np.asarray(a)
+    if dtype is None and out is not None and a.dtype.kind == "f":
+        dtype = np.result_type(a, out)
     if where is not None:
         total = mean_over(only_where(where, a, 0), 1, axis, dtype, keepdims)
         count = np.sum(np.broadcast_to(where, a.shape), axis, keepdims=keepdims)

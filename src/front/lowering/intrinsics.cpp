@@ -53,6 +53,7 @@ Order order_from(Lowering& in, const Object& model, size_t rank) {
     // A model that came through a branch or a loop has its order in its strides.
     if (order.trust != Order::Nested && rank > 1) order.depths = depths_of(given);
     if (rank < 2) order.trust = Order::Nested;
+    order.is_part = false;
     return order;
 }
 
@@ -116,6 +117,10 @@ Object has_order(Lowering& in, const Objects& x) {
     Order wanted = order_from(in, x[1], given.rank());
     const bool is_known = wanted.trust == Order::Nested && wanted.is_guess == own.is_guess;
     return python(in.emitter.context.boolean(is_known && !widen(wanted, given)));
+}
+
+Object is_part(Lowering& in, const Objects& x) {
+    return python(in.emitter.context.boolean(array(in, x[0]).buffer->order.is_part));
 }
 
 Object byte_strides(Lowering& in, const Objects& x) {
@@ -195,6 +200,7 @@ Object permute(Lowering& in, const Objects& x) {
 Object view_from(Lowering& in, const Objects& x, Order order) {
     const Array& base = array(in, x[0]);
     in.arrays.materialize(base);
+    order.is_part = base.buffer->order.is_part;
     const Value memory = ir::array(base.dtype(), address_of(memory_of(base)), integers(in, x[1]),
                                    integers(in, x[2]));
     return view_of_memory(memory, base.buffer->origins,
@@ -340,6 +346,7 @@ constexpr Native natives[] = {
     {".intrinsics.order_around", 2, 2, order_around},
     {".intrinsics.has_order", 2, 2, has_order},
     {".intrinsics.usual_axes", 1, 1, usual_axes},
+    {".intrinsics.is_part", 1, 1, is_part},
     {".intrinsics.depths", 1, 1, depths},
     {".intrinsics.byte_strides", 1, 1, byte_strides},
     {".intrinsics.fold", 3, 3, fold},

@@ -59,6 +59,9 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
         const auto integer = [&](int64_t value) { return python(emitter.i64(value)); };
         if (is_complex(object)) {
             const Objects& parts = object.as<Tuple>()->items;
+            for (const Object& part : parts) {
+                if (part.as<Array>()) part.as<Array>()->buffer->order.is_part = true;
+            }
             if (name == "real" || name == "imag") return parts[name == "imag"];
             return call_library("complex_attribute", {object, text(name)});
         }

@@ -105,7 +105,7 @@ bool Form::include_case(const Object& object) {
         for (const int origin : array->buffer->origins) {
             changed |= variant.origins.insert(origin).second;
         }
-        if (!variant.order) variant.order = Order{order_of(*array).axes};
+        if (!variant.order) variant.order = Order{.axes = order_of(*array).axes, .is_part = true};
         changed |= widen(*variant.order, *array);
         if (variant.read_only.empty() && !array->buffer->read_only.empty()) {
             variant.read_only = array->buffer->read_only;

@@ -123,6 +123,7 @@ struct Order {
     Trust trust = Nested;
     Values depths;          // of a dense array whose order is computed at run time
     bool is_guess = false;  // NumPy's array may have another
+    bool is_part = false;   // of a complex array, so that in NumPy the other part lies between
 };
 
 // The elements behind views: in memory, or else computed on demand from a recipe.

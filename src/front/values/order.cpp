@@ -167,6 +167,7 @@ Order order_of(const Array& view) {
     }
     order.trust = all.trust;
     order.is_guess = all.is_guess;
+    order.is_part = all.is_part;
     if (all.depths.empty()) return order;
     if (places.size() < 2) {
         order.trust = Order::Nested;
@@ -197,12 +198,13 @@ bool widen(Order& order, const Array& view) {
     const Order before = order;
     order.trust = std::max(order.trust, own.trust);
     order.is_guess |= own.is_guess;
+    order.is_part &= own.is_part;
     if (long_axes(order.axes, view) != long_axes(own.axes, view)) {
         order.trust = Order::Usual;
         if (std::is_sorted(own.axes.begin(), own.axes.end())) order.axes = own.axes;
     }
     return order.trust != before.trust || order.is_guess != before.is_guess ||
-           order.axes != before.axes;
+           order.is_part != before.is_part || order.axes != before.axes;
 }
 
 Value laid_out(Scalar dtype, Value address, const Values& shape, const Order& order) {
