@@ -18,6 +18,7 @@ from .intrinsics import (
     refuse,
 )
 from .orders import in_rounded_order
+from .shapes import unwrapped
 from .ufuncs import write_both
 
 math_pi = numpy_pi = 3.141592653589793
@@ -64,7 +65,7 @@ numpy_atanh = np.arctanh
 def make_scalar(value, dtype):
     if isinstance(value, (tuple, list)):
         return np.array(value, dtype)
-    return cast(float(value) if isinstance(value, str) else value, dtype)
+    return cast(float(value) if isinstance(value, str) else unwrapped(value), dtype)
 
 
 def operand_as(value, dtype):
@@ -172,7 +173,8 @@ def rounded_to_decimals(a, decimals):
     return np.rint(a * scale) / scale if dtype.kind == "f" else np.positive(a)
 
 
-numpy_around = ndarray_round = numpy_round
+numpy_around = np.round
+ndarray_round = numpy_round
 
 
 def rounded_to_int(x, rounding):

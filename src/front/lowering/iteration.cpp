@@ -76,11 +76,9 @@ Sequence Lowering::sequence(const Object& maybe) {
                     return item_of(all, arrays.load(all, {k}));
                 }};
     }
-    if (const auto* either = iterable.as<Either>()) {
-        Value count = zero;
-        for (const Case& each : either->cases) {
-            count = pick(each.when, sequence(each.object).count(), count);
-        }
+    if (iterable.as<Either>()) {
+        const auto count_of = [&](const Object& one) { return python(sequence(one).count()); };
+        const Value count = index_of(distribute(arrays, iterable, count_of));
         return {zero, count, [this, iterable](Value k) {
                     return distribute(arrays, iterable, [&](const Object& one) {
                         const Sequence items = sequence(one);

@@ -21,6 +21,13 @@ bool is_advanced(const Object& index) {
     return index.as<Tuple>() && !is_slice(index);
 }
 
+// NumPy takes an array without axes for an integer, but then copies, as for any index array.
+bool has_array_subscript(const Object& index) {
+    const auto* tuple = index.as<Tuple>();
+    const Objects parts = tuple && tuple->kind == Tuple::Plain ? tuple->items : Objects{index};
+    return std::any_of(parts.begin(), parts.end(), is_array);
+}
+
 bool may_be_number(const Object& index) {
     const std::vector<Case>& cases = index.as<Either>()->cases;
     return std::any_of(cases.begin(), cases.end(),
@@ -254,6 +261,7 @@ Object Lowering::get_item(const Object& maybe, const Object& index) {
             const auto part = view(*array, index, is_element);
             if (!part) return call_library("advanced_get", {container, index});
             if (is_element) return item_of(*part, arrays.load(*part, {}));
+            if (has_array_subscript(index)) return call_library("numpy.copy", {*part});
             if (!array->slices_are_copies || frame_->is_library) return *part;
             Array copy = *call(builtin("numpy.copy"), Objects{*part}).as<Array>();
             copy.has_python_items = copy.slices_are_copies = true;
