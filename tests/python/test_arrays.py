@@ -78,7 +78,7 @@ OPERATIONS = {
         np.pad(a, ((1, 0), (0, 2))); np.einsum("...ij,...jk->...ik", a, b); np.einsum("...ii", a)
         np.take(np.arange(9), a > 0); np.arange(9)[(a > 0) * 1]; b[..., (a > 0) * 1]
         np.quantile(a / 1, 0.3, 1); np.percentile(a / 1, [20, 50], 0); a.prod((0, -1))
-        np.nanquantile(a / 1, [0.5], 1); np.delete(a, slice(k), 1); np.delete(a, [0, k], 1)
+        np.nanquantile(a / 1, [0.5, 1], 1); np.delete(a, slice(k), 1); np.delete(a, [0, k], 1)
         a[:k] + b.T; np.concatenate((a[:k], b.T))
         np.rot90(a, k); a[np.ix_([0, k], a[0].ravel() > 0)]; np.zeros(a.shape, order="F").T.ravel()
     """,

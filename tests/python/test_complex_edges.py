@@ -100,6 +100,10 @@ def test_powers_that_are_exact_or_keep_a_tiny_part():
     check(slopes, (np.array([-0.7, 2]), 3), (np.array([-1.1]), 12), rtol=1e-14)
 
 
+def test_other_names_of_a_function_take_complex_numbers_too():
+    check(lambda z: (np.around(z, 1), z.round(1)), (np.array([0.26 + 1.77j]),))
+
+
 def assert_like_cpython(function, calls, ulps=8):
     kernel = lf.kernel(function)
     pairs = [(outcome(kernel, call), outcome(function, call)) for call in calls]

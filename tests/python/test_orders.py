@@ -224,6 +224,16 @@ def test_where_of_scalars_is_an_array_without_axes():
     check(kernel, (np.arange(5.0), 2.5), (np.arange(5.0), -1.0), rtol=1e-15)
 
 
+def test_an_array_without_axes_serves_as_a_number():
+    def kernel(a, x):
+        chosen, row = np.where(x > 0, x, 1), a[np.where(x > 0, 1, 0)]
+        row[0] = -1
+        a[0].fill(chosen)
+        return row, np.float32(chosen), np.array([3, chosen]), np.linspace(chosen, 4, 3)
+
+    check(kernel, (CUBE[0], 2.5), (CUBE[0], -1.0))
+
+
 def test_einsum_gives_a_view_where_it_only_moves_axes():
     def kernel(a):
         np.einsum("ii->i", a)[:] = 0
@@ -242,7 +252,7 @@ def test_the_types_that_numpy_gives_empty_arrays():
 
     def spread(a):
         low, high = np.nanpercentile(a, [25, 75])
-        return high - low
+        return high - low, sum(q for q in np.nanpercentile(a, [25, 75]))
 
     check(counts, (np.zeros(0, int), np.zeros(0)), (np.array([1, 1]), np.array([0.5, 2])))
     check(spread, (np.arange(5.0),), (np.zeros(0),))

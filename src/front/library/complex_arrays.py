@@ -160,7 +160,6 @@ def complex_einsum(subscripts, /, *operands, optimize=False):
 
 complex_allclose = numpy_allclose
 complex_append = numpy_append
-complex_around = complex_round
 complex_array_equal = numpy_array_equal
 complex_column_stack = numpy_column_stack
 complex_dstack = numpy_dstack

@@ -33,7 +33,7 @@ from .intrinsics import (
 )
 from .orders import as_one_ufunc, property_flags, relaid
 from .products import place_in
-from .shapes import broadcast_subscripts
+from .shapes import broadcast_subscripts, unwrapped
 from .ufuncs import write_out
 
 
@@ -96,11 +96,11 @@ def builtins_complex(real=0.0, imag=None):
 
 
 def numpy_complex64(x=0.0):
-    return pair(*parts_of(as_operand(x), np.float32))
+    return pair(*parts_of(unwrapped(as_operand(x)), np.float32))
 
 
 def numpy_complex128(x=0.0):
-    return pair(*parts_of(as_operand(x), np.float64))
+    return pair(*parts_of(unwrapped(as_operand(x)), np.float64))
 
 
 def precedes(a, b, or_equal):
@@ -193,10 +193,6 @@ def is_pythons_operation(name, operands):
         return is_python(first) and is_python(last)
     # To a complex number on its left, np.float64 is a float like any other.
     return is_python(first) and is_complex(first) and last.dtype == np.float64
-
-
-def unwrapped(x):
-    return x[()] if isinstance(x, np.ndarray) and x.ndim == 0 else x
 
 
 def complex_ufunc(name, given, is_operator):

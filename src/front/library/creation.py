@@ -31,7 +31,7 @@ from .orders import (
     satisfies,
 )
 from .rearranging import stacked_in_c_order
-from .shapes import broadcast_subscripts, flat_position, integers
+from .shapes import broadcast_subscripts, flat_position, integers, unwrapped
 
 
 def shape_of(shape):
@@ -264,6 +264,7 @@ def numpy_arange(start, stop=None, step=1, dtype=None):
 
 
 def numpy_linspace(start, stop, num=50, endpoint=True, retstep=False, dtype=None):
+    start, stop = unwrapped(start), unwrapped(stop)
     if isinstance(start, np.ndarray) or isinstance(stop, np.ndarray):
         refuse("np.linspace takes numbers for its ends", "scale np.linspace(0, 1, num)")
     (count,), real = shape_of(num), np.result_type(start, stop, 1.0)

@@ -152,7 +152,9 @@ def quantile(a, share, axis, keepdims, skips_nans):
         require_shares(share)
         return np.nanmean(a, axis, keepdims=keepdims)  # NumPy's shortcut, which ignores `q`
     result = (
-        stacked_quantiles(one, a, share, axis, keepdims, dtype) if np.ndim(share) else one(share)
+        stacked_quantiles(one, a, share, axis, keepdims, dtype, skips_nans)
+        if np.ndim(share)
+        else one(share)
     )
     # NumPy takes the dtype from the first row, and gives a row of NaNs that of the array.
     if skips_nans and a.dtype.kind == "f" and dtype != a.dtype and starts_with_nans(a, axis):
@@ -165,12 +167,15 @@ def starts_with_nans(a, axis):
     return np.isnan(rows[(slice(1),) * (rows.ndim - 1)]).all()
 
 
-def stacked_quantiles(one, a, share, axis, keepdims, dtype):
+def stacked_quantiles(one, a, share, axis, keepdims, dtype, skips_nans):
     shares = np.asarray(share)
     kept = (
         np.sum(a, axis, keepdims=keepdims).shape if axis is not None else (1,) * a.ndim * keepdims
     )
-    result = np.empty((len(shares), *kept), dtype)
+    c = plain_order(len(kept) + 1)
+    # NumPy works row by row where it passes over NaNs, and so keeps each row's results together.
+    order = np.moveaxis(c, -1, 0) if skips_nans else c
+    result = allocate((len(shares), *kept), dtype, False, order)
     for k in range(len(shares)):
         result[k] = one(shares[k])
     return result

@@ -338,8 +338,10 @@ def keep_largest(largest, x, _):
     return np.maximum(largest, x)
 
 
-numpy_amin = ndarray_min = numpy_min
-numpy_amax = ndarray_max = numpy_max
+numpy_amin = np.min
+numpy_amax = np.max
+ndarray_min = numpy_min
+ndarray_max = numpy_max
 ndarray_sum = numpy_sum
 ndarray_prod = numpy_prod
 ndarray_mean = numpy_mean

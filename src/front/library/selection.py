@@ -50,7 +50,10 @@ def numpy_clip(a, a_min=None, a_max=None, out=None, *, min=None, max=None):
 
 
 def numpy_isclose(a, b, rtol=1e-05, atol=1e-08, equal_nan=False):
-    b = b if is_complex(b) else b * 1.0
+    if isinstance(b, np.ndarray):
+        b = np.asarray(b, np.result_type(b, 1.0))
+    elif not is_complex(b):
+        b = b * 1.0
     close = np.logical_and(abs(a - b) <= atol + rtol * abs(b), np.isfinite(b)) | (a == b)
     return close | (np.isnan(a) & np.isnan(b)) if equal_nan else close
 

@@ -26,6 +26,11 @@ def integers(value):
     return tuple(index(n) for n in value) if isinstance(value, (tuple, list)) else (index(value),)
 
 
+def unwrapped(x):
+    """An array without axes as its element, and anything else as it is."""
+    return x[()] if isinstance(x, np.ndarray) and x.ndim == 0 else x
+
+
 def axis_of(axis, rank):
     if not is_constant(axis):
         refuse("an axis must be a constant", "write it in the kernel, or keep it in a global")

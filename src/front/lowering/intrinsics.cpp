@@ -170,6 +170,9 @@ Object as_term(Lowering& in, const Objects& x) {
 }
 
 Object stored_as(Lowering& in, const Objects& x) {
+    if (const auto* given = x[0].as<Array>(); given && given->rank() == 0) {
+        return Number{convert(in.emitter, {in.arrays.only_element(*given)}, dtype(in, x[1]))};
+    }
     return Number{settle(in.emitter, x[0], [&](const Number& number) {
         return convert_for_store(in.emitter, number, dtype(in, x[1]));
     })};
