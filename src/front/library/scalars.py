@@ -17,6 +17,8 @@ from .intrinsics import (
     record,
     refuse,
 )
+from .orders import in_rounded_order
+from .shapes import unwrapped
 from .ufuncs import write_both
 
 math_pi = numpy_pi = 3.141592653589793
@@ -63,7 +65,7 @@ numpy_atanh = np.arctanh
 def make_scalar(value, dtype):
     if isinstance(value, (tuple, list)):
         return np.array(value, dtype)
-    return cast(float(value) if isinstance(value, str) else value, dtype)
+    return cast(float(value) if isinstance(value, str) else unwrapped(value), dtype)
 
 
 def operand_as(value, dtype):
@@ -158,6 +160,10 @@ def round_float(x, digits):
 
 
 def numpy_round(a, decimals=0):
+    return in_rounded_order(rounded_to_decimals(a, decimals), a, decimals)
+
+
+def rounded_to_decimals(a, decimals):
     dtype = np.result_type(a)
     if dtype.kind == "b":
         refuse("NumPy rounds a bool to a float16, which kernels do not have", "convert it first")
@@ -167,7 +173,8 @@ def numpy_round(a, decimals=0):
     return np.rint(a * scale) / scale if dtype.kind == "f" else np.positive(a)
 
 
-numpy_around = ndarray_round = numpy_round
+numpy_around = np.round
+ndarray_round = numpy_round
 
 
 def rounded_to_int(x, rounding):

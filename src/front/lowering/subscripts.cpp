@@ -21,6 +21,13 @@ bool is_advanced(const Object& index) {
     return index.as<Tuple>() && !is_slice(index);
 }
 
+// NumPy takes an array without axes for an integer, but then copies, as for any index array.
+bool has_array_subscript(const Object& index) {
+    const auto* tuple = index.as<Tuple>();
+    const Objects parts = tuple && tuple->kind == Tuple::Plain ? tuple->items : Objects{index};
+    return std::any_of(parts.begin(), parts.end(), is_array);
+}
+
 bool may_be_number(const Object& index) {
     const std::vector<Case>& cases = index.as<Either>()->cases;
     return std::any_of(cases.begin(), cases.end(),
@@ -59,6 +66,9 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
         const auto integer = [&](int64_t value) { return python(emitter.i64(value)); };
         if (is_complex(object)) {
             const Objects& parts = object.as<Tuple>()->items;
+            for (const Object& part : parts) {
+                if (part.as<Array>()) part.as<Array>()->buffer->order.is_part = true;
+            }
             if (name == "real" || name == "imag") return parts[name == "imag"];
             return call_library("complex_attribute", {object, text(name)});
         }
@@ -76,6 +86,7 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
         }
         if (array && name == "strides") {
             arrays.materialize(*array, "it is reshaped, or its strides are read");
+            arrays.orders.observe(*array);
             const auto strides = strides_of(memory_of(*array));
             return tuple_of({strides.begin(), strides.end()});
         }
@@ -158,7 +169,7 @@ Array Lowering::table(Scalar dtype, const Values& literals) {
     }
     const Values shape{emitter.i64(static_cast<int64_t>(literals.size()))};
     return view_of_memory(row_major_array(dtype, emitter.context.table(std::move(bytes)), shape),
-                          {}, "a constant table");
+                          {}, "a constant table", c_order(1));
 }
 
 Object Lowering::tuple_item(const Tuple& tuple, Value position) {
@@ -250,6 +261,7 @@ Object Lowering::get_item(const Object& maybe, const Object& index) {
             const auto part = view(*array, index, is_element);
             if (!part) return call_library("advanced_get", {container, index});
             if (is_element) return item_of(*part, arrays.load(*part, {}));
+            if (has_array_subscript(index)) return call_library("numpy.copy", {*part});
             if (!array->slices_are_copies || frame_->is_library) return *part;
             Array copy = *call(builtin("numpy.copy"), Objects{*part}).as<Array>();
             copy.has_python_items = copy.slices_are_copies = true;
