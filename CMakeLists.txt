@@ -16,6 +16,7 @@ find_package(CLI11 2 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(SPIRV-Tools REQUIRED)
 find_library(ISL_LIBRARY isl REQUIRED)
+find_library(UTF8PROC_LIBRARY NAMES libutf8proc.a utf8proc REQUIRED)
 include(cmake/precompile.cmake)
 
 # What every part of Lanefold, tests included, is compiled with.
@@ -41,7 +42,7 @@ target_include_directories(lanefold INTERFACE
 target_compile_features(lanefold INTERFACE cxx_std_20)
 target_compile_options(lanefold PRIVATE -fno-semantic-interposition -fvisibility-inlines-hidden)
 target_link_libraries(lanefold PRIVATE
-    lanefold_internal ${llvm_libraries} ${ISL_LIBRARY} SPIRV-Tools-static
+    lanefold_internal ${llvm_libraries} ${ISL_LIBRARY} ${UTF8PROC_LIBRARY} SPIRV-Tools-static
     ${CMAKE_DL_LIBS} Threads::Threads)
 # LLVM's symbols stay hidden: a process may hold other copies of it (Numba, JAX, Mesa).
 target_link_options(lanefold PRIVATE

@@ -29,7 +29,8 @@ if(SKBUILD)
     install(FILES ../cmake/LanefoldConfig.cmake DESTINATION ${SKBUILD_DATA_DIR}/share/cmake/Lanefold)
     # The notices of what a wheel links or carries.
     set(licenses ${SKBUILD_METADATA_DIR}/licenses)
-    foreach(name llvm-22-dev libisl-dev libgmp10 libfmt-dev libcli11-dev libzstd-dev spirv-tools)
+    foreach(name llvm-22-dev libisl-dev libgmp10 libfmt-dev libcli11-dev libzstd-dev spirv-tools
+            libutf8proc-dev)
         file(REAL_PATH /usr/share/doc/${name}/copyright notice)
         install(FILES ${notice} DESTINATION ${licenses} RENAME ${name}.txt OPTIONAL)
     endforeach()
