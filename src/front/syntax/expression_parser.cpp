@@ -99,7 +99,19 @@ bool ExpressionParser::sees_expression() const {
 const Node* ExpressionParser::name() {
     if (peek().kind != Token::Name || is_keyword(peek().text)) fail("a name");
     const Token& token = take();
-    return add({Syntax::Name, token.at, token.text});
+    const size_t stem = class_name.find_first_not_of('_');
+    const bool is_private =
+        token.text.starts_with("__") && !token.text.ends_with("__") && stem != std::string::npos;
+    return add({Syntax::Name, token.at,
+                is_private ? "_" + class_name.substr(stem) + token.text : token.text});
+}
+
+Nodes ExpressionParser::function_body(const std::function<Nodes()>& read) {
+    const std::optional<Location> outer = std::exchange(first_yield_, std::nullopt);
+    Nodes body = read();
+    if (const auto at = std::exchange(first_yield_, outer))
+        body.insert(body.begin(), foreign(*at, "`yield`"));
+    return body;
 }
 
 const Node* ExpressionParser::sequence(Rule item) {
@@ -115,6 +127,7 @@ const Node* ExpressionParser::sequence(Rule item) {
 const Node* ExpressionParser::expression_list() {
     const Location at = peek().at;
     if (!accept("yield")) return sequence(&ExpressionParser::named_expression);
+    if (!first_yield_) first_yield_ = at;
     accept("from");
     if (!sees_expression()) return foreign(at, "`yield`");
     return foreign(at, "`yield`", {sequence(&ExpressionParser::named_expression)});
@@ -150,7 +163,7 @@ const Node* ExpressionParser::expression() {
 const Node* ExpressionParser::lambda() {
     Node node{Syntax::Lambda, take().at, "<lambda>", parameters(":", false)};
     const Location at = peek().at;
-    node.body = {add({Syntax::Return, at, "", {expression()}})};
+    node.body = function_body([&] { return Nodes{add({Syntax::Return, at, "", {expression()}})}; });
     node.last_line = previous_line();
     return add(std::move(node));
 }
@@ -260,9 +273,10 @@ Nodes ExpressionParser::arguments() {
         if (accept("**")) {
             found.push_back(add({Syntax::Keyword, at, "", {expression()}}));
         } else if (sees("=", 1)) {
-            const Node* keyword = name();
+            const std::string& keyword = peek().text;  // even a private name stays as it is
+            name();
             take();
-            found.push_back(add({Syntax::Keyword, at, keyword->text, {expression()}}));
+            found.push_back(add({Syntax::Keyword, at, keyword, {expression()}}));
         } else {
             const Node* value = named_expression();
             found.push_back(sees_clause() ? generator(at, "(", value) : value);
@@ -309,9 +323,10 @@ const Node* ExpressionParser::strings() {
         parts.push_back(add({Syntax::String, at, std::exchange(text, "")}));
         if (!accept(Token::FieldStart)) break;
         const Node* value = expression_list();
-        if (accept(":")) strings();
-        if (!accept(Token::FieldEnd)) fail("'}'");
-        parts.push_back(add({Syntax::Field, value->at, "", {value}}));
+        const Descent descent(*this);
+        const Node* format = accept(":") ? strings() : nullptr;
+        if (peek().kind != Token::FieldEnd) fail("'}'");
+        parts.push_back(add({Syntax::Field, value->at, take().text, {value, format}}));
     }
     return parts.size() == 1 ? parts[0] : add({Syntax::Joined, at, "", parts});
 }

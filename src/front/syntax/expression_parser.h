@@ -1,6 +1,8 @@
 // The half of the parser that reads expressions, by recursive descent. parser.cpp adds statements.
 #pragma once
 
+#include <optional>
+
 #include "front/syntax/lexer.h"
 #include "front/syntax/tree.h"
 
@@ -40,6 +42,10 @@ protected:
     const Node* target_list();
     Nodes parameters(std::string_view end, bool annotated);
     Nodes arguments();  // after the opening bracket
+    // A `yield` makes a generator even where it never runs, so the body then starts with one.
+    Nodes function_body(const std::function<Nodes()>& read);
+
+    std::string class_name;  // of the innermost open class, in which `__x` means `_Class__x`
 
 private:
     using Rule = const Node* (ExpressionParser::*)();
@@ -65,6 +71,7 @@ private:
     std::vector<Token> tokens_;
     size_t next_ = 0;
     int depth_ = 0;
+    std::optional<Location> first_yield_;  // of the function that is being read
 };
 
 }  // namespace lanefold::front

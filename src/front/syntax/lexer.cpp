@@ -4,6 +4,8 @@
 
 #include <charconv>
 
+#include "front/syntax/unicode.h"
+
 namespace lanefold::front {
 namespace {
 
@@ -180,7 +182,8 @@ private:
         }
         const bool is_prefix =
             word.size() <= 2 && word.find_first_not_of("rRbBfFuUtT") == std::string::npos;
-        if (!is_prefix || !is_one_of(peek(), "'\"")) return add(Token::Name, word, at);
+        if (!is_prefix || !is_one_of(peek(), "'\""))
+            return add(Token::Name, normalized_name(word), at);
 
         const auto has = [&](const char* letters) {
             return word.find_first_of(letters) != std::string::npos;
@@ -234,34 +237,53 @@ private:
         } else if (is_one_of(c, letters)) {
             value += "\a\b\f\n\r\t\v\\'\""[letters.find(c)];
         } else if (c == 'N') {
-            // Character names stay as they were written.
-            value += "\\N";
-            if (peek() != '{') return;
-            while (!is_one_of(value.back(), "}\n") && !sees(quote.delimiter)) value += take();
+            named_character(quote, value);
         } else if (c != '\n') {
             append_code(c == 'x' ? 2 : c == 'u' ? 4 : 8, 16);
         }
     }
 
+    // An abbreviation such as NBSP is not in the table. It stays as it was written, since it may be
+    // in a part of the file that no kernel reads.
+    void named_character(const Quote& quote, std::string& value) {
+        std::string name;
+        const bool has_name = peek() == '{';
+        while (has_name && !name.ends_with('}') && peek() != '\n' && !sees(quote.delimiter))
+            name += take();
+        const auto code =
+            name.ends_with('}') ? character_named(name.substr(1, name.size() - 2)) : std::nullopt;
+        if (code) return append_utf8(value, *code);
+        value += "\\N" + name;
+    }
+
     void field(const Quote& quote) {
         descend();
+        const size_t text_before = tokens_.size() - 1;
         add(Token::FieldStart, "", here());
         take();
+        const size_t start = next_;
         const size_t first = tokens_.size();
         for (skip_blanks(true); !is_one_of(peek(), "}:!") || sees("!="); skip_blanks(true)) {
             if (at_end()) fail(quote.at, "a field of this f-string is never closed");
             token();
         }
+        std::string conversion;
         if (tokens_.size() > first && tokens_.back().kind == Token::Symbol &&
             tokens_.back().text == "=") {
             tokens_.pop_back();
+            tokens_[text_before].text += text_.substr(start, next_ - start);
+            if (peek() == '}') conversion = "r";
         }
-        if (peek() == '!') take(), take(), skip_blanks(true);
+        if (peek() == '!') {
+            take();
+            conversion = take();
+            skip_blanks(true);
+        }
         if (peek() == ':') {
             add_symbol(1);
             string_body(quote, "}");
         }
-        add(Token::FieldEnd, "", here());
+        add(Token::FieldEnd, conversion, here());
         if (take() != '}') fail(quote.at, "a field of this f-string is never closed");
         --depth_;
     }

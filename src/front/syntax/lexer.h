@@ -9,14 +9,14 @@ inline constexpr int max_syntax_nesting = 200;  // brackets, blocks and prefix o
 
 struct Token {
     enum Kind : uint8_t {
-        Name,  // keywords too
+        Name,  // normalized; keywords too
         Number,
         String,  // `text` holds the value, with escapes replaced
         Bytes,
         // An f-string is String tokens around fields. A field holds an expression's tokens, and
         // then its format as strings and fields after a ':' symbol.
         FieldStart,
-        FieldEnd,
+        FieldEnd,  // `text` is the letter of its conversion, if it has one
         Symbol,
         Newline,
         Indent,

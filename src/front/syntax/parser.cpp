@@ -82,6 +82,7 @@ private:
         }
         const bool is_class = accept("class");
         if (!is_class) expect("def");
+        const std::string& written = peek().text;
         Node node{is_class ? Syntax::Class : Syntax::Function, at, name()->text};
         if (accept("[")) skip_to("]"), take();
         if (!is_class) {
@@ -91,7 +92,10 @@ private:
         } else if (accept("(")) {
             node.children = arguments();
         }
-        node.body = suite();
+        const std::string outer = class_name;
+        if (is_class) class_name = written;
+        node.body = function_body([&] { return suite(); });
+        class_name = outer;
         if (is_async) node.body.insert(node.body.begin(), foreign(at, "`async`"));
         node.otherwise = std::move(decorators);
         node.last_line = previous_line();
@@ -113,6 +117,7 @@ private:
         if (node.children.size() == 1 && node.otherwise.empty() && node[0].is(Syntax::Call) &&
             node[0][0].text == "errstate") {
             node.kind = Syntax::If;
+            node.text = "with";
         }
         return add(std::move(node));
     }
@@ -143,11 +148,25 @@ private:
         if (!accept(Token::Newline) || !accept(Token::Indent)) fail("an indented block");
         while (!accept(Token::Dedent)) {
             expect("case");
-            while (!sees(":") && !sees("if")) skip_group();
+            pattern(node.otherwise);
             if (accept("if")) node.children.push_back(named_expression());
             for (const Node* statement : suite()) node.body.push_back(statement);
         }
         return add(std::move(node));
+    }
+
+    // Passes over a pattern, and keeps the names that it captures.
+    void pattern(Nodes& captured) {
+        bool is_attribute = false;
+        for (int depth = 0; depth > 0 || !(sees(":") || sees("if")); take()) {
+            if (peek().kind == Token::Newline) fail("':'");
+            if (peek().kind == Token::Name && !is_attribute && !sees(".", 1) && !sees("(", 1) &&
+                !sees("=", 1)) {
+                captured.push_back(add({Syntax::Name, peek().at, peek().text}));
+            }
+            is_attribute = sees(".");
+            depth += bracket_change(0);
+        }
     }
 
     bool line_ends_with_colon() const {
@@ -219,7 +238,8 @@ private:
         const Node* value = expression_list();
         if (accept(":")) {
             expression();
-            if (!sees("=")) return add({Syntax::Pass, at});
+            const Nodes declared(value->is(Syntax::Name) ? 1 : 0, value);
+            if (!sees("=")) return add({Syntax::Pass, at, "", {}, {}, declared});
         }
         const Token& symbol = peek();
         if (symbol.kind == Token::Symbol && symbol.text.size() > 1 && symbol.text.back() == '=') {

@@ -32,6 +32,7 @@ void for_each_binding(const Node& root, const std::function<void(const std::stri
         case Syntax::Lambda: return false;
         case Syntax::Assign: targets(node.children, 1); break;
         case Syntax::Delete: targets(node.children, 0); break;
+        case Syntax::Pass:
         case Syntax::Foreign: targets(node.otherwise, 0); break;
         case Syntax::Update:
         case Syntax::For:

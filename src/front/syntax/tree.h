@@ -16,7 +16,7 @@ enum class Syntax : uint8_t {
     Number,
     String,
     Joined,  // (String or Field...), an f-string
-    Field,   // (value)
+    Field,   // (value, format?); the text is the conversion, such as "r"
     Tuple,
     List,
     Starred,      // (value)
@@ -39,14 +39,14 @@ enum class Syntax : uint8_t {
     Expression,  // (value)
     Assign,      // (value, targets...)
     Update,      // (target, value), as in `+=`; the text is the operator without "="
-    Pass,
+    Pass,        // also `x: int`, which makes the `x` in `otherwise` a local variable
     Break,
     Continue,
     Return,    // (value?)
     Raise,     // (exception?)
     Assert,    // (condition, message?)
     Delete,    // (targets...)
-    If,        // (condition), body, otherwise
+    If,        // (condition), body, otherwise; with the text "with" it stands for np.errstate
     While,     // (condition), body, otherwise
     For,       // (target, iterable), body, otherwise
     Function,  // (Parameter...), body; its decorators are in `otherwise`
