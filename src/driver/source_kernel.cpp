@@ -3,8 +3,12 @@
 #include <fmt/core.h>
 #include <fmt/format.h>
 
+#include <filesystem>
+#include <fstream>
+
 #include "front/lower.h"
 #include "front/module_resolver.h"
+#include "front/syntax/unicode.h"
 
 namespace lanefold::driver {
 namespace {
@@ -26,6 +30,22 @@ bool is_wrapper(const Datum& expression) {
            "lanefold.kernel";
 }
 
+// The module of that name in the same folder, where Python looks first. Null if there is none.
+std::shared_ptr<const front::Module> module_beside(const front::Module& module, std::string name) {
+    if (name.starts_with('.')) name.erase(0, 1);
+    if (name.empty() || name.find('.') != std::string::npos) return nullptr;
+    const std::filesystem::path own = module.source.name();
+    const std::filesystem::path path = own.parent_path() / (name + ".py");
+    std::error_code error;
+    if (!is_regular_file(own, error) || exists(own.parent_path() / name, error) ||
+        file_size(path, error) > front::max_source_bytes) {
+        return nullptr;
+    }
+    std::ifstream file(path, std::ios::binary);
+    const std::string text(std::istreambuf_iterator<char>(file), {});
+    return file ? front::parse_module(path.string(), text) : nullptr;
+}
+
 std::string missing_function(const front::Module& module, const std::string& name) {
     constexpr size_t most_listed = 12;
     std::vector<std::string_view> names;
@@ -41,7 +61,11 @@ std::string missing_function(const front::Module& module, const std::string& nam
 
 SourceKernel::SourceKernel(const std::shared_ptr<const front::Module>& module,
                            const std::string& name) {
-    std::optional<Datum> found = front::module_resolver(module)->find(name);
+    const auto find_module = [&](const std::string& other) {
+        return module_beside(*module, other);
+    };
+    std::optional<Datum> found =
+        front::module_resolver(module, find_module)->find(front::normalized_name(name));
     // `fast = lf.kernel(slow)` and `fast = slow` name the function too.
     while (found && found->kind == Kind::Expression) {
         const Node* node = found->node;

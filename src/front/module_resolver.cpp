@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
+#include "front/known_calls.h"
 #include "front/lower.h"
+#include "front/module_effects.h"
 
 namespace lanefold::front {
 namespace {
@@ -16,26 +19,39 @@ struct Binding {
     Datum datum;       // without its module and resolver
 };
 
-bool is_main_guard(const Node& node) {
-    return node.is(Syntax::If) && node[0].is(Syntax::Comparison) && node[0][0].text == "__name__" &&
-           node[0][1].text == "==" && node[0][1][0].text == "__main__" && node.otherwise.empty();
-}
+// What `from MODULE import *` may bind.
+struct Star {
+    size_t statement;
+    uint32_t line;
+    std::string prefix;          // the module's name and a dot
+    std::optional<Names> names;  // if its source could be read
 
-const Node& root_of(const Node& access) {
-    const Node* node = &access;
-    while (node->is(Syntax::Subscript) || node->is(Syntax::Attribute)) node = node->children[0];
-    return *node;
+    std::string module() const { return prefix.substr(0, prefix.size() - 1); }
+    bool is_known() const { return is_builtin(module()); }
+};
+
+Datum unknown_until(uint32_t line) {
+    return Datum::named(Kind::Unsupported,
+                        fmt::format("a value that is not known until line {} has run", line));
 }
 
 class Bindings {
 public:
-    explicit Bindings(std::shared_ptr<const Module> parsed) : module(std::move(parsed)) {
-        for (; statement_ < module->body.size(); ++statement_) record(*module->body[statement_]);
+    // With no `effects`, the statements are taken to do nothing but bind their targets.
+    Bindings(std::shared_ptr<const Module> parsed, const std::vector<Effects>& effects,
+             ModuleFinder find_module)
+        : module(std::move(parsed)), find_module_(std::move(find_module)) {
+        for (; statement_ < module->body.size(); ++statement_) {
+            record(*module->body[statement_]);
+            if (!effects.empty()) record_changes(effects[statement_]);
+        }
+        for (statement_ = effects.size(); statement_-- > 0;) record_late_reads(effects[statement_]);
     }
 
     std::shared_ptr<const Module> module;
     std::map<std::string, std::vector<Binding>> names;
-    std::vector<std::string> starred;  // prefixes that `import *` opened
+    std::vector<Star> stars;
+    std::vector<size_t> wild_statements;  // those that may change any name
 
 private:
     void bind(const std::string& name, Datum datum) {
@@ -49,19 +65,17 @@ private:
     }
 
     void bind_unknown(const std::string& name, const Node& cause) {
-        bind(name, Datum::named(Kind::Unsupported,
-                                fmt::format("a value that is not known until line {} has run",
-                                            cause.at.line)));
+        bind(name, unknown_until(cause.at.line));
     }
 
     void record(const Node& node) {
-        if (is_main_guard(node)) return;
+        if (is_main_guard(node) || node.is(Syntax::Pass)) return;
         if (node.is(Syntax::Function)) return bind_node(node.text, Kind::Function, node);
         if (node.is(Syntax::Class) && !node.children.empty() && names_exception(node[0].text)) {
             return bind(node.text, Datum::named(Kind::Exception, node.text));
         }
         for_each_binding(node, [&](const std::string& name) { bind_unknown(name, node); });
-        record_changes(node);
+        record_stars(node);
         if (node.is(Syntax::Import)) record_imports(node);
         if (node.is(Syntax::Assign)) {
             for (size_t k = 1; k < node.children.size(); ++k) record_assignment(node[k], node[0]);
@@ -78,38 +92,57 @@ private:
         return name.ends_with("Error") || name.ends_with("Exception");
     }
 
-    // `table[0] = 1`, `table.sort()` and `fill(table)` all leave `table` unknown.
-    void record_changes(const Node& statement) {
-        const auto spoil = [&](const Node& access) {
-            const auto found = names.find(root_of(access).text);
-            if (!root_of(access).is(Syntax::Name) || found == names.end()) return;
-            const Datum& datum = found->second.back().datum;
-            if (datum.kind == Kind::Expression && !datum.node->is(Syntax::Number)) {
-                bind_unknown(found->first, statement);
-            }
+    void record_changes(const Effects& effects) {
+        if (effects.changed.empty() && !effects.may_change_anything) return;
+        const Node& statement = *module->body[statement_];
+        for (const std::string& name : effects.changed) bind_unknown(name, statement);
+        // Its own values may have been taken before the change or after it.
+        if (statement.is(Syntax::Assign))
+            for_each_binding(statement, [&](const auto& name) { bind_unknown(name, statement); });
+        if (effects.may_change_anything) wild_statements.push_back(statement_);
+    }
+
+    // A function sees the module as it ends up. That is wrong for a call which this statement
+    // makes, and the converse for a lambda in it, if a later statement changes what they read.
+    void record_late_reads(const Effects& effects) {
+        const Node& statement = *module->body[statement_];
+        const auto changes_later = [&](const std::string& name) {
+            const auto found = names.find(name);
+            return found != names.end() && found->second.back().statement > statement_;
         };
+        if (std::ranges::none_of(effects.read_by_functions, changes_later)) return;
+        for_each_binding(statement, [&](const std::string& name) {
+            for (Binding& binding : names[name]) {
+                if (binding.statement == statement_)
+                    binding.datum = unknown_until(statement.at.line);
+            }
+        });
+    }
+
+    // The names that a module binds, unless they cannot all be told.
+    std::optional<Names> names_in(const std::string& imported) const {
+        const auto other = find_module_ ? find_module_(imported) : nullptr;
+        if (!other) return {};
+        const Bindings theirs(other, effects_of(*other), nullptr);
+        if (!theirs.stars.empty() || !theirs.wild_statements.empty()) return {};
+        Names all;
+        for (const auto& [name, bindings] : theirs.names) all.insert(name);
+        return all;
+    }
+
+    void record_stars(const Node& statement) {
         walk(statement, [&](const Node& node) {
-            if (node.is(Syntax::Update) && !node[0].is(Syntax::Name)) spoil(node[0]);
-            for (size_t k = 1; node.is(Syntax::Assign) && k < node.children.size(); ++k) {
-                if (!node[k].is(Syntax::Name)) spoil(node[k]);
+            if (node.is(Syntax::Alias) && !node.has(0)) {
+                Star& star = stars.emplace_back(Star{statement_, node.at.line, node.text});
+                if (!star.is_known()) star.names = names_in(star.module());
             }
-            if (node.is(Syntax::Expression) && node[0].is(Syntax::Call) &&
-                node[0][0].text != "print") {
-                for (const Node* part : node[0].children) {
-                    spoil(part->is(Syntax::Keyword) ? (*part)[0] : *part);
-                }
-            }
-            return !node.is(Syntax::Function) && !node.is(Syntax::Class);
+            return !node.is(Syntax::Function);
         });
     }
 
     void record_imports(const Node& node) {
         for (const Node* alias : node.children) {
-            if (alias->has(0)) {
-                bind((*alias)[0].text, Datum::named(Kind::Builtin, alias->text));
-            } else {
-                starred.push_back(alias->text);
-            }
+            if (alias->has(0)) bind((*alias)[0].text, Datum::named(Kind::Builtin, alias->text));
         }
     }
 
@@ -122,6 +155,7 @@ private:
         for (size_t k = 0; k < target.children.size(); ++k) record_assignment(target[k], value[k]);
     }
 
+    ModuleFinder find_module_;
     size_t statement_ = 0;
 };
 
@@ -132,14 +166,19 @@ public:
         : bindings_(std::move(bindings)), seen_(seen), defined_(defined) {}
 
     std::optional<Datum> find(const std::string& name) override {
-        if (const auto found = bindings_->names.find(name); found != bindings_->names.end()) {
-            for (auto last = found->second.rbegin(); last != found->second.rend(); ++last) {
-                if (last->statement < seen_) return complete(last->datum, last->statement);
-            }
+        const Binding* last = last_binding(name);
+        const auto is_later = [&](size_t statement) {
+            return statement < seen_ && (!last || statement >= last->statement);
+        };
+        for (const size_t statement : bindings_->wild_statements) {
+            if (is_later(statement) && !is_module(last))
+                return unknown_until(bindings_->module->body[statement]->at.line);
         }
-        for (const std::string& prefix : bindings_->starred) {
-            if (is_builtin(prefix + name)) return Datum::named(Kind::Builtin, prefix + name);
+        for (auto star = bindings_->stars.rbegin(); star != bindings_->stars.rend(); ++star) {
+            if (!is_later(star->statement)) continue;
+            if (std::optional<Datum> datum = bound_by(*star, name, last)) return datum;
         }
+        if (last) return complete(last->datum, last->statement);
         if (name.ends_with("Error") || name == "Exception") {
             return Datum::named(Kind::Exception, name);
         }
@@ -154,6 +193,39 @@ public:
     }
 
 private:
+    const Binding* last_binding(const std::string& name) const {
+        const auto found = bindings_->names.find(name);
+        if (found == bindings_->names.end()) return nullptr;
+        const auto is_seen = [&](const Binding& binding) { return binding.statement < seen_; };
+        const auto last = std::find_if(found->second.rbegin(), found->second.rend(), is_seen);
+        return last == found->second.rend() ? nullptr : &*last;
+    }
+
+    // A module that `import` has bound is taken to keep its name.
+    static bool is_module(const Binding* binding) {
+        return binding && binding->datum.kind == Kind::Builtin &&
+               binding->datum.text.find('.') == std::string::npos;
+    }
+
+    // What the name stands for, if the import may bind it.
+    static std::optional<Datum> bound_by(const Star& star, const std::string& name,
+                                         const Binding* earlier) {
+        const bool is_known = star.is_known();
+        if (is_known && is_builtin(star.prefix + name))
+            return Datum::named(Kind::Builtin, star.prefix + name);
+        bool may_bind = earlier != nullptr || !exports_no_builtin(star.module());
+        if (star.names) may_bind = star.names->contains(name);
+        // The known modules hold more than the language has, but all under names in lower case.
+        if (is_known) {
+            may_bind =
+                earlier && earlier->datum.kind != Kind::Builtin && name[0] >= 'a' && name[0] <= 'z';
+        }
+        if (!may_bind || is_module(earlier)) return {};
+        return Datum::named(
+            Kind::Unsupported,
+            fmt::format("a name that the `import *` on line {} may bind", star.line));
+    }
+
     bool keeps_meaning(const Node& decorator, size_t statement) const {
         Datum callee{.kind = Kind::Expression,
                      .node = decorator.is(Syntax::Call) ? &decorator[0] : &decorator};
@@ -182,9 +254,16 @@ private:
 
 }  // namespace
 
-std::shared_ptr<Resolver> module_resolver(std::shared_ptr<const Module> module) {
-    return std::make_shared<ModuleResolver>(std::make_shared<Bindings>(std::move(module)), SIZE_MAX,
-                                            SIZE_MAX);
+std::shared_ptr<Resolver> module_resolver(const std::shared_ptr<const Module>& module,
+                                          ModuleFinder find_module) {
+    return std::make_shared<ModuleResolver>(
+        std::make_shared<Bindings>(module, effects_of(*module), std::move(find_module)), SIZE_MAX,
+        SIZE_MAX);
+}
+
+std::shared_ptr<Resolver> library_resolver(const std::shared_ptr<const Module>& module) {
+    return std::make_shared<ModuleResolver>(
+        std::make_shared<Bindings>(module, std::vector<Effects>(), nullptr), SIZE_MAX, SIZE_MAX);
 }
 
 }  // namespace lanefold::front

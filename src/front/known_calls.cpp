@@ -1,0 +1,112 @@
+#include "front/known_calls.h"
+
+#include <algorithm>
+#include <string>
+
+#include "front/values/numbers.h"
+
+namespace lanefold::front {
+namespace {
+
+constexpr size_t no_output = CallEffects::no_output;
+
+bool is_in(std::string_view words, std::string_view word) {
+    return (" " + std::string(words) + " ").find(" " + std::string(word) + " ") !=
+           std::string::npos;
+}
+
+CallEffects effects_in_numpy(std::string_view path) {
+    const std::string_view name = path.substr(path.rfind('.') + 1);
+    if (is_in("at copyto fill_diagonal nan_to_num nditer place put put_along_axis putmask shuffle",
+              name) ||
+        path.starts_with("numpy.ndarray.")) {
+        return {};
+    }
+    if (const Ufunc* ufunc = find_ufunc(name)) return {size_t(ufunc->arity), CallEffects::Fresh};
+    if (dtype_of(builtin(std::string(path)))) return {no_output, CallEffects::View};
+    if (is_in(
+            "arange append array convolve copy correlate cross empty empty_like eye full full_like "
+            "interp kron linspace logspace ones ones_like pad polyfit polyval repeat roll "
+            "searchsorted select sort tile where zeros zeros_like",
+            name) ||
+        path.starts_with("numpy.linalg.")) {
+        return {no_output, CallEffects::Fresh};
+    }
+    if (is_in("asarray broadcast_to reshape allclose array_equal save savetxt savez", name) ||
+        path.starts_with("numpy.testing.")) {
+        return {no_output, CallEffects::View};
+    }
+    if (is_in("dot matmul outer", name)) return {2, CallEffects::Fresh};
+    if (name == "clip") return {3, CallEffects::Fresh};
+    if (is_in("abs concatenate cumprod cumsum hstack max mean min round stack sum vstack", name))
+        return {1, CallEffects::Fresh};
+    // Many others take `out` by position.
+    return {1, CallEffects::Shared};
+}
+
+}  // namespace
+
+CallEffects effects_of_function(std::string_view function) {
+    const std::string_view module = function.substr(0, function.find('.'));
+    const std::string_view name = function.substr(function.rfind('.') + 1);
+    if (module == "numpy") return effects_in_numpy(function);
+    if (is_in("math cmath", module)) return {no_output, CallEffects::Scalar};
+    if (is_in("lanefold numba itertools", module)) return {no_output, CallEffects::Shared};
+    if (function.starts_with("scipy.signal.") || function.starts_with("scipy.linalg."))
+        return {no_output, CallEffects::Shared};
+    if (function.starts_with("scipy.special.")) return {1, CallEffects::Fresh};
+    if (module != "builtins" || function.size() != module.size() + 1 + name.size()) return {};
+    if (is_in(
+            "all any bool bytes complex float format hash int isinstance len ord print range repr "
+            "round str",
+            name)) {
+        return {no_output, CallEffects::Scalar};
+    }
+    if (is_in("abs bytearray divmod pow", name)) return {no_output, CallEffects::Fresh};
+    if (is_in("dict enumerate filter list map max min reversed set slice sorted sum tuple zip",
+              name))
+        return {no_output, CallEffects::Shared};
+    return {};
+}
+
+CallEffects effects_of_method(std::string_view method) {
+    if (is_in("bit_count bit_length count format index item join tobytes tofile", method))
+        return {no_output, CallEffects::Scalar};
+    if (is_in("astype flatten repeat tolist", method)) return {no_output, CallEffects::Fresh};
+    if (method == "dot") return {2, CallEffects::Fresh};
+    if (is_in("all any argmax argmin argsort clip conj cumprod cumsum max mean min nonzero prod "
+              "round std sum var",
+              method)) {
+        return {1, CallEffects::Fresh};
+    }
+    if (is_in("diagonal ravel reshape squeeze swapaxes transpose view", method))
+        return {no_output, CallEffects::View};
+    return {};
+}
+
+bool maps_numbers_to_numbers(std::string_view function) {
+    const std::string_view name = function.substr(function.rfind('.') + 1);
+    if (function.starts_with("builtins.")) return is_in("abs divmod max min pow", name);
+    return function.starts_with("numpy.") &&
+           (find_ufunc(name) || dtype_of(builtin(std::string(function))));
+}
+
+bool permits_writes(std::string_view keyword) {
+    return keyword.empty() || keyword.starts_with("overwrite") || is_in("copy out", keyword);
+}
+
+bool is_reflective(std::string_view path) {
+    return is_in(
+        "builtins.eval builtins.exec builtins.globals sys.modules sys._getframe "
+        "inspect.currentframe",
+        path);
+}
+
+bool exports_no_builtin(std::string_view module) {
+    return is_in(
+        "abc collections ctypes dataclasses enum fractions pathlib random scipy.constants "
+        "scipy.signal string struct sys time typing",
+        module);
+}
+
+}  // namespace lanefold::front

@@ -1,0 +1,139 @@
+"""The command line refuses a name whose value only running the file would tell."""
+
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+PROGRAM = Path(sys.executable).with_name("lanefold")
+
+PRELUDE = """\
+import math
+import lanefold as lf
+import numpy as np
+T = np.zeros(4)
+N = 1
+def fill():
+    T[0] = 1
+def write(table, value=1):
+    table[0] = value
+    return table
+"""
+
+
+def explain(folder, top_level, expression):
+    source = f"{PRELUDE}{textwrap.dedent(top_level)}\ndef kernel(i: lf.i64): return {expression}\n"
+    (folder / "module.py").write_text(source)
+    (folder / "beside.py").write_text("N = 2\ndef abs(x): return x\n")
+    command = [PROGRAM, "explain", folder / "module.py", "kernel", "--source", "ir"]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+CHANGES_T = [
+    "fill()",
+    "done = fill()",
+    "def setup(): fill()\nif N: setup()",
+    "write(T)",
+    "other = write(value=2, table=T)",
+    "write(*[T])",
+    "alias = T\nalias[0] = 1",
+    "view = T[1:].reshape(-1)\nview += 1",
+    "np.asarray(T)[0] = 1",
+    "pair = (T, 1)\nfirst, _ = pair\nfirst.fill(1)",
+    "box = []\nbox.append(T)\nbox[0][0] = 1",
+    "box = {'t': T}\nbox['t'][0] = 1",
+    "for part in (T,): part[0] = 1",
+    "result = T.sort()",
+    "result = np.add(T, 1, out=T)",
+    "result = np.cos(T, T)",
+    "result = np.copyto(T, 1)",
+    "result = np.add.at(T, 0, 1)",
+    "put = T.fill\nput(1)",
+    "a, T[0] = 1, 2",
+    "[write(T, k) for k in range(2)]",
+    "done = list(map(write, [T]))",
+    "(lambda: fill())()",
+    "def get(): return T\nget()[0] = 1",
+    "def by_default(table=T): table[0] = 1\nby_default()",
+    "def make(table): return lambda: write(table)\nrun = make(T)\nrun()",
+    "def register(f):\n fill()\n return f\n@register\ndef other(): pass",
+    "def now(f): f()\n@now\ndef other(): fill()",
+    "class Setup:\n fill()",
+    "class Setup:\n T = 0\n def __init__(self): T[0] = 1\nsetup = Setup()",
+    "class Setup:\n def __init__(self, t): self.t = t\ns = Setup(T)\ns.t[0] = 1",
+    "def other(x=fill()): pass",
+    "import loader\nstatus = loader.read_into(T)",
+    "def rebind():\n global T\n T = np.ones(4)\nrebind()",
+    "globals()['T'] = 1",
+    "exec('T[0] = 1')",
+    "import sys\nsetattr(sys.modules[__name__], 'T', 1)",
+    "from missing import *",
+    "match 1:\n case T: pass",
+]
+
+
+@pytest.mark.parametrize(
+    ("top_level", "expression"),
+    [
+        *((change, "T[i]") for change in CHANGES_T),
+        ("view = T[1:]\nfill()", "view[i]"),
+        ("a, copy = fill(), T.copy()", "copy[i]"),
+        ("def step():\n global N\n N += 1\nstep()", "N"),
+        ("[(N := k) for k in range(3)]", "N"),
+        ("def get(): return N\nM = get()\nN = 2", "M"),
+        ("get = lambda: N\nN = 2", "get()"),
+        ("def get(table=T): return table[0]\nfill()", "get()"),
+        ("math.pi = 3", "math.pi"),
+        ("from beside import *", "N"),
+        ("from beside import *", "abs(i)"),
+        ("if N:\n from beside import *", "N"),
+        ("info = 1\nfrom numpy import *", "info"),
+    ],
+)
+def test_a_name_that_may_have_changed_is_refused(top_level, expression, tmp_path):
+    done = explain(tmp_path, top_level, expression)
+    assert done.returncode == 1, done.stderr
+    assert "not known until line" in done.stderr or "`import *` on line" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("top_level", "expression"),
+    [
+        ("", "T[i]"),
+        ("if __name__ == '__main__': fill()", "T[i]"),
+        ("print(T, T.sum(), len(T))\nassert np.all(T == 0)", "T[i]"),
+        ("copy = T.copy()\ncopy[0] = 1\nmore = T * 2\nmore += 1\nwrite(np.array(T))", "T[i]"),
+        ("before = T + 1\nsize = T.shape[0]\nfill()", "before[i] + size"),
+        (
+            "def make(t):\n m = np.zeros(4)\n m[0] = t[1]\n return m\nA = make(T)\nB = make(A)",
+            "A[i]",
+        ),
+        ("A = write(np.ones(2))\nB = np.convolve(A, T)", "A[i] + B[i] + T[i]"),
+        ("import plot\nM = np.sqrt(N + 1)\nplot.show(N, M, math.pi)", "N + M + math.pi"),
+        ("@lf.kernel(math='fast')\ndef other(): fill()\nfast = lf.kernel(fill)", "T[i]"),
+        ("A = [k * N for k in range(3)]\nN = 2", "A[i] + N"),
+        ("from beside import *\nN = 3", "T[i] + N + len(T)"),
+        ("from typing import *\nA = np.ones(2)", "A[i] + len(A)"),
+        ("from numpy import *", "T[i] + N + math.pi"),
+    ],
+)
+def test_a_name_that_nothing_changes_is_used(top_level, expression, tmp_path):
+    done = explain(tmp_path, top_level, expression)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("top_level", "same_as"),
+    [
+        ("e = 5\nfrom math import *", "e = math.e"),
+        ("from numpy import *\nfrom math import *\ne = floor(2.5)", "e = math.floor(2.5)"),
+    ],
+)
+def test_the_last_import_of_a_name_counts(top_level, same_as, tmp_path):
+    def code(text):
+        lines = explain(tmp_path, text, "e").stdout.splitlines()
+        return [line for line in lines if "yield" in line or "return" in line]
+
+    assert code(top_level) == code(same_as) != []
