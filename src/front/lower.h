@@ -14,6 +14,9 @@ struct Invocation {
     // The lanes of a call, if there is one: the code is made fastest for the way that it
     // broadcasts.
     const std::vector<uint64_t>* lanes = nullptr;
+    // If set, it gains the arguments of each `raise` and `assert`, as a Tuple whose lanes number
+    // the details of the check. The exception's name then ends with "@" and the place in this list.
+    std::vector<Datum>* raised = nullptr;
     bool reproducible = false;  // no later pass will reorder a sum of floats
     bool fast = false;          // Python's floats give inf and NaN where they would raise
 };

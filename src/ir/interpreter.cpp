@@ -389,7 +389,8 @@ Failure failure_of(const Statement& raiser, std::span<const int64_t> details) {
     if (raiser.is(Kind::Allocate)) {
         return {Error::Memory, {}, fill_in("cannot allocate {0} bytes", details), raiser.position};
     }
-    return {raiser.error, raiser.exception, fill_in(raiser.message, details), raiser.position};
+    return {raiser.error, raiser.exception, fill_in(raiser.message, details), raiser.position,
+            std::vector(details.begin(), details.end())};
 }
 
 Outcome interpret(const Kernel& kernel, std::span<const uint64_t> arguments) {

@@ -15,6 +15,7 @@ struct Failure {
     std::string exception;  // for Error::Raised
     std::string message;    // with the details filled in
     Position position;
+    std::vector<int64_t> details;
 };
 
 Failure failure_of(const Statement& raiser, std::span<const int64_t> details);

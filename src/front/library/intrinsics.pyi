@@ -91,6 +91,12 @@ def is_parameter(array):
 def record(fields, items):
     """A named tuple."""
 
+def of_class(like, items):
+    """A tuple of the items, of the same class as another."""
+
+def have_one_class(a, b):
+    """Of two tuples."""
+
 def characters(string):
     """A constant string as a tuple."""
 

@@ -13,8 +13,10 @@ from .intrinsics import (
     columns_of,
     growing,
     has_python_items,
+    have_one_class,
     index,
     is_complex,
+    of_class,
     refuse,
     with_python_items,
 )
@@ -31,7 +33,7 @@ def packed(column):
 def each_column(function, columns):
     def apply(one):
         if isinstance(one, tuple):
-            return tuple(each_column(function, part) for part in one)
+            return of_class(one, (each_column(function, part) for part in one))
         result = function(packed(one))
         return None if result is None else with_python_items(result, has_python_items(one))
 
@@ -44,7 +46,7 @@ def item_at(columns, k):
             return packed(one)[k]
         if not one:
             raise IndexError("list index out of range")
-        return tuple(item_at(part, k) for part in one)
+        return of_class(one, (item_at(part, k) for part in one))
 
     return case_by_case(read, columns)
 
@@ -77,7 +79,10 @@ def with_item(columns, count, at, item):
             parts = ((),) * len(value) if is_new else column
             if not isinstance(parts, tuple) or len(parts) != len(value):
                 refuse("the items of a list must all have one form", "use several lists")
-            return tuple(with_item(a, count, at, b) for a, b in zip_tuples(parts, value))
+            if not is_new and not have_one_class(column, value):
+                refuse("the tuples in a list must all be of one class", "convert them with tuple()")
+            pairs = zip_tuples(parts, value)
+            return of_class(value, (with_item(a, count, at, b) for a, b in pairs))
         if not isinstance(value, (int, float, np.generic)) or is_complex(value):
             refuse(
                 "a list that changes or has a varying length holds real numbers, or tuples of them",

@@ -208,7 +208,7 @@ Object is_generator(Lowering& in, const Objects& x) {
 
 Object record(Lowering& in, const Objects& x) {
     Tuple tuple{in.items_of(x[1])};
-    for (const Object& name : in.items_of(x[0])) tuple.fields.push_back(string(name));
+    for (const Object& name : in.items_of(x[0])) tuple.fields.names.push_back(string(name));
     return tuple;
 }
 

@@ -71,6 +71,9 @@ Sequence Lowering::sequence(const Object& maybe) {
     const Object iterable = rule_out_none(emitter, maybe);
     const Value zero = emitter.i64(0);
     if (const auto* array = iterable.as<Array>(); array && array->rank() > 0) {
+        if (array->exporter == Exporter::MappedFile)
+            emitter.fail("iterating over an mmap gives `bytes`",
+                         "index it, or view it with np.frombuffer");
         return {zero, array->axes[0].extent, [this, all = *array](Value k) -> Object {
                     if (all.rank() > 1) return fix_axis(all, 0, k);
                     return item_of(all, arrays.load(all, {k}));

@@ -43,6 +43,7 @@ Value identity(Emitter& emitter, const Object& left, const Object& right) {
 }  // namespace
 
 Object Lowering::operate(std::string_view symbol, const Object& left, const Object& right) {
+    if (Object result = operate_by_class(symbol, left, right)) return result;
     const auto truth = [&](bool value) { return python(emitter.context.boolean(value)); };
     if (symbol == "is" || symbol == "==" || symbol == "is not" || symbol == "!=") {
         if (const Value same = same_member(left, right)) {

@@ -12,12 +12,11 @@ constexpr size_t max_variants = 32;
 
 bool have_one_type(const Object& a, const Object& b) {
     if (const auto *x = a.as<Number>(), *y = b.as<Number>(); x && y) {
-        return type_of(*x) == type_of(*y);
+        return type_of(*x) == type_of(*y) && x->subclass == y->subclass;
     }
     if (const auto *x = a.as<Array>(), *y = b.as<Array>(); x && y) {
         return x->dtype() == y->dtype() && x->rank() == y->rank() &&
-               x->has_python_items == y->has_python_items &&
-               x->slices_are_copies == y->slices_are_copies;
+               x->has_python_items == y->has_python_items && x->exporter == y->exporter;
     }
     if (const auto *x = a.as<Tuple>(), *y = b.as<Tuple>(); x && y) {
         if (is_complex(a) && is_complex(b) && (is_array(a) || is_array(b))) {
@@ -37,7 +36,7 @@ bool have_one_type(const Object& a, const Object& b) {
 bool gives_way(const Object& object, const Object& to) {
     const auto* weak = object.as<Number>();
     const auto* other = to.as<Number>();
-    if (!weak || !other || !weak->weak) return false;
+    if (!weak || !other || !weak->weak || weak->subclass || other->subclass) return false;
     if (weak->is_unsigned_int() && other->weak) return other->type().is_float();
     if (other->is_unsigned_int()) return !weak->type().is_float();
     return promote(type_of(*weak), type_of(*other)) == type_of(*other);
@@ -205,7 +204,9 @@ Object Form::rebuild(const Value*& values) const {
     for (size_t k = 0; k < cases.size(); ++k) {
         if (const auto* sample = variants_[k].sample.as<Number>()) {
             const Value stored = numbers[storage(variants_[k])];
-            cases[k].object = Number{cast(sample->scalar(), stored), sample->weak, stored};
+            Number number{cast(sample->scalar(), stored), sample->weak, stored};
+            number.subclass = sample->subclass;
+            cases[k].object = number;
         } else {
             cases[k].object = rebuild_variant(variants_[k], values);
         }
@@ -227,7 +228,7 @@ Object Form::rebuild_variant(const Variant& variant, const Value*& values) {
         Array array = view_of_memory(make(ir::Op::Array, sample->dtype(), parts), variant.origins,
                                      variant.read_only);
         array.has_python_items = sample->has_python_items;
-        array.slices_are_copies = sample->slices_are_copies;
+        array.exporter = sample->exporter;
         return array;
     }
     return variant.sample;

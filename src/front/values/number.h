@@ -16,6 +16,7 @@ struct Number {
     bool weak = false;  // Python's bool, int or float, which give way to NumPy's sized types
     Value wide;         // if set, the same number in a wider type
     std::optional<Int128> big;  // a Python int constant beyond I64; `value` holds it wrapped
+    Class* subclass = nullptr;  // such as an IntFlag: see lowering/subclasses.cpp
 
     // A Python int that is known to lie in [0, 2^64), as after a mask of 64 bits.
     bool is_unsigned_int() const { return weak && scalar() == Scalar::U64; }
