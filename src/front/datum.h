@@ -13,7 +13,21 @@ namespace lanefold::front {
 
 __extension__ using Int128 = __int128;
 
+class Class;
 class Resolver;
+
+// What kind of object an array's memory belongs to. All but NumPy's have Python scalars as items.
+enum class Exporter : uint8_t {
+    NumPy,  // or a tensor
+    Bytes,
+    MemoryView,
+    // Slices of the rest are copies.
+    ByteArray,
+    TypedArray,  // array.array
+    CArray,      // of ctypes
+    MappedFile,
+    Other,
+};
 
 struct Datum {
     enum class Kind : uint8_t {
@@ -32,6 +46,8 @@ struct Datum {
         Expression,   // whatever `node` evaluates to, with `resolver` for its names
         Unsupported,  // `text` says what it is
         Either,       // in results: the first item whose lane `lane + k` is true, or else the last
+        Getter,  // an attribute that each read computes, by calling the first item on the others
+        Format,  // in messages: the text or value that the step named `text` makes of the items
     };
 
     Kind kind = Kind::None;
@@ -46,14 +62,18 @@ struct Datum {
     int rank = 0;
     int unit_axis = -1;  // an axis whose stride is the item size
     bool read_only = false;
-    bool slices_are_copies = false;  // as those of a bytearray are
-    bool is_complex = false;         // each element is two of `scalar`
+    Exporter exporter = Exporter::NumPy;
+    bool is_complex = false;  // each element is two of `scalar`
 
     // In results: this Array, or this Tuple of them, holds a list's items, an array for each field.
     bool is_list = false;
 
     std::vector<Datum> items;
     std::vector<std::string> fields;  // of a named tuple
+    // Of a Namespace, of a tensor, or of a value whose class derives from a built-in one. For a
+    // Namespace that is a class, it is that class.
+    Class* type = nullptr;
+    bool is_precomputed = false;  // an attribute whose getter ran before the kernel
 
     std::shared_ptr<const Module> module;
     const Node* node = nullptr;
@@ -69,6 +89,39 @@ public:
     virtual std::optional<Datum> find(const std::string& name) = 0;
     // The default of a Function's parameter that has one.
     virtual Datum default_of(const Node& parameter) = 0;
+
+    // Whether the program has put something else in a module that the language knows.
+    virtual bool is_replaced(const std::string& /*module*/, const std::string& /*member*/) {
+        return false;
+    }
+    // A Getter is outside the language. This abandons the lowering, and in the next one the
+    // attribute is precomputed.
+    virtual void cannot_follow(const std::string& /*name*/, const std::string& /*reason*/) {}
+    // A precomputed attribute is read after a store. A call that could change it is refused.
+    virtual void refuse_if_changed(const std::string& /*name*/, const CompileError& /*refusal*/) {}
+};
+
+// A class of the caller's. Each has one such object, which outlives the compiled kernel.
+class Class {
+public:
+    virtual ~Class() = default;
+
+    // What the class itself defines under a name: a Function that is not yet bound, a Getter that
+    // lacks `self`, or None for anything else.
+    virtual std::optional<Datum> find(const std::string& attribute) = 0;
+    // Whether an attribute, a special method or a function such as "numpy.mean" may do something
+    // else with its instances than with NumPy's arrays.
+    virtual bool departs_in(const std::string& use, bool has_arguments) = 0;
+
+    std::string name;
+    bool avoids_float64 = false;  // its operators give float32 where NumPy's widen
+
+    // Of an IntFlag.
+    struct Flags {
+        std::optional<Int128> bits;  // what `~` flips, if it is as simple as that
+        bool keeps_other_bits = false;
+    };
+    std::optional<Flags> flags;
 };
 
 }  // namespace lanefold::front

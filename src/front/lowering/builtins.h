@@ -20,6 +20,7 @@ struct Native {
 
 std::span<const Native> python_natives();
 std::span<const Native> intrinsics();
+std::span<const Native> object_natives();
 const Native* find_native(std::string_view name);
 
 // The library defines "numpy.linalg.norm" as `numpy_linalg_norm`, and a method as `ndarray_NAME`.

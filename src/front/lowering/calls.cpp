@@ -41,6 +41,10 @@ bool is_generator(const Object& object) {
     return object.as<Function>() && object.as<Function>()->node->is(Syntax::Generator);
 }
 
+bool is_record(const Object& object) {
+    return object.as<Tuple>() && !object.as<Tuple>()->fields.names.empty();
+}
+
 // These cannot fold a generator, since they come back to its items by number.
 bool needs_sequences(const Object& callee) {
     constexpr std::string_view names[] = {"builtins.enumerate", "builtins.len",
@@ -73,7 +77,9 @@ Object Lowering::evaluate_call(const Node& node) {
     if (Object result = call_on_list(node)) return result;
     const bool is_dotted = node[0].is(Syntax::Attribute);
     Object callee = evaluate(is_dotted ? node[0][0] : node[0]);
-    const auto has_methods = [](const Case& each) {
+    const auto has_methods = [&](const Case& each) {
+        if (is_record(each.object) && node[0].text == "_replace") return true;
+        if (Class* type = class_of(each.object); type && type->find(node[0].text)) return true;
         return each.object.as<Array>() || each.object.as<Number>() || is_complex(each.object);
     };
     const auto cases = cases_of(emitter.context, callee);
@@ -82,10 +88,6 @@ Object Lowering::evaluate_call(const Node& node) {
         return distribute(arrays, callee, [&](const Object& self) {
             return call_method(self, node[0].text, arguments);
         });
-    }
-    if (const auto* record = callee.as<Tuple>();
-        is_dotted && node[0].text == "_replace" && record && !record->fields.empty()) {
-        return replace_fields(*record, evaluate_arguments(node));
     }
     if (is_dotted) {
         const Visit visit(emitter, place_of(node[0]));
@@ -101,7 +103,7 @@ Object Lowering::evaluate_call(const Node& node) {
         const bool is_list = argument.as<Function>()->node->text == "[";
         if (is_users || (is_list && needs_sequences(callee))) argument = list_from(argument);
     }
-    return call(callee, std::move(arguments));
+    return call_checking_classes(callee, std::move(arguments));
 }
 
 Object Lowering::call(const Object& callee, Arguments arguments) {
@@ -119,7 +121,15 @@ Object Lowering::call(const Object& callee, Arguments arguments) {
 }
 
 Object Lowering::call_method(const Object& self, const std::string& name, Arguments arguments) {
-    if (!find_in_library("ndarray." + name)) {
+    if (const Object own = own_attribute(self, name)) {
+        for (Object& argument : arguments.positional) {
+            if (is_generator(argument)) argument = list_from(argument);
+        }
+        return call(own, std::move(arguments));
+    }
+    if (is_record(self) && name == "_replace") return replace_fields(*self.as<Tuple>(), arguments);
+    refuse_departure(self, name, !arguments.positional.empty() || !arguments.keywords.empty());
+    if (is_sequence(self) || !find_in_library("ndarray." + name)) {
         emitter.fail(fmt::format("the method `{}` is not supported on {}", name, describe(self)),
                      "call it outside the kernel and pass its result in, or write it as a loop");
     }
@@ -132,6 +142,7 @@ Object Lowering::call_library(const std::string& name, Objects positional) {
 }
 
 Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
+    if (Object result = call_by_class(name, arguments)) return result;
     const Datum* definition = find_in_library(name);
     const Native* native = find_native(name);
     // NumPy's functions choose dtypes and ranks by their arguments, so they see one case at a time.

@@ -69,7 +69,7 @@ Object Lowering::evaluate_node(const Node& node) {
     case Syntax::Unary:
         if (node.text == "b") return bytes_literal(node[0].text);
         if (node.text == "not") return python(negate(condition(node[0])));
-        return apply(find_operator(node.text, 1), {evaluate(node[0])}, true);
+        return operate_unary(node.text, evaluate(node[0]));
     case Syntax::Binary: {
         const Object left = evaluate(node[0]);
         return operate(node.text, left, evaluate(node[1]));
@@ -219,6 +219,7 @@ Object Lowering::bytes_literal(std::string_view characters) {
     bytes.push_back(emitter.context.integer(Scalar::U8, 0));
     Array array = slice_axis(table(Scalar::U8, bytes), 0, {emitter.i64(0), count, emitter.i64(1)});
     array.has_python_items = true;
+    array.exporter = Exporter::Bytes;
     return array;
 }
 

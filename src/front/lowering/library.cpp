@@ -36,7 +36,7 @@ std::array<Parsed, std::size(files)>& parsed_files() {
 
 void parse(const File& file, Parsed& parsed) {
     const auto module = parse_module(file.name, file.text);
-    const auto resolver = module_resolver(module);
+    const auto resolver = library_resolver(module);
     for (const Node* statement : module->body) {
         if (statement->is(Syntax::Import)) continue;
         for_each_binding(*statement, [&](const std::string& name) {
@@ -70,7 +70,7 @@ std::unordered_map<std::string_view, size_t> index_names() {
 }  // namespace
 
 const Native* find_native(std::string_view name) {
-    for (const std::span<const Native> table : {python_natives(), intrinsics()}) {
+    for (const std::span<const Native> table : {python_natives(), intrinsics(), object_natives()}) {
         for (const Native& native : table) {
             if (native.name == name) return &native;
         }

@@ -13,14 +13,10 @@ bool is_among(std::string_view name, std::initializer_list<std::string_view> nam
     return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-bool calls(const Node& node, std::initializer_list<std::string_view> names) {
-    return node.is(Syntax::Call) && node[0].is(Syntax::Name) && is_among(node[0].text, names);
-}
-
-bool makes_list(const Node& value) {
-    if (value.is(Syntax::Binary)) return makes_list(value[0]) || makes_list(value[1]);
+bool may_make_list(const Node& value) {
+    if (value.is(Syntax::Binary)) return may_make_list(value[0]) || may_make_list(value[1]);
     return value.is(Syntax::List) || value.is(Syntax::Generator) ||
-           calls(value, {"list", "sorted"});
+           (value.is(Syntax::Call) && is_among(value[0].text, {"list", "sorted"}));
 }
 
 // Pairs each target with its value, as far as the statement spells them out.
@@ -66,7 +62,8 @@ Names swapped_with(const Node& function, const std::string& variable) {
 
 class Sharing {
 public:
-    explicit Sharing(const Names& variables) : variables_(variables) {}
+    Sharing(const Names& variables, const Callees& callees)
+        : variables_(variables), callees_(callees) {}
 
     // Once the last statement that changes the list has run, anything may refer to it.
     const Node* find(const Nodes& body) {
@@ -119,8 +116,28 @@ private:
         return starts_anew ? inner : block;
     }
 
+    // Resolving a name reads it from the caller, so only calls that may get the list are resolved.
+    std::string callee_of(const Node& node) const {
+        return node.is(Syntax::Call) && mentions(node) ? callees_(node[0]) : "";
+    }
+
+    // The variable that the node surely does nothing with but change.
+    const Node* changed_by(const Node& node) const {
+        if (node.is(Syntax::Update)) return &node[0];
+        const Node* list = node.is(Syntax::Call) ? changed_by_call(node) : nullptr;
+        const bool is_argument = list && node.children.size() > 1 && list == &node[1];
+        return is_argument && !callee_of(node).starts_with("heapq.") ? nullptr : list;
+    }
+
+    bool is_new_list(const Node& value) const {
+        if (value.is(Syntax::Call))
+            return is_among(callees_(value[0]), {"builtins.list", "builtins.sorted"});
+        return value.is(Syntax::List) || value.is(Syntax::Generator) || value.is(Syntax::Binary) ||
+               (value.is(Syntax::Subscript) && value[1].is(Syntax::Slice));
+    }
+
     // Whether the node is done with its child's list by the time that it has a value.
-    static bool only_reads(const Node& user, size_t child) {
+    bool only_reads(const Node& user, size_t child) const {
         switch (user.kind) {
         case Syntax::Subscript:
         case Syntax::Binary:
@@ -128,14 +145,16 @@ private:
         case Syntax::Link:
         case Syntax::Starred: return true;
         case Syntax::For: return child == 1;
-        case Syntax::Call:
+        case Syntax::Call: {
+            const std::string name = callee_of(user);
             // Of several arguments, these may give one back.
-            if (calls(user, {"min", "max"}))
+            if (is_among(name, {"builtins.min", "builtins.max"}))
                 return child == 1 && (user.children.size() == 2 || user[2].is(Syntax::Keyword));
-            return (child == 1 &&
-                    calls(user, {"len", "sum", "any", "all", "bool", "list", "tuple", "sorted"})) ||
-                   (user[0].is(Syntax::Attribute) && user[0][0].is(Syntax::Name) &&
-                    is_among(user[0][0].text, {"np", "numpy", "math", "bisect"}));
+            return (child == 1 && is_among(name, {"builtins.len", "builtins.sum", "builtins.any",
+                                                  "builtins.all", "builtins.bool", "builtins.list",
+                                                  "builtins.tuple", "builtins.sorted"})) ||
+                   is_among(name.substr(0, name.find('.')), {"numpy", "math", "bisect"});
+        }
         default: return false;
         }
     }
@@ -152,9 +171,7 @@ private:
     }
 
     void visit_assignment(const Node& target, const Node& value, bool is_inner) {
-        const bool is_new = makes_list(value) || value.is(Syntax::Binary) ||
-                            (value.is(Syntax::Subscript) && value[1].is(Syntax::Slice));
-        if (!is_it(target) || !is_new) visit(target, nullptr, is_inner);
+        if (!is_it(target) || !is_new_list(value)) visit(target, nullptr, is_inner);
         visit(value, nullptr, is_inner);
     }
 
@@ -168,11 +185,10 @@ private:
                 visit_assignment(target, value, is_inner);
             });
         }
-        const Node* changed = node.is(Syntax::Call)     ? changed_by_call(node)
-                              : node.is(Syntax::Update) ? &node[0]
-                                                        : nullptr;
+        const Node* changed = changed_by(node);
         if (changed && !is_it(*changed)) changed = nullptr;
-        const bool passes_on = calls(node, {"enumerate", "zip", "reversed"});
+        const bool passes_on =
+            is_among(callee_of(node), {"builtins.enumerate", "builtins.zip", "builtins.reversed"});
         for (size_t k = 0; k < node.children.size(); ++k) {
             if (!node.has(k) || (changed && (k == 0 || &node[k] == changed))) continue;
             if (is_test(node, k)) {
@@ -192,6 +208,7 @@ private:
     }
 
     const Names& variables_;
+    const Callees& callees_;
     const Node* found_ = nullptr;
 };
 
@@ -215,7 +232,7 @@ std::set<std::string> list_variables(const Node& function) {
         walk(*statement, [&](const Node& node) {
             for (size_t k = 1; node.is(Syntax::Assign) && k < node.children.size(); ++k) {
                 for_each_pair(node[k], node[0], [&](const Node& target, const Node& value) {
-                    if (target.is(Syntax::Name) && makes_list(value)) names.insert(target.text);
+                    if (target.is(Syntax::Name) && may_make_list(value)) names.insert(target.text);
                 });
             }
             return !node.is(Syntax::Function);
@@ -242,12 +259,13 @@ void for_each_change(const Node& root, const std::function<void(const std::strin
     });
 }
 
-const Node* find_sharing(const Node& function, const std::string& variable) {
+const Node* find_sharing(const Node& function, const std::string& variable,
+                         const Callees& callees) {
     const Names variables = swapped_with(function, variable);
     for (const Node* parameter : function.children) {
         if (variables.contains(parameter->text)) return parameter;
     }
-    return Sharing(variables).find(function.body);
+    return Sharing(variables, callees).find(function.body);
 }
 
 }  // namespace lanefold::front

@@ -106,7 +106,9 @@ Object Lowering::import_array(const Datum& datum, const std::string& name) {
     Array all = view_of_memory(make(ir::Op::Array, datum.scalar, parts), {callers_memory},
                                datum.read_only ? fmt::format("`{}`", name) : "");
     all.has_python_items = datum.weak;
-    all.slices_are_copies = datum.slices_are_copies;
+    all.exporter = datum.exporter;
+    all.is_plain = !datum.type;
+    if (datum.type) array_classes_.push_back(datum.type);
     if (!datum.is_complex) return array = all;
     const auto part = [&](int which) { return fix_axis(all, datum.rank, emitter.i64(which)); };
     return array = Tuple{{part(0), part(1)}, Tuple::Complex};
@@ -132,9 +134,16 @@ Object Lowering::import(const Datum& datum, const std::string& name) {
         for (const Datum& self : datum.items) function.self.push_back(import(self, name));
         return function;
     }
-    case Kind::Namespace: return Namespace{datum.resolver, datum.text};
+    case Kind::Namespace: return Namespace{datum.resolver, datum.text, datum.type};
     case Kind::Array: return import_array(datum, name);
     case Kind::Number:
+        if (datum.type) {
+            Datum base = datum;
+            base.type = nullptr;
+            Number number = *import(base, name).as<Number>();
+            number.subclass = datum.type;
+            return number;
+        }
         if (datum.lane >= 0) return Number{parameter(datum.lane, datum.scalar, name), datum.weak};
         if (datum.weak && datum.scalar == Scalar::I64) {
             return python_int(emitter.context, datum.constant);
@@ -144,7 +153,8 @@ Object Lowering::import(const Datum& datum, const std::string& name) {
     case Kind::List:
     case Kind::Slice:
     case Kind::Complex: {
-        Tuple tuple{{}, Tuple::Kind(int(datum.kind) - int(Kind::Tuple)), datum.fields};
+        Tuple tuple{
+            {}, Tuple::Kind(int(datum.kind) - int(Kind::Tuple)), {datum.fields, datum.type}};
         for (const Datum& item : datum.items) tuple.items.push_back(import(item, name));
         return tuple;
     }
@@ -181,10 +191,12 @@ Datum Lowering::export_result(const Object& object) {
     Datum datum{.lane = static_cast<int>(yields.size())};
     if (const auto* number = object.as<Number>()) {
         datum = export_number(*number);
+        datum.type = number->subclass;
     } else if (const auto* array = object.as<Array>()) {
         datum.kind = Kind::Array;
         datum.scalar = array->dtype();
         datum.weak = array->has_python_items;
+        datum.exporter = array->exporter;
         datum.rank = static_cast<int>(array->rank());
         datum.read_only = !array->buffer->read_only.empty();
         arrays.materialize(*array);
@@ -195,7 +207,8 @@ Datum Lowering::export_result(const Object& object) {
         datum.kind = is_complex(object)           ? Kind::Complex
                      : tuple->kind == Tuple::List ? Kind::List
                                                   : Kind::Tuple;
-        datum.fields = tuple->fields;
+        datum.fields = tuple->fields.names;
+        datum.type = tuple->fields.type;
         for (const Object& item : tuple->items) datum.items.push_back(export_result(item));
     } else if (is_growing(object)) {
         datum = export_result(call_library("used_columns", {object}));

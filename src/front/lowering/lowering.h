@@ -62,6 +62,7 @@ struct Sequence {
 
 std::string out_of_bounds_message(size_t axis);
 bool may_be_list(const Object& object);
+Class* class_of(const Object& object);  // of a number or a tuple, if that is a subclass
 
 class Lowering {
 public:
@@ -160,14 +161,46 @@ private:
     Object call_object(const Namespace& callee, Arguments arguments);
     Object replace_fields(Tuple record, const Arguments& arguments);
     Value same_member(const Object& left, const Object& right);
+    Object compare_objects(std::string_view symbol, const Object& left, const Object& right);
+    Object object_attribute(const Namespace& object, const std::string& name);
+    Object follow_getter(const Namespace& object, const std::string& name, const Datum& getter);
+    Object own_attribute(const Object& object, const std::string& name);
+
+    // subclasses.cpp
+    Object operate_by_class(std::string_view symbol, const Object& left, const Object& right);
+    Object operate_unary(std::string_view symbol, const Object& operand);
+    Object call_by_class(const std::string& name, Arguments& arguments);
+    Object call_checking_classes(const Object& callee, Arguments arguments);
+    Object operate_on_members(std::string_view symbol, const Number& left, const Number& right);
+    Object operate_on_tensors(std::string_view symbol, const Object& left, const Object& right);
+    Object invert_flags(const Number& flags);
+    Object as_base(const Object& object, bool is_numpy_operand);
+    void refuse_departure(const Object& object, const std::string& use, bool has_arguments);
+
+    // buffers.cpp
+    void check_buffer_operands(std::string_view symbol, const Object& left, const Object& right);
+    void set_in_buffer(const Array& view, bool is_element, const Object& value);
+    Value buffer_element(const Array& buffer, const Number& number);
+    void check_range(const Number& number, Scalar type, ir::Error error, std::string message);
+
+    // messages.cpp
+    struct Message;
+    void raise(const Node& exception);
+    void fail_unless(Value holds, const Node* message);
+    void emit_failure(const std::string& exception, const Nodes& arguments);
+    Datum show_expression(const Node& node, Message& message);
+    Datum show(const Object& value, Message& message);
+    Datum show_number(const Number& number, Message& message);
+
+    // callees.cpp
+    const Node* find_sharing(const Node& function, const std::string& variable);
+    std::string builtin_named(const Node& function, const Node& callee);
 
     // statements.cpp
     void execute(std::span<const Node* const> block, Loop* directly_in = nullptr);
     void execute(const Node& statement);
     void assign(const Node& target, const Object& value);
     void update(const Node& statement);
-    void raise(const Node& exception);
-    void fail_unless(Value holds, const std::string& exception, const Node* message);
     void jump(std::initializer_list<Control> flags, const Slots& live);
     void set_flags(std::initializer_list<Control> flags, Value value);
     void keep_only(const Slots& live);
@@ -200,6 +233,8 @@ private:
     std::vector<const Node*> calls_;
     std::map<const Node*, Liveness> liveness_;
     std::map<int, Object> parameter_arrays_;
+    std::vector<Class*> array_classes_;  // of the tensors and subclasses among those
+    bool has_flags_in_list_ = false;     // where they lose their class
     int64_t steps_ = 0;
     int64_t user_expressions_ = 0;
     int depth_ = 0;

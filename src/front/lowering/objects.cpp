@@ -1,14 +1,17 @@
-// The caller's objects that are not data: classes of named tuples, members of enums, and callables.
+// The caller's objects: their attributes, classes of named tuples, members of enums, and callables.
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "front/lowering/builtins.h"
 #include "front/lowering/lowering.h"
+#include "ir/walk.h"
 
 namespace lanefold::front {
 namespace {
 
 void set_fields(Emitter& emitter, Tuple& record, const Arguments& arguments) {
+    const std::vector<std::string>& names = record.fields.names;
     std::vector<bool> is_set(record.items.size());
     if (arguments.positional.size() > is_set.size()) {
         emitter.type_error(fmt::format("this named tuple has {} fields", is_set.size()));
@@ -18,8 +21,7 @@ void set_fields(Emitter& emitter, Tuple& record, const Arguments& arguments) {
         is_set[k] = true;
     }
     for (const auto& [name, value] : arguments.keywords) {
-        const size_t k =
-            std::find(record.fields.begin(), record.fields.end(), name) - record.fields.begin();
+        const size_t k = std::find(names.begin(), names.end(), name) - names.begin();
         if (k == is_set.size() || is_set[k]) {
             emitter.type_error(fmt::format("the field `{}` is unknown, or given twice", name));
         }
@@ -27,25 +29,123 @@ void set_fields(Emitter& emitter, Tuple& record, const Arguments& arguments) {
     }
     for (size_t k = 0; k < record.items.size(); ++k) {
         if (record.items[k]) continue;
-        emitter.type_error(fmt::format("the field `{}` is not given", record.fields[k]),
+        emitter.type_error(fmt::format("the field `{}` is not given", names[k]),
                            "in a kernel, give every field, even one that has a default");
     }
 }
 
+bool is_instance(const Namespace& object) { return object.description.starts_with("an object "); }
+
+// Whether a store may have run by the time that control is here.
+bool may_follow_store(const Emitter& emitter) {
+    return std::ranges::any_of(emitter.regions, [](const Region* region) {
+        return region->kind != Region::Arm || ir::contains(region->block, ir::Kind::Store);
+    });
+}
+
+Object get_attribute(Lowering& in, const Objects& x) {
+    if (!is_symbol(x[1], Symbol::Text)) in.emitter.type_error("an attribute's name is a string");
+    return in.attribute(x[0], x[1].as<Symbol>()->text);
+}
+
+Object of_class(Lowering& in, const Objects& x) {
+    return Tuple{in.items_of(x[1]), Tuple::Plain, x[0].as<Tuple>()->fields};
+}
+
+Object have_one_class(Lowering& in, const Objects& x) {
+    return python(in.emitter.context.boolean(x[0].as<Tuple>()->fields == x[1].as<Tuple>()->fields));
+}
+
+constexpr Native natives[] = {
+    {"builtins.getattr", 2, 2, get_attribute},
+    {".intrinsics.of_class", 2, 2, of_class},
+    {".intrinsics.have_one_class", 2, 2, have_one_class},
+};
+
 }  // namespace
+
+std::span<const Native> object_natives() { return natives; }
+
+Object Lowering::object_attribute(const Namespace& object, const std::string& name) {
+    const std::optional<Datum> datum = object.resolver->find(name);
+    if (!datum) {
+        emitter.fail(fmt::format("{} has no attribute `{}`", object.description, name), {},
+                     "AttributeError");
+    }
+    if (datum->kind == Datum::Kind::Getter) return follow_getter(object, name, *datum);
+    if (datum->is_precomputed && may_follow_store(emitter)) {
+        object.resolver->refuse_if_changed(
+            name,
+            CompileError(*emitter.place().source, emitter.place().at,
+                         fmt::format("`{}` is computed by code that a kernel cannot run, from "
+                                     "an array that this kernel writes",
+                                     name),
+                         "write its getter in the kernel language, or read it before the call"));
+    }
+    return import(*datum, name);
+}
+
+Object Lowering::follow_getter(const Namespace& object, const std::string& name,
+                               const Datum& getter) {
+    if (getter.items.empty()) object.resolver->cannot_follow(name, "it is not a plain function");
+    try {
+        // No variable of a loop reaches the getter, so an error in it need not wait for their
+        // types.
+        const Override settled(emitter.unsettled_loops, 0);
+        const Override<std::exception_ptr> no_error(emitter.pending_error, nullptr);
+        Objects arguments;
+        for (const Datum& item : std::span(getter.items).subspan(1))
+            arguments.push_back(import(item, name));
+        return call(import(getter.items[0], name), std::move(arguments));
+    } catch (const CompileError& error) {
+        object.resolver->cannot_follow(name, error.problem);
+        throw;
+    }
+}
+
+// Gives nothing unless the object is a number or a tuple whose class defines the attribute.
+Object Lowering::own_attribute(const Object& object, const std::string& name) {
+    Class* type = frame_->is_library ? nullptr : class_of(object);
+    const std::optional<Datum> own = type ? type->find(name) : std::nullopt;
+    if (!own) return {};
+    if (own->kind == Datum::Kind::Getter) return call(import(own->items[0], name), Objects{object});
+    if (own->kind == Datum::Kind::None) {
+        emitter.fail(fmt::format("`{}.{}` is not a plain method or property", type->name, name),
+                     "read it outside the kernel, and pass the result in");
+    }
+    Function method = *import(*own, name).as<Function>();
+    method.self = {object};
+    return method;
+}
+
+// Gives nothing unless one side's class has its own `==` or `!=`, with source.
+Object Lowering::compare_objects(std::string_view symbol, const Object& left, const Object& right) {
+    for (const Object* self : {&left, &right}) {
+        const auto* object = self->as<Namespace>();
+        if (!object || !object->type || !is_instance(*object)) continue;
+        for (const std::string name : {symbol == "==" ? "__eq__" : "__ne__", "__eq__"}) {
+            const std::optional<Datum> method = object->type->find(name);
+            if (!method || method->kind != Datum::Kind::Function) continue;
+            const Object result =
+                call(import(*method, name), Objects{*self, self == &left ? right : left});
+            return symbol == "!=" && name == "__eq__" ? python(negate(test(result))) : result;
+        }
+    }
+    return {};
+}
 
 Object Lowering::call_object(const Namespace& callee, Arguments arguments) {
     if (callee.description.starts_with("the named tuple ")) {
-        Tuple record;
+        Tuple record{.fields = {.type = callee.type}};
         for (const Object& field : items_of(attribute(callee, "_fields"))) {
-            record.fields.push_back(field.as<Symbol>()->text);
+            record.fields.names.push_back(field.as<Symbol>()->text);
         }
-        record.items.resize(record.fields.size());
+        record.items.resize(record.fields.names.size());
         return set_fields(emitter, record, arguments), record;
     }
     if (const auto method = callee.resolver->find("__call__");
         method && method->kind == Datum::Kind::Function && !method->items.empty() &&
-        callee.description.starts_with("an object ")) {
+        is_instance(callee)) {
         return call(import(*method, "__call__"), std::move(arguments));
     }
     emitter.fail(fmt::format("a kernel cannot call {}", callee.description),
@@ -62,7 +162,7 @@ Value Lowering::same_member(const Object& left, const Object& right) {
     const auto* a = left.as<Namespace>();
     const auto* b = right.as<Namespace>();
     if (!a || !b || !a->resolver->find("_value_") || !b->resolver->find("_value_")) return {};
-    if (a->description != b->description) return emitter.context.boolean(false);
+    if (a->type != b->type) return emitter.context.boolean(false);
     return test(operate("==", attribute(left, "_value_"), attribute(right, "_value_")));
 }
 

@@ -26,10 +26,6 @@ bool may_jump(const Node* statement) {
     return found;
 }
 
-const Node* name_in_class(const Node& exception) {
-    return exception.is(Syntax::Call) ? exception.children[0] : &exception;
-}
-
 }  // namespace
 
 void Lowering::execute(std::span<const Node* const> block, Loop* directly_in) {
@@ -70,6 +66,11 @@ void Lowering::execute(const Node& statement) {
         return;
     }
     case Syntax::If:
+        if (statement.text == "with" &&
+            builtin_named(*frame_->function.node, statement[0][0]) != "numpy.errstate") {
+            emitter.fail("`with` is not supported in a kernel, but for np.errstate",
+                         "move it to the code that calls the kernel");
+        }
         return fork_state(
             condition(statement[0]), locals.after(statement), [&] { execute(statement.body); },
             [&] { execute(statement.otherwise); });
@@ -86,7 +87,7 @@ void Lowering::execute(const Node& statement) {
                     locals.after(*frame_->loop));
     case Syntax::Assert: {
         const Value holds = condition(statement[0]);
-        fail_unless(holds, "", statement.children[1]);
+        fail_unless(holds, statement.children[1]);
         if (holds.is_false()) throw Unreachable();
         return;
     }
@@ -109,6 +110,13 @@ void Lowering::execute(const Node& statement) {
         return;
     case Syntax::Global:
         return for_each_target(statement[0], [&](const std::string& name) {
+            for (const Frame* outer = frame_->function.parent; outer;
+                 outer = outer->function.parent) {
+                if (!outer->locals || outer->locals->slot(name) < 0) continue;
+                emitter.fail(
+                    fmt::format("the global `{}` is hidden by a variable of the kernel", name),
+                    "rename the variable");
+            }
             if (locals.slot(name) < 0) return;
             emitter.fail(fmt::format("a kernel cannot assign the global `{}`", name),
                          "return the value, or keep it in an array");
@@ -173,6 +181,11 @@ void Lowering::update(const Node& statement) {
                     fmt::format("`{}=` does not change a list in a kernel", statement.text),
                     "assign a new list to the variable");
             }
+            if (one.as<Array>() && one.as<Array>()->exporter != Exporter::NumPy) {
+                emitter.fail(
+                    fmt::format("`{}=` does not change a buffer in a kernel", statement.text),
+                    "to work on each element, view it with np.frombuffer");
+            }
             const Object result = operate(statement.text, one, operand);
             return is_array(one) ? (write_result(one, result), one) : result;
         };
@@ -202,59 +215,6 @@ void Lowering::update(const Node& statement) {
     const Object value = combine(get_item(container, index));
     if (may_be_list(container)) return void(change_list(target[0], "set", {{index, value}}));
     set_item(container, index, value);
-}
-
-void Lowering::raise(const Node& exception) {
-    const Object type = evaluate(*name_in_class(exception));
-    const size_t arguments = exception.is(Syntax::Call) ? exception.children.size() - 1 : 0;
-    if (!is_symbol(type, Symbol::Exception) || arguments > 1) {
-        emitter.fail("a kernel can raise only an exception class, with at most a message",
-                     "write `raise ValueError(\"...\")`");
-    }
-    fail_unless(emitter.context.boolean(false), type.as<Symbol>()->text,
-                arguments ? exception.children[1] : nullptr);
-}
-
-// With no exception it is an assertion. Integers and strings in an f-string are filled in.
-void Lowering::fail_unless(Value holds, const std::string& exception, const Node* message) {
-    std::string pattern;
-    Values details;
-    const std::function<void(const Object&)> show = [&](const Object& value) {
-        const auto* number = value.as<Number>();
-        if (is_symbol(value, Symbol::Text)) {
-            pattern += escape_braces(value.as<Symbol>()->text);
-        } else if (number && number->type().is_integer() &&
-                   details.size() < ir::max_check_details) {
-            pattern += fmt::format("{{{}}}", details.size());
-            details.push_back(cast(Scalar::I64, number->value));
-        } else if (const auto* tuple = value.as<Tuple>(); tuple && tuple->kind == Tuple::Plain) {
-            pattern += "(";
-            for (const Object& item : tuple->items) {
-                pattern += &item == tuple->items.data() ? "" : ", ";
-                show(item);
-            }
-            pattern += tuple->items.size() == 1 ? ",)" : ")";
-        } else {
-            pattern += fmt::format("<{}>", describe(value));
-        }
-    };
-    const auto emit = [&](Value condition) {
-        const bool is_joined = message && message->is(Syntax::Joined);
-        for (const Node* part : is_joined ? message->children : Nodes(message ? 1 : 0, message)) {
-            show(evaluate(part->is(Syntax::Field) ? (*part)[0] : *part));
-        }
-        if (exception.empty()) {
-            emitter.check(condition, ir::Error::Assertion, pattern, details);
-        } else {
-            emitter.check(condition, exception, pattern, details);
-        }
-    };
-    if (holds.is_false()) return emit(holds);
-    // The message is evaluated only on failure.
-    branch(holds, none, [&]() -> Object {
-        emit(emitter.context.boolean(false));
-        throw Unreachable();
-    });
 }
 
 void Lowering::set_flags(std::initializer_list<Control> flags, Value value) {

@@ -40,7 +40,8 @@ Values constants_of(const Tuple& tuple) {
     for (const Object& item : tuple.items) {
         const auto* number = item.as<Number>();
         if (!number || !number->value.is(ir::Op::Literal) || number->big ||
-            type_of(*number) != type_of(*tuple.items[0].as<Number>())) {
+            type_of(*number) != type_of(*tuple.items[0].as<Number>()) ||
+            number->subclass != class_of(tuple.items[0])) {
             return {};
         }
         literals.push_back(number->value);
@@ -56,6 +57,8 @@ std::string out_of_bounds_message(size_t axis) {
 
 Object Lowering::attribute(const Object& maybe, const std::string& name) {
     return distribute(arrays, maybe, [&](const Object& object) -> Object {
+        if (Object own = own_attribute(object, name)) return own;
+        refuse_departure(object, name, false);
         const auto integer = [&](int64_t value) { return python(emitter.i64(value)); };
         if (is_complex(object)) {
             const Objects& parts = object.as<Tuple>()->items;
@@ -80,12 +83,12 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
             return tuple_of({strides.begin(), strides.end()});
         }
         if ((array || object.as<Number>()) && find_in_library("property." + name)) {
-            return call_library("property." + name, {object});
+            return call_library("property." + name, {as_base(object, false)});
         }
         if (const auto* tuple = object.as<Tuple>()) {
             const bool has_bounds = tuple->kind == Tuple::Slice || tuple->kind == Tuple::Range;
-            const auto fields =
-                has_bounds ? std::vector<std::string>{"start", "stop", "step"} : tuple->fields;
+            const auto fields = has_bounds ? std::vector<std::string>{"start", "stop", "step"}
+                                           : tuple->fields.names;
             const auto field = std::find(fields.begin(), fields.end(), name);
             if (field != fields.end()) return tuple->items[field - fields.begin()];
         }
@@ -95,6 +98,11 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
                 method && is_binary_ufunc(full_name)) {
                 return Function{method->module, method->node, method->resolver,
                                 nullptr,        {},           {object}};
+            }
+            if (is_known_module(full_name) &&
+                frame_->function.resolver->is_replaced(full_name, name)) {
+                emitter.fail(fmt::format("the program has replaced `{}.{}`", full_name, name),
+                             "use the replacement under a name of its own");
             }
             const auto dtype = dtype_of(object);
             if (!dtype || find_in_library(full_name + "." + name))
@@ -109,11 +117,7 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
                                                : "u");
             }
         }
-        if (const auto* space = object.as<Namespace>()) {
-            if (const auto datum = space->resolver->find(name)) return import(*datum, name);
-            emitter.fail(fmt::format("{} has no attribute `{}`", space->description, name), {},
-                         "AttributeError");
-        }
+        if (const auto* space = object.as<Namespace>()) return object_attribute(*space, name);
         emitter.fail(
             fmt::format("the attribute `{}` is not supported on {}", name, describe(object)),
             may_be_list(object)
@@ -170,7 +174,9 @@ Object Lowering::tuple_item(const Tuple& tuple, Value position) {
     }
     if (const Values literals = constants_of(tuple); literals.size() > max_items_to_select_from) {
         const Number& first = *items[0].as<Number>();
-        return Number{arrays.load(table(first.scalar(), literals), {position}), first.weak};
+        Number item{arrays.load(table(first.scalar(), literals), {position}), first.weak};
+        item.subclass = first.subclass;
+        return item;
     }
     const std::function<Object(size_t, size_t)> among = [&](size_t begin, size_t end) {
         const size_t middle = (begin + end) / 2;
@@ -198,7 +204,11 @@ Object Lowering::tuple_slice(const Tuple& tuple, const Tuple& slice) {
 std::optional<Array> Lowering::view(const Array& array, const Object& index, bool& is_element) {
     const auto* tuple = index.as<Tuple>();
     const Objects parts = tuple && tuple->kind == Tuple::Plain ? tuple->items : Objects{index};
-    if (std::any_of(parts.begin(), parts.end(), is_advanced)) return {};
+    if (std::any_of(parts.begin(), parts.end(), is_advanced)) {
+        if (array.exporter == Exporter::NumPy || frame_->is_library) return {};
+        emitter.type_error("the index of a buffer must be an integer or a slice",
+                           "view it with np.frombuffer");
+    }
     const auto is_ellipsis = [](const Object& part) { return is_symbol(part, Symbol::Ellipsis); };
     const size_t ellipses = std::count_if(parts.begin(), parts.end(), is_ellipsis);
     const size_t used =
@@ -250,9 +260,14 @@ Object Lowering::get_item(const Object& maybe, const Object& index) {
             const auto part = view(*array, index, is_element);
             if (!part) return call_library("advanced_get", {container, index});
             if (is_element) return item_of(*part, arrays.load(*part, {}));
-            if (!array->slices_are_copies || frame_->is_library) return *part;
+            if (array->exporter == Exporter::MemoryView && part->rank() < array->rank()) {
+                emitter.fail("a memoryview takes an index for each of its axes",
+                             "view it with np.asarray", "NotImplementedError");
+            }
+            if (array->exporter < Exporter::ByteArray || frame_->is_library) return *part;
             Array copy = *call(builtin("numpy.copy"), Objects{*part}).as<Array>();
-            copy.has_python_items = copy.slices_are_copies = true;
+            copy.has_python_items = true;
+            copy.exporter = array->exporter;
             return copy;
         }
         const auto* tuple = container.as<Tuple>();
@@ -284,12 +299,15 @@ Object Lowering::get_item(const Object& maybe, const Object& index) {
 }
 
 void Lowering::set_view(const Array& view, bool is_element, const Object& value) {
+    if (view.exporter != Exporter::NumPy) return set_in_buffer(view, is_element, value);
     const auto cases = cases_of(emitter.context, value);
     const auto is_scalar = [](const Case& each) {
         return each.object.as<Number>() || is_none(each.object);
     };
     if (std::all_of(cases.begin(), cases.end(), is_scalar)) {
         const Value element = settle(emitter, value, [&](const Number& number) {
+            has_flags_in_list_ |=
+                view.has_python_items && number.subclass && number.subclass->flags;
             return convert_for_store(emitter, number, view.dtype());
         });
         return is_element ? arrays.store(view, {}, element) : arrays.assign(view, Number{element});
@@ -336,10 +354,6 @@ void Lowering::set_item(const Object& maybe, const Object& index, const Object& 
         bool is_element = false;
         const auto part = view(*array, index, is_element);
         if (!part) return call_library("advanced_set", {container, index, value});
-        if (array->slices_are_copies && !is_element && !frame_->is_library) {
-            emitter.fail("assigning to a slice may resize this buffer, which a kernel cannot do",
-                         "view it with np.frombuffer");
-        }
         return set_view(*part, is_element, value), none();
     });
 }

@@ -38,6 +38,13 @@ struct Symbol {
     bool operator==(const Symbol&) const = default;
 };
 
+// What a subclass, such as a named tuple, adds to a tuple.
+struct Fields {
+    std::vector<std::string> names;
+    Class* type = nullptr;
+    bool operator==(const Fields&) const = default;
+};
+
 // A fixed number of objects. A slice or range holds its start, stop and step, and an iterator what
 // it was made from. A complex number or array holds its real and imaginary parts, of one type.
 // A growing list holds its columns and its length: see library/lists.py.
@@ -59,7 +66,7 @@ struct Tuple {
     };
     Objects items;
     Kind kind = Plain;
-    std::vector<std::string> fields;
+    Fields fields;
 
     bool is_sequence() const { return kind <= List; }
     bool is_iterator() const { return kind >= Enumerate; }
@@ -82,6 +89,7 @@ struct Namespace {
     using IsObject = void;
     std::shared_ptr<Resolver> resolver;
     std::string description;
+    Class* type = nullptr;
 };
 
 struct Buffer;
@@ -98,8 +106,10 @@ struct Array {
     std::shared_ptr<Buffer> buffer;
     Values origin;
     std::vector<Axis> axes;
-    bool has_python_items = false;   // an element is read as a Python scalar, as from `bytes`
-    bool slices_are_copies = false;  // as those of a bytearray are
+    bool has_python_items = false;  // an element is read as a Python scalar, as from `bytes`
+    Exporter exporter = Exporter::NumPy;
+    bool is_plain =
+        false;  // known to be NumPy's own array, and no tensor or instance of a subclass
 
     size_t rank() const { return axes.size(); }
     Scalar dtype() const;
