@@ -113,28 +113,4 @@ private:
 
 std::vector<ParameterUse> parameter_uses(const Kernel& kernel) { return Tracer(kernel).uses(); }
 
-std::set<size_t> exponent_parameters(const Kernel& kernel, const std::set<size_t>& candidates) {
-    const Values& parameters = kernel.body.arguments;
-    ValueSet nodes;
-    for_each_use(kernel.body, [&](Value use) { collect(use, nodes); });
-    ValueSet others = nodes;
-    std::erase_if(others, [](Value node) { return !node.is(Op::Variable); });
-    for (const size_t k : candidates) {
-        if (k < parameters.size()) others.erase(parameters[k]);
-    }
-    Dependence needs_others(others);
-
-    ValueSet in_exponents;
-    for (const Value node : nodes) {
-        const bool is_power = node.is(Op::Call) && node.type().is_integer();
-        const bool is_shift = node.is(Op::Shl) && node.type() == Scalar::I64;
-        if ((is_power || is_shift) && !needs_others(node[1])) collect(node[1], in_exponents);
-    }
-    std::set<size_t> found = candidates;
-    std::erase_if(found, [&](size_t k) {
-        return k >= parameters.size() || !in_exponents.contains(parameters[k]);
-    });
-    return found;
-}
-
 }  // namespace lanefold::driver

@@ -1,7 +1,6 @@
 // What a kernel does with each of its parameters, which decides what is copied to a device.
 #pragma once
 
-#include <set>
 #include <vector>
 
 #include "ir/kernel.h"
@@ -19,9 +18,5 @@ struct ParameterUse {
 
 // One for each parameter.
 std::vector<ParameterUse> parameter_uses(const ir::Kernel& kernel);
-
-// Those of the `candidates`, by number, which by themselves decide an integer's exponent or a shift
-// to the left. As constants they give what 64 bits cannot: 10 ** -3, or (1 << 64) - 1.
-std::set<size_t> exponent_parameters(const ir::Kernel& kernel, const std::set<size_t>& candidates);
 
 }  // namespace lanefold::driver
