@@ -70,7 +70,8 @@ def _require(option: str, value: object, choices: tuple[object, ...]) -> None:
 
 
 def _is_set(variable: str) -> bool:
-    return os.environ.get(variable, "") not in ("", "0")
+    value = os.environ.get(variable, "").strip().lower()
+    return value not in ("", "0", "f", "false", "n", "no", "off")
 
 
 if TYPE_CHECKING:

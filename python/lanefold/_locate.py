@@ -95,11 +95,22 @@ def _plain_def(text: str, code: types.CodeType) -> tuple[int, int] | None:
     return None
 
 
+def _code_of_lambda(node: ast.Lambda) -> types.CodeType:
+    with warnings.catch_warnings(action="ignore"):
+        maker = compile(ast.Expression(node), "", "eval", dont_inherit=True)
+    # Lambdas among its defaults come before it.
+    return [c for c in maker.co_consts if isinstance(c, types.CodeType)][-1]
+
+
 def _starts_of(text: str, code: types.CodeType) -> list[tuple[int, int]]:
     """The line and byte of each function that may be the code, in a text that compiles."""
     if start := _plain_def(text, code):
         return [start]
-    return [(node.lineno, node.col_offset) for node in _functions_in(text) if _defines(node, code)]
+    nodes = [node for node in _functions_in(text) if _defines(node, code)]
+    # Python 3.12.0 to 3.12.4 give every column of a constant lambda as 0, which fits any lambda.
+    if len(nodes) > 1 and all(column == 0 for _, _, column, _ in code.co_positions()):
+        nodes = [node for node in nodes if _meaning(_code_of_lambda(node)) == _meaning(code)]
+    return [(node.lineno, node.col_offset) for node in nodes]
 
 
 def _last_line(code: types.CodeType) -> int:

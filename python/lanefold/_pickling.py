@@ -109,7 +109,8 @@ class _Packer:
         source = (*found[:2], _locate.future_flags(code), *found[2:])
         recipe = self._functions[function] = _Recipe(load_function, FORMAT, source)
 
-        names, attributes = _names_read(code)
+        # The function's own code may be pytest's rewriting of it, which reads names of its own.
+        names, attributes = _names_read(_code_of(source))
         self._attributes.update(attributes)
         cells = {}
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):

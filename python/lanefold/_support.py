@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import array
 import builtins
 import functools
-import operator
 import os
 import sys
 import types
-from typing import Any, NoReturn, TypeGuard
+from typing import Any, NoReturn
 
 import numpy as np
 
 from . import _device
+from ._classes import is_named_tuple_class
 from ._locate import find_source as find_source
 from ._native import DeviceArray
 from ._types import CompileError
@@ -24,18 +25,30 @@ _KNOWN_MODULES = (
 )
 
 
-def identifier(written: str) -> str:
-    if written.isascii():
-        return sys.intern(written)
-    import unicodedata
+_CONSTANTS = {"e": 2.718281828459045, "pi": 3.141592653589793, "tau": 6.283185307179586}
 
-    return sys.intern(unicodedata.normalize("NFKC", written))
+
+def _is_foreign(value: object, module: str) -> bool:
+    """Whether a callable was written outside the module's package, whatever it calls itself."""
+    home = value.__globals__.get("__name__") if isinstance(value, types.FunctionType) else None
+    package = (home or type(value).__module__).partition(".")[0]
+    return package not in ("builtins", "numpy", module.partition(".")[0])
+
+
+def is_replaced(module: str, name: str, value: object) -> bool:
+    """Whether a member of a known module is no longer what the module itself put there."""
+    if not callable(value):
+        return name in _CONSTANTS and (type(value), value) != (float, _CONSTANTS[name])
+    is_renamed = module in ("math", "cmath") and getattr(value, "__name__", None) != name
+    return is_renamed or _is_foreign(value, module)
 
 
 def builtin_name(value: object) -> str | None:
     """The full name under which a known module holds the value, such as "math.exp"."""
     if isinstance(value, np.dtype):
         return f"numpy.{value.name if value.isnative else value.str}"
+    if not (callable(value) or isinstance(value, types.ModuleType)):
+        return None
     name = getattr(value, "__name__", None)
     if not isinstance(name, str) or (isinstance(value, type) and issubclass(value, BaseException)):
         return None
@@ -44,34 +57,8 @@ def builtin_name(value: object) -> str | None:
     for module in (*_KNOWN_MODULES, "numba"):
         if module != "numba" or name == "prange":
             if getattr(sys.modules.get(module), "__dict__", {}).get(name) is value:
-                return f"{module}.{name}"
+                return None if _is_foreign(value, module) else f"{module}.{name}"
     return None
-
-
-@functools.lru_cache(maxsize=256)
-def redefined_operator(kind: type) -> str:
-    """A special method by which a subclass departs from the built-in type that a kernel sees."""
-    others = "array_function array_ufunc bool divmod float int iter len round".split()
-    for base in kind.__mro__:
-        if base.__module__.partition(".")[0] in ("builtins", "enum", "numpy"):
-            continue
-        for name, method in vars(base).items():
-            forms = (name, name.replace("__r", "__", 1))
-            # A class of flags holds copies of enum's own methods.
-            is_special = name.startswith("__") and callable(method)
-            is_special &= getattr(method, "__module__", "") != "enum"
-            if is_special and any(f in vars(operator) or f.strip("_") in others for f in forms):
-                return name
-    return ""
-
-
-def is_named_tuple_class(value: object) -> TypeGuard[type]:
-    """Whether calling it only fills in fields: no user wrote its constructor or an operator."""
-    if not (isinstance(value, type) and issubclass(value, tuple)):
-        return False
-    made = (value.__new__.__module__ or "").startswith("namedtuple_")
-    has_init = any("__init__" in vars(base) for base in value.__mro__[:-1])
-    return made and not has_init and not redefined_operator(value)
 
 
 def description(value: object) -> str:
@@ -120,8 +107,25 @@ def list_of(column: Any, has_python_items: bool) -> list[Any]:
     return list(items.tolist() if has_python_items else items)
 
 
-def list_of_tuples(fields: list[list[Any]]) -> list[tuple[Any, ...]]:
-    return list(zip(*fields, strict=True))
+def list_of_tuples(fields: list[list[Any]], kind: Any) -> list[tuple[Any, ...]]:
+    items = zip(*fields, strict=True)
+    return list(items) if kind is None else [tuple.__new__(kind, item) for item in items]
+
+
+def slogdet_result(items: list[Any]) -> object:
+    """NumPy has no public name for the class."""
+    return type(np.linalg.slogdet(np.eye(1)))(*items)
+
+
+def as_buffer(items: np.ndarray[Any, Any], exporter: int) -> object:
+    """A slice of a buffer as Python gives it. The number is one of the compiler's Exporter."""
+    if exporter == 2:
+        return memoryview(items)  # type: ignore[arg-type]
+    if exporter == 4:
+        return array.array(items.dtype.char, items.tobytes())
+    if exporter == 5:
+        return items.tolist()
+    return bytearray(items.tobytes()) if exporter == 3 else items.tobytes()
 
 
 def worker_threads() -> int:
@@ -165,15 +169,4 @@ def compile_error(
 ) -> CompileError:
     error = _compile_error_class(python_error)(message)
     error.filename, error.line, error.column = filename, line, column
-    return error
-
-
-def kernel_error(
-    kind: type[BaseException], message: str, place: str, is_users: bool
-) -> BaseException:
-    """The exception for a failed check. A message that the user wrote stays as it is."""
-    if not is_users:
-        return kind(f"{message} ({place})")
-    error = kind(message) if message else kind()
-    error.add_note(f"raised in a kernel, at {place}")
     return error

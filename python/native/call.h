@@ -18,7 +18,7 @@ public:
     virtual ~Describer() = default;
     // An object that is not data; `owner` is its place in Call::owners.
     virtual front::Datum describe(nb::handle object, size_t owner) = 0;
-    virtual void note_named_tuple(nb::handle type, const std::vector<std::string>& fields) = 0;
+    virtual front::Class* class_for(nb::handle type) = 0;
 };
 
 struct Call {
@@ -26,12 +26,22 @@ struct Call {
         nb::object view;       // a NumPy array
         nb::object on_device;  // the DeviceArray whose view that is, or null
         driver::ArrayArgument argument;
+        nb::object buffer;  // the bytearray or the like whose view that is, or null
+    };
+
+    // An attribute whose getter has run, though the kernel reads it only after a store.
+    struct Precomputed {
+        nb::object owner;
+        nb::object name;
+        nb::object value;
+        std::shared_ptr<const front::CompileError> refusal;  // for if a store could change it
     };
 
     Key key;
     std::vector<uint64_t> lanes;
     std::vector<Array> arrays;
     std::vector<nb::object> owners;  // functions, modules and such, whose names a kernel may read
+    std::vector<Precomputed> precomputed;  // these are not rolled back, as a getter may cache
 
     // A constant number goes in the key, and any other in a lane.
     void add(PyObject* object, bool constant) { add(object, constant, nullptr, nullptr, 0); }
@@ -46,24 +56,22 @@ struct Call {
 
 private:
     void add(PyObject* object, bool constant, front::Datum* datum, Describer* describer, int depth);
-    enum class Exporter : uint8_t { Array, MemoryView, OtherBuffer };
-    void add_array(nb::object object, front::Datum* datum, Exporter exporter = Exporter::Array);
+    void add_array(nb::object object, front::Datum* datum, nb::handle buffer = {});
+    void add_class(PyObject* object, front::Datum* datum, Describer* describer);
     void add_number(ir::Scalar scalar, bool weak, front::Int128 bits, bool constant,
                     front::Datum* datum);
     void add_unsupported(const std::string& what, front::Datum* datum);
     bool add_plain(PyObject* object, bool constant, front::Datum* datum);
 };
 
-using TupleTypes = std::vector<std::pair<std::vector<std::string>, nb::object>>;
-
 nb::object make_result(const front::Datum& result, ir::Outcome& outcome, const Call& call,
-                       const TupleTypes& tuple_types, const driver::ResidentResults& resident = {});
+                       const driver::ResidentResults& resident = {});
 
 // The Python function of a kernel, or null for any other object.
 PyObject* function_of_kernel(PyObject* object);
 
-// A function of lanefold._support, which is imported only when it is needed.
-nb::object support(const char* name);
+// A function of one of the package's modules, which is imported only when it is needed.
+nb::object support(const char* name, const char* module = "lanefold._support");
 
 // Takes over a new reference from the C API, which is null if an exception is set.
 inline nb::object checked(PyObject* object) {

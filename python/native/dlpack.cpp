@@ -30,6 +30,7 @@ struct Versioned {
     static constexpr const char* name = "dltensor_versioned";
     static constexpr const char* used_name = "used_dltensor_versioned";
     static constexpr uint64_t read_only = 1;
+    static constexpr uint64_t is_copied = 2;
 
     uint32_t major = 1;
     uint32_t minor = 0;
@@ -160,8 +161,12 @@ nb::tuple dlpack_device(const DeviceArray& array) {
 nb::object export_capsule(const DeviceArray& array, nb::handle stream, nb::handle max_version,
                           nb::handle dl_device, nb::handle copy) {
     using namespace nb::literals;
-    if (dl_device.equal(nb::make_tuple(on_cpu, 0)) && copy.ptr() != Py_False)
-        return array.to_numpy().attr("__dlpack__")("max_version"_a = max_version);
+    if (dl_device.equal(nb::make_tuple(on_cpu, 0)) && copy.ptr() != Py_False) {
+        nb::object capsule = array.to_numpy().attr("__dlpack__")("max_version"_a = max_version);
+        if (auto* versioned = contents<Versioned>(capsule))
+            versioned->flags |= Versioned::is_copied;
+        return capsule;
+    }
     if (array.device->capabilities().api != runtime::Api::Cuda)
         throw nb::buffer_error("a Vulkan array cannot be shared through DLPack; call .numpy()");
     if (copy.ptr() == Py_True || !(dl_device.is_none() || dl_device.equal(dlpack_device(array))))

@@ -34,6 +34,7 @@ public:
     }
     ~PooledCall() {
         call_->roll_back({});
+        call_->precomputed.clear();
         pool().push_back(call_);
     }
     PooledCall(const PooledCall&) = delete;
@@ -92,17 +93,36 @@ PyObject* guarded(const Body& body) {
     return nullptr;
 }
 
+// What the user wrote keeps its arguments, and any other message gains the place.
 [[noreturn]] void raise_failure(const Version& version, const ir::Failure& failure) {
-    const std::string name = driver::exception_name(failure);
+    std::string name = driver::exception_name(failure);
+    const size_t mark = name.rfind('@');
+    const front::Datum* arguments = nullptr;
+    if (mark != std::string::npos && name.find('#', mark) == std::string::npos) {
+        arguments = &version.raised.at(std::stoul(name.substr(mark + 1)));
+        name.erase(mark);
+    }
     const auto own = version.exceptions.find(name);
-    const bool is_users = own != version.exceptions.end() || failure.error == ir::Error::Assertion;
     const nb::object type =
         own != version.exceptions.end()
             ? own->second
             : nb::module_::import_(name == "LinAlgError" ? "numpy.linalg" : "builtins")
                   .attr(name.c_str());
-    const nb::object raised = support("kernel_error")(
-        type, failure.message.c_str(), version.code->place_of(failure).c_str(), is_users);
+    const std::string place = version.code->place_of(failure);
+
+    nb::object raised;
+    if (arguments || own != version.exceptions.end() || failure.error == ir::Error::Assertion) {
+        ir::Outcome details{{failure.details.begin(), failure.details.end()}};
+        const front::Datum none{front::Datum::Kind::Tuple};
+        front::Datum given = arguments ? *arguments : none;
+        nb::list keywords;
+        for (const std::string& keyword : std::exchange(given.fields, {}))
+            keywords.append(keyword.c_str());
+        raised = support("raised_by_user", "lanefold._messages")(
+            type, make_result(given, details, {}), keywords, place.c_str());
+    } else {
+        raised = type((failure.message + " (" + place + ")").c_str());
+    }
     PyErr_SetObject(raised.type().ptr(), raised.ptr());
     throw nb::python_error();
 }
@@ -117,7 +137,7 @@ nb::object call_short(const Versions& versions, std::span<const uint64_t> lanes,
     ir::Outcome outcome = code.run(lanes, threads);
     if (outcome.failure) raise_failure(*std::shared_ptr(versions.latest()), *outcome.failure);
     if (code.result().kind == front::Datum::Kind::None) return nb::none();
-    return make_result(code.result(), outcome, {}, {});
+    return make_result(code.result(), outcome, {});
 }
 
 PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t count, PyObject* keywords) {
@@ -140,7 +160,7 @@ PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t count, P
             return version->code->run((*call).lanes, threads);
         }();
         if (outcome.failure) raise_failure(*version, *outcome.failure);
-        return make_result(version->code->result(), outcome, *call, version->tuple_types);
+        return make_result(version->code->result(), outcome, *call);
     });
 }
 
@@ -157,7 +177,7 @@ PyObject* call_on_gpu(PyObject* self, PyObject* const* values, size_t count, PyO
             return run_on_gpu(*version->code, device, *call);
         }();
         if (outcome.failure) raise_failure(*version, *outcome.failure);
-        return make_result(version->code->result(), outcome, *call, version->tuple_types, resident);
+        return make_result(version->code->result(), outcome, *call, resident);
     });
 }
 

@@ -2,12 +2,15 @@
 //
 // A version records each name that the compiler read, and every call reads those names again. A
 // number is compiled in as a constant until it is seen to change; from then on it is a parameter,
-// unless the result could then differ.
+// wherever former_constants.h shows that the outcome is the same.
 #pragma once
 
 #include <map>
 #include <set>
 
+#include "classes.h"
+#include "driver/parameter_uses.h"
+#include "former_constants.h"
 #include "gpu_call.h"
 #include "shortcut.h"
 
@@ -21,7 +24,17 @@ struct Arguments {
 
 // A name that was read from a function, a module or another object.
 struct Capture {
-    enum Where : uint8_t { Global, Cell, Default, KeywordDefault, Attribute };
+    enum Where : uint8_t {
+        Global,
+        Cell,
+        Default,
+        KeywordDefault,
+        Attribute,    // that is stored
+        Getter,       // the function that computes an attribute, with its arguments
+        Precomputed,  // the result of such a function
+        OfClass,      // what the `holder` itself defines
+        OfModule,     // a member of the `holder`, which the language knows by name
+    };
     size_t owner;  // in Call::owners
     Where where;
     nb::object name;
@@ -30,6 +43,8 @@ struct Capture {
     Key key;
     nb::object immutable;  // what it was, if that needs no second look
     nb::object builtin;    // likewise, but it takes a place among the owners
+    nb::handle holder;     // held among the identities
+    std::shared_ptr<const front::CompileError> refusal;  // see Call::Precomputed
 };
 
 struct Version {
@@ -37,7 +52,10 @@ struct Version {
     std::vector<Capture> captures;
     std::vector<nb::object> identities;  // objects whose addresses are in keys
     std::map<std::string, nb::object> exceptions;
-    TupleTypes tuple_types;
+    std::deque<LiveClass> classes;
+    std::vector<front::Datum> raised;  // see Invocation
+    Limits limits;
+    mutable std::optional<std::vector<driver::ParameterUse>> uses;  // once they have been needed
     std::unique_ptr<driver::Specialization> code;
     // Only if its result is no array, and the function's own names are all that it read.
     std::optional<Shortcut> shortcut;
@@ -69,12 +87,21 @@ public:
     struct History {
         std::map<std::string, Key> last;
         std::set<std::string> changing;
-        std::set<std::string> exponents;  // these stay constants
+    };
+
+    // What earlier attempts to compile one version have shown, by the same paths.
+    struct Lessons {
+        std::set<std::string> constants;                 // these must stay constants
+        std::map<std::string, std::string> precomputed;  // why each getter cannot be followed
     };
 
 private:
+    std::shared_ptr<const Version> choose(PyObject* function, Arguments arguments, Call& call);
     std::shared_ptr<const Version> compile(PyObject* function, Arguments arguments, Call& call,
-                                           History* history);
+                                           History* history, Lessons& lessons);
+    // Gives null if it has learnt something that calls for another attempt.
+    std::shared_ptr<const Version> attempt(PyObject* function, Arguments arguments, Call& call,
+                                           History* history, Lessons& lessons);
 
     Destination destination_;
     target::Settings settings_;

@@ -1,6 +1,7 @@
 """Device arrays, and the copies of NumPy arguments, on each GPU target."""
 
 import concurrent.futures
+import ctypes
 import functools
 import gc
 
@@ -308,3 +309,11 @@ def test_export_to_the_cpu_copies(gpu):
     assert_same(np.from_dlpack(gpu.put(host).T, device="cpu"), host.T)
     with pytest.raises(BufferError):
         np.from_dlpack(gpu.put(host), device="cpu", copy=False)
+
+
+def test_an_export_to_the_cpu_says_that_it_is_a_copy(gpu):
+    capsule = gpu.put(np.ones(2)).__dlpack__(max_version=(1, 0), dl_device=(1, 0))
+    signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    address = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+    flags_offset, is_copied = 24, 2
+    assert ctypes.c_uint64.from_address(address + flags_offset).value == is_copied

@@ -1,0 +1,68 @@
+// Reads the names that a kernel uses from live objects, for the compiler and for later calls.
+#pragma once
+
+#include "versions.h"
+
+namespace lanefold::python {
+
+// The call that computes an attribute, or None if it is stored: see lanefold/_getters.py.
+nb::object getter_of(PyObject* owner, PyObject* name);
+
+// What the name stands for now, or null.
+nb::object fetch(const Capture& capture, PyObject* owner);
+
+// False for an int beyond 64 bits, which only a constant can be.
+bool add_if_it_fits(Call& call, nb::handle value, bool constant);
+
+// Thrown to abandon a lowering that has met a getter which it cannot follow.
+struct Unfollowed {};
+
+// One run of the compiler, which reads live objects and records what it read.
+class Compilation final : public Describer {
+public:
+    Compilation(Call& call, Version& version, Versions::History* history,
+                Versions::Lessons& lessons)
+        : call_(call), version_(version), history_(history), lessons_(lessons) {}
+
+    front::Datum read(PyObject* object, bool constant, const std::string& path);
+
+    std::optional<front::Datum> capture(Capture capture, const std::string& path);
+
+    std::optional<front::Datum> capture_attribute(Capture attribute, const std::string& path);
+    void refuse_if_changed(const std::string& path, const front::CompileError& refusal);
+    bool is_replaced(const std::string& module, const std::string& member);
+
+    [[noreturn]] void cannot_follow(const std::string& path, const std::string& reason) {
+        lessons_.precomputed[path] = reason;
+        throw Unfollowed();
+    }
+
+    // False if a name has become a parameter and, with the value that it has now, should not have.
+    bool limit_former_constants(target::MathMode math);
+
+    front::Datum describe(nb::handle object, size_t owner) override;
+    front::Class* class_for(nb::handle type) override;
+
+    // Another compiler's wrapper stands for the function that it wraps.
+    static front::Datum unwrapped(const front::Datum& datum) {
+        if (datum.kind != front::Datum::Kind::Namespace || datum.text != "a compiled function")
+            return datum;
+        return datum.resolver->find("py_func").value_or(datum);
+    }
+
+private:
+    front::Datum describe_function(nb::handle function, size_t owner);
+
+    void note_former_constants(const front::Datum& datum, const std::string& path);
+
+    Call& call_;
+    Version& version_;
+    Versions::History* history_;
+    Versions::Lessons& lessons_;
+    // By path: the place of each among the captures, and its value.
+    std::multimap<std::string, std::pair<size_t, nb::object>> precomputed_;
+    std::map<size_t, std::string> former_constants_;  // their paths, by lane
+    std::pair<std::string, bool> reading_;  // a path, and whether its numbers are constants
+};
+
+}  // namespace lanefold::python
