@@ -26,8 +26,9 @@ uint64_t magnitude(uint64_t lane, Type type) {
     return type.is_signed() && static_cast<int64_t>(lane) < 0 ? -lane : lane;
 }
 
-// Whether it may add floats up over its iterations, in a variable or in memory.
-bool has_float_sum(const Statement& loop) {
+// Whether it may add floats up over its iterations, in a variable or in memory. The values that it
+// stores to do so join `in_memory`.
+bool has_float_sum(const Statement& loop, ValueSet& in_memory) {
     ValueMap<Value> loaded_from;
     bool found = false;
     const auto note = [&](const Statement& statement) {
@@ -39,7 +40,9 @@ bool has_float_sum(const Statement& loop) {
         if (!statement.is(Kind::Store) || !is_float_sum(without_casts(statement.stored()))) return;
         for (const Value term : without_casts(statement.stored()).operands()) {
             const auto load = loaded_from.find(without_casts(term));
-            found |= load != loaded_from.end() && load->second.is(statement.array());
+            if (load == loaded_from.end() || !load->second.is(statement.array())) continue;
+            found = true;
+            in_memory.insert(statement.stored());
         }
     };
     note(loop);
@@ -258,9 +261,13 @@ private:
         for (const Statement& statement : block.statements) {
             if (!statement.is_loop()) {
                 for (const Block& inner : statement.blocks) limit_sums(inner);
-            } else if (has_float_sum(statement)) {
+            } else if (has_float_sum(statement, sums_in_memory_)) {
                 pin_shape(statement);
-                walk(statement.body(), [&](const Statement& inner) { pin_shape(inner); });
+                limit_terms(statement);
+                walk(statement.body(), [&](const Statement& inner) {
+                    pin_shape(inner);
+                    limit_terms(inner);
+                });
                 ValueSet used;
                 for_each_use(statement.body(), [&](Value use) { collect(use, used); });
                 for (const Value node : used) {
@@ -268,6 +275,26 @@ private:
                     if (node.is(Op::Select) && node.type().is_float()) pin_if_fixed(node[0]);
                 }
             }
+        }
+    }
+
+    // The plan also depends on what a term costs, which is less where a constant saves an
+    // operation.
+    void limit_terms(const Statement& statement) {
+        ValueSet terms;
+        if (statement.is_loop()) {
+            for (const Value sum : statement.body().yields) {
+                if (sum.type().is_float()) collect(sum, terms);
+            }
+        }
+        if (statement.is(Kind::Store) && sums_in_memory_.contains(statement.stored()))
+            collect(statement.stored(), terms);
+        for (const Value node : terms) {
+            if (is_fixed(node)) continue;
+            if (node.is(Op::FloorDiv) || node.is(Op::Mod)) pin_if_fixed(node[1]);
+            if (node.is(Op::Div)) exclude(node[1], &Limit::excludes_powers_of_two);
+            if (!node.is(Op::Mul) && !node.is(Op::Div) && !is_float_sum(node)) continue;
+            for (const Value operand : node.operands()) exclude(operand, &Limit::excludes_neutral);
         }
     }
 
@@ -290,6 +317,7 @@ private:
     ValueMap<Values> sources_;
     ValueSet nodes_;
     ValueSet varying_;
+    ValueSet sums_in_memory_;
     ValueMap<Size> sizes_;
     bool has_overflow_check_ = false;
     Limits limits_;
@@ -301,7 +329,9 @@ bool Limit::allows(uint64_t lane) const {
     if (is_never) return false;
     if (Type(scalar).is_float()) {
         const double size = std::abs(decode_float(scalar, lane));
-        return !excludes_neutral || (size != 0 && size != 1);
+        int exponent = 0;
+        return !(excludes_neutral && (size == 0 || size == 1)) &&
+               !(excludes_powers_of_two && std::frexp(size, &exponent) == 0.5);
     }
     const uint64_t size = magnitude(lane, scalar);
     return int(std::bit_width(size)) <= max_bits && !(excludes_neutral && size <= 1) &&

@@ -21,7 +21,7 @@ public:
 
     nb::object make(const Datum& datum) {
         if (datum.is_list) return list_of(datum);
-        const nb::object value = make_base(datum);
+        nb::object value = make_base(datum);
         if (!datum.type) return value;
         const nb::handle type = python_type(*datum.type);
         if (datum.kind == Kind::Tuple) return nb::handle(value).type().attr("__new__")(type, value);

@@ -44,7 +44,7 @@ void refuse_stale_attributes(const Version& version, const Call& call) {
         if (lane < version.uses->size() && (*version.uses)[lane].is_written)
             written.append(array.on_device ? array.on_device : array.view);
     }
-    if (written.size() == 0) return;
+    if (written.empty()) return;
     // Each is asked, so that each cached one that the kernel could change is forgotten.
     std::shared_ptr<const front::CompileError> first;
     const nb::object may_change = support("may_change", "lanefold._getters");

@@ -139,6 +139,7 @@ RANDOM = np.random.default_rng(1).random(1000)
         ("return x / G", RANDOM, [2.0, 3.0, 7.0], "fast"),
         ("return x * x * G + x", RANDOM, [2.0, 3.0, 1.0, -1.0], "fast"),
         ("return sum(v * v * G for v in x)", RANDOM[:5], [2.0, 3.0, 1.0, -1.0], "accurate"),
+        ("return np.sum(x / G)", RANDOM, [2.5, 3.0, 0.5, 1.0], "accurate"),
         ("return sum(x[i] for i in range(G))", RANDOM, [2, 3, 7, 12, 999], "accurate"),
         ("return (x + 1j) ** G", 0.3, [1, 2, 7, 9], "accurate"),
     ],

@@ -98,7 +98,7 @@ Object Lowering::as_base(const Object& object, bool is_numpy_operand) {
     if (!any_case(object, is_member)) return object;
     const auto convert_case = [&](const Object& one) -> Object {
         if (!is_member(one)) return one;
-        const Object base = with_class(one, nullptr);
+        Object base = with_class(one, nullptr);
         if (!is_numpy_operand || !one.as<Number>()->weak) return base;
         return Number{convert(emitter, *base.as<Number>(), Scalar::I64)};
     };
@@ -151,7 +151,7 @@ Object Lowering::operate_by_class(std::string_view symbol, const Object& left,
 // Of Python's numbers. Only `&`, `|` and `^` keep a class, and only that of flags.
 Object Lowering::operate_on_members(std::string_view symbol, const Number& left,
                                     const Number& right) {
-    const Object result = operate(symbol, as_base(left, false), as_base(right, false));
+    Object result = operate(symbol, as_base(left, false), as_base(right, false));
     // The right side is asked first only if its class derives from that of the left.
     Class* type = left.subclass || left.type().is_bool() ? left.subclass : right.subclass;
     if (!type || !type->flags || !is_among(symbol, {"&", "|", "^"})) return result;
