@@ -89,14 +89,17 @@ private:
         const Sites owners = visit(target[0], scope);
         if (target.is(Syntax::Subscript)) visit(target[1], scope);
         modify(owners, value);
+        // As in `math.pi = 3`, `f.__defaults__ = (1,)` and `f.__kwdefaults__["x"] = 1`.
+        const auto is_special = [](const Node& node) {
+            return node.is(Syntax::Attribute) && node.text.starts_with("__");
+        };
+        const bool is_in_import =
+            std::ranges::all_of(owners, [](const Site* it) { return it->kind == Site::Imported; });
         for (Site* owner : owners) {
-            // As in `math.pi = 3` and `f.__defaults__ = (1,)`.
-            const bool is_replaced =
-                owner->kind == Site::Imported ||
-                (owner->kind == Site::Function && !target.is(Syntax::Attribute)) ||
-                (owner->kind == Site::Function && target.text.starts_with("__"));
-            if (is_replaced) modified_.insert(owner);
-            if (owner->kind == Site::Function) add(owner->contents, value);
+            const bool is_function = owner->kind == Site::Function;
+            if (is_in_import || (is_function && (is_special(target) || is_special(target[0]))))
+                modified_.insert(owner);
+            if (is_function && target.is(Syntax::Attribute)) add(owner->contents, value);
         }
     }
 
@@ -146,20 +149,22 @@ private:
         return scope.results;
     }
 
-    Sites invoke_all(const Sites& sites) {
+    Sites invoke_all(const Sites& sites, const Sites& arguments) {
         Sites results;
         for (Site* site : sites) {
-            if (site->kind == Site::Function) results = results | invoke(*site, sites);
+            if (site->kind == Site::Function) results.merge(invoke(*site, arguments));
         }
         return results;
     }
 
-    // Code that is not known may modify, call, keep and return whatever it can reach.
+    // Code that is not known may modify, call, keep and return whatever it can reach. As all that
+    // counts as modified, one object can stand for it in the calls.
     Sites escape(const Sites& given, const Node& node) {
         const Sites all = reachable(given);
-        modify(all, given);
-        const Sites results = all | invoke_all(all);
-        return results | make(Site::Other, node, results);
+        const Sites returned = invoke_all(all, {&unknown_});
+        modify(all);
+        modify(given, given);
+        return returned | make(Site::Other, node, given | returned);
     }
 
     struct Arguments {
@@ -194,7 +199,7 @@ private:
         outputs = reachable(outputs);
         modify(outputs);
         const Sites given = reachable(arguments.all);
-        const Sites returned = invoke_all(given);
+        const Sites returned = invoke_all(given, given);
         if (effects.result == CallEffects::Scalar) return {};
         if (effects.result == CallEffects::Fresh) return outputs | make(Site::Array, node);
         if (effects.result == CallEffects::View) return given | make(Site::Array, node);
@@ -218,7 +223,8 @@ private:
         const std::string& name = node[0].text;
         const bool holds_code = std::ranges::any_of(
             self.contents, [](const Site* site) { return site->kind == Site::Function; });
-        if (holds_code || self.kind == Site::Function)
+        const bool is_list = self.node && self.node->is(Syntax::List);
+        if ((holds_code && !is_list) || self.kind == Site::Function)
             return escape(arguments.all | Sites{&self}, node);
         if (name == "copy") return make(self.kind, node, self.contents);
         if (name == "append" || name == "extend" || name == "insert") {
@@ -408,6 +414,7 @@ private:
     }
 
     Scope module_;
+    Site unknown_{Site::Unknown};
     Names starred_;
     std::deque<Scope> scopes_;
     std::map<std::pair<const Node*, const Scope*>, Site*> functions_;

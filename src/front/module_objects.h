@@ -15,7 +15,7 @@ using Sites = std::set<Site*>;  // what a value may be; a number or a string is 
 
 // All the objects that one expression makes while one top-level statement runs.
 struct Site {
-    enum Kind : uint8_t { Array, Tuple, Other, Function, Imported } kind;
+    enum Kind : uint8_t { Array, Tuple, Other, Unknown, Function, Imported } kind;
     size_t statement = 0;
     const Node* node = nullptr;
     Scope* scope = nullptr;  // in which a Function was defined

@@ -97,8 +97,17 @@ private:
         const Node& statement = *module->body[statement_];
         for (const std::string& name : effects.changed) bind_unknown(name, statement);
         // Its own values may have been taken before the change or after it.
-        if (statement.is(Syntax::Assign))
-            for_each_binding(statement, [&](const auto& name) { bind_unknown(name, statement); });
+        for_each_binding(statement, [&](const std::string& name) {
+            if (!names.contains(name)) return;
+            const Datum& datum = names[name].back().datum;
+            if (datum.kind != Kind::Expression) return;
+            bool is_stale = false;
+            walk(*datum.node, [&](const Node& node) {
+                is_stale |= node.is(Syntax::Name) && effects.changed.contains(node.text);
+                return true;
+            });
+            if (is_stale) bind_unknown(name, statement);
+        });
         if (effects.may_change_anything) wild_statements.push_back(statement_);
     }
 

@@ -64,6 +64,7 @@ CHANGES_T = [
     "class Setup:\n T = 0\n def __init__(self): T[0] = 1\nsetup = Setup()",
     "class Setup:\n def __init__(self, t): self.t = t\ns = Setup(T)\ns.t[0] = 1",
     "def other(x=fill()): pass",
+    "import timer\nseconds = timer.measure(fill)",
     "import loader\nstatus = loader.read_into(T)",
     "def rebind():\n global T\n T = np.ones(4)\nrebind()",
     "globals()['T'] = 1",
@@ -116,6 +117,8 @@ def test_a_name_that_may_have_changed_is_refused(top_level, expression, tmp_path
         ("A = [k * N for k in range(3)]\nN = 2", "A[i] + N"),
         ("from beside import *\nN = 3", "T[i] + N + len(T)"),
         ("from typing import *\nA = np.ones(2)", "A[i] + len(A)"),
+        ("import suite\nsuite.add(write, np, lambda x: x * T)", "write(np.ones(2))[i] + T[i]"),
+        ("A, done = np.ones(2), fill()", "A[i]"),
         ("from numpy import *", "T[i] + N + math.pi"),
     ],
 )
