@@ -18,6 +18,9 @@
 
 namespace lanefold::analysis {
 
+// At a billion steps a second, the Whiles of one call would take nine years to get this far.
+inline constexpr Wide max_while_trips = Wide{1} << 58;
+
 class Facts {
 public:
     // A quick search settles the usual bounds of tiles and tails, in a fraction of the time.

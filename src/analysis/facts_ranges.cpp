@@ -1,4 +1,5 @@
 // The range, exact form and known divisor of each value, from those of its operands.
+#include <array>
 #include <bit>
 #include <numeric>
 
@@ -69,6 +70,22 @@ Interval magnitude_range(const Interval& a) {
 }
 
 Interval square(const Interval& a) { return magnitude_range(a) * magnitude_range(a); }
+
+// The operands are those of an AddExcess or its kin.
+Interval excess_range(Op op, const std::array<Interval, 4>& x) {
+    constexpr Wide word = Wide{1} << 64;
+    const Interval a = x[0] + x[1] * Interval::point(word);
+    const Interval b = x[2] + x[3] * Interval::point(word);
+    const Interval exact = op == Op::AddExcess   ? a + b
+                           : op == Op::SubExcess ? a - b
+                           : op == Op::MulExcess ? a * b
+                                                 : shift_range(Op::Shl, a, b, 120);
+    if (std::max({a.magnitude(), b.magnitude(), exact.magnitude()}) < unbounded)
+        return quotient_range(exact + Interval::point(word / 2), Interval::point(word));
+    const bool is_one_product =
+        op == Op::MulExcess && a.fits(ir::Scalar::I64) && b.fits(ir::Scalar::I64);
+    return is_one_product ? Interval{-word / 4, word / 4} : Interval::of(ir::Scalar::I64);
+}
 
 int64_t product_or_larger(int64_t a, int64_t b) {
     int64_t product = 0;
@@ -206,6 +223,11 @@ Interval Facts::operation_range(Value value) {
     case Op::Not: return Interval::point(whole.min + whole.max) - operand(0);
     case Op::Shl:
     case Op::Shr: return shift_range(value.op(), operand(0), operand(1), bits);
+    case Op::AddExcess:
+    case Op::SubExcess:
+    case Op::MulExcess:
+    case Op::ShlExcess:
+        return excess_range(value.op(), {operand(0), operand(1), operand(2), operand(3)});
     case Op::LeadingZeros: return {0, bits};
     case Op::Select: return hull(operand(1), operand(2));
     case Op::Cast: return has_range(value[0]) ? operand(0) : whole;

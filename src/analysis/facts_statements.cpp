@@ -10,9 +10,6 @@ using ir::Op;
 using ir::Statement;
 using ir::Value;
 
-// At a billion steps a second, a While would take nine years to get this far.
-constexpr Wide max_while_trips = Wide{1} << 58;
-
 // What one trip may do to an accumulator: add something in `step`, or set it within `reset`.
 struct Flow {
     std::optional<Interval> step;
@@ -194,7 +191,7 @@ void Facts::enter(const Statement& statement, size_t block) {
 }
 
 void Facts::pass(const Statement& statement) {
-    if (statement.is(Kind::Check)) return assume(statement.condition());
+    if (statement.is(Kind::Check) && !statement.unordered) return assume(statement.condition());
     if (statement.is(Kind::Exit)) return assume(statement.condition(), false);
     for (const Value result : statement.results) define(result);
     if (statement.is_loop()) return assume_accumulators(statement, true);

@@ -89,6 +89,25 @@ uint64_t evaluate_integer(Op op, Type type, Lanes lanes) {
     }
 }
 
+uint64_t evaluate_excess(Op op, Lanes lanes) {
+    const auto whole = [&](size_t k) {
+        return widen(Scalar::I64, lanes[k]) + widen(Scalar::I64, lanes[k + 1]) * (Wide{1} << 64);
+    };
+    constexpr auto lost = static_cast<uint64_t>(lost_excess);
+    if (lanes[1] == lost || lanes[3] == lost) return lost;
+    const Wide a = whole(0);
+    Wide b = whole(2);
+    if (op == Op::ShlExcess) {
+        if (b < 0 || b > 126) return a == 0 ? 0 : lost;
+        b = Wide{1} << b;
+    }
+    Wide exact = 0;
+    const bool overflows = op == Op::AddExcess   ? __builtin_add_overflow(a, b, &exact)
+                           : op == Op::SubExcess ? __builtin_sub_overflow(a, b, &exact)
+                                                 : __builtin_mul_overflow(a, b, &exact);
+    return overflows ? lost : (exact >> 64) + (static_cast<int64_t>(exact) < 0);
+}
+
 template <class Float>
 Float floor_mod(Float a, Float b) {
     const Float rest = std::fmod(a, b);
@@ -220,6 +239,7 @@ uint64_t evaluate(Op op, Scalar result, Scalar operand, Lanes lanes, uint64_t pa
     if (op == Op::Select) return lanes[0] != 0 ? lanes[1] : lanes[2];
     if (op == Op::Cast) return normalize(result, convert(result, operand, lanes[0]));
     if (op == Op::Bitcast) return normalize(result, lanes[0]);
+    if (is_excess(op)) return evaluate_excess(op, lanes);
     if (is_comparison(op)) {
         if (!Type(operand).is_float())
             return compare(op, widen(operand, lanes[0]), widen(operand, lanes[1]));

@@ -101,7 +101,7 @@ private:
 
     static Lane apply(Op op, Scalar result, Scalar operand, std::span<const Lane> inputs,
                       uint64_t payload = 0) {
-        std::array<uint64_t, 3> bits{};
+        std::array<uint64_t, 4> bits{};
         for (size_t k = 0; k < inputs.size(); ++k) {
             if (inputs[k].is_invalid) return {0, true};
             bits[k] = inputs[k].bits;
@@ -158,7 +158,7 @@ private:
             return condition.is_invalid ? condition : lane(value[condition.bits != 0 ? 1 : 2], k);
         }
         default:
-            std::array<Lane, 3> inputs;
+            std::array<Lane, 4> inputs;
             const auto operands = value.operands();
             for (size_t n = 0; n < operands.size(); ++n) inputs[n] = lane(operands[n], k);
             const Value typed = value.is(Op::Call) ? operands.back() : operands[0];

@@ -118,6 +118,9 @@ struct Statement {
     Marks marks;
 
     Error error = Error::Index;  // Check
+    // Check: it may fail before or after any other, and what follows is safe even if it has failed.
+    // It stands in a Try, whose replay finds the right error. Store: it notes such a failure.
+    bool unordered = false;
     std::string exception;
     std::string message;
 

@@ -41,6 +41,14 @@ enum class Op : uint8_t {
     MulFixedRounding,  // signed; (a * b + 2^(bits - 2)) >> (bits - 1)
     ShrRounding,       // (a + 2^(b - 1)) >> b; 0 unless b is in [1, bits)
 
+    // (a, its excess, b, its excess), all I64. Such a pair stands for a + excess * 2^64, and the
+    // result is the excess of the exact a + b, a - b, a * b or a << b over the wrapped one. It is
+    // `lost_excess` if an operand's is or if it does not fit, and may be from 2^126 on.
+    AddExcess,
+    SubExcess,
+    MulExcess,
+    ShlExcess,
+
     Lt,  // comparisons give Bool; with a NaN only Ne is true
     Le,
     Eq,
@@ -84,6 +92,11 @@ enum class Op : uint8_t {
 // Marks a term that is widened only to keep a long sum accurate. A few such terms may be added up
 // before they are widened.
 inline constexpr uint64_t loose_cast = 1;
+
+// The excess of an integer of which only the low 64 bits are known.
+inline constexpr int64_t lost_excess = INT64_MIN;
+
+constexpr bool is_excess(Op op) { return op >= Op::AddExcess && op <= Op::ShlExcess; }
 
 // Min and Max commute on all but floats.
 constexpr bool commutes(Op op, bool min_and_max_commute) {

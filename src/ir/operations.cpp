@@ -14,8 +14,8 @@ Value fold_literals(Op op, Type type, std::span<const Value> operands, uint64_t 
     Context& context = operands[0].context();
     if (op == Op::Splat || op == Op::Extract) return context.literal(type, operands[0].payload());
     // A float Call waits for `lower-math`, so that a constant gets the same bits as a variable.
-    if (op > Op::Offset || (op == Op::Call && type.is_float()) || operands.size() > 3) return {};
-    std::array<uint64_t, 3> lanes{};
+    if (op > Op::Offset || (op == Op::Call && type.is_float()) || operands.size() > 4) return {};
+    std::array<uint64_t, 4> lanes{};
     for (size_t k = 0; k < operands.size(); ++k) lanes[k] = operands[k].payload();
     const Scalar operand = (op == Op::Call ? operands.back() : operands[0]).type().scalar;
     return context.literal(
@@ -111,6 +111,13 @@ Value bitcast(Scalar to, Value value) {
 
 Value call(Function function, std::span<const Value> operands) {
     return make(Op::Call, operands[0].type(), operands, static_cast<uint64_t>(function));
+}
+
+Value excess(Op op, Operand a, Operand a_excess, Operand b, Operand b_excess) {
+    const Value typed = a.value() ? a.value() : b.value();
+    return make(op, typed.type(),
+                std::array{a.typed_like(typed), a_excess.typed_like(typed), b.typed_like(typed),
+                           b_excess.typed_like(typed)});
 }
 
 Value splat(Value scalar, int lanes) {

@@ -70,6 +70,7 @@ Value select(Value condition, Operand if_true, Operand if_false);
 Value cast(Scalar to, Value value);
 Value bitcast(Scalar to, Value value);
 Value call(Function function, std::span<const Value> operands);
+Value excess(Op op, Operand a, Operand a_excess, Operand b, Operand b_excess);
 
 Value splat(Value scalar, int lanes);  // the identity for one lane
 Value ramp(Value base, Operand stride, int lanes);

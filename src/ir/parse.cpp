@@ -270,6 +270,7 @@ private:
             in_.expect("]");
         }
         if (in_.accept("multiple")) promise.multiple_of = in_.integer();
+        promise.is_excess = in_.accept("excess");
         if (promise.min > promise.max || promise.multiple_of < 1)
             in_.fail("no value can keep the promise of " + name);
         const bool is_anonymous =
@@ -361,6 +362,8 @@ private:
                 s.rare = true;
             } else if (in_.accept("@no_overlap")) {
                 s.no_overlap = true;
+            } else if (in_.accept("@unordered")) {
+                s.unordered = true;
             } else if (in_.accept("@zeroed")) {
                 s.zeroed = true;
             } else if (in_.accept("@shared")) {

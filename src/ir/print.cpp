@@ -137,6 +137,7 @@ private:
         if (promise.min != INT64_MIN || promise.max != INT64_MAX)
             text += fmt::format(" within [{}, {}]", promise.min, promise.max);
         if (promise.multiple_of != 1) text += fmt::format(" multiple {}", promise.multiple_of);
+        if (promise.is_excess) text += " excess";
         return text;
     }
     std::string declare(std::span<const Value> variables) {
@@ -230,6 +231,7 @@ private:
         std::string text;
         if (s.rare) text += " @rare";
         if (s.no_overlap) text += " @no_overlap";
+        if (s.unordered) text += " @unordered";
         if (s.zeroed) text += " @zeroed";
         if (s.shared) text += " @shared";
         if (s.atomic) text += fmt::format(" @atomic({})", name_of(*s.atomic));

@@ -29,6 +29,9 @@ struct Promise {
     int64_t min = INT64_MIN;
     int64_t max = INT64_MAX;
     int64_t multiple_of = 1;
+    // It holds the upper bits of a Python int, and is usually 0. As an excess (see Op::AddExcess)
+    // it belongs to the variable that is defined just before it.
+    bool is_excess = false;
     bool operator==(const Promise&) const = default;
 };
 

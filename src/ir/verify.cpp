@@ -66,6 +66,10 @@ bool is_well_typed(Op op, Type type, std::span<const Value> operands, uint64_t p
     case Op::ShrRounding: return takes(2) && type.is_integer();
     case Op::MulFixed:
     case Op::MulFixedRounding: return takes(2) && type.is_signed();
+    case Op::AddExcess:
+    case Op::SubExcess:
+    case Op::MulExcess:
+    case Op::ShlExcess: return takes(4) && type.scalar == Scalar::I64;
     case Op::LeadingZeros: return takes(1) && type.is_integer();
     case Op::And:
     case Op::Or:

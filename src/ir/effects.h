@@ -1,0 +1,29 @@
+// What running a statement may do, besides giving its results. Passes ask this instead of testing
+// kinds, so that a new kind cannot be reordered or dropped by mistake.
+#pragma once
+
+#include "ir/kernel.h"
+
+namespace lanefold::ir {
+
+struct Effects {
+    bool reads = false;
+    bool writes = false;
+    bool raises = false;     // apart from MemoryError
+    bool allocates = false;  // which may raise that
+    bool may_not_end = false;
+    // What follows may rely on it, so it keeps its place among other iterations' statements.
+    bool ordered = false;
+
+    Effects& operator|=(const Effects& other);
+
+    bool may_fail() const { return raises || allocates; }
+    // Whether it must run even if nothing uses its results.
+    bool are_observable() const { return writes || may_fail() || may_not_end || ordered; }
+};
+
+Effects own_effects(const Statement& statement);  // without those of its blocks
+Effects effects(const Statement& statement);
+Effects effects(const Block& block);
+
+}  // namespace lanefold::ir
