@@ -107,6 +107,12 @@ def list_of(column: Any, has_python_items: bool) -> list[Any]:
     return list(items.tolist() if has_python_items else items)
 
 
+def mixed_list(kinds: Any, *slots: tuple[Any, str] | None) -> list[Any]:
+    """The layout is that of src/front/library/lists.py."""
+    choices = [list_of(slot[0], ours) if slot else [] for slot in slots for ours in (False, True)]
+    return [choices[kind][k] for k, kind in enumerate(list_of(kinds, True))]
+
+
 def list_of_tuples(fields: list[list[Any]], kind: Any) -> list[tuple[Any, ...]]:
     items = zip(*fields, strict=True)
     return list(items) if kind is None else [tuple.__new__(kind, item) for item in items]

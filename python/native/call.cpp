@@ -154,15 +154,18 @@ bool Call::add_plain(PyObject* object, bool constant, Datum* datum) {
     if (PyLong_Check(object)) {
         int overflow = 0;
         std::optional<Int128> value = PyLong_AsLongLongAndOverflow(object, &overflow);
-        if (overflow && !constant) {
+        if (overflow) value = wide_integer(object);
+        const bool is_unsigned = overflow && !constant;
+        if (is_unsigned && (!value || *value >> 64 != 0)) {
             PyErr_Format(PyExc_OverflowError,
                          "%S does not fit the 64 bits that a Python int has in a kernel", object);
             throw nb::python_error();
         }
-        if (overflow) value = wide_integer(object);
         if (!value) return add_unsupported("an int of more than 128 bits", datum), true;
-        add_number(PyBool_Check(object) ? Scalar::Bool : Scalar::I64, true, *value, constant,
-                   datum);
+        add_number(PyBool_Check(object) ? Scalar::Bool
+                   : is_unsigned        ? Scalar::U64
+                                        : Scalar::I64,
+                   true, *value, constant, datum);
     } else if (PyFloat_CheckExact(object)) {
         add_number(Scalar::F64, true, std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(object)), constant,
                    datum);

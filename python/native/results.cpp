@@ -68,6 +68,10 @@ private:
             return support("list_of")(array(columns, &outcome_.results[columns.lane]),
                                       columns.weak);
         nb::list fields;
+        if (columns.kind == Kind::List) {
+            for (const Datum& part : columns.items) fields.append(make(part));
+            return support("mixed_list")(*fields);
+        }
         for (const Datum& field : columns.items) fields.append(list_of(field));
         return support("list_of_tuples")(
             fields, columns.type ? python_type(*columns.type) : nb::handle(Py_None));

@@ -20,6 +20,9 @@ std::optional<Shortcut> Shortcut::like(std::span<PyObject* const> arguments) {
     size_t lanes = arguments.size();
     for (PyObject* object : arguments) {
         Pattern& pattern = shortcut.patterns_.emplace_back(Pattern{Py_TYPE(object)});
+        int overflow = 0;
+        if (PyLong_CheckExact(object)) PyLong_AsLongLongAndOverflow(object, &overflow);
+        if (overflow != 0) return {};  // the kernel takes it as unsigned
         if (PyFloat_CheckExact(object) || PyLong_CheckExact(object)) continue;
         auto* array = reinterpret_cast<PyArrayObject*>(object);
         if (!PyArray_CheckExact(object) || !PyArray_IS_C_CONTIGUOUS(array)) return {};

@@ -148,11 +148,13 @@ std::shared_ptr<const Version> Versions::choose(PyObject* function, Arguments ar
     std::shared_ptr<const Version> version;
     Lessons lessons;
     try {
-        version = driver::compiling([&] { return compile(function, arguments, call, &history_, lessons); });
+        version = driver::compiling(
+            [&] { return compile(function, arguments, call, &history_, lessons); });
     } catch (const front::CompileError&) {
         // A number that changes may be one that has to be a constant, such as an axis.
         if (history_.changing.empty()) throw;
-        version = driver::compiling([&] { return compile(function, arguments, call, nullptr, lessons); });
+        version =
+            driver::compiling([&] { return compile(function, arguments, call, nullptr, lessons); });
     }
     versions_.push_back(version);
     if (versions_.size() > max_versions) {
@@ -191,6 +193,7 @@ std::shared_ptr<const Version> Versions::attempt(PyObject* function, Arguments a
     version->key = call.key;
     invocation.lanes = &call.lanes;
     invocation.raised = &version->raised;
+    invocation.caller = front::Caller::Python;
     for (Datum& argument : invocation.arguments) argument = Compilation::unwrapped(argument);
     for (const nb::handle keyword :
          arguments.keywords ? nb::borrow<nb::tuple>(arguments.keywords) : nb::tuple()) {

@@ -29,13 +29,18 @@ bool is_compiler_helper(std::string_view symbol) {
     return symbol.starts_with("__") && symbol.find("mem") == std::string_view::npos;
 }
 
+front::Invocation for_c(front::Invocation invocation) {
+    invocation.caller = front::Caller::C;
+    return invocation;
+}
+
 }  // namespace
 
 ObjectKernel::ObjectKernel(const std::string& name, front::Invocation invocation,
                            const target::CpuTarget& target, target::Settings settings)
     : target_(target),
       settings_(without_a_runtime(std::move(settings), target)),
-      invocation_(std::move(invocation)),
+      invocation_(for_c(std::move(invocation))),
       lowered_(lower_with(invocation_, settings_)),
       interface_(c_interface(name, invocation_, lowered_, settings_.machine)) {
     schedule::bound_counted_sizes(interface_.kernel);

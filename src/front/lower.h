@@ -7,6 +7,9 @@
 
 namespace lanefold::front {
 
+// A C function's result has one type, and only Python takes a list whose items differ in type.
+enum class Caller : uint8_t { Cpp, C, Python };
+
 struct Invocation {
     Datum function;
     std::vector<Datum> arguments;
@@ -20,7 +23,8 @@ struct Invocation {
     std::vector<Datum>* raised = nullptr;
     bool reproducible = false;  // no later pass will reorder a sum of floats
     bool fast = false;          // Python's floats give inf and NaN where they would raise
-    bool may_overlap = true;    // false: the user promises that no written array overlaps
+    Caller caller = Caller::Cpp;
+    bool may_overlap = true;  // false: the user promises that no written array overlaps
 };
 
 struct Definition {

@@ -85,8 +85,20 @@ def depths(order):
 def reinterpreted(value, dtype):
     """The same bits, or a view with the same shape and strides, as another dtype."""
 
-def bits_of(integer):
-    """A NumPy uint64 if the integer is kept unsigned, and otherwise an int64."""
+def whole_number(number):
+    """operator.index, for a result that need not fit 64 bits."""
+
+def is_unsigned(integer):
+    """Whether it is kept as a uint64."""
+
+def halves_of(integer):
+    """Its low 64 bits and their excess, as two int64: see values/integers.h."""
+
+def from_halves(low, excess):
+    """The Python int with those halves."""
+
+def terms_of(integer):
+    """The operator and operands that gave it, if it holds a product that may need 128 bits."""
 
 def with_python_items(array, flag):
     """The same view, from which subscripts and loops read Python's scalars, or NumPy's."""

@@ -3,6 +3,10 @@
 Such a list is its length and its columns: an array with room for its numbers, or for a list of
 tuples a tuple of columns. They are `()` until the first item shows their type. Each `list_NAME`
 gives the list as it has become, and then its own result: see lowering/lists.cpp.
+
+Numbers of several types have `[kinds, *slots]` for a column, with a slot for each of DTYPES. It is
+None, or an array and whether its items are "numpy", "python" or "both". An item's kind is twice
+the number of its slot, plus 1 if it is Python's.
 """
 
 import numpy as np
@@ -10,12 +14,14 @@ import numpy as np
 from .intrinsics import (
     allocate,
     case_by_case,
+    cast,
     columns_of,
     growing,
     has_python_items,
     have_one_class,
     index,
     is_complex,
+    is_unsigned,
     of_class,
     refuse,
     with_python_items,
@@ -24,6 +30,20 @@ from .iteration import fold_items
 from .shapes import packed_view, zip_tuples
 from .sorting import merge_sorted
 
+DTYPES = (
+    np.bool,
+    np.int8,
+    np.int16,
+    np.int32,
+    np.int64,
+    np.uint8,
+    np.uint16,
+    np.uint32,
+    np.uint64,
+    np.float32,
+    np.float64,
+)
+
 
 def packed(column):
     """A column is always contiguous, which a loop that carries it forgets."""
@@ -31,17 +51,36 @@ def packed(column):
 
 
 def each_column(function, columns):
+    def apply_to_slot(slot):
+        return None if slot is None else (apply(slot[0]), slot[1])
+
     def apply(one):
         if isinstance(one, tuple):
             return of_class(one, (each_column(function, part) for part in one))
+        if isinstance(one, list):
+            return [apply(one[0]), *(apply_to_slot(slot) for slot in tuple(one[1:]))]
         result = function(packed(one))
         return None if result is None else with_python_items(result, has_python_items(one))
 
     return case_by_case(apply, columns)
 
 
+def mixed_item(column, k):
+    kind, item = packed(column[0])[k], None
+    for place, slot in enumerate(tuple(column[1:])):
+        if slot is not None and (item is None or kind >> 1 == place):
+            number = packed(slot[0])[k]
+            is_python = slot[1] == "python" or (slot[1] == "both" and kind & 1 != 0)
+            item = number.item() if is_python else number
+    if item is None:
+        raise IndexError("list index out of range")
+    return item
+
+
 def item_at(columns, k):
     def read(one):
+        if isinstance(one, list):
+            return mixed_item(one, k)
         if not isinstance(one, tuple):
             return packed(one)[k]
         if not one:
@@ -51,23 +90,12 @@ def item_at(columns, k):
     return case_by_case(read, columns)
 
 
-def new_column(like, length):
-    is_python = not isinstance(like, np.generic)
-    return with_python_items(allocate((length,), np.result_type(like), False), is_python)
+def dtype_for(number):
+    return np.uint64 if is_unsigned(number) else np.result_type(number)
 
 
-def common_zero(column, item):
-    """Of the type that the items have once this one is among them."""
-    old = column.dtype.type(0).item() if has_python_items(column) else column.dtype.type(0)
-    dtype = np.result_type(old, item)
-    if not isinstance(old, np.generic) and not isinstance(item, np.generic):
-        return dtype.type(0).item()
-    for one in (old, item):
-        if isinstance(one, np.integer) and dtype.kind == "f":
-            refuse(
-                "a list cannot mix NumPy's integers with floats", "convert with float() or int()"
-            )
-    return dtype.type(0)
+def sort_of(is_python):
+    return "python" if is_python else "numpy"
 
 
 def with_item(columns, count, at, item):
@@ -90,21 +118,55 @@ def with_item(columns, count, at, item):
             )
         if isinstance(column, tuple) and column:
             refuse("the items of a list must all have one form", "use several lists")
-        return with_number(new_column(value, 8) if is_new else packed(column), count, at, value)
+        if is_new:
+            column = with_python_items(
+                allocate((8,), dtype_for(value), False), not isinstance(value, np.generic)
+            )
+        return with_number(column, count, at, value)
 
     return case_by_case(put, columns, item)
 
 
-def with_number(column, count, at, number):
-    zero = common_zero(column, number)
-    widens = np.result_type(zero) != column.dtype
-    widens |= isinstance(zero, np.generic) and has_python_items(column)
-    if widens or (at is None and count == len(column)):
-        old, column = column, new_column(zero, 2 * count + 8)
+def with_room(column, count):
+    def longer(old):
+        new = allocate((2 * count + 8,), old.dtype, False)
         for k in range(count):
-            column[k] = old[k]
-    column[count if at is None else at] = number
-    return column
+            new[k] = old[k]
+        return new
+
+    is_full = count == len(column[0] if isinstance(column, list) else column)
+    return each_column(longer, column) if is_full else column
+
+
+def place_of_dtype(dtype, first=0):
+    return first if DTYPES[first] == dtype else place_of_dtype(dtype, first + 1)
+
+
+def with_slot(column, place, slot):
+    return [*column[: place + 1], slot, *column[place + 2 :]]
+
+
+def as_mixed(column):
+    place, is_python = place_of_dtype(column.dtype), has_python_items(column)
+    kinds = np.full(len(column), 2 * place + is_python, np.uint8)
+    slot = with_python_items(column, False), sort_of(is_python)
+    return with_slot([kinds] + [None] * len(DTYPES), place, slot)
+
+
+def with_number(column, count, at, number):
+    dtype, is_python = dtype_for(number), not isinstance(number, np.generic)
+    if at is None:
+        column, at = with_room(column, count), count
+    if not isinstance(column, list):
+        if column.dtype == dtype and has_python_items(column) == is_python:
+            packed(column)[at] = number
+            return column
+        column = as_mixed(column)
+    place, sort = place_of_dtype(dtype), sort_of(is_python)
+    slot = column[place + 1]
+    array, old_sort = (np.zeros(len(column[0]), dtype), sort) if slot is None else slot
+    packed(array)[at], packed(column[0])[at] = number, 2 * place + is_python
+    return with_slot(column, place, (array, sort if old_sort == sort else "both"))
 
 
 def appended(items, item):
@@ -127,13 +189,43 @@ def used_columns(items):
     return case_by_case(cut, columns_of(items))
 
 
+def some_dtype(column, first=1):
+    slot = column[first]
+    if slot is None:
+        return some_dtype(column, first + 1) if first < len(DTYPES) else np.float64
+    return slot[0].dtype
+
+
+def in_one_array(columns):
+    """Each mixed column as an array of the dtype that NumPy finds for the items in it."""
+
+    def filled(column, dtype):
+        array = np.empty(len(column[0]), dtype)
+        for k in range(len(array)):
+            array[k] = cast(mixed_item(column, k), dtype)
+        return array
+
+    def join(one):
+        if isinstance(one, tuple):
+            return of_class(one, (in_one_array(part) for part in one))
+        if not isinstance(one, list):
+            return one
+        dtype = None
+        for place, slot in enumerate(tuple(one[1:])):
+            if slot is not None and np.any(one[0] >> 1 == place):
+                dtype = slot[0].dtype if dtype is None else np.result_type(dtype, slot[0].dtype)
+        return case_by_case(filled, one, some_dtype(one) if dtype is None else dtype)
+
+    return case_by_case(join, columns)
+
+
 def list_as_array(items):
     def stacked(columns):
         if not isinstance(columns, tuple):
             return columns.copy()
         return np.stack(tuple(case_by_case(stacked, part) for part in columns), 1)
 
-    return case_by_case(stacked, used_columns(items)) if items else np.empty(0)
+    return case_by_case(stacked, in_one_array(used_columns(items))) if items else np.empty(0)
 
 
 def ndarray_tolist(a):

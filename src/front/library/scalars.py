@@ -1,7 +1,5 @@
 """Constants, aliases, and the scalar functions that are built from others."""
 
-import math
-
 import numpy as np
 
 from .intrinsics import (
@@ -96,69 +94,6 @@ def numpy_finfo(dtype):
     )
 
 
-def builtins_divmod(a, b, /):
-    return a // b, a % b
-
-
-def builtins_pow(base, exp, mod=None):
-    if mod is None:
-        return base**exp
-    base, exp, mod = index(base), index(exp), index(mod)
-    if mod == 0 or exp < 0:
-        raise ValueError("pow() needs a modulus that is not 0 and an exponent that is not negative")
-    result, base = 1 % abs(mod), base % abs(mod)
-    while exp > 0:
-        if exp & 1:
-            result = multiply_modulo(result, base, abs(mod))
-        base = multiply_modulo(base, base, abs(mod))
-        exp >>= 1
-    return result % mod
-
-
-def multiply_modulo(a, b, modulus):
-    """a * b % modulus for a and b in [0, modulus), with no product beyond 64 bits."""
-    if modulus <= 2**31:
-        return a * b % modulus
-    total = 0
-    while b > 0:
-        if b & 1:
-            total = (total - (modulus - a)) % modulus
-        a = (a - (modulus - a)) % modulus
-        b >>= 1
-    return total
-
-
-def builtins_round(number, ndigits=None):
-    if isinstance(number, np.ndarray):
-        refuse("round() takes a number", "use np.round", "TypeError")
-    if ndigits is None:
-        return int(np.rint(number) if np.result_type(number).kind == "f" else number)
-    if isinstance(number, np.generic):
-        return np.round(number, ndigits)
-    if isinstance(number, float):
-        return round_float(number, index(ndigits))
-    if ndigits >= 0 or ndigits < -18:
-        return int(number) if ndigits >= 0 else 0
-    unit = 10 ** abs(index(ndigits))
-    steps, rest = divmod(number, unit)
-    return unit * (steps + (2 * rest > unit or (2 * rest == unit and steps % 2 == 1)))
-
-
-def round_float(x, digits):
-    """Python rounds the exact value, so the error of the scaling decides what looks like a tie."""
-    if abs(digits) > 22:
-        raise ValueError("in a kernel, round() takes at most 22 digits")
-    scale = 10.0 ** abs(digits)
-    scaled = x * scale if digits >= 0 else x / scale
-    if not abs(scaled) < 2.0**53:
-        return x
-    error = math.fma(x, scale, -scaled) if digits >= 0 else math.fma(-scaled, scale, x)
-    whole = float(np.rint(scaled))
-    if abs(whole - scaled) == 0.5 and error != 0:
-        whole = math.copysign(scaled + math.copysign(0.5, error), x)
-    return whole / scale if digits >= 0 else whole * scale
-
-
 def numpy_round(a, decimals=0):
     return in_rounded_order(rounded_to_decimals(a, decimals), a, decimals)
 
@@ -177,56 +112,8 @@ numpy_around = np.round
 ndarray_round = numpy_round
 
 
-def rounded_to_int(x, rounding):
-    return int(x) if isinstance(x, int) else int(rounding(float(x)))
-
-
-def math_floor(x, /):
-    return rounded_to_int(x, np.floor)
-
-
-def math_ceil(x, /):
-    return rounded_to_int(x, np.ceil)
-
-
-def math_trunc(x, /):
-    return int(x)
-
-
-def math_log(x, base=None, /):
-    return math._log(x) if base is None else math._log(x) / math._log(base)
-
-
-def math_hypot(*coordinates):
-    length = math.fabs(coordinates[0]) if coordinates else 0.0
-    for coordinate in coordinates[1:]:
-        length = math._hypot(length, coordinate)
-    return length
-
-
-def math_dist(p, q, /):
-    if len(p) != len(q):
-        raise ValueError("both points must have the same number of dimensions")
-    length = 0.0
-    for a, b in zip(p, q, strict=False):
-        length = math._hypot(length, float(a) - float(b))
-    return length
-
-
-def math_ldexp(x, i, /):
-    return float(np.ldexp(float(x), i))
-
-
-def math_frexp(x, /):
-    return float(_mantissa(float(x))), int(_exponent(float(x)))
-
-
 def numpy_frexp(x, out1=None, out2=None, /, *, out=None):
     return write_both((_mantissa(x), _exponent(x)), (out1, out2) if out is None else out)
-
-
-def math_modf(x, /):
-    return float(_fraction(float(x))), float(np.trunc(float(x)))
 
 
 def numpy_modf(x, out1=None, out2=None, /, *, out=None):
@@ -235,36 +122,9 @@ def numpy_modf(x, out1=None, out2=None, /, *, out=None):
     return write_both((fraction, whole), (out1, out2) if out is None else out)
 
 
-def math_isclose(a, b, *, rel_tol=1e-09, abs_tol=0.0):
-    a, b = float(a), float(b)
-    if rel_tol < 0 or abs_tol < 0:
-        raise ValueError("tolerances must be non-negative")
-    if a == b or math.isinf(a) or math.isinf(b):
-        return a == b
-    return abs(a - b) <= max(float(rel_tol) * max(abs(a), abs(b)), float(abs_tol))
-
-
-def math_gcd(*integers):
-    a = 0
-    for integer in integers:
-        b = abs(index(integer))
-        while b != 0:
-            a, b = b, a % b
-    return a
-
-
-def math_isqrt(n, /):
-    n = index(n)
-    if n < 0:
-        raise ValueError("isqrt() argument must be nonnegative")
-    root = int(math.sqrt(n))
-    return root - (root * root > n)
-
-
-def math_factorial(n, /):
-    if index(n) < 0:
-        raise ValueError("factorial() not defined for negative values")
-    return math.prod(range(2, index(n) + 1))
+def check_exponents(base, exponent):
+    if np.size(base) > 0 and (np.any(exponent < 0) if np.ndim(exponent) else exponent < 0):
+        raise ValueError("Integers to negative integer powers are not allowed.")
 
 
 def special_operand(x):
@@ -300,10 +160,6 @@ def numpy_errstate(*, all=None, divide=None, over=None, under=None, invalid=None
 
 def numpy_isscalar(element):
     return isinstance(element, (int, float, complex, str, np.generic))
-
-
-def ndarray_is_integer(x):
-    return math.isfinite(x) and bool(x == np.trunc(x))
 
 
 def ndarray_item(a):

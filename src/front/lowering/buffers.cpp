@@ -36,7 +36,7 @@ void Lowering::check_range(const Number& number, Scalar type, ir::Error error,
 
 Value Lowering::buffer_element(const Array& buffer, const Number& number) {
     const ir::Type type = buffer.dtype();
-    if (type.is_bool()) return truth(number);
+    if (type.is_bool()) return test(number);
     if (type.is_float()) return cast(type.scalar, convert(emitter, number, Scalar::F64));
     if (number.type().is_float() || (number.type().is_bool() && !number.weak)) {
         emitter.check(emitter.context.boolean(false), "TypeError",

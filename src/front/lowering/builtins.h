@@ -20,12 +20,14 @@ struct Native {
 
 std::span<const Native> python_natives();
 std::span<const Native> intrinsics();
+std::span<const Native> integer_intrinsics();
 std::span<const Native> object_natives();
 const Native* find_native(std::string_view name);
 
 // The library defines "numpy.linalg.norm" as `numpy_linalg_norm`, and a method as `ndarray_NAME`.
 const Datum* find_in_library(std::string name);
 bool is_library(const Module& module);
+bool is_pythons(const Module& library_file);  // it defines Python's functions, and not NumPy's
 
 bool is_known_module(std::string_view name);
 

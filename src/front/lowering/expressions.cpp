@@ -71,6 +71,7 @@ Object Lowering::evaluate_node(const Node& node) {
         if (node.text == "not") return python(negate(condition(node[0])));
         return operate_unary(node.text, evaluate(node[0]));
     case Syntax::Binary: {
+        if (is_bit_field(node)) return bit_field(node);
         const Object left = evaluate(node[0]);
         return operate(node.text, left, evaluate(node[1]));
     }

@@ -73,7 +73,7 @@ Object make_lazy(Lowering& in, const Object& model, std::span<const Object> x) {
         if (!result.as<Number>()) {
             in.emitter.type_error(fmt::format("an element cannot be {}", describe(result)));
         }
-        return result.as<Number>()->value;
+        return convert(in.emitter, *result.as<Number>(), result.as<Number>()->scalar());
     };
     return in.arrays.lazy(shape, order_from(in, model, shape.size()), arrays_among(x.subspan(2)),
                           element);
@@ -256,11 +256,6 @@ Object has_python_items(Lowering& in, const Objects& x) {
     return python(in.emitter.context.boolean(array(in, x[0]).has_python_items));
 }
 
-Object bits_of(Lowering& /*in*/, const Objects& x) {
-    const Number& number = *x[0].as<Number>();
-    return Number{number.scalar() == Scalar::U64 ? number.value : cast(Scalar::I64, number.value)};
-}
-
 Object case_by_case(Lowering& in, const Objects& x) {
     return in.call(x[0], Objects(x.begin() + 1, x.end()));
 }
@@ -304,7 +299,8 @@ Object is_parameter(Lowering& in, const Objects& x) {
 
 Object is_constant(Lowering& in, const Objects& x) {
     const auto* number = x[0].as<Number>();
-    return python(in.emitter.context.boolean(number && number->value.is(ir::Op::Literal)));
+    return python(
+        in.emitter.context.boolean(number && number->value.is(ir::Op::Literal) && !number->excess));
 }
 
 Object is_generator(Lowering& in, const Objects& x) {
@@ -370,7 +366,6 @@ constexpr Native natives[] = {
     {".intrinsics.reinterpreted", 2, 2, reinterpreted},
     {".intrinsics.with_python_items", 2, 2, with_python_items},
     {".intrinsics.has_python_items", 1, 1, has_python_items},
-    {".intrinsics.bits_of", 1, 1, bits_of},
     {".intrinsics.case_by_case", 1, many, case_by_case},
     {".intrinsics.address", 1, 1, address},
     {".intrinsics.literal_array", 2, 2, literal_array},

@@ -2,14 +2,30 @@
 #include <fmt/core.h>
 
 #include "front/lowering/lowering.h"
+#include "front/values/integers.h"
 
 namespace lanefold::front {
 namespace {
 
-Sequence range_sequence(const Tuple& range) {
-    const Value begin = range.items[0].as<Number>()->value;
-    const Value end = range.items[1].as<Number>()->value;
-    const Value step = range.items[2].as<Number>()->value;
+// Its bounds must fit I64, unless it is empty or only a constant end is too large to be reached.
+Sequence range_sequence(Emitter& emitter, const Tuple& range) {
+    const Number start = settle_int(emitter, range.items[0], std::identity());
+    const Number stop = settle_int(emitter, range.items[1], std::identity());
+    const Value step =
+        convert(emitter, settle_int(emitter, range.items[2], std::identity()), Scalar::I64);
+    const Value begin = low_of(start);
+    Value end = low_of(stop);
+    if (stop.big && surely_fits(start, Scalar::I32) && surely_fits({step}, Scalar::I16)) {
+        end = to_index(emitter, stop);
+    } else if (start.is_unsigned_int() || stop.is_unsigned_int()) {
+        const Value is_empty = pick(0 < step, exact_comparison(emitter, ir::Op::Le, stop, start),
+                                    exact_comparison(emitter, ir::Op::Le, start, stop));
+        const Value fits = eq(excess_of(start), 0) & eq(excess_of(stop), 0);
+        check_int_fits(emitter, fits | is_empty);
+        end = select(fits, end, begin);
+    } else {
+        check_int_fits(emitter, eq(excess_of(start), 0) & eq(excess_of(stop), 0));
+    }
     if (step.as_integer() == 1) return {begin, end, python};
     return {begin.context().i64(0), trip_count(begin, end, step),
             [=](Value k) { return python(begin + k * step); }};
@@ -102,7 +118,7 @@ Sequence Lowering::sequence(const Object& maybe) {
         emitter.type_error(fmt::format("cannot iterate over {}", describe(iterable)),
                            "iterate over a range, an array or a tuple");
     }
-    if (tuple->kind == Tuple::Range) return range_sequence(*tuple);
+    if (tuple->kind == Tuple::Range) return range_sequence(emitter, *tuple);
     if (tuple->is_sequence()) {
         return {zero, emitter.i64(static_cast<int64_t>(tuple->items.size())),
                 [this, all = *tuple](Value k) { return tuple_item(all, k); }, true};
@@ -125,9 +141,9 @@ Sequence Lowering::sequence(const Object& maybe) {
         };
         return {inner.begin, inner.end, mapped, inner.has_tuple};
     }
-    const Value first = index_of(tuple->items[1]);
-    const auto numbered = [=](Value k) -> Object {
-        return Tuple{{python(first + (k - inner.begin)), inner.item(k)}};
+    const Object first = call(builtin(".intrinsics.whole_number"), Objects{tuple->items[1]});
+    const auto numbered = [this, inner, first](Value k) -> Object {
+        return Tuple{{operate("+", first, python(k - inner.begin)), inner.item(k)}};
     };
     return {inner.begin, inner.end, numbered, inner.has_tuple};
 }

@@ -70,7 +70,8 @@ std::unordered_map<std::string_view, size_t> index_names() {
 }  // namespace
 
 const Native* find_native(std::string_view name) {
-    for (const std::span<const Native> table : {python_natives(), intrinsics(), object_natives()}) {
+    for (const std::span<const Native> table :
+         {python_natives(), intrinsics(), integer_intrinsics(), object_natives()}) {
         for (const Native& native : table) {
             if (native.name == name) return &native;
         }
@@ -94,6 +95,12 @@ const Datum* find_in_library(std::string name) {
 bool is_library(const Module& module) {
     return std::any_of(parsed_files().begin(), parsed_files().end(),
                        [&](const Parsed& parsed) { return parsed.module == &module; });
+}
+
+bool is_pythons(const Module& library_file) {
+    constexpr std::string_view names[] = {"integers.py", "iteration.py", "reals.py"};
+    return std::ranges::any_of(
+        names, [&](std::string_view name) { return library_file.source.name().ends_with(name); });
 }
 
 bool is_known_module(std::string_view name) {

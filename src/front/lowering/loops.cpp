@@ -22,12 +22,12 @@ struct Loop {
     bool may_run_out = false;
 
     bool is_carried(size_t lane) const {
-        return initial[lane].role == Lane::Plain || !initial[lane].value || varying.contains(lane);
+        return initial[lane].role < Lane::Address || !initial[lane].value || varying.contains(lane);
     }
 
-    void restore(Frame& frame, const Values& lanes) const {
+    void restore(Emitter& emitter, Frame& frame, const Values& lanes) const {
         const Value* next = lanes.data();
-        for (const auto& [slot, form] : forms) frame.slots[slot] = form.rebuild(next);
+        for (const auto& [slot, form] : forms) frame.slots[slot] = form.rebuild(emitter, next);
     }
 };
 
@@ -53,12 +53,19 @@ std::map<size_t, Form> carried_slots(const Node& node, const Liveness& locals) {
     const Slots assigned = locals.assigned_in(node);
     const Slots live = locals.at_head(node) | locals.after(node);
     for (size_t slot = 0; slot < locals.size(); ++slot) {
-        if (assigned[slot] && live[slot]) forms.emplace(slot, Form::Rule::Adopting);
+        if (assigned[slot] && live[slot]) forms.emplace(slot, Form::Rule::Loop);
     }
     const auto carry = [&](Control control) { forms[locals.size() + size_t(control)]; };
     if (!node.otherwise.empty()) carry(Control::Broke);
     if (has_return(node)) carry(Control::Returned), carry(Control::Result);
     return forms;
+}
+
+// Arithmetic on it can then seldom overflow, and needs no excess.
+void bound_index(Emitter& emitter, Value index, const Sequence& items) {
+    const auto least = static_cast<int64_t>(emitter.ranges.rough_interval(items.begin).min);
+    const auto limit = static_cast<int64_t>(emitter.ranges.rough_interval(items.end).max);
+    if (least < limit) emitter.ranges.assume((least <= index) & (index < limit));
 }
 
 }  // namespace
@@ -143,7 +150,7 @@ void Lowering::emit_loop(const Node& node, const Sequence* items) {
             if (loop.is_carried(k)) loop.at_head[k] = *result++;
         }
         frame_->slots = entry;
-        loop.restore(*frame_, loop.at_head);
+        loop.restore(emitter, *frame_, loop.at_head);
         if (!loop.may_run_out && !loop.may_break) {
             set_flags({Control::Returned}, emitter.context.boolean(true));
         }
@@ -168,6 +175,7 @@ void Lowering::lower_pass(Loop& loop, const Sequence* items, Region& body) {
     if (items) {
         const bool is_named = node[0].is(Syntax::Name) && !items->has_tuple;
         arguments.push_back(emitter.context.variable(Scalar::I64, is_named ? node[0].text : "i"));
+        if (frame_->follows_python) bound_index(emitter, arguments[0], *items);
     }
     loop.at_head.clear();
     for (size_t k = 0; k < loop.initial.size(); ++k) {
@@ -176,7 +184,7 @@ void Lowering::lower_pass(Loop& loop, const Sequence* items, Region& body) {
                                                         lane.type, loop.names[k], lane.promise()))
                                                   : lane.value);
     }
-    loop.restore(*frame_, loop.at_head);
+    loop.restore(emitter, *frame_, loop.at_head);
     loop.changed = loop.has_exit = loop.may_break = false;
     loop.may_run_out = items != nullptr;
     body.block.yields.assign(arguments.begin() + (items ? 1 : 0), arguments.end());

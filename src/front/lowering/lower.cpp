@@ -28,6 +28,7 @@ bool is_running(const Frame& frame) { return frame.is_running; }
 
 Lowering::Lowering(const Invocation& invocation, FusionPlan& plan)
     : emitter(lowered_.kernel), arrays(emitter, plan), invocation_(invocation), plan_(plan) {
+    emitter.ints_are_promised_to_fit = !invocation.bounds;
     arrays.extents.is_stretched = [this](Value own, Value other) {
         return is_stretched(own, other);
     };
@@ -171,7 +172,8 @@ Object Lowering::resolve_builtin(const std::string& name) {
     return builtin(name);
 }
 
-Datum Lowering::export_result(const Object& object) {
+Datum Lowering::export_result(const Object& result) {
+    const Object object = exportable(result);
     Values& yields = lowered_.kernel.body.yields;
     Datum datum{.lane = static_cast<int>(yields.size())};
     if (const auto* number = object.as<Number>()) {
@@ -197,12 +199,18 @@ Datum Lowering::export_result(const Object& object) {
         datum.type = tuple->fields.type;
         for (const Object& item : tuple->items) datum.items.push_back(export_result(item));
     } else if (is_growing(object)) {
-        datum = export_result(call_library("used_columns", {object}));
+        const Object columns = call_library("used_columns", {object});
+        datum = export_result(invocation_.caller == Caller::Python
+                                  ? columns
+                                  : call_library("in_one_array", {columns}));
         datum.is_list = true;
     } else if (const auto* either = object.as<Either>()) {
         datum.kind = Kind::Either;
         for (const Case& each : either->cases) yields.push_back(each.when);
-        for (const Case& each : either->cases) datum.items.push_back(export_result(each.object));
+        for (const Case& each : either->cases) {
+            const Override gated(emitter.gate, emitter.gate ? emitter.gate & each.when : each.when);
+            datum.items.push_back(export_result(each.object));
+        }
     } else if (is_symbol(object, Symbol::Text)) {
         datum = Datum::named(Kind::Text, object.as<Symbol>()->text);
     } else if (!is_none(object)) {
@@ -216,6 +224,8 @@ Frame& Lowering::push_frame(const Function& function) {
     Frame& frame = frames_.emplace_back(Frame{function});
     frame.site = plan_.number(emitter.site);
     frame.is_library = is_library(*function.module);
+    if (const Frame* around = function.parent ? function.parent : frame_; frame.is_library)
+        frame.follows_python = around && around->follows_python && is_pythons(*function.module);
     if (!function.node) return frame;
     if (function.node->height > max_expression_depth) {
         emitter.fail(

@@ -36,7 +36,9 @@ struct Frame {
     Objects slots;
     int site = 0;
     bool is_library = false;  // its subscripts are in range, and its errors belong to its caller
-    bool unrolls = false;     // a generator that makes a tuple
+    bool follows_python =
+        true;              // it is the user's, or one of Python's own functions that they call
+    bool unrolls = false;  // a generator that makes a tuple
     bool is_running = true;
     const Node* loop = nullptr;  // the innermost that is open
     int guards = 0;              // how deeply code that follows a jump is nested
@@ -69,6 +71,7 @@ public:
     Lowering(const Invocation& invocation, FusionPlan& plan);
     Lowered run();
     const Invocation& invocation() const { return invocation_; }
+    bool follows_python() const { return frame_->follows_python; }
 
 private:
     Lowered lowered_;
@@ -98,6 +101,13 @@ public:
     Object apply(const Ufunc& ufunc, Objects operands, bool as_operator);
     Object call_math(const Ufunc& ufunc, const Objects& given);
     Object extreme(ir::Op op, const Object& a, const Object& b);
+
+    // integers.cpp
+    Object operate_on_ints(const Ufunc& ufunc, const Numbers& x);  // null for the simple operators
+
+    // results.cpp
+    void check_result_fits(const Object& result);
+    Object exportable(const Object& result);
     Datum export_number(const Number& number);
 
     // subscripts.cpp
@@ -131,6 +141,14 @@ private:
     Datum export_result(const Object& object);
     Frame& push_frame(const Function& function);
     Emitter::Place place_of(const Node& node) const;
+
+    // integers.cpp
+    static bool is_bit_field(const Node& binary);
+    Object bit_field(const Node& binary);
+
+    // scalars.cpp
+    Object apply_to_numbers(const Ufunc& ufunc, const Numbers& x);
+    void check_integer_exponent(const Objects& operands, bool as_operator);
 
     // expressions.cpp
     Object evaluate(const Node& node);

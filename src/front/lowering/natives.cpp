@@ -6,17 +6,19 @@
 
 #include "front/lowering/builtins.h"
 #include "front/lowering/lowering.h"
+#include "front/values/integers.h"
 
 namespace lanefold::front {
 namespace {
 
 Object range(Lowering& in, const Objects& x) {
-    Values bounds;
-    for (const Object& bound : x) bounds.push_back(in.index_of(bound));
-    if (bounds.size() == 1) bounds.insert(bounds.begin(), in.emitter.i64(0));
-    if (bounds.size() == 2) bounds.push_back(in.emitter.i64(1));
-    in.emitter.check(ne(bounds[2], 0), ir::Error::Value, "range() arg 3 must not be zero");
-    return Tuple{tuple_of(bounds).as<Tuple>()->items, Tuple::Range};
+    Objects bounds;
+    for (const Object& bound : x)
+        bounds.push_back(in.call(builtin(".intrinsics.whole_number"), Objects{bound}));
+    if (bounds.size() == 1) bounds.insert(bounds.begin(), python(in.emitter.i64(0)));
+    if (bounds.size() == 2) bounds.push_back(python(in.emitter.i64(1)));
+    in.emitter.check(in.test(bounds[2]), ir::Error::Value, "range() arg 3 must not be zero");
+    return Tuple{bounds, Tuple::Range};
 }
 
 Object slice(Lowering& /*in*/, const Objects& x) {
@@ -47,12 +49,11 @@ Object without_axes(Lowering& in, const Object& x) {
 
 Object to_int(Lowering& in, const Objects& x) {
     if (x.empty()) return python(in.emitter.i64(0));
-    if (x[0].as<Number>() && x[0].as<Number>()->big) return x[0];
     const Object given = without_axes(in, x[0]);
-    const auto as_int = [&](const Object& one) {
-        return python(settle(in.emitter, one, [&](const Number& number) {
-            return to_python_int(in.emitter, number);
-        }));
+    const Override exact_ints(in.emitter.has_exact_ints, in.follows_python());
+    const auto as_int = [&](const Object& one) -> Object {
+        return settle_int(in.emitter, one,
+                          [&](const Number& number) { return to_python_int(in.emitter, number); });
     };
     for (const Case& each : cases_of(in.emitter.context, given)) {
         const auto* number = each.object.as<Number>();

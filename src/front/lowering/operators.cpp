@@ -166,7 +166,7 @@ void Lowering::write_result(const Object& out, const Object& result) {
 }
 
 Value Lowering::test(const Object& object) {
-    if (const auto* number = object.as<Number>()) return truth(*number);
+    if (const auto* number = object.as<Number>()) return convert(emitter, *number, Scalar::Bool);
     if (is_complex(object)) return test(operate("!=", object, python(emitter.i64(0))));
     if (object.as<Either>()) {
         const auto as_bool = [&](const Object& one) { return python(test(one)); };

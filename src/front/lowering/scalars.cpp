@@ -4,6 +4,8 @@
 #include <algorithm>
 
 #include "front/lowering/lowering.h"
+#include "front/values/float_errors.h"
+#include "front/values/integers.h"
 
 namespace lanefold::front {
 namespace {
@@ -27,19 +29,28 @@ std::optional<Scalar> common_type(const Either& either, const Object& other, boo
     return common;
 }
 
-// Python's ints wrap at 64 bits, which loses nothing until an operator looks at the upper ones.
-bool needs_unsigned_rules(const Ufunc& ufunc, const Numbers& x) {
-    constexpr std::string_view symbols[] = {"&", "|", "^", ">>", "//", "%"};
-    const auto is_int = [](const Number& n) { return n.weak && !n.type().is_float(); };
-    const auto is_wide = [](const Number& n) { return n.big || n.is_unsigned_int(); };
-    return std::any_of(x.begin(), x.end(), is_wide) && std::all_of(x.begin(), x.end(), is_int) &&
-           std::find(std::begin(symbols), std::end(symbols), ufunc.symbol) != std::end(symbols) &&
-           !(integer_constant(x[0]) && integer_constant(x[1]));
+// NumPy's power takes these on arrays, and they show in the result.
+const Ufunc* power_shortcut(const Objects& operands, bool as_operator) {
+    const auto* base = operands[0].as<Array>();
+    const auto* exponent = operands[1].as<Number>();
+    if (!base || !exponent || !exponent->weak) return nullptr;
+    const ir::Type type = base->dtype();
+    if (type.is_float() && exponent->value.as_float() == 0.5) return find_ufunc("sqrt");
+    const bool squares = type.is_bool() && as_operator && integer_constant(*exponent) == 2;
+    return squares ? find_ufunc("square") : nullptr;
+}
+
+NumberType element_type(const Object& operand) {
+    if (const auto* array = operand.as<Array>()) return NumberType{array->dtype()};
+    return type_of(*operand.as<Number>());
 }
 
 }  // namespace
 
 Object Lowering::apply(const Ufunc& ufunc, Objects operands, bool as_operator) {
+    if (const Ufunc* shortcut =
+            ufunc.symbol == "**" ? power_shortcut(operands, as_operator) : nullptr)
+        return apply(*shortcut, {operands[0]}, false);
     for (size_t k = 0; k < operands.size(); ++k) {
         Object& operand = operands[k];
         operand = rule_out_none(emitter, operand);
@@ -75,20 +86,12 @@ Object Lowering::apply(const Ufunc& ufunc, Objects operands, bool as_operator) {
         });
     }
 
+    if (ufunc.symbol == "**") check_integer_exponent(operands, as_operator);
     Numbers numbers;
     for (const Object& operand : operands) {
         if (operand.as<Number>()) numbers.push_back(*operand.as<Number>());
     }
     if (numbers.size() < operands.size()) {
-        // NumPy's power takes these shortcuts on arrays, and they show in the result.
-        const bool is_power = ufunc.symbol == "**" && operands[0].as<Array>() && !numbers.empty();
-        const ir::Type base = is_power ? operands[0].as<Array>()->dtype() : Scalar::I64;
-        if (base.is_float() && numbers[0].weak && numbers[0].value.as_float() == 0.5) {
-            return apply(*find_ufunc("sqrt"), {operands[0]}, false);
-        }
-        if (base.is_bool() && as_operator && numbers[0].weak && integer_constant(numbers[0]) == 2) {
-            return apply(*find_ufunc("square"), {operands[0]}, false);
-        }
         return arrays.map(operands,
                           [this, &ufunc](const Numbers& x) { return ufunc.apply(emitter, x); });
     }
@@ -99,11 +102,27 @@ Object Lowering::apply(const Ufunc& ufunc, Objects operands, bool as_operator) {
             number = {convert(emitter, number, number.big ? Scalar::U64 : usual)};
         }
     }
-    if (needs_unsigned_rules(ufunc, numbers)) {
-        return call_library("unsigned_operator",
-                            {text(std::string(ufunc.symbol)), operands[0], operands[1]});
+    return apply_to_numbers(ufunc, numbers);
+}
+
+Object Lowering::apply_to_numbers(const Ufunc& ufunc, const Numbers& x) {
+    const Override exact_ints(emitter.has_exact_ints, frame_->follows_python);
+    const Override errors(emitter.has_float_errors, frame_->follows_python && !invocation_.fast);
+    if (x.size() == 2 && are_exact_ints(emitter, x)) {
+        if (Object result = operate_on_ints(ufunc, x)) return result;
     }
-    return ufunc.apply(emitter, numbers);
+    return ufunc.apply(emitter, x);
+}
+
+// NumPy's integers have no negative powers.
+void Lowering::check_integer_exponent(const Objects& operands, bool as_operator) {
+    const NumberType exponent = element_type(operands[1]);
+    const NumberType type = promote(element_type(operands[0]), exponent);
+    if ((type.weak && as_operator) || !ir::Type(type.scalar).is_signed() ||
+        !ir::Type(exponent.scalar).is_signed())
+        return;
+    const auto* number = operands[1].as<Number>();
+    if (!number || range_of(emitter, *number).min < 0) call_library("check_exponents", operands);
 }
 
 Object Lowering::call_math(const Ufunc& ufunc, const Objects& given) {
@@ -121,7 +140,10 @@ Object Lowering::call_math(const Ufunc& ufunc, const Objects& given) {
             return convert(emitter, one, Scalar::F64);
         })});
     }
-    return python(ufunc.apply(emitter, reals).value);
+    const Value result = ufunc.apply(emitter, reals).value;
+    const Override errors(emitter.has_float_errors, frame_->follows_python && !invocation_.fast);
+    check_math_function(emitter, ufunc.math_name, reals.front().value, reals.back().value, result);
+    return python(result);
 }
 
 // Python's min or max, which gives one of its operands with the type that it has.
@@ -141,7 +163,7 @@ Object Lowering::extreme(ir::Op op, const Object& a, const Object& b) {
     NumberType type = type_of(numbers[0]);
     for (const Number& number : numbers) type = promote(type, type_of(number));
     const auto meets = [&](const Number& number) {
-        if (number.big || type.scalar == Scalar::Bool) return false;
+        if (number.big || number.excess || type.scalar == Scalar::Bool) return false;
         if (number.scalar() == type.scalar) return true;
         return number.weak &&
                (ir::Type(type.scalar).is_float() || surely_fits(number, type.scalar));
@@ -155,22 +177,12 @@ Object Lowering::extreme(ir::Op op, const Object& a, const Object& b) {
     std::vector<Case> cases = cases_of(emitter.context, result);
     for (Case& each : cases) {
         const Number& old = *each.object.as<Number>();
-        each.object = Number{old.scalar() == type.scalar ? value : old.value, old.weak, value};
+        const bool is_seed = old.weak && old.value.is(ir::Op::Literal) && cases.size() > 1;
+        if (is_seed) emitter.imply(each.when, value, in_type({old.value, true}));
+        each.object =
+            Number{old.scalar() == type.scalar && !is_seed ? value : old.value, old.weak, value};
     }
     return either(std::move(cases));
-}
-
-Datum Lowering::export_number(const Number& number) {
-    Values& yields = lowered_.kernel.body.yields;
-    Datum datum{.lane = static_cast<int>(yields.size())};
-    datum.kind = Datum::Kind::Number;
-    if (number.big && !number.is_unsigned_int()) {
-        emitter.fail("a kernel cannot return an int of more than 64 bits", "return a float");
-    }
-    datum.scalar = number.scalar();
-    datum.weak = number.weak;
-    yields.push_back(number.value);
-    return datum;
 }
 
 }  // namespace lanefold::front

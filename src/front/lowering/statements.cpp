@@ -76,6 +76,7 @@ void Lowering::execute(const Node& statement) {
             [&] { execute(statement.otherwise); });
     case Syntax::Return:
         (*frame_)[Control::Result] = statement.has(0) ? evaluate(statement[0]) : none();
+        if (calls_.size() == 1) check_result_fits((*frame_)[Control::Result]);
         return jump({Control::Stopped, Control::Leaving, Control::Returned}, locals.captured());
     case Syntax::Break:
     case Syntax::Continue:

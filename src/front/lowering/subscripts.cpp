@@ -46,7 +46,7 @@ Values constants_of(const Tuple& tuple) {
     Values literals;
     for (const Object& item : tuple.items) {
         const auto* number = item.as<Number>();
-        if (!number || !number->value.is(ir::Op::Literal) || number->big ||
+        if (!number || !number->value.is(ir::Op::Literal) || number->big || number->excess ||
             type_of(*number) != type_of(*tuple.items[0].as<Number>()) ||
             number->subclass != class_of(tuple.items[0])) {
             return {};
@@ -241,9 +241,19 @@ std::optional<Array> Lowering::view(const Array& array, const Object& index, boo
             result = slice_axis(result, axis++,
                                 span_of(*part.as<Tuple>(), array.axes[original++].extent));
         } else {
-            for (const Case& each : cases_of(emitter.context, part)) {
+            const std::vector<Case> cases = cases_of(emitter.context, part);
+            const auto is_integer = [](const Case& each) {
+                return each.object.as<Number>() && each.object.as<Number>()->type().is_integer();
+            };
+            for (const Case& each : cases) {
                 const auto* number = each.object.as<Number>();
-                if (!number || number->type().is_integer()) continue;
+                if (!number || is_integer(each)) continue;
+                // As 2 ** k is, which is a float only if k is negative.
+                if (number->type().is_float() && std::ranges::any_of(cases, is_integer)) {
+                    emitter.check(negate(each.when), "IndexError",
+                                  "an index must be an integer, not a float");
+                    continue;
+                }
                 emitter.fail(fmt::format("an index must be an integer, not {}", describe(part)),
                              "convert it with int(), or divide with // in place of /",
                              number->type().is_float() ? "IndexError" : "");

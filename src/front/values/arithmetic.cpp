@@ -4,7 +4,8 @@
 #include <array>
 #include <cmath>
 
-#include "front/values/numbers.h"
+#include "front/values/float_errors.h"
+#include "front/values/integers.h"
 
 namespace lanefold::front {
 namespace {
@@ -27,17 +28,11 @@ struct Pair {
 Pair common(Emitter& emitter, const Numbers& x, Scalar for_bools) {
     NumberType type = promote(type_of(x[0]), type_of(x[1]));
     if (type.scalar == Scalar::Bool) type.scalar = type.weak ? Scalar::I64 : for_bools;
-    const auto operand = [&](const Number& number) {
-        const bool wraps = type.weak && type.scalar == Scalar::I64;
-        return wraps ? cast(Scalar::I64, number.value) : convert(emitter, number, type.scalar);
-    };
-    return {operand(x[0]), operand(x[1]), type.weak};
+    const Value a = convert(emitter, x[0], type.scalar);
+    return {a, convert(emitter, x[1], type.scalar), type.weak};
 }
 
-bool are_python_ints(const Numbers& x) {
-    return promote(type_of(x[0]), type_of(x[1])).weak && !x[0].type().is_float() &&
-           !x[1].type().is_float();
-}
+bool are_python_ints(const Numbers& x) { return is_python_int(x[0]) && is_python_int(x[1]); }
 
 [[noreturn]] void refuse(Emitter& emitter, std::string_view symbol, const Numbers& x,
                          std::string_view advice) {
@@ -84,64 +79,67 @@ std::optional<Number> fold_python_ints(Emitter& emitter, Op op, const Numbers& x
     const auto b = integer_constant(x[1]);
     if (!are_python_ints(x) || !a || !b) return {};
     if (const auto result = exact_result(op, *a, *b)) return python_int(emitter.context, *result);
-    if (*b > 0 && (*a > 1 || *a < -1) && op != Op::FloorDiv && op != Op::Mod) {
-        emitter.fail("this integer constant needs more than 128 bits",
-                     "write it as a float, such as 1e40");
-    }
     return {};
 }
 
 template <Op op>
 Number ring(Emitter& emitter, const Numbers& x) {
     if (const auto folded = fold_python_ints(emitter, op, x)) return *folded;
+    if (are_exact_ints(emitter, x)) return exact(emitter, op, x[0], x[1]);
     const Pair p = common(emitter, x, Scalar::Bool);
     if (!p.type().is_bool()) return p.give(binary(op, p.a, p.b));
     if (op == Op::Sub) refuse(emitter, "-", x, "use `^`, or convert one side with int()");
     return p.give(op == Op::Add ? p.a | p.b : p.a & p.b);
 }
 
-void check_divisor(Emitter& emitter, const Numbers& x, const char* message) {
-    if (are_python_ints(x)) emitter.check(truth(x[1]), Error::ZeroDivision, message);
+void check_divisor(Emitter& emitter, const Numbers& x, const char* of_ints, const char* of_floats) {
+    if (are_python_ints(x)) {
+        emitter.check(truth(x[1]), Error::ZeroDivision, of_ints);
+    } else if (x[0].weak && x[1].weak && emitter.has_float_errors) {
+        emitter.check(truth(x[1]), Error::ZeroDivision, of_floats);
+    }
 }
 
 Number divide(Emitter& emitter, const Numbers& x) {
-    check_divisor(emitter, x, "division by zero");
+    check_divisor(emitter, x, "division by zero", "float division by zero");
     const NumberType type = promote(type_of(x[0]), type_of(x[1]));
     const Scalar real = type.scalar == Scalar::F32 ? Scalar::F32 : Scalar::F64;
     const Value dividend = convert(emitter, x[0], real);
     return {dividend / convert(emitter, x[1], real), type.weak};
 }
 
+// Of Python's ints it takes those whose result fits: see lowering/integers.cpp.
 template <Op op, ir::Function function>
 Number floored(Emitter& emitter, const Numbers& x) {
     if (const auto folded = fold_python_ints(emitter, op, x)) return *folded;
-    check_divisor(emitter, x, "integer division or modulo by zero");
+    check_divisor(emitter, x, "integer division or modulo by zero",
+                  op == Op::Mod ? "float modulo" : "float floor division by zero");
     const Pair p = common(emitter, x, Scalar::I8);
     return p.give(p.type().is_float() ? call(function, std::array{p.a, p.b})
                                       : binary(op, p.a, p.b));
 }
 
+Value float_power(const Pair& p, const Number& exponent) {
+    // Python folds its own constants with the C library too.
+    if (p.weak && p.a.as_float() && p.b.as_float())
+        return p.a.context().real(p.type(), std::pow(*p.a.as_float(), *p.b.as_float()));
+    if (!exponent.type().is_integer() || exponent.big)
+        return call(ir::Function::Pow, std::array{p.a, p.b});
+    return call(ir::Function::PowInt, std::array{p.a, exponent.value});
+}
+
 Number power(Emitter& emitter, const Numbers& x) {
     if (const auto folded = fold_python_ints(emitter, Op::Call, x)) return *folded;
-    const bool is_reciprocal = integer_constant(x[1]).value_or(0) < 0;
-    if (is_reciprocal && are_python_ints(x)) {
-        emitter.check(truth(x[0]), Error::ZeroDivision, "0 cannot be raised to a negative power");
+    if (are_python_ints(x) && integer_constant(x[1]).value_or(0) < 0) {
+        emitter.check(truth(x[0]), Error::ZeroDivision, "0.0 cannot be raised to a negative power");
         return power(emitter, {{convert(emitter, x[0], Scalar::F64), true}, x[1]});
     }
     const Pair p = common(emitter, x, Scalar::I8);
-    if (p.type().is_integer()) {
-        emitter.check(emitter.context.boolean(!is_reciprocal), Error::Value,
-                      "Integers to negative integer powers are not allowed.");
-        return p.give(call(ir::Function::PowInt, std::array{p.a, p.b}));
-    }
-    // Python folds its own constants with the C library too.
-    if (p.weak && p.a.as_float() && p.b.as_float()) {
-        return p.give(emitter.context.real(p.type(), std::pow(*p.a.as_float(), *p.b.as_float())));
-    }
-    if (x[1].type().is_integer() && !x[1].big) {
-        return p.give(call(ir::Function::PowInt, std::array{p.a, x[1].value}));
-    }
-    return p.give(call(ir::Function::Pow, std::array{p.a, p.b}));
+    if (p.type().is_integer()) return p.give(call(ir::Function::PowInt, std::array{p.a, p.b}));
+    if (x[1].excess) check_int_fits(emitter, eq(x[1].excess, 0));
+    const Value result = float_power(p, x[1]);
+    if (p.weak) check_float_power(emitter, p.a, p.b, result);
+    return p.give(result);
 }
 
 template <Op op>
@@ -151,13 +149,17 @@ Number bitwise(Emitter& emitter, const Numbers& x) {
         return {binary(op, x[0].value, x[1].value), x[0].weak && x[1].weak};
     }
     if (const auto folded = fold_python_ints(emitter, op, x)) return *folded;
+    if (is_shift && are_python_ints(x)) {
+        check_not_lost(emitter, x[1]);
+        emitter.check(negate(is_negative(x[1])), Error::Value, "negative shift count");
+    }
+    if (are_exact_ints(emitter, x)) return exact(emitter, op, x[0], x[1]);
     const Pair p = common(emitter, x, Scalar::I8);
     if (p.type().is_float()) {
         constexpr std::string_view symbols[] = {"&", "|", "^", "~", "<<", ">>"};
         refuse(emitter, symbols[int(op) - int(Op::And)], x,
                "give both sides one integer type; int64 with uint64 makes a float64");
     }
-    if (is_shift && p.weak) emitter.check(p.b >= 0, Error::Value, "negative shift count");
     return p.give(binary(op, p.a, p.b));
 }
 
@@ -168,6 +170,7 @@ Value compare_integers(Emitter& emitter, Op op, const Number& a, const Number& b
     const auto decided = [&](bool is_less) {
         return emitter.context.boolean(outcome(op, is_less));
     };
+    if (a.excess || b.excess) return exact_comparison(emitter, op, a, b);
     if (a.value.is(b.value) && a.big == b.big)
         return emitter.context.boolean(op == Op::Le || op == Op::Eq);
     const auto left = integer_constant(a);
@@ -195,19 +198,28 @@ Value compare_integers(Emitter& emitter, Op op, const Number& a, const Number& b
 // doubt.
 Value compare_exactly(Emitter& emitter, Op op, const Number& a, const Number& b, Value x, Value y) {
     const bool int_first = a.type().is_integer();
-    const Value whole = int_first ? a.value : b.value;
+    const Number& integer = int_first ? a : b;
+    const Value whole = integer.value;
     const Value real = int_first ? y : x;
     const auto is_small = [](Value value) {
         return std::abs(value.as_float().value_or(0x1p53)) < 0x1p53;
     };
-    if (is_small(x) || is_small(y) || a.big || b.big || surely_fits({whole}, Scalar::I32)) {
-        return binary(op, x, y);
-    }
+    if (is_small(x) || is_small(y) || surely_fits(integer, Scalar::I32)) return binary(op, x, y);
+    const Value decided = emitter.context.boolean(outcome(op, int_first));
     const Value truncated = cast(whole.type().scalar, real);
-    const Value tie = pick(real < (whole.type().is_signed() ? 0x1p63 : 0x1p64),
-                           int_first ? binary(op, whole, truncated) : binary(op, truncated, whole),
-                           emitter.context.boolean(outcome(op, int_first)));
-    return pick(eq(x, y), tie, binary(op, x, y));
+    const Value tie =
+        pick(real < (whole.type().is_signed() ? 0x1p63 : 0x1p64),
+             int_first ? binary(op, whole, truncated) : binary(op, truncated, whole), decided);
+    const Value narrow = pick(eq(x, y), tie, binary(op, x, y));
+    if (!integer.excess && !integer.big) return narrow;
+
+    const Override unchecked(emitter.gate, emitter.context.boolean(false));
+    const Number other = whole_float_as_int(real);
+    const Value wide_tie = pick(real < 0x1p127,
+                                int_first ? exact_comparison(emitter, op, integer, other)
+                                          : exact_comparison(emitter, op, other, integer),
+                                decided);
+    return pick(eq(excess_of(integer), 0), narrow, pick(eq(x, y), wide_tie, binary(op, x, y)));
 }
 
 template <Op op, bool swapped = false>
@@ -232,27 +244,30 @@ Number positive(Emitter& emitter, const Numbers& x) {
     return {cast(Scalar::I64, x[0].value), true};
 }
 
-// The operand of `-` or `~`.
-Value signed_operand(Emitter& emitter, const Numbers& x) {
-    return x[0].is_unsigned_int() ? cast(Scalar::I64, x[0].value) : positive(emitter, x).value;
-}
-
 Number negative(Emitter& emitter, const Numbers& x) {
-    const Number zero = python_int(emitter.context, 0);
-    if (const auto folded = fold_python_ints(emitter, Op::Sub, {zero, x[0]})) return *folded;
-    return {-signed_operand(emitter, x), x[0].weak};
+    const Number operand = positive(emitter, x);
+    if (!is_python_int(operand)) return {-operand.value, operand.weak};
+    return ring<Op::Sub>(emitter, {python_int(emitter.context, 0), operand});
 }
 
 Number invert(Emitter& emitter, const Numbers& x) {
     if (x[0].type().is_float()) refuse(emitter, "~", x, "convert it with int()");
-    if (x[0].big) return python_int(emitter.context, ~*x[0].big);
-    return {~(x[0].weak ? signed_operand(emitter, x) : x[0].value), x[0].weak};
+    if (!x[0].weak) return {~x[0].value};
+    if (is_narrow(x[0])) return {~low_of(x[0]), true};
+    return ring<Op::Sub>(emitter, {python_int(emitter.context, -1), x[0]});
 }
 
 Number absolute(Emitter& emitter, const Numbers& x) {
-    if (x[0].big) return *x[0].big < 0 ? negative(emitter, x) : x[0];
-    if (x[0].type().is_signed() || x[0].type().is_float()) return {abs(x[0].value), x[0].weak};
-    return x[0].weak ? positive(emitter, x) : x[0];
+    const Number& number = x[0];
+    if (number.big) return *number.big < 0 ? negative(emitter, x) : number;
+    if (!number.type().is_signed() && !number.type().is_float())
+        return number.weak ? positive(emitter, x) : number;
+    if (!is_python_int(number)) return {abs(number.value), number.weak};
+    check_not_lost(emitter, number);
+    const Number negated = negative(emitter, x);
+    return python_int(pick(eq(excess_of(number), 0), abs(number.value),
+                           pick(excess_of(number) < 0, low_of(negated), number.value)),
+                      pick(is_negative(number), excess_of(negated), excess_of(number)));
 }
 
 constexpr Ufunc operators[] = {

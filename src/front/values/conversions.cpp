@@ -1,7 +1,7 @@
 // Promotion and conversion between scalar types.
 #include <fmt/core.h>
 
-#include "front/values/numbers.h"
+#include "front/values/integers.h"
 
 namespace lanefold::front {
 namespace {
@@ -53,9 +53,10 @@ Value cast_through(Scalar to, Value value) {
 
 // The cases of a clamped integer then all convert to one value, and no choice is left among them.
 Value shared_value(const Number& number) {
-    return number.wide && number.wide.type().is_integer() && number.type().is_integer()
-               ? number.wide
-               : number.value;
+    const Value shared = number.converted;
+    const bool is_the_same = shared && shared.type().is_integer() && number.type().is_integer() &&
+                             surely_fits(number, shared.type().scalar);
+    return is_the_same ? shared : number.value;
 }
 
 // C leaves a float beyond the integer's range undefined. NumPy's builds pass through a wider
@@ -70,30 +71,49 @@ Value cast_as_in_c(Value value, Type to) {
     return cast(to.scalar, cast(needs_64_bits ? Scalar::I64 : Scalar::I32, value));
 }
 
-Value truncate_checked(Emitter& emitter, Value value, Type to) {
+// Both limits are exact, and the truncated value needs no rounding to compare with them.
+void check_truncation(Emitter& emitter, Value value, Int128 least, Int128 most,
+                      std::string message) {
     emitter.check(eq(value, value), Error::Value, "cannot convert float NaN to integer");
-    // Both limits are exact, and `whole` needs no rounding to compare with them.
     const Value whole = unary(Op::Trunc, value);
-    const Value in_range =
-        (static_cast<double>(lowest(to)) <= whole) & (whole < static_cast<double>(highest(to) + 1));
-    emitter.check(in_range, Error::Overflow,
-                  fmt::format("a float is out of bounds for {}", dtype_name(to.scalar)));
+    emitter.check((static_cast<double>(least) <= whole) & (whole < static_cast<double>(most + 1)),
+                  Error::Overflow, std::move(message));
+}
+
+Value truncate_checked(Emitter& emitter, Value value, Type to) {
+    check_truncation(emitter, value, lowest(to), highest(to),
+                     fmt::format("a float is out of bounds for {}", dtype_name(to.scalar)));
     return cast(to.scalar, value);
 }
 
-Value narrow_checked(Emitter& emitter, const Number& number, Type to) {
+void check_range(Emitter& emitter, const Number& number, Type to) {
+    if (surely_fits(number, to.scalar)) return;
     const Value value = number.value;
-    if (!surely_fits(number, to.scalar)) {
-        Value fits = emitter.context.boolean(!number.big);
-        if (lowest(to) > lowest(value.type())) fits = fits & (int64_t(lowest(to)) <= value);
-        if (highest(to) < highest(value.type())) fits = fits & (value <= int64_t(highest(to)));
-        const bool printable = !number.big && value.type() != Scalar::U64;
-        emitter.check(fits, Error::Overflow,
-                      fmt::format("Python integer {}out of bounds for {}", printable ? "{0} " : "",
-                                  dtype_name(to.scalar)),
-                      printable ? Values{cast(Scalar::I64, value)} : Values{});
+    const auto message = [&](std::string_view shown) {
+        return fmt::format("Python integer {}out of bounds for {}", shown, dtype_name(to.scalar));
+    };
+    if (number.excess && to == Scalar::U64) {
+        return emitter.check(eq(number.excess, cast(Scalar::I64, value < 0)), Error::Overflow,
+                             message(""));
     }
-    return cast_through(to.scalar, shared_value(number));
+    if (number.excess && !emitter.ints_are_promised_to_fit)
+        emitter.check(eq(number.excess, 0), Error::Overflow, message(""));
+    Value fits = emitter.context.boolean(!number.big);
+    if (lowest(to) > lowest(value.type())) fits = fits & (int64_t(lowest(to)) <= value);
+    if (highest(to) < highest(value.type())) fits = fits & (value <= int64_t(highest(to)));
+    const bool printable = !number.big && value.type() != Scalar::U64;
+    emitter.check(fits, Error::Overflow, message(printable ? "{0} " : ""),
+                  printable ? Values{cast(Scalar::I64, value)} : Values{});
+}
+
+bool is_converted_to(const Number& number, Type type) {
+    return number.converted && number.converted.type() == type;
+}
+
+Value narrow_checked(Emitter& emitter, const Number& number, Type to) {
+    check_range(emitter, number, to);
+    return is_converted_to(number, to) ? number.converted
+                                       : cast_through(to.scalar, shared_value(number));
 }
 
 Value convert_checked(Emitter& emitter, const Number& number, Type to) {
@@ -128,23 +148,25 @@ Number python_int(ir::Context& context, Int128 value) {
 
 std::optional<Int128> integer_constant(const Number& number) {
     if (number.big) return number.big;
-    if (!number.value.is(Op::Literal) || number.type().is_float()) return {};
+    if (!number.value.is(Op::Literal) || number.type().is_float() || number.excess) return {};
     if (number.scalar() == Scalar::U64) return number.value.payload();
     return number.value.as_integer();
 }
 
 bool surely_fits(const Number& number, Scalar type) {
     if (number.big) return lowest(type) <= *number.big && *number.big <= highest(type);
-    return value_fits(number.value, type, 4);
+    return !number.excess && value_fits(number.value, type, 4);
 }
 
 Value convert(Emitter& emitter, const Number& number, Scalar to) {
     const Type type = to;
-    if (number.wide && number.wide.type() == type) return number.wide;
+    if (number.weak && type.is_integer()) return convert_checked(emitter, number, type);
+    if (number.excess) check_not_lost(emitter, number);
+    if (is_converted_to(number, type)) return number.converted;
     if (type.is_bool()) return truth(number);
     if (!number.weak) return cast_as_in_c(number.value, type);
-    if (type.is_integer()) return convert_checked(emitter, number, type);
     if (number.big) return emitter.context.real(type, static_cast<double>(*number.big));
+    if (number.excess) return cast(to, nearest_float(number));
     const Value shared = shared_value(number);
     return holds_exactly(Scalar::F64, shared.type().scalar) && !shared.is(number.value)
                ? cast(to, shared)
@@ -156,22 +178,40 @@ Value convert_for_store(Emitter& emitter, const Number& number, Scalar to) {
     return is_checked ? convert_checked(emitter, number, to) : convert(emitter, number, to);
 }
 
-Value to_python_int(Emitter& emitter, const Number& number) {
-    if (number.type().is_float()) return truncate_checked(emitter, number.value, Scalar::I64);
-    return number.scalar() == Scalar::U64 ? number.value : cast(Scalar::I64, shared_value(number));
+Number to_python_int(Emitter& emitter, const Number& number) {
+    if (!number.type().is_float()) {
+        if (!is_narrow(number)) return {number.value, true, {}, number.big, number.excess};
+        return {cast(Scalar::I64, shared_value(number)), true};
+    }
+    const Value real = number.value;
+    if (!emitter.has_exact_ints) return {truncate_checked(emitter, real, Scalar::I64), true};
+    check_truncation(emitter, real, lowest(Scalar::I64), highest(Scalar::U64),
+                     "a float is too large for the 64 bits that a Python int has in a kernel");
+    // As 0 - -2^63 has, which tells later passes that it is an excess.
+    const Value above =
+        excess(Op::SubExcess, 0, 0, select(real < 0x1p63, emitter.i64(0), INT64_MIN), 0);
+    return python_int(
+        cast(Scalar::I64,
+             real - select(eq(above, 0), emitter.context.real(real.type(), 0), 0x1p64)),
+        above);
 }
 
-Value to_index(Emitter& emitter, const Number& number) {
+void check_is_index(Emitter& emitter, const Number& number) {
     if (number.type().is_float() || (number.type().is_bool() && !number.weak)) {
         emitter.type_error(fmt::format("an integer is needed here, not {}", describe(number)),
                            "convert it with int(), or divide with // in place of /");
     }
+}
+
+Value to_index(Emitter& emitter, const Number& number) {
+    check_is_index(emitter, number);
     if (number.big) return emitter.i64(*number.big < 0 ? INT64_MIN : INT64_MAX);
     return convert_for_store(emitter, number, Scalar::I64);
 }
 
 Value truth(const Number& number) {
     if (number.big) return number.value.context().boolean(true);
+    if (number.excess) return ne(number.value, 0) | ne(number.excess, 0);
     return number.type().is_bool() ? number.value : ne(number.value, 0);
 }
 

@@ -74,6 +74,32 @@ Value Emitter::decide(Value condition) const {
     return condition;
 }
 
+void Emitter::imply(Value condition, Value value, Value literal) {
+    if (!condition.is(ir::Op::Literal)) implied_[condition].emplace_back(value, literal);
+}
+
+Value Emitter::serving_both(Value condition, Value if_true, Value if_false) const {
+    if (if_true.is(if_false)) return if_true;
+    const auto agree_where = [&](Value holds) {
+        const auto found = implied_.find(holds);
+        if (found == implied_.end()) return false;
+        ir::Substitution known;
+        uint32_t oldest = UINT32_MAX;
+        for (const auto& [value, literal] : found->second) oldest = std::min(oldest, value.id());
+        // Older values cannot hold these, which keeps the walk short.
+        ir::ValueSet seen;
+        const auto is_done = [&](Value node) {
+            if (node.id() < oldest) known.set(node, node);
+            return node.id() < oldest || seen.contains(node);
+        };
+        for (const Value root : {if_true, if_false})
+            ir::post_order(root, is_done, [&](Value node) { seen.insert(node); });
+        for (const auto& [value, literal] : found->second) known.set(value, literal);
+        return known(if_true).is(known(if_false));
+    };
+    return agree_where(condition) ? if_false : agree_where(negate(condition)) ? if_true : Value();
+}
+
 void Emitter::check(Value condition, ir::Error error, std::string message, const Values& details) {
     if (gate) condition = negate(gate) | condition;
     if (!decide(condition).is_true())

@@ -5,8 +5,10 @@
 #include <map>
 #include <utility>
 
+#include "analysis/facts.h"
 #include "front/values/object.h"
 #include "ir/builder.h"
+#include "ir/walk.h"
 
 namespace lanefold::front {
 
@@ -58,6 +60,16 @@ public:
     std::vector<Region*> regions;  // those that are open, outermost first
     Value gate;                    // if set, checks apply only where it holds
     Site site;
+    analysis::Facts ranges;  // knows the bounds of indices, and nothing that holds only in places
+
+    // Whether Python's ints are exact and its floats raise, as they must in users' code. NumPy's
+    // functions reckon with sizes, which cannot overflow.
+    bool has_exact_ints = false;
+    bool has_float_errors = false;
+    bool ints_are_promised_to_fit = false;
+
+    // Each is true while a variable still is the Python constant that a loop may replace.
+    Values seeds;
 
     // A loop is first lowered with the types that its variables start with, which may not last.
     // Until they settle, an error only abandons its path, and waits here.
@@ -81,6 +93,11 @@ public:
     // The condition, or a literal if the open regions decide it.
     Value decide(Value condition) const;
 
+    // Records that `value` is `literal` wherever the condition holds.
+    void imply(Value condition, Value value, Value literal);
+    // One of the two values that is right whichever way the condition goes, or null.
+    Value serving_both(Value condition, Value if_true, Value if_false) const;
+
     void check(Value condition, ir::Error error, std::string message, const Values& details = {});
     void check(Value condition, const std::string& exception, std::string message,
                const Values& details = {});
@@ -102,6 +119,7 @@ private:
     ir::Kernel& kernel_;
     Place place_;
     int clock_ = 0;
+    ir::ValueMap<std::vector<std::pair<Value, Value>>> implied_;
 };
 
 // Blames another place until the end of the scope.

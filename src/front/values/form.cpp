@@ -1,8 +1,12 @@
 // How an object whose type may vary is laid out in IR values.
+//
+// A Python scalar beside a type that it would give way to is also kept in that type's lane. So
+// after `total = 0`, `total + x` reads one lane whichever type `total` has, and stays a plain sum.
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "front/values/integers.h"
 #include "front/values/merge.h"
 
 namespace lanefold::front {
@@ -42,28 +46,82 @@ bool gives_way(const Object& object, const Object& to) {
     return promote(type_of(*weak), type_of(*other)) == type_of(*other);
 }
 
-// A number that may not fit 32 bits is checked. For narrower types that would fail too often.
-bool can_adopt(const Number& number, const Number& to) {
-    const ir::Type type = to.type();
-    if (!type.is_integer() || surely_fits(number, type.scalar)) return true;
-    return !to.weak && !integer_constant(number) && type.bytes() >= 4;
+bool is_constant(const Number& number) {
+    return number.value.is(ir::Op::Literal) && !number.excess;
+}
+
+bool is_plain_int(const Object& object) {
+    const auto* number = object.as<Number>();
+    return number && number->weak && number->type().is_integer() && !number->subclass;
+}
+
+// Adds the sign of the low word to an excess, or takes it away again.
+Value moved(Value excess, Value by) {
+    return select(eq(excess, ir::lost_excess), excess, excess + by);
+}
+
+// A Python int has the same value, signed or not.
+bool passes_for_unsigned(const Object& object, const Object& sample) {
+    const auto* number = object.as<Number>();
+    return number && !number->subclass && sample.as<Number>() &&
+           sample.as<Number>()->is_unsigned_int() &&
+           type_of(*number) == NumberType{Scalar::I64, true} && surely_fits(*number, Scalar::U64);
+}
+
+Value unchecked_conversion(Emitter& emitter, const Number& number, Scalar to) {
+    const Override unchecked(emitter.gate, emitter.context.boolean(false));
+    return convert(emitter, number, to);
 }
 
 }  // namespace
 
 int Form::find(const Object& object) const {
-    int adopter = -1;
-    for (int k = 0; k < static_cast<int>(variants_.size()); ++k) {
-        const Object& sample = variants_[k].sample;
-        if (have_one_type(sample, object)) return k;
-        if (rule_ == Rule::Adopting && gives_way(object, sample) &&
-            can_adopt(*object.as<Number>(), *sample.as<Number>()) &&
-            (adopter < 0 || variants_[adopter].sample.as<Number>()->type().bytes() <
-                                sample.as<Number>()->type().bytes())) {
-            adopter = k;
+    for (const auto suits : {have_one_type, passes_for_unsigned}) {
+        for (int k = 0; k < std::ssize(variants_); ++k) {
+            if (suits(object, variants_[k].sample)) return k;
         }
     }
+    return -1;
+}
+
+// The widest type that a Python scalar would give way to.
+const Form::Variant* Form::adopter_of(const Variant& variant) const {
+    const auto width = [](const Variant& of) {
+        const Number& number = *of.sample.as<Number>();
+        return std::pair(!number.weak, number.type().bytes());
+    };
+    const Variant* adopter = nullptr;
+    for (const Variant& other : variants_) {
+        if (&other != &variant && gives_way(variant.sample, other.sample) &&
+            (adopter == nullptr || width(*adopter) < width(other)))
+            adopter = &other;
+    }
     return adopter;
+}
+
+// A constant that a variable starts from needs no lane of its own.
+bool Form::is_seed(const Variant& variant) const {
+    return variant.is_constant && adopter_of(variant) != nullptr &&
+           !(has_both_signs() && is_plain_int(variant.sample));
+}
+
+int Form::place_of_int(Scalar scalar) const {
+    for (int k = 0; k < std::ssize(variants_); ++k) {
+        const Object& sample = variants_[k].sample;
+        if (is_plain_int(sample) && sample.as<Number>()->scalar() == scalar) return k;
+    }
+    return -1;
+}
+
+// Around a loop such an int travels as unsigned, with an upper word that is usually 0. A hash whose
+// seed is an argument then costs nothing for the seed's sign.
+bool Form::has_both_signs() const {
+    return rule_ == Rule::Loop && place_of_int(Scalar::I64) >= 0 && place_of_int(Scalar::U64) >= 0;
+}
+
+bool Form::has_excess() const {
+    return std::ranges::any_of(variants_,
+                               [&](const Variant& v) { return v.has_excess && !is_seed(v); });
 }
 
 void Form::start_pass() {
@@ -82,19 +140,32 @@ bool Form::include(const Object& object) {
 }
 
 bool Form::include_case(const Object& object) {
+    const auto* number = object.as<Number>();
     // Python scalars in this pass may only echo the type that was just given up.
-    if (has_just_adopted_ && object.as<Number>() && object.as<Number>()->weak) return false;
+    if (has_just_adopted_ && number && number->weak) return false;
     int k = find(object);
     bool changed = k < 0;
     if (changed) {
-        if (rule_ == Rule::Adopting) {
+        if (rule_ == Rule::Loop) {
+            // What the loop starts from comes back in the next pass.
             const auto is_adopted = [&](const Variant& v) { return gives_way(v.sample, object); };
-            has_just_adopted_ |= std::erase_if(variants_, is_adopted) > 0;
+            const bool is_new = number && adopters_.emplace(number->scalar(), number->weak).second;
+            has_just_adopted_ |= is_new && std::erase_if(variants_, is_adopted) > 0;
         }
-        k = static_cast<int>(variants_.size());
-        variants_.push_back({object});
+        const bool is_first = number && number->weak;
+        k = is_first ? 0 : static_cast<int>(variants_.size());
+        variants_.insert(variants_.begin() + k, {object, number && is_constant(*number)});
     }
     Variant& variant = variants_[k];
+    if (number) {
+        const Number& sample = *variant.sample.as<Number>();
+        if (!is_constant(*number) || !number->value.is(sample.value) || number->big != sample.big) {
+            changed |= is_seed(variant);
+            variant.is_constant = false;
+        }
+        const bool needs_excess = number->excess || (number->big && !number->is_unsigned_int());
+        changed |= needs_excess && !std::exchange(variant.has_excess, true);
+    }
     if (const auto* tuple = object.as<Tuple>()) {
         variant.items.resize(tuple->items.size(), Form(rule_));
         for (size_t item = 0; item < tuple->items.size(); ++item) {
@@ -117,10 +188,12 @@ bool Form::include_case(const Object& object) {
 // Numbers of one scalar type share a lane. Around a loop, so do those that a wider one holds, which
 // leaves a plain accumulator when the body only ever widens it.
 Scalar Form::storage(const Variant& variant) const {
+    if (is_seed(variant)) return storage(*adopter_of(variant));
     Scalar widest = variant.sample.as<Number>()->scalar();
-    for (size_t k = 0; rule_ == Rule::Adopting && k < variants_.size(); ++k) {
+    for (size_t k = 0; rule_ == Rule::Loop && k < variants_.size(); ++k) {
         const auto* other = variants_[k].sample.as<Number>();
-        if (other && holds_exactly(other->scalar(), widest)) widest = other->scalar();
+        if (other && !is_seed(variants_[k]) && holds_exactly(other->scalar(), widest))
+            widest = other->scalar();
     }
     return widest;
 }
@@ -134,6 +207,7 @@ std::vector<Scalar> Form::storages() const {
 }
 
 // The layout: a flag for each variant but the last, the numbers, and then the other variants.
+// An excess follows the I64 that it belongs to.
 void Form::flatten(Arrays& arrays, const Object& object, Lanes& lanes) const {
     Emitter& emitter = arrays.emitter;
     if (variants_.size() > max_variants) {
@@ -142,23 +216,37 @@ void Form::flatten(Arrays& arrays, const Object& object, Lanes& lanes) const {
     Values flags(variants_.size(), object ? emitter.context.boolean(false) : Value());
     Objects members(variants_.size());
     std::map<Scalar, Value> numbers;
+    Value excess;
+    Value upper_word;
     for (const Case& each : cases_of(emitter.context, object)) {
-        const int k = find(each.object);
+        const bool goes_unsigned = has_both_signs() && is_plain_int(each.object);
+        const int k = goes_unsigned ? place_of_int(Scalar::U64) : find(each.object);
         flags[k] = flags[k] | each.when;
         members[k] = each.object;
-        if (const auto* number = each.object.as<Number>()) {
-            const Override gated(emitter.gate, each.when);
-            const NumberType type = type_of(*variants_[k].sample.as<Number>());
-            Number own = *number;
-            own.big = type == type_of(own) ? std::nullopt : own.big;
-            if (type != type_of(own)) own = {convert(emitter, own, type.scalar)};
-            const Value stored = convert(emitter, own, storage(variants_[k]));
-            Value& lane = numbers[stored.type().scalar];
-            lane = lane ? pick(each.when, stored, lane) : stored;
+        const auto* number = each.object.as<Number>();
+        if (!number) continue;
+        const auto put = [&](Value& lane, Value value) {
+            lane = lane ? join(emitter, each.when, value, lane) : value;
+        };
+        const Variant& variant = variants_[k];
+        const Scalar own = storage(variant);
+        put(numbers[own], unchecked_conversion(emitter, *number, own));
+        if (goes_unsigned) {
+            put(upper_word, number->is_unsigned_int()
+                                ? emitter.i64(0)
+                                : moved(excess_of(*number), low_of(*number) >> 63));
         }
+        if (variant.has_excess) put(excess, excess_of(*number));
+        if (const Variant* adopter = adopter_of(variant); adopter && storage(*adopter) != own)
+            put(numbers[storage(*adopter)],
+                unchecked_conversion(emitter, *number, storage(*adopter)));
     }
     for (size_t k = 0; k + 1 < variants_.size(); ++k) lanes.push_back({Scalar::Bool, flags[k]});
-    for (const Scalar scalar : storages()) lanes.push_back({scalar, numbers[scalar]});
+    for (const Scalar scalar : storages()) {
+        lanes.push_back({scalar, numbers[scalar]});
+        if (scalar == Scalar::I64 && has_excess()) lanes.push_back({scalar, excess, Lane::Excess});
+    }
+    if (has_both_signs()) lanes.push_back({Scalar::I64, upper_word, Lane::Excess});
     for (size_t k = 0; k < variants_.size(); ++k) {
         flatten_variant(arrays, variants_[k], members[k], lanes);
     }
@@ -193,35 +281,61 @@ void Form::flatten_variant(Arrays& arrays, const Variant& variant, const Object&
     }
 }
 
-Object Form::rebuild(const Value*& values) const {
+Object Form::rebuild(Emitter& emitter, const Value*& values) const {
     if (variants_.empty()) return {};
     std::vector<Case> cases(variants_.size());
-    Value any;
+    Value any = emitter.context.boolean(false);
     for (size_t k = 0; k + 1 < cases.size(); ++k) {
         cases[k].when = *values++;
-        any = any ? any | cases[k].when : cases[k].when;
+        any = any | cases[k].when;
     }
-    std::map<Scalar, Value> numbers;
-    for (const Scalar scalar : storages()) numbers[scalar] = *values++;
-    for (size_t k = 0; k < cases.size(); ++k) {
-        if (const auto* sample = variants_[k].sample.as<Number>()) {
-            const Value stored = numbers[storage(variants_[k])];
-            Number number{cast(sample->scalar(), stored), sample->weak, stored};
-            number.subclass = sample->subclass;
-            cases[k].object = number;
-        } else {
-            cases[k].object = rebuild_variant(variants_[k], values);
-        }
-    }
-    if (!any) return cases[0].object;
     cases.back().when = negate(any);
+    std::map<Scalar, Value> numbers;
+    Value excess;
+    for (const Scalar scalar : storages()) {
+        numbers[scalar] = *values++;
+        if (scalar == Scalar::I64 && has_excess()) excess = *values++;
+    }
+    const Value upper_word = has_both_signs() ? *values++ : Value();
+    for (size_t k = 0; k < cases.size(); ++k) {
+        const Variant& variant = variants_[k];
+        const auto* sample = variant.sample.as<Number>();
+        cases[k].object = sample ? rebuild_number(variant, numbers, excess)
+                                 : rebuild_variant(emitter, variant, values);
+        if (!sample || !is_seed(variant)) continue;
+        const Number constant{sample->value, true, {}, sample->big};
+        emitter.imply(cases[k].when, numbers[storage(variant)],
+                      unchecked_conversion(emitter, constant, storage(variant)));
+        if (rule_ == Rule::Loop) emitter.seeds.push_back(cases[k].when);
+    }
+    if (upper_word) {
+        Case& as_unsigned = cases[place_of_int(Scalar::U64)];
+        const Value low = low_of(*as_unsigned.object.as<Number>());
+        cases[place_of_int(Scalar::I64)] = {as_unsigned.when & ne(upper_word, 0),
+                                            python_int(low, moved(upper_word, -(low >> 63)))};
+        as_unsigned.when = as_unsigned.when & eq(upper_word, 0);
+    }
     return either(std::move(cases));
 }
 
-Object Form::rebuild_variant(const Variant& variant, const Value*& values) {
+Number Form::rebuild_number(const Variant& variant, const std::map<Scalar, Value>& numbers,
+                            Value excess) const {
+    const Number& sample = *variant.sample.as<Number>();
+    const Value stored = numbers.at(storage(variant));
+    if (is_seed(variant)) return {sample.value, true, stored, sample.big, {}, sample.subclass};
+    Number number = variant.has_excess ? python_int(stored, excess)
+                                       : Number{cast(sample.scalar(), stored), sample.weak};
+    number.subclass = sample.subclass;
+    const Variant* adopter = adopter_of(variant);
+    const Value converted = adopter ? numbers.at(storage(*adopter)) : stored;
+    if (!converted.is(number.value)) number.converted = converted;
+    return number;
+}
+
+Object Form::rebuild_variant(Emitter& emitter, const Variant& variant, const Value*& values) {
     if (const auto* sample = variant.sample.as<Tuple>()) {
         Tuple tuple{{}, sample->kind, sample->fields};
-        for (const Form& item : variant.items) tuple.items.push_back(item.rebuild(values));
+        for (const Form& item : variant.items) tuple.items.push_back(item.rebuild(emitter, values));
         return tuple;
     }
     if (const auto* sample = variant.sample.as<Array>()) {

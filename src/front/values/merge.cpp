@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "front/values/integers.h"
 #include "ir/walk.h"
 
 namespace lanefold::front {
@@ -64,9 +65,15 @@ Values join_lanes(Emitter& emitter, Value condition, Arm& yes, Arm& no) {
         return is_pure || value.id() < first_node || value.is(ir::Op::Literal);
     };
 
+    const auto defines_nothing = [](const Arm& arm) {
+        return std::ranges::all_of(arm.region.block.statements,
+                                   [](const ir::Statement& s) { return s.results.empty(); });
+    };
+    const bool may_share = defines_nothing(yes) && defines_nothing(no);
+
     Values joined(yes.lanes.size());
     std::vector<size_t> yield_of(joined.size());
-    std::map<std::pair<uint32_t, uint32_t>, size_t> yields;  // flags often travel together
+    std::map<std::tuple<uint32_t, uint32_t, bool>, size_t> yields;  // flags often travel together
     std::vector<ir::Promise> promises;
     for (size_t k = 0; k < joined.size(); ++k) {
         const Lane& lane = yes.lanes[k];
@@ -75,10 +82,14 @@ Values join_lanes(Emitter& emitter, Value condition, Arm& yes, Arm& no) {
         const bool has_both = lane.needs_filler() || (lane.value && no.lanes[k].value);
         if (const Value only = lane.value ? a : b; !has_both && is_outside(only)) {
             joined[k] = only;
+        } else if (const Value shared =
+                       has_both && may_share ? emitter.serving_both(condition, a, b) : Value()) {
+            joined[k] = shared;
         } else if (has_both && (a.is(b) || (is_outside(a) && is_outside(b)))) {
             joined[k] = pick(condition, a, b);
         } else {
-            const auto [entry, is_new] = yields.emplace(std::pair(a.id(), b.id()), yields.size());
+            const auto [entry, is_new] = yields.emplace(
+                std::tuple(a.id(), b.id(), lane.role == Lane::Excess), yields.size());
             yield_of[k] = entry->second;
             if (!is_new) continue;
             yes.region.block.yields.push_back(a);
@@ -113,11 +124,16 @@ Objects join_arms(Arrays& arrays, Value condition, Arm& yes, Arm& no, const Obje
     }
     const Values joined = join_lanes(arrays.emitter, condition, yes, no);
     const Value* next = joined.data();
-    for (const auto& [k, form] : forms) yes.objects[k] = form.rebuild(next);
+    for (const auto& [k, form] : forms) yes.objects[k] = form.rebuild(arrays.emitter, next);
     return std::move(yes.objects);
 }
 
 }  // namespace
+
+Value join(const Emitter& emitter, Value condition, Value if_true, Value if_false) {
+    const Value shared = emitter.serving_both(condition, if_true, if_false);
+    return shared ? shared : pick(condition, if_true, if_false);
+}
 
 std::vector<Case> cases_of(ir::Context& context, const Object& object) {
     if (const auto* either = object.as<Either>()) return either->cases;
@@ -210,21 +226,47 @@ Object rule_out_none(Emitter& emitter, const Object& object) {
     });
 }
 
-Value settle(Emitter& emitter, const Object& object,
-             const std::function<Value(const Number&)>& convert) {
-    if (const auto* number = object.as<Number>()) return convert(*number);
+// A case that Python would reject raises only if it occurs, unless all of them are rejected.
+static void for_each_number(Emitter& emitter, const Object& object,
+                            const std::function<void(Value when, const Number&)>& use) {
     const std::vector<Case> cases = cases_of(emitter.context, rule_out_none(emitter, object));
-    Value settled;
+    size_t rejected = 0;
     for (const Case& each : cases) {
         const auto* number = each.object.as<Number>();
         if (!number) {
             emitter.type_error(fmt::format("a number is needed here, not {}", describe(object)));
         }
-        const Override gated(emitter.gate, each.when);
-        const Value converted = convert(*number);
-        settled = settled ? pick(each.when, converted, settled) : converted;
+        const Override gated(emitter.gate, emitter.gate ? emitter.gate & each.when : each.when);
+        try {
+            use(each.when, *number);
+        } catch (const CompileError& error) {
+            if (error.python_error.empty() || ++rejected == cases.size()) throw;
+            emitter.check(emitter.context.boolean(false), error.python_error,
+                          escape_braces(error.problem));
+        }
     }
+}
+
+Value settle(Emitter& emitter, const Object& object,
+             const std::function<Value(const Number&)>& convert) {
+    Value settled;
+    for_each_number(emitter, object, [&](Value when, const Number& number) {
+        const Value converted = convert(number);
+        settled = settled ? join(emitter, when, converted, settled) : converted;
+    });
     return settled;
+}
+
+Number settle_int(Emitter& emitter, const Object& object,
+                  const std::function<Number(const Number&)>& convert) {
+    std::optional<Number> settled;
+    for_each_number(emitter, object, [&](Value when, const Number& number) {
+        const Number own = convert(number);
+        settled = settled ? python_int(join(emitter, when, low_of(own), low_of(*settled)),
+                                       join(emitter, when, excess_of(own), excess_of(*settled)))
+                          : own;
+    });
+    return *settled;
 }
 
 }  // namespace lanefold::front

@@ -7,7 +7,7 @@ namespace lanefold::front {
 
 // One IR value in an object's flat layout. A null value means that any will do.
 struct Lane {
-    enum Role : uint8_t { Plain, Address, Extent, Stride };
+    enum Role : uint8_t { Plain, Excess, Address, Extent, Stride };
     ir::Type type;
     Value value;
     Role role = Plain;
@@ -20,7 +20,8 @@ struct Lane {
         return role == Address ? context.table(std::string(8, 0)) : context.literal(type, 0);
     }
     ir::Promise promise() const {
-        return role == Extent ? ir::Promise{0, ir::max_extent} : ir::Promise();
+        return role == Extent ? ir::Promise{0, ir::max_extent}
+                              : ir::Promise{.is_excess = role == Excess};
     }
 };
 using Lanes = std::vector<Lane>;
@@ -29,11 +30,10 @@ using Lanes = std::vector<Lane>;
 class Form {
 public:
     enum class Rule : uint8_t {
-        Exact,
-        // Around a loop, a Python scalar takes the sized type that it meets, if its value fits.
-        Adopting,
+        Branch,
+        Loop,  // it is asked again and again, until the types at the head hold still
     };
-    explicit Form(Rule rule = Rule::Exact) : rule_(rule) {}
+    explicit Form(Rule rule = Rule::Branch) : rule_(rule) {}
 
     // Widens the form to hold `object`, and tells whether it had to.
     bool include(const Object& object);
@@ -41,13 +41,15 @@ public:
     void start_pass();
 
     void flatten(Arrays& arrays, const Object& object, Lanes& lanes) const;
-    Object rebuild(const Value*& values) const;
+    Object rebuild(Emitter& emitter, const Value*& values) const;
 
     std::optional<Scalar> narrow_integer() const;  // an 8- or 16-bit type that it holds
 
 private:
     struct Variant {
         Object sample;
+        bool is_constant = false;  // Number: it is always the sample
+        bool has_excess = false;
         std::vector<Form> items;  // Tuple
         Origins origins;          // Array
         std::string read_only;
@@ -56,16 +58,27 @@ private:
 
     bool include_case(const Object& object);
     int find(const Object& object) const;
+    const Variant* adopter_of(const Variant& variant) const;
+    bool is_seed(const Variant& variant) const;
+    bool has_excess() const;
+    int place_of_int(Scalar scalar) const;
+    bool has_both_signs() const;
     Scalar storage(const Variant& variant) const;
     std::vector<Scalar> storages() const;
     void flatten_variant(Arrays& arrays, const Variant& variant, const Object& object,
                          Lanes& lanes) const;
-    static Object rebuild_variant(const Variant& variant, const Value*& values);
+    Number rebuild_number(const Variant& variant, const std::map<Scalar, Value>& numbers,
+                          Value excess) const;
+    static Object rebuild_variant(Emitter& emitter, const Variant& variant, const Value*& values);
 
     Rule rule_;
     std::vector<Variant> variants_;
+    std::set<std::pair<Scalar, bool>> adopters_;  // each makes the loop start afresh only once
     bool has_just_adopted_ = false;
 };
+
+// A select, unless one of the values serves for both.
+Value join(const Emitter& emitter, Value condition, Value if_true, Value if_false);
 
 std::vector<Case> cases_of(ir::Context& context, const Object& object);
 Object either(std::vector<Case> cases);  // plain when there is only one
@@ -89,5 +102,8 @@ Object rule_out_none(Emitter& emitter, const Object& object);
 // One value from an object that is a number on every path, each converted as `convert` says.
 Value settle(Emitter& emitter, const Object& object,
              const std::function<Value(const Number&)>& convert);
+// The same for a conversion that gives a Python int.
+Number settle_int(Emitter& emitter, const Object& object,
+                  const std::function<Number(const Number&)>& convert);
 
 }  // namespace lanefold::front

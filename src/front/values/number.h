@@ -14,8 +14,11 @@ struct Number {
     using IsObject = void;
     Value value;
     bool weak = false;  // Python's bool, int or float, which give way to NumPy's sized types
-    Value wide;         // if set, the same number in a wider type
+    // If set, what converting it to another type gives. The types that a variable may have share
+    // this, so that an operation on it need not choose among them.
+    Value converted;
     std::optional<Int128> big;  // a Python int constant beyond I64; `value` holds it wrapped
+    Value excess;               // of a Python int that may lie beyond I64: see ir::Op::AddExcess
     Class* subclass = nullptr;  // such as an IntFlag: see lowering/subclasses.cpp
 
     // A Python int that is known to lie in [0, 2^64), as after a mask of 64 bits.

@@ -27,8 +27,9 @@ bool surely_fits(const Number& number, Scalar type);
 Value convert(Emitter& emitter, const Number& number, Scalar to);
 // As in `a[i] = x`, where a NumPy scalar too must fit a signed type.
 Value convert_for_store(Emitter& emitter, const Number& number, Scalar to);
-Value to_python_int(Emitter& emitter, const Number& number);  // int(x)
-Value to_index(Emitter& emitter, const Number& number);       // operator.index(x)
+Number to_python_int(Emitter& emitter, const Number& number);  // int(x)
+Value to_index(Emitter& emitter, const Number& number);        // operator.index(x)
+void check_is_index(Emitter& emitter, const Number& number);   // only its type
 Value truth(const Number& number);
 
 // A function of scalars. Given only Python scalars, an operator's has Python's meaning.

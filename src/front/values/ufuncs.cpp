@@ -136,7 +136,7 @@ Number heaviside(Emitter& emitter, const Numbers& x) {
 }
 
 Number ldexp(Emitter& emitter, const Numbers& x) {
-    const Value mantissa = reals(emitter, {{x[0].value}})[0];
+    const Value mantissa = reals(emitter, {{convert(emitter, x[0], x[0].scalar())}})[0];
     return {call(F::Ldexp, std::array{mantissa, to_index(emitter, x[1])})};
 }
 
@@ -222,6 +222,12 @@ constexpr Ufunc functions[] = {
     {"float_power", 2, float_power},
     {"heaviside", 2, heaviside},
     {"_where", 3, where},
+    {"_multiply_high", 2,
+     [](Emitter&, const Numbers& x) {
+         return Number{binary(Op::MulHigh, x[0].value, x[1].value)};
+     }},
+    {"_leading_zeros", 1,
+     [](Emitter&, const Numbers& x) { return Number{unary(Op::LeadingZeros, x[0].value)}; }},
 };
 
 const Ufunc* find(std::string_view Ufunc::* field, std::string_view name) {

@@ -1,0 +1,107 @@
+"""Python's functions of floats. The simpler ones of `math` are in values/ufuncs.cpp."""
+
+import math
+
+import numpy as np
+
+from .intrinsics import _exponent, _fraction, _mantissa, index, is_fast, refuse, whole_number
+
+
+def builtins_divmod(a, b, /):
+    return a // b, a % b
+
+
+def builtins_round(number, ndigits=None):
+    if isinstance(number, np.ndarray):
+        refuse("round() takes a number", "use np.round", "TypeError")
+    if ndigits is None:
+        is_real = isinstance(number, (float, np.floating))
+        return int(np.rint(number) if is_real else number)
+    if isinstance(number, np.generic):
+        return np.round(number, ndigits)
+    if isinstance(number, float):
+        return round_float(number, index(ndigits))
+    if ndigits >= 0:
+        return int(number)
+    unit = 10 ** min(abs(index(ndigits)), 38)
+    steps, rest = divmod(number, unit)
+    return unit * (steps + (rest > unit - rest or (rest == unit - rest and steps % 2 == 1)))
+
+
+def round_float(x, digits):
+    """Python rounds the exact value, so the error of the scaling decides what looks like a tie."""
+    if not -22 <= digits <= 22:
+        raise ValueError("in a kernel, round() takes at most 22 digits")
+    x, scale = np.float64(x), np.float64(10) ** np.abs(digits)
+    scaled = x * scale if digits >= 0 else x / scale
+    if not abs(scaled) < 2.0**53:
+        return float(x)
+    error = math.fma(x, scale, -scaled) if digits >= 0 else math.fma(-scaled, scale, x)
+    whole = np.rint(scaled)
+    if abs(whole - scaled) == 0.5 and error != 0:
+        whole = np.copysign(scaled + np.copysign(0.5, error), x)
+    return float(whole / scale if digits >= 0 else whole * scale)
+
+
+def rounded_to_int(x, rounding):
+    return int(x) if isinstance(x, int) else int(rounding(float(x)))
+
+
+def math_floor(x, /):
+    return rounded_to_int(x, np.floor)
+
+
+def math_ceil(x, /):
+    return rounded_to_int(x, np.ceil)
+
+
+def math_trunc(x, /):
+    return int(x)
+
+
+def math_log(x, base=None, /):
+    return math._log(x) if base is None else math._log(x) / math._log(base)
+
+
+def math_hypot(*coordinates):
+    length = math.fabs(coordinates[0]) if coordinates else 0.0
+    for coordinate in coordinates[1:]:
+        length = math._hypot(length, coordinate)
+    return length
+
+
+def math_dist(p, q, /):
+    if len(p) != len(q):
+        raise ValueError("both points must have the same number of dimensions")
+    length = 0.0
+    for a, b in zip(p, q, strict=False):
+        length = math._hypot(length, float(a) - float(b))
+    return length
+
+
+def math_ldexp(x, i, /):
+    result = float(np.ldexp(float(x), max(min(whole_number(i), 5000), -5000)))
+    if not is_fast() and math.isinf(result) and math.isfinite(x):
+        raise OverflowError("math range error")
+    return result
+
+
+def math_frexp(x, /):
+    return float(_mantissa(float(x))), int(_exponent(float(x)))
+
+
+def math_modf(x, /):
+    return float(_fraction(float(x))), float(np.trunc(float(x)))
+
+
+def math_isclose(a, b, *, rel_tol=1e-09, abs_tol=0.0):
+    a, b = float(a), float(b)
+    if rel_tol < 0 or abs_tol < 0:
+        raise ValueError("tolerances must be non-negative")
+    if a == b or math.isinf(a) or math.isinf(b):
+        return a == b
+    return abs(a - b) <= max(float(rel_tol) * max(abs(a), abs(b)), float(abs_tol))
+
+
+def ndarray_is_integer(x):
+    return math.isfinite(x) and bool(x == np.trunc(x))
