@@ -1,6 +1,7 @@
 // The rules for If and Try: decided branches are inlined, and small ones become selects and gates.
 #include <algorithm>
 
+#include "ir/effects.h"
 #include "ir/operations.h"
 #include "simplify/simplifier.h"
 
@@ -205,9 +206,7 @@ void Simplifier::convert_to_gates(const Statement& branch, Output& out) {
 }
 
 void Simplifier::visit_try(Statement attempt, Output& out) {
-    const Block& body = attempt.blocks[0];
-    if (!contains(body, Kind::Check) && !contains(body, Kind::Allocate) &&
-        admits(Step::InlineTry, attempt)) {
+    if (!effects(attempt.blocks[0]).may_fail() && admits(Step::InlineTry, attempt)) {
         return inline_block(std::move(attempt.blocks[0]), attempt.results, out);
     }
     rebuild(attempt, 0);

@@ -1,5 +1,6 @@
 // Removes the statements, results and accumulators that no effect and no result of the kernel
 // needs.
+#include "ir/effects.h"
 #include "simplify/simplifier.h"
 
 namespace lanefold::simplify {
@@ -17,12 +18,7 @@ public:
         index(kernel.body, none);
         for (const Value yield : kernel.body.yields) need(yield);
         for (size_t place = 0; place < places_.size(); ++place) {
-            // A While stays because it may never end, and an Allocate because it may raise.
-            const Statement& s = *places_[place].statement;
-            if (s.is(Kind::Store) || s.is(Kind::Check) || s.is(Kind::While) ||
-                s.is(Kind::Allocate)) {
-                keep(place);
-            }
+            if (own_effects(*places_[place].statement).are_observable()) keep(place);
         }
         while (!pending_.empty()) {
             const Value value = pending_.back();

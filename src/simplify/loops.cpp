@@ -85,7 +85,7 @@ private:
             rewriter_.has(initial(k), HasInvalid) || !loop_.step().is(Op::Literal)) {
             return false;
         }
-        return induction(k) || last_value(k) || factor_out(k);
+        return induction(k) || first_trip(k) || last_value(k) || factor_out(k);
     }
 
     // The number of steps from the first index to `index`, rounded up; null if that may wrap.
@@ -118,6 +118,17 @@ private:
         };
         in_body_.set(accumulator(k), after(steps_to(loop_.index())));
         if (runs_to_end_) replace_result(k, after(select(runs(loop_), trips, 0)));
+        return true;
+    }
+
+    // As the flag of a variable that the first trip gives another type.
+    bool first_trip(size_t k) {
+        if (!yield(k).type().is_bool() || !yield(k).is(Op::Literal) ||
+            !used_.contains(accumulator(k)) || !admits(Step::FirstTrip))
+            return false;
+        const Value is_first = loop_.step().as_integer() > 0 ? loop_.index() <= loop_.begin()
+                                                             : loop_.begin() <= loop_.index();
+        in_body_.set(accumulator(k), select(is_first, initial(k), yield(k)));
         return true;
     }
 

@@ -2,7 +2,7 @@
 //
 //     position = if u64(n) <= u64(i) @rare { check; yield i + n } else { yield i }
 //
-// and the two checks of a float that becomes an integer wait behind one comparison.
+// and the checks of a float that becomes an integer wait behind one comparison.
 // It runs last, since the If hides the subscript from every analysis.
 #include <algorithm>
 #include <utility>
@@ -81,20 +81,32 @@ void lower_index_check(Statement& check, std::span<const Statement> later,
     }
 }
 
-// The test that stands for both checks of a float that becomes an integer: that it is not a NaN,
-// and that it lies in the integer's range. Null if the statements are not those.
-Value is_well_inside(const Statement& first, const Statement& second) {
+// Whether a check of a float that becomes an integer passes if its magnitude is below the limit.
+bool holds_below(Value condition, Value x, double limit) {
+    if (condition.is(Op::And))
+        return holds_below(condition[0], x, limit) && holds_below(condition[1], x, limit);
+    const auto is_it = [&](Value side) { return side.is(x) || side.is(unary(Op::Trunc, x)); };
+    if (condition.is(Op::Lt)) return is_it(condition[0]) && condition[1].as_float() >= limit;
+    return condition.is(Op::Le) && is_it(condition[1]) && condition[0].as_float() &&
+           condition[0].as_float() <= -limit;
+}
+
+// The test that stands for the checks of a float that becomes an integer: that it is not a NaN,
+// and that it lies in the integer's range. Null if the statements are not those. It takes those
+// of `later` that it covers.
+Value is_well_inside(const Statement& first, std::span<const Statement> later, size_t& covered) {
     const Value is_number = first.condition();
-    if (!second.is(Kind::Check) || !is_number.is(Op::Eq) || !is_number[0].is(is_number[1]))
+    if (later.empty() || !later[0].is(Kind::Check) || !is_number.is(Op::Eq) ||
+        !is_number[0].is(is_number[1]))
         return {};
     const Value x = is_number[0];
-    const Value range = second.condition();
-    if (!range.is(Op::And) || !range[1].is(Op::Lt) || !range[1][1].is(Op::Literal)) return {};
-    const Value limit = range[1][1];
-    const Value whole = unary(Op::Trunc, x);
-    return limit.type() == x.type() && range.is((-limit <= whole) & (whole < limit))
-               ? abs(x) < limit
-               : Value();
+    const Value range = later[0].condition();
+    if (!range.is(Op::And) || !range[0].is(Op::Le) || !range[0][0].as_float()) return {};
+    const double limit = -*range[0][0].as_float();
+    while (covered < later.size() && later[covered].is(Kind::Check) &&
+           holds_below(later[covered].condition(), x, limit))
+        ++covered;
+    return covered > 0 && limit > 0 ? abs(x) < limit : Value();
 }
 
 void lower(Block& block) {
@@ -105,10 +117,11 @@ void lower(Block& block) {
         const auto later = std::span(statements).subspan(k + 1);
         if (statement.is_access()) known.apply(statement);
         if (statement.is(Kind::Check)) {
-            if (const Value is_usual =
-                    later.empty() ? Value() : is_well_inside(statement, later[0])) {
+            size_t covered = 0;
+            if (const Value is_usual = is_well_inside(statement, later, covered)) {
                 statement = unless(is_usual, std::move(statement));
-                statement.blocks[0].statements.push_back(std::move(statements[++k]));
+                for (; covered > 0; --covered)
+                    statement.blocks[0].statements.push_back(std::move(statements[++k]));
             } else {
                 lower_index_check(statement, later, known);
             }

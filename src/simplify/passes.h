@@ -18,6 +18,12 @@ void clean_up(ir::Kernel& kernel, const target::Settings& settings);
 // Where many loops in a row use one long chain of values, makes variables of its links.
 void pin_chains(ir::Kernel& kernel, const target::Settings& settings);
 
+// Keeps the excess of Python's ints out of the loops that usually run.
+void fit_ints(ir::Kernel& kernel, const target::Settings& settings);
+
+// Turns AddExcess and its kin into plain operations.
+void lower_excess(ir::Kernel& kernel, const target::Settings& settings);
+
 // Tests bounds and overlap once before each nest, and runs a copy without checks if they hold.
 void guard(ir::Kernel& kernel, const target::Settings& settings);
 

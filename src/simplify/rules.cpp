@@ -62,6 +62,8 @@ std::span<const StepDescription> statement_rules() {
         {"constant-accumulator", "k = k in every trip -> the initial k"},
         {"induction", "k += c in every trip -> k + c * trips"},
         {"last-value", "k = f(i) in every trip -> f(the last i)"},
+        {"first-trip",
+         "g = false in every trip -> in the body, g is its initial value & i == begin"},
         {"factor-out-of-sum", "sum(c * x) -> c * sum(x), for integers"},
         {"factor-out-of-maximum", "max(c * x) -> c * max(x), if c >= 0 and c * x does not wrap"},
         {"gate-out-of-loop", "sum(x @ g) -> sum(x) @ g, if g is invariant"},

@@ -96,6 +96,7 @@ enum class Step : uint8_t {
     ConstantAccumulator,
     Induction,
     LastValue,
+    FirstTrip,
     FactorOutOfSum,
     FactorOutOfMaximum,
     GateOutOfLoop,

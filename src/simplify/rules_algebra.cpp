@@ -18,6 +18,16 @@ ir::Value known_value(ir::Value value, Rewriter& rewriter) {
     return value.context().integer(value.type(), static_cast<int64_t>(range.min));
 }
 
+// Ranges alone do not see that one operand bounds the other.
+ir::Value no_excess(ir::Value value, Rewriter& rewriter) {
+    if (value[1].as_integer() != 0 || value[3].as_integer() != 0) return {};
+    analysis::Facts& facts = rewriter.facts();
+    const analysis::Polynomial a = facts.exact_form(value[0]);
+    const analysis::Polynomial b = facts.exact_form(value[2]);
+    return facts.fits(value.is(ir::Op::AddExcess) ? a + b : a - b, value.type()) ? value[1]
+                                                                                 : ir::Value();
+}
+
 void add_bit_rules(Rules& rules) {
     constexpr auto bits = static_cast<Domain>(Integers | Bools);
     rules.emplace_back("and-self", bits, x & x, x);
@@ -93,6 +103,10 @@ void add_select_rules(Rules& rules) {
     rules.emplace_back("select-is-or-not", Bools, select(g, x, 1), ~g | x);
     rules.emplace_back("select-is-max", Numbers, select(x < y, y, x), max(x, y));
     rules.emplace_back("select-is-min", Numbers, select(y < x, y, x), min(x, y));
+    rules.emplace_back("equal-choice", Integers, eq(select(g, a, b), c),
+                       select(g, eq(a, c), eq(b, c)));
+    rules.emplace_back("below-choice", Integers, c < select(g, a, b), select(g, c < a, c < b));
+    rules.emplace_back("choice-below", Integers, select(g, a, b) < c, select(g, a < c, b < c));
     // Not for floats, where x + 0.0 turns -0.0 into +0.0.
     rules.emplace_back("add-disjoint-selects", Integers, select(g, x, 0) + select(g, 0, y),
                        select(g, x, y));
@@ -117,6 +131,8 @@ Rules algebra_rules() {
     Rules rules;
     rules.emplace_back("known-value", AllTypes, std::vector<ir::Op>{}, known_value,
                        "whatever the facts leave one value -> that value");
+    rules.emplace_back("no-excess", Signed, std::vector{ir::Op::AddExcess, ir::Op::SubExcess},
+                       no_excess, "add_excess(x, 0, y, 0) -> 0, when no_wrap(x + y)");
     add_bit_rules(rules);
     add_order_rules(rules);
     add_quotient_rules(rules);
