@@ -111,6 +111,12 @@ struct Overwrite {
     Value value;
 };
 
+Value opposite(Value condition) {
+    if (condition.is(Op::Le) && condition[0].type().is_integer())
+        return condition[1] < condition[0];
+    return condition.is(Op::Not) ? condition[0] : ~condition;
+}
+
 Overwrite overwrite_of(Value accumulator, Value next) {
     // As when it is set only on the way out of the loop.
     Context& context = next.context();
@@ -123,6 +129,12 @@ Overwrite overwrite_of(Value accumulator, Value next) {
         const bool when_true = next[2].is(accumulator);
         require(when_true ? next[0] : ~next[0]);
         next = next[when_true ? 1 : 2];
+    }
+    if (next.type().is_bool() && (next.is(Op::And) || next.is(Op::Or)) &&
+        (next[0].is(accumulator) || next[1].is(accumulator))) {
+        const Value other = next[next[0].is(accumulator) ? 1 : 0];
+        require(next.is(Op::Or) ? other : opposite(other));
+        next = context.boolean(next.is(Op::Or));
     }
     if (next.is(Op::Min) || next.is(Op::Max)) {
         const bool is_left = next[0].is(accumulator);
@@ -270,6 +282,16 @@ Value loose_term(const Statement& loop, size_t accumulator) {
 bool changes_rounding(const Fold& fold, const Statement& loop) {
     return loop.results[fold.accumulator].type().is_float() &&
            (fold.op == Op::Add || fold.op == Op::Mul);
+}
+
+bool must_keep_order(const Fold& fold, const Statement& loop, target::MathMode math) {
+    return changes_rounding(fold, loop) && math != target::MathMode::Fast &&
+           (math == target::MathMode::Reproducible || fold.op == Op::Mul);
+}
+
+const char* why_it_keeps_order(const Fold& fold) {
+    return fold.op == Op::Mul ? "a float product keeps its order, since pieces of it may overflow"
+                              : "math=\"reproducible\" keeps the order of a float sum";
 }
 
 bool needs_order(const Fold& fold, const Statement& loop) {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "ir/kernel.h"
+#include "target/settings.h"
 
 namespace lanefold::analysis {
 
@@ -52,6 +53,8 @@ ir::Value loose_term(const ir::Statement& loop, size_t accumulator);
 
 // Float sums and products round differently in pieces.
 bool changes_rounding(const Fold& fold, const ir::Statement& loop);
+bool must_keep_order(const Fold& fold, const ir::Statement& loop, target::MathMode math);
+const char* why_it_keeps_order(const Fold& fold);  // for `explain`
 // A float minimum or maximum keeps the first of two zeros, so its pieces must merge in order.
 bool needs_order(const Fold& fold, const ir::Statement& loop);
 

@@ -23,6 +23,8 @@ constexpr Pass simplify{"simplify", simplify::simplify};
 
 constexpr Pass lower_index{"lower-index", simplify::lower_index};
 
+constexpr Pass lower_excess{"lower-excess", simplify::lower_excess};
+
 using target::Machine;
 bool has_vectors(const Machine& machine) { return machine.widest_lane_bytes > 0; }
 bool has_caches(const Machine& machine) { return machine.has_caches; }
@@ -38,6 +40,7 @@ constexpr Pass cpu_passes[] = {
     {"pin-chains", simplify::pin_chains},
     simplify,  // while indices are known not to wrap
     lower_index,
+    {"fit-ints", simplify::fit_ints},
     fuse_multiply_add,  // before unrolling, which hides accumulators
     {"specialize-channels", schedule::specialize_channels, has_caches},
     {"unroll", schedule::unroll},
@@ -45,12 +48,14 @@ constexpr Pass cpu_passes[] = {
     simplify,
     {"guard", simplify::guard},
     simplify,
+    lower_excess,
     {"fuse", schedule::fuse, has_caches},
     {"unflatten", simplify::unflatten},
     {"split-borders", simplify::split_borders},
     simplify,
     {"fixed-point", simplify::find_fixed_point, has_fixed_point},
     {"narrow", simplify::narrow},
+    {"unorder-checks", schedule::unorder_checks},
     {"collapse", schedule::collapse, has_caches},
     {"specialize-strides", schedule::specialize_strides},
     {"distribute", schedule::distribute},

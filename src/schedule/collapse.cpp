@@ -53,6 +53,7 @@ Value walks_densely(Chain loops, Dependence& is_local) {
     if (!loops.back()->end().is(Op::Variable) || any_moves(body.yields) || body.statements.empty())
         return {};
     for (const Statement& access : body.statements) {
+        if (access.unordered && !any_moves(access.operands)) continue;
         if (!access.is_access() || access.subscripts().size() < loops.size()) return {};
         const std::span<const Value> operands = access.operands;
         const Value array = access.array();
@@ -84,6 +85,7 @@ Statement as_one_loop(Chain loops) {
     flat.results = loops[0]->results;
     flat.no_overlap = loops[0]->no_overlap;
     for (Statement& access : flat.body().statements) {
+        if (!access.is_access()) continue;
         const Value whole = access.array();
         const size_t kept = rank_of(whole) - loops.size();
         Values extents(extents_of(whole).begin(), extents_of(whole).begin() + kept);

@@ -57,7 +57,7 @@ void distribute(Kernel& kernel, const target::Settings&) {
         kernel, Order::InnerFirst,
         [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
             if (!loop.results.empty() || loop.marks != Marks{} || exits_early(loop) ||
-                may_raise(loop))
+                has_ordered_effects(loop))
                 return std::nullopt;
             const std::vector<size_t> cuts = cuts_in(loop);
             if (cuts.size() == 2 || !analysis::Dependences(loop, facts).carried().empty())

@@ -5,6 +5,7 @@
 
 #include "analysis/dependence.h"
 #include "analysis/divergence.h"
+#include "analysis/raising.h"
 #include "analysis/reduction.h"
 #include "analysis/speculation.h"
 #include "schedule/nest.h"
@@ -36,11 +37,8 @@ void consider_accumulators(const Statement& loop, const target::Settings& settin
                            name_of_variable(recurrence)));
     }
     for (const analysis::Fold& fold : reductions.folds) {
-        if (analysis::changes_rounding(fold, loop) &&
-            settings.math == target::MathMode::Reproducible) {
-            forbid({&lanes, &copies, &threads},
-                   "math=\"reproducible\" keeps the order of a float sum");
-        }
+        if (analysis::must_keep_order(fold, loop, settings.math))
+            forbid({&lanes, &copies, &threads}, analysis::why_it_keeps_order(fold));
         if (analysis::needs_order(fold, loop))
             forbid({&lanes, &copies}, "an inner loop updates its minimum or maximum");
     }
@@ -67,60 +65,31 @@ void consider_memory(const Statement& loop, analysis::Facts& facts, Freedom& fre
     }
 }
 
-// Lanes past the one that leaves have already run whatever stands before the last Exit.
+// Lanes past the one that leaves have already run whatever stands before the last Exit. A
+// check there only ends the whole steps, as an Exit does.
 bool may_overshoot(const Statement& loop, analysis::Facts& facts) {
     const auto& body = loop.body().statements;
     const auto last_exit = std::find_if(body.rbegin(), body.rend(),
                                         [](const Statement& s) { return s.is(Kind::Exit); });
     const auto in_range = analysis::unconditional_accesses(loop, facts);
     return std::all_of(last_exit, body.rend(), [&](const Statement& s) {
-        return s.is(Kind::Exit) || (s.is(Kind::Load) && in_range.contains(&s));
+        return s.is(Kind::Exit) || s.is(Kind::Check) || (s.is(Kind::Load) && in_range.contains(&s));
     });
 }
 
-// Lanes leave an inner loop together. If a later iteration never ends it, an earlier one never gets
-// to a check beyond it.
-class EndlessLoops {
-public:
-    explicit EndlessLoops(const Statement& loop) {
-        walk(loop.body(), [&](const Statement& s) {
-            for (const Value result : s.results) is_data_.add(result);
-        });
-        visit(loop.body());
+void consider_checks(const Statement& loop, Freedom& freedom) {
+    const bool may_repeat = !analysis::repeatable_start(loop).empty();
+    if (has_ordered_effects(loop) && !analysis::has_one_error(loop) && !replay_of(loop)) {
+        const std::string reason = "a check in it depends on what it writes";
+        forbid({&freedom.copies}, reason);
+        if (!may_repeat && !analysis::has_adjacent_checks(loop)) forbid({&freedom.lanes}, reason);
     }
-
-    bool precede_a_check = false;
-
-private:
-    bool may_not_end(const Statement& loop) {
-        return loop.is(Kind::While) || is_data_(loop.begin()) || is_data_(loop.end()) ||
-               loop.end().as_integer() > INT32_MAX;
+    if (const int depth = analysis::depth_of_wait_before_check(loop); depth >= 0) {
+        const std::string reason = "a check in it follows a loop that may not end";
+        forbid({&freedom.copies}, reason);
+        if (!may_repeat || depth > 0) forbid({&freedom.lanes}, reason);
     }
-
-    void visit(const Block& block) {
-        for (const Statement& statement : block.statements) {
-            precede_a_check |= statement.is(Kind::Check) && count_ > 0;
-            const int before = count_;
-            for (const Block& inner : statement.blocks) visit(inner);
-            if (!statement.is_loop()) continue;
-            // The next trip's checks come after the loops in this one.
-            if (count_ > before) precede_a_check |= has_own_check(statement.body());
-            count_ += may_not_end(statement);
-        }
-    }
-
-    bool has_own_check(const Block& block) {
-        return std::ranges::any_of(block.statements, [&](const Statement& statement) {
-            if (statement.is_loop() && may_not_end(statement)) return false;
-            return statement.is(Kind::Check) ||
-                   std::ranges::any_of(statement.blocks,
-                                       [&](const Block& inner) { return has_own_check(inner); });
-        });
-    }
-
-    Dependence is_data_{ValueSet{}};
-    int count_ = 0;
-};
+}
 
 bool is_idempotent(const Statement& loop) {
     bool holds = loop.results.empty();
@@ -154,10 +123,7 @@ Freedom freedom_of(const Statement& loop, analysis::Facts& facts,
         forbid({&freedom.copies, &freedom.threads}, "it may stop early");
         if (!may_overshoot(loop, facts)) forbid({&freedom.lanes}, "it may stop early");
     }
-    if (may_raise(loop) && !replay_of(loop))
-        forbid({&freedom.lanes, &freedom.copies}, "a check in it depends on what it writes");
-    if (may_raise(loop) && EndlessLoops(loop).precede_a_check)
-        forbid({&freedom.lanes, &freedom.copies}, "a check in it follows a loop that may not end");
+    if (may_raise(loop)) consider_checks(loop, freedom);
     if (const char* obstacle = analysis::Divergence(loop).obstacle(loop))
         forbid({&freedom.lanes, &freedom.copies}, obstacle);
     if (!settings.machine.has_threads) forbid({&freedom.threads}, "the target has no threads");

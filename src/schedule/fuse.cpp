@@ -19,9 +19,9 @@ constexpr size_t most_nests = 8;
 // The loop that a statement is, or that it runs when its guard holds. Else null.
 const Statement* fast_loop(const Statement& statement) {
     const Statement* loop = &statement;
-    if (statement.is(Kind::If) && statement.rare && statement.blocks[1].statements.size() == 1) {
-        loop = statement.blocks[1].statements.data();
-        const Values& yields = statement.blocks[1].yields;
+    while (loop->is(Kind::If) && loop->rare && loop->blocks[1].statements.size() == 1) {
+        const Values& yields = loop->blocks[1].yields;
+        loop = loop->blocks[1].statements.data();
         if (!std::equal(yields.begin(), yields.end(), loop->results.begin(), loop->results.end(),
                         std::equal_to<Value>()))
             return nullptr;
@@ -117,7 +117,9 @@ private:
             bool is_waiting = false;
             for_each_use(next, [&](Value use) { is_waiting |= needs_earlier(use); });
             earlier_results.insert(next.results.begin(), next.results.end());
-            if (next.is(Kind::If)) guards = guards & ~next.condition();
+            for (const Statement* guard = &next; guard != loop;
+                 guard = guard->blocks[1].statements.data())
+                guards = guards & ~guard->condition();
             Substitution renaming;
             Statement fused = best.count == 0 ? clone(*loop, renaming) : best.loop;
             Value is_safe = guards;

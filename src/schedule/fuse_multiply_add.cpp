@@ -19,6 +19,20 @@ Value fused(Op op, const Values& operands, size_t keeps) {
                       : fma(product[0], product[1], -operands[1]);
 }
 
+// In s + a * b - c * d the term is a difference, whose products cancel only if both are rounded.
+// Updates that follow each other are fused only if they are copies of one, as unrolling makes.
+bool has_single_terms(const analysis::Fold& fold) {
+    const ValueSet updates(fold.updates.begin(), fold.updates.end());
+    const auto follows_another = [&](Value update) {
+        const auto is_another = [&](Value operand) {
+            while (operand.is(Op::Select)) operand = operand[updates.contains(operand[1]) ? 1 : 2];
+            return updates.contains(operand) && operand.position() != update.position();
+        };
+        return std::ranges::any_of(update.operands(), is_another);
+    };
+    return std::ranges::none_of(fold.updates, follows_another);
+}
+
 }  // namespace
 
 void fuse_multiply_add(Kernel& kernel, const target::Settings& settings) {
@@ -28,7 +42,7 @@ void fuse_multiply_add(Kernel& kernel, const target::Settings& settings) {
     walk(kernel.body, [&](const Statement& loop) {
         if (!loop.is_loop() || fuses_all) return;
         for (const analysis::Fold& fold : analysis::find_reductions(loop).folds) {
-            if (analysis::changes_rounding(fold, loop))
+            if (analysis::changes_rounding(fold, loop) && has_single_terms(fold))
                 updates.insert(fold.updates.begin(), fold.updates.end());
         }
     });

@@ -67,7 +67,7 @@ void sink(Statement& loop, analysis::Facts& facts, const ReasonToSwap& reason,
 bool is_rectangle(const Statement& outer) {
     const Statement* inner = sole_inner_loop(outer);
     if (inner == nullptr || outer.marks != Marks{} || inner->marks != Marks{} ||
-        exits_early(*inner) || may_raise(outer))
+        exits_early(*inner) || has_ordered_effects(outer))
         return false;
     Dependence is_local(defined_within(outer));
     return !is_local(inner->begin()) && !is_local(inner->end());

@@ -50,8 +50,7 @@ std::optional<Shared> as_shared(const Statement& loop, analysis::Symmetry& symme
         if (symmetry.holds_for(loop.initial()[k])) continue;
         const auto fold = std::ranges::find(folds, k, &analysis::Fold::accumulator);
         if (fold == folds.end() || fold->op != Op::Add ||
-            (settings.math == target::MathMode::Reproducible &&
-             analysis::changes_rounding(*fold, loop)))
+            analysis::must_keep_order(*fold, loop, settings.math))
             return std::nullopt;
         shared.started_apart.push_back(k);
     }

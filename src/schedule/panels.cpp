@@ -142,7 +142,7 @@ Statement pack(Builder& build, const Blocks& blocks, const Packed& operand, Valu
 }  // namespace
 
 bool is_packable(const Statement& loop, const Statement& load) {
-    if (!load.gate().is_true() || may_raise(loop) || exits_early(loop) ||
+    if (!load.gate().is_true() || has_ordered_effects(loop) || exits_early(loop) ||
         reads_own_writes(loop, load))
         return false;
     Path loops = path_to(loop, load.results[0]);
@@ -173,7 +173,7 @@ bool may_block_outside(const Nest& nest, int loop) {
     // With one end fixed, the widest row reads all that any row does.
     Dependence is_local(defined_within(around));
     if (is_local(columns.statement->begin()) && is_local(columns.statement->end())) return false;
-    bool is_box = !may_raise(around);
+    bool is_box = !has_ordered_effects(around);
     walk(columns.statement->body(), [&](const Statement& inner) {
         is_box &= !inner.is(Kind::For) || (!is_local(inner.begin()) && !is_local(inner.end()));
     });

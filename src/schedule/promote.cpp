@@ -5,6 +5,7 @@
 #include "analysis/dependence.h"
 #include "analysis/reuse.h"
 #include "analysis/speculation.h"
+#include "ir/effects.h"
 #include "schedule/passes.h"
 #include "schedule/rewrite.h"
 
@@ -53,9 +54,7 @@ private:
         for (size_t at = 0; at < body.size(); ++at) {
             const Statement& access = body[at];
             is_always_reached &=
-                !access.is(Kind::Check) && !access.is(Kind::Exit) && !access.is(Kind::While) &&
-                std::none_of(access.blocks.begin(), access.blocks.end(),
-                             [](const Block& block) { return contains(block, Kind::Check); });
+                !access.is(Kind::Exit) && !access.is(Kind::While) && !effects(access).ordered;
             if (!access.is_access() || access.stored().type().is_vector() ||
                 is_local_(access.array()))
                 continue;

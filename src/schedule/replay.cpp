@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/reuse.h"
 #include "schedule/rewrite.h"
 
 namespace lanefold::schedule {
@@ -96,15 +97,35 @@ void merge_checks(Block& block) {
     block.statements = std::move(merged);
 }
 
-std::optional<Block> replay_of(const Statement& loop) {
+std::optional<Replay> replay_unless_in_place(const Statement& loop) {
     const Slice slice(loop);
-    bool reads_written = false;
+    Dependence is_local(defined_within(loop));
+    Value are_apart = loop.index().context().boolean(true);
     walk(loop.body(), [&](const Statement& load) {
-        reads_written |= load.is(Kind::Load) && slice.keeps(load) && reads_own_writes(loop, load);
+        if (!load.is(Kind::Load) || !slice.keeps(load)) return;
+        walk(loop.body(), [&](const Statement& store) {
+            if (!store.is(Kind::Store) ||
+                (loop.no_overlap && !analysis::may_read_back(load, store)))
+                return;
+            const Value read = address_of(load.array());
+            const Value written = address_of(store.array());
+            const bool may_differ = loop.no_overlap && read.is(Op::Variable) &&
+                                    written.is(Op::Variable) && !read.is(written) &&
+                                    !is_local(read) && !is_local(written);
+            are_apart =
+                are_apart & (may_differ ? ne(cast(Scalar::I64, read), cast(Scalar::I64, written))
+                                        : read.context().boolean(false));
+        });
     });
-    if (reads_written) return std::nullopt;
+    if (are_apart.is_false()) return std::nullopt;
     Substitution renaming;
-    return Block{{}, {clone(slice.copy(loop), renaming)}, {}};
+    return Replay{{{}, {clone(slice.copy(loop), renaming)}, {}}, are_apart};
+}
+
+std::optional<Block> replay_of(const Statement& loop) {
+    std::optional<Replay> replay = replay_unless_in_place(loop);
+    if (!replay || !replay->are_apart.is_true()) return std::nullopt;
+    return std::move(replay->block);
 }
 
 }  // namespace lanefold::schedule

@@ -11,6 +11,14 @@ namespace lanefold::schedule {
 // checks depend on memory that the loop writes, since a replay would then see other values.
 std::optional<ir::Block> replay_of(const ir::Statement& loop);
 
+// The same, where the checks read an array that the guard lets be the one written, as in a call
+// `f(x, out=x)`. It is right only if `are_apart` holds.
+struct Replay {
+    ir::Block block;
+    ir::Value are_apart;
+};
+std::optional<Replay> replay_unless_in_place(const ir::Statement& loop);
+
 // Under a replay a check only has to notice that something failed, so neighbouring checks become
 // one, with no details.
 void merge_checks(ir::Block& block);

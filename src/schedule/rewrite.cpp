@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/reuse.h"
+#include "ir/effects.h"
 
 namespace lanefold::schedule {
 namespace {
@@ -178,7 +179,9 @@ bool reads_own_writes(const Statement& loop, const Statement& load) {
     return found;
 }
 
-bool may_raise(const Statement& loop) { return contains(loop.body(), Kind::Check); }
+bool may_raise(const Statement& loop) { return effects(loop).raises; }
+
+bool has_ordered_effects(const Statement& loop) { return effects(loop).ordered; }
 
 ValueMap<int> count_uses(const Block& block) {
     ValueMap<int> uses;

@@ -67,8 +67,8 @@ bool overwrites_leading_loads(const ir::Statement& loop, analysis::Dependences& 
 // Whether a load in the loop may see what the loop has written.
 bool reads_own_writes(const ir::Statement& loop, const ir::Statement& load);
 
-// Whether the body may raise.
 bool may_raise(const ir::Statement& loop);
+bool has_ordered_effects(const ir::Statement& loop);  // as a check has, unless it is unordered
 
 // How many statements and nodes use each value.
 ir::ValueMap<int> count_uses(const ir::Block& block);

@@ -122,8 +122,9 @@ private:
     static Values build_range(Builder& build, const Statement& loop, const Decision& decision,
                               Value begin, Value end, const Values& initial) {
         Block body = build.nested({}, [&] { return copy_over(build, loop, begin, end, initial); });
-        std::optional<Block> replay =
-            decision.is_tile_root && may_raise(loop) ? replay_of(body.statements[0]) : std::nullopt;
+        std::optional<Block> replay = decision.is_tile_root && has_ordered_effects(loop)
+                                          ? replay_of(body.statements[0])
+                                          : std::nullopt;
         if (replay) merge_checks(body);
         if (decision.is_triangle) {
             body = build.nested({}, [&] {

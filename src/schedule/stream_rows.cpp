@@ -45,7 +45,7 @@ void stream_rows(Kernel& kernel, const target::Settings& settings) {
         kernel, Order::OuterFirst,
         [&](Statement& columns, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
             const auto [rows, element_bytes] =
-                may_raise(columns) ? ColumnSum{} : find_column_sum(columns);
+                has_ordered_effects(columns) ? ColumnSum{} : find_column_sum(columns);
             bool holds_one = rows != nullptr;
             walk(columns.body(), [&](const Statement& inner) {
                 holds_one = holds_one || (is_counted(inner) && find_column_sum(inner).terms);

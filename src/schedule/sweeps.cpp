@@ -119,8 +119,7 @@ std::vector<analysis::Fold> divisible_folds(const Statement& terms,
                                             const target::Settings& settings) {
     std::vector<analysis::Fold> folds = analysis::find_reductions(terms).folds;
     const auto keeps_order = [&](const analysis::Fold& fold) {
-        return settings.math == target::MathMode::Reproducible &&
-               analysis::changes_rounding(fold, terms);
+        return analysis::must_keep_order(fold, terms, settings.math);
     };
     if (!settings.machine.has_threads || folds.size() != terms.results.size() ||
         std::any_of(folds.begin(), folds.end(), keeps_order))

@@ -173,7 +173,7 @@ void tile_time(Kernel& kernel, const target::Settings& settings) {
         [&](Statement& steps, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
             const auto& sweeps = steps.body().statements;
             if (sweeps.size() < 2 || sweeps.size() > most_sweeps || !steps.results.empty() ||
-                steps.marks != Marks{} || may_raise(steps))
+                steps.marks != Marks{} || has_ordered_effects(steps))
                 return std::nullopt;
             Dependence is_local(defined_within(steps));
             if (!std::all_of(sweeps.begin(), sweeps.end(),

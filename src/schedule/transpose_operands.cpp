@@ -25,7 +25,8 @@ struct Walk {
 // A load that the columns all repeat, and that neighbouring rows would find side by side.
 std::optional<Walk> find_walk(const Statement& rows) {
     const Statement* columns = sole_inner_loop(rows);
-    if (columns == nullptr || !rows.results.empty() || may_raise(rows) || exits_early(*columns))
+    if (columns == nullptr || !rows.results.empty() || has_ordered_effects(rows) ||
+        exits_early(*columns))
         return std::nullopt;
     ValueSet locals = defined_within(rows);
     Dependence is_local(locals);

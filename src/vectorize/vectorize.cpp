@@ -2,7 +2,9 @@
 #include "vectorize/vectorize.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "analysis/raising.h"
 #include "analysis/speculation.h"
 #include "vectorize/partial_results.h"
 
@@ -20,7 +22,7 @@ constexpr int64_t longest_step = 1 << 20;
 class LoopVectorizer {
 public:
     LoopVectorizer(const Statement& loop, Builder& builder, analysis::Facts& facts,
-                   const target::Machine& machine)
+                   const target::Machine& machine, bool has_replay)
         : loop_(loop),
           build_(builder),
           machine_(machine),
@@ -35,7 +37,13 @@ public:
         if (tail_ == Tail::Folded && !reductions_.choices.empty() &&
             facts.interval(loop.end() - loop.begin()).max > longest_run_with_choices)
             tail_ = Tail::Masked;
-        if (shape_.lanes > 1) unconditional_ = analysis::unconditional_accesses(loop, facts);
+        if (shape_.lanes == 1) return;
+        unconditional_ = analysis::unconditional_accesses(loop, facts);
+        repeatable_ = analysis::repeatable_start(loop);
+        if (repeatable_.empty()) return;
+        repeats_on_failure_ =
+            !has_replay && !analysis::has_one_error(loop) && !analysis::has_adjacent_checks(loop);
+        repeats_on_long_wait_ = analysis::depth_of_wait_before_check(loop) == 0;
     }
 
     const char* obstacle() {
@@ -95,15 +103,43 @@ private:
         Widener widener(build_, divergence_, shape, unconditional_);
         widener.bind(loop_.index(), indices);
         widener.restrict_to(in_range);
+        const auto in_order = [&] { repeat_checks(shape.lanes == 1 ? indices[0] : indices[0][0]); };
+        if (repeats_on_failure_) widener.on_failure = in_order;
+        if (repeats_on_long_wait_) widener.on_long_wait = in_order;
         partial.enter(widener);
-        for (const Statement& statement : loop_.body().statements) {
-            if (statement.is(Kind::Exit)) {
-                build_.exit_if(widener.any(widener.wide(statement.condition())), on_exit);
+        const auto& body = loop_.body().statements;
+        const auto is_exit = [](const Statement& statement) { return statement.is(Kind::Exit); };
+        const auto is_check = [](const Statement& statement) { return statement.is(Kind::Check); };
+        for (auto next = body.begin(); next != body.end();) {
+            const Statement& statement = *next++;
+            if (is_exit(statement) ||
+                (is_check(statement) && std::any_of(next, body.end(), is_exit))) {
+                const Value stops =
+                    is_exit(statement) ? statement.condition() : ~statement.condition();
+                build_.exit_if(widener.any(widener.wide(stops)), on_exit);
+            } else if (is_check(statement) && next != body.end() && is_check(*next)) {
+                next = std::find_if_not(next, body.end(), is_check);
+                widener.check({&statement, std::to_address(next)});
             } else {
                 widener.emit(statement);
             }
         }
         partial.advance(widener, done, in_range);
+    }
+
+    // It may go on past the step, since the iterations are independent.
+    void repeat_checks(Value first) {
+        constexpr int largest_vector_scale = 16;
+        const int size = shape_.size() * (machine_.is_scalable() ? largest_vector_scale : 1);
+        Statement start = loop_;
+        start.body().statements.resize(repeatable_.size());
+        start.body().yields.assign(start.accumulators().begin(), start.accumulators().end());
+        Substitution renaming;
+        Statement& copy = build_.append(clone(start, renaming));
+        copy.operands[0] = first;
+        copy.operands[1] = first + index_(minimum(unsigned_(loop_.end() - first), size));
+        copy.marks = {};
+        copy.rare = true;
     }
 
     // Without masks of the machine's own, it compares in lanes as wide as the data's.
@@ -264,6 +300,9 @@ private:
     Tail tail_;
 
     StatementSet unconditional_;
+    std::span<const Statement> repeatable_;
+    bool repeats_on_failure_ = false;
+    bool repeats_on_long_wait_ = false;
 };
 
 // Expands the loops that are marked for lanes, or those marked for scalar copies alone.
@@ -298,7 +337,10 @@ private:
             } else {
                 facts_.enter(statement, k);
             }
+            const bool had_replay =
+                std::exchange(has_replay_, has_replay_ || statement.is(Kind::Try));
             expand(statement.blocks[k]);
+            has_replay_ = had_replay;
         }
     }
 
@@ -307,7 +349,7 @@ private:
         Block made;
         Builder builder(*kernel_.context, made);
         kernel_.context->position = loop.position;
-        LoopVectorizer vectorizer(loop, builder, facts_, machine_);
+        LoopVectorizer vectorizer(loop, builder, facts_, machine_, has_replay_);
         if (const char* obstacle = vectorizer.obstacle()) {
             kernel_.remarks.push_back({loop.position, std::string("not vectorized: ") + obstacle});
             loop.marks = {};
@@ -324,6 +366,7 @@ private:
     Kernel& kernel_;
     const target::Machine& machine_;
     bool with_lanes_;
+    bool has_replay_ = false;
     analysis::Facts facts_;
     Substitution results_;
 };

@@ -9,6 +9,8 @@ namespace {
 
 using namespace ir;
 
+constexpr int64_t longest_wait = 1 << 24;  // trips
+
 // A vector of integers as base + lane * stride.
 struct Line {
     Value base;
@@ -206,40 +208,51 @@ void Widener::access(const Statement& statement) {
     if (is_load) bind_flat(statement.results, results);
 }
 
-void Widener::check(const Statement& statement) {
-    Statement copy = statement;
-    if (!divergence_.varies(statement.operands)) {
-        copy.operands = uniform_(statement.operands);
+void Widener::rarely(Value condition, const std::function<void()>& action) {
+    build_.branch(condition,
+                  [&] {
+                      action();
+                      return Values{};
+                  },
+                  {});
+    build_.last().rare = true;
+}
+
+// The first lane that fails any of them raises, with its own details.
+void Widener::check(std::span<const Statement> checks) {
+    std::vector<Parts> failing;
+    Parts some(shape_.copies, build_.context().boolean(false, shape_.lanes));
+    for (const Statement& check : checks) {
+        failing.push_back(both(mask_.parts, wide(~check.condition())));
+        for (int part = 0; part < shape_.copies; ++part)
+            some[part] = some[part] | failing.back()[part];
+    }
+    if (on_failure) return rarely(any(some), on_failure);
+    Statement copy = checks[0];
+    if (checks.size() == 1 && !divergence_.varies(copy.operands)) {
+        copy.operands = uniform_(copy.operands);
         copy.operands[0] = copy.operands[0] | ~any_lane_on();
-        build_.append(std::move(copy));
-        return;
+        return void(build_.append(std::move(copy)));
     }
-    const Parts failing = both(mask_.parts, wide(~statement.condition()));
-    if (statement.operands.size() == 1) {
-        copy.operands[0] = ~any(failing);
-        build_.append(std::move(copy));
-        return;
+    if (checks.size() == 1 && copy.operands.size() == 1) {
+        copy.operands[0] = ~any(some);
+        return void(build_.append(std::move(copy)));
     }
-    build_.branch(
-        any(failing),
-        [&] {
-            // The details of the first lane that fails.
-            const Value lane = ramp(build_.context().i64(0), 1, shape_.lanes);
-            for (int part = 0; part < shape_.copies; ++part) {
-                const Value is_first =
-                    eq(lane, splat(reduce(Op::Min, select(failing[part], lane, shape_.lanes)),
-                                   shape_.lanes));
-                copy.operands[0] = ~reduce(Op::Or, failing[part]);
-                for (size_t k = 1; k < copy.operands.size(); ++k) {
-                    copy.operands[k] =
-                        reduce(Op::Or, select(is_first, wide(statement.operands[k])[part], 0));
-                }
+    const auto report = [&] {
+        const Value lane = ramp(build_.context().i64(0), 1, shape_.lanes);
+        for (int part = 0; part < shape_.copies; ++part) {
+            const Value is_first = eq(
+                lane, splat(reduce(Op::Min, select(some[part], lane, shape_.lanes)), shape_.lanes));
+            for (size_t k = 0; k < checks.size(); ++k) {
+                copy = checks[k];
+                copy.operands[0] = ~reduce(Op::Or, failing[k][part] & is_first);
+                for (Value& detail : std::span(copy.operands).subspan(1))
+                    detail = reduce(Op::Or, select(is_first, wide(detail)[part], 0));
                 build_.append(copy);
             }
-            return Values{};
-        },
-        {});
-    build_.last().rare = true;
+        }
+    };
+    rarely(any(some), report);
 }
 
 // Scalar copies need no masks: each takes its own path.
@@ -326,7 +339,8 @@ void Widener::divergent_loop(const Statement& loop) {
     Values first(loop.initial().begin(), loop.initial().end());
     Values next = loop.body().yields;
     const Value trip = build_.context().variable(is_for ? loop.index().type() : Scalar::I64);
-    if (is_for) {
+    const bool is_watched = on_long_wait && !loop.rare;
+    if (is_for || is_watched) {
         carried.push_back(trip);
         first.push_back(build_.context().integer(trip.type(), 0));
         next.push_back(trip + 1);
@@ -337,9 +351,10 @@ void Widener::divergent_loop(const Statement& loop) {
         return flat;
     };
     const Values unset = flatten(zeros_like(loop.results), loop.results);
-    const Values finals =
-        build_.repeat(with_state(flatten(first, carried), unset), [&](const Values& state) {
+    const auto run = [&](const Values& initial, Value most_trips) {
+        return build_.repeat(initial, [&](const Values& state) {
             const auto rest = bind_flat(carried, state);
+            if (most_trips) build_.exit_if(eq(uniform_(trip), most_trips), state);
             mask_ = {Parts(rest.begin(), rest.begin() + shape_.copies), true};
             Values results(rest.begin() + shape_.copies, rest.end());
             const auto leave = [&](Value stays, std::span<const Value> values) {
@@ -379,8 +394,26 @@ void Widener::divergent_loop(const Statement& loop) {
             }
             return with_state(flatten(next, carried), results);
         });
+    };
+    Values state = with_state(flatten(first, carried), unset);
+    if (is_watched) {
+        // It is outside the loop, since a call there would cost the loop its registers.
+        const size_t trips = state.size() - unset.size() - shape_.copies - 1;
+        state.push_back(build_.context().integer(trip.type(), longest_wait));
+        state = build_.repeat(state, [&](const Values& before) {
+            Values after = run({before.begin(), before.end() - 1}, before.back());
+            copy_flags(loop);
+            after.push_back(build_.context().integer(trip.type(), -1));
+            build_.exit_if(ne(after[trips], before.back()), after);
+            rarely(eq(before.back(), longest_wait), on_long_wait);
+            return after;
+        });
+        state.pop_back();
+    } else {
+        state = run(state, {});
+    }
     copy_flags(loop);
-    bind_flat(loop.results, std::span(finals).last(unset.size()));
+    bind_flat(loop.results, std::span(state).last(unset.size()));
     mask_ = outer;
 }
 
@@ -390,7 +423,7 @@ void Widener::emit(const Statement& statement) {
     if (statement.is_access() && !divergence_.varies(statement.array())) return access(statement);
     if (shape_.lanes == 1 && (diverges || statement.blocks.empty()))
         return once_per_copy(statement);
-    if (statement.is(Kind::Check)) return check(statement);
+    if (statement.is(Kind::Check)) return check({&statement, 1});
     if (!diverges) return shared_control(statement);
     return statement.is(Kind::If) ? divergent_branch(statement) : divergent_loop(statement);
 }

@@ -34,8 +34,15 @@ public:
     // Only the lanes of `in_range` are iterations of the loop; at least one is.
     void restrict_to(const Parts& in_range);
     void emit(const ir::Statement& statement);
+    void check(std::span<const ir::Statement> checks);  // that stand side by side
 
     ir::Value any(const Parts& conditions) const;
+
+    // Either may be set to emit the step's checks one iteration at a time, which raises the first
+    // error if there is one. They run when a lane fails a check, and when lanes have waited long
+    // for others to leave a loop.
+    std::function<void()> on_failure;
+    std::function<void()> on_long_wait;
 
 private:
     struct Mask {
@@ -57,7 +64,7 @@ private:
     ir::Values emit(const ir::Block& block, std::span<const ir::Value> receivers);
     void copy_flags(const ir::Statement& from);
     void access(const ir::Statement& statement);
-    void check(const ir::Statement& statement);
+    void rarely(ir::Value condition, const std::function<void()>& action);
     void once_per_copy(const ir::Statement& statement);
     void shared_control(const ir::Statement& statement);
     void divergent_branch(const ir::Statement& statement);

@@ -39,7 +39,7 @@ const Statement* next_level(const Statement& loop) {
         return nullptr;
     bool may_repeat = true;
     for (const Statement& ahead : std::span(body).first(body.size() - 1)) {
-        may_repeat &= ahead.is(Kind::Load) || ahead.is(Kind::Check);
+        may_repeat &= ahead.is(Kind::Load) || ahead.is(Kind::Check) || ahead.unordered;
         walk(body.back().body(), [&](const Statement& access) {
             may_repeat &= !(ahead.is_access() && access.is_access() && may_conflict(ahead, access));
         });
@@ -158,9 +158,8 @@ std::string obstacle_in_accumulators(const Statement& loop, const target::Settin
                            name.empty() ? "a value" : name);
     }
     for (const analysis::Fold& fold : reductions.folds) {
-        if (analysis::changes_rounding(fold, loop) &&
-            settings.math == target::MathMode::Reproducible)
-            return "math=\"reproducible\" keeps the order of a float sum";
+        if (analysis::must_keep_order(fold, loop, settings.math))
+            return analysis::why_it_keeps_order(fold);
     }
     return {};
 }

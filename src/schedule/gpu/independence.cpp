@@ -57,7 +57,7 @@ Independence::Independence(Kernel& kernel, const target::Settings& settings) {
         if (statement.rare) return false;
         bool has_atomics = false;
         walk(statement.body(),
-             [&](const Statement& inner) { has_atomics |= inner.atomic.has_value(); });
+             [&](const Statement& inner) { has_atomics |= inner.atomic && !inner.unordered; });
         const bool may_use_atomics = has_atomics || !within_one_thread.contains(&statement);
         std::string obstacle =
             find_obstacle(statement, facts, settings, may_use_atomics, kernel.remarks);
@@ -78,7 +78,7 @@ std::string Independence::obstacle(const Statement& loop) const {
 }
 
 bool may_conflict(const Statement& a, const Statement& b) {
-    if (!a.is(Kind::Store) && !b.is(Kind::Store)) return false;
+    if ((!a.is(Kind::Store) && !b.is(Kind::Store)) || (a.unordered && b.unordered)) return false;
     return analysis::may_read_back(a, b) ||
            simplify::root_of(address_of(a.array())).is(simplify::root_of(address_of(b.array())));
 }

@@ -19,6 +19,9 @@ void split_searches(ir::Kernel& kernel, const target::Settings& settings);
 // Cuts a loop that uses its running integer totals into chunks that threads can run at once.
 void split_scans(ir::Kernel& kernel, const target::Settings& settings);
 
+// Turns unordered checks into stores to a flag, so that their threads go on.
+void flag_checks(ir::Kernel& kernel, const target::Settings& settings);
+
 // Decides what runs where, and leaves all access to arrays inside launches.
 void schedule(ir::Kernel& kernel, const target::Settings& settings);
 

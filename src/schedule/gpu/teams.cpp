@@ -33,8 +33,9 @@ Accesses accesses_in(const Statement& statement) {
 }
 
 bool writes(const Statement& statement) {
-    return std::ranges::any_of(accesses_in(statement),
-                               [](auto* access) { return access->is(Kind::Store); });
+    return std::ranges::any_of(accesses_in(statement), [](auto* access) {
+        return access->is(Kind::Store) && !access->unordered;
+    });
 }
 
 // Decides how a team runs each statement.

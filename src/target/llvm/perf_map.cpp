@@ -6,6 +6,9 @@
 #include <llvm-c/Object.h>
 #include <unistd.h>
 
+#include <strings.h>
+
+#include <algorithm>
 #include <map>
 
 namespace lanefold::target {
@@ -13,7 +16,11 @@ namespace {
 
 bool is_wanted() {
     const char* choice = std::getenv("LANEFOLD_PERF");
-    if (choice != nullptr && *choice != '\0') return std::string_view(choice) != "0";
+    if (choice != nullptr && *choice != '\0') {
+        constexpr const char* refusals[] = {"0", "f", "false", "n", "no", "off"};
+        return std::ranges::none_of(refusals,
+                                    [&](const char* no) { return strcasecmp(choice, no) == 0; });
+    }
     return std::getenv("PERF_BUILDID_DIR") != nullptr;  // perf sets it for what it starts
 }
 
