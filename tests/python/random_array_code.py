@@ -120,5 +120,7 @@ class ArrayWriter(Writer):
             self.array_statement()
         last = f"{self.variables[1][-1]}, {self.variables[2][-1]}"
         self.line(f"return {self.array(1, 1)}, {last}, {self.array(2, 1)}")
-        header = "def kernel(sizes, bias, scale, u, v, p, q):\n    n, i, T = len(u), 0, u.dtype"
+        header = (
+            "def kernel(sizes, bias, scale, large, u, v, p, q):\n    n, i, T = len(u), 0, u.dtype"
+        )
         return "\n".join([header, *self.lines, ""])

@@ -1,9 +1,7 @@
 """Writes a random kernel from a seed.
 
 Most kernels are tidy nests that the scheduler can reorder, with a few things out of place. The
-rest mix every kind of statement. None relies on a documented difference from CPython: Python ints
-stay small, no Python float is a divisor, and an accumulator that starts as a Python scalar is only
-ever stored.
+rest mix every kind of statement.
 """
 
 import random
@@ -268,14 +266,14 @@ class Writer:
     def reduction(self, scope):
         total, place, dtype = self.fresh("total"), self.fresh("place"), self.some_dtype()
         kind = self.pick(*["sum"] * 5, "min", "max", "argmin", "count", "last", "scan", "bits")
-        is_sized = kind != "count" and (kind in ("scan", "bits") or self.chance(0.6))
+        is_sized = kind != "count" and self.chance(0.6)
         start = self.pick(0, 0, 1, 3)
         self.line(f"{total} = {f'np.{dtype}({start})' if is_sized else start}")
         if kind in ("argmin", "last"):
             self.line(f"{place} = -1")
 
         def step(inner):
-            term = self.term(inner, dtype) if is_sized else self.access(inner, "input", dtype)
+            term = self.term(inner, dtype)
             index = inner.indices[-1].name
             if kind == "argmin":
                 self.line(f"seen = {term}")
@@ -287,8 +285,8 @@ class Writer:
                 self.line(f"{total} = {kind}({self.pick(f'{total}, {term}', f'{term}, {total}')})")
             elif kind == "count":
                 self.line(f"{total} += {self.pick(1, index)}")
-            elif kind == "bits" and dtype not in FLOATS:
-                self.line(f"{total} {self.pick('^', '|', '&', '*')}= {term}")
+            elif kind == "bits":
+                self.line(f"{total} {self.pick(*('*' if dtype in FLOATS else '^|&*'))}= {term}")
             else:
                 self.line(f"{total} {self.pick('+', '+', '+', '-')}= {term}")
             if kind == "scan":
@@ -304,13 +302,13 @@ class Writer:
             return step(inner)
 
         self.loop(scope, body)
-        if is_sized and self.depth == 1:
+        if self.depth == 1 and self.chance(0.8):
             self.results.append(total)
         else:
             self.line(f"{self.target(scope, dtype if is_sized else 'float64')} = {total}")
         if kind in ("argmin", "last"):
             self.line(f"{self.target(scope, 'int64')} = {place}")
-        if is_sized and dtype not in FLOATS:
+        if dtype not in FLOATS or not self.whole_numbers:
             scope.values.append((total, dtype))
 
     def table(self, scope):
@@ -422,7 +420,9 @@ class Writer:
             self.pick(self.nest, self.nest, self.nest, self.reduction)(scope)
         if self.results:
             self.line(f"return {', '.join(self.results)}")
-        header = [f"def kernel({', '.join(['sizes', 'bias', 'scale', *self.array_names()])}):"]
+        header = [
+            f"def kernel({', '.join(['sizes', 'bias', 'scale', 'large', *self.array_names()])}):"
+        ]
         # Sizes that come from a shape are known not to be negative.
         header.append("    n, m, k = sizes.shape")
         if self.chance(0.15):

@@ -22,6 +22,7 @@ from layouts import assert_same_layout
 from oracle import assert_same, define, guarded, outcome
 from random_array_code import ArrayWriter
 from random_kernels import Writer
+from random_scalars import ScalarWriter
 
 MAX_ITERATIONS = 2500  # keeps CPython quick
 MAX_ELEMENTS = 200_000
@@ -29,7 +30,7 @@ CALLS = 5
 
 
 def writer_for(seed):
-    return ArrayWriter(seed) if seed % 5 == 4 else Writer(seed)
+    return (Writer, ScalarWriter, Writer, ScalarWriter, ArrayWriter)[seed % 5](seed)
 
 
 def pick_sizes(writer, chooser):
@@ -108,6 +109,7 @@ def make_arguments(writer, layouts, seed, allocate=guarded):
         np.empty(tuple(sizes.values()), bool),
         chooser.randint(0, 5),
         float(chooser.randint(-2, 3)),
+        chooser.randrange(-(2**63), 2**64) >> chooser.choice([0, 0, 2, 20, 33, 50]),
     )
     return (*scalars, *(views[array.name] for array in writer.arrays)), memory
 
@@ -118,20 +120,68 @@ def is_small(values):
     return all(np.abs(v[np.isfinite(v)]).max(initial=0) < 2**20 for v in floats)
 
 
-def reference_for(source):
-    """NumPy's assignment may read what it has just written: see docs/numerics.md. This does not."""
-    tree = ast.parse(source)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript):
-            node.value = ast.Call(ast.Name("own"), [node.value], [])
-    return define(ast.unparse(tree), own=lambda x: x.copy() if isinstance(x, np.ndarray) else x)
+class Reference:
+    """The kernel under CPython, which notes whether its ints outgrew what a kernel must hold."""
+
+    def __init__(self, source):
+        tree = self.Watcher().visit(ast.parse(source))
+        self.function = define(
+            ast.unparse(tree), own=self.own, kept=self.kept, passing=self.passing
+        )
+
+    def __call__(self, *arguments):
+        self.may_overflow = False
+        return self.function(*arguments)
+
+    class Watcher(ast.NodeTransformer):
+        @staticmethod
+        def through(name, node):
+            return ast.Call(ast.Name(name), [node], [])
+
+        def visit_BinOp(self, node):
+            return self.through("passing", self.generic_visit(node))
+
+        def visit_Assign(self, node):
+            is_element = isinstance(node.targets[0], ast.Subscript)
+            node.value = self.through(
+                "own" if is_element else "kept", self.generic_visit(node).value
+            )
+            return node
+
+        def visit_AugAssign(self, node):
+            self.generic_visit(node)
+            is_name = isinstance(node.target, ast.Name)
+            return [node, ast.Expr(self.through("kept", node.target))] if is_name else node
+
+    @staticmethod
+    def own(x):
+        """NumPy's assignment may read what it has just written: see docs/numerics.md."""
+        return x.copy() if isinstance(x, np.ndarray) else x
+
+    def passing(self, x):
+        if type(x) is int and x.bit_length() > 100_000:
+            raise TimeoutError
+        self.may_overflow |= type(x) is int and x.bit_length() > 126
+        return x
+
+    def kept(self, x):
+        self.may_overflow |= type(x) is int and not -(2**63) <= x < 2**64
+        return self.passing(x)
+
+
+def as_kernels_give(got, want):
+    """A Python constant that no iteration replaced may come back in the loop's own type."""
+    if type(got) is not tuple or type(want) is not tuple:
+        is_seed = type(want) in (bool, int, float) and isinstance(got, np.generic | int | float)
+        return type(got)(want) if is_seed and got == want else want
+    return tuple(map(as_kernels_give, got, want)) if len(got) == len(want) else want
 
 
 def check_seed(seed, target="cpu", source=None):
     """Raises if the kernel of this seed differs from CPython. Gives its `explain` report."""
     writer = writer_for(seed)
     written = writer.kernel()
-    function, reference = define(source or written), reference_for(source or written)
+    function, reference = define(source or written), Reference(source or written)
     chooser = random.Random(-seed)
     kinds = ["C"] if chooser.random() < 0.6 else ["C", "C", "F", "strided", "reversed", "padded"]
     if isinstance(writer, ArrayWriter) and chooser.random() < 0.6:
@@ -143,23 +193,30 @@ def check_seed(seed, target="cpu", source=None):
         with mock.patch.dict(os.environ, LANEFOLD_EAGER_SCHEDULE=str(int(seed % 3 > 0))):
             return lf.kernel(function, target=target, math=mode, threads=1 + seed % 4)
 
+    mode = "reproducible"
     for call in range(CALLS):
         theirs, their_memory = make_arguments(writer, layouts, seed * CALLS + call)
         ours, our_memory = make_arguments(writer, layouts, seed * CALLS + call)
         want = outcome(reference, theirs)
+        if isinstance(want, TimeoutError):
+            continue
         results = want if type(want) is tuple else [want]
         is_exact = writer.whole_numbers and is_small([*their_memory, *results])
         mode = "accurate" if is_exact else "reproducible"
         try:
             got = outcome(kernel(mode), ours)
-            assert_same(got, want)
+            if isinstance(got, OverflowError) and reference.may_overflow:
+                continue
+            assert_same(got, as_kernels_give(got, want))
             if not isinstance(want, Exception):
                 assert_same_layout(got, want)
                 assert_same(our_memory, their_memory)
         except Exception as error:
-            shown = [f"{a.dtype}{list(a.shape)} strides {a.strides}" for a in ours[3:]]
+            shown = [f"{a.dtype}{list(a.shape)} strides {a.strides}" for a in ours[4:]]
             error.add_note(f"seed {seed}, call {call}, math={mode}, eager={seed % 3 > 0}")
-            error.add_note(f"sizes {ours[0].shape}, bias {ours[1]}, scale {ours[2]}")
+            error.add_note(
+                f"sizes {ours[0].shape}, bias {ours[1]}, scale {ours[2]}, large {ours[3]}"
+            )
             error.add_note(f"memory is shared: {len(our_memory) < len(shown)}")
             error.add_note(str(dict(zip(writer.array_names(), shown, strict=True))))
             error.add_note(source or written)

@@ -69,8 +69,7 @@ def test_a_call_that_is_almost_like_the_last_is_told_apart(monkeypatch):
         assert repr(kernel(a, k)) == repr(function(a, k))
     with pytest.raises(TypeError, match=">f8"):
         kernel(usual.astype(">f8"), 1)
-    with pytest.raises(OverflowError):
-        kernel(usual, 2**63)
+    assert [kernel(usual, k) for k in (2**63, -1)] == [function(usual, k) for k in (2**63, -1)]
     monkeypatch.setattr(sys.modules[__name__], "GAIN", 3)
     assert kernel(usual, 1) == 19
     function.__code__ = (lambda a, k: k).__code__
@@ -129,7 +128,7 @@ def test_unaligned_and_zero_strided_arrays():
         (np.zeros(1, ">f8"), TypeError, "dtype >f8"),
         (np.zeros(1, object), TypeError, "dtype object"),
         (np.ma.zeros(1), TypeError, "MaskedArray"),
-        (2**63, OverflowError, "64 bits"),
+        (2**64, OverflowError, "64 bits"),
     ],
 )
 def test_arguments_that_are_refused(argument, kind, words):

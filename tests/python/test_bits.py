@@ -29,13 +29,13 @@ def test_generators_written_with_masks():
 @pytest.mark.parametrize("symbol", ["&", "|", "^", ">>", "//", "%", "<"])
 def test_an_unsigned_int_beside_a_signed_one(symbol):
     source = f"def kernel(u, n): return int(u) {symbol} n, n {symbol} int(u), int(u) {symbol} 3"
-    pairs = [(u, n) for u in WORDS for n in (0, 1, 64, -3) if n >= 0 or u < 2**63]
+    pairs = [(u, n) for u in WORDS for n in (0, 1, 64, -3) if n >= 0 or u < 2**63 or symbol != "^"]
     check(define(source), *pairs, targets=["cpu"])
 
 
 def test_what_does_not_fit_raises():
     for function, argument in [
-        (lambda u: int(u) // -3, WORDS[-1]),
+        (lambda u: int(u) // -1, WORDS[-1]),
         (lambda u: np.array([int(u)], np.int64), WORDS[-1]),
         (lambda n: math.comb(n, 34), 68),
         (lambda n: math.perm(n), 21),

@@ -313,15 +313,15 @@ def test_cortex_m4_roots_are_correctly_rounded(save):
     [
         ("cortex-m55", "assert x[i] > 0; out[i] = np.exp(x[i])", "it may raise"),
         ("cortex-m55", "out[i] = np.sin(x[i])", "it holds another loop"),
-        ("sve", "total *= x[i]", "no instruction reduces its lanes"),
+        ("sve", "product *= y[i]", "no instruction reduces its lanes"),
         ("rvv", "total = min(total, x[i])", "it moves data between lanes"),
     ],
 )
 def test_explain_names_the_restriction(save, target, body, reason):
     file = save(
         "def kernel(x: lf.f32[::1], y: lf.i32[::1], out: lf.f32[::1]):\n"
-        "    total = np.float32(1)\n"
-        f"    for i in range(min(len(x), 9999)):\n        {body}\n    return total\n"
+        "    total, product = np.float32(1), np.int32(1)\n"
+        f"    for i in range(min(len(x), 9999)):\n        {body}\n    return total, product\n"
     )
     report = explain(file, "kernel", target)
     assert reason in report and "an ordinary vector loop" in report

@@ -146,6 +146,8 @@ def random_kernels(tmp_path_factory):
         file.write_text(
             "import math\nimport numpy as np\n" + source.replace("def kernel(", f"def seed{seed}(")
         )
+        if "items" in source or "state" in source.splitlines()[-1]:
+            continue
         layouts = [
             random.Random(seed + k).choice(["C"] * 6 + ["F", "strided", "reversed", "padded"])
             for k, _ in enumerate(writer.arrays)
@@ -154,7 +156,9 @@ def random_kernels(tmp_path_factory):
         for call in range(seed * 8, seed * 8 + 8):
             make = functools.partial(sweep.make_arguments, writer, layouts, call, plain_memory)
             arguments, memory = make()
-            calls.append((make, outcome(define(source), arguments), memory))
+            want = outcome(reference := sweep.Reference(source), arguments)
+            if arguments[3] < 2**63 and not reference.may_overflow:
+                calls.append((make, want, memory))
         results = [
             item
             for _, want, memory in calls
@@ -162,7 +166,7 @@ def random_kernels(tmp_path_factory):
         ]
         is_exact = writer.whole_numbers and sweep.is_small(results)
         axes = {"C": ":, " * 9 + "::1", "padded": ":, " * 9 + "::1", "F": "::1" + ", :" * 9}
-        types = ["boolean[:, :, :]", "int", "float"]
+        types = ["boolean[:, :, :]", "int", "float", "int"]
         for array, layout in zip(writer.arrays, layouts, strict=True):
             marks = axes.get(layout, ":, " * 9 + ":").split(", ")
             rank = len(array.needs)

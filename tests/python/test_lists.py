@@ -40,15 +40,13 @@ def test_bad_places_raise():
     check(kernel, *itertools.product((-1, 0, 1, 4), (-5, -1, 0, 3)))
 
 
-def test_items_take_a_common_type():
-    @lf.kernel
+def test_items_keep_their_own_types():
     def kernel(x):
         items = [1000, 2]
         items.append(x)
         return items
 
-    for x in (3, 0.5, np.float32(3), np.int16(3)):
-        assert [(type(item), item) for item in kernel(x)] == [(type(x), v) for v in (1000, 2, x)]
+    check(kernel, (3,), (0.5,), (np.float32(3),), (np.int16(3),), (2**63,))
     check(lambda n: [1, 2] * n, (0,), (3,))
 
 

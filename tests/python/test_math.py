@@ -9,6 +9,7 @@ import math
 import lanefold as lf
 import numpy as np
 import pytest
+from oracle import outcome
 
 WIDTHS = [np.float32, np.float64]
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, 1e-40, 1e30, -1e30, np.inf, -np.inf, np.nan]
@@ -60,8 +61,11 @@ def assert_close(actual, expected, places):
         np.testing.assert_array_max_ulp(actual[~is_special], expected[~is_special], places)
 
 
-def check_against_numpy(function, ufunc, dtype, is_exact):
+def check_against_numpy(function, ufunc, dtype, is_exact, where_it_returns=False):
     operands = operands_for(ufunc.nin, dtype)
+    if where_it_returns:
+        gives = [isinstance(outcome(function, x), float) for x in zip(*operands, strict=True)]
+        operands = [x[gives] for x in operands]
     with np.errstate(all="ignore"):
         expected = ufunc(*operands)
         if not is_exact:
@@ -78,7 +82,10 @@ def test_numpy_names(name, dtype):
 
 @pytest.mark.parametrize("name", ROUNDED + EXACT)
 def test_math_names(name):
-    check_against_numpy(getattr(math, name), getattr(np, name), np.float64, name in EXACT)
+    function = getattr(math, name)
+    check_against_numpy(
+        function, getattr(np, name), np.float64, name in EXACT, where_it_returns=True
+    )
 
 
 @pytest.mark.parametrize("dtype", WIDTHS)

@@ -160,14 +160,7 @@ def test_integer_functions():
     check(lambda a: math.factorial(a), (0,), (20,), (-1,))
 
 
-def test_the_listed_differences():
-    assert lf.kernel(lambda a: a * a)(2**32 + 1) == 2**33 + 1
-    assert [lf.kernel(lambda a, n: a**n)(base, -3) for base in (2, 1, -1)] == [0, 1, -1]
-    assert lf.kernel(lambda a: (1.0 / a, math.log(a), math.exp(1e9)))(0.0) == (
-        math.inf,
-        -math.inf,
-        math.inf,
-    )
+def test_a_float_beyond_64_bits_is_no_int():
     with pytest.raises(OverflowError):
         lf.kernel(lambda a: int(a))(1e30)
 
