@@ -19,8 +19,8 @@ ir::Value overstated_extent(ir::Value rows);
 bool has_overstated_extent(ir::Value array);
 
 // The accesses in a loop that are in range in every iteration, whatever its conditions and its
-// own Exits decide. Stores count only when they are contiguous, since lanes that are off write
-// back what they read. `facts` are those just before the loop.
+// own Exits decide. Stores count only when they are contiguous, since lanes that are off would
+// write back what they read. `facts` are those just before the loop.
 std::unordered_set<const ir::Statement*> unconditional_accesses(const ir::Statement& loop,
                                                                 Facts& facts);
 

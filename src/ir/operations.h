@@ -90,6 +90,12 @@ Value row_major_array(Scalar element, Value address, std::span<const Value> exte
 
 // The parts of an Op::Array.
 inline size_t rank_of(Value array) { return array.operands().size() / 2; }
+// The pointer that an address is an offset from.
+inline Value root_of(Value address) {
+    while (address.is(Op::Offset)) address = address[0];
+    return address;
+}
+
 inline Value address_of(Value array) { return array[0]; }
 inline std::span<const Value> extents_of(Value array) {
     return array.operands().subspan(1, rank_of(array));

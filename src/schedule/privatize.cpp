@@ -188,6 +188,25 @@ Value allocate_copies(Builder& build, Value original, Value copies) {
                  prefixed(bytes, strides_of(like)));
 }
 
+void merge_copies(Builder& build, const Statement& like, Value copies, Value original) {
+    Context& context = build.context();
+    const Value first = context.i64(0);
+    loop_like(build, like, first + 1, extents_of(copies)[0], {}, [&](Value copy, const Values&) {
+        for_each_element(build, like, original, [&](const Values& at) {
+            const Value so_far = build.load(copies, prefixed(first, at));
+            build.store(copies, prefixed(first, at), so_far + build.load(copies, prefixed(copy, at)));
+        });
+        return Values{};
+    });
+    // An element that the loop left alone may belong to another thread of the program.
+    const Scalar bits = integer_scalar(8 * original.type().bytes(), true);
+    const Value untouched = bitcast(bits, context.real(original.type(), -0.0));
+    for_each_element(build, like, original, [&](const Values& at) {
+        const Value sum = build.load(copies, prefixed(first, at));
+        build.store(original, at, build.load(original, at) + sum, ne(bitcast(bits, sum), untouched));
+    });
+}
+
 Values build_with_copies(Builder& build, const Statement& loop, const Values& arrays,
                          const Pieces& pieces) {
     Context& context = build.context();
@@ -211,16 +230,7 @@ Values build_with_copies(Builder& build, const Statement& loop, const Values& ar
             });
             return copy_over(build, chunk, pieces.begin(copy), pieces.end(copy), start);
         });
-    loop_like(build, loop, context.i64(0), copies, {}, [&](Value copy, const Values&) {
-        for (Value original : arrays) {
-            for_each_element(build, loop, original, [&](const Values& at) {
-                const Value so_far = build.load(original, at);
-                build.store(original, at,
-                            so_far + build.load(private_of[original], prefixed(copy, at)));
-            });
-        }
-        return Values{};
-    });
+    for (Value original : arrays) merge_copies(build, loop, private_of[original], original);
     return results;
 }
 

@@ -24,11 +24,6 @@ bool same_element(const ir::Statement& a, const ir::Statement& b) {
     return a.array().is(b.array()) && same_values(a.subscripts(), b.subscripts());
 }
 
-Value root_of(Value address) {
-    while (address.is(Op::Offset)) address = address[0];
-    return address;
-}
-
 bool is_dense(Value array) {
     const auto extents = extents_of(array);
     const auto strides = strides_of(array);

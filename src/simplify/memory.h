@@ -6,9 +6,6 @@
 
 namespace lanefold::simplify {
 
-// The pointer that an address is an offset from.
-ir::Value root_of(ir::Value address);
-
 // Whether the array's shape and strides alone show that no two elements share a byte.
 bool is_dense(ir::Value array);
 

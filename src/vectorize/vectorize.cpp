@@ -7,6 +7,7 @@
 #include "analysis/raising.h"
 #include "analysis/speculation.h"
 #include "vectorize/partial_results.h"
+#include "vectorize/write_back.h"
 
 namespace lanefold::vectorize {
 namespace {
@@ -22,7 +23,7 @@ constexpr int64_t longest_step = 1 << 20;
 class LoopVectorizer {
 public:
     LoopVectorizer(const Statement& loop, Builder& builder, analysis::Facts& facts,
-                   const target::Machine& machine, bool has_replay)
+                   const target::Machine& machine, const ValueSet& allocations, bool has_replay)
         : loop_(loop),
           build_(builder),
           machine_(machine),
@@ -39,6 +40,10 @@ public:
             tail_ = Tail::Masked;
         if (shape_.lanes == 1) return;
         unconditional_ = analysis::unconditional_accesses(loop, facts);
+        std::erase_if(unconditional_, [&](const Statement* access) {
+            return access->is(Kind::Store) &&
+                   !may_write_back(*access, loop, divergence_, allocations);
+        });
         repeatable_ = analysis::repeatable_start(loop);
         if (repeatable_.empty()) return;
         repeats_on_failure_ =
@@ -101,6 +106,7 @@ private:
     void widen_body(Shape shape, const Parts& indices, const Parts& in_range, Value done,
                     PartialResults& partial, const Values& on_exit = {}) {
         Widener widener(build_, divergence_, shape, unconditional_);
+        widener.avoids_masked_stores = !machine_.has_mask_registers && !machine_.folds_tails();
         widener.bind(loop_.index(), indices);
         widener.restrict_to(in_range);
         const auto in_order = [&] { repeat_checks(shape.lanes == 1 ? indices[0] : indices[0][0]); };
@@ -309,7 +315,11 @@ private:
 class Expander {
 public:
     Expander(Kernel& kernel, const target::Machine& machine, bool with_lanes)
-        : kernel_(kernel), machine_(machine), with_lanes_(with_lanes) {}
+        : kernel_(kernel), machine_(machine), with_lanes_(with_lanes) {
+        walk(kernel.body, [&](const Statement& statement) {
+            if (statement.is(Kind::Allocate)) allocations_.insert(statement.results[0]);
+        });
+    }
 
     void expand(Block& block) {
         std::vector<Statement> pending = std::move(block.statements);
@@ -349,7 +359,7 @@ private:
         Block made;
         Builder builder(*kernel_.context, made);
         kernel_.context->position = loop.position;
-        LoopVectorizer vectorizer(loop, builder, facts_, machine_, has_replay_);
+        LoopVectorizer vectorizer(loop, builder, facts_, machine_, allocations_, has_replay_);
         if (const char* obstacle = vectorizer.obstacle()) {
             kernel_.remarks.push_back({loop.position, std::string("not vectorized: ") + obstacle});
             loop.marks = {};
@@ -367,6 +377,7 @@ private:
     const target::Machine& machine_;
     bool with_lanes_;
     bool has_replay_ = false;
+    ValueSet allocations_;
     analysis::Facts facts_;
     Substitution results_;
 };

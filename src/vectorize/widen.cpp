@@ -184,6 +184,10 @@ void Widener::access(const Statement& statement) {
         bind_flat({&result, 1}, flatten({&gated, 1}, {&result, 1}));
         return;
     }
+    if (!is_load && avoids_masked_stores && !unconditional_.contains(&statement) &&
+        shape_.lanes > 1 && in_range_[0].is_true() &&
+        (!mask_.parts[0].is_true() || divergence_.varies(statement.gate())))
+        return store_by_cases(statement, array);
     const int copies = is_load && !divergence_.varies(statement.results[0]) ? 1 : shape_.copies;
     Parts results;
     for (int copy = 0; copy < copies; ++copy) {
@@ -206,6 +210,27 @@ void Widener::access(const Statement& statement) {
         }
     }
     if (is_load) bind_flat(statement.results, results);
+}
+
+// Conditions tend to come in runs, so most steps store all of their lanes or none.
+void Widener::store_by_cases(const Statement& store, Value array) {
+    const Parts on = both(mask_.parts, wide(store.gate()));
+    Parts off;
+    for (const Value part : on) off.push_back(~part);
+    const auto storing = [&](bool is_masked) {
+        return [&, is_masked] {
+            for (int copy = 0; copy < shape_.copies; ++copy) {
+                Values subscripts;
+                for (Value subscript : store.subscripts())
+                    subscripts.push_back(part_or_scalar(subscript, copy));
+                build_.store(array, subscripts, wide(store.stored())[copy],
+                             is_masked ? on[copy] : Value());
+            }
+            return Values{};
+        };
+    };
+    build_.branch(any(on), [&] { return build_.branch(any(off), storing(true), storing(false)); },
+                  {});
 }
 
 void Widener::rarely(Value condition, const std::function<void()>& action) {

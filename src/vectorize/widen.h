@@ -44,6 +44,8 @@ public:
     std::function<void()> on_failure;
     std::function<void()> on_long_wait;
 
+    bool avoids_masked_stores = false;
+
 private:
     struct Mask {
         Parts parts;
@@ -64,6 +66,7 @@ private:
     ir::Values emit(const ir::Block& block, std::span<const ir::Value> receivers);
     void copy_flags(const ir::Statement& from);
     void access(const ir::Statement& statement);
+    void store_by_cases(const ir::Statement& store, ir::Value array);
     void rarely(ir::Value condition, const std::function<void()>& action);
     void once_per_copy(const ir::Statement& statement);
     void shared_control(const ir::Statement& statement);

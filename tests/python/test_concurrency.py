@@ -7,6 +7,7 @@ import threading
 
 import lanefold as lf
 import numpy as np
+import pytest
 
 
 def row_sums(m, out):
@@ -28,6 +29,35 @@ def test_threads_compile_and_call_at_once():
     with concurrent.futures.ThreadPoolExecutor(6) as pool:
         dtypes = [np.int64, np.int32, np.float64] * 20
         assert all(pool.map(lambda dtype: run_and_check(kernel, dtype), dtypes))
+
+
+def count_where_labelled(labels, mine, counts):
+    for i in range(len(labels)):
+        if labels[i] == mine:
+            counts[i] += 1
+
+
+def count_in_own_bins(labels, mine, counts):
+    for i in range(200 * len(labels)):
+        counts[2 * (i % 500) + mine] += labels[i % len(labels)] >= 0
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.int64])
+@pytest.mark.parametrize("function", [count_where_labelled, count_in_own_bins])
+def test_threads_may_write_different_elements_of_one_array(function, dtype):
+    kernel, labels = lf.kernel(function), np.arange(1000) % 2
+    calls = 20_000 if function is count_where_labelled else 200
+
+    def count(mine, counts):
+        for _ in range(calls):
+            kernel(labels, mine, counts)
+
+    in_turn, at_once = np.zeros((2, 1000), dtype)
+    for mine in (0, 1):
+        count(mine, in_turn)
+    with concurrent.futures.ThreadPoolExecutor(2) as pool:
+        list(pool.map(count, (0, 1), (at_once, at_once)))
+    assert (at_once == in_turn).all()
 
 
 def test_the_gil_is_released():

@@ -8,7 +8,6 @@
 #include "analysis/reuse.h"
 #include "schedule/gpu/atomics.h"
 #include "schedule/rewrite.h"
-#include "simplify/memory.h"
 
 namespace lanefold::schedule::gpu {
 namespace {
@@ -80,7 +79,7 @@ std::string Independence::obstacle(const Statement& loop) const {
 bool may_conflict(const Statement& a, const Statement& b) {
     if ((!a.is(Kind::Store) && !b.is(Kind::Store)) || (a.unordered && b.unordered)) return false;
     return analysis::may_read_back(a, b) ||
-           simplify::root_of(address_of(a.array())).is(simplify::root_of(address_of(b.array())));
+           root_of(address_of(a.array())).is(root_of(address_of(b.array())));
 }
 
 }  // namespace lanefold::schedule::gpu
