@@ -18,7 +18,7 @@ import stand_in
 
 ROOT = Path(__file__).parents[2]
 BUILD = Path(lf.__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 FENCE = re.compile(r"^( *)```(.*)\n((?s:.*?))^\1```$", re.MULTILINE)
 SAVED_AS = re.compile(r"(?:#|//) (\w+\.\w+)\n")

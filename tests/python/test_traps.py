@@ -1,9 +1,10 @@
-"""The kernels of traps.py equal CPython bit for bit, on both backends."""
+"""The kernels of traps.py and short_cuts.py equal CPython bit for bit, on both backends."""
 
 import functools
 
 import lanefold as lf
 import pytest
+import short_cuts
 import traps
 from oracle import TARGETS, assert_same, outcome
 
@@ -23,3 +24,9 @@ def test_trap(function, make_arguments, target):
         assert type(got) is type(want) and got == pytest.approx(want, rel=1e-6)
     else:
         assert_same((got, ours), (want, theirs))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("case", short_cuts.CASES, ids=lambda case: case[0].__name__)
+def test_short_cut(case, target):
+    short_cuts.check(case, target)

@@ -11,6 +11,7 @@ import loops
 import numpy as np
 import pytest
 import race
+import short_cuts
 import traps
 from cases import SUITES
 from oracle import assert_same, check, outcome, run_script
@@ -39,6 +40,11 @@ def test_trap(case):
     rtol = 1e-6 if function is traps.long_single_precision_sum else 0
     got = outcome(vulkan(function), ours)
     assert_same((got, ours), (outcome(function, theirs), theirs), rtol)
+
+
+@pytest.mark.parametrize("case", short_cuts.CASES, ids=lambda case: case[0].__name__)
+def test_short_cut(case):
+    short_cuts.check(case, "vulkan")
 
 
 @pytest.mark.parametrize("seed", range(2000, 2005))
