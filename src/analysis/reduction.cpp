@@ -228,7 +228,52 @@ std::optional<Choice> choice_through(const Statement& loop, const Statement& inn
     return choice;
 }
 
+Value improves(Value from, Value to, bool seeks_largest) {
+    return seeks_largest ? from < to : to < from;
+}
+
+bool requires_clause(const Overwrite& overwrite, Value clause) {
+    return std::ranges::any_of(overwrite.clauses, [&](Value own) { return own.is(clause); });
+}
+
+// Whether an accumulator changes only by improving, in the loop's own body or in loops inside it.
+bool only_improves(const Statement& loop, size_t k, bool seeks_largest) {
+    const Value key = loop.accumulators()[k];
+    const Overwrite overwrite = overwrite_of(key, loop.body().yields[k]);
+    if (requires_clause(overwrite, improves(key, overwrite.value, seeks_largest))) return true;
+    for (const Statement& inner : loop.body().statements) {
+        for (size_t n = 0; inner.is(Kind::For) && n < inner.results.size(); ++n) {
+            if (inner.results[n].is(overwrite.value) && inner.initial()[n].is(key))
+                return !exits_early(inner) && only_improves(inner, n, seeks_largest);
+        }
+    }
+    return false;
+}
+
 }  // namespace
+
+Value flag_from_extreme(const Statement& loop, size_t flag) {
+    const auto accumulators = loop.accumulators();
+    if (!accumulators[flag].type().is_bool() || accumulators.size() > max_accumulators) return {};
+    const Overwrite set = overwrite_of(accumulators[flag], loop.body().yields[flag]);
+    if (!set.value.is(Op::Literal)) return {};
+    for (size_t k = 0; k < accumulators.size(); ++k) {
+        const Value key = accumulators[k];
+        if (!key.type().is_float() && !key.type().is_integer()) continue;
+        const Overwrite own = overwrite_of(key, loop.body().yields[k]);
+        for (const bool seeks_largest : {true, false}) {
+            const Value is_better = improves(key, own.value, seeks_largest);
+            const auto is_shared = [&](Value clause) { return requires_clause(set, clause); };
+            const size_t count = own.clauses.size() + !requires_clause(own, is_better);
+            if (is_shared(is_better) && std::ranges::all_of(own.clauses, is_shared) &&
+                set.clauses.size() == count && only_improves(loop, k, seeks_largest)) {
+                return select(improves(loop.initial()[k], loop.results[k], seeks_largest),
+                              set.value, loop.initial()[flag]);
+            }
+        }
+    }
+    return {};
+}
 
 Value Fold::start_of_piece(Value initial) const {
     Context& context = initial.context();

@@ -48,6 +48,10 @@ struct Reductions {
 // The results that the loop's own Exits give do not count as reads.
 Reductions find_reductions(const ir::Statement& loop);
 
+// For a Bool accumulator that is set just when a minimum or maximum improves: its last value, which
+// the two ends of that extreme show. Otherwise null. The loop has no Exit.
+ir::Value flag_from_extreme(const ir::Statement& loop, size_t flag);
+
 // The F32 term, if all that an iteration does to an accumulator is to add a `loose_cast` of it.
 ir::Value loose_term(const ir::Statement& loop, size_t accumulator);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/reduction.h"
 #include "ir/operations.h"
 #include "simplify/simplifier.h"
 
@@ -85,7 +86,7 @@ private:
             rewriter_.has(initial(k), HasInvalid) || !loop_.step().is(Op::Literal)) {
             return false;
         }
-        return induction(k) || first_trip(k) || last_value(k) || factor_out(k);
+        return induction(k) || first_trip(k) || last_value(k) || improved(k) || factor_out(k);
     }
 
     // The number of steps from the first index to `index`, rounded up; null if that may wrap.
@@ -156,6 +157,14 @@ private:
         ir::for_each_use(loop_.body(), [&](Value use) { is_read |= reads(use); });
         yield(k) = own;
         return !is_read;
+    }
+
+    // As the flag of a variable that has its first type until something beats it.
+    bool improved(size_t k) {
+        const Value last = runs_to_end_ ? analysis::flag_from_extreme(loop_, k) : Value();
+        if (!last || !only_feeds_itself(k, initial(k)) || !admits(Step::Improved)) return false;
+        replace_result(k, last);
+        return true;
     }
 
     bool factor_out(size_t k) {

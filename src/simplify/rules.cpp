@@ -64,6 +64,7 @@ std::span<const StepDescription> statement_rules() {
         {"last-value", "k = f(i) in every trip -> f(the last i)"},
         {"first-trip",
          "g = false in every trip -> in the body, g is its initial value & i == begin"},
+        {"improved", "g |= best < x; best = max(best, x) -> g | the first best < the last"},
         {"factor-out-of-sum", "sum(c * x) -> c * sum(x), for integers"},
         {"factor-out-of-maximum", "max(c * x) -> c * max(x), if c >= 0 and c * x does not wrap"},
         {"gate-out-of-loop", "sum(x @ g) -> sum(x) @ g, if g is invariant"},

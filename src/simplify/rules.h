@@ -97,6 +97,7 @@ enum class Step : uint8_t {
     Induction,
     LastValue,
     FirstTrip,
+    Improved,
     FactorOutOfSum,
     FactorOutOfMaximum,
     GateOutOfLoop,

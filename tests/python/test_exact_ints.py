@@ -219,3 +219,26 @@ def test_wide_ints_meet_numpy():
     check(lambda a, n: a * (n * n), (np.ones(2), 2**40), (np.ones(2, int), 2**40))
     check(lambda a, n: a < n * n, (np.arange(3), 2**40), (np.arange(3, dtype=np.uint64), 1))
     check(lambda n: np.uint64(n + n), (2**62,), (2**63,), (-1,))
+
+
+@pytest.mark.parametrize("modulus", [2**62 + 135, 2**63 + 29, 2**64 - 59])
+def test_a_modulus_may_need_all_64_bits(modulus):
+    def modular_power(base, exponent, m):
+        result = 1
+        while exponent:
+            if exponent & 1:
+                result = result * base % m
+            base, exponent = base * base % m, exponent >> 1
+        for _ in range(9):
+            result = (result * 0xD1342543DE82EF95 + 1) % (2**64 - 59)
+        return result
+
+    check(modular_power, (3, 10**18 + 9, modulus), (-3, 12345, modulus))
+
+
+@pytest.mark.parametrize(
+    "use", ["np.where(x > 1, a * b, x)", "np.where(x > 1, a * b, 0.5)", "a * b + 1 == 2.0**64 + 0j"]
+)
+def test_a_wide_int_is_not_cut_short(use):
+    kernel = define(f"def kernel(a, b, x): return {use}")
+    check(kernel, (2**32, 2**32, np.arange(4)), (2**32, 2**30, np.arange(4)))

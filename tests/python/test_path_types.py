@@ -99,3 +99,63 @@ def test_tuples_in_a_list_keep_their_types():
         return pairs, pairs[0][0] - 1
 
     check(kernel, *((a,) for a in ARRAYS))
+
+
+@pytest.mark.parametrize("start", ["-1e30", "f", "255", "0"])
+@pytest.mark.parametrize("step", ["v = max(v, x)", "v = min(v, x)", "v = x if x > v else v"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_an_extreme_that_may_keep_its_first_type_runs_in_vectors(start, step, dtype):
+    function = define(
+        f"""
+        def kernel(a, f):
+            v = {start}
+            for row in a:
+                for x in row:
+                    {step}
+            return v, v / 3
+        """
+    )
+    a = np.arange(1, 121, dtype=dtype).reshape(2, 60)
+    assert "vectorized: " in lf.kernel(function).explain(a, 0.1).replace("not vectorized", "")
+    for values in (a, -a, a * np.nan):
+        for f in (0.1, 1e9):
+            got, want = lf.kernel(function)(values, f), function(values, f)
+            assert list(map(float, got)) == list(map(float, want))
+
+
+@pytest.mark.parametrize(
+    "use",
+    ["z + 0.1", "-z", "z * z", "z == 1.1", "1 / z", "np.full(2, z)", "z * np.ones(2, np.float32)"]
+    + ["float(abs(z + 0.1))", "isinstance(z, np.generic)", "np.conj(z)"],
+)
+def test_a_complex_sum_has_the_type_of_its_terms(use):
+    kernel = define(
+        f"""
+        def kernel(a):
+            z = 0j
+            for x in a:
+                z += x
+            return {use}
+        """
+    )
+    check(kernel, *((np.array([1.1], dtype),) for dtype in (np.float32, np.complex64, np.complex128)))
+
+
+@pytest.mark.parametrize(
+    "use",
+    ["np.array((x, y))", "np.array([[x, 0], [y, x]])", "np.dot(a[:2], (x, y))", "np.max([x, y])"]
+    + ["np.concatenate((a, [x]))", "x.item()", "np.zeros(2, y.dtype)", "a[:2] + (x, y)"]
+    + ["np.array([2 ** len(a), 3 ** (len(a) - 3)])", "np.array([x, y, x, y] * 5)"],
+)
+def test_accumulators_go_to_numpy(use):
+    kernel = define(
+        f"""
+        def kernel(a, n):
+            x, y = 0, 0.1
+            for v in a[:n]:
+                x, y = x + v, max(y, v)
+            return {use}
+        """
+    )
+    calls = [(np.arange(size, dtype=np.float32), size) for size in (2, 4)]
+    check(kernel, *calls, (np.arange(3, dtype=np.int32), 3))

@@ -199,6 +199,8 @@ def complex_ufunc(name, given, is_operator):
     operands = tuple(as_operand(x) for x in given)
     first, last = operands[0], operands[-1]
     if is_operator and is_pythons_operation(name, operands):
+        if name in ("equal", "not_equal"):  # an int is compared exactly
+            return (first.real == last.real and first.imag == last.imag) == (name == "equal")
         return pythons_operator(name, parts_of(first, None), parts_of(last, None))
     dtype = part_dtype(complex_result_type(*operands))
     parts = tuple(parts_of(unwrapped(x), dtype) for x in operands)

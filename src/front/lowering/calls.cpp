@@ -5,6 +5,7 @@
 
 #include "front/lowering/builtins.h"
 #include "front/lowering/lowering.h"
+#include "front/values/mixed_types.h"
 
 namespace lanefold::front {
 namespace {
@@ -147,6 +148,7 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
     const bool is_numpys =
         definition && (name.starts_with("numpy.") || name.starts_with("ndarray."));
     Object* split = nullptr;
+    std::vector<Object*> sequences;
     bool meets_complex = false;
     const auto consider = [&](Object& argument) {
         if (is_numpys && is_growing(argument)) argument = call_library("list_as_array", {argument});
@@ -155,6 +157,8 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
             argument = Array{array->buffer, array->origin, array->axes};
         }
         meets_complex |= holds_complex(argument);
+        if (is_numpys) argument = with_complex_cases(emitter.context, argument);
+        if (is_numpys && is_sequence(argument)) sequences.push_back(&argument);
         const auto* either = argument.as<Either>();
         if (!either) return;
         const bool is_dtype = dtype_of(either->cases[0].object).has_value();
@@ -167,6 +171,13 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
             return *split = one, call_builtin(name, arguments);
         };
         return distribute(arrays, Object(*split), call_with, !is_numpys);
+    }
+    for (Object* items : sequences) {
+        const auto call_with = [&](const Object& one) {
+            *items = one;
+            return call_builtin(name, arguments);
+        };
+        if (Object result = for_each_dtype(arrays, Object(*items), call_with)) return result;
     }
     if (meets_complex && (is_numpys || name == "numpy.result_type" || name == "numpy.dtype")) {
         // The library has a `complex_NAME` for each function that takes complex numbers.

@@ -106,6 +106,7 @@ void Lowering::emit_loop(const Node& node, const Sequence* items) {
     const Objects entry = frame_->slots;
     Loop loop{node, carried_slots(node, locals)};
     const std::exception_ptr earlier_error = emitter.pending_error;
+    const auto first_node = static_cast<uint32_t>(emitter.context.node_count());
 
     for (int pass = 0; pass < max_passes; ++pass) {
         count_copy_of_variables();
@@ -114,7 +115,7 @@ void Lowering::emit_loop(const Node& node, const Sequence* items) {
         loop.names.clear();
         for (auto& [slot, form] : loop.forms) {
             do {
-                form.start_pass();
+                form.start_pass(first_node);
             } while (form.include(entry[slot]));
             emitter.within(prelude, [&] { form.flatten(arrays, entry[slot], loop.initial); });
             const bool is_users =

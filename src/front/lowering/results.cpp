@@ -23,6 +23,34 @@ const Case* usual_case(const Emitter& emitter, const Either& either) {
     return usual == either.cases.end() ? nullptr : &*usual;
 }
 
+// `x ** n` is an int or a float by the sign of n. A C function gives an int, or for `x ** -n` a float,
+// and an error where that cannot hold the result.
+Object as_power_is_meant(Emitter& emitter, const Either& result) {
+    std::vector<Case> integers;
+    Value is_integer = emitter.context.boolean(false);
+    for (const Case& each : result.cases) {
+        if (!each.object.as<Number>()) return {};
+        if (each.object.as<Number>()->type().is_float()) continue;
+        integers.push_back(each);
+        is_integer = is_integer | each.when;
+    }
+    const auto is_computed = [](const Case& each) {
+        return !each.object.as<Number>()->value.is(ir::Op::Literal);
+    };
+    if (emitter.power_of_either_sign == Emitter::Power::None ||
+        integers.size() == result.cases.size() || std::ranges::none_of(integers, is_computed))
+        return {};
+    if (emitter.power_of_either_sign == Emitter::Power::Int) {
+        emitter.check(is_integer, "TypeError", "after a negative power the result is not an int");
+        return either(std::move(integers));
+    }
+    return python(settle(emitter, result, [&](const Number& number) {
+        const Value real = convert(emitter, number, Scalar::F64);
+        if (!number.type().is_float()) check_int_fits(emitter, abs(real) < 0x1p53);
+        return real;
+    }));
+}
+
 }  // namespace
 
 // A `return` asks this too, so that the error names its line.
@@ -48,6 +76,10 @@ Object Lowering::exportable(const Object& result) {
         return either({{is_signed, python(number->value)},
                        {negate(is_signed), python(cast(Scalar::U64, number->value))}});
     }
+    if (is_for_c && result.as<Either>()) {
+        if (const Object meant = as_power_is_meant(emitter, *result.as<Either>()))
+            return exportable(meant);
+    }
     const Case* usual = result.as<Either>() ? usual_case(emitter, *result.as<Either>()) : nullptr;
     if (usual == nullptr) return result;
     const auto* model = usual->object.as<Number>();
@@ -55,9 +87,9 @@ Object Lowering::exportable(const Object& result) {
         const auto* number = each.object.as<Number>();
         if (!model || model->excess || !number) return false;
         if (&each == usual || (number->weak && is_exactly(*number, model->scalar()))) return true;
-        // A constant that the type would round keeps its own.
-        return is_for_c && !number->value.is(ir::Op::Literal) &&
-               (model->type().is_float() || !number->type().is_float());
+        // An int that does not fit is an error. A constant that would be rounded keeps its own type.
+        return is_for_c && (model->type().is_float() ? !number->value.is(ir::Op::Literal)
+                                                     : !number->type().is_float());
     };
     if (std::ranges::all_of(result.as<Either>()->cases, is_alike)) {
         const auto as_model = [&](const Number& number) {

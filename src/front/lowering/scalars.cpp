@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "front/lowering/lowering.h"
+#include "front/values/mixed_types.h"
 #include "front/values/float_errors.h"
 #include "front/values/integers.h"
 
@@ -29,6 +30,19 @@ std::optional<Scalar> common_type(const Either& either, const Object& other, boo
     return common;
 }
 
+// A product of unsigned ints needs all of 128 bits, which only its own factors can give. So the cases
+// of such an int are joined before it is multiplied.
+bool mixes_signs(const Either& either) {
+    const auto is_int = [](const Case& each) {
+        const auto* number = each.object.as<Number>();
+        return number && is_python_int(*number) && !number->subclass;
+    };
+    return std::ranges::all_of(either.cases, is_int) &&
+           std::ranges::any_of(either.cases, [](const Case& each) {
+               return each.object.as<Number>()->is_unsigned_int();
+           });
+}
+
 // NumPy's power takes these on arrays, and they show in the result.
 const Ufunc* power_shortcut(const Objects& operands, bool as_operator) {
     const auto* base = operands[0].as<Array>();
@@ -52,6 +66,14 @@ Object Lowering::apply(const Ufunc& ufunc, Objects operands, bool as_operator) {
             ufunc.symbol == "**" ? power_shortcut(operands, as_operator) : nullptr)
         return apply(*shortcut, {operands[0]}, false);
     for (size_t k = 0; k < operands.size(); ++k) {
+        const Object cases = with_complex_cases(emitter.context, operands[k]);
+        if (cases.is(operands[k])) continue;
+        return distribute(arrays, cases, [&](const Object& one) {
+            operands[k] = one;
+return apply(ufunc, operands, as_operator);
+        });
+    }
+    for (size_t k = 0; k < operands.size(); ++k) {
         Object& operand = operands[k];
         operand = rule_out_none(emitter, operand);
         if (is_sequence(operand) || is_growing(operand))
@@ -69,6 +91,14 @@ Object Lowering::apply(const Ufunc& ufunc, Objects operands, bool as_operator) {
                 fmt::format("`{}` does not apply to {}", as_operator ? ufunc.symbol : ufunc.name,
                             describe(operand)),
                 "it takes numbers and arrays");
+        }
+        const auto is_weak = [](const Case& each) {
+            return each.object.as<Number>() && each.object.as<Number>()->weak;
+        };
+        if (ufunc.symbol == "*" && as_operator &&
+            std::ranges::all_of(cases_of(emitter.context, operands[1 - k]), is_weak) && mixes_signs(*operand.as<Either>())) {
+            operand = settle_int(emitter, operand, std::identity());
+            continue;
         }
         const bool is_binary_operator = ufunc.arity == 2 && !ufunc.symbol.empty();
         if (const auto type =
@@ -177,7 +207,8 @@ Object Lowering::extreme(ir::Op op, const Object& a, const Object& b) {
     std::vector<Case> cases = cases_of(emitter.context, result);
     for (Case& each : cases) {
         const Number& old = *each.object.as<Number>();
-        const bool is_seed = old.weak && old.value.is(ir::Op::Literal) && cases.size() > 1;
+        const bool is_seed = old.weak && cases.size() > 1 &&
+(old.value.is(ir::Op::Literal) || old.scalar() != type.scalar);
         if (is_seed) emitter.imply(each.when, value, in_type({old.value, true}));
         each.object =
             Number{old.scalar() == type.scalar && !is_seed ? value : old.value, old.weak, value};

@@ -96,6 +96,12 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
         if ((array || object.as<Number>()) && find_in_library("property." + name)) {
             return call_library("property." + name, {as_base(object, false)});
         }
+        if (const auto* number = object.as<Number>();
+            number && number->weak &&
+            (name == "shape" || name == "ndim" || name == "size" || name == "dtype")) {
+            emitter.fail(fmt::format("{} has no attribute `{}`", describe(object), name),
+                         "only NumPy's scalars have it", "AttributeError");
+        }
         if (const auto* tuple = object.as<Tuple>()) {
             const bool has_bounds = tuple->kind == Tuple::Slice || tuple->kind == Tuple::Range;
             const auto fields = has_bounds ? std::vector<std::string>{"start", "stop", "step"}

@@ -68,8 +68,10 @@ public:
     bool has_float_errors = false;
     bool ints_are_promised_to_fit = false;
 
-    // Each is true while a variable still is the Python constant that a loop may replace.
+    // Each is true while a variable still is the Python scalar that a loop may replace.
     Values seeds;
+    // What a power of ints is meant to be, if there is one whose exponent may have either sign.
+    enum class Power : uint8_t { None, Int, Float } power_of_either_sign = Power::None;
 
     // A loop is first lowered with the types that its variables start with, which may not last.
     // Until they settle, an error only abandons its path, and waits here.

@@ -46,10 +46,6 @@ bool gives_way(const Object& object, const Object& to) {
     return promote(type_of(*weak), type_of(*other)) == type_of(*other);
 }
 
-bool is_constant(const Number& number) {
-    return number.value.is(ir::Op::Literal) && !number.excess;
-}
-
 bool is_plain_int(const Object& object) {
     const auto* number = object.as<Number>();
     return number && number->weak && number->type().is_integer() && !number->subclass;
@@ -99,7 +95,11 @@ const Form::Variant* Form::adopter_of(const Variant& variant) const {
     return adopter;
 }
 
-// A constant that a variable starts from needs no lane of its own.
+bool Form::is_fixed(const Number& number) const {
+    return !number.excess && (number.value.is(ir::Op::Literal) || number.value.id() < first_node_);
+}
+
+// A fixed number that a variable starts from needs no lane of its own.
 bool Form::is_seed(const Variant& variant) const {
     return variant.is_constant && adopter_of(variant) != nullptr &&
            !(has_both_signs() && is_plain_int(variant.sample));
@@ -124,10 +124,11 @@ bool Form::has_excess() const {
                                [&](const Variant& v) { return v.has_excess && !is_seed(v); });
 }
 
-void Form::start_pass() {
+void Form::start_pass(uint32_t first_node) {
+    first_node_ = first_node;
     has_just_adopted_ = false;
     for (Variant& variant : variants_) {
-        for (Form& item : variant.items) item.start_pass();
+        for (Form& item : variant.items) item.start_pass(first_node);
     }
 }
 
@@ -154,12 +155,12 @@ bool Form::include_case(const Object& object) {
         }
         const bool is_first = number && number->weak;
         k = is_first ? 0 : static_cast<int>(variants_.size());
-        variants_.insert(variants_.begin() + k, {object, number && is_constant(*number)});
+        variants_.insert(variants_.begin() + k, {object, number && is_fixed(*number)});
     }
     Variant& variant = variants_[k];
     if (number) {
         const Number& sample = *variant.sample.as<Number>();
-        if (!is_constant(*number) || !number->value.is(sample.value) || number->big != sample.big) {
+        if (!is_fixed(*number) || !number->value.is(sample.value) || number->big != sample.big) {
             changed |= is_seed(variant);
             variant.is_constant = false;
         }
@@ -169,6 +170,7 @@ bool Form::include_case(const Object& object) {
     if (const auto* tuple = object.as<Tuple>()) {
         variant.items.resize(tuple->items.size(), Form(rule_));
         for (size_t item = 0; item < tuple->items.size(); ++item) {
+            variant.items[item].first_node_ = first_node_;
             changed |= variant.items[item].include(tuple->items[item]);
         }
     } else if (const auto* array = object.as<Array>()) {
@@ -306,7 +308,8 @@ Object Form::rebuild(Emitter& emitter, const Value*& values) const {
         const Number constant{sample->value, true, {}, sample->big};
         emitter.imply(cases[k].when, numbers[storage(variant)],
                       unchecked_conversion(emitter, constant, storage(variant)));
-        if (rule_ == Rule::Loop) emitter.seeds.push_back(cases[k].when);
+        if (rule_ == Rule::Loop && (sample->value.is(ir::Op::Literal) || !sample->type().is_float()))
+ emitter.seeds.push_back(cases[k].when);
     }
     if (upper_word) {
         Case& as_unsigned = cases[place_of_int(Scalar::U64)];

@@ -37,8 +37,8 @@ public:
 
     // Widens the form to hold `object`, and tells whether it had to.
     bool include(const Object& object);
-    // Call it before each pass over a loop.
-    void start_pass();
+    // Call it before each pass over a loop. Values with an id below `first_node` precede the loop.
+    void start_pass(uint32_t first_node);
 
     void flatten(Arrays& arrays, const Object& object, Lanes& lanes) const;
     Object rebuild(Emitter& emitter, const Value*& values) const;
@@ -60,6 +60,7 @@ private:
     int find(const Object& object) const;
     const Variant* adopter_of(const Variant& variant) const;
     bool is_seed(const Variant& variant) const;
+    bool is_fixed(const Number& number) const;
     bool has_excess() const;
     int place_of_int(Scalar scalar) const;
     bool has_both_signs() const;
@@ -75,6 +76,7 @@ private:
     std::vector<Variant> variants_;
     std::set<std::pair<Scalar, bool>> adopters_;  // each makes the loop start afresh only once
     bool has_just_adopted_ = false;
+    uint32_t first_node_ = 0;
 };
 
 // A select, unless one of the values serves for both.

@@ -3,6 +3,7 @@
 #include <limits>
 #include <numbers>
 
+#include "front/values/integers.h"
 #include "front/values/numbers.h"
 
 namespace lanefold::front {
@@ -152,6 +153,14 @@ Number fraction(Emitter& emitter, const Numbers& x) {
 // Unlike an operator, it casts a Python int that does not fit.
 Number where(Emitter& emitter, const Numbers& x) {
     const Scalar type = promote(type_of(x[1]), type_of(x[2])).scalar;
+    // NumPy lets a Python int wrap here, but only one that has 64 bits.
+    for (const Number& arm : {x[1], x[2]}) {
+        if (!is_python_int(arm) || is_narrow(arm)) continue;
+        check_not_lost(emitter, arm);
+        const Value excess = excess_of(arm);
+        if (!ir::Type(type).is_float())
+            check_int_fits(emitter, eq(excess, 0) | (eq(excess, 1) & (low_of(arm) < 0)));
+    }
     const Override unchecked(emitter.gate, emitter.context.boolean(false));
     const Value if_true = convert(emitter, x[1], type);
     return {pick(truth(x[0]), if_true, convert(emitter, x[2], type))};

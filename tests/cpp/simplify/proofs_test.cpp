@@ -373,10 +373,11 @@ TEST(Proofs, EachRewriteByAProcedureHolds) {
         if (rule.procedure && (rule.domain & (Integers | Bools)) && !is_for_casts_of_floats)
             proofs[rule.name] = 0;
     }
-    // The generator makes no powers, floats or data. Their rules are checked with the examples.
+    // The generator makes no powers, excesses, floats or data. The examples check their rules.
     proofs.erase("integer-power");
     proofs.erase("repeated-selects");
     proofs.erase("exact-mixed-comparison");
+    proofs.erase("no-excess");
 
     Trace trace;
     trace.observer = [&](const Rewrite& rewrite) {

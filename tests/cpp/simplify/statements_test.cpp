@@ -161,6 +161,19 @@ TEST_F(Statements, AccumulatorsGetClosedForms) {
         "%e");
 }
 
+TEST_F(Statements, FlagsLeaveLoops) {
+    EXPECT_THAT(simplified(R"(%e: bool = for %i: i64 in range(0, %n) with (%first: bool = true) {
+                                store %A[%i] = select(%first, %f, 0:f32)  yield false })"),
+                testing::Not(HasSubstr("with")));
+    const auto peak = [](const std::string& test) {
+        return "%e: bool, %p: f32 = for %i: i64 in range(0, %n) with (%kept: bool = true, %best: "
+               "f32 = %f) { %x: f32 = load %A[%i]  yield and(not(" +
+               test + "(%best, %x)), %kept), max(%best, %x) }  yield %e, %p";
+    };
+    EXPECT_THAT(simplified(peak("lt")), HasSubstr("yield not(lt(%f, %p)), %p"));
+    STAYS(peak("le"));  // a tie clears this flag, and leaves no trace
+}
+
 TEST_F(Statements, InvariantFactorsLeaveIntegerReductions) {
     const auto reduction = [](const std::string& type, const std::string& array,
                               const std::string& update) {

@@ -331,6 +331,16 @@ TEST_F(Rewriting, AFactFromAGateHoldsOnlyBeneathIt) {
     BECOMES(select(i < 4, shared, 9) + shared, select(i < 4, i, 9) + shared);
 }
 
+TEST_F(Rewriting, AnOrderedDifferenceHasNoExcess) {
+    const Value low = c.variable(Scalar::I64, "low", {0, INT64_MAX});
+    const Value high = c.variable(Scalar::I64, "high");
+    const Value zero = c.i64(0);
+    STAYS(ir::excess(Op::SubExcess, high, zero, low, zero));
+    facts.assume(low <= high);
+    BECOMES(ir::excess(Op::SubExcess, high, zero, low, zero), zero);
+    STAYS(ir::excess(Op::AddExcess, high, zero, low, zero));
+}
+
 TEST_F(Rewriting, IntegerPowersSquareAndWrap) {
     const Value u = c.variable(Scalar::U8, "u");
     const auto value_at = [&](Value base, int64_t exponent, int64_t input) {
