@@ -172,6 +172,8 @@ def test_every_listed_target_compiles_and_needs_no_library(save, tmp_path):
             raise ValueError("two")
         return 7 // n + int(x[n])""",
         "x[:] = x[n:] + x",
+        "return 10**n - sum(i**n for i in range(len(x)))",
+        "return 2**-(n + 1) + 2**-n",
     ],
 )
 def test_temporaries_results_and_errors(save, platform, body):

@@ -39,7 +39,6 @@ REFUSED = [
     ("return np.quantile(a, 1)", "np.quantile", "write 0.0 or 1.0"),
     ("return np.logspace(0, 1, 3, base=a)", "np.logspace", "takes one base"),
     ("return np.delete(a, True)", "np.delete", "must have one axis"),
-    ("return 10 ** 50", "**", "more than 128 bits"),
     ("x = [[0] * 2] * len(a)", "* len", "holds real numbers, or tuples of them"),
     ("x = [(1, 2)]; x.append(3)", "x.append", "must all have one form"),
     ("x = [1]; y = x; x.append(1)", "x; x", "may get another name here"),

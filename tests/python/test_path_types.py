@@ -159,3 +159,9 @@ def test_accumulators_go_to_numpy(use):
     )
     calls = [(np.arange(size, dtype=np.float32), size) for size in (2, 4)]
     check(kernel, *calls, (np.arange(3, dtype=np.int32), 3))
+
+
+@pytest.mark.parametrize("use", ["x.astype(np.float64)", "x.dtype.type(1)", "x.sum()", "x.item()"])
+def test_a_python_scalar_lacks_numpys_methods(use):
+    kernel = define(f"def kernel(a):\n    x = a[0] if len(a) else 2\n    return {use}")
+    check(kernel, (np.ones(1),), (np.ones(0),))

@@ -71,7 +71,7 @@ def test_only_a_symmetric_term_is_mirrored(term, dtype, is_symmetric):
         ("0.0", "if i != j and total > 200: out[i, j] = total", True),
         ("0.0", "if total > 200: out[i, j] += total", True),
         ("0.0", "for r in range(int(total) % 9): out[i, j] += out[i, j] if r else 1", True),
-        ("0.0", "for r in range(int(total) % 2): out[i, j] += out[i, j] * w[r]", False),
+        ("0.0", "for r in range(3): out[i, j] += out[i, j] * w[int(out[i, j]) % 2]", False),
         ("0.0", "out[i, j] = total + out[i, j - 1]", False),
         ("0.0", "out[i, j] = total + out[i - 1, j]", False),
         ("0.0", "out[i, 0] = total", False),

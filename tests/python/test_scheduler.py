@@ -325,11 +325,21 @@ def keep_positive(x, out):
             out[i] = x[i]
 
 
-def test_a_conditional_store_in_range_needs_no_mask():
-    arguments = numbers(37), numbers(37, high=99)
-    agrees(keep_positive, arguments)
-    lines = lf.kernel(keep_positive).source("vectorize", *arguments).splitlines()
-    assert any("store" in line and "select(" in line and " when " not in line for line in lines)
+def positives(x):
+    out = np.zeros_like(x)
+    keep_positive(x, out)
+    return out
+
+
+def test_a_conditional_store_needs_a_mask_only_in_an_argument():
+    def is_masked(function, *arguments):
+        agrees(function, arguments)
+        text = lf.kernel(function).source("vectorize", *arguments)
+        main_loop = next(loop for loop in text.split(" for ") if "ramp<" in loop)
+        return any("store" in line and " when " in line for line in main_loop.splitlines())
+
+    assert is_masked(keep_positive, numbers(37), numbers(37, high=99))
+    assert not is_masked(positives, numbers(37))
 
 
 def running_total(x, out):

@@ -36,6 +36,15 @@ bool is_linear(std::string_view name) {
     return std::find(std::begin(names), std::end(names), name) != std::end(names);
 }
 
+// The library keeps the methods of Python's numbers among those of arrays.
+void refuse_numpys_method(Emitter& emitter, const Object& self, std::string_view name) {
+    constexpr std::string_view pythons[] = {"bit_count", "bit_length", "conjugate", "is_integer"};
+    const auto* number = self.as<Number>();
+    if (!number || !number->weak || std::ranges::count(pythons, name) > 0) return;
+    emitter.fail(fmt::format("{} has no method `{}`", describe(self), name),
+                 "only NumPy's scalars have it", "AttributeError");
+}
+
 bool is_generator(const Object& object) {
     return object.as<Function>() && object.as<Function>()->node->is(Syntax::Generator);
 }
@@ -172,6 +181,8 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
         };
         return distribute(arrays, Object(*split), call_with, !is_numpys);
     }
+    if (name.starts_with("ndarray.") && !frame_->is_library)
+        refuse_numpys_method(emitter, arguments.positional[0], name.substr(name.find('.') + 1));
     for (Object* items : sequences) {
         const auto call_with = [&](const Object& one) {
             *items = one;

@@ -138,6 +138,10 @@ return apply(ufunc, operands, as_operator);
 Object Lowering::apply_to_numbers(const Ufunc& ufunc, const Numbers& x) {
     const Override exact_ints(emitter.has_exact_ints, frame_->follows_python);
     const Override errors(emitter.has_float_errors, frame_->follows_python && !invocation_.fast);
+    // The library often asks whether a length is negative, as the -1 of a shape is.
+    if (frame_->is_library && ufunc.symbol == "<" && is_python_int(x[0]) && x[1].weak &&
+        integer_constant(x[1]) == 0 && range_of(emitter, x[0]).min >= 0)
+        return python(emitter.context.boolean(false));
     if (x.size() == 2 && are_exact_ints(emitter, x)) {
         if (Object result = operate_on_ints(ufunc, x)) return result;
     }
