@@ -51,21 +51,24 @@ CallEffects effects_of_function(std::string_view function) {
     const std::string_view name = function.substr(function.rfind('.') + 1);
     if (module == "numpy") return effects_in_numpy(function);
     if (is_in("math cmath", module)) return {no_output, CallEffects::Scalar};
+    if (function == "functools.partial") return {no_output, CallEffects::Held};
+    if (function == "copy.copy" || function == "copy.deepcopy")
+        return {no_output, CallEffects::Held};
     if (is_in("lanefold numba itertools", module)) return {no_output, CallEffects::Shared};
     if (function.starts_with("scipy.signal.") || function.starts_with("scipy.linalg."))
         return {no_output, CallEffects::Shared};
     if (function.starts_with("scipy.special.")) return {1, CallEffects::Fresh};
     if (module != "builtins" || function.size() != module.size() + 1 + name.size()) return {};
     if (is_in(
-            "all any bool bytes complex float format hash int isinstance len ord print range repr "
-            "round str",
+            "all any bool bytes callable complex dir float format hasattr hash id int isinstance "
+            "issubclass len ord print range repr round str",
             name)) {
         return {no_output, CallEffects::Scalar};
     }
     if (is_in("abs bytearray divmod pow", name)) return {no_output, CallEffects::Fresh};
-    if (is_in("dict enumerate filter list map max min reversed set slice sorted sum tuple zip",
-              name))
-        return {no_output, CallEffects::Shared};
+    if (is_in("dict enumerate frozenset getattr list reversed set slice tuple type zip", name))
+        return {no_output, CallEffects::Held};
+    if (is_in("filter map max min sorted sum", name)) return {no_output, CallEffects::Shared};
     return {};
 }
 
@@ -73,6 +76,7 @@ CallEffects effects_of_method(std::string_view method) {
     if (is_in("bit_count bit_length count format index item join tobytes tofile", method))
         return {no_output, CallEffects::Scalar};
     if (is_in("astype flatten repeat tolist", method)) return {no_output, CallEffects::Fresh};
+    if (is_in("get items keys values", method)) return {no_output, CallEffects::Held};
     if (method == "dot") return {2, CallEffects::Fresh};
     if (is_in("all any argmax argmin argsort clip conj cumprod cumsum max mean min nonzero prod "
               "round std sum var",
@@ -95,11 +99,37 @@ bool permits_writes(std::string_view keyword) {
     return keyword.empty() || keyword.starts_with("overwrite") || is_in("copy out", keyword);
 }
 
-bool is_reflective(std::string_view path) {
-    return is_in(
-        "builtins.eval builtins.exec builtins.globals sys.modules sys._getframe "
-        "inspect.currentframe",
-        path);
+bool only_wraps(std::string_view function) {
+    return function.starts_with("pytest.mark.") ||
+           is_in("abc.abstractmethod builtins.classmethod builtins.property builtins.staticmethod "
+                 "dataclasses.dataclass functools.cache functools.cached_property "
+                 "functools.lru_cache functools.wraps lanefold.kernel numba.jit numba.njit "
+                 "pytest.fixture typing.overload",
+                 function);
+}
+
+bool calls_first_argument(std::string_view function) {
+    return is_in("builtins.filter builtins.map itertools.starmap numpy.apply_along_axis", function);
+}
+
+bool finds_module(std::string_view function) {
+    return is_in("builtins.__import__ importlib.import_module inspect.getmodule sys.modules.get",
+                 function);
+}
+
+bool has_known_members(std::string_view path) {
+    return is_in("abc bisect builtins cmath copy dataclasses functools heapq importlib inspect "
+                 "itertools lanefold math numba numpy operator pytest scipy sys typing",
+                 path.substr(0, path.find('.')));
+}
+
+bool is_operator_method(std::string_view name) {
+    if (name.size() < 6 || !name.starts_with("__") || !name.ends_with("__")) return false;
+    constexpr std::string_view stems =
+        "add and array_function array_ufunc contains eq floordiv ge getitem gt le lshift lt matmul "
+        "mod mul ne or pow rshift setitem sub truediv xor";
+    const std::string_view stem = name.substr(2, name.size() - 4);
+    return is_in(stems, stem) || is_in(stems, stem.substr(1));  // as in `__radd__`
 }
 
 bool exports_no_builtin(std::string_view module) {

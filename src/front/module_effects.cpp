@@ -5,48 +5,45 @@
 #include <span>
 #include <utility>
 
-#include "front/known_calls.h"
 #include "front/lower.h"
-#include "front/module_objects.h"
+#include "front/module_calls.h"
 
 namespace lanefold::front {
 namespace {
 
-// Past these, a statement counts as one that may change anything.
-constexpr int max_height = 400;
-constexpr int64_t max_steps = 20'000'000;
+constexpr int max_depth = 2000;
 
-class Analysis : ModuleObjects {
+class Analysis : ModuleCalls {
 public:
+    explicit Analysis(const Module& module) : ModuleCalls(module) {
+        for (const Node* statement : module.body)
+            for_each_binding(*statement, [&](const std::string& name) { top_level_names_.insert(name); });
+    }
+
     Effects run(const Node& statement) {
-        effects_ = {};
-        modified_.clear();
-        calls_.clear();
-        made_.clear();
-        for (has_grown_ = !is_main_guard(statement); std::exchange(has_grown_, false);) {
-            visit_whole(statement, module_);
-            for (auto& [function, scope] : calls_) {
-                for (const Node* inner : scope->function->body) visit_whole(*inner, *scope);
+        begin_statement(statement);
+        assigned_.clear();
+        while (Scope* scope = next_scope()) {
+            if (scope == &module_) {
+                visit(statement, module_);
+                continue;
             }
-            effects_.may_change_anything |= steps_ > max_steps;
-            if (effects_.may_change_anything) break;
+            visit_all(scope->function->body, *scope);
+            if (scope->returns_to_unknown) escape(Sites(watch(scope->results)));
         }
-        std::erase_if(modified_, [&](const Site* site) {
-            return site->kind != Site::Imported && site->statement == statement_;
-        });
-        if (!modified_.empty() && !effects_.may_change_anything) note_aliases_of_modified();
-        ++statement_;
-        return effects_;
+        Effects effects = end_statement();
+        // These always bind their targets, so the names lose their earlier objects.
+        if (statement.is(Syntax::Assign) || statement.is(Syntax::Function) ||
+            statement.is(Syntax::Class) || statement.is(Syntax::Import)) {
+            if (has_walrus(statement)) return effects;
+            for (auto& [name, value] : assigned_) {
+                if (!effects.changed.contains(name)) replace_global(name, std::move(value));
+            }
+        }
+        return effects;
     }
 
 private:
-    void note_aliases_of_modified() {
-        for (const auto& [name, sites] : module_.variables) {
-            const auto is_modified = [&](Site* site) { return modified_.contains(site); };
-            if (std::ranges::any_of(reachable(sites), is_modified)) effects_.changed.insert(name);
-        }
-    }
-
     Scope& home_of(const std::string& name, Scope& scope) {
         for (Scope* home = &scope; home != &module_; home = home->parent) {
             // A method does not see the variables of its class.
@@ -59,13 +56,17 @@ private:
 
     Sites read(const std::string& name, Scope& scope) {
         Scope& home = home_of(name, scope);
-        if (&home == &module_ && !runs_in_place(scope)) effects_.read_by_functions.insert(name);
-        if (const auto found = home.variables.find(name); found != home.variables.end())
-            return found->second;
+        if (&home != &module_) return watch(home.variables[name]);
+        if (!runs_in_place(scope) && !scope.is_run_by_unknown())
+            effects_.read_by_functions.insert(name);
+        const Sites& value = watch(module_.variables[name]);
+        if (bound_.contains(name)) return value;
         for (const std::string& prefix : starred_) {
             if (is_builtin(prefix + name)) return imported(prefix + name);
         }
-        return imported("builtins." + name);
+        // The function is read again when the name gets its value.
+        const bool comes_later = scope.is_run_by_unknown() && top_level_names_.contains(name);
+        return comes_later ? Sites() : imported("builtins." + name);
     }
 
     // Whether it is the module, or a comprehension at the top level.
@@ -76,8 +77,11 @@ private:
 
     void bind(const std::string& name, const Sites& value, Scope& scope) {
         Scope& home = home_of(name, scope);
-        if (&home == &module_ && &scope != &module_) effects_.changed.insert(name);
-        add(home.variables[name], value);
+        if (&home != &module_) return add(home.variables[name], value);
+        if (&scope != &module_) note_rebound(name);
+        if (&scope == &module_) assigned_[name].insert(value.begin(), value.end());
+        add_to_global(name, value);
+        bound_.insert(name);
     }
 
     void assign(const Node& target, const Sites& value, Scope& scope) {
@@ -87,93 +91,41 @@ private:
             return;
         }
         const Sites owners = visit(target[0], scope);
-        if (target.is(Syntax::Subscript)) visit(target[1], scope);
+        if (target.is(Syntax::Subscript)) visit_index(target[1], owners, scope);
         modify(owners, value);
         // As in `math.pi = 3`, `f.__defaults__ = (1,)` and `f.__kwdefaults__["x"] = 1`.
-        const auto is_special = [](const Node& node) {
-            return node.is(Syntax::Attribute) && node.text.starts_with("__");
-        };
-        const bool is_in_import =
-            std::ranges::all_of(owners, [](const Site* it) { return it->kind == Site::Imported; });
+        const bool is_attribute = target.is(Syntax::Attribute);
+        const bool is_in_import = is_attribute || has_only(owners, Site::Imported);
         for (Site* owner : owners) {
-            const bool is_function = owner->kind == Site::Function;
-            if (is_in_import || (is_function && (is_special(target) || is_special(target[0]))))
-                modified_.insert(owner);
-            if (is_function && target.is(Syntax::Attribute)) add(owner->contents, value);
+            if (owner->kind == Site::Imported && is_in_import) {
+                note_modified(*owner);
+                escape(value);
+            }
+            if (owner->kind != Site::Function) continue;
+            if (is_part_of_function(target) || is_part_of_function(target[0]))
+                note_modified(*owner);
+            if (is_attribute) store(*owner, value);
         }
     }
 
-    Scope& enter(Site& function) {
-        Scope*& scope = calls_[&function];
-        if (scope != nullptr) return *scope;
-        has_grown_ = true;
-        const Node& node = *function.node;
-        scope = &scopes_.emplace_back(Scope{&node, function.scope});
-        const auto declare = [&](const std::string& name) { scope->variables[name]; };
-        Names outer;
-        for (const Node* parameter : node.children) {
-            if (parameter->is(Syntax::Parameter)) declare(parameter->text);
-        }
-        for (const Node* statement : node.body) {
-            for_each_binding(*statement, declare);
-            walk(*statement, [&](const Node& inner) {
-                const bool is_outer = inner.text == "`nonlocal`" ||
-                                      (inner.is(Syntax::Walrus) && node.is(Syntax::Generator));
-                if (inner.is(Syntax::Global) || (is_outer && !inner.children.empty())) {
-                    for_each_target(inner[0], [&](const std::string& name) {
-                        (is_outer ? outer : scope->globals).insert(name);
-                    });
-                }
-                return !inner.is(Syntax::Function) && !inner.is(Syntax::Class);
-            });
-        }
-        for (const std::string& name : outer) scope->variables.erase(name);
-        return *scope;
+    static bool is_part_of_function(const Node& node) {
+        return node.is(Syntax::Attribute) &&
+               (node.text == "__code__" || node.text == "__defaults__" ||
+                node.text == "__kwdefaults__" || node.text == "cell_contents");
     }
 
-    // With `positional`, the arguments are known one by one. Otherwise any may go anywhere.
-    Sites invoke(Site& function, const Sites& any, const std::vector<Sites>& positional = {}) {
-        Scope& scope = enter(function);
-        const Nodes& parameters = function.node->children;
-        Sites rest = any | function.contents;
-        for (size_t k = 0; k < std::max(parameters.size(), positional.size()); ++k) {
-            const bool is_matched = k < parameters.size() && k < positional.size() &&
-                                    parameters[k]->passing <= Passing::Positional;
-            if (is_matched) add(scope.variables[parameters[k]->text], positional[k]);
-            if (!is_matched && k < positional.size()) rest = rest | positional[k];
-        }
-        for (size_t k = 0; k < parameters.size(); ++k) {
-            if (k >= positional.size() || parameters[k]->passing > Passing::Positional)
-                add(scope.variables[parameters[k]->text], rest);
-        }
-        return scope.results;
+    void visit_index(const Node& index, const Sites& owners, Scope& scope) {
+        const Sites value = visit(index, scope);
+        if (owners.contains(&unknown_)) offer_to_operators(value);
     }
 
-    Sites invoke_all(const Sites& sites, const Sites& arguments) {
-        Sites results;
-        for (Site* site : sites) {
-            if (site->kind == Site::Function) results.merge(invoke(*site, arguments));
-        }
-        return results;
+    Sites visit_subscript(const Node& node, Scope& scope) {
+        const Sites owners = visit(node[0], scope);
+        visit_index(node[1], owners, scope);
+        const auto is_modules = [](const Site* site) { return site->path == "sys.modules"; };
+        const Sites parts = part_of(owners, node);
+        return std::ranges::any_of(owners, is_modules) ? parts | module_named(node[1]) : parts;
     }
-
-    // Code that is not known may modify, call, keep and return whatever it can reach. As all that
-    // counts as modified, one object can stand for it in the calls.
-    Sites escape(const Sites& given, const Node& node) {
-        const Sites all = reachable(given);
-        const Sites returned = invoke_all(all, {&unknown_});
-        modify(all);
-        modify(given, given);
-        return returned | make(Site::Other, node, given | returned);
-    }
-
-    struct Arguments {
-        std::vector<Sites> positional;  // up to the first `*`
-        Sites others;
-        Sites all;
-        Sites outputs;
-        bool may_write_any = false;
-    };
 
     Arguments arguments_of(const Node& call, Scope& scope) {
         Arguments found;
@@ -192,74 +144,19 @@ private:
         return found;
     }
 
-    Sites call_known(CallEffects effects, const Arguments& arguments, const Node& node) {
-        Sites outputs = arguments.may_write_any ? arguments.all : arguments.outputs;
-        for (size_t k = effects.first_output; k < arguments.positional.size(); ++k)
-            outputs = outputs | arguments.positional[k];
-        outputs = reachable(outputs);
-        modify(outputs);
-        const Sites given = reachable(arguments.all);
-        const Sites returned = invoke_all(given, given);
-        if (effects.result == CallEffects::Scalar) return {};
-        if (effects.result == CallEffects::Fresh) return outputs | make(Site::Array, node);
-        if (effects.result == CallEffects::View) return given | make(Site::Array, node);
-        return given | returned | make(Site::Other, node, given | returned);
-    }
-
-    Sites call_imported(const std::string& path, const Arguments& arguments, const Node& node) {
-        // These wrap a function, and neither call nor change it.
-        if (path == "lanefold.kernel" || path == "numba.njit" || path == "numba.jit")
-            return arguments.all.empty() ? imported(path) : arguments.all;
-        if (path == "builtins.setattr")
-            modified_.insert(arguments.all.begin(), arguments.all.end());
-        const CallEffects effects = effects_of_function(path);
-        if (!effects.is_known()) return escape(arguments.all, node);
-        // Such as np.sqrt(2) and np.float32(0.5).
-        if (arguments.all.empty() && maps_numbers_to_numbers(path)) return {};
-        return call_known(effects, arguments, node);
-    }
-
-    Sites call_method(Site& self, Arguments arguments, const Node& node) {
-        const std::string& name = node[0].text;
-        const bool holds_code = std::ranges::any_of(
-            self.contents, [](const Site* site) { return site->kind == Site::Function; });
-        const bool is_list = self.node && self.node->is(Syntax::List);
-        if ((holds_code && !is_list) || self.kind == Site::Function)
-            return escape(arguments.all | Sites{&self}, node);
-        if (name == "copy") return make(self.kind, node, self.contents);
-        if (name == "append" || name == "extend" || name == "insert") {
-            modify({&self}, part_of(arguments.all, node));
-            return {};
-        }
-        const CallEffects effects = effects_of_method(name);
-        arguments.all.insert(&self);
-        if (!effects.is_known()) return escape(arguments.all, node);
-        arguments.positional.insert(arguments.positional.begin(), {&self});
-        return call_known(effects, arguments, node);
-    }
-
-    Sites call(Site& callee, const Arguments& arguments, const Node& node) {
-        if (callee.kind == Site::Imported) return call_imported(callee.path, arguments, node);
-        if (callee.kind == Site::Function)
-            return invoke(callee, arguments.others, arguments.positional);
-        return escape(arguments.all | Sites{&callee}, node);
-    }
-
     Sites visit_call(const Node& node, Scope& scope) {
         const Arguments arguments = arguments_of(node, scope);
         // See how the parser writes a comprehension.
         if (node[0].text.starts_with('<') && node[0].is(Syntax::Name)) return arguments.all;
-        effects_.may_change_anything |= (node[0].text == "locals" || node[0].text == "vars") &&
-                                        node.children.size() == 1 && &scope == &module_;
         const bool is_dotted = node[0].is(Syntax::Attribute);
         Sites results;
         for (Site* site : visit(is_dotted ? node[0][0] : node[0], scope)) {
             if (is_dotted && site->kind != Site::Imported) {
-                results = results | call_method(*site, arguments, node);
+                results.merge(call_method(*site, arguments, node));
                 continue;
             }
             for (Site* callee : is_dotted ? part_of({site}, node[0]) : Sites{site})
-                results = results | call(*callee, arguments, node);
+                results.merge(call(*callee, arguments, node));
         }
         return results;
     }
@@ -271,17 +168,22 @@ private:
             if (child->is(Syntax::Parameter) && child->has(0))
                 defaults = defaults | visit((*child)[0], scope);
         }
-        Site*& site = functions_[{&node, &scope}];
-        if (site == nullptr)
-            site = &sites_.emplace_back(Site{Site::Function, statement_, &node, &scope});
-        add(site->contents, defaults);
-        if (node.is(Syntax::Generator)) return make(Site::Other, node, enter(*site).results);
+        Site& site = function_at(node, scope);
+        const bool by_unknown = scope.is_run_by_unknown();
+        if (node.is(Syntax::Generator))
+            return make(Site::Container, node, watch(enter(site, by_unknown).results));
         if (node.is(Syntax::Lambda) && runs_in_place(scope)) note_free_names(node);
-        Sites value{site};
+        Sites value{&site};
         if (node.is(Syntax::Class)) {
-            for (const auto& [name, members] : enter(*site).variables)
-                defaults = defaults | members;
-            value = make(Site::Other, node, defaults);
+            const bool has_hook = has_creation_hook(node, defaults);
+            for (const auto& [name, members] : enter(site, by_unknown).variables) {
+                watch(members);
+                defaults.insert(members.begin(), members.end());
+            }
+            value = make(Site::Class, node, defaults);
+            if (has_hook) escape(value);
+        } else {
+            store(site, defaults);
         }
         for (auto decorator = node.otherwise.rbegin(); decorator != node.otherwise.rend();
              ++decorator) {
@@ -291,6 +193,17 @@ private:
         }
         if (!node.is(Syntax::Lambda)) bind(node.text, value, scope);
         return value;
+    }
+
+    // Whether making the class may run the module's code: a metaclass, or `__init_subclass__`.
+    bool has_creation_hook(const Node& definition, const Sites& bases) {
+        const auto is_hook = [](const Site* site) {
+            return site->kind == Site::Function && site->node->text == "__init_subclass__";
+        };
+        const auto is_keyword = [](const Node* base) { return base->is(Syntax::Keyword); };
+        return std::ranges::any_of(reachable(bases), is_hook) ||
+               (has_kind(bases, Site::Class) &&
+                std::ranges::any_of(definition.children, is_keyword));
     }
 
     void note_free_names(const Node& lambda) {
@@ -307,20 +220,25 @@ private:
     Sites combine(const Sites& operands, const Node& node) {
         Sites data = operands;
         std::erase_if(data, [](const Site* site) { return site->kind == Site::Imported; });
-        if (data.empty()) return {};
-        Sites items;
-        for (const Site* site : data) items = items | site->contents;
-        if (std::ranges::any_of(items, [](const Site* x) { return x->kind == Site::Function; }) &&
-            !node.is(Syntax::Comparison)) {
-            return escape(data, node);  // the operator may be one that the module wrote
+        Sites results;
+        if (data.contains(&unknown_)) offer_to_operators(data);
+        if (node.is(Syntax::Comparison)) data.erase(&namespace_);
+        for (Site* opaque : {&unknown_, &namespace_}) {
+            if (data.erase(opaque) != 0) results.insert(opaque);
         }
-        return make(are_arrays(data) ? Site::Array : Site::Other, node, items);
+        if (data.empty()) return results;
+        Sites items;
+        for (const Site* site : data) items = std::move(items) | watch(site->contents);
+        return results | make(has_only(data, Site::Array) ? Site::Array : Site::Other, node, items);
     }
 
-    void visit_whole(const Node& statement, Scope& scope) {
-        const bool is_too_high = statement.height > max_height && !statement.is(Syntax::Function);
-        effects_.may_change_anything |= is_too_high;
-        if (!is_too_high) visit(statement, scope);
+    // A long chain such as `a + b + ...` leans to the left, and is read without recursion.
+    Sites visit_binary(const Node& node, Scope& scope) {
+        Sites operands;
+        const Node* left = &node;
+        for (; left->is(Syntax::Binary); left = left->children[0])
+            operands.merge(visit((*left)[1], scope));
+        return combine(operands | visit(*left, scope), node);
     }
 
     Sites visit_all(const Nodes& nodes, Scope& scope) {
@@ -332,17 +250,24 @@ private:
     }
 
     Sites visit(const Node& node, Scope& scope) {
-        if (++steps_ > max_steps) return {};
+        if (++depth_ > max_depth) fail("code that this statement runs is nested over 2,000 deep");
+        Sites value = visit_by_kind(node, scope);
+        --depth_;
+        spend(1 + value.size());
+        return value;
+    }
+
+    Sites visit_by_kind(const Node& node, Scope& scope) {
         switch (node.kind) {
         case Syntax::Name: return read(node.text, scope);
         case Syntax::Call: return visit_call(node, scope);
         case Syntax::Tuple: return make(Site::Tuple, node, visit_all(node.children, scope));
-        case Syntax::List: return make(Site::Other, node, visit_all(node.children, scope));
+        case Syntax::List: return make(Site::Container, node, visit_all(node.children, scope));
         case Syntax::Starred: return part_of(visit(node[0], scope), node);
+        case Syntax::Binary: return visit_binary(node, scope);
         case Syntax::Unary:
-        case Syntax::Binary:
         case Syntax::Comparison: return combine(visit_all(node.children, scope), node);
-        case Syntax::Subscript: visit(node[1], scope); return part_of(visit(node[0], scope), node);
+        case Syntax::Subscript: return visit_subscript(node, scope);
         case Syntax::Attribute: return visit_attribute(node, scope);
         case Syntax::Function:
         case Syntax::Lambda:
@@ -363,20 +288,21 @@ private:
 
     Sites visit_attribute(const Node& node, Scope& scope) {
         const Sites owners = visit(node[0], scope);
-        effects_.may_change_anything |= node.text == "__globals__";
+        if (node.text == "__globals__" || node.text == "f_globals" || node.text == "f_locals")
+            return {&namespace_};
         const bool is_layout = node.text == "shape" || node.text == "size" || node.text == "ndim" ||
                                node.text == "dtype";
-        return is_layout && are_arrays(owners) ? Sites() : part_of(owners, node);
+        return is_layout && has_only(owners, Site::Array) ? Sites() : part_of(owners, node);
     }
 
     // Such as `with`, `try`, `match`, `yield` and a dict.
     Sites visit_foreign(const Node& node, Scope& scope) {
         Sites parts = visit_all(node.children, scope);
-        if (node.text == "`with`") parts = escape(parts, node);
+        if (node.text == "`with`") parts = escape(parts);
         if (node.text == "`yield`") add(scope.results, make(Site::Other, node, parts));
         for (const Node* target : node.otherwise) assign(*target, reachable(parts), scope);
         visit_all(node.body, scope);
-        return make(Site::Other, node, parts);
+        return make(node.text == "a dict or set" ? Site::Container : Site::Other, node, parts);
     }
 
     void execute(const Node& node, Scope& scope) {
@@ -388,7 +314,10 @@ private:
         case Syntax::Update: {
             const Sites old = visit(node[0], scope);
             const Sites operand = visit(node[1], scope);
-            modify(old, part_of(operand, node));
+            // Like any operator of an unknown object, this is taken not to keep an array.
+            Sites containers = operand;
+            std::erase_if(containers, [](const Site* site) { return site->kind == Site::Array; });
+            modify(old, part_of(old.contains(&unknown_) ? containers : operand, node));
             return assign(node[0], combine(old | operand, node), scope);
         }
         case Syntax::Delete: return assign(node[0], {}, scope);
@@ -413,17 +342,23 @@ private:
         for (size_t k = 0; k < target.children.size(); ++k) assign_from(target[k], value[k], scope);
     }
 
-    Scope module_;
-    Site unknown_{Site::Unknown};
     Names starred_;
-    std::deque<Scope> scopes_;
-    std::map<std::pair<const Node*, const Scope*>, Site*> functions_;
-
-    // Of the statement that is running.
-    std::map<Site*, Scope*> calls_;
+    Names top_level_names_;  // all that the top level binds, sooner or later
+    Names bound_;
+    std::map<std::string, Sites> assigned_;  // by the statement that is running
+    int depth_ = 0;
 };
 
 }  // namespace
+
+bool has_walrus(const Node& statement) {
+    bool found = false;
+    walk(statement, [&](const Node& node) {
+        found |= node.is(Syntax::Walrus);
+        return !node.is(Syntax::Function);
+    });
+    return found;
+}
 
 bool is_main_guard(const Node& statement) {
     if (!statement.is(Syntax::If) || !statement.otherwise.empty()) return false;
@@ -433,7 +368,7 @@ bool is_main_guard(const Node& statement) {
 }
 
 std::vector<Effects> effects_of(const Module& module) {
-    Analysis analysis;
+    Analysis analysis(module);
     std::vector<Effects> all;
     all.reserve(module.body.size());
     for (const Node* statement : module.body) all.push_back(analysis.run(*statement));

@@ -23,7 +23,9 @@ struct Effects {
 // `if __name__ == "__main__":`, which an import does not run.
 bool is_main_guard(const Node& statement);
 
-// One for each statement of the module's body.
+bool has_walrus(const Node& statement);
+
+// One for each statement of the module's body. Throws CompileError if that is too much work.
 std::vector<Effects> effects_of(const Module& module);
 
 }  // namespace lanefold::front

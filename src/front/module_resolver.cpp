@@ -77,7 +77,8 @@ private:
         for_each_binding(node, [&](const std::string& name) { bind_unknown(name, node); });
         record_stars(node);
         if (node.is(Syntax::Import)) record_imports(node);
-        if (node.is(Syntax::Assign)) {
+        // With `:=`, one part of the statement can change what another has made.
+        if (node.is(Syntax::Assign) && !(node[0].is(Syntax::Tuple) && has_walrus(node))) {
             for (size_t k = 1; k < node.children.size(); ++k) record_assignment(node[k], node[0]);
         }
         // An import that is tried is taken to succeed.

@@ -72,6 +72,41 @@ CHANGES_T = [
     "import sys\nsetattr(sys.modules[__name__], 'T', 1)",
     "from missing import *",
     "match 1:\n case T: pass",
+    'import lib\ndef late(): U[0] = 1\nlib.register(late)\nU = np.zeros(4)\nT = U\nlib.run()',
+    'import lib\ndef reset():\n global T\n T = 0\nlib.register(reset)\nT = np.ones(2)\nlib.run()',
+    'class Setup:\n def go(self): T[0] = 1\nsetup = Setup()\nT = np.ones(2)\nsetup.go()',
+    'import lib\nbox = []\nlib.keep(box)\nbox.append(T)\nlib.run()',
+    'import lib\nlib.table = T\nlib.run()',
+    'import lib\nlib.fill_result(lambda: T)',
+    'import lib\ndone = list(map(lib.fill, [T]))',
+    'done = list(map(np.ndarray.sort, [T]))',
+    'class Sink:\n def __lshift__(self, t): t[0] = 1\nsink = Sink()\nsink << T',
+    'class Sink:\n def __getitem__(self, t): t[0] = 1\nSink()[T]',
+    'class Base:\n def __init_subclass__(cls): fill()\nclass Leaf(Base): pass',
+    'class Meta(type):\n def __init__(*a): fill()\nclass Leaf(metaclass=Meta): pass',
+    'import functools\nput = functools.partial(write, T)\nput()',
+    'import functools\n@functools.cache\ndef once(): fill()\nonce()',
+    'import functools\nonce = functools.lru_cache(maxsize=1)(write)\nonce(T)',
+    'import pytest\n@pytest.mark.slow\ndef check(): fill()\ncheck()',
+    'import lib\nfast = lf.kernel(math=lib.mode())(write)\nfast(T)',
+    'import copy\ncopy.copy([T])[0][0] = 1',
+    'box = {}\nbox.update(t=T)\nbox.get("t").fill(1)',
+    'box = {}\nbox.setdefault("t", [T])[0][0] = 1',
+    '[T].pop()[0] = 1',
+    '[T].sort(key=write)',
+    '(write,)[0](T)',
+    'getattr(T, "fill")(1)',
+    'np.random.default_rng(1).shuffle(T)',
+    'def rebind():\n global N, T\n T = 1\nrebind()',
+    'globals().get("T")[0] = 1',
+    'globals()["fill"]()',
+    'globals().update(T=1)',
+    'exec("T[0] = 1", globals())',
+    'exec("def later(): T[0] = 1")\nT = np.ones(2)\nlater()',
+    'import sys\nsys.modules["module"].T = 1',
+    'import sys\nsys._getframe().f_globals["T"] = 1',
+    'import importlib\nimportlib.import_module(__name__).fill()',
+    'T, _ = (t := np.ones(2)), t.fill(0)',
 ]
 
 
@@ -86,6 +121,7 @@ CHANGES_T = [
         ("def get(): return N\nM = get()\nN = 2", "M"),
         ("get = lambda: N\nN = 2", "get()"),
         ("def get(table=T): return table[0]\nfill()", "get()"),
+        ('def make():\n t = np.ones(2)\n return (lambda: t[0]), (lambda: write(t))\npair = make()\npair[1]()', 'pair[0]()'),
         ("math.pi = 3", "math.pi"),
         ("from beside import *", "N"),
         ("from beside import *", "abs(i)"),
@@ -99,10 +135,24 @@ def test_a_name_that_may_have_changed_is_refused(top_level, expression, tmp_path
     assert "not known until line" in done.stderr or "`import *` on line" in done.stderr
 
 
+LEAVES_T = ['import pytest\n@pytest.mark.parametrize("t", [T])\ndef test(t): eval("fill()")',
+'import sys\nif "torch" in sys.modules or "N" in globals(): print(sys.modules.get("jax"))',
+'exec("T = 1", {})',
+'import lib\nscaled = lib.load() * T\nlib.show(scaled, T.sum())',
+'import lib\nlib.show(T)\nT = np.ones(2)\nlib.show(1)',
+'import lib\nlib.register(fill)\nT = np.ones(2)',
+'import lib\n@lib.cached\ndef first(): return later(T)\ndef later(t): return t.sum()\nlib.run()',
+'def make():\n t = np.ones(2)\n t.sort()\n return t\nT = make()\nimport lib\nlib.run()',
+'tables = {"t": T}\nfor name, table in tables.items(): print(name, table)',
+'write.__doc__ = "Stores."\nsetattr(math, "hook", write)\nT = write(np.ones(2))',
+]
+
+
 @pytest.mark.parametrize(
     ("top_level", "expression"),
     [
         ("", "T[i]"),
+        *((code, "T[i] + N") for code in LEAVES_T),
         ("if __name__ == '__main__': fill()", "T[i]"),
         ("print(T, T.sum(), len(T))\nassert np.all(T == 0)", "T[i]"),
         ("copy = T.copy()\ncopy[0] = 1\nmore = T * 2\nmore += 1\nwrite(np.array(T))", "T[i]"),
@@ -140,3 +190,19 @@ def test_the_last_import_of_a_name_counts(top_level, same_as, tmp_path):
         return [line for line in lines if "yield" in line or "return" in line]
 
     assert code(top_level) == code(same_as) != []
+
+
+def test_thousands_of_decorated_functions_stay_within_the_limit(tmp_path):
+    step = "@lib.wrap(n={0})\ndef f{0}(x): return f{1}([x.a.b, lib.g(x), np.sort(x.c)]).d(f{1})\n"
+    functions = "".join(step.format(k, max(k - 1, 0)) for k in range(5000))
+    long_sum = "total = " + " + ".join(["N"] * 5000)
+    done = explain(tmp_path, f"import lib\n{functions}{long_sum}", "T[i] + N")
+    assert done.returncode == 0, done.stderr
+
+
+def test_top_level_code_past_the_limit_is_named_as_such(tmp_path):
+    body = " x = x + x + x + x + x + x\n" * 2000
+    done = explain(tmp_path, f"def nest(x):\n{body}" + "nest(1)\n" * 2000, "N")
+    assert done.returncode == 1
+    assert "\n    nest(1)\n" in done.stderr
+    assert "takes over 20,000,000 steps" in done.stderr
