@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "front/lower.h"
 #include "front/values/numbers.h"
 
 namespace lanefold::front {
@@ -59,10 +60,9 @@ CallEffects effects_of_function(std::string_view function) {
         return {no_output, CallEffects::Shared};
     if (function.starts_with("scipy.special.")) return {1, CallEffects::Fresh};
     if (module != "builtins" || function.size() != module.size() + 1 + name.size()) return {};
-    if (is_in(
-            "all any bool bytes callable complex dir float format hasattr hash id int isinstance "
-            "issubclass len ord print range repr round str",
-            name)) {
+    if (is_in("all any bool bytes callable complex dir float format hasattr hash id int isinstance "
+              "issubclass len ord print range repr round str",
+              name)) {
         return {no_output, CallEffects::Scalar};
     }
     if (is_in("abs bytearray divmod pow", name)) return {no_output, CallEffects::Fresh};
@@ -101,11 +101,12 @@ bool permits_writes(std::string_view keyword) {
 
 bool only_wraps(std::string_view function) {
     return function.starts_with("pytest.mark.") ||
-           is_in("abc.abstractmethod builtins.classmethod builtins.property builtins.staticmethod "
-                 "dataclasses.dataclass functools.cache functools.cached_property "
-                 "functools.lru_cache functools.wraps lanefold.kernel numba.jit numba.njit "
-                 "pytest.fixture typing.overload",
-                 function);
+           is_in(
+               "abc.abstractmethod builtins.classmethod builtins.property builtins.staticmethod "
+               "dataclasses.dataclass functools.cache functools.cached_property "
+               "functools.lru_cache functools.wraps lanefold.kernel numba.jit numba.njit "
+               "pytest.fixture typing.overload",
+               function);
 }
 
 bool calls_first_argument(std::string_view function) {
@@ -113,14 +114,26 @@ bool calls_first_argument(std::string_view function) {
 }
 
 bool finds_module(std::string_view function) {
-    return is_in("builtins.__import__ importlib.import_module inspect.getmodule sys.modules.get",
-                 function);
+    return is_in("builtins.__import__ importlib.import_module sys.modules.get", function);
 }
 
 bool has_known_members(std::string_view path) {
-    return is_in("abc bisect builtins cmath copy dataclasses functools heapq importlib inspect "
-                 "itertools lanefold math numba numpy operator pytest scipy sys typing",
-                 path.substr(0, path.find('.')));
+    return is_in(
+        "abc bisect builtins cmath copy dataclasses functools heapq importlib inspect "
+        "itertools lanefold math numba numpy operator pytest scipy sys typing",
+        path.substr(0, path.find('.')));
+}
+
+bool is_known_attribute(std::string_view path, std::string_view name) {
+    const std::string_view last = path.substr(path.rfind('.') + 1);
+    if (path.starts_with("numpy.") && find_ufunc(last))
+        return is_in("accumulate at outer reduce reduceat", name);
+    return is_in(
+               "numpy.char numpy.fft numpy.lib numpy.lib.stride_tricks numpy.linalg numpy.ma "
+               "numpy.polynomial numpy.random numpy.testing pytest.mark scipy.linalg "
+               "scipy.signal scipy.signal.windows scipy.special sys.modules",
+               path) ||
+           is_builtin(std::string(path) + "." + std::string(name));
 }
 
 bool is_operator_method(std::string_view name) {

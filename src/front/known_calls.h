@@ -43,6 +43,9 @@ bool finds_module(std::string_view function);
 // Whether anything is known here about an attribute of this module or object.
 bool has_known_members(std::string_view path);
 
+// Whether PATH.NAME is worth telling apart, where the path is not that of a top-level module.
+bool is_known_attribute(std::string_view path, std::string_view name);
+
 // Whether Python calls a method of this name with the other operand, or with an index.
 bool is_operator_method(std::string_view name);
 

@@ -1,21 +1,36 @@
 #include "front/module_calls.h"
 
-#include <filesystem>
+#include <algorithm>
 
 #include "front/lower.h"
 
 namespace lanefold::front {
 
+ModuleCalls::ModuleCalls(const Module& module) : ModuleObjects(module) {
+    const auto gives_own_name = [&](const Node& node) {
+        if (node.is(Syntax::String)) return is_own_name(node.text.substr(node.text.rfind('.') + 1));
+        if (node.is(Syntax::Attribute)) return node.text == "__module__";
+        return node.is(Syntax::Name) &&
+               (node.text == "__name__" || node.text == "__file__" || node.text == "__spec__");
+    };
+    // Each test of `__name__ == "__main__"` holds two that lead nowhere.
+    may_name_itself_ = std::ranges::count_if(module.nodes, gives_own_name) >
+                       2 * std::ranges::count_if(module.body, [](const Node* statement) {
+                           return is_main_guard(*statement);
+                       });
+}
+
 Sites ModuleCalls::module_named(const Node& name) {
-    const std::string own = std::filesystem::path(source_.name()).stem().string();
-    const bool is_another =
-        name.is(Syntax::String) && name.text != "__main__" && !name.text.ends_with(own);
-    return {is_another ? &unknown_ : &namespace_};
+    const bool may_be_own = name.is(Syntax::String)
+                                ? is_own_name(name.text.substr(name.text.rfind('.') + 1))
+                                : may_name_itself_;
+    return {may_be_own ? &namespace_ : &unknown_};
 }
 
 // Calls each function among `given` with the rest.
 Sites ModuleCalls::call_back(const Sites& given, const Node& node) {
     if (!has_kind(given, Site::Function)) return {};
+    if (count_code(given) > max_callees) return escape(given);
     Sites data = given;
     std::erase_if(data, [](const Site* site) { return site->kind == Site::Function; });
     data.merge(make(Site::Other, node, given));
@@ -38,7 +53,11 @@ Sites ModuleCalls::call_known(CallEffects effects, const Arguments& arguments, c
         const Sites parts = part_of(arguments.all, node);
         return parts | make(Site::Other, node, parts);
     }
-    const Sites given = reachable(arguments.all);
+    Sites given = reachable(arguments.all);
+    // Types and the like, as in `dtype=np.uint8`, would soon be in every set.
+    const auto is_import = [](const Site* site) { return site->kind == Site::Imported; };
+    if (std::erase_if(given, is_import) != 0 && effects.result == CallEffects::Shared)
+        given.insert(&unknown_);
     const Sites returned = call_back(given, node);
     if (effects.result == CallEffects::Fresh) return outputs | make(Site::Array, node);
     if (effects.result == CallEffects::View) return given | make(Site::Array, node);
@@ -58,6 +77,7 @@ Sites ModuleCalls::call_imported(const std::string& path, const Arguments& argum
                                  const Node& node) {
     if (only_wraps(path)) return wrap(path, arguments);
     const bool is_written_out = node.is(Syntax::Call) && node.children.size() > 1;
+    if (path == "inspect.getmodule") return {&namespace_};
     if (finds_module(path)) return is_written_out ? module_named(node[1]) : Sites{&namespace_};
     const bool gives_locals = path == "builtins.locals" || path == "builtins.vars";
     if (path == "builtins.globals" || (gives_locals && !is_written_out && running_ == &module_))
@@ -85,12 +105,13 @@ Sites ModuleCalls::call_imported(const std::string& path, const Arguments& argum
     return results;
 }
 
-Sites ModuleCalls::call_method(Site& self, Arguments arguments, const Node& node) {
+Sites ModuleCalls::call_method(Site::Kind kind, const Sites& selves, Arguments arguments,
+                               const Node& node) {
     const std::string& name = node[0].text;
     const Sites given = arguments.all;
-    arguments.all.insert(&self);
+    arguments.all.insert(selves.begin(), selves.end());
     const CallEffects effects = effects_of_method(name);
-    switch (self.kind) {
+    switch (kind) {
     case Site::Namespace:
         return effects.result == CallEffects::Held ? arguments.all : escape(arguments.all);
     case Site::Function:
@@ -100,31 +121,41 @@ Sites ModuleCalls::call_method(Site& self, Arguments arguments, const Node& node
     case Site::Unknown: return escape(arguments.all);
     default: break;
     }
-    if (name == "copy") return make(self.kind, node, watch(self.contents));
-    const bool is_container = self.kind == Site::Container || self.kind == Site::Tuple;
+    if (name == "copy") return make(kind, node, items_of(selves));
+    const bool is_container = kind == Site::Container || kind == Site::Tuple;
     if (name == "append" || name == "extend" || name == "insert" ||
         (is_container && !effects.is_known())) {
-        modify({&self}, part_of(given, node));
+        modify(selves, part_of(given, node));
         if (name == "sort") call_back(reachable(arguments.all), node);
         return name == "append" ? Sites() : part_of(arguments.all, node);
     }
     if (!effects.is_known()) {
-        modify({&self}, given);
+        modify(selves, given);
         arguments.may_write_any = true;
     }
-    arguments.positional.insert(arguments.positional.begin(), {&self});
+    arguments.positional.insert(arguments.positional.begin(), selves);
     return call_known(effects, arguments, node);
 }
 
-Sites ModuleCalls::call(Site& callee, const Arguments& arguments, const Node& node) {
-    switch (callee.kind) {
-    case Site::Imported: return call_imported(callee.path, arguments, node);
-    case Site::Function: return invoke(callee, arguments.others, arguments.positional);
-    case Site::Array:  // one of its methods, taken earlier
-        return call_known({}, {.all = arguments.all | Sites{&callee}, .may_write_any = true}, node);
-    case Site::Tuple: return {};  // it stands beside its items
-    default: return escape(arguments.all | Sites{&callee});
+Sites ModuleCalls::call(const Sites& callees, const Arguments& arguments, const Node& node) {
+    Sites results;
+    Sites arrays;  // stand for their methods, taken earlier
+    Sites unknown;
+    for (Site* callee : callees) {
+        if (callee->kind == Site::Imported) {
+            results.merge(call_imported(callee->path, arguments, node));
+        } else if (callee->kind == Site::Function) {
+            results.merge(invoke(*callee, arguments.others, arguments.positional));
+        } else if (callee->kind != Site::Tuple) {  // a tuple only stands beside its items
+            (callee->kind == Site::Array ? arrays : unknown).insert(callee);
+        }
     }
+    if (!arrays.empty())
+        results.merge(call_known({}, {.all = arguments.all | arrays, .may_write_any = true}, node));
+    if (!unknown.empty()) results.merge(escape(arguments.all | unknown));
+    // A kernel can run such code, so a later store to its result has to show.
+    if (unknown.contains(&untold_code_)) results.merge(make(Site::Array, node));
+    return results;
 }
 
 }  // namespace lanefold::front

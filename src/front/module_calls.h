@@ -8,7 +8,7 @@ namespace lanefold::front {
 
 class ModuleCalls : protected ModuleObjects {
 protected:
-    using ModuleObjects::ModuleObjects;
+    explicit ModuleCalls(const Module& module);
 
     struct Arguments {
         std::vector<Sites> positional;  // up to the first `*`
@@ -18,8 +18,9 @@ protected:
         bool may_write_any = false;
     };
 
-    Sites call(Site& callee, const Arguments& arguments, const Node& node);
-    Sites call_method(Site& self, Arguments arguments, const Node& node);
+    Sites call(const Sites& callees, const Arguments& arguments, const Node& node);
+    // All the receivers are of this kind.
+    Sites call_method(Site::Kind kind, const Sites& selves, Arguments arguments, const Node& node);
     // The module that an expression names, as a key of `sys.modules` or the like.
     Sites module_named(const Node& name);
 
@@ -28,6 +29,8 @@ private:
     Sites call_known(CallEffects effects, const Arguments& arguments, const Node& node);
     Sites wrap(const std::string& path, const Arguments& arguments);
     Sites call_back(const Sites& given, const Node& node);
+
+    bool may_name_itself_;
 };
 
 }  // namespace lanefold::front

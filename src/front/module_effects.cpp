@@ -17,7 +17,8 @@ class Analysis : ModuleCalls {
 public:
     explicit Analysis(const Module& module) : ModuleCalls(module) {
         for (const Node* statement : module.body)
-            for_each_binding(*statement, [&](const std::string& name) { top_level_names_.insert(name); });
+            for_each_binding(*statement,
+                             [&](const std::string& name) { top_level_names_.insert(name); });
     }
 
     Effects run(const Node& statement) {
@@ -77,7 +78,7 @@ private:
 
     void bind(const std::string& name, const Sites& value, Scope& scope) {
         Scope& home = home_of(name, scope);
-        if (&home != &module_) return add(home.variables[name], value);
+        if (&home != &module_) return add_to_local(home.variables[name], value);
         if (&scope != &module_) note_rebound(name);
         if (&scope == &module_) assigned_[name].insert(value.begin(), value.end());
         add_to_global(name, value);
@@ -92,6 +93,9 @@ private:
         }
         const Sites owners = visit(target[0], scope);
         if (target.is(Syntax::Subscript)) visit_index(target[1], owners, scope);
+        if (target.is(Syntax::Attribute) &&
+            (target.text == "__doc__" || target.text == "__module__"))
+            return;
         modify(owners, value);
         // As in `math.pi = 3`, `f.__defaults__ = (1,)` and `f.__kwdefaults__["x"] = 1`.
         const bool is_attribute = target.is(Syntax::Attribute);
@@ -148,15 +152,13 @@ private:
         const Arguments arguments = arguments_of(node, scope);
         // See how the parser writes a comprehension.
         if (node[0].text.starts_with('<') && node[0].is(Syntax::Name)) return arguments.all;
-        const bool is_dotted = node[0].is(Syntax::Attribute);
+        if (!node[0].is(Syntax::Attribute)) return call(visit(node[0], scope), arguments, node);
+        std::map<Site::Kind, Sites> receivers;
+        for (Site* site : visit(node[0][0], scope)) receivers[site->kind].insert(site);
         Sites results;
-        for (Site* site : visit(is_dotted ? node[0][0] : node[0], scope)) {
-            if (is_dotted && site->kind != Site::Imported) {
-                results.merge(call_method(*site, arguments, node));
-                continue;
-            }
-            for (Site* callee : is_dotted ? part_of({site}, node[0]) : Sites{site})
-                results.merge(call(*callee, arguments, node));
+        for (const auto& [kind, selves] : receivers) {
+            results.merge(kind == Site::Imported ? call(part_of(selves, node[0]), arguments, node)
+                                                 : call_method(kind, selves, arguments, node));
         }
         return results;
     }
@@ -188,8 +190,7 @@ private:
         for (auto decorator = node.otherwise.rbegin(); decorator != node.otherwise.rend();
              ++decorator) {
             const Arguments decorated{.positional = {value}, .all = value};
-            for (Site* callee : visit((**decorator)[0], scope))
-                value = value | call(*callee, decorated, **decorator);
+            value.merge(call(visit((**decorator)[0], scope), decorated, **decorator));
         }
         if (!node.is(Syntax::Lambda)) bind(node.text, value, scope);
         return value;
@@ -227,8 +228,7 @@ private:
             if (data.erase(opaque) != 0) results.insert(opaque);
         }
         if (data.empty()) return results;
-        Sites items;
-        for (const Site* site : data) items = std::move(items) | watch(site->contents);
+        const Sites items = items_of(data);
         return results | make(has_only(data, Site::Array) ? Site::Array : Site::Other, node, items);
     }
 
@@ -321,7 +321,7 @@ private:
             return assign(node[0], combine(old | operand, node), scope);
         }
         case Syntax::Delete: return assign(node[0], {}, scope);
-        case Syntax::Return: return add(scope.results, visit_all(node.children, scope));
+        case Syntax::Return: return add_to_local(scope.results, visit_all(node.children, scope));
         case Syntax::Alias:
             if (node.has(0)) return bind(node[0].text, imported(node.text), scope);
             return void(starred_.insert(node.text));

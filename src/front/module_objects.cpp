@@ -1,6 +1,7 @@
 #include "front/module_objects.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
 #include "front/known_calls.h"
@@ -10,13 +11,15 @@ namespace {
 
 constexpr size_t max_steps = 20'000'000;
 // Of one kind in one statement. The last stands for all further ones too, which bounds the sets.
-constexpr size_t max_sites = 16;
+constexpr size_t max_sites = 12;
 constexpr int max_path_dots = 3;  // so that `x = x.next` in a loop comes to an end
 
 bool is_mutable(const Site& site) {
     return site.kind == Site::Array || site.kind == Site::Container || site.kind == Site::Class ||
            site.kind == Site::Other;
 }
+
+bool is_code(const Site* site) { return site->kind == Site::Function || site->kind == Site::Class; }
 
 void declare_variables(Scope& scope) {
     const Node& node = *scope.function;
@@ -49,6 +52,8 @@ void declare_variables(Scope& scope) {
 bool has_kind(const Sites& sites, Site::Kind kind) {
     return std::ranges::any_of(sites, [&](const Site* site) { return site->kind == kind; });
 }
+
+size_t count_code(const Sites& sites) { return std::ranges::count_if(sites, is_code); }
 
 bool has_only(const Sites& sites, Site::Kind kind) {
     return std::ranges::all_of(sites, [&](const Site* site) { return site->kind == kind; });
@@ -144,6 +149,24 @@ void ModuleObjects::add(Sites& to, const Sites& more) {
     }
 }
 
+void ModuleObjects::add_to_local(Sites& variable, Sites value) {
+    spend(value.size());
+    // Between functions that unknown code runs, what it holds need not be told from the rest.
+    const auto is_lost = [](const Site* site) {
+        return site->escaped_in != Site::never && site->escaped_in != site->statement &&
+               site->kind != Site::Function;
+    };
+    if (running_->is_run_by_unknown() && std::erase_if(value, is_lost) != 0)
+        value.insert(&unknown_);
+    std::erase_if(value, [&](Site* site) { return variable.contains(site); });
+    if (count_code(variable) + count_code(value) > max_callees) {
+        Sites code = value;
+        std::erase_if(code, std::not_fn(is_code));
+        if (std::erase_if(value, is_code) != 0) value.merge(escape(code) | Sites{&untold_code_});
+    }
+    add(variable, value);
+}
+
 void ModuleObjects::add_to_global(const std::string& name, const Sites& value) {
     for (Site* site : value) site->names.insert(name);
     add(module_.variables[name], value);
@@ -189,15 +212,22 @@ Site& ModuleObjects::function_at(const Node& node, Scope& scope) {
     return *site;
 }
 
+bool ModuleObjects::is_own_name(const std::string& module) const {
+    return module == "__main__" || module == std::filesystem::path(source_.name()).stem();
+}
+
 Sites ModuleObjects::imported(const std::string& path) {
     if (path == "__main__") return {&namespace_};
     return {&imports_.try_emplace(path, Site{.kind = Site::Imported, .path = path}).first->second};
 }
 
-Site* ModuleObjects::attribute_of(Site& import, const std::string& name) {
+Site* ModuleObjects::attribute_of(Site& import, const Node& attribute) {
     if (!has_known_members(import.path)) return &import;
-    if (std::ranges::count(import.path, '.') >= max_path_dots) return &unknown_;
-    return *imported(import.path + "." + name).begin();
+    // A variable may hold many imports, and most of their paths with its attributes mean nothing.
+    const auto dots = std::ranges::count(import.path, '.');
+    const bool is_meant = dots == 0 || is_known_attribute(import.path, attribute.text);
+    if (!is_meant || dots >= max_path_dots) return &unknown_;
+    return *imported(import.path + "." + attribute.text).begin();
 }
 
 Sites ModuleObjects::reachable(Sites sites) {
@@ -211,11 +241,17 @@ Sites ModuleObjects::reachable(Sites sites) {
     return sites;
 }
 
+Sites ModuleObjects::items_of(const Sites& wholes) {
+    Sites items;
+    for (const Site* whole : wholes) items = std::move(items) | watch(whole->contents);
+    return items;
+}
+
 Sites ModuleObjects::part_of(const Sites& wholes, const Node& node) {
     Sites parts;
     for (Site* whole : wholes) {
         if (whole->kind == Site::Imported && node.is(Syntax::Attribute)) {
-            parts.insert(attribute_of(*whole, node.text));
+            parts.insert(attribute_of(*whole, node));
             continue;
         }
         runs_unknown_code_ |= whole->kind == Site::Unknown;
@@ -270,12 +306,12 @@ void ModuleObjects::pass(Scope& scope, const Site& function, const Sites& any,
     for (size_t k = 0; k < positional.size(); ++k) {
         const bool is_matched =
             k < parameters.size() && parameters[k]->passing <= Passing::Positional;
-        if (is_matched) add(scope.variables[parameters[k]->text], positional[k]);
+        if (is_matched) add_to_local(scope.variables[parameters[k]->text], positional[k]);
         if (!is_matched) rest.insert(positional[k].begin(), positional[k].end());
     }
     for (size_t k = 0; k < parameters.size(); ++k) {
         if (k >= positional.size() || parameters[k]->passing > Passing::Positional)
-            add(scope.variables[parameters[k]->text], rest);
+            add_to_local(scope.variables[parameters[k]->text], rest);
     }
 }
 

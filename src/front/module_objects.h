@@ -62,10 +62,14 @@ inline Sites operator|(Sites a, const Sites& b) {
 }
 
 bool has_kind(const Sites& sites, Site::Kind kind);
+size_t count_code(const Sites& sites);  // functions and classes
 bool has_only(const Sites& sites, Site::Kind kind);
 
 class ModuleObjects {
 protected:
+    // More functions than this in one place are not told apart, but left to unknown code.
+    static constexpr size_t max_callees = 12;
+
     explicit ModuleObjects(const Module& module) : source_(module.source) {}
 
     void begin_statement(const Node& statement);
@@ -78,14 +82,17 @@ protected:
     // The running scope is read again if the set grows.
     const Sites& watch(const Sites& sites);
     void add(Sites& to, const Sites& more);
+    void add_to_local(Sites& variable, Sites value);
     void add_to_global(const std::string& name, const Sites& value);
     void replace_global(const std::string& name, Sites value);
     void store(Site& holder, const Sites& more);
 
     Sites make(Site::Kind kind, const Node& node, const Sites& contents = {});
     Site& function_at(const Node& node, Scope& scope);
+    bool is_own_name(const std::string& module) const;
     Sites imported(const std::string& path);
     Sites reachable(Sites sites);
+    Sites items_of(const Sites& wholes);
     // An item, slice or attribute. That of an array may be a view of it.
     Sites part_of(const Sites& wholes, const Node& node);
 
@@ -106,6 +113,7 @@ protected:
     Scope module_;
     Scope* running_ = &module_;
     Site unknown_{Site::Unknown};
+    Site untold_code_{Site::Unknown};  // the module's functions, where there were too many
     Site namespace_{Site::Namespace};
     Effects effects_;  // of the statement that is running
     bool runs_unknown_code_ = false;
@@ -115,7 +123,7 @@ private:
     void pass(Scope& scope, const Site& function, const Sites& any,
               const std::vector<Sites>& positional);
     void give_to_unknown(Site& function);
-    Site* attribute_of(Site& import, const std::string& name);
+    Site* attribute_of(Site& import, const Node& attribute);
     void note_names_of_modified();
 
     // What is kept for one statement, and for unknown code over all of them.
@@ -130,9 +138,9 @@ private:
 
     Activity of_statement_;
     Activity of_unknown_;
-    Effects by_unknown_;  // what any unknown code may do from now on
+    Effects by_unknown_;               // what any unknown code may do from now on
     Site unnamed_array_{Site::Array};  // all that the functions which unknown code runs make
-    Sites operators_;  // the special methods that unknown code has
+    Sites operators_;                  // the special methods that unknown code has
 
     std::deque<Site> sites_;
     std::deque<Scope> scopes_;
