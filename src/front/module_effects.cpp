@@ -79,6 +79,11 @@ private:
     void bind(const std::string& name, const Sites& value, Scope& scope) {
         Scope& home = home_of(name, scope);
         if (&home != &module_) return add_to_local(home.variables[name], value);
+        if (count_code(value) > max_callees) {
+            Sites fewer;
+            add_to_local(fewer, value);
+            return bind(name, fewer, scope);
+        }
         if (&scope != &module_) note_rebound(name);
         if (&scope == &module_) assigned_[name].insert(value.begin(), value.end());
         add_to_global(name, value);

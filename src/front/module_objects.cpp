@@ -69,8 +69,10 @@ void ModuleObjects::begin_statement(const Node& statement) {
 }
 
 Scope* ModuleObjects::next_scope() {
+    // Once unknown code may change anything, what it runs makes no difference.
+    const bool follows_unknown = runs_unknown_code_ && !by_unknown_.may_change_anything;
     std::deque<Scope*>& pending =
-        activity(of_statement_.pending.empty() && runs_unknown_code_).pending;
+        activity(of_statement_.pending.empty() && follows_unknown).pending;
     if (pending.empty()) return nullptr;
     running_ = pending.front();
     pending.pop_front();

@@ -81,6 +81,7 @@ protected:
 
     // The running scope is read again if the set grows.
     const Sites& watch(const Sites& sites);
+    const Sites& watch(const Sites&& sites) = delete;
     void add(Sites& to, const Sites& more);
     void add_to_local(Sites& variable, Sites value);
     void add_to_global(const std::string& name, const Sites& value);

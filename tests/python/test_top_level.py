@@ -122,7 +122,8 @@ CHANGES_T = [
         ("get = lambda: N\nN = 2", "get()"),
         ("def get(table=T): return table[0]\nfill()", "get()"),
         (
-            "def make():\n t = np.ones(2)\n return (lambda: t[0]), (lambda: write(t))\npair = make()\npair[1]()",
+            "def make():\n t = np.ones(2)\n return (lambda: t[0]), (lambda: write(t))\n"
+            "pair = make()\npair[1]()",
             "pair[0]()",
         ),
         ("math.pi = 3", "math.pi"),
@@ -145,7 +146,8 @@ LEAVES_T = [
     "import lib\nscaled = lib.load() * T\nlib.show(scaled, T.sum())",
     "import lib\nlib.show(T)\nT = np.ones(2)\nlib.show(1)",
     "import lib\nlib.register(fill)\nT = np.ones(2)",
-    "import lib\n@lib.cached\ndef first(): return later(T)\ndef later(t): return t.sum()\nlib.run()",
+    "import lib\n@lib.cached\ndef first(): return later(T)\n"
+    "def later(t): return t.sum()\nlib.run()",
     "def make():\n t = np.ones(2)\n t.sort()\n return t\nT = make()\nimport lib\nlib.run()",
     'tables = {"t": T}\nfor name, table in tables.items(): print(name, table)',
     'write.__doc__ = "Stores."\nsetattr(math, "hook", write)\nT = write(np.ones(2))',
