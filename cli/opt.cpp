@@ -24,9 +24,11 @@ constexpr size_t max_text_bytes = 256 << 20;
 struct Options {
     std::string file;
     std::string passes;
+    std::string plan;
     std::string stop_after;
     std::string target = "x86-64-v3";
     bool cheap_masks = false;
+    bool print_plan = false;
     bool trace = false;
     bool list_rules = false;
 };
@@ -50,6 +52,13 @@ simplify::Trace trace_for(const Options& options) {
         fmt::print(stderr, "\n");
     };
     return trace;
+}
+
+std::string read_text(const std::string& file) {
+    std::string text = read_file(file, max_text_bytes);
+    if (text.size() > max_text_bytes)
+        throw std::invalid_argument(fmt::format("{} is larger than {} MiB", file, max_text_bytes >> 20));
+    return text;
 }
 
 void list_rules() {
@@ -79,17 +88,22 @@ ExitStatus run(const Options& options) {
     }
     simplify::Trace trace = trace_for(options);
 
-    const std::string text = read_file(options.file, max_text_bytes);
-    if (text.size() > max_text_bytes) {
-        throw std::invalid_argument(
-            fmt::format("{} is larger than {} MiB", options.file, max_text_bytes >> 20));
-    }
     ir::Kernel kernel;
     try {
-        kernel = ir::parse(text);
+        kernel = ir::parse(read_text(options.file));
     } catch (const ir::SyntaxError& fault) {
         fmt::print(stderr, "{}:{}\n", options.file, fault.what());
         return ExitStatus::InputHasErrors;
+    }
+
+    if (!options.plan.empty()) {
+        try {
+            schedule::replay(schedule::parse_plan(read_text(options.plan)), kernel, settings);
+        } catch (const schedule::Refusal& refusal) {
+            fmt::print(stderr, "{}: {}\n", options.plan, refusal.what());
+            return ExitStatus::InputHasErrors;
+        }
+        ir::verify(kernel);
     }
 
     // Only `simplify` is told so: later passes must make code that the machine has.
@@ -99,11 +113,13 @@ ExitStatus run(const Options& options) {
         if (pass.name == "simplify") {
             simplify::simplify_traced(kernel, for_rules, trace);
             ir::verify(kernel);
+        } else if (options.print_plan && pass.plan != nullptr) {
+            fmt::print("{}", schedule::print(pass.plan(kernel, settings)));
         } else {
             driver::run_passes({&pass, 1}, kernel, settings);
         }
     }
-    fmt::print("{}", ir::print(kernel));
+    if (!options.print_plan) fmt::print("{}", ir::print(kernel));
     return ExitStatus::Success;
 }
 
@@ -111,6 +127,8 @@ const Registration opt("opt", "Run passes over IR text and print the result", []
     const auto options = std::make_shared<Options>();
     command.optional("file", options->file, "IR text, as kernel.source(\"ir\", ...) gives it");
     command.optional("--passes", options->passes, "names of passes, separated by commas");
+    command.optional("--plan", options->plan, "a file of steps to apply before the passes");
+    command.flag("--print-plan", options->print_plan, "print the steps that the passes take, in place of the IR");
     command.optional("--target", options->target, "the CPU or GPU whose passes to run");
     command.flag("--cheap-masks", options->cheap_masks,
                  "let `simplify` move selects into the gates of loads and stores on any target");

@@ -214,15 +214,31 @@ bool Dependences::reaches_beyond(const Statement& a, const Statement& b, int64_t
     return false;
 }
 
+bool Dependences::may_precede(const Statement& first, const Statement& second) {
+    const Access* a = find(first);
+    const Access* b = find(second);
+    const Direction later[] = {{loop_.index(), loop_.index()}};
+    return a != nullptr && b != nullptr && either_writes(first, second) && may_meet(*a, *b, later);
+}
+
+bool Dependences::any_meet(std::span<const Direction> directions) {
+    for (const Access& a : accesses_) {
+        for (const Access& b : accesses_) {
+            if (either_writes(*a.statement, *b.statement) && may_meet(a, b, directions)) return true;
+        }
+    }
+    return false;
+}
+
+bool Dependences::carried_across(const Statement& inner) {
+    const Direction later[] = {{inner.index(), inner.index()}};
+    return any_meet(later);
+}
+
 bool Dependences::may_interchange(const Statement& inner, int64_t lag) {
     const Direction crossing[] = {{loop_.index(), loop_.index()},
                                   {inner.index(), inner.index(), -1, lag}};
-    for (const Access& a : accesses_) {
-        for (const Access& b : accesses_) {
-            if (either_writes(*a.statement, *b.statement) && may_meet(a, b, crossing)) return false;
-        }
-    }
-    return true;
+    return !any_meet(crossing);
 }
 
 }  // namespace lanefold::analysis

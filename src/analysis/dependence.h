@@ -32,6 +32,11 @@ public:
     // Whether something in the For `a` may touch what something in the For `b` does, one of them
     // writing, when b's index exceeds a's by more than `distance`. Both are inside the loop.
     bool reaches_beyond(const ir::Statement& a, const ir::Statement& b, int64_t distance);
+    // Whether two accesses may touch one element, one of them writing, while the For `inner` is at
+    // different iterations.
+    bool carried_across(const ir::Statement& inner);
+    // Whether `first` may touch what `second` does in a later iteration, one of them writing.
+    bool may_precede(const ir::Statement& first, const ir::Statement& second);
     // Whether two accesses may touch one element in any two iterations, or the same one.
     bool may_meet(const ir::Statement& a, const ir::Statement& b);
 
@@ -52,6 +57,7 @@ private:
     const Access* find(const ir::Statement& statement) const;
     void gather(const ir::Statement& owner, const ir::Block& block, Facts& facts);
     bool may_meet(const Access& a, const Access& b, std::span<const Direction> directions);
+    bool any_meet(std::span<const Direction> directions);
     bool is_tied(const Access& a, const Access& b, const Direction& direction);
 
     const ir::Statement& loop_;

@@ -10,7 +10,7 @@
 #include "driver/specialization.h"
 #include "ir/text.h"
 #include "ir/verify.h"
-#include "schedule/workspace.h"
+#include "lower/workspace.h"
 #include "target/emitted_loops.h"
 #include "target/llvm/lifetimes.h"
 #include "vectorize/vectorize.h"
@@ -43,7 +43,7 @@ ObjectKernel::ObjectKernel(const std::string& name, front::Invocation invocation
       invocation_(for_c(std::move(invocation))),
       lowered_(lower_with(invocation_, settings_)),
       interface_(c_interface(name, invocation_, lowered_, settings_.machine)) {
-    schedule::bound_counted_sizes(interface_.kernel);
+    lower::bound_counted_sizes(interface_.kernel);
     finished_ = interface_.kernel;
     // Sizes are bounded before `narrow-addresses` makes them wrap.
     const std::span<const Pass> first_passes =
@@ -51,10 +51,10 @@ ObjectKernel::ObjectKernel(const std::string& name, front::Invocation invocation
     run_passes(first_passes, finished_, settings_);
     const int64_t stack_bytes = settings_.machine.has_caches ? 4096 : 512;
     try {
-        workspace_ = schedule::use_workspace(
+        workspace_ = lower::use_workspace(
             finished_, interface_.workspace, interface_.workspace_bytes,
             target::stack_allocations(finished_.body, stack_bytes), settings_.machine);
-    } catch (const schedule::UnboundedSize& fault) {
+    } catch (const lower::UnboundedSize& fault) {
         throw front::CompileError(
             invocation_.function.module->source, {fault.position.line, 0},
             "the size of this temporary has no bound that the header could state",

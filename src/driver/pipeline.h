@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "ir/kernel.h"
-#include "target/settings.h"
+#include "schedule/plan/plan.h"
 
 namespace lanefold::driver {
 
@@ -14,7 +14,15 @@ struct Pass {
     std::string_view name;
     void (*apply)(ir::Kernel&, const target::Settings&);
     bool (*suits)(const target::Machine&) = [](const target::Machine&) { return true; };
+    // For a pass that applies a plan: the same as `apply`, and it returns that.
+    schedule::Plan (*plan)(ir::Kernel&, const target::Settings&) = nullptr;
 };
+
+template <schedule::Plan (*choose)(ir::Kernel&, const target::Settings&)>
+constexpr Pass planning(std::string_view name) {
+    const auto apply = [](ir::Kernel& kernel, const target::Settings& settings) { choose(kernel, settings); };
+    return {.name = name, .apply = apply, .plan = choose};
+}
 
 std::span<const Pass> cpu_pipeline();
 std::span<const Pass> gpu_pipeline();

@@ -1,4 +1,5 @@
-// Legality: which reorderings a loop allows, and in plain words why not.
+#include "schedule/freedom.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,7 +9,6 @@
 #include "analysis/raising.h"
 #include "analysis/reduction.h"
 #include "analysis/speculation.h"
-#include "schedule/nest.h"
 #include "schedule/replay.h"
 #include "schedule/rewrite.h"
 

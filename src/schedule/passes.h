@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/kernel.h"
-#include "target/settings.h"
+#include "schedule/plan/plan.h"
 
 namespace lanefold::schedule {
 
@@ -32,25 +32,14 @@ void unorder_checks(ir::Kernel& kernel, const target::Settings& settings);
 // Joins neighbouring parallel nests that run over one range and share an array.
 void fuse(ir::Kernel& kernel, const target::Settings& settings);
 
-// Adds a version of an elementwise nest as one loop, for dense arrays.
-void collapse(ir::Kernel& kernel, const target::Settings& settings);
-// Whether `collapse` will take at least the two innermost loops, once their checks are gone.
-bool is_elementwise(const ir::Statement& nest);
-
-// Splits a parallel loop between its inner loops, where one of them has reuse to gain from it.
-void distribute(ir::Kernel& kernel, const target::Settings& settings);
-
-// Threads a product with few, very long sums by bands of their terms.
-void band_products(ir::Kernel& kernel, const target::Settings& settings);
+// Each applies a plan and returns it. `shape` chooses which loops there are and their order; `divide`
+// cuts them up for caches and threads, once sums are in accumulators.
+Plan shape(ir::Kernel& kernel, const target::Settings& settings);
+Plan shape_for_gpu(ir::Kernel& kernel, const target::Settings& settings);
+Plan divide(ir::Kernel& kernel, const target::Settings& settings);
 
 // Runs an inner loop that is symmetric in the two loops around it for one triangle only.
 void mirror(ir::Kernel& kernel, const target::Settings& settings);
-
-// Gives a large product a transposed copy of the operand that it would read down its columns.
-void transpose_operands(ir::Kernel& kernel, const target::Settings& settings);
-
-// Cuts a loop around the one iteration that writes an element which every iteration reads.
-void split_at_pivot(ir::Kernel& kernel, const target::Settings& settings);
 
 // Keeps in an accumulator what a loop would otherwise store and load again, or load twice.
 void carry_loads(ir::Kernel& kernel, const target::Settings& settings);
@@ -67,27 +56,14 @@ void narrow_sums(ir::Kernel& kernel, const target::Settings& settings);
 // Runs several steps of a stencil on each band of rows while it is in cache.
 void tile_time(ir::Kernel& kernel, const target::Settings& settings);
 
-// Makes sums down the columns of a very large array, or of a tall and narrow one, read it row by
-// row.
-void stream_rows(ir::Kernel& kernel, const target::Settings& settings);
-
 // Gives each chunk of a loop its own copy of an array that it only adds to.
 void privatize(ir::Kernel& kernel, const target::Settings& settings);
-
-// Threads a recurrence over rows and columns by diagonals of tiles.
-void tile_wavefronts(ir::Kernel& kernel, const target::Settings& settings);
-
-// Threads a recurrence down the rows by strips of its independent columns.
-void thread_columns(ir::Kernel& kernel, const target::Settings& settings);
 
 // Runs a few rows of a recurrence side by side, to hide its latency.
 void jam_recurrences(ir::Kernel& kernel, const target::Settings& settings);
 
 // Splits the part of a sequential loop that could be vectorized from the part that cannot.
 void stage(ir::Kernel& kernel, const target::Settings& settings);
-
-// Orders the loops of each nest: contiguous access inward, and sums into one element innermost.
-void interchange(ir::Kernel& kernel, const target::Settings& settings);
 
 // Moves accesses whose place does not change out of their loop; a stored one becomes an
 // accumulator.

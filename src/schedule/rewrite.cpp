@@ -93,12 +93,25 @@ Values copy_over(Builder& build, const Statement& loop, Value begin, Value end,
     return build.append(std::move(copy)).results;
 }
 
+Values append_with_new_results(Builder& build, Statement statement) {
+    for (Value& result : statement.results) result = fresh_like(result);
+    return build.append(std::move(statement)).results;
+}
+
 Values loop_like(Builder& build, const Statement& like, Value begin, Value end,
                  const Values& initial, const Builder::ForBody& body) {
     Values results = build.loop(begin, end, initial, body);
     build.last().position = {like.position.file, like.position.line, 0};
     build.last().no_overlap = like.no_overlap;
     return results;
+}
+
+void name_index(Statement& loop, const std::string& name) {
+    Substitution renaming;
+    const Value named = loop.index().context().variable(Scalar::I64, name);
+    renaming.set(loop.index(), named);
+    renaming.apply(loop.body());
+    loop.body().arguments[0] = named;
 }
 
 Value end_of_strip(Value first, Operand size, Value end) {

@@ -32,10 +32,16 @@ void rewrite_loops(ir::Context& context, ir::Block& block, analysis::Facts& fact
 ir::Values copy_over(ir::Builder& build, const ir::Statement& loop, ir::Value begin, ir::Value end,
                      const ir::Values& initial, ir::Substitution renaming = {});
 
+// Appends the statement itself, and gives it results that no other has.
+ir::Values append_with_new_results(ir::Builder& build, ir::Statement statement);
+
 // Appends a loop with the line and flags of `like`, but no marks. It has no column, which tells
 // `explain` that the user did not write it.
 ir::Values loop_like(ir::Builder& build, const ir::Statement& like, ir::Value begin, ir::Value end,
                      const ir::Values& initial, const ir::Builder::ForBody& body);
+
+// Gives the index of a loop another name, which its label then has.
+void name_index(ir::Statement& loop, const std::string& name);
 
 // min(first + size, end) for a `first` that is not beyond `end`, even where that sum would wrap.
 ir::Value end_of_strip(ir::Value first, ir::Operand size, ir::Value end);

@@ -92,7 +92,7 @@ Value Pieces::end(Value piece) const {
     return minimum(select(eq(piece + 1, count_), loop_.end(), border(piece + 1)), loop_.end());
 }
 
-Values build_pieces(Builder& build, const Statement& loop, const Pieces& pieces,
+Values build_pieces(Builder& build, const Statement& loop, Value count,
                     const analysis::Reductions& reductions,
                     const std::function<Values(Value, const Values&)>& piece) {
     Context& context = build.context();
@@ -104,14 +104,14 @@ Values build_pieces(Builder& build, const Statement& loop, const Pieces& pieces,
         partials.push_back(
             row_major_array(value.type().scalar, memory, Values{context.i64(most_chunks)}));
     }
-    loop_like(build, loop, zero, pieces.count(), {}, [&](Value number, const Values&) {
+    loop_like(build, loop, zero, count, {}, [&](Value number, const Values&) {
         const Values results = piece(number, start_of_piece(reductions, initial));
         for (size_t k = 0; k < results.size(); ++k) build.store(partials[k], {number}, results[k]);
         return Values{};
     });
     build.last().marks.threaded = true;
     if (initial.empty()) return {};
-    return loop_like(build, loop, zero, pieces.count(), initial,
+    return loop_like(build, loop, zero, count, initial,
                      [&](Value number, const Values& so_far) {
                          Values results;
                          for (Value partial : partials)
@@ -132,16 +132,33 @@ Values build_threaded(Builder& build, const Statement& loop, const Threading& th
         chunks = initial.empty() ? maximum(chunks, short_ones)
                                  : select(short_ones > most_chunks * 64, 1, chunks);
     }
-    const Pieces pieces(loop, chunks, threading.granule);
-    const auto in_chunks = [&] {
-        return build_pieces(build, loop, pieces, threading.reductions,
-                            [&](Value chunk, const Values& start) {
-                                return range(pieces.begin(chunk), pieces.end(chunk), start);
-                            });
+    // An inner loop is cut only where each piece of those around it is a single iteration, so the
+    // chunks are still in source order.
+    std::vector<Pieces> pieces{Pieces(loop, chunks, threading.granule)};
+    Value count = pieces[0].count();
+    for (const InnerCut& inner : threading.inner)
+        count = count * pieces.emplace_back(inner.loop, floordiv(chunks, count), inner.granule).count();
+
+    const auto run = [&](Value chunk, const Values& start) {
+        Substitution borders;
+        for (size_t k = threading.inner.size(); k > 0; --k) {
+            const InnerCut& inner = threading.inner[k - 1];
+            const Value piece = chunk ? mod(chunk, pieces[k].count()) : chunk;
+            borders.set(inner.begin, chunk ? pieces[k].begin(piece) : inner.loop.begin());
+            borders.set(inner.end, chunk ? pieces[k].end(piece) : inner.loop.end());
+            if (chunk) chunk = floordiv(chunk, pieces[k].count());
+        }
+        std::vector<Statement>& statements = build.block().statements;
+        const size_t first = statements.size();
+        Values results = chunk ? range(pieces[0].begin(chunk), pieces[0].end(chunk), start)
+                               : range(loop.begin(), loop.end(), start);
+        for (size_t k = first; k < statements.size() && !threading.inner.empty(); ++k) borders.apply(statements[k]);
+        return results;
     };
+    const auto in_chunks = [&] { return build_pieces(build, loop, count, threading.reductions, run); };
     if (!threading.with_inline_copy) return in_chunks();
     Values results = build.branch(threading.cycles >= 2 * cycles_per_chunk, in_chunks,
-                                  [&] { return range(loop.begin(), loop.end(), initial); });
+                                  [&] { return run({}, initial); });
     build.last().rare = true;
     return results;
 }
@@ -152,8 +169,8 @@ Value whole_number(Value estimate, int32_t most) {
     return minimum(cast(Scalar::I64, rounded), most);
 }
 
-static void rewrite_outer_loops(Kernel& kernel, bool wants_parallel, const LoopTest& is_candidate,
-                                const LoopRewrite& rewrite) {
+void rewrite_outer_loops(Kernel& kernel, const LoopTest& is_candidate, const LoopRewrite& sequential,
+                         const LoopRewrite& parallel) {
     rewrite_loops(
         kernel, Order::OuterFirst,
         [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
@@ -168,11 +185,11 @@ static void rewrite_outer_loops(Kernel& kernel, bool wants_parallel, const LoopT
                  [&](const Statement& inner) { holds_one = holds_one || suits(inner); });
             if (!holds_one || loop.marks != Marks{}) return build.append(std::move(loop)).results;
             if (!analysis::Dependences(loop, facts).carried().empty())
-                return is_suited && !wants_parallel ? rewrite(loop, facts, build) : std::nullopt;
+                return is_suited && sequential ? sequential(loop, facts, build) : std::nullopt;
             if (exits_early(loop) || !analysis::find_reductions(loop).recurrences.empty())
                 return std::nullopt;
-            if (is_suited && wants_parallel) {
-                if (auto results = rewrite(loop, facts, build)) return results;
+            if (is_suited && parallel) {
+                if (auto results = parallel(loop, facts, build)) return results;
             }
             return build.append(std::move(loop)).results;
         });
@@ -180,12 +197,12 @@ static void rewrite_outer_loops(Kernel& kernel, bool wants_parallel, const LoopT
 
 void rewrite_sequential_loops(Kernel& kernel, const LoopTest& is_candidate,
                               const LoopRewrite& rewrite) {
-    rewrite_outer_loops(kernel, false, is_candidate, rewrite);
+    rewrite_outer_loops(kernel, is_candidate, rewrite, {});
 }
 
 void rewrite_parallel_loops(Kernel& kernel, const LoopTest& is_candidate,
                             const LoopRewrite& rewrite) {
-    rewrite_outer_loops(kernel, true, is_candidate, rewrite);
+    rewrite_outer_loops(kernel, is_candidate, {}, rewrite);
 }
 
 }  // namespace lanefold::schedule

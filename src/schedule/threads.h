@@ -25,12 +25,21 @@ ir::Value cycles_of(const ir::Statement& loop, const ir::ValueMap<double>& own_c
 // An estimate that is not negative, rounded down to an I64 of at most `most`.
 ir::Value whole_number(ir::Value estimate, int32_t most);
 
+// A loop inside the threaded one, which is cut too when that has too few iterations.
+struct InnerCut {
+    ir::Statement loop;  // only its bounds count
+    int64_t granule = 1;
+    ir::Value begin;  // variables that stand for the piece in the code that `range` builds
+    ir::Value end;
+};
+
 struct Threading {
     ir::Value cycles;
     int64_t granule = 1;  // chunks hold whole multiples of this many iterations, but for the last
     // Keeps a copy for short runs, which then skip the call into the runtime.
     bool with_inline_copy = false;
     analysis::Reductions reductions;  // as they were before anything inside the loop was rewritten
+    std::vector<InnerCut> inner;      // outermost first
 };
 
 ir::Values build_threaded(ir::Builder& build, const ir::Statement& loop, const Threading& threading,
@@ -56,7 +65,7 @@ private:
 
 // Gives each piece to a thread, and merges their results in order. `piece` builds one from the
 // given accumulators. A loop with results has at most `most_chunks` pieces.
-ir::Values build_pieces(ir::Builder& build, const ir::Statement& loop, const Pieces& pieces,
+ir::Values build_pieces(ir::Builder& build, const ir::Statement& loop, ir::Value count,
                         const analysis::Reductions& reductions,
                         const std::function<ir::Values(ir::Value, const ir::Values&)>& piece);
 
@@ -71,6 +80,9 @@ using LoopTest = std::function<bool(const ir::Statement&)>;
 // inside a loop that threads can take as it is, nor inside one that holds no candidate.
 void rewrite_sequential_loops(ir::Kernel& kernel, const LoopTest& is_candidate,
                               const LoopRewrite& rewrite);
+// The same with a rewrite for each kind of loop. Either may be null.
+void rewrite_outer_loops(ir::Kernel& kernel, const LoopTest& is_candidate, const LoopRewrite& sequential,
+                         const LoopRewrite& parallel);
 // Offers it the outermost loops that threads can take.
 void rewrite_parallel_loops(ir::Kernel& kernel, const LoopTest& is_candidate,
                             const LoopRewrite& rewrite);

@@ -10,9 +10,6 @@ namespace lanefold::schedule::gpu {
 // Computes the user's own fma with integers, where the device may round it twice.
 void emulate_fma(ir::Kernel& kernel, const target::Settings& settings);
 
-// Swaps a sequential loop with a parallel one inside it, so that one launch replaces many.
-void lift_parallel_loops(ir::Kernel& kernel, const target::Settings& settings);
-
 // Finds where a loop that only reads would leave early, by a parallel reduction.
 void split_searches(ir::Kernel& kernel, const target::Settings& settings);
 

@@ -1,0 +1,430 @@
+// A step of a loop takes as long as its busiest resource: a kind of port, the divider, the path
+// from the caches, or a chain of latencies. Work counts once for each copy in which it differs.
+#include "schedule/cpu/cost.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/reduction.h"
+#include "ir/walk.h"
+#include "math/lower_math.h"
+#include "target/predication.h"
+
+namespace lanefold::schedule {
+namespace {
+
+using namespace ir;
+using analysis::Motion;
+
+constexpr double bytes_per_cycle = 24;  // from beyond the first cache
+
+constexpr double instructions_in_flight = 96;
+constexpr double mispredicted_share = 3;  // cycles that a data-dependent branch loses on average
+
+bool is_in_line(Motion motion) {
+    return motion == Motion::Contiguous || motion == Motion::Skipping;
+}
+
+struct Step {
+    double simple = 0;
+    double multiply = 0;
+    double divide = 0;
+    double loads = 0;
+    double stores = 0;
+    double bytes = 0;
+    double stalls = 0;
+    double registers = 0;
+
+    double instructions() const { return simple + multiply + loads + stores; }
+};
+
+class Model {
+public:
+    Model(const Nest& nest, const Tile& tile, const target::Machine& machine)
+        : nest_(nest), tile_(tile), machine_(machine) {}
+
+    Estimate run(int number) const {
+        const Loop& loop = nest_[number];
+        Estimate body = step(number);
+        for (int child : loop.children) {
+            const Estimate inner = run(child);
+            body.cycles += inner.cycles;
+            if (inner.hottest > body.hottest) body = {body.cycles, inner.bound, inner.hottest};
+        }
+        const double steps = steps_of(number);
+        return {steps * body.cycles + entry_cycles(number), body.bound, steps * body.hottest};
+    }
+
+    Estimate step(int number) const {
+        const Loop& loop = nest_[number];
+        Step step;
+        const ValueSet absorbed = absorbed_in(number);
+        for (const Operation& operation : loop.operations) {
+            if (!absorbed.contains(operation.value)) {
+                add(operation, step);
+            } else if (operation.value.is(Op::Add)) {
+                step.multiply += copies_of(operation.varies_in);
+            }
+        }
+        for (const auto& [accumulator, varies_in] : loop.accumulators) {
+            if (is_loose_sum(number, accumulator))
+                step.simple += 5 * copies_of(varies_in) / tile_.copies;
+        }
+        for (const Access& access : loop.accesses) add(access, number, step);
+        for (LoopSet condition : loop.branches)
+            step.stalls += in_lanes(condition) ? 0.5 : mispredicted_share * copies_of(condition);
+        count_registers(number, step);
+
+        const double ports = machine_.arithmetic_ports;
+        const double overlap =
+            std::max(1.0, instructions_in_flight / std::max(1.0, step.instructions()));
+        const std::pair<double, const char*> bounds[] = {
+            {std::max(step.multiply / ports, (step.simple + step.multiply) / (1.5 * ports)),
+             "arithmetic"},
+            {step.divide, "division"},
+            {step.loads / machine_.load_ports, "loads"},
+            {step.stores, "stores"},
+            {machine_.has_caches ? step.bytes / bytes_per_cycle : 0, "cache traffic"},
+            {step.instructions() / machine_.issue_width, "instruction issue"},
+            // The chain of a short loop overlaps that of its next run.
+            {std::max(loop.carried_latency * (loop.trips <= 16 ? 0.6 : 1.25),
+                      loop.path_latency / overlap),
+             "latency"},
+        };
+        auto [cycles, bound] =
+            *std::max_element(std::begin(bounds), std::end(bounds),
+                              [](auto& a, auto& b) { return a.first < b.first; });
+        // The lesser resources still tip a close choice.
+        for (const auto& other : bounds) cycles += 0.04 * other.first;
+        cycles += step.stalls + 0.25;
+        cycles *= 1 + 0.12 * std::max(0.0, step.registers - machine_.vector_registers);
+        // Code is compile time too, so more of it must earn its place.
+        cycles *= (1 + step.instructions() / 2500) * (tile_.rows > 1 ? 1.08 : 1);
+        return {cycles, bound, cycles};
+    }
+
+    // Iterations of the original loops in one step of this one.
+    double iterations_per_step(int number) const {
+        return (nest_.encloses(tile_.vector_loop, number) ? tile_.lanes * tile_.copies : 1) *
+               (nest_.encloses(tile_.jam_loop, number) ? tile_.rows : 1);
+    }
+
+private:
+    bool in_lanes(LoopSet varies_in) const { return (varies_in & only(tile_.vector_loop)) != 0; }
+    bool in_rows(LoopSet varies_in) const { return (varies_in & only(tile_.jam_loop)) != 0; }
+    double copies_of(LoopSet varies_in) const {
+        return (in_lanes(varies_in) ? tile_.copies : 1) * (in_rows(varies_in) ? tile_.rows : 1);
+    }
+
+    // Helium has no cheap way to spread one register over two.
+    bool fits_a_lane(Type type) const {
+        return type.bytes() <= machine_.widest_lane_bytes &&
+               (!machine_.has_scalar_operands ||
+                tile_.lanes * type.bytes() <= machine_.vector_bytes);
+    }
+
+    double registers_for(Type type, LoopSet varies_in) const {
+        return in_lanes(varies_in) ? std::max(1, tile_.lanes * type.bytes() / machine_.vector_bytes)
+                                   : 1;
+    }
+
+    bool is_gathered_sum(int number, Value accumulator) const {
+        return number == tile_.vector_loop && accumulator.type().is_integer() &&
+               machine_.lanes_of_sum(tile_.lanes, accumulator.type().bytes()) < tile_.lanes;
+    }
+
+    // It widens once for all its copies. See vectorize::PartialResults.
+    bool is_loose_sum(int number, Value accumulator) const {
+        const Statement& loop = *nest_[number].statement;
+        const auto all = loop.accumulators();
+        const auto is_it = [&](Value other) { return other.is(accumulator); };
+        return number == tile_.vector_loop && !machine_.folds_tails() &&
+               analysis::loose_term(loop, std::ranges::find_if(all, is_it) - all.begin());
+    }
+
+    // What other instructions do in passing: a load widens, and a sum widens and multiplies.
+    ValueSet absorbed_in(int number) const {
+        ValueSet absorbed;
+        const Statement& loop = *nest_[number].statement;
+        for (size_t k = 0; k < loop.results.size(); ++k) {
+            const Value next = loop.body().yields[k];
+            if (is_loose_sum(number, loop.accumulators()[k]))
+                absorbed.insert({next, next[next[0].is(Op::Cast) ? 0 : 1]});
+        }
+        if (!machine_.folds_tails()) return absorbed;
+        for (const auto& [value, varies_in] : nest_[number].operations) {
+            const auto is_its_load = [&value = value](const Access& access) {
+                return access.statement->is(Kind::Load) &&
+                       access.statement->results[0].is(value[0]);
+            };
+            if (machine_.has_scalar_operands && value.is(Op::Cast) && value.type().is_integer() &&
+                value[0].type().is_integer() && fits_a_lane(value.type()) &&
+                std::any_of(nest_[number].accesses.begin(), nest_[number].accesses.end(),
+                            is_its_load))
+                absorbed.insert(value);
+        }
+        for (size_t k = 0; k < loop.results.size(); ++k) {
+            const Value sum = loop.accumulators()[k];
+            const Value next = loop.body().yields[k];
+            if (!is_gathered_sum(number, sum) || !next.is(Op::Add)) continue;
+            const Value term = next[next[0].is(sum) ? 1 : 0];
+            const Values parts = target::absorbed_by_sum(term);
+            absorbed.insert(parts.begin(), parts.end());
+            absorbed.insert(next);
+        }
+        return absorbed;
+    }
+
+    void add(const Operation& operation, Step& step) const {
+        const auto& [value, varies_in] = operation;
+        const Price price = price_of(value, machine_);
+        const Type widest =
+            value[0].type().bytes() > value.type().bytes() ? value[0].type() : value.type();
+        const bool is_split =
+            in_lanes(varies_in) && (price.is_lane_by_lane || !fits_a_lane(widest) ||
+                                    (machine_.has_scalar_operands && price.divide > 0));
+        const double count =
+            copies_of(varies_in) * (is_split ? tile_.lanes : registers_for(widest, varies_in));
+        // Scalar integers have ports of their own.
+        const double share =
+            in_lanes(varies_in) || widest.is_float() || machine_.issue_width == 1 ? 1 : 0.6;
+        step.simple += count * (share * price.simple + (is_split ? 3 : 0));
+        // A mask that spans registers is packed after a comparison, and unpacked for a select.
+        const bool has_mask = is_comparison(value.op()) || value.is(Op::Select);
+        if (has_mask && !machine_.has_mask_registers && registers_for(widest, varies_in) > 1)
+            step.simple += 2 * count;
+        step.multiply += count * price.multiply;
+        step.divide += count * price.divide;
+    }
+
+    void add(const Access& access, int owner, Step& step) const {
+        const Type type = access.statement->array().type();
+        const bool is_load = access.statement->is(Kind::Load);
+        const bool is_packed =
+            tile_.packs && is_load && wants_panel(nest_, access, owner, tile_.vector_loop);
+        const auto motion_in = [&](int loop) {
+            return nest_.encloses(loop, owner) ? access.motion[loop] : Motion::Invariant;
+        };
+        const Motion along_lanes = is_packed ? Motion::Contiguous : motion_in(tile_.vector_loop);
+        const Motion along_rows = motion_in(tile_.jam_loop);
+        const Motion along_steps = is_packed ? Motion::Contiguous : access.motion[owner];
+        const double count = copies_of(access.varies_in);
+        const double registers = registers_for(type, access.varies_in);
+        const bool is_masked = in_lanes(access.masked_in) && tile_.lanes > 1;
+        const bool can_mask =
+            machine_.masked_access_bytes != 0 && type.bytes() >= machine_.masked_access_bytes;
+        // See vectorize::interleave.
+        const int segment = 16 / type.bytes();
+        const bool is_transposed = along_lanes == Motion::Strided &&
+                                   along_rows == Motion::Contiguous && !is_masked &&
+                                   tile_.rows % segment == 0 && tile_.lanes >= segment;
+        double& ports = is_load ? step.loads : step.stores;
+
+        if (tile_.lanes == 1 || along_lanes == Motion::Invariant) {
+            ports += count;
+        } else if (along_lanes == Motion::Contiguous) {
+            // Half of all unaligned vectors straddle two cache lines.
+            ports += count * registers * (is_packed || !machine_.has_caches ? 1 : 1.3) *
+                     (!is_masked ? 1
+                      : can_mask ? 2
+                                 : 4);
+        } else if (machine_.folds_tails()) {
+            // A gather or scatter: Helium's reaches far only in 32-bit lanes.
+            const bool is_near =
+                along_lanes == Motion::Skipping || tile_.lanes == 4 || machine_.is_scalable();
+            ports += count * tile_.lanes * (is_near ? 1 : 5);
+        } else if (along_lanes == Motion::Skipping && !is_masked) {
+            ports += 1.5 * count * registers;
+            step.simple += 5 * count * registers;
+        } else if (along_lanes == Motion::Skipping && machine_.has_mask_registers) {
+            ports += 3 * count * registers;
+            step.simple += 8 * count * registers;
+        } else if (is_transposed) {
+            ports += count * tile_.lanes / segment;
+            step.simple += count * registers * (1 + std::log2(segment));
+        } else {
+            ports += count * tile_.lanes;
+            // Each lane takes its subscripts out of their vectors, and works out its own address.
+            const auto axes = static_cast<double>(access.statement->subscripts().size());
+            step.simple +=
+                count * tile_.lanes *
+                ((along_lanes == Motion::Irregular ? 1 + 3 * axes : 1.5) + (is_masked ? 6 : 0));
+        }
+
+        // Elements that lie side by side form a run. A run that the next step continues costs its
+        // bytes; any other costs whole cache lines.
+        double run = type.bytes();
+        double runs = 1;
+        for (const auto& [motion, length] :
+             {std::pair{along_lanes, tile_.lanes * tile_.copies}, {along_rows, tile_.rows}}) {
+            if (motion == Motion::Invariant) continue;
+            if (is_in_line(motion) && run > type.bytes())
+                continue;  // a shifted copy of the same run
+            (is_in_line(motion) ? run : runs) *= length;
+        }
+        const bool slides = is_in_line(along_steps) && owner != tile_.vector_loop &&
+                            run > type.bytes() && !is_packed;
+        // Scattered elements may well be in cache, and no plan changes whether they are.
+        if (along_steps == Motion::Invariant || along_steps == Motion::Irregular) return;
+        step.bytes += runs * (slides                    ? type.bytes()
+                              : is_in_line(along_steps) ? run
+                                                        : run + machine_.cache_line_bytes);
+    }
+
+    void count_registers(int number, Step& step) const {
+        const Loop& loop = nest_[number];
+        if (!loop.children.empty()) return;
+        for (const auto& [accumulator, varies_in] : loop.accumulators) {
+            if (is_gathered_sum(number, accumulator)) continue;
+            if (is_loose_sum(number, accumulator)) {
+                step.registers += (2 + tile_.copies / 2.0) * copies_of(varies_in) / tile_.copies;
+            } else if (in_lanes(varies_in) || accumulator.type().is_float())
+                step.registers +=
+                    copies_of(varies_in) * registers_for(accumulator.type(), varies_in);
+        }
+        if (in_lanes(loop.diverges_in)) {
+            // A mask and a result for each copy, and their upkeep.
+            step.registers +=
+                tile_.copies * std::max(1, tile_.lanes * 8 / machine_.vector_bytes) * 2 +
+                step.registers / 2;
+            step.simple += 4 * tile_.copies + 2;
+        }
+        // What rows share stays in registers while the rows go by.
+        if (tile_.rows > 1 &&
+            std::any_of(loop.accesses.begin(), loop.accesses.end(), [&](const Access& a) {
+                return in_lanes(a.varies_in) && !in_rows(a.varies_in);
+            })) {
+            step.registers += tile_.copies;
+            // An in-order machine loads the next row while it works on this one.
+            if (machine_.issue_width == 1) step.registers += 1;
+        }
+        // A broadcast that neighbouring rows share stays live between its uses.
+        const auto slides = [&](const Access& a) {
+            return in_rows(a.varies_in) && !in_lanes(a.varies_in) &&
+                   is_in_line(a.motion[tile_.jam_loop]);
+        };
+        if (std::count_if(loop.accesses.begin(), loop.accesses.end(), slides) > 1)
+            step.registers += tile_.rows;
+        // Each copy of a math function keeps values of its own, and a long one more.
+        double in_calls = 0;
+        for (const auto& [value, varies_in] : loop.operations) {
+            if (value.is(Op::Call) && in_lanes(varies_in))
+                in_calls += price_of(value, machine_).simple / 5;
+        }
+        if (in_calls > 0)
+            step.registers += std::clamp(in_calls, 3.5, 6.5) * tile_.copies * tile_.rows;
+        const auto is_temporary = [&](const Operation& operation) {
+            return !operation.value.is(Op::Fma);
+        };
+        // Copies advance together, so each has its own temporaries.
+        const auto temporaries =
+            std::count_if(loop.operations.begin(), loop.operations.end(), is_temporary);
+        step.registers += 1 + std::min<long>(2, temporaries / 2) +
+                          std::min<long>(3, temporaries / 5) * tile_.copies * tile_.rows;
+    }
+
+    double steps_of(int number) const {
+        const Loop& loop = nest_[number];
+        // Lanes that finish early wait for the last one.
+        if (in_lanes(loop.diverges_in))
+            return loop.trips * (1 + 0.08 * std::log2(tile_.lanes * tile_.copies));
+        const int size = number == tile_.vector_loop ? tile_.lanes * tile_.copies
+                         : number == tile_.jam_loop  ? tile_.rows
+                                                     : 1;
+        if (size == 1) return loop.trips;
+        if (!loop.has_constant_trips)
+            return loop.trips / size + (number == tile_.vector_loop ? 0.3 : 0.1);
+        // What is left over runs in smaller steps, each at least half the price of a whole one.
+        const int smaller = number == tile_.vector_loop ? tile_.lanes : 1;
+        return std::floor(loop.trips / size) + std::ceil(std::fmod(loop.trips, size) / smaller) *
+                                                   std::max(0.5, 1.5 * smaller / size);
+    }
+
+    double entry_cycles(int number) const {
+        if (number != tile_.vector_loop) return 2;
+        double merging = 0;
+        for (const Operation& accumulator : nest_[number].accumulators) {
+            merging += (in_rows(accumulator.varies_in) ? tile_.rows : 1) *
+                       (tile_.copies + 2 * std::log2(tile_.lanes));
+        }
+        // The tail is a second loop, whose end is one more branch to mispredict.
+        return (nest_[number].diverges_in != 0 ? 30 : 6) + merging;
+    }
+
+    const Nest& nest_;
+    const Tile& tile_;
+    const target::Machine& machine_;
+};
+
+}  // namespace
+
+Price price_of(Value operation, const target::Machine& machine) {
+    const Type type = operation.type();
+    const Type from = operation[0].type();
+    const bool is_wide = type.bits() == 64;
+    const double latency = machine.fma_latency;
+    const bool lacks_i64 = !machine.has_int64_vector_multiply;
+    switch (operation.op()) {
+    case Op::Fma:
+    case Op::MulFixed:
+    case Op::MulFixedRounding: return {latency, 0, 1};
+    case Op::Mul:
+        return type.is_integer() && is_wide && lacks_i64 ? Price{latency, 2, 1.5}
+                                                         : Price{latency - 1, 0, 1};
+    case Op::MulHigh: return {2 * latency, type.bits() == 32 ? 3.0 : 0.0, 2, 0, is_wide};
+    case Op::Div: return {3 * latency, 1, 0, is_wide ? 4.5 : 3.5};
+    case Op::Sqrt: return {4 * latency, 1, 0, is_wide ? 8.5 : 5};
+    case Op::FloorDiv:
+    case Op::Mod: {
+        const std::optional<int64_t> divisor = operation[1].as_integer();
+        if (divisor && (*divisor & (*divisor - 1)) == 0) return {1, 1};
+        return {3 * latency, 4, 2, divisor ? 0.0 : 8.0, is_wide};
+    }
+    case Op::Call: {
+        const double instructions =
+            math::cost(static_cast<Function>(operation.payload()), type.scalar);
+        return {2.5 * instructions, instructions / 2, instructions / 2};
+    }
+    case Op::Cast: {
+        const bool crosses = type.is_float() != from.is_float();
+        return {crosses ? latency : 1, 1, 0, 0,
+                crosses && lacks_i64 && (type.is_float() ? from : type).bits() == 64};
+    }
+    case Op::Min:
+    case Op::Max: return {1.5, type.is_integer() && is_wide && lacks_i64 ? 2.0 : 1.0};
+    case Op::Select: return {1.5, 1.5};
+    default: return {from.is_float() ? latency - 1 : 1, 1};
+    }
+}
+
+int reuse_loop(const Nest& nest, const Access& load, int owner, int vector_loop) {
+    if (!nest.encloses(vector_loop, owner) || (load.packable_in & only(vector_loop)) == 0)
+        return -1;
+    const auto reuses = [&](int loop) {
+        return (load.varies_in & only(loop)) == 0 && nest[loop].statement->is(Kind::For);
+    };
+    for (int loop = owner; loop != vector_loop; loop = nest[loop].parent) {
+        if (reuses(loop)) return loop;
+    }
+    const int around = nest[vector_loop].parent;
+    return around >= 0 && reuses(around) && nest[vector_loop].may_block_outside ? around : -1;
+}
+
+bool wants_panel(const Nest& nest, const Access& load, int owner, int vector_loop) {
+    if (reuse_loop(nest, load, owner, vector_loop) < 0) return false;
+    // Either its lanes are far apart, or its successive vectors are.
+    return load.motion[vector_loop] != Motion::Contiguous ||
+           (owner != vector_loop && load.motion[owner] == Motion::Strided);
+}
+
+Estimate estimate(const Nest& nest, int loop, const Tile& tile, const target::Machine& machine) {
+    return Model(nest, tile, machine).run(loop);
+}
+
+double cycles_per_iteration(const Nest& nest, int loop, const Tile& tile,
+                            const target::Machine& machine) {
+    const Model model(nest, tile, machine);
+    return model.step(loop).cycles / model.iterations_per_step(loop);
+}
+
+}  // namespace lanefold::schedule

@@ -1,0 +1,183 @@
+// A row whose cells each need the one before runs at the speed of that chain. The next row needs
+// only a part of this one, so a few rows can advance together, each some columns behind the last.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/dependence.h"
+#include "schedule/rectangle.h"
+#include "schedule/cpu/nest.h"
+#include "schedule/passes.h"
+#include "schedule/threads.h"
+
+namespace lanefold::schedule {
+namespace {
+
+using namespace ir;
+
+constexpr int longest_lag = 2;
+constexpr size_t most_rows = 4;
+// Beyond this the processor cannot see far enough ahead to overlap the rows.
+constexpr size_t most_nodes_in_a_step = 80;
+
+// One row of a group, with the accumulators of its column loop.
+struct Row {
+    Substitution renaming;
+    Values state;
+};
+
+class Group {
+public:
+    Group(Builder& build, const Statement& rows, std::span<const Statement> stores, int count, int lag)
+        : build_(build),
+          rows_(rows),
+          columns_(rows.body().statements.back()),
+          stores_(stores),
+          reductions_(analysis::find_reductions(rows)),
+          count_(count),
+          lag_(lag) {}
+
+    Values build(Value top, Values so_far) {
+        std::vector<Row> group(count_);
+        for (int k = 0; k < count_; ++k) {
+            start(group[k], top + k, k == 0 ? so_far : start_of_piece(reductions_, so_far));
+            if (trail(k) < trail(count_ - 1))
+                run_alone(group[k], columns_.begin(), first_together() - trail(k));
+        }
+        run_together(group);
+        for (int k = 0; k < count_; ++k) {
+            Row& row = group[k];
+            if (trail(k) > 0) run_alone(row, columns_.end() - trail(k), columns_.end());
+            row.renaming.set(columns_.results, row.state);
+            for (const Statement& store : stores_) build_.append(clone(store, row.renaming));
+            const Values results = row.renaming(rows_.body().yields);
+            so_far = k == 0 ? results : merged(reductions_, so_far, results);
+        }
+        return so_far;
+    }
+
+    // Where the first row is when the last one starts.
+    Value first_together() const { return columns_.begin() + trail(count_ - 1); }
+
+private:
+    int trail(int row) const { return row * lag_; }
+
+    void start(Row& row, Value index, const Values& accumulators) {
+        row.renaming.set(rows_.index(), index);
+        row.renaming.set(rows_.accumulators(), accumulators);
+        for (const Statement& load : rows_.body().statements) {
+            if (&load != &columns_) build_.append(clone(load, row.renaming));
+        }
+        row.state = row.renaming(columns_.initial());
+    }
+
+    void run_alone(Row& row, Value begin, Value end) {
+        row.state = copy_over(build_, columns_, begin, end, row.state, row.renaming);
+        build_.last().position.column = 0;
+    }
+
+    void run_together(std::vector<Row>& group) {
+        const size_t width = columns_.results.size();
+        Values initial;
+        for (const Row& row : group)
+            initial.insert(initial.end(), row.state.begin(), row.state.end());
+        const auto step = [&](Value column, const Values& before) {
+            Values after;
+            for (int k = 0; k < count_; ++k) {
+                Substitution renaming = group[k].renaming;
+                renaming.set(columns_.index(), column - trail(k));
+                renaming.set(columns_.accumulators(), std::span(before).subspan(k * width, width));
+                const Values next = splice(columns_.body(), renaming, build_.block());
+                after.insert(after.end(), next.begin(), next.end());
+            }
+            return after;
+        };
+        const Values last =
+            loop_like(build_, columns_, first_together(), columns_.end(), initial, step);
+        for (int k = 0; k < count_; ++k)
+            std::copy_n(last.begin() + k * width, width, group[k].state.begin());
+    }
+
+    Builder& build_;
+    const Statement& rows_;
+    const Statement& columns_;
+    std::span<const Statement> stores_;  // that end a row
+    analysis::Reductions reductions_;
+    int count_;
+    int lag_;
+};
+
+int rows_that_fit(const Statement& columns) {
+    ValueSet nodes;
+    for_each_use(columns.body(), [&](Value use) { collect(use, nodes); });
+    Dependence is_local(defined_within(columns));
+    const auto is_call = [](Value node) { return node.is(Op::Call); };
+    if (std::ranges::any_of(nodes, is_call) || contains(columns.body(), Kind::Allocate)) return 1;
+    const size_t size = std::ranges::count_if(nodes, std::ref(is_local));
+    return static_cast<int>(std::min(most_rows, most_nodes_in_a_step / std::max<size_t>(size, 1)));
+}
+
+std::span<const Statement> final_stores(const Statement& rows) {
+    const std::span<const Statement> body = rows.body().statements;
+    size_t count = 0;
+    while (count < body.size() && body[body.size() - 1 - count].is(Kind::Store)) ++count;
+    return body.last(count);
+}
+
+// They will run after the next rows have begun.
+bool may_delay(std::span<const Statement> stores, const Statement& rows, analysis::Facts& facts) {
+    if (stores.empty()) return true;
+    analysis::Dependences dependences(rows, facts);
+    bool holds = true;
+    walk(rows.body(), [&](const Statement& access) {
+        for (const Statement& store : stores)
+            holds = holds && !(access.is_access() && dependences.may_precede(store, access));
+    });
+    return holds;
+}
+
+}  // namespace
+
+void jam_recurrences(Kernel& kernel, const target::Settings& settings) {
+    rewrite_loops(
+        kernel, Order::InnerFirst,
+        [&](Statement& whole, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
+            const std::span<const Statement> stores = final_stores(whole);
+            if (!whole.no_overlap || is_innermost(whole)) return std::nullopt;
+            std::optional<Statement> shortened;
+            if (!stores.empty()) shortened.emplace(whole).body().statements.resize(whole.body().statements.size() - stores.size());
+            const Statement& rows = shortened ? *shortened : whole;
+            if (!is_rectangle(rows)) return std::nullopt;
+            const Statement& columns = rows.body().statements.back();
+            if (!is_innermost(columns) || !contains(columns.body(), Kind::Store))
+                return std::nullopt;
+            const int count = settings.eager_schedule ? 3 : rows_that_fit(columns);
+            // Independent rows are the planner's, which has lanes and threads for them too.
+            if (count < 2 || !has_divisible_results(rows, settings) ||
+                analysis::Dependences(rows, facts).carried().empty() ||
+                !has_sequential_columns(rows, facts))
+                return std::nullopt;
+            const std::optional<int> lag = least_lag(rows, facts, longest_lag);
+            if (!lag || !may_delay(stores, whole, facts)) return std::nullopt;
+
+            kernel.remarks.push_back(
+                {rows.position,
+                 fmt::format("{} iterations at a time, which hide each other's latency", count)});
+            Group group(build, rows, stores, count, *lag);
+            const Value is_wide = (columns.begin() <= group.first_together()) &
+                                  (group.first_together() <= columns.end());
+            const Value groups = select(
+                is_wide,
+                floordiv(maximum(maximum(rows.end(), rows.begin()) - rows.begin(), 0), count), 0);
+            const Values so_far =
+                loop_like(build, rows, build.context().i64(0), groups,
+                          Values(rows.initial().begin(), rows.initial().end()),
+                          [&](Value number, const Values& before) {
+                              return group.build(rows.begin() + number * count, before);
+                          });
+            return copy_over(build, whole, maximum(rows.begin() + groups * count, rows.begin()),
+                             rows.end(), so_far);
+        });
+}
+
+}  // namespace lanefold::schedule

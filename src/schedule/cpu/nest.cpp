@@ -1,0 +1,237 @@
+#include "schedule/cpu/nest.h"
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/divergence.h"
+#include "ir/placement.h"
+#include "schedule/cpu/cost.h"
+#include "schedule/cpu/panels.h"
+#include "schedule/cpu/triangle.h"
+
+namespace lanefold::schedule {
+namespace {
+
+using namespace ir;
+
+// Code is compiled for all shapes at once, so the planner must guess at lengths.
+constexpr double usual_trips = 128;
+constexpr double usual_trips_in_firmware = 64;
+constexpr double trips_read_from_data = 16;
+
+class Surveyor {
+public:
+    Surveyor(Block& holder, analysis::Facts& facts, const target::Settings& settings,
+             std::vector<Loop>& loops)
+        : facts_(facts), settings_(settings), loops_(loops), placement_(holder) {
+        find_computed(holder);
+        enter(holder.statements[0], -1, 0);
+    }
+
+private:
+    // Subscripts that move regularly cost nothing, since addressing absorbs them.
+    void find_computed(const Block& holder) {
+        walk(holder, [&](const Statement& statement) {
+            const size_t count = statement.is_access() ? 3 : statement.operands.size();
+            for (size_t k = statement.is_access() ? 1 : 0; k < count; ++k)
+                collect(statement.operands[k], computed_);
+            for (size_t k = count; k < statement.operands.size(); ++k) {
+                for (Value atom : analysis::Polynomial::of(statement.operands[k]).atoms())
+                    collect(atom, computed_);
+            }
+            for (const Block& block : statement.blocks) {
+                for (Value yield : block.yields) collect(yield, computed_);
+            }
+            if (statement.is(Kind::Load)) loaded_.add(statement.results[0]);
+        });
+    }
+
+    template <class Test>
+    LoopSet open_loops_where(Test test) {
+        LoopSet loops = 0;
+        for (auto& [loop, divergence] : open_) loops |= test(divergence) ? only(loop) : 0;
+        return loops;
+    }
+
+    LoopSet varies_in(std::span<const Value> values) {
+        return open_loops_where(
+            [&](analysis::Divergence& divergence) { return divergence.varies(values); });
+    }
+
+    // As the rows of a sparse matrix are. Counts that also hang on an extent tend to be as large.
+    bool is_read_from_data(const Statement& loop) {
+        ValueSet nodes;
+        for (Value bound : {loop.begin(), loop.end()}) collect(bound, nodes);
+        const auto is_extent = [](Value node) {
+            return node.is(Op::Variable) && node.promise().max == max_extent;
+        };
+        return (loaded_(loop.begin()) || loaded_(loop.end())) &&
+               (loop.end().is(Op::Min) || std::ranges::none_of(nodes, is_extent));
+    }
+
+    void estimate_trips(Loop& loop) {
+        const Statement& statement = *loop.statement;
+        loop.trips = settings_.machine.has_caches ? usual_trips : usual_trips_in_firmware;
+        if (!statement.is(Kind::For)) return;
+        const analysis::Interval range =
+            facts_.interval(analysis::Polynomial::of(statement.end()) -
+                            analysis::Polynomial::of(statement.begin()));
+        loop.has_constant_trips = range.is_point();
+        if (is_read_from_data(statement)) loop.trips = trips_read_from_data;
+        if (range.is_point() || range.max < loop.trips)
+            loop.trips = std::max(1.0, static_cast<double>(range.max));
+    }
+
+    // As it will be once `share-ranges` has run.
+    analysis::Divergence divergence_of(const Statement& loop, int number) {
+        const ValueSet sliding = sliding_sums(loop, facts_, settings_.machine);
+        if (sliding.empty()) return analysis::Divergence(loop);
+        Statement shared = loop;
+        walk(shared.body(), [&](Statement& sum) {
+            if (!sum.is(Kind::For) || !sliding.contains(sum.index())) return;
+            sum.operands[0] = sum.operands[1] = loop.begin();
+            slides_in_[sum.index()] |= only(number);
+        });
+        return analysis::Divergence(shared);
+    }
+
+    bool may_run_in_parts(const Statement& loop) {
+        if (!is_counted(loop) || sole_inner_loop(loop) == nullptr) return false;
+        if (loop.body().statements.size() == 1) return true;
+        analysis::Dependences dependences(loop, facts_);
+        return !overwrites_leading_loads(loop, dependences);
+    }
+
+    bool is_written_in(int number, const Statement& load) {
+        const Statement& loop = *loops_[number].statement;
+        if (!reads_own_writes(loop, load)) return false;
+        bool meets = false;
+        walk(loop.body(), [&](const Statement& store) {
+            meets = meets || (store.is(Kind::Store) && analysis::may_read_back(load, store) &&
+                              (!load.array().is(store.array()) || !dependences_.contains(number) || dependences_.at(number).may_meet(load, store)));
+        });
+        return meets || !loop.no_overlap;
+    }
+
+    void enter(Statement& statement, int parent, LoopSet masked_in) {
+        const int number = static_cast<int>(loops_.size());
+        if (parent >= 0) loops_[parent].children.push_back(number);
+        Loop& loop = loops_.emplace_back(
+            Loop{&statement, parent, {}, freedom_of(statement, facts_, settings_)});
+        estimate_trips(loop);
+        if (loop.freedom.lanes.empty() && !is_innermost(statement)) dependences_.try_emplace(number, statement, facts_);
+        loop.has_monotonic_range =
+            parent >= 0 && is_counted(statement) && is_counted(*loops_[parent].statement) &&
+            is_monotonic(statement.begin(), *loops_[parent].statement, facts_) &&
+            is_monotonic(statement.end(), *loops_[parent].statement, facts_);
+        loop.may_run_in_parts = may_run_in_parts(statement);
+        loop.diverges_in = open_loops_where(
+            [&](analysis::Divergence& divergence) { return divergence.diverges(statement); });
+        if (statement.is(Kind::For)) loop.diverges_in &= ~slides_in_[statement.index()];
+        loop.diverges_in |= masked_in;
+
+        if (statement.is(Kind::For)) open_.emplace_back(number, divergence_of(statement, number));
+        for (const Value& accumulator : statement.accumulators())
+            loop.accumulators.push_back({accumulator, varies_in({&accumulator, 1})});
+        const analysis::Facts::Scope scope(facts_);
+        facts_.enter(statement);
+        survey(statement.body(), number, loop.diverges_in);
+        measure_latency(loops_[number]);
+        if (statement.is(Kind::For)) open_.pop_back();
+    }
+
+    void survey(Block& block, int loop, LoopSet masked_in) {
+        for (size_t index = 0; index <= block.statements.size(); ++index) {
+            for (const Value& value : placement_.before(block, index)) {
+                if (computed_.contains(value))
+                    loops_[loop].operations.push_back({value, varies_in({&value, 1})});
+            }
+            if (index == block.statements.size()) break;
+            survey(block.statements[index], loop, masked_in);
+            facts_.pass(block.statements[index]);
+        }
+    }
+
+    void survey(Statement& statement, int loop, LoopSet masked_in) {
+        if (statement.is_loop()) {
+            if (!statement.rare) enter(statement, loop, masked_in);
+        } else if (statement.is_access()) {
+            Access access{&statement, varies_in(statement.operands),
+                          masked_in | varies_in(std::span(statement.operands).subspan(1, 1))};
+            access.motion.resize(loops_.size(), analysis::Motion::Invariant);
+            for (auto& [around, divergence] : open_) {
+                const auto varies = [&divergence = divergence](Value value) {
+                    return divergence.varies(value);
+                };
+                access.motion[around] =
+                    analysis::motion_of(statement, loops_[around].statement->index(), varies);
+            }
+            // Only a load that some loop repeats gains from a panel.
+            const LoopSet around = open_loops_where([](analysis::Divergence&) { return true; });
+            for (int outer = loop;
+                 outer >= 0 && statement.is(Kind::Load) && access.varies_in != around;
+                 outer = loops_[outer].parent) {
+                if (loops_[outer].freedom.lanes.empty() &&
+                    is_packable(*loops_[outer].statement, statement) && !is_written_in(outer, statement))
+                    access.packable_in |= only(outer);
+            }
+            loops_[loop].accesses.push_back(std::move(access));
+        } else if (statement.is(Kind::If)) {
+            const LoopSet condition = varies_in(statement.operands);
+            if (!statement.rare) loops_[loop].branches.push_back(condition);
+            for (size_t k = statement.rare ? 1 : 0; k < 2; ++k) {
+                const analysis::Facts::Scope scope(facts_);
+                facts_.enter(statement, k);
+                survey(statement.blocks[k], loop, masked_in | condition);
+            }
+        }
+    }
+
+    void measure_latency(Loop& loop) const {
+        ValueMap<double> carried;
+        ValueMap<double> path;
+        for (Value accumulator : loop.statement->accumulators()) carried[accumulator] = 0;
+        for (const auto& [value, varies] : loop.operations) {
+            const double latency = price_of(value, settings_.machine).latency;
+            for (Value operand : value.operands()) {
+                path[value] = std::max(path[value], path[operand] + latency);
+                if (carried.contains(operand))
+                    carried[value] = std::max(carried[value], carried[operand] + latency);
+            }
+            loop.path_latency = std::max(loop.path_latency, path[value]);
+        }
+        for (Value yield : loop.statement->body().yields)
+            loop.carried_latency = std::max(loop.carried_latency, carried[yield]);
+    }
+
+    analysis::Facts& facts_;
+    const target::Settings& settings_;
+    std::vector<Loop>& loops_;
+    Placement placement_;
+    ValueSet computed_;
+    std::map<int, analysis::Dependences> dependences_;  // of the loops that may get panels
+    ValueMap<LoopSet> slides_in_;  // by the index of a sum
+    Dependence loaded_{ValueSet{}};
+    std::vector<std::pair<int, analysis::Divergence>> open_;
+};
+
+}  // namespace
+
+Nest::Nest(Block& holder, analysis::Facts& facts, const target::Settings& settings) {
+    const Surveyor surveyor(holder, facts, settings, loops_);
+    for (int loop = 0; loop < size(); ++loop)
+        loops_[loop].may_block_outside = may_block_outside(*this, loop);
+}
+
+bool Nest::encloses(int outer, int inner) const {
+    while (inner > outer) inner = loops_[inner].parent;
+    return inner == outer && outer >= 0;
+}
+
+std::vector<int> Nest::within(int loop) const {
+    std::vector<int> inside;
+    for (int next = loop; next < size() && encloses(loop, next); ++next) inside.push_back(next);
+    return inside;
+}
+
+}  // namespace lanefold::schedule

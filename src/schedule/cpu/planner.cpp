@@ -1,0 +1,227 @@
+#include "schedule/cpu/planner.h"
+
+#include <algorithm>
+#include <random>
+#include <set>
+
+#include "schedule/threads.h"
+#include "schedule/cpu/triangle.h"
+
+namespace lanefold::schedule {
+namespace {
+
+using namespace ir;
+
+constexpr int copy_counts[] = {1, 2, 3, 4, 6, 8};
+constexpr int row_counts[] = {2, 3, 4, 6, 8, 16};
+
+template <class Visit>
+void for_each_packable(const Nest& nest, const Tile& tile, Visit visit) {
+    if (!tile.packs) return;
+    for (int owner : nest.within(tile.vector_loop)) {
+        for (const Access& access : nest[owner].accesses) {
+            if (wants_panel(nest, access, owner, tile.vector_loop)) visit(access, owner);
+        }
+    }
+}
+
+class Planner {
+public:
+    Planner(const Nest& nest, const target::Settings& settings, Allowance allowance)
+        : nest_(nest),
+          settings_(settings),
+          allowance_(allowance),
+          random_(nest[0].statement->index().id()) {}
+
+    Binding run() {
+        Binding binding{best_for(0).tiles};
+        if (allowance_.threads) choose_threads(0, binding);
+        return binding;
+    }
+
+private:
+    struct Option {
+        double cycles;
+        std::vector<Tile> tiles;
+    };
+
+    // A register's worth of each width of element that varies in the loop.
+    std::set<int> lane_counts(int loop) const {
+        std::set<int> counts;
+        const auto note = [&](Type type, LoopSet varies_in) {
+            if ((varies_in & only(loop)) != 0 && !type.is_bool() &&
+                type.bytes() <= settings_.machine.widest_lane_bytes)
+                counts.insert(settings_.machine.vector_bytes / type.bytes());
+        };
+        for (int inner : nest_.within(loop)) {
+            for (const Operation& operation : nest_[inner].operations)
+                note(operation.value.type(), operation.varies_in);
+            for (const Access& access : nest_[inner].accesses) {
+                const Type type = access.statement->array().type();
+                note(type.is_bool() ? Scalar::U8 : type, access.varies_in);
+            }
+        }
+        return counts;
+    }
+
+    // Jamming merges the loops inside, so they must run alike for all rows.
+    bool may_jam(int loop, int vector_loop) const {
+        const Loop& jammed = nest_[loop];
+        if (!jammed.freedom.copies.empty() || !jammed.accumulators.empty() ||
+            jammed.children.empty())
+            return false;
+        const std::vector<int> inside = nest_.within(loop);
+        return std::all_of(inside.begin() + 1, inside.end(), [&](int inner) {
+            return (nest_[inner].diverges_in & only(loop)) == 0 ||
+                   (nest_.encloses(vector_loop, inner) && is_triangle(nest_, loop, vector_loop));
+        });
+    }
+
+    // Such a loop keeps its predication only with one vector in a step.
+    bool has_one_mask(int loop) const {
+        const target::Predication predication = settings_.machine.predication;
+        return predication == target::Predication::VectorLength ||
+               (predication == target::Predication::ElementCount && nest_[loop].children.empty());
+    }
+
+    void consider(int root, const Tile& tile, Option& best) {
+        double cycles = estimate(nest_, root, tile, settings_.machine).cycles;
+        if (settings_.eager_schedule)
+            cycles = std::uniform_real_distribution<>(-1, 0)(random_) * (tile.packs ? 1.05 : 1) /
+                     (1 + 0.01 * tile.copies * tile.rows);
+        if (cycles < best.cycles) best = {cycles, {tile}};
+    }
+
+    void consider_sizes(int root, int vector_loop, int jam_loop, Option& best) {
+        if (!nest_[vector_loop].freedom.lanes.empty() ||
+            (jam_loop >= 0 && !may_jam(jam_loop, vector_loop)))
+            return;
+        for (const bool packs : {false, true}) {
+            Tile tile{vector_loop, 1, 1, jam_loop, 1, packs};
+            if (root_of(nest_, tile) != root || (packs && !may_pack(root, tile))) continue;
+            for (const int lanes : lane_counts(vector_loop)) {
+                for (const int copies : copy_counts) {
+                    if (nest_[vector_loop].has_constant_trips &&
+                        lanes * (copies - 1) >= nest_[vector_loop].trips)
+                        break;
+                    if (copies > 1 && has_one_mask(vector_loop)) break;
+                    tile.lanes = lanes;
+                    tile.copies = copies;
+                    consider_rows(root, tile, best);
+                }
+            }
+        }
+    }
+
+    void consider_rows(int root, Tile tile, Option& best) {
+        if (tile.jam_loop < 0) return consider(root, tile, best);
+        for (const int rows : row_counts) {
+            if (rows * tile.copies > settings_.machine.vector_registers) break;
+            tile.rows = rows;
+            consider(root, tile, best);
+        }
+    }
+
+    // Panels are cut where the tile starts, and only a loop with no results is cut into blocks.
+    bool may_pack(int root, const Tile& tile) const {
+        const Loop& loop = nest_[tile.vector_loop];
+        if (!allowance_.panels || !loop.accumulators.empty() || !loop.freedom.copies.empty() ||
+            packed_loads(nest_, tile).empty())
+            return false;
+        if (root == tile.vector_loop) return true;
+        // Every panel is filled outside the root, so none may differ between its iterations.
+        bool is_shared = root == loop.parent && loop.may_block_outside;
+        for_each_packable(nest_, tile, [&](const Access& access, int) {
+            is_shared &= (access.varies_in & only(root)) == 0;
+        });
+        return is_shared;
+    }
+
+    Option best_for(int loop) {
+        const Loop& own = nest_[loop];
+        Option best{cycles_per_iteration(nest_, loop, {}, settings_.machine)};
+        for (int child : own.children) {
+            const Option inner = best_for(child);
+            best.cycles += inner.cycles;
+            best.tiles.insert(best.tiles.end(), inner.tiles.begin(), inner.tiles.end());
+        }
+        best.cycles = settings_.eager_schedule ? (best.tiles.empty() ? 0 : -0.9)
+                                               : best.cycles * own.trips + 2;
+
+        consider_sizes(loop, loop, -1, best);
+        for (int inner : nest_.within(loop)) {
+            if (inner != loop) consider_sizes(loop, loop, inner, best);
+        }
+        if (own.children.size() == 1) consider_sizes(loop, own.children[0], -1, best);
+        for (int inner = loop; nest_[inner].children.size() == 1;) {
+            inner = nest_[inner].children[0];
+            consider_sizes(loop, inner, loop, best);
+        }
+        // Scalar copies overlap only where no branch parts them.
+        const std::vector<int> inside = nest_.within(loop);
+        const bool is_straight = std::all_of(
+            inside.begin(), inside.end(), [&](int inner) { return nest_[inner].branches.empty(); });
+        if (is_straight && may_jam(loop, -1)) consider_rows(loop, {.jam_loop = loop}, best);
+        return best;
+    }
+
+    bool is_always_small(int loop, const Binding& binding) const {
+        const std::vector<int> inside = nest_.within(loop);
+        return !settings_.eager_schedule &&
+               std::all_of(inside.begin(), inside.end(),
+                           [&](int inner) { return nest_[inner].has_constant_trips; }) &&
+               estimate(nest_, loop, binding.tile_around(nest_, loop), settings_.machine).cycles <
+                   2 * cycles_per_chunk;
+    }
+
+    // The outermost loop that allows it, since each dispatch has a price.
+    void choose_threads(int loop, Binding& binding) const {
+        const Loop& own = nest_[loop];
+        if (is_always_small(loop, binding)) return;
+        const Tile tile = binding.tile_around(nest_, loop);
+        const bool is_short = own.has_constant_trips && own.trips < 8 && !own.children.empty();
+        const bool is_in_tile = tile.vector_loop >= 0 || tile.jam_loop >= 0;
+        if (own.freedom.threads.empty() && (!is_short || is_in_tile)) {
+            binding.threaded |= only(loop);
+        } else if (loop != tile.vector_loop && loop != tile.jam_loop && !tile.packs) {
+            for (int child : own.children) choose_threads(child, binding);
+        }
+    }
+
+    const Nest& nest_;
+    const target::Settings& settings_;
+    Allowance allowance_;
+    std::minstd_rand random_;
+};
+
+}  // namespace
+
+std::vector<const Statement*> packed_loads(const Nest& nest, const Tile& tile) {
+    std::vector<const Statement*> loads;
+    for_each_packable(nest, tile,
+                      [&](const Access& access, int) { loads.push_back(access.statement); });
+    return loads;
+}
+
+int root_of(const Nest& nest, const Tile& tile) {
+    int root = tile.vector_loop < 0 || tile.jam_loop < 0
+                   ? std::max(tile.vector_loop, tile.jam_loop)
+                   : std::min(tile.vector_loop, tile.jam_loop);
+    for_each_packable(nest, tile, [&](const Access& access, int owner) {
+        root = std::min(root, reuse_loop(nest, access, owner, tile.vector_loop));
+    });
+    return root;
+}
+
+Tile Binding::tile_around(const Nest& nest, int loop) const {
+    for (const Tile& tile : tiles) {
+        if (nest.encloses(root_of(nest, tile), loop)) return tile;
+    }
+    return {};
+}
+
+Binding choose_binding(const Nest& nest, const target::Settings& settings, Allowance allowance) {
+    return Planner(nest, settings, allowance).run();
+}
+
+}  // namespace lanefold::schedule

@@ -1,0 +1,28 @@
+// Searches the register tiles of a nest for the cheapest, and picks the loops to thread.
+#pragma once
+
+#include "schedule/cpu/cost.h"
+
+namespace lanefold::schedule {
+
+struct Binding {
+    std::vector<Tile> tiles;  // over disjoint parts of the nest
+    LoopSet threaded = 0;
+
+    // The tile whose outermost loop is this one or encloses it, or else plain scalar code.
+    Tile tile_around(const Nest& nest, int loop) const;
+};
+
+struct Allowance {
+    bool panels = true;
+    bool threads = true;
+};
+
+Binding choose_binding(const Nest& nest, const target::Settings& settings, Allowance allowance);
+
+// The loads that a tile reads from panels.
+std::vector<const ir::Statement*> packed_loads(const Nest& nest, const Tile& tile);
+// The outermost loop that a tile changes.
+int root_of(const Nest& nest, const Tile& tile);
+
+}  // namespace lanefold::schedule

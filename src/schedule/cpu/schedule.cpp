@@ -1,0 +1,249 @@
+// Surveys each nest, chooses its tiles and threads, and binds its loops to them.
+#include <algorithm>
+
+#include "schedule/cpu/panels.h"
+#include "schedule/passes.h"
+#include "schedule/cpu/planner.h"
+#include "schedule/replay.h"
+#include "schedule/cpu/report.h"
+#include "schedule/threads.h"
+#include "schedule/cpu/triangle.h"
+
+namespace lanefold::schedule {
+namespace {
+
+using namespace ir;
+
+Values schedule_nest(const Statement& root, analysis::Facts& facts, Builder& build,
+                     const target::Settings& settings, Allowance allowance,
+                     std::vector<Remark>* remarks);
+
+Tail vector_tail(const Nest& nest, const Tile& tile, const target::Machine& machine) {
+    if (exits_early(*nest[tile.vector_loop].statement)) return Tail::Narrowing;
+    if (machine.is_scalable()) return Tail::Folded;
+    // Only an innermost loop is predicated by the hardware; elsewhere each mask has a price.
+    if (machine.folds_tails())
+        return nest[tile.vector_loop].children.empty() ? Tail::Folded : Tail::Masked;
+    // Without mask registers, one masked store costs more than a few short iterations.
+    const Loop& own = nest[tile.vector_loop];
+    const bool is_short_store = own.children.empty() &&
+                                contains(own.statement->body(), Kind::Store) &&
+                                own.operations.size() <= 4;
+    bool can_mask =
+        machine.masked_access_bytes != 0 && (machine.has_mask_registers || !is_short_store);
+    for (int loop : nest.within(tile.vector_loop)) {
+        for (const Access& access : nest[loop].accesses) {
+            if ((access.varies_in & only(tile.vector_loop)) != 0)
+                can_mask &= access.statement->array().type().bytes() >= machine.masked_access_bytes;
+        }
+    }
+    return can_mask ? Tail::Masked : Tail::Narrowing;
+}
+
+// What becomes of one loop, beyond its marks. It holds no pointers into the nest, which changes.
+struct Decision {
+    bool is_tile_root = false;
+    bool is_triangle = false;
+    std::optional<Panels> panels;
+    std::optional<Threading> threading;
+};
+
+int64_t granule_of(int loop, const Tile& tile) {
+    return loop == tile.vector_loop ? tile.lanes * tile.copies : loop == tile.jam_loop ? tile.rows : 1;
+}
+
+// The loops that threads may share too, each being all that the one before holds.
+std::vector<InnerCut> inner_cuts(const Nest& nest, const Binding& binding, int threaded) {
+    constexpr size_t most_cuts = 2;
+    const Statement& root = *nest[threaded].statement;
+    Dependence is_local(defined_within(root));
+    std::vector<InnerCut> cuts;
+    for (int outer = threaded; cuts.size() < most_cuts && nest[outer].may_run_in_parts && !has_ordered_effects(root);) {
+        const int number = nest[outer].children[0];
+        const Statement& around = *nest[outer].statement;
+        const Statement& loop = *nest[number].statement;
+        const bool hands_on = std::ranges::equal(loop.initial(), around.accumulators(), std::equal_to<Value>()) &&
+                              std::ranges::equal(loop.results, around.body().yields, std::equal_to<Value>());
+        const Tile tile = binding.tile_around(nest, number);
+        if (!nest[number].freedom.threads.empty() || nest[number].has_constant_trips || !hands_on ||
+            is_local(loop.begin()) || is_local(loop.end()) || tile.packs ||
+            (!loop.results.empty() && granule_of(outer, tile) > 1))
+            break;
+        Context& context = loop.index().context();
+        cuts.push_back({{Kind::For, loop.operands, {}, {{{loop.index()}}}}, granule_of(number, tile),
+                        context.variable(Scalar::I64), context.variable(Scalar::I64)});
+        outer = number;
+    }
+    return cuts;
+}
+
+void open_bounds(Statement& root, const std::vector<InnerCut>& cuts) {
+    Statement* loop = &root;
+    for (const InnerCut& cut : cuts) {
+        loop = &loop->body().statements.back();
+        loop->operands[0] = cut.begin;
+        loop->operands[1] = cut.end;
+    }
+}
+
+class Scheduler {
+public:
+    Scheduler(const Nest& nest, const Binding& binding, const target::Settings& settings)
+        : settings_(settings) {
+        for (int number = 0; number < nest.size(); ++number) {
+            const Statement& loop = *nest[number].statement;
+            if (loop.body().arguments.empty()) continue;
+            const Tile tile = binding.tile_around(nest, number);
+            own_cycles_[loop.body().arguments[0]] =
+                settings.eager_schedule
+                    ? cycles_per_chunk
+                    : cycles_per_iteration(nest, number, tile, settings.machine);
+            if ((binding.threaded & only(number)) == 0) continue;
+            decisions_[loop.index()].threading =
+                Threading{{}, granule_of(number, tile), number > 0 && nest[number].children.empty(), {}, inner_cuts(nest, binding, number)};
+        }
+        for (const Tile& tile : binding.tiles) decide(nest, tile);
+    }
+
+    void carry_out(Context& context, Block& block, analysis::Facts& facts) {
+        rewrite_loops(
+            context, block, facts, Order::OuterFirst,
+            [&](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
+                const auto found = decisions_.find(loop.index());
+                if (found == decisions_.end()) return std::nullopt;
+                Decision& decision = found->second;
+                if (decision.threading) {
+                    decision.threading->cycles = cycles_of(loop, own_cycles_);
+                    decision.threading->reductions = analysis::find_reductions(loop);
+                    open_bounds(loop, decision.threading->inner);
+                }
+                if (decision.panels) return build_blocked(loop, decision, facts, build);
+                {
+                    const analysis::Facts::Scope scope(facts);
+                    facts.enter(loop);
+                    carry_out(context, loop.body(), facts);
+                }
+                const auto range = [&](Value begin, Value end, const Values& initial) {
+                    return build_range(build, loop, decision, begin, end, initial);
+                };
+                if (decision.threading)
+                    return build_threaded(build, loop, *decision.threading, range);
+                return range(loop.begin(), loop.end(),
+                             Values(loop.initial().begin(), loop.initial().end()));
+            });
+    }
+
+private:
+    void decide(const Nest& nest, const Tile& tile) {
+        const int root = root_of(nest, tile);
+        Decision& decision = decisions_[nest[root].statement->index()];
+        decision.is_tile_root = true;
+        if (tile.vector_loop >= 0)
+            nest[tile.vector_loop].statement->marks = {tile.lanes, tile.copies,
+                                                       vector_tail(nest, tile, settings_.machine)};
+        if (tile.jam_loop >= 0) {
+            const Loop& jammed = nest[tile.jam_loop];
+            const bool may_overlap = jammed.freedom.is_idempotent && !jammed.has_constant_trips;
+            jammed.statement->marks = {1, tile.rows,
+                                       may_overlap ? Tail::Overlapping : Tail::Narrowing};
+            decision.is_triangle = tile.jam_loop == root && tile.vector_loop >= 0 &&
+                                   (nest[tile.vector_loop].diverges_in & only(root)) != 0;
+        }
+        if (!tile.packs) return;
+        decision.panels = Panels{{}, root != tile.vector_loop};
+        for (const Statement* load : packed_loads(nest, tile))
+            decision.panels->loads.insert(load->results[0]);
+    }
+
+    static Values build_range(Builder& build, const Statement& loop, const Decision& decision,
+                              Value begin, Value end, const Values& initial) {
+        Block body = build.nested({}, [&] { return copy_over(build, loop, begin, end, initial); });
+        std::optional<Block> replay = decision.is_tile_root && has_ordered_effects(loop)
+                                          ? replay_of(body.statements[0])
+                                          : std::nullopt;
+        if (replay) merge_checks(body);
+        if (decision.is_triangle) {
+            body = build.nested({}, [&] {
+                build_jammed_triangle(build, body.statements[0]);
+                return Values{};
+            });
+        }
+        if (replay) return build.compound(Kind::Try, {}, {std::move(body), std::move(*replay)});
+        build.append(std::move(body.statements[0]));
+        return body.yields;
+    }
+
+    Values build_blocked(const Statement& root, Decision& decision, analysis::Facts& facts,
+                         Builder& build) {
+        if (decision.threading) decision.panels->cycles = decision.threading->cycles;
+        const auto unpacked = [&] {
+            Statement plain = root;
+            plain.marks = {};
+            walk(plain.body(), [](Statement& inner) { inner.marks = {}; });
+            return schedule_nest(plain, facts, build, settings_,
+                                 {false, decision.threading.has_value()}, nullptr);
+        };
+        build.branch(~is_worth_packing(root, *decision.panels, settings_), unpacked, [&] {
+            build_with_panels(
+                build, root, *decision.panels, settings_, [&](const Statement& block) {
+                    build_range(build, block, decision, block.begin(), block.end(), {});
+                });
+            return Values{};
+        });
+        build.last().rare = true;
+        return {};
+    }
+
+    const target::Settings& settings_;
+    ValueMap<Decision> decisions_;  // by the loop's index
+    ValueMap<double> own_cycles_;
+};
+
+Values schedule_nest(const Statement& root, analysis::Facts& facts, Builder& build,
+                     const target::Settings& settings, Allowance allowance,
+                     std::vector<Remark>* remarks) {
+    Substitution renaming;
+    Block holder{{}, {clone(root, renaming)}, renaming(root.results)};
+    const Nest nest(holder, facts, settings);
+    const Binding binding = choose_binding(nest, settings, allowance);
+    Scheduler scheduler(nest, binding, settings);
+    if (remarks != nullptr) report(nest, binding, settings.machine, *remarks);
+    scheduler.carry_out(build.context(), holder, facts);
+    for (Statement& statement : holder.statements) build.append(std::move(statement));
+    return holder.yields;
+}
+
+// A survey of the loops around it would pass over it.
+bool holds_a_rare_nest(const Statement& statement) {
+    return statement.is(Kind::If) && statement.rare &&
+           std::ranges::any_of(statement.blocks[0].statements, is_counted);
+}
+
+}  // namespace
+
+void schedule(Kernel& kernel, const target::Settings& settings) {
+    ValueSet under_threads;
+    walk(kernel.body, [&](const Statement& loop) {
+        if (loop.marks.threaded) under_threads.merge(defined_within(loop));
+    });
+    rewrite_loops(
+        kernel, Order::OuterFirst,
+        [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
+            // Whoever marked a loop has chosen its plan.
+            if (loop.marks.lanes > 1 || loop.marks.copies > 1) return build.append(loop).results;
+            size_t loops = 1;
+            bool is_planned_in_parts = loop.marks.threaded;
+            walk(loop.body(), [&](const Statement& inner) {
+                loops += inner.is_loop() && !inner.rare;
+                is_planned_in_parts |= inner.marks != Marks{} || holds_a_rare_nest(inner);
+            });
+            if (is_planned_in_parts || loops > most_loops_in_a_nest) return std::nullopt;
+            return schedule_nest(
+                loop, facts, build, settings,
+                {.panels = settings.machine.has_caches && !settings.machine.is_scalable(),
+                 .threads = !under_threads.contains(loop.index())},
+                &kernel.remarks);
+        });
+}
+
+}  // namespace lanefold::schedule

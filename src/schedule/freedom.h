@@ -1,0 +1,25 @@
+// Which reorderings a loop allows, and in plain words why not.
+#pragma once
+
+#include <string>
+
+#include "analysis/facts.h"
+#include "target/settings.h"
+
+namespace lanefold::schedule {
+
+// Each holds why a transformation is not allowed, and is empty if it is.
+struct Freedom {
+    std::string lanes;
+    std::string copies;  // running iterations side by side, inner loops merged
+    std::string threads;
+    bool is_idempotent = false;  // running an iteration twice changes nothing
+};
+
+Freedom freedom_of(const ir::Statement& loop, analysis::Facts& facts,
+                   const target::Settings& settings);
+
+// Whether its accumulators let a loop run in pieces, whose results are merged in order.
+bool has_divisible_results(const ir::Statement& loop, const target::Settings& settings);
+
+}  // namespace lanefold::schedule

@@ -1,0 +1,43 @@
+// Which generators each kind of machine asks, in order. A later one sees what earlier ones made.
+#include "schedule/generators/generators.h"
+#include "schedule/passes.h"
+
+namespace lanefold::schedule {
+
+Plan shape(ir::Kernel& kernel, const target::Settings& settings) {
+    Planning planning(kernel, settings);
+    const target::Machine& machine = settings.machine;
+    if (machine.has_threads) fuse_by_bands(planning);
+    if (machine.has_caches) coalesce_dense_loops(planning);
+    if (machine.has_threads) block_recurrences(planning);
+    isolate_products(planning, /*may_buffer=*/machine.has_threads);
+    order_by_memory(planning);
+    cut_at_pivots(planning);
+    return std::move(planning.plan);
+}
+
+Plan shape_for_gpu(ir::Kernel& kernel, const target::Settings& settings) {
+    Planning planning(kernel, settings);
+    isolate_products(planning, /*may_buffer=*/false);
+    lift_parallel_loops(planning);
+    cut_at_pivots(planning);
+    return std::move(planning.plan);
+}
+
+Plan divide(ir::Kernel& kernel, const target::Settings& settings) {
+    Planning planning(kernel, settings);
+    const target::Machine& machine = settings.machine;
+    if (machine.has_threads) {
+        thread_recurrences(planning);
+        thread_long_sums(planning);
+    }
+    if (machine.has_caches) stream_rows(planning);
+    if (machine.has_threads) {
+        transpose_operands(planning);
+        block_sums(planning);
+    }
+    if (machine.has_caches) unswitch_loops(planning);
+    return std::move(planning.plan);
+}
+
+}  // namespace lanefold::schedule

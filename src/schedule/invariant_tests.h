@@ -1,0 +1,16 @@
+// Tests that have one outcome for a whole run of a loop.
+#pragma once
+
+#include "schedule/rewrite.h"
+
+namespace lanefold::schedule {
+
+// The clauses of its branches and of its stores' gates that do not change in it, in program order.
+ir::Values invariant_tests(const ir::Statement& loop);
+
+// The loop without what that outcome rules out.
+ir::Statement given(ir::Statement loop, ir::Value test, bool outcome);
+
+bool does_nothing(const ir::Statement& loop);
+
+}  // namespace lanefold::schedule

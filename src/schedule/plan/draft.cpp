@@ -1,0 +1,186 @@
+#include "schedule/plan/draft.h"
+
+#include <algorithm>
+
+#include "schedule/plan/primitive.h"
+
+namespace lanefold::schedule {
+namespace {
+
+using namespace ir;
+
+template <class Test>
+bool find_path(Block& block, const Test& is_wanted, std::vector<Statement*>& path) {
+    for (Statement& statement : block.statements) {
+        path.push_back(&statement);
+        if (is_wanted(statement)) return true;
+        for (Block& inner : statement.blocks) {
+            if (find_path(inner, is_wanted, path)) return true;
+        }
+        path.pop_back();
+    }
+    return false;
+}
+
+std::string name_of(Value index) { return index.name().empty() ? "i" : index.name(); }
+
+}  // namespace
+
+Planning::Planning(Kernel& kernel, const target::Settings& settings)
+    : kernel(kernel), settings(settings) {
+    label_new_loops(kernel.body);
+}
+
+Labels Planning::label_new_loops(const Block& block) {
+    Labels made;
+    walk(block, [&](const Statement& loop) {
+        if (!loop.is(Kind::For) || labels_.contains(loop.index())) return;
+        const std::string name = name_of(loop.index());
+        const int number = ++uses_of_name_[name];
+        made.push_back(number == 1 ? name : fmt::format("{}.{}", name, number));
+        labels_[labelled_.emplace_back(loop.index())] = made.back();
+    });
+    return made;
+}
+
+void Planning::hand_on_labels(const Block& block, Substitution& copy) {
+    walk(block, [&](const Statement& loop) {
+        if (loop.is(Kind::For) && labels_.contains(loop.index()))
+            labels_.emplace(copy(loop.index()), Label(label(loop)));
+    });
+}
+
+bool Planning::propose(Block& block, analysis::Facts& facts,
+                       const std::function<void(Draft&)>& steps) {
+    const size_t step_count = plan.size();
+    const size_t label_count = labelled_.size();
+    const size_t remark_count = kernel.remarks.size();
+    Block changed = block;
+    try {
+        Draft draft(*this, changed, facts);
+        steps(draft);
+    } catch (const Refusal& refusal) {
+        for (; labelled_.size() > label_count; labelled_.pop_back()) {
+            labels_.erase(labelled_.back());
+            --uses_of_name_[name_of(labelled_.back())];
+        }
+        plan.resize(step_count);
+        kernel.remarks.resize(remark_count);
+        plan.push_back({"", fmt::format("a proposal is dropped: {}", refusal.what())});
+        return false;
+    }
+    if (plan.size() == step_count) return false;
+    block = std::move(changed);
+    return true;
+}
+
+std::optional<Values> Planning::propose(const Statement& loop, analysis::Facts& facts,
+                                        Builder& replacement, const Proposal& proposal) {
+    Block holder{{}, {loop}, loop.results};
+    if (!propose(holder, facts, [&](Draft& draft) { proposal(draft, Label(label(loop))); }))
+        return std::nullopt;
+    for (Statement& statement : holder.statements)
+        replacement.block().statements.push_back(std::move(statement));
+    return holder.yields;
+}
+
+Labels Draft::apply(std::string step) {
+    Words words(step);
+    try {
+        find_primitive(words.next("a primitive")).apply(*this, words);
+    } catch (const Refusal& refusal) {
+        throw Refusal(fmt::format("the step `{}` is refused: {}", step, refusal.what()));
+    }
+    planning.plan.push_back({std::move(step)});
+    return planning.label_new_loops(block);
+}
+
+std::optional<Labels> Draft::attempt(std::string step) {
+    try {
+        return apply(std::move(step));
+    } catch (const Refusal&) {
+        return std::nullopt;
+    }
+}
+
+void Draft::explain(Position position, std::string reason) {
+    planning.kernel.remarks.push_back({position, reason});
+    planning.plan.back().reason = std::move(reason);
+}
+
+const Statement& Draft::operator[](const Label& loop) const {
+    Draft same = *this;
+    return *path_to(same, loop).back();
+}
+
+std::vector<Statement*> path_to(Draft& draft, const Label& loop) {
+    std::vector<Statement*> path;
+    const auto is_it = [&](const Statement& s) { return s.is(Kind::For) && draft.label(s) == loop; };
+    if (!find_path(draft.block, is_it, path)) throw Refusal("there is no loop " + loop);
+    return path;
+}
+
+Site::Site(Draft& draft, const Label& loop, std::optional<size_t> depth)
+    : draft(draft),
+      facts(draft.facts),
+      settings(draft.planning.settings),
+      context(*draft.planning.kernel.context),
+      block(&draft.block),
+      scope_(facts) {
+    const std::vector<Statement*> path = path_to(draft, loop);
+    require(is_counted(*path.back()), "the loop is rare, or its step is not 1");
+    context.position = path.back()->position;
+    for (size_t level = 0;; ++level) {
+        for (at = 0; &block->statements[at] != path[level]; ++at) facts.pass(block->statements[at]);
+        if (level == depth.value_or(path.size() - 1)) return;
+        std::vector<Block>& blocks = path[level]->blocks;
+        const auto is_next = [&](const Statement& inner) { return &inner == path[level + 1]; };
+        const size_t side = std::ranges::none_of(blocks[0].statements, is_next) ? 1 : 0;
+        facts.enter(*path[level], side);
+        block = &blocks[side];
+    }
+}
+
+Chain Site::chain_to(const Label& inner) const {
+    Chain chain = path_to(draft, inner);
+    chain.erase(chain.begin(), std::ranges::find(chain, &loop()));
+    require(!chain.empty(), "the one loop is not inside the other");
+    for (const Statement* link : chain) {
+        require(is_counted(*link), "a branch or an unusual loop stands between the loops");
+        require(link->marks == Marks{}, "a loop is already bound");
+    }
+    return chain;
+}
+
+void Site::enter(std::span<Statement* const> loops) const {
+    for (const Statement* loop : loops) facts.enter(*loop);
+}
+
+void Site::replace(const std::function<Values(Builder&)>& build, size_t count) {
+    Block built;
+    Builder builder(context, built);
+    built.yields = build(builder);
+    // Facts rank variables in the order in which they first met them, so a new nesting needs new ones.
+    Substitution fresh;
+    Block made = clone(built, fresh);
+    draft.planning.hand_on_labels(built, fresh);
+    Values old_results;
+    for (size_t k = at; k < at + count; ++k) {
+        const Values& results = block->statements[k].results;
+        old_results.insert(old_results.end(), results.begin(), results.end());
+    }
+    Substitution results;
+    results.set(old_results, made.yields);
+
+    std::vector<Statement>& statements = block->statements;
+    const auto first = statements.begin() + static_cast<ptrdiff_t>(at);
+    const auto rest = statements.erase(first, first + static_cast<ptrdiff_t>(count));
+    if (!old_results.empty()) {
+        std::for_each(rest, statements.end(), [&](Statement& later) { results.apply(later); });
+        block->yields = results(block->yields);
+    }
+    statements.insert(rest, std::make_move_iterator(made.statements.begin()),
+                      std::make_move_iterator(made.statements.end()));
+}
+
+}  // namespace lanefold::schedule

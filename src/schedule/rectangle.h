@@ -1,0 +1,23 @@
+// Two loops, one directly in the other, whose ranges do not depend on each other.
+#pragma once
+
+#include <optional>
+
+#include "analysis/facts.h"
+
+namespace lanefold::schedule {
+
+// Whether a loop has a sole inner loop of a fixed range, and neither is marked, raises or stops.
+bool is_rectangle(const ir::Statement& outer);
+
+// Whether the columns of a rectangle depend on each other in a way that keeps them from lanes.
+bool has_sequential_columns(const ir::Statement& outer, analysis::Facts& facts);
+
+// The rows of a rectangle may run side by side if each trails the one above by so many columns.
+// With no lag, its loops may swap places.
+std::optional<int> least_lag(const ir::Statement& outer, analysis::Facts& facts, int most);
+
+// The nest with its two outer loops swapped. The loads between them move inside both.
+ir::Statement swapped(ir::Statement outer);
+
+}  // namespace lanefold::schedule
