@@ -29,9 +29,39 @@ class ArrayWriter(Writer):
         )
 
     def number(self):
+        if self.chance(0.15):
+            rank = self.pick(1, 2)
+            fold = self.pick("sum(dtype=T)", "max(initial=0)", "any()", "cumsum().sum(dtype=T)")
+            return f"{self.selection(rank, self.mask(rank))}.{fold}"
         return self.pick(
             "2", "bias", f"{self.view(1)}[i]", f"{self.view(self.pick(1, 2))}.sum(dtype=T)"
         )
+
+    def mask(self, rank):
+        """A key for an array of that rank. It may cover one axis of two."""
+        axes = self.pick(1, rank, rank)
+        test = f"{self.view(axes)} {self.pick('> 1', '% 3 != 0', f'< {self.view(axes)}')}"
+        return f":, {test}" if axes < rank and self.chance(0.4) else test
+
+    def selection(self, rank, mask):
+        a, b = (f"{self.array(rank, self.pick(0, 0, 1))}[{mask}]" for _ in range(2))
+        return self.pick(a, f"({a} * {b})", f"({a} // {b} + 1)", f"({a} - {b}[::-1])")
+
+    def masked_statement(self):
+        rank = self.pick(1, 2)
+        mask = self.mask(rank)
+        if ":, " not in mask and self.chance(0.5):
+            name = self.fresh("mask")
+            self.line(f"{name} = {mask}")
+            mask = name
+        for _ in range(self.pick(1, 1, 2)):
+            value = self.selection(rank, mask)
+            if self.chance(0.25):
+                name = self.fresh("picked")
+                self.line(f"{name} = {value}")
+                self.line(f"{self.view(1)}[i] += {name}.sum(dtype=T)")
+                value = f"{name}.sum(dtype=T)"
+            self.line(f"{self.view(rank)}[{mask}] {self.pick('=', '+=')} {value}")
 
     def array(self, rank, depth=2):
         if depth == 0 or self.chance(0.2):
@@ -89,6 +119,8 @@ class ArrayWriter(Writer):
     def array_statement(self):
         if self.chance(0.15):
             return self.observation()
+        if self.chance(0.15):
+            return self.masked_statement()
         rank = self.pick(1, 2, 2)
         roll, operator = self.random.random(), self.pick("=", "=", "+=", "-=")
         if roll < 0.3:

@@ -19,6 +19,12 @@ def lazy_in(order, shape, element, *operands):
 def fold(shape, start, step):
     """`start = step(start, *subscripts)` over a shape, for NumPy scalars that keep their types."""
 
+def selected(array, mask, axis):
+    """`array[mask]`, lazily, with the axis that replaces the mask's at the given place."""
+
+def assign_selected(targets, mask, axis, *values):
+    """`target[mask] = value` for each pair, in one loop. A value has the dtype of its target."""
+
 def only(array):
     """The element of an array of rank 0."""
 

@@ -207,8 +207,6 @@ def require_elements(a, axis):
 def extreme_along(a, axis, keepdims, better, initial, where):
     if initial is None and where is not None:
         refuse("a minimum or maximum with `where` needs `initial` too", "", "ValueError")
-    if initial is None:
-        require_elements(a, axis)
     start = worst(a.dtype, better) if initial is None else stored_as(initial, a.dtype)
 
     # With NaNs noted apart, both parts are plain reductions.
@@ -218,9 +216,13 @@ def extreme_along(a, axis, keepdims, better, initial, where):
     def finish(state):
         return a.dtype.type(math.nan) if a.dtype.kind == "f" and state[1] else state[0]
 
-    return reduce(
+    result = reduce(
         only_where(where, a, start), axis, keepdims, (start, np.isnan(start)), step, finish
     )
+    # This comes last, so that the loop which counts a mask can fuse with the one above.
+    if initial is None:
+        require_elements(a, axis)
+    return result
 
 
 def numpy_min(a, axis=None, out=None, keepdims=False, initial=None, where=None):

@@ -24,6 +24,7 @@ from .intrinsics import (
     stored_as,
     ufunc_order,
 )
+from .masks import masked_get, masked_set
 from .orders import as_one_ufunc, is_surely_c, kept_order, without_axes
 from .reductions import deliver
 from .shapes import axis_of, flat, on_axis, zip_tuples
@@ -154,6 +155,18 @@ def is_mask(part):
     return isinstance(part, np.ndarray) and part.dtype == np.bool
 
 
+def has_lone_mask(key):
+    """Whether one mask is all that keeps the key from giving a view."""
+    parts = key if isinstance(key, tuple) else (key,)
+    if len(tuple(part for part in parts if is_mask(part) and part.ndim > 0)) != 1:
+        return False
+    return sum(not (is_basic(part) or is_integer(part)) for part in parts) == 1
+
+
+def is_integer(part):
+    return isinstance(part, (int, np.integer)) and not isinstance(part, bool)
+
+
 def index_array(part):
     return np.asarray(part, int if isinstance(part, (tuple, list)) and not part else None)
 
@@ -171,11 +184,15 @@ def index_parts(a, key):
 
 
 def require_match(mask, shape):
-    if any(own != n and own != 0 for own, n in zip_tuples(mask.shape, shape)):
-        raise IndexError(f"a boolean index of shape {mask.shape} does not match the axes {shape}")
+    """NumPy lets an axis of a mask be empty. The first test shows later passes that it fits."""
+    for own, n in zip_tuples(mask.shape, shape):
+        if (own > n) | ((own != n) & (own != 0)):
+            raise IndexError(
+                f"a boolean index of shape {mask.shape} does not match the axes {shape}"
+            )
 
 
-def split_key(a, key):
+def split_key(a, key, arrays_for=separate_places):
     """Takes the basic part of an index, and moves the axes that the index arrays address first.
 
     Gives that view, each index array with its axis in `a`, and where their axes go in the result.
@@ -191,7 +208,7 @@ def split_key(a, key):
             if is_mask(part):
                 require_match(part, a.shape[axis : axis + part.ndim])
             runs += not follows_pick
-            for subscripts in separate_places(part) if is_mask(part) else (part,):
+            for subscripts in arrays_for(part) if is_mask(part) else (part,):
                 picks, picked = (*picks, (subscripts, axis)), (*picked, len(basic))
                 basic, axis = (*basic, slice(None)), axis + 1
         follows_pick = not is_basic(part)
@@ -239,14 +256,12 @@ def require_all_in_range(view, picks, indices):
         require_in_range(indices[k], view.shape[k], picks[k][1])
 
 
-def picked_order(view, picks, place, common):
+def picked_order(rest, outer, place):
     """NumPy puts the axes of the index arrays outermost, wherever they go in the shape."""
-    rest = without_axes(view, tuple(range(len(picks))))
-    outer = ufunc_order(common, *(subscripts for subscripts, _ in picks))
     if rest.ndim == 0:
         return outer
-    outer = either_order(lambda: rest.size != 1, plain_order(len(common)), outer)
-    axes = tuple(range(len(common)))
+    outer = either_order(lambda: rest.size != 1, plain_order(outer.ndim), outer)
+    axes = tuple(range(outer.ndim))
     order = np.moveaxis(order_around(outer, kept_order(rest)), axes, tuple(place + k for k in axes))
     # Until that can be seen, rows are picked in C order, which reads along them.
     is_by_rows = place > 0 and is_surely_c(rest)
@@ -254,10 +269,13 @@ def picked_order(view, picks, place, common):
 
 
 def advanced_get(a, key):
+    if has_lone_mask(key):
+        return masked_get(a, key)
     view, picks, place = split_key(a, key)
     indices, shape, locate = addressing(view, picks, place)
     require_all_in_range(view, picks, indices)
-    order = picked_order(view, picks, place, indices[0].shape)
+    outer = ufunc_order(indices[0].shape, *(subscripts for subscripts, _ in picks))
+    order = picked_order(without_axes(view, tuple(range(len(picks)))), outer, place)
     return lazy_in(order, shape, lambda *at: view[locate(indices, at)], view, *indices)
 
 
@@ -281,12 +299,20 @@ def scatter(a, key, value, combine):
     fold(shape, (), write)
 
 
+def set_parts(parts, key, values):
+    """Assigns to a real array, or to both parts of a complex one. The values have their dtype."""
+    if has_lone_mask(key):
+        return masked_set(parts, key, values)
+    for part, value in zip_tuples(parts, values):
+        scatter(part, key, value, lambda _, new: new)
+
+
 def advanced_set(a, key, value):
     if isinstance(value, (np.ndarray, tuple, list)):
-        return scatter(a, key, np.asarray(value, a.dtype), lambda _, new: new)
+        return set_parts((a,), key, (np.asarray(value, a.dtype),))
     element = stored_as(value, a.dtype)
     if not is_mask(key) or key.ndim != a.ndim:
-        return scatter(a, key, element, lambda _, new: new)
+        return set_parts((a,), key, (element,))
     require_match(key, a.shape)
     if key.size > 0:
         a[...] = _where(key, element, a)

@@ -21,6 +21,7 @@ struct Native {
 std::span<const Native> python_natives();
 std::span<const Native> intrinsics();
 std::span<const Native> integer_intrinsics();
+std::span<const Native> mask_intrinsics();
 std::span<const Native> object_natives();
 const Native* find_native(std::string_view name);
 

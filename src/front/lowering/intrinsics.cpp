@@ -148,7 +148,7 @@ Object fold(Lowering& in, const Objects& x) {
         arguments.insert(arguments.begin(), state_of(carried));
         return values_of(in.call(x[2], arguments));
     };
-    return state_of(in.arrays.nest(integers(in, x[0]), values_of(x[1]), step));
+    return state_of(in.arrays.fold(integers(in, x[0]), values_of(x[1]), step));
 }
 
 Object cast_to(Lowering& in, const Objects& x) {

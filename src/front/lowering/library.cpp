@@ -71,7 +71,8 @@ std::unordered_map<std::string_view, size_t> index_names() {
 
 const Native* find_native(std::string_view name) {
     for (const std::span<const Native> table :
-         {python_natives(), intrinsics(), integer_intrinsics(), object_natives()}) {
+         {python_natives(), intrinsics(), integer_intrinsics(), mask_intrinsics(),
+          object_natives()}) {
         for (const Native& native : table) {
             if (native.name == name) return &native;
         }

@@ -63,6 +63,7 @@ struct Sequence {
 };
 
 std::string out_of_bounds_message(size_t axis);
+bool is_advanced(const Object& index);  // it picks elements that no view can hold
 bool may_be_list(const Object& object);
 Class* class_of(const Object& object);  // of a number or a tuple, if that is a subclass
 
@@ -94,6 +95,7 @@ public:
     // operators.cpp
     Object operate(std::string_view symbol, const Object& left, const Object& right);
     void write_result(const Object& target, const Object& result);
+    void check_in_place(const Object& out, const Object& result) const;
     Value test(const Object& object);  // bool(object)
     Value index_of(const Object& object);
 

@@ -143,24 +143,36 @@ Object Lowering::operate(std::string_view symbol, const Object& left, const Obje
                  "use an array, such as np.zeros(n) or np.array([...])");
 }
 
+// Refuses a result that a ufunc could not write to that array.
+void Lowering::check_in_place(const Object& out, const Object& result) const {
+    if (is_complex(result) && !is_complex(out))
+        emitter.type_error("cannot write a complex result to a real array");
+    const auto part_of = [](const Object& x) {
+        return is_complex(x) ? x.as<Tuple>()->items[0] : x;
+    };
+    const Array target = *part_of(out).as<Array>();
+    const Object part = part_of(result);
+    const auto* array = part.as<Array>();
+    const Scalar dtype = array ? array->dtype() : part.as<Number>()->scalar();
+    if (!casts_within_kind(dtype, target.dtype())) {
+        emitter.type_error(fmt::format("cannot write a result of {} in place to an array of {}",
+                                       dtype_name(dtype), dtype_name(target.dtype())),
+                           "convert the result with astype, and assign it to a slice");
+    }
+    if (array && array->rank() > target.rank()) {
+        emitter.fail("the result has more axes than the array that is to hold it", {},
+                     "ValueError");
+    }
+}
+
 void Lowering::write_result(const Object& out, const Object& result) {
     if (is_complex(out)) return set_item(out, Symbol{Symbol::Ellipsis}, result);
     const Array& target = *out.as<Array>();
     distribute(arrays, result, [&](const Object& one) {
-        if (is_complex(one)) emitter.type_error("cannot write a complex result to a real array");
-        const auto* array = one.as<Array>();
-        const Scalar dtype = array ? array->dtype() : one.as<Number>()->scalar();
-        if (!casts_within_kind(dtype, target.dtype())) {
-            emitter.type_error(fmt::format("cannot write a result of {} in place to an array of {}",
-                                           dtype_name(dtype), dtype_name(target.dtype())),
-                               "convert the result with astype, and assign it to a slice");
-        }
-        if (array && array->rank() > target.rank()) {
-            emitter.fail("the result has more axes than the array that is to hold it", {},
-                         "ValueError");
-        }
-        arrays.assign(target,
-                      array ? one : Number{convert(emitter, *one.as<Number>(), target.dtype())});
+        check_in_place(out, one);
+        arrays.assign(target, one.as<Array>()
+                                  ? one
+                                  : Number{convert(emitter, *one.as<Number>(), target.dtype())});
         return none();
     });
 }

@@ -174,9 +174,10 @@ void Lowering::assign(const Node& target, const Object& value) {
 
 void Lowering::update(const Node& statement) {
     const Node& target = statement[0];
-    const auto combine = [&](const Object& old) {
+    // What an index array or a mask picks is a copy that nothing else sees, so it is not written.
+    const auto combine = [&](const Object& old, bool is_copy = false) {
         const Object operand = evaluate(statement[1]);
-        const auto in_place = [&](const Object& one) {
+        const auto in_place = [&](const Object& one) -> Object {
             if (may_be_list(one)) {
                 emitter.fail(
                     fmt::format("`{}=` does not change a list in a kernel", statement.text),
@@ -187,8 +188,11 @@ void Lowering::update(const Node& statement) {
                     fmt::format("`{}=` does not change a buffer in a kernel", statement.text),
                     "to work on each element, view it with np.frombuffer");
             }
-            const Object result = operate(statement.text, one, operand);
-            return is_array(one) ? (write_result(one, result), one) : result;
+            Object result = operate(statement.text, one, operand);
+            if (!is_array(one)) return result;
+            if (!is_copy) return write_result(one, result), one;
+            return distribute(arrays, result,
+                              [&](const Object& each) { return check_in_place(one, each), each; });
         };
         const auto cases = cases_of(emitter.context, old);
         const auto is_mutable = [](const Case& each) {
@@ -213,7 +217,8 @@ void Lowering::update(const Node& statement) {
         if (!is_element) return void(combine(*part));
         return set_view(*part, true, combine(item_of(*part, arrays.load(*part, {}))));
     }
-    const Object value = combine(get_item(container, index));
+    const Object value =
+        combine(get_item(container, index), is_array(container) && is_advanced(index));
     if (may_be_list(container)) return void(change_list(target[0], "set", {{index, value}}));
     set_item(container, index, value);
 }

@@ -15,17 +15,14 @@ bool is_slice(const Object& object) {
     return object.as<Tuple>() && object.as<Tuple>()->kind == Tuple::Slice;
 }
 
-// An index array or a mask, which picks elements that no view can hold.
-bool is_advanced(const Object& index) {
-    if (const auto* array = index.as<Array>()) return array->rank() > 0;
-    return index.as<Tuple>() && !is_slice(index);
+Objects parts_of(const Object& index) {
+    const auto* tuple = index.as<Tuple>();
+    return tuple && tuple->kind == Tuple::Plain ? tuple->items : Objects{index};
 }
 
 // NumPy takes an array without axes for an integer, but then copies, as for any index array.
 bool has_array_subscript(const Object& index) {
-    const auto* tuple = index.as<Tuple>();
-    const Objects parts = tuple && tuple->kind == Tuple::Plain ? tuple->items : Objects{index};
-    return std::any_of(parts.begin(), parts.end(), is_array);
+    return std::ranges::any_of(parts_of(index), is_array);
 }
 
 bool may_be_number(const Object& index) {
@@ -57,6 +54,13 @@ Values constants_of(const Tuple& tuple) {
 }
 
 }  // namespace
+
+bool is_advanced(const Object& index) {
+    return std::ranges::any_of(parts_of(index), [](const Object& part) {
+        if (const auto* array = part.as<Array>()) return array->rank() > 0;
+        return part.as<Tuple>() && !is_slice(part);
+    });
+}
 
 std::string out_of_bounds_message(size_t axis) {
     return fmt::format("index {{0}} is out of bounds for axis {} with size {{1}}", axis);
@@ -219,9 +223,8 @@ Object Lowering::tuple_slice(const Tuple& tuple, const Tuple& slice) {
 
 // Gives nothing for an advanced index.
 std::optional<Array> Lowering::view(const Array& array, const Object& index, bool& is_element) {
-    const auto* tuple = index.as<Tuple>();
-    const Objects parts = tuple && tuple->kind == Tuple::Plain ? tuple->items : Objects{index};
-    if (std::any_of(parts.begin(), parts.end(), is_advanced)) {
+    const Objects parts = parts_of(index);
+    if (is_advanced(index)) {
         if (array.exporter == Exporter::NumPy || frame_->is_library) return {};
         emitter.type_error("the index of a buffer must be an integer or a slice",
                            "view it with np.frombuffer");
@@ -369,6 +372,8 @@ void Lowering::set_item(const Object& maybe, const Object& index, const Object& 
             return distribute(arrays, value, [&](const Object& one) {
                 const Objects& targets = container.as<Tuple>()->items;
                 const Objects parts = items_of(call_library("parts_to_store", {one, targets[0]}));
+                if (is_advanced(index))
+                    return call_library("set_parts", {Tuple{targets}, index, Tuple{parts}});
                 return set_item(targets[0], index, parts[0]), set_item(targets[1], index, parts[1]),
                        none();
             });

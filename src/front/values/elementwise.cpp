@@ -28,17 +28,17 @@ void check_shapes(Emitter& emitter, Value holds, std::string_view start, const V
     emitter.check(holds, ir::Error::Value, message, details);
 }
 
-void emit_store(Emitter& emitter, const Array& array, const Values& subscripts, Value value) {
+}  // namespace
+
+void Arrays::emit_store(const Array& array, const Values& subscripts, Value value) {
     const Buffer& buffer = *array.buffer;
     emitter.builder().store(accessed_memory(buffer),
                             accessed_subscripts(buffer, locate(array, subscripts)), value);
 }
 
-Values stretches_of(const Array& array) {
+Values Arrays::stretches_of(const Array& array) {
     return array.buffer->memory ? Values{} : array.buffer->recipe->stretches;
 }
-
-}  // namespace
 
 Values Arrays::broadcast(const std::vector<Array>& operands) {
     Values shape;
@@ -82,9 +82,10 @@ Array Arrays::map(const Objects& operands, const std::function<Number(const Numb
         if (array) recipe.operands.push_back(*array);
         samples.push_back(array ? Number{emitter.context.variable(array->dtype())}
                                 : *operand.as<Number>());
+        if (array) recipe.unknowns.push_back(samples.back().value);
     }
     // Only scalar operands are ever checked, so this emits those checks once for all elements.
-    function(samples);
+    recipe.formula = function(samples).value;
 
     const Values shape = broadcast(recipe.operands);
     for (const Array& operand : recipe.operands) add_stretches(operand, shape, recipe.stretches);
@@ -147,7 +148,7 @@ void Arrays::write_elements(const Array& target, const Element& element) {
         Values subscripts(axes.size());
         for (size_t place = 0; place < axes.size(); ++place)
             subscripts[axes[place]] = counters[place];
-        emit_store(emitter, target, subscripts, element(subscripts));
+        emit_store(target, subscripts, element(subscripts));
         return Values{};
     });
 }
@@ -197,28 +198,39 @@ void Arrays::note_write(const Array& target) {
 
 void Arrays::store(const Array& array, const Values& subscripts, Value value) {
     prepare_write(array);
-    emit_store(emitter, array, subscripts, value);
+    emit_store(array, subscripts, value);
     note_write(array);
 }
 
-// Whether writing `target` element by element may change what `source` has yet to read. `aligned`
-// says that each element of the target reads only the element of `source` with its own subscripts.
-Value Arrays::hazard(const Array& target, const Array& source, bool aligned, Sharing& sharing) {
+// Whether writing the targets element by element may change what `source` has yet to read.
+// `aligned` says that each element of a target reads only the element of `source` with its own
+// subscripts. Under a mask, that holds only of what is read `through` the same selection.
+Value Arrays::hazard(const std::vector<Array>& targets, const Array& source, bool aligned,
+                     Sharing& sharing, const std::optional<Picked>& through) {
     const Buffer& buffer = *source.buffer;
     Value found = emitter.context.boolean(false);
     if (!buffer.memory) {
-        aligned = aligned && buffer.recipe->pointwise && is_whole(source);
+        const bool selects = buffer.recipe->picked == through;
+        aligned = aligned && (buffer.recipe->pointwise || selects) && is_whole(source);
         for (const Array& operand : buffer.recipe->operands) {
-            found = found | hazard(target, operand, aligned, sharing);
+            found = found |
+                    hazard(targets, operand, aligned, sharing, selects ? std::nullopt : through);
         }
         return found;
     }
-    const auto is_written = [&](int origin) { return target.buffer->origins.contains(origin); };
-    if (std::none_of(buffer.origins.begin(), buffer.origins.end(), is_written)) return found;
-    found = may_overlap(target, source);
-    if (aligned) found = found & negate(coincide(target, source));
-    sharing.memory = true;
-    sharing.same_buffer |= source.buffer == target.buffer && !found.is_false();
+    // The targets share no element, so a source that is one of them is safe from all.
+    Value is_a_target = found;
+    bool has_same_buffer = false;
+    for (const Array& target : targets) {
+        const auto is_written = [&](int origin) { return target.buffer->origins.contains(origin); };
+        if (std::none_of(buffer.origins.begin(), buffer.origins.end(), is_written)) continue;
+        found = found | may_overlap(target, source);
+        if (aligned && !through) is_a_target = is_a_target | coincide(target, source);
+        sharing.memory = true;
+        has_same_buffer |= source.buffer == target.buffer;
+    }
+    found = found & negate(is_a_target);
+    sharing.same_buffer |= has_same_buffer && !found.is_false();
     return found;
 }
 
@@ -232,35 +244,9 @@ Value Arrays::hazard_within(const Array& target, Value overlaps) {
     return overlaps;
 }
 
-void Arrays::assign(const Array& target, const Object& source) {
-    prepare_write(target);
-    if (const auto* number = source.as<Number>()) {
-        const Value value = convert_for_store(emitter, *number, target.dtype());
-        fill(target, {}, [&](const Values&) { return value; });
-        return note_write(target);
-    }
-
-    Array array = *source.as<Array>();
-    Value fits = emitter.context.boolean(true);
-    for (size_t k = 0; k < array.rank(); ++k) {
-        const Value extent = array.axes[array.rank() - 1 - k].extent;
-        const Value room = k < target.rank() ? target.axes[target.rank() - 1 - k].extent : Value();
-        if (room) extents.stretch_to(extent, room);
-        fits = fits & (room ? equal(extent, room) | eq(extent, 1) : eq(extent, 1));
-    }
-    check_shapes(emitter, fits, "could not broadcast input array from shape ", array.shape(),
-                 " into shape ", target.shape());
-    while (array.rank() > target.rank()) array = fix_axis(array, 0, emitter.i64(0));
-
-    const auto directly = [&] { return fill_from(target, array), Values{}; };
-    const auto through_a_copy = [&] {
-        const Array copied = allocate(target.dtype(), array.shape(), Order{order_of(array).axes});
-        fill_from(copied, array);
-        return fill_from(target, copied), Values{};
-    };
-    Sharing sharing;
-    Value overlaps = hazard(target, array, true, sharing);
-    if (sharing.memory) overlaps = hazard_within(target, overlaps);
+void Arrays::write_unless(Value overlaps, const Sharing& sharing,
+                          const std::function<Values()>& directly,
+                          const std::function<Values()>& through_a_copy) {
     if (overlaps.is_false()) {
         directly();
     } else if (overlaps.is_true()) {
@@ -269,6 +255,42 @@ void Arrays::assign(const Array& target, const Object& source) {
     } else {
         either_way(overlaps, !sharing.same_buffer, {}, directly, through_a_copy);
     }
+}
+
+// Checks that the source of an assignment broadcasts to the shape, and drops its extra axes.
+Array Arrays::fitted(Array source, const Values& shape) {
+    Value fits = emitter.context.boolean(true);
+    for (size_t k = 0; k < source.rank(); ++k) {
+        const Value extent = source.axes[source.rank() - 1 - k].extent;
+        const Value room = k < shape.size() ? shape[shape.size() - 1 - k] : Value();
+        if (room) extents.stretch_to(extent, room);
+        fits = fits & (room ? equal(extent, room) | eq(extent, 1) : eq(extent, 1));
+    }
+    check_shapes(emitter, fits, "could not broadcast input array from shape ", source.shape(),
+                 " into shape ", shape);
+    while (source.rank() > shape.size()) source = fix_axis(source, 0, emitter.i64(0));
+    return source;
+}
+
+void Arrays::assign(const Array& target, const Object& source) {
+    prepare_write(target);
+    if (const auto* number = source.as<Number>()) {
+        const Value value = convert_for_store(emitter, *number, target.dtype());
+        fill(target, {}, [&](const Values&) { return value; });
+        return note_write(target);
+    }
+
+    const Array array = fitted(*source.as<Array>(), target.shape());
+    const auto directly = [&] { return fill_from(target, array), Values{}; };
+    const auto through_a_copy = [&] {
+        const Array copied = allocate(target.dtype(), array.shape(), Order{order_of(array).axes});
+        fill_from(copied, array);
+        return fill_from(target, copied), Values{};
+    };
+    Sharing sharing;
+    Value overlaps = hazard({target}, array, true, sharing);
+    if (sharing.memory) overlaps = hazard_within(target, overlaps);
+    write_unless(overlaps, sharing, directly, through_a_copy);
     note_write(target);
 }
 

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "front/values/arrays.h"
 #include "ir/walk.h"
@@ -129,17 +130,21 @@ Value Arrays::load(const Array& array, const Values& subscripts) {
                                   accessed_subscripts(*array.buffer, located));
 }
 
-// The number of regions that were open when the recipe was made, and still are.
-size_t Arrays::depth_of(const Recipe& recipe) const {
-    const auto is_older = [&](const Region* region) { return region->opened < recipe.born; };
+// The number of regions that were open at that time, and still are.
+size_t Arrays::depth_at(int time) const {
+    const auto is_older = [&](const Region* region) { return region->opened < time; };
     return std::count_if(emitter.regions.begin(), emitter.regions.end(), is_older);
 }
 
-bool Arrays::is_stale(const Recipe& recipe) const {
-    return std::any_of(recipe.reads.begin(), recipe.reads.end(), [&](int origin) {
+bool Arrays::is_written_since(const Origins& origins, int time) const {
+    return std::any_of(origins.begin(), origins.end(), [&](int origin) {
         const auto write = last_write_.find(origin);
-        return write != last_write_.end() && write->second > recipe.born;
+        return write != last_write_.end() && write->second > time;
     });
+}
+
+bool Arrays::is_costly(const Array& array) {
+    return !array.buffer->memory && array.buffer->recipe->cost > max_cost_to_repeat;
 }
 
 // Gives nothing if the array went to memory instead.
@@ -151,7 +156,7 @@ Value Arrays::evaluate(const Array& array, const Values& subscripts) {
     std::vector<uint32_t> key{static_cast<uint32_t>(recipe->born)};
     for (Value subscript : subscripts) key.push_back(subscript.id());
     const std::vector<Region*>& regions = emitter.regions;
-    const size_t home = depth_of(*recipe);
+    const size_t home = depth_at(recipe->born);
     for (size_t level = home; level < regions.size(); ++level) {
         if (regions[level]->kind == Region::Loop &&
             (!recipe->operands.empty() || recipe->cost > 1)) {
@@ -165,9 +170,13 @@ Value Arrays::evaluate(const Array& array, const Values& subscripts) {
     }
 
     std::set<uint32_t> variables;
-    for_each_node(subscripts, 0, [&](Value node) {
+    const auto note = [&](Value node) {
         if (node.is(Op::Variable)) variables.insert(node.id());
-    });
+    };
+    for_each_node(subscripts, 0, note);
+    for (const Walk* open : std::views::reverse(walks_)) {
+        if (variables.contains(open->counter.id())) for_each_node(open->at, 0, note);
+    }
     const auto varies = [&](uint32_t from, uint32_t to) {
         return variables.lower_bound(from) != variables.lower_bound(to);
     };
@@ -208,7 +217,7 @@ void Arrays::materialize(const Array& array, const std::string& reason) {
     if (is_too_late) plan_.changed |= plan_.stored.emplace(recipe->site, reason).second;
 
     // Its operands are as they were, so it may as well be computed in the block that made it.
-    emitter.at_depth(depth_of(*recipe), [&] {
+    emitter.at_depth(depth_at(recipe->born), [&] {
         const Visit visit(emitter, recipe->place);
         const Override<Trial*> for_real(trial_, nullptr);
         const Override<Value> ungated(emitter.gate, {});
@@ -219,14 +228,18 @@ void Arrays::materialize(const Array& array, const std::string& reason) {
     });
 }
 
-Values Arrays::nest(const Values& shape, const Values& initial, const Step& step) {
+Values Arrays::loops(const Values& shape, const Values& initial, const Step& step, bool may_walk) {
     Values subscripts;
     const std::function<Values(const Values&)> descend = [&](const Values& carried) {
         const size_t axis = subscripts.size();
         if (axis == shape.size()) return step(subscripts, carried);
         const Value extent = extents.simplest(emitter, shape[axis]);
-        if (extent.as_integer() == 1) {
-            return subscripts.push_back(emitter.i64(0)), descend(carried);
+        const auto trip = [&](Value index, const Values& state) {
+            return subscripts.push_back(index), descend(state);
+        };
+        if (extent.as_integer() == 1) return trip(emitter.i64(0), carried);
+        if (may_walk) {
+            if (std::optional<Values> results = try_walk(extent, carried, trip)) return *results;
         }
         Region body = emitter.open(Region::Nest);
         Values& arguments = body.block.arguments;
