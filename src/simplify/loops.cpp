@@ -195,7 +195,10 @@ private:
         yield(k) = ir::binary(update.op(), inner, term);
         const Value old = detach_result(k);
         const Value whole = ir::binary(update.op(), start, loop_.results[k] * factor);
-        replacements_.emplace_back(old, is_sum ? whole : select(runs(loop_), whole, start));
+        // A factor that was loaded for this loop alone may be invalid where it has no trips.
+        const bool is_always_right = is_sum && !rewriter_.has(factor, HasData);
+        replacements_.emplace_back(old,
+                                   is_always_right ? whole : select(runs(loop_), whole, start));
         return true;
     }
 
