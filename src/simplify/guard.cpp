@@ -6,12 +6,11 @@
 // asking for nothing that ordinary inputs would fail. Checks that need values from inside a nest
 // are guarded in the same way at an inner loop.
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
-#include "analysis/reuse.h"
-#include "ir/builder.h"
+#include "ir/operations.h"
 #include "simplify/check_report.h"
+#include "simplify/invariant_loads.h"
 #include "simplify/overlap.h"
 #include "simplify/passes.h"
 #include "simplify/preconditions.h"
@@ -40,6 +39,28 @@ void for_each_loop(Statement& loop, const Visit& visit) {
     });
 }
 
+// If the nest takes an index apart into a quotient and a remainder, all the digits of its indices.
+ir::Values digits_in(const Statement& nest, const ir::ValueSet& indices, ir::Dependence& varies) {
+    ir::ValueSet seen;
+    ir::ValueSet is_digit;
+    ir::Values digits;
+    const auto is_seen = [&](Value node) { return seen.contains(node); };
+    ir::for_each_use(nest.body(), [&](Value use) {
+        ir::post_order(use, is_seen, [&](Value node) {
+            seen.insert(node);
+            if ((node.is(Op::FloorDiv) || node.is(Op::Mod)) &&
+                (indices.contains(node[0]) || is_digit.contains(node[0])) && !varies(node[1])) {
+                is_digit.insert(node);
+                digits.push_back(node);
+            }
+        });
+    });
+    const auto has_quotient = [&](Value digit) {
+        return digit.is(Op::Mod) && is_digit.contains(floordiv(digit[0], digit[1]));
+    };
+    return std::ranges::any_of(digits, has_quotient) ? digits : ir::Values{};
+}
+
 // What must hold for Facts to read the nest's subscripts, bounds and conditions as polynomials.
 Value size_conditions(const Statement& nest, Facts& facts, ir::Dependence& varies,
                       ir::Context& context) {
@@ -60,6 +81,13 @@ Value size_conditions(const Statement& nest, Facts& facts, ir::Dependence& varie
     };
     gather(nest);
     ir::walk(nest.body(), gather);
+    for (const Value digit : digits_in(nest, indices, varies)) {
+        if (digit[1].is(Op::Literal)) continue;
+        positions.push_back(digit);
+        // `unflatten` has to see that one divisor is a multiple of another.
+        if (const auto divisor = Polynomial::of(digit[1]); divisor.degree() <= 3)
+            limits.limit(divisor);
+    }
 
     Value signs = context.boolean(true);
     const auto ask = [&](Value condition) {
@@ -304,7 +332,9 @@ public:
         for (Statement& statement : statements) {
             if (statement.is_loop() && !statement.rare && nesting.loops < max_loop_depth) {
                 if (nesting.loops > 0) {
-                    lift_invariant_loads(statement, block);
+                    // In x[start[i] + j], a test ahead of the loop over j needs start[i].
+                    if (statement.no_overlap && may_wrap_or_raise(statement))
+                        lift_invariant_loads(context_, statement, block);
                     lift_invariant_checks(statement, block);
                 }
                 guard_loop(statement, nesting);
@@ -323,51 +353,6 @@ private:
             facts_.enter(statement, side);
             run(statement.blocks[side], nesting);
         }
-    }
-
-    // In x[start[i] + j], a test ahead of the loop over j needs the value of start[i].
-    void lift_invariant_loads(Statement& loop, Block& before) {
-        if (!loop.no_overlap || !may_wrap_or_raise(loop)) return;
-        ir::Dependence varies(defined_within(loop));
-        const auto is_fixed = [&](const Statement& load) {
-            bool holds = load.is(Kind::Load) && load.gate().is_true() &&
-                         load.array().type().is_integer() &&
-                         std::ranges::none_of(load.operands, std::ref(varies));
-            if (!holds) return false;
-            ir::walk(loop.body(), [&](const Statement& store) {
-                holds &= !store.is(Kind::Store) || !analysis::may_read_back(load, store);
-            });
-            return holds;
-        };
-        ir::Substitution lifted;
-        ir::ValueSet gone;
-        for (const Statement& load : loop.body().statements) {
-            if (!is_fixed(load)) continue;
-            lifted.set(load.results[0], load_ahead(load, before));
-            gone.insert(load.results[0]);
-        }
-        if (gone.empty()) return;
-        std::erase_if(loop.body().statements, [&](const Statement& load) {
-            return load.is(Kind::Load) && gone.contains(load.results[0]);
-        });
-        lifted.apply(loop.body());
-    }
-
-    // Where it is out of range, the loop raises before it uses the value.
-    Value load_ahead(const Statement& load, Block& before) {
-        for (const Statement& earlier : std::views::reverse(before.statements)) {
-            if (!earlier.is(Kind::Load) && !earlier.is(Kind::Check)) break;
-            if (earlier.is(Kind::Load) && earlier.gate().is_true() &&
-                analysis::same_place(earlier, load))
-                return earlier.results[0];
-        }
-        Value in_range = context_.boolean(true);
-        for (size_t axis = 0; axis < rank_of(load.array()); ++axis) {
-            const Value subscript = load.subscripts()[axis];
-            in_range = in_range & (0 <= subscript) & (subscript < extents_of(load.array())[axis]);
-        }
-        const ir::Values subscripts(load.subscripts().begin(), load.subscripts().end());
-        return ir::Builder(context_, before).load(load.array(), subscripts, in_range);
     }
 
     // A check that the first trip would make first, with the same operands as every other, needs

@@ -4,13 +4,17 @@
 // It changes only ranges, and they partition the old one whatever the cuts are. The next `simplify`
 // removes the conditions. Choosing the cuts is therefore a matter of speed alone, and is done by
 // looking at a sample in which extents are large and filters small.
+//
+// A subscript such as (i + shift) % n has no interior. It is cut where it wraps: see pieces.h.
 #include <algorithm>
 #include <utility>
 
 #include "analysis/facts.h"
 #include "ir/operations.h"
 #include "ir/walk.h"
+#include "simplify/invariant_loads.h"
 #include "simplify/passes.h"
+#include "simplify/pieces.h"
 
 namespace lanefold::simplify {
 namespace {
@@ -26,7 +30,6 @@ using ir::Values;
 
 constexpr int64_t large_sample = 1000;
 constexpr int64_t small_sample = 3;
-constexpr int64_t max_border_width = 64;
 constexpr int64_t min_trips = 16;
 constexpr size_t max_cuts_per_side = 4;
 constexpr size_t max_statements_copied = 500;
@@ -41,6 +44,14 @@ Values variables_in(Value value) {
     std::copy_if(nodes.begin(), nodes.end(), std::back_inserter(variables),
                  [](Value node) { return node.is(Op::Variable) && node.type().is_integer(); });
     return variables;
+}
+
+Loops loops_in(const Statement& loop) {
+    Loops inside;
+    ir::walk(loop.body(), [&](const Statement& inner) {
+        if (inner.is(Kind::For) && !inner.rare) inside.push_back(&inner);
+    });
+    return inside;
 }
 
 bool picks_stored_element(const Statement& loop) {
@@ -89,6 +100,7 @@ public:
     }
 
     void run() {
+        wraps_ = wraps_of(loop_, facts_);
         const Facts::Scope scope(facts_);
         facts_.enter(loop_);
         analysis::walk_with_facts(loop_.body(), facts_, [&](const Statement& statement) {
@@ -133,6 +145,11 @@ private:
 
     static bool is_extent(Value variable) { return variable.promise().max == ir::max_extent; }
 
+    bool is_wrap(Value node) const {
+        return std::ranges::any_of(wraps_,
+                                   [&](const Wrap& wrap) { return wrap.remainder.is(node); });
+    }
+
     // A condition that only chooses between values is worth a thin border, but not a second loop.
     void inspect(Value root, bool is_control) {
         ir::ValueSet& seen = seen_[is_control];
@@ -153,7 +170,7 @@ private:
                 consider(node.is(Op::Max) ? lead : -lead, true);
             } else if (is_control && node.is(Op::Abs)) {
                 consider(form(0), true);
-            } else if (is_control && node.is(Op::Mod) &&
+            } else if (is_control && node.is(Op::Mod) && !is_wrap(node) &&
                        sample(node[1]) >= sample(loop_.end() - loop_.begin())) {
                 consider(form(0), true);
                 consider(form(1) - 1 - form(0), true);
@@ -244,6 +261,7 @@ private:
     ir::ValueMap<int64_t> sizes_;
     ir::ValueMap<int64_t> middles_;
     std::array<ir::ValueSet, 2> seen_;
+    std::vector<Wrap> wraps_;
 };
 
 class BorderSplitter {
@@ -252,7 +270,7 @@ public:
 
     void run(Block& block) {
         for (Statement& statement : std::exchange(block.statements, {})) {
-            for (Statement& piece : pieces_of(std::move(statement))) {
+            for (Statement& piece : pieces_of(std::move(statement), block)) {
                 if (!(piece.is_loop() && piece.rare)) descend(piece);
                 facts_.pass(piece);
                 block.statements.push_back(std::move(piece));
@@ -274,17 +292,15 @@ private:
     // The loop to cut is the one most likely to become vectors: the innermost that picks the
     // stored element, with the loops of a filter inside it, or else an innermost loop. Conditions
     // on outer loops stay, and cost one predictable branch for each vector.
-    bool is_candidate(const Statement& loop, Loops& taps) {
+    bool is_candidate(const Statement& loop) {
         if (!loop.is(Kind::For) || loop.rare || loop.index().type() != ir::Scalar::I64 ||
             loop.step().as_integer() != 1 || loop.marks != ir::Marks{} || exits_early(loop) ||
             facts_.rough_interval(loop.end() - loop.begin()).max < min_trips) {
             return false;
         }
         size_t size = 0;
-        ir::walk(loop.body(), [&](const Statement& inner) {
-            ++size;
-            if (inner.is(Kind::For) && !inner.rare) taps.push_back(&inner);
-        });
+        ir::walk(loop.body(), [&](const Statement&) { ++size; });
+        const Loops taps = loops_in(loop);
         const auto picks = [](const Statement* inner) { return picks_stored_element(*inner); };
         return size <= max_statements_copied &&
                (taps.empty() || (picks(&loop) && std::none_of(taps.begin(), taps.end(), picks)));
@@ -299,17 +315,38 @@ private:
         return all;
     }
 
-    std::vector<Statement> pieces_of(Statement loop) {
+    std::vector<Statement> pieces_of(Statement loop, Block& before) {
         std::vector<Statement> pieces;
-        Side lower;
-        Side upper;
-        if (Loops taps; is_candidate(loop, taps)) {
-            kernel_.context->position = loop.position;
-            CutFinder finder(loop, outer_, taps, facts_);
-            finder.run();
-            lower = std::move(finder.lower);
-            upper = std::move(finder.upper);
+        if (!is_candidate(loop)) {
+            pieces.push_back(std::move(loop));
+            return pieces;
         }
+        const ir::Position position = kernel_.context->position = loop.position;
+        if (moving_remainders(loop).empty()) return split_at_borders(std::move(loop));
+
+        lift_invariant_loads(*kernel_.context, loop, before);
+        bool has_wraps = false;
+        for (Statement& piece : split_at_borders(std::move(loop))) {
+            const std::vector<Wrap> wraps =
+                piece.rare ? std::vector<Wrap>() : wraps_of(piece, facts_);
+            has_wraps |= !wraps.empty();
+            if (wraps.empty()) {
+                pieces.push_back(std::move(piece));
+            } else {
+                std::ranges::move(split_at_wraps(piece, wraps, facts_), std::back_inserter(pieces));
+            }
+        }
+        if (has_wraps) kernel_.remarks.push_back({position, "split where its subscripts wrap"});
+        return pieces;
+    }
+
+    std::vector<Statement> split_at_borders(Statement loop) {
+        std::vector<Statement> pieces;
+        const Loops taps = loops_in(loop);
+        CutFinder finder(loop, outer_, taps, facts_);
+        finder.run();
+        const Side& lower = finder.lower;
+        const Side& upper = finder.upper;
         const Value first_cut = strictest(lower, Op::Max);
         const Value last_cut = strictest(upper, Op::Min);
         if (!first_cut && !last_cut) {
@@ -317,24 +354,13 @@ private:
             return pieces;
         }
 
-        const auto add_piece = [&](Value begin, Value end, bool is_rare) {
-            ir::Substitution fresh;
-            Statement piece = clone(loop, fresh);
-            piece.operands[0] = begin;
-            piece.operands[1] = end;
-            if (!pieces.empty()) {
-                std::copy(pieces.back().results.begin(), pieces.back().results.end(),
-                          piece.operands.begin() + 3);
-            }
-            piece.rare = is_rare;
-            ir::walk(piece.body(),
-                     [&](Statement& inner) { inner.rare |= is_rare && inner.is_loop(); });
-            pieces.push_back(std::move(piece));
-        };
         const Value inside = first_cut ? maximum(loop.begin(), first_cut) : loop.begin();
-        if (first_cut) add_piece(loop.begin(), minimum(loop.end(), first_cut), lower.is_short);
-        add_piece(inside, last_cut ? minimum(loop.end(), last_cut) : loop.end(), false);
-        if (last_cut) add_piece(maximum(inside, last_cut), loop.end(), upper.is_short);
+        if (first_cut)
+            add_piece(pieces, loop, loop.begin(), minimum(loop.end(), first_cut), lower.is_short);
+        add_piece(pieces, loop, inside, last_cut ? minimum(loop.end(), last_cut) : loop.end(),
+                  false);
+        if (last_cut)
+            add_piece(pieces, loop, maximum(inside, last_cut), loop.end(), upper.is_short);
         pieces.back().results = loop.results;
         kernel_.remarks.push_back(
             {loop.position, "split at its borders, so the interior tests none of them"});

@@ -1,5 +1,7 @@
-// The `unflatten` pass. It needs the guard's limits on sizes, and recovers the two dimensions that
-// flat indexing hides: in the loop, from i // m and i % m, and in the array, from x[i * m + j].
+// The `unflatten` pass. It needs the guard's limits on sizes, and recovers the dimensions that flat
+// indexing hides: in the loop, from i // m and i % m, and in the array, from x[i * m + j].
+//
+// One split takes off one digit. The loops that it makes are simplified, and then split again.
 #include <algorithm>
 #include <utility>
 
@@ -21,13 +23,17 @@ using ir::Statement;
 using ir::Value;
 using ir::Values;
 
-// A shorter row would not fill a vector.
+// A shorter row would not fill a vector, so it is split off only from an index of more digits.
 constexpr int64_t min_literal_row = 8;
 constexpr int max_axes_recovered = 3;
+constexpr int max_splits = 5;
+constexpr size_t max_statements_unrolled = 64;
 
 class LoopSplitter {
 public:
-    LoopSplitter(const Statement& loop, Facts& facts) : loop_(loop), facts_(facts) {}
+    // `is_digit` says that an earlier split made the loop.
+    LoopSplitter(const Statement& loop, Facts& facts, bool is_digit)
+        : loop_(loop), facts_(facts), is_digit_(is_digit) {}
 
     bool find_row_length() {
         ir::ValueSet nodes;
@@ -52,10 +58,12 @@ public:
             const Value length = node[1];
             const bool has_both =
                 nodes.contains(floordiv(node[0], length)) && nodes.contains(mod(node[0], length));
-            if (!(has_both || in_subscripts.contains(node)) ||
-                length.as_integer().value_or(min_literal_row) < min_literal_row) {
-                continue;
-            }
+            const bool is_subscript = in_subscripts.contains(node);
+            // In a sum of digits, simplifying may have left only the quotients.
+            const bool has_more_digits = is_digit_ || divides_another(length);
+            const bool pays = is_short(length) ? has_more_digits && (has_both || !is_subscript)
+                                               : has_more_digits || has_both || is_subscript;
+            if (!pays) continue;
             // With no trips the length does not matter, so what holds inside the loop may be used.
             const Facts::Scope scope(facts_);
             facts_.enter(loop_);
@@ -81,6 +89,16 @@ public:
     }
 
 private:
+    static bool is_short(Value length) {
+        return length.as_integer().value_or(min_literal_row) < min_literal_row;
+    }
+
+    bool divides_another(Value length) {
+        return std::ranges::any_of(divisions_, [&](Value other) {
+            return !other[1].is(length) && rows_in(other[1], length);
+        });
+    }
+
     // The exact quotient, if `length` divides `whole` as a polynomial.
     Value rows_in(Value whole, Value length) {
         const auto [quotient, rest] = facts_.exact_form(whole).divide(facts_.exact_form(length));
@@ -88,23 +106,37 @@ private:
         return divides ? quotient.to_value(whole.context()) : Value();
     }
 
-    Values along_row(ir::Builder& b, Value row, Value end, const Values& carried) {
-        Values results =
-            b.loop(b.context().i64(0), end, carried, [&](Value column, const Values& state) {
-                ir::Substitution split;
-                split.set(loop_.index(), row * length_ + column);
-                split.set(loop_.accumulators(), state);
-                for (const Value node : divisions_) {
-                    if (node[1].is(length_)) {
-                        split.set(node, node.is(Op::Mod) ? column : row);
-                    } else if (const Value rows = rows_in(node[1], length_);
-                               rows && is_positive_inside(rows)) {
-                        split.set(node, node.is(Op::Mod) ? mod(row, rows) * length_ + column
-                                                         : floordiv(row, rows));
-                    }
-                }
-                return splice(loop_.body(), split, b.block());
-            });
+    // A division of row * length + column, if either of its divisor and the length divides the
+    // other.
+    Value in_rows(Value division, Value row, Value column) {
+        const Value divisor = division[1];
+        const bool is_remainder = division.is(Op::Mod);
+        if (divisor.is(length_)) return is_remainder ? column : row;
+        if (const Value rows = rows_in(divisor, length_); rows && is_positive_inside(rows))
+            return is_remainder ? mod(row, rows) * length_ + column : floordiv(row, rows);
+        if (const Value parts = rows_in(length_, divisor); parts && is_positive_inside(parts))
+            return is_remainder ? mod(column, divisor) : row * parts + floordiv(column, divisor);
+        return {};
+    }
+
+    Values along_row(ir::Builder& b, Value row, Value end, Values carried) {
+        const auto trip = [&](Value column, const Values& state) {
+            ir::Substitution split;
+            split.set(loop_.index(), row * length_ + column);
+            split.set(loop_.accumulators(), state);
+            for (const Value node : divisions_) {
+                if (const Value digit = in_rows(node, row, column)) split.set(node, digit);
+            }
+            return splice(loop_.body(), split, b.block());
+        };
+        // The `unroll` pass, which would do this to the same nest, has already run.
+        if (is_short(end) && !contains(loop_.body(), Kind::For) &&
+            loop_.body().statements.size() * end.as_integer().value() <= max_statements_unrolled) {
+            for (int64_t column = 0; column < end.as_integer(); ++column)
+                carried = trip(b.context().i64(column), carried);
+            return carried;
+        }
+        Values results = b.loop(b.context().i64(0), end, carried, trip);
         b.last().no_overlap = loop_.no_overlap;
         return results;
     }
@@ -117,28 +149,38 @@ private:
 
     const Statement& loop_;
     Facts& facts_;
+    bool is_digit_;
     Values divisions_;
     Value length_;
 };
 
-// Returns whether it split any loop.
-bool split_flat_loops(ir::Kernel& kernel, Block& block, Facts& facts) {
-    bool changed = false;
+// The loops that a split makes keep the position of the flat one.
+struct Round {
+    std::vector<ir::Position> earlier;  // if there are any, only those are split again
+    std::vector<ir::Position> split;
+};
+
+void split_flat_loops(ir::Kernel& kernel, Block& block, Facts& facts, Round& round) {
     for (Statement& statement : block.statements) {
         if (statement.is_loop() && statement.rare) continue;
         for (size_t side = 0; side < statement.blocks.size(); ++side) {
             const Facts::Scope scope(facts);
             facts.enter(statement, side);
-            changed |= split_flat_loops(kernel, statement.blocks[side], facts);
+            split_flat_loops(kernel, statement.blocks[side], facts, round);
         }
-        const bool is_flat =
-            statement.is(Kind::For) && statement.index().type() == ir::Scalar::I64 &&
-            statement.begin().as_integer() == 0 && statement.step().as_integer() == 1 &&
-            statement.marks == ir::Marks{} && !exits_early(statement);
-        if (LoopSplitter splitter(statement, facts); is_flat && splitter.find_row_length()) {
+        const bool is_digit = std::ranges::count(round.earlier, statement.position) > 0;
+        const bool is_flat = (is_digit || round.earlier.empty()) && statement.is(Kind::For) &&
+                             statement.index().type() == ir::Scalar::I64 &&
+                             statement.begin().as_integer() == 0 &&
+                             statement.step().as_integer() == 1 && statement.marks == ir::Marks{} &&
+                             !exits_early(statement);
+        if (LoopSplitter splitter(statement, facts, is_digit);
+            is_flat && splitter.find_row_length()) {
             kernel.context->position = statement.position;
-            kernel.remarks.push_back(
-                {statement.position, "split into rows and columns, with no division"});
+            if (!is_digit) {
+                kernel.remarks.push_back(
+                    {statement.position, "split into rows and columns, with no division"});
+            }
             Block nest;
             ir::Builder builder(*kernel.context, nest);
             nest.yields = splitter.build(builder);
@@ -148,11 +190,10 @@ bool split_flat_loops(ir::Kernel& kernel, Block& block, Facts& facts) {
                          statement.results,
                          {std::move(nest), skipped},
                          statement.position};
-            changed = true;
+            round.split.push_back(statement.position);
         }
         facts.pass(statement);
     }
-    return changed;
 }
 
 // Splits the last axis of arrays, if every access to that address in the nest allows it.
@@ -267,7 +308,14 @@ private:
 }  // namespace
 
 void unflatten(ir::Kernel& kernel, const target::Settings& settings) {
-    if (Facts facts; split_flat_loops(kernel, kernel.body, facts)) simplify(kernel, settings);
+    Round round;
+    for (int splits = 0; splits < max_splits; ++splits) {
+        Facts facts;
+        split_flat_loops(kernel, kernel.body, facts, round);
+        if (round.split.empty()) break;
+        simplify(kernel, settings);
+        round = {std::move(round.split)};
+    }
     Facts facts;
     analysis::walk_with_facts(kernel.body, facts, [&](Statement& statement) {
         if (!statement.is_loop()) return true;

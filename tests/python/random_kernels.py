@@ -86,6 +86,8 @@ class Writer:
         if self.chance(0.9 - self.chaos if tidy else 0.55):
             return i, limit
         shift, other = self.pick(1, 1, 2, 3, 9), self.random.choice(scope.indices)
+        if self.chance(0.15):
+            return self.wrapped(index, other)
         form = self.random.randrange(13)
         if form >= 11:
             table = Array(self.fresh("where"), self.pick("int32", "int64"), [[limit]], "index", "m")
@@ -104,6 +106,17 @@ class Writer:
             (f"({i} + 1) % {self.pick('3', f'({limit})')}", f"max({limit}, 3)"),
             (f"min({i} + 1, {limit} - 1)", limit),
         ][form]
+
+    def wrapped(self, index, other):
+        """A periodic subscript, shifted by a parameter, another index or a loaded value."""
+        shift = self.pick("bias", "7 * bias", "100", other.name, None)
+        if shift is None:
+            shifts = Array(self.fresh("where"), self.pick("int32", "int64"), [["1"]], "index", "m")
+            self.arrays.append(shifts)
+            shift = f"{shifts.name}[0]"
+        terms = self.random.sample([index.name, shift], 2)
+        period = self.pick(index.limit, index.limit, f"max({self.random.choice(SIZES)}, 1)")
+        return f"({terms[0]} {self.pick('+', '-')} {terms[1]}) % ({period})", period
 
     def access(self, scope, role, dtype, indices=None):
         if indices is None:
@@ -202,7 +215,26 @@ class Writer:
 
     # Statements
 
+    def flat_loop(self, scope, body):
+        """One loop whose index is taken apart into three."""
+        flat, rest, *names = (self.fresh("i") for _ in range(5))
+        n, m, k = limits = self.random.choice(SIZES), *(self.pick(*SIZES, "3", "8") for _ in "mk")
+        inner = scope.inner(*map(Index, names, limits))
+        self.cost.append([index.limit for index in inner.indices])
+        a, b, c = names
+        first = self.pick(f"{flat} // ({m} * {k})", f"{flat} // {k} // {m}")
+        second = self.pick(f"{flat} // {k} % {m}", f"{flat} % ({m} * {k}) // {k}")
+        lines = self.pick(
+            [f"{a}, {b}, {c} = {first}, {second}, {flat} % {k}"],
+            [f"{rest}, {c} = divmod({flat}, {k})", f"{a}, {b} = divmod({rest}, {m})"],
+            [f"{a}, {rest} = divmod({flat}, {m} * {k})", f"{b}, {c} = divmod({rest}, {k})"],
+        )
+        header = f"for {flat} in range({n} * {m} * {k}{self.pick('', '', ' - bias')}):"
+        self.block(header, lambda: ([self.line(line) for line in lines], body(inner)))
+
     def loop(self, scope, body):
+        if not scope.indices and self.chance(0.08):
+            return self.flat_loop(scope, body)
         name, size = self.fresh("i"), self.random.choice(SIZES)
         outer = self.random.choice(scope.indices) if scope.indices else None
         forms = [(size, size)] * 12 + [

@@ -5,7 +5,7 @@ import re
 import lanefold as lf
 import numpy as np
 import pytest
-from oracle import check
+from oracle import check, define
 
 
 def ramp(*shape, dtype=np.float32):
@@ -119,6 +119,102 @@ def test_flat_loops_keep_no_division():
         assert not re.search(r"(floordiv|mod)\(%[ik]\b", body)
 
 
+@pytest.mark.parametrize("k", ["k", "3"])
+@pytest.mark.parametrize("end", ["n * m * k", "len(out)"])
+@pytest.mark.parametrize(
+    "digits",
+    [
+        "a, b, c = i // (m * k), (i // k) % m, i % k",
+        "a, b, c = i // k // m, (i % (m * k)) // k, i % k",
+        "r, c = divmod(i, k); a, b = divmod(r, m)",
+        "a, r = divmod(i, m * k); b, c = divmod(r, k)",
+    ],
+)
+def test_an_index_of_three_digits_becomes_the_nest(digits, end, k):
+    def kernel_of(element):
+        body = f"for i in range({end}):\n        {digits}; out[i] = {element}"
+        return define(f"def kernel(x, out, n, m, width):\n    k = {k}\n    {body}")
+
+    x = ramp(4, 5, 3)
+    sizes = (60, 4, 5, 3), (47, 3, 5, 3), (61, 4, 5, 3), (0, 0, 5, 3), (9, 2, 0, 3), (9, 2, -2, -1)
+    for function in (kernel_of("x[a, b, c] + 1"), kernel_of("a + 2 * b - c")):
+        check(function, *((x, ramp(length), *rest) for length, *rest in sizes), targets=["cpu"])
+        fast = str(fast_lines(function, "narrow", x, ramp(60), 4, 5, 3))
+        assert not re.search(r"(floordiv|mod)\((add\(|mul\(|%\w+, )*%i\b", fast)
+
+
+def test_an_index_of_four_digits():
+    def kernel(x):
+        n, m, k, w = x.shape
+        total = 0.0
+        for i in range(x.size):
+            total += x[i // (m * k * w), i // (k * w) % m, i // w % k, i % w] * (i % w)
+        return total
+
+    check(kernel, (ramp(2, 3, 4, 9, dtype=float),), (ramp(3, 1, 2, 1, dtype=float),))
+    body = innermost(kernel, "narrow", ramp(2, 3, 4, 9, dtype=float))
+    assert re.search(r"load %\w+\[(%i[.\d]*(, )?){4}\]", body)
+
+
+def stream(f, cx, cy, out):
+    n, m = f.shape[1], f.shape[2]
+    for d in range(len(cx)):
+        for i in range(n):
+            for j in range(m):
+                out[d, i, j] = f[d, (i - cx[d]) % n, (j - cy[d]) % m]
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.int32, np.int8, np.uint32])
+def test_a_loaded_shift_of_any_size_cuts_a_row_in_two(dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    shifts = np.array([0, 1, -1, 18, 19, -19, 45, -100, low, low + 5, high, high - 5]).astype(dtype)
+    calls = [(ramp(12, 3, m), shifts[::-1].copy(), shifts, ramp(12, 3, m)) for m in (19, 1, 0)]
+    check(stream, *calls)
+    report = lf.kernel(stream).explain(*calls[0])
+    assert "split where its subscripts wrap" in report and "0 kept" in report
+    if low < 0:
+        assert "not vectorized" not in report
+        assert not re.search(r"mod\(.*%j", "\n".join(fast_lines(stream, "narrow", *calls[0])))
+
+
+@pytest.mark.parametrize(
+    ("statement", "pieces"),
+    [
+        ("out[i] = x[(i + s) % n]", 2),
+        ("out[(s - i) % n] = x[i]", 2),
+        ("out[i] = x[(i + n // 2) % n]", 2),
+        ("out[i] = x[(i + s) % n] - x[(i - s) % n] + x[(i + 100) % n]", 4),
+        ("out[i] = x[(i + s) % n] + x[(i + 1) % n]", 2),
+        ("total += x[(i + t[1]) % n] * i", 2),
+    ],
+)
+def test_shifted_subscripts_are_contiguous(statement, pieces):
+    function = define(f"""
+        def kernel(x, out, s, t):
+            n, total = len(x), np.float32(0)
+            for i in range(n):
+                {statement}
+            return total
+    """)
+    shifts = 0, 1, -1, 20, 41, -41, 1000, -(2**62)
+    calls = [(ramp(n), ramp(n), s, np.array([0, s])) for n in (41, 1, 0) for s in shifts]
+    check(function, *calls, (ramp(9), ramp(8), 3, np.array([3])))
+    fast = "\n".join(fast_lines(function, "narrow", *calls[0]))
+    assert sum("for %i" in line and "@rare" not in line for line in fast.splitlines()) == pieces
+    assert not re.search(r"mod\(.*%i\b", fast)
+
+
+def test_a_loop_may_outlast_the_period_or_write_what_it_reads():
+    def kernel(x, out, s, first):
+        for i in range(first, len(out)):
+            out[i] += x[(i + s) % len(x)]
+        for i in range(len(x)):
+            x[i] += x[(i - s) % len(x)]
+
+    lengths = (9, 40), (40, 9), (9, 9), (0, 3)
+    check(kernel, *((ramp(n), ramp(m), s, k) for n, m in lengths for s, k in ((-4, 0), (75, 5))))
+
+
 @pytest.mark.parametrize(
     ("function", "make"),
     [
@@ -189,3 +285,18 @@ def test_a_kept_check_wraps_and_converts_off_the_usual_path():
         lf.kernel(kernel)(*calls[7])
     with pytest.raises(IndexError):
         lf.kernel(kernel)(*calls[8])
+
+
+def test_a_factor_is_not_read_for_a_sum_with_no_terms():
+    def kernel(factors, terms, out):
+        for i in range(len(factors)):
+            for j in range(out.shape[1]):
+                total = np.int32(3)
+                for k in range(len(terms)):
+                    total += factors[i] * terms[k]
+                out[i, j] = total + j
+
+    factors, out = ramp(5, dtype=np.int32), ramp(5, 40, dtype=np.int32)
+    check(kernel, *((factors, ramp(n, dtype=np.int32), out) for n in (0, 1, 9)))
+    text = lf.kernel(kernel).source("simplify", factors, factors, out)
+    assert re.search(r"select\(.*add\(3:i32, mul\(.*, 3:i32\)", text)
