@@ -57,7 +57,8 @@ simplify::Trace trace_for(const Options& options) {
 std::string read_text(const std::string& file) {
     std::string text = read_file(file, max_text_bytes);
     if (text.size() > max_text_bytes)
-        throw std::invalid_argument(fmt::format("{} is larger than {} MiB", file, max_text_bytes >> 20));
+        throw std::invalid_argument(
+            fmt::format("{} is larger than {} MiB", file, max_text_bytes >> 20));
     return text;
 }
 
@@ -128,7 +129,8 @@ const Registration opt("opt", "Run passes over IR text and print the result", []
     command.optional("file", options->file, "IR text, as kernel.source(\"ir\", ...) gives it");
     command.optional("--passes", options->passes, "names of passes, separated by commas");
     command.optional("--plan", options->plan, "a file of steps to apply before the passes");
-    command.flag("--print-plan", options->print_plan, "print the steps that the passes take, in place of the IR");
+    command.flag("--print-plan", options->print_plan,
+                 "print the steps that the passes take, in place of the IR");
     command.optional("--target", options->target, "the CPU or GPU whose passes to run");
     command.flag("--cheap-masks", options->cheap_masks,
                  "let `simplify` move selects into the gates of loads and stores on any target");

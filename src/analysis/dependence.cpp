@@ -224,7 +224,8 @@ bool Dependences::may_precede(const Statement& first, const Statement& second) {
 bool Dependences::any_meet(std::span<const Direction> directions) {
     for (const Access& a : accesses_) {
         for (const Access& b : accesses_) {
-            if (either_writes(*a.statement, *b.statement) && may_meet(a, b, directions)) return true;
+            if (either_writes(*a.statement, *b.statement) && may_meet(a, b, directions))
+                return true;
         }
     }
     return false;

@@ -60,6 +60,7 @@ constexpr Pass cpu_passes[] = {
     {"specialize-strides", schedule::specialize_strides},
     {"promote", schedule::promote},
     {"mirror", schedule::mirror, has_caches},
+    {"privatize", schedule::privatize, has_threads},
     planning<schedule::divide>("divide"),
     {"carry-loads", schedule::carry_loads},
     {"commute-extremes", schedule::commute_extremes},
@@ -67,7 +68,6 @@ constexpr Pass cpu_passes[] = {
     simplify,
     fuse_multiply_add,  // promotion makes new accumulators
     {"tile-time", schedule::tile_time},
-    {"privatize", schedule::privatize, has_threads},
     {"gate-branches", schedule::gate_branches, has_caches},
     {"jam-recurrences", schedule::jam_recurrences, has_caches},
     {"stage", schedule::stage, has_vectors},

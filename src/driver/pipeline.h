@@ -20,7 +20,9 @@ struct Pass {
 
 template <schedule::Plan (*choose)(ir::Kernel&, const target::Settings&)>
 constexpr Pass planning(std::string_view name) {
-    const auto apply = [](ir::Kernel& kernel, const target::Settings& settings) { choose(kernel, settings); };
+    const auto apply = [](ir::Kernel& kernel, const target::Settings& settings) {
+        choose(kernel, settings);
+    };
     return {.name = name, .apply = apply, .plan = choose};
 }
 

@@ -21,7 +21,8 @@ bool for_each_rows(Statement& statement, const Visit& visit) {
                                        [&](auto& inner) { return for_each_rows(inner, visit); });
         });
     }
-    if (!is_counted(statement) || statement.marks != ir::Marks{} || exits_early(statement)) return false;
+    if (!is_counted(statement) || statement.marks != ir::Marks{} || exits_early(statement))
+        return false;
     visit(statement);
     return true;
 }

@@ -35,8 +35,10 @@ Values invariant_tests(const Statement& loop) {
         const bool is_branch = statement.is(Kind::If) && !statement.rare;
         if (!is_branch && (!statement.is(Kind::Store) || statement.gate().is_true())) return;
         if (!is_local) is_local.emplace(defined_within(loop));
-        for (const Value clause : analysis::clauses_of(is_branch ? statement.condition() : statement.gate())) {
-            if (!(*is_local)(clause) && std::ranges::none_of(tests, [&](Value test) { return test.is(clause); }))
+        for (const Value clause :
+             analysis::clauses_of(is_branch ? statement.condition() : statement.gate())) {
+            if (!(*is_local)(clause) &&
+                std::ranges::none_of(tests, [&](Value test) { return test.is(clause); }))
                 tests.push_back(clause);
         }
     });

@@ -12,7 +12,8 @@ using analysis::Motion;
 
 const Statement* sum_in(const Statement& columns) {
     const auto& body = columns.body().statements;
-    const auto sum = std::ranges::find_if(body, [](const Statement& s) { return !s.is(Kind::Load); });
+    const auto sum =
+        std::ranges::find_if(body, [](const Statement& s) { return !s.is(Kind::Load); });
     if (sum == body.end() || !is_counted(*sum) || sum->results.empty() || !is_innermost(*sum) ||
         exits_early(*sum) || effects(*sum).writes)
         return nullptr;

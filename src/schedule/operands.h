@@ -12,8 +12,8 @@ const ir::Statement* sum_in(const ir::Statement& columns);
 // The bytes of one term's elements, in the matrices whose columns the sum walks down.
 int bytes_down_columns(const ir::Statement& columns, const ir::Statement& sum);
 
-// A load in `terms` that the loop between it and `rows` repeats, and that neighbouring rows would find
-// side by side. Else null.
+// A load in `terms` that the loop between it and `rows` repeats, and that neighbouring rows would
+// find side by side. Else null.
 const ir::Statement* column_walk(const ir::Statement& rows, const ir::Statement& terms);
 
 }  // namespace lanefold::schedule

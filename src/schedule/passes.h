@@ -32,8 +32,8 @@ void unorder_checks(ir::Kernel& kernel, const target::Settings& settings);
 // Joins neighbouring parallel nests that run over one range and share an array.
 void fuse(ir::Kernel& kernel, const target::Settings& settings);
 
-// Each applies a plan and returns it. `shape` chooses which loops there are and their order; `divide`
-// cuts them up for caches and threads, once sums are in accumulators.
+// Each applies a plan and returns it. `shape` chooses which loops there are and their order;
+// `divide` cuts them up for caches and threads, once sums are in accumulators.
 Plan shape(ir::Kernel& kernel, const target::Settings& settings);
 Plan shape_for_gpu(ir::Kernel& kernel, const target::Settings& settings);
 Plan divide(ir::Kernel& kernel, const target::Settings& settings);

@@ -1,5 +1,5 @@
-// In `d[i, j] = min(d[i, j], d[i, k] + d[k, j])`, every iteration of j reads d[i, k], and only one of
-// them writes it. That iteration is the loop's pivot.
+// In `d[i, j] = min(d[i, j], d[i, k] + d[k, j])`, every iteration of j reads d[i, k], and only one
+// of them writes it. That iteration is the loop's pivot.
 #pragma once
 
 #include "ir/kernel.h"

@@ -111,13 +111,11 @@ Values build_pieces(Builder& build, const Statement& loop, Value count,
     });
     build.last().marks.threaded = true;
     if (initial.empty()) return {};
-    return loop_like(build, loop, zero, count, initial,
-                     [&](Value number, const Values& so_far) {
-                         Values results;
-                         for (Value partial : partials)
-                             results.push_back(build.load(partial, {number}));
-                         return merged(reductions, so_far, results);
-                     });
+    return loop_like(build, loop, zero, count, initial, [&](Value number, const Values& so_far) {
+        Values results;
+        for (Value partial : partials) results.push_back(build.load(partial, {number}));
+        return merged(reductions, so_far, results);
+    });
 }
 
 Values build_threaded(Builder& build, const Statement& loop, const Threading& threading,
@@ -137,7 +135,8 @@ Values build_threaded(Builder& build, const Statement& loop, const Threading& th
     std::vector<Pieces> pieces{Pieces(loop, chunks, threading.granule)};
     Value count = pieces[0].count();
     for (const InnerCut& inner : threading.inner)
-        count = count * pieces.emplace_back(inner.loop, floordiv(chunks, count), inner.granule).count();
+        count =
+            count * pieces.emplace_back(inner.loop, floordiv(chunks, count), inner.granule).count();
 
     const auto run = [&](Value chunk, const Values& start) {
         Substitution borders;
@@ -152,10 +151,13 @@ Values build_threaded(Builder& build, const Statement& loop, const Threading& th
         const size_t first = statements.size();
         Values results = chunk ? range(pieces[0].begin(chunk), pieces[0].end(chunk), start)
                                : range(loop.begin(), loop.end(), start);
-        for (size_t k = first; k < statements.size() && !threading.inner.empty(); ++k) borders.apply(statements[k]);
+        for (size_t k = first; k < statements.size() && !threading.inner.empty(); ++k)
+            borders.apply(statements[k]);
         return results;
     };
-    const auto in_chunks = [&] { return build_pieces(build, loop, count, threading.reductions, run); };
+    const auto in_chunks = [&] {
+        return build_pieces(build, loop, count, threading.reductions, run);
+    };
     if (!threading.with_inline_copy) return in_chunks();
     Values results = build.branch(threading.cycles >= 2 * cycles_per_chunk, in_chunks,
                                   [&] { return run({}, initial); });
@@ -169,8 +171,8 @@ Value whole_number(Value estimate, int32_t most) {
     return minimum(cast(Scalar::I64, rounded), most);
 }
 
-void rewrite_outer_loops(Kernel& kernel, const LoopTest& is_candidate, const LoopRewrite& sequential,
-                         const LoopRewrite& parallel) {
+void rewrite_outer_loops(Kernel& kernel, const LoopTest& is_candidate,
+                         const LoopRewrite& sequential, const LoopRewrite& parallel) {
     rewrite_loops(
         kernel, Order::OuterFirst,
         [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {

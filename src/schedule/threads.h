@@ -81,8 +81,8 @@ using LoopTest = std::function<bool(const ir::Statement&)>;
 void rewrite_sequential_loops(ir::Kernel& kernel, const LoopTest& is_candidate,
                               const LoopRewrite& rewrite);
 // The same with a rewrite for each kind of loop. Either may be null.
-void rewrite_outer_loops(ir::Kernel& kernel, const LoopTest& is_candidate, const LoopRewrite& sequential,
-                         const LoopRewrite& parallel);
+void rewrite_outer_loops(ir::Kernel& kernel, const LoopTest& is_candidate,
+                         const LoopRewrite& sequential, const LoopRewrite& parallel);
 // Offers it the outermost loops that threads can take.
 void rewrite_parallel_loops(ir::Kernel& kernel, const LoopTest& is_candidate,
                             const LoopRewrite& rewrite);

@@ -252,9 +252,9 @@ private:
     Value hoist_check(Statement& check, Certainty certainty) {
         Value demands = context_.boolean(true);
         // The user's own checks say nothing about which side is the usual one.
-        const bool is_users =
-            check.error != ir::Error::Index && check.error != ir::Error::ZeroDivision &&
-            check.error != ir::Error::Overflow;
+        const bool is_users = check.error != ir::Error::Index &&
+                              check.error != ir::Error::ZeroDivision &&
+                              check.error != ir::Error::Overflow;
         ir::Values kept;
         for (const Value clause : analysis::clauses_of(check.condition())) {
             const bool is_optional =

@@ -159,8 +159,9 @@ private:
         };
         const bool is_negated =
             b_.value.is(Op::Neg) || (b_.value.is(Op::Sub) && b_.value[0].as_integer() == 0);
-        emitter_.power_of_either_sign = std::max(
-            emitter_.power_of_either_sign, is_negated ? Emitter::Power::Float : Emitter::Power::Int);
+        emitter_.power_of_either_sign =
+            std::max(emitter_.power_of_either_sign,
+                     is_negated ? Emitter::Power::Float : Emitter::Power::Int);
         return choose(in_.arrays, is_negative(b_), reciprocal, [&] { return whole_power(); });
     }
 

@@ -6,8 +6,8 @@
 
 #include "front/lowering/builtins.h"
 #include "front/lowering/lowering.h"
-#include "front/values/mixed_types.h"
 #include "front/values/integers.h"
+#include "front/values/mixed_types.h"
 
 namespace lanefold::front {
 namespace {
@@ -124,7 +124,8 @@ bool is_instance(Lowering& in, const Object& object, const Object& type) {
 Object isinstance(Lowering& in, const Objects& x) {
     Value found = in.emitter.context.boolean(false);
     bool is_always = true;
-    for (const Case& each : cases_of(in.emitter.context, with_complex_cases(in.emitter.context, x[0]))) {
+    for (const Case& each :
+         cases_of(in.emitter.context, with_complex_cases(in.emitter.context, x[0]))) {
         const bool matches = is_instance(in, each.object, x[1]);
         if (matches) found = found | each.when;
         is_always &= matches;

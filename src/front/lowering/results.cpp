@@ -23,8 +23,8 @@ const Case* usual_case(const Emitter& emitter, const Either& either) {
     return usual == either.cases.end() ? nullptr : &*usual;
 }
 
-// `x ** n` is an int or a float by the sign of n. A C function gives an int, or for `x ** -n` a float,
-// and an error where that cannot hold the result.
+// `x ** n` is an int or a float by the sign of n. A C function gives an int, or for `x ** -n` a
+// float, and an error where that cannot hold the result.
 Object as_power_is_meant(Emitter& emitter, const Either& result) {
     std::vector<Case> integers;
     Value is_integer = emitter.context.boolean(false);
@@ -87,7 +87,8 @@ Object Lowering::exportable(const Object& result) {
         const auto* number = each.object.as<Number>();
         if (!model || model->excess || !number) return false;
         if (&each == usual || (number->weak && is_exactly(*number, model->scalar()))) return true;
-        // An int that does not fit is an error. A constant that would be rounded keeps its own type.
+        // An int that does not fit is an error. A constant that would be rounded keeps its own
+        // type.
         return is_for_c && (model->type().is_float() ? !number->value.is(ir::Op::Literal)
                                                      : !number->type().is_float());
     };

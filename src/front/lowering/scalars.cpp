@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "front/lowering/lowering.h"
-#include "front/values/mixed_types.h"
 #include "front/values/float_errors.h"
 #include "front/values/integers.h"
+#include "front/values/mixed_types.h"
 
 namespace lanefold::front {
 namespace {
@@ -30,8 +30,8 @@ std::optional<Scalar> common_type(const Either& either, const Object& other, boo
     return common;
 }
 
-// A product of unsigned ints needs all of 128 bits, which only its own factors can give. So the cases
-// of such an int are joined before it is multiplied.
+// A product of unsigned ints needs all of 128 bits, which only its own factors can give. So the
+// cases of such an int are joined before it is multiplied.
 bool mixes_signs(const Either& either) {
     const auto is_int = [](const Case& each) {
         const auto* number = each.object.as<Number>();
@@ -70,7 +70,7 @@ Object Lowering::apply(const Ufunc& ufunc, Objects operands, bool as_operator) {
         if (cases.is(operands[k])) continue;
         return distribute(arrays, cases, [&](const Object& one) {
             operands[k] = one;
-return apply(ufunc, operands, as_operator);
+            return apply(ufunc, operands, as_operator);
         });
     }
     for (size_t k = 0; k < operands.size(); ++k) {
@@ -96,7 +96,8 @@ return apply(ufunc, operands, as_operator);
             return each.object.as<Number>() && each.object.as<Number>()->weak;
         };
         if (ufunc.symbol == "*" && as_operator &&
-            std::ranges::all_of(cases_of(emitter.context, operands[1 - k]), is_weak) && mixes_signs(*operand.as<Either>())) {
+            std::ranges::all_of(cases_of(emitter.context, operands[1 - k]), is_weak) &&
+            mixes_signs(*operand.as<Either>())) {
             operand = settle_int(emitter, operand, std::identity());
             continue;
         }
@@ -212,7 +213,7 @@ Object Lowering::extreme(ir::Op op, const Object& a, const Object& b) {
     for (Case& each : cases) {
         const Number& old = *each.object.as<Number>();
         const bool is_seed = old.weak && cases.size() > 1 &&
-(old.value.is(ir::Op::Literal) || old.scalar() != type.scalar);
+                             (old.value.is(ir::Op::Literal) || old.scalar() != type.scalar);
         if (is_seed) emitter.imply(each.when, value, in_type({old.value, true}));
         each.object =
             Number{old.scalar() == type.scalar && !is_seed ? value : old.value, old.weak, value};

@@ -308,8 +308,9 @@ Object Form::rebuild(Emitter& emitter, const Value*& values) const {
         const Number constant{sample->value, true, {}, sample->big};
         emitter.imply(cases[k].when, numbers[storage(variant)],
                       unchecked_conversion(emitter, constant, storage(variant)));
-        if (rule_ == Rule::Loop && (sample->value.is(ir::Op::Literal) || !sample->type().is_float()))
- emitter.seeds.push_back(cases[k].when);
+        if (rule_ == Rule::Loop &&
+            (sample->value.is(ir::Op::Literal) || !sample->type().is_float()))
+            emitter.seeds.push_back(cases[k].when);
     }
     if (upper_word) {
         Case& as_unsigned = cases[place_of_int(Scalar::U64)];

@@ -14,7 +14,8 @@ bool is_mixed(const Object& object) {
 }
 
 bool has_only_numbers(const Object& object) {
-    if (is_sequence(object)) return std::ranges::all_of(object.as<Tuple>()->items, has_only_numbers);
+    if (is_sequence(object))
+        return std::ranges::all_of(object.as<Tuple>()->items, has_only_numbers);
     const auto is_number = [](const Case& each) { return each.object.as<Number>() != nullptr; };
     const auto* either = object.as<Either>();
     return either ? std::ranges::all_of(either->cases, is_number) : object.as<Number>() != nullptr;

@@ -9,8 +9,8 @@ namespace lanefold::front {
 // A complex number as such cases. Any other object stays as it is.
 Object with_complex_cases(ir::Context& context, const Object& object);
 
-// If the object is or holds a sequence of numbers of which some have several types, applies `use` to
-// it once for each dtype that an array of them may have. Otherwise gives nothing.
+// If the object is or holds a sequence of numbers of which some have several types, applies `use`
+// to it once for each dtype that an array of them may have. Otherwise gives nothing.
 Object for_each_dtype(Arrays& arrays, const Object& object,
                       const std::function<Object(const Object&)>& use);
 

@@ -32,8 +32,8 @@ void unswap(Kernel& kernel, const target::Settings&) {
             const auto is_sweep = [](const Statement& statement) {
                 return is_counted(statement) && !is_innermost(statement);
             };
-            if (loop.marks != Marks{} || exits_early(loop) || std::ranges::none_of(body, is_sweep) ||
-                !only_swaps_arrays(loop))
+            if (loop.marks != Marks{} || exits_early(loop) ||
+                std::ranges::none_of(body, is_sweep) || !only_swaps_arrays(loop))
                 return std::nullopt;
 
             const auto run_step = [&](Value index, const Values& arrays) {

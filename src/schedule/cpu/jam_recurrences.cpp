@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "analysis/dependence.h"
-#include "schedule/rectangle.h"
 #include "schedule/cpu/nest.h"
 #include "schedule/passes.h"
+#include "schedule/rectangle.h"
 #include "schedule/threads.h"
 
 namespace lanefold::schedule {
@@ -28,7 +28,8 @@ struct Row {
 
 class Group {
 public:
-    Group(Builder& build, const Statement& rows, std::span<const Statement> stores, int count, int lag)
+    Group(Builder& build, const Statement& rows, std::span<const Statement> stores, int count,
+          int lag)
         : build_(build),
           rows_(rows),
           columns_(rows.body().statements.back()),
@@ -145,7 +146,9 @@ void jam_recurrences(Kernel& kernel, const target::Settings& settings) {
             const std::span<const Statement> stores = final_stores(whole);
             if (!whole.no_overlap || is_innermost(whole)) return std::nullopt;
             std::optional<Statement> shortened;
-            if (!stores.empty()) shortened.emplace(whole).body().statements.resize(whole.body().statements.size() - stores.size());
+            if (!stores.empty())
+                shortened.emplace(whole).body().statements.resize(whole.body().statements.size() -
+                                                                  stores.size());
             const Statement& rows = shortened ? *shortened : whole;
             if (!is_rectangle(rows)) return std::nullopt;
             const Statement& columns = rows.body().statements.back();

@@ -108,7 +108,8 @@ private:
         bool meets = false;
         walk(loop.body(), [&](const Statement& store) {
             meets = meets || (store.is(Kind::Store) && analysis::may_read_back(load, store) &&
-                              (!load.array().is(store.array()) || !dependences_.contains(number) || dependences_.at(number).may_meet(load, store)));
+                              (!load.array().is(store.array()) || !dependences_.contains(number) ||
+                               dependences_.at(number).may_meet(load, store)));
         });
         return meets || !loop.no_overlap;
     }
@@ -119,7 +120,8 @@ private:
         Loop& loop = loops_.emplace_back(
             Loop{&statement, parent, {}, freedom_of(statement, facts_, settings_)});
         estimate_trips(loop);
-        if (loop.freedom.lanes.empty() && !is_innermost(statement)) dependences_.try_emplace(number, statement, facts_);
+        if (loop.freedom.lanes.empty() && !is_innermost(statement))
+            dependences_.try_emplace(number, statement, facts_);
         loop.has_monotonic_range =
             parent >= 0 && is_counted(statement) && is_counted(*loops_[parent].statement) &&
             is_monotonic(statement.begin(), *loops_[parent].statement, facts_) &&
@@ -172,7 +174,8 @@ private:
                  outer >= 0 && statement.is(Kind::Load) && access.varies_in != around;
                  outer = loops_[outer].parent) {
                 if (loops_[outer].freedom.lanes.empty() &&
-                    is_packable(*loops_[outer].statement, statement) && !is_written_in(outer, statement))
+                    is_packable(*loops_[outer].statement, statement) &&
+                    !is_written_in(outer, statement))
                     access.packable_in |= only(outer);
             }
             loops_[loop].accesses.push_back(std::move(access));
@@ -210,7 +213,7 @@ private:
     Placement placement_;
     ValueSet computed_;
     std::map<int, analysis::Dependences> dependences_;  // of the loops that may get panels
-    ValueMap<LoopSet> slides_in_;  // by the index of a sum
+    ValueMap<LoopSet> slides_in_;                       // by the index of a sum
     Dependence loaded_{ValueSet{}};
     std::vector<std::pair<int, analysis::Divergence>> open_;
 };

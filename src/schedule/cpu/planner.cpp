@@ -4,8 +4,8 @@
 #include <random>
 #include <set>
 
-#include "schedule/threads.h"
 #include "schedule/cpu/triangle.h"
+#include "schedule/threads.h"
 
 namespace lanefold::schedule {
 namespace {
@@ -183,8 +183,32 @@ private:
         const bool is_in_tile = tile.vector_loop >= 0 || tile.jam_loop >= 0;
         if (own.freedom.threads.empty() && (!is_short || is_in_tile)) {
             binding.threaded |= only(loop);
+            choose_inner_cuts(loop, binding);
         } else if (loop != tile.vector_loop && loop != tile.jam_loop && !tile.packs) {
             for (int child : own.children) choose_threads(child, binding);
+        }
+    }
+
+    // The loops that threads may share too, each being all that the one before holds.
+    void choose_inner_cuts(int threaded, Binding& binding) const {
+        constexpr int most_cuts = 2;
+        const Statement& root = *nest_[threaded].statement;
+        Dependence is_local(defined_within(root));
+        for (int outer = threaded; outer < threaded + most_cuts && nest_[outer].may_run_in_parts;
+             ++outer) {
+            const Statement& around = *nest_[outer].statement;
+            const Loop& inner = nest_[outer + 1];
+            const Statement& loop = *inner.statement;
+            const Tile tile = binding.tile_around(nest_, outer + 1);
+            const bool hands_on =
+                std::ranges::equal(loop.initial(), around.accumulators(), std::equal_to<Value>()) &&
+                std::ranges::equal(loop.results, around.body().yields, std::equal_to<Value>());
+            const bool is_in_steps = outer == tile.vector_loop || outer == tile.jam_loop;
+            if (!inner.freedom.threads.empty() || inner.has_constant_trips || !hands_on ||
+                tile.packs || is_local(loop.begin()) || is_local(loop.end()) ||
+                has_ordered_effects(root) || (is_in_steps && !loop.results.empty()))
+                return;
+            binding.cut_too |= only(outer + 1);
         }
     }
 

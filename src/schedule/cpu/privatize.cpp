@@ -194,7 +194,8 @@ void merge_copies(Builder& build, const Statement& like, Value copies, Value ori
     loop_like(build, like, first + 1, extents_of(copies)[0], {}, [&](Value copy, const Values&) {
         for_each_element(build, like, original, [&](const Values& at) {
             const Value so_far = build.load(copies, prefixed(first, at));
-            build.store(copies, prefixed(first, at), so_far + build.load(copies, prefixed(copy, at)));
+            build.store(copies, prefixed(first, at),
+                        so_far + build.load(copies, prefixed(copy, at)));
         });
         return Values{};
     });
@@ -203,7 +204,8 @@ void merge_copies(Builder& build, const Statement& like, Value copies, Value ori
     const Value untouched = bitcast(bits, context.real(original.type(), -0.0));
     for_each_element(build, like, original, [&](const Values& at) {
         const Value sum = build.load(copies, prefixed(first, at));
-        build.store(original, at, build.load(original, at) + sum, ne(bitcast(bits, sum), untouched));
+        build.store(original, at, build.load(original, at) + sum,
+                    ne(bitcast(bits, sum), untouched));
     });
 }
 
@@ -215,7 +217,8 @@ Values build_with_copies(Builder& build, const Statement& loop, const Values& ar
     for (Value original : arrays) private_of[original] = allocate_copies(build, original, copies);
 
     Values results = build_pieces(
-        build, loop, pieces.count(), analysis::find_reductions(loop), [&](Value copy, const Values& start) {
+        build, loop, pieces.count(), analysis::find_reductions(loop),
+        [&](Value copy, const Values& start) {
             for (Value original : arrays) {
                 for_each_element(build, loop, original, [&](const Values& at) {
                     build.store(private_of[original], prefixed(copy, at),

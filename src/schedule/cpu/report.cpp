@@ -55,6 +55,8 @@ public:
         const size_t before = remarks_.size();
         if ((binding_.threaded & only(number)) != 0)
             say(number, "threaded, when there is enough work");
+        if ((binding_.cut_too & only(number)) != 0)
+            say(number, "threaded too, when the loops around it are short");
         if (number == tile.jam_loop)
             say(number, fmt::format("{} iterations at a time, which share loads and hide latency",
                                     tile.rows));

@@ -2,12 +2,12 @@
 #include <algorithm>
 
 #include "schedule/cpu/panels.h"
-#include "schedule/passes.h"
 #include "schedule/cpu/planner.h"
-#include "schedule/replay.h"
 #include "schedule/cpu/report.h"
-#include "schedule/threads.h"
 #include "schedule/cpu/triangle.h"
+#include "schedule/passes.h"
+#include "schedule/replay.h"
+#include "schedule/threads.h"
 
 namespace lanefold::schedule {
 namespace {
@@ -49,30 +49,21 @@ struct Decision {
 };
 
 int64_t granule_of(int loop, const Tile& tile) {
-    return loop == tile.vector_loop ? tile.lanes * tile.copies : loop == tile.jam_loop ? tile.rows : 1;
+    return loop == tile.vector_loop ? tile.lanes * tile.copies
+           : loop == tile.jam_loop  ? tile.rows
+                                    : 1;
 }
 
-// The loops that threads may share too, each being all that the one before holds.
 std::vector<InnerCut> inner_cuts(const Nest& nest, const Binding& binding, int threaded) {
-    constexpr size_t most_cuts = 2;
-    const Statement& root = *nest[threaded].statement;
-    Dependence is_local(defined_within(root));
     std::vector<InnerCut> cuts;
-    for (int outer = threaded; cuts.size() < most_cuts && nest[outer].may_run_in_parts && !has_ordered_effects(root);) {
-        const int number = nest[outer].children[0];
-        const Statement& around = *nest[outer].statement;
+    for (int number = threaded + 1; number < nest.size() && (binding.cut_too & only(number)) != 0;
+         ++number) {
         const Statement& loop = *nest[number].statement;
-        const bool hands_on = std::ranges::equal(loop.initial(), around.accumulators(), std::equal_to<Value>()) &&
-                              std::ranges::equal(loop.results, around.body().yields, std::equal_to<Value>());
-        const Tile tile = binding.tile_around(nest, number);
-        if (!nest[number].freedom.threads.empty() || nest[number].has_constant_trips || !hands_on ||
-            is_local(loop.begin()) || is_local(loop.end()) || tile.packs ||
-            (!loop.results.empty() && granule_of(outer, tile) > 1))
-            break;
         Context& context = loop.index().context();
-        cuts.push_back({{Kind::For, loop.operands, {}, {{{loop.index()}}}}, granule_of(number, tile),
-                        context.variable(Scalar::I64), context.variable(Scalar::I64)});
-        outer = number;
+        cuts.push_back({{Kind::For, loop.operands, {}, {{{loop.index()}}}},
+                        granule_of(number, binding.tile_around(nest, number)),
+                        context.variable(Scalar::I64),
+                        context.variable(Scalar::I64)});
     }
     return cuts;
 }
@@ -100,7 +91,11 @@ public:
                     : cycles_per_iteration(nest, number, tile, settings.machine);
             if ((binding.threaded & only(number)) == 0) continue;
             decisions_[loop.index()].threading =
-                Threading{{}, granule_of(number, tile), number > 0 && nest[number].children.empty(), {}, inner_cuts(nest, binding, number)};
+                Threading{{},
+                          granule_of(number, tile),
+                          number > 0 && nest[number].children.empty(),
+                          {},
+                          inner_cuts(nest, binding, number)};
         }
         for (const Tile& tile : binding.tiles) decide(nest, tile);
     }

@@ -1,9 +1,9 @@
 // Iterations that run side by side part company in a sum such as `for k in range(i + 1)`. But over
 // one group of them that range hardly changes: most of it can run together, and only the rest
 // apart.
+#include "schedule/cpu/triangle.h"
 #include "schedule/passes.h"
 #include "schedule/rewrite.h"
-#include "schedule/cpu/triangle.h"
 
 namespace lanefold::schedule {
 namespace {

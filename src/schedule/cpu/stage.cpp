@@ -3,8 +3,8 @@
 // sequential rest through small buffers, one strip of iterations at a time.
 #include <algorithm>
 
-#include "schedule/cpu/cost.h"
 #include "schedule/canonical/gate_branches.h"
+#include "schedule/cpu/cost.h"
 #include "schedule/passes.h"
 #include "schedule/rewrite.h"
 

@@ -28,10 +28,13 @@ bool find_rows(const Statement& sweep, RowAxes& axes, Value& bytes) {
     Dependence moves(sweep.index());
     bool is_by_rows = true;
     walk(sweep.body(), [&](const Statement& access) {
-        const std::optional<size_t> axis = access.is_access() ? moving_axis(access, moves) : std::nullopt;
+        const std::optional<size_t> axis =
+            access.is_access() ? moving_axis(access, moves) : std::nullopt;
         if (!axis) return;
-        is_by_rows &= !access.is(Kind::Store) || static_cast<int>(*axis) != analysis::unit_axis(access.array());
-        if (axes.try_emplace(access.array(), *axis).second) bytes = bytes + abs(strides_of(access.array())[*axis]);
+        is_by_rows &= !access.is(Kind::Store) ||
+                      static_cast<int>(*axis) != analysis::unit_axis(access.array());
+        if (axes.try_emplace(access.array(), *axis).second)
+            bytes = bytes + abs(strides_of(access.array())[*axis]);
     });
     return is_by_rows;
 }
@@ -39,28 +42,34 @@ bool find_rows(const Statement& sweep, RowAxes& axes, Value& bytes) {
 template <class Visit>
 void for_each_row_subscript(Block& block, const RowAxes& axes, const Visit& visit) {
     walk(block, [&](Statement& access) {
-        if (access.is_access() && axes.contains(access.array())) visit(access.operands[3 + axes.at(access.array())]);
+        if (access.is_access() && axes.contains(access.array()))
+            visit(access.operands[3 + axes.at(access.array())]);
     });
 }
 
-// The loop that the statements are, if it runs over rows, and else one of a single trip around them.
-std::optional<Statement> as_sweep(Block group, const Statement& steps, const RowAxes& axes, Dependence& is_local) {
+// The loop that the statements are, if it runs over rows, and else one of a single trip around
+// them.
+std::optional<Statement> as_sweep(Block group, const Statement& steps, const RowAxes& axes,
+                                  Dependence& is_local) {
     Value row;
     for_each_row_subscript(group, axes, [&](Value subscript) { row = row ? row : subscript; });
     if (!row) return std::nullopt;
     if (is_local(row)) {
         const Statement& loop = group.statements[0];
-        const bool is_sweep = group.statements.size() == 1 && is_counted(loop) && loop.results.empty() &&
-                              loop.marks == Marks{} && !exits_early(loop) && !has_deep_reuse(loop) &&
-                              !is_local(loop.begin()) && !is_local(loop.end());
+        const bool is_sweep = group.statements.size() == 1 && is_counted(loop) &&
+                              loop.results.empty() && loop.marks == Marks{} && !exits_early(loop) &&
+                              !has_deep_reuse(loop) && !is_local(loop.begin()) &&
+                              !is_local(loop.end());
         return is_sweep ? std::optional(loop) : std::nullopt;
     }
     const Value index = row.context().variable(Scalar::I64);
     for_each_row_subscript(group, axes, [&](Value& subscript) {
-        if (const auto distance = Polynomial::of(subscript - row).as_constant()) subscript = index + *distance;
+        if (const auto distance = Polynomial::of(subscript - row).as_constant())
+            subscript = index + *distance;
     });
     group.arguments = {index};
-    Statement single{Kind::For, {row, row + 1, steps.step()}, {}, {std::move(group)}, steps.position};
+    Statement single{
+        Kind::For, {row, row + 1, steps.step()}, {}, {std::move(group)}, steps.position};
     single.no_overlap = steps.no_overlap;
     return single;
 }
@@ -77,7 +86,8 @@ std::vector<Block> groups_in(const Block& body) {
         groups.emplace_back().statements.push_back(statement);
         for (; groups.size() > first + 1; groups.pop_back()) {
             auto& earlier = groups[groups.size() - 2].statements;
-            earlier.insert(earlier.end(), groups.back().statements.begin(), groups.back().statements.end());
+            earlier.insert(earlier.end(), groups.back().statements.begin(),
+                           groups.back().statements.end());
         }
         for (const Statement& member : groups.back().statements) {
             for (const Value result : member.results) group_of[result] = first;
@@ -98,11 +108,13 @@ bool find_lags(Sweeps& sweeps, analysis::Facts& facts) {
     // How many rows away, at most, the one touches what the other does.
     std::vector reach(all.size(), std::vector<int64_t>(all.size()));
     for (size_t b = 0; b < all.size(); ++b) {
-        if (!is_single(all[b]) && !analysis::Dependences(all[b], facts).carried().empty()) return false;
+        if (!is_single(all[b]) && !analysis::Dependences(all[b], facts).carried().empty())
+            return false;
         int64_t& lag = sweeps.lags.emplace_back(b == 0 ? 0 : sweeps.lags[b - 1]);
         for (size_t a = 0; a < b + !is_single(all[b]); ++a) {
             int64_t& rows = reach[a][b];
-            while (dependences.reaches_beyond(all[a], all[b], rows) || dependences.reaches_beyond(all[b], all[a], rows)) {
+            while (dependences.reaches_beyond(all[a], all[b], rows) ||
+                   dependences.reaches_beyond(all[b], all[a], rows)) {
                 if (++rows > longest_reach) return false;
             }
             if (a < b) lag = std::max(lag, sweeps.lags[a] + rows);
@@ -110,7 +122,8 @@ bool find_lags(Sweeps& sweeps, analysis::Facts& facts) {
     }
     for (size_t b = 0; b < all.size(); ++b) {
         for (size_t a = 0; a <= b; ++a)
-            sweeps.lag_per_step = std::max(sweeps.lag_per_step, sweeps.lags[b] + reach[a][b] - sweeps.lags[a]);
+            sweeps.lag_per_step =
+                std::max(sweeps.lag_per_step, sweeps.lags[b] + reach[a][b] - sweeps.lags[a]);
     }
     return true;
 }
@@ -118,14 +131,18 @@ bool find_lags(Sweeps& sweeps, analysis::Facts& facts) {
 }  // namespace
 
 std::optional<Sweeps> sweeps_of(const Statement& steps, analysis::Facts& facts) {
-    const auto is_whole = [](const Statement& loop) { return is_counted(loop) && !is_innermost(loop); };
+    const auto is_whole = [](const Statement& loop) {
+        return is_counted(loop) && !is_innermost(loop);
+    };
     const std::vector<Statement>& body = steps.body().statements;
     const size_t count = std::ranges::count_if(body, is_whole);
-    if (count < 2 || body.size() > 4 * most_sweeps || !steps.results.empty() || steps.marks != Marks{} ||
-        exits_early(steps) || has_ordered_effects(steps) || contains(steps.body(), Kind::Allocate))
+    if (count < 2 || body.size() > 4 * most_sweeps || !steps.results.empty() ||
+        steps.marks != Marks{} || exits_early(steps) || has_ordered_effects(steps) ||
+        contains(steps.body(), Kind::Allocate))
         return std::nullopt;
 
-    Sweeps sweeps{.steps = steps, .count_of_whole_ones = count, .row_bytes = steps.index().context().i64(0)};
+    Sweeps sweeps{
+        .steps = steps, .count_of_whole_ones = count, .row_bytes = steps.index().context().i64(0)};
     Dependence is_local(defined_within(steps));
     RowAxes axes;
     for (const Statement& loop : body) {
@@ -138,7 +155,8 @@ std::optional<Sweeps> sweeps_of(const Statement& steps, analysis::Facts& facts) 
         if (!sweep) return std::nullopt;
         all.push_back(std::move(*sweep));
     }
-    if (all.size() > most_sweeps || is_local(sweeps.row_bytes) || !find_lags(sweeps, facts)) return std::nullopt;
+    if (all.size() > most_sweeps || is_local(sweeps.row_bytes) || !find_lags(sweeps, facts))
+        return std::nullopt;
     return sweeps;
 }
 

@@ -6,7 +6,8 @@
 namespace lanefold::schedule {
 
 struct Sweeps {
-    // The time loop. Work on a single row, such as a source term or an edge, is a sweep of one trip.
+    // The time loop. Work on a single row, such as a source term or an edge, is a sweep of one
+    // trip.
     ir::Statement steps;
     std::vector<int64_t> lags;  // in rows, behind the first sweep of the same step
     int64_t lag_per_step = 1;

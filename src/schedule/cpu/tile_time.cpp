@@ -50,7 +50,8 @@ public:
         is_worthwhile = (cast(Scalar::F32, rows) * cast(Scalar::F32, row_bytes) > 8.0 * cache) &
                         (bands_ >= (settings.eager_schedule ? 1 : 4)) & (low_ > -max_extent) &
                         (high_ < max_extent) & (steps_.begin() > -max_extent) &
-                        (steps_.end() < max_extent) & (low_ < high_) & (steps_.begin() < steps_.end());
+                        (steps_.end() < max_extent) & (low_ < high_) &
+                        (steps_.begin() < steps_.end());
     }
 
     Values build() {

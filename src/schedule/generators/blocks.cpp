@@ -1,7 +1,8 @@
 // Factorizations, triangular solves and other recurrences whose steps each do a long sum or update.
 //
-// Within a strip of steps, most of an inner range is the same for all of them, and needs nothing that
-// the strip computes, or is needed by nothing in it. That part becomes a nest of its own: a product.
+// Within a strip of steps, most of an inner range is the same for all of them, and needs nothing
+// that the strip computes, or is needed by nothing in it. That part becomes a nest of its own: a
+// product.
 //
 //     for i:                               for i_strip:
 //         for c:                               for i in the strip:      a product
@@ -51,12 +52,16 @@ std::optional<Path> triangle_in(const Statement& nest) {
     for (const Path& path : paths_from(nest)) {
         const auto repeats_an_access = [&](const Statement* loop) {
             return (loop == path.back() && !loop->results.empty()) ||
-                   std::ranges::any_of(path.back()->body().statements, [&](const Statement& access) {
-                       return access.is_access() && std::ranges::none_of(access.subscripts(), Dependence(loop->index()));
-                   });
+                   std::ranges::any_of(path.back()->body().statements,
+                                       [&](const Statement& access) {
+                                           return access.is_access() &&
+                                                  std::ranges::none_of(access.subscripts(),
+                                                                       Dependence(loop->index()));
+                                       });
         };
         if (path.size() == depth_of_a_product &&
-            (moves_a_range(*path[0], std::span(path).subspan(1)) || moves_a_range(*path[1], std::span(path).subspan(2))) &&
+            (moves_a_range(*path[0], std::span(path).subspan(1)) ||
+             moves_a_range(*path[1], std::span(path).subspan(2))) &&
             std::ranges::all_of(path, repeats_an_access))
             return path;
     }
@@ -78,7 +83,9 @@ public:
     }
 
 private:
-    bool is_short(Value span) { return draft_.facts.interval(analysis::Polynomial::of(span)).max <= 2 * strip_size(); }
+    bool is_short(Value span) {
+        return draft_.facts.interval(analysis::Polynomial::of(span)).max <= 2 * strip_size();
+    }
     int64_t strip_size() const { return draft_.planning.settings.eager_schedule ? 5 : strip; }
 
     std::optional<Label> recurrence_in(const Label& nest) {
@@ -86,7 +93,8 @@ private:
         for (size_t k = 0; path && k + 1 < path->size(); ++k) {
             const Site site(draft_, draft_.label(*(*path)[k]));
             const Statement& loop = site.loop();
-            if (moves_a_range(loop, std::span(*path).subspan(k + 1)) && !is_short(loop.end() - loop.begin()) &&
+            if (moves_a_range(loop, std::span(*path).subspan(k + 1)) &&
+                !is_short(loop.end() - loop.begin()) &&
                 !analysis::Dependences(loop, site.facts).carried().empty())
                 return draft_.label(loop);
         }
@@ -104,14 +112,17 @@ private:
             Dependence is_local(defined_within(*around[0]));
             const auto moves_little = [&](Value bound, bool is_begin) {
                 const Value extreme = extreme_of(bound, around, is_begin);
-                return is_local(bound) && !is_local(extreme) && is_short(is_begin ? extreme - bound : bound - extreme);
+                return is_local(bound) && !is_local(extreme) &&
+                       is_short(is_begin ? extreme - bound : bound - extreme);
             };
             if (is_short(loop.end() - loop.begin())) return std::nullopt;
             is_head = !moves_little(loop.begin(), true);
             if (is_head && !moves_little(loop.end(), false)) return std::nullopt;
         }
         // A sum over what later steps have left is taken first, as one over earlier steps is.
-        if (!is_head && !draft_[label].results.empty() && draft_.may("cut {} from {} first", label, nest)) return true;
+        if (!is_head && !draft_[label].results.empty() &&
+            draft_.may("cut {} from {} first", label, nest))
+            return true;
         draft_.must("cut {} {} {}", label, is_head ? "until" : "from", nest);
         return is_head;
     }
@@ -122,20 +133,22 @@ private:
         for (const Path& path : paths_from(draft_[nest])) {
             if (path.size() < depth_of_a_product) continue;
             paths.emplace_back();
-            for (const Statement* loop : std::span(path).subspan(1)) paths.back().push_back(draft_.label(*loop));
+            for (const Statement* loop : std::span(path).subspan(1))
+                paths.back().push_back(draft_.label(*loop));
         }
         for (const Labels& path : paths) {
             Label part;
             bool is_head = false;
             for (const Label& loop : path) {
                 const std::optional<bool> side = cut(nest, loop);
-if (!side) continue;
-part = loop;
-is_head = *side;
+                if (!side) continue;
+                part = loop;
+                is_head = *side;
             }
             if (part.empty()) continue;
-            const auto others = {draft_.may("fission {} {} {}", nest, is_head ? "after" : "before", part),
-                                 draft_.may("fission {} {} {}", nest, is_head ? "before" : "after", part)};
+            const auto others = {
+                draft_.may("fission {} {} {}", nest, is_head ? "after" : "before", part),
+                draft_.may("fission {} {} {}", nest, is_head ? "before" : "after", part)};
             if (!*others.begin()) return false;
             for (const std::optional<Labels>& other : others) {
                 if (other && !other->empty() && rounds > 1) separate(other->front(), rounds - 1);
@@ -156,7 +169,9 @@ void block_recurrences(Planning& planning) {
         if (Blocker(draft).block(nest, true))
             draft.explain(nest, "blocked when it is large, so that most of its work is a product");
     });
-    const LoopTest is_triangle = [](const Statement& nest) { return triangle_in(nest).has_value(); };
+    const LoopTest is_triangle = [](const Statement& nest) {
+        return triangle_in(nest).has_value();
+    };
     rewrite_outer_loops(planning.kernel, is_triangle, block, block);
 }
 

@@ -1,5 +1,5 @@
-// A generator looks for nests that would gain from some plan, and proposes its steps. It needs no test
-// of legality: the primitives refuse what is not, and the whole proposal is then dropped.
+// A generator looks for nests that would gain from some plan, and proposes its steps. It needs no
+// test of legality: the primitives refuse what is not, and the whole proposal is then dropped.
 #pragma once
 
 #include "schedule/plan/draft.h"
@@ -25,7 +25,8 @@ void unswitch_loops(Planning& planning);
 
 // The proposal as a rewrite of loops.
 inline LoopRewrite proposing(Planning& planning, Proposal proposal) {
-    return [&planning, proposal = std::move(proposal)](ir::Statement& loop, analysis::Facts& facts, ir::Builder& build) {
+    return [&planning, proposal = std::move(proposal)](ir::Statement& loop, analysis::Facts& facts,
+                                                       ir::Builder& build) {
         return planning.propose(loop, facts, build, proposal);
     };
 }

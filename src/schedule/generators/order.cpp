@@ -36,7 +36,8 @@ Fitness fitness(const Block& body, const Statement& loop) {
 }
 
 // The remark for `explain` if the two loops are better swapped, or else an empty string.
-using ReasonToSwap = std::string (*)(const Statement& outer, const Statement& inner, analysis::Facts&);
+using ReasonToSwap = std::string (*)(const Statement& outer, const Statement& inner,
+                                     analysis::Facts&);
 
 std::string for_memory(const Statement& outer, const Statement& inner, analysis::Facts&) {
     const Fitness above = fitness(outer.body(), outer);
@@ -47,14 +48,16 @@ std::string for_memory(const Statement& outer, const Statement& inner, analysis:
                        is_about_sums ? "its sum stays in a register" : "memory is walked in order");
 }
 
-std::string for_parallelism(const Statement& outer, const Statement& inner, analysis::Facts& facts) {
+std::string for_parallelism(const Statement& outer, const Statement& inner,
+                            analysis::Facts& facts) {
     analysis::Dependences dependences(outer, facts);
     if (dependences.carried().empty() || dependences.carried_across(inner)) return {};
     return fmt::format("moved inside the parallel loop of line {}", inner.position.line);
 }
 
 std::string why_sink(const Statement& loop, analysis::Facts& facts, ReasonToSwap reason) {
-    const bool may_swap = is_rectangle(loop) && loop.results.empty() && sole_inner_loop(loop)->results.empty();
+    const bool may_swap =
+        is_rectangle(loop) && loop.results.empty() && sole_inner_loop(loop)->results.empty();
     return may_swap ? reason(loop, *sole_inner_loop(loop), facts) : "";
 }
 
@@ -67,9 +70,11 @@ void sink_loops(Planning& planning, ReasonToSwap reason) {
             draft.explain(loop, std::move(why));
         }
     });
-    rewrite_loops(planning.kernel, Order::InnerFirst, [&](Statement& loop, analysis::Facts& facts, Builder& build) {
-        return why_sink(loop, facts, reason).empty() ? std::nullopt : sink(loop, facts, build);
-    });
+    rewrite_loops(planning.kernel, Order::InnerFirst,
+                  [&](Statement& loop, analysis::Facts& facts, Builder& build) {
+                      return why_sink(loop, facts, reason).empty() ? std::nullopt
+                                                                   : sink(loop, facts, build);
+                  });
 }
 
 // The inner nests that read the same two-dimensional data in each iteration of the loop.
@@ -96,34 +101,42 @@ void lift_parallel_loops(Planning& planning) { sink_loops(planning, for_parallel
 
 void isolate_products(Planning& planning, bool may_buffer) {
     const char* memory = may_buffer ? "" : " unbuffered";
-    rewrite_loops(planning.kernel, Order::InnerFirst, [&](Statement& loop, analysis::Facts& facts, Builder& build) {
-        const std::vector<const Statement*> products = products_in(loop);
-        if (products.empty() || !is_parallel(loop, facts)) return std::optional<Values>();
-        return planning.propose(loop, facts, build, [&](Draft& draft, const Label&) {
-            for (const Statement* product : products) {
-                const Label inner = planning.label(*product);
-                const Label outer = draft.label(*path_to(draft, inner)[0]);
-                for (const char* side : {"before", "after"}) {
-                    if (draft.may("fission {} {} {}{}", outer, side, inner, memory))
-                        draft.explain(outer, "split, so that a nest inside can be tiled on its own");
-                }
-            }
-        });
-    });
+    rewrite_loops(planning.kernel, Order::InnerFirst,
+                  [&](Statement& loop, analysis::Facts& facts, Builder& build) {
+                      const std::vector<const Statement*> products = products_in(loop);
+                      if (products.empty() || !is_parallel(loop, facts))
+                          return std::optional<Values>();
+                      return planning.propose(loop, facts, build, [&](Draft& draft, const Label&) {
+                          for (const Statement* product : products) {
+                              const Label inner = planning.label(*product);
+                              const Label outer = draft.label(*path_to(draft, inner)[0]);
+                              for (const char* side : {"before", "after"}) {
+                                  if (draft.may("fission {} {} {}{}", outer, side, inner, memory))
+                                      draft.explain(
+                                          outer,
+                                          "split, so that a nest inside can be tiled on its own");
+                              }
+                          }
+                      });
+                  });
 }
 
 void cut_at_pivots(Planning& planning) {
     const LoopRewrite cut = proposing(planning, [](Draft& draft, const Label& loop) {
         draft.must("cut {} at pivot", loop);
-        draft.explain(loop, "cut around the one iteration that writes an element which all of them read");
+        draft.explain(loop,
+                      "cut around the one iteration that writes an element which all of them read");
         const Site site(draft, loop);
         require(is_parallel(site.loop(), site.facts), "its pieces are no freer");
     });
-    rewrite_loops(planning.kernel, Order::InnerFirst, [&](Statement& loop, analysis::Facts& facts, Builder& build) {
-        const bool may_gain = loop.no_overlap && (is_innermost(loop) || planning.settings.machine.has_threads) &&
-                              pivot_of(loop) && !is_parallel(loop, facts);
-        return may_gain ? cut(loop, facts, build) : std::nullopt;
-    });
+    rewrite_loops(planning.kernel, Order::InnerFirst,
+                  [&](Statement& loop, analysis::Facts& facts, Builder& build) {
+                      const bool may_gain =
+                          loop.no_overlap &&
+                          (is_innermost(loop) || planning.settings.machine.has_threads) &&
+                          pivot_of(loop) && !is_parallel(loop, facts);
+                      return may_gain ? cut(loop, facts, build) : std::nullopt;
+                  });
 }
 
 }  // namespace lanefold::schedule

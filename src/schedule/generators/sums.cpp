@@ -39,8 +39,8 @@ struct Product {
 
 bool may_be_longer(Draft& draft, const Label& loop, int64_t trips) {
     const Site site(draft, loop);
-    return site.facts.interval(analysis::Polynomial::of(site.loop().end() - site.loop().begin())).max >
-           (site.settings.eager_schedule ? 5 : trips);
+    return site.facts.interval(analysis::Polynomial::of(site.loop().end() - site.loop().begin()))
+               .max > (site.settings.eager_schedule ? 5 : trips);
 }
 
 }  // namespace
@@ -54,19 +54,22 @@ void thread_long_sums(Planning& planning) {
         const Statement* sum = sum_of_product(rows);
         return sum != nullptr && bytes_down_columns(*sole_inner_loop(rows), *sum) > 0;
     };
-    rewrite_parallel_loops(planning.kernel, walks_down_columns, proposing(planning, [&](Draft& draft, const Label& rows) {
-        const auto [i, j, k, bytes] = Product(draft, rows);
-        if (!may_be_longer(draft, k, fewest_terms)) return;
-        draft.must("version {0} when {2} >= {3} and {0}*{1} < {4} and {0}*{2}+{1}*{2} > {5}", i, j, k,
-                   fewest_terms, fewest_cells_to_mirror, 2 * planning.settings.machine.l2_bytes / bytes);
-        draft.must("threads {} into {} outside {}", k, bands_of_terms, i);
-        draft.explain(k, "threaded by bands of its terms, if there are many and few sums");
-        draft.must("split {} by 128 outside {}", k, i);
-    }));
+    rewrite_parallel_loops(
+        planning.kernel, walks_down_columns,
+        proposing(planning, [&](Draft& draft, const Label& rows) {
+            const auto [i, j, k, bytes] = Product(draft, rows);
+            if (!may_be_longer(draft, k, fewest_terms)) return;
+            draft.must("version {0} when {2} >= {3} and {0}*{1} < {4} and {0}*{2}+{1}*{2} > {5}", i,
+                       j, k, fewest_terms, fewest_cells_to_mirror,
+                       2 * planning.settings.machine.l2_bytes / bytes);
+            draft.must("threads {} into {} outside {}", k, bands_of_terms, i);
+            draft.explain(k, "threaded by bands of its terms, if there are many and few sums");
+            draft.must("split {} by 128 outside {}", k, i);
+        }));
 }
 
-// A sum down each column visits memory in narrow strips, which is slow beyond the caches. There, wide
-// blocks of columns take a few rows at a time. A narrow array has too few columns for threads.
+// A sum down each column visits memory in narrow strips, which is slow beyond the caches. There,
+// wide blocks of columns take a few rows at a time. A narrow array has too few columns for threads.
 void stream_rows(Planning& planning) {
     constexpr int rows_at_once = 8;
     constexpr int widest_block = 2048;
@@ -77,24 +80,30 @@ void stream_rows(Planning& planning) {
         const Statement* sum = sum_in(columns);
         return sum != nullptr && columns.results.empty() && bytes_down_columns(columns, *sum) > 0;
     };
-    rewrite_parallel_loops(planning.kernel, sums_columns, proposing(planning, [&](Draft& draft, Label j) {
-        Label k = draft.label(*sum_in(draft[j]));
-        const int bytes = bytes_down_columns(draft[j], draft[k]);
-        if (!may_be_longer(draft, k, rows_at_once)) return;
-        if (machine.has_threads && has_divisible_results(draft[k], planning.settings)) {
-            const Labels otherwise = draft.must("version {0} when {0} <= {2} and {0}*{1} > {3}", j, k,
-                                                widest_narrow_bytes / bytes, machine.l2_bytes / bytes);
-            draft.must("threads {} into {} outside {}", k, bands_of_terms, j);
-            draft.explain(k, "threaded by bands of rows, if the array is tall and narrow");
+    rewrite_parallel_loops(
+        planning.kernel, sums_columns, proposing(planning, [&](Draft& draft, Label j) {
+            Label k = draft.label(*sum_in(draft[j]));
+            const int bytes = bytes_down_columns(draft[j], draft[k]);
+            if (!may_be_longer(draft, k, rows_at_once)) return;
+            if (machine.has_threads && has_divisible_results(draft[k], planning.settings)) {
+                const Labels otherwise =
+                    draft.must("version {0} when {0} <= {2} and {0}*{1} > {3}", j, k,
+                               widest_narrow_bytes / bytes, machine.l2_bytes / bytes);
+                draft.must("threads {} into {} outside {}", k, bands_of_terms, j);
+                draft.explain(k, "threaded by bands of rows, if the array is tall and narrow");
+                draft.must("split {} by {} outside {}", k, rows_at_once, j);
+                j = otherwise[0];
+                k = otherwise[1];
+            }
+            draft.must("version {0} when {0}*{1} > {2} and {0} > {3}", j, k,
+                       bytes_beyond_caches / bytes, 512 / bytes);
+            if (!draft.may("threads {0} into {0}/{1}+3 of 256", j, widest_block))
+                draft.must("split {} by {}", j, widest_block);
             draft.must("split {} by {} outside {}", k, rows_at_once, j);
-            j = otherwise[0];
-            k = otherwise[1];
-        }
-        draft.must("version {0} when {0}*{1} > {2} and {0} > {3}", j, k, bytes_beyond_caches / bytes, 512 / bytes);
-        if (!draft.may("threads {0} into {0}/{1}+3 of 256", j, widest_block)) draft.must("split {} by {}", j, widest_block);
-        draft.must("split {} by {} outside {}", k, rows_at_once, j);
-        draft.explain(k, "beyond the caches, it takes a few rows at a time across wide blocks of columns");
-    }));
+            draft.explain(
+                k,
+                "beyond the caches, it takes a few rows at a time across wide blocks of columns");
+        }));
 }
 
 void transpose_operands(Planning& planning) {
@@ -105,19 +114,22 @@ void transpose_operands(Planning& planning) {
         const Statement* sum = sum_of_product(rows);
         return sum != nullptr ? column_walk(rows, *sum) : nullptr;
     };
-    rewrite_parallel_loops(planning.kernel, walk_in, proposing(planning, [&](Draft& draft, const Label& rows) {
-        const auto [i, j, k, bytes] = Product(draft, rows);
-        const std::string name = name_of_array(walk_in(draft[rows])->array());
-        const int most_elements = largest_copy_bytes / bytes;
-        draft.must("version {0} when {0}*{2} > {3} and {1} >= {4} and {2} <= {5}", i, j, k,
-                   planning.settings.machine.l2_bytes / bytes, fewest_columns, most_elements / fewest_rows_in_a_band);
-        draft.must("split {0} into {0}*{1}/{2}+1", i, k, most_elements);
-        draft.must("cache {} in {}", k, i);
-        draft.explain(k, "reads a transposed copy of " + name + ", when that is large");
-    }));
+    rewrite_parallel_loops(
+        planning.kernel, walk_in, proposing(planning, [&](Draft& draft, const Label& rows) {
+            const auto [i, j, k, bytes] = Product(draft, rows);
+            const std::string name = name_of_array(walk_in(draft[rows])->array());
+            const int most_elements = largest_copy_bytes / bytes;
+            draft.must("version {0} when {0}*{2} > {3} and {1} >= {4} and {2} <= {5}", i, j, k,
+                       planning.settings.machine.l2_bytes / bytes, fewest_columns,
+                       most_elements / fewest_rows_in_a_band);
+            draft.must("split {0} into {0}*{1}/{2}+1", i, k, most_elements);
+            draft.must("cache {} in {}", k, i);
+            draft.explain(k, "reads a transposed copy of " + name + ", when that is large");
+        }));
 }
 
-// A panel of a very long sum has room for few columns, so the other operand is read again for each few.
+// A panel of a very long sum has room for few columns, so the other operand is read again for each
+// few.
 void block_sums(Planning& planning) {
     constexpr int strip_bytes = 2048;
     constexpr int fewest_rows = 24;
@@ -125,13 +137,18 @@ void block_sums(Planning& planning) {
         const auto [i, j, k, bytes] = Product(draft, rows);
         const int terms = strip_bytes / bytes;
         if (!may_be_longer(draft, k, 2 * terms)) return;
-        draft.must("split {2} into {2}/{3} outside {0} when {0}*{2}+{1}*{2} > {4} and {0} >= {5} and {1} >= {5}", i, j, k,
-                   terms, planning.settings.machine.l2_bytes / bytes, fewest_rows);
-        draft.explain(k, "cut into strips, when it is long, each of which runs the loops around it");
+        draft.must(
+            "split {2} into {2}/{3} outside {0} when {0}*{2}+{1}*{2} > {4} and {0} >= {5} and {1} "
+            ">= {5}",
+            i, j, k, terms, planning.settings.machine.l2_bytes / bytes, fewest_rows);
+        draft.explain(k,
+                      "cut into strips, when it is long, each of which runs the loops around it");
     });
-    rewrite_loops(planning.kernel, Order::OuterFirst, [&](Statement& rows, analysis::Facts& facts, Builder& build) {
-        return sum_of_product(rows) != nullptr ? block(rows, facts, build) : std::nullopt;
-    });
+    rewrite_loops(planning.kernel, Order::OuterFirst,
+                  [&](Statement& rows, analysis::Facts& facts, Builder& build) {
+                      return sum_of_product(rows) != nullptr ? block(rows, facts, build)
+                                                             : std::nullopt;
+                  });
 }
 
 }  // namespace lanefold::schedule

@@ -4,8 +4,8 @@
 
 #include "analysis/dependence.h"
 #include "analysis/symmetry.h"
-#include "schedule/rectangle.h"
 #include "schedule/passes.h"
+#include "schedule/rectangle.h"
 #include "schedule/threads.h"
 
 namespace lanefold::schedule {

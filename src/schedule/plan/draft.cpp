@@ -115,7 +115,9 @@ const Statement& Draft::operator[](const Label& loop) const {
 
 std::vector<Statement*> path_to(Draft& draft, const Label& loop) {
     std::vector<Statement*> path;
-    const auto is_it = [&](const Statement& s) { return s.is(Kind::For) && draft.label(s) == loop; };
+    const auto is_it = [&](const Statement& s) {
+        return s.is(Kind::For) && draft.label(s) == loop;
+    };
     if (!find_path(draft.block, is_it, path)) throw Refusal("there is no loop " + loop);
     return path;
 }
@@ -160,7 +162,8 @@ void Site::replace(const std::function<Values(Builder&)>& build, size_t count) {
     Block built;
     Builder builder(context, built);
     built.yields = build(builder);
-    // Facts rank variables in the order in which they first met them, so a new nesting needs new ones.
+    // Facts rank variables in the order in which they first met them, so a new nesting needs new
+    // ones.
     Substitution fresh;
     Block made = clone(built, fresh);
     draft.planning.hand_on_labels(built, fresh);

@@ -27,7 +27,8 @@ public:
     std::optional<ir::Values> propose(const ir::Statement& loop, analysis::Facts& facts,
                                       ir::Builder& replacement, const Proposal& proposal);
     // The same for several statements. The block is unchanged if this gives false.
-    bool propose(ir::Block& block, analysis::Facts& facts, const std::function<void(Draft&)>& steps);
+    bool propose(ir::Block& block, analysis::Facts& facts,
+                 const std::function<void(Draft&)>& steps);
 
     const Label& label(const ir::Statement& loop) const { return labels_.at(loop.index()); }
     // The loops of a copy of the block take the labels that they have there.
@@ -65,7 +66,9 @@ public:
     }
 
     // Gives the reason for the last step, which `explain` shows at that loop.
-    void explain(const Label& loop, std::string reason) { explain((*this)[loop].position, std::move(reason)); }
+    void explain(const Label& loop, std::string reason) {
+        explain((*this)[loop].position, std::move(reason));
+    }
     void explain(ir::Position position, std::string reason);
 
     // It is valid until the next step.

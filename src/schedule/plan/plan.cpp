@@ -11,7 +11,11 @@ namespace lanefold::schedule {
 std::string print(const Plan& plan) {
     std::string text;
     for (const auto& [step, reason] : plan)
-        text += fmt::format("{}{}{}\n", step, reason.empty() ? "" : step.empty() ? "# " : "  # ", reason);
+        text += fmt::format("{}{}{}\n", step,
+                            reason.empty() ? ""
+                            : step.empty() ? "# "
+                                           : "  # ",
+                            reason);
     return text;
 }
 

@@ -1,4 +1,5 @@
-// A plan is a list of steps, each a line of text that names a primitive and the loops to apply it to:
+// A plan is a list of steps, each a line of text that names a primitive and the loops to apply it
+// to:
 //
 //     split k by 64          # blocked, so that most of its work is a product
 //     cut i from k

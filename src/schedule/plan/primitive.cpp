@@ -57,7 +57,9 @@ Value evaluate(const Site& site, std::string_view text) {
 }
 
 // Tests want each step at tiny sizes, and its other version now and then.
-int64_t stir(const Site& site) { return std::ssize(site.draft.planning.plan) + site.loop().index().id(); }
+int64_t stir(const Site& site) {
+    return std::ssize(site.draft.planning.plan) + site.loop().index().id();
+}
 
 }  // namespace
 
@@ -105,7 +107,8 @@ bool Words::takes(std::string_view word) {
 
 void Words::expect(std::string_view word) {
     if (!takes(word))
-        throw Refusal(fmt::format("`{}` is missing; write `{}`", word, find_primitive(words_[0]).usage));
+        throw Refusal(
+            fmt::format("`{}` is missing; write `{}`", word, find_primitive(words_[0]).usage));
 }
 
 int Words::number(int most) {

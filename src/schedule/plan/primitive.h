@@ -1,5 +1,6 @@
-// A primitive is one transformation of loops. It reads the words of its step, checks that the change
-// is legal, and only then makes it; otherwise it throws a Refusal. Each has a file in primitives/.
+// A primitive is one transformation of loops. It reads the words of its step, checks that the
+// change is legal, and only then makes it; otherwise it throws a Refusal. Each has a file in
+// primitives/.
 #pragma once
 
 #include "schedule/plan/draft.h"

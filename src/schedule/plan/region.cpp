@@ -16,7 +16,8 @@ Value extreme_of(Value bound, Loops around, bool largest) {
         switch (value.op()) {
         case Op::Add:
         case Op::Min:
-        case Op::Max: return binary(value.op(), over_loop(value[0], is_up), over_loop(value[1], is_up));
+        case Op::Max:
+            return binary(value.op(), over_loop(value[0], is_up), over_loop(value[1], is_up));
         case Op::Sub: return over_loop(value[0], is_up) - over_loop(value[1], !is_up);
         case Op::Neg: return -over_loop(value[0], !is_up);
         default: return value;
@@ -46,7 +47,8 @@ void require_buffer(const Site& site, Loops chain, Type type) {
     Dependence is_local(defined_within(*chain[0]));
     for (size_t k = 0; k < chain.size(); ++k) {
         const Range range = hull_of(*chain[k], chain.first(k));
-        require(!is_local(range.begin) && !is_local(range.end), "the size of a buffer is not known ahead");
+        require(!is_local(range.begin) && !is_local(range.end),
+                "the size of a buffer is not known ahead");
     }
 }
 

@@ -12,8 +12,8 @@ struct Range {
     ir::Value end;
 };
 
-// The largest or least that a bound is over all iterations of those loops, outermost first. It still
-// holds their indices where it does not rise or fall steadily with them.
+// The largest or least that a bound is over all iterations of those loops, outermost first. It
+// still holds their indices where it does not rise or fall steadily with them.
 ir::Value extreme_of(ir::Value bound, Loops around, bool largest);
 
 // What the ranges of a loop cover together.

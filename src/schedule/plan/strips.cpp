@@ -20,8 +20,9 @@ void require_repeatable(const Site& site, const Chain& chain) {
         const size_t at = chain[k + 1] - body.data();
         require(chain[k]->results.empty() && !exits_early(*chain[k]),
                 "a loop around it has accumulators or may stop early");
-        require(at + 1 == body.size() || (k + 2 == chain.size() && !contains(last.body(), Kind::Store)),
-                "other work follows it");
+        require(
+            at + 1 == body.size() || (k + 2 == chain.size() && !contains(last.body(), Kind::Store)),
+            "other work follows it");
         for (const Statement& load : body.first(at)) {
             require(load.is(Kind::Load), "other work precedes it");
             walk(last.body(), [&](const Statement& store) {
@@ -45,7 +46,9 @@ void require_independent_sums(const Site& site, const Chain& chain) {
 Statement rebuilt_nest(const Chain& chain, const StripBody& fill) {
     Statement nest = *chain[0];
     Statement* parent = &nest;
-    const auto place_of = [&](size_t k) { return chain[k] - chain[k - 1]->body().statements.data(); };
+    const auto place_of = [&](size_t k) {
+        return chain[k] - chain[k - 1]->body().statements.data();
+    };
     for (size_t k = 1; k + 1 < chain.size(); ++k) parent = &parent->body().statements[place_of(k)];
     std::vector<Statement>& body = parent->body().statements;
     const auto last = body.begin() + place_of(chain.size() - 1);

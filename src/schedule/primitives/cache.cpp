@@ -1,7 +1,8 @@
 // cache k in i
 //
 // In a.T @ b, each row of the result walks down a column of `a`, once for every tile of columns.
-// Each step there fetches a cache line, and often a page. A copy in the order of the loops pays once.
+// Each step there fetches a cache line, and often a page. A copy in the order of the loops pays
+// once.
 //
 //     for i:                              for i.2:
 //         for j:                              for k.2: copy[i, k] = a[k, i]
@@ -36,19 +37,21 @@ void cache(Draft& draft, Words& words) {
     site.replace([&](Builder& build) {
         const Buffer copy = allocate_buffer(build, axes, load->array().type());
         loop_like(build, rows, rows.begin(), rows.end(), {}, [&](Value i, const Values&) {
-            return loop_like(build, terms, terms.begin(), terms.end(), {}, [&](Value k, const Values&) {
-                Substitution at;
-                at.set(Values{rows.index(), terms.index()}, Values{i, k});
-                // A row with no columns reads nothing.
-                const Value has_columns = at(columns.begin() < columns.end());
-                build.store(copy.array, at(copy.subscripts),
-                            build.load(load->array(), at(load->subscripts()), has_columns));
-                return Values{};
-            });
+            return loop_like(
+                build, terms, terms.begin(), terms.end(), {}, [&](Value k, const Values&) {
+                    Substitution at;
+                    at.set(Values{rows.index(), terms.index()}, Values{i, k});
+                    // A row with no columns reads nothing.
+                    const Value has_columns = at(columns.begin() < columns.end());
+                    build.store(copy.array, at(copy.subscripts),
+                                build.load(load->array(), at(load->subscripts()), has_columns));
+                    return Values{};
+                });
         });
         walk(build.append(rows).body(), [&](Statement& own) {
             if (own.is(Kind::Load) && own.results[0].is(load->results[0]))
-                own.operands = {copy.array, own.gate(), own.fallback(), copy.subscripts[0], copy.subscripts[1]};
+                own.operands = {copy.array, own.gate(), own.fallback(), copy.subscripts[0],
+                                copy.subscripts[1]};
         });
         return Values{};
     });

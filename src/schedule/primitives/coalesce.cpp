@@ -20,7 +20,9 @@ Statement as_one_loop(PerfectNest loops, bool is_elementwise) {
     const Statement& first = *loops[0];
     Value run = flat.end();  // of the loops inside the first
     for (const Statement* loop : loops.subspan(1, loops.size() - 2)) run = run * loop->end();
-    const auto times_run = [&](Value count) { return minimum(maximum(count * run, 0), max_extent); };
+    const auto times_run = [&](Value count) {
+        return minimum(maximum(count * run, 0), max_extent);
+    };
     flat.operands = first.operands;
     flat.operands[0] = is_elementwise ? first.begin() : times_run(first.begin());
     flat.operands[1] = times_run(first.end());
@@ -28,18 +30,20 @@ Statement as_one_loop(PerfectNest loops, bool is_elementwise) {
     flat.no_overlap = first.no_overlap;
     Dependence moves(flat.index());
     walk(flat.body(), [&](Statement& access) {
-        if (!access.is_access() || std::ranges::none_of(access.subscripts(), std::ref(moves))) return;
+        if (!access.is_access() || std::ranges::none_of(access.subscripts(), std::ref(moves)))
+            return;
         const Value whole = access.array();
         const size_t kept = rank_of(whole) - loops.size();
-        const Value shift =
-            analysis::Polynomial::of(access.subscripts()[kept] - first.index()).to_value(run.context());
+        const Value shift = analysis::Polynomial::of(access.subscripts()[kept] - first.index())
+                                .to_value(run.context());
         Values extents(extents_of(whole).begin(), extents_of(whole).begin() + kept);
         Values strides(strides_of(whole).begin(), strides_of(whole).begin() + kept);
         extents.push_back(is_elementwise ? flat.end() : times_run(extents_of(whole)[kept]));
         strides.push_back(strides_of(whole).back());
         access.operands[0] = array(whole.type().scalar, address_of(whole), extents, strides);
         access.operands.resize(3 + kept);
-        access.operands.push_back(shift.as_integer() == 0 ? flat.index() : flat.index() + shift * run);
+        access.operands.push_back(shift.as_integer() == 0 ? flat.index()
+                                                          : flat.index() + shift * run);
     });
     return flat;
 }
@@ -66,15 +70,17 @@ void coalesce(Draft& draft, Words& words) {
         // Then no product wraps, even where the loops touch no memory.
         Value size = cast(Scalar::F32, loops[0]->end());
         for (const Statement* loop : loops.subspan(1)) size = size * cast(Scalar::F32, loop->end());
-        holds = holds & (0 <= loops[0]->begin()) & (loops[0]->begin() < loops[0]->end()) & (size < 0x1p47);
+        holds = holds & (0 <= loops[0]->begin()) & (loops[0]->begin() < loops[0]->end()) &
+                (size < 0x1p47);
     }
-    replace_when(site, holds, walk.is_elementwise ? Expected::Usually : Expected::Seldom, [&](Builder& build) {
-        Statement coalesced = site.loop();
-        Statement* place = &coalesced;
-        for (size_t k = 0; k < depth; ++k) place = place->body().statements.data();
-        *place = as_one_loop(loops, walk.is_elementwise);
-        return append_with_new_results(build, std::move(coalesced));
-    });
+    replace_when(site, holds, walk.is_elementwise ? Expected::Usually : Expected::Seldom,
+                 [&](Builder& build) {
+                     Statement coalesced = site.loop();
+                     Statement* place = &coalesced;
+                     for (size_t k = 0; k < depth; ++k) place = place->body().statements.data();
+                     *place = as_one_loop(loops, walk.is_elementwise);
+                     return append_with_new_results(build, std::move(coalesced));
+                 });
 }
 
 const Primitive primitive("coalesce LOOP to INNER [in OUTER] [when CONDITION]", coalesce);

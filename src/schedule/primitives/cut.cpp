@@ -1,6 +1,7 @@
 // Cuts the range of a loop in two or three. The pieces run in order, so a cut is always legal.
 //
-// `cut j from k` and `cut j until k` cut where all iterations of k agree. That piece keeps the label.
+// `cut j from k` and `cut j until k` cut where all iterations of k agree. That piece keeps the
+// label.
 //
 //     for k in range(a, b):                 for k in range(a, b):
 //         for j in range(k + 1, n)    ->        for j.2 in range(k + 1, b)
@@ -44,7 +45,9 @@ void replace_by(Site& site, const std::vector<Piece>& pieces) {
             piece.operands = {range.begin, range.end, loop.step()};
             piece.operands.insert(piece.operands.end(), so_far.begin(), so_far.end());
             piece.rare = is_rare;
-            walk(piece.body(), [&is_rare = is_rare](Statement& inner) { inner.rare |= is_rare && inner.is_loop(); });
+            walk(piece.body(), [&is_rare = is_rare](Statement& inner) {
+                inner.rare |= is_rare && inner.is_loop();
+            });
             Substitution fresh;
             so_far = append_with_new_results(build, keeps_label ? piece : clone(piece, fresh));
         }
@@ -91,8 +94,8 @@ void cut(Draft& draft, Words& words) {
     require(!exits_early(loop), "it may stop early");
     if (is_at_pivot) return cut_at_pivot(site);
     require(!is_turned || folds_in_any_order(loop, site.settings), "its order matters");
-    const Value border = analysis::Polynomial::of(extreme_of(keeps_tail ? loop.begin() : loop.end(),
-                                                             around, keeps_tail))
+    const Value border = analysis::Polynomial::of(
+                             extreme_of(keeps_tail ? loop.begin() : loop.end(), around, keeps_tail))
                              .to_value(site.context);
     std::vector<Piece> pieces{
         {{loop.begin(), earlier_of(border, loop.end(), site.facts)}, !keeps_tail},

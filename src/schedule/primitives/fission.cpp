@@ -45,10 +45,13 @@ public:
     }
 
     void check() {
-        require(std::ranges::any_of(levels_, [&](const Level& level) {
-                    return cuts_after_ ? !level.after.empty()
-                                       : !std::ranges::all_of(level.before, is_load);
-                }), "there is nothing on one side of the cut");
+        require(std::ranges::any_of(levels_,
+                                    [&](const Level& level) {
+                                        return cuts_after_
+                                                   ? !level.after.empty()
+                                                   : !std::ranges::all_of(level.before, is_load);
+                                    }),
+                "there is nothing on one side of the cut");
         require(!has_ordered_effects(*loops_[0]), "its checks must keep their order");
         const analysis::Facts::Scope scope(site_.facts);
         for (size_t k = 0; k < loops_.size(); ++k) {
@@ -107,13 +110,16 @@ private:
     };
 
     static bool is_load(const Statement& statement) { return statement.is(Kind::Load); }
-    Loops chain_of(const Crossing& crossing) const { return Loops(loops_).first(crossing.level + 1); }
+    Loops chain_of(const Crossing& crossing) const {
+        return Loops(loops_).first(crossing.level + 1);
+    }
 
     bool may_repeat(const Statement& statement) {
         bool holds = is_load(statement);
         walk(loops_[0]->body(), [&](const Statement& store) {
-            holds = holds && !(store.is(Kind::Store) && (dependences_[0].may_meet(statement, store) ||
-                                                         may_be_its_view(statement, store)));
+            holds =
+                holds && !(store.is(Kind::Store) && (dependences_[0].may_meet(statement, store) ||
+                                                     may_be_its_view(statement, store)));
         });
         return holds;
     }

@@ -37,8 +37,10 @@ public:
             require(is_preamble(statement) || !effects(statement).may_fail(), "a nest may raise");
         }
         for (const Statement& statement : statements_) {
-            if (!is_preamble(statement)) require(for_each_rows(statement, [&](const Statement& rows) { find_row_bytes(rows); }),
-                                                 "something other than a loop over rows stands between them");
+            if (!is_preamble(statement))
+                require(
+                    for_each_rows(statement, [&](const Statement& rows) { find_row_bytes(rows); }),
+                    "something other than a loop over rows stands between them");
         }
         const analysis::Facts::Scope scope(site_.facts);
         for (const Statement& statement : statements_) {
@@ -59,11 +61,12 @@ public:
             if (statement.is(Kind::Allocate) && written_.at(results.back()).is_contracted)
                 moved.operands[0] = site_.context.i64(0);
         }
-        loop_like(build, *like_, site_.context.i64(0), ceildiv(rows_.end, height), {}, [&](Value band, const Values&) {
-            const Value first = maximum(minimum(band * height, rows_.end), 0);
-            build_band(build, {first, minimum(first + height, rows_.end)}, height);
-            return Values{};
-        });
+        loop_like(build, *like_, site_.context.i64(0), ceildiv(rows_.end, height), {},
+                  [&](Value band, const Values&) {
+                      const Value first = maximum(minimum(band * height, rows_.end), 0);
+                      build_band(build, {first, minimum(first + height, rows_.end)}, height);
+                      return Values{};
+                  });
         build.last().marks.threaded = site_.settings.machine.has_threads;
         name_index(build.last(), like_->index().name() + "_band");
         return results;
@@ -96,7 +99,8 @@ private:
             require(!access.marks.threaded, "a loop in it is already on threads");
             if (!access.is_access()) return;
             const Value address = address_of(access.array());
-            require(root_of(address).operands().empty() && !Dependence(defined_within(statement))(address),
+            require(root_of(address).operands().empty() &&
+                        !Dependence(defined_within(statement))(address),
                     "an array is chosen at run time");
             const auto found = written_.find(root_of(address));
             if (found == written_.end() || !found->second.row_bytes) return;
@@ -112,7 +116,8 @@ private:
     bool has_packed_rows(Value array, Value row_bytes) {
         Value bytes = site_.context.i64(array.type().bytes());
         for (size_t axis = rank_of(array); axis-- > 0;) {
-            if (!(analysis::Polynomial::of(strides_of(array)[axis]) == analysis::Polynomial::of(bytes)))
+            if (!(analysis::Polynomial::of(strides_of(array)[axis]) ==
+                  analysis::Polynomial::of(bytes)))
                 return false;
             bytes = bytes * extents_of(array)[axis];
         }
@@ -124,14 +129,16 @@ private:
         ValueSet used;
         const auto use = [&](Value value) { collect(value, used); };
         const auto use_apart_from_accesses = [&](const Statement& statement) {
-            std::ranges::for_each(std::span(statement.operands).subspan(statement.is_access()), use);
+            std::ranges::for_each(std::span(statement.operands).subspan(statement.is_access()),
+                                  use);
             for (const Block& block : statement.blocks) std::ranges::for_each(block.yields, use);
         };
         for (const Statement& statement : statements_) {
             use_apart_from_accesses(statement);
             for (const Block& block : statement.blocks) walk(block, use_apart_from_accesses);
         }
-        for (const Statement& later : std::span(site_.block->statements).subspan(site_.at + statements_.size()))
+        for (const Statement& later :
+             std::span(site_.block->statements).subspan(site_.at + statements_.size()))
             for_each_use(later, use);
         std::ranges::for_each(site_.block->yields, use);
         bool contracts = false;
@@ -146,7 +153,8 @@ private:
             if (!statement.is(Kind::Allocate)) continue;
             const Written& array = written_.at(statement.results[0]);
             if (array.is_contracted)
-                own[statement.results[0]] = build.allocate(minimum(height, rows_.end) * array.row_bytes, statement.zeroed);
+                own[statement.results[0]] =
+                    build.allocate(minimum(height, rows_.end) * array.row_bytes, statement.zeroed);
         }
         for (Statement statement : statements_) {
             if (is_preamble(statement)) continue;
@@ -158,7 +166,8 @@ private:
                     const Value whole = access.array();
                     Values extents(extents_of(whole).begin(), extents_of(whole).end());
                     extents[0] = band.end - band.begin;
-                    access.operands[0] = array(whole.type().scalar, own[address_of(whole)], extents, strides_of(whole));
+                    access.operands[0] = array(whole.type().scalar, own[address_of(whole)], extents,
+                                               strides_of(whole));
                     access.operands[3] = rows.index() - band.begin;
                 });
             });
@@ -190,7 +199,9 @@ void fuse(Draft& draft, Words& words) {
         require(around->marks == Marks{}, "a loop around them is already bound");
     Site site(draft, first, own - from.begin());
     const std::vector<Statement>& statements = site.block->statements;
-    const size_t end = std::ranges::find(statements, *other, [](const Statement& s) { return &s; }) - statements.begin() + 1;
+    const size_t end =
+        std::ranges::find(statements, *other, [](const Statement& s) { return &s; }) -
+        statements.begin() + 1;
     require(site.at < end && end <= statements.size(), "the second loop does not follow the first");
     const Value height = size.count(site);
     const Value holds = condition.holds(site);
@@ -198,8 +209,11 @@ void fuse(Draft& draft, Words& words) {
 
     Fusion fusion(site, end - site.at);
     fusion.check();
-    require(site.facts.interval(fusion.rows().end).magnitude() <= max_extent, "the rows may be too many");
-    replace_when(site, holds, Expected::Seldom, [&](Builder& build) { return fusion.build(build, height); }, end - site.at);
+    require(site.facts.interval(fusion.rows().end).magnitude() <= max_extent,
+            "the rows may be too many");
+    replace_when(
+        site, holds, Expected::Seldom, [&](Builder& build) { return fusion.build(build, height); },
+        end - site.at);
 }
 
 const Primitive primitive("fuse LOOP to LOOP by SIZE [when CONDITION]", fuse);

@@ -6,8 +6,8 @@
 //                                                for k in the strip: s += TERM
 //                                                out[i] = f(s) in the last strip, else s
 //
-// A sum sees its terms in order. Between strips it waits in the element that it is bound for, or else
-// in a buffer. Where the condition fails there is a single strip.
+// A sum sees its terms in order. Between strips it waits in the element that it is bound for, or
+// else in a buffer. Where the condition fails there is a single strip.
 #include <algorithm>
 
 #include "analysis/reuse.h"
@@ -37,7 +37,9 @@ Strips strips_of_size(const Statement& loop, Value size) {
 
 Strips strips_by_count(const Statement& loop, Value count) {
     const Pieces pieces(loop, count, 1);
-    return {pieces.count(), [&loop, pieces](Value strip) { return within(loop, {pieces.begin(strip), pieces.end(strip)}); }};
+    return {pieces.count(), [&loop, pieces](Value strip) {
+                return within(loop, {pieces.begin(strip), pieces.end(strip)});
+            }};
 }
 
 // The element that a sum is bound for, if nothing else in the nest can see it in the meantime.
@@ -63,7 +65,8 @@ std::optional<Buffer> destination_of(const Chain& chain) {
                       uses.at(load.results[0]) == 1;
     });
     if (!is_private) return std::nullopt;
-    return Buffer{store.array(), {store.subscripts().begin(), store.subscripts().end()}, store.gate()};
+    return Buffer{
+        store.array(), {store.subscripts().begin(), store.subscripts().end()}, store.gate()};
 }
 
 void carry_sums(Builder& build, const Statement& sum, Block following, Range range, Value is_first,
@@ -71,7 +74,8 @@ void carry_sums(Builder& build, const Statement& sum, Block following, Range ran
     Values initial;
     for (size_t k = 0; k < buffers.size(); ++k) {
         const auto& [array, subscripts, gate] = buffers[k];
-        initial.push_back(build.load(array, subscripts, gate ? gate & ~is_first : ~is_first, sum.initial()[k]));
+        initial.push_back(
+            build.load(array, subscripts, gate ? gate & ~is_first : ~is_first, sum.initial()[k]));
     }
     const Values results = run_over(build, sum, range, initial);
     Substitution finished;
@@ -119,20 +123,21 @@ void split_outside(Site& site, const Chain& chain, const Strips& strips) {
         for (const Value result : loop.results) {
             if (destination) break;
             // A single strip needs no memory.
-            buffers.push_back(allocate_buffer(build, around, result.type(),
-                                              cast(Scalar::I64, strips.count > 1)));
+            buffers.push_back(
+                allocate_buffer(build, around, result.type(), cast(Scalar::I64, strips.count > 1)));
             buffers.back().subscripts.insert(buffers.back().subscripts.begin(), zero);
         }
         if (destination) buffers.push_back(*destination);
         return loop_like(build, loop, zero, strips.count, {}, [&](Value strip, const Values&) {
-            build.append(rebuilt_nest(chain, [&](Builder& inside, const Statement& last, Block following) {
-                if (is_sum) {
-                    carry_sums(inside, last, std::move(following), strips.range(strip), eq(strip, 0),
-                               eq(strip + 1, strips.count), buffers);
-                } else {
-                    run_over(inside, last, strips.range(strip), {});
-                }
-            }));
+            build.append(
+                rebuilt_nest(chain, [&](Builder& inside, const Statement& last, Block following) {
+                    if (is_sum) {
+                        carry_sums(inside, last, std::move(following), strips.range(strip),
+                                   eq(strip, 0), eq(strip + 1, strips.count), buffers);
+                    } else {
+                        run_over(inside, last, strips.range(strip), {});
+                    }
+                }));
             return Values{};
         });
     });
@@ -153,7 +158,8 @@ void split(Draft& draft, Words& words) {
     const std::string name = loop.index().name() + "_strip";
     require(!exits_early(loop), "it may stop early");
     if (is_by_size) require_modest_bounds(site, chain);
-    const Value wanted = select(condition.holds(site), size.count(site), is_by_size ? int64_t{1} << 61 : 1);
+    const Value wanted =
+        select(condition.holds(site), size.count(site), is_by_size ? int64_t{1} << 61 : 1);
     const Strips strips = is_by_size ? strips_of_size(loop, wanted) : strips_by_count(loop, wanted);
     const size_t count = site.block->statements.size();
     if (chain.size() > 1) {
@@ -170,7 +176,8 @@ void split(Draft& draft, Words& words) {
     name_index(site.block->statements[site.at + site.block->statements.size() - count], name);
 }
 
-const Primitive primitive("split LOOP (by SIZE | into SIZE) [outside OUTER] [when CONDITION]", split);
+const Primitive primitive("split LOOP (by SIZE | into SIZE) [outside OUTER] [when CONDITION]",
+                          split);
 
 }  // namespace
 

@@ -19,10 +19,11 @@ using namespace ir;
 
 void on_threads(Builder& build, const Statement& loop, const Pieces& pieces,
                 const std::function<Statement(Value piece, Range)>& nest) {
-    loop_like(build, loop, build.context().i64(0), pieces.count(), {}, [&](Value piece, const Values&) {
-        build.append(nest(piece, within(loop, {pieces.begin(piece), pieces.end(piece)})));
-        return Values{};
-    });
+    loop_like(build, loop, build.context().i64(0), pieces.count(), {},
+              [&](Value piece, const Values&) {
+                  build.append(nest(piece, within(loop, {pieces.begin(piece), pieces.end(piece)})));
+                  return Values{};
+              });
     build.last().marks.threaded = true;
     name_index(build.last(), loop.index().name() + "_piece");
 }
@@ -62,23 +63,26 @@ void thread_sums(Site& site, const Chain& chain, const Pieces& pieces) {
         };
         on_threads(build, sum, pieces, [&](Value piece, Range range) {
             return rebuilt_nest(chain, [&](Builder& inside, const Statement& last, const Block&) {
-                const Values results = run_over(inside, last, range, start_of_piece(reductions, initial));
+                const Values results =
+                    run_over(inside, last, range, start_of_piece(reductions, initial));
                 for (size_t k = 0; k < parts.size(); ++k)
                     inside.store(parts[k].array, place(k, piece), results[k]);
             });
         });
-        const Statement merging = rebuilt_nest(chain, [&](Builder& inside, const Statement&, const Block& following) {
-            Substitution finished;
-            finished.set(sum.results,
-                         loop_like(inside, sum, site.context.i64(0), pieces.count(), initial,
-                                   [&](Value piece, const Values& so_far) {
-                                       Values part;
-                                       for (size_t k = 0; k < parts.size(); ++k)
-                                           part.push_back(inside.load(parts[k].array, place(k, piece)));
-                                       return merged(reductions, so_far, part);
-                                   }));
-            splice(following, finished, inside.block());
-        });
+        const Statement merging =
+            rebuilt_nest(chain, [&](Builder& inside, const Statement&, const Block& following) {
+                Substitution finished;
+                finished.set(
+                    sum.results,
+                    loop_like(inside, sum, site.context.i64(0), pieces.count(), initial,
+                              [&](Value piece, const Values& so_far) {
+                                  Values part;
+                                  for (size_t k = 0; k < parts.size(); ++k)
+                                      part.push_back(inside.load(parts[k].array, place(k, piece)));
+                                  return merged(reductions, so_far, part);
+                              }));
+                splice(following, finished, inside.block());
+            });
         Substitution fresh;
         build.append(clone(merging, fresh));
         return Values{};
@@ -102,7 +106,8 @@ void threads(Draft& draft, Words& words) {
     });
     const Chain chain = site.chain_to(label);
     const Statement& loop = *chain.back();
-    const Pieces pieces(loop, size.count(site, most_chunks), site.settings.eager_schedule ? 1 : granule);
+    const Pieces pieces(loop, size.count(site, most_chunks),
+                        site.settings.eager_schedule ? 1 : granule);
     if (chain.size() > 1) {
         require_repeatable(site, chain);
         return contains(loop.body(), Kind::Store) ? thread_strips(site, chain, pieces)
@@ -113,7 +118,9 @@ void threads(Draft& draft, Words& words) {
     site.replace([&](Builder& build) {
         return build_pieces(build, loop, pieces.count(), analysis::find_reductions(loop),
                             [&](Value piece, const Values& start) {
-                                return run_over(build, loop, within(loop, {pieces.begin(piece), pieces.end(piece)}), start);
+                                return run_over(
+                                    build, loop,
+                                    within(loop, {pieces.begin(piece), pieces.end(piece)}), start);
                             });
     });
 }

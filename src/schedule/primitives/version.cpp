@@ -1,6 +1,7 @@
 // version i when i*j > 1e6
 //
-//     for i: BODY     ->     if i*j > 1e6: for i: BODY     (compiled on first use; it keeps the labels)
+//     for i: BODY     ->     if i*j > 1e6: for i: BODY     (compiled on first use; it keeps the
+//     labels)
 //                            else:         for i.2: BODY
 #include "schedule/plan/primitive.h"
 

@@ -7,8 +7,8 @@
 //                                      for i in the band:
 //                                          for j in the tile: BODY
 //
-// The accumulators of each row wait in a buffer between its tiles, and those that run through all rows
-// are merged afterwards, in order.
+// The accumulators of each row wait in a buffer between its tiles, and those that run through all
+// rows are merged afterwards, in order.
 #include <algorithm>
 
 #include "schedule/freedom.h"
@@ -89,7 +89,8 @@ public:
 private:
     // The loop over rows with its leading loads, and no accumulators.
     Statement rows_with(const std::function<void(Builder&)>& fill) const {
-        Statement rows = rebuilt_nest(chain_, [&](Builder& inside, const Statement&, const Block&) { fill(inside); });
+        Statement rows = rebuilt_nest(
+            chain_, [&](Builder& inside, const Statement&, const Block&) { fill(inside); });
         rows.operands.resize(3);
         rows.body().arguments.resize(1);
         rows.body().yields = rows.results = {};
@@ -98,7 +99,8 @@ private:
 
     Values load_row(Builder& inside) const {
         Values values;
-        for (const Buffer& buffer : waiting_) values.push_back(inside.load(buffer.array, buffer.subscripts));
+        for (const Buffer& buffer : waiting_)
+            values.push_back(inside.load(buffer.array, buffer.subscripts));
         return values;
     }
 
@@ -113,23 +115,29 @@ private:
         Substitution afresh;
         afresh.set(rows_.accumulators(), start_of_piece(reductions_, initial()));
         Substitution fresh;
-        build_.append(clone(rows_with([&](Builder& inside) { store_row(inside, afresh(columns_.initial())); }), fresh));
+        build_.append(clone(
+            rows_with([&](Builder& inside) { store_row(inside, afresh(columns_.initial())); }),
+            fresh));
     }
 
     Values tile(Range down, Range across) {
         return run_over(build_, rows_with([&](Builder& inside) {
                             store_row(inside, run_over(inside, columns_, across, load_row(inside)));
-                        }), down, {});
+                        }),
+                        down, {});
     }
 
     Values merge_rows() {
-        return loop_like(build_, rows_, rows_.begin(), rows_.end(), initial(), [&](Value row, const Values& so_far) {
-            Substitution ended;
-            ended.set(rows_.index(), row);
-            for (size_t k = 0; k < waiting_.size(); ++k)
-                ended.set(columns_.results[k], build_.load(waiting_[k].array, ended(waiting_[k].subscripts)));
-            return merged(reductions_, so_far, ended(rows_.body().yields));
-        });
+        return loop_like(build_, rows_, rows_.begin(), rows_.end(), initial(),
+                         [&](Value row, const Values& so_far) {
+                             Substitution ended;
+                             ended.set(rows_.index(), row);
+                             for (size_t k = 0; k < waiting_.size(); ++k)
+                                 ended.set(
+                                     columns_.results[k],
+                                     build_.load(waiting_[k].array, ended(waiting_[k].subscripts)));
+                             return merged(reductions_, so_far, ended(rows_.body().yields));
+                         });
     }
 
     const Chain& chain_;
@@ -168,8 +176,10 @@ void wavefront(Draft& draft, Words& words) {
     });
     require(has_divisible_results(rows, site.settings) && only_hands_on_accumulators(rows, columns),
             "each row needs a value from the one before");
-    require(least_lag(rows, site.facts, 0).has_value(), "a cell needs one above it and to its right");
-    for (const Value result : columns.results) require_buffer(site, Loops(chain).first(1), result.type());
+    require(least_lag(rows, site.facts, 0).has_value(),
+            "a cell needs one above it and to its right");
+    for (const Value result : columns.results)
+        require_buffer(site, Loops(chain).first(1), result.type());
 
     const bool is_eager = site.settings.eager_schedule;
     const Value tiles = is_eager ? cycles_of(rows, {}) : size.estimate(site);
@@ -178,7 +188,8 @@ void wavefront(Draft& draft, Words& words) {
                       is_eager ? 1 : shortest_band);
     const Value in_a_band =
         floordiv(whole_number(tiles, most_bands * most_tiles_in_a_band), down.count());
-    const Pieces across(columns, select(down.count() > 1, minimum(in_a_band, most_tiles_in_a_band), 1),
+    const Pieces across(columns,
+                        select(down.count() > 1, minimum(in_a_band, most_tiles_in_a_band), 1),
                         is_eager || !is_innermost(columns) ? 3 : narrowest_tile);
     site.replace([&](Builder& build) { return Wavefront(chain, build).build(down, across); });
 }
