@@ -69,7 +69,7 @@ constexpr Pass cpu_passes[] = {
     fuse_multiply_add,  // promotion makes new accumulators
     {"tile-time", schedule::tile_time},
     {"gate-branches", schedule::gate_branches, has_caches},
-    {"jam-recurrences", schedule::jam_recurrences, has_caches},
+    planning<schedule::overlap>("overlap"),
     {"stage", schedule::stage, has_vectors},
     {"schedule", schedule::schedule},
     {"share-ranges", schedule::share_ranges},

@@ -33,10 +33,11 @@ void unorder_checks(ir::Kernel& kernel, const target::Settings& settings);
 void fuse(ir::Kernel& kernel, const target::Settings& settings);
 
 // Each applies a plan and returns it. `shape` chooses which loops there are and their order;
-// `divide` cuts them up for caches and threads, once sums are in accumulators.
+// `divide` cuts them up for caches and threads, once sums are in accumulators; `overlap` runs parts of recurrences side by side.
 Plan shape(ir::Kernel& kernel, const target::Settings& settings);
 Plan shape_for_gpu(ir::Kernel& kernel, const target::Settings& settings);
 Plan divide(ir::Kernel& kernel, const target::Settings& settings);
+Plan overlap(ir::Kernel& kernel, const target::Settings& settings);
 
 // Runs an inner loop that is symmetric in the two loops around it for one triangle only.
 void mirror(ir::Kernel& kernel, const target::Settings& settings);
@@ -58,9 +59,6 @@ void tile_time(ir::Kernel& kernel, const target::Settings& settings);
 
 // Gives each chunk of a loop its own copy of an array that it only adds to.
 void privatize(ir::Kernel& kernel, const target::Settings& settings);
-
-// Runs a few rows of a recurrence side by side, to hide its latency.
-void jam_recurrences(ir::Kernel& kernel, const target::Settings& settings);
 
 // Splits the part of a sequential loop that could be vectorized from the part that cannot.
 void stage(ir::Kernel& kernel, const target::Settings& settings);

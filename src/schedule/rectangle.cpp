@@ -19,8 +19,7 @@ bool is_rectangle(const Statement& outer) {
     return !is_local(inner->begin()) && !is_local(inner->end());
 }
 
-bool has_sequential_columns(const Statement& outer, analysis::Facts& facts) {
-    const Statement& inner = outer.body().statements.back();
+bool is_sequential(const Statement& inner, const Statement& outer, analysis::Facts& facts) {
     if (!analysis::find_reductions(inner).recurrences.empty()) return true;
     const analysis::Facts::Scope scope(facts);
     facts.enter(outer);

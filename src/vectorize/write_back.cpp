@@ -17,19 +17,18 @@ bool holds(const Block& block, const Statement& wanted) {
     return found;
 }
 
-// When an iteration touches the place of `store`, given that its lanes get as far as `store`.
-Value touched_when(const Block& block, const Statement& store, analysis::Divergence& divergence) {
+// When an iteration stores to the place of `store`, given that its lanes get as far as `store`.
+Value stored_when(const Block& block, const Statement& store, analysis::Divergence& divergence) {
     Value when = store.gate().context().boolean(false);
     for (const Statement& statement : block.statements) {
         const auto within = [&](size_t k) {
-            return touched_when(statement.blocks[k], store, divergence);
+            return stored_when(statement.blocks[k], store, divergence);
         };
         if (statement.is(Kind::Exit)) break;
-        if (statement.is_access() && analysis::same_place(statement, store)) {
+        if (statement.is(Kind::Store) && analysis::same_place(statement, store)) {
             when = when | statement.gate();
         } else if (statement.is(Kind::If) && divergence.varies(statement.condition())) {
-            when =
-                when | (statement.condition() & within(0)) | (~statement.condition() & within(1));
+            when = when | (statement.condition() & within(0)) | (~statement.condition() & within(1));
         } else if (!statement.is_loop() || !divergence.diverges(statement)) {
             for (size_t k = 0; k < statement.blocks.size(); ++k) {
                 if (holds(statement.blocks[k], store)) when = when | within(k);
@@ -57,7 +56,7 @@ bool is_always_true(Value condition, int cases = most_cases) {
 bool may_write_back(const Statement& store, const Statement& loop, analysis::Divergence& divergence,
                     const ValueSet& allocations) {
     return allocations.contains(root_of(address_of(store.array()))) ||
-           is_always_true(touched_when(loop.body(), store, divergence));
+           is_always_true(stored_when(loop.body(), store, divergence));
 }
 
 }  // namespace lanefold::vectorize

@@ -7,7 +7,7 @@
 namespace lanefold::vectorize {
 
 // Whether no other thread has any business with those elements: the kernel allocated them, or each
-// iteration of the loop reads or writes them on whichever path it takes.
+// iteration of the loop stores to them on some path.
 bool may_write_back(const ir::Statement& store, const ir::Statement& loop,
                     analysis::Divergence& divergence, const ir::ValueSet& allocations);
 

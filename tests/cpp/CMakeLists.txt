@@ -1,6 +1,6 @@
 find_package(GTest REQUIRED)
 
-add_library(test_support STATIC effort.cpp)
+add_library(test_support STATIC effort.cpp observe.cpp)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC lanefold lanefold_internal GTest::gmock GTest::gtest_main)
 precompile(test_support ${standard_headers} <gmock/gmock.h>)

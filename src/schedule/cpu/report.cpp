@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "analysis/reduction.h"
@@ -52,7 +53,6 @@ public:
     void report(int number) {
         const Loop& loop = nest_[number];
         const Tile tile = binding_.tile_around(nest_, number);
-        const size_t before = remarks_.size();
         if ((binding_.threaded & only(number)) != 0)
             say(number, "threaded, when there is enough work");
         if ((binding_.cut_too & only(number)) != 0)
@@ -68,10 +68,11 @@ public:
                                         diverges ? ", until the last lane is done" : ""));
             }
         } else if (loop.children.empty()) {
+            if (has_said(number, "runs in the lanes")) return;
             say(number, "not vectorized: " + (loop.freedom.lanes.empty()
                                                   ? "scalar code is estimated to be faster"
                                                   : loop.freedom.lanes));
-        } else if (remarks_.size() == before) {
+        } else if (!has_said(number, "")) {
             const std::string& obstacle =
                 machine_.has_threads ? loop.freedom.threads : loop.freedom.copies;
             say(number, "in order: " + (obstacle.empty() ? "other loops serve better" : obstacle));
@@ -80,6 +81,12 @@ public:
 
 private:
     uint32_t line_of(int loop) const { return nest_[loop].statement->position.line; }
+    // The steps of a plan have their say first.
+    bool has_said(int loop, std::string_view start) const {
+        return std::ranges::any_of(remarks_, [&](const Remark& remark) {
+            return remark.position == nest_[loop].statement->position && remark.text.starts_with(start);
+        });
+    }
     void say(int loop, std::string text) {
         remarks_.push_back({nest_[loop].statement->position, std::move(text)});
     }

@@ -42,7 +42,7 @@ public:
     // Errors keep their order only if all checks go to one side.
     bool is_possible() const {
         const auto is_plain = [](Value value) {
-            return !value.type().is_pointer() && !value.is(Op::Array);
+            return !value.type().is_pointer() && !value.type().is_vector() && !value.is(Op::Array);
         };
         return !passed.empty() && passed.size() <= most_buffers &&
                std::all_of(passed.begin(), passed.end(), is_plain) &&

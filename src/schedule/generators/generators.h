@@ -23,6 +23,9 @@ void block_sums(Planning& planning);
 void thread_recurrences(Planning& planning);
 void unswitch_loops(Planning& planning);
 
+// Once innermost loops have their last form.
+void overlap_rows(Planning& planning);
+
 // The proposal as a rewrite of loops.
 inline LoopRewrite proposing(Planning& planning, Proposal proposal) {
     return [&planning, proposal = std::move(proposal)](ir::Statement& loop, analysis::Facts& facts,

@@ -1,9 +1,13 @@
-// Threads for nests whose rows depend on each other. Each cell is computed as it was, from the same
-// values.
+// Threads and lanes for nests whose rows depend on each other. Each cell is computed as it was, from
+// the same values.
+#include <algorithm>
+
 #include "analysis/reuse.h"
+#include "schedule/freedom.h"
 #include "schedule/generators/generators.h"
 #include "schedule/rectangle.h"
 #include "schedule/threads.h"
+#include "schedule/windows.h"
 
 namespace lanefold::schedule {
 namespace {
@@ -26,7 +30,83 @@ int64_t narrowest_strip(const Statement& columns) {
     return width;
 }
 
+// What a row does in one column.
+struct Cell {
+    size_t operations = 0;
+    int widest_bytes = 1;
+    bool is_plain = true;  // it neither allocates nor calls a math function
+};
+
+Cell cell_of(const Statement& rows) {
+    Cell cell;
+    for (const Statement& columns : rows.body().statements) {
+        if (!columns.is_loop()) continue;
+        ValueSet nodes;
+        for_each_use(columns.body(), [&](Value use) { collect(use, nodes); });
+        cell.operations += std::ranges::count_if(nodes, Dependence(defined_within(columns)));
+        cell.is_plain &= std::ranges::none_of(nodes, [](Value node) { return node.is(Op::Call); }) && !contains(columns.body(), Kind::Allocate);
+        for (const Value result : columns.results) cell.widest_bytes = std::max(cell.widest_bytes, result.type().bytes());
+        walk(columns.body(), [&](const Statement& access) {
+            if (access.is_access()) cell.widest_bytes = std::max(cell.widest_bytes, access.array().type().bytes());
+        });
+    }
+    return cell;
+}
+
+// Independent rows are the planner's, and so are columns that can have lanes.
+bool is_recurrence_both_ways(const Statement& rows, analysis::Facts& facts) {
+    const auto& body = rows.body().statements;
+    const auto is_flat = [](const Statement& s) { return s.is_access() || (is_counted(s) && is_innermost(s) && !may_raise(s)); };
+    if (!rows.no_overlap || rows.marks != Marks{} || !std::ranges::all_of(body, is_flat)) return false;
+    return std::ranges::any_of(body, [&](const Statement& columns) {
+               return columns.is_loop() && contains(columns.body(), Kind::Store) && is_sequential(columns, rows, facts);
+           }) && !analysis::Dependences(rows, facts).carried().empty();
+}
+
+// Two vectors hide each other's latency, if their windows fit the registers. More rows spend longer
+// apart, at both ends, and rows of a table store their lanes one by one.
+int lanes_for(const RowPipeline& pipeline, const Cell& cell, const target::Machine& machine) {
+    const int64_t carried = std::ssize(pipeline.windows) * pipeline.lag + std::ssize(pipeline.states);
+    const int vectors = 2 * carried <= machine.vector_registers ? 2 : 1;
+    const bool is_rolling = std::ranges::all_of(pipeline.windows, &Window::is_rolling);
+    return std::clamp(vectors * machine.vector_bytes / cell.widest_bytes, 2, is_rolling ? 16 : 8);
+}
+
+// Gives the loop that is left for nests with few columns.
+Label propose_skew(Draft& draft, const Label& rows, const Cell& cell) {
+    const target::Settings& settings = draft.planning.settings;
+    const RowPipeline pipeline((Site(draft, rows)));
+    const int lanes = settings.eager_schedule ? 2 : lanes_for(pipeline, cell, settings.machine);
+    const Position position = pipeline.rows.position;
+    for (const Sweep& sweep : pipeline.sweeps)
+        draft.planning.kernel.remarks.push_back({sweep.loop->position, fmt::format("runs in the lanes of line {}", position.line)});
+    const Labels otherwise = draft.must("version {0} when {1} >= {2} and {0} >= {3}", rows, draft.label(*pipeline.sweeps[0].loop), 3 * lanes * pipeline.lag / 2, lanes);
+    draft.must("skew {} {}", rows, lanes);
+    draft.explain(position, fmt::format("vectorized along diagonals: {} lanes, when its rows are long enough", lanes));
+    return otherwise[0];
+}
+
 }  // namespace
+
+void overlap_rows(Planning& planning) {
+    constexpr size_t most_rows = 4;
+    // Beyond this the processor cannot see far enough ahead to overlap the rows.
+    constexpr size_t most_operations_in_a_step = 80;
+    rewrite_loops(planning.kernel, Order::InnerFirst, [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
+        if (!is_recurrence_both_ways(loop, facts)) return std::nullopt;
+        const Cell cell = cell_of(loop);
+        if (!cell.is_plain) return std::nullopt;
+        const auto jam = [&](Draft& draft, const Label& rows) {
+            const size_t count = planning.settings.eager_schedule ? 3 : std::min(most_rows, most_operations_in_a_step / std::max<size_t>(cell.operations, 1));
+            const Position position = draft[rows].position;
+            if (count > 1 && draft.may("jam {} {}", rows, count))
+                draft.explain(position, fmt::format("{} iterations at a time, which hide each other's latency", count));
+        };
+        if (auto results = planning.propose(loop, facts, build, [&](Draft& draft, const Label& rows) { jam(draft, propose_skew(draft, rows, cell)); }))
+            return results;
+        return planning.propose(loop, facts, build, jam);
+    });
+}
 
 void thread_recurrences(Planning& planning) {
     rewrite_sequential_loops(
@@ -35,7 +115,7 @@ void thread_recurrences(Planning& planning) {
             if (draft.may("threads {} into work/{} of {} outside {}", columns, cycles_per_chunk,
                           narrowest_strip(draft[columns]), rows)) {
                 draft.explain(columns, "threaded in strips, each of which runs the loop around it");
-            } else if (has_sequential_columns(Site(draft, rows).loop(), draft.facts)) {
+            } else if (is_sequential(draft[columns], Site(draft, rows).loop(), draft.facts)) {
                 draft.must("wavefront {} into work/{}", rows, cells_per_tile);
                 draft.explain(rows, "threaded by diagonals of tiles, when there is enough work");
             }

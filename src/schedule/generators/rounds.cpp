@@ -40,4 +40,10 @@ Plan divide(ir::Kernel& kernel, const target::Settings& settings) {
     return std::move(planning.plan);
 }
 
+Plan overlap(ir::Kernel& kernel, const target::Settings& settings) {
+    Planning planning(kernel, settings);
+    if (settings.machine.has_caches) overlap_rows(planning);
+    return std::move(planning.plan);
+}
+
 }  // namespace lanefold::schedule

@@ -122,6 +122,11 @@ std::vector<Statement*> path_to(Draft& draft, const Label& loop) {
     return path;
 }
 
+void require_scalar_surroundings(Draft& draft, const Label& loop) {
+    for (const Statement* around : path_to(draft, loop))
+        require(around->marks.lanes == 1 && around->marks.copies == 1, "it is already in lanes");
+}
+
 Site::Site(Draft& draft, const Label& loop, std::optional<size_t> depth)
     : draft(draft),
       facts(draft.facts),

@@ -115,6 +115,9 @@ private:
 // The statements around a loop, from the top of the block down to the loop itself.
 std::vector<ir::Statement*> path_to(Draft& draft, const Label& loop);
 
+// Refuses if the loop, or one around it, already runs in lanes.
+void require_scalar_surroundings(Draft& draft, const Label& loop);
+
 inline void require(bool holds, std::string_view why_not) {
     if (!holds) throw Refusal(std::string(why_not));
 }

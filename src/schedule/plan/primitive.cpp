@@ -53,12 +53,14 @@ Value evaluate(const Site& site, std::string_view text) {
         return binary(op, left, evaluate(site, text.substr(at + 1)));
     }
     if (const auto number = as_number(text)) return site.context.real(Scalar::F32, *number);
-    return text == "work" ? cycles_of(site.loop(), {}) : trips_of(site, Label(text));
+    if (text != "work") return trips_of(site, Label(text));
+    require(site.loop().is(Kind::For), "`work` needs a single nest");
+    return cycles_of(site.loop(), {});
 }
 
 // Tests want each step at tiny sizes, and its other version now and then.
 int64_t stir(const Site& site) {
-    return std::ssize(site.draft.planning.plan) + site.loop().index().id();
+    return std::ssize(site.draft.planning.plan) + site.loop().position.line;
 }
 
 }  // namespace

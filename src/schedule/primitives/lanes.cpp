@@ -18,8 +18,7 @@ void lanes(Draft& draft, Words& words) {
     const int copies = words.takes("copies") ? words.number(16) : 1;
     words.end();
     require(std::has_single_bit(static_cast<unsigned>(lanes)), "lanes come in powers of two");
-    for (const Statement* around : path_to(draft, label))
-        require(around->marks.lanes == 1 && around->marks.copies == 1, "it is already in lanes");
+    require_scalar_surroundings(draft, label);
     Site site(draft, label);
     Statement& loop = *site.chain_to(label)[0];
     walk(loop.body(), [](const Statement& inner) {

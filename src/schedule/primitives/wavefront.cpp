@@ -118,6 +118,7 @@ private:
         build_.append(clone(
             rows_with([&](Builder& inside) { store_row(inside, afresh(columns_.initial())); }),
             fresh));
+        build_.last().position.column = 0;
     }
 
     Values tile(Range down, Range across) {

@@ -2,9 +2,6 @@
 // It faults on any subscript out of range, and on any barrier that a group does not reach as one.
 #include <gmock/gmock.h>
 
-#include <cstring>
-#include <random>
-
 #include "driver/pipeline.h"
 #include "driver/signature.h"
 #include "driver/source_kernel.h"
@@ -13,6 +10,7 @@
 #include "ir/interpreter.h"
 #include "ir/text.h"
 #include "ir/walk.h"
+#include "observe.h"
 
 namespace lanefold {
 namespace {
@@ -125,41 +123,6 @@ Kernel after(std::string_view last_pass, std::span<const driver::Pass> passes,
     return kernel;
 }
 
-struct Effects {
-    std::vector<std::vector<uint64_t>> memory;
-    std::vector<uint64_t> results;
-    std::string error;
-    bool operator==(const Effects&) const = default;
-};
-
-// Every axis is `n` long, and the elements are whole numbers from -4 to 4, so that sums are exact.
-Effects effects_of(const Kernel& kernel, const std::vector<front::Datum>& arrays, int64_t n) {
-    Effects effects;
-    std::vector<uint64_t> lanes;
-    std::mt19937 random(n);
-    for (const front::Datum& array : arrays) {
-        const int64_t bytes = Type(array.scalar).bytes();
-        const int64_t count = array.rank == 1 ? n : n * n;
-        char* memory = reinterpret_cast<char*>(effects.memory.emplace_back(count + 1).data());
-        for (int64_t k = 0; k < count; ++k) {
-            const uint64_t bits =
-                kernel.context->integer(array.scalar, static_cast<int>(random() % 9) - 4).payload();
-            std::memcpy(memory + k * bytes, &bits, bytes);
-        }
-        lanes.push_back(reinterpret_cast<uint64_t>(memory));
-        lanes.insert(lanes.end(), array.rank, n);
-        if (array.rank == 2) lanes.push_back(n * bytes);
-        lanes.push_back(bytes);
-    }
-    lanes.resize(kernel.body.arguments.size());
-    const Outcome outcome = interpret(kernel, lanes);
-    if (outcome.failure)
-        return {.error = outcome.failure->message + " at line " +
-                         std::to_string(outcome.failure->position.line)};
-    effects.results = outcome.results;
-    return effects;
-}
-
 const target::Gpu devices[] = {
     {.threads = 16, .subgroup_size = 4},
     {.threads = 8,
@@ -183,7 +146,7 @@ TEST_P(Kernels, KeepTheirMeaning) {
                 parse(print(after(pass, driver::gpu_pipeline(), GetParam(), settings), true));
             ASSERT_FALSE(launches_of(scheduled).empty());
             for (const int64_t n : {0, 1, 2, 5, 8, 19, 37})
-                EXPECT_EQ(effects_of(scheduled, arrays, n), effects_of(plain, arrays, n))
+                EXPECT_EQ(observe(scheduled, arrays, n), observe(plain, arrays, n))
                     << gpu.threads << " threads, n = " << n << ", " << pass;
         }
     }

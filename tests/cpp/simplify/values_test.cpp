@@ -339,6 +339,8 @@ TEST_F(Rewriting, AnOrderedDifferenceHasNoExcess) {
     facts.assume(low <= high);
     BECOMES(ir::excess(Op::SubExcess, high, zero, low, zero), zero);
     STAYS(ir::excess(Op::AddExcess, high, zero, low, zero));
+    facts.assume(high <= INT64_MAX - low);
+    BECOMES(ir::excess(Op::AddExcess, high, zero, low, zero), zero);
 }
 
 TEST_F(Rewriting, IntegerPowersSquareAndWrap) {

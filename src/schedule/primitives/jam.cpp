@@ -1,12 +1,14 @@
+// jam i 4
+//
 // A row whose cells each need the one before runs at the speed of that chain. The next row needs
 // only a part of this one, so a few rows can advance together, each some columns behind the last.
-#include <fmt/core.h>
-
+//
+//     for i:                   for i in steps of 4:
+//         for j: BODY    ->        for j: BODY(i, j); BODY(i + 1, j - lag); ...
 #include <algorithm>
 
-#include "analysis/dependence.h"
-#include "schedule/cpu/nest.h"
-#include "schedule/passes.h"
+#include "schedule/freedom.h"
+#include "schedule/plan/primitive.h"
 #include "schedule/rectangle.h"
 #include "schedule/threads.h"
 
@@ -16,9 +18,6 @@ namespace {
 using namespace ir;
 
 constexpr int longest_lag = 2;
-constexpr size_t most_rows = 4;
-// Beyond this the processor cannot see far enough ahead to overlap the rows.
-constexpr size_t most_nodes_in_a_step = 80;
 
 // One row of a group, with the accumulators of its column loop.
 struct Row {
@@ -108,16 +107,6 @@ private:
     int lag_;
 };
 
-int rows_that_fit(const Statement& columns) {
-    ValueSet nodes;
-    for_each_use(columns.body(), [&](Value use) { collect(use, nodes); });
-    Dependence is_local(defined_within(columns));
-    const auto is_call = [](Value node) { return node.is(Op::Call); };
-    if (std::ranges::any_of(nodes, is_call) || contains(columns.body(), Kind::Allocate)) return 1;
-    const size_t size = std::ranges::count_if(nodes, std::ref(is_local));
-    return static_cast<int>(std::min(most_rows, most_nodes_in_a_step / std::max<size_t>(size, 1)));
-}
-
 std::span<const Statement> final_stores(const Statement& rows) {
     const std::span<const Statement> body = rows.body().statements;
     size_t count = 0;
@@ -137,50 +126,34 @@ bool may_delay(std::span<const Statement> stores, const Statement& rows, analysi
     return holds;
 }
 
-}  // namespace
+void jam(Draft& draft, Words& words) {
+    const Label label = words.loop();
+    const int count = words.number(16);
+    words.end();
+    Site site(draft, label);
+    const Statement& whole = site.loop();
+    const std::span<const Statement> stores = final_stores(whole);
+    Statement rows = whole;
+    rows.body().statements.resize(whole.body().statements.size() - stores.size());
+    require(is_rectangle(rows), "the loops are not a plain rectangle");
+    const Statement& columns = rows.body().statements.back();
+    require(has_divisible_results(rows, site.settings), "each row needs a value from the one before");
+    const std::optional<int> lag = least_lag(rows, site.facts, longest_lag);
+    require(lag.has_value(), "a cell needs one far to its right in the row above");
+    require(may_delay(stores, whole, site.facts), "a row needs what ends the one above");
 
-void jam_recurrences(Kernel& kernel, const target::Settings& settings) {
-    rewrite_loops(
-        kernel, Order::InnerFirst,
-        [&](Statement& whole, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
-            const std::span<const Statement> stores = final_stores(whole);
-            if (!whole.no_overlap || is_innermost(whole)) return std::nullopt;
-            std::optional<Statement> shortened;
-            if (!stores.empty())
-                shortened.emplace(whole).body().statements.resize(whole.body().statements.size() -
-                                                                  stores.size());
-            const Statement& rows = shortened ? *shortened : whole;
-            if (!is_rectangle(rows)) return std::nullopt;
-            const Statement& columns = rows.body().statements.back();
-            if (!is_innermost(columns) || !contains(columns.body(), Kind::Store))
-                return std::nullopt;
-            const int count = settings.eager_schedule ? 3 : rows_that_fit(columns);
-            // Independent rows are the planner's, which has lanes and threads for them too.
-            if (count < 2 || !has_divisible_results(rows, settings) ||
-                analysis::Dependences(rows, facts).carried().empty() ||
-                !has_sequential_columns(rows, facts))
-                return std::nullopt;
-            const std::optional<int> lag = least_lag(rows, facts, longest_lag);
-            if (!lag || !may_delay(stores, whole, facts)) return std::nullopt;
-
-            kernel.remarks.push_back(
-                {rows.position,
-                 fmt::format("{} iterations at a time, which hide each other's latency", count)});
-            Group group(build, rows, stores, count, *lag);
-            const Value is_wide = (columns.begin() <= group.first_together()) &
-                                  (group.first_together() <= columns.end());
-            const Value groups = select(
-                is_wide,
-                floordiv(maximum(maximum(rows.end(), rows.begin()) - rows.begin(), 0), count), 0);
-            const Values so_far =
-                loop_like(build, rows, build.context().i64(0), groups,
-                          Values(rows.initial().begin(), rows.initial().end()),
-                          [&](Value number, const Values& before) {
-                              return group.build(rows.begin() + number * count, before);
-                          });
-            return copy_over(build, whole, maximum(rows.begin() + groups * count, rows.begin()),
-                             rows.end(), so_far);
-        });
+    site.replace([&](Builder& build) {
+        Group group(build, rows, stores, count, *lag);
+        const Value is_wide = (columns.begin() <= group.first_together()) & (group.first_together() <= columns.end());
+        const Value groups = select(is_wide, floordiv(maximum(maximum(rows.end(), rows.begin()) - rows.begin(), 0), count), 0);
+        const Values so_far = loop_like(build, rows, site.context.i64(0), groups, Values(rows.initial().begin(), rows.initial().end()),
+            [&](Value number, const Values& before) { return group.build(rows.begin() + number * count, before); });
+        return copy_over(build, whole, maximum(rows.begin() + groups * count, rows.begin()), rows.end(), so_far);
+    });
 }
+
+const Primitive primitive("jam LOOP NUMBER", jam);
+
+}  // namespace
 
 }  // namespace lanefold::schedule

@@ -1,0 +1,280 @@
+#include "schedule/windows.h"
+
+#include <algorithm>
+
+#include "analysis/reduction.h"
+#include "analysis/reuse.h"
+#include "schedule/canonical/gate_branches.h"
+#include "schedule/freedom.h"
+
+namespace lanefold::schedule {
+namespace {
+
+using namespace ir;
+using analysis::Polynomial;
+
+constexpr int64_t longest_lag = 8;
+
+std::span<const Value> row_of(const Statement& access) {
+    return access.subscripts().first(access.subscripts().size() - 1);
+}
+
+std::optional<int64_t> distance(Value a, Value b) {
+    return (Polynomial::of(a) - Polynomial::of(b)).as_constant();
+}
+
+bool are_same(std::span<const Value> a, std::span<const Value> b) {
+    return std::ranges::equal(a, b, [](Value x, Value y) { return distance(x, y) == 0; });
+}
+
+bool are_apart(std::span<const Value> a, std::span<const Value> b) {
+    return !std::ranges::equal(a, b, [](Value x, Value y) { return distance(x, y).value_or(0) == 0; });
+}
+
+// Sums of a few of these cannot wrap, and they compare with extents as they did.
+Value tamed(Value bound) { return maximum(minimum(bound, 4 * max_extent), -4 * max_extent); }
+
+void require_lanes_can_hold(Statement& flat) {
+    for (Statement& access : flat.body().statements) {
+        require(access.is_access() && !access.atomic && !access.subscripts().empty(), "a row does more than load and store");
+        if (access.is(Kind::Load) && access.gate().is_true())
+            access.operands[2] = access.gate().context().literal(access.results[0].type(), 0);
+    }
+    ValueSet nodes;
+    for_each_use(flat.body(), [&](Value use) { collect(use, nodes); });
+    const auto is_odd = [](Value node) { return node.is(Op::Invalid) || node.type().is_vector(); };
+    require(std::ranges::none_of(nodes, is_odd), "it holds values that lanes cannot");
+}
+
+}  // namespace
+
+RowPipeline::RowPipeline(const Site& site) : rows(site.loop()), is_local_(defined_within(rows)) {
+    require(rows.no_overlap, "its arrays may overlap");
+    require(has_divisible_results(rows, site.settings), "each row needs a value from the one before");
+    find_sweeps(site.settings);
+    const analysis::Facts::Scope scope(site.facts);
+    site.facts.enter(rows);
+    find_windows(site.facts);
+    find_delays();
+    link_windows();
+    sort_other_statements();
+}
+
+void RowPipeline::find_sweeps(const target::Settings& settings) {
+    // A fold that goes from sweep to sweep will see their terms mixed.
+    const analysis::Reductions reductions = analysis::find_reductions(rows);
+    ValueSet may_be_mixed;
+    for (const analysis::Fold& fold : reductions.folds) {
+        if (!analysis::needs_order(fold, rows) && !analysis::must_keep_order(fold, rows, settings.math))
+            may_be_mixed.insert(rows.accumulators()[fold.accumulator]);
+    }
+    ValueMap<size_t> state_of;
+    for (const Statement& loop : rows.body().statements) {
+        if (loop.is_access()) continue;
+        require(is_counted(loop) && loop.marks == Marks{} && is_innermost(loop) && !is_local_(loop.begin()) && !is_local_(loop.end()),
+                "a row is more than loops of a fixed range, loads and stores");
+        Sweep& sweep = sweeps.emplace_back(Sweep{&loop, without_branches(loop)});
+        require_lanes_can_hold(sweep.flat);
+        for (size_t k = 0; k < loop.results.size(); ++k) {
+            const Value start = loop.initial()[k];
+            const bool goes_on = may_be_mixed.contains(start) && state_of.contains(start);
+            sweep.states.push_back(goes_on ? state_of[start] : states.size());
+            if (!goes_on) states.push_back(start.type());
+            if (may_be_mixed.contains(start)) may_be_mixed.insert(loop.results[k]);
+            state_of[loop.results[k]] = sweep.states.back();
+        }
+    }
+    require(!sweeps.empty(), "it holds no loop");
+    walk(rows.body(), [&](const Statement& access) {
+        require(!access.is_access() || !is_local_(access.array()), "its rows use different arrays");
+        require(std::ranges::none_of(access.results, [](Value v) { return v.type().is_pointer(); }),
+                "it holds values that lanes cannot");
+    });
+}
+
+bool RowPipeline::is_written(Value array) const {
+    bool found = false;
+    walk(rows.body(), [&](const Statement& store) {
+        found |= store.is(Kind::Store) && address_of(store.array()).is(address_of(array));
+    });
+    return found;
+}
+
+std::optional<int64_t> RowPipeline::offset_of(const Statement& access, const Sweep& sweep) const {
+    if (std::ranges::any_of(row_of(access), Dependence(defined_within(sweep.flat))))
+        return std::nullopt;
+    const std::optional<int64_t> offset = distance(access.subscripts().back(), sweep.flat.index());
+    return offset && -1000 < *offset && *offset < 1000 ? offset : std::nullopt;
+}
+
+std::optional<size_t> RowPipeline::window_of(const Statement& access) const {
+    for (size_t k = 0; k < windows.size(); ++k) {
+        if (windows[k].array.is(access.array()) && are_same(windows[k].row, row_of(access))) return k;
+    }
+    return std::nullopt;
+}
+
+std::optional<RowPipeline::Place> RowPipeline::place_of(const Statement& access, const Sweep& sweep) const {
+    const std::optional<int64_t> offset = offset_of(access, sweep);
+    const std::optional<size_t> window = offset ? window_of(access) : std::nullopt;
+    if (!window) return std::nullopt;
+    return Place{*window, static_cast<size_t>(*offset - sweep.delay - windows[*window].front + lag - 1)};
+}
+
+void RowPipeline::find_windows(analysis::Facts& facts) {
+    for (const Sweep& sweep : sweeps) {
+        for (const Statement& access : sweep.flat.body().statements) {
+            const Value array = access.array();
+            const bool slides = offset_of(access, sweep).has_value();
+            const bool is_rolling = slides && std::ranges::none_of(row_of(access), std::ref(is_local_));
+            // A window is read whole, whatever the gates of its accesses say.
+            bool exists = slides;
+            for (size_t axis = 0; exists && !access.gate().is_true() && axis + 1 < rank_of(array); ++axis) {
+                const Value subscript = access.subscripts()[axis];
+                exists = facts.proves((0 <= subscript) & (subscript < extents_of(array)[axis]));
+            }
+            require(exists || !is_written(array), "an array that it writes is used at other places than near the column");
+            if (!exists || (!is_rolling && !is_written(array))) continue;
+            if (!window_of(access))
+                windows.push_back({array, {row_of(access).begin(), row_of(access).end()}, INT64_MIN, false, is_rolling});
+            windows[*window_of(access)].is_stored |= access.is(Kind::Store);
+        }
+    }
+    require(std::ranges::any_of(windows, &Window::is_stored), "its sweeps store nothing");
+}
+
+// A sweep trails those before it until it is behind them in every window that either stores to.
+void RowPipeline::find_delays() {
+    struct Touch {
+        const Statement* access;
+        size_t window;
+        int64_t offset;
+    };
+    std::vector<Touch> touches;
+    for (Sweep& sweep : sweeps) {
+        std::vector<Touch> own;
+        for (const Statement& access : sweep.flat.body().statements) {
+            const std::optional<int64_t> offset = offset_of(access, sweep);
+            if (offset && window_of(access)) own.push_back({&access, *window_of(access), *offset});
+        }
+        for (const Touch& late : own) {
+            for (const Touch& early : touches) {
+                if (early.window == late.window && (early.access->is(Kind::Store) || late.access->is(Kind::Store)))
+                    sweep.delay = std::max(sweep.delay, late.offset - early.offset);
+            }
+        }
+        for (const auto& [access, window, offset] : own) touches.push_back({access, window, offset - sweep.delay});
+    }
+    for (Window& window : windows) {
+        int64_t back = INT64_MAX;
+        for (const Touch& touch : touches) {
+            if (!touch.access->array().is(window.array)) continue;
+            window.front = std::max(window.front, touch.offset);
+            back = std::min(back, touch.offset);
+        }
+        lag = std::max(lag, window.front - back + 1);
+    }
+    require(lag <= longest_lag, "a cell needs others that are too far to its side");
+
+    // The guard lets a view be its own output, if both are used at one and the same place.
+    const auto has_one_place = [&](const Touch& touch) {
+        return std::ranges::all_of(touches, [&](const Touch& other) {
+            return !other.access->array().is(touch.access->array()) || (other.window == touch.window && other.offset == touch.offset);
+        });
+    };
+    for (const Touch& store : touches) {
+        if (!store.access->is(Kind::Store) || !has_one_place(store)) continue;
+        walk(rows.body(), [&](const Statement& load) {
+            require(!load.is(Kind::Load) || is_written(load.array()) || !analysis::may_read_back(load, *store.access),
+                    "an array may be updated in place");
+        });
+    }
+}
+
+void RowPipeline::link_windows() {
+    ValueSet others = defined_within(rows);
+    others.erase(rows.index());
+    Dependence needs_more(others);
+    Substitution one_up;
+    one_up.set(rows.index(), rows.index() - 1);
+    for (Window& window : windows) {
+        for (size_t k = 0; k < windows.size(); ++k) {
+            const Window& other = windows[k];
+            if (!address_of(other.array).is(address_of(window.array))) continue;
+            require(&other == &window || !is_written(window.array) || (other.array.is(window.array) && are_apart(other.row, window.row)),
+                    "two rows of an array may be the same");
+            if (other.array.is(window.array) && std::ranges::none_of(other.row, std::ref(needs_more)) && are_same(one_up(other.row), window.row))
+                window.above = k;
+        }
+    }
+}
+
+void RowPipeline::sort_other_statements() {
+    ValueSet waiting;
+    std::vector<const Statement*> elsewhere;  // accesses to written arrays that have no windows
+    for (const Statement& statement : rows.body().statements) {
+        bool is_late = false;
+        Dependence waits(waiting);
+        if (statement.is_access()) {
+            const Value address = address_of(statement.array());
+            const auto is_its = [&](const Window& window) { return address_of(window.array).is(address); };
+            is_late = std::ranges::any_of(statement.operands, std::ref(waits));
+            const auto window = std::ranges::find_if(windows, is_its);
+            if (window != windows.end() && is_written(statement.array())) {
+                require(window->array.is(statement.array()) && !is_local_(statement.subscripts().back()),
+                        "an access between the sweeps may be at any column");
+                const Value column = statement.subscripts().back();
+                is_late |= !column.is(Op::Literal) && !distance(column, sweeps[0].loop->begin());
+                at_borders_.push_back(&statement);
+            } else if (is_written(statement.array())) {
+                elsewhere.push_back(&statement);
+            }
+            if (is_late) late_.insert(&statement);
+        } else {
+            const Sweep& sweep = *std::ranges::find(sweeps, &statement, &Sweep::loop);
+            bool is_free = true;
+            for_each_use(statement.body(), [&](Value use) { is_free &= !waits(use); });
+            for (size_t k = 0; k < sweep.states.size(); ++k) {
+                const auto shares_it = [&](const Sweep& other) { return std::ranges::count(other.states, sweep.states[k]) > 0; };
+                is_free &= !waits(statement.initial()[k]) || std::any_of(sweeps.data(), sweeps.data() + (&sweep - sweeps.data()), shares_it);
+            }
+            require(is_free, "a sweep needs the end of the one before");
+        }
+        if (is_late || !statement.is_access()) waiting.insert(statement.results.begin(), statement.results.end());
+    }
+    // What a row does late comes after what the next ones do early.
+    const auto is_its_own = [&](Value subscript) { return distance(subscript, rows.index()).has_value(); };
+    for (const Statement* late : elsewhere) {
+        for (const Statement* early : elsewhere) {
+            if (!is_late(*late) || is_late(*early) || !address_of(late->array()).is(address_of(early->array()))) continue;
+            require(early < late && analysis::same_place(*early, *late) && std::ranges::any_of(late->subscripts(), is_its_own),
+                    "a row needs what ends the one above");
+        }
+    }
+}
+
+std::pair<Value, Value> RowPipeline::columns_together(int count) const {
+    Context& context = rows.index().context();
+    Value first = context.i64(-4 * max_extent);
+    Value end = context.i64(4 * max_extent);
+    for (const Sweep& sweep : sweeps) {
+        first = maximum(first, tamed(sweep.loop->begin()) + sweep.delay);
+        end = minimum(end, tamed(sweep.loop->end()) + sweep.delay);
+    }
+    for (const Window& window : windows) {
+        first = maximum(first, lag - window.front);
+        end = minimum(end, tamed(extents_of(window.array).back()) - window.front);
+        for (const Statement* access : at_borders_) {
+            if (!access->array().is(window.array)) continue;
+            const Value column = tamed(access->subscripts().back()) - window.front;
+            if (is_late(*access)) {
+                end = minimum(end, column);
+            } else {
+                first = maximum(first, column + lag);
+            }
+        }
+    }
+    return {first + (count - 1) * lag, end};
+}
+
+}  // namespace lanefold::schedule
