@@ -44,7 +44,7 @@ std::vector<Polynomial> constraints_around(const std::vector<Polynomial>& forms,
 // share if the loop does not change it.
 class Pair {
 public:
-    explicit Pair(Dependence& is_local) : is_local_(is_local) {}
+    explicit Pair(DependsOn& is_local) : is_local_(is_local) {}
 
     // first (in the first iteration) + second (in the second). Nothing if that overflows.
     std::optional<LinearForm> sum(const Polynomial& first, const Polynomial& second) {
@@ -84,7 +84,7 @@ private:
         return entry->second;
     }
 
-    Dependence& is_local_;
+    DependsOn& is_local_;
     std::map<std::vector<uint32_t>, int> unknowns_;
 };
 

@@ -61,7 +61,7 @@ private:
     bool is_tied(const Access& a, const Access& b, const Direction& direction);
 
     const ir::Statement& loop_;
-    ir::Dependence is_local_;
+    ir::DependsOn is_local_;
     ir::ValueSet allocated_;  // inside the loop, so each iteration has its own
     std::vector<Access> accesses_;
     int queries_left_;

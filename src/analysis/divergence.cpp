@@ -9,7 +9,7 @@ using namespace ir;
 Divergence::Divergence(const Statement& loop)
     : varying_(loop.body().arguments.begin(), loop.body().arguments.end()) {
     do {
-        depends_ = Dependence(varying_);
+        depends_ = DependsOn(varying_);
         is_stale_ = false;
         spread(loop.body());
     } while (is_stale_);

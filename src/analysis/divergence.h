@@ -25,7 +25,7 @@ private:
     void mark(ir::Value variable, bool is_varying);
 
     ir::ValueSet varying_;
-    ir::Dependence depends_{varying_};
+    ir::DependsOn depends_{varying_};
     bool is_stale_ = false;
 };
 

@@ -39,20 +39,42 @@ isl_mat* matrix_of(isl_ctx* isl, const std::vector<LinearForm>& forms, int unkno
     return matrix;
 }
 
-}  // namespace
-
-bool IntegerSet::may_have_a_point() const {
+bool is_surely_empty(const IntegerSet& points) {
     // isl computes with GMP, which ends the process if it gets no memory. This throws first.
     ::operator delete(::operator new(memory_of_a_query));
     isl_ctx* isl = context();
     // A failed step gives null, which isl passes along.
     isl_basic_set* set = isl_basic_set_from_constraint_matrices(
-        isl_space_set_alloc(isl, 0, unknowns), matrix_of(isl, zero, unknowns),
-        matrix_of(isl, nonnegative, unknowns), isl_dim_set, isl_dim_div, isl_dim_param,
-        isl_dim_cst);
+        isl_space_set_alloc(isl, 0, points.unknowns), matrix_of(isl, points.zero, points.unknowns),
+        matrix_of(isl, points.nonnegative, points.unknowns), isl_dim_set, isl_dim_div,
+        isl_dim_param, isl_dim_cst);
     const isl_bool is_empty = isl_basic_set_is_empty(set);
     isl_basic_set_free(set);
-    return is_empty != isl_bool_true;
+    return is_empty == isl_bool_true;
+}
+
+std::vector<int64_t> as_numbers(const IntegerSet& points) {
+    std::vector<int64_t> numbers{points.unknowns, std::ssize(points.zero)};
+    for (const auto* forms : {&points.zero, &points.nonnegative}) {
+        for (const LinearForm& form : *forms) {
+            numbers.insert(numbers.end(), {std::ssize(form.coefficients), form.constant});
+            for (const auto& [unknown, coefficient] : form.coefficients)
+                numbers.insert(numbers.end(), {unknown, coefficient});
+        }
+    }
+    return numbers;
+}
+
+}  // namespace
+
+// Passes ask the same of a nest again and again, and of each copy of it.
+bool IntegerSet::may_have_a_point() const {
+    constexpr size_t most_answers = 1024;
+    thread_local std::map<std::vector<int64_t>, bool> answers;
+    std::vector<int64_t> question = as_numbers(*this);
+    if (const auto known = answers.find(question); known != answers.end()) return known->second;
+    if (answers.size() == most_answers) answers.clear();
+    return answers.emplace(std::move(question), !is_surely_empty(*this)).first->second;
 }
 
 }  // namespace lanefold::analysis

@@ -56,7 +56,7 @@ private:
         });
     }
 
-    Dependence is_data_{ValueSet{}};
+    DependsOn is_data_{ValueSet{}};
     int count_ = 0;
     int deepest_ = -1;
 };

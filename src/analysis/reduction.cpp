@@ -148,7 +148,7 @@ Overwrite overwrite_of(Value accumulator, Value next) {
     return {std::move(clauses), next};
 }
 
-bool is_read_by_statements(const Statement& loop, Dependence& reads) {
+bool is_read_by_statements(const Statement& loop, DependsOn& reads) {
     bool found = false;
     for (const Statement& statement : loop.body().statements) {
         if (statement.is(Kind::Exit)) {
@@ -175,14 +175,14 @@ std::optional<Choice> choice_with(const Statement& loop, size_t first,
             std::equal(clauses.begin(), clauses.end(), overwrite.clauses.begin(),
                        overwrite.clauses.end(), std::equal_to<Value>());
         const bool is_member =
-            is_open[k] && is_together && !Dependence(accumulators[k])(overwrite.value);
+            is_open[k] && is_together && !DependsOn(accumulators[k])(overwrite.value);
         new_values[k] = is_member ? overwrite.value : yields[k];
         if (!is_member) continue;
         choice.members.push_back(k);
         members.insert(accumulators[k]);
     }
     if (!members.contains(accumulators[first])) return std::nullopt;
-    Dependence reads(members);
+    DependsOn reads(members);
     if (std::any_of(new_values.begin(), new_values.end(), std::ref(reads)) ||
         is_read_by_statements(loop, reads))
         return std::nullopt;
@@ -219,7 +219,7 @@ std::optional<Choice> choice_through(const Statement& loop, const Statement& inn
         carriers.insert({inner.results[member], loop.accumulators()[own]});
         member = own;
     }
-    Dependence reads(carriers);
+    DependsOn reads(carriers);
     size_t uses = 0;
     for_each_use(loop.body(), [&](Value use) { uses += reads(use); });
     if (uses != carriers.size()) return std::nullopt;
@@ -322,6 +322,21 @@ Value loose_term(const Statement& loop, size_t accumulator) {
             return term[0];
     }
     return {};
+}
+
+Value counted_condition(const Statement& loop, size_t accumulator) {
+    const Value count = loop.accumulators()[accumulator];
+    const Value next = loop.body().yields[accumulator];
+    if (!count.type().is_integer()) return {};
+    Value condition;
+    if (next.is(Op::Select) && next[1].is(count + 1) && next[2].is(count)) condition = next[0];
+    if (next.is(Op::Select) && next[1].is(count) && next[2].is(count + 1)) condition = ~next[0];
+    if (next.is(Op::Add) && (next[0].is(count) || next[1].is(count))) {
+        Value term = next[next[0].is(count) ? 1 : 0];
+        while (term.is(Op::Cast) && term.type().is_integer()) term = term[0];
+        if (term.type().is_bool()) condition = term;
+    }
+    return condition && !DependsOn(count)(condition) ? condition : Value();
 }
 
 bool changes_rounding(const Fold& fold, const Statement& loop) {

@@ -55,6 +55,10 @@ ir::Value flag_from_extreme(const ir::Statement& loop, size_t flag);
 // The F32 term, if all that an iteration does to an accumulator is to add a `loose_cast` of it.
 ir::Value loose_term(const ir::Statement& loop, size_t accumulator);
 
+// The condition, if all that an iteration does to an integer accumulator is to add 1 when that
+// holds.
+ir::Value counted_condition(const ir::Statement& loop, size_t accumulator);
+
 // Float sums and products round differently in pieces.
 bool changes_rounding(const Fold& fold, const ir::Statement& loop);
 bool must_keep_order(const Fold& fold, const ir::Statement& loop, target::MathMode math);

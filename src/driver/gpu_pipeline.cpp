@@ -1,5 +1,6 @@
 // The passes for Vulkan and CUDA. Up to `schedule` they are mostly the CPU's.
 #include "driver/pipeline.h"
+#include "lower/gpu.h"
 #include "math/lower_math.h"
 #include "schedule/gpu/passes.h"
 #include "schedule/passes.h"
@@ -25,7 +26,7 @@ constexpr Pass gpu_passes[] = {
     simplify,
     {"lower-index", simplify::lower_index},
     {"fit-ints", simplify::fit_ints},
-    {"emulate-fma", gpu::emulate_fma},
+    {"emulate-fma", lower::emulate_fma},
     fuse_multiply_add,
     {"unroll", schedule::unroll},
     {"unswap", schedule::unswap},
@@ -48,10 +49,10 @@ constexpr Pass gpu_passes[] = {
     {"flag-checks", gpu::flag_checks},
     {"schedule", gpu::schedule},
     {"lower-math", math::lower_math},
-    {"emulate-float64", gpu::emulate_float64},
-    {"repair-division", gpu::repair_division},
-    {"watch-loops", gpu::watch_loops},
-    {"record-errors", gpu::record_errors},
+    {"emulate-float64", lower::emulate_float64},
+    {"repair-division", lower::repair_division},
+    {"watch-loops", lower::watch_loops},
+    {"record-errors", lower::record_errors},
     {"flatten", vectorize::flatten},
     {"close-launches", gpu::close_launches},
 };

@@ -26,9 +26,7 @@ constexpr Pass lower_index{"lower-index", simplify::lower_index};
 constexpr Pass lower_excess{"lower-excess", simplify::lower_excess};
 
 using target::Machine;
-bool has_vectors(const Machine& machine) { return machine.widest_lane_bytes > 0; }
 bool has_caches(const Machine& machine) { return machine.has_caches; }
-bool has_threads(const Machine& machine) { return machine.has_threads; }
 bool has_fixed_point(const Machine& machine) { return machine.has_fixed_point; }
 bool has_hardware_loops(const Machine& machine) { return machine.has_hardware_loops; }
 bool pays_for_loops(const Machine& machine) { return !machine.has_hardware_loops; }
@@ -60,18 +58,15 @@ constexpr Pass cpu_passes[] = {
     {"specialize-strides", schedule::specialize_strides},
     {"promote", schedule::promote},
     {"mirror", schedule::mirror, has_caches},
-    {"privatize", schedule::privatize, has_threads},
     planning<schedule::divide>("divide"),
     {"carry-loads", schedule::carry_loads},
     {"commute-extremes", schedule::commute_extremes},
     {"narrow-sums", schedule::narrow_sums},
     simplify,
     fuse_multiply_add,  // promotion makes new accumulators
-    {"tile-time", schedule::tile_time},
     {"gate-branches", schedule::gate_branches, has_caches},
     planning<schedule::overlap>("overlap"),
-    {"stage", schedule::stage, has_vectors},
-    {"schedule", schedule::schedule},
+    planning<schedule::schedule>("schedule"),
     {"share-ranges", schedule::share_ranges},
     {"unroll-scalar", schedule::unroll_scalar, pays_for_loops},
     {"reduce-division", simplify::reduce_division},

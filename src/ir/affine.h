@@ -54,7 +54,7 @@ private:
     Value divisor(Value natural, std::string_view operation);
 
     bool is_opaque_ = true;
-    Dependence varying_{ValueSet{}};
+    DependsOn varying_{ValueSet{}};
 };
 
 }  // namespace lanefold::ir

@@ -135,11 +135,11 @@ Values free_variables(const Block& block) {
     return free;
 }
 
-Dependence::Dependence(const ValueSet& variables) {
+DependsOn::DependsOn(const ValueSet& variables) {
     for (Value variable : variables) known_[variable] = true;
 }
 
-bool Dependence::operator()(Value root) {
+bool DependsOn::operator()(Value root) {
     post_order(
         root, [&](Value value) { return known_.contains(value); },
         [&](Value value) {

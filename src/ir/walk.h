@@ -38,10 +38,10 @@ ValueSet defined_within(const Statement& statement);
 Values free_variables(const Block& block);
 
 // Answers whether values depend on any of a set of variables, remembering what it has seen.
-class Dependence {
+class DependsOn {
 public:
-    explicit Dependence(const ValueSet& variables);
-    explicit Dependence(Value variable) : Dependence(ValueSet{variable}) {}
+    explicit DependsOn(const ValueSet& variables);
+    explicit DependsOn(Value variable) : DependsOn(ValueSet{variable}) {}
     bool operator()(Value value);
     // Adds a variable, unless an answer has already been given without it.
     bool add(Value variable) { return known_.try_emplace(variable, true).first->second; }

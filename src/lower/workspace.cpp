@@ -34,7 +34,7 @@ Value value_of(const Polynomial& bound, Context& context) {
 }
 
 void bound_counted_sizes(Block& block, Context& context, analysis::Magnitudes& sizes,
-                         Dependence& is_counted) {
+                         DependsOn& is_counted) {
     Block bounded;
     Builder build(context, bounded);
     for (Statement& statement : block.statements) {
@@ -198,7 +198,7 @@ void bound_counted_sizes(Kernel& kernel) {
             counts.insert(statement.results.begin(), statement.results.end());
     });
     analysis::Magnitudes sizes(kernel);
-    Dependence is_counted(counts);
+    DependsOn is_counted(counts);
     bound_counted_sizes(kernel.body, *kernel.context, sizes, is_counted);
 }
 

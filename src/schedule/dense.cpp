@@ -15,7 +15,7 @@ bool are_same(std::span<const Value> a, std::span<const Value> b) {
 
 class Walker {
 public:
-    Walker(PerfectNest loops, Dependence& is_local) : loops_(loops), is_local_(is_local) {}
+    Walker(PerfectNest loops, DependsOn& is_local) : loops_(loops), is_local_(is_local) {}
 
     DenseWalk run() {
         holds_ = loops_[0]->index().context().boolean(true);
@@ -80,8 +80,8 @@ private:
     }
 
     PerfectNest loops_;
-    Dependence& is_local_;
-    Dependence moves_{ValueSet{}};
+    DependsOn& is_local_;
+    DependsOn moves_{ValueSet{}};
     Values indices_;
     Value holds_;
     bool is_elementwise_ = true;
@@ -102,7 +102,7 @@ std::vector<const Statement*> perfect_nest(const Statement& root) {
     return chain;
 }
 
-DenseWalk dense_walk(PerfectNest loops, Dependence& is_local) {
+DenseWalk dense_walk(PerfectNest loops, DependsOn& is_local) {
     return Walker(loops, is_local).run();
 }
 
@@ -112,7 +112,7 @@ bool is_elementwise(const Statement& nest) {
     Statement unchecked = *chain.back();
     std::erase_if(unchecked.body().statements,
                   [](const Statement& s) { return s.is(Kind::Check); });
-    Dependence is_local(defined_within(nest));
+    DependsOn is_local(defined_within(nest));
     const DenseWalk walk =
         dense_walk(std::array<const Statement*, 2>{chain[chain.size() - 2], &unchecked}, is_local);
     return walk.holds && walk.is_elementwise;

@@ -18,7 +18,7 @@ struct DenseWalk {
 
 // The last subscripts of each access that moves must be the loops' indices. The first of them may
 // be shifted. `is_local` tells what is not yet known where the test will be made.
-DenseWalk dense_walk(PerfectNest loops, ir::Dependence& is_local);
+DenseWalk dense_walk(PerfectNest loops, ir::DependsOn& is_local);
 
 // Whether at least the two innermost loops will be elementwise, once their checks are gone.
 bool is_elementwise(const ir::Statement& nest);

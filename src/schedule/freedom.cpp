@@ -58,10 +58,10 @@ void consider_memory(const Statement& loop, analysis::Facts& facts, Freedom& fre
                 ? "its arrays may overlap"
                 : fmt::format("line {} writes elements of {} that other iterations may use",
                               store.position.line, name_of_array(store.array()));
-        forbid({&freedom.copies, &freedom.threads}, reason);
+        forbid({&freedom.against_copies, &freedom.against_threads}, reason);
         // Arms of a branch do not run in the order in which they are written.
         if (!conflict.is_forward || !is_innermost(loop) || contains(loop.body(), Kind::If))
-            forbid({&freedom.lanes}, reason);
+            forbid({&freedom.against_lanes}, reason);
     }
 }
 
@@ -81,13 +81,14 @@ void consider_checks(const Statement& loop, Freedom& freedom) {
     const bool may_repeat = !analysis::repeatable_start(loop).empty();
     if (has_ordered_effects(loop) && !analysis::has_one_error(loop) && !replay_of(loop)) {
         const std::string reason = "a check in it depends on what it writes";
-        forbid({&freedom.copies}, reason);
-        if (!may_repeat && !analysis::has_adjacent_checks(loop)) forbid({&freedom.lanes}, reason);
+        forbid({&freedom.against_copies}, reason);
+        if (!may_repeat && !analysis::has_adjacent_checks(loop))
+            forbid({&freedom.against_lanes}, reason);
     }
     if (const int depth = analysis::depth_of_wait_before_check(loop); depth >= 0) {
         const std::string reason = "a check in it follows a loop that may not end";
-        forbid({&freedom.copies}, reason);
-        if (!may_repeat || depth > 0) forbid({&freedom.lanes}, reason);
+        forbid({&freedom.against_copies}, reason);
+        if (!may_repeat || depth > 0) forbid({&freedom.against_lanes}, reason);
     }
 }
 
@@ -104,29 +105,30 @@ bool is_idempotent(const Statement& loop) {
 bool has_divisible_results(const Statement& loop, const target::Settings& settings) {
     Freedom freedom;
     consider_accumulators(loop, settings, freedom);
-    return freedom.threads.empty();
+    return freedom.against_threads.empty();
 }
 
 Freedom freedom_of(const Statement& loop, analysis::Facts& facts,
                    const target::Settings& settings) {
     Freedom freedom;
-    const auto all = {&freedom.lanes, &freedom.copies, &freedom.threads};
+    const auto all = {&freedom.against_lanes, &freedom.against_copies, &freedom.against_threads};
     if (!is_counted(loop)) {
         forbid(all, "its number of iterations is not known ahead");
         return freedom;
     }
     consider_accumulators(loop, settings, freedom);
-    if (!freedom.lanes.empty() && !freedom.threads.empty()) return freedom;
+    if (!freedom.against_lanes.empty() && !freedom.against_threads.empty()) return freedom;
 
     consider_memory(loop, facts, freedom);
     if (exits_early(loop)) {
-        forbid({&freedom.copies, &freedom.threads}, "it may stop early");
-        if (!may_overshoot(loop, facts)) forbid({&freedom.lanes}, "it may stop early");
+        forbid({&freedom.against_copies, &freedom.against_threads}, "it may stop early");
+        if (!may_overshoot(loop, facts)) forbid({&freedom.against_lanes}, "it may stop early");
     }
     if (may_raise(loop)) consider_checks(loop, freedom);
     if (const char* obstacle = analysis::Divergence(loop).obstacle(loop))
-        forbid({&freedom.lanes, &freedom.copies}, obstacle);
-    if (!settings.machine.has_threads) forbid({&freedom.threads}, "the target has no threads");
+        forbid({&freedom.against_lanes, &freedom.against_copies}, obstacle);
+    if (!settings.machine.has_threads)
+        forbid({&freedom.against_threads}, "the target has no threads");
     freedom.is_idempotent = is_idempotent(loop);
     return freedom;
 }

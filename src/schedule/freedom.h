@@ -10,9 +10,9 @@ namespace lanefold::schedule {
 
 // Each holds why a transformation is not allowed, and is empty if it is.
 struct Freedom {
-    std::string lanes;
-    std::string copies;  // running iterations side by side, inner loops merged
-    std::string threads;
+    std::string against_lanes;
+    std::string against_copies;  // running iterations side by side, inner loops merged
+    std::string against_threads;
     bool is_idempotent = false;  // running an iteration twice changes nothing
 };
 

@@ -30,7 +30,7 @@ void drop_untaken(Block& block, Substitution& known, std::vector<Statement>& kep
 
 Values invariant_tests(const Statement& loop) {
     Values tests;
-    std::optional<Dependence> is_local;
+    std::optional<DependsOn> is_local;
     walk(loop.body(), [&](const Statement& statement) {
         const bool is_branch = statement.is(Kind::If) && !statement.rare;
         if (!is_branch && (!statement.is(Kind::Store) || statement.gate().is_true())) return;

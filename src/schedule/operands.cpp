@@ -17,7 +17,7 @@ const Statement* sum_in(const Statement& columns) {
     if (sum == body.end() || !is_counted(*sum) || sum->results.empty() || !is_innermost(*sum) ||
         exits_early(*sum) || effects(*sum).writes)
         return nullptr;
-    Dependence is_local(defined_within(columns));
+    DependsOn is_local(defined_within(columns));
     return is_local(sum->begin()) || is_local(sum->end()) ? nullptr : &*sum;
 }
 
@@ -37,14 +37,14 @@ const Statement* column_walk(const Statement& rows, const Statement& terms) {
         exits_early(*columns) || exits_early(terms))
         return nullptr;
     ValueSet locals = defined_within(rows);
-    Dependence is_local(locals);
+    DependsOn is_local(locals);
     locals.erase(rows.index());
-    Dependence needs_more_than_the_row(locals);
+    DependsOn needs_more_than_the_row(locals);
     if (needs_more_than_the_row(columns->begin()) || needs_more_than_the_row(columns->end()) ||
         is_local(terms.begin()) || is_local(terms.end()))
         return nullptr;
     locals.erase(terms.index());
-    Dependence needs_more(locals);
+    DependsOn needs_more(locals);
     for (const Statement& load : terms.body().statements) {
         if (load.is(Kind::Load) && load.gate().is_true() && !is_local(load.array()) &&
             std::ranges::none_of(load.operands, std::ref(needs_more)) &&

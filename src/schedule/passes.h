@@ -33,11 +33,13 @@ void unorder_checks(ir::Kernel& kernel, const target::Settings& settings);
 void fuse(ir::Kernel& kernel, const target::Settings& settings);
 
 // Each applies a plan and returns it. `shape` chooses which loops there are and their order;
-// `divide` cuts them up for caches and threads, once sums are in accumulators; `overlap` runs parts of recurrences side by side.
+// `divide` cuts them up for caches and threads, once sums are in accumulators; `overlap`
+// interleaves the steps of sequential loops; and `schedule` binds loops to lanes and threads.
 Plan shape(ir::Kernel& kernel, const target::Settings& settings);
 Plan shape_for_gpu(ir::Kernel& kernel, const target::Settings& settings);
 Plan divide(ir::Kernel& kernel, const target::Settings& settings);
 Plan overlap(ir::Kernel& kernel, const target::Settings& settings);
+Plan schedule(ir::Kernel& kernel, const target::Settings& settings);
 
 // Runs an inner loop that is symmetric in the two loops around it for one triangle only.
 void mirror(ir::Kernel& kernel, const target::Settings& settings);
@@ -54,21 +56,9 @@ void gate_branches(ir::Kernel& kernel, const target::Settings& settings);
 // Adds up small integers in 32 bits, a block of iterations at a time.
 void narrow_sums(ir::Kernel& kernel, const target::Settings& settings);
 
-// Runs several steps of a stencil on each band of rows while it is in cache.
-void tile_time(ir::Kernel& kernel, const target::Settings& settings);
-
-// Gives each chunk of a loop its own copy of an array that it only adds to.
-void privatize(ir::Kernel& kernel, const target::Settings& settings);
-
-// Splits the part of a sequential loop that could be vectorized from the part that cannot.
-void stage(ir::Kernel& kernel, const target::Settings& settings);
-
 // Moves accesses whose place does not change out of their loop; a stored one becomes an
 // accumulator.
 void promote(ir::Kernel& kernel, const target::Settings& settings);
-
-// Chooses a plan for each nest and applies it, leaving marks for the vectorizer.
-void schedule(ir::Kernel& kernel, const target::Settings& settings);
 
 // In a marked loop, lets the iterations of a step run together over most of a sum whose range
 // slides.

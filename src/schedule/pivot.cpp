@@ -12,7 +12,7 @@ namespace {
 using namespace ir;
 
 Value iteration_that_writes(const Statement& store, const Statement& load, Value index,
-                            Dependence& is_local) {
+                            DependsOn& is_local) {
     for (size_t axis = 0; axis < rank_of(store.array()); ++axis) {
         const auto written = analysis::Polynomial::of(store.subscripts()[axis]);
         if (!(written.coefficient_of(index) == 1) || is_local(load.subscripts()[axis])) continue;
@@ -29,7 +29,7 @@ Value pivot_of(const Statement& loop) {
     walk(loop.body(), [&](const Statement& store) {
         if (store.is(Kind::Store)) stores.emplace(store.array(), &store);
     });
-    std::optional<Dependence> is_local;
+    std::optional<DependsOn> is_local;
     Value pivot;
     walk(loop.body(), [&](const Statement& load) {
         if (pivot || !load.is(Kind::Load) || !stores.contains(load.array())) return;

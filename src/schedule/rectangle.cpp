@@ -15,7 +15,7 @@ bool is_rectangle(const Statement& outer) {
     if (inner == nullptr || outer.marks != Marks{} || inner->marks != Marks{} ||
         exits_early(*inner) || has_ordered_effects(outer))
         return false;
-    Dependence is_local(defined_within(outer));
+    DependsOn is_local(defined_within(outer));
     return !is_local(inner->begin()) && !is_local(inner->end());
 }
 

@@ -99,7 +99,7 @@ void merge_checks(Block& block) {
 
 std::optional<Replay> replay_unless_in_place(const Statement& loop) {
     const Slice slice(loop);
-    Dependence is_local(defined_within(loop));
+    DependsOn is_local(defined_within(loop));
     Value are_apart = loop.index().context().boolean(true);
     walk(loop.body(), [&](const Statement& load) {
         if (!load.is(Kind::Load) || !slice.keeps(load)) return;

@@ -192,6 +192,18 @@ bool reads_own_writes(const Statement& loop, const Statement& load) {
     return found;
 }
 
+bool stores_at_loaded_places(const Statement& loop) {
+    DependsOn is_data{ValueSet{}};
+    bool found = false;
+    walk(loop.body(), [&](const Statement& statement) {
+        for (Value result : statement.results) is_data.add(result);
+        found |= statement.is(Kind::Store) &&
+                 std::any_of(statement.subscripts().begin(), statement.subscripts().end(),
+                             std::ref(is_data));
+    });
+    return found;
+}
+
 bool may_raise(const Statement& loop) { return effects(loop).raises; }
 
 bool has_ordered_effects(const Statement& loop) { return effects(loop).ordered; }

@@ -73,6 +73,9 @@ bool overwrites_leading_loads(const ir::Statement& loop, analysis::Dependences& 
 // Whether a load in the loop may see what the loop has written.
 bool reads_own_writes(const ir::Statement& loop, const ir::Statement& load);
 
+// As a histogram does.
+bool stores_at_loaded_places(const ir::Statement& loop);
+
 bool may_raise(const ir::Statement& loop);
 bool has_ordered_effects(const ir::Statement& loop);  // as a check has, unless it is unordered
 

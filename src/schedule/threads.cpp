@@ -44,7 +44,7 @@ private:
 
     Context& context_;
     const ValueMap<double>& own_cycles_;
-    Dependence is_local_;
+    DependsOn is_local_;
     Substitution midway_;
 };
 
@@ -122,6 +122,7 @@ Values build_threaded(Builder& build, const Statement& loop, const Threading& th
                       const RangeBuilder& range) {
     const Values initial(loop.initial().begin(), loop.initial().end());
     Value chunks = whole_number(threading.cycles * (1 / cycles_per_chunk), most_chunks);
+    chunks = chunks & ~1;  // threads mostly come in pairs, and an odd chunk would leave one idle
     if (may_raise(loop)) {
         // An error waits for the chunks in progress, so none may be long, or else there is only
         // one.

@@ -15,10 +15,6 @@ using analysis::Polynomial;
 
 constexpr int64_t longest_lag = 8;
 
-std::span<const Value> row_of(const Statement& access) {
-    return access.subscripts().first(access.subscripts().size() - 1);
-}
-
 std::optional<int64_t> distance(Value a, Value b) {
     return (Polynomial::of(a) - Polynomial::of(b)).as_constant();
 }
@@ -28,15 +24,29 @@ bool are_same(std::span<const Value> a, std::span<const Value> b) {
 }
 
 bool are_apart(std::span<const Value> a, std::span<const Value> b) {
-    return !std::ranges::equal(a, b, [](Value x, Value y) { return distance(x, y).value_or(0) == 0; });
+    return !std::ranges::equal(a, b,
+                               [](Value x, Value y) { return distance(x, y).value_or(0) == 0; });
 }
 
 // Sums of a few of these cannot wrap, and they compare with extents as they did.
-Value tamed(Value bound) { return maximum(minimum(bound, 4 * max_extent), -4 * max_extent); }
+Value tamed(Value bound, int64_t most = 4 * max_extent) {
+    return maximum(minimum(bound, most), -most);
+}
+
+bool are_parallel(const Line& a, const Line& b) {
+    return a.array.is(b.array) && a.axis == b.axis && a.direction == b.direction &&
+           a.origin[a.axis].is(b.origin[a.axis]);
+}
+
+bool is_plain(const Statement& statement) {
+    return statement.is(Kind::Check) ? statement.unordered
+                                     : statement.is_access() && !statement.atomic;
+}
 
 void require_lanes_can_hold(Statement& flat) {
     for (Statement& access : flat.body().statements) {
-        require(access.is_access() && !access.atomic && !access.subscripts().empty(), "a row does more than load and store");
+        require(is_plain(access) && (access.is(Kind::Check) || !access.subscripts().empty()),
+                "a row does more than load and store");
         if (access.is(Kind::Load) && access.gate().is_true())
             access.operands[2] = access.gate().context().literal(access.results[0].type(), 0);
     }
@@ -50,7 +60,8 @@ void require_lanes_can_hold(Statement& flat) {
 
 RowPipeline::RowPipeline(const Site& site) : rows(site.loop()), is_local_(defined_within(rows)) {
     require(rows.no_overlap, "its arrays may overlap");
-    require(has_divisible_results(rows, site.settings), "each row needs a value from the one before");
+    require(has_divisible_results(rows, site.settings),
+            "each row needs a value from the one before");
     find_sweeps(site.settings);
     const analysis::Facts::Scope scope(site.facts);
     site.facts.enter(rows);
@@ -65,13 +76,15 @@ void RowPipeline::find_sweeps(const target::Settings& settings) {
     const analysis::Reductions reductions = analysis::find_reductions(rows);
     ValueSet may_be_mixed;
     for (const analysis::Fold& fold : reductions.folds) {
-        if (!analysis::needs_order(fold, rows) && !analysis::must_keep_order(fold, rows, settings.math))
+        if (!analysis::needs_order(fold, rows) &&
+            !analysis::must_keep_order(fold, rows, settings.math))
             may_be_mixed.insert(rows.accumulators()[fold.accumulator]);
     }
     ValueMap<size_t> state_of;
     for (const Statement& loop : rows.body().statements) {
-        if (loop.is_access()) continue;
-        require(is_counted(loop) && loop.marks == Marks{} && is_innermost(loop) && !is_local_(loop.begin()) && !is_local_(loop.end()),
+        if (is_plain(loop)) continue;
+        require(is_counted(loop) && loop.marks == Marks{} && is_innermost(loop) &&
+                    !is_local_(loop.begin()) && !is_local_(loop.end()),
                 "a row is more than loops of a fixed range, loads and stores");
         Sweep& sweep = sweeps.emplace_back(Sweep{&loop, without_branches(loop)});
         require_lanes_can_hold(sweep.flat);
@@ -100,44 +113,66 @@ bool RowPipeline::is_written(Value array) const {
     return found;
 }
 
-std::optional<int64_t> RowPipeline::offset_of(const Statement& access, const Sweep& sweep) const {
-    if (std::ranges::any_of(row_of(access), Dependence(defined_within(sweep.flat))))
+// And how many columns ahead of its own the access is.
+std::optional<std::pair<Line, int64_t>> RowPipeline::line_of(const Statement& access,
+                                                             const Sweep& sweep) const {
+    if (!access.is_access()) return std::nullopt;
+    DependsOn moves(defined_within(sweep.flat));
+    const auto subscripts = access.subscripts();
+    if (std::ranges::count_if(subscripts, std::ref(moves)) != 1) return std::nullopt;
+    Line line{access.array(), {subscripts.begin(), subscripts.end()}};
+    line.axis = std::ranges::find_if(subscripts, std::ref(moves)) - subscripts.begin();
+    const Polynomial place = Polynomial::of(subscripts[line.axis]);
+    const Value index = sweep.flat.index();
+    line.direction = place.coefficient_of(index).as_constant().value_or(0);
+    line.origin[line.axis] = place.without(index).without_constant().to_value(index.context());
+    if ((line.direction != 1 && line.direction != -1) || is_local_(line.origin[line.axis]) ||
+        place.constant() < -1000 || place.constant() > 1000)
         return std::nullopt;
-    const std::optional<int64_t> offset = distance(access.subscripts().back(), sweep.flat.index());
-    return offset && -1000 < *offset && *offset < 1000 ? offset : std::nullopt;
+    return std::pair{line, line.direction * place.constant()};
 }
 
-std::optional<size_t> RowPipeline::window_of(const Statement& access) const {
+std::optional<size_t> RowPipeline::window_of(const Line& line) const {
     for (size_t k = 0; k < windows.size(); ++k) {
-        if (windows[k].array.is(access.array()) && are_same(windows[k].row, row_of(access))) return k;
+        if (are_parallel(windows[k], line) && are_same(windows[k].origin, line.origin)) return k;
     }
     return std::nullopt;
 }
 
-std::optional<RowPipeline::Place> RowPipeline::place_of(const Statement& access, const Sweep& sweep) const {
-    const std::optional<int64_t> offset = offset_of(access, sweep);
-    const std::optional<size_t> window = offset ? window_of(access) : std::nullopt;
+std::optional<RowPipeline::Place> RowPipeline::place_of(const Statement& access,
+                                                        const Sweep& sweep) const {
+    const auto found = line_of(access, sweep);
+    const std::optional<size_t> window = found ? window_of(found->first) : std::nullopt;
     if (!window) return std::nullopt;
-    return Place{*window, static_cast<size_t>(*offset - sweep.delay - windows[*window].front + lag - 1)};
+    return Place{*window, static_cast<size_t>(found->second - sweep.delay - windows[*window].front +
+                                              lag - 1)};
 }
 
 void RowPipeline::find_windows(analysis::Facts& facts) {
+    // A window is read whole, whatever the gates of its accesses say.
+    const auto exists = [&](const Line& line) {
+        bool holds = true;
+        for (size_t axis = 0; axis < line.origin.size(); ++axis) {
+            const Value subscript = line.origin[axis];
+            holds = holds &&
+                    (axis == line.axis ||
+                     facts.proves((0 <= subscript) & (subscript < extents_of(line.array)[axis])));
+        }
+        return holds;
+    };
     for (const Sweep& sweep : sweeps) {
         for (const Statement& access : sweep.flat.body().statements) {
-            const Value array = access.array();
-            const bool slides = offset_of(access, sweep).has_value();
-            const bool is_rolling = slides && std::ranges::none_of(row_of(access), std::ref(is_local_));
-            // A window is read whole, whatever the gates of its accesses say.
-            bool exists = slides;
-            for (size_t axis = 0; exists && !access.gate().is_true() && axis + 1 < rank_of(array); ++axis) {
-                const Value subscript = access.subscripts()[axis];
-                exists = facts.proves((0 <= subscript) & (subscript < extents_of(array)[axis]));
-            }
-            require(exists || !is_written(array), "an array that it writes is used at other places than near the column");
-            if (!exists || (!is_rolling && !is_written(array))) continue;
-            if (!window_of(access))
-                windows.push_back({array, {row_of(access).begin(), row_of(access).end()}, INT64_MIN, false, is_rolling});
-            windows[*window_of(access)].is_stored |= access.is(Kind::Store);
+            if (!access.is_access()) continue;
+            const auto found = line_of(access, sweep);
+            const bool slides = found && (access.gate().is_true() || exists(found->first));
+            require(slides || !is_written(access.array()),
+                    "an array that it writes is used at other places than near the column");
+            if (!slides) continue;
+            const Line& line = found->first;
+            const bool is_rolling = std::ranges::none_of(line.origin, std::ref(is_local_));
+            if (!is_rolling && !is_written(line.array)) continue;
+            if (!window_of(line)) windows.emplace_back(Window{line}).is_rolling = is_rolling;
+            windows[*window_of(line)].is_stored |= access.is(Kind::Store);
         }
     }
     require(std::ranges::any_of(windows, &Window::is_stored), "its sweeps store nothing");
@@ -154,21 +189,24 @@ void RowPipeline::find_delays() {
     for (Sweep& sweep : sweeps) {
         std::vector<Touch> own;
         for (const Statement& access : sweep.flat.body().statements) {
-            const std::optional<int64_t> offset = offset_of(access, sweep);
-            if (offset && window_of(access)) own.push_back({&access, *window_of(access), *offset});
+            const auto found = line_of(access, sweep);
+            if (found && window_of(found->first))
+                own.push_back({&access, *window_of(found->first), found->second});
         }
         for (const Touch& late : own) {
             for (const Touch& early : touches) {
-                if (early.window == late.window && (early.access->is(Kind::Store) || late.access->is(Kind::Store)))
+                if (early.window == late.window &&
+                    (early.access->is(Kind::Store) || late.access->is(Kind::Store)))
                     sweep.delay = std::max(sweep.delay, late.offset - early.offset);
             }
         }
-        for (const auto& [access, window, offset] : own) touches.push_back({access, window, offset - sweep.delay});
+        for (const auto& [access, window, offset] : own)
+            touches.push_back({access, window, offset - sweep.delay});
     }
     for (Window& window : windows) {
         int64_t back = INT64_MAX;
         for (const Touch& touch : touches) {
-            if (!touch.access->array().is(window.array)) continue;
+            if (!are_parallel(windows[touch.window], window)) continue;
             window.front = std::max(window.front, touch.offset);
             back = std::min(back, touch.offset);
         }
@@ -179,13 +217,15 @@ void RowPipeline::find_delays() {
     // The guard lets a view be its own output, if both are used at one and the same place.
     const auto has_one_place = [&](const Touch& touch) {
         return std::ranges::all_of(touches, [&](const Touch& other) {
-            return !other.access->array().is(touch.access->array()) || (other.window == touch.window && other.offset == touch.offset);
+            return !other.access->array().is(touch.access->array()) ||
+                   (other.window == touch.window && other.offset == touch.offset);
         });
     };
     for (const Touch& store : touches) {
         if (!store.access->is(Kind::Store) || !has_one_place(store)) continue;
         walk(rows.body(), [&](const Statement& load) {
-            require(!load.is(Kind::Load) || is_written(load.array()) || !analysis::may_read_back(load, *store.access),
+            require(!load.is(Kind::Load) || is_written(load.array()) ||
+                        !analysis::may_read_back(load, *store.access),
                     "an array may be updated in place");
         });
     }
@@ -194,16 +234,19 @@ void RowPipeline::find_delays() {
 void RowPipeline::link_windows() {
     ValueSet others = defined_within(rows);
     others.erase(rows.index());
-    Dependence needs_more(others);
+    DependsOn needs_more(others);
     Substitution one_up;
     one_up.set(rows.index(), rows.index() - 1);
     for (Window& window : windows) {
         for (size_t k = 0; k < windows.size(); ++k) {
             const Window& other = windows[k];
             if (!address_of(other.array).is(address_of(window.array))) continue;
-            require(&other == &window || !is_written(window.array) || (other.array.is(window.array) && are_apart(other.row, window.row)),
+            require(&other == &window || !is_written(window.array) ||
+                        (are_parallel(other, window) && are_apart(other.origin, window.origin)),
                     "two rows of an array may be the same");
-            if (other.array.is(window.array) && std::ranges::none_of(other.row, std::ref(needs_more)) && are_same(one_up(other.row), window.row))
+            if (are_parallel(other, window) &&
+                std::ranges::none_of(other.origin, std::ref(needs_more)) &&
+                are_same(one_up(other.origin), window.origin))
                 window.above = k;
         }
     }
@@ -214,40 +257,56 @@ void RowPipeline::sort_other_statements() {
     std::vector<const Statement*> elsewhere;  // accesses to written arrays that have no windows
     for (const Statement& statement : rows.body().statements) {
         bool is_late = false;
-        Dependence waits(waiting);
-        if (statement.is_access()) {
+        DependsOn waits(waiting);
+        if (statement.is(Kind::Check)) {
+            is_late = std::ranges::any_of(statement.operands, std::ref(waits));
+        } else if (statement.is_access()) {
             const Value address = address_of(statement.array());
-            const auto is_its = [&](const Window& window) { return address_of(window.array).is(address); };
+            const auto is_its = [&](const Window& window) {
+                return address_of(window.array).is(address);
+            };
             is_late = std::ranges::any_of(statement.operands, std::ref(waits));
             const auto window = std::ranges::find_if(windows, is_its);
             if (window != windows.end() && is_written(statement.array())) {
-                require(window->array.is(statement.array()) && !is_local_(statement.subscripts().back()),
+                require(window->array.is(statement.array()) &&
+                            !is_local_(statement.subscripts()[window->axis]),
                         "an access between the sweeps may be at any column");
-                const Value column = statement.subscripts().back();
-                is_late |= !column.is(Op::Literal) && !distance(column, sweeps[0].loop->begin());
+                const Value column = window->column_of(statement.subscripts()[window->axis]);
+                is_late |= !Polynomial::of(column).as_constant() &&
+                           !distance(column, sweeps[0].loop->begin());
                 at_borders_.push_back(&statement);
             } else if (is_written(statement.array())) {
                 elsewhere.push_back(&statement);
             }
-            if (is_late) late_.insert(&statement);
         } else {
             const Sweep& sweep = *std::ranges::find(sweeps, &statement, &Sweep::loop);
             bool is_free = true;
             for_each_use(statement.body(), [&](Value use) { is_free &= !waits(use); });
             for (size_t k = 0; k < sweep.states.size(); ++k) {
-                const auto shares_it = [&](const Sweep& other) { return std::ranges::count(other.states, sweep.states[k]) > 0; };
-                is_free &= !waits(statement.initial()[k]) || std::any_of(sweeps.data(), sweeps.data() + (&sweep - sweeps.data()), shares_it);
+                const auto shares_it = [&](const Sweep& other) {
+                    return std::ranges::count(other.states, sweep.states[k]) > 0;
+                };
+                is_free &=
+                    !waits(statement.initial()[k]) ||
+                    std::any_of(sweeps.data(), sweeps.data() + (&sweep - sweeps.data()), shares_it);
             }
             require(is_free, "a sweep needs the end of the one before");
         }
-        if (is_late || !statement.is_access()) waiting.insert(statement.results.begin(), statement.results.end());
+        if (is_late) late_.insert(&statement);
+        if (is_late || statement.is_loop())
+            waiting.insert(statement.results.begin(), statement.results.end());
     }
     // What a row does late comes after what the next ones do early.
-    const auto is_its_own = [&](Value subscript) { return distance(subscript, rows.index()).has_value(); };
+    const auto is_its_own = [&](Value subscript) {
+        return distance(subscript, rows.index()).has_value();
+    };
     for (const Statement* late : elsewhere) {
         for (const Statement* early : elsewhere) {
-            if (!is_late(*late) || is_late(*early) || !address_of(late->array()).is(address_of(early->array()))) continue;
-            require(early < late && analysis::same_place(*early, *late) && std::ranges::any_of(late->subscripts(), is_its_own),
+            if (!is_late(*late) || is_late(*early) ||
+                !address_of(late->array()).is(address_of(early->array())))
+                continue;
+            require(early < late && analysis::same_place(*early, *late) &&
+                        std::ranges::any_of(late->subscripts(), is_its_own),
                     "a row needs what ends the one above");
         }
     }
@@ -262,11 +321,17 @@ std::pair<Value, Value> RowPipeline::columns_together(int count) const {
         end = minimum(end, tamed(sweep.loop->end()) + sweep.delay);
     }
     for (const Window& window : windows) {
-        first = maximum(first, lag - window.front);
-        end = minimum(end, tamed(extents_of(window.array).back()) - window.front);
+        Line line = window;
+        line.origin[line.axis] = tamed(line.origin[line.axis], 16 * max_extent);
+        Value least = line.column_of(context.i64(0));
+        Value most = line.column_of(tamed(extents_of(line.array)[line.axis]) - 1);
+        if (line.direction < 0) std::swap(least, most);
+        first = maximum(first, least + (lag - window.front));
+        end = minimum(end, most + (1 - window.front));
         for (const Statement* access : at_borders_) {
             if (!access->array().is(window.array)) continue;
-            const Value column = tamed(access->subscripts().back()) - window.front;
+            const Value column =
+                line.column_of(tamed(access->subscripts()[line.axis])) - window.front;
             if (is_late(*access)) {
                 end = minimum(end, column);
             } else {

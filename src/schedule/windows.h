@@ -2,7 +2,8 @@
 //
 // A row is one or more loops over columns, called sweeps, with loads and stores between them. Where
 // sweeps touch an array only at their column plus a constant, a row needs just a window of it. With
-// enough lag the windows of all rows lie side by side, and each hands its oldest element to the next:
+// enough lag the windows of all rows lie side by side, and each hands its oldest element to the
+// next:
 //
 //     elements    . . . [ row 2 ] [ row 1 ] [ row 0 ] . . .
 //                    <-        <-        <-        <-
@@ -12,10 +13,23 @@
 
 namespace lanefold::schedule {
 
-struct Window {
+// Elements of an array, one for each column.
+struct Line {
     ir::Value array;
-    ir::Values row;        // all subscripts but the last
-    int64_t front = 0;     // its newest element, counted from the column of the row's first sweep
+    ir::Values origin;  // the subscripts at column 0
+    size_t axis = 0;
+    int64_t direction = 1;
+
+    ir::Value subscript_at(ir::Value column) const {
+        return direction > 0 ? origin[axis] + column : origin[axis] - column;
+    }
+    ir::Value column_of(ir::Value subscript) const {
+        return direction > 0 ? subscript - origin[axis] : origin[axis] - subscript;
+    }
+};
+
+struct Window : Line {
+    int64_t front = INT64_MIN;  // its newest element, from the column of the row's first sweep
     bool is_stored = false;
     bool is_rolling = false;      // all rows use the same elements
     std::optional<size_t> above;  // the window that has these elements in the row above
@@ -23,8 +37,8 @@ struct Window {
 
 struct Sweep {
     const ir::Statement* loop;
-    ir::Statement flat;  // with no branches
-    int64_t delay = 0;   // in columns, behind the row's first sweep
+    ir::Statement flat;          // with no branches
+    int64_t delay = 0;           // in columns, behind the row's first sweep
     std::vector<size_t> states;  // for each accumulator, its number in RowPipeline::states
 };
 
@@ -56,13 +70,15 @@ private:
     void find_delays();
     void link_windows();
     void sort_other_statements();
-    std::optional<size_t> window_of(const ir::Statement& access) const;
-    std::optional<int64_t> offset_of(const ir::Statement& access, const Sweep& sweep) const;
+    std::optional<size_t> window_of(const Line& line) const;
+    std::optional<std::pair<Line, int64_t>> line_of(const ir::Statement& access,
+                                                    const Sweep& sweep) const;
     bool is_written(ir::Value array) const;
 
-    mutable ir::Dependence is_local_;
+    mutable ir::DependsOn is_local_;
     std::unordered_set<const ir::Statement*> late_;
-    std::vector<const ir::Statement*> at_borders_;  // between sweeps, and to arrays that have windows
+    std::vector<const ir::Statement*>
+        at_borders_;  // between sweeps, and to arrays that have windows
 };
 
 }  // namespace lanefold::schedule

@@ -97,7 +97,7 @@ bool Simplifier::widen_gate(const Statement& load, Output& out) {
     if (clauses.size() > max_clauses_widened || !keeps_in_range(clauses)) return false;
     ir::Values kept;
     if (masks_are_cheap()) {
-        ir::Dependence shares_loop(indices_in(in_range, is_index));
+        ir::DependsOn shares_loop(indices_in(in_range, is_index));
         for (const Value clause : clauses) {
             if (shares_loop(clause) || !rewriter_.has(clause, HasIndex)) kept.push_back(clause);
         }

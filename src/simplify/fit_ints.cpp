@@ -28,7 +28,7 @@ bool stands_for_excess(Value value) {
 
 // Those that the loop computes, and those from outside that it tests or computes with.
 Values excesses_in(const Statement& loop) {
-    Dependence varies(defined_within(loop));
+    DependsOn varies(defined_within(loop));
     Values found;
     ValueSet seen;
     const auto is_done = [&](Value node) {
@@ -53,17 +53,28 @@ Substitution as_zeros(const Values& excesses) {
     return zeros;
 }
 
+bool is_zero_on_every_path(Value excess) {
+    ValueSet seen;
+    bool holds = true;
+    const auto is_done = [&](Value node) {
+        if (!node.is(Op::Select) && node.type() == Scalar::I64) holds &= node.as_integer() == 0;
+        return !node.is(Op::Select) || node.type() != Scalar::I64 || seen.contains(node);
+    };
+    post_order(excess, is_done, [&](Value node) { seen.insert(node); });
+    return holds;
+}
+
 // Makes 0 of each excess that a test before the loop can show to be, and returns that test. All are
 // taken for 0 at first, and those that do not follow from the others are given up.
 Value hoist(Context& context, Statement& loop) {
     Values kept = excesses_in(loop);
-    Dependence varies(defined_within(loop));
+    DependsOn varies(defined_within(loop));
     const YieldedSizes yielded = yielded_sizes(loop);
     for (;;) {
         Substitution zeros = as_zeros(kept);
         Sizes sizes(context, loop, yielded, zeros);
         Value test = context.boolean(true);
-        const auto is_zero = [&](Value value) { return zeros(value).as_integer() == 0; };
+        const auto is_zero = [&](Value value) { return is_zero_on_every_path(zeros(value)); };
         const auto holds = [&](Value excess) {
             if (!varies(excess)) return test = test & eq(excess, 0), true;
             if (excess.is(Op::Variable)) {

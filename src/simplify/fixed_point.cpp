@@ -135,7 +135,7 @@ private:
     Facts facts_;
     ScopedMap matched_{facts_,
                        [this](Value original, Value rebuilt) { return match(original, rebuilt); }};
-    ir::Dependence is_data_{ir::ValueSet{}};
+    ir::DependsOn is_data_{ir::ValueSet{}};
 };
 
 }  // namespace

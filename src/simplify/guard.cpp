@@ -40,7 +40,7 @@ void for_each_loop(Statement& loop, const Visit& visit) {
 }
 
 // If the nest takes an index apart into a quotient and a remainder, all the digits of its indices.
-ir::Values digits_in(const Statement& nest, const ir::ValueSet& indices, ir::Dependence& varies) {
+ir::Values digits_in(const Statement& nest, const ir::ValueSet& indices, ir::DependsOn& varies) {
     ir::ValueSet seen;
     ir::ValueSet is_digit;
     ir::Values digits;
@@ -62,7 +62,7 @@ ir::Values digits_in(const Statement& nest, const ir::ValueSet& indices, ir::Dep
 }
 
 // What must hold for Facts to read the nest's subscripts, bounds and conditions as polynomials.
-Value size_conditions(const Statement& nest, Facts& facts, ir::Dependence& varies,
+Value size_conditions(const Statement& nest, Facts& facts, ir::DependsOn& varies,
                       ir::Context& context) {
     SizeLimits limits(facts, varies);
     ir::ValueSet indices;
@@ -93,7 +93,7 @@ Value size_conditions(const Statement& nest, Facts& facts, ir::Dependence& varie
     const auto ask = [&](Value condition) {
         if (!facts.decide(condition) && !typical(condition).is_false()) signs = signs & condition;
     };
-    ir::Dependence moves(indices);
+    ir::DependsOn moves(indices);
     ir::ValueSet seen;
     const auto is_seen = [&](Value node) { return seen.contains(node); };
     for (const Value position : positions) {
@@ -154,7 +154,7 @@ ir::ValueSet checked_on_every_path(const Block& block) {
 // Removes from a nest what a test before it can decide, and returns that test.
 class CheckHoister {
 public:
-    CheckHoister(ir::Kernel& kernel, Facts& facts, ir::Dependence& varies)
+    CheckHoister(ir::Kernel& kernel, Facts& facts, ir::DependsOn& varies)
         : kernel_(kernel),
           context_(*kernel.context),
           facts_(facts),
@@ -257,11 +257,15 @@ private:
                               check.error != ir::Error::Overflow;
         ir::Values kept;
         for (const Value clause : analysis::clauses_of(check.condition())) {
-            const bool is_optional =
-                certainty != Certainty::Always || (clause.is(Op::Or) && varies_(clause));
+            const bool is_choice = clause.is(Op::Or) && varies_(clause);
+            const bool is_optional = certainty != Certainty::Always || is_choice;
             const Value demand =
                 is_users && is_optional ? context_.boolean(false) : preconditions_.implying(clause);
-            if (is_likely(demand, unavoidable_.contains(clause) ? Certainty::Always : certainty)) {
+            // Its demand may be just a way round the test, as that of an empty array is.
+            const bool may_be_evasion = is_choice && check.error != ir::Error::Index;
+            if (is_likely(demand, may_be_evasion                  ? Certainty::UnlessExited
+                                  : unavoidable_.contains(clause) ? Certainty::Always
+                                                                  : certainty)) {
                 demands = demands & demand;
                 has_changed_ = true;
             } else {
@@ -312,7 +316,7 @@ private:
     ir::Kernel& kernel_;
     ir::Context& context_;
     Facts& facts_;
-    ir::Dependence& varies_;
+    ir::DependsOn& varies_;
     Preconditions preconditions_;
     ir::ValueSet unavoidable_;  // clauses
     bool has_changed_ = false;
@@ -359,7 +363,7 @@ private:
     // A check that the first trip would make first, with the same operands as every other, needs
     // no second copy of the loop.
     void lift_invariant_checks(Statement& loop, Block& before) {
-        ir::Dependence varies(defined_within(loop));
+        ir::DependsOn varies(defined_within(loop));
         auto& body = loop.body().statements;
         for (auto next = body.begin(); next != body.end();) {
             if (next->is_access()) {
@@ -416,7 +420,7 @@ private:
 
     // Changes the loop to rely on the condition that it returns, and assumes that condition.
     Value make_fast(Statement& loop, bool is_outermost) {
-        ir::Dependence varies(defined_within(loop));
+        ir::DependsOn varies(defined_within(loop));
         const Value sizes = size_conditions(loop, facts_, varies, context_);
         Value bounds;
         bool has_changed = false;

@@ -36,7 +36,7 @@ Value load_ahead(ir::Context& context, const Statement& load, Block& before) {
 
 void lift_invariant_loads(ir::Context& context, Statement& loop, Block& before) {
     if (!loop.no_overlap) return;
-    ir::Dependence varies(defined_within(loop));
+    ir::DependsOn varies(defined_within(loop));
     const auto is_fixed = [&](const Statement& load) {
         bool holds = load.is(Kind::Load) && load.gate().is_true() &&
                      load.array().type().is_integer() &&

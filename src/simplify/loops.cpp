@@ -151,7 +151,7 @@ private:
     }
 
     bool only_feeds_itself(size_t k, Value term) {
-        ir::Dependence reads(accumulator(k));
+        ir::DependsOn reads(accumulator(k));
         const Value own = std::exchange(yield(k), term);
         bool is_read = false;
         ir::for_each_use(loop_.body(), [&](Value use) { is_read |= reads(use); });
@@ -281,8 +281,8 @@ private:
     Trace& trace_;
     Replacements& replacements_;
     ir::ValueSet inner_;
-    ir::Dependence varies_;
-    std::optional<ir::Dependence> varies_apart_from_index_;
+    ir::DependsOn varies_;
+    std::optional<ir::DependsOn> varies_apart_from_index_;
     ir::ValueSet used_;
     ir::Substitution in_body_;
     bool runs_to_end_;

@@ -50,7 +50,7 @@ Choices decided_in(std::span<const Statement> later, Facts& facts) {
         for (const Value subscript : statement.subscripts())
             find_decided(subscript, 1, facts, found);
     }
-    ir::Dependence is_late(results);
+    ir::DependsOn is_late(results);
     std::erase_if(found, [&](const auto& choice) { return is_late(choice.first); });
     return found;
 }

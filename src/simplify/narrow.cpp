@@ -256,8 +256,8 @@ private:
     ScopedMap positioned_{
         facts_, [this](Value original, Value rebuilt) { return position_node(original, rebuilt); }};
     ir::Substitution retyped_;
-    ir::Dependence is_varying_{ir::ValueSet{}};
-    ir::Dependence is_data_{ir::ValueSet{}};
+    ir::DependsOn is_varying_{ir::ValueSet{}};
+    ir::DependsOn is_data_{ir::ValueSet{}};
     std::map<std::pair<uint32_t, Scalar>, Value> truncations_;
 };
 

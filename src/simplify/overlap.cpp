@@ -31,7 +31,7 @@ struct Usage {
 
 class UsageFinder {
 public:
-    UsageFinder(const Statement& loop, ir::Dependence& varies) : varies_(varies) { visit(loop); }
+    UsageFinder(const Statement& loop, ir::DependsOn& varies) : varies_(varies) { visit(loop); }
 
     std::vector<Usage> usages;
 
@@ -80,7 +80,7 @@ private:
         });
     }
 
-    ir::Dependence& varies_;
+    ir::DependsOn& varies_;
     std::vector<const Statement*> loops_;
     ir::ValueMap<size_t> places_;
     size_t clock_ = 0;
@@ -152,7 +152,7 @@ Origins::Origins(const ir::Kernel& kernel)
     });
 }
 
-Value no_overlap_test(const Statement& loop, ir::Dependence& varies, const Origins& origins,
+Value no_overlap_test(const Statement& loop, ir::DependsOn& varies, const Origins& origins,
                       const target::Settings& settings, ir::Context& context) {
     const std::vector<Usage> usages = UsageFinder(loop, varies).usages;
     if (usages.size() > max_arrays) return {};

@@ -19,7 +19,7 @@ struct Origins {
 //
 // One exception is allowed, since it creates no dependence: a written array may be the very same
 // view as one that is read, if each trip reads its own element of it and only then writes it.
-ir::Value no_overlap_test(const ir::Statement& loop, ir::Dependence& varies, const Origins& origins,
+ir::Value no_overlap_test(const ir::Statement& loop, ir::DependsOn& varies, const Origins& origins,
                           const target::Settings& settings, ir::Context& context);
 
 }  // namespace lanefold::simplify

@@ -21,7 +21,7 @@ using ir::Values;
 
 constexpr size_t max_wraps = 4;
 
-std::optional<Wrap> as_wrap(Value remainder, const Statement& loop, ir::Dependence& varies,
+std::optional<Wrap> as_wrap(Value remainder, const Statement& loop, ir::DependsOn& varies,
                             Facts& facts) {
     const Value divisor = remainder[1];
     if (remainder.type() == Scalar::U64 || varies(divisor)) return {};
@@ -100,7 +100,7 @@ void add_piece(std::vector<Statement>& pieces, const Statement& loop, Value begi
 }
 
 Values moving_remainders(const Statement& loop) {
-    ir::Dependence follows(loop.index());
+    ir::DependsOn follows(loop.index());
     ir::ValueSet seen;
     Values found;
     const auto is_done = [&](Value node) { return seen.contains(node) || !follows(node); };
@@ -122,7 +122,7 @@ std::vector<Wrap> wraps_of(const Statement& loop, Facts& facts) {
     if (remainders.empty() || !facts.is_exact(loop.end() - loop.begin())) return {};
     const Facts::Scope scope(facts);
     facts.enter(loop);
-    ir::Dependence varies(defined_within(loop));
+    ir::DependsOn varies(defined_within(loop));
     std::vector<Wrap> wraps;
     for (const Value remainder : remainders) {
         if (const auto wrap = as_wrap(remainder, loop, varies, facts)) wraps.push_back(*wrap);

@@ -9,8 +9,7 @@ namespace lanefold::simplify {
 class Preconditions {
 public:
     // `varies` tells the values that are not available before the loop.
-    Preconditions(analysis::Facts& facts, ir::Dependence& varies)
-        : facts_(facts), varies_(varies) {}
+    Preconditions(analysis::Facts& facts, ir::DependsOn& varies) : facts_(facts), varies_(varies) {}
 
     // Only indices named here are replaced by their bounds. Data is not: an index that is a byte
     // may well be meant for a table of ten.
@@ -28,7 +27,7 @@ private:
     ir::Value test_of(const analysis::Polynomial& invariant);
 
     analysis::Facts& facts_;
-    ir::Dependence& varies_;
+    ir::DependsOn& varies_;
     ir::ValueSet indices_;
     ir::Context* context_ = nullptr;
     int budget_ = 0;
@@ -37,7 +36,7 @@ private:
 // The conditions that keep invariant integers so small that arithmetic on them cannot wrap.
 class SizeLimits {
 public:
-    SizeLimits(analysis::Facts& facts, ir::Dependence& varies) : facts_(facts), varies_(varies) {}
+    SizeLimits(analysis::Facts& facts, ir::DependsOn& varies) : facts_(facts), varies_(varies) {}
 
     void add_loop(const ir::Statement& loop);
     // Asks that the value, and each sum within it, stay below about 2^bits.
@@ -50,7 +49,7 @@ private:
     void limit_atom(ir::Value atom, int bits, int depth);
 
     analysis::Facts& facts_;
-    ir::Dependence& varies_;
+    ir::DependsOn& varies_;
     ir::ValueMap<std::array<ir::Value, 2>> bounds_;
     ir::ValueMap<int> bits_;
     ir::Values invariants_;

@@ -116,7 +116,7 @@ private:
     }
 
     Facts facts_;
-    ir::Dependence is_hot_{ir::ValueSet{}};
+    ir::DependsOn is_hot_{ir::ValueSet{}};
     ScopedMap reduced_{facts_,
                        [this](Value original, Value rebuilt) { return reduce(original, rebuilt); }};
     ir::ValueMap<int> depths_;  // of the innermost loop in which a value varies

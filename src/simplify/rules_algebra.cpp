@@ -28,6 +28,35 @@ ir::Value no_excess(ir::Value value, Rewriter& rewriter) {
                                                                                  : ir::Value();
 }
 
+// It may still be a NaN or -0.0.
+bool is_never_negative(ir::Value number, int& budget) {
+    using ir::Op;
+    const auto holds = [&](size_t k) { return is_never_negative(number[k], budget); };
+    const auto product_holds = [&] { return number[0].is(number[1]) || (holds(0) && holds(1)); };
+    if (--budget < 0) return false;
+    switch (number.op()) {
+    case Op::Literal: return number.as_float() >= 0.0;
+    case Op::Abs:
+    case Op::Sqrt: return true;
+    case Op::Add:
+    case Op::Min: return holds(0) && holds(1);
+    case Op::Max: return number[1].as_float() >= 0.0 || holds(0);
+    case Op::Mul: return product_holds();
+    case Op::Fma: return product_holds() && holds(2);
+    case Op::Div: return number[1].as_float() > 0.0 && holds(0);
+    case Op::Select: return holds(1) && holds(2);
+    case Op::Cast: return number[0].type().is_float() ? holds(0) : !number[0].type().is_signed();
+    default: return false;
+    }
+}
+
+// It spares the square root of a sum of squares its check.
+ir::Value never_negative(ir::Value value, Rewriter&) {
+    int budget = 64;
+    const bool is_false = value[1].as_float() == 0.0 && is_never_negative(value[0], budget);
+    return is_false ? value.context().boolean(false, value.type().lanes) : ir::Value();
+}
+
 void add_bit_rules(Rules& rules) {
     constexpr auto bits = static_cast<Domain>(Integers | Bools);
     rules.emplace_back("and-self", bits, x & x, x);
@@ -133,6 +162,8 @@ Rules algebra_rules() {
                        "whatever the facts leave one value -> that value");
     rules.emplace_back("no-excess", Signed, std::vector{ir::Op::AddExcess, ir::Op::SubExcess},
                        no_excess, "add_excess(x, 0, y, 0) -> 0, when no_wrap(x + y)");
+    rules.emplace_back("never-negative", AllTypes, std::vector{ir::Op::Lt}, never_negative,
+                       "x < 0.0 -> false, when x is made of squares, roots and magnitudes");
     add_bit_rules(rules);
     add_order_rules(rules);
     add_quotient_rules(rules);

@@ -61,7 +61,7 @@ private:
     const YieldedSizes& yielded_;
     const ir::Block* place_ = nullptr;  // whose yield is being traced
     ir::Substitution& known_;
-    ir::Dependence varies_;
+    ir::DependsOn varies_;
     analysis::Facts facts_;
     ir::ValueMap<Definition> definitions_;
     ir::ValueMap<const ir::Statement*> loops_by_index_;

@@ -55,7 +55,7 @@ Loops loops_in(const Statement& loop) {
 }
 
 bool picks_stored_element(const Statement& loop) {
-    ir::Dependence follows(loop.index());
+    ir::DependsOn follows(loop.index());
     bool found = false;
     ir::walk(loop.body(), [&](const Statement& statement) {
         if (!statement.is(Kind::Store)) return;
@@ -255,8 +255,8 @@ private:
     const Statement& loop_;
     const Loops& taps_;
     Facts& facts_;
-    ir::Dependence varies_;
-    ir::Dependence follows_;
+    ir::DependsOn varies_;
+    ir::DependsOn follows_;
     ir::ValueMap<const Statement*> loops_;
     ir::ValueMap<int64_t> sizes_;
     ir::ValueMap<int64_t> middles_;

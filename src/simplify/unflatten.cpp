@@ -49,7 +49,7 @@ public:
             }
         }
         if (divisions_.empty()) return false;
-        ir::Dependence varies(defined_within(loop_));
+        ir::DependsOn varies(defined_within(loop_));
         std::erase_if(divisions_, [&](Value node) { return varies(node[1]); });
         std::sort(divisions_.begin(), divisions_.end(),
                   [](Value a, Value b) { return a.id() < b.id(); });
@@ -241,7 +241,7 @@ private:
     // The row length is the largest invariant that multiplies something which varies.
     bool find_strides() {
         bool found = false;
-        std::optional<ir::Dependence> varies;
+        std::optional<ir::DependsOn> varies;
         ir::walk(nest_.body(), [&](const Statement& access) {
             if (!access.is_access()) return;
             View& view =

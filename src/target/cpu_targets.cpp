@@ -30,6 +30,7 @@ Machine neon() {
             .vector_bytes = 16,
             .vector_registers = 32,
             .masked_access_bytes = 0,
+            .can_count_masks = false,
             .has_fixed_point = true};
 }
 
@@ -57,6 +58,7 @@ Machine rvv() {
 Machine microcontroller(std::string name) {
     return {.name = std::move(name),
             .has_mask_registers = true,
+            .can_count_masks = false,
             .pointer_bytes = 4,
             .issue_width = 1,
             .arithmetic_ports = 1,

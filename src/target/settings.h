@@ -44,6 +44,7 @@ struct Machine {
     // The narrowest element, in bytes, with a masked load and store; 0 when there is none.
     int masked_access_bytes = 4;
     bool has_mask_registers = false;
+    bool can_count_masks = true;  // two instructions tell how many lanes of a condition hold
     bool has_fast_gather = false;
     bool has_int64_vector_multiply = false;  // and conversions between I64 and floats
     bool has_rounding = true;                // floor, ceil, trunc and rint
@@ -78,6 +79,10 @@ struct Machine {
         return predication == Predication::WhileLower && lanes * bytes == 4 * vector_bytes
                    ? lanes / 4
                    : lanes;
+    }
+    // Whether a count is better kept in a scalar than in so many lanes of so many bytes.
+    bool counts_in_scalar(int lanes, int bytes) const {
+        return can_count_masks && lanes * bytes > vector_bytes;
     }
     bool is_scalable() const { return predication >= Predication::WhileLower; }
 };

@@ -66,14 +66,18 @@ PartialResults::PartialResults(const Statement& loop, const analysis::Reductions
       initial_(initial),
       lanes_(shape.lanes),
       has_reductions_(machine.folds_tails()),
-      is_gathered_(initial.size()) {
+      is_gathered_(initial.size()),
+      counted_(initial.size()) {
     Piece start;
     for (Value value : initial) start.push_back(splat(value, lanes_));
     for (const analysis::Fold& fold : reductions.folds) {
         const Value first = fold.start_of_piece(initial[fold.accumulator]);
         const bool is_whole_sum = fold.op == Op::Add && first.type().is_integer();
-        const int lanes =
-            is_whole_sum ? machine.lanes_of_sum(lanes_, first.type().bytes()) : lanes_;
+        if (machine.counts_in_scalar(lanes_, first.type().bytes()))
+            counted_[fold.accumulator] = analysis::counted_condition(loop, fold.accumulator);
+        const int lanes = counted_[fold.accumulator] ? 1
+                          : is_whole_sum ? machine.lanes_of_sum(lanes_, first.type().bytes())
+                                         : lanes_;
         is_gathered_[fold.accumulator] = lanes < lanes_;
         start[fold.accumulator] = splat(first, lanes);
     }
@@ -120,6 +124,12 @@ void PartialResults::advance(Widener& widener, Value done, const Parts& in_range
             if (const Value term = analysis::loose_term(loop_, k); term && is_whole_step) {
                 if (copy == 0)
                     piece[k] = piece[k] + cast(Scalar::F64, tree_sum(widener.wide(term)));
+                ++k;
+                continue;
+            }
+            if (counted_[k]) {
+                const Value holds = in_range[copy] & widener.wide(counted_[k])[copy];
+                piece[k] = gathered(piece[k], cast(piece[k].type().scalar, holds));
                 ++k;
                 continue;
             }

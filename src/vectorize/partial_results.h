@@ -39,6 +39,7 @@ private:
     bool has_reductions_;  // instructions that fold a vector of any length
     // Of each accumulator: whether it is a sum that has fewer lanes than the loop.
     std::vector<bool> is_gathered_;
+    ir::Values counted_;  // what a gathered sum counts, or null
     std::vector<Piece> copies_;
 };
 

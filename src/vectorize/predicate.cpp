@@ -40,7 +40,7 @@ const char* hardware_obstacle(const Statement& loop, Facts& facts) {
         return "its count may not fit 32 bits";
     ValueSet values;
     for_each_use(loop.body(), [&](Value use) { collect(use, values); });
-    Dependence varies(defined_within(loop));
+    DependsOn varies(defined_within(loop));
     for (Value value : values) {
         if (calls_a_helper(value) && varies(value))
             return "it calls a helper routine to divide or convert 64-bit integers";

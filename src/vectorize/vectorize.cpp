@@ -6,6 +6,7 @@
 
 #include "analysis/raising.h"
 #include "analysis/speculation.h"
+#include "vectorize/alignment.h"
 #include "vectorize/partial_results.h"
 #include "vectorize/write_back.h"
 
@@ -17,6 +18,9 @@ using namespace ir;
 // A short body gets a loop of single unmasked vectors before its tail. A long one is not worth
 // compiling a third time.
 constexpr size_t most_statements_worth_a_middle_loop = 12;
+
+// In a shorter run, aligning costs more than it saves.
+constexpr int fewest_vectors_to_align = 32;
 
 constexpr int64_t longest_step = 1 << 20;
 
@@ -175,15 +179,29 @@ private:
         left = mod(left, shape.size());
     }
 
-    // For fewer iterations than a vector has lanes.
-    void last_step(Value begin, Value trips, Value left, PartialResults& partial) {
+    void step_if_any(Value count, Shape shape, Value begin, Value done, const Parts& in_range,
+                     PartialResults& partial) {
         const Values before = partial.flat();
         const auto masked = [&] {
-            step({shape_.lanes, 1}, begin, index_(trips - left),
-                 {lanes_below(index_(0), index_(left), shape_.lanes)}, partial);
+            step(shape, begin, done, in_range, partial);
             return partial.flat();
         };
-        partial.assign(build_.branch(ne(left, 0), masked, [&] { return Values(before); }));
+        partial.assign(build_.branch(ne(count, 0), masked, [&] { return Values(before); }));
+    }
+
+    // A few iterations, in the last lanes of a step.
+    void first_step(Value begin, Value count, PartialResults& partial) {
+        Parts in_range(shape_.copies, build_.context().boolean(false, shape_.lanes));
+        in_range.back() = ~lanes_below(index_(count), index_(shape_.lanes), shape_.lanes);
+        step_if_any(count, shape_, begin, index_(count) - shape_.size(), in_range, partial);
+    }
+
+    // For fewer iterations than a step has.
+    void last_step(Shape shape, Value begin, Value trips, Value left, PartialResults& partial) {
+        Parts in_range;
+        for (int copy = 0; copy < shape.copies; ++copy)
+            in_range.push_back(lanes_below(index_(copy * shape.lanes), index_(left), shape.lanes));
+        step_if_any(left, shape, begin, index_(trips - left), in_range, partial);
     }
 
     void inherit_flags() {
@@ -230,7 +248,22 @@ private:
         if (tail_ == Tail::Overlapping && initial.empty()) return overlapped(begin, trips);
         PartialResults partial(loop_, reductions_, initial, shape_, machine_);
         Value left = trips;
+        const Statement* aligned = access_to_align(loop_, reductions_, machine_);
+        if (aligned != nullptr) {
+            const Value head = select(trips < fewest_vectors_to_align * shape_.lanes, 0,
+                                      steps_to_alignment(loop_, *aligned, begin));
+            first_step(begin, head, partial);
+            left = trips - head;
+        }
         steps(shape_, begin, trips, left, partial, false);
+        const auto rounds = [&](const analysis::Fold& fold) {
+            return analysis::changes_rounding(fold, loop_);
+        };
+        if (aligned != nullptr && std::ranges::any_of(reductions_.folds, rounds)) {
+            // Each term must keep its lane up to the end.
+            last_step(shape_, begin, trips, left, partial);
+            return partial.finish();
+        }
 
         const bool is_masked = tail_ == Tail::Masked && shape_.lanes > 1;
         const bool is_short =
@@ -242,7 +275,7 @@ private:
             steps({shape_.lanes, 1}, begin, trips, left, partial, false);
         if (is_masked) {
             if (shape_.copies == 1 || is_short) {
-                last_step(begin, trips, left, partial);
+                last_step({shape_.lanes, 1}, begin, trips, left, partial);
             } else {
                 steps({shape_.lanes, 1}, begin, trips, left, partial, true);
             }

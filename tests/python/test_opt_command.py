@@ -1,7 +1,17 @@
 """Options of `lanefold opt`."""
 
+import re
+import subprocess
+from pathlib import Path
+
+import lanefold as lf
+import numpy as np
 import pytest
 from emulation import LANEFOLD, run
+from test_blocks import cholesky, eliminate, two_layers
+from test_diagonals import time_warp
+
+PLANS = Path(__file__).parents[1] / "plans"
 
 SELECTS = """lanefold ir 2
 kernel k(%p: ptr, %q: ptr, %n: i64 within [0, 1000], %m: i64) {
@@ -24,3 +34,47 @@ def test_selects_become_gates_on_any_target_if_asked(target, tmp_path):
     text = run(*command, "--cheap-masks").decode()
     assert "select" not in text and text.count("load") == 1
     assert "[%i] when lt(%i, %m)" in text and "= %x when " in text
+
+
+def opt(text, folder, *options, plan=None):
+    """What `lanefold opt` prints, with an error in place of its file's name."""
+    (folder / "k.ir").write_text(text)
+    if plan is not None:
+        (folder / "k.plan").write_bytes(plan.encode())
+        options += ("--plan", "k.plan")
+    done = subprocess.run([LANEFOLD, "opt", "k.ir", *options], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == (1 if done.stderr else 0)
+    return done.stdout + done.stderr.removeprefix("k.plan: ")
+
+
+@pytest.mark.parametrize("file", sorted(PLANS.glob("*.ir")), ids=lambda file: file.stem)
+def test_a_plan_gives_its_result(file, tmp_path):
+    text, plan, result = re.split(r"^# (?:plan|result)\n", file.read_text(), flags=re.MULTILINE)
+    assert opt(text, tmp_path, "--passes", "simplify", "--target", "cpu" if "thread" in plan or "wave" in plan else "x86-64-v3", plan=plan) == result
+
+
+def test_a_plan_may_be_saved_on_windows(tmp_path):
+    plan = "split i by 4  # strips\n\nunswitch\ti 1\n"
+    text = SELECTS.replace("lt(7, %i)", "lt(7, %m)").replace("%old)\n", "%old) when lt(%m, %n)\n")
+    clean = opt(text, tmp_path, plan=plan)
+    assert "i_strip" in clean
+    assert opt(text, tmp_path, plan="\ufeff" + plan.replace("\n", "\r\n")) == clean
+
+
+ROUNDS = {"shape": "unorder-checks", "divide": "mirror", "overlap": "gate-branches", "schedule": "overlap"}
+
+
+@pytest.mark.parametrize("function", [cholesky, eliminate, time_warp, two_layers])
+def test_a_printed_plan_replays_to_the_same_loops(function, tmp_path):
+    def loops_of(text):
+        return [re.findall(r"^ *|@\S+", line) for line in text.splitlines() if " in range(" in line]
+
+    arguments = [np.ones(3 if function is time_warp else (3, 3))] * function.__code__.co_argcount
+    steps = 0
+    for name, before in ROUNDS.items():
+        text = lf.kernel(function).source(before, *arguments)
+        plan = opt(text, tmp_path, "--target", "cpu", "--passes", name, "--print-plan")
+        chosen = opt(text, tmp_path, "--target", "cpu", "--passes", name)
+        assert loops_of(opt(text, tmp_path, "--target", "cpu", plan=plan)) == loops_of(chosen)
+        steps += len(plan.splitlines())
+    assert steps > 3

@@ -66,8 +66,9 @@ def test_every_loop_order_of_a_product_gets_a_packed_register_tile(order):
 
 def test_the_innermost_loop_of_a_product_stores_nothing():
     text = lf.kernel(cliffs.ikj).source("schedule", *[numbers(2, 2)] * 3)
-    bodies = [part.split("}")[0] for part in text.split("{") if "fma(" in part.split("}")[0]]
-    assert any("store" not in body for body in bodies)
+    innermost = [part.split("}")[0] for part in text.split("{") if "}" in part]
+    products = [body for body in innermost if "fma(" in body]
+    assert products and not any("store" in body for body in products)
 
 
 def scaled_product(a, b, out):
@@ -335,8 +336,9 @@ def test_a_conditional_store_needs_a_mask_only_in_an_argument():
     def is_masked(function, *arguments):
         agrees(function, arguments)
         text = lf.kernel(function).source("vectorize", *arguments)
-        main_loop = next(loop for loop in text.split(" for ") if "ramp<" in loop)
-        return any("store" in line and " when " in line for line in main_loop.splitlines())
+        main_loop = next(loop for loop in text.split(" for ") if "ramp<" in loop and "lt(4" in loop.split(" if ")[0].split("}")[0])
+        body = main_loop.split("}")[0]
+        return any("store" in line and " when " in line for line in body.splitlines())
 
     assert is_masked(keep_positive, numbers(37), numbers(37, high=99))
     assert not is_masked(positives, numbers(37))
@@ -457,7 +459,7 @@ def column_statistics(x, out):
 def test_tall_and_narrow_sums_go_in_bands(dtype, eager):
     shapes = [(3, 1), (17, 9), (300, 5), (40, 10), (1, 4)]
     calls = [(numbers(*shape, dtype=dtype), numbers(2, shape[1], dtype=dtype)) for shape in shapes]
-    agrees(column_statistics, *calls, says=["bands of rows"] if dtype is np.int16 else [])
+    agrees(column_statistics, *calls, says=["bands of rows" if dtype is np.int16 else "a few rows at a time"])
     agrees(lambda x: x.sum(axis=0), *[call[:1] for call in calls], says=["bands of rows"])
 
 

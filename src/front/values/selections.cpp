@@ -47,7 +47,7 @@ bool is_open(const Emitter& emitter, int opened) {
 }
 
 bool uses(const ir::Block& block, Value variable) {
-    ir::Dependence follows(variable);
+    ir::DependsOn follows(variable);
     bool found = false;
     for_each_use(block, [&](Value use) { found |= follows(use); });
     return found;

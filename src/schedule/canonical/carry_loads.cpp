@@ -17,14 +17,14 @@ public:
     Carrier(Statement& loop, analysis::Facts& facts, Builder& before)
         : loop_(loop), body_(loop.body().statements), facts_(facts), before_(before) {}
 
-    // Only the leading loads and checks are sure to run in the first iteration.
+    // What follows a branch, or a check that stays, may not run in the first iteration.
     void run() {
         for (size_t at = 0;
-             at < body_.size() && (body_[at].is(Kind::Load) || body_[at].is(Kind::Check));) {
-            const bool is_gone =
-                body_[at].is(Kind::Check)
-                    ? lift_check(at)
-                    : body_[at].gate().is_true() && (carry_stored(at) || carry_chosen(at));
+             at < body_.size() && (body_[at].is_access() || body_[at].is(Kind::Check));) {
+            const bool is_gone = body_[at].is(Kind::Check)
+                                     ? lift_check(at)
+                                     : body_[at].is(Kind::Load) && body_[at].gate().is_true() &&
+                                           (carry_stored(at) || carry_chosen(at));
             if (!is_gone && body_[at].is(Kind::Check)) return;
             if (!is_gone) ++at;
         }
@@ -43,14 +43,13 @@ private:
         for (size_t k = 0; k < loop_.results.size(); ++k) {
             const Value accumulator = loop_.accumulators()[k];
             const Value next = loop_.body().yields[k];
-            if (!next.is(Op::Select) || !next[2].is(accumulator) ||
-                Dependence(accumulator)(next[1]))
+            if (!next.is(Op::Select) || !next[2].is(accumulator) || DependsOn(accumulator)(next[1]))
                 continue;
             ValueSet others = defined_within(loop_);
             others.erase(accumulator);
             const Values& operands = statement.operands;
-            if (std::any_of(operands.begin(), operands.end(), Dependence(accumulator)) &&
-                std::none_of(operands.begin(), operands.end(), Dependence(others))) {
+            if (std::any_of(operands.begin(), operands.end(), DependsOn(accumulator)) &&
+                std::none_of(operands.begin(), operands.end(), DependsOn(others))) {
                 return Chosen{k, next[0], next[1]};
             }
         }
@@ -106,7 +105,7 @@ private:
             return false;
         ValueSet others = defined_within(loop_);
         others.erase(loop_.index());
-        Dependence needs_more(others);
+        DependsOn needs_more(others);
         Substitution next = with(loop_.index(), loop_.index() + 1);
         for (size_t axis = 0; axis < rank_of(load.array()); ++axis) {
             const Value subscript = load.subscripts()[axis];

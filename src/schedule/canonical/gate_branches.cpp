@@ -32,7 +32,7 @@ Values flatten(const Block& block, Value gate, Substitution& results, Builder& b
 }
 
 bool is_small_with_branches_on_data(const Statement& loop) {
-    Dependence is_data{ValueSet{}};
+    DependsOn is_data{ValueSet{}};
     bool has_branch = false;
     bool is_plain = true;
     walk(loop.body(), [&](const Statement& statement) {
@@ -44,7 +44,7 @@ bool is_small_with_branches_on_data(const Statement& loop) {
     if (!has_branch || !is_plain) return false;
     ValueSet nodes;
     for_each_use(loop.body(), [&](Value use) { collect(use, nodes); });
-    Dependence is_local(defined_within(loop));
+    DependsOn is_local(defined_within(loop));
     const auto is_dear = [](Value node) {
         return node.is(Op::Call) || node.is(Op::Div) || node.is(Op::Sqrt) ||
                node.is(Op::FloorDiv) || node.is(Op::Mod);

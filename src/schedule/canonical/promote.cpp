@@ -187,7 +187,7 @@ private:
     analysis::Facts& facts_;
     Builder& build_;
     Context& context_;
-    Dependence is_local_;
+    DependsOn is_local_;
 };
 
 }  // namespace

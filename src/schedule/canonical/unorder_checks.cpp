@@ -29,7 +29,7 @@ public:
         };
         note(nest);
         walk(nest.body(), note);
-        is_data_ = Dependence(data);
+        is_data_ = DependsOn(data);
         walk(nest.body(), [&](const Statement& statement) {
             may_not_end_ |= statement.is(Kind::While) && !statement.rare;
             if (statement.is_access()) {
@@ -63,7 +63,7 @@ private:
         });
     }
 
-    Dependence is_data_{ValueSet{}};
+    DependsOn is_data_{ValueSet{}};
     bool data_steers_ = false;
     bool may_not_end_ = false;
 };

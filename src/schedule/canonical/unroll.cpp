@@ -16,7 +16,7 @@ constexpr size_t most_nodes = 1200;
 size_t size_of(const Statement& loop) {
     ValueSet nodes;
     for_each_use(loop.body(), [&](Value use) { collect(use, nodes); });
-    Dependence is_inside(defined_within(loop));
+    DependsOn is_inside(defined_within(loop));
     size_t size = 0;
     for (Value node : nodes) {
         if (is_inside(node))
@@ -45,7 +45,7 @@ void unroll_scalar(Kernel& kernel, const target::Settings&) {
     constexpr size_t most_scalar_nodes = 10;
     // A loop whose bounds are read from data is often short, and a second loop is a second exit to
     // mispredict.
-    Dependence is_data{ValueSet{}};
+    DependsOn is_data{ValueSet{}};
     walk(kernel.body, [&](const Statement& load) {
         if (load.is(Kind::Load)) is_data.add(load.results[0]);
     });

@@ -16,10 +16,13 @@ namespace {
 using namespace ir;
 using analysis::Motion;
 
-constexpr double bytes_per_cycle = 24;  // from beyond the first cache
-
 constexpr double instructions_in_flight = 96;
 constexpr double mispredicted_share = 3;  // cycles that a data-dependent branch loses on average
+
+// From beyond the first cache, whose path is widened along with the vectors.
+double bytes_per_cycle(const target::Machine& machine) {
+    return std::max(24, machine.vector_bytes * 3 / 4);
+}
 
 bool is_in_line(Motion motion) {
     return motion == Motion::Contiguous || motion == Motion::Skipping;
@@ -67,6 +70,7 @@ public:
             }
         }
         for (const auto& [accumulator, varies_in] : loop.accumulators) {
+            if (is_count(number, accumulator)) step.simple += copies_of(varies_in);
             if (is_loose_sum(number, accumulator))
                 step.simple += 5 * copies_of(varies_in) / tile_.copies;
         }
@@ -84,7 +88,7 @@ public:
             {step.divide, "division"},
             {step.loads / machine_.load_ports, "loads"},
             {step.stores, "stores"},
-            {machine_.has_caches ? step.bytes / bytes_per_cycle : 0, "cache traffic"},
+            {machine_.has_caches ? step.bytes / bytes_per_cycle(machine_) : 0, "cache traffic"},
             {step.instructions() / machine_.issue_width, "instruction issue"},
             // The chain of a short loop overlaps that of its next run.
             {std::max(loop.carried_latency * (loop.trips <= 16 ? 0.6 : 1.25),
@@ -99,7 +103,9 @@ public:
         cycles += step.stalls + 0.25;
         cycles *= 1 + 0.12 * std::max(0.0, step.registers - machine_.vector_registers);
         // Code is compile time too, so more of it must earn its place.
-        cycles *= (1 + step.instructions() / 2500) * (tile_.rows > 1 ? 1.08 : 1);
+        cycles *= (1 + step.instructions() / 2500) * (tile_.rows == 1                ? 1
+                                                      : rows_help_each_other(number) ? 1.08
+                                                                                     : 1.3);
         return {cycles, bound, cycles};
     }
 
@@ -116,6 +122,15 @@ private:
         return (in_lanes(varies_in) ? tile_.copies : 1) * (in_rows(varies_in) ? tile_.rows : 1);
     }
 
+    bool rows_help_each_other(int number) const {
+        const Loop& loop = nest_[number];
+        return loop.carried_latency > 0 || !loop.children.empty() ||
+               std::ranges::any_of(loop.accesses, [&](const Access& access) {
+                   return !in_rows(access.varies_in) || (nest_.encloses(tile_.jam_loop, number) &&
+                                                         is_in_line(access.motion[tile_.jam_loop]));
+               });
+    }
+
     // Helium has no cheap way to spread one register over two.
     bool fits_a_lane(Type type) const {
         return type.bytes() <= machine_.widest_lane_bytes &&
@@ -128,18 +143,30 @@ private:
                                    : 1;
     }
 
+    static size_t place_of(Value accumulator, const Statement& loop) {
+        const auto all = loop.accumulators();
+        return std::ranges::find_if(all, [&](Value other) { return other.is(accumulator); }) -
+               all.begin();
+    }
+
+    bool is_count(int number, Value accumulator) const {
+        const Statement& loop = *nest_[number].statement;
+        return number == tile_.vector_loop &&
+               machine_.counts_in_scalar(tile_.lanes, accumulator.type().bytes()) &&
+               analysis::counted_condition(loop, place_of(accumulator, loop));
+    }
+
     bool is_gathered_sum(int number, Value accumulator) const {
-        return number == tile_.vector_loop && accumulator.type().is_integer() &&
-               machine_.lanes_of_sum(tile_.lanes, accumulator.type().bytes()) < tile_.lanes;
+        return is_count(number, accumulator) ||
+               (number == tile_.vector_loop && accumulator.type().is_integer() &&
+                machine_.lanes_of_sum(tile_.lanes, accumulator.type().bytes()) < tile_.lanes);
     }
 
     // It widens once for all its copies. See vectorize::PartialResults.
     bool is_loose_sum(int number, Value accumulator) const {
         const Statement& loop = *nest_[number].statement;
-        const auto all = loop.accumulators();
-        const auto is_it = [&](Value other) { return other.is(accumulator); };
         return number == tile_.vector_loop && !machine_.folds_tails() &&
-               analysis::loose_term(loop, std::ranges::find_if(all, is_it) - all.begin());
+               analysis::loose_term(loop, place_of(accumulator, loop));
     }
 
     // What other instructions do in passing: a load widens, and a sum widens and multiplies.
@@ -150,6 +177,11 @@ private:
             const Value next = loop.body().yields[k];
             if (is_loose_sum(number, loop.accumulators()[k]))
                 absorbed.insert({next, next[next[0].is(Op::Cast) ? 0 : 1]});
+            if (!is_count(number, loop.accumulators()[k])) continue;
+            absorbed.insert(next);
+            for (const Value part : next.operands()) {
+                if (!part.type().is_bool()) absorbed.insert(part);
+            }
         }
         if (!machine_.folds_tails()) return absorbed;
         for (const auto& [value, varies_in] : nest_[number].operations) {
@@ -262,6 +294,7 @@ private:
                 continue;  // a shifted copy of the same run
             (is_in_line(motion) ? run : runs) *= length;
         }
+        if (is_packed && stays_in_first_cache(access, owner)) return;
         const bool slides = is_in_line(along_steps) && owner != tile_.vector_loop &&
                             run > type.bytes() && !is_packed;
         // Scattered elements may well be in cache, and no plan changes whether they are.
@@ -269,6 +302,15 @@ private:
         step.bytes += runs * (slides                    ? type.bytes()
                               : is_in_line(along_steps) ? run
                                                         : run + machine_.cache_line_bytes);
+    }
+
+    // A loop inside the vector loop reads the same slice of a panel again and again.
+    bool stays_in_first_cache(const Access& load, int owner) const {
+        const int reusing = reuse_loop(nest_, load, owner, tile_.vector_loop);
+        double bytes = 1.0 * tile_.lanes * tile_.copies * load.statement->array().type().bytes();
+        for (int loop = owner; loop > reusing; loop = nest_[loop].parent)
+            bytes *= nest_[loop].trips;
+        return reusing > tile_.vector_loop && bytes <= static_cast<double>(machine_.l1_bytes);
     }
 
     void count_registers(int number, Step& step) const {
@@ -345,7 +387,8 @@ private:
         double merging = 0;
         for (const Operation& accumulator : nest_[number].accumulators) {
             merging += (in_rows(accumulator.varies_in) ? tile_.rows : 1) *
-                       (tile_.copies + 2 * std::log2(tile_.lanes));
+                       (tile_.copies +
+                        (is_count(number, accumulator.value) ? 0 : 2 * std::log2(tile_.lanes)));
         }
         // The tail is a second loop, whose end is one more branch to mispredict.
         return (nest_[number].diverges_in != 0 ? 30 : 6) + merging;

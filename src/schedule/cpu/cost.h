@@ -24,6 +24,7 @@ struct Tile {
     int jam_loop = -1;
     int rows = 1;
     bool packs = false;  // the loads that wants_panel picks are read from panels
+    bool operator==(const Tile&) const = default;
 };
 
 // The loop across which a load could be read from a packed panel again and again, or -1.

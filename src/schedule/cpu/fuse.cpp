@@ -113,7 +113,7 @@ private:
         for (const Statement& next : statements.first(std::min(statements.size(), most_nests))) {
             const Statement* loop = fast_loop(next);
             if (loop == nullptr || has_deep_reuse(*loop)) break;
-            Dependence needs_earlier(earlier_results);
+            DependsOn needs_earlier(earlier_results);
             bool is_waiting = false;
             for_each_use(next, [&](Value use) { is_waiting |= needs_earlier(use); });
             earlier_results.insert(next.results.begin(), next.results.end());
@@ -127,7 +127,7 @@ private:
                 if (is_waiting || !share_an_array(fused, *loop) ||
                     !append_work(fused, clone(*loop, renaming)))
                     break;
-                Dependence varies(defined_within(fused));
+                DependsOn varies(defined_within(fused));
                 const Value apart = is_apart
                                         ? guards
                                         : simplify::no_overlap_test(fused, varies, origins_,

@@ -120,7 +120,7 @@ private:
         Loop& loop = loops_.emplace_back(
             Loop{&statement, parent, {}, freedom_of(statement, facts_, settings_)});
         estimate_trips(loop);
-        if (loop.freedom.lanes.empty() && !is_innermost(statement))
+        if (loop.freedom.against_lanes.empty() && !is_innermost(statement))
             dependences_.try_emplace(number, statement, facts_);
         loop.has_monotonic_range =
             parent >= 0 && is_counted(statement) && is_counted(*loops_[parent].statement) &&
@@ -173,7 +173,7 @@ private:
             for (int outer = loop;
                  outer >= 0 && statement.is(Kind::Load) && access.varies_in != around;
                  outer = loops_[outer].parent) {
-                if (loops_[outer].freedom.lanes.empty() &&
+                if (loops_[outer].freedom.against_lanes.empty() &&
                     is_packable(*loops_[outer].statement, statement) &&
                     !is_written_in(outer, statement))
                     access.packable_in |= only(outer);
@@ -214,7 +214,7 @@ private:
     ValueSet computed_;
     std::map<int, analysis::Dependences> dependences_;  // of the loops that may get panels
     ValueMap<LoopSet> slides_in_;                       // by the index of a sum
-    Dependence loaded_{ValueSet{}};
+    DependsOn loaded_{ValueSet{}};
     std::vector<std::pair<int, analysis::Divergence>> open_;
 };
 

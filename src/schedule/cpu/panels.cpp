@@ -64,7 +64,7 @@ public:
             loops.pop_back();
             if (panels.is_outside) loops.insert(loops.begin(), &root);
             for (const Statement* loop : loops) {
-                Dependence moves(loop->index());
+                DependsOn moves(loop->index());
                 (std::any_of(load.operands.begin(), load.operands.end(), std::ref(moves))
                      ? operand.axes
                      : operand.repeats)
@@ -146,7 +146,7 @@ bool is_packable(const Statement& loop, const Statement& load) {
     Path loops = path_to(loop, load.results[0]);
     loops.pop_back();
     ValueSet others = defined_within(loop);
-    Dependence is_local(others);
+    DependsOn is_local(others);
     others.erase(loop.index());
     for (const Statement* inner : loops) {
         if (!is_counted(*inner) || exits_early(*inner) || is_local(inner->begin()) ||
@@ -154,10 +154,10 @@ bool is_packable(const Statement& loop, const Statement& load) {
             return false;
         others.erase(inner->index());
     }
-    Dependence needs_more(others);
+    DependsOn needs_more(others);
     return !is_local(load.array()) &&
            std::any_of(load.subscripts().begin(), load.subscripts().end(),
-                       Dependence(loop.index())) &&
+                       DependsOn(loop.index())) &&
            std::none_of(load.operands.begin(), load.operands.end(), std::ref(needs_more));
 }
 
@@ -166,10 +166,11 @@ bool may_block_outside(const Nest& nest, int loop) {
     if (columns.parent < 0 || !columns.has_monotonic_range) return false;
     const Loop& rows = nest[columns.parent];
     const Statement& around = *rows.statement;
-    if (!rows.may_run_in_parts || !rows.freedom.copies.empty() || !rows.accumulators.empty())
+    if (!rows.may_run_in_parts || !rows.freedom.against_copies.empty() ||
+        !rows.accumulators.empty())
         return false;
     // With one end fixed, the widest row reads all that any row does.
-    Dependence is_local(defined_within(around));
+    DependsOn is_local(defined_within(around));
     if (is_local(columns.statement->begin()) && is_local(columns.statement->end())) return false;
     bool is_box = !has_ordered_effects(around);
     walk(columns.statement->body(), [&](const Statement& inner) {

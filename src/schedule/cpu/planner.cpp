@@ -1,6 +1,7 @@
 #include "schedule/cpu/planner.h"
 
 #include <algorithm>
+#include <cmath>
 #include <random>
 #include <set>
 
@@ -27,10 +28,12 @@ void for_each_packable(const Nest& nest, const Tile& tile, Visit visit) {
 
 class Planner {
 public:
-    Planner(const Nest& nest, const target::Settings& settings, Allowance allowance)
+    Planner(const Nest& nest, const target::Settings& settings, Allowance allowance,
+            const Binding* wanted = nullptr)
         : nest_(nest),
           settings_(settings),
           allowance_(allowance),
+          wanted_(wanted),
           random_(nest[0].statement->index().id()) {}
 
     Binding run() {
@@ -67,7 +70,7 @@ private:
     // Jamming merges the loops inside, so they must run alike for all rows.
     bool may_jam(int loop, int vector_loop) const {
         const Loop& jammed = nest_[loop];
-        if (!jammed.freedom.copies.empty() || !jammed.accumulators.empty() ||
+        if (!jammed.freedom.against_copies.empty() || !jammed.accumulators.empty() ||
             jammed.children.empty())
             return false;
         const std::vector<int> inside = nest_.within(loop);
@@ -89,11 +92,13 @@ private:
         if (settings_.eager_schedule)
             cycles = std::uniform_real_distribution<>(-1, 0)(random_) * (tile.packs ? 1.05 : 1) /
                      (1 + 0.01 * tile.copies * tile.rows);
+        if (wanted_ != nullptr)
+            cycles = std::ranges::count(wanted_->tiles, tile) > 0 ? -1e30 : INFINITY;
         if (cycles < best.cycles) best = {cycles, {tile}};
     }
 
     void consider_sizes(int root, int vector_loop, int jam_loop, Option& best) {
-        if (!nest_[vector_loop].freedom.lanes.empty() ||
+        if (!nest_[vector_loop].freedom.against_lanes.empty() ||
             (jam_loop >= 0 && !may_jam(jam_loop, vector_loop)))
             return;
         for (const bool packs : {false, true}) {
@@ -125,8 +130,8 @@ private:
     // Panels are cut where the tile starts, and only a loop with no results is cut into blocks.
     bool may_pack(int root, const Tile& tile) const {
         const Loop& loop = nest_[tile.vector_loop];
-        if (!allowance_.panels || !loop.accumulators.empty() || !loop.freedom.copies.empty() ||
-            packed_loads(nest_, tile).empty())
+        if (!allowance_.panels || !loop.accumulators.empty() ||
+            !loop.freedom.against_copies.empty() || packed_loads(nest_, tile).empty())
             return false;
         if (root == tile.vector_loop) return true;
         // Every panel is filled outside the root, so none may differ between its iterations.
@@ -177,11 +182,13 @@ private:
     // The outermost loop that allows it, since each dispatch has a price.
     void choose_threads(int loop, Binding& binding) const {
         const Loop& own = nest_[loop];
-        if (is_always_small(loop, binding)) return;
+        if (wanted_ == nullptr && is_always_small(loop, binding)) return;
         const Tile tile = binding.tile_around(nest_, loop);
         const bool is_short = own.has_constant_trips && own.trips < 8 && !own.children.empty();
         const bool is_in_tile = tile.vector_loop >= 0 || tile.jam_loop >= 0;
-        if (own.freedom.threads.empty() && (!is_short || is_in_tile)) {
+        const bool is_wanted =
+            wanted_ != nullptr ? (wanted_->threaded & only(loop)) != 0 : !is_short || is_in_tile;
+        if (own.freedom.against_threads.empty() && is_wanted) {
             binding.threaded |= only(loop);
             choose_inner_cuts(loop, binding);
         } else if (loop != tile.vector_loop && loop != tile.jam_loop && !tile.packs) {
@@ -193,7 +200,7 @@ private:
     void choose_inner_cuts(int threaded, Binding& binding) const {
         constexpr int most_cuts = 2;
         const Statement& root = *nest_[threaded].statement;
-        Dependence is_local(defined_within(root));
+        DependsOn is_local(defined_within(root));
         for (int outer = threaded; outer < threaded + most_cuts && nest_[outer].may_run_in_parts;
              ++outer) {
             const Statement& around = *nest_[outer].statement;
@@ -204,7 +211,7 @@ private:
                 std::ranges::equal(loop.initial(), around.accumulators(), std::equal_to<Value>()) &&
                 std::ranges::equal(loop.results, around.body().yields, std::equal_to<Value>());
             const bool is_in_steps = outer == tile.vector_loop || outer == tile.jam_loop;
-            if (!inner.freedom.threads.empty() || inner.has_constant_trips || !hands_on ||
+            if (!inner.freedom.against_threads.empty() || inner.has_constant_trips || !hands_on ||
                 tile.packs || is_local(loop.begin()) || is_local(loop.end()) ||
                 has_ordered_effects(root) || (is_in_steps && !loop.results.empty()))
                 return;
@@ -215,6 +222,7 @@ private:
     const Nest& nest_;
     const target::Settings& settings_;
     Allowance allowance_;
+    const Binding* wanted_;  // it takes the place of the cost model
     std::minstd_rand random_;
 };
 
@@ -246,6 +254,15 @@ Tile Binding::tile_around(const Nest& nest, int loop) const {
 
 Binding choose_binding(const Nest& nest, const target::Settings& settings, Allowance allowance) {
     return Planner(nest, settings, allowance).run();
+}
+
+std::optional<Binding> confirm_binding(const Nest& nest, const target::Settings& settings,
+                                       Allowance allowance, const Binding& wanted) {
+    Binding found = Planner(nest, settings, allowance, &wanted).run();
+    if (found.threaded != wanted.threaded ||
+        !std::ranges::is_permutation(found.tiles, wanted.tiles))
+        return std::nullopt;
+    return found;
 }
 
 }  // namespace lanefold::schedule

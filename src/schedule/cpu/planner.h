@@ -21,6 +21,10 @@ struct Allowance {
 
 Binding choose_binding(const Nest& nest, const target::Settings& settings, Allowance allowance);
 
+// The same tiles and threads, if the planner could have chosen them.
+std::optional<Binding> confirm_binding(const Nest& nest, const target::Settings& settings,
+                                       Allowance allowance, const Binding& wanted);
+
 // The loads that a tile reads from panels.
 std::vector<const ir::Statement*> packed_loads(const Nest& nest, const Tile& tile);
 // The outermost loop that a tile changes.

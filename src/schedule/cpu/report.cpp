@@ -69,12 +69,12 @@ public:
             }
         } else if (loop.children.empty()) {
             if (has_said(number, "runs in the lanes")) return;
-            say(number, "not vectorized: " + (loop.freedom.lanes.empty()
+            say(number, "not vectorized: " + (loop.freedom.against_lanes.empty()
                                                   ? "scalar code is estimated to be faster"
-                                                  : loop.freedom.lanes));
+                                                  : loop.freedom.against_lanes));
         } else if (!has_said(number, "")) {
             const std::string& obstacle =
-                machine_.has_threads ? loop.freedom.threads : loop.freedom.copies;
+                machine_.has_threads ? loop.freedom.against_threads : loop.freedom.against_copies;
             say(number, "in order: " + (obstacle.empty() ? "other loops serve better" : obstacle));
         }
     }
@@ -84,7 +84,8 @@ private:
     // The steps of a plan have their say first.
     bool has_said(int loop, std::string_view start) const {
         return std::ranges::any_of(remarks_, [&](const Remark& remark) {
-            return remark.position == nest_[loop].statement->position && remark.text.starts_with(start);
+            return remark.position == nest_[loop].statement->position &&
+                   remark.text.starts_with(start);
         });
     }
     void say(int loop, std::string text) {

@@ -11,7 +11,7 @@ namespace {
 using namespace ir;
 
 void find_sliding(const Statement& loop, const Block& block, analysis::Facts& facts,
-                  Dependence& is_local, ValueSet& indices) {
+                  DependsOn& is_local, ValueSet& indices) {
     for (const Statement& inner : block.statements) {
         if (!is_counted(inner)) continue;
         const Value slider = is_local(inner.begin()) ? inner.begin() : inner.end();
@@ -58,10 +58,9 @@ ValueSet sliding_sums(const Statement& loop, analysis::Facts& facts,
                       const target::Machine& machine) {
     ValueSet indices;
     // Groups have a fixed size, which a scalable vector has not.
-    if (!is_counted(loop) || !loop.results.empty() || exits_early(loop) || is_innermost(loop) ||
-        machine.is_scalable())
+    if (!is_counted(loop) || exits_early(loop) || is_innermost(loop) || machine.is_scalable())
         return indices;
-    Dependence is_local(defined_within(loop));
+    DependsOn is_local(defined_within(loop));
     const analysis::Facts::Scope scope(facts);
     facts.enter(loop);
     find_sliding(loop, loop.body(), facts, is_local, indices);
@@ -79,8 +78,9 @@ void share_ranges(Kernel& kernel, const target::Settings& settings) {
                 return std::nullopt;
             if (loop.marks.tail == Tail::Overlapping) loop.marks.tail = Tail::Narrowing;
             const Value groups = ceildiv(loop.end() - loop.begin(), size);
-            return loop_like(build, loop, build.context().i64(0), groups, {},
-                             [&](Value group, const Values&) {
+            return loop_like(build, loop, build.context().i64(0), groups,
+                             Values(loop.initial().begin(), loop.initial().end()),
+                             [&](Value group, const Values& so_far) {
                                  const Value begin = loop.begin() + group * size;
                                  const Value end = end_of_strip(begin, size, loop.end());
                                  Substitution first;
@@ -88,7 +88,7 @@ void share_ranges(Kernel& kernel, const target::Settings& settings) {
                                  first.set(loop.index(), begin);
                                  last.set(loop.index(), end - 1);
                                  cut_sliding(loop.body(), indices, first, last);
-                                 return copy_over(build, loop, begin, end, {});
+                                 return copy_over(build, loop, begin, end, so_far);
                              });
         });
 }

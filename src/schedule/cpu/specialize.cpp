@@ -29,7 +29,7 @@ std::vector<std::pair<Value, int64_t>> guesses_for(const Statement& nest) {
             width->second,
             std::min(access.subscripts().back().as_integer().value_or(widest_row), widest_row) + 1);
     });
-    Dependence is_local(defined_within(nest));
+    DependsOn is_local(defined_within(nest));
     std::vector<std::pair<Value, int64_t>> guesses;
     for (Value array : arrays) {
         const Value stride = strides_of(array)[rank_of(array) - 2];
@@ -61,7 +61,7 @@ Value channels_in(const Statement& nest) {
                 channels = loop.end();
         });
     });
-    return channels && !Dependence(defined_within(nest))(channels) && !has_deep_reuse(nest) &&
+    return channels && !DependsOn(defined_within(nest))(channels) && !has_deep_reuse(nest) &&
                    !is_elementwise(nest)
                ? channels
                : Value();

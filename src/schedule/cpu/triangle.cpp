@@ -11,7 +11,7 @@ using namespace ir;
 bool is_monotonic(Value value, const Statement& loop, analysis::Facts& facts) {
     const analysis::Polynomial form = facts.exact_form(value);
     const Values others = form.without(loop.index()).atoms();
-    Dependence is_local(defined_within(loop));
+    DependsOn is_local(defined_within(loop));
     // The value itself must be free of what the loop defines, even where that cancels out.
     Substitution at_begin;
     at_begin.set(loop.index(), loop.begin());
@@ -24,7 +24,7 @@ bool is_triangle(const Nest& nest, int outer, int inner) {
     if (inner < 0 || nest[inner].parent != outer || !nest[inner].has_monotonic_range) return false;
     const Statement& rows = *nest[outer].statement;
     if (!nest[outer].may_run_in_parts || !nest[inner].accumulators.empty() ||
-        !nest[inner].freedom.copies.empty())
+        !nest[inner].freedom.against_copies.empty())
         return false;
     // With the range fixed, nothing inside may differ between rows.
     Statement fixed = rows;
@@ -41,7 +41,7 @@ bool is_triangle(const Nest& nest, int outer, int inner) {
 void build_jammed_triangle(Builder& build, const Statement& rows) {
     const Statement& columns = rows.body().statements.back();
     const int count = rows.marks.copies;
-    Dependence slides(rows.index());
+    DependsOn slides(rows.index());
     const auto at = [&](Value bound, Value row) {
         Substitution substitution;
         substitution.set(rows.index(), row);

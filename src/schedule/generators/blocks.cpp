@@ -41,7 +41,7 @@ std::vector<Path> paths_from(const Statement& loop) {
 }
 
 bool moves_a_range(const Statement& loop, std::span<const Statement* const> inside) {
-    Dependence moves(loop.index());
+    DependsOn moves(loop.index());
     return std::ranges::any_of(inside, [&](const Statement* inner) {
         return moves(inner->begin()) || moves(inner->end());
     });
@@ -56,7 +56,7 @@ std::optional<Path> triangle_in(const Statement& nest) {
                                        [&](const Statement& access) {
                                            return access.is_access() &&
                                                   std::ranges::none_of(access.subscripts(),
-                                                                       Dependence(loop->index()));
+                                                                       DependsOn(loop->index()));
                                        });
         };
         if (path.size() == depth_of_a_product &&
@@ -109,7 +109,7 @@ private:
         {
             const Site site(draft_, label);
             const Statement& loop = site.loop();
-            Dependence is_local(defined_within(*around[0]));
+            DependsOn is_local(defined_within(*around[0]));
             const auto moves_little = [&](Value bound, bool is_begin) {
                 const Value extreme = extreme_of(bound, around, is_begin);
                 return is_local(bound) && !is_local(extreme) &&

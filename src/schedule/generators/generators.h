@@ -16,6 +16,7 @@ void lift_parallel_loops(Planning& planning);
 void cut_at_pivots(Planning& planning);
 
 // After that.
+void privatize_sums(Planning& planning);
 void thread_long_sums(Planning& planning);
 void stream_rows(Planning& planning);
 void transpose_operands(Planning& planning);
@@ -24,7 +25,12 @@ void thread_recurrences(Planning& planning);
 void unswitch_loops(Planning& planning);
 
 // Once innermost loops have their last form.
+void tile_time_loops(Planning& planning);
 void overlap_rows(Planning& planning);
+void stage_sequential_loops(Planning& planning);
+
+// Last of all.
+void bind_nests(Planning& planning);
 
 // The proposal as a rewrite of loops.
 inline LoopRewrite proposing(Planning& planning, Proposal proposal) {

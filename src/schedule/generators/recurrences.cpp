@@ -1,11 +1,13 @@
-// Threads and lanes for nests whose rows depend on each other. Each cell is computed as it was, from
-// the same values.
+// Threads and lanes for nests whose rows depend on each other. Each cell is computed as it was,
+// from the same values.
 #include <algorithm>
 
 #include "analysis/reuse.h"
+#include "schedule/canonical/gate_branches.h"
 #include "schedule/freedom.h"
 #include "schedule/generators/generators.h"
 #include "schedule/rectangle.h"
+#include "schedule/stages.h"
 #include "schedule/threads.h"
 #include "schedule/windows.h"
 
@@ -43,11 +45,15 @@ Cell cell_of(const Statement& rows) {
         if (!columns.is_loop()) continue;
         ValueSet nodes;
         for_each_use(columns.body(), [&](Value use) { collect(use, nodes); });
-        cell.operations += std::ranges::count_if(nodes, Dependence(defined_within(columns)));
-        cell.is_plain &= std::ranges::none_of(nodes, [](Value node) { return node.is(Op::Call); }) && !contains(columns.body(), Kind::Allocate);
-        for (const Value result : columns.results) cell.widest_bytes = std::max(cell.widest_bytes, result.type().bytes());
+        cell.operations += std::ranges::count_if(nodes, DependsOn(defined_within(columns)));
+        cell.is_plain &=
+            std::ranges::none_of(nodes, [](Value node) { return node.is(Op::Call); }) &&
+            !contains(columns.body(), Kind::Allocate);
+        for (const Value result : columns.results)
+            cell.widest_bytes = std::max(cell.widest_bytes, result.type().bytes());
         walk(columns.body(), [&](const Statement& access) {
-            if (access.is_access()) cell.widest_bytes = std::max(cell.widest_bytes, access.array().type().bytes());
+            if (access.is_access())
+                cell.widest_bytes = std::max(cell.widest_bytes, access.array().type().bytes());
         });
     }
     return cell;
@@ -56,17 +62,26 @@ Cell cell_of(const Statement& rows) {
 // Independent rows are the planner's, and so are columns that can have lanes.
 bool is_recurrence_both_ways(const Statement& rows, analysis::Facts& facts) {
     const auto& body = rows.body().statements;
-    const auto is_flat = [](const Statement& s) { return s.is_access() || (is_counted(s) && is_innermost(s) && !may_raise(s)); };
-    if (!rows.no_overlap || rows.marks != Marks{} || !std::ranges::all_of(body, is_flat)) return false;
-    return std::ranges::any_of(body, [&](const Statement& columns) {
-               return columns.is_loop() && contains(columns.body(), Kind::Store) && is_sequential(columns, rows, facts);
-           }) && !analysis::Dependences(rows, facts).carried().empty();
+    const auto is_flat = [](const Statement& s) {
+        return s.blocks.empty() || (is_counted(s) && is_innermost(s));
+    };
+    if (!rows.no_overlap || rows.marks != Marks{} || !std::ranges::all_of(body, is_flat) ||
+        has_ordered_effects(rows))
+        return false;
+    return std::ranges::any_of(body,
+                               [&](const Statement& columns) {
+                                   return columns.is_loop() &&
+                                          contains(columns.body(), Kind::Store) &&
+                                          is_sequential(columns, rows, facts);
+                               }) &&
+           !analysis::Dependences(rows, facts).carried().empty();
 }
 
 // Two vectors hide each other's latency, if their windows fit the registers. More rows spend longer
 // apart, at both ends, and rows of a table store their lanes one by one.
 int lanes_for(const RowPipeline& pipeline, const Cell& cell, const target::Machine& machine) {
-    const int64_t carried = std::ssize(pipeline.windows) * pipeline.lag + std::ssize(pipeline.states);
+    const int64_t carried =
+        std::ssize(pipeline.windows) * pipeline.lag + std::ssize(pipeline.states);
     const int vectors = 2 * carried <= machine.vector_registers ? 2 : 1;
     const bool is_rolling = std::ranges::all_of(pipeline.windows, &Window::is_rolling);
     return std::clamp(vectors * machine.vector_bytes / cell.widest_bytes, 2, is_rolling ? 16 : 8);
@@ -79,33 +94,81 @@ Label propose_skew(Draft& draft, const Label& rows, const Cell& cell) {
     const int lanes = settings.eager_schedule ? 2 : lanes_for(pipeline, cell, settings.machine);
     const Position position = pipeline.rows.position;
     for (const Sweep& sweep : pipeline.sweeps)
-        draft.planning.kernel.remarks.push_back({sweep.loop->position, fmt::format("runs in the lanes of line {}", position.line)});
-    const Labels otherwise = draft.must("version {0} when {1} >= {2} and {0} >= {3}", rows, draft.label(*pipeline.sweeps[0].loop), 3 * lanes * pipeline.lag / 2, lanes);
+        draft.planning.kernel.remarks.push_back(
+            {sweep.loop->position, fmt::format("runs in the lanes of line {}", position.line)});
+    const Labels otherwise =
+        draft.must("version {0} when {1} >= {2} and {0} >= {3}", rows,
+                   draft.label(*pipeline.sweeps[0].loop), 3 * lanes * pipeline.lag / 2, lanes);
     draft.must("skew {} {}", rows, lanes);
-    draft.explain(position, fmt::format("vectorized along diagonals: {} lanes, when its rows are long enough", lanes));
+    draft.explain(
+        position,
+        fmt::format("vectorized along diagonals: {} lanes, when its rows are long enough", lanes));
     return otherwise[0];
 }
 
+bool has_work_to_run_ahead(const Statement& loop, const target::Settings& settings) {
+    if (!is_counted(loop) || !Stages::suit(loop)) return false;
+    const Statement flat = without_branches(loop);
+    Stages stages(flat);
+    return stages.are_possible() && (settings.eager_schedule || stages.gain(settings.machine) >= 3);
+}
+
 }  // namespace
+
+void stage_sequential_loops(Planning& planning) {
+    const target::Settings& settings = planning.settings;
+    const LoopRewrite stage = proposing(planning, [&](Draft& draft, const Label& loop) {
+        const Position position = draft[loop].position;
+        if (draft.may("stage {} by {}", loop, settings.eager_schedule ? 11 : 128))
+            draft.explain(position,
+                          "split in two: the independent work runs ahead of the sequential part, a "
+                          "strip at a time");
+    });
+    rewrite_loops(
+        planning.kernel, Order::OuterFirst,
+        [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
+            bool has_candidate = has_work_to_run_ahead(loop, settings);
+            walk(loop.body(), [&](const Statement& inner) {
+                has_candidate = has_candidate || has_work_to_run_ahead(inner, settings);
+            });
+            // Lanes are better spent on a loop that allows them as it is.
+            if (!has_candidate || loop.marks.lanes > 1 ||
+                (!loop.marks.threaded && freedom_of(loop, facts, settings).against_lanes.empty()))
+                return build.append(std::move(loop)).results;
+            return is_innermost(loop) ? stage(loop, facts, build) : std::nullopt;
+        });
+}
 
 void overlap_rows(Planning& planning) {
     constexpr size_t most_rows = 4;
     // Beyond this the processor cannot see far enough ahead to overlap the rows.
     constexpr size_t most_operations_in_a_step = 80;
-    rewrite_loops(planning.kernel, Order::InnerFirst, [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
-        if (!is_recurrence_both_ways(loop, facts)) return std::nullopt;
-        const Cell cell = cell_of(loop);
-        if (!cell.is_plain) return std::nullopt;
-        const auto jam = [&](Draft& draft, const Label& rows) {
-            const size_t count = planning.settings.eager_schedule ? 3 : std::min(most_rows, most_operations_in_a_step / std::max<size_t>(cell.operations, 1));
-            const Position position = draft[rows].position;
-            if (count > 1 && draft.may("jam {} {}", rows, count))
-                draft.explain(position, fmt::format("{} iterations at a time, which hide each other's latency", count));
-        };
-        if (auto results = planning.propose(loop, facts, build, [&](Draft& draft, const Label& rows) { jam(draft, propose_skew(draft, rows, cell)); }))
-            return results;
-        return planning.propose(loop, facts, build, jam);
-    });
+    rewrite_loops(
+        planning.kernel, Order::InnerFirst,
+        [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
+            if (!is_recurrence_both_ways(loop, facts)) return std::nullopt;
+            const Cell cell = cell_of(loop);
+            if (!cell.is_plain) return std::nullopt;
+            const auto jam = [&](Draft& draft, const Label& rows) {
+                const size_t count =
+                    planning.settings.eager_schedule
+                        ? 3
+                        : std::min(most_rows, most_operations_in_a_step /
+                                                  std::max<size_t>(cell.operations, 1));
+                const Position position = draft[rows].position;
+                if (count > 1 && draft.may("jam {} {}", rows, count))
+                    draft.explain(
+                        position,
+                        fmt::format("{} iterations at a time, which hide each other's latency",
+                                    count));
+            };
+            if (auto results =
+                    planning.propose(loop, facts, build, [&](Draft& draft, const Label& rows) {
+                        jam(draft, propose_skew(draft, rows, cell));
+                    }))
+                return results;
+            return planning.propose(loop, facts, build, jam);
+        });
 }
 
 void thread_recurrences(Planning& planning) {

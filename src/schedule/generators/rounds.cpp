@@ -28,6 +28,7 @@ Plan divide(ir::Kernel& kernel, const target::Settings& settings) {
     Planning planning(kernel, settings);
     const target::Machine& machine = settings.machine;
     if (machine.has_threads) {
+        privatize_sums(planning);
         thread_recurrences(planning);
         thread_long_sums(planning);
     }
@@ -42,7 +43,16 @@ Plan divide(ir::Kernel& kernel, const target::Settings& settings) {
 
 Plan overlap(ir::Kernel& kernel, const target::Settings& settings) {
     Planning planning(kernel, settings);
-    if (settings.machine.has_caches) overlap_rows(planning);
+    const target::Machine& machine = settings.machine;
+    if (machine.has_threads) tile_time_loops(planning);
+    if (machine.has_caches) overlap_rows(planning);
+    if (machine.widest_lane_bytes > 0) stage_sequential_loops(planning);
+    return std::move(planning.plan);
+}
+
+Plan schedule(ir::Kernel& kernel, const target::Settings& settings) {
+    Planning planning(kernel, settings);
+    bind_nests(planning);
     return std::move(planning.plan);
 }
 

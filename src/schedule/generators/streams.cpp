@@ -141,7 +141,7 @@ void coalesce_dense_loops(Planning& planning) {
         planning.kernel, Order::OuterFirst,
         [&](Statement& root, analysis::Facts& facts, Builder& build) {
             const std::vector<const Statement*> nest = perfect_nest(root);
-            Dependence is_local(defined_within(root));
+            DependsOn is_local(defined_within(root));
             const auto coalesce = [&](size_t first, size_t last,
                                       bool is_elementwise) -> std::optional<Values> {
                 const DenseWalk walk =
@@ -170,6 +170,22 @@ void coalesce_dense_loops(Planning& planning) {
             }
             return std::optional(build.append(std::move(root)).results);
         });
+}
+
+void tile_time_loops(Planning& planning) {
+    const LoopRewrite tile = proposing(
+        planning, [](Draft& draft, const Label& steps) { draft.may("tile-time {}", steps); });
+    const auto is_nest = [](const Statement& loop) {
+        return is_counted(loop) && !is_innermost(loop);
+    };
+    rewrite_loops(planning.kernel, Order::OuterFirst,
+                  [&](Statement& steps, analysis::Facts& facts, Builder& build) {
+                      if (steps.marks.threaded)
+                          return std::optional(build.append(std::move(steps)).results);
+                      return std::ranges::count_if(steps.body().statements, is_nest) > 1
+                                 ? tile(steps, facts, build)
+                                 : std::nullopt;
+                  });
 }
 
 void unswitch_loops(Planning& planning) {

@@ -43,7 +43,25 @@ bool may_be_longer(Draft& draft, const Label& loop, int64_t trips) {
                .max > (site.settings.eager_schedule ? 5 : trips);
 }
 
+// A quick test, ahead of the costly ones.
+bool may_hold_sums(const Statement& loop) {
+    ValueSet loaded;
+    bool updates = false;
+    walk(loop.body(), [&](const Statement& access) {
+        if (access.is(Kind::Load)) loaded.insert(access.array());
+        updates |= access.is(Kind::Store) && loaded.contains(access.array());
+    });
+    return updates && (!is_innermost(loop) || stores_at_loaded_places(loop));
+}
+
 }  // namespace
+
+void privatize_sums(Planning& planning) {
+    rewrite_sequential_loops(planning.kernel, may_hold_sums,
+                             proposing(planning, [](Draft& draft, const Label& loop) {
+                                 draft.may("privatize {}", loop);
+                             }));
+}
 
 // A product of tall, narrow matrices has a small result and very long sums. Each tile of the result
 // would read both operands from memory again.
@@ -137,6 +155,7 @@ void block_sums(Planning& planning) {
         const auto [i, j, k, bytes] = Product(draft, rows);
         const int terms = strip_bytes / bytes;
         if (!may_be_longer(draft, k, 2 * terms)) return;
+        // A version of its own would double the nests of a kernel that has several products.
         draft.must(
             "split {2} into {2}/{3} outside {0} when {0}*{2}+{1}*{2} > {4} and {0} >= {5} and {1} "
             ">= {5}",

@@ -80,7 +80,7 @@ private:
     }
 
     ValueMap<int> uses_;
-    Dependence is_local_;
+    DependsOn is_local_;
     ValueMap<Value> arrays_;  // by address
     ValueMap<Op> ops_;
 };
@@ -100,7 +100,7 @@ bool make_atomic(Statement& loop, const Values& arrays, const target::Settings& 
     if (!AtomicRewriter(loop, arrays).rewrite(body)) return false;
 
     // A regular update, such as a matrix product's, is better served by the loops inside.
-    Dependence is_data{ValueSet{}};
+    DependsOn is_data{ValueSet{}};
     bool is_scattered = false;
     std::vector<Remark> said;
     walk(body, [&](const Statement& statement) {

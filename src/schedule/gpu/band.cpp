@@ -24,7 +24,7 @@ bool passes_through(const Statement& outer, const Statement& inner) {
     if (!simplify::same_values(outer.accumulators(), inner.initial()) ||
         !simplify::same_values(outer.body().yields, inner.results))
         return false;
-    Dependence reads(ValueSet(outer.accumulators().begin(), outer.accumulators().end()));
+    DependsOn reads(ValueSet(outer.accumulators().begin(), outer.accumulators().end()));
     bool is_read = reads(inner.begin()) || reads(inner.end());
     const auto look = [&](Value use) { is_read |= reads(use); };
     for (const Statement& statement : outer.body().statements)

@@ -72,7 +72,7 @@ void store_cell(Builder& build, Value cell, Value value, Value gate) {
 }
 
 Scratch scratch_of(Context& context, const Statement& loop) {
-    Dependence is_local(defined_within(loop));
+    DependsOn is_local(defined_within(loop));
     Scratch scratch{context.i64(0), context.boolean(true)};
     bool is_possible = !may_keep_an_allocation(loop);
     walk(loop.body(), [&](const Statement& statement) {

@@ -10,7 +10,7 @@ namespace {
 using namespace ir;
 
 void close(Statement& launch) {
-    Dependence is_own(defined_within(launch));
+    DependsOn is_own(defined_within(launch));
     Substitution closed;
     ValueSet seen;
     const auto is_settled = [&](Value value) {

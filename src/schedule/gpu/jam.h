@@ -38,8 +38,8 @@ private:
     void load(const ir::Statement& statement);
 
     ir::Builder& build_;
-    ir::Dependence is_local_;
-    ir::Dependence may_be_overwritten_;
+    ir::DependsOn is_local_;
+    ir::DependsOn may_be_overwritten_;
     std::vector<Copy> copies_;
 };
 

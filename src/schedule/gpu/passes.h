@@ -7,9 +7,6 @@
 
 namespace lanefold::schedule::gpu {
 
-// Computes the user's own fma with integers, where the device may round it twice.
-void emulate_fma(ir::Kernel& kernel, const target::Settings& settings);
-
 // Finds where a loop that only reads would leave early, by a parallel reduction.
 void split_searches(ir::Kernel& kernel, const target::Settings& settings);
 
@@ -21,18 +18,6 @@ void flag_checks(ir::Kernel& kernel, const target::Settings& settings);
 
 // Decides what runs where, and leaves all access to arrays inside launches.
 void schedule(ir::Kernel& kernel, const target::Settings& settings);
-
-// Computes float64 with integers, where the device has none.
-void emulate_float64(ir::Kernel& kernel, const target::Settings& settings);
-
-// Makes division and square roots round correctly, where the device's do not.
-void repair_division(ir::Kernel& kernel, const target::Settings& settings);
-
-// Raises an error where a driver with a loop budget has cut a loop short.
-void watch_loops(ir::Kernel& kernel, const target::Settings& settings);
-
-// Turns the checks in launches into a record in device memory, which the host raises.
-void record_errors(ir::Kernel& kernel, const target::Settings& settings);
 
 // Gives each launch, as parameters, all that it uses and the host can compute.
 void close_launches(ir::Kernel& kernel, const target::Settings& settings);

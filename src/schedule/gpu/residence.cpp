@@ -169,7 +169,7 @@ std::vector<bool> Residence::results_on_device(const Statement& statement) const
             data.insert(inner.results.begin(), inner.results.end());
     }
     for (bool has_changed = !statement.blocks.empty(); std::exchange(has_changed, false);) {
-        Dependence is_data(data);
+        DependsOn is_data(data);
         for (size_t k = 0; k < as_cells.size(); ++k) {
             if (as_cells[k] || statement.results[k].type().is_pointer()) continue;
             Values sources;

@@ -14,7 +14,7 @@ using namespace ir;
 // Each accumulator either never changes or is set afresh, so one iteration is enough to settle it.
 bool is_search(const Statement& loop, analysis::Facts& facts) {
     if (!exits_early(loop)) return false;
-    Dependence is_carried(ValueSet(loop.accumulators().begin(), loop.accumulators().end()));
+    DependsOn is_carried(ValueSet(loop.accumulators().begin(), loop.accumulators().end()));
     for (size_t k = 0; k < loop.results.size(); ++k) {
         const Value next = loop.body().yields[k];
         if (!next.is(loop.accumulators()[k]) && is_carried(next)) return false;

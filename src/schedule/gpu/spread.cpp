@@ -73,7 +73,7 @@ std::vector<Version> plan_spread_sums(const Site& site, const Band& band) {
     const bool is_eager = site.settings.eager_schedule;
     const Value array = array_of_sums(band);
     if (!array || (site.gpu().is_emulated && !is_eager) ||
-        Dependence(defined_within(*band[0]))(array))
+        DependsOn(defined_within(*band[0]))(array))
         return {};
     Work work(site.build.context(), *band[0]);
     const Value elements = cast(Scalar::F64, extents_of(array)[0]);

@@ -79,7 +79,7 @@ struct Turn {
 Turn find_turn(const Band& band, size_t lanes, int shared_bytes) {
     ValueSet data = defined_within(*band[0]);
     for (const Statement* loop : band) data.erase(loop->index());
-    Dependence needs_data(data);
+    DependsOn needs_data(data);
     Turn turn;
     for (const Statement& load : band.back()->body().statements) {
         const auto conflicts = [&](const Statement* other) { return may_conflict(load, *other); };

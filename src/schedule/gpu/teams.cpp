@@ -86,7 +86,7 @@ private:
                std::ranges::none_of(std::span(statement.operands).first(3), std::ref(is_local_));
     }
 
-    Dependence is_local_;
+    DependsOn is_local_;
     bool is_only_team_;
     const target::Settings& settings_;
 };

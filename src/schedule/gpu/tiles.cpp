@@ -163,21 +163,21 @@ private:
         ValueSet unknown = defined_within(*band_[0]);
         unknown.erase(loop.index());
         for (const Statement* level : band_) unknown.erase(level->index());
-        Dependence needs_data(unknown);
+        DependsOn needs_data(unknown);
         std::vector<Stage> stages;
         for (const Statement& load : loop.body().statements) {
             if (!load.is(Kind::Load) || !load.gate().is_true() || load.array().type().bits() < 32)
                 continue;
-            const auto uses = [&](Dependence on) {
+            const auto uses = [&](DependsOn on) {
                 return std::ranges::any_of(load.operands, std::ref(on));
             };
-            const bool is_along_lanes = uses(Dependence(tiling_.sides[0].loop->index()));
+            const bool is_along_lanes = uses(DependsOn(tiling_.sides[0].loop->index()));
             bool is_written = false;
             walk(band_[0]->body(), [&](const Statement& other) {
                 is_written |= other.is_access() && may_conflict(load, other);
             });
             if (is_written || uses(needs_data) ||
-                is_along_lanes == uses(Dependence(tiling_.sides[1].loop->index())))
+                is_along_lanes == uses(DependsOn(tiling_.sides[1].loop->index())))
                 continue;
             stages.push_back({&load, is_along_lanes ? 0 : 1,
                               analysis::motion_of(load, loop) == analysis::Motion::Contiguous});

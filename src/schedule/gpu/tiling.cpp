@@ -34,7 +34,7 @@ bool find_box(Tiling& tiling, Work& work) {
     if (std::ranges::all_of(band, [&](auto* loop) { return work.has_fixed_range(*loop); }))
         return true;
     if (band.size() != 2) return false;
-    Dependence is_local(defined_within(*band[0]));
+    DependsOn is_local(defined_within(*band[0]));
     const Statement& inner = *band[1];
     const Value moving = is_local(inner.begin()) ? inner.begin() : inner.end();
     const analysis::Polynomial form = analysis::Polynomial::of(moving);

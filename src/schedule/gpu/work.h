@@ -25,7 +25,7 @@ public:
 
 private:
     ir::Context& context_;
-    ir::Dependence is_local_;
+    ir::DependsOn is_local_;
     ir::Substitution at_first_;
     ir::Substitution at_last_;
 };

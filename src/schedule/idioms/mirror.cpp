@@ -59,9 +59,9 @@ std::optional<Shared> as_shared(const Statement& loop, analysis::Symmetry& symme
 
 // The first loop of the body that both cells can share.
 std::optional<Shared> find_shared(const Block& body, Value row, Value column,
-                                  const Dependence& is_local, const target::Settings& settings) {
+                                  const DependsOn& is_local, const target::Settings& settings) {
     analysis::Symmetry symmetry(row, column);
-    Dependence varies = is_local;
+    DependsOn varies = is_local;
     for (const Statement& statement : body.statements) {
         if (symmetry.read(statement) && is_counted(statement) && !statement.results.empty() &&
             !varies(statement.begin()) && !varies(statement.end())) {
@@ -104,7 +104,7 @@ void mirror(Kernel& kernel, const target::Settings& settings) {
             const Statement turned = swapped(rows);
             const Block& body = turned.body().statements[0].body();
             const std::optional<Shared> shared = find_shared(
-                body, rows.index(), columns.index(), Dependence(defined_within(rows)), settings);
+                body, rows.index(), columns.index(), DependsOn(defined_within(rows)), settings);
             if (!shared || !std::ranges::all_of(body.statements, may_run_twice) ||
                 !analysis::Dependences(turned, facts).carried().empty())
                 return std::nullopt;

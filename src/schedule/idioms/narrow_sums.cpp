@@ -12,7 +12,7 @@ using namespace ir;
 constexpr int64_t shortest_block = 4096;
 
 // The most by which one iteration changes the sum.
-analysis::Wide largest_change(const analysis::Fold& fold, Dependence& is_partial,
+analysis::Wide largest_change(const analysis::Fold& fold, DependsOn& is_partial,
                               analysis::Facts& facts) {
     analysis::Wide change = 0;
     for (Value update : fold.updates)
@@ -22,7 +22,7 @@ analysis::Wide largest_change(const analysis::Fold& fold, Dependence& is_partial
 
 // The next value of a sum, computed from `narrow` in its place.
 Value in_32_bits(Value next, Value accumulator, Value narrow) {
-    Dependence is_partial(accumulator);
+    DependsOn is_partial(accumulator);
     ValueMap<Value> narrowed{{accumulator, narrow}};
     const auto operand = [&](Value value) {
         return is_partial(value) ? narrowed.at(value) : cast(Scalar::I32, value);
@@ -68,7 +68,7 @@ void narrow_sums(Kernel& kernel, const target::Settings& settings) {
                     return std::nullopt;
                 const analysis::Facts::Scope scope(facts);
                 facts.enter(loop);
-                Dependence is_partial(accumulator);
+                DependsOn is_partial(accumulator);
                 block =
                     std::min(block, INT32_MAX / std::max<analysis::Wide>(
                                                     largest_change(fold, is_partial, facts), 1));

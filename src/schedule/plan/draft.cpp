@@ -84,20 +84,21 @@ std::optional<Values> Planning::propose(const Statement& loop, analysis::Facts& 
     return holder.yields;
 }
 
-Labels Draft::apply(std::string step) {
+Labels Draft::apply(const std::string& step) {
     Words words(step);
+    planning.plan.push_back({step});
     try {
         find_primitive(words.next("a primitive")).apply(*this, words);
     } catch (const Refusal& refusal) {
+        planning.plan.pop_back();
         throw Refusal(fmt::format("the step `{}` is refused: {}", step, refusal.what()));
     }
-    planning.plan.push_back({std::move(step)});
     return planning.label_new_loops(block);
 }
 
-std::optional<Labels> Draft::attempt(std::string step) {
+std::optional<Labels> Draft::attempt(const std::string& step) {
     try {
-        return apply(std::move(step));
+        return apply(step);
     } catch (const Refusal&) {
         return std::nullopt;
     }
@@ -125,6 +126,15 @@ std::vector<Statement*> path_to(Draft& draft, const Label& loop) {
 void require_scalar_surroundings(Draft& draft, const Label& loop) {
     for (const Statement* around : path_to(draft, loop))
         require(around->marks.lanes == 1 && around->marks.copies == 1, "it is already in lanes");
+}
+
+void require_one_thread(Draft& draft, const Label& loop) {
+    require(draft.planning.settings.machine.has_threads, "the target has no threads");
+    for (const Statement* around : path_to(draft, loop))
+        require(!around->marks.threaded, "it is already on threads");
+    walk(draft[loop].body(), [](const Statement& inner) {
+        require(!inner.marks.threaded, "a loop in it is already on threads");
+    });
 }
 
 Site::Site(Draft& draft, const Label& loop, std::optional<size_t> depth)

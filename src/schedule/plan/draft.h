@@ -80,8 +80,8 @@ public:
     analysis::Facts& facts;
 
 private:
-    Labels apply(std::string step);
-    std::optional<Labels> attempt(std::string step);
+    Labels apply(const std::string& step);
+    std::optional<Labels> attempt(const std::string& step);
 };
 
 // Loops that each stand directly in the one before.
@@ -117,6 +117,9 @@ std::vector<ir::Statement*> path_to(Draft& draft, const Label& loop);
 
 // Refuses if the loop, or one around it, already runs in lanes.
 void require_scalar_surroundings(Draft& draft, const Label& loop);
+
+// Refuses unless the loop could start threads, and nothing in or around it does.
+void require_one_thread(Draft& draft, const Label& loop);
 
 inline void require(bool holds, std::string_view why_not) {
     if (!holds) throw Refusal(std::string(why_not));

@@ -39,7 +39,7 @@ Value trips_of(const Site& site, const Label& label) {
     ValueSet unknown = defined_within(site.loop());
     for (size_t k = site.at; k < site.block->statements.size() && !is_near; ++k)
         unknown.merge(defined_within(site.block->statements[k]));
-    require(std::ranges::none_of(rest.yields, Dependence(unknown)),
+    require(std::ranges::none_of(rest.yields, DependsOn(unknown)),
             "the trips of " + label + " are not known ahead");
     return maximum(cast(Scalar::F32, range.end - range.begin), 0.0);
 }

@@ -9,7 +9,7 @@ using namespace ir;
 Value extreme_of(Value bound, Loops around, bool largest) {
     if (around.empty()) return bound;
     const Statement& loop = *around.back();
-    Dependence moves(loop.index());
+    DependsOn moves(loop.index());
     const std::function<Value(Value, bool)> over_loop = [&](Value value, bool is_up) -> Value {
         if (!moves(value)) return value;
         if (value.is(loop.index())) return is_up ? loop.end() - 1 : loop.begin();
@@ -44,7 +44,7 @@ void require_modest_bounds(const Site& site, Loops chain) {
 void require_buffer(const Site& site, Loops chain, Type type) {
     require(!type.is_pointer() && !type.is_vector(), "an array would have to wait in memory");
     require_modest_bounds(site, chain);
-    Dependence is_local(defined_within(*chain[0]));
+    DependsOn is_local(defined_within(*chain[0]));
     for (size_t k = 0; k < chain.size(); ++k) {
         const Range range = hull_of(*chain[k], chain.first(k));
         require(!is_local(range.begin) && !is_local(range.end),

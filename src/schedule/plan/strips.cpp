@@ -10,7 +10,7 @@ using namespace ir;
 
 void require_repeatable(const Site& site, const Chain& chain) {
     const Statement& last = *chain.back();
-    Dependence is_local(defined_within(*chain[0]));
+    DependsOn is_local(defined_within(*chain[0]));
     require(!is_local(last.begin()) && !is_local(last.end()), "its range changes from run to run");
     require(!has_ordered_effects(*chain[0]), "its checks must keep their order");
     require(!exits_early(last), "it may stop early");

@@ -28,7 +28,7 @@ Statement as_one_loop(PerfectNest loops, bool is_elementwise) {
     flat.operands[1] = times_run(first.end());
     flat.results = first.results;
     flat.no_overlap = first.no_overlap;
-    Dependence moves(flat.index());
+    DependsOn moves(flat.index());
     walk(flat.body(), [&](Statement& access) {
         if (!access.is_access() || std::ranges::none_of(access.subscripts(), std::ref(moves)))
             return;
@@ -61,7 +61,7 @@ void coalesce(Draft& draft, Words& words) {
     const std::vector<const Statement*> nest = perfect_nest(site.loop());
     require(depth + 1 < end && end <= nest.size(), "the loops are not a perfect nest");
     const PerfectNest loops = PerfectNest(nest).subspan(depth, end - depth);
-    Dependence is_local(defined_within(site.loop()));
+    DependsOn is_local(defined_within(site.loop()));
     const DenseWalk walk = dense_walk(loops, is_local);
     require(bool(walk.holds), "the loops do not walk their arrays in a straight line");
 

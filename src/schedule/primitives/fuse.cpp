@@ -100,7 +100,7 @@ private:
             if (!access.is_access()) return;
             const Value address = address_of(access.array());
             require(root_of(address).operands().empty() &&
-                        !Dependence(defined_within(statement))(address),
+                        !DependsOn(defined_within(statement))(address),
                     "an array is chosen at run time");
             const auto found = written_.find(root_of(address));
             if (found == written_.end() || !found->second.row_bytes) return;

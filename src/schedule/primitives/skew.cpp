@@ -7,7 +7,8 @@
 //                                  for j: BODY for all rows, lane r at column j - r * lag
 //                                  for r in range(8): the rest of row r
 //
-// Cells come from windows in registers: see windows.h. Each is computed as it was, from the same values.
+// Cells come from windows in registers: see windows.h. Each is computed as it was, from the same
+// values.
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -28,18 +29,32 @@ public:
 
     void set(Value variable, Value value) { known_[variable] = value; }
     Value vector(Value value) { return widened((*this)(value)); }
-    Value widened(Value value) const { return value.type().is_vector() ? value : splat(value, lanes_); }
+    Value widened(Value value) const {
+        return value.type().is_vector() ? value : splat(value, lanes_);
+    }
 
     // It stays a scalar if the rows share it.
     Value operator()(Value root) {
-        post_order(root, [&](Value value) { return known_.contains(value); }, [&](Value value) {
-            Values operands;
-            for (const Value operand : value.operands()) operands.push_back(known_.at(operand));
-            const bool varies = std::ranges::any_of(operands, [](Value v) { return v.type().is_vector(); });
-            for (Value& operand : operands) operand = varies ? widened(operand) : operand;
-            known_[value] = varies ? make(value.op(), value.type().with_lanes(lanes_), operands, value.payload())
-                            : operands.empty() ? value : remake(value, operands);
-        });
+        post_order(
+            root, [&](Value value) { return known_.contains(value); },
+            [&](Value value) {
+                Values operands;
+                for (const Value operand : value.operands()) operands.push_back(known_.at(operand));
+                // As a ramp, a subscript shows that its lanes are evenly spaced.
+                if ((value.is(Op::Add) || value.is(Op::Sub)) && operands[0].is(Op::Ramp) &&
+                    !operands[1].type().is_vector()) {
+                    known_[value] = ramp(binary(value.op(), operands[0][0], operands[1]),
+                                         operands[0][1], lanes_);
+                    return;
+                }
+                const bool varies =
+                    std::ranges::any_of(operands, [](Value v) { return v.type().is_vector(); });
+                for (Value& operand : operands) operand = varies ? widened(operand) : operand;
+                known_[value] = varies ? make(value.op(), value.type().with_lanes(lanes_), operands,
+                                              value.payload())
+                                : operands.empty() ? value
+                                                   : remake(value, operands);
+            });
         return known_.at(root);
     }
 
@@ -57,9 +72,15 @@ private:
 class Skew {
 public:
     Skew(const RowPipeline& pipeline, Builder& build, int lanes)
-        : pipeline_(pipeline), rows_(pipeline.rows), build_(build), context_(build.context()), lanes_(lanes),
-          lag_(pipeline.lag), reductions_(analysis::find_reductions(rows_)),
-          initial_(rows_.initial().begin(), rows_.initial().end()), afresh_(start_of_piece(reductions_, initial_)) {
+        : pipeline_(pipeline),
+          rows_(pipeline.rows),
+          build_(build),
+          context_(build.context()),
+          lanes_(lanes),
+          lag_(pipeline.lag),
+          reductions_(analysis::find_reductions(rows_)),
+          initial_(rows_.initial().begin(), rows_.initial().end()),
+          afresh_(start_of_piece(reductions_, initial_)) {
         std::tie(first_, end_) = pipeline.columns_together(lanes);
     }
 
@@ -67,24 +88,32 @@ public:
         for (const Type type : pipeline_.states) states_.push_back(one_for_each_row(type));
         for (const Statement& load : rows_.body().statements) {
             if (load.is(Kind::Load) && !pipeline_.is_late(load))
-                early_loads_.emplace_back(load.results[0], one_for_each_row(load.results[0].type()));
+                early_loads_.emplace_back(load.results[0],
+                                          one_for_each_row(load.results[0].type()));
         }
         const Value count = maximum(maximum(rows_.end(), rows_.begin()) - rows_.begin(), 0);
         const Value groups = select(first_ < end_, floordiv(count, lanes_), 0);
-        const Values so_far = loop_like(build_, rows_, context_.i64(0), groups, initial_, [&](Value group, const Values& before) {
-            top_ = rows_.begin() + group * lanes_;
-            each_row({}, [&](Value row, const Values&) { return start_row(row); });
-            run_together();
-            return each_row(before, [&](Value row, const Values& sums) { return merged(reductions_, sums, finish_row(row)); });
-        });
-        return copy_over(build_, rows_, maximum(rows_.begin() + groups * lanes_, rows_.begin()), rows_.end(), so_far);
+        const Values so_far =
+            loop_like(build_, rows_, context_.i64(0), groups, initial_,
+                      [&](Value group, const Values& before) {
+                          top_ = rows_.begin() + group * lanes_;
+                          each_row({}, [&](Value row, const Values&) { return start_row(row); });
+                          run_together();
+                          return each_row(before, [&](Value row, const Values& sums) {
+                              return merged(reductions_, sums, finish_row(row));
+                          });
+                      });
+        return copy_over(build_, rows_, maximum(rows_.begin() + groups * lanes_, rows_.begin()),
+                         rows_.end(), so_far);
     }
 
 private:
     using Slots = std::vector<Values>;  // of each window
 
     Value one_for_each_row(Type type) {
-        return row_major_array(type.scalar, build_.allocate(context_.i64(int64_t{lanes_} * type.bytes())), Values{context_.i64(lanes_)});
+        return row_major_array(type.scalar,
+                               build_.allocate(context_.i64(int64_t{lanes_} * type.bytes())),
+                               Values{context_.i64(lanes_)});
     }
 
     Values each_row(const Values& initial, const Builder::ForBody& body) {
@@ -99,9 +128,11 @@ private:
     }
 
     // Runs a part of a sweep in one row. A state that is null takes the sweep's own initial value.
-    void run_alone(const Sweep& sweep, Value begin, Value end, Values& states, Substitution& renaming) {
+    void run_alone(const Sweep& sweep, Value begin, Value end, Values& states,
+                   Substitution& renaming) {
         Values initial = renaming(sweep.loop->initial());
-        for (size_t k = 0; k < initial.size(); ++k) initial[k] = states[sweep.states[k]] ? states[sweep.states[k]] : initial[k];
+        for (size_t k = 0; k < initial.size(); ++k)
+            initial[k] = states[sweep.states[k]] ? states[sweep.states[k]] : initial[k];
         const Values results = copy_over(build_, *sweep.loop, begin, end, initial, renaming);
         build_.last().position.column = 0;
         for (size_t k = 0; k < results.size(); ++k) states[sweep.states[k]] = results[k];
@@ -113,27 +144,32 @@ private:
         const Sweep* sweep = pipeline_.sweeps.data();
         for (const Statement& statement : rows_.body().statements) {
             if (statement.is_loop()) {
-                run_alone(*sweep, statement.begin(), first_ - row * lag_ - sweep->delay, states, renaming);
+                run_alone(*sweep, statement.begin(), first_ - row * lag_ - sweep->delay, states,
+                          renaming);
                 ++sweep;
             } else if (!pipeline_.is_late(statement)) {
                 build_.append(clone(statement, renaming));
             }
         }
         for (size_t k = 0; k < states.size(); ++k) build_.store(states_[k], {row}, states[k]);
-        for (const auto& [value, buffer] : early_loads_) build_.store(buffer, {row}, renaming(value));
+        for (const auto& [value, buffer] : early_loads_)
+            build_.store(buffer, {row}, renaming(value));
         return {};
     }
 
     Values finish_row(Value row) {
         Substitution renaming = in_row(row);
-        for (const auto& [value, buffer] : early_loads_) renaming.set(value, build_.load(buffer, {row}));
+        for (const auto& [value, buffer] : early_loads_)
+            renaming.set(value, build_.load(buffer, {row}));
         Values states;
         for (const Value buffer : states_) states.push_back(build_.load(buffer, {row}));
         const Sweep* sweep = pipeline_.sweeps.data();
         for (const Statement& statement : rows_.body().statements) {
             if (statement.is_loop()) {
-                run_alone(*sweep, end_ - row * lag_ - sweep->delay, statement.end(), states, renaming);
-                for (size_t k = 0; k < statement.results.size(); ++k) renaming.set(statement.results[k], states[sweep->states[k]]);
+                run_alone(*sweep, end_ - row * lag_ - sweep->delay, statement.end(), states,
+                          renaming);
+                for (size_t k = 0; k < statement.results.size(); ++k)
+                    renaming.set(statement.results[k], states[sweep->states[k]]);
                 ++sweep;
             } else if (pipeline_.is_late(statement)) {
                 build_.append(clone(statement, renaming));
@@ -144,8 +180,10 @@ private:
 
     // The subscripts of a slot in all rows, when the first is at `column`.
     Values places(InLanes& lanes, const Window& window, int64_t slot, Value column) const {
-        Values subscripts = lanes(window.row);
-        subscripts.push_back(ramp(column + (window.front - lag_ + 1 + slot), -lag_, lanes_));
+        Values subscripts = lanes(window.origin);
+        subscripts[window.axis] =
+            ramp(window.subscript_at(column + (window.front - lag_ + 1 + slot)),
+                 -lag_ * window.direction, lanes_);
         return subscripts;
     }
 
@@ -167,15 +205,19 @@ private:
         Values carried;
         for (const Value buffer : states_) carried.push_back(build_.load(buffer, all));
         for (const Window& window : pipeline_.windows) {
-            for (int64_t slot = 0; slot < lag_; ++slot) carried.push_back(build_.load(window.array, places(lanes, window, slot, first_ - 1)));
+            for (int64_t slot = 0; slot < lag_; ++slot)
+                carried.push_back(
+                    build_.load(window.array, places(lanes, window, slot, first_ - 1)));
         }
-        carried = loop_like(build_, *pipeline_.sweeps[0].loop, first_, end_, carried,
-                            [&](Value column, const Values& before) { return step(lanes, column, before); });
+        carried = loop_like(
+            build_, *pipeline_.sweeps[0].loop, first_, end_, carried,
+            [&](Value column, const Values& before) { return step(lanes, column, before); });
         auto next = carried.begin();
         for (const Value buffer : states_) build_.store(buffer, all, *next++);
         for (const Window& window : pipeline_.windows) {
             for (int64_t slot = 0; slot < lag_; ++slot, ++next) {
-                if (window.is_rolling && window.is_stored) build_.store(window.array, places(lanes, window, slot, end_ - 1), *next);
+                if (window.is_rolling && window.is_stored)
+                    build_.store(window.array, places(lanes, window, slot, end_ - 1), *next);
             }
         }
     }
@@ -190,26 +232,43 @@ private:
             const auto own = before.subspan(slots.size() * lag_, lag_);
             const Values newest = places(lanes, window, lag_ - 1, column);
             slots.emplace_back(own.begin() + 1, own.end())
-                .push_back(window.above ? shuffle(before[*window.above * lag_], splat(build_.load(window.array, in_lane(newest, 0)), lanes_), one_down)
-                                        : build_.load(window.array, newest));
+                .push_back(
+                    window.above
+                        ? shuffle(before[*window.above * lag_],
+                                  splat(build_.load(window.array, in_lane(newest, 0)), lanes_),
+                                  one_down)
+                        : build_.load(window.array, newest));
         }
         return slots;
     }
 
-    void run_access(const Statement& access, const Sweep& sweep, InLanes& lanes, Value column, Slots& slots) {
+    void run_access(const Statement& access, const Sweep& sweep, InLanes& lanes, Value column,
+                    Slots& slots) {
+        if (access.is(Kind::Check)) {
+            // The replay around it finds the true details.
+            Statement& check = build_.append(access);
+            check.operands = in_lane(lanes(access.operands), 0);
+            check.operands[0] = reduce(Op::And, lanes.vector(access.condition()));
+            return;
+        }
         const std::optional<RowPipeline::Place> place = pipeline_.place_of(access, sweep);
         const Value gate = lanes(access.gate());
         if (!place) {
             Values subscripts = lanes(access.subscripts());
             subscripts.back() = lanes.widened(subscripts.back());
-            return lanes.set(access.results[0], build_.load(access.array(), subscripts, gate, lanes.vector(access.fallback())));
+            return lanes.set(access.results[0], build_.load(access.array(), subscripts, gate,
+                                                            lanes.vector(access.fallback())));
         }
         const Window& window = pipeline_.windows[place->window];
         Value& element = slots[place->window][place->slot];
-        if (access.is(Kind::Load)) return lanes.set(access.results[0], select(gate, element, lanes.vector(access.fallback())));
+        if (access.is(Kind::Load))
+            return lanes.set(access.results[0],
+                             select(gate, element, lanes.vector(access.fallback())));
         element = select(gate, lanes.vector(access.stored()), element);
         if (!window.is_rolling)
-            build_.store(window.array, places(lanes, window, static_cast<int64_t>(place->slot), column), lanes.vector(access.stored()), gate);
+            build_.store(window.array,
+                         places(lanes, window, static_cast<int64_t>(place->slot), column),
+                         lanes.vector(access.stored()), gate);
     }
 
     Values step(InLanes lanes, Value column, const Values& before) {
@@ -218,14 +277,18 @@ private:
         for (const Sweep& sweep : pipeline_.sweeps) {
             const Statement& loop = sweep.flat;
             lanes.set(loop.index(), ramp(column - sweep.delay, -lag_, lanes_));
-            for (size_t k = 0; k < sweep.states.size(); ++k) lanes.set(loop.accumulators()[k], after[sweep.states[k]]);
-            for (const Statement& access : loop.body().statements) run_access(access, sweep, lanes, column, slots);
-            for (size_t k = 0; k < sweep.states.size(); ++k) after[sweep.states[k]] = lanes.vector(loop.body().yields[k]);
+            for (size_t k = 0; k < sweep.states.size(); ++k)
+                lanes.set(loop.accumulators()[k], after[sweep.states[k]]);
+            for (const Statement& access : loop.body().statements)
+                run_access(access, sweep, lanes, column, slots);
+            for (size_t k = 0; k < sweep.states.size(); ++k)
+                after[sweep.states[k]] = lanes.vector(loop.body().yields[k]);
         }
         for (size_t k = 0; k < slots.size(); ++k) {
             const Window& window = pipeline_.windows[k];
             if (window.is_rolling && window.is_stored)
-                build_.store(window.array, in_lane(places(lanes, window, 0, column), lanes_ - 1), extract(slots[k][0], lanes_ - 1));
+                build_.store(window.array, in_lane(places(lanes, window, 0, column), lanes_ - 1),
+                             extract(slots[k][0], lanes_ - 1));
             after.insert(after.end(), slots[k].begin(), slots[k].end());
         }
         return after;
@@ -251,10 +314,12 @@ void skew(Draft& draft, Words& words) {
     const Label label = words.loop();
     const int lanes = words.number(max_lanes);
     words.end();
-    require(lanes > 1 && std::has_single_bit(static_cast<unsigned>(lanes)), "lanes come in powers of two");
+    require(lanes > 1 && std::has_single_bit(static_cast<unsigned>(lanes)),
+            "lanes come in powers of two");
     require_scalar_surroundings(draft, label);
     Site site(draft, label);
-    require(!site.settings.machine.folds_tails() && site.settings.machine.widest_lane_bytes == 8, "the target's vectors do not suit it");
+    require(!site.settings.machine.folds_tails() && site.settings.machine.widest_lane_bytes == 8,
+            "the target's vectors do not suit it");
     require(site.loop().marks == Marks{}, "it is already bound");
     const RowPipeline pipeline(site);
     site.replace([&](Builder& build) { return Skew(pipeline, build, lanes).build(); });

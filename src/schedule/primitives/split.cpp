@@ -54,8 +54,8 @@ std::optional<Buffer> destination_of(const Chain& chain) {
         if (!next->is(Kind::Load)) return std::nullopt;
         later.insert(next->results[0]);
     }
-    bool is_private = std::ranges::none_of(store.subscripts(), Dependence(later)) &&
-                      !Dependence(later)(store.array()) && !Dependence(later)(store.gate());
+    bool is_private = std::ranges::none_of(store.subscripts(), DependsOn(later)) &&
+                      !DependsOn(later)(store.array()) && !DependsOn(later)(store.gate());
     // Only the sum's own start may read it, and that counts in the first strip alone.
     const bool is_plain_update = store.stored().is(sum.results[0]);
     const ValueMap<int> uses = count_uses(chain[0]->body());

@@ -97,13 +97,8 @@ void threads(Draft& draft, Words& words) {
     const Label outer = words.takes("outside") ? words.loop() : label;
     words.end();
 
-    for (const Statement* around : path_to(draft, label))
-        require(!around->marks.threaded, "it is already on threads");
+    require_one_thread(draft, outer);
     Site site(draft, outer);
-    require(site.settings.machine.has_threads, "the target has no threads");
-    walk(site.loop().body(), [](const Statement& inner) {
-        require(!inner.marks.threaded, "a loop in it is already on threads");
-    });
     const Chain chain = site.chain_to(label);
     const Statement& loop = *chain.back();
     const Pieces pieces(loop, size.count(site, most_chunks),
@@ -113,7 +108,7 @@ void threads(Draft& draft, Words& words) {
         return contains(loop.body(), Kind::Store) ? thread_strips(site, chain, pieces)
                                                   : thread_sums(site, chain, pieces);
     }
-    const std::string obstacle = freedom_of(loop, site.facts, site.settings).threads;
+    const std::string obstacle = freedom_of(loop, site.facts, site.settings).against_threads;
     require(obstacle.empty(), obstacle);
     site.replace([&](Builder& build) {
         return build_pieces(build, loop, pieces.count(), analysis::find_reductions(loop),

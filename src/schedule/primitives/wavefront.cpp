@@ -151,7 +151,7 @@ private:
 
 // Whether the accumulators of the rows do nothing but run through the loop over columns.
 bool only_hands_on_accumulators(const Statement& rows, const Statement& columns) {
-    Dependence is_carried(ValueSet(rows.accumulators().begin(), rows.accumulators().end()));
+    DependsOn is_carried(ValueSet(rows.accumulators().begin(), rows.accumulators().end()));
     bool is_read = false;
     for_each_use(columns.body(), [&](Value use) { is_read |= is_carried(use); });
     return !is_read && std::ranges::all_of(rows.body().yields, [&](Value yield) {
@@ -164,17 +164,12 @@ void wavefront(Draft& draft, Words& words) {
     words.expect("into");
     const Size size = words.size();
     words.end();
-    for (const Statement* around : path_to(draft, label))
-        require(!around->marks.threaded, "it is already on threads");
+    require_one_thread(draft, label);
     Site site(draft, label);
     Statement& rows = site.loop();
-    require(site.settings.machine.has_threads, "the target has no threads");
     require(is_rectangle(rows), "the loops are not a plain rectangle");
     Statement& columns = rows.body().statements.back();
     const Chain chain{&rows, &columns};
-    walk(columns.body(), [](const Statement& inner) {
-        require(!inner.marks.threaded, "a loop in it is already on threads");
-    });
     require(has_divisible_results(rows, site.settings) && only_hands_on_accumulators(rows, columns),
             "each row needs a value from the one before");
     require(least_lag(rows, site.facts, 0).has_value(),

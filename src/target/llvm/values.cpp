@@ -233,6 +233,13 @@ llvm::Value* ValueEmitter::binary(Op op, ir::Type of, llvm::Value* x, llvm::Valu
 }
 
 llvm::Value* ValueEmitter::fold_lanes(Op op, ir::Type of, llvm::Value* x) const {
+    const auto* ones = llvm::dyn_cast<llvm::ZExtInst>(x);
+    if (op == Op::Add && machine.can_count_masks && ones != nullptr &&
+        ones->getSrcTy()->isIntOrIntVectorTy(1)) {
+        llvm::Value* bits = b.CreateBitCast(ones->getOperand(0), b.getIntNTy(of.lanes));
+        return b.CreateZExtOrTrunc(b.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, bits),
+                                   type(of.scalar));
+    }
     // Integers come out the same in any order.
     if (!of.is_float()) {
         switch (op) {

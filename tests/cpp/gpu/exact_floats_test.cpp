@@ -8,9 +8,9 @@
 #include "ir/evaluate.h"
 #include "ir/interpreter.h"
 #include "ir/walk.h"
-#include "schedule/gpu/float_format.h"
+#include "lower/float_format.h"
+#include "lower/gpu.h"
 #include "schedule/gpu/grid.h"
-#include "schedule/gpu/passes.h"
 
 namespace lanefold {
 namespace {
@@ -60,7 +60,7 @@ std::vector<Row> operands_of(Scalar type) {
 
 // Makes each Div and Sqrt as wrong as Vulkan allows.
 void spoil_estimates(Block& block, double factor) {
-    schedule::gpu::replace_nodes(block, [&](Value node, const Values& operands) {
+    lower::replace_nodes(block, [&](Value node, const Values& operands) {
         return node.is(Op::Div) || node.is(Op::Sqrt) ? remake(node, operands) * factor : Value();
     });
 }
@@ -104,10 +104,10 @@ TEST(ExactFloats, RoundCorrectlyFromPoorEstimates) {
     settings.machine.has_fma = settings.machine.gpu.has_exact_division = false;
     for (const Scalar type : {Scalar::F32, Scalar::F64}) {
         expect_exact(Op::Fma, 3, type, type,
-                     [&](Kernel& kernel) { schedule::gpu::emulate_fma(kernel, settings); });
+                     [&](Kernel& kernel) { lower::emulate_fma(kernel, settings); });
         for (const double error : {-0x5p-23, 0.0, 0x5p-23}) {
             const auto repair = [&](Kernel& kernel) {
-                schedule::gpu::repair_division(kernel, settings);
+                lower::repair_division(kernel, settings);
                 spoil_estimates(kernel.body, 1 + error);
             };
             expect_exact(Op::Div, 2, type, type, repair);
@@ -118,7 +118,7 @@ TEST(ExactFloats, RoundCorrectlyFromPoorEstimates) {
 
 TEST(ExactFloats, Float64NeedsOnlyIntegers) {
     const auto emulate = [](Kernel& kernel) {
-        schedule::gpu::emulate_float64(kernel, {.machine = {.has_float64 = false}});
+        lower::emulate_float64(kernel, {.machine = {.has_float64 = false}});
         ValueSet nodes;
         for_each_use(kernel.body, [&](Value use) { collect(use, nodes); });
         for (Value node : nodes) {

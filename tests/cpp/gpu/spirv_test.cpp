@@ -7,6 +7,7 @@
 #include "ir/evaluate.h"
 #include "ir/text.h"
 #include "ir/verify.h"
+#include "lower/gpu.h"
 #include "runtime/devices.h"
 #include "schedule/gpu/grid.h"
 #include "schedule/gpu/passes.h"
@@ -96,7 +97,7 @@ TEST_P(EveryOperation, AgreesWithTheInterpreterOnEdgeValues) {
 
     runtime::Device& device = runtime::open_device(runtime::Api::Vulkan, 0);
     const auto emitter = driver::vulkan_emitter(&device);
-    schedule::gpu::repair_division(kernel, {.machine = emitter->machine()});
+    lower::repair_division(kernel, {.machine = emitter->machine()});
     schedule::gpu::close_launches(kernel, {});
     const std::lock_guard lock(device.mutex());
     runtime::DeviceHeap heap(device);

@@ -120,6 +120,20 @@ def shifted(a: i64[:, :, ::1], out: i64[:, :, ::1]):
 def layers(x: i64[:, ::1], w: i64[:, ::1]):
     return (np.maximum(x @ w, 0) @ w).sum(axis=0).max()
 
+def tally(labels: i64[::1], a: i64[:, ::1], totals: i64[:, ::1]):
+    for i in range(len(a)):
+        for j in range(len(a)):
+            totals[abs(labels[i]) % len(a), j] += a[i, j] * 3
+
+def smooth(a: i64[:, ::1], b: i64[:, ::1]):
+    for t in range(3):
+        for i in range(1, len(a) - 1):
+            for j in range(len(a)):
+                b[i, j] = a[i - 1, j] - a[i + 1, j] + t
+        for i in range(1, len(a) - 1):
+            for j in range(len(a)):
+                a[i, j] = b[i - 1, j] ^ b[i, j]
+
 def gather(where: i64[::1], a: i64[:, ::1], out: i64[:, ::1]):
     for i in range(len(a)):
         for j in range(len(a)):
@@ -128,22 +142,42 @@ def gather(where: i64[::1], a: i64[:, ::1], out: i64[:, ::1]):
 
 // A and B stand for loops, and N for a small number.
 constexpr std::string_view forms[] = {
-    "cache B in A",          "coalesce A to B",
-    "coalesce A to B in A",  "cut A at pivot",
-    "cut B from A",          "cut B from A first",
-    "cut B until A",         "fission A after B",
-    "fission A before B",    "fuse A to B by N",
-    "lanes A 2 copies N",    "lanes A 1 copies N",
-    "lanes A 4",             "reorder A",
-    "split A by N",          "split A into N",
-    "split B by N outside A", "split B into N outside A when B > 6",
-    "threads A into N",      "threads B into N of 2 outside A",
-    "unswitch A 1",          "version A when A > 7",
-    "wavefront A into 200", "skew A 2", "skew A 4", "jam A N",
+    "cache B in A",
+    "coalesce A to B",
+    "coalesce A to B in A",
+    "cut A at pivot",
+    "cut B from A",
+    "cut B from A first",
+    "cut B until A",
+    "fission A after B",
+    "fission A before B",
+    "fuse A to B by N",
+    "bind A tile lanes A 4 copies N threads A",
+    "bind A tile lanes B 4 rows A N",
+    "bind A tile lanes B 4 rows A N packed",
+    "bind A tile rows A N threads B",
+    "reorder A",
+    "split A by N",
+    "split A into N",
+    "split B by N outside A",
+    "split B into N outside A when B > 6",
+    "threads A into N",
+    "threads B into N of 2 outside A",
+    "unswitch A 1",
+    "version A when A > 7",
+    "wavefront A into 200",
+    "skew A 2",
+    "skew A 4",
+    "jam A N",
+    "privatize A",
+    "tile-time A",
+    "stage A by N",
 };
 
-const char* const kernels[] = {"product", "eliminate", "factor", "routes", "align", "looks_right", "looks_ahead", "running_rows",
-                               "one_row", "two_rows", "columns", "chosen_rows", "shifted", "layers", "gather"};
+const char* const kernels[] = {"product",     "eliminate",   "factor",       "routes",  "align",
+                               "looks_right", "looks_ahead", "running_rows", "one_row", "two_rows",
+                               "columns",     "chosen_rows", "shifted",      "layers",  "tally",
+                               "smooth",      "gather"};
 
 std::string random_step(schedule::Draft& draft, std::mt19937& random) {
     schedule::Labels loops;
@@ -162,12 +196,14 @@ std::string random_step(schedule::Draft& draft, std::mt19937& random) {
     return step;
 }
 
-schedule::Plan apply_random_plan(Kernel& kernel, const target::Settings& settings, std::mt19937& random) {
+schedule::Plan apply_random_plan(Kernel& kernel, const target::Settings& settings,
+                                 std::mt19937& random) {
     schedule::Planning planning(kernel, settings);
     analysis::Facts facts;
     schedule::Draft draft(planning, kernel.body, facts);
     const size_t length = 1 + random() % 5;
-    for (int tries = 0; tries < 60 && planning.plan.size() < length; ++tries) draft.may("{}", random_step(draft, random));
+    for (int tries = 0; tries < 60 && planning.plan.size() < length; ++tries)
+        draft.may("{}", random_step(draft, random));
     return planning.plan;
 }
 
@@ -181,7 +217,8 @@ TEST(Plans, KeepTheMeaningOfAKernel) {
     };
     std::set<std::string> taken;
     for (const char* name : kernels) {
-        const front::Invocation invocation = driver::invocation_of(driver::SourceKernel(module, name).function(), "");
+        const front::Invocation invocation =
+            driver::invocation_of(driver::SourceKernel(module, name).function(), "");
         Kernel plain = front::lower(invocation).kernel;
         driver::run_passes(driver::interpreter_pipeline(), plain, {});
         for (const char* stage : {"shape", "divide"}) {
@@ -195,7 +232,8 @@ TEST(Plans, KeepTheMeaningOfAKernel) {
                 Kernel kernel = parse(text);
                 const schedule::Plan plan = apply_random_plan(kernel, settings, random);
                 SCOPED_TRACE(fmt::format("{} before {}:\n{}", name, stage, print(plan)));
-                for (const schedule::Step& step : plan) taken.insert(step.text.substr(0, step.text.find(' ')));
+                for (const schedule::Step& step : plan)
+                    taken.insert(step.text.substr(0, step.text.find(' ')));
                 ASSERT_NO_THROW(verify(kernel));
 
                 Kernel replayed = parse(text);
@@ -203,9 +241,12 @@ TEST(Plans, KeepTheMeaningOfAKernel) {
                 ASSERT_EQ(print(replayed), print(kernel));
 
                 // The later passes give the marks their effect.
-                ASSERT_NO_THROW(driver::run_passes(passes.subspan(place_of("schedule")), kernel, settings));
+                ASSERT_NO_THROW(
+                    driver::run_passes(passes.subspan(place_of("schedule")), kernel, settings));
                 for (const int64_t n : {0, 1, 3, 9, 14})
-                    ASSERT_EQ(observe(kernel, invocation.arguments, n), observe(plain, invocation.arguments, n)) << "n = " << n;
+                    ASSERT_EQ(observe(kernel, invocation.arguments, n),
+                              observe(plain, invocation.arguments, n))
+                        << "n = " << n;
             }
         }
     }

@@ -331,6 +331,17 @@ TEST_F(Rewriting, AFactFromAGateHoldsOnlyBeneathIt) {
     BECOMES(select(i < 4, shared, 9) + shared, select(i < 4, i, 9) + shared);
 }
 
+TEST_F(Rewriting, ASumOfSquaresIsNeverNegative) {
+    const Value u = c.variable(Scalar::F64, "u");
+    const Value v = c.variable(Scalar::F64, "v");
+    BECOMES(u * u + abs(v) / 3.0 + 1.0 < 0.0, c.boolean(false));
+    BECOMES(maximum(u, 0.0) * sqrt(v) < 0.0, c.boolean(false));
+    STAYS(u * v < 0.0);
+    STAYS(u * u - v * v < 0.0);
+    STAYS(1.0 / sqrt(v) < 0.0);      // for v = -0.0
+    STAYS(maximum(u, v * v) < 0.0);  // for a NaN in v
+}
+
 TEST_F(Rewriting, AnOrderedDifferenceHasNoExcess) {
     const Value low = c.variable(Scalar::I64, "low", {0, INT64_MAX});
     const Value high = c.variable(Scalar::I64, "high");

@@ -1,14 +1,15 @@
-#include "schedule/gpu/polls.h"
+#include "lower/polls.h"
 
 #include <algorithm>
 
 #include "ir/walk.h"
 #include "schedule/gpu/grid.h"
 
-namespace lanefold::schedule::gpu {
+namespace lanefold::lower {
 namespace {
 
 using namespace ir;
+using namespace schedule::gpu;
 
 constexpr int trips_between_polls = 256;
 
@@ -31,7 +32,7 @@ Value first_rank(const Block& block) {
             !statement.operands.back().is(Op::Literal))
             rank = statement.operands.back();
     });
-    return rank && !Dependence(inner)(rank) ? rank : Value();
+    return rank && !DependsOn(inner)(rank) ? rank : Value();
 }
 
 class Poller {
@@ -70,7 +71,7 @@ private:
     }
 
     Context& context_;
-    Dependence is_data_;
+    DependsOn is_data_;
     const FailedEarlier& failed_earlier_;
 };
 
@@ -81,4 +82,4 @@ void poll_in_long_loops(Statement& launch, const FailedEarlier& failed_earlier) 
     Poller(launch, failed_earlier).visit(launch.body(), {});
 }
 
-}  // namespace lanefold::schedule::gpu
+}  // namespace lanefold::lower

@@ -1,15 +1,20 @@
+// privatize i
+//
 // `totals[label[i]] += x[i]` and `gradient[k] += error * x[i, k]` let no two values of i run at
 // once. With a private copy of the array for each chunk of iterations, the chunks are independent,
 // and the copies are added up after.
-#include <fmt/core.h>
+//
+//     for i:                              for piece, on threads:
+//         totals[label[i]] += x[i]  ->        for i in the piece: copy[piece, label[i]] += x[i]
+//                                         totals += the sum of the copies
 
 #include <algorithm>
 
 #include "analysis/dependence.h"
 #include "analysis/reuse.h"
 #include "analysis/speculation.h"
-#include "schedule/cpu/nest.h"
-#include "schedule/passes.h"
+#include "schedule/freedom.h"
+#include "schedule/plan/primitive.h"
 #include "schedule/threads.h"
 
 namespace lanefold::schedule {
@@ -82,33 +87,10 @@ private:
     ValueMap<Value> starts_;  // of the sums that inner loops make
 };
 
-bool stores_at_loaded_places(const Statement& loop) {
-    Dependence is_data{ValueSet{}};
-    bool found = false;
-    walk(loop.body(), [&](const Statement& statement) {
-        for (Value result : statement.results) is_data.add(result);
-        found |= statement.is(Kind::Store) &&
-                 std::any_of(statement.subscripts().begin(), statement.subscripts().end(),
-                             std::ref(is_data));
-    });
-    return found;
-}
-
-// A quick test, ahead of the costly ones.
-bool may_hold_sums(const Statement& loop) {
-    ValueSet loaded;
-    bool updates = false;
-    walk(loop.body(), [&](const Statement& access) {
-        if (access.is(Kind::Load)) loaded.insert(access.array());
-        updates |= access.is(Kind::Store) && loaded.contains(access.array());
-    });
-    return updates && (!is_innermost(loop) || stores_at_loaded_places(loop));
-}
-
 // The arrays that stand between the loop and threads, if private copies would remove them all.
 Values summed_arrays(const Statement& loop, analysis::Facts& facts,
                      const target::Settings& settings) {
-    Dependence is_local(defined_within(loop));
+    DependsOn is_local(defined_within(loop));
     const Updates updates(loop);
     const auto may_copy = [&](Value array) {
         return !is_local(array) && !analysis::has_overstated_extent(array) &&
@@ -116,7 +98,8 @@ Values summed_arrays(const Statement& loop, analysis::Facts& facts,
                updates.cover(array);
     };
     analysis::Dependences dependences(loop, facts);
-    if (!may_copy(dependences.carried().back().first->array())) return {};
+    const std::vector<analysis::Conflict> first = dependences.carried();
+    if (first.empty() || !may_copy(first.back().first->array())) return {};
     Values arrays;
     ValueSet seen;
     for (const analysis::Conflict& conflict : dependences.carried(/*exhaustive=*/true)) {
@@ -132,7 +115,7 @@ Values summed_arrays(const Statement& loop, analysis::Facts& facts,
 // The guard lets an input be the very array that is updated, whose sums the loop would then read.
 Value are_apart_from_inputs(const Statement& loop, const Values& arrays) {
     Value are_apart = loop.index().context().boolean(true);
-    Dependence is_local(defined_within(loop));
+    DependsOn is_local(defined_within(loop));
     walk(loop.body(), [&](const Statement& store) {
         const auto is_its_array = [&](Value array) { return array.is(store.array()); };
         if (!store.is(Kind::Store) || std::ranges::none_of(arrays, is_its_array)) return;
@@ -237,37 +220,42 @@ Values build_with_copies(Builder& build, const Statement& loop, const Values& ar
     return results;
 }
 
-}  // namespace
+void privatize(Draft& draft, Words& words) {
+    const Label label = words.loop();
+    words.end();
+    require_one_thread(draft, label);
+    Site site(draft, label);
+    const Statement& loop = *site.chain_to(label)[0];
+    require(loop.no_overlap && !exits_early(loop), "its arrays may overlap, or it may stop early");
+    require(has_divisible_results(loop, site.settings), "its accumulators must keep their order");
+    const Values arrays = summed_arrays(loop, site.facts, site.settings);
+    require(!arrays.empty(), "its iterations do not meet in sums alone");
 
-void privatize(Kernel& kernel, const target::Settings& settings) {
-    rewrite_sequential_loops(
-        kernel, may_hold_sums,
-        [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
-            if (!has_divisible_results(loop, settings)) return std::nullopt;
-            const Values arrays = summed_arrays(loop, facts, settings);
-            if (arrays.empty()) return std::nullopt;
-
-            Value elements = build.context().real(Scalar::F32, 1);
-            for (Value array : arrays) {
-                elements = elements + elements_of(array);
-                kernel.remarks.push_back(
-                    {loop.position,
-                     fmt::format(
-                         "threaded through private copies of {}, when it is small beside the work",
-                         name_of_array(array))});
-            }
-            const Price price = settings.eager_schedule         ? eager_price
-                                : stores_at_loaded_places(loop) ? scattered_price
-                                                                : regular_price;
-            const Value repaid =
-                cycles_of(loop, {}) / (elements * price.updates_per_element + price.updates);
-            const Value affordable = most_private_bytes / (elements * 8.0);
-            const Pieces pieces(loop, whole_number(minimum(affordable, repaid), most_copies), 1);
-            return build_versions(
-                build, loop,
-                (pieces.count() >= price.fewest_copies) & are_apart_from_inputs(loop, arrays),
-                [&] { return build_with_copies(build, loop, arrays, pieces); });
-        });
+    Value elements = site.context.real(Scalar::F32, 1);
+    for (Value array : arrays) {
+        elements = elements + elements_of(array);
+        draft.explain(
+            loop.position,
+            fmt::format("threaded through private copies of {}, when it is small beside the work",
+                        name_of_array(array)));
+    }
+    const Price price = site.settings.eager_schedule    ? eager_price
+                        : stores_at_loaded_places(loop) ? scattered_price
+                                                        : regular_price;
+    const Value repaid =
+        cycles_of(loop, {}) / (elements * price.updates_per_element + price.updates);
+    const Value affordable = most_private_bytes / (elements * 8.0);
+    const Pieces pieces(loop, whole_number(minimum(affordable, repaid), most_copies), 1);
+    site.replace([&](Builder& build) {
+        return build_versions(
+            build, loop,
+            (pieces.count() >= price.fewest_copies) & are_apart_from_inputs(loop, arrays),
+            [&] { return build_with_copies(build, loop, arrays, pieces); });
+    });
 }
+
+const Primitive primitive("privatize LOOP", privatize);
+
+}  // namespace
 
 }  // namespace lanefold::schedule

@@ -1,8 +1,8 @@
 // The `emulate-fma` pass: a product and a sum with one rounding, from integer arithmetic.
-#include "schedule/gpu/float_format.h"
-#include "schedule/gpu/passes.h"
+#include "lower/float_format.h"
+#include "lower/gpu.h"
 
-namespace lanefold::schedule::gpu {
+namespace lanefold::lower {
 namespace {
 
 using namespace ir;
@@ -78,4 +78,4 @@ void emulate_fma(Kernel& kernel, const target::Settings& settings) {
     });
 }
 
-}  // namespace lanefold::schedule::gpu
+}  // namespace lanefold::lower

@@ -1,6 +1,6 @@
-#include "schedule/gpu/float_format.h"
+#include "lower/float_format.h"
 
-namespace lanefold::schedule::gpu {
+namespace lanefold::lower {
 
 using namespace ir;
 
@@ -86,11 +86,11 @@ void replace_nodes(Block& block, const Replacement& replacement) {
 void replace_in_launches(Kernel& kernel, const Replacement& replacement) {
     walk(kernel.body, [&](Statement& launch) {
         if (!launch.is(Kind::Launch)) return;
-        Dependence is_own(defined_within(launch));
+        DependsOn is_own(defined_within(launch));
         replace_nodes(launch.body(), [&](Value node, const Values& operands) {
             return is_own(node) ? replacement(node, operands) : Value();
         });
     });
 }
 
-}  // namespace lanefold::schedule::gpu
+}  // namespace lanefold::lower

@@ -1,11 +1,10 @@
-// Surveys each nest, chooses its tiles and threads, and binds its loops to them.
+#include "schedule/cpu/binding.h"
+
 #include <algorithm>
 
 #include "schedule/cpu/panels.h"
-#include "schedule/cpu/planner.h"
 #include "schedule/cpu/report.h"
 #include "schedule/cpu/triangle.h"
-#include "schedule/passes.h"
 #include "schedule/replay.h"
 #include "schedule/threads.h"
 
@@ -13,10 +12,6 @@ namespace lanefold::schedule {
 namespace {
 
 using namespace ir;
-
-Values schedule_nest(const Statement& root, analysis::Facts& facts, Builder& build,
-                     const target::Settings& settings, Allowance allowance,
-                     std::vector<Remark>* remarks);
 
 Tail vector_tail(const Nest& nest, const Tile& tile, const target::Machine& machine) {
     if (exits_early(*nest[tile.vector_loop].statement)) return Tail::Narrowing;
@@ -175,8 +170,9 @@ private:
             Statement plain = root;
             plain.marks = {};
             walk(plain.body(), [](Statement& inner) { inner.marks = {}; });
-            return schedule_nest(plain, facts, build, settings_,
-                                 {false, decision.threading.has_value()}, nullptr);
+            return bind_nest(plain, facts, build, settings_, [&](const Nest& nest) {
+                return choose_binding(nest, settings_, {false, decision.threading.has_value()});
+            });
         };
         build.branch(~is_worth_packing(root, *decision.panels, settings_), unpacked, [&] {
             build_with_panels(
@@ -194,21 +190,7 @@ private:
     ValueMap<double> own_cycles_;
 };
 
-Values schedule_nest(const Statement& root, analysis::Facts& facts, Builder& build,
-                     const target::Settings& settings, Allowance allowance,
-                     std::vector<Remark>* remarks) {
-    Substitution renaming;
-    Block holder{{}, {clone(root, renaming)}, renaming(root.results)};
-    const Nest nest(holder, facts, settings);
-    const Binding binding = choose_binding(nest, settings, allowance);
-    Scheduler scheduler(nest, binding, settings);
-    if (remarks != nullptr) report(nest, binding, settings.machine, *remarks);
-    scheduler.carry_out(build.context(), holder, facts);
-    for (Statement& statement : holder.statements) build.append(std::move(statement));
-    return holder.yields;
-}
-
-// A survey of the loops around it would pass over it.
+// The planner does not look into a rare block, so it would leave such a nest without a plan.
 bool holds_a_rare_nest(const Statement& statement) {
     return statement.is(Kind::If) && statement.rare &&
            std::ranges::any_of(statement.blocks[0].statements, is_counted);
@@ -216,29 +198,42 @@ bool holds_a_rare_nest(const Statement& statement) {
 
 }  // namespace
 
-void schedule(Kernel& kernel, const target::Settings& settings) {
-    ValueSet under_threads;
-    walk(kernel.body, [&](const Statement& loop) {
-        if (loop.marks.threaded) under_threads.merge(defined_within(loop));
+bool may_be_bound(const Statement& root) {
+    size_t loops = 1;
+    bool is_planned_in_parts = root.marks != Marks{};
+    walk(root.body(), [&](const Statement& inner) {
+        loops += inner.is_loop() && !inner.rare;
+        is_planned_in_parts |= inner.marks != Marks{} || holds_a_rare_nest(inner);
     });
-    rewrite_loops(
-        kernel, Order::OuterFirst,
-        [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
-            // Whoever marked a loop has chosen its plan.
-            if (loop.marks.lanes > 1 || loop.marks.copies > 1) return build.append(loop).results;
-            size_t loops = 1;
-            bool is_planned_in_parts = loop.marks.threaded;
-            walk(loop.body(), [&](const Statement& inner) {
-                loops += inner.is_loop() && !inner.rare;
-                is_planned_in_parts |= inner.marks != Marks{} || holds_a_rare_nest(inner);
-            });
-            if (is_planned_in_parts || loops > most_loops_in_a_nest) return std::nullopt;
-            return schedule_nest(
-                loop, facts, build, settings,
-                {.panels = settings.machine.has_caches && !settings.machine.is_scalable(),
-                 .threads = !under_threads.contains(loop.index())},
-                &kernel.remarks);
-        });
+    return !is_planned_in_parts && loops <= most_loops_in_a_nest;
+}
+
+Values bind_nest(const Statement& root, analysis::Facts& facts, Builder& build,
+                 const target::Settings& settings,
+                 const std::function<Binding(const Nest&)>& choose, std::vector<Remark>* remarks) {
+    Substitution renaming;
+    Block holder{{}, {clone(root, renaming)}, renaming(root.results)};
+    const Nest nest(holder, facts, settings);
+    const Binding binding = choose(nest);
+    Scheduler scheduler(nest, binding, settings);
+    if (remarks != nullptr) report(nest, binding, settings.machine, *remarks);
+    scheduler.carry_out(build.context(), holder, facts);
+    for (Statement& statement : holder.statements) build.append(std::move(statement));
+    return holder.yields;
+}
+
+std::vector<const Statement*> numbered_loops(const Statement& root) {
+    std::vector<const Statement*> loops;
+    const auto add = [&](const auto& self, const Statement& statement) -> void {
+        if (statement.is_loop() && statement.rare) return;
+        if (statement.is_loop()) loops.push_back(&statement);
+        if (!statement.is_loop() && !statement.is(Kind::If)) return;
+        for (const Block& block : std::span(statement.blocks).subspan(statement.rare ? 1 : 0)) {
+            for (const Statement& inner : block.statements) self(self, inner);
+        }
+    };
+    add(add, root);
+    return loops;
 }
 
 }  // namespace lanefold::schedule

@@ -7,7 +7,7 @@
 #include "ir/operations.h"
 #include "ir/walk.h"
 
-namespace lanefold::schedule::gpu {
+namespace lanefold::lower {
 
 // significand * 2^(exponent - precision + 1), with the significand's leading bit in its place.
 struct Parts {
@@ -60,4 +60,4 @@ void replace_nodes(ir::Block& block, const Replacement& replacement);
 // Only those that threads compute. The rest will be the host's work.
 void replace_in_launches(ir::Kernel& kernel, const Replacement& replacement);
 
-}  // namespace lanefold::schedule::gpu
+}  // namespace lanefold::lower

@@ -4,7 +4,7 @@
 
 #include "ir/builder.h"
 
-namespace lanefold::schedule::gpu {
+namespace lanefold::lower {
 
 // Builds the test of whether an iteration before the one of this rank has failed.
 using FailedEarlier = std::function<ir::Value(ir::Builder& build, ir::Value rank)>;
@@ -13,4 +13,4 @@ using FailedEarlier = std::function<ir::Value(ir::Builder& build, ir::Value rank
 // still end in their ranks. One whose threads wait for each other stays as it is.
 void poll_in_long_loops(ir::Statement& launch, const FailedEarlier& failed_earlier);
 
-}  // namespace lanefold::schedule::gpu
+}  // namespace lanefold::lower

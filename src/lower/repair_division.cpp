@@ -2,10 +2,10 @@
 // an integer remainder. They hold for subnormals too, even where a device flushes them.
 #include <cmath>
 
-#include "schedule/gpu/float_format.h"
-#include "schedule/gpu/passes.h"
+#include "lower/float_format.h"
+#include "lower/gpu.h"
 
-namespace lanefold::schedule::gpu {
+namespace lanefold::lower {
 namespace {
 
 using namespace ir;
@@ -79,4 +79,4 @@ void repair_division(Kernel& kernel, const target::Settings& settings) {
     });
 }
 
-}  // namespace lanefold::schedule::gpu
+}  // namespace lanefold::lower

@@ -2,10 +2,10 @@
 // arithmetic. Afterwards a launch only moves its float64 values: loads, stores, selects, bitcasts.
 #include <bit>
 
-#include "schedule/gpu/float_format.h"
-#include "schedule/gpu/passes.h"
+#include "lower/float_format.h"
+#include "lower/gpu.h"
 
-namespace lanefold::schedule::gpu {
+namespace lanefold::lower {
 namespace {
 
 using namespace ir;
@@ -169,4 +169,4 @@ void emulate_float64(Kernel& kernel, const target::Settings& settings) {
     replace_in_launches(kernel, emulated);
 }
 
-}  // namespace lanefold::schedule::gpu
+}  // namespace lanefold::lower

@@ -12,14 +12,15 @@
 
 #include "ir/builder.h"
 #include "ir/walk.h"
+#include "lower/gpu.h"
+#include "lower/polls.h"
 #include "schedule/gpu/grid.h"
-#include "schedule/gpu/passes.h"
-#include "schedule/gpu/polls.h"
 
-namespace lanefold::schedule::gpu {
+namespace lanefold::lower {
 namespace {
 
 using namespace ir;
+using namespace schedule::gpu;
 
 constexpr int content_bits = 22;
 constexpr int64_t content_mask = (int64_t{1} << content_bits) - 1;
@@ -241,4 +242,4 @@ void record_errors(Kernel& kernel, const target::Settings& settings) {
     Recorder::run(*kernel.context, kernel.body, settings.machine.gpu.has_int64_atomics);
 }
 
-}  // namespace lanefold::schedule::gpu
+}  // namespace lanefold::lower

@@ -1,4 +1,4 @@
-#include "schedule/cpu/sweeps.h"
+#include "schedule/sweeps.h"
 
 #include <algorithm>
 
@@ -17,7 +17,7 @@ constexpr size_t most_sweeps = 20;
 // For each array that a sweep walks, the axis of its rows.
 using RowAxes = ValueMap<size_t>;
 
-std::optional<size_t> moving_axis(const Statement& access, Dependence& moves) {
+std::optional<size_t> moving_axis(const Statement& access, DependsOn& moves) {
     const auto found = std::ranges::find_if(access.subscripts(), std::ref(moves));
     if (found == access.subscripts().end()) return std::nullopt;
     return found - access.subscripts().begin();
@@ -25,7 +25,7 @@ std::optional<size_t> moving_axis(const Statement& access, Dependence& moves) {
 
 // False unless every store moves by whole rows.
 bool find_rows(const Statement& sweep, RowAxes& axes, Value& bytes) {
-    Dependence moves(sweep.index());
+    DependsOn moves(sweep.index());
     bool is_by_rows = true;
     walk(sweep.body(), [&](const Statement& access) {
         const std::optional<size_t> axis =
@@ -50,7 +50,7 @@ void for_each_row_subscript(Block& block, const RowAxes& axes, const Visit& visi
 // The loop that the statements are, if it runs over rows, and else one of a single trip around
 // them.
 std::optional<Statement> as_sweep(Block group, const Statement& steps, const RowAxes& axes,
-                                  Dependence& is_local) {
+                                  DependsOn& is_local) {
     Value row;
     for_each_row_subscript(group, axes, [&](Value subscript) { row = row ? row : subscript; });
     if (!row) return std::nullopt;
@@ -143,7 +143,7 @@ std::optional<Sweeps> sweeps_of(const Statement& steps, analysis::Facts& facts) 
 
     Sweeps sweeps{
         .steps = steps, .count_of_whole_ones = count, .row_bytes = steps.index().context().i64(0)};
-    Dependence is_local(defined_within(steps));
+    DependsOn is_local(defined_within(steps));
     RowAxes axes;
     for (const Statement& loop : body) {
         if (is_whole(loop) && !find_rows(loop, axes, sweeps.row_bytes)) return std::nullopt;

@@ -9,13 +9,14 @@
 
 #include "ir/builder.h"
 #include "ir/walk.h"
-#include "schedule/gpu/passes.h"
+#include "lower/gpu.h"
 #include "schedule/gpu/work.h"
 
-namespace lanefold::schedule::gpu {
+namespace lanefold::lower {
 namespace {
 
 using namespace ir;
+using namespace schedule::gpu;
 
 // Lanes that take different branches spend one budget between them, so both sides count.
 double most_iterations(const Block& block) {
@@ -96,4 +97,4 @@ void watch_loops(Kernel& kernel, const target::Settings& settings) {
     });
 }
 
-}  // namespace lanefold::schedule::gpu
+}  // namespace lanefold::lower

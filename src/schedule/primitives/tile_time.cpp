@@ -1,3 +1,5 @@
+// tile-time t
+//
 // A time loop holds sweeps over rows, and each row needs only nearby rows of earlier sweeps.
 //
 // Several steps are run on a band of rows as a wavefront: each sweep trails the one before by
@@ -6,13 +8,10 @@
 //
 //     sweeps |  \  band  /\  band  /\  band  /      (drawn with the first sweep at the top,
 //            v   \______/  \______/  \______/        and the wedges between the bands)
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "schedule/cpu/sweeps.h"
-#include "schedule/passes.h"
-#include "schedule/rewrite.h"
+#include "schedule/plan/primitive.h"
+#include "schedule/sweeps.h"
 
 namespace lanefold::schedule {
 namespace {
@@ -119,23 +118,26 @@ private:
     Value bands_;
 };
 
-}  // namespace
-
-void tile_time(Kernel& kernel, const target::Settings& settings) {
-    if (!settings.machine.has_threads) return;
-    rewrite_loops(
-        kernel, Order::OuterFirst,
-        [&](Statement& steps, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
-            const std::optional<Sweeps> sweeps = sweeps_of(steps, facts);
-            if (!sweeps) return std::nullopt;
-            kernel.remarks.push_back(
-                {steps.position,
-                 fmt::format("on data much larger than the cache, its {} sweeps are fused, and "
-                             "threads take bands of rows through up to {} steps at once",
-                             sweeps->count_of_whole_ones, most_steps_at_once)});
-            TimeTiler tiler(*sweeps, settings, build);
-            return build_versions(build, steps, tiler.is_worthwhile, [&] { return tiler.build(); });
-        });
+void tile_time(Draft& draft, Words& words) {
+    const Label label = words.loop();
+    words.end();
+    require_one_thread(draft, label);
+    Site site(draft, label);
+    const Statement& steps = site.loop();
+    const std::optional<Sweeps> sweeps = sweeps_of(steps, site.facts);
+    require(sweeps.has_value(), "it is not sweeps whose rows each need only nearby rows");
+    draft.explain(steps.position,
+                  fmt::format("on data much larger than the cache, its {} sweeps are fused, and "
+                              "threads take bands of rows through up to {} steps at once",
+                              sweeps->count_of_whole_ones, most_steps_at_once));
+    site.replace([&](Builder& build) {
+        TimeTiler tiler(*sweeps, site.settings, build);
+        return build_versions(build, steps, tiler.is_worthwhile, [&] { return tiler.build(); });
+    });
 }
+
+const Primitive primitive("tile-time LOOP", tile_time);
+
+}  // namespace
 
 }  // namespace lanefold::schedule

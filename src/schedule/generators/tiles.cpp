@@ -1,0 +1,57 @@
+// The register tiles and threads that the cost model finds cheapest for each nest.
+#include "schedule/cpu/binding.h"
+#include "schedule/generators/generators.h"
+
+namespace lanefold::schedule {
+namespace {
+
+using namespace ir;
+
+std::string step_for(const Binding& binding, const Statement& root, const Planning& planning) {
+    const std::vector<const Statement*> loops = numbered_loops(root);
+    const auto label = [&](int loop) { return planning.label(*loops[loop]); };
+    std::string step = "bind " + label(0);
+    for (const Tile& tile : binding.tiles) {
+        step += " tile";
+        if (tile.vector_loop >= 0)
+            step += fmt::format(" lanes {} {}", label(tile.vector_loop), tile.lanes);
+        if (tile.copies > 1) step += fmt::format(" copies {}", tile.copies);
+        if (tile.jam_loop >= 0) step += fmt::format(" rows {} {}", label(tile.jam_loop), tile.rows);
+        if (tile.packs) step += " packed";
+    }
+    for (int loop = 0; loop < std::ssize(loops); ++loop) {
+        if ((binding.threaded & only(loop)) != 0) step += " threads " + label(loop);
+    }
+    return step;
+}
+
+}  // namespace
+
+// It binds each nest itself, since the primitive would survey the nest a second time.
+void bind_nests(Planning& planning) {
+    const target::Settings& settings = planning.settings;
+    ValueSet under_threads;
+    walk(planning.kernel.body, [&](const Statement& loop) {
+        if (loop.marks.threaded) under_threads.merge(defined_within(loop));
+    });
+    rewrite_loops(
+        planning.kernel, Order::OuterFirst,
+        [&](Statement& root, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
+            // Whoever marked a loop has chosen its plan.
+            if (root.marks.lanes > 1 || root.marks.copies > 1) return build.append(root).results;
+            if (!may_be_bound(root)) return std::nullopt;
+            return bind_nest(
+                root, facts, build, settings,
+                [&](const Nest& nest) {
+                    Binding binding = choose_binding(
+                        nest, settings,
+                        allowance_on(settings.machine, under_threads.contains(root.index())));
+                    if (!binding.tiles.empty() || binding.threaded != 0)
+                        planning.plan.push_back({step_for(binding, root, planning)});
+                    return binding;
+                },
+                &planning.kernel.remarks);
+        });
+}
+
+}  // namespace lanefold::schedule

@@ -1,0 +1,77 @@
+#include "schedule/stages.h"
+
+#include <algorithm>
+
+#include "schedule/cpu/cost.h"
+#include "schedule/rewrite.h"
+
+namespace lanefold::schedule {
+
+using namespace ir;
+
+constexpr size_t most_buffers = 8;
+
+Stages::Stages(const Statement& loop) : is_local_(defined_within(loop)) {
+    ValueSet written;
+    for (const Statement& store : loop.body().statements) {
+        if (store.is(Kind::Store)) written.insert(address_of(store.array()));
+    }
+    for (Value accumulator : loop.accumulators()) is_sequential_.add(accumulator);
+    for (const Statement& statement : loop.body().statements) {
+        const bool stays =
+            std::any_of(statement.operands.begin(), statement.operands.end(),
+                        std::ref(is_sequential_)) ||
+            (statement.is_access() && written.contains(address_of(statement.array())));
+        (stays ? rest : ahead).push_back(&statement);
+        if (stays && statement.is(Kind::Load)) is_sequential_.add(statement.results[0]);
+        if (!stays && statement.is(Kind::Load)) is_loaded_ahead_.add(statement.results[0]);
+    }
+    for (const Statement* statement : rest) {
+        for (Value operand : statement->operands) find_passed(operand);
+    }
+    for (Value yield : loop.body().yields) find_passed(yield);
+}
+
+bool Stages::suit(const Statement& loop) {
+    return is_innermost(loop) && !exits_early(loop) && !contains(loop.body(), Kind::Allocate) &&
+           (loop.no_overlap || !contains(loop.body(), Kind::Store));
+}
+
+// Errors keep their order only if all checks go to one side.
+bool Stages::are_possible() const {
+    const auto is_plain = [](Value value) {
+        return !value.type().is_pointer() && !value.type().is_vector() && !value.is(Op::Array);
+    };
+    return !passed.empty() && passed.size() <= most_buffers &&
+           std::all_of(passed.begin(), passed.end(), is_plain) &&
+           std::none_of(rest.begin(), rest.end(),
+                        [](const Statement* statement) { return statement->is(Kind::Check); });
+}
+
+double Stages::gain(const target::Machine& machine) {
+    ValueSet work;
+    for (Value value : passed) collect(value, work);
+    for (const Statement* statement : ahead)
+        collect(statement->operands[statement->is(Kind::Check) ? 0 : 1], work);
+    double cycles = -0.75 * static_cast<double>(passed.size());
+    for (Value value : work) {
+        if (value.operands().empty() || !is_local_(value)) continue;
+        const Price price = price_of(value, machine);
+        cycles += (price.simple + price.multiply) / 3 + price.divide;
+    }
+    return cycles;
+}
+
+void Stages::find_passed(Value root) {
+    const auto is_done = [&](Value value) {
+        if (is_sequential_(value)) return seen_.contains(value);
+        // Arithmetic on the index alone is cheaper to repeat than to pass.
+        const bool is_dear =
+            is_loaded_ahead_(value) || (is_local_(value) && value.type().is_float());
+        if (is_dear && seen_.insert(value).second) passed.push_back(value);
+        return true;
+    };
+    post_order(root, is_done, [&](Value value) { seen_.insert(value); });
+}
+
+}  // namespace lanefold::schedule

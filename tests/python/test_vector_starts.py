@@ -1,0 +1,67 @@
+"""Where an array lies in memory changes how its loop starts, and never the result."""
+
+import lanefold as lf
+import numpy as np
+import pytest
+from oracle import assert_same, check
+
+LENGTHS = [0, 5, 511, 512, 700, 1031, 100_003]
+
+
+def at_each_offset(values):
+    """Copies that start at every element of a cache line, with NaNs or -1 on both sides."""
+    for offset in range(0, 64 // values.itemsize, max(1, 4 // values.itemsize)):
+        block = np.full(len(values) + 128, -1 if values.dtype.kind == "i" else np.nan, values.dtype)
+        block[offset : offset + len(values)] = values
+        yield block[offset : offset + len(values)]
+
+
+def dot(x, y):
+    total = x.dtype.type(0)
+    for i in range(len(x)):
+        total += x[i] * y[i]
+    return total
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("function", [dot, lambda x, y: x.sum(), lambda x, y: (x - y).sum()])
+def test_the_bits_of_a_sum_do_not_depend_on_its_address(function, dtype):
+    kernel = lf.kernel(function)
+    for length in LENGTHS:
+        x, y = np.random.default_rng(length).uniform(0, 1, (2, length)).astype(dtype)
+        sums = {kernel(copy, y).tobytes() for copy in at_each_offset(x)}
+        sums |= {kernel(x, copy).tobytes() for copy in at_each_offset(y)}
+        assert len(sums) == 1
+        np.testing.assert_allclose(kernel(x, y), function(x, y), rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float32, np.int64])
+def test_a_short_first_step_writes_only_its_own_elements(dtype):
+    @lf.kernel
+    def add(x, y):
+        for i in range(len(y)):
+            y[i] += x[i]
+
+    for length in [*LENGTHS, 4099]:
+        x = np.arange(length).astype(dtype)
+        for y in at_each_offset(x):
+            add(x, y)
+            assert_same(y, x + x)
+            y[:] = y.base[-1]
+            assert_same(y.base, np.full_like(y.base, y.base[-1]))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32])
+def test_counts(dtype):
+    def count(x, y):
+        same, other, above = 0, 5, np.int32(0)
+        for i in range(len(x)):
+            if x[i] == y[i]:
+                same += 1
+            else:
+                other += 1
+            above += x[i] > y[i]
+        return same, other, above
+
+    pairs = [np.random.default_rng(n).integers(0, 3, (2, n)).astype(dtype) for n in (0, 1, 63, 64, 200, 4099)]
+    check(count, *map(tuple, pairs), targets=["cpu"])
