@@ -105,3 +105,17 @@ def test_a_test_that_holds_for_whole_rows_is_made_once():
 
     calls = [(numbers(m), numbers(m, n), numbers(m, n)) for m, n in [(9, 37), (3, 0), (1, 1)]]
     agrees(add_rows, *calls, says=["is made ahead of it"])
+
+
+@pytest.mark.usefixtures("eager")
+def test_threads_share_an_inner_loop_whose_range_an_earlier_loop_found():
+    def fill(x, out):
+        for t in range(1, len(out)):
+            width = 0
+            for i in range(len(x)):
+                width = max(width, int(x[i]) + int(out[t - 1, 0, 0]) % 2)
+            for i in range(out.shape[1]):
+                for j in range(width):
+                    out[t, i, j] += width
+
+    agrees(fill, (numbers(30, dtype=np.int16), numbers(3, 2, 12, dtype=np.int16)))

@@ -124,7 +124,8 @@ def halve_and_read(body):
 )
 def test_a_getter_that_reads_a_written_array_is_refused(read, monkeypatch):
     body = body_with(read, monkeypatch)
-    with pytest.raises(lf.CompileError, match="this kernel writes"):
+    # One that calls the standard library also reaches what other threads of this process change.
+    with pytest.raises(lf.CompileError, match=r"this kernel writes|changes its object"):
         lf.kernel(halve_and_read)(body)
     assert (body.x0 == 1).all()
 

@@ -130,6 +130,7 @@ def test_the_calling_thread_is_stopped_too_whatever_it_blocks(tmp_path):
 def test_a_programs_own_handler_for_sigurg_stays_and_stops_nothing(first, tmp_path):
     script = """
     seen = []
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     signal.signal(signal.SIGURG, lambda *_: seen.append(1))
     check(orbit, 2)
 

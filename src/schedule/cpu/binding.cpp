@@ -55,7 +55,7 @@ std::vector<InnerCut> inner_cuts(const Nest& nest, const Binding& binding, int t
          ++number) {
         const Statement& loop = *nest[number].statement;
         Context& context = loop.index().context();
-        cuts.push_back({{Kind::For, loop.operands, {}, {{{loop.index()}}}},
+        cuts.push_back({{Kind::For, {}, {}, {{{loop.index()}}}},
                         granule_of(number, binding.tile_around(nest, number)),
                         context.variable(Scalar::I64),
                         context.variable(Scalar::I64)});
@@ -63,10 +63,12 @@ std::vector<InnerCut> inner_cuts(const Nest& nest, const Binding& binding, int t
     return cuts;
 }
 
-void open_bounds(Statement& root, const std::vector<InnerCut>& cuts) {
+// The bounds are read only now, since they may use results of loops that have been replaced.
+void open_bounds(Statement& root, std::vector<InnerCut>& cuts) {
     Statement* loop = &root;
-    for (const InnerCut& cut : cuts) {
+    for (InnerCut& cut : cuts) {
         loop = &loop->body().statements.back();
+        cut.loop.operands = loop->operands;
         loop->operands[0] = cut.begin;
         loop->operands[1] = cut.end;
     }
