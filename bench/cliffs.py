@@ -2,7 +2,7 @@
 """Look for cliffs: other loop orders, layouts and sizes, each beside NumPy's BLAS or ufuncs.
 
 cliffs.py orders     matmul in all six loop orders, with transposed operands, in both widths
-cliffs.py matmul     square sizes from 4 to 2048
+cliffs.py matmul     square sizes from 4 to 4096
 cliffs.py saxpy      lengths from 1 to 10^8
 """
 
@@ -109,7 +109,7 @@ def orders():
 
 
 def matmul_sizes():
-    for n in (2**power + nudge for power in range(2, 12) for nudge in (-1, 0, 1)):
+    for n in (2**power + nudge for power in range(2, 13) for nudge in (-1, 0, 1)):
         a, b, out = (random(np.float32, n, n) for _ in range(3))
         compare(f"n = {n}", ijk, np.matmul, a, b, out)
 

@@ -33,7 +33,7 @@ Values invariant_tests(const Statement& loop) {
     std::optional<DependsOn> is_local;
     walk(loop.body(), [&](const Statement& statement) {
         const bool is_branch = statement.is(Kind::If) && !statement.rare;
-        if (!is_branch && (!statement.is(Kind::Store) || statement.gate().is_true())) return;
+        if (!is_branch && (!statement.is_access() || statement.gate().is_true())) return;
         if (!is_local) is_local.emplace(defined_within(loop));
         for (const Value clause :
              analysis::clauses_of(is_branch ? statement.condition() : statement.gate())) {

@@ -119,3 +119,20 @@ def test_threads_share_an_inner_loop_whose_range_an_earlier_loop_found():
                     out[t, i, j] += width
 
     agrees(fill, (numbers(30, dtype=np.int16), numbers(3, 2, 12, dtype=np.int16)))
+
+
+def test_recurrences_with_scratch_arrays_run_together():
+    def solve(diagonal, x):
+        n = x.shape[1]
+        for s in range(len(x)):
+            ratio, seen = np.empty(n), np.zeros(2, np.int8)
+            ratio[0] = 1 / diagonal[s, 0]
+            for i in range(1, n):
+                ratio[i] = 1 / (diagonal[s, i] + 3 - ratio[i - 1])
+                x[s, i] = (x[s, i] - x[s, i - 1]) * ratio[i]
+                seen[i % 2] += 1
+            for i in range(n - 2, -1, -1):
+                x[s, i] -= ratio[i] * x[s, i + 1] + seen[1]
+
+    shapes = [(19, 7), (8, 1), (3, 40_000), (0, 4)]
+    agrees(solve, *[(numbers(*s), numbers(*s, high=5)) for s in shapes], says=["share an allocation"], rtol=1e-9)

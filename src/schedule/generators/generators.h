@@ -17,6 +17,7 @@ void cut_at_pivots(Planning& planning);
 
 // After that.
 void privatize_sums(Planning& planning);
+void expand_scratch_arrays(Planning& planning);
 void thread_long_sums(Planning& planning);
 void stream_rows(Planning& planning);
 void transpose_operands(Planning& planning);

@@ -4,6 +4,7 @@
 
 #include "analysis/reuse.h"
 #include "schedule/canonical/gate_branches.h"
+#include "schedule/cpu/cost.h"
 #include "schedule/freedom.h"
 #include "schedule/generators/generators.h"
 #include "schedule/rectangle.h"
@@ -59,8 +60,36 @@ Cell cell_of(const Statement& rows) {
     return cell;
 }
 
+// Whether a row waits for the chain from cell to cell, and not just for its own instructions.
+bool waits_for_its_chain(const Statement& columns, const Statement& rows, analysis::Facts& facts,
+                         const target::Machine& machine) {
+    if (!is_sequential(columns, rows, facts)) return false;
+    if (!is_innermost(columns)) return true;
+    ValueMap<double> latency;
+    for (const Value accumulator : columns.accumulators()) latency[accumulator] = 0;
+    ValueSet seen;
+    for_each_use(columns.body(), [&](Value use) {
+        post_order(
+            use, [&](Value node) { return seen.contains(node); },
+            [&](Value node) {
+                seen.insert(node);
+                for (const Value operand : node.operands()) {
+                    if (latency.contains(operand))
+                        latency[node] = std::max(
+                            latency[node], latency[operand] + price_of(node, machine).latency);
+                }
+            });
+    });
+    if (std::ranges::any_of(columns.body().yields, [&](Value yield) { return latency[yield] > 1; }))
+        return true;
+    const analysis::Facts::Scope scope(facts);
+    facts.enter(rows);
+    return !analysis::Dependences(columns, facts).carried().empty();
+}
+
 // Independent rows are the planner's, and so are columns that can have lanes.
-bool is_recurrence_both_ways(const Statement& rows, analysis::Facts& facts) {
+bool is_recurrence_both_ways(const Statement& rows, analysis::Facts& facts,
+                             const target::Machine& machine) {
     const auto& body = rows.body().statements;
     const auto is_flat = [](const Statement& s) {
         return s.blocks.empty() || (is_counted(s) && is_innermost(s));
@@ -72,7 +101,7 @@ bool is_recurrence_both_ways(const Statement& rows, analysis::Facts& facts) {
                                [&](const Statement& columns) {
                                    return columns.is_loop() &&
                                           contains(columns.body(), Kind::Store) &&
-                                          is_sequential(columns, rows, facts);
+                                          waits_for_its_chain(columns, rows, facts, machine);
                                }) &&
            !analysis::Dependences(rows, facts).carried().empty();
 }
@@ -115,6 +144,35 @@ bool has_work_to_run_ahead(const Statement& loop, const target::Settings& settin
 
 }  // namespace
 
+// Independent recurrences that each have a scratch array, as a batch of tridiagonal systems has.
+void expand_scratch_arrays(Planning& planning) {
+    const target::Machine& machine = planning.settings.machine;
+    const auto allocates_for_flat_loops = [](const Statement& batch) {
+        bool holds = contains(batch.body(), Kind::Allocate) && !is_innermost(batch) &&
+                     !contains(batch.body(), Kind::Check);
+        walk(batch.body(), [&](const Statement& inner) {
+            holds &= !inner.is_loop() || inner.rare || (is_counted(inner) && is_innermost(inner));
+        });
+        return holds;
+    };
+    rewrite_parallel_loops(
+        planning.kernel, allocates_for_flat_loops,
+        proposing(planning, [&](Draft& draft, const Label& label) {
+            const Statement& batch = draft[label];
+            const Position position = batch.position;
+            const bool waits =
+                std::ranges::any_of(batch.body().statements, [&](const Statement& inner) {
+                    return is_counted(inner) &&
+                           waits_for_its_chain(inner, batch, draft.facts, machine);
+                });
+            if (waits && draft.may("expand {} by {}", label,
+                                   std::max(8, machine.vector_bytes / cell_of(batch).widest_bytes)))
+                draft.explain(position,
+                              "a few iterations at a time share an allocation, so that they can "
+                              "run together");
+        }));
+}
+
 void stage_sequential_loops(Planning& planning) {
     const target::Settings& settings = planning.settings;
     const LoopRewrite stage = proposing(planning, [&](Draft& draft, const Label& loop) {
@@ -146,7 +204,8 @@ void overlap_rows(Planning& planning) {
     rewrite_loops(
         planning.kernel, Order::InnerFirst,
         [&](Statement& loop, analysis::Facts& facts, Builder& build) -> std::optional<Values> {
-            if (!is_recurrence_both_ways(loop, facts)) return std::nullopt;
+            if (!is_recurrence_both_ways(loop, facts, planning.settings.machine))
+                return std::nullopt;
             const Cell cell = cell_of(loop);
             if (!cell.is_plain) return std::nullopt;
             const auto jam = [&](Draft& draft, const Label& rows) {
@@ -178,7 +237,8 @@ void thread_recurrences(Planning& planning) {
             if (draft.may("threads {} into work/{} of {} outside {}", columns, cycles_per_chunk,
                           narrowest_strip(draft[columns]), rows)) {
                 draft.explain(columns, "threaded in strips, each of which runs the loop around it");
-            } else if (is_sequential(draft[columns], Site(draft, rows).loop(), draft.facts)) {
+            } else if (waits_for_its_chain(draft[columns], draft[rows], draft.facts,
+                                           draft.planning.settings.machine)) {
                 draft.must("wavefront {} into work/{}", rows, cells_per_tile);
                 draft.explain(rows, "threaded by diagonals of tiles, when there is enough work");
             }

@@ -32,6 +32,7 @@ Plan divide(ir::Kernel& kernel, const target::Settings& settings) {
         thread_recurrences(planning);
         thread_long_sums(planning);
     }
+    if (machine.has_caches) expand_scratch_arrays(planning);
     if (machine.has_caches) stream_rows(planning);
     if (machine.has_threads) {
         transpose_operands(planning);

@@ -1,6 +1,7 @@
 // Nests that stream through memory: fewer passes over it, longer loops, and fewer tests in them.
 #include <algorithm>
 
+#include "analysis/reduction.h"
 #include "ir/effects.h"
 #include "schedule/bands.h"
 #include "schedule/dense.h"
@@ -16,6 +17,7 @@ constexpr size_t longest_run = 32;  // of statements that are fused
 constexpr int rows_that_repay_packing = 128;
 constexpr int longest_short_axis = 16;
 constexpr size_t most_statements_unswitched = 60;
+constexpr size_t most_statements_in_a_short_loop = 8;
 
 // Statements whose nests all run over the same rows, from an allocation on.
 struct Run {
@@ -118,6 +120,10 @@ size_t test_to_take_out(const Statement& loop, analysis::Facts& facts) {
         return analysis::Dependences(version, facts).carried().empty();
     };
     const Values tests = invariant_tests(loop);
+    // In a short scalar loop, even a branch that is always predicted is much of the time.
+    if (!tests.empty() && size <= most_statements_in_a_short_loop && is_innermost(loop) &&
+        !analysis::find_reductions(loop).recurrences.empty())
+        return 1;
     for (size_t k = 0; k < tests.size(); ++k) {
         const Statement yes = given(loop, tests[k], true);
         const Statement no = given(loop, tests[k], false);

@@ -134,6 +134,14 @@ def smooth(a: i64[:, ::1], b: i64[:, ::1]):
             for j in range(len(a)):
                 a[i, j] = b[i - 1, j] ^ b[i, j]
 
+def scratch(a: i64[:, ::1], out: i64[:, ::1]):
+    for s in range(len(a)):
+        t = np.zeros(len(a), np.int64)
+        for i in range(1, len(a)):
+            t[i] = t[i - 1] * a[s, i] + 1
+        for i in range(len(a)):
+            out[s, i] = t[len(a) - 1 - i]
+
 def gather(where: i64[::1], a: i64[:, ::1], out: i64[:, ::1]):
     for i in range(len(a)):
         for j in range(len(a)):
@@ -170,6 +178,7 @@ constexpr std::string_view forms[] = {
     "skew A 4",
     "jam A N",
     "privatize A",
+    "expand A by N",
     "tile-time A",
     "stage A by N",
 };
@@ -177,7 +186,7 @@ constexpr std::string_view forms[] = {
 const char* const kernels[] = {"product",     "eliminate",   "factor",       "routes",  "align",
                                "looks_right", "looks_ahead", "running_rows", "one_row", "two_rows",
                                "columns",     "chosen_rows", "shifted",      "layers",  "tally",
-                               "smooth",      "gather"};
+                               "scratch",     "smooth",      "gather"};
 
 std::string random_step(schedule::Draft& draft, std::mt19937& random) {
     schedule::Labels loops;
