@@ -38,6 +38,12 @@ Motion motion_of(const Statement& access, const Statement& loop) {
     return motion_of(access, loop.index(), [&](Value value) { return divergence.varies(value); });
 }
 
+Value unwrapped(Value subscript) {
+    const bool wraps = subscript.is(Op::Select) && subscript[0].is(Op::Lt) &&
+                       subscript[0][0].is(subscript[2]) && subscript[0][1].as_integer() == 0;
+    return wraps ? subscript[2] : subscript;
+}
+
 int unit_axis(Value array) {
     const auto strides = strides_of(array);
     for (size_t axis = strides.size(); axis-- > 0;) {

@@ -20,6 +20,9 @@ Motion motion_of(const ir::Statement& access, ir::Value index,
                  const std::function<bool(ir::Value)>& varies);
 Motion motion_of(const ir::Statement& access, const ir::Statement& loop);
 
+// The x of `x < 0 ? x + n : x`, and any other subscript as it is.
+ir::Value unwrapped(ir::Value subscript);
+
 // The axis whose stride is one element, or -1.
 int unit_axis(ir::Value array);
 

@@ -56,6 +56,7 @@ constexpr Pass cpu_passes[] = {
     {"unorder-checks", schedule::unorder_checks},
     planning<schedule::shape>("shape"),
     {"specialize-strides", schedule::specialize_strides},
+    {"sink-last-stores", schedule::sink_last_stores},
     {"promote", schedule::promote},
     {"mirror", schedule::mirror, has_caches},
     planning<schedule::divide>("divide"),

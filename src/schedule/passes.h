@@ -56,6 +56,9 @@ void gate_branches(ir::Kernel& kernel, const target::Settings& settings);
 // Adds up small integers in 32 bits, a block of iterations at a time.
 void narrow_sums(ir::Kernel& kernel, const target::Settings& settings);
 
+// Moves a store that runs only just before a `break` behind its loop.
+void sink_last_stores(ir::Kernel& kernel, const target::Settings& settings);
+
 // Moves accesses whose place does not change out of their loop; a stored one becomes an
 // accumulator.
 void promote(ir::Kernel& kernel, const target::Settings& settings);

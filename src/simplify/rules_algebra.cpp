@@ -1,5 +1,6 @@
 // The identities. x, y and z match any value, a, b and c literals, g and h conditions.
 // Operands of commutative operations match in either order. Sums have their own file.
+#include "ir/operations.h"
 #include "simplify/rewriter.h"
 
 namespace lanefold::simplify {
@@ -55,6 +56,24 @@ ir::Value never_negative(ir::Value value, Rewriter&) {
     int budget = 64;
     const bool is_false = value[1].as_float() == 0.0 && is_never_negative(value[0], budget);
     return is_false ? value.context().boolean(false, value.type().lanes) : ir::Value();
+}
+
+// It settles the checks on the way from such a float to an integer.
+ir::Value of_either_literal(ir::Value value, Rewriter&) {
+    const ir::Value choice =
+        value[value[0].is(ir::Op::Literal) && value.operands().size() > 1 ? 1 : 0];
+    if (!choice.is(ir::Op::Select) || !choice.type().is_float()) return {};
+    std::array<ir::Value, 2> arms;
+    for (const size_t side : {0, 1}) {
+        ir::Values operands;
+        for (const ir::Value operand : value.operands())
+            operands.push_back(operand.is(choice) ? choice[1 + side] : operand);
+        if (!std::ranges::all_of(operands,
+                                 [](ir::Value operand) { return operand.is(ir::Op::Literal); }))
+            return {};
+        arms[side] = remake(value, operands);
+    }
+    return ir::select(choice[0], arms[0], arms[1]);
 }
 
 void add_bit_rules(Rules& rules) {
@@ -164,6 +183,10 @@ Rules algebra_rules() {
                        no_excess, "add_excess(x, 0, y, 0) -> 0, when no_wrap(x + y)");
     rules.emplace_back("never-negative", AllTypes, std::vector{ir::Op::Lt}, never_negative,
                        "x < 0.0 -> false, when x is made of squares, roots and magnitudes");
+    rules.emplace_back(
+        "either-literal", AllTypes,
+        std::vector{ir::Op::Lt, ir::Op::Le, ir::Op::Eq, ir::Op::Ne, ir::Op::Trunc, ir::Op::Abs},
+        of_either_literal, "f(select(g, a, b)) -> select(g, f(a), f(b)), for float literals");
     add_bit_rules(rules);
     add_order_rules(rules);
     add_quotient_rules(rules);

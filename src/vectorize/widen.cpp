@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/facts.h"
+#include "analysis/reuse.h"
 
 namespace lanefold::vectorize {
 namespace {
@@ -188,6 +189,36 @@ void Widener::access(const Statement& statement) {
         shape_.lanes > 1 && in_range_[0].is_true() &&
         (!mask_.parts[0].is_true() || divergence_.varies(statement.gate())))
         return store_by_cases(statement, array);
+    if (is_load) {
+        bind_flat(statement.results, load_by_cases(statement, array));
+    } else {
+        access_each_copy(statement, array);
+    }
+}
+
+// A subscript that may count from the end seldom does, and its lanes are then side by side.
+Parts Widener::load_by_cases(const Statement& load, Value array) {
+    Statement plain = load;
+    Value wraps = build_.context().boolean(false);
+    for (Value& subscript : std::span(plain.operands).subspan(3)) {
+        const Value signed_one = analysis::unwrapped(subscript);
+        if (signed_one.is(subscript) || !divergence_.varies(signed_one)) continue;
+        const Value first = wide(signed_one)[0];
+        const auto step = first.is(Op::Ramp) ? first[1].as_integer() : std::nullopt;
+        if (step != 1) continue;
+        wraps = wraps | (first[0] < 0);
+        subscript = signed_one;
+    }
+    if (wraps.is_false()) return access_each_copy(load, array);
+    Parts results = build_.branch(
+        wraps, [&] { return access_each_copy(load, array); },
+        [&] { return access_each_copy(plain, array); });
+    build_.last().rare = true;
+    return results;
+}
+
+Parts Widener::access_each_copy(const Statement& statement, Value array) {
+    const bool is_load = statement.is(Kind::Load);
     const int copies = is_load && !divergence_.varies(statement.results[0]) ? 1 : shape_.copies;
     Parts results;
     for (int copy = 0; copy < copies; ++copy) {
@@ -209,7 +240,7 @@ void Widener::access(const Statement& statement) {
             build_.store(array, subscripts, content, gate);
         }
     }
-    if (is_load) bind_flat(statement.results, results);
+    return results;
 }
 
 // Conditions tend to come in runs, so most steps store all of their lanes or none.

@@ -66,6 +66,8 @@ private:
     ir::Values emit(const ir::Block& block, std::span<const ir::Value> receivers);
     void copy_flags(const ir::Statement& from);
     void access(const ir::Statement& statement);
+    Parts access_each_copy(const ir::Statement& statement, ir::Value array);
+    Parts load_by_cases(const ir::Statement& load, ir::Value array);
     void store_by_cases(const ir::Statement& store, ir::Value array);
     void rarely(ir::Value condition, const std::function<void()>& action);
     void once_per_copy(const ir::Statement& statement);

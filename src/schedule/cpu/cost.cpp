@@ -368,6 +368,11 @@ private:
     double steps_of(int number) const {
         const Loop& loop = nest_[number];
         // Lanes that finish early wait for the last one.
+        // How long a search takes has little to do with how long its neighbour's does.
+        const bool is_search =
+            loop.statement->is(Kind::For) && exits_early(*loop.statement) && !loop.accesses.empty();
+        if (in_lanes(loop.diverges_in) && is_search)
+            return loop.trips * std::sqrt(tile_.lanes * tile_.copies);
         if (in_lanes(loop.diverges_in))
             return loop.trips * (1 + 0.08 * std::log2(tile_.lanes * tile_.copies));
         const int size = number == tile_.vector_loop ? tile_.lanes * tile_.copies

@@ -19,6 +19,19 @@ constexpr double usual_trips = 128;
 constexpr double usual_trips_in_firmware = 64;
 constexpr double trips_read_from_data = 16;
 
+// As the vectorizer will treat it: a subscript of a load is taken not to count from the end.
+analysis::Motion usual_motion(const Statement& access, Value index,
+                              const std::function<bool(Value)>& varies) {
+    const analysis::Motion motion = analysis::motion_of(access, index, varies);
+    if (motion != analysis::Motion::Irregular || !access.is(Kind::Load)) return motion;
+    Statement plain = access;
+    for (Value& subscript : std::span(plain.operands).subspan(3))
+        subscript = analysis::unwrapped(subscript);
+    const bool is_contiguous =
+        analysis::motion_of(plain, index, varies) == analysis::Motion::Contiguous;
+    return is_contiguous ? analysis::Motion::Contiguous : motion;
+}
+
 class Surveyor {
 public:
     Surveyor(Block& holder, analysis::Facts& facts, const target::Settings& settings,
@@ -36,7 +49,8 @@ private:
             for (size_t k = statement.is_access() ? 1 : 0; k < count; ++k)
                 collect(statement.operands[k], computed_);
             for (size_t k = count; k < statement.operands.size(); ++k) {
-                for (Value atom : analysis::Polynomial::of(statement.operands[k]).atoms())
+                for (Value atom :
+                     analysis::Polynomial::of(analysis::unwrapped(statement.operands[k])).atoms())
                     collect(atom, computed_);
             }
             for (const Block& block : statement.blocks) {
@@ -166,7 +180,7 @@ private:
                     return divergence.varies(value);
                 };
                 access.motion[around] =
-                    analysis::motion_of(statement, loops_[around].statement->index(), varies);
+                    usual_motion(statement, loops_[around].statement->index(), varies);
             }
             // Only a load that some loop repeats gains from a panel.
             const LoopSet around = open_loops_where([](analysis::Divergence&) { return true; });

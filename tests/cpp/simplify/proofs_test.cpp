@@ -378,6 +378,7 @@ TEST(Proofs, EachRewriteByAProcedureHolds) {
     proofs.erase("repeated-selects");
     proofs.erase("exact-mixed-comparison");
     proofs.erase("no-excess");
+    proofs.erase("either-literal");
     proofs.erase("never-negative");
 
     Trace trace;

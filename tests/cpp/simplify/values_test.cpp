@@ -342,6 +342,14 @@ TEST_F(Rewriting, ASumOfSquaresIsNeverNegative) {
     STAYS(maximum(u, v * v) < 0.0);  // for a NaN in v
 }
 
+TEST_F(Rewriting, ATestOfOneOfTwoFloatsIsDecided) {
+    const Value chosen = c.variable(Scalar::Bool, "chosen");
+    const Value level = select(chosen, c.real(Scalar::F64, 1.5), 0.0);
+    BECOMES(eq(level, level), c.boolean(true));
+    BECOMES(0.5 < unary(Op::Trunc, level), chosen);
+    STAYS(level < c.variable(Scalar::F64, "u"));
+}
+
 TEST_F(Rewriting, AnOrderedDifferenceHasNoExcess) {
     const Value low = c.variable(Scalar::I64, "low", {0, INT64_MAX});
     const Value high = c.variable(Scalar::I64, "high");

@@ -1,4 +1,4 @@
-"""Where an array lies in memory changes how its loop starts, and never the result."""
+"""Vector loops give the same result wherever their arrays lie, and whichever way their lanes go."""
 
 import lanefold as lf
 import numpy as np
@@ -65,3 +65,33 @@ def test_counts(dtype):
 
     pairs = [np.random.default_rng(n).integers(0, 3, (2, n)).astype(dtype) for n in (0, 1, 63, 64, 200, 4099)]
     check(count, *map(tuple, pairs), targets=["cpu"])
+
+
+def test_lanes_whose_subscripts_count_from_either_end():
+    def delay_and_sum(signals, delays, out):
+        for t in range(len(out)):
+            for k in range(len(delays)):
+                out[t] += signals[k, t + delays[k]]
+
+    signals = np.arange(300, dtype=np.float32).reshape(3, 100)
+    calls = [(signals, np.array(d), np.zeros(70, np.float32)) for d in [(0, 30, 7), (-3, -100, -69), (5, 31, -101)]]
+    assert "^ vectorized:" in lf.kernel(delay_and_sum).explain(*calls[0])
+    check(delay_and_sum, *calls, targets=["cpu"])
+
+
+def test_a_search_that_stores_as_it_ends():
+    def first_above(x, limits, where, marks):
+        for i in range(len(limits)):
+            for j in range(len(x)):
+                if x[j] == -limits[i]:
+                    where[i] = -7
+                    break
+                if x[j] > limits[i]:
+                    where[i] = j
+                    marks[j] = i
+                    break
+
+    x = np.arange(150.0)
+    call = x, np.array([3, 200, -5, 77, 0, 148.5]), np.full(6, -1), np.full(150, -1)
+    assert "^ vectorized:" in lf.kernel(first_above).explain(*call)
+    check(first_above, call, targets=["cpu"])
