@@ -29,6 +29,15 @@ std::vector<Polynomial> constraints_around(const std::vector<Polynomial>& forms,
         const Value atom = atoms[k];
         for (Polynomial& constraint : facts.constraints_on(atom))
             note(constraints.emplace_back(std::move(constraint)));
+        // This shows that the squares of one colour on a checkerboard are apart.
+        if (atom.is(Op::Mod) && atom[1].as_integer() > 1 && atom[1].as_integer() <= 16) {
+            const Polynomial gap =
+                facts.exact_form(atom[0]) -
+                Polynomial::atom(floordiv(atom[0], atom[1])) * *atom[1].as_integer() -
+                Polynomial::atom(atom);
+            note(constraints.emplace_back(gap));
+            constraints.push_back(-gap);
+        }
         // Huge bounds say nothing useful, and slow isl down.
         const Interval range = facts.rough_interval(atom);
         constexpr Interval modest{-(1 << 20), 1 << 20};

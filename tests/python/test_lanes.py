@@ -3,7 +3,7 @@
 import lanefold as lf
 import numpy as np
 import pytest
-from oracle import assert_same, check
+from oracle import assert_same, check, define
 
 LENGTHS = [0, 5, 511, 512, 700, 1031, 100_003]
 
@@ -95,3 +95,31 @@ def test_a_search_that_stores_as_it_ends():
     call = x, np.array([3, 200, -5, 77, 0, 148.5]), np.full(6, -1), np.full(150, -1)
     assert "^ vectorized:" in lf.kernel(first_above).explain(*call)
     check(first_above, call, targets=["cpu"])
+
+
+def test_a_maximum_in_memory_under_a_condition():
+    def rising_run(x, best):
+        for i in range(len(x)):
+            for j in range(i):
+                if x[j] < x[i] and best[j] + 1 > best[i]:
+                    best[i] = best[j] + 1
+
+    call = np.random.default_rng(0).random(90), np.ones(90, np.int64)
+    assert "^ vectorized:" in lf.kernel(rising_run).explain(*call)
+    check(rising_run, call, targets=["cpu"])
+
+
+@pytest.mark.parametrize(("first", "are_apart"), [("(i + colour) % 2", True), ("(2 * i + colour) % 2", False), ("(i + colour) % 3", False)])
+def test_rows_of_one_colour_are_independent(first, are_apart, monkeypatch):
+    monkeypatch.setenv("LANEFOLD_EAGER_SCHEDULE", "1")
+    relax = define(f"""
+def kernel(u):
+    for colour in range(2):
+        for i in range(1, u.shape[0] - 1):
+            for j in range(1 + {first}, u.shape[1] - 1, 2):
+                u[i, j] = u[i - 1, j] + u[i + 1, j] - u[i, j - 1] + u[i, j + 1]
+""")
+    calls = [(np.arange(m * n).reshape(m, n) ** 2,) for m, n in [(9, 41), (8, 40), (3, 3), (5, 2)]]
+    after_rows = lf.kernel(relax).explain(*calls[0]).split("for i in")[1].split("for j in")[0]
+    assert ("^ threaded, when" in after_rows) == are_apart
+    check(relax, *calls, targets=["cpu"])

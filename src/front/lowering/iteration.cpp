@@ -7,6 +7,17 @@
 namespace lanefold::front {
 namespace {
 
+// Where nothing can wrap it is a plain quotient, of which later passes can prove much more.
+Value trips_of(Emitter& emitter, Value begin, Value end, Value step) {
+    const auto is_modest = [&](Value value) {
+        return emitter.ranges.rough_interval(value).magnitude() < 1024 * ir::max_extent;
+    };
+    const int64_t stride = step.as_integer().value_or(0);
+    if (!is_modest(begin) || !is_modest(end) || !is_modest(step) || std::abs(stride) < 2)
+        return trip_count(begin, end, step);
+    return maximum(ceildiv(stride > 0 ? end - begin : begin - end, std::abs(stride)), 0);
+}
+
 // Its bounds must fit I64, unless it is empty or only a constant end is too large to be reached.
 Sequence range_sequence(Emitter& emitter, const Tuple& range) {
     const Number start = settle_int(emitter, range.items[0], std::identity());
@@ -27,7 +38,7 @@ Sequence range_sequence(Emitter& emitter, const Tuple& range) {
         check_int_fits(emitter, eq(excess_of(start), 0) & eq(excess_of(stop), 0));
     }
     if (step.as_integer() == 1) return {begin, end, python};
-    return {begin.context().i64(0), trip_count(begin, end, step),
+    return {begin.context().i64(0), trips_of(emitter, begin, end, step),
             [=](Value k) { return python(begin + k * step); }};
 }
 

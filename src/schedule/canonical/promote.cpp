@@ -121,6 +121,21 @@ private:
         return loop_.results.emplace_back(context_.variable(next.type()));
     }
 
+    // As in `x[j] < x[i] and best[j] > best[i]`.
+    bool is_used_only_under_its_gate(const Statement& load) {
+        // Under an invariant gate, the cell may be invalid.
+        if (!is_local_(load.gate())) return false;
+        Substitution closed;
+        closed.set(load.gate(), context_.boolean(false));
+        DependsOn uses_it(load.results[0]);
+        bool is_used = std::ranges::any_of(closed(loop_.body().yields), std::ref(uses_it));
+        for (const Statement& statement : loop_.body().statements) {
+            if (statement.is(Kind::Store) && closed(statement.gate()).is_false()) continue;
+            for_each_use(statement, [&](Value use) { is_used |= uses_it(closed(use)); });
+        }
+        return !is_used;
+    }
+
     Values move_out(const std::vector<Cell>& cells) {
         const Values results = loop_.results;
         auto& body = loop_.body().statements;
@@ -141,6 +156,12 @@ private:
             for (size_t at : cell.accesses) cell_at[at] = carried.size() - 1;
         }
 
+        ValueSet needs_no_fallback;
+        for (size_t at = 0; at < body.size(); ++at) {
+            if (cell_at[at] < cells.size() && body[at].is(Kind::Load) &&
+                is_used_only_under_its_gate(body[at]))
+                needs_no_fallback.insert(body[at].results[0]);
+        }
         Substitution loaded;
         std::vector<Statement> kept;
         for (size_t at = 0; at < body.size(); ++at) {
@@ -153,7 +174,8 @@ private:
             auto& [value, is_written] = carried[cell_at[at]];
             if (statement.is(Kind::Load)) {
                 loaded.set(statement.results[0],
-                           statement.fallback().is(Op::Invalid)
+                           statement.fallback().is(Op::Invalid) ||
+                                   needs_no_fallback.contains(statement.results[0])
                                ? value
                                : select(statement.gate(), value, statement.fallback()));
             } else if (is_written) {
