@@ -10,8 +10,8 @@ namespace lanefold::schedule {
 // Whether a loop has a sole inner loop of a fixed range, and neither is marked, raises or stops.
 bool is_rectangle(const ir::Statement& outer);
 
-// Whether the iterations of a loop directly in `outer` depend on each other in a way that keeps them
-// from lanes.
+// Whether the iterations of a loop directly in `outer` depend on each other in a way that keeps
+// them from lanes.
 bool is_sequential(const ir::Statement& inner, const ir::Statement& outer, analysis::Facts& facts);
 
 // The rows of a rectangle may run side by side if each trails the one above by so many columns.

@@ -1,6 +1,7 @@
 #include "vectorize/widen.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/facts.h"
 #include "analysis/reuse.h"
@@ -413,10 +414,15 @@ void Widener::divergent_loop(const Statement& loop) {
             if (most_trips) build_.exit_if(eq(uniform_(trip), most_trips), state);
             mask_ = {Parts(rest.begin(), rest.begin() + shape_.copies), true};
             Values results(rest.begin() + shape_.copies, rest.end());
+            // Lanes that get to a later exit have passed the earlier ones, and hold what those
+            // gave.
+            Values given(results.size());
             const auto leave = [&](Value stays, std::span<const Value> values) {
                 const Values leaving = flatten(values, loop.results);
-                for (size_t k = 0; k < results.size(); ++k)
-                    results[k] = select(mask_.parts[k % shape_.copies], leaving[k], results[k]);
+                for (size_t k = 0; k < results.size(); ++k) {
+                    if (!std::exchange(given[k], leaving[k]).is(leaving[k]))
+                        results[k] = select(mask_.parts[k % shape_.copies], leaving[k], results[k]);
+                }
                 const auto exit_if = [&](Value condition) {
                     build_.exit_if(
                         condition,

@@ -28,7 +28,8 @@ Value stored_when(const Block& block, const Statement& store, analysis::Divergen
         if (statement.is(Kind::Store) && analysis::same_place(statement, store)) {
             when = when | statement.gate();
         } else if (statement.is(Kind::If) && divergence.varies(statement.condition())) {
-            when = when | (statement.condition() & within(0)) | (~statement.condition() & within(1));
+            when =
+                when | (statement.condition() & within(0)) | (~statement.condition() & within(1));
         } else if (!statement.is_loop() || !divergence.diverges(statement)) {
             for (size_t k = 0; k < statement.blocks.size(); ++k) {
                 if (holds(statement.blocks[k], store)) when = when | within(k);

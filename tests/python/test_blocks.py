@@ -135,4 +135,9 @@ def test_recurrences_with_scratch_arrays_run_together():
                 x[s, i] -= ratio[i] * x[s, i + 1] + seen[1]
 
     shapes = [(19, 7), (8, 1), (3, 40_000), (0, 4)]
-    agrees(solve, *[(numbers(*s), numbers(*s, high=5)) for s in shapes], says=["share an allocation"], rtol=1e-9)
+    agrees(
+        solve,
+        *[(numbers(*s), numbers(*s, high=5)) for s in shapes],
+        says=["share an allocation"],
+        rtol=1e-9,
+    )

@@ -71,11 +71,20 @@ def roots_of_differences(x, y):
 
 @pytest.mark.parametrize(
     "function",
-    [time_warp, edit_distance, common_subsequence, best_local_score, from_the_far_corner, roots_of_differences],
+    [
+        time_warp,
+        edit_distance,
+        common_subsequence,
+        best_local_score,
+        from_the_far_corner,
+        roots_of_differences,
+    ],
 )
 def test_tables_and_rolling_rows(function):
     shapes = [(35, 190), (67, 101), (16, 75), (33, 7), (0, 99), (40, 0)]
-    agrees(function, *[(numbers(m, high=5), numbers(n, high=5)) for m, n in shapes], says=[DIAGONALS])
+    agrees(
+        function, *[(numbers(m, high=5), numbers(n, high=5)) for m, n in shapes], says=[DIAGONALS]
+    )
 
 
 def test_a_check_in_the_middle_of_the_lanes_raises():
@@ -98,7 +107,9 @@ def random_recurrence(chooser):
     def value(names):
         leaves = [place(), place(), place(), "x[j]", "x[j - 1]", "x[i]", "x[(i + j) % 5]", *names]
         a, b, c = chooser.sample(leaves, 3)
-        return pick([f"{a} * 3 + {b} - {c}", f"max({a}, {b}) + {c}", f"({a} if {b} > {c} else {b} + 1)"])
+        return pick(
+            [f"{a} * 3 + {b} - {c}", f"max({a}, {b}) + {c}", f"({a} if {b} > {c} else {b} + 1)"]
+        )
 
     rolling, table = pick([(1, 0), (1, 0), (0, 1), (1, 1)])
     lines = []
@@ -106,12 +117,20 @@ def random_recurrence(chooser):
         border = pick(["0", "1", "3", "n - 1", "n - 4"])
         between = ["left = x[i]", f"left = p[{border}]", f"left = t[i + 1, {border}]"]
         lines.append(pick(between))
-        lines += chooser.sample([f"p[{border}] = i", f"q[{border}] += x[i]", "out[i] = left"], pick([0, 0, 1]))
+        lines += chooser.sample(
+            [f"p[{border}] = i", f"q[{border}] += x[i]", "out[i] = left"], pick([0, 0, 1])
+        )
         first, end = pick([2, 2, 3]), pick([2, 2, 4])
-        lines.append(f"for j in range(n - {end + 1}, {first - 1}, -1):" if is_backward else f"for j in range({first}, n - {end}):")
+        lines.append(
+            f"for j in range(n - {end + 1}, {first - 1}, -1):"
+            if is_backward
+            else f"for j in range({first}, n - {end}):"
+        )
         for _ in range(pick([1, 2])):
             lines.append(f"    left = {value(['left'])}")
-            lines.append(pick(["    ", "    ", "    if left & 1: "]) + f"{place()} = left ^ {value([])}")
+            lines.append(
+                pick(["    ", "    ", "    if left & 1: "]) + f"{place()} = left ^ {value([])}"
+            )
         lines += pick([[], ["    best = max(best, left)"]])
         lines += pick([[], [], ["out[i] += left"], ["out[i] = q[n - 3]"]])
     lines += pick([[], [], ["p, q = q, p"]])
@@ -134,7 +153,11 @@ def arguments(rows, columns):
 
 def check_recurrence(seed):
     kernel = define(random_recurrence(random.Random(seed)))
-    check(kernel, *[arguments(*shape) for shape in [(9, 41), (5, 29), (4, 13), (3, 5)]], targets=["cpu"])
+    check(
+        kernel,
+        *[arguments(*shape) for shape in [(9, 41), (5, 29), (4, 13), (3, 5)]],
+        targets=["cpu"],
+    )
     return DIAGONALS in lf.kernel(kernel).explain(*arguments(3, 5))
 
 

@@ -63,7 +63,10 @@ def test_counts(dtype):
             above += x[i] > y[i]
         return same, other, above
 
-    pairs = [np.random.default_rng(n).integers(0, 3, (2, n)).astype(dtype) for n in (0, 1, 63, 64, 200, 4099)]
+    pairs = [
+        np.random.default_rng(n).integers(0, 3, (2, n)).astype(dtype)
+        for n in (0, 1, 63, 64, 200, 4099)
+    ]
     check(count, *map(tuple, pairs), targets=["cpu"])
 
 
@@ -74,7 +77,10 @@ def test_lanes_whose_subscripts_count_from_either_end():
                 out[t] += signals[k, t + delays[k]]
 
     signals = np.arange(300, dtype=np.float32).reshape(3, 100)
-    calls = [(signals, np.array(d), np.zeros(70, np.float32)) for d in [(0, 30, 7), (-3, -100, -69), (5, 31, -101)]]
+    calls = [
+        (signals, np.array(d), np.zeros(70, np.float32))
+        for d in [(0, 30, 7), (-3, -100, -69), (5, 31, -101)]
+    ]
     assert "^ vectorized:" in lf.kernel(delay_and_sum).explain(*calls[0])
     check(delay_and_sum, *calls, targets=["cpu"])
 
@@ -109,7 +115,10 @@ def test_a_maximum_in_memory_under_a_condition():
     check(rising_run, call, targets=["cpu"])
 
 
-@pytest.mark.parametrize(("first", "are_apart"), [("(i + colour) % 2", True), ("(2 * i + colour) % 2", False), ("(i + colour) % 3", False)])
+@pytest.mark.parametrize(
+    ("first", "are_apart"),
+    [("(i + colour) % 2", True), ("(2 * i + colour) % 2", False), ("(i + colour) % 3", False)],
+)
 def test_rows_of_one_colour_are_independent(first, are_apart, monkeypatch):
     monkeypatch.setenv("LANEFOLD_EAGER_SCHEDULE", "1")
     relax = define(f"""

@@ -42,7 +42,9 @@ def opt(text, folder, *options, plan=None):
     if plan is not None:
         (folder / "k.plan").write_bytes(plan.encode())
         options += ("--plan", "k.plan")
-    done = subprocess.run([LANEFOLD, "opt", "k.ir", *options], cwd=folder, capture_output=True, text=True)
+    done = subprocess.run(
+        [LANEFOLD, "opt", "k.ir", *options], cwd=folder, capture_output=True, text=True
+    )
     assert done.returncode == (1 if done.stderr else 0)
     return done.stdout + done.stderr.removeprefix("k.plan: ")
 
@@ -50,7 +52,18 @@ def opt(text, folder, *options, plan=None):
 @pytest.mark.parametrize("file", sorted(PLANS.glob("*.ir")), ids=lambda file: file.stem)
 def test_a_plan_gives_its_result(file, tmp_path):
     text, plan, result = re.split(r"^# (?:plan|result)\n", file.read_text(), flags=re.MULTILINE)
-    assert opt(text, tmp_path, "--passes", "simplify", "--target", "cpu" if "thread" in plan or "wave" in plan else "x86-64-v3", plan=plan) == result
+    assert (
+        opt(
+            text,
+            tmp_path,
+            "--passes",
+            "simplify",
+            "--target",
+            "cpu" if "thread" in plan or "wave" in plan else "x86-64-v3",
+            plan=plan,
+        )
+        == result
+    )
 
 
 def test_a_plan_may_be_saved_on_windows(tmp_path):
@@ -61,7 +74,12 @@ def test_a_plan_may_be_saved_on_windows(tmp_path):
     assert opt(text, tmp_path, plan="\ufeff" + plan.replace("\n", "\r\n")) == clean
 
 
-ROUNDS = {"shape": "unorder-checks", "divide": "mirror", "overlap": "gate-branches", "schedule": "overlap"}
+ROUNDS = {
+    "shape": "unorder-checks",
+    "divide": "mirror",
+    "overlap": "gate-branches",
+    "schedule": "overlap",
+}
 
 
 @pytest.mark.parametrize("function", [cholesky, eliminate, time_warp, two_layers])

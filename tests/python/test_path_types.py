@@ -138,7 +138,9 @@ def test_a_complex_sum_has_the_type_of_its_terms(use):
             return {use}
         """
     )
-    check(kernel, *((np.array([1.1], dtype),) for dtype in (np.float32, np.complex64, np.complex128)))
+    check(
+        kernel, *((np.array([1.1], dtype),) for dtype in (np.float32, np.complex64, np.complex128))
+    )
 
 
 @pytest.mark.parametrize(

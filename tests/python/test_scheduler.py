@@ -336,7 +336,11 @@ def test_a_conditional_store_needs_a_mask_only_in_an_argument():
     def is_masked(function, *arguments):
         agrees(function, arguments)
         text = lf.kernel(function).source("vectorize", *arguments)
-        main_loop = next(loop for loop in text.split(" for ") if "ramp<" in loop and "lt(4" in loop.split(" if ")[0].split("}")[0])
+        main_loop = next(
+            loop
+            for loop in text.split(" for ")
+            if "ramp<" in loop and "lt(4" in loop.split(" if ")[0].split("}")[0]
+        )
         body = main_loop.split("}")[0]
         return any("store" in line and " when " in line for line in body.splitlines())
 
@@ -459,7 +463,11 @@ def column_statistics(x, out):
 def test_tall_and_narrow_sums_go_in_bands(dtype, eager):
     shapes = [(3, 1), (17, 9), (300, 5), (40, 10), (1, 4)]
     calls = [(numbers(*shape, dtype=dtype), numbers(2, shape[1], dtype=dtype)) for shape in shapes]
-    agrees(column_statistics, *calls, says=["bands of rows" if dtype is np.int16 else "a few rows at a time"])
+    agrees(
+        column_statistics,
+        *calls,
+        says=["bands of rows" if dtype is np.int16 else "a few rows at a time"],
+    )
     agrees(lambda x: x.sum(axis=0), *[call[:1] for call in calls], says=["bands of rows"])
 
 

@@ -62,13 +62,16 @@ Values in_pairs(const Statement& loop, Builder& build) {
         return all;
     };
     const Value steps = cast(Scalar::U64, maximum(loop.end(), loop.begin()) - loop.begin());
-    const Values after_pairs = with(loop_like(build, loop, build.context().i64(0), cast(Scalar::I64, floordiv(steps, 2)), part_of(initial),
-        [&](Value pair, const Values& before) {
-            const Value index = loop.begin() + pair * 2;
-            return part_of(run_step(index + 1, run_step(index, with(before))));
-        }));
+    const Values after_pairs =
+        with(loop_like(build, loop, build.context().i64(0), cast(Scalar::I64, floordiv(steps, 2)),
+                       part_of(initial), [&](Value pair, const Values& before) {
+                           const Value index = loop.begin() + pair * 2;
+                           return part_of(run_step(index + 1, run_step(index, with(before))));
+                       }));
     build.last().position = loop.position;
-    Values results = build.branch(eq(mod(steps, 2), 1), [&] { return run_step(loop.end() - 1, after_pairs); }, [&] { return after_pairs; });
+    Values results = build.branch(
+        eq(mod(steps, 2), 1), [&] { return run_step(loop.end() - 1, after_pairs); },
+        [&] { return after_pairs; });
     build.last().rare = true;
     return results;
 }
@@ -76,12 +79,13 @@ Values in_pairs(const Statement& loop, Builder& build) {
 }  // namespace
 
 void unswap(Kernel& kernel, const target::Settings&) {
-    rewrite_loops(kernel, Order::OuterFirst, [](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
-        if (loop.marks != Marks{} || exits_early(loop) || !swaps_arrays(loop) ||
-            std::ranges::none_of(loop.body().statements, gains_from_later_steps))
-            return std::nullopt;
-        return in_pairs(loop, build);
-    });
+    rewrite_loops(kernel, Order::OuterFirst,
+                  [](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
+                      if (loop.marks != Marks{} || exits_early(loop) || !swaps_arrays(loop) ||
+                          std::ranges::none_of(loop.body().statements, gains_from_later_steps))
+                          return std::nullopt;
+                      return in_pairs(loop, build);
+                  });
 }
 
 }  // namespace lanefold::schedule

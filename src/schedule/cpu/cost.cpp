@@ -294,7 +294,7 @@ private:
                 continue;  // a shifted copy of the same run
             (is_in_line(motion) ? run : runs) *= length;
         }
-        if (is_packed && stays_in_first_cache(access, owner)) return;
+        if (is_packed && tile_.rows == 1 && stays_in_first_cache(access, owner)) return;
         const bool slides = is_in_line(along_steps) && owner != tile_.vector_loop &&
                             run > type.bytes() && !is_packed;
         // Scattered elements may well be in cache, and no plan changes whether they are.

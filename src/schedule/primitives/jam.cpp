@@ -137,18 +137,27 @@ void jam(Draft& draft, Words& words) {
     rows.body().statements.resize(whole.body().statements.size() - stores.size());
     require(is_rectangle(rows), "the loops are not a plain rectangle");
     const Statement& columns = rows.body().statements.back();
-    require(has_divisible_results(rows, site.settings), "each row needs a value from the one before");
+    require(has_divisible_results(rows, site.settings),
+            "each row needs a value from the one before");
     const std::optional<int> lag = least_lag(rows, site.facts, longest_lag);
     require(lag.has_value(), "a cell needs one far to its right in the row above");
     require(may_delay(stores, whole, site.facts), "a row needs what ends the one above");
 
     site.replace([&](Builder& build) {
         Group group(build, rows, stores, count, *lag);
-        const Value is_wide = (columns.begin() <= group.first_together()) & (group.first_together() <= columns.end());
-        const Value groups = select(is_wide, floordiv(maximum(maximum(rows.end(), rows.begin()) - rows.begin(), 0), count), 0);
-        const Values so_far = loop_like(build, rows, site.context.i64(0), groups, Values(rows.initial().begin(), rows.initial().end()),
-            [&](Value number, const Values& before) { return group.build(rows.begin() + number * count, before); });
-        return copy_over(build, whole, maximum(rows.begin() + groups * count, rows.begin()), rows.end(), so_far);
+        const Value is_wide =
+            (columns.begin() <= group.first_together()) & (group.first_together() <= columns.end());
+        const Value groups = select(
+            is_wide, floordiv(maximum(maximum(rows.end(), rows.begin()) - rows.begin(), 0), count),
+            0);
+        const Values so_far =
+            loop_like(build, rows, site.context.i64(0), groups,
+                      Values(rows.initial().begin(), rows.initial().end()),
+                      [&](Value number, const Values& before) {
+                          return group.build(rows.begin() + number * count, before);
+                      });
+        return copy_over(build, whole, maximum(rows.begin() + groups * count, rows.begin()),
+                         rows.end(), so_far);
     });
 }
 
