@@ -60,8 +60,8 @@ public:
             const auto [reg, writer, is_result] = watched_[slot];
             for (const Operand& operand : consumer.operands()) {
                 if (!operand.contains(reg) || (!is_result && !operand.is_result())) continue;
-                visit(DependsOn{producer_, at_.index, reg, writer,
-                                is_result ? operand.role : Role::Clobber, at_.distance});
+                visit(Dependence{producer_, at_.index, reg, writer,
+                                 is_result ? operand.role : Role::Clobber, at_.distance});
             }
         }
     }
@@ -185,7 +185,7 @@ void find_short_stalls(const Kernel& kernel, const Graph& graph, const FindingSi
                         sink({kind, index, later, reg, barriers, cycles, walker.path()});
                     }
                 };
-                walker.dependences([&](const DependsOn& use) {
+                walker.dependences([&](const Dependence& use) {
                     require(
                         latency(kernel.sm, file_of(use.reg), use.writer, consumer.unit, use.role),
                         Kind::ShortStall, use.reg, 0);
@@ -210,7 +210,7 @@ void find_short_stalls(const Kernel& kernel, const Graph& graph, const FindingSi
 }
 
 void for_each_dependence(const Kernel& kernel, const Graph& graph, int horizon,
-                         const std::function<void(const DependsOn&)>& visit) {
+                         const std::function<void(const Dependence&)>& visit) {
     Walker walker(kernel, graph);
     for (size_t node = 0; node < graph.size(); ++node) {
         for (int index = graph[node].begin; index < graph[node].end; ++index) {

@@ -8,7 +8,7 @@
 
 namespace lanefold::sass {
 
-struct DependsOn {
+struct Dependence {
     int producer = 0;
     int consumer = 0;
     Register reg = no_register;
@@ -19,7 +19,7 @@ struct DependsOn {
 
 // Every register dependence closer than `horizon` cycles. The latency tables are calibrated by it.
 void for_each_dependence(const Kernel& kernel, const Graph& graph, int horizon,
-                         const std::function<void(const DependsOn&)>& visit);
+                         const std::function<void(const Dependence&)>& visit);
 
 // Spreads what a finding's path lacks, and up to `margin` more, over its last instructions.
 struct Lengthening {

@@ -1,4 +1,4 @@
-"""Factorizations are blocked, and chains of nests run by bands, at the sizes that take those plans."""
+"""Plans that block factorizations, take nests by bands, or share allocations."""
 
 import math
 

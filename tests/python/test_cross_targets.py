@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 import sweep
 from emulation import PLATFORMS, Call, compile_kernel, execute, link, type_of
-from oracle import assert_same, define, outcome
+from oracle import assert_same, outcome
 
 LENGTHS = range(71)
 RACE = cases.LOOPS + cases.ARRAYS

@@ -6,7 +6,6 @@ import heapq
 import itertools
 import operator
 
-import lanefold as lf
 import numpy as np
 from oracle import check
 

@@ -20,7 +20,8 @@ LOST = np.int64(-(2**63))
 
 def too_large():
     raise OverflowError(
-        "this Python int needs more bits than a kernel has for it; to let it wrap, use np.int64 or a mask"
+        "this Python int needs more bits than a kernel has for it; "
+        "to let it wrap, use np.int64 or a mask"
     )
 
 
@@ -115,7 +116,7 @@ def divided_by_word(a, divisor):
 
 
 def bits_of_quotient(rest, divisor, count):
-    """The first is rest >= divisor, and each later one is worth half as much. Also whether any is left."""
+    """The first is rest >= divisor, and each next is worth half. Also whether any is left."""
     quotient, carries = ZERO, np.False_
     for _ in range(count):
         goes_in = carries | ~is_less(rest, divisor)

@@ -107,7 +107,7 @@ private:
             if (range_of(emitter_, x).fits(Scalar::U64)) return emitter_.context.boolean(true);
             return fits(x) & (0 <= low_of(x));
         };
-        const Object result = usually(is_usual(a_) & is_usual(b_), [&] {
+        Object result = usually(is_usual(a_) & is_usual(b_), [&] {
             return is_unsigned ? unsigned_floored(op) : signed_floored(op);
         });
         if (op == Op::FloorDiv && !a_.is_unsigned_int()) return result;

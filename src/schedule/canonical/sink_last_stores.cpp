@@ -27,7 +27,7 @@ Value hand_out(Statement& loop, const Statement& exit, Value value) {
 
 std::optional<Values> sink_from(Statement& loop, Builder& build) {
     if (!is_innermost(loop) || !exits_early(loop)) return std::nullopt;
-    const Values results = loop.results;
+    Values results = loop.results;
     DependsOn is_local(defined_within(loop));
     std::vector<Statement>& body = loop.body().statements;
     std::vector<Statement> sunk;

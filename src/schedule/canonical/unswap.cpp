@@ -62,7 +62,7 @@ Values in_pairs(const Statement& loop, Builder& build) {
         return all;
     };
     const Value steps = cast(Scalar::U64, maximum(loop.end(), loop.begin()) - loop.begin());
-    const Values after_pairs =
+    Values after_pairs =
         with(loop_like(build, loop, build.context().i64(0), cast(Scalar::I64, floordiv(steps, 2)),
                        part_of(initial), [&](Value pair, const Values& before) {
                            const Value index = loop.begin() + pair * 2;

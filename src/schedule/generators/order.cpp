@@ -108,7 +108,7 @@ void isolate_products(Planning& planning, bool may_buffer) {
                           return std::optional<Values>();
                       return planning.propose(loop, facts, build, [&](Draft& draft, const Label&) {
                           for (const Statement* product : products) {
-                              const Label inner = planning.label(*product);
+                              const Label& inner = planning.label(*product);
                               const Label outer = draft.label(*path_to(draft, inner)[0]);
                               for (const char* side : {"before", "after"}) {
                                   if (draft.may("fission {} {} {}{}", outer, side, inner, memory))

@@ -154,7 +154,7 @@ void coalesce_dense_loops(Planning& planning) {
                     dense_walk(PerfectNest(nest).subspan(first, last - first + 1), is_local);
                 if (!walk.holds || walk.is_elementwise != is_elementwise) return std::nullopt;
                 return planning.propose(root, facts, build, [&](Draft& draft, const Label& outer) {
-                    const Label inner = planning.label(*nest[last]);
+                    const Label& inner = planning.label(*nest[last]);
                     draft.must(
                         "coalesce {} to {} in {}{}", planning.label(*nest[first]), inner, outer,
                         is_elementwise ? ""
