@@ -7,6 +7,8 @@ set(standard_headers <algorithm> <array> <bit> <cmath> <functional> <map> <memor
 # `pch_external_checksum` takes a .sum file.
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
     set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -include-pch <PCH_FILE>)
+    # A system update may touch a header and leave it the same, and ccache then gives the old file.
+    list(APPEND CMAKE_CXX_COMPILE_OPTIONS_CREATE_PCH -Xclang -fno-pch-timestamp)
 endif()
 
 function(precompile target)
