@@ -87,8 +87,7 @@ private:
                 if (is_fixed(statement.condition()) && uses_variables(statement.condition()))
                     pin(statement.condition());
             }
-            const bool skips_first = statement.is(Kind::If) && statement.rare;
-            for (const Block& inner : std::span(statement.blocks).subspan(skips_first ? 1 : 0))
+            for (const Block& inner : std::span(statement.blocks).subspan(statement.rare ? 1 : 0))
                 visit_usual(inner, nodes);
         }
         for (const Value result : block.yields) collect(result, nodes);

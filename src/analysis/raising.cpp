@@ -33,7 +33,7 @@ private:
 
     void visit(const Block& block, int depth) {
         for (const Statement& statement : block.statements) {
-            if (statement.is_loop() && statement.rare) continue;
+            if (statement.plain) continue;
             if (statement.is(Kind::Check)) deepest_before_a_check = deepest_;
             const int before = count_;
             for (const Block& inner : statement.blocks) visit(inner, depth + statement.is_loop());
@@ -49,7 +49,7 @@ private:
 
     bool has_own_check(const Block& block) {
         return std::ranges::any_of(block.statements, [&](const Statement& statement) {
-            if (statement.is_loop() && (statement.rare || may_not_end(statement))) return false;
+            if (statement.is_loop() && (statement.plain || may_not_end(statement))) return false;
             return statement.is(Kind::Check) ||
                    std::ranges::any_of(statement.blocks,
                                        [&](const Block& inner) { return has_own_check(inner); });

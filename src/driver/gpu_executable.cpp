@@ -15,8 +15,7 @@ void for_each_usual_launch(const ir::Block& block,
                            const std::function<void(const ir::Statement&)>& visit) {
     for (const ir::Statement& statement : block.statements) {
         if (statement.is(ir::Kind::Launch)) visit(statement);
-        for (size_t k = statement.is(ir::Kind::If) && statement.rare ? 1 : 0;
-             k < statement.blocks.size(); ++k)
+        for (size_t k = statement.rare ? 1 : 0; k < statement.blocks.size(); ++k)
             for_each_usual_launch(statement.blocks[k], visit);
     }
 }

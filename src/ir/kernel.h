@@ -105,8 +105,12 @@ struct Statement {
     std::vector<Block> blocks;
     Position position;
 
-    // If: the first block is seldom taken. Loop: it seldom matters. Neither is worth optimizing.
+    // If: the first block is seldom taken. If it holds a loop, it is compiled on first use.
     bool rare = false;
+    bool plain = false;  // Loop: its speed hardly matters, so passes leave it as it stands.
+    // Loop: the scheduler made it for a strip or a border of one in the source. It is not unrolled,
+    // and `explain` passes over it.
+    bool derived = false;
     // Loop: within it, a written array overlaps neither itself nor an array of another address.
     bool no_overlap = false;
     bool zeroed = false;  // Allocate
@@ -127,6 +131,9 @@ struct Statement {
     bool is(Kind other) const { return kind == other; }
     bool is_loop() const { return kind == Kind::For || kind == Kind::While; }
     bool is_access() const { return kind == Kind::Load || kind == Kind::Store; }
+
+    // Those from here on are the blocks whose speed matters.
+    size_t first_hot_block() const { return rare || plain ? 1 : 0; }
 
     Value array() const { return operands[0]; }
     Value gate() const { return operands[1]; }

@@ -51,15 +51,14 @@ public:
         in_.expect("lanefold");
         in_.expect("ir");
         const Position position = in_.position();
-        const int64_t version = in_.integer();
-        if (version < 1 || version > text_version) {
+        version_ = in_.integer();
+        if (version_ < 1 || version_ > text_version) {
             Scanner::fail(
                 position,
                 fmt::format("this is IR version {}, and this Lanefold reads versions 1 to {}",
-                            version, text_version));
+                            version_, text_version));
         }
-        is_index_opaque_ = version >= 2;
-        affine_ = Affine(is_index_opaque_);
+        affine_ = Affine(is_index_opaque());
         in_.expect("kernel");
         kernel.name = in_.word();
         std::vector<Binding> parameters;
@@ -112,7 +111,7 @@ private:
     Type type() {
         const Position position = in_.position();
         const Type read = known_word("a type", parse_type);
-        if (is_index_opaque_ && read.scalar == Scalar::Index && read.is_vector())
+        if (is_index_opaque() && read.scalar == Scalar::Index && read.is_vector())
             Scanner::fail(position, "there are no vectors of indices");
         return read;
     }
@@ -185,7 +184,7 @@ private:
         if (op == Op::Reduce) result = result.scalar;
         if (const std::string fault = type_error(op, result, operands, payload); !fault.empty())
             Scanner::fail(position, fault);
-        if (is_index_opaque_) refuse_indices(op, payload, result, operands, position);
+        if (is_index_opaque()) refuse_indices(op, payload, result, operands, position);
         context_.position = position;
         return context_.intern(op, result, operands, payload);
     }
@@ -356,10 +355,18 @@ private:
         return arguments;
     }
 
+    bool is_index_opaque() const { return version_ >= 2; }
+
     void attributes(Statement& s) {
         while (in_.peek() == '@') {
             if (in_.accept("@rare")) {
-                s.rare = true;
+                // Version 1 has this one word for branches and for loops.
+                s.rare = version_ > 1 || s.is(Kind::If);
+                s.plain |= version_ == 1 && s.is_loop();
+            } else if (in_.accept("@plain")) {
+                s.plain = true;
+            } else if (in_.accept("@derived")) {
+                s.derived = true;
             } else if (in_.accept("@no_overlap")) {
                 s.no_overlap = true;
             } else if (in_.accept("@unordered")) {
@@ -476,7 +483,7 @@ private:
     std::unordered_map<std::string, Value> names_;
     std::vector<Binding> hidden_;
     Affine affine_;
-    bool is_index_opaque_ = true;
+    int64_t version_ = text_version;
     int loop_depth_ = 0;
 };
 

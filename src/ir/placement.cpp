@@ -41,8 +41,7 @@ public:
             for (Value operand : statement.operands) use(operand, {here, index});
             for (size_t k = 0; k < statement.blocks.size(); ++k) {
                 if (is_sealed_ && is_sealed_(statement, k)) continue;
-                const bool is_rare = statement.is(Kind::If) ? statement.rare && k == 0
-                                                            : statement.is(Kind::Try) && k == 1;
+                const bool is_rare = k == 0 ? statement.rare : statement.is(Kind::Try);
                 scan({&statement.blocks[k],
                       {here, index},
                       scope.depth + 1,

@@ -230,6 +230,8 @@ private:
     std::string attributes(const Statement& s) const {
         std::string text;
         if (s.rare) text += " @rare";
+        if (s.plain) text += " @plain";
+        if (s.derived) text += " @derived";
         if (s.no_overlap) text += " @no_overlap";
         if (s.unordered) text += " @unordered";
         if (s.zeroed) text += " @zeroed";

@@ -281,6 +281,8 @@ private:
             require(statement.is(Kind::If) || statement.results.empty(),
                     "a check or exit has no results");
         }
+        require(!statement.rare || statement.is(Kind::If), "only a branch can be rare");
+        require(!statement.plain || statement.is_loop(), "only a loop can be plain");
         const Marks& marks = statement.marks;
         require(std::has_single_bit<unsigned>(marks.lanes) && marks.lanes <= max_lanes &&
                     marks.copies >= 1 && marks.copies <= max_lanes,

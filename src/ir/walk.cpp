@@ -90,6 +90,15 @@ bool contains(const Block& block, Kind kind) {
     return false;
 }
 
+void leave_plain(Block& block) {
+    for (Statement& statement : block.statements) leave_plain(statement);
+}
+
+void leave_plain(Statement& statement) {
+    statement.plain = statement.is_loop();
+    for (Block& block : statement.blocks) leave_plain(block);
+}
+
 bool exits_early(const Statement& loop) {
     const auto& body = loop.body().statements;
     return std::any_of(body.begin(), body.end(),

@@ -26,6 +26,9 @@ void walk(const Block& block, const std::function<void(const Statement&)>& visit
 void walk(Block& block, const std::function<void(Statement&)>& visit);
 bool contains(const Block& block, Kind kind);
 bool exits_early(const Statement& loop);
+// Marks every loop in it as plain.
+void leave_plain(Block& block);
+void leave_plain(Statement& statement);
 std::vector<const Statement*> launches_of(const Kernel& kernel);  // in program order
 
 // Visits every operand and yield in the statement or block, nested ones included.

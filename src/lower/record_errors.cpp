@@ -34,9 +34,7 @@ constexpr int record_words = FirstDetail + words_per_detail * max_check_details;
 
 Value inverted(Value rank) { return last_rank - minimum(cast(Scalar::U64, rank), last_rank); }
 
-bool is_rare_side(const Statement& owner, size_t block) {
-    return owner.is(Kind::If) && owner.rare && block == 0;
-}
+bool is_rare_side(const Statement& owner, size_t block) { return owner.rare && block == 0; }
 
 // Rare blocks have records of their own, so that the usual path needs none for their sake.
 bool has_raising_launch(const Statement& statement) {

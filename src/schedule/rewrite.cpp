@@ -48,7 +48,7 @@ private:
     }
 
     void descend(Statement& statement) {
-        if (statement.rare && statement.is_loop()) return;
+        if (statement.plain) return;
         for (size_t k = 0; k < statement.blocks.size(); ++k) {
             const analysis::Facts::Scope scope(facts_);
             facts_.enter(statement, k);
@@ -70,7 +70,7 @@ private:
 }  // namespace
 
 bool is_counted(const Statement& statement) {
-    return statement.is(Kind::For) && !statement.rare && statement.step().as_integer() == 1 &&
+    return statement.is(Kind::For) && !statement.plain && statement.step().as_integer() == 1 &&
            statement.index().type() == Scalar::I64;
 }
 
@@ -101,7 +101,8 @@ Values append_with_new_results(Builder& build, Statement statement) {
 Values loop_like(Builder& build, const Statement& like, Value begin, Value end,
                  const Values& initial, const Builder::ForBody& body) {
     Values results = build.loop(begin, end, initial, body);
-    build.last().position = {like.position.file, like.position.line, 0};
+    build.last().position = like.position;
+    build.last().derived = true;
     build.last().no_overlap = like.no_overlap;
     return results;
 }

@@ -22,7 +22,7 @@ using LoopRewrite = std::function<std::optional<ir::Values>(
 
 enum class Order : uint8_t { InnerFirst, OuterFirst };
 
-// Skips rare loops, and drops the remarks made about rare blocks. Outer first, it does not look
+// Skips plain loops, and drops the remarks made about rare blocks. Outer first, it does not look
 // inside a replacement.
 void rewrite_loops(ir::Kernel& kernel, Order order, const LoopRewrite& rewrite);
 void rewrite_loops(ir::Context& context, ir::Block& block, analysis::Facts& facts, Order order,
@@ -35,8 +35,7 @@ ir::Values copy_over(ir::Builder& build, const ir::Statement& loop, ir::Value be
 // Appends the statement itself, and gives it results that no other has.
 ir::Values append_with_new_results(ir::Builder& build, ir::Statement statement);
 
-// Appends a loop with the line and flags of `like`, but no marks. It has no column, which tells
-// `explain` that the user did not write it.
+// Appends a derived loop with the position and flags of `like`, but no marks.
 ir::Values loop_like(ir::Builder& build, const ir::Statement& like, ir::Value begin, ir::Value end,
                      const ir::Values& initial, const ir::Builder::ForBody& body);
 

@@ -70,6 +70,7 @@ std::optional<Statement> as_sweep(Block group, const Statement& steps, const Row
     group.arguments = {index};
     Statement single{
         Kind::For, {row, row + 1, steps.step()}, {}, {std::move(group)}, steps.position};
+    single.derived = steps.derived;
     single.no_overlap = steps.no_overlap;
     return single;
 }

@@ -35,8 +35,8 @@ private:
     Value of(const Block& block) {
         Value cycles = context_.real(Scalar::F32, 0);
         for (const Statement& statement : block.statements) {
-            if (statement.is_loop() && !statement.rare) cycles = cycles + of(statement);
-            for (size_t k = statement.rare ? 1 : 0; k < 2 && statement.is(Kind::If); ++k)
+            if (statement.is_loop() && !statement.plain) cycles = cycles + of(statement);
+            for (size_t k = statement.first_hot_block(); k < 2 && statement.is(Kind::If); ++k)
                 cycles = cycles + of(statement.blocks[k]);
         }
         return cycles;

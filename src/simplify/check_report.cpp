@@ -39,7 +39,7 @@ void find_kept(const ir::Block& block, Fate fate, std::map<Place, Fate>& fates) 
             Fate& known = fates[place_of(statement.position, statement.message)];
             known = std::max(known, fate);
         }
-        if (statement.is_loop() && statement.rare) continue;
+        if (statement.plain) continue;
         for (const ir::Block& inner : statement.blocks) {
             find_kept(inner, statement.is_loop() ? Kept : fate, fates);
         }

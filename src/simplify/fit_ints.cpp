@@ -1,9 +1,9 @@
 // The `fit-ints` pass. It needs a simplified kernel, and leaves one.
 //
 // A Python int almost always fits 64 bits, so its excess is 0. In order of preference:
-//  1. a test before the loop shows that, and a rare copy of the loop runs if it fails;
+//  1. a test before the loop shows that, and a plain copy of the loop runs if it fails;
 //  2. a sum is split into plain sums, from which its excess follows after the loop;
-//  3. the loop takes it for 0, and hands over to a rare copy after a trip that makes it otherwise.
+//  3. the loop takes it for 0, and hands over to a plain copy after a trip that makes it otherwise.
 #include <algorithm>
 #include <utility>
 
@@ -104,12 +104,11 @@ Value may_not_be_zero(Value excess, int depth = 4) {
            ne(ir::excess(excess.op(), excess[0], 0, excess[2], 0), 0);
 }
 
-Values append_rare(Builder& build, const Statement& loop, const Values& operands) {
+Values append_plain(Builder& build, const Statement& loop, const Values& operands) {
     Substitution fresh;
     Statement& copy = build.append(clone(loop, fresh));
     copy.operands = operands;
-    copy.rare = true;
-    walk(copy.body(), [](Statement& inner) { inner.rare |= inner.is_loop(); });
+    leave_plain(copy);
     return copy.results;
 }
 
@@ -127,7 +126,7 @@ Values unless(Builder& build, Value is_rare, const Builder::Branch& rare,
     return choice.results;
 }
 
-// `plain` is the loop as it was written, from which the rare copies are made.
+// `plain` is the loop as it was written, from which the plain copies are made.
 class LoopFitter {
 public:
     LoopFitter(Builder& build, Statement loop)
@@ -145,14 +144,14 @@ public:
         for (Statement& statement : std::exchange(block.statements, {})) {
             context.position = statement.position;
             if (has_changed) results.apply(statement);
-            if (statement.is_loop() && !statement.rare && !excesses_in(statement).empty()) {
+            if (statement.is_loop() && !statement.plain && !excesses_in(statement).empty()) {
                 const Values old_results = statement.results;
                 for (Value& result : statement.results) result = fresh_like(result);
                 results.set(old_results, LoopFitter(build, std::move(statement)).fit(is_outermost));
                 has_changed = true;
                 continue;
             }
-            for (size_t k = statement.rare ? 1 : 0; k < statement.blocks.size(); ++k) {
+            for (size_t k = statement.first_hot_block(); k < statement.blocks.size(); ++k) {
                 if (!statement.is_loop())
                     has_changed |= fit_all(context, statement.blocks[k], is_outermost);
             }
@@ -165,7 +164,7 @@ public:
 private:
     size_t first_initial() const { return loop_.is(Kind::For) ? 3 : 0; }
 
-    Values as_written() { return append_rare(build_, plain_, plain_.operands); }
+    Values as_written() { return append_plain(build_, plain_, plain_.operands); }
 
     Values hoisted(const Builder::Branch& then) {
         const Value holds = hoist(context_, loop_);
@@ -253,7 +252,7 @@ private:
         if (plain_.is(Kind::For))
             operands.insert(operands.begin(), {results[count], plain_.end(), plain_.step()});
         return unless(
-            build_, results.back(), [&] { return append_rare(build_, plain_, operands); },
+            build_, results.back(), [&] { return append_plain(build_, plain_, operands); },
             [&] { return resumed; });
     }
 

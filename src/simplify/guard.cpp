@@ -31,14 +31,6 @@ using ir::Value;
 constexpr int max_nested_guards = 4;
 constexpr int max_loop_depth = 16;
 
-template <class Visit>
-void for_each_loop(Statement& loop, const Visit& visit) {
-    visit(loop);
-    ir::walk(loop.body(), [&](Statement& inner) {
-        if (inner.is_loop()) visit(inner);
-    });
-}
-
 // If the nest takes an index apart into a quotient and a remainder, all the digits of its indices.
 ir::Values digits_in(const Statement& nest, const ir::ValueSet& indices, ir::DependsOn& varies) {
     ir::ValueSet seen;
@@ -335,7 +327,7 @@ public:
     void run(Block& block, Nesting nesting) {
         std::vector<Statement> statements = std::exchange(block.statements, {});
         for (Statement& statement : statements) {
-            if (statement.is_loop() && !statement.rare && nesting.loops < max_loop_depth) {
+            if (statement.is_loop() && !statement.plain && nesting.loops < max_loop_depth) {
                 if (nesting.loops > 0) {
                     // In x[start[i] + j], a test ahead of the loop over j needs start[i].
                     if (statement.no_overlap && may_wrap_or_raise(statement))
@@ -397,7 +389,7 @@ private:
 
         ir::Substitution fresh;
         plain = clone(plain, fresh);
-        for_each_loop(plain, [](Statement& inner) { inner.rare = true; });
+        leave_plain(plain);
         Statement choice{Kind::If, {~ok}, loop.results, {Block{}, Block{}}, loop.position, true};
         for (Value& result : loop.results) result = fresh_like(result);
         for (size_t side = 0; side < 2; ++side) {
@@ -440,7 +432,8 @@ private:
         if (loop.no_overlap) return ok;
         const Value apart = no_overlap_test(loop, varies, origins_, settings_, context_);
         if (!apart) return ok;
-        for_each_loop(loop, [](Statement& inner) { inner.no_overlap = true; });
+        loop.no_overlap = true;
+        ir::walk(loop.body(), [](Statement& inner) { inner.no_overlap |= inner.is_loop(); });
         return ok & apart;
     }
 

@@ -348,7 +348,7 @@ void Simplifier::visit_loop(Statement loop, Output& out) {
     }
     // The stores of one trip come before the loads of the next.
     forget_stores_in(loop);
-    if (loop.rare) {
+    if (loop.plain) {
         renamed_.apply(loop.body());
         return emit(std::move(loop), out);
     }

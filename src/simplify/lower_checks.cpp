@@ -132,7 +132,7 @@ void lower(Block& block) {
 
 void lower_in_loops(Block& block, bool is_in_loop) {
     for (Statement& statement : block.statements) {
-        if (statement.is_loop() && statement.rare) continue;
+        if (statement.plain) continue;
         for (Block& inner : statement.blocks)
             lower_in_loops(inner, is_in_loop || statement.is_loop());
     }

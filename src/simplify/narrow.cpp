@@ -87,7 +87,7 @@ private:
 
     Statement rebuild(const Statement& statement, bool is_in_loop) {
         Statement result = statement;
-        if (statement.is_loop() && statement.rare && !takes_positions_) {
+        if (statement.plain && !takes_positions_) {
             retyped_.apply(result);
             facts_.pass(statement);
             return result;

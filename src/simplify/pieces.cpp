@@ -88,14 +88,13 @@ Reach reach_of(const Statement& loop, const std::vector<Wrap>& wraps, Facts& fac
 }  // namespace
 
 void add_piece(std::vector<Statement>& pieces, const Statement& loop, Value begin, Value end,
-               bool is_rare) {
+               bool is_plain) {
     ir::Substitution fresh;
     Statement piece = clone(loop, fresh);
     piece.operands[0] = begin;
     piece.operands[1] = end;
     if (!pieces.empty()) std::ranges::copy(pieces.back().results, piece.operands.begin() + 3);
-    piece.rare = is_rare;
-    ir::walk(piece.body(), [&](Statement& inner) { inner.rare |= is_rare && inner.is_loop(); });
+    if (is_plain) leave_plain(piece);
     pieces.push_back(std::move(piece));
 }
 

@@ -11,7 +11,7 @@ inline constexpr int64_t max_border_width = 64;
 
 // Appends a copy of the loop over another range, which goes on from the last piece's results.
 void add_piece(std::vector<ir::Statement>& pieces, const ir::Statement& loop, ir::Value begin,
-               ir::Value end, bool is_rare);
+               ir::Value end, bool is_plain);
 
 // A subscript (shift + i) % n or (shift - i) % n, which may wrap anywhere in the loop over i.
 struct Wrap {

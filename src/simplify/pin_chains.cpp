@@ -67,13 +67,13 @@ private:
     ir::ValueMap<int> heights_;
 };
 
-// A rare loop that ends at once: no pass looks into it, and it leaves no code.
+// A plain loop that ends at once: no pass looks into it, and it leaves no code.
 ir::Values pin(ir::Builder& build, const ir::Values& values) {
     ir::Values variables = build.repeat(values, [&](const ir::Values& carried) {
         build.exit_if(build.context().boolean(true), carried);
         return carried;
     });
-    build.last().rare = true;
+    build.last().plain = true;
     return variables;
 }
 

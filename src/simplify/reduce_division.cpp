@@ -78,9 +78,7 @@ public:
             ir::Values operands = statement.operands;
             const size_t first = statement.is_access() ? 1 : statement.is(ir::Kind::For) ? 3 : 0;
             for (size_t k = first; k < operands.size(); ++k) operands[k] = reduced_(operands[k]);
-            for (size_t side = 0;
-                 side < statement.blocks.size() && !(statement.is_loop() && statement.rare);
-                 ++side) {
+            for (size_t side = 0; side < statement.blocks.size() && !statement.plain; ++side) {
                 const Facts::Scope scope(facts_);
                 facts_.enter(statement, side);
                 run(statement.blocks[side], depth + statement.is_loop(),

@@ -1,6 +1,6 @@
 // The `simplify` pass: sweeps the kernel until nothing changes, removing dead code in between.
 //
-// It accepts any valid kernel. Vector values, rare loops and the marks of statements stay as they
+// It accepts any valid kernel. Vector values, plain loops and the marks of statements stay as they
 // are.
 #include <fmt/core.h>
 

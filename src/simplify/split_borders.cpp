@@ -49,7 +49,7 @@ Values variables_in(Value value) {
 Loops loops_in(const Statement& loop) {
     Loops inside;
     ir::walk(loop.body(), [&](const Statement& inner) {
-        if (inner.is(Kind::For) && !inner.rare) inside.push_back(&inner);
+        if (inner.is(Kind::For) && !inner.plain) inside.push_back(&inner);
     });
     return inside;
 }
@@ -112,7 +112,7 @@ public:
                         : statement.is(Kind::If) || (statement.is(Kind::For) && k < 2);
                 inspect(statement.operands[k], is_control);
             }
-            return !statement.rare;
+            return !statement.rare && !statement.plain;
         });
         for (const Value yield : loop_.body().yields) inspect(yield, false);
     }
@@ -271,7 +271,7 @@ public:
     void run(Block& block) {
         for (Statement& statement : std::exchange(block.statements, {})) {
             for (Statement& piece : pieces_of(std::move(statement), block)) {
-                if (!(piece.is_loop() && piece.rare)) descend(piece);
+                if (!piece.plain) descend(piece);
                 facts_.pass(piece);
                 block.statements.push_back(std::move(piece));
             }
@@ -293,7 +293,7 @@ private:
     // stored element, with the loops of a filter inside it, or else an innermost loop. Conditions
     // on outer loops stay, and cost one predictable branch for each vector.
     bool is_candidate(const Statement& loop) {
-        if (!loop.is(Kind::For) || loop.rare || loop.index().type() != ir::Scalar::I64 ||
+        if (!loop.is(Kind::For) || loop.plain || loop.index().type() != ir::Scalar::I64 ||
             loop.step().as_integer() != 1 || loop.marks != ir::Marks{} || exits_early(loop) ||
             facts_.rough_interval(loop.end() - loop.begin()).max < min_trips) {
             return false;
@@ -328,7 +328,7 @@ private:
         bool has_wraps = false;
         for (Statement& piece : split_at_borders(std::move(loop))) {
             const std::vector<Wrap> wraps =
-                piece.rare ? std::vector<Wrap>() : wraps_of(piece, facts_);
+                piece.plain ? std::vector<Wrap>() : wraps_of(piece, facts_);
             has_wraps |= !wraps.empty();
             if (wraps.empty()) {
                 pieces.push_back(std::move(piece));

@@ -162,7 +162,7 @@ struct Round {
 
 void split_flat_loops(ir::Kernel& kernel, Block& block, Facts& facts, Round& round) {
     for (Statement& statement : block.statements) {
-        if (statement.is_loop() && statement.rare) continue;
+        if (statement.plain) continue;
         for (size_t side = 0; side < statement.blocks.size(); ++side) {
             const Facts::Scope scope(facts);
             facts.enter(statement, side);
@@ -319,7 +319,7 @@ void unflatten(ir::Kernel& kernel, const target::Settings& settings) {
     Facts facts;
     analysis::walk_with_facts(kernel.body, facts, [&](Statement& statement) {
         if (!statement.is_loop()) return true;
-        if (statement.rare || !statement.no_overlap) return !statement.rare;
+        if (statement.plain || !statement.no_overlap) return !statement.plain;
         for (int axis = 0; axis < max_axes_recovered && AxisSplitter(statement, facts).run();
              ++axis) {
         }

@@ -149,7 +149,7 @@ private:
         copy.operands[0] = first;
         copy.operands[1] = first + index_(minimum(unsigned_(loop_.end() - first), size));
         copy.marks = {};
-        copy.rare = true;
+        copy.plain = true;
     }
 
     // Without masks of the machine's own, it compares in lanes as wide as the data's.

@@ -166,6 +166,7 @@ void Widener::copy_flags(const Statement& from) {
     Statement& to = build_.last();
     to.position = from.position;
     to.rare = from.rare;
+    to.plain = from.plain;
     to.no_overlap = from.no_overlap;
     if (to.kind == from.kind) to.marks = from.marks;
 }
@@ -396,7 +397,7 @@ void Widener::divergent_loop(const Statement& loop) {
     Values first(loop.initial().begin(), loop.initial().end());
     Values next = loop.body().yields;
     const Value trip = build_.context().variable(is_for ? loop.index().type() : Scalar::I64);
-    const bool is_watched = on_long_wait && !loop.rare;
+    const bool is_watched = on_long_wait && !loop.plain;
     if (is_for || is_watched) {
         carried.push_back(trip);
         first.push_back(build_.context().integer(trip.type(), 0));

@@ -13,12 +13,12 @@ def ramp(*shape, dtype=np.float32):
 
 
 def fast_lines(function, stage, *arguments):
-    """The IR after a pass, without the blocks marked rare."""
+    """The IR after a pass, without rare blocks and plain loops."""
     lines, hidden = [], None
     for line in lf.kernel(function).source(stage, *arguments).splitlines():
         depth = len(line) - len(line.lstrip())
         if hidden is None or depth <= hidden:
-            hidden = depth if "@rare" in line else None
+            hidden = depth if "@rare" in line or "@plain" in line else None
             lines.append(line)
     return lines
 
@@ -200,7 +200,7 @@ def test_shifted_subscripts_are_contiguous(statement, pieces):
     calls = [(ramp(n), ramp(n), s, np.array([0, s])) for n in (41, 1, 0) for s in shifts]
     check(function, *calls, (ramp(9), ramp(8), 3, np.array([3])))
     fast = "\n".join(fast_lines(function, "narrow", *calls[0]))
-    assert sum("for %i" in line and "@rare" not in line for line in fast.splitlines()) == pieces
+    assert sum("for %i" in line and "@plain" not in line for line in fast.splitlines()) == pieces
     assert not re.search(r"mod\(.*%i\b", fast)
 
 

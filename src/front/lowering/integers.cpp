@@ -65,8 +65,7 @@ private:
         if (statements.size() > before && statements.back().is(ir::Kind::If) &&
             statements.back().condition().is(is_unusual)) {
             statements.back().rare = true;
-            walk(statements.back().blocks[0],
-                 [](ir::Statement& loop) { loop.rare |= loop.is_loop(); });
+            leave_plain(statements.back().blocks[0]);
         }
         return result;
     }

@@ -31,11 +31,11 @@ public:
         walk(nest.body(), note);
         is_data_ = DependsOn(data);
         walk(nest.body(), [&](const Statement& statement) {
-            may_not_end_ |= statement.is(Kind::While) && !statement.rare;
+            may_not_end_ |= statement.is(Kind::While) && !statement.plain;
             if (statement.is_access()) {
                 data_steers_ |= is_data_(statement.array()) ||
                                 std::ranges::any_of(statement.subscripts(), std::ref(is_data_));
-            } else if (statement.is(Kind::For) && !statement.rare) {
+            } else if (statement.is(Kind::For) && !statement.plain) {
                 data_steers_ |= is_data_(statement.begin()) || is_data_(statement.end());
             }
             may_not_end_ |= statement.is(Kind::Allocate);
@@ -106,7 +106,7 @@ std::optional<Replay> replay_for(const Statement& nest) {
     std::optional<Replay> replay = replay_unless_in_place(nest);
     // A single loop has its lanes anyway, and is not worth a second version.
     if (!replay || (is_innermost(nest) && !replay->are_apart.is_true())) return std::nullopt;
-    walk(replay->block, [](Statement& loop) { loop.rare |= loop.is_loop(); });
+    leave_plain(replay->block);
     return replay;
 }
 

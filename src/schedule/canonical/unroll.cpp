@@ -54,8 +54,8 @@ void unroll_scalar(Kernel& kernel, const target::Settings&) {
         [&](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
             if (loop.marks.lanes > 1 || loop.marks.copies > 1)
                 return build.append(std::move(loop)).results;
-            if (loop.marks.threaded || loop.position.column == 0 || !is_innermost(loop) ||
-                exits_early(loop) || contains(loop.body(), Kind::If))
+            if (loop.marks.threaded || loop.derived || !is_innermost(loop) || exits_early(loop) ||
+                contains(loop.body(), Kind::If))
                 return std::nullopt;
             if (!contains(loop.body(), Kind::Store) || is_data(loop.begin()) ||
                 is_data(loop.end()) || size_of(loop) > most_scalar_nodes)

@@ -68,7 +68,7 @@ Values in_pairs(const Statement& loop, Builder& build) {
                            const Value index = loop.begin() + pair * 2;
                            return part_of(run_step(index + 1, run_step(index, with(before))));
                        }));
-    build.last().position = loop.position;
+    build.last().derived = loop.derived;
     Values results = build.branch(
         eq(mod(steps, 2), 1), [&] { return run_step(loop.end() - 1, after_pairs); },
         [&] { return after_pairs; });

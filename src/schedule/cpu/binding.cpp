@@ -194,8 +194,7 @@ private:
 
 // The planner does not look into a rare block, so it would leave such a nest without a plan.
 bool holds_a_rare_nest(const Statement& statement) {
-    return statement.is(Kind::If) && statement.rare &&
-           std::ranges::any_of(statement.blocks[0].statements, is_counted);
+    return statement.rare && std::ranges::any_of(statement.blocks[0].statements, is_counted);
 }
 
 }  // namespace
@@ -204,7 +203,7 @@ bool may_be_bound(const Statement& root) {
     size_t loops = 1;
     bool is_planned_in_parts = root.marks != Marks{};
     walk(root.body(), [&](const Statement& inner) {
-        loops += inner.is_loop() && !inner.rare;
+        loops += inner.is_loop() && !inner.plain;
         is_planned_in_parts |= inner.marks != Marks{} || holds_a_rare_nest(inner);
     });
     return !is_planned_in_parts && loops <= most_loops_in_a_nest;
@@ -227,10 +226,11 @@ Values bind_nest(const Statement& root, analysis::Facts& facts, Builder& build,
 std::vector<const Statement*> numbered_loops(const Statement& root) {
     std::vector<const Statement*> loops;
     const auto add = [&](const auto& self, const Statement& statement) -> void {
-        if (statement.is_loop() && statement.rare) return;
+        if (statement.plain) return;
         if (statement.is_loop()) loops.push_back(&statement);
         if (!statement.is_loop() && !statement.is(Kind::If)) return;
-        for (const Block& block : std::span(statement.blocks).subspan(statement.rare ? 1 : 0)) {
+        for (const Block& block :
+             std::span(statement.blocks).subspan(statement.first_hot_block())) {
             for (const Statement& inner : block.statements) self(self, inner);
         }
     };

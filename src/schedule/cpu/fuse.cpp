@@ -19,7 +19,7 @@ constexpr size_t most_nests = 8;
 // The loop that a statement is, or that it runs when its guard holds. Else null.
 const Statement* fast_loop(const Statement& statement) {
     const Statement* loop = &statement;
-    while (loop->is(Kind::If) && loop->rare && loop->blocks[1].statements.size() == 1) {
+    while (loop->rare && loop->blocks[1].statements.size() == 1) {
         const Values& yields = loop->blocks[1].yields;
         loop = loop->blocks[1].statements.data();
         if (!std::equal(yields.begin(), yields.end(), loop->results.begin(), loop->results.end(),
@@ -98,8 +98,7 @@ private:
     };
 
     void descend(Statement& statement, bool is_apart) {
-        if (statement.is_loop() && statement.rare) return;
-        for (size_t side = statement.rare ? 1 : 0; side < statement.blocks.size(); ++side) {
+        for (size_t side = statement.first_hot_block(); side < statement.blocks.size(); ++side) {
             const analysis::Facts::Scope scope(facts_);
             facts_.enter(statement, side);
             run(statement.blocks[side], is_apart || statement.no_overlap);

@@ -170,7 +170,7 @@ private:
 
     void survey(Statement& statement, int loop, LoopSet masked_in) {
         if (statement.is_loop()) {
-            if (!statement.rare) enter(statement, loop, masked_in);
+            if (!statement.plain) enter(statement, loop, masked_in);
         } else if (statement.is_access()) {
             Access access{&statement, varies_in(statement.operands),
                           masked_in | varies_in(std::span(statement.operands).subspan(1, 1))};
@@ -196,7 +196,7 @@ private:
         } else if (statement.is(Kind::If)) {
             const LoopSet condition = varies_in(statement.operands);
             if (!statement.rare) loops_[loop].branches.push_back(condition);
-            for (size_t k = statement.rare ? 1 : 0; k < 2; ++k) {
+            for (size_t k = statement.first_hot_block(); k < 2; ++k) {
                 const analysis::Facts::Scope scope(facts_);
                 facts_.enter(statement, k);
                 survey(statement.blocks[k], loop, masked_in | condition);

@@ -52,7 +52,7 @@ struct Loop {
 
 class Nest {
 public:
-    // The block holds one loop, in which at most most_loops_in_a_nest are not rare.
+    // The block holds one loop, in which at most most_loops_in_a_nest are not plain.
     Nest(ir::Block& holder, analysis::Facts& facts, const target::Settings& settings);
 
     const Loop& operator[](int loop) const { return loops_[loop]; }

@@ -123,7 +123,7 @@ void report(const Nest& nest, const Binding& binding, const target::Machine& mac
             std::vector<Remark>& remarks) {
     Reporter reporter(nest, binding, machine, remarks);
     for (int loop = 0; loop < nest.size(); ++loop) {
-        if (nest[loop].statement->position.column != 0) reporter.report(loop);
+        if (!nest[loop].statement->derived) reporter.report(loop);
     }
 }
 

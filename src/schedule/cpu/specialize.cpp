@@ -71,7 +71,7 @@ Value channels_in(const Statement& nest) {
 void join_versions(Block& block) {
     std::vector<Statement> joined;
     for (Statement& next : block.statements) {
-        if (joined.empty() || !next.is(Kind::If) || !next.rare || !joined.back().is(Kind::If) ||
+        if (joined.empty() || !next.rare || !joined.back().is(Kind::If) ||
             !joined.back().condition().is(next.condition())) {
             joined.push_back(std::move(next));
             continue;

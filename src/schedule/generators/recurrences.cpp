@@ -151,7 +151,7 @@ void expand_scratch_arrays(Planning& planning) {
         bool holds = contains(batch.body(), Kind::Allocate) && !is_innermost(batch) &&
                      !contains(batch.body(), Kind::Check);
         walk(batch.body(), [&](const Statement& inner) {
-            holds &= !inner.is_loop() || inner.rare || (is_counted(inner) && is_innermost(inner));
+            holds &= !inner.is_loop() || inner.plain || (is_counted(inner) && is_innermost(inner));
         });
         return holds;
     };

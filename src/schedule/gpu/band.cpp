@@ -67,7 +67,7 @@ double scatter(const Block& block, const Statement& loop, analysis::Divergence& 
     constexpr double weight_of_a_loop = 8;
     double cost = 0;
     for (const Statement& statement : block.statements) {
-        for (size_t k = statement.rare ? 1 : 0; k < statement.blocks.size(); ++k)
+        for (size_t k = statement.first_hot_block(); k < statement.blocks.size(); ++k)
             cost += scatter(statement.blocks[k], loop, divergence) *
                     (statement.is_loop() ? weight_of_a_loop : 1);
         if (!statement.is_access()) continue;

@@ -26,7 +26,7 @@ Values flag_checks_in(Builder& build, Block body, Block replay) {
     for (Statement& statement : body.statements) build.append(std::move(statement));
 
     // The replay may be as long as the nest, so it too is shared out to threads.
-    walk(replay, [](Statement& loop) { loop.rare &= !loop.is_loop(); });
+    walk(replay, [](Statement& loop) { loop.plain = false; });
     build.compound(Kind::If, {ne(build.load(flag, {}), 0)}, {std::move(replay), Block{}});
     build.last().rare = true;
     return body.yields;

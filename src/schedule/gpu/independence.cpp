@@ -15,7 +15,7 @@ namespace {
 using namespace ir;
 
 auto key_of(const Statement& loop) {
-    return std::tuple(loop.position.file, loop.position.line, loop.position.column);
+    return std::tuple(loop.position.file, loop.position.line, loop.position.column, loop.derived);
 }
 
 std::string find_obstacle(Statement& loop, analysis::Facts& facts, const target::Settings& settings,
@@ -52,8 +52,8 @@ Independence::Independence(Kernel& kernel, const target::Settings& settings) {
     analysis::Facts facts;
     walk_with_facts(kernel.body, facts, [&](Statement& statement) {
         if (!statement.is_loop()) return true;
-        statement.marks = {.threaded = statement.marks.threaded && !statement.rare};
-        if (statement.rare) return false;
+        statement.marks = {.threaded = statement.marks.threaded && !statement.plain};
+        if (statement.plain) return false;
         bool has_atomics = false;
         walk(statement.body(),
              [&](const Statement& inner) { has_atomics |= inner.atomic && !inner.unordered; });

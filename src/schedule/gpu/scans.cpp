@@ -111,7 +111,7 @@ Values build_scan(Builder& build, const Statement& loop, const Statement& totals
         const Value first = loop.begin() + chunk * length;
         Values results = copy_over(build, may_raise(loop) ? with_accesses_in_range(like) : like,
                                    first, end_of_strip(first, length, loop.end()), start);
-        build.last().position.column = 0;
+        build.last().derived = true;
         return results;
     };
     const auto for_all_chunks = [&](const std::function<void(Value)>& body) {
@@ -133,7 +133,7 @@ Values build_scan(Builder& build, const Statement& loop, const Statement& totals
         for (const auto& [k, op, updates] : folds) so_far[k] = binary(op, so_far[k], own[k]);
         return so_far;
     });
-    build.last().rare = true;
+    build.last().plain = true;
 
     for_all_chunks([&](Value chunk) { run(loop, chunk, load_cells(chunk)); });
     return results;

@@ -110,7 +110,7 @@ private:
         std::string obstacle = shared_.independence.obstacle(loop);
         if (obstacle.empty()) obstacle = obstacle_in_accumulators(loop, settings_);
         if (!holds_a_band(loop.body(), settings_)) {
-            if (!loop.rare)
+            if (!loop.plain)
                 site_.remark(loop, std::string("warning: no parallelism, so ") +
                                        (needs_device(loop) ? "one thread" : "the host") +
                                        " runs it: " + obstacle);
@@ -231,8 +231,7 @@ private:
             inner.residence_.receive(std::span(arguments).last(carried), as_cells);
             const size_t said = shared_.kernel.remarks.size();
             inner.place_all(source, as_cells, k < ways.size() ? ways[k] : &Placer::place);
-            if (statement.is(Kind::If) && statement.rare && k == 0)
-                shared_.kernel.remarks.resize(said);
+            if (statement.rare && k == 0) shared_.kernel.remarks.resize(said);
         }
         residence_.receive(statement.results, as_cells);
         build_.append(std::move(statement));

@@ -54,7 +54,7 @@ void split_searches(Kernel& kernel, const target::Settings&) {
             const Value begin = select(loop.begin() < first, first - 1, loop.begin());
             Values results = copy_over(build, loop, begin, loop.end(),
                                        Values(loop.initial().begin(), loop.initial().end()));
-            build.last().rare = true;
+            build.last().plain = true;
             return results;
         });
 }

@@ -59,7 +59,7 @@ void commute_extremes(Kernel& kernel, const target::Settings&) {
                       Values results = build.append(clone(commuted, renaming)).results;
                       const Value must_repeat = results.back();
                       results.pop_back();
-                      loop.rare = true;
+                      loop.plain = true;
                       return build_versions(build, loop, ~must_repeat, [&] { return results; });
                   });
 }

@@ -145,7 +145,7 @@ Site::Site(Draft& draft, const Label& loop, std::optional<size_t> depth)
       block(&draft.block),
       scope_(facts) {
     const std::vector<Statement*> path = path_to(draft, loop);
-    require(is_counted(*path.back()), "the loop is rare, or its step is not 1");
+    require(is_counted(*path.back()), "the loop is marked plain, or its step is not 1");
     context.position = path.back()->position;
     for (size_t level = 0;; ++level) {
         for (at = 0; &block->statements[at] != path[level]; ++at) facts.pass(block->statements[at]);

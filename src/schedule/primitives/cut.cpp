@@ -33,21 +33,18 @@ Value later_of(Value a, Value b, analysis::Facts& facts) {
 struct Piece {
     Range range;
     bool keeps_label = false;
-    bool is_rare = false;
+    bool is_plain = false;
 };
 
 void replace_by(Site& site, const std::vector<Piece>& pieces) {
     const Statement& loop = site.loop();
     site.replace([&](Builder& build) {
         Values so_far(loop.initial().begin(), loop.initial().end());
-        for (const auto& [range, keeps_label, is_rare] : pieces) {
+        for (const auto& [range, keeps_label, is_plain] : pieces) {
             Statement piece = loop;
             piece.operands = {range.begin, range.end, loop.step()};
             piece.operands.insert(piece.operands.end(), so_far.begin(), so_far.end());
-            piece.rare = is_rare;
-            walk(piece.body(), [&is_rare = is_rare](Statement& inner) {
-                inner.rare |= is_rare && inner.is_loop();
-            });
+            if (is_plain) leave_plain(piece);
             Substitution fresh;
             so_far = append_with_new_results(build, keeps_label ? piece : clone(piece, fresh));
         }

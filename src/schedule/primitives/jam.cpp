@@ -73,7 +73,7 @@ private:
 
     void run_alone(Row& row, Value begin, Value end) {
         row.state = copy_over(build_, columns_, begin, end, row.state, row.renaming);
-        build_.last().position.column = 0;
+        build_.last().derived = true;
     }
 
     void run_together(std::vector<Row>& group) {

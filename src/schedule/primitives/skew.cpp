@@ -134,7 +134,7 @@ private:
         for (size_t k = 0; k < initial.size(); ++k)
             initial[k] = states[sweep.states[k]] ? states[sweep.states[k]] : initial[k];
         const Values results = copy_over(build_, *sweep.loop, begin, end, initial, renaming);
-        build_.last().position.column = 0;
+        build_.last().derived = true;
         for (size_t k = 0; k < results.size(); ++k) states[sweep.states[k]] = results[k];
     }
 

@@ -46,7 +46,7 @@ Values build_strips(Builder& build, const Statement& loop, const Stages& split, 
                                 cast(buffers[k].type().scalar, renaming(split.passed[k])));
                 return Values{};
             });
-            build.last().position = loop.position;
+            build.last().derived = loop.derived;
             Statement rest = loop;
             rest.body().statements.clear();
             Builder body(context, rest.body());

@@ -43,7 +43,7 @@ public:
             build.store(table_, {piece + 1}, pieces.end(piece));
             return Values{};
         });
-        build.last().rare = true;
+        build.last().plain = true;
     }
 
     Range operator[](Value piece) const {
@@ -118,7 +118,7 @@ private:
         build_.append(clone(
             rows_with([&](Builder& inside) { store_row(inside, afresh(columns_.initial())); }),
             fresh));
-        build_.last().position.column = 0;
+        build_.last().derived = true;
     }
 
     Values tile(Range down, Range across) {

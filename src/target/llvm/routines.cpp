@@ -8,7 +8,7 @@ using namespace ir;
 
 bool is_lazy(const Statement& owner, size_t block) {
     if (owner.is(Kind::Try)) return block == 1;
-    return owner.is(Kind::If) && owner.rare && block == 0 &&
+    return owner.rare && block == 0 &&
            (contains(owner.blocks[0], Kind::For) || contains(owner.blocks[0], Kind::While));
 }
 

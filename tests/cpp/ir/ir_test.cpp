@@ -32,7 +32,7 @@ std::string fault_in(const std::string& text) {
     return "no error";
 }
 
-// Version 1 text with every construct. It must stay readable for ever.
+// Text with every construct. It must stay readable for ever.
 constexpr const char* everything = R"(lanefold ir 2
 kernel all(%p: ptr, %n: i64 within [0, 100] multiple 4, %f: f32) {
   %0: ptr = allocate mul(%n, 4) @zeroed
@@ -41,10 +41,10 @@ kernel all(%p: ptr, %n: i64 within [0, 100] multiple 4, %f: f32) {
     %v: f32x4 = load %1[ramp<i64x4>(%i, 1)] when lt(%i, 8) else splat<f32x4>(%f)
     yield add(%acc, shuffle<3,2,1,4>(%v, %acc))
   }
-  for %j: i64 in range(0, %n) @lanes(8) @copies(2) @tail(masked) {
+  for %j: i64 in range(0, %n) @derived @lanes(8) @copies(2) @tail(masked) {
     store %1[%j] = exp(0x7fc00000:f32) when ne(%j, invalid<i64>)
   }
-  %count: u8 = while with (%c: u8 = 250:u8) @rare {
+  %count: u8 = while with (%c: u8 = 250:u8) @plain {
     exit (%c) when eq(%c, 3:u8)
     yield add(%c, 1:u8)
   }
@@ -65,6 +65,17 @@ kernel all(%p: ptr, %n: i64 within [0, 100] multiple 4, %f: f32) {
 )";
 
 TEST(Text, PrintsWhatItParsed) { EXPECT_EQ(print(parse(everything)), everything); }
+
+TEST(Text, TakesARareLoopOfVersion1AsPlain) {
+    const std::string text = "(%c: bool) { if %c @rare { while @rare { exit when %c } } }";
+    const Kernel kernel = kernel_of(text);
+    const Statement& branch = kernel.body.statements[0];
+    const Statement& loop = branch.blocks[0].statements[0];
+    EXPECT_TRUE(branch.rare && !branch.plain);
+    EXPECT_TRUE(loop.plain && !loop.rare);
+    EXPECT_THAT([&] { parse("lanefold ir 2 kernel k" + text); },
+                testing::ThrowsMessage<SyntaxError>(HasSubstr("only a branch can be rare")));
+}
 
 TEST(Text, MarksOnlyAWideningOfFloatsAsLoose) {
     EXPECT_THAT(print(kernel_of("(%x: f32) { yield cast<f64, loose>(%x) }")),

@@ -205,7 +205,7 @@ TEST_F(Statements, OnlyWhatIsNeededStays) {
             R"(%q: f32 = for %i: i64 in range(0, %n) with (%v: f32 = %f) {
                  %y: f32 = load %B[%i]  yield add(%v, %y) }
                yield %q)");
-    STAYS("for %i: i64 in range(0, 4) @rare { store %A[add(%i, %i)] = %f when lt(%i, 9) }");
+    STAYS("for %i: i64 in range(0, 4) @plain { store %A[add(%i, %i)] = %f when lt(%i, 9) }");
 }
 
 }  // namespace
