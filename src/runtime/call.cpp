@@ -23,6 +23,7 @@ struct ThreadedLoop {
     Routine body;
     void* frame;
     int64_t begin;
+    bool has_order;  // an iteration may raise, or never end
     std::atomic<int64_t> last_needed = INT64_MAX;
     std::mutex failure_mutex;
 
@@ -43,7 +44,7 @@ struct ThreadedLoop {
         const std::lock_guard lock(failure_mutex);
         const std::exception_ptr error = std::exchange(own.error, nullptr);
         if (number > last_needed) return false;
-        last_needed = number;
+        last_needed = has_order ? number : -1;
         call->failed_site = own.failed_site;
         call->details = own.details;
         call->error = error;
@@ -89,6 +90,14 @@ Result shielded(Call* call, Result failed, const Work& work) {
     });
 }
 
+// The data that the last loop ended on is still in the caches, and its start may be gone. So a loop
+// whose order cannot show goes the other way.
+Direction direction_for(const ThreadedLoop& loop) {
+    thread_local Direction last = Direction::Down;
+    last = loop.has_order || last == Direction::Down ? Direction::Up : Direction::Down;
+    return last;
+}
+
 int32_t run_on_threads(ThreadedLoop& loop, int64_t count) {
     Call& call = *loop.call;
     if (call.parts.empty()) {
@@ -101,11 +110,11 @@ int32_t run_on_threads(ThreadedLoop& loop, int64_t count) {
     const auto task = [](void* data, int64_t number) {
         static_cast<ThreadedLoop*>(data)->iterate(number);
     };
-    run_in_parallel(call.threads, count, task, &loop, call.is_watched ? answer_watchdog : nullptr);
+    run_in_parallel(call.threads, count, task, &loop, call.is_watched ? answer_watchdog : nullptr, direction_for(loop));
     return loop.last_needed != INT64_MAX ? 1 : 0;
 }
 
-int32_t threaded_loop(Call* call, Routine body, void* frame, int64_t begin, int64_t end) {
+int32_t threaded_loop(Call* call, Routine body, void* frame, int64_t begin, int64_t end, int64_t has_order) {
     if (end <= begin) return 0;
     if (end - begin == 1) {  // as it is for small arrays
         const size_t mark = call->heap.mark();
@@ -114,7 +123,7 @@ int32_t threaded_loop(Call* call, Routine body, void* frame, int64_t begin, int6
         return status;
     }
     return shielded(call, 1, [&] {
-        ThreadedLoop loop{call, body, frame, begin};
+        ThreadedLoop loop{call, body, frame, begin, has_order != 0};
         return run_on_threads(loop, end - begin);
     });
 }

@@ -59,21 +59,27 @@ private:
     std::atomic<int> sleepers_ = 0;
 };
 
+int64_t nth(int64_t turn, int64_t count, Direction direction) {
+    return direction == Direction::Up ? turn : count - 1 - turn;
+}
+
 class Pool {
 public:
     bool try_run(int threads, int64_t count, void (*task)(void*, int64_t), void* data,
-                 void (*while_waiting)()) {
+                 void (*while_waiting)(), Direction direction) {
         if (is_busy_.exchange(true)) return false;
         hire(threads - 1);
         task_ = task;
         data_ = data;
+        direction_ = direction;
         threads_ = std::min(threads, workers_ + 1);
         for (int thread = 0; thread < threads_; ++thread) {
             const auto border = [&](int k) {
                 return static_cast<int64_t>(__int128{count} * k / threads_);
             };
-            shares_[thread].next.store(border(thread), std::memory_order_relaxed);
-            shares_[thread].end = border(thread + 1);
+            shares_[thread].taken.store(0, std::memory_order_relaxed);
+            shares_[thread].first = border(thread);
+            shares_[thread].count = border(thread + 1) - border(thread);
         }
         door_.word = open;
         ++jobs_.word;
@@ -94,16 +100,17 @@ private:
     static constexpr uint32_t open = 1U << 31;
 
     struct alignas(64) Share {
-        std::atomic<int64_t> next;
-        int64_t end;
+        std::atomic<int64_t> taken;
+        int64_t first;
+        int64_t count;
     };
 
     void work(int thread) {
         for (int k = 0; k < threads_; ++k) {
             Share& share = shares_[(thread + k) % threads_];
-            while (share.next.load(std::memory_order_relaxed) < share.end) {
-                const int64_t number = share.next.fetch_add(1, std::memory_order_relaxed);
-                if (number < share.end) task_(data_, number);
+            while (share.taken.load(std::memory_order_relaxed) < share.count) {
+                const int64_t turn = share.taken.fetch_add(1, std::memory_order_relaxed);
+                if (turn < share.count) task_(data_, share.first + nth(turn, share.count, direction_));
             }
         }
     }
@@ -146,6 +153,7 @@ private:
     void (*task_)(void*, int64_t) = nullptr;
     void* data_ = nullptr;
     int threads_ = 1;
+    Direction direction_ = Direction::Up;
     std::array<Share, max_threads> shares_{};
 };
 
@@ -181,10 +189,10 @@ int default_thread_count() {
 }
 
 void run_in_parallel(int threads, int64_t count, void (*task)(void*, int64_t), void* data,
-                     void (*while_waiting)()) {
+                     void (*while_waiting)(), Direction direction) {
     const auto useful = static_cast<int>(std::min<int64_t>({threads, count, max_threads}));
-    if (useful > 1 && pool().try_run(useful, count, task, data, while_waiting)) return;
-    for (int64_t number = 0; number < count; ++number) task(data, number);
+    if (useful > 1 && pool().try_run(useful, count, task, data, while_waiting, direction)) return;
+    for (int64_t turn = 0; turn < count; ++turn) task(data, nth(turn, count, direction));
 }
 
 int thread_number() { return own_number; }
