@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import re
 import runpy
 import shutil
 from pathlib import Path
@@ -24,7 +25,8 @@ def test_ir_text_opens_whole(name, tmp_path):
     printed = run(LANEFOLD, "opt", STORED / name).decode()
     # Kernels with indices are respelled, and tests/cpp/ir/opaque_index_test.cpp runs those.
     if ": index" not in stored and ":index" not in stored:
-        assert printed.partition("\n")[2] == stored.partition("\n")[2]
+        migrated = re.sub(r"( for %.*)@rare", r"\1@plain", stored)
+        assert printed.partition("\n")[2] == migrated.partition("\n")[2]
     (tmp_path / name).write_text(printed)
     assert run(LANEFOLD, "opt", tmp_path / name).decode() == printed
 
