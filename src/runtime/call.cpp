@@ -110,11 +110,13 @@ int32_t run_on_threads(ThreadedLoop& loop, int64_t count) {
     const auto task = [](void* data, int64_t number) {
         static_cast<ThreadedLoop*>(data)->iterate(number);
     };
-    run_in_parallel(call.threads, count, task, &loop, call.is_watched ? answer_watchdog : nullptr, direction_for(loop));
+    run_in_parallel(call.threads, count, task, &loop, call.is_watched ? answer_watchdog : nullptr,
+                    direction_for(loop));
     return loop.last_needed != INT64_MAX ? 1 : 0;
 }
 
-int32_t threaded_loop(Call* call, Routine body, void* frame, int64_t begin, int64_t end, int64_t has_order) {
+int32_t threaded_loop(Call* call, Routine body, void* frame, int64_t begin, int64_t end,
+                      int64_t has_order) {
     if (end <= begin) return 0;
     if (end - begin == 1) {  // as it is for small arrays
         const size_t mark = call->heap.mark();

@@ -110,7 +110,8 @@ private:
             Share& share = shares_[(thread + k) % threads_];
             while (share.taken.load(std::memory_order_relaxed) < share.count) {
                 const int64_t turn = share.taken.fetch_add(1, std::memory_order_relaxed);
-                if (turn < share.count) task_(data_, share.first + nth(turn, share.count, direction_));
+                if (turn < share.count)
+                    task_(data_, share.first + nth(turn, share.count, direction_));
             }
         }
     }

@@ -22,7 +22,8 @@ public:
     std::string obstacle(const ir::Statement& loop) const;
 
 private:
-    std::map<std::tuple<uint32_t, uint32_t, uint32_t, bool>, std::string> obstacles_;  // by position
+    std::map<std::tuple<uint32_t, uint32_t, uint32_t, bool>, std::string>
+        obstacles_;  // by position
 };
 
 inline bool is_independent(const ir::Statement& statement) { return statement.marks.threaded; }

@@ -1,6 +1,6 @@
 // A routine of a kernel that runs in this process: errors, memory and threads are the runtime's.
-#include "ir/effects.h"
 #include "target/llvm/emit.h"
+#include "ir/effects.h"
 
 #include <llvm/IR/Module.h>
 
@@ -179,9 +179,9 @@ private:
             return b.CreateSExt(values_[value], b.getInt64Ty());
         };
         const ir::Effects does = ir::effects(loop.body());
-        pass_on_failure(
-            service("lanefold_threaded_loop", b.getInt32Ty(),
-                    {body, frame_with(routine.inputs), bound(loop.begin()), bound(loop.end()), b.getInt64(does.raises || does.may_not_end)}));
+        pass_on_failure(service("lanefold_threaded_loop", b.getInt32Ty(),
+                                {body, frame_with(routine.inputs), bound(loop.begin()),
+                                 bound(loop.end()), b.getInt64(does.raises || does.may_not_end)}));
     }
 
     void before_next_iteration(const Statement& loop) override {

@@ -15,9 +15,10 @@ using namespace std::chrono_literals;
 using testing::Each;
 
 template <class Task>
-void run(int threads, int64_t count, Task task) {
+void run(int threads, int64_t count, Task task, Direction direction = Direction::Up) {
     run_in_parallel(
-        threads, count, [](void* data, int64_t k) { (*static_cast<Task*>(data))(k); }, &task);
+        threads, count, [](void* data, int64_t k) { (*static_cast<Task*>(data))(k); }, &task,
+        nullptr, direction);
 }
 
 // Holds each of the first `threads` arrivals until all have come, which takes that many threads.
@@ -37,7 +38,9 @@ private:
 TEST(Pool, RunsEachTaskOnce) {
     for (int round = 0; round < 2000; ++round) {
         std::vector<int> runs(round % 70);
-        run(1 + round % 5, std::ssize(runs), [&](int64_t k) { ++runs[k]; });
+        run(
+            1 + round % 5, std::ssize(runs), [&](int64_t k) { ++runs[k]; },
+            round % 3 == 0 ? Direction::Down : Direction::Up);
         ASSERT_THAT(runs, Each(1)) << "round " << round;
     }
 }
@@ -101,14 +104,48 @@ int32_t loop_body(Call* call, void* frame, int64_t index) {
     return 1;
 }
 
+int32_t threaded_loop(Call& call, Routine body, void* frame, int64_t end, bool has_order) {
+    return service<int32_t(Call*, Routine, void*, int64_t, int64_t, int64_t)>(
+        "lanefold_threaded_loop")(&call, body, frame, 0, end, has_order);
+}
+
+TEST(ThreadedLoop, TurnsAroundUnlessItsOrderShows) {
+    const auto order_of = [](bool has_order) {
+        Call call{.threads = 1};
+        std::vector<int64_t> order;
+        const Routine note = [](Call*, void* frame, int64_t index) {
+            static_cast<std::vector<int64_t>*>(frame)->push_back(index);
+            return 0;
+        };
+        threaded_loop(call, note, &order, 3, has_order);
+        return order;
+    };
+    using testing::ElementsAre;
+    EXPECT_THAT(order_of(true), ElementsAre(0, 1, 2));
+    EXPECT_THAT(order_of(true), ElementsAre(0, 1, 2));
+    EXPECT_THAT(order_of(false), ElementsAre(2, 1, 0));
+    EXPECT_THAT(order_of(false), ElementsAre(0, 1, 2));
+}
+
+TEST(ThreadedLoop, WithNoOrderEndsAtAnyFailure) {
+    for (int round = 0; round < 2; ++round) {
+        Call call{.threads = 1};
+        int runs = 0;
+        const Routine fail = [](Call*, void* frame, int64_t) {
+            ++*static_cast<int*>(frame);
+            return 1;
+        };
+        EXPECT_EQ(threaded_loop(call, fail, &runs, 9, false), 1);
+        EXPECT_EQ(runs, 1);
+    }
+}
+
 TEST(ThreadedLoop, ReportsItsEarliestFailure) {
-    const auto loop =
-        service<int32_t(Call*, Routine, void*, int64_t, int64_t)>("lanefold_threaded_loop");
     for (int round = 0; round < 200; ++round) {
         Call call{.threads = 4};
         Meeting meeting(call.threads);
-        ASSERT_EQ(loop(&call, loop_body, &meeting, 0, 21), 0);
-        ASSERT_EQ(loop(&call, loop_body, &meeting, 0, 128), 1);
+        ASSERT_EQ(threaded_loop(call, loop_body, &meeting, 21, true), 0);
+        ASSERT_EQ(threaded_loop(call, loop_body, &meeting, 128, true), 1);
         ASSERT_EQ(call.failed_site, 5);
         ASSERT_EQ(call.details[0], 21);
     }
