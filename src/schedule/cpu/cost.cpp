@@ -254,6 +254,8 @@ private:
 
         if (tile_.lanes == 1 || along_lanes == Motion::Invariant) {
             ports += count;
+            // A gate picks the address, and then the result.
+            if (tile_.lanes == 1 && !access.statement->gate().is_true()) step.simple += 3 * count;
         } else if (along_lanes == Motion::Contiguous) {
             // Half of all unaligned vectors straddle two cache lines.
             ports += count * registers * (is_packed || !machine_.has_caches ? 1 : 1.3) *
@@ -276,11 +278,12 @@ private:
             step.simple += count * registers * (1 + std::log2(segment));
         } else {
             ports += count * tile_.lanes;
-            // Each lane takes its subscripts out of their vectors, and works out its own address.
+            // Each lane takes its subscript, or else its whole address, out of a vector.
             const auto axes = static_cast<double>(access.statement->subscripts().size());
-            step.simple +=
-                count * tile_.lanes *
-                ((along_lanes == Motion::Irregular ? 1 + 3 * axes : 1.5) + (is_masked ? 6 : 0));
+            const bool is_irregular = along_lanes == Motion::Irregular;
+            step.simple += count * tile_.lanes * (is_irregular || is_masked ? 4 : 1.5);
+            if (is_masked || (is_irregular && axes > 1))
+                step.simple += 3 * axes * count * registers_for(Scalar::I64, access.varies_in);
         }
 
         // Elements that lie side by side form a run. A run that the next step continues costs its

@@ -249,17 +249,26 @@ private:
         return is_load_ ? values_.select(is_on, done, content) : nullptr;
     }
 
+    llvm::Value* address_of_lane(int lane) {
+        llvm::Value* address = b.CreatePtrAdd(first_, b.CreateMul(step_, b.getInt64(lane)));
+        for (const auto& [subscripts, stride] : scattered_)
+            address = b.CreatePtrAdd(address,
+                                     b.CreateMul(b.CreateExtractElement(subscripts, lane), stride));
+        return address;
+    }
+
     llvm::Value* lane_by_lane() {
+        // One vector to take apart is cheaper than several subscripts and a mask.
+        llvm::Value* addresses = mask_ != nullptr || scattered_.size() > 1
+                                     ? b.CreatePtrAdd(first_, offsets(64))
+                                     : nullptr;
+        if (mask_ != nullptr)
+            addresses = values_.select(
+                mask_, addresses, b.CreateVectorSplat(type_.lanes, values_.spare_slot(is_load_)));
         llvm::Value* result = llvm::PoisonValue::get(content_->getType());
         for (int lane = 0; lane < type_.lanes; ++lane) {
-            llvm::Value* address = b.CreatePtrAdd(first_, b.CreateMul(step_, b.getInt64(lane)));
-            for (const auto& [subscripts, stride] : scattered_) {
-                address = b.CreatePtrAdd(
-                    address, b.CreateMul(b.CreateExtractElement(subscripts, lane), stride));
-            }
-            if (mask_ != nullptr)
-                address = values_.select(b.CreateExtractElement(mask_, lane), address,
-                                         values_.spare_slot(is_load_));
+            llvm::Value* address = addresses != nullptr ? b.CreateExtractElement(addresses, lane)
+                                                        : address_of_lane(lane);
             llvm::Value* done = whole(address, b.CreateExtractElement(content_, lane), nullptr);
             if (is_load_) result = b.CreateInsertElement(result, done, lane);
         }
