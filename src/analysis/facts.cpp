@@ -49,6 +49,10 @@ bool compares_integers(Value value) {
     return ir::is_comparison(value.op()) && value[0].type().is_integer();
 }
 
+bool compares_floats(Value value) {
+    return ir::is_comparison(value.op()) && value[0].type().is_float();
+}
+
 }  // namespace
 
 ir::Values clauses_of(Value condition, Op op) {
@@ -83,6 +87,7 @@ void Facts::pop() {
         case Lesson::Constraint: lesson.about->constraints.pop_back(); break;
         case Lesson::Truth: lesson.about->truths.pop_back(); break;
         case Lesson::Divisor: lesson.about->divisors.pop_back(); break;
+        case Lesson::Comparison: lesson.about->comparisons.pop_back(); break;
         }
     }
     frames_.pop_back();
@@ -111,6 +116,7 @@ Facts::Knowledge& Facts::learn(Value about, decltype(Lesson::kind) kind) {
     case Lesson::Constraint: make_room(knowledge.constraints); break;
     case Lesson::Truth: make_room(knowledge.truths); break;
     case Lesson::Divisor: make_room(knowledge.divisors); break;
+    case Lesson::Comparison: make_room(knowledge.comparisons); break;
     }
     lessons_.push_back({kind, &knowledge});
     frames_.back().version = ++clock_;
@@ -148,6 +154,11 @@ void Facts::assume_literal(Value condition, bool holds) {
             condition[1].as_integer() == 0 && condition[0][1].as_integer() > 1) {
             learn(condition[0][0], Lesson::Divisor)
                 .divisors.push_back(*condition[0][1].as_integer());
+        }
+    } else if (compares_floats(condition)) {
+        for (const Value side : condition.operands()) {
+            if (!side.is(Op::Literal))
+                learn(side, Lesson::Comparison).comparisons.push_back({condition, holds});
         }
     }
     learn(condition, Lesson::Truth).truths.push_back(holds);
@@ -270,6 +281,11 @@ std::vector<Polynomial> Facts::constraints_on(Value atom) {
     case Op::Shr:
         if (const auto count = atom[1].as_integer(); count >= 0 && count < 62) {
             rounds_down(int64_t{1} << *count);
+        }
+        break;
+    case Op::Cast:
+        if (int budget = 8; atom[0].type().is_float() && truncated_range(atom)) {
+            for (const Polynomial& bound : integers_above(atom[0], budget)) at_most(bound);
         }
         break;
     case Op::Mod:

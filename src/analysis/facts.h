@@ -1,4 +1,4 @@
-// What is known of integers and conditions at one place in a kernel.
+// What is known of numbers and conditions at one place in a kernel.
 //
 // A fact holds until its Scope ends, and nothing is ever stored on a node, since nodes are shared
 // between places. Answers are sound and incomplete: each query has a small budget.
@@ -8,6 +8,7 @@
 //     facts.proves(i * 2 + 1 < n * 2);          // true, when n is known to be small
 #pragma once
 
+#include <cmath>
 #include <deque>
 #include <functional>
 #include <optional>
@@ -20,6 +21,13 @@ namespace lanefold::analysis {
 
 // At a billion steps a second, the Whiles of one call would take nine years to get this far.
 inline constexpr Wide max_while_trips = Wide{1} << 58;
+
+// The limits hold for all that is not a NaN.
+struct FloatRange {
+    double min = -INFINITY;
+    double max = INFINITY;
+    bool may_be_nan = true;
+};
 
 class Facts {
 public:
@@ -55,6 +63,7 @@ public:
     Interval interval(ir::Value value);
     Interval rough_interval(ir::Value value);  // quicker: it does not relate one atom to another
     int64_t multiple_of(ir::Value value);      // at least 1
+    FloatRange float_range(ir::Value real);
     std::optional<bool> decide(ir::Value condition);
     bool proves(ir::Value condition);
     // Whether the value is the same number as Polynomial::of(value), so that nothing wraps.
@@ -97,10 +106,15 @@ private:
         std::optional<Polynomial> form;  // nothing for an atom
         Stamp stamp;
     };
+    struct Outcome {
+        ir::Value comparison;
+        bool holds;
+    };
     struct Knowledge {
         std::vector<Polynomial> constraints;
         std::vector<bool> truths;
         std::vector<int64_t> divisors;
+        std::vector<Outcome> comparisons;  // of a float
     };
     struct Record {
         Summary summary;
@@ -110,7 +124,7 @@ private:
         uint8_t deep_summaries = 0;
     };
     struct Lesson {
-        enum { Constraint, Truth, Divisor } kind;
+        enum { Constraint, Truth, Divisor, Comparison } kind;
         Knowledge* about;
     };
     struct Frame {
@@ -138,6 +152,14 @@ private:
     std::optional<Polynomial> arithmetic_form(ir::Value value);
     Interval operation_range(ir::Value value);
     int64_t multiple_of(ir::Value value, int depth);
+
+    std::vector<Outcome> comparisons_of(ir::Value real) const;
+    FloatRange float_range(ir::Value real, int& budget, ir::Value ignored = {});
+    FloatRange operation_range(ir::Value real, int& budget);
+    void narrow(FloatRange& range, ir::Value real, ir::Value comparison, bool holds, int& budget);
+    std::optional<bool> compare_floats(ir::Value comparison);
+    std::optional<Interval> truncated_range(ir::Value cast);
+    std::vector<Polynomial> integers_above(ir::Value real, int& budget);
 
     std::optional<bool> decide(ir::Value condition, int& budget);
     std::optional<bool> compare(ir::Value comparison, bool wants_refutation = true);

@@ -195,10 +195,9 @@ std::optional<bool> Facts::decide(Value condition, int& budget) {
         const auto second = decide(condition[1], budget);
         return second == decisive || first ? second : std::nullopt;
     }
-    if (ir::is_comparison(condition.op()) && condition[0].type().is_integer()) {
-        return compare(condition);
-    }
-    return std::nullopt;
+    if (!ir::is_comparison(condition.op())) return std::nullopt;
+    if (condition[0].type().is_float()) return compare_floats(condition);
+    return condition[0].type().is_integer() ? compare(condition) : std::nullopt;
 }
 
 bool Facts::proves(Value condition) {

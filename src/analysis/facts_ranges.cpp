@@ -230,7 +230,9 @@ Interval Facts::operation_range(Value value) {
         return excess_range(value.op(), {operand(0), operand(1), operand(2), operand(3)});
     case Op::LeadingZeros: return {0, bits};
     case Op::Select: return hull(operand(1), operand(2));
-    case Op::Cast: return has_range(value[0]) ? operand(0) : whole;
+    case Op::Cast:
+        if (value[0].type().is_float()) return truncated_range(value).value_or(whole);
+        return has_range(value[0]) ? operand(0) : whole;
     case Op::Splat: return operand(0);
     case Op::Ramp:
         if (value.type().is_scalable) return whole;

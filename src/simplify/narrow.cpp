@@ -202,6 +202,8 @@ private:
     Value narrow_cast(Value original, Value rebuilt) {
         const Type from = original[0].type();
         const Type to = original.type();
+        if (from.is_float() && to == Scalar::I64 && range_of(original).fits(Scalar::I32))
+            return cast(to.scalar, cast(Scalar::I32, rebuilt[0]));
         if (!from.is_integer() || from.bits() <= 16) return rebuilt;
         if (to.is_integer() && to.bits() < from.bits()) {
             return cast(to.scalar, truncate(rebuilt[0], to.bits() < 16 ? Scalar::I16 : to.scalar));

@@ -185,7 +185,8 @@ Rules algebra_rules() {
                        "x < 0.0 -> false, when x is made of squares, roots and magnitudes");
     rules.emplace_back(
         "either-literal", AllTypes,
-        std::vector{ir::Op::Lt, ir::Op::Le, ir::Op::Eq, ir::Op::Ne, ir::Op::Trunc, ir::Op::Abs},
+        std::vector{ir::Op::Lt, ir::Op::Le, ir::Op::Eq, ir::Op::Ne, ir::Op::Floor, ir::Op::Ceil,
+                    ir::Op::Trunc, ir::Op::Rint, ir::Op::Abs, ir::Op::Cast},
         of_either_literal, "f(select(g, a, b)) -> select(g, f(a), f(b)), for float literals");
     add_bit_rules(rules);
     add_order_rules(rules);

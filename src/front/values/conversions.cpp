@@ -71,18 +71,21 @@ Value cast_as_in_c(Value value, Type to) {
     return cast(to.scalar, cast(needs_64_bits ? Scalar::I64 : Scalar::I32, value));
 }
 
-// Both limits are exact, and the truncated value needs no rounding to compare with them.
-void check_truncation(Emitter& emitter, Value value, Int128 least, Int128 most,
-                      std::string message) {
+// Both limits are exact, and the truncated value needs no rounding to compare with them. Gives the
+// value in a form that is plainly no NaN, even where the checks have a gate.
+Value check_truncation(Emitter& emitter, Value value, Int128 least, Int128 most,
+                       std::string message) {
     emitter.check(eq(value, value), Error::Value, "cannot convert float NaN to integer");
-    const Value whole = unary(Op::Trunc, value);
+    value = select(eq(value, value), value, 0);
+    const Value whole = least == INT64_MIN ? value : unary(Op::Trunc, value);
     emitter.check((static_cast<double>(least) <= whole) & (whole < static_cast<double>(most + 1)),
                   Error::Overflow, std::move(message));
+    return value;
 }
 
 Value truncate_checked(Emitter& emitter, Value value, Type to) {
-    check_truncation(emitter, value, lowest(to), highest(to),
-                     fmt::format("a float is out of bounds for {}", dtype_name(to.scalar)));
+    value = check_truncation(emitter, value, lowest(to), highest(to),
+                             fmt::format("a float is out of bounds for {}", dtype_name(to.scalar)));
     return cast(to.scalar, value);
 }
 
@@ -183,10 +186,11 @@ Number to_python_int(Emitter& emitter, const Number& number) {
         if (!is_narrow(number)) return {number.value, true, {}, number.big, number.excess};
         return {cast(Scalar::I64, shared_value(number)), true};
     }
-    const Value real = number.value;
-    if (!emitter.has_exact_ints) return {truncate_checked(emitter, real, Scalar::I64), true};
-    check_truncation(emitter, real, lowest(Scalar::I64), highest(Scalar::U64),
-                     "a float is too large for the 64 bits that a Python int has in a kernel");
+    if (!emitter.has_exact_ints)
+        return {truncate_checked(emitter, number.value, Scalar::I64), true};
+    const Value real =
+        check_truncation(emitter, number.value, lowest(Scalar::I64), highest(Scalar::U64),
+                         "a float is too large for the 64 bits that a Python int has in a kernel");
     // As 0 - -2^63 has, which tells later passes that it is an excess.
     const Value above =
         excess(Op::SubExcess, 0, 0, select(real < 0x1p63, emitter.i64(0), INT64_MIN), 0);

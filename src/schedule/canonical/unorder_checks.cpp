@@ -17,29 +17,51 @@ namespace {
 
 using namespace ir;
 
+// Whether a place that the nest touches, or the range of a loop in it, depends on them.
+bool is_steered_by(const Statement& nest, const ValueSet& values) {
+    DependsOn depends(values);
+    bool found = false;
+    walk(nest.body(), [&](const Statement& statement) {
+        if (statement.is_access()) {
+            found |= depends(statement.array()) ||
+                     std::ranges::any_of(statement.subscripts(), std::ref(depends));
+        } else if (statement.is(Kind::For) && !statement.plain) {
+            found |= std::ranges::any_of(std::span(statement.operands).first(3), std::ref(depends));
+        }
+    });
+    return found;
+}
+
 // Tells the checks from which no pass can have learned that an access is in range or a loop ends.
 class ValueChecks {
 public:
     explicit ValueChecks(const Statement& nest) {
         ValueSet data;
+        ValueSet handed_on;  // by branches and loops
         const auto note = [&](const Statement& statement) {
-            data.insert(statement.results.begin(), statement.results.end());
+            ValueSet& results = statement.is(Kind::Load) ? data : handed_on;
+            results.insert(statement.results.begin(), statement.results.end());
             if (statement.is_loop())
-                data.insert(statement.accumulators().begin(), statement.accumulators().end());
+                handed_on.insert(statement.accumulators().begin(), statement.accumulators().end());
         };
         note(nest);
-        walk(nest.body(), note);
-        is_data_ = DependsOn(data);
         walk(nest.body(), [&](const Statement& statement) {
+            note(statement);
             may_not_end_ |= statement.is(Kind::While) && !statement.plain;
-            if (statement.is_access()) {
-                data_steers_ |= is_data_(statement.array()) ||
-                                std::ranges::any_of(statement.subscripts(), std::ref(is_data_));
-            } else if (statement.is(Kind::For) && !statement.plain) {
-                data_steers_ |= is_data_(statement.begin()) || is_data_(statement.end());
-            }
             may_not_end_ |= statement.is(Kind::Allocate);
         });
+        data.insert(handed_on.begin(), handed_on.end());
+        is_data_ = DependsOn(data);
+        data_steers_ = is_steered_by(nest, data);
+
+        ValueSet from_floats;
+        for_each_use(nest.body(), [&](Value use) { collect(use, from_floats); });
+        std::erase_if(from_floats, [](Value node) {
+            return !node.is(Op::Cast) || !node[0].type().is_float() || !node.type().is_integer();
+        });
+        if (from_floats.empty()) return;
+        from_floats.merge(handed_on);
+        floats_steer_ = is_steered_by(nest, from_floats);
     }
 
     bool operator()(const Statement& check) {
@@ -56,7 +78,7 @@ private:
         if (test.is(Op::Not) || test.is(Op::And) || test.is(Op::Or))
             return std::ranges::all_of(test.operands(),
                                        [&](Value it) { return tests_a_value(it); });
-        if (is_comparison(test.op()) && test[0].type().is_float()) return true;
+        if (is_comparison(test.op()) && test[0].type().is_float()) return !floats_steer_;
         if (data_steers_ || !is_data_(test)) return false;
         return !is_comparison(test.op()) || std::ranges::all_of(test.operands(), [&](Value side) {
             return std::ranges::all_of(analysis::Polynomial::of(side).atoms(), std::ref(is_data_));
@@ -65,6 +87,7 @@ private:
 
     DependsOn is_data_{ValueSet{}};
     bool data_steers_ = false;
+    bool floats_steer_ = false;
     bool may_not_end_ = false;
 };
 

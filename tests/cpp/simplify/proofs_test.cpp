@@ -332,7 +332,7 @@ TEST(Proofs, IdentitiesHoldOverWrappingIntegers) {
 TEST(Proofs, IdentitiesHoldOverSpecialFloats) {
     for (const Rule& rule : value_rules()) {
         if (!rule.identity || !(rule.domain & Floats)) continue;
-        ASSERT_FALSE(rule.identity->condition) << "Facts proves nothing of floats: " << rule.name;
+        ASSERT_FALSE(rule.identity->condition) << "this test ignores conditions: " << rule.name;
         for (const Scalar type : {Scalar::F32, Scalar::F64}) {
             EXPECT_TRUE(holds_on_special_floats(*rule.identity, type))
                 << rule.name << ": " << rule.text;
