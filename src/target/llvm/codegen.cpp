@@ -173,6 +173,7 @@ struct Code::State {
         fence_float_selects(*module);
         passes.run(*module, modules);
         remove_fences(*module);
+        if (module->getTargetTriple().isX86()) fence_shifted_products(*module);
         optimizer.reset();
     }
 

@@ -3,8 +3,31 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/PatternMatch.h>
 
 namespace lanefold::target {
+namespace {
+
+using namespace llvm::PatternMatch;
+
+// Only floats can be fenced.
+llvm::Value* fenced_integers(llvm::IRBuilder<>& b, llvm::Value* x) {
+    const auto bits = static_cast<unsigned>(x->getType()->getPrimitiveSizeInBits().getFixedValue());
+    llvm::Type* floats = llvm::FixedVectorType::get(b.getFloatTy(), bits / 32);
+    return b.CreateBitCast(b.CreateArithmeticFence(b.CreateBitCast(x, floats), floats),
+                           x->getType());
+}
+
+bool may_become_pmulhw(llvm::Instruction& shift) {
+    llvm::Value* factor = nullptr;
+    if (!shift.getType()->isVectorTy() || shift.getType()->getScalarSizeInBits() <= 32 ||
+        !match(&shift, m_Shr(m_Mul(m_Value(), m_Value(factor)), m_Value())))
+        return false;
+    const llvm::APInt* number = nullptr;
+    return !match(factor, m_APInt(number)) || number->isSignedIntN(17);
+}
+
+}  // namespace
 
 void fence_float_selects(llvm::Module& module) {
     for (llvm::Function& function : module) {
@@ -28,6 +51,28 @@ void remove_fences(llvm::Module& module) {
             fence->eraseFromParent();
         }
         function.eraseFromParent();
+    }
+}
+
+void fence_shifted_products(llvm::Module& module) {
+    for (llvm::Function& function : module) {
+        for (llvm::Instruction& shift : llvm::make_early_inc_range(llvm::instructions(function))) {
+            if (!may_become_pmulhw(shift)) continue;
+            llvm::IRBuilder<> b(&shift);
+            llvm::Type* wide = shift.getType();
+            const unsigned half = wide->getScalarSizeInBits() / 2;
+            const llvm::APInt* amount = nullptr;
+            if (!match(shift.getOperand(1), m_APInt(amount)) || amount->ult(half)) {
+                shift.setOperand(0, fenced_integers(b, shift.getOperand(0)));
+                continue;
+            }
+            // The fence goes after a product's top half, which has instructions of its own.
+            llvm::Value* top =
+                b.CreateTrunc(b.Insert(shift.clone()), wide->getWithNewBitWidth(half));
+            shift.replaceAllUsesWith(
+                b.CreateIntCast(fenced_integers(b, top), wide, shift.isArithmeticShift()));
+            shift.eraseFromParent();
+        }
     }
 }
 

@@ -1,7 +1,4 @@
-// Keeps one float select from being combined with another.
-//
-// LLVM 22's instcombine takes max(0, max(x, 0)), written with comparisons, for max(x, 0). The two
-// differ where x is a NaN or -0.0. So while it runs, each select hides behind a fence.
+// Hides from LLVM 22 two patterns that it would compile wrongly. A fence costs no instruction.
 #pragma once
 
 namespace llvm {
@@ -10,7 +7,13 @@ class Module;
 
 namespace lanefold::target {
 
+// Instcombine takes max(0, max(x, 0)), written with comparisons, for max(x, 0). The two differ
+// where x is a NaN or -0.0. So while it runs, each select hides behind a fence.
 void fence_float_selects(llvm::Module& module);
 void remove_fences(llvm::Module& module);
+
+// Where a and b fit 16 bits, the x86 back end turns a * b >> n into `pmulhw` as if the lanes had
+// 32 bits. In wider lanes that loses the sign, and from n = 32 on it gives garbage.
+void fence_shifted_products(llvm::Module& module);
 
 }  // namespace lanefold::target
