@@ -116,8 +116,8 @@ int lanes_for(const RowPipeline& pipeline, const Cell& cell, const target::Machi
     return std::clamp(vectors * machine.vector_bytes / cell.widest_bytes, 2, is_rolling ? 16 : 8);
 }
 
-// Gives the loop that is left for nests with few columns.
-Label propose_skew(Draft& draft, const Label& rows, const Cell& cell) {
+// Gives the loops that are left for nests with few columns, if there can be such.
+Labels propose_skew(Draft& draft, const Label& rows, const Cell& cell) {
     const target::Settings& settings = draft.planning.settings;
     const RowPipeline pipeline((Site(draft, rows)));
     const int lanes = settings.eager_schedule ? 2 : lanes_for(pipeline, cell, settings.machine);
@@ -125,14 +125,14 @@ Label propose_skew(Draft& draft, const Label& rows, const Cell& cell) {
     for (const Sweep& sweep : pipeline.sweeps)
         draft.planning.kernel.remarks.push_back(
             {sweep.loop->position, fmt::format("runs in the lanes of line {}", position.line)});
-    const Labels otherwise =
+    Labels otherwise =
         draft.must("version {0} when {1} >= {2} and {0} >= {3}", rows,
                    draft.label(*pipeline.sweeps[0].loop), 3 * lanes * pipeline.lag / 2, lanes);
     draft.must("skew {} {}", rows, lanes);
     draft.explain(
         position,
         fmt::format("vectorized along diagonals: {} lanes, when its rows are long enough", lanes));
-    return otherwise[0];
+    return otherwise;
 }
 
 bool has_work_to_run_ahead(const Statement& loop, const target::Settings& settings) {
@@ -223,7 +223,8 @@ void overlap_rows(Planning& planning) {
             };
             if (auto results =
                     planning.propose(loop, facts, build, [&](Draft& draft, const Label& rows) {
-                        jam(draft, propose_skew(draft, rows, cell));
+                        const Labels otherwise = propose_skew(draft, rows, cell);
+                        if (!otherwise.empty()) jam(draft, otherwise[0]);
                     }))
                 return results;
             return planning.propose(loop, facts, build, jam);

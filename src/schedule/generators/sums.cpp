@@ -110,6 +110,7 @@ void stream_rows(Planning& planning) {
                 draft.must("threads {} into {} outside {}", k, bands_of_terms, j);
                 draft.explain(k, "threaded by bands of rows, if the array is tall and narrow");
                 draft.must("split {} by {} outside {}", k, rows_at_once, j);
+                if (otherwise.empty()) return;
                 j = otherwise[0];
                 k = otherwise[1];
             }
