@@ -47,6 +47,15 @@ def test_the_top_of_a_wide_product_is_shifted_back(shift):
     check(kernel, (samples(np.int64, 0), samples(np.int64, 1), np.zeros(200, np.int64)))
 
 
+@pytest.mark.parametrize("stride", [2, 3, 4])
+@pytest.mark.parametrize("value", ["a[i] ^ b[i]", "max(a[i], b[i])", "a[i] // 3 ^ b[i]"])
+@pytest.mark.parametrize("statement", ["out[{0} * i] = {1}", "out[i] = ({1}) + a[i // {0}]"])
+def test_computed_bytes_are_spread_out(statement, value, stride):
+    body = statement.format(stride, value)
+    kernel = define(f"def kernel(a, b, out):\n for i in range(len(a)):\n  {body}")
+    check(kernel, (samples(np.uint8, 0), samples(np.uint8, 1), np.zeros(800, np.uint8)))
+
+
 def random_statement(chooser):
     wide = chooser.choice(["int", "np.int64", "np.int64", "np.int32", "np.uint32", "np.uint64"])
     places = chooser.choice([["i"], ["i"], ["i", "i + 1"], ["2 * i", "2 * i + 1"]])

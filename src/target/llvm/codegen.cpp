@@ -173,7 +173,10 @@ struct Code::State {
         fence_float_selects(*module);
         passes.run(*module, modules);
         remove_fences(*module);
-        if (module->getTargetTriple().isX86()) fence_shifted_products(*module);
+        if (module->getTargetTriple().isX86()) {
+            fence_shifted_products(*module);
+            fence_shuffled_bytes(*module);
+        }
         optimizer.reset();
     }
 

@@ -76,4 +76,19 @@ void fence_shifted_products(llvm::Module& module) {
     }
 }
 
+void fence_shuffled_bytes(llvm::Module& module) {
+    for (llvm::Function& function : module) {
+        for (llvm::Instruction& shuffle : llvm::instructions(function)) {
+            llvm::Instruction* bytes = nullptr;
+            if (!match(&shuffle, m_Shuffle(m_Instruction(bytes), m_Undef())) ||
+                llvm::isa<llvm::LoadInst, llvm::InsertElementInst>(bytes) ||
+                !bytes->getType()->isIntOrIntVectorTy(8) ||
+                bytes->getType()->getPrimitiveSizeInBits().getFixedValue() % 512 != 0)
+                continue;
+            llvm::IRBuilder<> b(&shuffle);
+            shuffle.setOperand(0, fenced_integers(b, bytes));
+        }
+    }
+}
+
 }  // namespace lanefold::target

@@ -1,4 +1,4 @@
-// Hides from LLVM 22 two patterns that it would compile wrongly. A fence costs no instruction.
+// Hides from LLVM 22 the patterns that it cannot compile rightly. A fence costs no instruction.
 #pragma once
 
 namespace llvm {
@@ -15,5 +15,8 @@ void remove_fences(llvm::Module& module);
 // Where a and b fit 16 bits, the x86 back end turns a * b >> n into `pmulhw` as if the lanes had
 // 32 bits. In wider lanes that loses the sign, and from n = 32 on it gives garbage.
 void fence_shifted_products(llvm::Module& module);
+
+// With AVX-512, the back end may never finish a shuffle that spreads out 64 computed bytes.
+void fence_shuffled_bytes(llvm::Module& module);
 
 }  // namespace lanefold::target
