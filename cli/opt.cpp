@@ -29,6 +29,7 @@ struct Options {
     std::string target = "x86-64-v3";
     bool cheap_masks = false;
     bool print_plan = false;
+    bool print_summary = false;
     bool trace = false;
     bool list_rules = false;
 };
@@ -120,7 +121,8 @@ ExitStatus run(const Options& options) {
             driver::run_passes({&pass, 1}, kernel, settings);
         }
     }
-    if (!options.print_plan) fmt::print("{}", ir::print(kernel));
+    if (options.print_summary) fmt::print("{}", schedule::print_summaries(kernel, settings));
+    if (!options.print_plan && !options.print_summary) fmt::print("{}", ir::print(kernel));
     return ExitStatus::Success;
 }
 
@@ -131,6 +133,8 @@ const Registration opt("opt", "Run passes over IR text and print the result", []
     command.optional("--plan", options->plan, "a file of steps to apply before the passes");
     command.flag("--print-plan", options->print_plan,
                  "print the steps that the passes take, in place of the IR");
+    command.flag("--print-summary", options->print_summary,
+                 "print each nest's dependences, reductions and footprints, in place of the IR");
     command.optional("--target", options->target, "the CPU or GPU whose passes to run");
     command.flag("--cheap-masks", options->cheap_masks,
                  "let `simplify` move selects into the gates of loads and stores on any target");

@@ -49,9 +49,15 @@ std::vector<Polynomial> constraints_around(const std::vector<Polynomial>& forms,
     return constraints;
 }
 
+bool either_writes(const Statement& a, const Statement& b) {
+    return a.is(Kind::Store) || b.is(Kind::Store);
+}
+
+}  // namespace
+
 // Two iterations of a loop, as one integer set. Each product of atoms is an unknown, which they
 // share if the loop does not change it.
-class Pair {
+class Dependences::Pair {
 public:
     explicit Pair(DependsOn& is_local) : is_local_(is_local) {}
 
@@ -97,12 +103,6 @@ private:
     std::map<std::vector<uint32_t>, int> unknowns_;
 };
 
-bool either_writes(const Statement& a, const Statement& b) {
-    return a.is(Kind::Store) || b.is(Kind::Store);
-}
-
-}  // namespace
-
 Dependences::Dependences(const Statement& loop, Facts& facts)
     : loop_(loop), is_local_(defined_within(loop)), queries_left_(most_queries) {
     if (contains(loop.body(), Kind::Store)) gather(loop, loop.body(), facts);
@@ -128,8 +128,11 @@ void Dependences::gather(const Statement& owner, const Block& block, Facts& fact
 }
 
 // The common case, with no need of isl: some subscript is the same multiple of each index, plus
-// amounts that differ by a constant. That fixes the distance between the indices.
-bool Dependences::is_tied(const Access& a, const Access& b, const Direction& direction) {
+// amounts that differ by a constant. That fixes the distance between the indices, or shows that the
+// accesses never meet.
+std::optional<Wide> Dependences::fixed_distance(const Access& a, const Access& b,
+                                                const Direction& direction) {
+    std::optional<Wide> least;
     for (size_t axis = 0; axis < a.subscripts.size(); ++axis) {
         const Polynomial& first = a.subscripts[axis];
         const Polynomial& second = b.subscripts[axis];
@@ -139,10 +142,32 @@ bool Dependences::is_tied(const Access& a, const Access& b, const Direction& dir
         const std::optional<int64_t> gap = (rest - second.without(direction.second)).as_constant();
         const Values others = rest.atoms();
         if (!gap || std::any_of(others.begin(), others.end(), std::ref(is_local_))) continue;
-        if (Wide{*gap} % rate != 0 || direction.sign * (Wide{*gap} / rate) <= direction.beyond)
-            return true;
+        const Wide distance =
+            Wide{*gap} % rate != 0 ? -unbounded : direction.sign * (Wide{*gap} / rate);
+        least = std::min(least.value_or(distance), distance);
     }
-    return false;
+    return least;
+}
+
+// Whether equal elements have equal subscripts.
+bool Dependences::are_comparable(const Access& a, const Access& b) {
+    const Value array = a.statement->array();
+    return loop_.no_overlap && !is_local_(array) && array.is(b.statement->array());
+}
+
+Dependences::Pair Dependences::pair_of(const Access& a, const Access& b,
+                                       std::span<const Direction> directions) {
+    Pair pair(is_local_);
+    for (size_t axis = 0; axis < a.subscripts.size(); ++axis)
+        pair.require_zero(a.subscripts[axis], -b.subscripts[axis]);
+    for (const Polynomial& constraint : a.domain) pair.require_nonnegative(constraint, 0);
+    for (const Polynomial& constraint : b.domain) pair.require_nonnegative(0, constraint);
+    for (const auto& [first, second, sign, beyond] : directions) {
+        if (beyond == -unbounded) continue;
+        pair.require_nonnegative(Polynomial::atom(first) * -sign - static_cast<int64_t>(beyond) - 1,
+                                 Polynomial::atom(second) * sign);
+    }
+    return pair;
 }
 
 bool Dependences::may_meet(const Access& a, const Access& b,
@@ -150,10 +175,12 @@ bool Dependences::may_meet(const Access& a, const Access& b,
     const Value array = a.statement->array();
     const Value other = b.statement->array();
     if (address_of(array).is(Op::Table) || address_of(other).is(Op::Table)) return false;
-    if (!loop_.no_overlap || is_local_(array) || is_local_(other)) return true;
-    if (!array.is(other)) return address_of(array).is(address_of(other));
+    if (!are_comparable(a, b)) {
+        return !loop_.no_overlap || is_local_(array) || is_local_(other) ||
+               address_of(array).is(address_of(other));
+    }
     for (const Direction& direction : directions) {
-        if (is_tied(a, b, direction)) return false;
+        if (fixed_distance(a, b, direction).value_or(unbounded) <= direction.beyond) return false;
     }
     for (size_t axis = 0; axis < a.subscripts.size(); ++axis) {
         const Values atoms = a.subscripts[axis].atoms();
@@ -161,18 +188,26 @@ bool Dependences::may_meet(const Access& a, const Access& b,
             (a.subscripts[axis] - b.subscripts[axis]).as_constant().value_or(0) != 0;
         if (is_apart && std::none_of(atoms.begin(), atoms.end(), std::ref(is_local_))) return false;
     }
-    if (queries_left_-- <= 0) return true;
+    return queries_left_-- <= 0 || pair_of(a, b, directions).set.may_have_a_point();
+}
 
-    Pair pair(is_local_);
-    for (size_t axis = 0; axis < a.subscripts.size(); ++axis)
-        pair.require_zero(a.subscripts[axis], -b.subscripts[axis]);
-    for (const Polynomial& constraint : a.domain) pair.require_nonnegative(constraint, 0);
-    for (const Polynomial& constraint : b.domain) pair.require_nonnegative(0, constraint);
-    for (const auto& [first, second, sign, beyond] : directions) {
-        pair.require_nonnegative(Polynomial::atom(first) * -sign - beyond - 1,
-                                 Polynomial::atom(second) * sign);
+void Dependences::stretch(Direction& direction, const Access& a, const Access& b,
+                          std::vector<Direction> given) {
+    given.push_back(direction);
+    if (direction.beyond == unbounded || !either_writes(*a.statement, *b.statement) ||
+        !may_meet(a, b, given))
+        return;
+    direction.beyond = unbounded;
+    if (!are_comparable(a, b)) return;
+    if (const std::optional<Wide> distance = fixed_distance(a, b, direction)) {
+        if (*distance <= INT32_MAX) direction.beyond = std::max<Wide>(*distance, -INT32_MAX);
+    } else if (queries_left_-- > 0) {
+        Pair pair = pair_of(a, b, given);
+        const auto form = pair.sum(Polynomial::atom(direction.first) * -direction.sign,
+                                   Polynomial::atom(direction.second) * direction.sign);
+        if (const auto most = form ? pair.set.largest(*form) : std::nullopt)
+            direction.beyond = *most;
     }
-    return pair.set.may_have_a_point();
 }
 
 const Dependences::Access* Dependences::find(const Statement& statement) const {
@@ -203,7 +238,15 @@ std::vector<Conflict> Dependences::carried(bool exhaustive) {
     return conflicts;
 }
 
-bool Dependences::reaches_beyond(const Statement& a, const Statement& b, int64_t distance) {
+Wide Dependences::least_lag(const Statement& inner) {
+    Direction backward{inner.index(), inner.index(), -1};
+    for (const Access& a : accesses_) {
+        for (const Access& b : accesses_) stretch(backward, a, b, {{loop_.index(), loop_.index()}});
+    }
+    return backward.beyond;
+}
+
+Wide Dependences::reach(const Statement& a, const Statement& b) {
     const auto accesses_in = [&](const Statement& loop) {
         std::vector<const Access*> found;
         walk(loop.body(), [&](const Statement& statement) {
@@ -211,16 +254,26 @@ bool Dependences::reaches_beyond(const Statement& a, const Statement& b, int64_t
         });
         return found;
     };
-    const Direction beyond[] = {{a.index(), b.index(), 1, distance}};
-    const std::vector<const Access*> later = accesses_in(b);
+    Direction forward{a.index(), b.index(), 1};
+    Direction backward{a.index(), b.index(), -1};
+    const std::vector<const Access*> others = accesses_in(b);
     for (const Access* first : accesses_in(a)) {
-        for (const Access* second : later) {
-            if (either_writes(*first->statement, *second->statement) &&
-                may_meet(*first, *second, beyond))
-                return true;
+        for (const Access* second : others) {
+            stretch(forward, *first, *second, {});
+            stretch(backward, *first, *second, {});
         }
     }
-    return false;
+    return std::max(forward.beyond, backward.beyond);
+}
+
+Interval Dependences::distance(const Conflict& conflict, const Statement& around) {
+    const auto most = [&](int sign) {
+        Direction direction{around.index(), around.index(), sign, -unbounded};
+        stretch(direction, *find(*conflict.first), *find(*conflict.second),
+                {{loop_.index(), loop_.index()}});
+        return direction.beyond;
+    };
+    return {&around == &loop_ ? std::max<Wide>(-most(-1), 1) : -most(-1), most(1)};
 }
 
 bool Dependences::may_precede(const Statement& first, const Statement& second) {
@@ -230,25 +283,14 @@ bool Dependences::may_precede(const Statement& first, const Statement& second) {
     return a != nullptr && b != nullptr && either_writes(first, second) && may_meet(*a, *b, later);
 }
 
-bool Dependences::any_meet(std::span<const Direction> directions) {
+bool Dependences::carried_across(const Statement& inner) {
+    const Direction later[] = {{inner.index(), inner.index()}};
     for (const Access& a : accesses_) {
         for (const Access& b : accesses_) {
-            if (either_writes(*a.statement, *b.statement) && may_meet(a, b, directions))
-                return true;
+            if (either_writes(*a.statement, *b.statement) && may_meet(a, b, later)) return true;
         }
     }
     return false;
-}
-
-bool Dependences::carried_across(const Statement& inner) {
-    const Direction later[] = {{inner.index(), inner.index()}};
-    return any_meet(later);
-}
-
-bool Dependences::may_interchange(const Statement& inner, int64_t lag) {
-    const Direction crossing[] = {{loop_.index(), loop_.index()},
-                                  {inner.index(), inner.index(), -1, lag}};
-    return !any_meet(crossing);
 }
 
 }  // namespace lanefold::analysis

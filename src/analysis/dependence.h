@@ -1,4 +1,4 @@
-// Which iterations of a loop touch the same memory.
+// Which iterations of a loop touch the same memory, and how far apart they are.
 //
 // Every access counts as if it always ran: only loop bounds narrow it, never conditions. That lets
 // the vectorizer turn a conditional store into a blend without racing another thread.
@@ -26,12 +26,15 @@ public:
     // Empty when the iterations may run in any order. Accumulators are not looked at. It stops at
     // the first conflict that is not forward, unless `exhaustive`.
     std::vector<Conflict> carried(bool exhaustive = false);
-    // Whether the loop and a For directly inside it may swap places, once each iteration of the
-    // loop trails the one before by `lag` iterations of the inner one.
-    bool may_interchange(const ir::Statement& inner, int64_t lag = 0);
-    // Whether something in the For `a` may touch what something in the For `b` does, one of them
-    // writing, when b's index exceeds a's by more than `distance`. Both are inside the loop.
-    bool reaches_beyond(const ir::Statement& a, const ir::Statement& b, int64_t distance);
+    // The iterations of a For inside by which each iteration of the loop must trail the one before.
+    // With 0 the two loops may swap places.
+    Wide least_lag(const ir::Statement& inner);
+    // The most by which the indices of two Fors inside differ where they touch one element, one of
+    // them writing.
+    Wide reach(const ir::Statement& a, const ir::Statement& b);
+    // Where `first` touches what `second` does in a later iteration of the loop: the index of a For
+    // around both at `second`, less that at `first`.
+    Interval distance(const Conflict& conflict, const ir::Statement& around);
     // Whether two accesses may touch one element, one of them writing, while the For `inner` is at
     // different iterations.
     bool carried_across(const ir::Statement& inner);
@@ -51,14 +54,20 @@ private:
         ir::Value first;
         ir::Value second;
         int sign = 1;
-        int64_t beyond = 0;
+        Wide beyond = 0;
     };
 
     const Access* find(const ir::Statement& statement) const;
     void gather(const ir::Statement& owner, const ir::Block& block, Facts& facts);
     bool may_meet(const Access& a, const Access& b, std::span<const Direction> directions);
-    bool any_meet(std::span<const Direction> directions);
-    bool is_tied(const Access& a, const Access& b, const Direction& direction);
+    bool are_comparable(const Access& a, const Access& b);
+    std::optional<Wide> fixed_distance(const Access& a, const Access& b,
+                                       const Direction& direction);
+    // Widens `beyond` to the most by which the two accesses go in that direction.
+    void stretch(Direction& direction, const Access& a, const Access& b,
+                 std::vector<Direction> given);
+    class Pair;
+    Pair pair_of(const Access& a, const Access& b, std::span<const Direction> directions);
 
     const ir::Statement& loop_;
     ir::DependsOn is_local_;

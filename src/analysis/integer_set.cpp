@@ -1,6 +1,7 @@
 #include "analysis/integer_set.h"
 
 #include <isl/ctx.h>
+#include <isl/ilp.h>
 #include <isl/mat.h>
 #include <isl/options.h>
 #include <isl/set.h>
@@ -39,15 +40,19 @@ isl_mat* matrix_of(isl_ctx* isl, const std::vector<LinearForm>& forms, int unkno
     return matrix;
 }
 
-bool is_surely_empty(const IntegerSet& points) {
+// A failed step gives null, which isl passes along.
+isl_basic_set* for_isl(const IntegerSet& points) {
     // isl computes with GMP, which ends the process if it gets no memory. This throws first.
     ::operator delete(::operator new(memory_of_a_query));
     isl_ctx* isl = context();
-    // A failed step gives null, which isl passes along.
-    isl_basic_set* set = isl_basic_set_from_constraint_matrices(
+    return isl_basic_set_from_constraint_matrices(
         isl_space_set_alloc(isl, 0, points.unknowns), matrix_of(isl, points.zero, points.unknowns),
         matrix_of(isl, points.nonnegative, points.unknowns), isl_dim_set, isl_dim_div,
         isl_dim_param, isl_dim_cst);
+}
+
+bool is_surely_empty(const IntegerSet& points) {
+    isl_basic_set* set = for_isl(points);
     const isl_bool is_empty = isl_basic_set_is_empty(set);
     isl_basic_set_free(set);
     return is_empty == isl_bool_true;
@@ -75,6 +80,17 @@ bool IntegerSet::may_have_a_point() const {
     if (const auto known = answers.find(question); known != answers.end()) return known->second;
     if (answers.size() == most_answers) answers.clear();
     return answers.emplace(std::move(question), !is_surely_empty(*this)).first->second;
+}
+
+std::optional<int64_t> IntegerSet::largest(const LinearForm& form) const {
+    IntegerSet with_form = *this;
+    with_form.zero.emplace_back(form).coefficients[with_form.unknowns++] = -1;
+    const std::unique_ptr<isl_val, isl_val* (*)(isl_val*)> most(
+        isl_basic_set_dim_max_val(for_isl(with_form), unknowns), isl_val_free);
+    if (isl_val_is_int(most.get()) != isl_bool_true || isl_val_cmp_si(most.get(), INT32_MAX) > 0 ||
+        isl_val_cmp_si(most.get(), -INT32_MAX) < 0)
+        return std::nullopt;
+    return isl_val_get_num_si(most.get());
 }
 
 }  // namespace lanefold::analysis

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <vector>
 
 namespace lanefold::analysis {
@@ -20,6 +21,8 @@ struct IntegerSet {
 
     // True also when isl cannot tell within its budget of operations.
     bool may_have_a_point() const;
+    // The most that a form is over those points. Nothing if it has no limit, or isl cannot tell.
+    std::optional<int64_t> largest(const LinearForm& form) const;
 };
 
 }  // namespace lanefold::analysis

@@ -47,7 +47,7 @@ constexpr Pass cpu_passes[] = {
     {"guard", simplify::guard},
     simplify,
     lower_excess,
-    {"fuse", schedule::fuse, has_caches},
+    planning<schedule::fuse>("fuse"),
     {"unflatten", simplify::unflatten},
     {"split-borders", simplify::split_borders},
     simplify,

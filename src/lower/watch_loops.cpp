@@ -10,13 +10,13 @@
 #include "ir/builder.h"
 #include "ir/walk.h"
 #include "lower/gpu.h"
-#include "schedule/gpu/work.h"
+#include "schedule/summary/work.h"
 
 namespace lanefold::lower {
 namespace {
 
 using namespace ir;
-using namespace schedule::gpu;
+using schedule::trips_of;
 
 // Lanes that take different branches spend one budget between them, so both sides count.
 double most_iterations(const Block& block) {

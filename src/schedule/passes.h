@@ -29,12 +29,11 @@ void specialize_strides(ir::Kernel& kernel, const target::Settings& settings);
 // Frees a nest from the order of checks that only test values, as that of a square root does.
 void unorder_checks(ir::Kernel& kernel, const target::Settings& settings);
 
-// Joins neighbouring parallel nests that run over one range and share an array.
-void fuse(ir::Kernel& kernel, const target::Settings& settings);
-
-// Each applies a plan and returns it. `shape` chooses which loops there are and their order;
-// `divide` cuts them up for caches and threads, once sums are in accumulators; `overlap`
-// interleaves the steps of sequential loops; and `schedule` binds loops to lanes and threads.
+// Each applies a plan and returns it. `fuse` joins neighbouring nests; `shape` chooses which loops
+// there are and their order; `divide` cuts them up for caches and threads, once sums are in
+// accumulators; `overlap` interleaves the steps of sequential loops; and `schedule` binds loops to
+// lanes and threads.
+Plan fuse(ir::Kernel& kernel, const target::Settings& settings);
 Plan shape(ir::Kernel& kernel, const target::Settings& settings);
 Plan shape_for_gpu(ir::Kernel& kernel, const target::Settings& settings);
 Plan divide(ir::Kernel& kernel, const target::Settings& settings);

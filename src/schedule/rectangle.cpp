@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "analysis/dependence.h"
-#include "analysis/reduction.h"
 #include "schedule/rewrite.h"
 
 namespace lanefold::schedule {
@@ -19,23 +17,15 @@ bool is_rectangle(const Statement& outer) {
     return !is_local(inner->begin()) && !is_local(inner->end());
 }
 
-bool is_sequential(const Statement& inner, const Statement& outer, analysis::Facts& facts) {
-    if (!analysis::find_reductions(inner).recurrences.empty()) return true;
-    const analysis::Facts::Scope scope(facts);
-    facts.enter(outer);
-    const auto conflicts = analysis::Dependences(inner, facts).carried();
-    return !conflicts.empty() && !conflicts.back().is_forward;
+bool is_sequential(Summary& summary) {
+    return !summary.reductions().recurrences.empty() ||
+           (!summary.is_parallel() && !summary.conflicts().back().is_forward);
 }
 
-std::optional<int> least_lag(const Statement& outer, analysis::Facts& facts, int most) {
-    const Statement& inner = outer.body().statements.back();
-    analysis::Dependences dependences(outer, facts);
+analysis::Wide least_lag(Summary& rows) {
     // The loads ahead of the inner loop change places with it.
-    if (overwrites_leading_loads(outer, dependences)) return std::nullopt;
-    for (int lag = 0; lag <= most; ++lag) {
-        if (dependences.may_interchange(inner, lag)) return lag;
-    }
-    return std::nullopt;
+    if (overwrites_leading_loads(rows)) return analysis::unbounded;
+    return rows.dependences().least_lag(rows.loop.body().statements.back());
 }
 
 Statement swapped(Statement outer) {

@@ -1,22 +1,19 @@
 // Two loops, one directly in the other, whose ranges do not depend on each other.
 #pragma once
 
-#include <optional>
-
-#include "analysis/facts.h"
+#include "schedule/summary/summary.h"
 
 namespace lanefold::schedule {
 
 // Whether a loop has a sole inner loop of a fixed range, and neither is marked, raises or stops.
 bool is_rectangle(const ir::Statement& outer);
 
-// Whether the iterations of a loop directly in `outer` depend on each other in a way that keeps
-// them from lanes.
-bool is_sequential(const ir::Statement& inner, const ir::Statement& outer, analysis::Facts& facts);
+// Whether the iterations of a loop depend on each other in a way that keeps them from lanes.
+bool is_sequential(Summary& summary);
 
 // The rows of a rectangle may run side by side if each trails the one above by so many columns.
 // With no lag, its loops may swap places.
-std::optional<int> least_lag(const ir::Statement& outer, analysis::Facts& facts, int most);
+analysis::Wide least_lag(Summary& rows);
 
 // The nest with its two outer loops swapped. The loads between them move inside both.
 ir::Statement swapped(ir::Statement outer);

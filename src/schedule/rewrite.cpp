@@ -160,6 +160,20 @@ bool has_deep_reuse(const Statement& loop) {
     return found;
 }
 
+const Statement* guarded_loop(const Statement& statement) {
+    const Statement* loop = &statement;
+    while (loop->rare && loop->blocks[1].statements.size() == 1) {
+        const Values& yields = loop->blocks[1].yields;
+        loop = loop->blocks[1].statements.data();
+        if (!std::equal(yields.begin(), yields.end(), loop->results.begin(), loop->results.end(),
+                        std::equal_to<Value>()))
+            return nullptr;
+    }
+    return is_counted(*loop) && loop->no_overlap && loop->marks == Marks{} && !may_raise(*loop)
+               ? loop
+               : nullptr;
+}
+
 bool is_innermost(const Statement& loop) {
     bool holds_a_loop = false;
     walk(loop.body(), [&](const Statement& inner) { holds_a_loop |= inner.is_loop(); });
@@ -173,12 +187,12 @@ const Statement* sole_inner_loop(const Statement& loop) {
     return std::all_of(body.begin(), body.end() - 1, is_load) ? &body.back() : nullptr;
 }
 
-bool overwrites_leading_loads(const Statement& loop, analysis::Dependences& dependences) {
-    const auto& body = loop.body().statements;
+bool overwrites_leading_loads(Summary& summary) {
+    const auto& body = summary.loop.body().statements;
     bool found = false;
     for (const Statement& load : std::span(body).first(body.size() - 1)) {
         walk(body.back().body(), [&](const Statement& store) {
-            found = found || (store.is(Kind::Store) && dependences.may_meet(load, store));
+            found = found || (store.is(Kind::Store) && summary.dependences().may_meet(load, store));
         });
     }
     return found;

@@ -5,10 +5,10 @@
 #include <optional>
 #include <string>
 
-#include "analysis/dependence.h"
 #include "analysis/facts.h"
 #include "ir/builder.h"
 #include "ir/walk.h"
+#include "schedule/summary/summary.h"
 
 namespace lanefold::schedule {
 
@@ -61,13 +61,17 @@ ir::Values build_rare_version(ir::Builder& build, const ir::Statement& loop, ir:
 // product do. Such a nest wants to stand alone; any other only streams through memory.
 bool has_deep_reuse(const ir::Statement& loop);
 
+// The loop that a statement is, or runs when its guards hold, if that is free of checks and
+// overlap. Else null.
+const ir::Statement* guarded_loop(const ir::Statement& statement);
+
 bool is_innermost(const ir::Statement& loop);
 
 // The one loop in a body that otherwise holds only loads ahead of it, or null.
 const ir::Statement* sole_inner_loop(const ir::Statement& loop);
 
 // Whether that loop may write what those loads read, so that they cannot be made again later.
-bool overwrites_leading_loads(const ir::Statement& loop, analysis::Dependences& dependences);
+bool overwrites_leading_loads(Summary& summary);
 
 // Whether a load in the loop may see what the loop has written.
 bool reads_own_writes(const ir::Statement& loop, const ir::Statement& load);

@@ -101,23 +101,18 @@ bool is_single(const Statement& sweep) { return sweep.end().is(sweep.begin() + 1
 
 bool find_lags(Sweeps& sweeps, analysis::Facts& facts) {
     const std::vector<Statement>& all = sweeps.steps.body().statements;
-    analysis::Dependences dependences(sweeps.steps, facts);
+    Summary summary(sweeps.steps, facts);
     // A loop whose own iterations are independent is better threaded as it is.
-    if (dependences.carried().empty()) return false;
-    const analysis::Facts::Scope scope(facts);
-    facts.enter(sweeps.steps);
+    if (summary.is_parallel()) return false;
     // How many rows away, at most, the one touches what the other does.
     std::vector reach(all.size(), std::vector<int64_t>(all.size()));
     for (size_t b = 0; b < all.size(); ++b) {
-        if (!is_single(all[b]) && !analysis::Dependences(all[b], facts).carried().empty())
-            return false;
+        if (!is_single(all[b]) && !summary.of(all[b]).is_parallel()) return false;
         int64_t& lag = sweeps.lags.emplace_back(b == 0 ? 0 : sweeps.lags[b - 1]);
         for (size_t a = 0; a < b + !is_single(all[b]); ++a) {
-            int64_t& rows = reach[a][b];
-            while (dependences.reaches_beyond(all[a], all[b], rows) ||
-                   dependences.reaches_beyond(all[b], all[a], rows)) {
-                if (++rows > longest_reach) return false;
-            }
+            const analysis::Wide distance = summary.dependences().reach(all[a], all[b]);
+            if (distance > longest_reach) return false;
+            const int64_t rows = reach[a][b] = static_cast<int64_t>(distance);
             if (a < b) lag = std::max(lag, sweeps.lags[a] + rows);
         }
     }

@@ -1,53 +1,11 @@
 #include "schedule/threads.h"
 
-#include "analysis/dependence.h"
-
 namespace lanefold::schedule {
 namespace {
 
 using namespace ir;
 
 constexpr double longest_chunk_that_may_raise = 0x1p28;  // cycles
-constexpr double trips_when_unknown = 16;
-
-class WorkCounter {
-public:
-    WorkCounter(const Statement& root, const ValueMap<double>& own_cycles)
-        : context_(root.index().context()),
-          own_cycles_(own_cycles),
-          is_local_(defined_within(root)) {}
-
-    // Inner bounds are taken at the middle of the loops around them, which is right for triangles.
-    Value of(const Statement& loop) {
-        Value trips = context_.real(Scalar::F32, trips_when_unknown);
-        if (loop.is(Kind::For)) {
-            const Value begin = midway_(loop.begin());
-            const Value count = midway_(loop.end()) - begin;
-            if (!is_local_(count)) trips = maximum(cast(Scalar::F32, count), 0.0);
-            midway_.set(loop.index(), begin + floordiv(count, 2));
-        }
-        const auto own = loop.body().arguments.empty() ? own_cycles_.end()
-                                                       : own_cycles_.find(loop.body().arguments[0]);
-        return trips * (of(loop.body()) + (own == own_cycles_.end() ? 1.0 : own->second));
-    }
-
-private:
-    Value of(const Block& block) {
-        Value cycles = context_.real(Scalar::F32, 0);
-        for (const Statement& statement : block.statements) {
-            if (statement.is_loop() && !statement.plain) cycles = cycles + of(statement);
-            for (size_t k = statement.first_hot_block(); k < 2 && statement.is(Kind::If); ++k)
-                cycles = cycles + of(statement.blocks[k]);
-        }
-        return cycles;
-    }
-
-    Context& context_;
-    const ValueMap<double>& own_cycles_;
-    DependsOn is_local_;
-    Substitution midway_;
-};
-
 }  // namespace
 
 Values merged(const analysis::Reductions& reductions, Values earlier, const Values& later) {
@@ -68,10 +26,6 @@ Values start_of_piece(const analysis::Reductions& reductions, Values initial) {
     for (const analysis::Fold& fold : reductions.folds)
         initial[fold.accumulator] = fold.start_of_piece(initial[fold.accumulator]);
     return initial;
-}
-
-Value cycles_of(const Statement& loop, const ValueMap<double>& own_cycles) {
-    return WorkCounter(loop, own_cycles).of(loop);
 }
 
 Pieces::Pieces(const Statement& loop, Value wanted, int64_t granule)
@@ -119,9 +73,9 @@ Values build_pieces(Builder& build, const Statement& loop, Value count,
 }
 
 Values build_threaded(Builder& build, const Statement& loop, const Threading& threading,
-                      const RangeBuilder& range) {
+                      const Model& model, const RangeBuilder& range) {
     const Values initial(loop.initial().begin(), loop.initial().end());
-    Value chunks = whole_number(threading.cycles * (1 / cycles_per_chunk), most_chunks);
+    Value chunks = whole_number(threading.cycles * (1 / model.cycles_per_chunk()), most_chunks);
     chunks = chunks & ~1;  // threads mostly come in pairs, and an odd chunk would leave one idle
     if (may_raise(loop)) {
         // An error waits for the chunks in progress, so none may be long, or else there is only
@@ -160,7 +114,7 @@ Values build_threaded(Builder& build, const Statement& loop, const Threading& th
         return build_pieces(build, loop, count, threading.reductions, run);
     };
     if (!threading.with_inline_copy) return in_chunks();
-    Values results = build.branch(threading.cycles >= 2 * cycles_per_chunk, in_chunks,
+    Values results = build.branch(threading.cycles >= 2 * model.cycles_per_chunk(), in_chunks,
                                   [&] { return run({}, initial); });
     build.last().rare = true;
     return results;
@@ -187,10 +141,10 @@ void rewrite_outer_loops(Kernel& kernel, const LoopTest& is_candidate,
             walk(loop.body(),
                  [&](const Statement& inner) { holds_one = holds_one || suits(inner); });
             if (!holds_one || loop.marks != Marks{}) return build.append(std::move(loop)).results;
-            if (!analysis::Dependences(loop, facts).carried().empty())
+            Summary summary(loop, facts);
+            if (!summary.is_parallel())
                 return is_suited && sequential ? sequential(loop, facts, build) : std::nullopt;
-            if (exits_early(loop) || !analysis::find_reductions(loop).recurrences.empty())
-                return std::nullopt;
+            if (exits_early(loop) || !summary.reductions().recurrences.empty()) return std::nullopt;
             if (is_suited && parallel) {
                 if (auto results = parallel(loop, facts, build)) return results;
             }

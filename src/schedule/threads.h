@@ -5,22 +5,18 @@
 #pragma once
 
 #include "analysis/reduction.h"
+#include "schedule/model.h"
 #include "schedule/rewrite.h"
+#include "schedule/summary/work.h"
 
 namespace lanefold::schedule {
 
-// Below two chunks of this much, a dispatch costs more than it saves.
-inline constexpr double cycles_per_chunk = 10000;
 inline constexpr int64_t most_chunks = 128;
 
 // Builds the iterations [begin, end) of a loop from the given accumulators, and returns its
 // results.
 using RangeBuilder =
     std::function<ir::Values(ir::Value begin, ir::Value end, const ir::Values& initial)>;
-
-// The cycles that one run of a loop takes, as an F32 that can be computed ahead of it.
-// `own_cycles` is the cost of one iteration of each loop's own body, by its first argument.
-ir::Value cycles_of(const ir::Statement& loop, const ir::ValueMap<double>& own_cycles);
 
 // An estimate that is not negative, rounded down to an I64 of at most `most`.
 ir::Value whole_number(ir::Value estimate, int32_t most);
@@ -43,7 +39,7 @@ struct Threading {
 };
 
 ir::Values build_threaded(ir::Builder& build, const ir::Statement& loop, const Threading& threading,
-                          const RangeBuilder& range);
+                          const Model& model, const RangeBuilder& range);
 
 // A loop's range as at most `wanted` pieces of nearly equal length, and at least one.
 class Pieces {

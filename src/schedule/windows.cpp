@@ -5,7 +5,7 @@
 #include "analysis/reduction.h"
 #include "analysis/reuse.h"
 #include "schedule/canonical/gate_branches.h"
-#include "schedule/freedom.h"
+#include "schedule/summary/freedom.h"
 
 namespace lanefold::schedule {
 namespace {
@@ -60,7 +60,7 @@ void require_lanes_can_hold(Statement& flat) {
 
 RowPipeline::RowPipeline(const Site& site) : rows(site.loop()), is_local_(defined_within(rows)) {
     require(rows.no_overlap, "its arrays may overlap");
-    require(has_divisible_results(rows, site.settings),
+    require(has_divisible_results(site.summary(), site.settings),
             "each row needs a value from the one before");
     find_sweeps(site.settings);
     const analysis::Facts::Scope scope(site.facts);

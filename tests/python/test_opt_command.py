@@ -96,3 +96,26 @@ def test_a_printed_plan_replays_to_the_same_loops(function, tmp_path):
         assert loops_of(opt(text, tmp_path, "--target", "cpu", plan=plan)) == loops_of(chosen)
         steps += len(plan.splitlines())
     assert steps > 3
+
+
+def test_a_summary_has_distances_reductions_and_footprints(tmp_path):
+    text = """lanefold ir 2
+kernel k(%a: ptr, %x: ptr, %n: i64 within [0, 1000]) {
+  %table = array<f64>(%a, %n, %n, 8000, 8)
+  %line = array<f32>(%x, 2000, 4)
+  for %i: i64 in range(1, %n) @no_overlap {
+    %r: f32 = for %j: i64 in range(0, sub(%n, 2)) with (%sum: f32 = 0:f32) @no_overlap {
+      %above: f64 = load %table[sub(%i, 1), add(%j, 2)]
+      %term: f32 = load %line[add(%i, %j)]
+      store %table[%i, %j] = %above
+      yield add(%sum, %term)
+    }
+  }
+}
+"""
+    assert opt(text, tmp_path, "--print-summary").splitlines() == [
+        "i: covers 8*i*j+4*(i+j) bytes",
+        "  store a on line 9 -> load a on line 7, at i 1, j -2",
+        "  j: covers 12*j bytes",
+        "    sum is a reduction by add",
+    ]

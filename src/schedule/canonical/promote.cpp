@@ -2,7 +2,6 @@
 // have given up theirs by then.
 #include <algorithm>
 
-#include "analysis/dependence.h"
 #include "analysis/reuse.h"
 #include "analysis/speculation.h"
 #include "ir/effects.h"
@@ -39,8 +38,8 @@ public:
     std::optional<Values> run() {
         std::vector<Cell> cells = find_cells();
         if (cells.empty()) return std::nullopt;
-        analysis::Dependences dependences(loop_, facts_);
-        std::erase_if(cells, [&](Cell& cell) { return !may_move(cell, dependences); });
+        Summary summary(loop_, facts_);
+        std::erase_if(cells, [&](Cell& cell) { return !may_move(cell, summary.dependences()); });
         if (cells.empty()) return std::nullopt;
         cells.resize(std::min(cells.size(), most_cells));
         return move_out(cells);

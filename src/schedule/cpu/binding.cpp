@@ -77,15 +77,13 @@ void open_bounds(Statement& root, std::vector<InnerCut>& cuts) {
 class Scheduler {
 public:
     Scheduler(const Nest& nest, const Binding& binding, const target::Settings& settings)
-        : settings_(settings) {
+        : settings_(settings), model_(settings) {
         for (int number = 0; number < nest.size(); ++number) {
             const Statement& loop = *nest[number].statement;
             if (loop.body().arguments.empty()) continue;
             const Tile tile = binding.tile_around(nest, number);
             own_cycles_[loop.body().arguments[0]] =
-                settings.eager_schedule
-                    ? cycles_per_chunk
-                    : cycles_per_iteration(nest, number, tile, settings.machine);
+                cycles_per_iteration(nest, number, tile, model_);
             if ((binding.threaded & only(number)) == 0) continue;
             decisions_[loop.index()].threading =
                 Threading{{},
@@ -119,7 +117,7 @@ public:
                     return build_range(build, loop, decision, begin, end, initial);
                 };
                 if (decision.threading)
-                    return build_threaded(build, loop, *decision.threading, range);
+                    return build_threaded(build, loop, *decision.threading, model_, range);
                 return range(loop.begin(), loop.end(),
                              Values(loop.initial().begin(), loop.initial().end()));
             });
@@ -176,11 +174,10 @@ private:
                 return choose_binding(nest, settings_, {false, decision.threading.has_value()});
             });
         };
-        build.branch(~is_worth_packing(root, *decision.panels, settings_), unpacked, [&] {
-            build_with_panels(
-                build, root, *decision.panels, settings_, [&](const Statement& block) {
-                    build_range(build, block, decision, block.begin(), block.end(), {});
-                });
+        build.branch(~is_worth_packing(root, *decision.panels, model_), unpacked, [&] {
+            build_with_panels(build, root, *decision.panels, model_, [&](const Statement& block) {
+                build_range(build, block, decision, block.begin(), block.end(), {});
+            });
             return Values{};
         });
         build.last().rare = true;
@@ -188,6 +185,7 @@ private:
     }
 
     const target::Settings& settings_;
+    Model model_;
     ValueMap<Decision> decisions_;  // by the loop's index
     ValueMap<double> own_cycles_;
 };
@@ -217,7 +215,7 @@ Values bind_nest(const Statement& root, analysis::Facts& facts, Builder& build,
     const Nest nest(holder, facts, settings);
     const Binding binding = choose(nest);
     Scheduler scheduler(nest, binding, settings);
-    if (remarks != nullptr) report(nest, binding, settings.machine, *remarks);
+    if (remarks != nullptr) report(nest, binding, Model(settings), *remarks);
     scheduler.carry_out(build.context(), holder, facts);
     for (Statement& statement : holder.statements) build.append(std::move(statement));
     return holder.yields;

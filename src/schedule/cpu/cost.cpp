@@ -19,11 +19,6 @@ using analysis::Motion;
 constexpr double instructions_in_flight = 96;
 constexpr double mispredicted_share = 3;  // cycles that a data-dependent branch loses on average
 
-// From beyond the first cache, whose path is widened along with the vectors.
-double bytes_per_cycle(const target::Machine& machine) {
-    return std::max(24, machine.vector_bytes * 3 / 4);
-}
-
 bool is_in_line(Motion motion) {
     return motion == Motion::Contiguous || motion == Motion::Skipping;
 }
@@ -41,10 +36,10 @@ struct Step {
     double instructions() const { return simple + multiply + loads + stores; }
 };
 
-class Model {
+class Pricer {
 public:
-    Model(const Nest& nest, const Tile& tile, const target::Machine& machine)
-        : nest_(nest), tile_(tile), machine_(machine) {}
+    Pricer(const Nest& nest, const Tile& tile, const Model& model)
+        : nest_(nest), tile_(tile), model_(model), machine_(model.machine()) {}
 
     Estimate run(int number) const {
         const Loop& loop = nest_[number];
@@ -88,7 +83,7 @@ public:
             {step.divide, "division"},
             {step.loads / machine_.load_ports, "loads"},
             {step.stores, "stores"},
-            {machine_.has_caches ? step.bytes / bytes_per_cycle(machine_) : 0, "cache traffic"},
+            {machine_.has_caches ? step.bytes / model_.bytes_per_cycle() : 0, "cache traffic"},
             {step.instructions() / machine_.issue_width, "instruction issue"},
             // The chain of a short loop overlaps that of its next run.
             {std::max(loop.carried_latency * (loop.trips <= 16 ? 0.6 : 1.25),
@@ -102,10 +97,10 @@ public:
         for (const auto& other : bounds) cycles += 0.04 * other.first;
         cycles += step.stalls + 0.25;
         cycles *= 1 + 0.12 * std::max(0.0, step.registers - machine_.vector_registers);
-        // Code is compile time too, so more of it must earn its place.
-        cycles *= (1 + step.instructions() / 2500) * (tile_.rows == 1                ? 1
-                                                      : rows_help_each_other(number) ? 1.08
-                                                                                     : 1.3);
+        cycles *=
+            Model::weight_of_code(step.instructions()) * (tile_.rows == 1                ? 1
+                                                          : rows_help_each_other(number) ? 1.08
+                                                                                         : 1.3);
         return {cycles, bound, cycles};
     }
 
@@ -404,6 +399,7 @@ private:
 
     const Nest& nest_;
     const Tile& tile_;
+    const Model& model_;
     const target::Machine& machine_;
 };
 
@@ -468,14 +464,13 @@ bool wants_panel(const Nest& nest, const Access& load, int owner, int vector_loo
            (owner != vector_loop && load.motion[owner] == Motion::Strided);
 }
 
-Estimate estimate(const Nest& nest, int loop, const Tile& tile, const target::Machine& machine) {
-    return Model(nest, tile, machine).run(loop);
+Estimate estimate(const Nest& nest, int loop, const Tile& tile, const Model& model) {
+    return Pricer(nest, tile, model).run(loop);
 }
 
-double cycles_per_iteration(const Nest& nest, int loop, const Tile& tile,
-                            const target::Machine& machine) {
-    const Model model(nest, tile, machine);
-    return model.step(loop).cycles / model.iterations_per_step(loop);
+double cycles_per_iteration(const Nest& nest, int loop, const Tile& tile, const Model& model) {
+    const Pricer pricer(nest, tile, model);
+    return pricer.step(loop).cycles / pricer.iterations_per_step(loop);
 }
 
 }  // namespace lanefold::schedule

@@ -1,7 +1,8 @@
-// The one cost model: cycles for a nest under a register tile.
+// The part of the model that prices instructions: cycles for a nest under a register tile.
 #pragma once
 
 #include "schedule/cpu/nest.h"
+#include "schedule/model.h"
 
 namespace lanefold::schedule {
 
@@ -38,9 +39,8 @@ struct Estimate {
 };
 
 // For one run of a loop and those inside it.
-Estimate estimate(const Nest& nest, int loop, const Tile& tile, const target::Machine& machine);
+Estimate estimate(const Nest& nest, int loop, const Tile& tile, const Model& model);
 // For one iteration of a loop's own body.
-double cycles_per_iteration(const Nest& nest, int loop, const Tile& tile,
-                            const target::Machine& machine);
+double cycles_per_iteration(const Nest& nest, int loop, const Tile& tile, const Model& model);
 
 }  // namespace lanefold::schedule

@@ -1,7 +1,7 @@
 #include "schedule/cpu/nest.h"
 
 #include <algorithm>
-#include <map>
+#include <deque>
 
 #include "analysis/divergence.h"
 #include "ir/placement.h"
@@ -109,11 +109,10 @@ private:
         return analysis::Divergence(shared);
     }
 
-    bool may_run_in_parts(const Statement& loop) {
-        if (!is_counted(loop) || sole_inner_loop(loop) == nullptr) return false;
-        if (loop.body().statements.size() == 1) return true;
-        analysis::Dependences dependences(loop, facts_);
-        return !overwrites_leading_loads(loop, dependences);
+    static bool may_run_in_parts(Summary& summary) {
+        const Statement& loop = summary.loop;
+        return is_counted(loop) && sole_inner_loop(loop) != nullptr &&
+               !overwrites_leading_loads(summary);
     }
 
     bool is_written_in(int number, const Statement& load) {
@@ -122,8 +121,8 @@ private:
         bool meets = false;
         walk(loop.body(), [&](const Statement& store) {
             meets = meets || (store.is(Kind::Store) && analysis::may_read_back(load, store) &&
-                              (!load.array().is(store.array()) || !dependences_.contains(number) ||
-                               dependences_.at(number).may_meet(load, store)));
+                              (!load.array().is(store.array()) || is_innermost(loop) ||
+                               summaries_[number].dependences().may_meet(load, store)));
         });
         return meets || !loop.no_overlap;
     }
@@ -131,16 +130,16 @@ private:
     void enter(Statement& statement, int parent, LoopSet masked_in) {
         const int number = static_cast<int>(loops_.size());
         if (parent >= 0) loops_[parent].children.push_back(number);
-        Loop& loop = loops_.emplace_back(
-            Loop{&statement, parent, {}, freedom_of(statement, facts_, settings_)});
+        // A loop that may have lanes has had its dependences found by now, under the right facts.
+        Summary& summary = summaries_.emplace_back(statement, facts_);
+        Loop& loop =
+            loops_.emplace_back(Loop{&statement, parent, {}, freedom_of(summary, settings_)});
         estimate_trips(loop);
-        if (loop.freedom.against_lanes.empty() && !is_innermost(statement))
-            dependences_.try_emplace(number, statement, facts_);
         loop.has_monotonic_range =
             parent >= 0 && is_counted(statement) && is_counted(*loops_[parent].statement) &&
             is_monotonic(statement.begin(), *loops_[parent].statement, facts_) &&
             is_monotonic(statement.end(), *loops_[parent].statement, facts_);
-        loop.may_run_in_parts = may_run_in_parts(statement);
+        loop.may_run_in_parts = may_run_in_parts(summary);
         loop.diverges_in = open_loops_where(
             [&](analysis::Divergence& divergence) { return divergence.diverges(statement); });
         if (statement.is(Kind::For)) loop.diverges_in &= ~slides_in_[statement.index()];
@@ -226,8 +225,8 @@ private:
     std::vector<Loop>& loops_;
     Placement placement_;
     ValueSet computed_;
-    std::map<int, analysis::Dependences> dependences_;  // of the loops that may get panels
-    ValueMap<LoopSet> slides_in_;                       // by the index of a sum
+    std::deque<Summary> summaries_;
+    ValueMap<LoopSet> slides_in_;  // by the index of a sum
     DependsOn loaded_{ValueSet{}};
     std::vector<std::pair<int, analysis::Divergence>> open_;
 };

@@ -6,7 +6,7 @@
 
 #include "analysis/facts.h"
 #include "analysis/reuse.h"
-#include "schedule/freedom.h"
+#include "schedule/summary/freedom.h"
 
 namespace lanefold::schedule {
 

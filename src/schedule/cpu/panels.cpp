@@ -10,7 +10,6 @@ namespace {
 using namespace ir;
 using Path = std::vector<const Statement*>;
 
-constexpr int64_t fewest_reuses = 12;
 constexpr int64_t rows_per_block = 256;  // each block packs again, which so many rows repay
 constexpr int64_t fewest_blocks = 16;    // for threads to share
 constexpr double most_panel_bytes = 8 << 20;
@@ -30,7 +29,7 @@ Path path_to(const Statement& outer, Value loaded) {
     return {};
 }
 
-Value trips_of(const Statement& loop) { return maximum(loop.end() - loop.begin(), 0); }
+Value length_of(const Statement& loop) { return maximum(loop.end() - loop.begin(), 0); }
 
 std::pair<Value, Value> columns_of_all_rows(const Statement& rows) {
     const Statement& columns = rows.body().statements.back();
@@ -83,7 +82,7 @@ public:
             Value bytes = context.real(
                 Scalar::F64, static_cast<double>(step() * operand.load->array().type().bytes()));
             for (const Statement* axis : operand.axes)
-                bytes = bytes * cast(Scalar::F64, trips_of(*axis));
+                bytes = bytes * cast(Scalar::F64, length_of(*axis));
             total = total + bytes;
         }
         return total;
@@ -105,7 +104,7 @@ Statement pack(Builder& build, const Blocks& blocks, const Packed& operand, Valu
     Values subscripts;
     Value bytes = width * element.bytes();
     for (const Statement* axis : operand.axes) {
-        extents.push_back(trips_of(*axis));
+        extents.push_back(length_of(*axis));
         subscripts.push_back(axis->index() - axis->begin());
         bytes = bytes * extents.back();
     }
@@ -179,8 +178,7 @@ bool may_block_outside(const Nest& nest, int loop) {
     return is_box;
 }
 
-Value is_worth_packing(const Statement& root, const Panels& panels,
-                       const target::Settings& settings) {
+Value is_worth_packing(const Statement& root, const Panels& panels, const Model& model) {
     const Blocks blocks(root, panels);
     Value is_worth = (blocks.bytes_per_step() <= most_panel_bytes) & (blocks.low > -max_extent) &
                      (blocks.low < blocks.high) & (blocks.high < max_extent);
@@ -188,29 +186,27 @@ Value is_worth_packing(const Statement& root, const Panels& panels,
         // Also rules out an empty loop, under which the load need not be in range.
         Value reuses = root.index().context().real(Scalar::F64, 1);
         for (const Statement* loop : operand.repeats)
-            reuses = reuses * cast(Scalar::F64, trips_of(*loop));
-        is_worth = is_worth & (reuses >= (settings.eager_schedule ? 2 : fewest_reuses));
+            reuses = reuses * cast(Scalar::F64, length_of(*loop));
+        is_worth = is_worth & (reuses >= model.reuses_that_hide_a_copy(1));
     }
     return is_worth;
 }
 
 void build_with_panels(Builder& build, const Statement& root, const Panels& panels,
-                       const target::Settings& settings,
-                       const std::function<void(const Statement&)>& finish) {
+                       const Model& model, const std::function<void(const Statement&)>& finish) {
     Context& context = build.context();
     const Blocks blocks(root, panels);
     const Value steps = ceildiv(maximum(blocks.high - blocks.low, 0), blocks.step());
-    const Value fitting = floordiv(settings.machine.l2_bytes / 2,
-                                   maximum(cast(Scalar::I64, blocks.bytes_per_step()), 1));
+    const Value fitting =
+        floordiv(model.block_bytes(), maximum(cast(Scalar::I64, blocks.bytes_per_step()), 1));
     const Value steps_per_block =
-        maximum(minimum(fitting, ceildiv(steps, settings.eager_schedule ? 2 : fewest_blocks)), 1);
+        maximum(minimum(fitting, ceildiv(steps, model.size(fewest_blocks))), 1);
     const Value width = steps_per_block * blocks.step();
-    const Value bands =
-        panels.is_outside
-            ? maximum(floordiv(trips_of(root), settings.eager_schedule ? 20 : rows_per_block), 1)
-            : context.i64(1);
+    const Value bands = panels.is_outside
+                            ? maximum(floordiv(length_of(root), model.size(rows_per_block)), 1)
+                            : context.i64(1);
     const Value band_rows =
-        floordiv(floordiv(trips_of(root), bands), root.marks.copies) * root.marks.copies;
+        floordiv(floordiv(length_of(root), bands), root.marks.copies) * root.marks.copies;
 
     const auto task = [&](Value number, const Values&) {
         const Value first = maximum(blocks.low + floordiv(number, bands) * width, blocks.low);
@@ -232,7 +228,7 @@ void build_with_panels(Builder& build, const Statement& root, const Panels& pane
             [&] {
                 for (const Packed& operand : blocks.operands) {
                     const Statement replacement =
-                        pack(build, blocks, operand, first, end, width, settings.machine);
+                        pack(build, blocks, operand, first, end, width, model.machine());
                     walk(columns.body(), [&](Statement& load) {
                         if (load.is(Kind::Load) && load.results[0].is(replacement.results[0]))
                             load = replacement;
@@ -252,7 +248,7 @@ void build_with_panels(Builder& build, const Statement& root, const Panels& pane
         return copy_over(build, tasks, begin, end, {});
     };
     if (panels.cycles) {
-        build_threaded(build, tasks, {panels.cycles}, range);
+        build_threaded(build, tasks, {panels.cycles}, model, range);
     } else {
         range(tasks.begin(), tasks.end(), {});
     }

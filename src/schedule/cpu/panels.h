@@ -5,6 +5,7 @@
 #pragma once
 
 #include "schedule/cpu/nest.h"
+#include "schedule/model.h"
 #include "schedule/rewrite.h"
 
 namespace lanefold::schedule {
@@ -23,12 +24,10 @@ struct Panels {
 };
 
 // When packing pays, and its memory is within bounds.
-ir::Value is_worth_packing(const ir::Statement& root, const Panels& panels,
-                           const target::Settings& settings);
+ir::Value is_worth_packing(const ir::Statement& root, const Panels& panels, const Model& model);
 
 // `finish` builds the root loop of one block.
 void build_with_panels(ir::Builder& build, const ir::Statement& root, const Panels& panels,
-                       const target::Settings& settings,
-                       const std::function<void(const ir::Statement&)>& finish);
+                       const Model& model, const std::function<void(const ir::Statement&)>& finish);
 
 }  // namespace lanefold::schedule

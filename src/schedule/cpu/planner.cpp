@@ -32,6 +32,7 @@ public:
             const Binding* wanted = nullptr)
         : nest_(nest),
           settings_(settings),
+          model_(settings),
           allowance_(allowance),
           wanted_(wanted),
           random_(nest[0].statement->index().id()) {}
@@ -88,10 +89,9 @@ private:
     }
 
     void consider(int root, const Tile& tile, Option& best) {
-        double cycles = estimate(nest_, root, tile, settings_.machine).cycles;
-        if (settings_.eager_schedule)
-            cycles = std::uniform_real_distribution<>(-1, 0)(random_) * (tile.packs ? 1.05 : 1) /
-                     (1 + 0.01 * tile.copies * tile.rows);
+        double cycles =
+            estimate(nest_, root, tile, model_).cycles *
+            model_.noise(random_, (tile.packs ? 1.05 : 1) / (1 + 0.01 * tile.copies * tile.rows));
         if (wanted_ != nullptr)
             cycles = std::ranges::count(wanted_->tiles, tile) > 0 ? -1e30 : INFINITY;
         if (cycles < best.cycles) best = {cycles, {tile}};
@@ -144,14 +144,14 @@ private:
 
     Option best_for(int loop) {
         const Loop& own = nest_[loop];
-        Option best{cycles_per_iteration(nest_, loop, {}, settings_.machine)};
+        Option best{cycles_per_iteration(nest_, loop, {}, model_)};
         for (int child : own.children) {
             const Option inner = best_for(child);
             best.cycles += inner.cycles;
             best.tiles.insert(best.tiles.end(), inner.tiles.begin(), inner.tiles.end());
         }
-        best.cycles = settings_.eager_schedule ? (best.tiles.empty() ? 0 : -0.9)
-                                               : best.cycles * own.trips + 2;
+        best.cycles =
+            (best.cycles * own.trips + 2) * model_.noise(random_, best.tiles.empty() ? 0 : 2);
 
         consider_sizes(loop, loop, -1, best);
         for (int inner : nest_.within(loop)) {
@@ -172,11 +172,10 @@ private:
 
     bool is_always_small(int loop, const Binding& binding) const {
         const std::vector<int> inside = nest_.within(loop);
-        return !settings_.eager_schedule &&
-               std::all_of(inside.begin(), inside.end(),
+        return std::all_of(inside.begin(), inside.end(),
                            [&](int inner) { return nest_[inner].has_constant_trips; }) &&
-               estimate(nest_, loop, binding.tile_around(nest_, loop), settings_.machine).cycles <
-                   2 * cycles_per_chunk;
+               estimate(nest_, loop, binding.tile_around(nest_, loop), model_).cycles <
+                   2 * model_.cycles_per_chunk();
     }
 
     // The outermost loop that allows it, since each dispatch has a price.
@@ -221,6 +220,7 @@ private:
 
     const Nest& nest_;
     const target::Settings& settings_;
+    Model model_;
     Allowance allowance_;
     const Binding* wanted_;  // it takes the place of the cost model
     std::minstd_rand random_;

@@ -46,9 +46,13 @@ std::string reductions_in(const Statement& loop) {
 
 class Reporter {
 public:
-    Reporter(const Nest& nest, const Binding& binding, const target::Machine& machine,
+    Reporter(const Nest& nest, const Binding& binding, const Model& model,
              std::vector<Remark>& remarks)
-        : nest_(nest), binding_(binding), machine_(machine), remarks_(remarks) {}
+        : nest_(nest),
+          binding_(binding),
+          model_(model),
+          machine_(model.machine()),
+          remarks_(remarks) {}
 
     void report(int number) {
         const Loop& loop = nest_[number];
@@ -95,13 +99,13 @@ private:
     void report_vector_loop(const Tile& tile) {
         const Statement& loop = *nest_[tile.vector_loop].statement;
         const int root = root_of(nest_, tile);
-        const Estimate chosen = estimate(nest_, root, tile, machine_);
+        const Estimate chosen = estimate(nest_, root, tile, model_);
         say(tile.vector_loop,
             fmt::format("vectorized: {} x {} lanes with {}{}", tile.copies, tile.lanes,
                         describe(loop.marks.tail), reductions_in(loop)));
         say(tile.vector_loop,
             fmt::format("estimated at {:.1f} times scalar code, limited by {}",
-                        estimate(nest_, root, {}, machine_).cycles / chosen.cycles, chosen.bound));
+                        estimate(nest_, root, {}, model_).cycles / chosen.cycles, chosen.bound));
         std::set<std::string> packed;
         for (const Statement* load : packed_loads(nest_, tile))
             packed.insert(name_of_array(load->array()));
@@ -113,15 +117,16 @@ private:
 
     const Nest& nest_;
     const Binding& binding_;
+    const Model& model_;
     const target::Machine& machine_;
     std::vector<Remark>& remarks_;
 };
 
 }  // namespace
 
-void report(const Nest& nest, const Binding& binding, const target::Machine& machine,
+void report(const Nest& nest, const Binding& binding, const Model& model,
             std::vector<Remark>& remarks) {
-    Reporter reporter(nest, binding, machine, remarks);
+    Reporter reporter(nest, binding, model, remarks);
     for (int loop = 0; loop < nest.size(); ++loop) {
         if (!nest[loop].statement->derived) reporter.report(loop);
     }

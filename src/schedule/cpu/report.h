@@ -5,7 +5,7 @@
 
 namespace lanefold::schedule {
 
-void report(const Nest& nest, const Binding& binding, const target::Machine& machine,
+void report(const Nest& nest, const Binding& binding, const Model& model,
             std::vector<ir::Remark>& remarks);
 
 }  // namespace lanefold::schedule

@@ -84,9 +84,9 @@ public:
 
 private:
     bool is_short(Value span) {
-        return draft_.facts.interval(analysis::Polynomial::of(span)).max <= 2 * strip_size();
+        return draft_.facts.interval(analysis::Polynomial::of(span)).max <=
+               2 * draft_.planning.model.size(strip);
     }
-    int64_t strip_size() const { return draft_.planning.settings.eager_schedule ? 5 : strip; }
 
     std::optional<Label> recurrence_in(const Label& nest) {
         const std::optional<Path> path = triangle_in(draft_[nest]);
@@ -94,8 +94,7 @@ private:
             const Site site(draft_, draft_.label(*(*path)[k]));
             const Statement& loop = site.loop();
             if (moves_a_range(loop, std::span(*path).subspan(k + 1)) &&
-                !is_short(loop.end() - loop.begin()) &&
-                !analysis::Dependences(loop, site.facts).carried().empty())
+                !is_short(loop.end() - loop.begin()) && !site.summary().is_parallel())
                 return draft_.label(loop);
         }
         return std::nullopt;

@@ -6,6 +6,9 @@
 
 namespace lanefold::schedule {
 
+// While each nest is still whole, under its guard.
+void join_neighbours(Planning& planning);
+
 // Before sums have moved into accumulators.
 void fuse_by_bands(Planning& planning);
 void coalesce_dense_loops(Planning& planning);

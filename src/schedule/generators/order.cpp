@@ -50,8 +50,8 @@ std::string for_memory(const Statement& outer, const Statement& inner, analysis:
 
 std::string for_parallelism(const Statement& outer, const Statement& inner,
                             analysis::Facts& facts) {
-    analysis::Dependences dependences(outer, facts);
-    if (dependences.carried().empty() || dependences.carried_across(inner)) return {};
+    Summary summary(outer, facts);
+    if (summary.is_parallel() || summary.dependences().carried_across(inner)) return {};
     return fmt::format("moved inside the parallel loop of line {}", inner.position.line);
 }
 
@@ -89,10 +89,6 @@ std::vector<const Statement*> products_in(const Statement& loop) {
     return products;
 }
 
-bool is_parallel(const Statement& loop, analysis::Facts& facts) {
-    return analysis::Dependences(loop, facts).carried().empty();
-}
-
 }  // namespace
 
 void order_by_memory(Planning& planning) { sink_loops(planning, for_memory); }
@@ -104,7 +100,7 @@ void isolate_products(Planning& planning, bool may_buffer) {
     rewrite_loops(planning.kernel, Order::InnerFirst,
                   [&](Statement& loop, analysis::Facts& facts, Builder& build) {
                       const std::vector<const Statement*> products = products_in(loop);
-                      if (products.empty() || !is_parallel(loop, facts))
+                      if (products.empty() || !Summary(loop, facts).is_parallel())
                           return std::optional<Values>();
                       return planning.propose(loop, facts, build, [&](Draft& draft, const Label&) {
                           for (const Statement* product : products) {
@@ -126,15 +122,14 @@ void cut_at_pivots(Planning& planning) {
         draft.must("cut {} at pivot", loop);
         draft.explain(loop,
                       "cut around the one iteration that writes an element which all of them read");
-        const Site site(draft, loop);
-        require(is_parallel(site.loop(), site.facts), "its pieces are no freer");
+        require(Site(draft, loop).summary().is_parallel(), "its pieces are no freer");
     });
     rewrite_loops(planning.kernel, Order::InnerFirst,
                   [&](Statement& loop, analysis::Facts& facts, Builder& build) {
                       const bool may_gain =
                           loop.no_overlap &&
                           (is_innermost(loop) || planning.settings.machine.has_threads) &&
-                          pivot_of(loop) && !is_parallel(loop, facts);
+                          pivot_of(loop) && !Summary(loop, facts).is_parallel();
                       return may_gain ? cut(loop, facts, build) : std::nullopt;
                   });
 }

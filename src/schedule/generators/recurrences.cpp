@@ -5,10 +5,10 @@
 #include "analysis/reuse.h"
 #include "schedule/canonical/gate_branches.h"
 #include "schedule/cpu/cost.h"
-#include "schedule/freedom.h"
 #include "schedule/generators/generators.h"
 #include "schedule/rectangle.h"
 #include "schedule/stages.h"
+#include "schedule/summary/freedom.h"
 #include "schedule/threads.h"
 #include "schedule/windows.h"
 
@@ -17,13 +17,12 @@ namespace {
 
 using namespace ir;
 
-constexpr int64_t narrowest_strip_bytes = 2048;  // less would defeat the prefetchers
+constexpr double cycles_to_stage = 3;  // for each iteration
 constexpr int64_t narrowest_reused_strip_bytes = 256;
-constexpr int cells_per_tile = 200000;  // each diagonal moves rows from core to core
 
-int64_t narrowest_strip(const Statement& columns) {
+int64_t narrowest_strip(const Statement& columns, const Model& model) {
     const int64_t bytes =
-        is_innermost(columns) ? narrowest_strip_bytes : narrowest_reused_strip_bytes;
+        is_innermost(columns) ? model.stream_bytes() : narrowest_reused_strip_bytes;
     int64_t width = 1;
     walk(columns.body(), [&](const Statement& store) {
         if (store.is(Kind::Store) &&
@@ -61,9 +60,9 @@ Cell cell_of(const Statement& rows) {
 }
 
 // Whether a row waits for the chain from cell to cell, and not just for its own instructions.
-bool waits_for_its_chain(const Statement& columns, const Statement& rows, analysis::Facts& facts,
-                         const target::Machine& machine) {
-    if (!is_sequential(columns, rows, facts)) return false;
+bool waits_for_its_chain(Summary& summary, const target::Machine& machine) {
+    const Statement& columns = summary.loop;
+    if (!is_sequential(summary)) return false;
     if (!is_innermost(columns)) return true;
     ValueMap<double> latency;
     for (const Value accumulator : columns.accumulators()) latency[accumulator] = 0;
@@ -80,11 +79,9 @@ bool waits_for_its_chain(const Statement& columns, const Statement& rows, analys
                 }
             });
     });
-    if (std::ranges::any_of(columns.body().yields, [&](Value yield) { return latency[yield] > 1; }))
-        return true;
-    const analysis::Facts::Scope scope(facts);
-    facts.enter(rows);
-    return !analysis::Dependences(columns, facts).carried().empty();
+    return std::ranges::any_of(columns.body().yields,
+                               [&](Value yield) { return latency[yield] > 1; }) ||
+           !summary.is_parallel();
 }
 
 // Independent rows are the planner's, and so are columns that can have lanes.
@@ -97,13 +94,14 @@ bool is_recurrence_both_ways(const Statement& rows, analysis::Facts& facts,
     if (!rows.no_overlap || rows.marks != Marks{} || !std::ranges::all_of(body, is_flat) ||
         has_ordered_effects(rows))
         return false;
+    Summary summary(rows, facts);
     return std::ranges::any_of(body,
                                [&](const Statement& columns) {
                                    return columns.is_loop() &&
                                           contains(columns.body(), Kind::Store) &&
-                                          waits_for_its_chain(columns, rows, facts, machine);
+                                          waits_for_its_chain(summary.of(columns), machine);
                                }) &&
-           !analysis::Dependences(rows, facts).carried().empty();
+           !summary.is_parallel();
 }
 
 // Two vectors hide each other's latency, if their windows fit the registers. More rows spend longer
@@ -118,9 +116,10 @@ int lanes_for(const RowPipeline& pipeline, const Cell& cell, const target::Machi
 
 // Gives the loops that are left for nests with few columns, if there can be such.
 Labels propose_skew(Draft& draft, const Label& rows, const Cell& cell) {
-    const target::Settings& settings = draft.planning.settings;
+    const Model& model = draft.planning.model;
     const RowPipeline pipeline((Site(draft, rows)));
-    const int lanes = settings.eager_schedule ? 2 : lanes_for(pipeline, cell, settings.machine);
+    const int64_t lanes =
+        std::max<int64_t>(2, model.least(lanes_for(pipeline, cell, model.machine())));
     const Position position = pipeline.rows.position;
     for (const Sweep& sweep : pipeline.sweeps)
         draft.planning.kernel.remarks.push_back(
@@ -139,7 +138,8 @@ bool has_work_to_run_ahead(const Statement& loop, const target::Settings& settin
     if (!is_counted(loop) || !Stages::suit(loop)) return false;
     const Statement flat = without_branches(loop);
     Stages stages(flat);
-    return stages.are_possible() && (settings.eager_schedule || stages.gain(settings.machine) >= 3);
+    return stages.are_possible() &&
+           Model(settings).is_repaid(stages.gain(settings.machine), cycles_to_stage);
 }
 
 }  // namespace
@@ -160,10 +160,10 @@ void expand_scratch_arrays(Planning& planning) {
         proposing(planning, [&](Draft& draft, const Label& label) {
             const Statement& batch = draft[label];
             const Position position = batch.position;
+            Summary summary(batch, draft.facts);
             const bool waits =
                 std::ranges::any_of(batch.body().statements, [&](const Statement& inner) {
-                    return is_counted(inner) &&
-                           waits_for_its_chain(inner, batch, draft.facts, machine);
+                    return is_counted(inner) && waits_for_its_chain(summary.of(inner), machine);
                 });
             if (waits && draft.may("expand {} by {}", label,
                                    std::max(8, machine.vector_bytes / cell_of(batch).widest_bytes)))
@@ -177,7 +177,7 @@ void stage_sequential_loops(Planning& planning) {
     const target::Settings& settings = planning.settings;
     const LoopRewrite stage = proposing(planning, [&](Draft& draft, const Label& loop) {
         const Position position = draft[loop].position;
-        if (draft.may("stage {} by {}", loop, settings.eager_schedule ? 11 : 128))
+        if (draft.may("stage {} by 128", loop))
             draft.explain(position,
                           "split in two: the independent work runs ahead of the sequential part, a "
                           "strip at a time");
@@ -190,8 +190,9 @@ void stage_sequential_loops(Planning& planning) {
                 has_candidate = has_candidate || has_work_to_run_ahead(inner, settings);
             });
             // Lanes are better spent on a loop that allows them as it is.
+            Summary summary(loop, facts);
             if (!has_candidate || loop.marks.lanes > 1 ||
-                (!loop.marks.threaded && freedom_of(loop, facts, settings).against_lanes.empty()))
+                (!loop.marks.threaded && freedom_of(summary, settings).against_lanes.empty()))
                 return build.append(std::move(loop)).results;
             return is_innermost(loop) ? stage(loop, facts, build) : std::nullopt;
         });
@@ -209,11 +210,8 @@ void overlap_rows(Planning& planning) {
             const Cell cell = cell_of(loop);
             if (!cell.is_plain) return std::nullopt;
             const auto jam = [&](Draft& draft, const Label& rows) {
-                const size_t count =
-                    planning.settings.eager_schedule
-                        ? 3
-                        : std::min(most_rows, most_operations_in_a_step /
-                                                  std::max<size_t>(cell.operations, 1));
+                const size_t count = std::min(
+                    most_rows, most_operations_in_a_step / std::max<size_t>(cell.operations, 1));
                 const Position position = draft[rows].position;
                 if (count > 1 && draft.may("jam {} {}", rows, count))
                     draft.explain(
@@ -235,12 +233,12 @@ void thread_recurrences(Planning& planning) {
     rewrite_sequential_loops(
         planning.kernel, is_rectangle, proposing(planning, [](Draft& draft, const Label& rows) {
             const Label columns = draft.label(*sole_inner_loop(draft[rows]));
-            if (draft.may("threads {} into work/{} of {} outside {}", columns, cycles_per_chunk,
-                          narrowest_strip(draft[columns]), rows)) {
+            const Model& model = draft.planning.model;
+            if (draft.may("threads {} into work/{} of {} outside {}", columns,
+                          model.cycles_per_chunk(), narrowest_strip(draft[columns], model), rows)) {
                 draft.explain(columns, "threaded in strips, each of which runs the loop around it");
-            } else if (waits_for_its_chain(draft[columns], draft[rows], draft.facts,
-                                           draft.planning.settings.machine)) {
-                draft.must("wavefront {} into work/{}", rows, cells_per_tile);
+            } else if (waits_for_its_chain(Site(draft, columns).summary(), model.machine())) {
+                draft.must("wavefront {} into work/{}", rows, model.cycles_per_handed_chunk());
                 draft.explain(rows, "threaded by diagonals of tiles, when there is enough work");
             }
         }));

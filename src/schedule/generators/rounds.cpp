@@ -4,6 +4,12 @@
 
 namespace lanefold::schedule {
 
+Plan fuse(ir::Kernel& kernel, const target::Settings& settings) {
+    Planning planning(kernel, settings);
+    if (settings.machine.has_caches) join_neighbours(planning);
+    return std::move(planning.plan);
+}
+
 Plan shape(ir::Kernel& kernel, const target::Settings& settings) {
     Planning planning(kernel, settings);
     const target::Machine& machine = settings.machine;

@@ -14,7 +14,7 @@ namespace {
 using namespace ir;
 
 constexpr size_t longest_run = 32;  // of statements that are fused
-constexpr int rows_that_repay_packing = 128;
+constexpr size_t most_nests_joined = 8;
 constexpr int longest_short_axis = 16;
 constexpr size_t most_statements_unswitched = 60;
 constexpr size_t most_statements_in_a_short_loop = 8;
@@ -41,31 +41,21 @@ Run run_from(std::span<const Statement> statements) {
     return run;
 }
 
-// The bytes that one row writes in the first nest, as a size.
-std::string row_bytes(const Draft& draft, const Statement& rows) {
-    std::string size = "1";
-    for (const Statement& columns : rows.body().statements) {
-        walk(columns.is(Kind::For) ? columns.body() : Block{}, [&](const Statement& store) {
-            if (store.is(Kind::Store))
-                size = fmt::format("{}*{}", draft.label(columns), store.array().type().bytes());
-        });
-    }
-    return size;
-}
-
 void propose_bands(Draft& draft) {
     const Run run = run_from(draft.block.statements);
-    const int64_t cache = draft.planning.settings.machine.l2_bytes;
+    const Model& model = draft.planning.model;
     const Label first = draft.label(*run.nests.front());
     const Label last = draft.label(*run.nests.back());
-    std::string bytes = row_bytes(draft, *run.nests.front());
+    std::vector<Region> written = regions_of(run.nests.front()->body());
+    std::erase_if(written, [](const Region& region) { return !region.is_written; });
+    const std::string row = draft.planning.bytes(written);
+    // Each band packs the operands of a product again.
     const bool packs =
         std::ranges::any_of(run.nests, [](const Statement* rows) { return has_deep_reuse(*rows); });
-    const int least = packs ? rows_that_repay_packing : 1;
-    std::string height = fmt::format("{}+{}/{}", least, cache / 4, bytes);
-    std::ranges::replace(height, '*', '/');
-    draft.must("fuse {0} to {1} by {2} when {0}*{3} > {4} and {0} >= {5}", first, last, height,
-               bytes, 4 * cache, std::max(8, 2 * least));
+    const int64_t least = packs ? model.reuses_that_hide_a_copy(0.1) : 1;
+    draft.must("fuse {0} to {1} by {2}+{3}/({4}) when {0}*({4}) > {5} and {0} >= {6}", first, last,
+               least, model.block_bytes() / 2, row, model.bytes_that_repay(0.75),
+               std::max<int64_t>(8, 2 * least));
     draft.explain(first,
                   "when it is large, threads take bands of its rows through the nests that follow, "
                   "and what passes between them is never whole");
@@ -76,36 +66,63 @@ void fuse_in(Planning& planning, Block& block, analysis::Facts& facts) {
     for (size_t at = 0; at < statements.size(); ++at) {
         const Run run =
             statements[at].is(Kind::Allocate) ? run_from(std::span(statements).subspan(at)) : Run{};
-        if (run.nests.size() > 1) {
-            const auto first = statements.begin() + static_cast<ptrdiff_t>(at);
-            const auto end = first + static_cast<ptrdiff_t>(run.count);
-            Block holder{{}, {first, end}};
-            ValueSet used;
-            std::for_each(end, statements.end(), [&](const Statement& later) {
-                for_each_use(later, [&](Value use) { collect(use, used); });
-            });
-            for (const Value yield : block.yields) collect(yield, used);
-            for (const Statement& statement : holder.statements)
-                std::ranges::copy_if(statement.results, std::back_inserter(holder.yields),
-                                     [&](Value result) { return used.contains(result); });
-            const Values kept = holder.yields;
-            if (planning.propose(holder, facts, propose_bands)) {
-                Substitution results;
-                results.set(kept, holder.yields);
-                std::for_each(end, statements.end(),
-                              [&](Statement& later) { results.apply(later); });
-                block.yields = results(block.yields);
-                statements.insert(statements.erase(first, end), holder.statements.begin(),
-                                  holder.statements.end());
-                continue;
-            }
-        }
+        if (run.nests.size() > 1 && planning.propose(block, at, run.count, facts, propose_bands))
+            continue;
         if (statements[at].is(Kind::If)) {
             const analysis::Facts::Scope scope(facts);
             facts.enter(statements[at], 1);
             fuse_in(planning, statements[at].blocks[1], facts);
         }
         facts.pass(statements[at]);
+    }
+}
+
+// How many nests in a row each touch an array that an earlier one does, and only stream through it.
+size_t count_of_sharers(std::span<const Statement> statements) {
+    ValueSet arrays;
+    size_t count = 0;
+    for (; count < std::min(statements.size(), most_nests_joined); ++count) {
+        const Statement* loop = guarded_loop(statements[count]);
+        if (loop == nullptr || has_deep_reuse(*loop)) break;
+        ValueSet own;
+        walk(loop->body(), [&](const Statement& access) {
+            if (access.is_access()) own.insert(access.array());
+        });
+        if (count > 0 &&
+            (!loop->end().is(guarded_loop(statements[0])->end()) ||
+             std::ranges::none_of(own, [&](Value array) { return arrays.contains(array); })))
+            break;
+        arrays.merge(own);
+    }
+    return count;
+}
+
+void join_in(Planning& planning, Block& block, analysis::Facts& facts, bool is_apart) {
+    std::vector<Statement>& statements = block.statements;
+    for (size_t at = 0; at < statements.size(); ++at) {
+        const auto join = [](Draft& draft) {
+            std::vector<const Statement*> loops;
+            for (const Statement& nest : draft.block.statements)
+                loops.push_back(guarded_loop(nest));
+            const std::string remark =
+                "fused with the loop on line " + std::to_string(loops[0]->position.line);
+            for (const Statement* later : std::span(loops).subspan(1))
+                draft.planning.kernel.remarks.push_back({later->position, remark});
+            draft.must("join {} to {}", draft.label(*loops[0]), draft.label(*loops.back()));
+        };
+        size_t count = at + 1 < statements.size() && guarded_loop(statements[at + 1]) != nullptr
+                           ? count_of_sharers(std::span(statements).subspan(at))
+                           : 0;
+        planning.is_under_a_guard = is_apart;
+        while (count > 1 && !planning.propose(block, at, count, facts, join)) --count;
+        Statement& statement = statements[at];
+        for (size_t side = statement.first_hot_block(); count < 2 && side < statement.blocks.size();
+             ++side) {
+            const analysis::Facts::Scope scope(facts);
+            facts.enter(statement, side);
+            join_in(planning, statement.blocks[side], facts, is_apart || statement.no_overlap);
+        }
+        facts.pass(statement);
     }
 }
 
@@ -117,7 +134,7 @@ size_t test_to_take_out(const Statement& loop, analysis::Facts& facts) {
     });
     if (size > most_statements_unswitched || loop.marks != Marks{}) return 0;
     const auto is_parallel = [&](const Statement& version) {
-        return analysis::Dependences(version, facts).carried().empty();
+        return Summary(version, facts).is_parallel();
     };
     const Values tests = invariant_tests(loop);
     // In a short scalar loop, even a branch that is always predicted is much of the time.
@@ -135,6 +152,11 @@ size_t test_to_take_out(const Statement& loop, analysis::Facts& facts) {
 }
 
 }  // namespace
+
+void join_neighbours(Planning& planning) {
+    analysis::Facts facts;
+    join_in(planning, planning.kernel.body, facts, false);
+}
 
 void fuse_by_bands(Planning& planning) {
     analysis::Facts facts;

@@ -1,9 +1,9 @@
 // Nests around a long sum, whose operands outgrow the caches.
 #include <algorithm>
 
-#include "schedule/freedom.h"
 #include "schedule/generators/generators.h"
 #include "schedule/operands.h"
+#include "schedule/summary/freedom.h"
 #include "schedule/threads.h"
 
 namespace lanefold::schedule {
@@ -20,27 +20,36 @@ const Statement* sum_of_product(const Statement& rows) {
     return sum != nullptr && has_deep_reuse(rows) ? sum : nullptr;
 }
 
+bool is_in(const Statement& loop, const Statement& access) {
+    bool found = false;
+    walk(loop.body(), [&](const Statement& inner) { found |= &inner == &access; });
+    return found;
+}
+
 struct Product {
     Product(const Draft& draft, const Label& rows) : rows(rows) {
         const Statement& inner = *sole_inner_loop(draft[rows]);
         const Statement& sum = *sum_in(inner);
         columns = draft.label(inner);
         terms = draft.label(sum);
-        walk(sum.body(), [&](const Statement& load) {
-            if (load.is(Kind::Load)) bytes = std::max(bytes, load.array().type().bytes());
-        });
+        std::vector<Region> regions = regions_of(draft[rows]);
+        std::erase_if(regions, [&](const Region& region) { return !is_in(sum, *region.access); });
+        operands = draft.planning.bytes(regions);
+        for (const Region& region : regions)
+            bytes = std::max(bytes, region.access->array().type().bytes());
     }
 
     Label rows;
     Label columns;
     Label terms;
-    int bytes = 1;  // of an operand's element
+    int bytes = 1;         // of an operand's element
+    std::string operands;  // their footprint
 };
 
 bool may_be_longer(Draft& draft, const Label& loop, int64_t trips) {
     const Site site(draft, loop);
     return site.facts.interval(analysis::Polynomial::of(site.loop().end() - site.loop().begin()))
-               .max > (site.settings.eager_schedule ? 5 : trips);
+               .max > site.model.size(trips);
 }
 
 // A quick test, ahead of the costly ones.
@@ -75,11 +84,11 @@ void thread_long_sums(Planning& planning) {
     rewrite_parallel_loops(
         planning.kernel, walks_down_columns,
         proposing(planning, [&](Draft& draft, const Label& rows) {
-            const auto [i, j, k, bytes] = Product(draft, rows);
+            const auto [i, j, k, bytes, operands] = Product(draft, rows);
             if (!may_be_longer(draft, k, fewest_terms)) return;
-            draft.must("version {0} when {2} >= {3} and {0}*{1} < {4} and {0}*{2}+{1}*{2} > {5}", i,
-                       j, k, fewest_terms, fewest_cells_to_mirror,
-                       2 * planning.settings.machine.l2_bytes / bytes);
+            draft.must("version {0} when {2} >= {3} and {0}*{1} < {4} and {5} > {6}", i, j, k,
+                       fewest_terms, fewest_cells_to_mirror, operands,
+                       planning.model.bytes_that_repay(0.5));
             draft.must("threads {} into {} outside {}", k, bands_of_terms, i);
             draft.explain(k, "threaded by bands of its terms, if there are many and few sums");
             draft.must("split {} by 128 outside {}", k, i);
@@ -91,9 +100,8 @@ void thread_long_sums(Planning& planning) {
 void stream_rows(Planning& planning) {
     constexpr int rows_at_once = 8;
     constexpr int widest_block = 2048;
-    constexpr int bytes_beyond_caches = 24 << 20;
     constexpr int widest_narrow_bytes = 1024;
-    const target::Machine& machine = planning.settings.machine;
+    const Model& model = planning.model;
     const auto sums_columns = [](const Statement& columns) {
         const Statement* sum = sum_in(columns);
         return sum != nullptr && columns.results.empty() && bytes_down_columns(columns, *sum) > 0;
@@ -103,10 +111,12 @@ void stream_rows(Planning& planning) {
             Label k = draft.label(*sum_in(draft[j]));
             const int bytes = bytes_down_columns(draft[j], draft[k]);
             if (!may_be_longer(draft, k, rows_at_once)) return;
-            if (machine.has_threads && has_divisible_results(draft[k], planning.settings)) {
+            const auto footprint = [&] { return planning.bytes(regions_of(draft[j])); };
+            if (model.machine().has_threads &&
+                has_divisible_results(Site(draft, k).summary(), planning.settings)) {
                 const Labels otherwise =
-                    draft.must("version {0} when {0} <= {2} and {0}*{1} > {3}", j, k,
-                               widest_narrow_bytes / bytes, machine.l2_bytes / bytes);
+                    draft.must("version {0} when {0} <= {1} and {2} > {3}", j,
+                               widest_narrow_bytes / bytes, footprint(), model.near_bytes());
                 draft.must("threads {} into {} outside {}", k, bands_of_terms, j);
                 draft.explain(k, "threaded by bands of rows, if the array is tall and narrow");
                 draft.must("split {} by {} outside {}", k, rows_at_once, j);
@@ -114,8 +124,8 @@ void stream_rows(Planning& planning) {
                 j = otherwise[0];
                 k = otherwise[1];
             }
-            draft.must("version {0} when {0}*{1} > {2} and {0} > {3}", j, k,
-                       bytes_beyond_caches / bytes, 512 / bytes);
+            draft.must("version {0} when {1} > {2} and {0} > {3}", j, footprint(),
+                       model.far_bytes(), 512 / bytes);
             if (!draft.may("threads {0} into {0}/{1}+3 of 256", j, widest_block))
                 draft.must("split {} by {}", j, widest_block);
             draft.must("split {} by {} outside {}", k, rows_at_once, j);
@@ -126,21 +136,21 @@ void stream_rows(Planning& planning) {
 }
 
 void transpose_operands(Planning& planning) {
-    constexpr int fewest_columns = 16;
-    constexpr int fewest_rows_in_a_band = 48;  // each band packs the other operand again
     constexpr int largest_copy_bytes = 32 << 20;
+    const Model& model = planning.model;
     const auto walk_in = [](const Statement& rows) {
         const Statement* sum = sum_of_product(rows);
         return sum != nullptr ? column_walk(rows, *sum) : nullptr;
     };
     rewrite_parallel_loops(
         planning.kernel, walk_in, proposing(planning, [&](Draft& draft, const Label& rows) {
-            const auto [i, j, k, bytes] = Product(draft, rows);
+            const auto [i, j, k, bytes, operands] = Product(draft, rows);
             const std::string name = name_of_array(walk_in(draft[rows])->array());
             const int most_elements = largest_copy_bytes / bytes;
+            // Each band of rows packs the other operand again.
             draft.must("version {0} when {0}*{2} > {3} and {1} >= {4} and {2} <= {5}", i, j, k,
-                       planning.settings.machine.l2_bytes / bytes, fewest_columns,
-                       most_elements / fewest_rows_in_a_band);
+                       model.near_bytes() / bytes, model.reuses_that_hide_a_copy(0.75),
+                       most_elements / model.reuses_that_hide_a_copy(0.25));
             draft.must("split {0} into {0}*{1}/{2}+1", i, k, most_elements);
             draft.must("cache {} in {}", k, i);
             draft.explain(k, "reads a transposed copy of " + name + ", when that is large");
@@ -150,17 +160,15 @@ void transpose_operands(Planning& planning) {
 // A panel of a very long sum has room for few columns, so the other operand is read again for each
 // few.
 void block_sums(Planning& planning) {
-    constexpr int strip_bytes = 2048;
-    constexpr int fewest_rows = 24;
+    const Model& model = planning.model;
     const LoopRewrite block = proposing(planning, [&](Draft& draft, const Label& rows) {
-        const auto [i, j, k, bytes] = Product(draft, rows);
-        const int terms = strip_bytes / bytes;
+        const auto [i, j, k, bytes, operands] = Product(draft, rows);
+        const int64_t terms = model.stream_bytes() / bytes;
         if (!may_be_longer(draft, k, 2 * terms)) return;
         // A version of its own would double the nests of a kernel that has several products.
         draft.must(
-            "split {2} into {2}/{3} outside {0} when {0}*{2}+{1}*{2} > {4} and {0} >= {5} and {1} "
-            ">= {5}",
-            i, j, k, terms, planning.settings.machine.l2_bytes / bytes, fewest_rows);
+            "split {2} into {2}/{3} outside {0} when {4} > {5} and {0} >= {6} and {1} >= {6}", i, j,
+            k, terms, operands, model.near_bytes(), model.reuses_that_hide_a_copy(0.5));
         draft.explain(k,
                       "cut into strips, when it is long, each of which runs the loops around it");
     });

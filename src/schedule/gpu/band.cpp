@@ -1,7 +1,5 @@
 #include "schedule/gpu/band.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <bit>
 
@@ -9,8 +7,8 @@
 #include "analysis/reduction.h"
 #include "analysis/reuse.h"
 #include "schedule/gpu/independence.h"
-#include "schedule/gpu/work.h"
 #include "schedule/rewrite.h"
+#include "schedule/summary/work.h"
 #include "simplify/memory.h"
 
 namespace lanefold::schedule::gpu {
@@ -150,18 +148,8 @@ private:
 }  // namespace
 
 std::string obstacle_in_accumulators(const Statement& loop, const target::Settings& settings) {
-    if (loop.results.empty()) return {};
-    const analysis::Reductions reductions = analysis::find_reductions(loop);
-    if (!reductions.recurrences.empty()) {
-        const std::string& name = reductions.recurrences[0].name();
-        return fmt::format("each iteration needs {} from the one before",
-                           name.empty() ? "a value" : name);
-    }
-    for (const analysis::Fold& fold : reductions.folds) {
-        if (analysis::must_keep_order(fold, loop, settings.math))
-            return analysis::why_it_keeps_order(fold);
-    }
-    return {};
+    analysis::Facts none;
+    return loop.results.empty() ? "" : Summary(loop, none).why_results_keep_order(settings.math);
 }
 
 Band band_at(const Statement& statement, const target::Settings& settings) {

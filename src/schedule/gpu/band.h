@@ -6,7 +6,7 @@
 
 #include "ir/builder.h"
 #include "ir/walk.h"
-#include "schedule/gpu/work.h"
+#include "schedule/summary/work.h"
 #include "target/settings.h"
 
 namespace lanefold::schedule::gpu {

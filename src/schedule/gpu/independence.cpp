@@ -1,10 +1,7 @@
 #include "schedule/gpu/independence.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "analysis/dependence.h"
 #include "analysis/reuse.h"
 #include "schedule/gpu/atomics.h"
 #include "schedule/rewrite.h"
@@ -26,18 +23,14 @@ std::string find_obstacle(Statement& loop, analysis::Facts& facts, const target:
         return "it may raise, and finding the first error needs 64-bit atomics";
     if (loop.marks.threaded) return {};
 
+    Summary summary(loop, facts);
     Values contested;
     std::string reason;
     for (const analysis::Conflict& conflict :
-         analysis::Dependences(loop, facts).carried(/*exhaustive=*/may_use_atomics)) {
+         summary.dependences().carried(/*exhaustive=*/may_use_atomics)) {
         if (conflict.first->atomic && conflict.second->atomic) continue;
-        if (!loop.no_overlap) return "its arrays may overlap";
-        const Statement& store =
-            *(conflict.first->is(Kind::Store) ? conflict.first : conflict.second);
-        if (reason.empty()) {
-            reason = fmt::format("line {} writes elements of {} that other iterations may use",
-                                 store.position.line, name_of_array(store.array()));
-        }
+        if (reason.empty()) reason = summary.describe(conflict);
+        if (!loop.no_overlap) return reason;
         contested.insert(contested.end(), {conflict.first->array(), conflict.second->array()});
     }
     if (reason.empty() || !may_use_atomics) return reason;

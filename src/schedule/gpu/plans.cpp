@@ -8,15 +8,15 @@
 #include "schedule/gpu/cells.h"
 #include "schedule/gpu/grid.h"
 #include "schedule/gpu/partials.h"
-#include "schedule/gpu/work.h"
 #include "schedule/rewrite.h"
+#include "schedule/summary/work.h"
 
 namespace lanefold::schedule::gpu {
 namespace {
 
 using namespace ir;
 
-constexpr double fewest_iterations_to_fold =
+constexpr int64_t fewest_iterations_to_fold =
     16;  // for each thread, which repay its part in the tree
 constexpr int most_unrolled_operations = 16;
 constexpr int64_t most_scratch_bytes = 256 << 20;
@@ -162,8 +162,7 @@ Value build_reduction(const Site& given, const Band& band) {
     // A thread that fails a check ends, and so cannot take part in a tree.
     const bool has_tree = !may_raise(nest);
     BandGrid grid(site, band);
-    const double per_group =
-        threads * (site.settings.eager_schedule ? 0.5 : fewest_iterations_to_fold);
+    const int64_t per_group = threads * site.model().least(fewest_iterations_to_fold);
     const Value worth = minimum(most_partial_results(site.gpu()), grid.iterations() / per_group);
     grid.limit_groups(cast(Scalar::I64, worth));
     grid.describe(", whose partial results merge in a fixed tree");

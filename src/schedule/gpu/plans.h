@@ -3,6 +3,7 @@
 #pragma once
 
 #include "schedule/gpu/band.h"
+#include "schedule/model.h"
 
 namespace lanefold::schedule::gpu {
 
@@ -12,6 +13,7 @@ struct Site {
     std::vector<ir::Remark>& remarks;
 
     const target::Gpu& gpu() const { return settings.machine.gpu; }
+    Model model() const { return Model(settings); }
     ir::Value thread_bits() const;
     void remark(const ir::Statement& about, std::string text) const {
         remarks.push_back({about.position, std::move(text)});

@@ -5,7 +5,6 @@
 #include <ranges>
 #include <utility>
 
-#include "analysis/dependence.h"
 #include "analysis/reduction.h"
 #include "analysis/speculation.h"
 #include "schedule/gpu/cells.h"
@@ -13,15 +12,16 @@
 #include "schedule/gpu/grid.h"
 #include "schedule/gpu/independence.h"
 #include "schedule/gpu/passes.h"
-#include "schedule/gpu/work.h"
+#include "schedule/model.h"
 #include "schedule/rewrite.h"
+#include "schedule/summary/work.h"
 
 namespace lanefold::schedule::gpu {
 namespace {
 
 using namespace ir;
 
-constexpr double fewest_iterations = 512;  // that repay three launches in place of one
+constexpr int64_t fewest_iterations = 512;  // that repay three launches in place of one
 
 void keep_what_yields_need(Block& block, ValueSet& needed) {
     for (Value yield : block.yields) collect(yield, needed);
@@ -58,12 +58,12 @@ bool may_run_ahead(const Statement& totals, const Statement& loop) {
 }
 
 // The loop with only what its accumulators need, if it is a scan.
-std::optional<Statement> totals_of(const Statement& loop, analysis::Facts& facts,
-                                   const target::Gpu& gpu) {
+std::optional<Statement> totals_of(Summary& summary, const target::Gpu& gpu) {
+    const Statement& loop = summary.loop;
     if (!loop.no_overlap || contains(loop.body(), Kind::Exit) ||
         contains(loop.body(), Kind::Allocate) || (may_raise(loop) && !gpu.has_int64_atomics) ||
         std::ranges::any_of(loop.results, [](Value it) { return it.type().is_float(); }) ||
-        analysis::find_reductions(loop).recurrences.empty())
+        summary.reductions().recurrences.empty())
         return std::nullopt;
     Statement totals = loop;
     ValueSet needed;
@@ -72,8 +72,7 @@ std::optional<Statement> totals_of(const Statement& loop, analysis::Facts& facts
         !may_run_ahead(totals, loop))
         return std::nullopt;
     const Cursors cursors(loop);
-    for (const analysis::Conflict& conflict :
-         analysis::Dependences(loop, facts).carried(/*exhaustive=*/true)) {
+    for (const analysis::Conflict& conflict : summary.dependences().carried(/*exhaustive=*/true)) {
         if (!cursors.keep_apart(*conflict.first, *conflict.second)) return std::nullopt;
     }
     return totals;
@@ -145,11 +144,11 @@ void split_scans(Kernel& kernel, const target::Settings& settings) {
     const target::Gpu& gpu = settings.machine.gpu;
     const auto split = [&](Statement& loop, analysis::Facts& facts,
                            Builder& build) -> std::optional<Values> {
-        const std::optional<Statement> totals = totals_of(loop, facts, gpu);
+        Summary summary(loop, facts);
+        const std::optional<Statement> totals = totals_of(summary, gpu);
         if (!totals) {
             // An inner scan is one thread's work, unless the host must run the loop around it.
-            if (contains(loop.body(), Kind::Allocate) &&
-                !analysis::Dependences(loop, facts).carried().empty())
+            if (contains(loop.body(), Kind::Allocate) && !summary.is_parallel())
                 return std::nullopt;
             return build.append(std::move(loop)).results;
         }
@@ -158,8 +157,7 @@ void split_scans(Kernel& kernel, const target::Settings& settings) {
         const Value each = work.iterations(loop.body()) + 1.0;
         const Value trips = cast(Scalar::F64, trips_of(loop));
         const Value length = maximum(sqrt(trips / each), 1.0);
-        Value suits =
-            (1.0 < trips) & ((settings.eager_schedule ? 4 : fewest_iterations) <= trips * each);
+        Value suits = (1.0 < trips) & (Model(settings).size(fewest_iterations) <= trips * each);
         if (gpu.loop_budget > 0) suits = suits & (length * each <= gpu.loop_budget / 4);
         kernel.remarks.push_back(
             {loop.position,

@@ -14,7 +14,7 @@
 #include "schedule/gpu/plans.h"
 #include "schedule/gpu/residence.h"
 #include "schedule/gpu/strips.h"
-#include "schedule/gpu/work.h"
+#include "schedule/summary/work.h"
 
 namespace lanefold::schedule::gpu {
 namespace {
@@ -22,10 +22,10 @@ namespace {
 using namespace ir;
 
 // Inner iterations in one step of a sequential loop, up to which a launch for it would not pay.
-constexpr double most_work_for_one_thread = 32;
-constexpr double most_work_for_one_emulated_thread = 2048;
-constexpr double most_work_for_one_group = 8192;
-constexpr double least_work_for_a_launch = 1 << 18;
+constexpr int64_t most_work_for_one_thread = 32;
+constexpr int64_t most_work_for_one_emulated_thread = 2048;
+constexpr int64_t most_work_for_one_group = 8192;
+constexpr int64_t least_work_for_a_launch = 1 << 18;
 constexpr double fewest_iterations_for_a_grid = 16;
 
 bool holds(const Statement& statement, const std::function<bool(const Statement&)>& test) {
@@ -119,10 +119,9 @@ private:
         site_.remark(loop, "runs in order, as a batch of launches: " + obstacle);
         residence_.fetch_sizes(loop);
         const Value step = Work(context_, loop).iterations(loop.body());
-        const double little = settings_.eager_schedule ? 8
-                              : settings_.machine.gpu.is_emulated
-                                  ? most_work_for_one_emulated_thread
-                                  : most_work_for_one_thread;
+        const int64_t little =
+            site_.model().size(settings_.machine.gpu.is_emulated ? most_work_for_one_emulated_thread
+                                                                 : most_work_for_one_thread);
         either(step <= little, &Placer::in_sequence, &Placer::step_by_step, loop);
     }
 
@@ -133,7 +132,7 @@ private:
         if (!holds_a_band(band.back()->body(), settings_)) return in_parallel(loop);
         Work work(context_, loop);
         const Value iterations = iterations_of(band, work);
-        const double much = settings_.eager_schedule ? 40 : least_work_for_a_launch;
+        const int64_t much = site_.model().size(least_work_for_a_launch);
         either((iterations < fewest_iterations_for_a_grid) &
                    (much <= work.iterations(band.back()->body())),
                &Placer::on_host, &Placer::in_parallel, loop);
@@ -144,8 +143,8 @@ private:
         site_.remark(loop,
                      "when each step is small, one group runs them all, with barriers between");
         Work work(context_, loop);
-        Value is_small = work.iterations(loop.body()) <=
-                         (settings_.eager_schedule ? 64 : most_work_for_one_group);
+        Value is_small =
+            work.iterations(loop.body()) <= site_.model().size(most_work_for_one_group);
         if (budget() > 0)
             is_small = is_small & context_.boolean(loop.is(Kind::For)) &
                        (work.iterations(loop) <= budget() / 4);

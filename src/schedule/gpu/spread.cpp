@@ -2,8 +2,8 @@
 // copies of the array that the groups share out, they spread over the device's memory units.
 #include "schedule/gpu/grid.h"
 #include "schedule/gpu/plans.h"
-#include "schedule/gpu/work.h"
 #include "schedule/rewrite.h"
+#include "schedule/summary/work.h"
 
 namespace lanefold::schedule::gpu {
 namespace {
@@ -12,7 +12,7 @@ using namespace ir;
 
 constexpr int64_t copies = 64;
 constexpr double most_elements = 4096;
-constexpr double updates_per_element = 16;  // of each copy, which repay clearing and merging it
+constexpr int64_t updates_per_element = 16;  // of each copy, which repay clearing and merging it
 
 // The one array that the band updates atomically, if it has one axis and is added to.
 Value array_of_sums(const Band& band) {
@@ -70,15 +70,13 @@ void build_spread(const Site& site, const Band& band, Value original) {
 }  // namespace
 
 std::vector<Version> plan_spread_sums(const Site& site, const Band& band) {
-    const bool is_eager = site.settings.eager_schedule;
+    const Model model = site.model();
     const Value array = array_of_sums(band);
-    if (!array || (site.gpu().is_emulated && !is_eager) ||
-        DependsOn(defined_within(*band[0]))(array))
-        return {};
+    if (!array || !model.has_contention() || DependsOn(defined_within(*band[0]))(array)) return {};
     Work work(site.build.context(), *band[0]);
     const Value elements = cast(Scalar::F64, extents_of(array)[0]);
     const Value is_repaid =
-        elements * (is_eager ? 1 : copies * updates_per_element) <= work.iterations(*band[0]);
+        elements * model.least(copies * updates_per_element) <= work.iterations(*band[0]);
     site.remark(*band[0], "adds into copies of " + name_of_array(array) +
                               ", when that is small beside the work");
     return {{(0 < elements) & (elements <= most_elements) & is_repaid,

@@ -11,8 +11,8 @@
 #include "schedule/gpu/independence.h"
 #include "schedule/gpu/jam.h"
 #include "schedule/gpu/plans.h"
-#include "schedule/gpu/work.h"
 #include "schedule/rewrite.h"
+#include "schedule/summary/work.h"
 
 namespace lanefold::schedule::gpu {
 namespace {
@@ -21,7 +21,7 @@ using namespace ir;
 
 constexpr int copies = 4;
 constexpr int most_operations = 64;
-constexpr double fewest_iterations =
+constexpr int64_t fewest_iterations =
     1 << 18;  // below this the device needs all the threads it can get
 constexpr int tile_side = 32;
 
@@ -156,13 +156,13 @@ void build_turned(const Site& site, const Band& band, size_t lanes, const Turn& 
 
 std::vector<Version> plan_streams(const Site& site, const Band& band) {
     Work work(site.build.context(), *band[0]);
-    const bool is_eager = site.settings.eager_schedule;
+    const Model model = site.model();
     if (!only_streams(band, work)) return {};
     const size_t lanes = lane_axis(band);
     const auto is_long = [&](size_t level, int64_t least) {
-        return (is_eager ? 5 : least) <= trips_of(*band[level]);
+        return model.size(least) <= trips_of(*band[level]);
     };
-    const Value is_large = (is_eager ? 1 : fewest_iterations) <= iterations_of(band, work);
+    const Value is_large = model.least(fewest_iterations) <= iterations_of(band, work);
 
     const Turn turn = find_turn(band, lanes, site.gpu().shared_bytes);
     if (turn.loads.empty()) {

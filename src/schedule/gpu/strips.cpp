@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schedule/gpu/work.h"
+#include "schedule/summary/work.h"
 
 namespace lanefold::schedule::gpu {
 

@@ -8,8 +8,8 @@
 #include "schedule/gpu/independence.h"
 #include "schedule/gpu/partials.h"
 #include "schedule/gpu/plans.h"
-#include "schedule/gpu/work.h"
 #include "schedule/rewrite.h"
+#include "schedule/summary/work.h"
 
 namespace lanefold::schedule::gpu {
 namespace {
@@ -277,16 +277,13 @@ std::vector<Version> plan_teams(const Site& site, const Band& band) {
     }
 
     // Teams pay when they make accesses coalesce, or when single threads would be too few.
-    const bool is_eager = site.settings.eager_schedule;
+    const Model model = site.model();
     const Value are_few = rows < rows_that_fill_a_device;
-    const Value suits = is_eager   ? ne(longest & 3, 0)
-                        : gain > 0 ? shortest_shared_loop <= longest
-                                   : are_few & (site.gpu().threads <= longest);
+    const Value suits = gain > 0 ? model.size(shortest_shared_loop) <= longest
+                                 : are_few & (model.size(site.gpu().threads) <= longest);
     const Value members =
-        is_eager
-            ? longest * longest
-            : maximum(floordiv(longest, select(are_few, context.i64(2), iterations_per_member)),
-                      shortest_shared_loop);
+        maximum(floordiv(longest, select(are_few, context.i64(2), iterations_per_member)),
+                model.size(shortest_shared_loop));
     const Value bits = minimum(bits_to_count(members), site.thread_bits());
     for (const Band& inner : inner_bands) {
         site.remark(

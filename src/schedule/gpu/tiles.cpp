@@ -239,7 +239,7 @@ private:
 
     // The deepest stage that fits shared memory and registers, or 0.
     int64_t choose_depth(const std::vector<Stage>& stages) const {
-        for (int64_t depth = site_.settings.eager_schedule ? 4 : deepest_stage;
+        for (int64_t depth = std::bit_floor<uint32_t>(site_.model().size(deepest_stage));
              depth > 1 && !stages.empty(); depth /= 2) {
             int64_t bytes = 0;
             int64_t words = 0;
@@ -355,13 +355,11 @@ std::vector<Version> plan_tiles(const Site& site, const Band& band) {
         for (int side = 0; side < 2; ++side) {
             const Value count = tiling->sides[side].count;
             groups = groups * cast(Scalar::F64, pieces(count, shape.width(side)));
-            suits = suits & (site.settings.eager_schedule ? copies / 2 <= count
-                                                          : shape.width(side) * 3 / 4 <= count);
+            suits = suits & (site.model().size(shape.width(side) * 3 / 4) <= count);
         }
         // A larger tile must leave groups enough to fill the device.
-        const double fewest_groups = copies == 2 || site.settings.eager_schedule ? 1
-                                     : gpu.is_emulated                           ? 4
-                                                                                 : 128;
+        const double fewest_groups =
+            copies == 2 ? 1 : static_cast<double>(site.model().least(gpu.is_emulated ? 4 : 128));
         versions.push_back({suits & (fewest_groups <= groups),
                             [&site, tiling, shape, is_largest = !fits(2 * copies)] {
                                 TileBuilder builder(site, *tiling, shape);

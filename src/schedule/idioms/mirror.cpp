@@ -2,8 +2,8 @@
 // as for (j, i). Then it runs for one triangle, and the rest of the body runs for both cells.
 #include <algorithm>
 
-#include "analysis/dependence.h"
 #include "analysis/symmetry.h"
+#include "schedule/model.h"
 #include "schedule/passes.h"
 #include "schedule/rectangle.h"
 #include "schedule/threads.h"
@@ -14,7 +14,6 @@ namespace {
 using namespace ir;
 
 constexpr int64_t fewest_rows = 128;  // rows are not jammed along the diagonal
-constexpr int64_t fewest_terms = 48;  // the second cell is stored one lane at a time
 
 // A loop that serves both cells.
 struct Shared {
@@ -106,14 +105,15 @@ void mirror(Kernel& kernel, const target::Settings& settings) {
             const std::optional<Shared> shared = find_shared(
                 body, rows.index(), columns.index(), DependsOn(defined_within(rows)), settings);
             if (!shared || !std::ranges::all_of(body.statements, may_run_twice) ||
-                !analysis::Dependences(turned, facts).carried().empty())
+                !Summary(turned, facts).is_parallel())
                 return std::nullopt;
 
-            const bool is_eager = settings.eager_schedule;
+            const Model model(settings);
+            // The second cell is stored one lane at a time.
             const Value is_worth =
                 eq(rows.begin(), columns.begin()) & eq(rows.end(), columns.end()) &
-                runs_between(rows, is_eager ? 2 : fewest_rows, max_extent) &
-                runs_between(*shared->loop, is_eager ? 2 : fewest_terms, max_extent);
+                runs_between(rows, model.least(fewest_rows), max_extent) &
+                runs_between(*shared->loop, model.reuses_that_hide_a_copy(0.25), max_extent);
             if (is_worth.is_false()) return std::nullopt;
             kernel.remarks.push_back({shared->loop->position,
                                       "is symmetric, so a large square runs it for one triangle"});

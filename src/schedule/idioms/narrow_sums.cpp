@@ -1,6 +1,7 @@
 // A Python int that adds up small numbers (pixels, counts, products of bytes) takes 64-bit lanes.
 // Over a block of iterations that cannot overflow 32 bits, half the lanes' width does as well.
 #include "analysis/reduction.h"
+#include "schedule/model.h"
 #include "schedule/passes.h"
 #include "schedule/rewrite.h"
 
@@ -75,10 +76,8 @@ void narrow_sums(Kernel& kernel, const target::Settings& settings) {
             }
             if (block < shortest_block) return std::nullopt;
             // Whole vectors, and enough blocks for threads to share.
-            const int64_t size =
-                settings.eager_schedule
-                    ? 37
-                    : static_cast<int64_t>(std::min<analysis::Wide>(block, 1 << 16)) / 256 * 256;
+            const int64_t size = Model(settings).size(
+                static_cast<int64_t>(std::min<analysis::Wide>(block, 1 << 16)) / 256 * 256);
 
             Context& context = build.context();
             Statement inner = loop;

@@ -9,25 +9,12 @@ namespace {
 
 using namespace ir;
 
-template <class Test>
-bool find_path(Block& block, const Test& is_wanted, std::vector<Statement*>& path) {
-    for (Statement& statement : block.statements) {
-        path.push_back(&statement);
-        if (is_wanted(statement)) return true;
-        for (Block& inner : statement.blocks) {
-            if (find_path(inner, is_wanted, path)) return true;
-        }
-        path.pop_back();
-    }
-    return false;
-}
-
 std::string name_of(Value index) { return index.name().empty() ? "i" : index.name(); }
 
 }  // namespace
 
 Planning::Planning(Kernel& kernel, const target::Settings& settings)
-    : kernel(kernel), settings(settings) {
+    : kernel(kernel), settings(settings), model(settings) {
     label_new_loops(kernel.body);
 }
 
@@ -84,6 +71,40 @@ std::optional<Values> Planning::propose(const Statement& loop, analysis::Facts& 
     return holder.yields;
 }
 
+bool Planning::propose(Block& block, size_t at, size_t count, analysis::Facts& facts,
+                       const std::function<void(Draft&)>& steps) {
+    std::vector<Statement>& statements = block.statements;
+    const auto first = statements.begin() + static_cast<ptrdiff_t>(at);
+    const auto end = first + static_cast<ptrdiff_t>(count);
+    Block holder{{}, {first, end}};
+    for (const Statement& statement : holder.statements)
+        holder.yields.insert(holder.yields.end(), statement.results.begin(),
+                             statement.results.end());
+    if (!holder.yields.empty()) {
+        ValueSet used;
+        std::for_each(end, statements.end(), [&](const Statement& later) {
+            for_each_use(later, [&](Value use) { collect(use, used); });
+        });
+        for (const Value yield : block.yields) collect(yield, used);
+        std::erase_if(holder.yields, [&](Value result) { return !used.contains(result); });
+    }
+    const Values kept = holder.yields;
+    if (!propose(holder, facts, steps)) return false;
+    if (!kept.empty()) {
+        Substitution results;
+        results.set(kept, holder.yields);
+        std::for_each(end, statements.end(), [&](Statement& later) { results.apply(later); });
+        block.yields = results(block.yields);
+    }
+    statements.insert(statements.erase(first, end), holder.statements.begin(),
+                      holder.statements.end());
+    return true;
+}
+
+std::string Planning::bytes(std::span<const Region> regions) const {
+    return bytes_of(regions, [&](const Statement& loop) { return label(loop); });
+}
+
 Labels Draft::apply(const std::string& step) {
     Words words(step);
     planning.plan.push_back({step});
@@ -123,6 +144,21 @@ std::vector<Statement*> path_to(Draft& draft, const Label& loop) {
     return path;
 }
 
+StatementRun run_of_statements(Draft& draft, const Label& first, const Label& last) {
+    const std::vector<Statement*> from = path_to(draft, first);
+    const std::vector<Statement*> to = path_to(draft, last);
+    const auto [own, other] = std::ranges::mismatch(from, to);
+    require(own != from.end() && other != to.end(), "one loop is inside the other");
+    for (const Statement* around : std::span(from.begin(), own))
+        require(around->marks == Marks{}, "a loop around them is already bound");
+    const auto depth = static_cast<size_t>(own - from.begin());
+    const Site site(draft, first, depth);
+    const auto rest = std::span(site.block->statements).subspan(site.at);
+    const auto end = std::ranges::find(rest, *other, [](const Statement& s) { return &s; });
+    require(end != rest.end(), "the second loop does not follow the first");
+    return {depth, static_cast<size_t>(end - rest.begin()) + 1};
+}
+
 void require_scalar_surroundings(Draft& draft, const Label& loop) {
     for (const Statement* around : path_to(draft, loop))
         require(around->marks.lanes == 1 && around->marks.copies == 1, "it is already in lanes");
@@ -141,6 +177,7 @@ Site::Site(Draft& draft, const Label& loop, std::optional<size_t> depth)
     : draft(draft),
       facts(draft.facts),
       settings(draft.planning.settings),
+      model(draft.planning.model),
       context(*draft.planning.kernel.context),
       block(&draft.block),
       scope_(facts) {
@@ -157,6 +194,8 @@ Site::Site(Draft& draft, const Label& loop, std::optional<size_t> depth)
         block = &blocks[side];
     }
 }
+
+Summary& Site::summary() const { return summary_ ? *summary_ : summary_.emplace(loop(), facts); }
 
 Chain Site::chain_to(const Label& inner) const {
     Chain chain = path_to(draft, inner);

@@ -5,8 +5,10 @@
 
 #include <unordered_map>
 
+#include "schedule/model.h"
 #include "schedule/plan/plan.h"
 #include "schedule/rewrite.h"
+#include "simplify/overlap.h"
 
 namespace lanefold::schedule {
 
@@ -29,20 +31,27 @@ public:
     // The same for several statements. The block is unchanged if this gives false.
     bool propose(ir::Block& block, analysis::Facts& facts,
                  const std::function<void(Draft&)>& steps);
+    bool propose(ir::Block& block, size_t at, size_t count, analysis::Facts& facts,
+                 const std::function<void(Draft&)>& steps);
 
+    simplify::Origins& origins() { return origins_ ? *origins_ : origins_.emplace(kernel); }
+    std::string bytes(std::span<const Region> regions) const;  // as a size
     const Label& label(const ir::Statement& loop) const { return labels_.at(loop.index()); }
     // The loops of a copy of the block take the labels that they have there.
     void hand_on_labels(const ir::Block& block, ir::Substitution& copy);
 
     ir::Kernel& kernel;
     const target::Settings& settings;
+    const Model model;
     Plan plan;
+    bool is_under_a_guard = false;  // a loop around the draft has ruled out overlap
 
 private:
     friend Draft;
 
     Labels label_new_loops(const ir::Block& block);
 
+    std::optional<simplify::Origins> origins_;
     ir::ValueMap<Label> labels_;  // by index
     ir::Values labelled_;         // in order
     std::unordered_map<std::string, int> uses_of_name_;
@@ -94,6 +103,7 @@ public:
     Site(Draft& draft, const Label& loop, std::optional<size_t> depth = {});
 
     ir::Statement& loop() const { return block->statements[at]; }
+    Summary& summary() const;                  // until the loop is replaced
     Chain chain_to(const Label& inner) const;  // from this loop, and with both
     // Learns what holds in the bodies of those loops.
     void enter(std::span<ir::Statement* const> loops) const;
@@ -104,16 +114,25 @@ public:
     Draft& draft;
     analysis::Facts& facts;
     const target::Settings& settings;
+    const Model& model;
     ir::Context& context;
     ir::Block* block = nullptr;
     size_t at = 0;
 
 private:
     analysis::Facts::Scope scope_;
+    mutable std::optional<Summary> summary_;
 };
 
 // The statements around a loop, from the top of the block down to the loop itself.
 std::vector<ir::Statement*> path_to(Draft& draft, const Label& loop);
+
+// The statements of one block, from that which holds the one loop to that which holds the other.
+struct StatementRun {
+    size_t depth;
+    size_t count;
+};
+StatementRun run_of_statements(Draft& draft, const Label& first, const Label& last);
 
 // Refuses if the loop, or one around it, already runs in lanes.
 void require_scalar_surroundings(Draft& draft, const Label& loop);

@@ -31,6 +31,20 @@ Plan parse_plan(std::string_view text) {
     return plan;
 }
 
+std::string print_summaries(ir::Kernel& kernel, const target::Settings& settings) {
+    const Planning planning(kernel, settings);
+    std::string text;
+    analysis::Facts facts;
+    walk_with_facts(kernel.body, facts, [&](const ir::Statement& nest) {
+        if (!is_counted(nest)) return !nest.plain;
+        text += Summary(nest, facts).print([&](const ir::Statement& loop) {
+            return planning.label(loop);
+        });
+        return false;
+    });
+    return text;
+}
+
 void replay(const Plan& plan, ir::Kernel& kernel, const target::Settings& settings) {
     Planning planning(kernel, settings);
     analysis::Facts facts;

@@ -30,6 +30,9 @@ struct Refusal : std::runtime_error {
 std::string print(const Plan& plan);
 Plan parse_plan(std::string_view text);
 
+// The summary of each nest, in the labels that a plan would use.
+std::string print_summaries(ir::Kernel& kernel, const target::Settings& settings);
+
 // Throws a Refusal that names the step.
 void replay(const Plan& plan, ir::Kernel& kernel, const target::Settings& settings);
 

@@ -44,14 +44,26 @@ Value trips_of(const Site& site, const Label& label) {
     return maximum(cast(Scalar::F32, range.end - range.begin), 0.0);
 }
 
+// The last of those symbols that stands outside all brackets.
+size_t find_outermost(std::string_view text, std::string_view symbols) {
+    int depth = 0;
+    for (size_t at = text.size(); at-- > 0;) {
+        depth += (text[at] == ')') - (text[at] == '(');
+        if (depth == 0 && symbols.find(text[at]) != std::string_view::npos) return at;
+    }
+    return std::string_view::npos;
+}
+
 Value evaluate(const Site& site, std::string_view text) {
     for (const std::string_view symbols : {"+", "*/"}) {
-        const size_t at = text.find_last_of(symbols);
+        const size_t at = find_outermost(text, symbols);
         if (at == std::string_view::npos) continue;
         const Op op = text[at] == '+' ? Op::Add : text[at] == '*' ? Op::Mul : Op::Div;
         const Value left = evaluate(site, text.substr(0, at));
         return binary(op, left, evaluate(site, text.substr(at + 1)));
     }
+    if (text.starts_with('(') && text.ends_with(')'))
+        return evaluate(site, text.substr(1, text.size() - 2));
     if (const auto number = as_number(text)) return site.context.real(Scalar::F32, *number);
     if (text != "work") return trips_of(site, Label(text));
     require(site.loop().is(Kind::For), "`work` needs a single nest");

@@ -14,7 +14,7 @@ void require_repeatable(const Site& site, const Chain& chain) {
     require(!is_local(last.begin()) && !is_local(last.end()), "its range changes from run to run");
     require(!has_ordered_effects(*chain[0]), "its checks must keep their order");
     require(!exits_early(last), "it may stop early");
-    analysis::Dependences dependences(*chain[0], site.facts);
+    analysis::Dependences& dependences = site.summary().dependences();
     for (size_t k = 0; k + 1 < chain.size(); ++k) {
         const std::span<const Statement> body = chain[k]->body().statements;
         const size_t at = chain[k + 1] - body.data();
@@ -35,12 +35,8 @@ void require_repeatable(const Site& site, const Chain& chain) {
 
 void require_independent_sums(const Site& site, const Chain& chain) {
     require(!effects(*chain.back()).writes, "it has both accumulators and stores");
-    const analysis::Facts::Scope scope(site.facts);
-    for (const Statement* loop : Loops(chain).first(chain.size() - 1)) {
-        require(analysis::Dependences(*loop, site.facts).carried().empty(),
-                "the sums depend on each other");
-        site.facts.enter(*loop);
-    }
+    for (const Statement* loop : Loops(chain).first(chain.size() - 1))
+        require(site.summary().of(*loop).is_parallel(), "the sums depend on each other");
 }
 
 Statement rebuilt_nest(const Chain& chain, const StripBody& fill) {

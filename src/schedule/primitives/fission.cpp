@@ -53,12 +53,9 @@ public:
                                     }),
                 "there is nothing on one side of the cut");
         require(!has_ordered_effects(*loops_[0]), "its checks must keep their order");
-        const analysis::Facts::Scope scope(site_.facts);
-        for (size_t k = 0; k < loops_.size(); ++k) {
-            require(loops_[k]->results.empty() && !exits_early(*loops_[k]),
+        for (const Statement* loop : loops_) {
+            require(loop->results.empty() && !exits_early(*loop),
                     "a loop has accumulators or may stop early");
-            dependences_.emplace_back(*loops_[k], site_.facts);
-            site_.facts.enter(*loops_[k]);
         }
         Accesses first;
         Accesses second;
@@ -67,7 +64,7 @@ public:
             add_accesses(levels_[k].after, second);
             for (const Statement* late : second) {
                 for (const Statement* early : first)
-                    require(!dependences_[k].may_precede(*late, *early),
+                    require(!dependences_of(k).may_precede(*late, *early),
                             "the first part needs what the second did in an earlier iteration");
             }
         }
@@ -110,6 +107,9 @@ private:
     };
 
     static bool is_load(const Statement& statement) { return statement.is(Kind::Load); }
+    analysis::Dependences& dependences_of(size_t level) const {
+        return site_.summary().of(*loops_[level]).dependences();
+    }
     Loops chain_of(const Crossing& crossing) const {
         return Loops(loops_).first(crossing.level + 1);
     }
@@ -118,7 +118,7 @@ private:
         bool holds = is_load(statement);
         walk(loops_[0]->body(), [&](const Statement& store) {
             holds =
-                holds && !(store.is(Kind::Store) && (dependences_[0].may_meet(statement, store) ||
+                holds && !(store.is(Kind::Store) && (dependences_of(0).may_meet(statement, store) ||
                                                      may_be_its_view(statement, store)));
         });
         return holds;
@@ -181,7 +181,6 @@ private:
     Chain loops_;
     bool cuts_after_;
     std::vector<Level> levels_;
-    std::deque<analysis::Dependences> dependences_;  // of each loop
     std::vector<Crossing> crossings_;
 };
 

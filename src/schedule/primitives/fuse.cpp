@@ -191,18 +191,10 @@ void fuse(Draft& draft, Words& words) {
     const Condition condition = words.condition();
     words.end();
 
-    const std::vector<Statement*> from = path_to(draft, first);
-    const std::vector<Statement*> to = path_to(draft, last);
-    const auto [own, other] = std::ranges::mismatch(from, to);
-    require(own != from.end() && other != to.end(), "one loop is inside the other");
-    for (const Statement* around : std::span(from.begin(), own))
-        require(around->marks == Marks{}, "a loop around them is already bound");
-    Site site(draft, first, own - from.begin());
+    const auto [depth, count] = run_of_statements(draft, first, last);
+    Site site(draft, first, depth);
     const std::vector<Statement>& statements = site.block->statements;
-    const size_t end =
-        std::ranges::find(statements, *other, [](const Statement& s) { return &s; }) -
-        statements.begin() + 1;
-    require(site.at < end && end <= statements.size(), "the second loop does not follow the first");
+    const size_t end = site.at + count;
     const Value height = size.count(site);
     const Value holds = condition.holds(site);
     while (site.at > 0 && is_preamble(statements[site.at - 1])) --site.at;

@@ -7,9 +7,9 @@
 //         for j: BODY    ->        for j: BODY(i, j); BODY(i + 1, j - lag); ...
 #include <algorithm>
 
-#include "schedule/freedom.h"
 #include "schedule/plan/primitive.h"
 #include "schedule/rectangle.h"
+#include "schedule/summary/freedom.h"
 #include "schedule/threads.h"
 
 namespace lanefold::schedule {
@@ -115,11 +115,11 @@ std::span<const Statement> final_stores(const Statement& rows) {
 }
 
 // They will run after the next rows have begun.
-bool may_delay(std::span<const Statement> stores, const Statement& rows, analysis::Facts& facts) {
+bool may_delay(std::span<const Statement> stores, Summary& rows) {
     if (stores.empty()) return true;
-    analysis::Dependences dependences(rows, facts);
+    analysis::Dependences& dependences = rows.dependences();
     bool holds = true;
-    walk(rows.body(), [&](const Statement& access) {
+    walk(rows.loop.body(), [&](const Statement& access) {
         for (const Statement& store : stores)
             holds = holds && !(access.is_access() && dependences.may_precede(store, access));
     });
@@ -137,14 +137,15 @@ void jam(Draft& draft, Words& words) {
     rows.body().statements.resize(whole.body().statements.size() - stores.size());
     require(is_rectangle(rows), "the loops are not a plain rectangle");
     const Statement& columns = rows.body().statements.back();
-    require(has_divisible_results(rows, site.settings),
+    Summary summary(rows, site.facts);
+    require(has_divisible_results(summary, site.settings),
             "each row needs a value from the one before");
-    const std::optional<int> lag = least_lag(rows, site.facts, longest_lag);
-    require(lag.has_value(), "a cell needs one far to its right in the row above");
-    require(may_delay(stores, whole, site.facts), "a row needs what ends the one above");
+    const analysis::Wide lag = least_lag(summary);
+    require(lag <= longest_lag, "a cell needs one far to its right in the row above");
+    require(may_delay(stores, site.summary()), "a row needs what ends the one above");
 
     site.replace([&](Builder& build) {
-        Group group(build, rows, stores, count, *lag);
+        Group group(build, rows, stores, count, static_cast<int>(lag));
         const Value is_wide =
             (columns.begin() <= group.first_together()) & (group.first_together() <= columns.end());
         const Value groups = select(

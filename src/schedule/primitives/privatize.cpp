@@ -10,11 +10,10 @@
 
 #include <algorithm>
 
-#include "analysis/dependence.h"
 #include "analysis/reuse.h"
 #include "analysis/speculation.h"
-#include "schedule/freedom.h"
 #include "schedule/plan/primitive.h"
+#include "schedule/summary/freedom.h"
 #include "schedule/threads.h"
 
 namespace lanefold::schedule {
@@ -24,17 +23,6 @@ using namespace ir;
 
 constexpr int64_t most_copies = 16;
 constexpr double most_private_bytes = 64 << 20;
-
-// What pays for one copy: a dispatch, and clearing and merging each element.
-struct Price {
-    double updates;
-    double updates_per_element;
-    int64_t fewest_copies;
-};
-constexpr Price scattered_price{8192, 4, 2};
-// Such updates run in vectors, and threads can take the inner loops instead.
-constexpr Price regular_price{16384, 24, 4};
-constexpr Price eager_price{3, 0, 2};
 
 // The stores of a loop that add something to what was loaded from the same place. Whatever the
 // order of such updates, an element ends as its first value plus amounts that do not depend on it.
@@ -88,8 +76,8 @@ private:
 };
 
 // The arrays that stand between the loop and threads, if private copies would remove them all.
-Values summed_arrays(const Statement& loop, analysis::Facts& facts,
-                     const target::Settings& settings) {
+Values summed_arrays(Summary& summary, const target::Settings& settings) {
+    const Statement& loop = summary.loop;
     DependsOn is_local(defined_within(loop));
     const Updates updates(loop);
     const auto may_copy = [&](Value array) {
@@ -97,12 +85,10 @@ Values summed_arrays(const Statement& loop, analysis::Facts& facts,
                !(array.type().is_float() && settings.math == target::MathMode::Reproducible) &&
                updates.cover(array);
     };
-    analysis::Dependences dependences(loop, facts);
-    const std::vector<analysis::Conflict> first = dependences.carried();
-    if (first.empty() || !may_copy(first.back().first->array())) return {};
+    if (summary.is_parallel() || !may_copy(summary.conflicts().back().first->array())) return {};
     Values arrays;
     ValueSet seen;
-    for (const analysis::Conflict& conflict : dependences.carried(/*exhaustive=*/true)) {
+    for (const analysis::Conflict& conflict : summary.dependences().carried(/*exhaustive=*/true)) {
         for (const Value array : {conflict.first->array(), conflict.second->array()}) {
             if (!seen.insert(array).second) continue;
             if (!may_copy(array)) return {};
@@ -227,8 +213,9 @@ void privatize(Draft& draft, Words& words) {
     Site site(draft, label);
     const Statement& loop = *site.chain_to(label)[0];
     require(loop.no_overlap && !exits_early(loop), "its arrays may overlap, or it may stop early");
-    require(has_divisible_results(loop, site.settings), "its accumulators must keep their order");
-    const Values arrays = summed_arrays(loop, site.facts, site.settings);
+    require(has_divisible_results(site.summary(), site.settings),
+            "its accumulators must keep their order");
+    const Values arrays = summed_arrays(site.summary(), site.settings);
     require(!arrays.empty(), "its iterations do not meet in sums alone");
 
     Value elements = site.context.real(Scalar::F32, 1);
@@ -239,17 +226,17 @@ void privatize(Draft& draft, Words& words) {
             fmt::format("threaded through private copies of {}, when it is small beside the work",
                         name_of_array(array)));
     }
-    const Price price = site.settings.eager_schedule    ? eager_price
-                        : stores_at_loaded_places(loop) ? scattered_price
-                                                        : regular_price;
+    const bool is_scattered = stores_at_loaded_places(loop);
+    const Model::Privacy price = site.model.privacy(is_scattered);
+    // Where updates are regular, threads can take the inner loops instead.
+    const int64_t fewest_copies = is_scattered ? 2 : 1 + site.model.least(3);
     const Value repaid =
         cycles_of(loop, {}) / (elements * price.updates_per_element + price.updates);
     const Value affordable = most_private_bytes / (elements * 8.0);
     const Pieces pieces(loop, whole_number(minimum(affordable, repaid), most_copies), 1);
     site.replace([&](Builder& build) {
         return build_versions(
-            build, loop,
-            (pieces.count() >= price.fewest_copies) & are_apart_from_inputs(loop, arrays),
+            build, loop, (pieces.count() >= fewest_copies) & are_apart_from_inputs(loop, arrays),
             [&] { return build_with_copies(build, loop, arrays, pieces); });
     });
 }

@@ -18,8 +18,7 @@ void reorder(Draft& draft, Words& words) {
     require(is_rectangle(outer), "the loops are not a plain rectangle");
     require(outer.results.empty() && sole_inner_loop(outer)->results.empty(),
             "a loop has accumulators");
-    require(least_lag(outer, site.facts, 0).has_value(),
-            "an iteration would overtake one that it needs");
+    require(least_lag(site.summary()) == 0, "an iteration would overtake one that it needs");
     outer = swapped(std::move(outer));
 }
 

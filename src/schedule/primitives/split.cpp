@@ -109,11 +109,9 @@ void split_outside(Site& site, const Chain& chain, const Strips& strips) {
             if (!destination) require_buffer(site, around, result.type());
         }
     } else {
-        const analysis::Facts::Scope scope(site.facts);
         for (const Statement* outer : around) {
-            require(analysis::Dependences(*outer, site.facts).may_interchange(loop),
+            require(site.summary().of(*outer).dependences().least_lag(loop) == 0,
                     "an iteration would overtake one that it needs");
-            site.facts.enter(*outer);
         }
     }
 

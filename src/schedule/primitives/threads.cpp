@@ -8,9 +8,9 @@
 // With `of`, pieces are whole multiples of so many iterations, but for the last.
 #include "schedule/threads.h"
 
-#include "schedule/freedom.h"
 #include "schedule/plan/primitive.h"
 #include "schedule/plan/strips.h"
+#include "schedule/summary/freedom.h"
 
 namespace lanefold::schedule {
 namespace {
@@ -31,7 +31,7 @@ void on_threads(Builder& build, const Statement& loop, const Pieces& pieces,
 void thread_strips(Site& site, const Chain& chain, const Pieces& pieces) {
     const Statement& loop = *chain.back();
     require(loop.results.empty(), "it has both accumulators and stores");
-    require(!analysis::Dependences(site.loop(), site.facts).carried_across(loop),
+    require(!site.summary().dependences().carried_across(loop),
             "its iterations depend on each other");
     site.replace([&](Builder& build) {
         on_threads(build, loop, pieces, [&](Value, Range range) {
@@ -46,7 +46,8 @@ void thread_strips(Site& site, const Chain& chain, const Pieces& pieces) {
 void thread_sums(Site& site, const Chain& chain, const Pieces& pieces) {
     const Statement& sum = *chain.back();
     const Loops around = Loops(chain).first(chain.size() - 1);
-    require(has_divisible_results(sum, site.settings), "its accumulators must keep their order");
+    require(has_divisible_results(site.summary().of(sum), site.settings),
+            "its accumulators must keep their order");
     require_independent_sums(site, chain);
     for (const Value result : sum.results) require_buffer(site, around, result.type());
     const analysis::Reductions reductions = analysis::find_reductions(sum);
@@ -101,14 +102,13 @@ void threads(Draft& draft, Words& words) {
     Site site(draft, outer);
     const Chain chain = site.chain_to(label);
     const Statement& loop = *chain.back();
-    const Pieces pieces(loop, size.count(site, most_chunks),
-                        site.settings.eager_schedule ? 1 : granule);
+    const Pieces pieces(loop, size.count(site, most_chunks), site.model.least(granule));
     if (chain.size() > 1) {
         require_repeatable(site, chain);
         return contains(loop.body(), Kind::Store) ? thread_strips(site, chain, pieces)
                                                   : thread_sums(site, chain, pieces);
     }
-    const std::string obstacle = freedom_of(loop, site.facts, site.settings).against_threads;
+    const std::string obstacle = freedom_of(site.summary(), site.settings).against_threads;
     require(obstacle.empty(), obstacle);
     site.replace([&](Builder& build) {
         return build_pieces(build, loop, pieces.count(), analysis::find_reductions(loop),

@@ -20,10 +20,11 @@ using namespace ir;
 
 constexpr int64_t most_steps_at_once = 8;
 constexpr int64_t most_bands = 16;
+constexpr double overhead = 0.875;  // of sweeps that take a row at a time
 
 class TimeTiler {
 public:
-    TimeTiler(const Sweeps& sweeps, const target::Settings& settings, Builder& build)
+    TimeTiler(const Sweeps& sweeps, const Model& model, Builder& build)
         : steps_(sweeps.steps),
           sweeps_(steps_.body().statements),
           lags_(sweeps.lags),
@@ -38,19 +39,18 @@ public:
         }
         const Value rows = high_ - low_;
         const Value row_bytes = sweeps.row_bytes;
-        const int64_t cache = settings.eager_schedule ? 0 : settings.machine.l2_bytes;
-        const Value rows_in_cache = floordiv(settings.machine.l2_bytes / 2, maximum(row_bytes, 1));
+        const Value rows_in_cache = floordiv(model.block_bytes(), maximum(row_bytes, 1));
         const Value most_lag = minimum(rows_in_cache - lag_per_step_, floordiv(rows, 8));
         steps_at_once_ = maximum(minimum(floordiv(most_lag, lag_per_step_), most_steps_at_once), 1);
         bands_ =
             maximum(minimum(floordiv(rows, steps_at_once_ * (2 * lag_per_step_)), most_bands), 1);
         // Data near the size of the cache gains nothing, and too few bands would starve the
         // threads.
-        is_worthwhile = (cast(Scalar::F32, rows) * cast(Scalar::F32, row_bytes) > 8.0 * cache) &
-                        (bands_ >= (settings.eager_schedule ? 1 : 4)) & (low_ > -max_extent) &
-                        (high_ < max_extent) & (steps_.begin() > -max_extent) &
-                        (steps_.end() < max_extent) & (low_ < high_) &
-                        (steps_.begin() < steps_.end());
+        is_worthwhile = (cast(Scalar::F32, rows) * cast(Scalar::F32, row_bytes) >
+                         static_cast<double>(model.bytes_that_repay(overhead))) &
+                        (bands_ >= model.least(4)) & (low_ > -max_extent) & (high_ < max_extent) &
+                        (steps_.begin() > -max_extent) & (steps_.end() < max_extent) &
+                        (low_ < high_) & (steps_.begin() < steps_.end());
     }
 
     Values build() {
@@ -131,7 +131,7 @@ void tile_time(Draft& draft, Words& words) {
                               "threads take bands of rows through up to {} steps at once",
                               sweeps->count_of_whole_ones, most_steps_at_once));
     site.replace([&](Builder& build) {
-        TimeTiler tiler(*sweeps, site.settings, build);
+        TimeTiler tiler(*sweeps, site.model, build);
         return build_versions(build, steps, tiler.is_worthwhile, [&] { return tiler.build(); });
     });
 }

@@ -11,10 +11,10 @@
 // rows are merged afterwards, in order.
 #include <algorithm>
 
-#include "schedule/freedom.h"
 #include "schedule/plan/primitive.h"
 #include "schedule/plan/strips.h"
 #include "schedule/rectangle.h"
+#include "schedule/summary/freedom.h"
 #include "schedule/threads.h"
 
 namespace lanefold::schedule {
@@ -170,23 +170,22 @@ void wavefront(Draft& draft, Words& words) {
     require(is_rectangle(rows), "the loops are not a plain rectangle");
     Statement& columns = rows.body().statements.back();
     const Chain chain{&rows, &columns};
-    require(has_divisible_results(rows, site.settings) && only_hands_on_accumulators(rows, columns),
+    require(has_divisible_results(site.summary(), site.settings) &&
+                only_hands_on_accumulators(rows, columns),
             "each row needs a value from the one before");
-    require(least_lag(rows, site.facts, 0).has_value(),
-            "a cell needs one above it and to its right");
+    require(least_lag(site.summary()) == 0, "a cell needs one above it and to its right");
     for (const Value result : columns.results)
         require_buffer(site, Loops(chain).first(1), result.type());
 
-    const bool is_eager = site.settings.eager_schedule;
-    const Value tiles = is_eager ? cycles_of(rows, {}) : size.estimate(site);
+    const Value tiles = size.estimate(site);
     // An even number of bands, with four times as many tiles in each, keeps most diagonals full.
     const Pieces down(rows, 2 * whole_number(sqrt(tiles) * 0.25, most_bands / 2),
-                      is_eager ? 1 : shortest_band);
+                      site.model.least(shortest_band));
     const Value in_a_band =
         floordiv(whole_number(tiles, most_bands * most_tiles_in_a_band), down.count());
     const Pieces across(columns,
                         select(down.count() > 1, minimum(in_a_band, most_tiles_in_a_band), 1),
-                        is_eager || !is_innermost(columns) ? 3 : narrowest_tile);
+                        is_innermost(columns) ? site.model.least(narrowest_tile) : 3);
     site.replace([&](Builder& build) { return Wavefront(chain, build).build(down, across); });
 }
 

@@ -58,18 +58,21 @@ TEST(Dependences, AssumeTheWorstWithoutTheGuard) {
     EXPECT_FALSE(analysis::Dependences(kernel.body.statements[0], facts).carried().empty());
 }
 
-TEST(Dependences, ForbidAnInterchangeThatReversesOne) {
-    const auto may_swap = [](const char* column) {
+TEST(Dependences, GiveTheLagThatLetsRowsRunSideBySide) {
+    const auto lag = [](const char* column) {
         const Kernel kernel = kernel_of(
             fmt::format(R"(for %i: i64 in range(1, %n) @no_overlap {{ for %j: i64 in range(1, %n) {{
             %v: i64 = load %m[sub(%i, 1), {}] store %m[%i, %j] = %v }} }})",
                         column));
         const Statement& outer = kernel.body.statements[0];
         analysis::Facts facts;
-        return analysis::Dependences(outer, facts).may_interchange(outer.body().statements[0]);
+        return analysis::Dependences(outer, facts).least_lag(outer.body().statements[0]);
     };
-    EXPECT_TRUE(may_swap("sub(%j, 1)"));
-    EXPECT_FALSE(may_swap("add(%j, 1)"));
+    EXPECT_EQ(lag("sub(%j, 1)"), 0);
+    EXPECT_EQ(lag("add(%j, 1)"), 1);
+    EXPECT_EQ(lag("add(%j, 37)"), 37);
+    EXPECT_EQ(lag("add(%j, mod(%i, 5))"), 4);
+    EXPECT_GT(lag("mul(%j, 2)"), 100);
 }
 
 std::string reductions_of(const std::string& statements_and_yield) {

@@ -142,6 +142,14 @@ def scratch(a: i64[:, ::1], out: i64[:, ::1]):
         for i in range(len(a)):
             out[s, i] = t[len(a) - 1 - i]
 
+def passes(a: i64[::1], b: i64[::1], c: i64[::1]):
+    for i in range(1, len(a)):
+        b[i] = a[i] * 3
+    for i in range(1, len(a)):
+        c[i] += b[i] - a[i - 1]
+    for i in range(1, len(a)):
+        a[i] = c[i - 1] ^ b[i]
+
 def gather(where: i64[::1], a: i64[:, ::1], out: i64[:, ::1]):
     for i in range(len(a)):
         for j in range(len(a)):
@@ -160,6 +168,7 @@ constexpr std::string_view forms[] = {
     "fission A after B",
     "fission A before B",
     "fuse A to B by N",
+    "join A to B",
     "bind A tile lanes A 4 copies N threads A",
     "bind A tile lanes B 4 rows A N",
     "bind A tile lanes B 4 rows A N packed",
@@ -186,7 +195,7 @@ constexpr std::string_view forms[] = {
 const char* const kernels[] = {"product",     "eliminate",   "factor",       "routes",  "align",
                                "looks_right", "looks_ahead", "running_rows", "one_row", "two_rows",
                                "columns",     "chosen_rows", "shifted",      "layers",  "tally",
-                               "scratch",     "smooth",      "gather"};
+                               "scratch",     "smooth",      "gather",       "passes"};
 
 std::string random_step(schedule::Draft& draft, std::mt19937& random) {
     schedule::Labels loops;

@@ -3,15 +3,19 @@
 
 #include "ir/walk.h"
 
-namespace lanefold::schedule::gpu {
+namespace lanefold::schedule {
 
 ir::Value trips_of(const ir::Statement& loop);  // of a For, as an I64
 
 // Roughly the instructions in a block, with each loop's body counted once.
 int count_operations(const ir::Block& block);
 
-// Estimates for the loops of one nest. A bound that moves with the loops around it is taken at
-// their ends, and one that is read from memory is guessed.
+// The cycles that one run of a loop takes, as an F32 that can be computed ahead of it.
+// `own_cycles` is the cost of one iteration of each loop's own body, by its first argument.
+ir::Value cycles_of(const ir::Statement& loop, const ir::ValueMap<double>& own_cycles);
+
+// Upper estimates for the loops of one nest. A bound that moves with the loops around it is taken
+// at their ends, and one that is read from memory is guessed.
 class Work {
 public:
     Work(ir::Context& context, const ir::Statement& nest);
@@ -30,4 +34,4 @@ private:
     ir::Substitution at_last_;
 };
 
-}  // namespace lanefold::schedule::gpu
+}  // namespace lanefold::schedule

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "analysis/facts.h"
+#include "schedule/summary/summary.h"
 #include "target/settings.h"
 
 namespace lanefold::schedule {
@@ -16,10 +16,9 @@ struct Freedom {
     bool is_idempotent = false;  // running an iteration twice changes nothing
 };
 
-Freedom freedom_of(const ir::Statement& loop, analysis::Facts& facts,
-                   const target::Settings& settings);
+Freedom freedom_of(Summary& summary, const target::Settings& settings);
 
 // Whether its accumulators let a loop run in pieces, whose results are merged in order.
-bool has_divisible_results(const ir::Statement& loop, const target::Settings& settings);
+bool has_divisible_results(Summary& summary, const target::Settings& settings);
 
 }  // namespace lanefold::schedule

@@ -1,13 +1,9 @@
-#include "schedule/freedom.h"
-
-#include <fmt/core.h>
+#include "schedule/summary/freedom.h"
 
 #include <algorithm>
 
-#include "analysis/dependence.h"
 #include "analysis/divergence.h"
 #include "analysis/raising.h"
-#include "analysis/reduction.h"
 #include "analysis/speculation.h"
 #include "schedule/replay.h"
 #include "schedule/rewrite.h"
@@ -23,22 +19,12 @@ void forbid(std::initializer_list<std::string*> transformations, const std::stri
     }
 }
 
-std::string name_of_variable(Value variable) {
-    return variable.name().empty() ? "a value" : variable.name();
-}
-
-void consider_accumulators(const Statement& loop, const target::Settings& settings,
-                           Freedom& freedom) {
+void consider_accumulators(Summary& summary, const target::Settings& settings, Freedom& freedom) {
     auto& [lanes, copies, threads, is_idempotent] = freedom;
-    const analysis::Reductions reductions = analysis::find_reductions(loop);
-    for (Value recurrence : reductions.recurrences) {
-        forbid({&lanes, &copies, &threads},
-               fmt::format("each iteration needs {} from the one before",
-                           name_of_variable(recurrence)));
-    }
+    const Statement& loop = summary.loop;
+    const analysis::Reductions& reductions = summary.reductions();
+    forbid({&lanes, &copies, &threads}, summary.why_results_keep_order(settings.math));
     for (const analysis::Fold& fold : reductions.folds) {
-        if (analysis::must_keep_order(fold, loop, settings.math))
-            forbid({&lanes, &copies, &threads}, analysis::why_it_keeps_order(fold));
         if (analysis::needs_order(fold, loop))
             forbid({&lanes, &copies}, "an inner loop updates its minimum or maximum");
     }
@@ -49,15 +35,10 @@ void consider_accumulators(const Statement& loop, const target::Settings& settin
     }
 }
 
-void consider_memory(const Statement& loop, analysis::Facts& facts, Freedom& freedom) {
-    for (const analysis::Conflict& conflict : analysis::Dependences(loop, facts).carried()) {
-        const Statement& store =
-            *(conflict.first->is(Kind::Store) ? conflict.first : conflict.second);
-        const std::string reason =
-            !loop.no_overlap
-                ? "its arrays may overlap"
-                : fmt::format("line {} writes elements of {} that other iterations may use",
-                              store.position.line, name_of_array(store.array()));
+void consider_memory(Summary& summary, Freedom& freedom) {
+    const Statement& loop = summary.loop;
+    for (const analysis::Conflict& conflict : summary.conflicts()) {
+        const std::string reason = summary.describe(conflict);
         forbid({&freedom.against_copies, &freedom.against_threads}, reason);
         // Arms of a branch do not run in the order in which they are written.
         if (!conflict.is_forward || !is_innermost(loop) || contains(loop.body(), Kind::If))
@@ -102,27 +83,28 @@ bool is_idempotent(const Statement& loop) {
 
 }  // namespace
 
-bool has_divisible_results(const Statement& loop, const target::Settings& settings) {
+bool has_divisible_results(Summary& summary, const target::Settings& settings) {
     Freedom freedom;
-    consider_accumulators(loop, settings, freedom);
+    consider_accumulators(summary, settings, freedom);
     return freedom.against_threads.empty();
 }
 
-Freedom freedom_of(const Statement& loop, analysis::Facts& facts,
-                   const target::Settings& settings) {
+Freedom freedom_of(Summary& summary, const target::Settings& settings) {
+    const Statement& loop = summary.loop;
     Freedom freedom;
     const auto all = {&freedom.against_lanes, &freedom.against_copies, &freedom.against_threads};
     if (!is_counted(loop)) {
         forbid(all, "its number of iterations is not known ahead");
         return freedom;
     }
-    consider_accumulators(loop, settings, freedom);
+    consider_accumulators(summary, settings, freedom);
     if (!freedom.against_lanes.empty() && !freedom.against_threads.empty()) return freedom;
 
-    consider_memory(loop, facts, freedom);
+    consider_memory(summary, freedom);
     if (exits_early(loop)) {
         forbid({&freedom.against_copies, &freedom.against_threads}, "it may stop early");
-        if (!may_overshoot(loop, facts)) forbid({&freedom.against_lanes}, "it may stop early");
+        if (!may_overshoot(loop, summary.facts))
+            forbid({&freedom.against_lanes}, "it may stop early");
     }
     if (may_raise(loop)) consider_checks(loop, freedom);
     if (const char* obstacle = analysis::Divergence(loop).obstacle(loop))
