@@ -16,7 +16,7 @@ class _Opaque(str):
         return str(self)
 
 
-def _field(value: object, conversion: str, spec: str) -> str:
+def formatted_field(value: object, conversion: str, spec: str) -> str:
     if conversion:
         value = {"r": repr, "s": str, "a": ascii}[conversion](value)
     return format(value, spec)
@@ -25,7 +25,7 @@ def _field(value: object, conversion: str, spec: str) -> str:
 # The steps that lowering/messages.cpp names.
 STEPS: dict[str, Any] = {
     "dtype": np.dtype,
-    "field": _field,
+    "field": formatted_field,
     "int": int,
     "join": lambda *parts: "".join(parts),
     "opaque": _Opaque,
@@ -38,5 +38,6 @@ def raised_by_user(
     """The last of the values go by keyword."""
     split = len(values) - len(keywords)
     error = kind(*values[:split], **dict(zip(keywords, values[split:], strict=True)))
-    error.add_note(f"raised in a kernel, at {place}")
+    if place:
+        error.add_note(f"raised in a kernel, at {place}")
     return error

@@ -14,6 +14,7 @@ import numpy as np
 
 from . import _device
 from ._classes import is_named_tuple_class
+from ._instances import HEAP_TYPE
 from ._locate import find_source as find_source
 from ._native import DeviceArray
 from ._types import CompileError
@@ -22,6 +23,7 @@ from ._types import CompileError
 _KNOWN_MODULES = (
     *("builtins", "math", "cmath", "numpy", "numpy.linalg", "numpy.lib.stride_tricks"),
     *("scipy.special", "scipy", "bisect", "functools", "heapq", "itertools", "operator"),
+    "collections",
 )
 
 
@@ -45,6 +47,8 @@ def is_replaced(module: str, name: str, value: object) -> bool:
 
 def builtin_name(value: object) -> str | None:
     """The full name under which a known module holds the value, such as "math.exp"."""
+    if value is NotImplemented or value is ...:
+        return f"builtins.{value}"
     if isinstance(value, np.dtype):
         return f"numpy.{value.name if value.isnative else value.str}"
     if not (callable(value) or isinstance(value, types.ModuleType)):
@@ -68,6 +72,8 @@ def description(value: object) -> str:
         return f"the module `{value.__name__}`"
     if is_named_tuple_class(value):
         return f"the named tuple `{value.__qualname__}`"
+    if isinstance(value, type) and value.__flags__ & HEAP_TYPE:
+        return f"the class `{value.__qualname__}`"
     if callable(value) and hasattr(value, "__qualname__"):
         return f"`{value.__qualname__}`"
     return f"an object of type `{type(value).__qualname__}`"
@@ -105,12 +111,6 @@ def join_parts(real: Any, imag: Any) -> Any:
 def list_of(column: Any, has_python_items: bool) -> list[Any]:
     items = np.asarray(column)
     return list(items.tolist() if has_python_items else items)
-
-
-def mixed_list(kinds: Any, *slots: tuple[Any, str] | None) -> list[Any]:
-    """The layout is that of src/front/library/lists.py."""
-    choices = [list_of(slot[0], ours) if slot else [] for slot in slots for ours in (False, True)]
-    return [choices[kind][k] for k, kind in enumerate(list_of(kinds, True))]
 
 
 def list_of_tuples(fields: list[list[Any]], kind: Any) -> list[tuple[Any, ...]]:

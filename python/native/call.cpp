@@ -6,9 +6,13 @@
 #include <bit>
 #include <cstring>
 
+#include <nanobind/stl/string.h>
+#include <algorithm>
+#include "adapters.h"
 #include "device_array.h"
 #include "dtypes.h"
 #include "ir/evaluate.h"
+#include "object_shapes.h"
 
 namespace lanefold::python {
 namespace {
@@ -74,6 +78,10 @@ void Call::roll_back(Mark to) {
     lanes.resize(to.lanes);
     arrays.resize(to.arrays);
     owners.resize(to.owners);
+    shared.resize(to.shared);
+    lists.resize(to.lists);
+    if (to.texts < texts.size()) texts.resize(to.texts);
+    exchange.reset();
 }
 
 void Call::add_text(PyObject* text) {
@@ -84,6 +92,33 @@ void Call::add_text(PyObject* text) {
     const size_t first = key.size();
     key.resize(first + (size + 7) / 8);
     std::memcpy(key.data() + first, bytes, size);
+}
+
+void Call::add_string(PyObject* text, Datum* datum) {
+    constexpr Py_ssize_t longest_constant = 64;
+    const Py_ssize_t length = PyUnicode_GET_LENGTH(text);
+    if (reading != Reading::Argument || sharing->texts == Sharing::Texts::None ||
+        (sharing->texts == Sharing::Texts::Long && length <= longest_constant)) {
+        add_text(text);
+        if (datum) *datum = Datum::named(Kind::Text, nb::cast<std::string>(nb::handle(text)));
+        return;
+    }
+    key.push_back(tag(Kind::Text, UINT64_MAX));
+    if (datum) *datum = {.kind = Kind::Text, .lane = int(lanes.size())};
+    std::vector<Py_UCS4>& codes = texts.emplace_back(length + 1);
+    if (!PyUnicode_AsUCS4(text, codes.data(), length, 0)) throw nb::python_error();
+    lanes.insert(lanes.end(), {reinterpret_cast<uint64_t>(codes.data()), uint64_t(length)});
+}
+
+// The exchange sets its lanes.
+void Call::add_shared(PyObject* object, Datum* datum, Describer* describer) {
+    key.insert(key.end(), {tag(Kind::Shared), reinterpret_cast<uint64_t>(Py_TYPE(object))});
+    if (datum)
+        *datum = {.kind = Kind::Shared,
+                  .lane = int(lanes.size()),
+                  .shape = &describer->share(object, lanes.size())};
+    shared.emplace_back(nb::borrow(object), lanes.size());
+    lanes.insert(lanes.end(), 2, 0);
 }
 
 void Call::add_unsupported(const std::string& what, Datum* datum) {
@@ -110,11 +145,9 @@ void Call::add_array(nb::object object, Datum* datum, nb::handle buffer) {
     if (const DeviceArray* placed = as_device_array(object))
         on_device = std::exchange(object, placed->view);
     PyArrayObject* array = as_array(object);
-    const int number = PyArray_ISNOTSWAPPED(array) ? PyArray_TYPE(array) : NPY_NOTYPE;
-    const bool is_complex = number == NPY_COMPLEX64 || number == NPY_COMPLEX128;
-    const auto scalar = !is_complex               ? scalar_of(PyArray_DESCR(array))
-                        : number == NPY_COMPLEX64 ? Scalar::F32
-                                                  : Scalar::F64;
+    const auto part = complex_part_of(PyArray_DESCR(array));
+    const bool is_complex = part.has_value();
+    const auto scalar = part ? part : scalar_of(PyArray_DESCR(array));
     const int rank = PyArray_NDIM(array);
     if (!scalar)
         return add_unsupported("an array of dtype " + text_of(object.attr("dtype")), datum);
@@ -183,8 +216,7 @@ bool Call::add_plain(PyObject* object, bool constant, Datum* datum) {
     } else if (object == Py_None) {
         key.push_back(tag(Kind::None));
     } else if (PyUnicode_Check(object)) {
-        add_text(object);
-        if (datum) *datum = Datum::named(Kind::Text, PyUnicode_AsUTF8(object));
+        add_string(object, datum);
     } else if (PyArray_IsScalar(object, Generic)) {
         const nb::object dtype =
             checked(reinterpret_cast<PyObject*>(PyArray_DescrFromScalar(object)));
@@ -216,8 +248,30 @@ void Call::add_class(PyObject* object, Datum* datum, Describer* describer) {
     if (datum) datum->type = describer->class_for(nb::handle(object).type());
 }
 
+void Call::add_record(nb::handle record, Datum* datum, Describer* describer, int depth) {
+    const auto part = [&](int k) { return nb::handle(PyTuple_GET_ITEM(record.ptr(), k)); };
+    add_text(part(0).ptr());
+    if (datum) {
+        *datum = Datum::named(Kind::Tuple, text_of(part(0)));
+        for (const nb::handle name : part(1)) datum->fields.push_back(text_of(name));
+    }
+    const Reading outer = std::exchange(reading, Reading::Name);
+    for (const bool constant : {true, false}) {
+        for (const nb::handle field : part(constant ? 2 : 3))
+            add(field.ptr(), constant, datum ? &datum->items.emplace_back() : nullptr, describer,
+                depth + 1);
+    }
+    reading = outer;
+}
+
 void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describer, int depth) {
     load_numpy();
+    const bool is_usual =
+        PyArray_CheckExact(object)
+            ? PyTypeNum_ISNUMBER(PyArray_TYPE(as_array(object)))
+            : PyLong_CheckExact(object) || PyFloat_CheckExact(object) || PyFunction_Check(object);
+    if (const nb::object record = is_usual ? nb::object() : record_of(object, *this))
+        return add_record(record, datum, describer, depth);
     if (PyArray_CheckExact(object) || as_device_array(object))
         return add_array(nb::borrow(object), datum);
     if (PyObject* function = function_of_kernel(object)) object = function;
@@ -228,7 +282,11 @@ void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describ
         if (datum) *datum = describer->describe(object, owners.size() - 1);
     };
     // Closures over one piece of code share their compiled code, as do instances of one class.
-    if (PyFunction_Check(object)) return add_owner(PyFunction_GET_CODE(object));
+    if (PyFunction_Check(object)) {
+        // A function that is met again has the names that were read from it before.
+        key.push_back(std::ranges::find(owners, object, &nb::object::ptr) - owners.begin());
+        return add_owner(PyFunction_GET_CODE(object));
+    }
     if (PyType_Check(object) || PyCFunction_CheckExact(object) || PyModule_CheckExact(object))
         return add_owner(object);
     const bool is_derived = is_of_a_subclass(object);
@@ -246,6 +304,13 @@ void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describ
         return;
     }
 
+    if (PyList_CheckExact(object)
+            ? reading != Reading::Name
+            : !PyTuple_Check(object) &&
+                  (sort_of(object) != Sort::Other || sharing->classes.contains(Py_TYPE(object))))
+        return add_shared(object, datum, describer);
+    if (PyList_Check(object) && reading == Reading::Argument)
+        return add_unsupported(fmt::format("a {}", Py_TYPE(object)->tp_name), datum);
     if (PyTuple_Check(object) || PyList_Check(object) || PySlice_Check(object)) {
         if (depth == max_tuple_depth)
             return add_unsupported("a tuple or list that nests too deeply", datum);
@@ -263,7 +328,9 @@ void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describ
         for (size_t k = 0; k < items.size(); ++k) {
             add(items[k].ptr(), constant, datum ? &datum->items[k] : nullptr, describer, depth + 1);
         }
+        if (kind == Kind::List) lists.push_back(nb::borrow(object));
         if (!datum) return;
+        if (PyList_CheckExact(object)) datum->resolver = describer->resolver_for_list(object);
         for (const nb::handle field : nb::getattr(object, "_fields", nb::tuple()))
             datum->fields.push_back(text_of(field));
         // A struct sequence, such as time.struct_time, cannot be made from its items alone.

@@ -3,6 +3,9 @@
 
 #include <functional>
 
+#include <deque>
+#include <map>
+#include <set>
 #include "bindings.h"
 #include "driver/specialization.h"
 #include "driver/transfers.h"
@@ -19,6 +22,19 @@ public:
     // An object that is not data; `owner` is its place in Call::owners.
     virtual front::Datum describe(nb::handle object, size_t owner) = 0;
     virtual front::Class* class_for(nb::handle type) = 0;
+    virtual front::Shape& share(PyObject* object, size_t lane) = 0;
+    // For a list whose items are compiled in.
+    virtual std::shared_ptr<front::Resolver> resolver_for_list(PyObject* list) = 0;
+};
+
+class Exchange;
+
+// Which objects a kernel takes on its heap. Dicts, sets and deques it always does.
+struct Sharing {
+    enum class Texts : uint8_t { Long, All, None };
+
+    Texts texts = Texts::Long;  // among the arguments; the others are compiled in
+    std::map<PyTypeObject*, nb::object> classes;
 };
 
 struct Call {
@@ -43,15 +59,27 @@ struct Call {
     std::vector<nb::object> owners;  // functions, modules and such, whose names a kernel may read
     std::vector<Precomputed> precomputed;  // these are not rolled back, as a getter may cache
 
+    std::vector<std::pair<nb::object, size_t>> shared;  // each with its first lane
+    std::vector<nb::object> lists;                      // whose items are in the key or the lanes
+    std::deque<std::vector<Py_UCS4>> texts;
+    nb::object loans;                    // a dict, or null: see adapters.h
+    std::shared_ptr<Exchange> exchange;  // if the version that was chosen needs one
+
+    const Sharing* sharing = nullptr;
+    enum class Reading : uint8_t { Name, NameOfSharedLists, Argument } reading = Reading::Name;
+
     // A constant number goes in the key, and any other in a lane.
     void add(PyObject* object, bool constant) { add(object, constant, nullptr, nullptr, 0); }
     front::Datum describe(PyObject* object, bool constant, Describer& describer);
     void add_text(PyObject* text);
 
     struct Mark {
-        size_t key, lanes, arrays, owners;
+        size_t key, lanes, arrays, owners, shared, lists, texts;
     };
-    Mark mark() const { return {key.size(), lanes.size(), arrays.size(), owners.size()}; }
+    Mark mark() const {
+        return {key.size(),    lanes.size(), arrays.size(), owners.size(),
+                shared.size(), lists.size(), texts.size()};
+    }
     void roll_back(Mark to);
 
 private:
@@ -61,10 +89,15 @@ private:
     void add_number(ir::Scalar scalar, bool weak, front::Int128 bits, bool constant,
                     front::Datum* datum);
     void add_unsupported(const std::string& what, front::Datum* datum);
+    void add_shared(PyObject* object, front::Datum* datum, Describer* describer);
+    void add_record(nb::handle record, front::Datum* datum, Describer* describer, int depth);
+    void add_string(PyObject* text, front::Datum* datum);
     bool add_plain(PyObject* object, bool constant, front::Datum* datum);
 };
 
+// With an exchange, the caller's objects gain the kernel's changes too.
 nb::object make_result(const front::Datum& result, ir::Outcome& outcome, const Call& call,
+                       const Exchange* exchange = nullptr,
                        const driver::ResidentResults& resident = {});
 
 // The Python function of a kernel, or null for any other object.

@@ -65,6 +65,14 @@ public:
                      found.value_or(Datum::named(Kind::Unsupported, "a missing default")));
     }
 
+    std::optional<Datum> inner_module(const std::string& name) override {
+        if (const auto known = known_.find(name); known != known_.end()) return known->second;
+        return remember(name, {owner_, Capture::Module, interned(name)});
+    }
+
+    int owner() const override { return static_cast<int>(owner_); }
+    void share() override { compilation_.share_from_now_on(compilation_.owner(owner_)); }
+
     bool is_replaced(const std::string& module, const std::string& member) override {
         return compilation_.is_replaced(module, member);
     }
@@ -93,6 +101,20 @@ private:
     const front::Node* function_;
     std::vector<std::string> cells_;
     std::map<std::string, std::optional<Datum>> known_;
+};
+
+class ListResolver final : public front::Resolver {
+public:
+    ListResolver(Compilation& compilation, PyObject* list)
+        : compilation_(compilation), list_(list) {}
+
+    std::optional<Datum> find(const std::string& /*name*/) override { return {}; }
+    Datum default_of(const front::Node& /*parameter*/) override { return {}; }
+    void share() override { compilation_.share_from_now_on(list_); }
+
+private:
+    Compilation& compilation_;
+    PyObject* list_;
 };
 
 }  // namespace
@@ -143,6 +165,10 @@ nb::object fetch(const Capture& capture, PyObject* owner) {
             support("own_attribute", "lanefold._classes")(capture.holder, capture.name);
         return own.ptr() == Py_Ellipsis ? nb::object() : own;
     }
+    case Capture::Member:
+        return support("member", "lanefold._instances")(capture.holder, capture.name,
+                                                        capture.after);
+    case Capture::Module: return checked(PyImport_Import(name));
     case Capture::OfModule:
         return nb::borrow(PyDict_GetItemWithError(PyModule_GetDict(capture.holder.ptr()), name));
     case Capture::Attribute:
@@ -164,6 +190,7 @@ bool add_if_it_fits(Call& call, nb::handle value, bool constant) {
 
 Datum Compilation::read(PyObject* object, bool constant, const std::string& path) {
     const auto outer = std::exchange(reading_, {path, constant});
+    call_.reading = Call::Reading::Argument;
     Datum datum = call_.describe(object, constant, *this);
     reading_ = outer;
     return datum;
@@ -172,6 +199,8 @@ Datum Compilation::read(PyObject* object, bool constant, const std::string& path
 std::optional<Datum> Compilation::capture(Capture capture, const std::string& path) {
     const nb::object value = fetch(capture, call_.owners[capture.owner].ptr());
     if (!value) return {};
+    capture.shares_lists = lessons_.shared_lists.contains(path);
+    call_.reading = capture.shares_lists ? Call::Reading::NameOfSharedLists : Call::Reading::Name;
     const size_t slot = version_.captures.size();
     version_.captures.push_back(capture);
     const Call::Mark before = call_.mark();
@@ -215,6 +244,7 @@ bool Compilation::limit_former_constants(target::MathMode math) {
 }
 
 void Compilation::note_former_constants(const Datum& datum, const std::string& path) {
+    if (datum.kind == Kind::Tuple && !datum.text.empty()) return;  // a record's lanes always were
     if (datum.kind == Kind::Number && datum.lane >= 0) former_constants_[datum.lane] = path;
     for (const Datum& item : datum.items) note_former_constants(item, path);
 }
@@ -224,11 +254,38 @@ front::Class* Compilation::class_for(nb::handle type) {
         if (known.type.is(type)) return &known;
     }
     version_.identities.push_back(nb::borrow(type));
-    return &version_.classes.emplace_back(type, [this, type](const std::string& attribute) {
-        return capture(
-            {.owner = 0, .where = Capture::OfClass, .name = interned(attribute), .holder = type},
-            fmt::format("{}.{}", fmt::ptr(type.ptr()), attribute));
-    });
+    return &version_.classes.emplace_back(
+        type, [this, type](const std::string& attribute, nb::handle after) {
+            return capture(
+                {.owner = 0,
+                 .where = after ? Capture::Member : Capture::OfClass,
+                 .name = interned(attribute),
+                 .holder = type,
+                 .after = after},
+                fmt::format("{}.{}.{}", fmt::ptr(type.ptr()), fmt::ptr(after.ptr()), attribute));
+        });
+}
+
+front::Shape& Compilation::share(PyObject* object, size_t lane) {
+    return *(version_.shared[lane] = &finder_.shape_of(object));
+}
+
+std::shared_ptr<front::Resolver> Compilation::resolver_for_list(PyObject* list) {
+    list_paths_.emplace(list, reading_.first);
+    return std::make_shared<ListResolver>(*this, list);
+}
+
+void Compilation::share_from_now_on(PyObject* object) {
+    const nb::handle type = nb::handle(object).type();
+    if (PyList_CheckExact(object)) {
+        for (auto [entry, end] = list_paths_.equal_range(object); entry != end; ++entry)
+            lessons_.shared_lists.insert(entry->second);
+    } else if (class_for(type)->why_not_on_heap.empty()) {
+        sharing_.classes[Py_TYPE(object)] = nb::borrow(type);
+    } else {
+        return;
+    }
+    throw Unfollowed();
 }
 
 std::optional<Datum> Compilation::capture_attribute(Capture attribute, const std::string& path) {
@@ -286,7 +343,12 @@ Datum Compilation::describe(nb::handle object, size_t owner) {
         is_function ? nb::object(object.attr("__code__"))
                     : nb::borrow(is_instance && name.is_none() ? object.type() : object));
     if (!name.is_none()) return Datum::named(Kind::Builtin, nb::str(name).c_str());
-    if (is_function) return describe_function(object, owner);
+    if (is_function) {
+        const auto known = functions_.find(object.ptr());
+        return known != functions_.end()
+                   ? known->second
+                   : functions_[object.ptr()] = describe_function(object, owner);
+    }
     if (PyExceptionClass_Check(object.ptr())) {
         const std::string unique = fmt::format("{}#{}", PyExceptionClass_Name(object.ptr()), owner);
         version_.exceptions[unique] = nb::borrow(object);

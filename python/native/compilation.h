@@ -1,6 +1,7 @@
 // Reads the names that a kernel uses from live objects, for the compiler and for later calls.
 #pragma once
 
+#include "object_shapes.h"
 #include "versions.h"
 
 namespace lanefold::python {
@@ -14,15 +15,17 @@ nb::object fetch(const Capture& capture, PyObject* owner);
 // False for an int beyond 64 bits, which only a constant can be.
 bool add_if_it_fits(Call& call, nb::handle value, bool constant);
 
-// Thrown to abandon a lowering that has met a getter which it cannot follow.
+// Thrown to abandon a lowering, once it has taught how the next should read the caller's objects.
 struct Unfollowed {};
 
 // One run of the compiler, which reads live objects and records what it read.
 class Compilation final : public Describer {
 public:
     Compilation(Call& call, Version& version, Versions::History* history,
-                Versions::Lessons& lessons)
-        : call_(call), version_(version), history_(history), lessons_(lessons) {}
+                Versions::Lessons& lessons, Sharing& sharing)
+        : call_(call), version_(version), history_(history), lessons_(lessons), sharing_(sharing) {}
+
+    std::shared_ptr<front::Shapes> shapes = std::make_shared<front::Shapes>();
 
     front::Datum read(PyObject* object, bool constant, const std::string& path);
 
@@ -37,11 +40,17 @@ public:
         throw Unfollowed();
     }
 
+    // Abandons the lowering, if the list or instance can be on the heap in the next one.
+    void share_from_now_on(PyObject* object);
+    PyObject* owner(size_t number) const { return call_.owners[number].ptr(); }
+
     // False if a name has become a parameter and, with the value that it has now, should not have.
     bool limit_former_constants(target::MathMode math);
 
     front::Datum describe(nb::handle object, size_t owner) override;
     front::Class* class_for(nb::handle type) override;
+    front::Shape& share(PyObject* object, size_t lane) override;
+    std::shared_ptr<front::Resolver> resolver_for_list(PyObject* list) override;
 
     // Another compiler's wrapper stands for the function that it wraps.
     static front::Datum unwrapped(const front::Datum& datum) {
@@ -59,6 +68,10 @@ private:
     Version& version_;
     Versions::History* history_;
     Versions::Lessons& lessons_;
+    Sharing& sharing_;
+    ShapeFinder finder_{*shapes, *this};
+    std::multimap<PyObject*, std::string> list_paths_;
+    std::map<PyObject*, front::Datum> functions_;
     // By path: the place of each among the captures, and its value.
     std::multimap<std::string, std::pair<size_t, nb::object>> precomputed_;
     std::map<size_t, std::string> former_constants_;  // their paths, by lane

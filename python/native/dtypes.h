@@ -42,4 +42,29 @@ static inline std::optional<ir::Scalar> scalar_of(const PyArray_Descr* dtype) {
                               PyTypeNum_ISSIGNED(number));
 }
 
+static inline std::optional<ir::Scalar> complex_part_of(const PyArray_Descr* dtype) {
+    if (!PyArray_ISNBO(dtype->byteorder)) return {};
+    if (dtype->type_num == NPY_COMPLEX64) return ir::Scalar::F32;
+    if (dtype->type_num == NPY_COMPLEX128) return ir::Scalar::F64;
+    return {};
+}
+
+// Along its last axis.
+static inline bool has_unit_stride(PyArrayObject* array) {
+    const int last = PyArray_NDIM(array) - 1;
+    return last >= 0 && (PyArray_IS_C_CONTIGUOUS(array) ||
+                         PyArray_STRIDE(array, last) == PyArray_ITEMSIZE(array));
+}
+
+// A Python int as I64, or else as U64, if it fits either.
+static inline std::optional<std::pair<ir::Scalar, uint64_t>> as_word(PyObject* number) {
+    int overflow = 0;
+    const int64_t value = PyLong_AsLongLongAndOverflow(number, &overflow);
+    if (overflow == 0) return std::pair(ir::Scalar::I64, value);
+    const uint64_t bits = PyLong_AsUnsignedLongLong(number);
+    if (!PyErr_Occurred()) return std::pair(ir::Scalar::U64, bits);
+    PyErr_Clear();
+    return {};
+}
+
 }  // namespace lanefold::python

@@ -7,6 +7,10 @@
 
 // This needs Python.h before it.
 #include <structmember.h>
+#include "adapters.h"
+#include "exchange.h"
+#include "failures.h"
+#include "object_reader.h"
 
 namespace lanefold::python {
 namespace {
@@ -37,6 +41,7 @@ public:
     ~PooledCall() {
         call_->roll_back({});
         call_->precomputed.clear();
+        call_->loans.reset();
         pool().push_back(call_);
     }
     PooledCall(const PooledCall&) = delete;
@@ -95,36 +100,17 @@ PyObject* guarded(const Body& body) {
     return nullptr;
 }
 
-// What the user wrote keeps its arguments, and any other message gains the place.
-[[noreturn]] void raise_failure(const Version& version, const ir::Failure& failure) {
-    std::string name = driver::exception_name(failure);
-    const size_t mark = name.rfind('@');
-    const front::Datum* arguments = nullptr;
-    if (mark != std::string::npos && name.find('#', mark) == std::string::npos) {
-        arguments = &version.raised.at(std::stoul(name.substr(mark + 1)));
-        name.erase(mark);
+nb::object result_of(const Version& version, ir::Outcome& outcome, const Call& call,
+                     const driver::ResidentResults& resident = {}) {
+    Exchange* exchange = call.exchange.get();
+    if (exchange != nullptr) {
+        for (runtime::Heap::Block& block : exchange->heap.take())
+            outcome.allocations.push_back({{block.memory.release(), {}}, block.bytes});
     }
-    const auto own = version.exceptions.find(name);
-    const nb::object type =
-        own != version.exceptions.end()
-            ? own->second
-            : nb::module_::import_(name == "LinAlgError" ? "numpy.linalg" : "builtins")
-                  .attr(name.c_str());
-    const std::string place = version.code->place_of(failure);
-
-    nb::object raised;
-    if (arguments || own != version.exceptions.end() || failure.error == ir::Error::Assertion) {
-        ir::Outcome details{{failure.details.begin(), failure.details.end()}};
-        const front::Datum none{front::Datum::Kind::Tuple};
-        front::Datum given = arguments ? *arguments : none;
-        nb::list keywords;
-        for (const std::string& keyword : std::exchange(given.fields, {}))
-            keywords.append(keyword.c_str());
-        raised = support("raised_by_user", "lanefold._messages")(
-            type, make_result(given, details, {}), keywords, place.c_str());
-    } else {
-        raised = type((failure.message + " (" + place + ")").c_str());
-    }
+    if (!outcome.failure)
+        return make_result(version.code->result(), outcome, call, exchange, resident);
+    const nb::object raised =
+        exception_of(version, *outcome.failure, call, exchange, outcome, true);
     PyErr_SetObject(raised.type().ptr(), raised.ptr());
     throw nb::python_error();
 }
@@ -137,9 +123,11 @@ Arguments arguments_of(PyObject* const* values, size_t positional, PyObject* key
 nb::object call_short(const Versions& versions, std::span<const uint64_t> lanes, int threads) {
     const driver::Specialization& code = *versions.latest()->code;
     ir::Outcome outcome = code.run(lanes, threads);
-    if (outcome.failure) raise_failure(*std::shared_ptr(versions.latest()), *outcome.failure);
-    if (code.result().kind == front::Datum::Kind::None) return nb::none();
-    return make_result(code.result(), outcome, {});
+    if (!outcome.failure && code.result().kind == front::Datum::Kind::None) return nb::none();
+    if (!outcome.failure)
+        return make_number(code.result().scalar, code.result().weak,
+                           outcome.results[code.result().lane]);
+    return result_of(*std::shared_ptr(versions.latest()), outcome, *PooledCall());
 }
 
 PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t count, PyObject* keywords) {
@@ -155,14 +143,15 @@ PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t count, P
         const auto version = kernel.versions->find(kernel.function, arguments, *call);
         refuse_other_devices(*call, nullptr);
         ir::Outcome outcome = [&] {
-            if (version->code->is_short((*call).lanes))
-                return version->code->run((*call).lanes, threads);
+            const Lending lending(*call, true);
+            Exchange* host = (*call).exchange.get();
+            if (version->code->lowered().requests.empty() && version->code->is_short((*call).lanes))
+                return version->code->run((*call).lanes, threads, host);
             const Unlocked unlocked;
             const runtime::Watch watch(handler_has_raised);
-            return version->code->run((*call).lanes, threads);
+            return version->code->run((*call).lanes, threads, host);
         }();
-        if (outcome.failure) raise_failure(*version, *outcome.failure);
-        return make_result(version->code->result(), outcome, *call);
+        return result_of(*version, outcome, *call);
     });
 }
 
@@ -178,8 +167,7 @@ PyObject* call_on_gpu(PyObject* self, PyObject* const* values, size_t count, PyO
             const runtime::Watch watch(handler_has_raised);
             return run_on_gpu(*version->code, device, *call);
         }();
-        if (outcome.failure) raise_failure(*version, *outcome.failure);
-        return make_result(version->code->result(), outcome, *call, resident);
+        return result_of(*version, outcome, *call, resident);
     });
 }
 

@@ -6,6 +6,8 @@
 
 #include "compilation.h"
 #include "driver/compiling.h"
+#include "exchange.h"
+#include "failures.h"
 
 namespace lanefold::python {
 namespace {
@@ -27,6 +29,7 @@ bool still_holds(const Capture& capture, Call& call) {
     if (capture.where == Capture::OfModule) return false;
     if (value.is(capture.builtin)) return call.owners.push_back(value), true;
     const size_t first = call.key.size();
+    call.reading = capture.shares_lists ? Call::Reading::NameOfSharedLists : Call::Reading::Name;
     return add_if_it_fits(call, value, capture.constant) &&
            std::equal(call.key.begin() + first, call.key.end(), capture.key.begin(),
                       capture.key.end());
@@ -56,16 +59,10 @@ void refuse_stale_attributes(const Version& version, const Call& call) {
 }
 
 void check_argument(const Datum& datum, const std::string& name) {
-    if (datum.kind == Kind::List) {
-        throw nb::type_error(
-            fmt::format("{} is a list, which a kernel cannot take; convert it with tuple() or "
-                        "np.asarray()",
-                        name)
-                .c_str());
-    }
     if (datum.kind == Kind::Unsupported) {
         throw nb::type_error(
-            fmt::format("{} is {}, which a kernel cannot take; pass a number, a tuple, or an array "
+            fmt::format("{} is {}, which a kernel cannot take; pass a number, a string, a tuple, "
+                        "list, dict or set, or an array "
                         "of bool, integers, float32, float64 or complex, in native byte order",
                         name, datum.text)
                 .c_str());
@@ -91,12 +88,31 @@ void add_keywords(Arguments arguments, Call& call) {
     for (Py_ssize_t k = 0; k < count; ++k) call.add_text(PyTuple_GET_ITEM(arguments.keywords, k));
 }
 
+// Copies the shared objects in, if they fit the version.
+bool exchange_with(const Version& version, Call& call) {
+    if (!version.code->lowered().needs_host) return true;
+    call.exchange = std::make_shared<Exchange>(version, call);
+    return call.exchange->copy_in(call.lanes);
+}
+
+// An object whose contents the version takes to be fixed, and yet may change; or null.
+PyObject* changed_constant(const Call& call) {
+    if (!call.exchange) return nullptr;
+    for (const auto* objects : {&call.lists, &call.owners}) {
+        for (const nb::object& object : *objects) {
+            if (call.exchange->changes(object.ptr())) return object.ptr();
+        }
+    }
+    return nullptr;
+}
+
 bool may_have_shortcut(const Version& version) {
     const auto is_fixed = [](const Capture& capture) {
         return capture.owner == 0 && capture.where != Capture::OfClass &&
-               (capture.immutable || capture.builtin);
+               capture.where != Capture::Member && (capture.immutable || capture.builtin);
     };
-    return version.code->result().kind <= Kind::Number &&
+    return version.code->result().kind <= Kind::Number && !version.code->result().type &&
+           !version.code->lowered().needs_host &&
            std::all_of(version.captures.begin(), version.captures.end(), is_fixed);
 }
 
@@ -126,6 +142,8 @@ std::shared_ptr<const Version> Versions::find(PyObject* function, Arguments argu
 
 std::shared_ptr<const Version> Versions::choose(PyObject* function, Arguments arguments,
                                                 Call& call) {
+    call.sharing = &sharing_;
+    call.reading = Call::Reading::Argument;
     add_keywords(arguments, call);
     call.add(function, true);
     for (size_t k = 0; k < arguments.count; ++k) call.add(arguments.values[k], false);
@@ -137,7 +155,8 @@ std::shared_ptr<const Version> Versions::choose(PyObject* function, Arguments ar
         std::shared_ptr<const Version> version = versions_[k - 1];
         const auto holds = [&](const Capture& capture) { return still_holds(capture, call); };
         if (std::all_of(version->captures.begin(), version->captures.end(), holds) &&
-            version->code->suits(call.lanes) && are_within(version->limits, call.lanes)) {
+            version->code->suits(call.lanes) && are_within(version->limits, call.lanes) &&
+            exchange_with(*version, call) && !changed_constant(call)) {
             if (k < versions_.size())
                 std::rotate(versions_.begin() + k - 1, versions_.begin() + k, versions_.end());
             return version;
@@ -145,23 +164,38 @@ std::shared_ptr<const Version> Versions::choose(PyObject* function, Arguments ar
         call.roll_back(given);
     }
 
-    std::shared_ptr<const Version> version;
-    Lessons lessons;
-    try {
-        version = driver::compiling(
-            [&] { return compile(function, arguments, call, &history_, lessons); });
-    } catch (const front::CompileError&) {
-        // A number that changes may be one that has to be a constant, such as an axis.
-        if (history_.changing.empty()) throw;
-        version =
-            driver::compiling([&] { return compile(function, arguments, call, nullptr, lessons); });
-    }
+    // A few strings may choose what a kernel does, but many are its data.
+    constexpr size_t most_versions_for_texts = 3;
+    if (sharing_.texts == Sharing::Texts::Long && versions_.size() >= most_versions_for_texts)
+        sharing_.texts = Sharing::Texts::All;
+    std::shared_ptr<const Version> version =
+        driver::compiling([&] { return compile_somehow(function, arguments, call); });
     versions_.push_back(version);
     if (versions_.size() > max_versions) {
         const auto oldest = std::move(versions_.front());  // released once the list is sound
         versions_.erase(versions_.begin());
     }
     return version;
+}
+
+// A number that changes, or a string, may be one that has to be a constant, such as an axis.
+std::shared_ptr<const Version> Versions::compile_somehow(PyObject* function, Arguments arguments,
+                                                         Call& call) {
+    Lessons lessons;
+    History* history = &history_;
+    for (;;) {
+        try {
+            return compile(function, arguments, call, history, lessons);
+        } catch (const front::CompileError&) {
+            if (history != nullptr && !history->changing.empty()) {
+                history = nullptr;
+            } else if (!call.texts.empty()) {
+                sharing_.texts = Sharing::Texts::None;
+            } else {
+                throw;
+            }
+        }
+    }
 }
 
 std::shared_ptr<const Version> Versions::compile(PyObject* function, Arguments arguments,
@@ -179,7 +213,7 @@ std::shared_ptr<const Version> Versions::attempt(PyObject* function, Arguments a
                                                  Call& call, History* history, Lessons& lessons) {
     call.roll_back({});
     auto version = std::make_shared<Version>();
-    Compilation compilation(call, *version, history, lessons);
+    Compilation compilation(call, *version, history, lessons, sharing_);
     add_keywords(arguments, call);
     front::Invocation invocation{compilation.read(function, true, "")};
     if (invocation.function.kind != Kind::Function) {
@@ -194,6 +228,11 @@ std::shared_ptr<const Version> Versions::attempt(PyObject* function, Arguments a
     invocation.lanes = &call.lanes;
     invocation.raised = &version->raised;
     invocation.caller = front::Caller::Python;
+    invocation.shapes = compilation.shapes;
+    invocation.derives_from = [&](const std::string& name, const std::string& base) {
+        return PyErr_GivenExceptionMatches(exception_class(*version, name).ptr(),
+                                           exception_class(*version, base).ptr()) != 0;
+    };
     for (Datum& argument : invocation.arguments) argument = Compilation::unwrapped(argument);
     for (const nb::handle keyword :
          arguments.keywords ? nb::borrow<nb::tuple>(arguments.keywords) : nb::tuple()) {
@@ -202,6 +241,9 @@ std::shared_ptr<const Version> Versions::attempt(PyObject* function, Arguments a
     // The GIL stays held, so that a fork never copies the compiler half-way through its work.
     version->code = destination_.compile(std::move(invocation), settings_, cached_);
     if (!compilation.limit_former_constants(settings_.math)) return nullptr;
+    if (!exchange_with(*version, call))
+        throw std::runtime_error("a container changed while its kernel was compiled");
+    if (PyObject* object = changed_constant(call)) compilation.share_from_now_on(object);
     version->code->program().prepare();
     version->function_code = PyFunction_GET_CODE(function);
     if (!arguments.keywords && may_have_shortcut(*version))
@@ -210,6 +252,7 @@ std::shared_ptr<const Version> Versions::attempt(PyObject* function, Arguments a
 }
 
 int Versions::traverse(visitproc visit, void* arg) const {
+    for (const auto& [address, type] : sharing_.classes) Py_VISIT(type.ptr());
     for (const auto& version : versions_) {
         for (const nb::object& object : version->identities) Py_VISIT(object.ptr());
         for (const auto& [name, type] : version->exceptions) Py_VISIT(type.ptr());

@@ -12,6 +12,7 @@
 #include "driver/parameter_uses.h"
 #include "former_constants.h"
 #include "gpu_call.h"
+#include "object_layout.h"
 #include "shortcut.h"
 
 namespace lanefold::python {
@@ -33,6 +34,8 @@ struct Capture {
         Getter,       // the function that computes an attribute, with its arguments
         Precomputed,  // the result of such a function
         OfClass,      // what the `holder` itself defines
+        Member,       // how instances of the `holder` come by it, looking past the class `after`
+        Module,       // of this name, which lies within one that the language knows
         OfModule,     // a member of the `holder`, which the language knows by name
     };
     size_t owner;  // in Call::owners
@@ -44,6 +47,8 @@ struct Capture {
     nb::object immutable;  // what it was, if that needs no second look
     nb::object builtin;    // likewise, but it takes a place among the owners
     nb::handle holder;     // held among the identities
+    nb::handle after;
+    bool shares_lists = false;
     std::shared_ptr<const front::CompileError> refusal;  // see Call::Precomputed
 };
 
@@ -53,7 +58,9 @@ struct Version {
     std::vector<nb::object> identities;  // objects whose addresses are in keys
     std::map<std::string, nb::object> exceptions;
     std::deque<LiveClass> classes;
-    std::vector<front::Datum> raised;  // see Invocation
+    std::vector<front::Datum> raised;        // see Invocation
+    std::map<size_t, front::Shape*> shared;  // by lane
+    mutable Layouts layouts;
     Limits limits;
     mutable std::optional<std::vector<driver::ParameterUse>> uses;  // once they have been needed
     std::unique_ptr<driver::Specialization> code;
@@ -65,7 +72,9 @@ struct Version {
 class Versions {
 public:
     Versions(Destination destination, target::Settings settings, bool cached)
-        : destination_(destination), settings_(std::move(settings)), cached_(cached) {}
+        : destination_(destination), settings_(std::move(settings)), cached_(cached) {
+        if (destination.is_gpu()) sharing_.texts = Sharing::Texts::None;
+    }
     // An empty set with the same options.
     Versions retargeted(Destination destination) const { return {destination, settings_, cached_}; }
 
@@ -80,7 +89,10 @@ public:
 
     const Destination& destination() const { return destination_; }
     size_t size() const { return versions_.size(); }
-    void clear() { std::exchange(versions_, {}); }
+    void clear() {
+        std::exchange(versions_, {});
+        std::exchange(sharing_.classes, {});
+    }
     int traverse(visitproc visit, void* arg) const;
 
     // What the captured names have been, by their path from the kernel.
@@ -93,10 +105,13 @@ public:
     struct Lessons {
         std::set<std::string> constants;                 // these must stay constants
         std::map<std::string, std::string> precomputed;  // why each getter cannot be followed
+        std::set<std::string> shared_lists;
     };
 
 private:
     std::shared_ptr<const Version> choose(PyObject* function, Arguments arguments, Call& call);
+    std::shared_ptr<const Version> compile_somehow(PyObject* function, Arguments arguments,
+                                                   Call& call);
     std::shared_ptr<const Version> compile(PyObject* function, Arguments arguments, Call& call,
                                            History* history, Lessons& lessons);
     // Gives null if it has learnt something that calls for another attempt.
@@ -108,6 +123,7 @@ private:
     bool cached_;
     std::vector<std::shared_ptr<const Version>> versions_;  // the most recently used is last
     History history_;
+    Sharing sharing_;
 };
 
 }  // namespace lanefold::python

@@ -33,6 +33,9 @@ const char* Divergence::obstacle(const Statement& loop) {
     const char* found = nullptr;
     walk(loop.body(), [&](const Statement& statement) {
         if (statement.is(Kind::Allocate)) found = "it allocates an array";
+        if (statement.is(Kind::Load) && statement.array().type().is_pointer() &&
+            varies(statement.results[0]))
+            found = "its iterations use different arrays";
         if (statement.is(Kind::Try) || statement.marks.threaded)
             found = "a loop inside it is already scheduled";
         if (statement.is_access() && varies(statement.array()))

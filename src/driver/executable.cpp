@@ -6,6 +6,7 @@
 #include "ir/evaluate.h"
 #include "ir/text.h"
 #include "runtime/interrupt.h"
+#include "runtime/stack.h"
 
 namespace lanefold::driver {
 
@@ -107,14 +108,16 @@ ir::Failure Executable::failure_of(const runtime::Call& call) {
     const std::lock_guard lock(target::compiler_mutex());
     if (!sites_) compiling([&] { sites(); });
     const ir::Statement& raiser = sites()[call.failed_site];
-    const size_t count = raiser.operands.size() - (raiser.is(ir::Kind::Check) ? 1 : 0);
+    const size_t count = raiser.is(ir::Kind::Call)
+                             ? 0
+                             : raiser.operands.size() - (raiser.is(ir::Kind::Check) ? 1 : 0);
     ir::Failure failure = ir::failure_of(raiser, std::span(call.details).first(count));
     if (uint32_t& file = failure.position.file; parsed_)
         file = named_.context->file(parsed_->context->file_name(file));
     return failure;
 }
 
-ir::Outcome Executable::run(std::span<const uint64_t> arguments, int threads) {
+ir::Outcome Executable::run(std::span<const uint64_t> arguments, int threads, runtime::Host* host) {
     const ir::Values& yields = named_.body.yields;
     // A short call allocates nothing.
     std::array<uint64_t, 128> small;
@@ -125,7 +128,14 @@ ir::Outcome Executable::run(std::span<const uint64_t> arguments, int threads) {
     std::copy(arguments.begin(), arguments.end(), frame);
     std::fill_n(frame + arguments.size(), yields.size(), 0);
 
-    runtime::Call call{threads, this, runtime::Watch::covers_this_thread()};
+    // What is left serves the last function, and the services that it asks for.
+    constexpr size_t spare_stack_bytes = 512 << 10;
+    const uintptr_t stack_limit = named_.functions.empty()
+                                      ? 0
+                                      : reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) -
+                                            runtime::stack_left().value_or(0) + spare_stack_bytes;
+    runtime::Call call{stack_limit, threads, this, runtime::Watch::covers_this_thread()};
+    call.host = host;
     ir::Outcome outcome;
     const int32_t status = runtime::enter(entry(), call, frame, 0);
     if (status != 0 && runtime::was_stopped(call)) throw runtime::Interrupted();
@@ -142,8 +152,9 @@ ir::Outcome Executable::run(std::span<const uint64_t> arguments, int threads) {
             ir::normalize(yields[k].type().scalar, frame[arguments.size() + k]));
         if (yields[k].type().is_pointer()) addresses.push_back(outcome.results.back());
     }
-    call.heap.release(0, addresses);
-    for (runtime::Heap::Block& block : call.heap.take())
+    if (host != nullptr) return outcome;  // whose heap has the blocks
+    call.heap().release(0, addresses);
+    for (runtime::Heap::Block& block : call.heap().take())
         outcome.allocations.push_back({{block.memory.release(), {}}, block.bytes});
     return outcome;
 }

@@ -28,7 +28,8 @@ public:
     const std::string& outline() const { return outline_; }
 
     runtime::Routine entry();
-    ir::Outcome run(std::span<const uint64_t> arguments, int threads);
+    ir::Outcome run(std::span<const uint64_t> arguments, int threads,
+                    runtime::Host* host = nullptr);
 
     std::string llvm_text();
     std::string assembly_text();

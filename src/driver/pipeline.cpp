@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include <utility>
 #include "ir/verify.h"
 #include "math/lower_math.h"
 #include "schedule/passes.h"
@@ -35,6 +36,7 @@ bool lacks_rounding(const Machine& machine) { return !machine.has_rounding; }
 bool has_32_bit_addresses(const Machine& machine) { return machine.pointer_bytes == 4; }
 
 constexpr Pass cpu_passes[] = {
+    {"lift-fields", simplify::lift_fields},
     {"pin-chains", simplify::pin_chains},
     simplify,  // while indices are known not to wrap
     lower_index,
@@ -127,9 +129,17 @@ std::span<const Pass> passes_up_to(std::string_view stage, std::span<const Pass>
 
 void run_passes(std::span<const Pass> passes, ir::Kernel& kernel,
                 const target::Settings& settings) {
+    // The user's promises are about the kernel's own arguments.
+    target::Settings for_functions = settings;
+    for_functions.may_overlap = true;
     for (const Pass& pass : passes) {
         if (!pass.suits(settings.machine)) continue;
         pass.apply(kernel, settings);
+        for (ir::Kernel& function : kernel.functions) {
+            pass.apply(function, for_functions);
+            for (ir::Remark& remark : std::exchange(function.remarks, {}))
+                kernel.remarks.push_back(std::move(remark));
+        }
         try {
             ir::verify(kernel);
         } catch (const ir::MalformedKernel& fault) {

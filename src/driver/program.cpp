@@ -21,6 +21,15 @@ namespace {
 
 // Each function of generated code may keep 32 KiB of arrays on the stack, and they call each other.
 constexpr size_t stack_to_run = 256 << 10;
+constexpr size_t stack_to_recurse = 4 << 20;
+
+struct InterpretersHost final : ir::Host {
+    explicit InterpretersHost(runtime::Host* host) : host(host) {}
+    uint64_t answer(int request, uint64_t arguments) override {
+        return host->answer(request, arguments);
+    }
+    runtime::Host* host;
+};
 
 struct GpuCode {
     GpuCode(const ir::Kernel& given, const ir::Kernel& finished,
@@ -106,7 +115,8 @@ void Program::prepare() const {
     state_->executable->entry();
 }
 
-ir::Outcome Program::run(std::span<const uint64_t> arguments, int threads) const {
+ir::Outcome Program::run(std::span<const uint64_t> arguments, int threads,
+                         runtime::Host* host) const {
     const ir::Kernel& given = state_->given;
     if (arguments.size() != given.body.arguments.size()) {
         throw std::invalid_argument(fmt::format("{} takes {} arguments, not {}", given.name,
@@ -114,15 +124,21 @@ ir::Outcome Program::run(std::span<const uint64_t> arguments, int threads) const
     }
     if (!state_->executable) {
         const std::shared_lock lock(state_->interpreting);
-        return compiling([&] { return ir::interpret(state_->finished, arguments); });
+        InterpretersHost adapter(host);
+        return compiling([&] {
+            return ir::interpret(state_->finished, arguments, host != nullptr ? &adapter : nullptr);
+        });
     }
     if (state_->default_threads == 0) prepare();
     const runtime::DefaultFloatState floats;
     const auto run = [&] {
-        return state_->executable->run(arguments,
-                                       threads > 0 ? threads : state_->default_threads.load());
+        return state_->executable->run(
+            arguments, threads > 0 ? threads : state_->default_threads.load(), host);
     };
-    if (runtime::stack_left().value_or(stack_to_run) >= stack_to_run) return run();
+    const bool has_room = given.functions.empty()
+                              ? runtime::stack_left().value_or(stack_to_run) >= stack_to_run
+                              : runtime::stack_left() >= stack_to_recurse;
+    if (has_room) return run();
     ir::Outcome outcome;
     runtime::on_large_stack([&] { outcome = run(); });
     return outcome;

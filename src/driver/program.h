@@ -13,7 +13,8 @@
 
 namespace lanefold::runtime {
 class DeviceHeap;
-}
+class Host;
+}  // namespace lanefold::runtime
 
 namespace lanefold::driver {
 
@@ -37,7 +38,8 @@ public:
 
     // Safe to call from several threads at once. With 0 threads it uses LANEFOLD_THREADS, or else
     // the CPUs that this process may run on.
-    ir::Outcome run(std::span<const uint64_t> arguments, int threads = 0) const;
+    ir::Outcome run(std::span<const uint64_t> arguments, int threads = 0,
+                    runtime::Host* host = nullptr) const;
 
     // For a GPU: see GpuExecutable::run. What it copies depends on the uses of the parameters.
     ir::Outcome run(runtime::DeviceHeap& heap, std::span<const uint64_t> arguments) const;

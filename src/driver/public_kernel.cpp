@@ -208,7 +208,7 @@ Object Kernel::call(const std::vector<Object>& arguments) const {
     const driver::Specialization& code = state_->find(call);
     ir::Outcome outcome = state_->run(code, call);
     if (const auto& failure = outcome.failure) {
-        throw KernelError(driver::exception_name(*failure),
+        throw KernelError(ir::exception_name(*failure),
                           fmt::format("{} ({})", failure->message, code.place_of(*failure)));
     }
     return decode(

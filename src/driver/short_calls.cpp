@@ -50,7 +50,7 @@ struct WorkBound {
                 times = magnitude(statement.begin()) + magnitude(statement.end());
                 magnitudes[statement.index()] = times;
             }
-            total += 1;
+            total += statement.is(Kind::Call) ? unbounded : 1;
             for (const ir::Block& inner : statement.blocks) total += times * statements(inner);
         }
         return std::min(total, unbounded);

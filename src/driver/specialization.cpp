@@ -15,10 +15,15 @@ front::Lowered lower_with(front::Invocation& invocation, const target::Settings&
     return front::lower(invocation);
 }
 
+static front::Invocation& in_process(front::Invocation& invocation) {
+    invocation.is_in_process = true;
+    return invocation;
+}
+
 Specialization::Specialization(front::Invocation invocation, Backend backend,
                                const target::Settings& settings, bool cached)
     : signature_(signature_text(invocation.arguments)),
-      lowered_(lower_with(invocation, settings)),
+      lowered_(lower_with(in_process(invocation), settings)),
       lane_count_(lowered_.kernel.body.arguments.size()),
       short_calls_(lowered_.kernel),
       program_(std::move(lowered_.kernel), backend, settings, cached) {}
@@ -41,19 +46,6 @@ std::string Specialization::explain() const {
     for (ir::Remark& remark : program_.remarks_on_code())
         kernel.remarks.push_back(std::move(remark));
     return explanation(kernel, signature_, lowered_.functions);
-}
-
-std::string exception_name(const ir::Failure& failure) {
-    switch (failure.error) {
-    case ir::Error::Index: return "IndexError";
-    case ir::Error::Value: return "ValueError";
-    case ir::Error::ZeroDivision: return "ZeroDivisionError";
-    case ir::Error::Overflow: return "OverflowError";
-    case ir::Error::Assertion: return "AssertionError";
-    case ir::Error::UnboundLocal: return "UnboundLocalError";
-    case ir::Error::Memory: return "MemoryError";
-    default: return failure.exception;
-    }
 }
 
 const front::Datum& chosen_case(const front::Datum& result, std::span<const uint64_t> lanes) {

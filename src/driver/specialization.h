@@ -21,8 +21,9 @@ public:
                    const target::Settings& settings);
 
     // `lanes` holds every lane that the arguments and free names were given.
-    ir::Outcome run(std::span<const uint64_t> lanes, int threads) const {
-        return program_.run(lanes.first(lane_count_), threads);
+    ir::Outcome run(std::span<const uint64_t> lanes, int threads,
+                    runtime::Host* host = nullptr) const {
+        return program_.run(lanes.first(lane_count_), threads, host);
     }
     ir::Outcome run(runtime::DeviceHeap& heap, std::span<const uint64_t> lanes) const {
         return program_.run(heap, lanes.first(lane_count_));
@@ -42,6 +43,7 @@ public:
     bool is_short(std::span<const uint64_t> lanes) const { return short_calls_.include(lanes); }
 
     const Program& program() const { return program_; }
+    const front::Lowered& lowered() const { return lowered_; }  // but for its kernel
     const front::Datum& result() const { return lowered_.result; }
 
     // "file.py, line 12"
@@ -57,9 +59,6 @@ private:
     ShortCalls short_calls_;
     Program program_;
 };
-
-// The name of the Python class that a failure raises.
-std::string exception_name(const ir::Failure& failure);
 
 // The case that holds of a result that is an Either.
 const front::Datum& chosen_case(const front::Datum& result, std::span<const uint64_t> lanes);

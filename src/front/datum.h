@@ -14,6 +14,8 @@ namespace lanefold::front {
 __extension__ using Int128 = __int128;
 
 class Class;
+struct Shape;
+struct Type;
 class Resolver;
 
 // What kind of object an array's memory belongs to. All but NumPy's have Python scalars as items.
@@ -34,20 +36,23 @@ struct Datum {
         None,
         Number,
         Array,
-        Tuple,
+        Tuple,  // with a `text`, a record of the library's class of that name
         List,
         Slice,
-        Complex,  // its real and imaginary parts: two numbers, or in results also two arrays
-        Text,
-        Builtin,      // `text` is its full name: "numpy", "math.exp", "builtins.range"
-        Exception,    // a class; `text` is how a Failure names it
-        Function,     // `node`; `resolver` has its free names, and `items` a method's `self`
-        Namespace,    // a module or any other object; `resolver` finds its attributes
+        Complex,    // its real and imaginary parts: two numbers, or in results also two arrays
+        Text,       // in `text`, or else in lanes: the address of its code points, and their number
+        Builtin,    // `text` is its full name: "numpy", "math.exp", "builtins.range"
+        Exception,  // a class; `text` is how a Failure names it
+        Function,   // `node`; `resolver` has its free names, and `items` a method's `self`
+        Namespace,  // a module or any other object; `resolver` finds its attributes
         Expression,   // whatever `node` evaluates to, with `resolver` for its names
         Unsupported,  // `text` says what it is
         Either,       // in results: the first item whose lane `lane + k` is true, or else the last
         Getter,  // an attribute that each read computes, by calling the first item on the others
         Format,  // in messages: the text or value that the step named `text` makes of the items
+        // An object on the heap, of `shape`. Its lanes are its address and, for a list, its length.
+        Shared,
+        Stored,  // in results: a value of the type `stored`, with a lane for each of its leaves
     };
 
     Kind kind = Kind::None;
@@ -75,6 +80,9 @@ struct Datum {
     Class* type = nullptr;
     bool is_precomputed = false;  // an attribute whose getter ran before the kernel
 
+    Shape* shape = nullptr;
+    std::shared_ptr<const Type> stored;
+
     std::shared_ptr<const Module> module;
     const Node* node = nullptr;
     std::shared_ptr<Resolver> resolver;
@@ -90,10 +98,20 @@ public:
     // The default of a Function's parameter that has one.
     virtual Datum default_of(const Node& parameter) = 0;
 
+    // The same for resolvers that give one function the same answers.
+    virtual const void* identity() const { return this; }
+
+    virtual int owner() const { return -1; }  // how the caller numbers its object
+
     // Whether the program has put something else in a module that the language knows.
     virtual bool is_replaced(const std::string& /*module*/, const std::string& /*member*/) {
         return false;
     }
+    // A module such as numpy.random, whose members only a running Python has.
+    virtual std::optional<Datum> inner_module(const std::string& /*name*/) { return {}; }
+    // Its owner, an instance or a list, has to be on the heap. If it can be, this abandons the
+    // lowering, and in the next one the owner is Shared.
+    virtual void share() {}
     // A Getter is outside the language. This abandons the lowering, and in the next one the
     // attribute is precomputed.
     virtual void cannot_follow(const std::string& /*name*/, const std::string& /*reason*/) {}
@@ -109,11 +127,20 @@ public:
     // What the class itself defines under a name: a Function that is not yet bound, a Getter that
     // lacks `self`, or None for anything else.
     virtual std::optional<Datum> find(const std::string& attribute) = 0;
+    // How its instances come by an attribute that is not their own, looking past `after` if that is
+    // set. It is a Tuple of a word and its objects: ("method", f), ("static", f), ("class", f,
+    // class),
+    // ("property", getter, setter) or ("value", v).
+    virtual std::optional<Datum> member(const std::string& attribute,
+                                        const Class* after = nullptr) = 0;
+    virtual bool derives_from(const Class& base) const = 0;
     // Whether an attribute, a special method or a function such as "numpy.mean" may do something
     // else with its instances than with NumPy's arrays.
     virtual bool departs_in(const std::string& use, bool has_arguments) = 0;
 
     std::string name;
+    std::string why_not_on_heap;  // empty for a class whose instances a kernel can make and change
+    bool is_frozen = false;       // as a dataclass can be
     bool avoids_float64 = false;  // its operators give float32 where NumPy's widen
 
     // Of an IntFlag.

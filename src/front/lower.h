@@ -3,6 +3,7 @@
 
 #include "front/datum.h"
 #include "front/expected_layout.h"
+#include "front/types/shape.h"
 #include "ir/kernel.h"
 
 namespace lanefold::front {
@@ -25,6 +26,12 @@ struct Invocation {
     bool fast = false;          // Python's floats give inf and NaN where they would raise
     Caller caller = Caller::Cpp;
     bool may_overlap = true;  // false: the user promises that no written array overlaps
+    // Whether the kernel runs on this process's CPU, where it has a traced heap and can call.
+    bool is_in_process = false;
+    // Where the shapes of Shared data are, and those of the kernel's own objects go.
+    std::shared_ptr<Shapes> shapes = std::make_shared<Shapes>();
+    // Tells whether one exception class derives from another, for those that are not built in.
+    std::function<bool(const std::string& name, const std::string& base)> derives_from;
 };
 
 struct Definition {
@@ -44,6 +51,16 @@ struct Broadcast {
     }
 };
 
+// What a kernel asks of Python while it runs: the function of this name in lanefold/_requests.py.
+// Both shapes have one field, which holds the tuple of its arguments and its result.
+struct Request {
+    std::string name;
+    Shape* arguments;
+    Shape* answer;
+    std::vector<ir::Statement>
+        raisers;  // for "exception": the checks that its first argument numbers
+};
+
 struct Lowered {
     ir::Kernel kernel;  // its parameters are the lanes, up to the last one that it uses
     Datum result;       // its lanes number the kernel's results
@@ -51,6 +68,9 @@ struct Lowered {
     std::vector<Broadcast> broadcasts;
     std::vector<ExpectedOrder> orders;
     std::vector<ExpectedLength> lengths;
+    std::vector<Request> requests;
+    std::shared_ptr<Shapes> shapes;
+    bool needs_host = false;  // it has requests, or objects cross its edge
 };
 
 // Throws CompileError.

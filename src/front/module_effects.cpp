@@ -267,6 +267,8 @@ private:
         case Syntax::Name: return read(node.text, scope);
         case Syntax::Call: return visit_call(node, scope);
         case Syntax::Tuple: return make(Site::Tuple, node, visit_all(node.children, scope));
+        case Syntax::Set:
+        case Syntax::Dict:
         case Syntax::List: return make(Site::Container, node, visit_all(node.children, scope));
         case Syntax::Starred: return part_of(visit(node[0], scope), node);
         case Syntax::Binary: return visit_binary(node, scope);
@@ -278,7 +280,9 @@ private:
         case Syntax::Lambda:
         case Syntax::Generator:
         case Syntax::Class: return define(node, scope);
+        case Syntax::Nonlocal:
         case Syntax::Global: return {};
+        case Syntax::Builtin: return {&unknown_};
         case Syntax::Logical:
         case Syntax::Conditional:
         case Syntax::Keyword:
@@ -286,6 +290,15 @@ private:
         case Syntax::Walrus:
             assign(node[0], visit(node[1], scope), scope);
             return visit(node[0], scope);
+        case Syntax::Handler:
+            if (node.has(1)) assign(node[1], {&unknown_}, scope);
+            [[fallthrough]];
+        case Syntax::Try:
+        case Syntax::Finally:
+            for (const Nodes* part : {&node.body, &node.children, &node.otherwise})
+                visit_all(*part, scope);
+            return {};
+        case Syntax::Yield:
         case Syntax::Foreign: return visit_foreign(node, scope);
         default: execute(node, scope); return {};
         }
@@ -300,14 +313,14 @@ private:
         return is_layout && has_only(owners, Site::Array) ? Sites() : part_of(owners, node);
     }
 
-    // Such as `with`, `try`, `match`, `yield` and a dict.
+    // Such as `with` and `yield`.
     Sites visit_foreign(const Node& node, Scope& scope) {
         Sites parts = visit_all(node.children, scope);
         if (node.text == "`with`") parts = escape(parts);
-        if (node.text == "`yield`") add(scope.results, make(Site::Other, node, parts));
+        if (node.is(Syntax::Yield)) add(scope.results, make(Site::Other, node, parts));
         for (const Node* target : node.otherwise) assign(*target, reachable(parts), scope);
         visit_all(node.body, scope);
-        return make(node.text == "a dict or set" ? Site::Container : Site::Other, node, parts);
+        return make(Site::Other, node, parts);
     }
 
     void execute(const Node& node, Scope& scope) {

@@ -82,7 +82,7 @@ private:
             for (size_t k = 1; k < node.children.size(); ++k) record_assignment(node[k], node[0]);
         }
         // An import that is tried is taken to succeed.
-        if (node.is(Syntax::Foreign) && node.text == "`try`") {
+        if (node.is(Syntax::Try) || node.is(Syntax::Finally)) {
             for (const Node* tried : node.body) {
                 if (tried->is(Syntax::Import)) record_imports(*tried);
             }
@@ -189,12 +189,15 @@ public:
             if (std::optional<Datum> datum = bound_by(*star, name, last)) return datum;
         }
         if (last) return complete(last->datum, last->statement);
-        if (name.ends_with("Error") || name == "Exception") {
+        if (name.ends_with("Error") || name == "Exception" || name == "StopIteration") {
             return Datum::named(Kind::Exception, name);
         }
-        if (is_builtin("builtins." + name)) return Datum::named(Kind::Builtin, "builtins." + name);
+        if (name == "NotImplemented" || is_builtin("builtins." + name))
+            return Datum::named(Kind::Builtin, "builtins." + name);
         return std::nullopt;
     }
+
+    const void* identity() const override { return bindings_.get(); }
 
     Datum default_of(const Node& parameter) override {
         Datum datum{Kind::Expression};

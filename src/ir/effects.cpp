@@ -20,6 +20,15 @@ Effects own_effects(const Statement& statement) {
     case Kind::Store: return {.reads = statement.atomic.has_value(), .writes = true};
     case Kind::Check: return {.raises = true, .ordered = !statement.unordered};
     case Kind::Allocate: return {.allocates = true};
+    case Kind::Call: {
+        const bool is_ours = statement.callee != Callee::Foreign;
+        return {.reads = true,
+                .writes = true,
+                .raises = is_ours,
+                .allocates = is_ours,
+                .may_not_end = true,
+                .ordered = true};
+    }
     case Kind::While: return {.may_not_end = true};
     case Kind::Barrier:
     case Kind::Exchange: return {.ordered = true};

@@ -6,7 +6,9 @@
 #include <array>
 #include <cstring>
 
+#include <utility>
 #include "ir/evaluate.h"
+#include "ir/foreign.h"
 #include "ir/launch.h"
 #include "ir/operations.h"
 #include "ir/placement.h"
@@ -24,7 +26,12 @@ struct Lane {
 
 class Interpreter final : Threads {
 public:
-    explicit Interpreter(const Kernel& kernel) : kernel_(kernel), placement_(kernel.body) {}
+    explicit Interpreter(const Kernel& kernel, Host* host = nullptr)
+        : kernel_(kernel), host_(host), keeps_all_(host != nullptr) {
+        placements_.emplace_back(kernel.body);
+        for (const Kernel& function : kernel.functions) placements_.emplace_back(function.body);
+        placement_ = placements_.data();
+    }
 
     Outcome run(std::span<const uint64_t> arguments, Accelerator* accelerator = nullptr) {
         accelerator_ = accelerator;
@@ -36,6 +43,7 @@ public:
             run(body);
         } catch (Failure& failure) {
             outcome.failure = std::move(failure);
+            if (host_ != nullptr) outcome.allocations = std::move(allocations_);
             return outcome;
         }
         std::vector<uint64_t> addresses;
@@ -126,6 +134,7 @@ private:
         const Scalar scalar = value.type().scalar;
         switch (value.op()) {
         case Op::Array: return {};
+        case Op::Owned:
         case Op::Scaled:
         case Op::Splat: return lane(value[0], 0);
         case Op::AddPartial: {
@@ -237,6 +246,7 @@ private:
     }
 
     void keep_only(const std::vector<uint64_t>& addresses) {
+        if (keeps_all_) return;
         std::erase_if(allocations_, [&](const Allocation& allocation) {
             return std::none_of(addresses.begin(), addresses.end(),
                                 [&](uint64_t at) { return allocation.holds(at); });
@@ -245,6 +255,7 @@ private:
 
     void allocate(const Statement& statement) {
         if (statement.shared) return;  // made before its group starts
+        keeps_all_ |= statement.traced;
         std::vector<uint64_t> reachable;
         reachable.reserve(pointer_slots_.size());
         for (size_t at : pointer_slots_) reachable.push_back(lanes_[at].bits);
@@ -309,12 +320,43 @@ private:
         if (first) throw failure_of(*first->check, first->details);
     }
 
+    void call(const Statement& statement) {
+        constexpr int deepest_call = 2000;
+        std::vector<uint64_t> words;
+        for (const Value argument : statement.operands) words.push_back(get(argument));
+        if (statement.callee == Callee::Foreign) {
+            const uint64_t result = call_foreign(statement, words);
+            for (const Value value : statement.results) set(value, result);
+            return;
+        }
+        if (statement.callee == Callee::Host) {
+            if (host_ == nullptr)
+                throw std::invalid_argument("the kernel asks a host, and has none");
+            return set(statement.results[0], host_->answer(statement.number, words[0]));
+        }
+        if (depth_ == deepest_call) raise(statement, {});
+        keeps_all_ = true;
+        const Block& body = kernel_.functions[statement.number].body;
+        std::vector<Lane> callers = lanes_;
+        const Placement* outer = std::exchange(placement_, &placements_[statement.number + 1]);
+        for (size_t k = 0; k < words.size(); ++k) set(body.arguments[k], words[k]);
+        ++depth_;
+        run(body);
+        --depth_;
+        words.clear();
+        for (const Value yield : body.yields) words.push_back(get(yield));
+        placement_ = outer;
+        callers.resize(lanes_.size());
+        lanes_ = std::move(callers);
+        for (size_t k = 0; k < words.size(); ++k) set(statement.results[k], words[k]);
+    }
+
     // Returns the Exit that was taken, if any.
     const Statement* run(const Block& block) { return run(block, 0, block.statements.size()); }
 
     const Statement* run(const Block& block, size_t first, size_t end) override {
         for (size_t index = first; index < end; ++index) {
-            compute(placement_.before(block, index));
+            compute(placement_->before(block, index));
             const Statement& statement = block.statements[index];
             switch (statement.kind) {
             case Kind::Load: load(statement); break;
@@ -322,6 +364,7 @@ private:
             case Kind::Allocate: allocate(statement); break;
             case Kind::For: run_for(statement); break;
             case Kind::Launch: launch(statement); break;
+            case Kind::Call: call(statement); break;
             case Kind::Barrier:
             case Kind::Exchange: throw std::logic_error("a thread cannot wait on its own");
             case Kind::If:
@@ -347,12 +390,16 @@ private:
                 break;
             }
         }
-        compute(placement_.before(block, end));
+        compute(placement_->before(block, end));
         return nullptr;
     }
 
     const Kernel& kernel_;
-    Placement placement_;
+    Host* host_;
+    bool keeps_all_;
+    std::vector<Placement> placements_;  // of the kernel, and then of its functions
+    const Placement* placement_;
+    int depth_ = 0;
     std::vector<size_t> slots_;  // by node id; 0 until the node has lanes
     std::vector<Lane> lanes_{Lane{}};
     std::vector<Lane> moving_;
@@ -385,16 +432,32 @@ std::string fill_in(std::string_view message, std::span<const int64_t> details) 
 
 }  // namespace
 
+std::string exception_name(const Failure& failure) {
+    switch (failure.error) {
+    case Error::Index: return "IndexError";
+    case Error::Value: return "ValueError";
+    case Error::ZeroDivision: return "ZeroDivisionError";
+    case Error::Overflow: return "OverflowError";
+    case Error::Assertion: return "AssertionError";
+    case Error::UnboundLocal: return "UnboundLocalError";
+    case Error::Memory: return "MemoryError";
+    default: return failure.exception;
+    }
+}
+
 Failure failure_of(const Statement& raiser, std::span<const int64_t> details) {
     if (raiser.is(Kind::Allocate)) {
         return {Error::Memory, {}, fill_in("cannot allocate {0} bytes", details), raiser.position};
     }
+    if (raiser.is(Kind::Call))
+        return {Error::Raised, "RecursionError", "maximum recursion depth exceeded",
+                raiser.position};
     return {raiser.error, raiser.exception, fill_in(raiser.message, details), raiser.position,
             std::vector(details.begin(), details.end())};
 }
 
-Outcome interpret(const Kernel& kernel, std::span<const uint64_t> arguments) {
-    return Interpreter(kernel).run(arguments);
+Outcome interpret(const Kernel& kernel, std::span<const uint64_t> arguments, Host* host) {
+    return Interpreter(kernel, host).run(arguments);
 }
 
 struct HostInterpreter::State {

@@ -20,6 +20,9 @@ struct Failure {
 
 Failure failure_of(const Statement& raiser, std::span<const int64_t> details);
 
+// The name of the Python class that it raises.
+std::string exception_name(const Failure& failure);
+
 // Memory from an Allocate. Release it with std::free.
 struct Allocation {
     struct Free {
@@ -36,13 +39,23 @@ struct Allocation {
 
 struct Outcome {
     std::vector<uint64_t> results;        // one for each yield of the kernel
-    std::vector<Allocation> allocations;  // those that Pointer results point into
+    std::vector<Allocation> allocations;  // those that Pointer results point into; with a Host, all
     std::optional<Failure> failure;
+};
+
+// The program that runs a kernel, which answers its requests: see Callee::Host.
+class Host {
+public:
+    virtual uint64_t answer(int request, uint64_t arguments) = 0;  // it may throw
+
+protected:
+    ~Host() = default;
 };
 
 // Arguments and results are lanes as evaluate.h holds them. An invalid result reads as 0.
 // A subscript out of range is a fault of the compiler, and throws std::logic_error.
-Outcome interpret(const Kernel& kernel, std::span<const uint64_t> arguments);
+// Once it has made a traced block or a call, it frees nothing until the end.
+Outcome interpret(const Kernel& kernel, std::span<const uint64_t> arguments, Host* host = nullptr);
 
 // Holds a kernel's memory and runs its launches, where the interpreter does not.
 class Accelerator {

@@ -32,7 +32,8 @@ enum class Kind : uint8_t {
     // name the details, which are I64, as {0}, {1} and so on; {{ and }} stand for braces.
     Check,
     // (bytes) -> Pointer, aligned to 64 bytes and apart from all other memory. It lives as long
-    // as a value can reach it. Raises MemoryError for a negative or unobtainable size.
+    // as a value or a traced block can reach it. Raises MemoryError for a negative or unobtainable
+    // size.
     Allocate,
     // (condition) {then} {else} -> what the chosen block yields. The condition is scalar.
     If,
@@ -57,6 +58,19 @@ enum class Kind : uint8_t {
     // (value, mask) -> the value that thread ^ mask gave. Both are U32, and the mask is a literal.
     // All threads of the group must reach it.
     Exchange,
+
+    // (arguments...) -> results. It may do anything that its Callee allows.
+    Call,
+};
+
+enum class Callee : uint8_t {
+    // Kernel::functions[number]. It raises RecursionError if the stack has no room for the call.
+    Function,
+    // (Pointer) -> Pointer. The program that runs the kernel answers the request of that number. It
+    // may read all that the pointer leads to, and writes only new memory.
+    Host,
+    // (I64 address, arguments...) -> at most one result. A C function, which sees no Owned memory.
+    Foreign,
 };
 
 enum class Error : uint8_t {
@@ -113,7 +127,14 @@ struct Statement {
     bool derived = false;
     // Loop: within it, a written array overlaps neither itself nor an array of another address.
     bool no_overlap = false;
+    // Loop: it calls, or stores pointers, so its iterations run one by one on the calling thread.
+    bool serial = false;
     bool zeroed = false;  // Allocate
+    // Allocate, zeroed: it may hold pointers, at multiples of 8 bytes, which keep their blocks
+    // alive.
+    bool traced = false;
+    Callee callee = Callee::Function;  // Call
+    int number = 0;
     // Allocate, of a literal size and directly in a launch: one block for each group. Its address
     // is only ever the first operand of an Op::Array. Barrier: it orders shared memory alone.
     bool shared = false;
@@ -176,6 +197,8 @@ struct Kernel {
     std::string name;
     Block body;
     std::vector<Remark> remarks;
+    // What it calls. They share its context and its list, and see none of its variables.
+    std::vector<Kernel> functions;
 };
 
 }  // namespace lanefold::ir

@@ -54,6 +54,7 @@ constexpr auto op_names = std::to_array<std::string_view>({
     "copysign",
     "call",
     "offset",
+    "owned",
     "array",
     "splat",
     "ramp",

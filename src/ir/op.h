@@ -71,6 +71,9 @@ enum class Op : uint8_t {
     Call,  // payload: a Function, which `lower-math` expands
 
     Offset,  // (Pointer, I64 bytes)
+    // (Pointer); payload: a class of memory, from 1. The same address, as the root of an array's.
+    // What is accessed through one class is never accessed through another, or through none.
+    Owned,
     // (Pointer, extents..., strides in bytes...), all I64; its type is the element's. It is only
     // ever the first operand of a load or a store.
     Array,

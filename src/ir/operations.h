@@ -96,6 +96,11 @@ inline Value root_of(Value address) {
     return address;
 }
 
+// The class of memory that an address is in, or 0: see Op::Owned.
+inline uint64_t owner_of(Value address) {
+    return root_of(address).is(Op::Owned) ? root_of(address).payload() : 0;
+}
+
 inline Value address_of(Value array) { return array[0]; }
 inline std::span<const Value> extents_of(Value array) {
     return array.operands().subspan(1, rank_of(array));

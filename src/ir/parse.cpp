@@ -59,11 +59,15 @@ public:
                             version_, text_version));
         }
         affine_ = Affine(is_index_opaque());
+        const auto read = [&](Kernel& part) {
+            part.name = in_.word();
+            std::vector<Binding> parameters;
+            list("(", ")", [&] { parameters.push_back(declaration()); });
+            part.body = block(parameters, 0);
+        };
         in_.expect("kernel");
-        kernel.name = in_.word();
-        std::vector<Binding> parameters;
-        list("(", ")", [&] { parameters.push_back(declaration()); });
-        kernel.body = block(parameters, 0);
+        read(kernel);
+        while (in_.accept("function")) read(kernel.functions.emplace_back(Kernel{kernel.context}));
         finish();
     }
 
@@ -161,6 +165,8 @@ private:
             });
         } else if (op == Op::Extract || op == Op::Shuffle) {
             list("<", ">", [&] { lanes.push_back(small_integer()); });
+        } else if (op == Op::Owned) {
+            list("<", ">", [&] { payload = static_cast<uint64_t>(in_.integer()); });
         } else if (op == Op::Reduce) {
             list("<", ">",
                  [&] { payload = static_cast<uint64_t>(known_word("an operation", parse_op)); });
@@ -371,6 +377,10 @@ private:
                 s.no_overlap = true;
             } else if (in_.accept("@unordered")) {
                 s.unordered = true;
+            } else if (in_.accept("@serial")) {
+                s.serial = true;
+            } else if (in_.accept("@traced")) {
+                s.traced = true;
             } else if (in_.accept("@zeroed")) {
                 s.zeroed = true;
             } else if (in_.accept("@shared")) {
@@ -416,6 +426,11 @@ private:
         if (s.is(Kind::Exchange)) {
             do s.operands.push_back(expression());
             while (in_.accept(","));
+        }
+        if (s.is(Kind::Call)) {
+            s.callee = one_of<Callee>("a kind of callee", spelling::callees);
+            s.number = small_integer();
+            expressions("(", ")", s.operands);
         }
         if (s.is(Kind::Exit)) {
             s.operands = {Value()};

@@ -60,6 +60,7 @@ std::string head(Value value) {
     case Op::Splat:
     case Op::ActiveLanes:
     case Op::Ramp: return fmt::format("{}<{}>", name, to_string(value.type()));
+    case Op::Owned:
     case Op::Extract: return fmt::format("{}<{}>", name, value.payload());
     case Op::Reduce: return fmt::format("{}<{}>", name, name_of(static_cast<Op>(value.payload())));
     case Op::Shuffle: {
@@ -102,8 +103,8 @@ public:
         });
     }
 
-    std::string run() {
-        text_ = fmt::format("lanefold ir {}\nkernel {}({}) ", text_version,
+    std::string run(std::string_view keyword) {
+        text_ = fmt::format("{} {}({}) ", keyword,
                             identifier(kernel_.name.empty() ? "unnamed" : kernel_.name),
                             declare(kernel_.body.arguments));
         print(kernel_.body, "");
@@ -223,6 +224,9 @@ private:
         case Kind::Launch: return "launch " + use(s.groups()) + launch_arguments(s);
         case Kind::Barrier: return "barrier";
         case Kind::Exchange: return "exchange " + use(s.operands);
+        case Kind::Call:
+            return fmt::format("call {} {} ({})", spelling::callees[static_cast<int>(s.callee)],
+                               s.number, use(s.operands));
         }
         return {};
     }
@@ -234,6 +238,8 @@ private:
         if (s.derived) text += " @derived";
         if (s.no_overlap) text += " @no_overlap";
         if (s.unordered) text += " @unordered";
+        if (s.serial) text += " @serial";
+        if (s.traced) text += " @traced";
         if (s.zeroed) text += " @zeroed";
         if (s.shared) text += " @shared";
         if (s.atomic) text += fmt::format(" @atomic({})", name_of(*s.atomic));
@@ -301,9 +307,14 @@ std::string print_nested(Value value, int& budget) {
 }  // namespace
 
 std::string print(const Kernel& kernel, bool with_positions) {
-    Printer printer(kernel, with_positions);
-    if (!printer.uses_indices()) return printer.run();
-    return Printer(with_opaque_indices(kernel), with_positions).run();
+    const auto text_of = [&](const Kernel& part, std::string_view keyword) {
+        Printer printer(part, with_positions);
+        if (!printer.uses_indices()) return printer.run(keyword);
+        return Printer(with_opaque_indices(part), with_positions).run(keyword);
+    };
+    std::string text = fmt::format("lanefold ir {}\n{}", text_version, text_of(kernel, "kernel"));
+    for (const Kernel& function : kernel.functions) text += text_of(function, "function");
+    return text;
 }
 
 std::string print(Value value) {

@@ -106,6 +106,7 @@ bool is_well_typed(Op op, Type type, std::span<const Value> operands, uint64_t p
     case Op::Offset:
         return count == 2 && type == Scalar::Pointer && first == type &&
                operands[1].type() == Scalar::I64;
+    case Op::Owned: return takes(1) && type == Scalar::Pointer && payload != 0;
     case Op::Array:
         return count % 2 == 1 && count / 2 <= max_rank && !type.is_vector() &&
                first == Scalar::Pointer && all_of_type(operands.subspan(1), Scalar::I64);
@@ -142,7 +143,8 @@ bool is_well_typed(Op op, Type type, std::span<const Value> operands, uint64_t p
 
 class Verifier {
 public:
-    explicit Verifier(const Context& context) : context_(context), homes_(context.node_count()) {}
+    explicit Verifier(const Kernel& kernel, std::span<const Kernel> functions)
+        : context_(*kernel.context), functions_(functions), homes_(context_.node_count()) {}
 
     void check(const Block& block, const Statement* owner, int depth) {
         require(depth <= max_block_depth, "blocks are nested too deeply");
@@ -243,6 +245,29 @@ private:
                 "a launch's threads are a power of two, at most 1024");
     }
 
+    void check_call(const Statement& call) const {
+        const auto is_scalar = [](Value value) { return !value.type().is_vector(); };
+        require(launch_ == nullptr && std::ranges::all_of(call.operands, is_scalar) &&
+                    std::ranges::all_of(call.results, is_scalar),
+                "a call stands outside launches, and takes and gives scalars");
+        if (call.callee == Callee::Host) {
+            require(call.operands.size() == 1 && all_of_type(call.operands, Scalar::Pointer) &&
+                        same_types(call.operands, call.results),
+                    "the host takes a ptr and gives a ptr");
+        } else if (call.callee == Callee::Foreign) {
+            require(!call.operands.empty() && call.operands[0].type() == Scalar::I64 &&
+                        call.results.size() <= 1,
+                    "a foreign call starts with an i64 address, and has at most one result");
+        } else {
+            require(call.number >= 0 && call.number < std::ssize(functions_),
+                    "there is no such function");
+            const Block& body = functions_[call.number].body;
+            require(
+                same_types(call.operands, body.arguments) && same_types(call.results, body.yields),
+                "a call differs from its function in its arguments or results");
+        }
+    }
+
     void check_loop(const Statement& loop) const {
         if (loop.is(Kind::For)) {
             require(loop.operands.size() >= 3 && !loop.body().arguments.empty(),
@@ -271,7 +296,7 @@ private:
                                                                                       : 0),
                 "wrong number of blocks");
         require(!operands.empty() || statement.is(Kind::While) || statement.is(Kind::Try) ||
-                    statement.is(Kind::Barrier),
+                    statement.is(Kind::Barrier) || statement.is(Kind::Call),
                 "an operand is missing");
         if (has_two_blocks)
             require(blocks[0].arguments.empty() && blocks[1].arguments.empty(),
@@ -300,6 +325,7 @@ private:
                                all_of_type(std::span(operands).subspan(1), Scalar::I64),
                            "a check has at most 8 details, all i64");
         case Kind::Allocate:
+            require(statement.zeroed || !statement.traced, "a traced block is zeroed");
             require(
                 statement.shared
                     ? owner == launch_ && launch_ != nullptr && operands[0].as_integer() >= 0
@@ -322,6 +348,7 @@ private:
             return require(operands.empty() && same_types(statement.results, blocks[0].yields) &&
                                blocks[1].yields.empty(),
                            "the body of a try yields its results, and the replay nothing");
+        case Kind::Call: return check_call(statement);
         case Kind::Launch: return check_launch(statement);
         case Kind::Barrier:
             return require(launch_ != nullptr && operands.empty() && statement.results.empty(),
@@ -341,6 +368,7 @@ private:
     static constexpr uint32_t unseen = 0;
     static constexpr uint32_t outermost = 1;
     const Context& context_;
+    std::span<const Kernel> functions_;
     std::vector<uint32_t> homes_;  // by id
     std::vector<bool> is_open_{false};
     uint32_t scope_ = unseen;
@@ -363,12 +391,16 @@ std::string type_error(Op op, Type type, std::span<const Value> operands, uint64
 }
 
 void verify(const Kernel& kernel) {
-    Verifier verifier(*kernel.context);
-    verifier.check(kernel.body, nullptr, 0);
-    for (const Values* values : {&kernel.body.arguments, &kernel.body.yields}) {
-        for (Value value : *values)
-            verifier.require(!value.type().is_vector(), "parameters and results are scalars");
-    }
+    const auto verify_part = [&](const Kernel& part) {
+        Verifier verifier(part, kernel.functions);
+        verifier.check(part.body, nullptr, 0);
+        for (const Values* values : {&part.body.arguments, &part.body.yields}) {
+            for (Value value : *values)
+                verifier.require(!value.type().is_vector(), "parameters and results are scalars");
+        }
+    };
+    verify_part(kernel);
+    std::ranges::for_each(kernel.functions, verify_part);
 }
 
 }  // namespace lanefold::ir

@@ -36,7 +36,7 @@ struct ThreadedLoop {
         std::atomic_ref(own.running).store(number);
         const int32_t status = enter(body, own, frame, begin + number);
         std::atomic_ref(own.running).store(-1, std::memory_order_relaxed);
-        own.heap.release(0, {});
+        own.heap().release(0, {});
         if (status != 0 && record_failure(own, number)) stop_needless_threads();
     }
 
@@ -72,8 +72,8 @@ auto shielded(Call* call, const Work& work) {
 }
 
 void release(Call* call, size_t mark, const uint64_t* keep, size_t count) {
-    if (call->heap.mark() == mark) return;
-    shielded(call, [&] { return call->heap.release(mark, {keep, count}), 0; });
+    if (!call->heap().may_release(mark)) return;
+    shielded(call, [&] { return call->heap().release(mark, {keep, count}), 0; });
 }
 
 // For work that may throw. `failed` is what makes generated code return, with the error in the
@@ -102,7 +102,7 @@ int32_t run_on_threads(ThreadedLoop& loop, int64_t count) {
     Call& call = *loop.call;
     if (call.parts.empty()) {
         call.parts.resize(std::clamp(call.threads, 1, max_threads));
-        for (Call& part : call.parts) part = {1, call.lazy_routines, call.is_watched};
+        for (Call& part : call.parts) part = {0, 1, call.lazy_routines, call.is_watched};
         call.blocks_stop_signal = call.threads > 1 && thread_blocks_stop_signal();
     }
     std::optional<Alertable> alertable;
@@ -119,7 +119,7 @@ int32_t threaded_loop(Call* call, Routine body, void* frame, int64_t begin, int6
                       int64_t has_order) {
     if (end <= begin) return 0;
     if (end - begin == 1) {  // as it is for small arrays
-        const size_t mark = call->heap.mark();
+        const size_t mark = call->heap().mark();
         const int32_t status = body(call, frame, begin);
         release(call, mark, nullptr, 0);
         return status;
@@ -135,10 +135,20 @@ void fail(Call* call, int64_t site, const int64_t* details, int64_t count) {
     std::copy_n(details, count, call->details.begin());
 }
 
-void* allocate(Call* call, int64_t bytes, int64_t zeroed) {
-    return shielded(call, [&] { return call->heap.allocate(bytes, zeroed != 0); });
+void* allocate(Call* call, int64_t bytes, int64_t filling) {
+    return shielded(
+        call, [&] { return call->heap().allocate(bytes, static_cast<Heap::Filling>(filling)); });
 }
-size_t mark(Call* call) { return call->heap.mark(); }
+uint64_t ask(Call* call, int64_t request, uint64_t arguments) {
+    return shielded(call, uint64_t{0}, [&] {
+        if (call->host == nullptr)
+            throw std::invalid_argument("the kernel asks a host, and has none");
+        return call->host->answer(static_cast<int>(request), arguments);
+    });
+}
+void leave(Call* call) { leave_kernel(*call); }
+void resume(Call* call) { resume_kernel(*call); }
+size_t mark(Call* call) { return call->heap().mark(); }
 Routine lazy_routine(Call* call, int64_t site) {
     const Routine failing = [](Call*, void*, int64_t) { return 1; };
     return shielded(call, failing, [&] { return call->lazy_routines->routine(site); });
@@ -151,6 +161,9 @@ std::span<const Service> services() {
         {"lanefold_threaded_loop", reinterpret_cast<void*>(threaded_loop)},
         {"lanefold_fail", reinterpret_cast<void*>(fail)},
         {"lanefold_allocate", reinterpret_cast<void*>(allocate)},
+        {"lanefold_ask", reinterpret_cast<void*>(ask)},
+        {"lanefold_leave", reinterpret_cast<void*>(leave)},
+        {"lanefold_resume", reinterpret_cast<void*>(resume)},
         {"lanefold_mark", reinterpret_cast<void*>(mark)},
         {"lanefold_release", reinterpret_cast<void*>(release)},
         {"lanefold_lazy_routine", reinterpret_cast<void*>(lazy_routine)},

@@ -31,7 +31,20 @@ protected:
     ~LazyRoutines() = default;
 };
 
+// The program that runs a kernel which makes requests, or shares objects with it.
+class Host {
+public:
+    // Gives a pointer, or throws.
+    virtual uint64_t answer(int request, uint64_t arguments) = 0;
+
+    Heap heap;  // the call uses this one
+
+protected:
+    ~Host() = default;
+};
+
 struct alignas(64) Call {
+    uintptr_t stack_limit;  // generated code reads it here, and calls no function below it
     int threads;
     LazyRoutines* lazy_routines;
     bool is_watched = false;  // see interrupt.h
@@ -43,7 +56,9 @@ struct alignas(64) Call {
     bool blocks_stop_signal = false;  // of the calling thread; known once there are parts
     // For the chunks of threaded loops: one for each thread, so that their memory is used again.
     std::vector<Call> parts;
-    Heap heap;
+    Host* host = nullptr;
+    Heap own_heap;
+    Heap& heap() { return host != nullptr ? host->heap : own_heap; }
     int64_t failed_site = -1;  // numbers the statement that raised
     std::array<int64_t, 8> details{};
     std::exception_ptr error;  // what a service threw, which cannot pass through generated code

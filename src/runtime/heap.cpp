@@ -15,6 +15,9 @@ constexpr size_t max_spare_blocks = 32;
 // A larger array of zeros gets fresh pages, which cost nothing if most are never touched.
 constexpr size_t max_bytes_to_clear = 256 << 20;
 
+constexpr size_t least_bytes_between_collections = 1 << 20;
+constexpr size_t smallest_spare_of_many = 4096;
+
 uintptr_t round_up(uintptr_t address, uintptr_t multiple) {
     return (address + multiple - 1) / multiple * multiple;
 }
@@ -45,7 +48,9 @@ void Heap::trim_spares() {
     std::reverse(spares_.begin(), spares_.end());
     std::erase_if(spares_, [&](const Block& block) {
         if (count == max_spare_blocks || bytes + block.bytes > max_spare_bytes) return true;
-        return ++count, bytes += block.bytes, false;
+        ++count;
+        bytes += block.bytes;
+        return false;
     });
     std::reverse(spares_.begin(), spares_.end());
 }
@@ -62,7 +67,8 @@ bool Heap::make_room_for_a_block() {
     }
 }
 
-void* Heap::allocate(int64_t bytes, bool zeroed) {
+void* Heap::allocate(int64_t bytes, Filling filling) {
+    const bool zeroed = filling != Filling::Any;
     if (bytes < 0 || !make_room_for_a_block()) return nullptr;
     // Aligning by hand lets calloc hand out fresh pages without writing to them.
     const size_t padded = bytes + alignment;
@@ -76,10 +82,71 @@ void* Heap::allocate(int64_t bytes, bool zeroed) {
         blocks_.push_back({{memory, {}}, padded});
         prefer_huge_pages(reinterpret_cast<uintptr_t>(memory), padded);
     }
+    blocks_.back().is_traced = filling == Filling::Traced;
+    traced_ += blocks_.back().is_traced;
+    allocated_ += padded;
     return reinterpret_cast<void*>(round_up(reinterpret_cast<uintptr_t>(memory), alignment));
 }
 
+// For each block from the mark on, which it sorts by address.
+std::vector<bool> Heap::find_live(size_t mark, std::span<const uint64_t> keep) {
+    const auto start_of = [](const Block& block) {
+        return reinterpret_cast<uintptr_t>(block.memory.get());
+    };
+    const std::span<Block> young = std::span(blocks_).subspan(mark);
+    std::ranges::sort(young, {}, start_of);
+    std::vector<bool> is_live(young.size());
+    std::vector<const Block*> pending;
+    const auto reach = [&](uint64_t address) {
+        if (address < start_of(young.front())) return;
+        const size_t k = std::ranges::upper_bound(young, address, {}, start_of) - young.begin() - 1;
+        if (address - start_of(young[k]) > young[k].bytes || is_live[k]) return;
+        is_live[k] = true;
+        if (young[k].is_traced) pending.push_back(&young[k]);
+    };
+    std::ranges::for_each(keep, reach);
+    for (const Block& old : std::span(blocks_).first(mark)) {
+        if (old.is_traced) pending.push_back(&old);
+    }
+    size_t scanned = 0;
+    while (!pending.empty()) {
+        const Block& block = *pending.back();
+        pending.pop_back();
+        std::ranges::for_each(
+            std::span(static_cast<const uint64_t*>(block.memory.get()), block.bytes / 8), reach);
+        scanned += block.bytes;
+    }
+    budget_ = is_stressed ? 0 : std::max(least_bytes_between_collections, 2 * scanned);
+    return is_live;
+}
+
+void Heap::collect(size_t mark, std::span<const uint64_t> keep) {
+    std::vector<bool> is_live;
+    try {
+        is_live = find_live(mark, keep);
+    } catch (const std::bad_alloc&) {
+        return;
+    }
+    size_t kept = mark;
+    for (size_t k = mark; k < blocks_.size(); ++k) {
+        Block block = std::move(blocks_[k]);
+        if (is_live[k - mark]) {
+            blocks_[kept++] = std::move(block);
+            continue;
+        }
+        traced_ -= block.is_traced;
+        if (block.bytes >= smallest_spare_of_many && !is_stressed)
+            spares_.push_back(std::move(block));
+    }
+    blocks_.resize(kept);
+    if (!is_stressed) budget_ += 2 * alignment * kept;
+    allocated_ = 0;
+    last_mark_ = mark;
+}
+
 void Heap::release(size_t mark, std::span<const uint64_t> keep) {
+    if (blocks_.size() == mark) return;
+    if (traced_ > 0) return collect(mark, keep);
     const auto is_dead = [&](const Block& block) {
         const auto start = reinterpret_cast<uintptr_t>(block.memory.get());
         return std::none_of(keep.begin(), keep.end(),

@@ -70,8 +70,8 @@ private:
 }  // namespace
 
 bool is_counted(const Statement& statement) {
-    return statement.is(Kind::For) && !statement.plain && statement.step().as_integer() == 1 &&
-           statement.index().type() == Scalar::I64;
+    return statement.is(Kind::For) && !statement.plain && !statement.serial &&
+           statement.step().as_integer() == 1 && statement.index().type() == Scalar::I64;
 }
 
 void rewrite_loops(Context& context, Block& block, analysis::Facts& facts, Order order,

@@ -12,7 +12,7 @@
 
 namespace lanefold::schedule {
 
-// A For with a unit step and an I64 index, which is worth optimizing.
+// A For with a unit step and an I64 index, which is worth optimizing and is not serial.
 bool is_counted(const ir::Statement& statement);
 
 // Gets a counted loop and the facts just before it. It either leaves the loop in place, perhaps

@@ -358,7 +358,7 @@ private:
         ir::DependsOn varies(defined_within(loop));
         auto& body = loop.body().statements;
         for (auto next = body.begin(); next != body.end();) {
-            if (next->is_access()) {
+            if (next->is(Kind::Load) || (next->is(Kind::Store) && !loop.serial)) {
                 ++next;
                 continue;
             }

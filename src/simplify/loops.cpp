@@ -298,10 +298,13 @@ void Simplifier::forget_stores_in(const Statement& statement) {
     ir::ValueSet roots;
     ir::walk(statement.body(), [&](const Statement& inner) {
         if (inner.is(Kind::Store)) roots.insert(root_of(address_of(inner.array())));
+        if (inner.is(Kind::Call)) memory_.forget_all();
     });
     for (const Value root : roots) {
         // A root that is computed may be any pointer.
-        if (root.operands().empty()) {
+        if (root.is(Op::Owned)) {
+            memory_.forget_class(root.payload());
+        } else if (root.operands().empty()) {
             memory_.forget_array(root_of(renamed_(root)));
         } else {
             memory_.forget_all();

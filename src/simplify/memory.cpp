@@ -79,8 +79,14 @@ void Memory::forget_array(Value root) {
     });
 }
 
+void Memory::forget_class(uint64_t owner) {
+    std::erase_if(entries_,
+                  [&](const Entry& entry) { return owner_of(address_of(entry.array)) == owner; });
+}
+
 bool Memory::are_apart(Value root, Value other_root) const {
     if (root.is(other_root)) return false;
+    if (owner_of(root) != owner_of(other_root)) return true;
     if (no_overlap_ || root.is(Op::Table) || other_root.is(Op::Table)) return true;
     // Any other pointer, such as an accumulator, may be either of these.
     const auto is_original = [&](Value pointer) {

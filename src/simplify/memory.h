@@ -29,6 +29,7 @@ public:
     void forget_overwritten(const ir::Statement& store);
     // For a store whose operands do not exist yet, such as one in a later trip of a loop.
     void forget_array(ir::Value root);
+    void forget_class(uint64_t owner);
     void forget_all() { entries_.clear(); }
 
     bool may_alias(const ir::Statement& a, const ir::Statement& b) const;

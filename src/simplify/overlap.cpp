@@ -155,8 +155,9 @@ Origins::Origins(const ir::Kernel& kernel)
 Value no_overlap_test(const Statement& loop, ir::DependsOn& varies, const Origins& origins,
                       const target::Settings& settings, ir::Context& context) {
     const std::vector<Usage> usages = UsageFinder(loop, varies).usages;
-    if (usages.size() > max_arrays) return {};
+    if (usages.size() > max_arrays || loop.serial) return {};
     const auto are_apart = [&](Value a, Value b) {
+        if (owner_of(a) != owner_of(b)) return true;
         const int allocated = origins.allocations.contains(a) + origins.allocations.contains(b);
         const int passed = origins.parameters.contains(a) + origins.parameters.contains(b);
         return !a.is(b) && (a.is(Op::Table) || b.is(Op::Table) ||

@@ -54,4 +54,7 @@ void lower_for(ir::Kernel& kernel, const target::Settings& settings);
 // Turns the opaque Index type into I64.
 void lower_index(ir::Kernel& kernel, const target::Settings& settings);
 
+// Reads the fields of objects ahead of the loops that leave them alone, and marks serial loops.
+void lift_fields(ir::Kernel& kernel, const target::Settings& settings);
+
 }  // namespace lanefold::simplify

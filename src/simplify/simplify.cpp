@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "ir/effects.h"
 #include "ir/operations.h"
 #include "simplify/check_report.h"
 #include "simplify/passes.h"
@@ -153,6 +154,11 @@ void Simplifier::visit(Statement statement, Output& out) {
     for (Value& operand : statement.operands) operand = rewrite(operand);
     if (statement.is_loop()) return visit_loop(std::move(statement), out);
     if (statement.is(Kind::Try)) return visit_try(std::move(statement), out);
+    if (statement.is(Kind::Call)) {
+        for (Value& operand : statement.operands) operand = consume_invalid(operand);
+        memory_.forget_all();
+        return emit(std::move(statement), out);
+    }
 
     statement.operands[0] = consume_invalid(statement.operands[0]);
     switch (statement.kind) {
@@ -173,6 +179,10 @@ void Simplifier::visit(Statement statement, Output& out) {
 void Simplifier::emit(Statement statement, Output& out) {
     if (!statement.is_access()) {
         if (!statement.is(Kind::Check)) out.unread_stores.clear();
+        if (ir::is_own_error(statement))
+            std::erase_if(out.unread_stores, [&](size_t k) {
+                return owner_of(address_of(out.statements[k].array())) != 0;
+            });
         if (!may_be_invalid(statement)) facts_.pass(statement);
     } else if (statement.is(Kind::Load)) {
         facts_.pass(statement);

@@ -1,7 +1,10 @@
 """Runs a function as a kernel and under CPython, and requires the same outcome."""
 
+import collections
+import contextlib
 import copy
 import ctypes
+import io
 import itertools
 import linecache
 import math
@@ -90,6 +93,55 @@ def check(function, *calls, rtol=0.0, targets=TARGETS, **options):
                     for got, expected in zip(ours, theirs, strict=True):
                         if isinstance(expected, np.ndarray):
                             assert_same(got, expected, rtol)
+            except Exception as error:
+                error.add_note(f"on {target}, with the arguments {arguments!r}")
+                raise
+
+
+def contents(value, seen):
+    """All that a value holds, as lists. An object that is met again is its number in `seen`."""
+    if isinstance(value, Exception):
+        return value
+    if isinstance(value, np.random.Generator | np.random.RandomState):
+        return copy.deepcopy(value).standard_normal(3)
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "MmV":
+        return [type(value).__name__, str(value.dtype), str(value.tolist())]
+    if isinstance(value, tuple):
+        return [type(value).__name__, *(contents(item, seen) for item in value)]
+    if isinstance(value, set | frozenset):
+        return [type(value).__name__, sorted(map(repr, value))]
+    has_fields = hasattr(value, "__dict__") or hasattr(value, "__slots__")
+    if callable(value) or not (has_fields or isinstance(value, list | dict | collections.deque)):
+        return value
+    if id(value) in seen:
+        return ["again", seen[id(value)]]
+    seen[id(value)] = len(seen)
+    if isinstance(value, list | dict | collections.deque):
+        items = value.items() if isinstance(value, dict) else value
+    else:
+        names = sorted(getattr(value, "__slots__", None) or vars(value))
+        items = [(name, getattr(value, name, "unset")) for name in names]
+    return [type(value).__name__, *(contents(item, seen) for item in items)]
+
+
+def whole_outcome(function, arguments):
+    """The result, the arguments afterwards, and what was printed."""
+    arguments = copy.deepcopy(arguments)
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        result = outcome(function, arguments)
+    return contents((result, arguments, printed.getvalue()), {})
+
+
+def check_program(function, *calls, rtol=0.0, targets=TARGETS, **options):
+    """As `check`, for any objects: their links, their changes even after an error, and output."""
+    for target in targets:
+        kernel = lf.kernel(function, target=target, **options)
+        for arguments in calls:
+            got, want = whole_outcome(kernel, arguments), whole_outcome(function, arguments)
+            try:
+                if isinstance(got[1], lf.CompileError):
+                    raise got[1]
+                assert_same(got, want, rtol)
             except Exception as error:
                 error.add_note(f"on {target}, with the arguments {arguments!r}")
                 raise

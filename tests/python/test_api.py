@@ -1,6 +1,7 @@
 """The decorator: arguments, results, options, free names and sources."""
 
 import array
+import collections
 import copy
 import dataclasses
 import gc
@@ -122,8 +123,7 @@ def test_unaligned_and_zero_strided_arrays():
 @pytest.mark.parametrize(
     ("argument", "kind", "words"),
     [
-        ([1.0], TypeError, "argument `x` is a list"),
-        ((1, {}), TypeError, "an item of argument `x` is a dict"),
+        ((1, collections.OrderedDict()), TypeError, "an item of argument `x` is a .*OrderedDict"),
         (np.zeros(1, np.float16), TypeError, "dtype float16"),
         (np.zeros(1, ">f8"), TypeError, "dtype >f8"),
         (np.zeros(1, object), TypeError, "dtype object"),
@@ -151,10 +151,10 @@ def test_a_file_whose_name_is_not_utf8(tmp_path):
 
 def test_a_refused_argument_is_named():
     kernel = lf.kernel(lambda a, *rest, b=0: a)
-    with pytest.raises(TypeError, match="argument `b` is a list"):
-        kernel(1, 2, b=[])
-    with pytest.raises(TypeError, match="argument 2 is a list"):
-        kernel(1, [], b=0)
+    with pytest.raises(TypeError, match="argument `b` is an array of dtype object"):
+        kernel(1, 2, b=np.zeros(1, object))
+    with pytest.raises(TypeError, match="argument 2 is an array of dtype object"):
+        kernel(1, np.zeros(1, object), b=0)
 
 
 def test_the_ways_of_numba_get_advice():

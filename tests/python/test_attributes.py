@@ -68,7 +68,7 @@ class Body(metaclass=Meta):
 
     @property
     def distinct(self):
-        return len(set(self.x))
+        return len(np.unique_values(self.x))
 
     @property
     def fresh(self):

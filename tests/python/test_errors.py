@@ -1,6 +1,5 @@
 """Code outside the language gets a CompileError that points at it."""
 
-import collections
 import pickle
 
 import lanefold as lf
@@ -10,23 +9,16 @@ from oracle import define
 
 # A function's body, the text that the caret points at, and part of the message.
 REFUSED = [
-    ("print(a)", "print", "LANEFOLD_DISABLE"),
-    ("return {1: 2}", "{", "a dict or set is not supported"),
-    ("try: pass\nfinally: pass", "try", "`try` is not supported"),
     ("with a: pass", "with", "`with` is not supported"),
-    ("yield 1", "yield", "`yield` is not supported"),
-    ("match a:\n  case [x, *_] if x: pass", "match", "`match` is not supported"),
     ("class C: pass", "class", "`class` is not supported"),
     ("global g; g = 1", "global", "cannot assign the global `g`"),
     ("return 1 + missing", "missing", "`missing` is not defined"),
     ("return np.fft.fft(a)", "fft.", "`numpy.fft` is not supported"),
-    ("return np.random.rand()", "random", "pass the array in"),
     ("return np.linalg.svd(a)", "svd", "`numpy.linalg.svd` is not supported"),
-    ("return hash(a)", "hash", "`hash` is not supported"),
+    ("return hash(a)", "hash", "only in a `__hash__` method"),
     ("return a.tobytes()", "a.tobytes", "the method `tobytes`"),
     ("return a.cumsum(initial=1)", "a.cumsum", "unexpected keyword argument 'initial'"),
     ("with np.errstate(all='raise'): pass", "np.errstate", "never raise"),
-    ("return 1 if queue else 0", "queue", "cannot test the truth"),
     ("return a.sum(len(a))", "a.sum", "an axis must be a constant"),
     ("return a[len(a) / 2]", "a[", "divide with //"),
     ("return a[0, 0]", "a[", "too many indices"),
@@ -39,29 +31,13 @@ REFUSED = [
     ("return np.quantile(a, 1)", "np.quantile", "write 0.0 or 1.0"),
     ("return np.logspace(0, 1, 3, base=a)", "np.logspace", "takes one base"),
     ("return np.delete(a, True)", "np.delete", "must have one axis"),
-    ("x = [[0] * 2] * len(a)", "* len", "holds real numbers, or tuples of them"),
-    ("x = [(1, 2)]; x.append(3)", "x.append", "must all have one form"),
-    ("x = [1]; y = x; x.append(1)", "x; x", "may get another name here"),
-    ("x = [1]; y = max(x, [0]); x.append(1)", "x, [", "may get another name here"),
-    ("x = [1]; y = sum([], x); x.append(1)", "x);", "may get another name here"),
-    ("x = [1]; y = [2]; z = y; x, y = y, x; x.pop()", "y; x,", "may get another name here"),
     ("return b'ab' + b'c'", "+", "does not apply to bytes"),
-    ("x = y = [1]; x[0] = 2", "x = y", "may get another name here"),
-    ("x = [1]\nfor v in x: x.pop()", "x: x", "may get another name here"),
-    ("x = [1, 0]; return x[x.pop()]", "x[x", "may get another name here"),
-    ("x = [1]\nfor v in a:\n  x += [v]\n  y = x", "x", "may get another name here"),
-    ("x = []\ndef f(): return x\ny = f(); x.append(1)", "x", "may get another name here"),
-    ("x = []; (lambda y: y.append(1))(x)", "y.append", "only through the variable"),
-    ("x = [[1]]; x[0][0] = 2", "x[0][0]", "only through the variable"),
-    ("x = zip(a, a)", "x =", "an iterator cannot be kept"),
     ("t = ()\nfor x in a: t += (x,)\nreturn t", "for", "changes on every iteration"),
     ("for x in a:\n  if x > 0: x = x.foo", "foo", "the attribute `foo`"),
-    ("a.shape = 1", "shape", "can assign only to variables"),
-    ("return kernel(a[1:]) if len(a) else 0", "kernel(a[", "write the recursion as a loop"),
-    ("return table['x']", "table", "`table` is a dict"),
+    ("a.shape = 1", "shape", "cannot assign an attribute"),
     ("return len", "def", "cannot return `builtins.len`"),
     ("raise 3", "raise", "only an exception class"),
-    ("größe = 'é'; return größe + 1", "+", "does not apply to a string"),
+    ("größe = 'é'; return größe + 1", "+", "not supported between a string and an int"),
 ]
 
 
@@ -69,7 +45,7 @@ REFUSED = [
 def test_refused(body, culprit, words):
     source = "def kernel(a):\n" + "".join(f"    {line}\n" for line in body.splitlines())
     with pytest.raises(lf.CompileError) as caught:
-        lf.kernel(define(source, table={}, queue=collections.deque()))(np.zeros(3))
+        lf.kernel(define(source))(np.zeros(3))
     error = caught.value
     head, shown, caret = str(error).splitlines()[:3]
     assert head.startswith(f"{error.filename}:{error.line}:{error.column}: ")
@@ -127,8 +103,6 @@ def test_limits():
     refuses("def kernel(x): return x" + " + x" * 1200, "nests more than 1000 deep")
     chain = "".join(f"  elif x == {k}: x = {k}\n" for k in range(350))
     refuses(f"def kernel(x):\n  if x < 0: pass\n{chain}  return x", "nest more than 300 deep")
-    doubling = "".join(f"def f{k + 1}(x): return f{k}(f{k}(x))\n" for k in range(40))
-    refuses(f"def f0(x): return x\n{doubling}kernel = f40", "more than 200000 expressions")
     refuses("def kernel(x): return len(tuple(x for _ in range(65000)))", "more than 600000 steps")
     variables = "".join(f" v{k} = x\n" for k in range(20_000))
     refuses(f"def kernel(x):\n{variables}", "`kernel` has more than 20000 variables")

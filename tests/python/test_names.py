@@ -63,8 +63,7 @@ def test_a_character_may_be_given_by_name():
 )
 def test_a_callee_that_is_only_spelled_like_a_builtin_may_share_a_list(prelude, body):
     source = f"{prelude}\ndef kernel():\n x = [1, 2]\n {body}\n x.append(3)\n return y[-1]"
-    with pytest.raises(lf.CompileError, match="may get another name"):
-        lf.kernel(define(source))()
+    check(define(source), ())
 
 
 def test_a_builtin_under_another_name_only_reads_a_list():
@@ -113,8 +112,10 @@ def test_only_numpys_errstate_is_passed_over():
     ],
 )
 def test_a_yield_that_never_runs_still_makes_a_generator(helper):
-    with pytest.raises(lf.CompileError, match="`yield` is not supported"):
-        lf.kernel(define(f"{helper}\ndef kernel(x): return helper(x) is None"))(np.ones(1))
+    result = outcome(
+        lf.kernel(define(f"{helper}\ndef kernel(x): return helper(x) is None")), (np.ones(1),)
+    )
+    assert result is False or "`yield`" in result.args[0].splitlines()[0]
 
 
 def test_a_yield_belongs_to_the_innermost_function():
@@ -184,9 +185,9 @@ def test_a_global_that_keeps_changing_becomes_a_parameter_where_that_is_the_same
 @pytest.mark.parametrize("value", ["", "0", "false", "False", "NO", " off ", "1", "true", "yes"])
 def test_only_a_true_value_disables_kernels(value, monkeypatch):
     monkeypatch.setenv("LANEFOLD_DISABLE", value)
-    result = outcome(lf.kernel(lambda: {1: 2}), ())
+    result = outcome(lf.kernel(lambda: divmod.__name__), ())
     assert (
-        result == {1: 2} if value in ("1", "true", "yes") else isinstance(result, lf.CompileError)
+        result == "divmod" if value in ("1", "true", "yes") else isinstance(result, lf.CompileError)
     )
 
 

@@ -56,8 +56,7 @@ def test_named_tuples_keep_their_class_in_lists():
         return found, found[1:], found[-1], [Absent(i, i) for i in range(len(a))]
 
     check(kernel, (np.array([3.0, 1.0, 2.0]),))
-    with pytest.raises(lf.CompileError, match="of one class"):
-        lf.kernel(lambda n: [Found(i, i) if i else Absent(i, i) for i in range(n)])(2)
+    check(lambda n: [Found(i, i) if i else Absent(i, i) for i in range(n)], (2,))
 
 
 def test_slogdet_gives_numpys_named_tuple():
@@ -127,8 +126,7 @@ def test_what_flags_would_make_of_other_bits_is_an_error():
         lf.kernel(lambda p, n: p | n)(Strict.A, 8)
     with pytest.raises(ValueError, match="bits that Mode does not name"):
         lf.kernel(lambda p: p ^ -1)(Mode.RUN)
-    with pytest.raises(lf.CompileError, match="IntFlag from a list"):
-        lf.kernel(lambda p, n: ~[p for _ in range(n)][0])(Mode.RUN, 2)
+    check(lambda p, n: ~[p for _ in range(n)][0], (Mode.RUN, 2))
 
 
 def test_two_enums_of_one_name_differ():

@@ -112,12 +112,6 @@ def with_python_items(array, flag):
 def has_python_items(array):
     """See with_python_items. NumPy's functions see every array without them."""
 
-def growing(columns, length):
-    """A list: see lists.py."""
-
-def columns_of(items):
-    """Those of a growing list, or None."""
-
 def case_by_case(function, *arguments):
     """The call, compiled once for each type that the arguments may have."""
 
@@ -189,3 +183,88 @@ def multiplied(*iterables):
 
 def mapped(iterable, function):
     """map"""
+
+def backwards(sequence):
+    """reversed"""
+
+# Objects on the heap, from lowering/heap_intrinsics.cpp. A class of the library's gives them their
+# methods. `__sequence__` gives what a loop may index in their place, or None if it must step through
+# `__iter__`; and `__classes__` the names that `isinstance` knows them by.
+
+def new_object(class_name):
+    """All its fields must be assigned before any is read. Its ints are counts."""
+
+def new_record(class_name, names, *values):
+    """A value that never changes, and needs no memory."""
+
+def class_name(value):
+    """Of the library's class that has its methods, or an empty string."""
+
+def special(value, name):
+    """Its method of that name, or None."""
+
+def identity(value):
+    """Its address as a uint64, or 0."""
+
+def note(value, what):
+    """Tells all the kernel something of the objects of this shape."""
+
+def is_noted(value, what):
+    """Whether any part of the kernel does."""
+
+def new_items(count, like=...):
+    """A run of items. They share a shape with `like`, or if that is a number they are its zero."""
+
+def no_items():
+    """An empty run."""
+
+def first_items(items, count):
+    """The start of a run."""
+
+def list_over(items):
+    """A new list that has the run."""
+
+def items_of(items):
+    """The run that a list has now."""
+
+def samples_of(items):
+    """A value of each type that the items of a list may have."""
+
+def is_frozen(items):
+    """Whether a list is still a tuple of values."""
+
+def changing(items):
+    """The list, whose items may then be assigned."""
+
+def resizing(items):
+    """The list, as an object with the fields `items` and `length`."""
+
+def codes_of(text):
+    """Its code points, as an array of uint32."""
+
+def is_plain_int(value):
+    """Whether it is an integer of at most 64 bits that prints as its digits."""
+
+def is_stepped(iterable):
+    """Whether its items come only one after another. Else it has the next two."""
+
+def count_of(iterable):
+    """The number of its items."""
+
+def item_at(iterable, place):
+    """One of them, unchecked."""
+
+def started(generator):
+    """A generator expression as an iterator."""
+
+def advance(iterator):
+    """Runs it on to its next item, and tells whether there is one."""
+
+def current(iterator):
+    """That item."""
+
+def ask(request, examples, *arguments):
+    """Calls a function of lanefold/_requests.py, whose result has the type of an example."""
+
+def call_foreign(address, dtype, *arguments):
+    """Calls a C function, which gives a scalar of the dtype, or None. An array is its address."""

@@ -6,12 +6,17 @@ import numpy as np
 
 from .creation import shape_of
 from .intrinsics import (
+    class_name,
+    count_of,
     enumerated,
     has_python_items,
     index,
     indices,
     is_constant,
+    is_frozen,
     is_generator,
+    is_stepped,
+    item_at,
     larger,
     mapped,
     multiplied,
@@ -20,6 +25,7 @@ from .intrinsics import (
     smaller,
     zipped,
 )
+from .iterators import enumerating, mapping, zipping
 
 
 def append(items, item):
@@ -41,10 +47,12 @@ def fold_items(iterable, total, step, done=never):
 
 
 def builtins_enumerate(iterable, start=0):
-    return enumerated(iterable, start)
+    return enumerating(iterable, start) if is_stepped(iterable) else enumerated(iterable, start)
 
 
 def builtins_zip(*iterables, strict=False):
+    if True in tuple(is_stepped(iterable) for iterable in iterables):
+        return zipping(tuple(iter(iterable) for iterable in iterables), strict)
     if strict:
         for other in iterables[1:]:
             if len(other) != len(iterables[0]):
@@ -54,8 +62,8 @@ def builtins_zip(*iterables, strict=False):
 
 def builtins_map(function, items, /, *others):
     if others:
-        return mapped(zipped(items, *others), lambda arguments: function(*arguments))
-    return mapped(items, function)
+        return map(lambda arguments: function(*arguments), zip(items, *others, strict=False))
+    return mapping(items, function) if is_stepped(items) else mapped(items, function)
 
 
 def itertools_product(*iterables, repeat=1):
@@ -108,9 +116,13 @@ def extreme(values, better, default):
     if len(values) == 0:
         refuse("min() and max() need an argument", "", "TypeError")
     items = values[0] if len(values) == 1 else values
-    if isinstance(items, (np.ndarray, tuple, list)):
+    if isinstance(items, (np.ndarray, tuple)) or is_frozen(items):
         if len(items) > 0:
             return fold_items(items[1:], items[0], better)
+    elif class_name(items) and not is_stepped(items):
+        if count_of(items) > 0:
+            rest = mapped(range(1, count_of(items)), lambda k: item_at(items, k))
+            return fold_items(rest, item_at(items, 0), better)
     else:
         best = fold_items(items, None, lambda a, b: b if a is None else better(a, b))
         if best is not None:
@@ -140,6 +152,8 @@ def contains(container, item):
     if isinstance(container, range) and isinstance(item, (int, np.integer)):
         steps, rest = divmod(int(item) - container.start, container.step)
         return rest == 0 and 0 <= steps < len(container)
+    if is_stepped(container):
+        return any(other == item for other in container)
     found = False
     for other in container:
         found |= bool(other == item)
@@ -147,7 +161,9 @@ def contains(container, item):
 
 
 def tuples_equal(a, b):
-    return len(a) == len(b) and all(a[k] == b[k] for k in range(len(a)))
+    if len(a) != len(b) or len(a) > 16:
+        return len(a) == len(b) and all(a[k] == b[k] for k in range(len(a)))
+    return len(a) == 0 or (bool(a[0] == b[0]) and tuples_equal(a[1:], b[1:]))
 
 
 def tuple_precedes(a, b, or_equal):
@@ -197,4 +213,17 @@ def bisect_bisect_right(a, x, lo=0, hi=None):
     return bisection(a, lo, hi, lambda item: not x < item)
 
 
+def bisect_insort_left(a, x, lo=0, hi=None):
+    a.insert(bisect_bisect_left(a, x, lo, hi), x)
+
+
+def bisect_insort_right(a, x, lo=0, hi=None):
+    a.insert(bisect_bisect_right(a, x, lo, hi), x)
+
+
+def operator_itemgetter(place, /):
+    return lambda item: item[place]
+
+
 bisect_bisect = bisect_bisect_right
+bisect_insort = bisect_insort_right

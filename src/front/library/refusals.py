@@ -22,16 +22,4 @@ numpy_vectorize = numpy_apply_along_axis = refuse(
     "this way to apply a function is not supported in a kernel",
     "call the function in a `for` loop, which is just as fast",
 )
-builtins_dict = builtins_set = refuse(
-    "a dict or set is not supported in a kernel",
-    "index an array by the key, or use np.unique or np.isin",
-)
-builtins_bin = refuse("`bin` is not supported in a kernel", "use `bit_count` or `bit_length`")
 functools_partial = refuse("`functools.partial` is not supported in a kernel", "write a `lambda`")
-builtins_filter = refuse("`filter` is not supported in a kernel", "write a comprehension")
-builtins_next = builtins_iter = refuse(
-    "`iter` and `next` are not supported in a kernel", "write a `for` loop with `break`"
-)
-itertools_combinations = refuse(
-    "`itertools.combinations` is not supported in a kernel", "write nested `for` loops"
-)

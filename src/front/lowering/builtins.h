@@ -23,10 +23,13 @@ std::span<const Native> intrinsics();
 std::span<const Native> integer_intrinsics();
 std::span<const Native> mask_intrinsics();
 std::span<const Native> object_natives();
+std::span<const Native> heap_intrinsics();
 const Native* find_native(std::string_view name);
 
 // The library defines "numpy.linalg.norm" as `numpy_linalg_norm`, and a method as `ndarray_NAME`.
 const Datum* find_in_library(std::string name);
+// A method of one of its classes, or of that one's base. One with a decorator is a property.
+const Datum* find_method(std::string_view owner, std::string_view name);
 bool is_library(const Module& module);
 bool is_pythons(const Module& library_file);  // it defines Python's functions, and not NumPy's
 

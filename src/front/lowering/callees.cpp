@@ -1,6 +1,5 @@
 // Tells which builtin a callee stands for without running the code around it, for the rules that
 // look at a function's whole text.
-#include "front/lowering/list_changes.h"
 #include "front/lowering/lowering.h"
 
 namespace lanefold::front {
@@ -47,11 +46,6 @@ std::string Lowering::builtin_named(const Node& function, const Node& callee) {
     }
     if (!path) path = builtin_name(frame_->function.resolver->find(root->text).value_or(Datum()));
     return path->empty() ? "" : *path + attributes;
-}
-
-const Node* Lowering::find_sharing(const Node& function, const std::string& variable) {
-    return front::find_sharing(function, variable,
-                               [&](const Node& callee) { return builtin_named(function, callee); });
 }
 
 }  // namespace lanefold::front

@@ -1,4 +1,4 @@
-// Calls: of functions written in Python, which are inlined, and of builtins.
+// Calls: what is called, and the builtins. functions.cpp has those that are written in Python.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,12 +9,6 @@
 
 namespace lanefold::front {
 namespace {
-
-// A library function goes by the name that the user wrote.
-std::string shown_name(const Frame& frame) {
-    std::string name = frame.function.node->text;
-    return frame.is_library ? name.substr(name.find('_') + 1) : name;
-}
 
 bool holds_complex(const Object& object) {
     if (const auto* tuple = object.as<Tuple>(); tuple && tuple->is_sequence()) {
@@ -45,19 +39,30 @@ void refuse_numpys_method(Emitter& emitter, const Object& self, std::string_view
                  "only NumPy's scalars have it", "AttributeError");
 }
 
-bool is_generator(const Object& object) {
-    return object.as<Function>() && object.as<Function>()->node->is(Syntax::Generator);
+bool is_named_tuple(const Object& object) {
+    return is_sequence(object) && !object.as<Tuple>()->fields.names.empty();
 }
 
-bool is_record(const Object& object) {
-    return object.as<Tuple>() && !object.as<Tuple>()->fields.names.empty();
+// They take a list of arrays as such, and not as one array.
+bool joins_arrays(std::string_view name) {
+    constexpr std::string_view names[] = {"numpy.column_stack", "numpy.concatenate",
+                                          "numpy.dstack",       "numpy.hstack",
+                                          "numpy.stack",        "numpy.vstack"};
+    return std::ranges::count(names, name) > 0;
 }
 
 // These cannot fold a generator, since they come back to its items by number.
 bool needs_sequences(const Object& callee) {
     constexpr std::string_view names[] = {"builtins.enumerate", "builtins.len",
                                           "builtins.map",       "builtins.reversed",
-                                          "builtins.zip",       "itertools.product"};
+                                          "builtins.zip",       "itertools.product",
+                                          "builtins.iter",      "builtins.next",
+                                          "builtins.filter",    "builtins.print",
+                                          "builtins.str",       "builtins.repr",
+                                          "builtins.format",    "builtins.isinstance",
+                                          "itertools.chain",    "itertools.chain.from_iterable",
+                                          "itertools.islice",   "itertools.accumulate",
+                                          "itertools.pairwise"};
     return is_symbol(callee, Symbol::Builtin) &&
            std::find(std::begin(names), std::end(names), callee.as<Symbol>()->text) !=
                std::end(names);
@@ -65,14 +70,22 @@ bool needs_sequences(const Object& callee) {
 
 }  // namespace
 
+bool is_generator(const Object& object) {
+    return object.as<Function>() && object.as<Function>()->node->is(Syntax::Generator);
+}
+
 Arguments Lowering::evaluate_arguments(const Node& call) {
     Arguments arguments;
     for (const Node* node : std::span(call.children).subspan(1)) {
         if (node->is(Syntax::Keyword)) {
             const Visit visit(emitter, place_of(*node));
-            if (node->text.empty()) emitter.fail("`**` is not supported", "name each argument");
-            arguments.keywords.emplace_back(node->text, evaluate((*node)[0]));
-        } else if (node->is(Syntax::Generator)) {
+            const Object value = evaluate((*node)[0]);
+            if (node->text.empty()) {
+                spread_keywords(value, arguments);
+            } else {
+                arguments.keywords.emplace_back(node->text, value);
+            }
+        } else if (node->is(Syntax::Generator) && node->text[0] != '{') {
             arguments.positional.push_back(make_function(*node));
         } else {
             for (const Object& item : evaluate_items({node})) arguments.positional.push_back(item);
@@ -81,13 +94,26 @@ Arguments Lowering::evaluate_arguments(const Node& call) {
     return arguments;
 }
 
+// A comprehension as a list, and a generator expression as an iterator. One of a constant length
+// may be a list too, of which a helper can make a tuple.
+Object Lowering::outside_a_fold(const Object& argument, bool may_run_now) {
+    if (!is_generator(argument)) return argument;
+    const Function& generator = *argument.as<Function>();
+    const Override site(emitter.site, {frame_->site, generator.node});
+    if (generator.node->text == "(" && !(may_run_now && has_fixed_length(argument)))
+        return start_generator(generator, {});
+    int lists = 0;
+    return own_lists(list_from(argument), lists);
+}
+
 Object Lowering::evaluate_call(const Node& node) {
-    if (Object result = call_on_list(node)) return result;
     const bool is_dotted = node[0].is(Syntax::Attribute);
     Object callee = evaluate(is_dotted ? node[0][0] : node[0]);
     const auto has_methods = [&](const Case& each) {
-        if (is_record(each.object) && node[0].text == "_replace") return true;
+        if (is_named_tuple(each.object) && node[0].text == "_replace") return true;
         if (Class* type = class_of(each.object); type && type->find(node[0].text)) return true;
+        if (each.object.as<Reference>() || find_method(library_class(each.object), node[0].text))
+            return true;
         return each.object.as<Array>() || each.object.as<Number>() || is_complex(each.object);
     };
     const auto cases = cases_of(emitter.context, callee);
@@ -108,14 +134,16 @@ Object Lowering::evaluate_call(const Node& node) {
         function ? !is_library(*function->module) : callee.as<Namespace>() != nullptr;
     for (Object& argument : arguments.positional) {
         if (frame_->is_library || !is_generator(argument)) continue;
-        const bool is_list = argument.as<Function>()->node->text == "[";
-        if (is_users || (is_list && needs_sequences(callee))) argument = list_from(argument);
+        if (is_users || needs_sequences(callee)) argument = outside_a_fold(argument, is_users);
     }
     return call_checking_classes(callee, std::move(arguments));
 }
 
 Object Lowering::call(const Object& callee, Arguments arguments) {
     return distribute(arrays, callee, [&](const Object& one) {
+        if (is_record_of(one, "Closure")) return call(opened(*one.as<Tuple>()), arguments);
+        if (const Object own = is_object(one) ? method(one, "__call__") : Object())
+            return call(own, arguments);
         if (const auto* function = one.as<Function>()) {
             Arguments all = arguments;
             all.positional.insert(all.positional.begin(), function->self.begin(),
@@ -129,15 +157,30 @@ Object Lowering::call(const Object& callee, Arguments arguments) {
 }
 
 Object Lowering::call_method(const Object& self, const std::string& name, Arguments arguments) {
-    if (const Object own = own_attribute(self, name)) {
+    const bool is_instance = self.as<Reference>() && self.as<Reference>()->shape->type;
+    if (const Object own = is_instance ? attribute(self, name) : own_attribute(self, name)) {
+        for (Object& argument : arguments.positional) argument = outside_a_fold(argument);
+        return call(own, std::move(arguments));
+    }
+    if (const Object own = method(self, name)) {
+        // These keep their arguments, where the rest only run over them.
+        constexpr std::string_view folds[] = {"extend", "extendleft", "join", "update"};
         for (Object& argument : arguments.positional) {
-            if (is_generator(argument)) argument = list_from(argument);
+            if (!frame_->is_library && std::ranges::count(folds, name) == 0)
+                argument = outside_a_fold(argument);
         }
         return call(own, std::move(arguments));
     }
-    if (is_record(self) && name == "_replace") return replace_fields(*self.as<Tuple>(), arguments);
+    if (frame_->is_library && self.as<Reference>() && self.as<Reference>()->shape->find(name))
+        return call(attribute(self, name), std::move(arguments));
+    if (is_record_of(self, "Keywords")) {
+        self.as<Tuple>()->shape->note(Shape::in_memory);
+        throw Unreachable();
+    }
+    if (is_named_tuple(self) && name == "_replace")
+        return replace_fields(*self.as<Tuple>(), arguments);
     refuse_departure(self, name, !arguments.positional.empty() || !arguments.keywords.empty());
-    if (is_sequence(self) || !find_in_library("ndarray." + name)) {
+    if (is_sequence(self) || is_object(self) || !find_in_library("ndarray." + name)) {
         emitter.fail(fmt::format("the method `{}` is not supported on {}", name, describe(self)),
                      "call it outside the kernel and pass its result in, or write it as a loop");
     }
@@ -151,6 +194,23 @@ Object Lowering::call_library(const std::string& name, Objects positional) {
 
 Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
     if (Object result = call_by_class(name, arguments)) return result;
+    if (arguments.spread)
+        emitter.fail("`**` of a dict needs a function that is written in Python",
+                     "name each argument");
+    if (joins_arrays(name) && !arguments.positional.empty() && is_object(arguments.positional[0]))
+        return call(resolve_builtin(".joining.joined_by_" + name.substr(name.find('.') + 1)),
+                    std::move(arguments));
+    if (name.starts_with("numpy.")) {
+        // A record may stand for an array of a kind that NumPy's functions here do not know.
+        Objects all = arguments.positional;
+        for (const auto& [keyword, value] : arguments.keywords) all.push_back(value);
+        for (const Object& argument : all) {
+            if (const Datum* own = is_object(argument) ? find_method(library_class(argument),
+                                                                     "numpy_" + name.substr(6))
+                                                       : nullptr)
+                return call(import(*own, name), std::move(arguments));
+        }
+    }
     const Datum* definition = find_in_library(name);
     const Native* native = find_native(name);
     // NumPy's functions choose dtypes and ranks by their arguments, so they see one case at a time.
@@ -160,7 +220,7 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
     std::vector<Object*> sequences;
     bool meets_complex = false;
     const auto consider = [&](Object& argument) {
-        if (is_numpys && is_growing(argument)) argument = call_library("list_as_array", {argument});
+        if (is_numpys) argument = lists_as_arrays(argument);
         if (const auto* array = argument.as<Array>();
             is_numpys && array && array->has_python_items) {
             argument = Array{array->buffer, array->origin, array->axes};
@@ -265,75 +325,6 @@ Object Lowering::call_ufunc(const Ufunc& ufunc, Arguments arguments) {
     if (where) return call_library("write_where", {result, out, where});
     if (is_none(out)) return result;
     return write_result(out, result), out;
-}
-
-void Lowering::bind_parameters(Frame& frame, const Arguments& arguments) {
-    const Function& function = frame.function;
-    const Nodes& parameters = function.node->children;
-    const auto refuse = [&](std::string_view problem) {
-        emitter.type_error(
-            fmt::format("{}() {}", shown_name(frame), problem),
-            frame.is_library ? "a kernel may support only some of its arguments" : "");
-    };
-    Objects bound(parameters.size());
-    auto next = arguments.positional.begin();
-    for (size_t k = 0; k < parameters.size(); ++k) {
-        const Passing passing = parameters[k]->passing;
-        if (passing == Passing::RestKeywords) {
-            const Visit visit(emitter, {&function.module->source, parameters[k]->at});
-            emitter.fail("`**` parameters are not supported", "name each parameter");
-        } else if (passing == Passing::Rest) {
-            bound[k] = Tuple{{std::exchange(next, arguments.positional.end()), next}};
-        } else if (passing != Passing::Keyword && next != arguments.positional.end()) {
-            bound[k] = *next++;
-        }
-    }
-    if (next != arguments.positional.end()) refuse("got too many positional arguments");
-    for (const auto& [keyword, value] : arguments.keywords) {
-        const size_t k = frame.locals->slot(keyword);
-        if (k >= parameters.size() || (parameters[k]->passing != Passing::Either &&
-                                       parameters[k]->passing != Passing::Keyword)) {
-            refuse(fmt::format("got an unexpected keyword argument '{}'", keyword));
-        }
-        if (bound[k]) refuse(fmt::format("got multiple values for argument '{}'", keyword));
-        bound[k] = value;
-    }
-    for (size_t k = 0; k < parameters.size(); ++k) {
-        const Node& parameter = *parameters[k];
-        if (!bound[k] && !parameter.has(0)) {
-            refuse(fmt::format("is missing the argument '{}'", parameter.text));
-        }
-        frame.slots[frame.locals->slot(parameter.text)] =
-            bound[k]          ? bound[k]
-            : function.parent ? function.defaults[k]
-                              : import(function.resolver->default_of(parameter), parameter.text);
-    }
-}
-
-Object Lowering::call_function(const Function& function, const Arguments& arguments, bool unrolls) {
-    Frame& frame = push_frame(function);
-    frame.unrolls = unrolls;
-    // A function may call itself only so far as constants end the recursion.
-    if (calls_.size() >= max_call_depth) {
-        emitter.unsettled_loops = 0;
-        const bool recurses = std::count(calls_.begin(), calls_.end(), calls_.back()) > 1;
-        emitter.fail(
-            fmt::format("calls nest more than {} deep", max_call_depth),
-            recurses ? "a kernel inlines every call, so write the recursion as a loop" : "");
-    }
-    bind_parameters(frame, arguments);
-
-    Override callers(calls_, calls_);
-    calls_.push_back(function.node);
-    const Override inside(frame_, &frame);
-    frame.is_running = false;
-    const Override running(frame.is_running, true);
-    execute(function.node->body);
-    unless_stopped(frame.locals->captured(), [&] {
-        frame[Control::Result] = none();
-        jump({Control::Stopped}, frame.locals->captured());
-    });
-    return std::exchange(frame[Control::Result], {});
 }
 
 Object Lowering::tuple_from(const Object& iterable) {

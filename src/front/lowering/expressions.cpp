@@ -33,6 +33,7 @@ Object Lowering::evaluate(const Node& node) {
         int64_t items = 0;
         count_items(value, 0, items);
         steps_ += items / 8;  // making a long tuple is work too
+        if (int parts = 0; !frame_->is_library) return own_lists(value, parts);
     }
     return value;
 }
@@ -64,7 +65,10 @@ Object Lowering::evaluate_node(const Node& node) {
         if (node.text == "...") return Symbol{Symbol::Ellipsis};
         return node.text == "None" ? none() : python(emitter.context.boolean(node.text == "True"));
     case Syntax::Tuple: return Tuple{evaluate_items(node.children)};
-    case Syntax::List: return Tuple{evaluate_items(node.children), Tuple::List};
+    case Syntax::List: return evaluate_list(node.children);
+    case Syntax::Set:
+    case Syntax::Dict: return display(node);
+    case Syntax::Builtin: return resolve_builtin(node.text);
     case Syntax::Slice: return Tuple{evaluate_items(node.children), Tuple::Slice};
     case Syntax::Unary:
         if (node.text == "b") return bytes_literal(node[0].text);
@@ -100,17 +104,16 @@ Object Lowering::evaluate_node(const Node& node) {
     }
     case Syntax::Lambda: return make_function(node);
     case Syntax::Generator:
-        if (node.text == "(") {
-            emitter.fail("a generator must go straight into a call", "write a `for` loop");
-        }
-        return list_from(make_function(node));
-    case Syntax::Joined:
-        emitter.fail("an f-string is supported only as the message of `raise` or `assert`",
-                     "return the values, and format them outside the kernel");
+        if (node.text == "(") return start_generator(*make_function(node).as<Function>(), {});
+        if (node.text == "[") return list_from(make_function(node));
+        return call(builtin(node.text == "{" ? "builtins.set" : "builtins.dict"),
+                    Objects{make_function(node)});
+    case Syntax::Joined: return formatted(node);
+    case Syntax::Yield: emitter.fail("in a kernel, `yield` is a statement and has no value");
     case Syntax::Starred: emitter.fail("`*` cannot unpack here", {}, "SyntaxError");
     default:
         emitter.fail(fmt::format("{} is not supported in a kernel", node.text),
-                     "a kernel works on numbers, arrays and tuples; do this outside it");
+                     "do this outside the kernel");
     }
 }
 
@@ -157,30 +160,6 @@ Object Lowering::branch(Value condition, const std::function<Object()>& if_true,
     return result;
 }
 
-Object Lowering::read(const std::string& name) {
-    for (const Frame* frame = frame_; frame; frame = frame->function.parent) {
-        const int slot = frame->locals ? frame->locals->slot(name) : -1;
-        if (slot < 0) continue;
-        const Object& value = frame->slots[slot];
-        if (!value) throw std::logic_error(fmt::format("the dead variable `{}` is read", name));
-        const auto check = [&](Value is_bound) {
-            emitter.check(is_bound, ir::Error::UnboundLocal,
-                          fmt::format("cannot access local variable '{}' where it is not "
-                                      "associated with a value",
-                                      name));
-        };
-        if (!is_symbol(value, Symbol::Unbound)) {
-            Object bound = rule_out(emitter, value, Symbol::Unbound, check);
-            if (frame == frame_) frame_->slots[slot] = bound;
-            return bound;
-        }
-        check(emitter.context.boolean(false));
-        throw Unreachable();
-    }
-    if (const auto datum = frame_->function.resolver->find(name)) return import(*datum, name);
-    emitter.fail(fmt::format("the name `{}` is not defined", name), {}, "NameError");
-}
-
 Object Lowering::number_literal(const std::string& digits) {
     if (digits.back() == 'j') {
         const Object imaginary = number_literal(digits.substr(0, digits.size() - 1));
@@ -224,6 +203,25 @@ Object Lowering::bytes_literal(std::string_view characters) {
     return array;
 }
 
+Object Lowering::evaluate_list(const Nodes& nodes) {
+    Tuple items{{}, Tuple::List};
+    Object list;  // from the first part whose length varies
+    for (const Node* node : nodes) {
+        const bool is_starred = node->is(Syntax::Starred);
+        const Object part = !is_starred                        ? Tuple{{evaluate(*node)}}
+                            : (*node)[0].is(Syntax::Generator) ? make_function((*node)[0])
+                                                               : evaluate((*node)[0]);
+        if (!list && (!is_starred || has_fixed_length(part))) {
+            for (const Object& item : items_of(part)) items.items.push_back(item);
+            continue;
+        }
+        const Override site(emitter.site, {frame_->site, node});
+        if (!list) list = in_memory(shape_here("List"), items.items);
+        call_method(list, "extend", {{part}});
+    }
+    return list ? list : items;
+}
+
 Objects Lowering::evaluate_items(const Nodes& nodes) {
     Objects items;
     for (const Node* node : nodes) {
@@ -236,6 +234,50 @@ Objects Lowering::evaluate_items(const Nodes& nodes) {
         }
     }
     return items;
+}
+
+Object Lowering::formatted(const Node& joined) {
+    if (!joined.is(Syntax::Joined)) return evaluate(joined);
+    Tuple pieces;
+    for (const Node* part : joined.children) {
+        const Override site(emitter.site, {frame_->site, part});
+        if (!part->is(Syntax::Field)) {
+            if (!part->text.empty()) pieces.items.push_back(text(part->text));
+            continue;
+        }
+        const Object value = evaluate((*part)[0]);
+        pieces.items.push_back(call_library(
+            "formatted_field",
+            {value, text(part->text), part->has(1) ? formatted((*part)[1]) : text("")}));
+    }
+    return call_library("joined_pieces", {pieces});
+}
+
+Object Lowering::display(const Node& node) {
+    const Object made =
+        call(builtin(node.is(Syntax::Set) ? "builtins.set" : "builtins.dict"), Objects{});
+    Tuple entries;
+    // Entries of one type go in by one loop.
+    const auto flush = [&] {
+        const Override site(emitter.site, {plan_.number(emitter.site), nullptr});
+        if (entries.items.empty()) return;
+        call_special(made, "update",
+                     {entries.items.size() == 1 ? Object(entries)
+                                                : in_memory(shape_here("List"), entries.items)});
+        entries.items.clear();
+    };
+    for (size_t k = 0; k < node.children.size(); k += node.is(Syntax::Dict) ? 2 : 1) {
+        if (!node.has(k) || node[k].is(Syntax::Starred)) {
+            flush();
+            call_special(made, "update", {evaluate(node.has(k) ? node[k][0] : node[k + 1])});
+        } else {
+            const Object key = evaluate(node[k]);
+            entries.items.push_back(node.is(Syntax::Set) ? key
+                                                         : Tuple{{key, evaluate(node[k + 1])}});
+        }
+    }
+    flush();
+    return made;
 }
 
 Object Lowering::make_function(const Node& node) {

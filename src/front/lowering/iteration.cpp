@@ -94,45 +94,63 @@ Value Sequence::count() const {
     return is_extent ? end : maximum(end, begin) - begin;
 }
 
-Sequence Lowering::sequence(const Object& maybe) {
+Sequence Lowering::sequence(const Object& iterable) {
+    if (std::optional<Sequence> items = as_sequence(iterable)) return *items;
+    return sequence(call_library("gathered", {iterable}));
+}
+
+std::optional<Sequence> Lowering::as_sequence(const Object& maybe) {
     const Object iterable = rule_out_none(emitter, maybe);
     const Value zero = emitter.i64(0);
     if (const auto* array = iterable.as<Array>(); array && array->rank() > 0) {
         if (array->exporter == Exporter::MappedFile)
             emitter.fail("iterating over an mmap gives `bytes`",
                          "index it, or view it with np.frombuffer");
-        return {zero, array->axes[0].extent, [this, all = *array](Value k) -> Object {
-                    if (all.rank() > 1) return fix_axis(all, 0, k);
-                    return item_of(all, arrays.load(all, {k}));
-                }};
+        return Sequence{zero, array->axes[0].extent, [this, all = *array](Value k) -> Object {
+                            if (all.rank() > 1) return fix_axis(all, 0, k);
+                            return item_of(all, arrays.load(all, {k}));
+                        }};
     }
-    if (iterable.as<Either>()) {
+    if (const auto* choice = iterable.as<Either>()) {
+        for (const Case& each : choice->cases) {
+            const bool may_step =
+                is_object(each.object) && !is_list(each.object) && !is_text(each.object);
+            Region aside = emitter.open(Region::Arm);
+            bool is_stepped = false;
+            if (may_step)
+                emitter.try_within(aside, [&] { is_stepped = !as_sequence(each.object); });
+            if (is_stepped) return std::nullopt;
+        }
         const auto count_of = [&](const Object& one) { return python(sequence(one).count()); };
         const Value count = index_of(distribute(arrays, iterable, count_of));
-        return {zero, count, [this, iterable](Value k) {
-                    return distribute(arrays, iterable, [&](const Object& one) {
-                        const Sequence items = sequence(one);
-                        return items.item(items.begin + k);
-                    });
-                }};
+        return Sequence{zero, count, [this, iterable](Value k) {
+                            return distribute(arrays, iterable, [&](const Object& one) {
+                                const Sequence items = sequence(one);
+                                return items.item(items.begin + k);
+                            });
+                        }};
     }
     const auto* tuple = iterable.as<Tuple>();
-    if (is_growing(iterable)) {
-        return {zero, index_of(tuple->items[1]), [this, columns = tuple->items[0]](Value k) {
-                    return call_library("item_at", {columns, python(k)});
-                }};
+    if (iterable.as<Reference>() && (is_list(iterable) || library_class(iterable) == "Items")) {
+        const Reference items = items_of_list(iterable);
+        return Sequence{zero, items.count,
+                        [this, items](Value k) { return heap.get_item(items, k); }};
     }
-    if (iterable.as<Function>() && iterable.as<Function>()->node->is(Syntax::Generator)) {
-        emitter.fail("a generator cannot be used here", "write it in square brackets, as a list");
+    if (is_generator(iterable) || library_class(iterable) == "Generator") return std::nullopt;
+    if (!is_sequence(iterable)) {
+        if (const Object items = call_special(iterable, "__sequence__"))
+            return is_none(items) ? std::nullopt : as_sequence(items);
+        if (method(iterable, "__iter__")) return std::nullopt;
     }
-    if (!tuple || tuple->kind == Tuple::Slice || (is_complex(iterable) && !is_array(iterable))) {
+    if (!tuple || tuple->kind == Tuple::Slice || tuple->kind == Tuple::Record ||
+        (is_complex(iterable) && !is_array(iterable))) {
         emitter.type_error(fmt::format("cannot iterate over {}", describe(iterable)),
                            "iterate over a range, an array or a tuple");
     }
     if (tuple->kind == Tuple::Range) return range_sequence(emitter, *tuple);
     if (tuple->is_sequence()) {
-        return {zero, emitter.i64(static_cast<int64_t>(tuple->items.size())),
-                [this, all = *tuple](Value k) { return tuple_item(all, k); }, true};
+        return Sequence{zero, emitter.i64(static_cast<int64_t>(tuple->items.size())),
+                        [this, all = *tuple](Value k) { return tuple_item(all, k); }, true};
     }
     if (tuple->kind == Tuple::Indices) return index_sequence(emitter.context, *tuple);
     if (tuple->kind == Tuple::Zip || tuple->kind == Tuple::Product || is_complex(iterable)) {
@@ -143,25 +161,25 @@ Sequence Lowering::sequence(const Object& maybe) {
     }
     const Sequence inner = sequence(tuple->items[0]);
     if (tuple->kind == Tuple::Reversed) {
-        return {zero, inner.count(), [inner](Value k) { return inner.item(inner.end - 1 - k); },
-                inner.has_tuple};
+        return Sequence{zero, inner.count(),
+                        [inner](Value k) { return inner.item(inner.end - 1 - k); },
+                        inner.has_tuple};
     }
     if (tuple->kind == Tuple::Map) {
         const auto mapped = [this, inner, function = tuple->items[1]](Value k) {
             return call(function, Objects{inner.item(k)});
         };
-        return {inner.begin, inner.end, mapped, inner.has_tuple};
+        return Sequence{inner.begin, inner.end, mapped, inner.has_tuple};
     }
     const Object first = call(builtin(".intrinsics.whole_number"), Objects{tuple->items[1]});
     const auto numbered = [this, inner, first](Value k) -> Object {
         return Tuple{{operate("+", first, python(k - inner.begin)), inner.item(k)}};
     };
-    return {inner.begin, inner.end, numbered, inner.has_tuple};
+    return Sequence{inner.begin, inner.end, numbered, inner.has_tuple};
 }
 
 Objects Lowering::items_of(const Object& iterable) {
-    if (const auto* function = iterable.as<Function>();
-        function && function->node->is(Syntax::Generator)) {
+    if (is_generator(iterable)) {
         const Object all = tuple_from(iterable);
         if (all.as<Tuple>()) return all.as<Tuple>()->items;
     } else {
@@ -173,9 +191,8 @@ Objects Lowering::items_of(const Object& iterable) {
         }
     }
     emitter.fail(
-        fmt::format("the length of a list or tuple must be a constant, at most {}",
-                    max_tuple_length),
-        "unpack it, as in `i, j = x`; or make an array with np.empty, and fill it in a `for` loop");
+        fmt::format("the length of a tuple must be a constant, at most {}", max_tuple_length),
+        "unpack it, as in `i, j = x`, or make a list");
 }
 
 Objects Lowering::unpack(const Object& iterable, size_t count) {

@@ -1,5 +1,7 @@
 // Parses each file of the embedded library when it is first needed, and answers which names are
 // built in.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -39,6 +41,19 @@ void parse(const File& file, Parsed& parsed) {
     const auto resolver = library_resolver(module);
     for (const Node* statement : module->body) {
         if (statement->is(Syntax::Import)) continue;
+        if (statement->is(Syntax::Class)) {
+            for (const Node* method : statement->body) {
+                if (method->is(Syntax::Function))
+                    parsed.definitions[statement->text + "_" + method->text] = {
+                        .kind = Datum::Kind::Function,
+                        .module = module,
+                        .node = method,
+                        .resolver = resolver};
+            }
+            parsed.definitions[statement->text] = {.kind = Datum::Kind::Unsupported,
+                                                   .node = statement};
+            continue;
+        }
         for_each_binding(*statement, [&](const std::string& name) {
             parsed.definitions.emplace(name, *resolver->find(name));
         });
@@ -46,8 +61,8 @@ void parse(const File& file, Parsed& parsed) {
     parsed.module = module.get();
 }
 
-// The file of each name, read from the lines that start with `def name(` or `name = `. Parsing all
-// the files would take longer than loading a kernel from the cache.
+// The file of each name, read from the lines that start with `def name(`, `class name` or `name =
+// `. Parsing all the files would take longer than loading a kernel from the cache.
 std::unordered_map<std::string_view, size_t> index_names() {
     std::unordered_map<std::string_view, size_t> index;
     for (size_t k = 0; k < std::size(files); ++k) {
@@ -57,6 +72,8 @@ std::unordered_map<std::string_view, size_t> index_names() {
             if (line.starts_with("def ")) {
                 index.emplace(line.substr(4, line.find('(') - 4), k);
             }
+            if (line.starts_with("class "))
+                index.emplace(line.substr(6, line.find_first_of("(:") - 6), k);
             for (size_t end = line.find(' '); end < line.size() && line.substr(end, 3) == " = ";
                  end = line.find(' ')) {
                 index.emplace(line.substr(0, end), k);
@@ -71,8 +88,8 @@ std::unordered_map<std::string_view, size_t> index_names() {
 
 const Native* find_native(std::string_view name) {
     for (const std::span<const Native> table :
-         {python_natives(), intrinsics(), integer_intrinsics(), mask_intrinsics(),
-          object_natives()}) {
+         {python_natives(), intrinsics(), integer_intrinsics(), mask_intrinsics(), object_natives(),
+          heap_intrinsics()}) {
         for (const Native& native : table) {
             if (native.name == name) return &native;
         }
@@ -80,17 +97,29 @@ const Native* find_native(std::string_view name) {
     return nullptr;
 }
 
-const Datum* find_in_library(std::string name) {
-    // One file of the library imports from another as `from .file import name`.
-    if (name.starts_with('.')) name.erase(0, name.rfind('.') + 1);
-    std::replace(name.begin(), name.end(), '.', '_');
+// `key` is the name, or that of a method of the class with the name.
+static const Datum* find_definition(std::string_view name, const std::string& key) {
     static const auto index = index_names();
     const auto place = index.find(name);
     if (place == index.end()) return nullptr;
     Parsed& parsed = parsed_files()[place->second];
     std::call_once(parsed.once, parse, files[place->second], parsed);
-    const auto found = parsed.definitions.find(name);
+    const auto found = parsed.definitions.find(key);
     return found == parsed.definitions.end() ? nullptr : &found->second;
+}
+
+const Datum* find_in_library(std::string name) {
+    // One file of the library imports from another as `from .file import name`.
+    if (name.starts_with('.')) name.erase(0, name.rfind('.') + 1);
+    std::replace(name.begin(), name.end(), '.', '_');
+    return find_definition(name, name);
+}
+
+const Datum* find_method(std::string_view owner, std::string_view name) {
+    if (const Datum* own = find_definition(owner, fmt::format("{}_{}", owner, name))) return own;
+    const Datum* type = find_definition(owner, std::string(owner));
+    return type && !type->node->children.empty() ? find_method((*type->node)[0].text, name)
+                                                 : nullptr;
 }
 
 bool is_library(const Module& module) {
@@ -106,10 +135,11 @@ bool is_pythons(const Module& library_file) {
 
 bool is_known_module(std::string_view name) {
     constexpr std::string_view modules[] = {
-        "builtins", "bisect",        "cmath",        "functools",
-        "heapq",    "itertools",     "math",         "operator",
-        "numpy",    "numpy.lib",     "numpy.linalg", "numpy.lib.stride_tricks",
-        "scipy",    "scipy.special", "numba",        "lanefold",
+        "builtins",    "bisect",        "cmath",        "functools",
+        "heapq",       "itertools",     "math",         "operator",
+        "numpy",       "numpy.lib",     "numpy.linalg", "numpy.lib.stride_tricks",
+        "scipy",       "scipy.special", "numba",        "lanefold",
+        "collections",
     };
     return std::find(std::begin(modules), std::end(modules), name) != std::end(modules);
 }

@@ -1,7 +1,5 @@
 #include "front/lowering/liveness.h"
 
-#include "front/lowering/list_changes.h"
-
 namespace lanefold::front {
 namespace {
 
@@ -17,19 +15,22 @@ Slots operator|(Slots a, const Slots& b) {
     return a;
 }
 
-Liveness::Liveness(const Node& function) : lists_(list_variables(function)) {
-    const auto add = [&](const std::string& name) { declare(name); };
-    for (const Node* parameter : function.children) declare(parameter->text);
-    for (const Node* statement : function.body) for_each_binding(*statement, add);
-
-    captured_.resize(size());
+Liveness::Liveness(const Node& function) {
+    for_each_local(function, [&](const std::string& name) { declare(name); });
+    captured_ = shared_ = nonlocal_ = Slots(size());
     for (const Node* statement : function.body) {
         walk(*statement, [&](const Node& node) {
+            if (node.is(Syntax::Generator)) add_reads(node, shared_);
             if (!node.is(Syntax::Function) && !node.is(Syntax::Lambda)) return true;
             add_reads(node, captured_);
+            walk(node, [&](const Node& inner) {
+                if (inner.is(Syntax::Nonlocal)) add_reads(inner, nonlocal_);
+                return inner.kind > Syntax::Parameter;
+            });
             return false;
         });
     }
+    shared_ = std::move(shared_) | captured_;
     before(function.body, captured_, {&captured_, &captured_}, true);
 }
 
@@ -44,14 +45,12 @@ int Liveness::slot(const std::string& name) const {
 
 Slots Liveness::assigned_in(const Node& loop) const {
     Slots assigned(size());
-    const auto add = [&](const std::string& name) { assigned[slot(name)] = true; };
+    const auto add = [&](const std::string& name) {
+        if (slot(name) >= 0) assigned[slot(name)] = true;
+    };
     if (loop.is(Syntax::For)) for_each_target(loop[0], add);
     if (loop.is(Syntax::While)) for_each_binding(loop[0], add);
     for (const Node* statement : loop.body) for_each_binding(*statement, add);
-    if (lists_.empty()) return assigned;
-    for_each_change(loop, [&](const std::string& name) {
-        if (holds_list(name)) add(name);
-    });
     return assigned;
 }
 
@@ -74,19 +73,16 @@ void Liveness::add_free_reads(const Node& function, Slots& live) const {
     const auto hide = [&](const std::string& name) {
         if (slot(name) >= 0) read[slot(name)] = false;
     };
-    for (const Node* parameter : function.children) {
-        hide(parameter->text);
-        add_reads(*parameter, live);
-    }
+    for (const Node* parameter : function.children) add_reads(*parameter, live);
     // A generator's first iterable belongs to the enclosing scope.
     if (function.is(Syntax::Generator)) add_reads((*function.body[0])[1], live);
-    for (const Node* statement : function.body) for_each_binding(*statement, hide);
+    for_each_local(function, hide);
     live = std::move(live) | read;
 }
 
 void Liveness::add_target(const Node& target, Slots& live) const {
     if (target.is(Syntax::Name)) {
-        live[slot(target.text)] = captured_[slot(target.text)];
+        if (slot(target.text) >= 0) live[slot(target.text)] = captured_[slot(target.text)];
     } else if (target.is(Syntax::Tuple) || target.is(Syntax::List) || target.is(Syntax::Starred)) {
         for (size_t k = target.children.size(); k-- > 0;) add_target(target[k], live);
     } else {
@@ -108,6 +104,8 @@ Slots Liveness::before(const Node& statement, Slots live, Targets targets, bool 
     case Syntax::Continue: return *targets.on_continue;
     case Syntax::For:
     case Syntax::While: return before_loop(statement, live, targets, record);
+    case Syntax::Try:
+    case Syntax::Finally: return before_attempt(statement, live, targets, record);
     case Syntax::If:
         live = before(statement.body, live, targets, record) |
                before(statement.otherwise, live, targets, record);
@@ -121,6 +119,20 @@ Slots Liveness::before(const Node& statement, Slots live, Targets targets, bool 
     case Syntax::Raise: live = captured_; [[fallthrough]];
     default: add_reads(statement, live); return live;
     }
+}
+
+Slots Liveness::before_attempt(const Node& attempt, const Slots& after, Targets outer,
+                               bool record) {
+    const Slots at_jumps = *outer.on_break | *outer.on_continue | captured_;
+    Slots next = before(attempt.otherwise, attempt.is(Syntax::Finally) ? after | at_jumps : after,
+                        outer, record);
+    Slots on_error = attempt.is(Syntax::Finally) ? next : Slots(size());
+    for (const Node* handler : attempt.children) {
+        on_error = std::move(on_error) | before(handler->body, after, outer, record);
+        if (handler->has(0)) add_reads((*handler)[0], on_error);
+    }
+    if (record) heads_[&attempt] = next | on_error | at_jumps;
+    return before(attempt.body, std::move(next), outer, record) | on_error;
 }
 
 // What is live at the head is what the code after the loop needs, with what one pass through the

@@ -2,7 +2,6 @@
 // across branches and iterations, so a temporary may change its type freely.
 #pragma once
 
-#include <set>
 #include <unordered_map>
 
 #include "front/syntax/tree.h"
@@ -20,10 +19,11 @@ public:
     int slot(const std::string& name) const;  // -1 if the name is not local
     const std::string& name(size_t slot) const { return names_[slot]; }
 
-    bool holds_list(const std::string& name) const { return lists_.contains(name); }
-
     const Slots& captured() const { return captured_; }  // read by inner functions: always live
+    const Slots& shared() const { return shared_; }      // by those or by comprehensions
+    const Slots& nonlocal() const { return nonlocal_; }  // which inner functions may assign
     const Slots& after(const Node& statement) const { return after_.at(&statement); }
+    // For a Try or a Finally, what is needed wherever its body ends.
     const Slots& at_head(const Node& loop) const { return heads_.at(&loop); }
     Slots assigned_in(const Node& loop) const;
 
@@ -39,12 +39,14 @@ private:
     void add_target(const Node& target, Slots& live) const;
     Slots before(const Nodes& block, Slots live, Targets targets, bool record);
     Slots before(const Node& statement, Slots live, Targets targets, bool record);
+    Slots before_attempt(const Node& attempt, const Slots& after, Targets outer, bool record);
     Slots before_loop(const Node& loop, const Slots& after, Targets outer, bool record);
 
     std::vector<std::string> names_;
     std::unordered_map<std::string, int> slots_;
-    std::set<std::string> lists_;  // a change to one of these assigns it
     Slots captured_;
+    Slots shared_;
+    Slots nonlocal_;
     std::unordered_map<const Node*, Slots> after_;
     std::unordered_map<const Node*, Slots> heads_;
 };

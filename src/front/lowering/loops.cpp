@@ -10,6 +10,7 @@ namespace lanefold::front {
 
 struct Loop {
     const Node& node;
+    const Reference* iterator;     // of a `for` that steps through one
     std::map<size_t, Form> forms;  // by slot
     Lanes initial;
     std::vector<std::string> names;  // of the variable that each lane belongs to
@@ -72,7 +73,25 @@ void bound_index(Emitter& emitter, Value index, const Sequence& items) {
 
 void Lowering::execute_loop(const Node& node) {
     if (node.is(Syntax::While)) return emit_loop(node, nullptr);
-    const Sequence items = sequence(evaluate(node[1]));
+    const Object iterable = evaluate(node[1]);
+    const int site = plan_.number(emitter.site);
+    Heap::Watch fields;
+    std::optional<Sequence> found;
+    if (!plan_.stepped_loops.contains(site)) {
+        const Override watching(heap.watch, &fields);
+        found = as_sequence(iterable);
+    }
+    if (!found) {
+        if (frame_->unrolls)
+            emitter.fail("the length of a tuple must be a constant", "make a list");
+        const Object iterator = call(builtin("builtins.iter"), Objects{iterable});
+        if (!iterator.as<Reference>())
+            emitter.fail(fmt::format("a loop cannot run over {}", describe(iterable)),
+                         "convert it with list()");
+        return emit_loop(node, nullptr, iterator.as<Reference>());
+    }
+    const Sequence& items = *found;
+    const int start = emitter.tick();
     const int64_t limit = frame_->unrolls   ? max_tuple_length
                           : items.has_tuple ? max_unrolled_tuple
                                             : 0;
@@ -80,10 +99,12 @@ void Lowering::execute_loop(const Node& node) {
         return unroll(node, items, *count);
     }
     if (frame_->unrolls) {
-        emitter.fail("the length of a list or tuple must be a constant",
-                     "make an array with np.empty, and fill it in a `for` loop");
+        emitter.fail("the length of a tuple must be a constant", "make a list");
     }
     emit_loop(node, &items);
+    // Its length, or the place of its items, has to be read in each iteration.
+    if (heap.is_written_since(fields, start))
+        plan_.has_changed |= plan_.stepped_loops.insert(site).second;
 }
 
 void Lowering::unroll(const Node& node, const Sequence& items, int64_t count) {
@@ -100,11 +121,11 @@ void Lowering::unroll(const Node& node, const Sequence& items, int64_t count) {
     finish_loop(node, true);
 }
 
-void Lowering::emit_loop(const Node& node, const Sequence* items) {
+void Lowering::emit_loop(const Node& node, const Sequence* items, const Reference* iterator) {
     const Liveness& locals = *frame_->locals;
     keep_only(locals.at_head(node));
     const Objects entry = frame_->slots;
-    Loop loop{node, carried_slots(node, locals)};
+    Loop loop{node, iterator, carried_slots(node, locals)};
     const std::exception_ptr earlier_error = emitter.pending_error;
     const auto first_node = static_cast<uint32_t>(emitter.context.node_count());
 
@@ -167,7 +188,7 @@ void Lowering::emit_loop(const Node& node, const Sequence* items) {
         return finish_loop(node, loop.may_run_out);
     }
     emitter.fail("the type of a variable changes on every iteration of this loop",
-                 "a tuple cannot grow in a loop; fill an array");
+                 "a tuple cannot grow in a loop; use a list");
 }
 
 void Lowering::lower_pass(Loop& loop, const Sequence* items, Region& body) {
@@ -202,11 +223,14 @@ void Lowering::lower_pass(Loop& loop, const Sequence* items, Region& body) {
         start_iteration();
         if (items) {
             assign(node[0], items->item(arguments[0]));
-        } else if (const Value ends = negate(condition(node[0])); !ends.is_false()) {
+        } else if (const Value ends =
+                       negate(loop.iterator ? advance(*loop.iterator) : condition(node[0]));
+                   !ends.is_false()) {
             loop.has_exit = loop.may_run_out = true;
             emitter.builder().exit_if(ends, carried_values(loop));
             if (ends.is_true()) return;
         }
+        if (loop.iterator) assign(node[0], attribute_of_object(*loop.iterator, "<value>"));
         execute(node.body, &loop);
         if (frame_->flag(Control::Leaving).is_true()) return;
         start_iteration();

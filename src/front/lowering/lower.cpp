@@ -12,13 +12,9 @@ namespace {
 
 using Kind = Datum::Kind;
 
-constexpr int max_fusion_attempts = 8;
-
 size_t count_variables(const Node& function) {
     std::unordered_set<std::string> names;
-    for (const Node* parameter : function.children) names.insert(parameter->text);
-    for (const Node* statement : function.body)
-        for_each_binding(*statement, [&](const std::string& name) { names.insert(name); });
+    for_each_local(function, [&](const std::string& name) { names.insert(name); });
     return names.size();
 }
 
@@ -26,8 +22,12 @@ size_t count_variables(const Node& function) {
 
 bool is_running(const Frame& frame) { return frame.is_running; }
 
-Lowering::Lowering(const Invocation& invocation, FusionPlan& plan)
-    : emitter(lowered_.kernel), arrays(emitter, plan), invocation_(invocation), plan_(plan) {
+Lowering::Lowering(const Invocation& invocation, Plan& plan)
+    : emitter(lowered_.kernel),
+      arrays(emitter, plan.fusion),
+      heap(emitter),
+      invocation_(invocation),
+      plan_(plan) {
     emitter.ints_are_promised_to_fit = !invocation.bounds;
     arrays.extents.is_stretched = [this](Value own, Value other) {
         return is_stretched(own, other);
@@ -41,6 +41,8 @@ Lowered Lowering::run() {
     const Datum& kernel = invocation_.function;
     lowered_.kernel.name = kernel.node->is(Syntax::Lambda) ? "lambda" : kernel.node->text;
     emitter.move_to({&kernel.module->source, kernel.node->at});
+    // The types of fields may not have settled, so an error only abandons its path.
+    emitter.unsettled_loops = invocation_.shapes->has_fields();
     Region body = emitter.open(Region::Arm);
     emitter.try_within(body, [&] {
         Arguments arguments;
@@ -56,10 +58,13 @@ Lowered Lowering::run() {
         }
         lowered_.result = export_result(call(import(kernel, kernel.node->text), arguments));
     });
+    if (emitter.pending_error) std::rethrow_exception(emitter.pending_error);
+    lowered_.shapes = invocation_.shapes;
     lowered_.kernel.body.statements = std::move(body.block.statements);
     for (Value& lane : lowered_.kernel.body.arguments) {
         if (!lane) lane = emitter.context.variable(Scalar::I64, "unused");
     }
+    finish_functions();
     return std::move(lowered_);
 }
 
@@ -69,6 +74,8 @@ Value Lowering::parameter(int lane, ir::Type type, const std::string& name, ir::
     if (!lanes[lane]) lanes[lane] = emitter.context.variable(type, name, promise);
     return lanes[lane];
 }
+
+constexpr std::string_view leaves_twice = "leaves twice";  // a note on the shape of a list
 
 Object Lowering::import_array(const Datum& datum, const std::string& name) {
     Object& array = parameter_arrays_[datum.lane];
@@ -112,7 +119,12 @@ bool Lowering::is_parameter(const Array& array) const {
 Object Lowering::import(const Datum& datum, const std::string& name) {
     switch (datum.kind) {
     case Kind::None: return none();
-    case Kind::Text: return text(datum.text);
+    case Kind::Text: {
+        if (datum.lane < 0) return text(datum.text);
+        const Value count =
+            parameter(datum.lane + 1, Scalar::I64, name + "_length", {0, ir::max_extent});
+        return text_over(parameter(datum.lane, Scalar::Pointer, name), count);
+    }
     case Kind::Builtin: return resolve_builtin(datum.text);
     case Kind::Exception: return Symbol{Symbol::Exception, datum.text};
     case Kind::Function: {
@@ -121,6 +133,7 @@ Object Lowering::import(const Datum& datum, const std::string& name) {
         return function;
     }
     case Kind::Namespace: return Namespace{datum.resolver, datum.text, datum.type};
+    case Kind::Shared: return import_shared(datum, name);
     case Kind::Array: return import_array(datum, name);
     case Kind::Number:
         if (datum.type) {
@@ -142,6 +155,12 @@ Object Lowering::import(const Datum& datum, const std::string& name) {
         Tuple tuple{
             {}, Tuple::Kind(int(datum.kind) - int(Kind::Tuple)), {datum.fields, datum.type}};
         for (const Datum& item : datum.items) tuple.items.push_back(import(item, name));
+        if (!datum.text.empty()) return record_of(datum.text, datum.fields, std::move(tuple.items));
+        if (datum.kind == Kind::List && datum.resolver) {
+            Shape*& shape = plan_.shapes[{0, "List", datum.resolver.get(), 0}];
+            tuple.shape = shape = shape ? shape : &invocation_.shapes->make("List");
+            if (shape->is_noted(Shape::in_memory)) datum.resolver->share();
+        }
         return tuple;
     }
     case Kind::Expression: {
@@ -152,6 +171,14 @@ Object Lowering::import(const Datum& datum, const std::string& name) {
                 array->buffer->read_only = fmt::format("the module's constant `{}`", name);
             }
         }
+        if (const auto* reference = value.as<Reference>()) {
+            if (reference->shape->is_noted("changes"))
+                emitter.fail(
+                    fmt::format(
+                        "a kernel that is compiled from its file cannot change the module's `{}`",
+                        name),
+                    "make it inside the kernel");
+        }
         return value;
     }
     default:
@@ -160,8 +187,22 @@ Object Lowering::import(const Datum& datum, const std::string& name) {
     }
 }
 
+Object Lowering::import_shared(const Datum& datum, const std::string& name) {
+    require_python(fmt::format("`{}`, which is {},", name, describe(Reference{datum.shape})));
+    const Value count =
+        parameter(datum.lane + 1, Scalar::I64, name + "_count", {0, ir::max_extent});
+    return Reference{datum.shape, parameter(datum.lane, Scalar::Pointer, name),
+                     datum.shape->has_count() ? count : Value()};
+}
+
 Object Lowering::resolve_builtin(const std::string& name) {
+    if (name == "builtins.NotImplemented") return builtin(name);
+    if (name == "builtins.Ellipsis") return Symbol{Symbol::Ellipsis};
     if (name == "numpy.linalg.LinAlgError") return Symbol{Symbol::Exception, "LinAlgError"};
+    if (name == "numpy.random" || name == "scipy.special.cython_special") {
+        require_python(fmt::format("`{}`", name));
+        return import(invocation_.function.resolver->inner_module(name).value(), name);
+    }
     if (!is_builtin(name)) {
         const std::string shown = name.starts_with("builtins.") ? name.substr(9) : name;
         emitter.fail(fmt::format("`{}` is not supported in a kernel", shown),
@@ -176,6 +217,15 @@ Datum Lowering::export_result(const Object& result) {
     const Object object = exportable(result);
     Values& yields = lowered_.kernel.body.yields;
     Datum datum{.lane = static_cast<int>(yields.size())};
+    // Two results may be one list.
+    Shape* list = !is_list(object)     ? nullptr
+                  : object.as<Tuple>() ? object.as<Tuple>()->shape
+                                       : object.as<Reference>()->shape;
+    if (list && invocation_.caller == Caller::Python && invocation_.is_in_process &&
+        !returned_lists_.insert(&list->root()).second) {
+        list->note(leaves_twice);
+        list->note(Shape::in_memory);
+    }
     if (const auto* number = object.as<Number>()) {
         datum = export_number(*number);
         datum.type = number->subclass;
@@ -198,12 +248,15 @@ Datum Lowering::export_result(const Object& result) {
         datum.fields = tuple->fields.names;
         datum.type = tuple->fields.type;
         for (const Object& item : tuple->items) datum.items.push_back(export_result(item));
-    } else if (is_growing(object)) {
-        const Object columns = call_library("used_columns", {object});
-        datum = export_result(invocation_.caller == Caller::Python
-                                  ? columns
-                                  : call_library("in_one_array", {columns}));
+    } else if (object.as<Reference>() && is_list(object) &&
+               !(invocation_.caller == Caller::Python && invocation_.is_in_process)) {
+        datum = export_result(call_library(
+            "list_as_columns",
+            {object, python(emitter.context.boolean(invocation_.caller == Caller::Python))}));
         datum.is_list = true;
+    } else if (is_object(object) ||
+               (object.as<Namespace>() && invocation_.caller == Caller::Python)) {
+        datum = export_stored(object);
     } else if (const auto* either = object.as<Either>()) {
         datum.kind = Kind::Either;
         for (const Case& each : either->cases) yields.push_back(each.when);
@@ -217,6 +270,30 @@ Datum Lowering::export_result(const Object& result) {
         emitter.fail(fmt::format("a kernel cannot return {}", describe(object)),
                      "return numbers, arrays, or a tuple of them");
     }
+    return datum;
+}
+
+Datum Lowering::export_stored(const Object& object) {
+    require_python(fmt::format("a result that is {}", describe(object)));
+    Object value = storable(
+        is_record_of(object, "Keywords") ? call(builtin("builtins.dict"), Objects{object}) : object,
+        Texts::AtRunTime);
+    if (is_record_of(value, "Closure") || is_record_of(value, "View") ||
+        library_class(value) == "Generator")
+        emitter.fail(fmt::format("a kernel cannot return {}", describe(value)),
+                     "return a list of its items");
+    // A list that only its items leave can have its length in a register.
+    if (is_list(value)) {
+        Shape& shape = *value.as<Reference>()->shape;
+        if (invocation_.shapes->is_held(shape)) shape.note(leaves_twice);
+        if (!shape.is_noted(Shape::callers) && !shape.is_noted(leaves_twice))
+            value = items_of_list(value);
+    }
+    Values& yields = lowered_.kernel.body.yields;
+    const auto type = std::make_shared<Type>(stored_type(value));
+    Datum datum{.kind = Kind::Stored, .lane = static_cast<int>(yields.size()), .stored = type};
+    for (const Value leaf : to_leaves(emitter, *type, value))
+        yields.push_back(leaf ? leaf : emitter.i64(0));
     return datum;
 }
 
@@ -252,17 +329,6 @@ Frame& Lowering::push_frame(const Function& function) {
 Emitter::Place Lowering::place_of(const Node& node) const {
     if (frame_->is_library) return emitter.place();
     return {&frame_->function.module->source, node.at};
-}
-
-Lowered lower(const Invocation& invocation) {
-    FusionPlan plan;
-    for (int attempt = 1;; ++attempt) {
-        plan.changed = false;
-        plan.store_all = attempt >= max_fusion_attempts;
-        const bool was_order_seen = plan.is_order_seen;
-        Lowered lowered = Lowering(invocation, plan).run();
-        if (!plan.changed && plan.is_order_seen == was_order_seen) return lowered;
-    }
 }
 
 }  // namespace lanefold::front

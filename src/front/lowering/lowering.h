@@ -1,11 +1,12 @@
-// Lowers a function by running it on objects in place of values. Calls are inlined.
+// Lowers a function by running it on objects in place of values. docs/front-end.md explains it.
 #pragma once
 
 #include <deque>
 
 #include "front/lower.h"
 #include "front/lowering/liveness.h"
-#include "front/values/merge.h"
+#include "front/lowering/plan.h"
+#include "front/values/heap.h"
 
 namespace lanefold::front {
 
@@ -13,6 +14,7 @@ inline constexpr int max_call_depth = 64;
 inline constexpr int max_expression_depth = 1000;
 inline constexpr int max_tuple_length = 1 << 16;
 inline constexpr int max_tuple_depth = 64;
+inline constexpr int longest_unrolled_list = 256;
 // After inlining: the user's expressions, and all work, the library's included.
 inline constexpr int64_t max_user_expressions = 200'000;
 inline constexpr int64_t max_lowering_steps = 600'000;
@@ -42,6 +44,14 @@ struct Frame {
     bool is_running = true;
     const Node* loop = nullptr;  // the innermost that is open
     int guards = 0;              // how deeply code that follows a jump is nested
+    // The variables that closures assign or carry away, and all of a generator's, are its fields.
+    Object cells;
+    Slots in_cells;
+    // For each open `try`: the object that has a copy of the variables which outlive an error.
+    std::vector<std::pair<Reference, Slots>> copies;
+    int handling = -1;  // the Caught of the innermost open `except`
+
+    bool is_in_cells(int slot) const { return size_t(slot) < in_cells.size() && in_cells[slot]; }
 
     Object& operator[](Control control) { return slots[locals->size() + size_t(control)]; }
     Value flag(Control control) { return (*this)[control].as<Number>()->value; }
@@ -50,6 +60,7 @@ struct Frame {
 struct Arguments {
     Objects positional;
     std::vector<std::pair<std::string, Object>> keywords;
+    Object spread;  // a dict after `**`, whose keys are not constants
 };
 
 // What a `for` runs over: the item for each index in [begin, end).
@@ -62,16 +73,32 @@ struct Sequence {
     Value count() const;
 };
 
+// What a `try` has caught: one of these checks, by the number in a record that also has its
+// details.
+struct Caught {
+    std::map<int, ir::Statement> raisers;
+    Value record;
+    int home;                 // when the region that has the record opened
+    bool is_certain = false;  // the body never ends otherwise
+};
+
+enum class Texts : uint8_t { Constant, AtRunTime };
+
+Object record_of(std::string owner, std::vector<std::string> names, Objects items);
+bool is_generator(const Object& object);        // an expression, which has not started
+Object text_over(Value address, Value length);  // of its code points
+bool is_object(const Object& object);           // a Reference, or a record of the library's
+bool is_instance(const Namespace& object);
 std::string out_of_bounds_message(size_t axis);
 bool is_advanced(const Object& index);  // it picks elements that no view can hold
-bool may_be_list(const Object& object);
 Class* class_of(const Object& object);  // of a number or a tuple, if that is a subclass
 
 class Lowering {
 public:
-    Lowering(const Invocation& invocation, FusionPlan& plan);
+    Lowering(const Invocation& invocation, Plan& plan);
     Lowered run();
     const Invocation& invocation() const { return invocation_; }
+    const Frame& frame() const { return *frame_; }
     bool follows_python() const { return frame_->follows_python; }
 
 private:
@@ -80,6 +107,7 @@ private:
 public:
     Emitter emitter;
     Arrays arrays;
+    Heap heap;
 
     // calls.cpp
     Object call(const Object& callee, Arguments arguments);
@@ -121,12 +149,43 @@ public:
 
     // iteration.cpp
     Sequence sequence(const Object& iterable);
-    Objects items_of(const Object& iterable);  // whose length must be a constant
+    Objects items_of(const Object& iterable);                     // whose length must be a constant
+    std::optional<Sequence> as_sequence(const Object& iterable);  // nothing if it must be stepped
     Objects unpack(const Object& iterable, size_t count);
 
     // lists.cpp
     Object list_from(const Object& iterable);
     bool has_fixed_length(const Object& iterable);
+    Object list_over(Shape& shape, const Reference& items);
+    Reference items_of_list(const Object& list);
+    // The list as a Reference. Where it was none, the next attempt at lowering has one.
+    Object changing(const Object& list, bool resizes);
+
+    // storing.cpp
+    Shape& shape_here(const std::string& owner, Class* type = nullptr, const Node* code = nullptr,
+                      int part = 0);
+    // With no lazy array, closure over a frame or int beyond 64 bits. Other objects stay as they
+    // are.
+    Object storable(const Object& object, Texts texts);
+    Object text_at_run_time(const Object& text);
+
+    // methods.cpp
+    Object method(const Object& self, const std::string& name);  // bound, or null
+    Object call_special(const Object& self, const std::string& name,
+                        Objects others = {});  // or null
+
+    // instances.cpp
+    Object parent_of(const Objects& arguments);  // super()
+
+    // generators.cpp
+    Object start_generator(const Function& function, const Arguments& arguments);
+    Value advance(const Reference& generator);
+
+    // requests.cpp
+    // requests.cpp
+    void require_python(std::string_view what);
+    Object ask(const std::string& name, const Objects& likely_answers, const Object& arguments,
+               std::vector<ir::Statement> raisers = {});
 
     // lower.cpp
     Object import(const Datum& datum, const std::string& name);
@@ -140,7 +199,9 @@ private:
     int lane_of(Value parameter) const;  // -1 for any other value
     bool is_stretched(Value own, Value other);
     std::optional<bool> is_one_in_call(Value extent);
+    Object import_shared(const Datum& datum, const std::string& name);
     Datum export_result(const Object& object);
+    Datum export_stored(const Object& object);
     Frame& push_frame(const Function& function);
     Emitter::Place place_of(const Node& node) const;
 
@@ -158,11 +219,13 @@ private:
     void count_copy_of_variables();
     void count_items(const Object& object, int depth, int64_t& count);
     Value condition(const Node& node);
-    Object read(const std::string& name);
     Object number_literal(const std::string& digits);
     Object bytes_literal(std::string_view characters);
+    Object evaluate_list(const Nodes& nodes);
     Objects evaluate_items(const Nodes& nodes);
     Object comparison(const Node& node, size_t link, const Object& left, bool as_condition);
+    Object formatted(const Node& joined);
+    Object display(const Node& node);
     Object make_function(const Node& node);
     Object branch(Value condition, const std::function<Object()>& if_true,
                   const std::function<Object()>& if_false);
@@ -170,15 +233,58 @@ private:
     // calls.cpp
     Object evaluate_call(const Node& node);
     Arguments evaluate_arguments(const Node& call);
+    Object outside_a_fold(const Object& argument, bool may_run_now = false);
     Object call_method(const Object& self, const std::string& name, Arguments arguments);
     Object call_builtin(const std::string& name, Arguments arguments);
     Object call_on_parts(const std::string& name, Arguments arguments);
     Object call_ufunc(const Ufunc& ufunc, Arguments arguments);
-    void bind_parameters(Frame& frame, const Arguments& arguments);
 
     // lists.cpp
-    Object change_list(const Node& variable, const std::string& how, Arguments arguments);
-    Object call_on_list(const Node& node);
+    Object own_lists(const Object& value, int& parts);
+    Object in_memory(Shape& shape, const Objects& items);
+    Object lists_as_arrays(const Object& argument);
+
+    // variables.cpp
+    Object read(const std::string& name);
+    void bind(const std::string& name, const Object& value);
+    void make_cells(Frame& frame);
+    Object closure_of(const Function& function);
+    Function opened(const Tuple& closure);
+
+    // parameters.cpp
+    void bind_parameters(Frame& frame, const Arguments& arguments);
+    Object rest_of_keywords(const Arguments& rest, const Node& parameter, const Objects& taken);
+    void spread_keywords(const Object& mapping, Arguments& arguments);
+
+    // functions.cpp
+    Object inline_function(const Function& function, const Arguments& arguments, bool unrolls);
+    void watch_inlining(const Function& function, const Arguments& arguments);
+    Object call_outlined(const Function& function, const Arguments& arguments);
+    void lower_function(size_t number);
+    void finish_functions();
+
+    // methods.cpp
+    Object operate_on_objects(std::string_view symbol, const Object& left, const Object& right);
+    Object update_in_place(std::string_view symbol, const Object& left, const Object& right);
+    Object attribute_of_object(const Object& self, const std::string& name);
+
+    // instances.cpp
+    Object construct(Class& type, Arguments arguments);
+    Object class_member(const Object& self, Class& type, const std::string& name,
+                        const Class* after = nullptr);
+    Object attribute_of_instance(const Reference& self, const std::string& name);
+    void set_attribute(const Object& object, const std::string& name, const Object& value);
+
+    // attempts.cpp
+    void execute_try(const Node& node);
+    void execute_finally(const Node& node);
+    Caught attempt(const Node& node, const std::function<bool(const ir::Statement&)>& catches);
+    bool matches(const ir::Statement& raiser, const Object& classes);
+    const Caught& caught_in(const Object& exception);
+    void raise_again(const Caught& caught);
+    Object as_python_exception(const Object& exception);
+
+    Reference parcel_of(const Object& value, int part = 0);
 
     // objects.cpp
     Object call_object(const Namespace& callee, Arguments arguments);
@@ -216,13 +322,13 @@ private:
     Datum show_number(const Number& number, Message& message);
 
     // callees.cpp
-    const Node* find_sharing(const Node& function, const std::string& variable);
     std::string builtin_named(const Node& function, const Node& callee);
 
     // statements.cpp
     void execute(std::span<const Node* const> block, Loop* directly_in = nullptr);
     void execute(const Node& statement);
     void assign(const Node& target, const Object& value);
+    void erase(const Node& target);
     void update(const Node& statement);
     void jump(std::initializer_list<Control> flags, const Slots& live);
     void set_flags(std::initializer_list<Control> flags, Value value);
@@ -235,7 +341,7 @@ private:
     // loops.cpp
     void execute_loop(const Node& node);
     void unroll(const Node& node, const Sequence& items, int64_t count);
-    void emit_loop(const Node& node, const Sequence* items);
+    void emit_loop(const Node& node, const Sequence* items, const Reference* iterator = nullptr);
     void lower_pass(Loop& loop, const Sequence* items, Region& body);
     void exit_if_leaving(Loop& loop);
     Values carried_values(Loop& loop);
@@ -250,14 +356,30 @@ private:
     void set_view(const Array& view, bool is_element, const Object& value);
 
     const Invocation& invocation_;
-    FusionPlan& plan_;
+    Plan& plan_;
+    struct Activation {
+        const Node* function;
+        size_t regions;
+        const Arguments* arguments;
+    };
+    std::vector<Activation> activations_;  // of the user's functions
+    struct Inlining {
+        int calls = 0;
+        int64_t expressions = 0;
+    };
+    std::map<const Node*, Inlining> inlinings_;
+    // By their number in the plan: the functions lowered so far, each with its first error.
+    std::map<size_t, std::pair<ir::Kernel, std::exception_ptr>> functions_;
+    std::vector<size_t> open_functions_;
+    std::deque<Caught> caught_;
+    std::set<const Shape*> returned_lists_;
+    int open_attempts_ = 0;
     Frame* frame_ = nullptr;
     std::deque<Frame> frames_;
     std::vector<const Node*> calls_;
     std::map<const Node*, Liveness> liveness_;
     std::map<int, Object> parameter_arrays_;
     std::vector<Class*> array_classes_;  // of the tensors and subclasses among those
-    bool has_flags_in_list_ = false;     // where they lose their class
     int64_t steps_ = 0;
     int64_t user_expressions_ = 0;
     int depth_ = 0;

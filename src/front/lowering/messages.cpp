@@ -29,6 +29,8 @@ Value as_detail(Value value) {
 struct Lowering::Message {
     std::string pattern;
     Values details;
+    bool has_objects = false;
+    bool is_for_key = false;  // the library raises KeyError as the user would
 
     // For a value that the details have no room for.
     Datum by_type(const Object& value) {
@@ -48,7 +50,8 @@ Datum Lowering::show_number(const Number& number, Message& message) {
         return datum;
     }
     const bool is_integer = number.type().is_integer();
-    if (!is_integer && (!invocation_.raised || frame_->is_library)) return message.by_type(number);
+    if (!is_integer && (!invocation_.raised || (frame_->is_library && !message.is_for_key)))
+        return message.by_type(number);
 
     Values& lanes = lowered_.kernel.body.yields;
     const Override as_results(lanes, message.details);
@@ -99,7 +102,16 @@ Datum Lowering::show(const Object& value, Message& message) {
 
     // The plain message has only the type of the rest.
     Datum opaque = message.by_type(value);
-    if (!invocation_.raised || frame_->is_library) return opaque;
+    if (is_object(value) && invocation_.raised && invocation_.is_in_process &&
+        message.details.size() < ir::max_check_details) {
+        const Reference parcel = parcel_of(value, static_cast<int>(message.details.size()));
+        message.details.push_back(parcel.address);
+        message.has_objects = lowered_.needs_host = true;
+        return {.kind = Kind::Stored,
+                .lane = static_cast<int>(message.details.size()) - 1,
+                .stored = std::make_shared<Type>(stored_type(parcel))};
+    }
+    if (!invocation_.raised || (frame_->is_library && !message.is_for_key)) return opaque;
     const Override unchanged(message.pattern, "");
     Datum datum{.lane = static_cast<int>(message.details.size())};
     if (const auto* either = value.as<Either>()) {
@@ -134,7 +146,7 @@ Datum Lowering::show_expression(const Node& node, Message& message) {
 
 // With no exception it is an assertion.
 void Lowering::emit_failure(const std::string& exception, const Nodes& arguments) {
-    Message message;
+    Message message{.is_for_key = exception == "KeyError"};
     Datum all{Kind::Tuple};
     for (const Node* argument : arguments) {
         message.pattern += all.items.empty() ? "" : ", ";
@@ -147,7 +159,8 @@ void Lowering::emit_failure(const std::string& exception, const Nodes& arguments
     for (Value& detail : message.details) detail = as_detail(detail);
 
     std::string name = exception;
-    if (invocation_.raised && !frame_->is_library && !arguments.empty()) {
+    if (invocation_.raised && (!frame_->is_library || message.has_objects || message.is_for_key) &&
+        !arguments.empty()) {
         name = fmt::format("{}@{}", name.empty() ? "AssertionError" : name,
                            invocation_.raised->size());
         invocation_.raised->push_back(std::move(all));
@@ -163,6 +176,7 @@ void Lowering::emit_failure(const std::string& exception, const Nodes& arguments
 void Lowering::raise(const Node& exception) {
     const bool is_call = exception.is(Syntax::Call);
     const Object type = evaluate(is_call ? exception[0] : exception);
+    if (!is_call && is_record_of(type, "Caught")) return raise_again(caught_in(type));
     if (!is_symbol(type, Symbol::Exception)) {
         emitter.fail("a kernel can raise only an exception class, or a call of one",
                      "write `raise ValueError(\"...\")`");

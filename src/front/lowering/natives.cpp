@@ -33,13 +33,11 @@ Object length(Lowering& in, const Objects& x) {
     const auto* array = x[0].as<Array>();
     const auto* tuple = x[0].as<Tuple>();
     if (array && array->rank() > 0) return python(array->axes[0].extent);
-    if (tuple && (tuple->is_sequence() || tuple->kind == Tuple::Range || is_growing(x[0]) ||
-                  is_array(x[0]))) {
+    if (tuple && (tuple->is_sequence() || tuple->kind == Tuple::Range || is_array(x[0]))) {
         return python(in.sequence(x[0]).count());
     }
-    if (is_symbol(x[0], Symbol::Text)) {
-        in.emitter.fail("a kernel cannot look inside a string", "pass `text.encode()`");
-    }
+    if (library_class(x[0]) == "Items") return python(x[0].as<Reference>()->count);
+    if (Object result = in.call_special(x[0], "__len__")) return result;
     in.emitter.type_error(fmt::format("{} has no len()", describe(x[0])));
 }
 
@@ -48,8 +46,26 @@ Object without_axes(Lowering& in, const Object& x) {
     return array && array->rank() == 0 ? Number{in.arrays.only_element(*array)} : x;
 }
 
+// Gives nothing if no case of the object has the method.
+Object by_method(Lowering& in, const Object& object, const char* function, const char* name) {
+    const auto* choice = object.as<Either>();
+    if (choice == nullptr) return in.call_special(object, name);
+    if (std::ranges::none_of(choice->cases,
+                             [&](const Case& each) { return bool(in.method(each.object, name)); }))
+        return {};
+    return distribute(in.arrays, object,
+                      [&](const Object& one) { return in.call(builtin(function), Objects{one}); });
+}
+
+Object absolute(Lowering& in, const Objects& x) {
+    if (Object result = by_method(in, x[0], "builtins.abs", "__abs__")) return result;
+    return in.apply(find_operator("abs", 1), x, true);
+}
+
 Object to_int(Lowering& in, const Objects& x) {
     if (x.empty()) return python(in.emitter.i64(0));
+    if (x.size() == 2) return in.call_library("int_of_text", x);
+    if (Object result = by_method(in, x[0], "builtins.int", "__int__")) return result;
     const Object given = without_axes(in, x[0]);
     const Override exact_ints(in.emitter.has_exact_ints, in.follows_python());
     const auto as_int = [&](const Object& one) -> Object {
@@ -75,8 +91,8 @@ Object to_float(Lowering& in, const Objects& x) {
         const auto [stop, status] =
             std::from_chars(digits.data() + digits.starts_with('+'), end, value);
         if (stop == end && status == std::errc()) return constant(value);
-        in.emitter.fail(fmt::format("'{}' is not a number", digits), {}, "ValueError");
     }
+    if (Object result = by_method(in, x[0], "builtins.float", "__float__")) return result;
     return python(settle(in.emitter, without_axes(in, x[0]), [&](const Number& number) {
         return convert(in.emitter, number, Scalar::F64);
     }));
@@ -86,6 +102,14 @@ bool is_instance(Lowering& in, const Object& object, const Object& type) {
     if (const auto* types = type.as<Tuple>()) {
         return std::any_of(types->items.begin(), types->items.end(),
                            [&](const Object& one) { return is_instance(in, object, one); });
+    }
+    if (const auto* wanted = type.as<Namespace>();
+        wanted && wanted->type && !front::is_instance(*wanted)) {
+        const auto* given = object.as<Namespace>();
+        const Class* own = object.as<Reference>() ? object.as<Reference>()->shape->type
+                           : given ? (front::is_instance(*given) ? given->type : nullptr)
+                                   : class_of(object);
+        return own && own->derives_from(*wanted->type);
     }
     if (!is_symbol(type, Symbol::Builtin)) {
         in.emitter.fail(fmt::format("isinstance cannot test for {}", describe(type)),
@@ -112,10 +136,15 @@ bool is_instance(Lowering& in, const Object& object, const Object& type) {
                                                              : "numpy.float64";
         return is_complex_dtype(type) && is_instance(in, real, builtin(part));
     }
+    if (is_object(object)) {
+        const Object names = in.call_special(object, "__classes__");
+        return names && std::ranges::any_of(names.as<Tuple>()->items, [&](const Object& own) {
+                   return own.as<Symbol>()->text == name;
+               });
+    }
     if (const auto* tuple = object.as<Tuple>()) {
-        constexpr std::string_view names[] = {"builtins.tuple", "builtins.list",
-                                              "builtins.slice", "",
-                                              "builtins.range", "builtins.list"};
+        constexpr std::string_view names[] = {"builtins.tuple", "builtins.list", "builtins.slice",
+                                              "", "builtins.range"};
         return !tuple->is_iterator() && name == names[tuple->kind];
     }
     return name == "builtins.str" && is_symbol(object, Symbol::Text);
@@ -137,11 +166,6 @@ Object only_a_type(Lowering& in, const Objects& /*x*/) {
     in.emitter.fail("a kernel can use this type only in isinstance()");
 }
 
-Object print(Lowering& in, const Objects& /*x*/) {
-    in.emitter.fail("`print` is not supported in a kernel",
-                    "return the values, or set LANEFOLD_DISABLE=1 to run the function in Python");
-}
-
 Object to_tuple(Lowering& in, const Objects& x) {
     return Tuple{x.empty() ? Objects() : in.items_of(x[0])};
 }
@@ -152,7 +176,7 @@ Object to_list(Lowering& in, const Objects& x) {
 
 Object code_point(Lowering& in, const Objects& x) {
     const std::string letter = is_symbol(x[0], Symbol::Text) ? x[0].as<Symbol>()->text : "";
-    if (letter.size() != 1) in.emitter.fail("in a kernel, ord() takes one ASCII character");
+    if (letter.size() != 1) return in.call_library("code_point", x);
     return python(in.emitter.i64(static_cast<unsigned char>(letter[0])));
 }
 
@@ -166,13 +190,11 @@ constexpr Native natives[] = {
     {"numba.prange", 1, 3, range, true},
     {"builtins.slice", 1, 3, slice, true},
     {"builtins.len", 1, 1, length},
-    {"builtins.int", 0, 1, to_int, true},
+    {"builtins.int", 0, 2, to_int, true},
     {"builtins.float", 0, 1, to_float, true},
     {"builtins.bool", 1, 1, [](Lowering& in, const Objects& x) { return python(in.test(x[0])); },
      true},
-    {"builtins.abs", 1, 1,
-     [](Lowering& in, const Objects& x) { return in.apply(find_operator("abs", 1), x, true); },
-     true},
+    {"builtins.abs", 1, 1, absolute, true},
     {"builtins.isinstance", 2, 2, isinstance, true},
     {"builtins.tuple", 0, 1, to_tuple},
     {"builtins.list", 0, 1, to_list},
@@ -183,12 +205,7 @@ constexpr Native natives[] = {
     {"builtins.ord", 1, 1, code_point},
     {".intrinsics.multiplied", 0, ir::max_rank, iterator<Tuple::Product>},
     {".intrinsics.mapped", 2, 2, iterator<Tuple::Map>, true},
-    {".intrinsics.growing", 2, 2, iterator<Tuple::Growing>, true},
-    {".intrinsics.columns_of", 1, 1,
-     [](Lowering&, const Objects& x) {
-         return is_growing(x[0]) ? x[0].as<Tuple>()->items[0] : none();
-     }},
-    {"builtins.reversed", 1, 1, iterator<Tuple::Reversed>},
+    {".intrinsics.backwards", 1, 1, iterator<Tuple::Reversed>},
     {".intrinsics.zipped", 0, 64, iterator<Tuple::Zip>},
     {".intrinsics.indices", 0, ir::max_rank, iterator<Tuple::Indices>},
     {".intrinsics.pair", 2, 2, iterator<Tuple::Complex>, true},
@@ -197,8 +214,6 @@ constexpr Native natives[] = {
          return python(in.emitter.context.boolean(is_complex(x[0]) || is_complex_dtype(x[0])));
      }},
     {".intrinsics.enumerated", 2, 2, iterator<Tuple::Enumerate>, true},
-    {"builtins.print", 0, 64, print, true},
-    {"builtins.str", 0, 1, only_a_type},
     {"numpy.generic", 0, 1, only_a_type},
     {"numpy.integer", 0, 1, only_a_type},
     {"numpy.floating", 0, 1, only_a_type},

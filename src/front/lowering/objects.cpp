@@ -34,8 +34,6 @@ void set_fields(Emitter& emitter, Tuple& record, const Arguments& arguments) {
     }
 }
 
-bool is_instance(const Namespace& object) { return object.description.starts_with("an object "); }
-
 // Whether a store may have run by the time that control is here.
 bool may_follow_store(const Emitter& emitter) {
     return std::ranges::any_of(emitter.regions, [](const Region* region) {
@@ -63,6 +61,8 @@ constexpr Native natives[] = {
 };
 
 }  // namespace
+
+bool is_instance(const Namespace& object) { return object.description.starts_with("an object "); }
 
 std::span<const Native> object_natives() { return natives; }
 
@@ -148,6 +148,8 @@ Object Lowering::call_object(const Namespace& callee, Arguments arguments) {
         is_instance(callee)) {
         return call(import(*method, "__call__"), std::move(arguments));
     }
+    if (callee.type && callee.description.starts_with("the class "))
+        return construct(*callee.type, std::move(arguments));
     emitter.fail(fmt::format("a kernel cannot call {}", callee.description),
                  "call it outside the kernel, or write it in Python with `def` or `lambda`");
 }

@@ -4,9 +4,12 @@
 #include <algorithm>
 
 #include "front/lowering/lowering.h"
+#include "front/types/shape.h"
 
 namespace lanefold::front {
 namespace {
+
+constexpr int longest_repeat_unrolled = 32;
 
 bool are_same_symbol(const Object& a, const Object& b, bool by_value) {
     if (!a.as<Symbol>() || !b.as<Symbol>()) return false;
@@ -21,7 +24,12 @@ bool are_same_symbol(const Object& a, const Object& b, bool by_value) {
     return *a.as<Symbol>() == *b.as<Symbol>();
 }
 
-Value identity(Emitter& emitter, const Object& left, const Object& right) {
+bool is_class(const Object& object) {
+    return object.as<Namespace>() && object.as<Namespace>()->description.starts_with("the class ");
+}
+
+Value identity(Lowering& in, const Object& left, const Object& right) {
+    Emitter& emitter = in.emitter;
     Value same = emitter.context.boolean(false);
     for (const Case& a : cases_of(emitter.context, left)) {
         for (const Case& b : cases_of(emitter.context, right)) {
@@ -30,8 +38,27 @@ Value identity(Emitter& emitter, const Object& left, const Object& right) {
             if (x && y && (x->type().is_bool() || y->type().is_bool())) {
                 if (type_of(*x) == type_of(*y))
                     same = same | (a.when & b.when & eq(x->value, y->value));
+            } else if ((a.object.as<Reference>() || is_list(a.object)) &&
+                       (b.object.as<Reference>() || is_list(b.object))) {
+                const auto address = [&](const Object& one) {
+                    return cast(
+                        Scalar::I64,
+                        (one.as<Tuple>() ? in.changing(one, false) : one).as<Reference>()->address);
+                };
+                same = same | (a.when & b.when & eq(address(a.object), address(b.object)));
+            } else if (is_class(a.object) || is_class(b.object)) {
+                if (is_class(a.object) && is_class(b.object) &&
+                    a.object.as<Namespace>()->type == b.object.as<Namespace>()->type)
+                    same = same | (a.when & b.when);
             } else if (!a.object.as<Symbol>() && !b.object.as<Symbol>()) {
-                emitter.fail("`is` can test only for None, True and False", "use `==`");
+                for (const Object& other : {a.object, b.object}) {
+                    if (other.as<Namespace>() && is_instance(*other.as<Namespace>()))
+                        other.as<Namespace>()->resolver->share();
+                }
+                if (a.object.as<Reference>() || b.object.as<Reference>()) continue;
+                emitter.fail(
+                    "`is` can test only for None, True, False, lists, dicts, sets and instances",
+                    "use `==`");
             } else if (are_same_symbol(a.object, b.object, false)) {
                 same = same | (a.when & b.when);
             }
@@ -50,9 +77,10 @@ Object Lowering::operate(std::string_view symbol, const Object& left, const Obje
             return python(symbol == "is" || symbol == "==" ? same : negate(same));
         }
     }
-    if (symbol == "is") return python(identity(emitter, left, right));
-    if (symbol == "is not") return python(negate(identity(emitter, left, right)));
+    if (symbol == "is") return python(identity(*this, left, right));
+    if (symbol == "is not") return python(negate(identity(*this, left, right)));
     if (symbol == "not in") return python(negate(test(operate("in", left, right))));
+    if (Object result = operate_on_objects(symbol, left, right)) return result;
     if (symbol == "in") {
         if (!is_symbol(left, Symbol::Text) || !is_symbol(right, Symbol::Text)) {
             return call_library("contains", {right, left});
@@ -94,13 +122,6 @@ Object Lowering::operate(std::string_view symbol, const Object& left, const Obje
             fmt::format("`{}` does not apply to bytes or another buffer in a kernel", symbol),
             "to work on each element, view it with np.frombuffer");
     }
-    if (!has_array && (is_growing(left) || is_growing(right))) {
-        return call_library("list_operator", {text(std::string(symbol)), left, right});
-    }
-    if (symbol == "%" && is_symbol(left, Symbol::Text)) {
-        emitter.fail("a string cannot be formatted in a kernel",
-                     "the message of `raise` or `assert` may be an f-string");
-    }
     if (has_array || (!is_sequence(left) && !is_sequence(right)) ||
         (symbol != "*" && (is_sized(left) || is_sized(right)))) {
         return apply(find_operator(symbol, 2), {left, right}, true);
@@ -130,13 +151,14 @@ Object Lowering::operate(std::string_view symbol, const Object& left, const Obje
     if (symbol == "+" && are_alike)
         return append(tuple.items), append(other.as<Tuple>()->items), result;
     if (const auto* count = other.as<Number>();
-        symbol == "*" && count && integer_constant(*count)) {
+        symbol == "*" && count && integer_constant(*count) &&
+        (tuple.kind != Tuple::List || *integer_constant(*count) <= longest_repeat_unrolled)) {
         for (Int128 k = *integer_constant(*count); k > 0 && !tuple.items.empty(); --k)
             append(tuple.items);
         return result;
     }
     if (symbol == "*" && tuple.kind == Tuple::List) {
-        return call_library("list_operator", {text("*"), left, right});
+        return call_special(tuple, "__mul__", {other});
     }
     emitter.fail(fmt::format("`{}` is not supported between {} and {}", symbol, describe(left),
                              describe(right)),
@@ -184,7 +206,11 @@ Value Lowering::test(const Object& object) {
         const auto as_bool = [&](const Object& one) { return python(test(one)); };
         return test(distribute(arrays, object, as_bool, false));
     }
-    if (is_growing(object)) return sequence(object).end > 0;
+    if (is_object(object) || (object.as<Namespace>() && is_instance(*object.as<Namespace>()))) {
+        for (const char* name : {"__bool__", "__len__"}) {
+            if (const Object result = call_special(object, name)) return test(result);
+        }
+    }
     if (const auto* array = object.as<Array>()) {
         if (array->has_python_items && array->rank() > 0) return array->axes[0].extent > 0;
         emitter.check(eq(product(emitter.context, array->shape()), 1), ir::Error::Value,

@@ -76,7 +76,7 @@ Object Lowering::apply(const Ufunc& ufunc, Objects operands, bool as_operator) {
     for (size_t k = 0; k < operands.size(); ++k) {
         Object& operand = operands[k];
         operand = rule_out_none(emitter, operand);
-        if (is_sequence(operand) || is_growing(operand))
+        if (is_sequence(operand) || is_list(operand))
             operand = call(builtin("numpy.array"), Objects{operand});
         if (is_complex(operand)) {
             return call_library("complex_ufunc", {text(std::string(ufunc.name)), Tuple{operands},

@@ -52,7 +52,10 @@ void Lowering::execute(const Node& statement) {
     const Override site(emitter.site, {frame_->site, &statement});
     const Liveness& locals = *frame_->locals;
     switch (statement.kind) {
+    case Syntax::Nonlocal:
     case Syntax::Pass: return;
+    case Syntax::Try: return execute_try(statement);
+    case Syntax::Finally: return execute_finally(statement);
     case Syntax::Expression: return void(evaluate(statement[0]));
     case Syntax::Update: return update(statement);
     case Syntax::For:
@@ -93,22 +96,21 @@ void Lowering::execute(const Node& statement) {
         return;
     }
     case Syntax::Raise:
-        if (!statement.has(0)) emitter.fail("there is nothing to raise again", "name an exception");
-        raise(statement[0]);
+        if (statement.has(0)) {
+            raise(statement[0]);
+        } else if (frame_->handling >= 0) {
+            raise_again(caught_[frame_->handling]);
+        } else {
+            emitter.fail("there is nothing to raise again", "name an exception");
+        }
         throw Unreachable();
-    case Syntax::Delete:
-        return walk(statement[0], [&](const Node& target) {
-            if (target.is(Syntax::Name)) read(target.text), assign(target, Symbol{Symbol::Unbound});
-            if (target.is(Syntax::Name) || target.is(Syntax::Tuple)) return true;
-            emitter.fail("only a variable can be deleted");
-        });
+    case Syntax::Delete: return erase(statement[0]);
     case Syntax::Function:
         if (!statement.otherwise.empty()) {
             emitter.fail("a function inside a kernel cannot have a decorator",
                          "remove it: the function is compiled with the kernel");
         }
-        frame_->slots[locals.slot(statement.text)] = make_function(statement);
-        return;
+        return bind(statement.text, make_function(statement));
     case Syntax::Global:
         return for_each_target(statement[0], [&](const std::string& name) {
             for (const Frame* outer = frame_->function.parent; outer;
@@ -131,8 +133,7 @@ void Lowering::execute(const Node& statement) {
     default:
         emitter.fail(fmt::format("{} is not supported in a kernel",
                                  statement.is(Syntax::Class) ? "`class`" : statement.text),
-                     statement.text == "`nonlocal`" ? "return the value, or keep it in an array"
-                                                    : "move it to the code that calls the kernel");
+                     "move it to the code that calls the kernel");
     }
 }
 
@@ -140,35 +141,66 @@ void Lowering::assign(const Node& target, const Object& value) {
     const Visit visit(emitter, place_of(target));
     const Override site(emitter.site, {frame_->site, &target});
     if (target.is(Syntax::Name)) {
-        if (const auto* tuple = value.as<Tuple>(); tuple && tuple->is_iterator()) {
-            emitter.fail("an iterator cannot be kept in a variable", "put it in the `for` itself");
-        }
-        frame_->slots[frame_->locals->slot(target.text)] = value;
+        const bool has_place =
+            !frame_->is_library && value.as<Tuple>() && value.as<Tuple>()->is_iterator();
+        bind(target.text, has_place ? call(builtin("builtins.iter"), Objects{value}) : value);
+    } else if (target.is(Syntax::Attribute)) {
+        set_attribute(evaluate(target[0]), target.text, value);
     } else if (target.is(Syntax::Subscript)) {
         const Object container = evaluate(target[0]);
         const Object index = evaluate(target[1]);
-        if (may_be_list(container)) return void(change_list(target[0], "set", {{index, value}}));
         set_item(container, index, value);
     } else if (target.is(Syntax::Tuple) || target.is(Syntax::List)) {
         const Nodes& parts = target.children;
         const auto is_starred = [](const Node* part) { return part->is(Syntax::Starred); };
         const size_t star = std::find_if(parts.begin(), parts.end(), is_starred) - parts.begin();
-        Objects items = star < parts.size() ? items_of(value) : unpack(value, parts.size());
+        const bool has_star = star < parts.size();
+        const auto count = [&](size_t number) {
+            return python(emitter.i64(static_cast<int64_t>(number)));
+        };
+        Objects items =
+            !has_star ? unpack(value, parts.size())
+            : has_fixed_length(value)
+                ? items_of(value)
+                : items_of(call_library("around_a_star",
+                                        {value, count(star), count(parts.size() - star - 1)}));
         if (items.size() + 1 < parts.size()) {
             emitter.fail("not enough values to unpack", {}, "ValueError");
         }
-        if (star < parts.size()) {
+        if (has_star && has_fixed_length(value)) {
             const auto first = items.begin() + star;
             const auto last = items.end() - (parts.size() - star - 1);
-            const Tuple rest{{first, last}, Tuple::List};
+            int lists = 0;
+            const Object rest = own_lists(Tuple{{first, last}, Tuple::List}, lists);
             items.insert(items.erase(first, last), rest);
         }
         for (size_t k = 0; k < parts.size(); ++k) {
             assign(k == star ? (*parts[k])[0] : *parts[k], items[k]);
         }
     } else {
-        emitter.fail("a kernel can assign only to variables and to elements of arrays",
-                     "return the value, or keep it in an array");
+        emitter.fail("this cannot be assigned", {}, "SyntaxError");
+    }
+}
+
+void Lowering::erase(const Node& target) {
+    const Visit visit(emitter, place_of(target));
+    const Override site(emitter.site, {frame_->site, &target});
+    if (target.is(Syntax::Name)) {
+        read(target.text);
+        bind(target.text, Symbol{Symbol::Unbound});
+    } else if (target.is(Syntax::Subscript)) {
+        const Object container = evaluate(target[0]);
+        const Object index = evaluate(target[1]);
+        distribute(arrays, container, [&](const Object& one) {
+            if (Object result = call_special(one, "__delitem__", {index})) return result;
+            emitter.type_error(fmt::format("the items of {} cannot be deleted", describe(one)));
+        });
+    } else if (target.is(Syntax::Attribute)) {
+        const Object object = evaluate(target[0]);
+        attribute(object, target.text);
+        set_attribute(object, target.text, Symbol{Symbol::Unbound});
+    } else {
+        for (const Node* part : target.children) erase(*part);
     }
 }
 
@@ -178,11 +210,7 @@ void Lowering::update(const Node& statement) {
     const auto combine = [&](const Object& old, bool is_copy = false) {
         const Object operand = evaluate(statement[1]);
         const auto in_place = [&](const Object& one) -> Object {
-            if (may_be_list(one)) {
-                emitter.fail(
-                    fmt::format("`{}=` does not change a list in a kernel", statement.text),
-                    "assign a new list to the variable");
-            }
+            if (Object result = update_in_place(statement.text, one, operand)) return result;
             if (one.as<Array>() && one.as<Array>()->exporter != Exporter::NumPy) {
                 emitter.fail(
                     fmt::format("`{}=` does not change a buffer in a kernel", statement.text),
@@ -196,14 +224,19 @@ void Lowering::update(const Node& statement) {
         };
         const auto cases = cases_of(emitter.context, old);
         const auto is_mutable = [](const Case& each) {
-            return is_array(each.object) || may_be_list(each.object);
+            return is_array(each.object) || is_list(each.object) || is_object(each.object);
         };
         return std::any_of(cases.begin(), cases.end(), is_mutable)
                    ? distribute(arrays, old, in_place)
                    : in_place(old);
     };
-    if (target.is(Syntax::Name) && statement.text == "+" && may_be_list(evaluate(target))) {
-        return void(change_list(target, "extend", {{evaluate(statement[1])}}));
+    if (target.is(Syntax::Attribute)) {
+        const Object object = evaluate(target[0]);
+        const Object old = attribute(object, target.text);
+        const Object value = combine(old);
+        // The caller's object need not be on the heap for an update of its array in place.
+        if (!object.as<Namespace>() || !is_array(old)) set_attribute(object, target.text, value);
+        return;
     }
     if (!target.is(Syntax::Subscript)) return assign(target, combine(evaluate(target)));
 
@@ -219,7 +252,6 @@ void Lowering::update(const Node& statement) {
     }
     const Object value =
         combine(get_item(container, index), is_array(container) && is_advanced(index));
-    if (may_be_list(container)) return void(change_list(target[0], "set", {{index, value}}));
     set_item(container, index, value);
 }
 

@@ -26,7 +26,7 @@ bool any_case(const Object& object, bool (*holds)(const Object&)) {
 
 bool is_member(const Object& object) { return object.as<Number>() && class_of(object); }
 bool is_flags(const Object& object) { return is_member(object) && class_of(object)->flags; }
-bool is_object(const Object& object) { return object.as<Namespace>() != nullptr; }
+bool is_callers_object(const Object& object) { return object.as<Namespace>() != nullptr; }
 
 bool is_buffer(const Object& object) {
     return object.as<Array>() && object.as<Array>()->exporter != Exporter::NumPy;
@@ -40,7 +40,7 @@ bool is_numpys(const Object& object) {
 bool may_be_derived(const Object& object) {
     if (const auto* array = object.as<Array>()) return !array->is_plain && !array->has_python_items;
     if (const auto* tuple = object.as<Tuple>())
-        return !is_growing(object) && std::ranges::any_of(tuple->items, may_be_derived);
+        return tuple->kind != Tuple::Record && std::ranges::any_of(tuple->items, may_be_derived);
     return object.as<Either>() && any_case(object, may_be_derived);
 }
 
@@ -188,19 +188,18 @@ Object Lowering::invert_flags(const Number& flags) {
 
 Object Lowering::operate_unary(std::string_view symbol, const Object& operand) {
     refuse_departure(operand, std::string(symbol), false);
+    if (any_case(operand, is_object) || is_callers_object(operand)) {
+        const char* name = symbol == "-" ? "__neg__" : symbol == "+" ? "__pos__" : "__invert__";
+        return distribute(arrays, operand, [&](const Object& one) {
+            if (Object result = call_special(one, name)) return result;
+            return apply(find_operator(symbol, 1), {one}, true);
+        });
+    }
     if (symbol == "~" && operand.as<Either>() && any_case(operand, is_flags)) {
         return distribute(arrays, operand,
                           [&](const Object& one) { return operate_unary(symbol, one); });
     }
     if (symbol == "~" && is_flags(operand)) return invert_flags(*operand.as<Number>());
-    const auto may_be_from_list = [](const Object& one) {
-        return one.as<Number>() && one.as<Number>()->weak && !integer_constant(*one.as<Number>());
-    };
-    if (symbol == "~" && has_flags_in_list_ && !frame_->is_library &&
-        any_case(operand, may_be_from_list)) {
-        emitter.fail("this may be an IntFlag from a list, which keeps only its int",
-                     "use `^` with the flags that should flip, or store int(flags)");
-    }
     if (is_buffer(operand) && !frame_->is_library) {
         emitter.type_error(fmt::format("`{}` does not apply to bytes or another buffer", symbol),
                            "to work on each element, view it with np.frombuffer");
@@ -258,14 +257,14 @@ Object Lowering::call_checking_classes(const Object& callee, Arguments arguments
     }
     if (name == "builtins.isinstance" && given.size() == 2) {
         const auto test_case = [&](const Object& one) {
-            if (is_object(one) && one.as<Namespace>()->resolver->find("is_integer")) {
+            if (is_callers_object(one) && one.as<Namespace>()->resolver->find("is_integer")) {
                 emitter.fail(fmt::format("isinstance cannot test {}", describe(one)),
                              "convert it with float() before the call");
             }
             // A buffer is of no type that a kernel can name, just as None is.
             return call(callee, Objects{is_buffer(one) ? none() : one, given[1]});
         };
-        if (any_case(given[0], is_buffer) || any_case(given[0], is_object))
+        if (any_case(given[0], is_buffer) || any_case(given[0], is_callers_object))
             return distribute(arrays, given[0], test_case, false);
     }
     const bool gives_plain =

@@ -58,7 +58,7 @@ Values constants_of(const Tuple& tuple) {
 bool is_advanced(const Object& index) {
     return std::ranges::any_of(parts_of(index), [](const Object& part) {
         if (const auto* array = part.as<Array>()) return array->rank() > 0;
-        return part.as<Tuple>() && !is_slice(part);
+        return (part.as<Tuple>() && !is_slice(part)) || is_list(part);
     });
 }
 
@@ -69,6 +69,7 @@ std::string out_of_bounds_message(size_t axis) {
 Object Lowering::attribute(const Object& maybe, const std::string& name) {
     return distribute(arrays, maybe, [&](const Object& object) -> Object {
         if (Object own = own_attribute(object, name)) return own;
+        if (Object own = attribute_of_object(object, name)) return own;
         refuse_departure(object, name, false);
         const auto integer = [&](int64_t value) { return python(emitter.i64(value)); };
         if (is_complex(object)) {
@@ -106,7 +107,8 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
             emitter.fail(fmt::format("{} has no attribute `{}`", describe(object), name),
                          "only NumPy's scalars have it", "AttributeError");
         }
-        if (const auto* tuple = object.as<Tuple>()) {
+        if (const auto* tuple = object.as<Tuple>();
+            tuple && (tuple->kind != Tuple::Record || frame_->is_library)) {
             const bool has_bounds = tuple->kind == Tuple::Slice || tuple->kind == Tuple::Range;
             const auto fields = has_bounds ? std::vector<std::string>{"start", "stop", "step"}
                                            : tuple->fields.names;
@@ -141,9 +143,7 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
         if (const auto* space = object.as<Namespace>()) return object_attribute(*space, name);
         emitter.fail(
             fmt::format("the attribute `{}` is not supported on {}", name, describe(object)),
-            may_be_list(object)
-                ? "a list in a local variable has append, extend, pop, clear, reverse and sort"
-                : "use it outside the kernel, and pass the result in");
+            "use it outside the kernel, and pass the result in");
     });
 }
 
@@ -212,7 +212,8 @@ Object Lowering::tuple_item(const Tuple& tuple, Value position) {
 Object Lowering::tuple_slice(const Tuple& tuple, const Tuple& slice) {
     const Span span = span_of(slice, emitter.i64(static_cast<int64_t>(tuple.items.size())));
     if (!span.start.as_integer() || !span.count.as_integer() || !span.step.as_integer()) {
-        emitter.fail("a slice of a tuple must have constant bounds", "use an array");
+        if (tuple.kind == Tuple::List) return call_special(tuple, "__getitem__", {slice});
+        emitter.fail("a slice of a tuple must have constant bounds", "use a list");
     }
     Tuple part{{}, tuple.kind};
     for (int64_t k = 0; k < span.count.as_integer(); ++k) {
@@ -280,7 +281,7 @@ std::optional<Array> Lowering::view(const Array& array, const Object& index, boo
 }
 
 Object Lowering::get_item(const Object& maybe, const Object& index) {
-    if (index.as<Either>() && !may_be_number(index)) {
+    if (index.as<Either>() && !may_be_number(index) && !is_object(maybe)) {
         const auto with_one = [&](const Object& one) { return get_item(maybe, one); };
         return distribute(arrays, index, with_one);
     }
@@ -288,7 +289,7 @@ Object Lowering::get_item(const Object& maybe, const Object& index) {
         if (const auto* array = container.as<Array>()) {
             bool is_element = false;
             const auto part = view(*array, index, is_element);
-            if (!part) return call_library("advanced_get", {container, index});
+            if (!part) return call_library("advanced_get", {container, lists_as_arrays(index)});
             if (is_element) return item_of(*part, arrays.load(*part, {}));
             if (has_array_subscript(index)) return call_library("numpy.copy", {*part});
             if (array->exporter == Exporter::MemoryView && part->rank() < array->rank()) {
@@ -309,11 +310,17 @@ Object Lowering::get_item(const Object& maybe, const Object& index) {
         if (tuple && tuple->is_sequence() && is_slice(index)) {
             return tuple_slice(*tuple, *index.as<Tuple>());
         }
-        if (is_growing(container) && is_slice(index)) {
-            return call_library("list_slice", {container, index});
+        if (library_class(container) == "Items")
+            return heap.get_item(*container.as<Reference>(), index_of(index));
+        if (container.as<Reference>() && is_list(container) && !is_slice(index)) {
+            const Reference items = items_of_list(container);
+            return heap.get_item(
+                items, checked_position(items.count, index_of(index), "list index out of range"));
         }
-        if (tuple &&
-            (tuple->is_sequence() || tuple->kind == Tuple::Range || is_growing(container))) {
+        if (!is_sequence(container)) {
+            if (Object item = call_special(container, "__getitem__", {index})) return item;
+        }
+        if (tuple && (tuple->is_sequence() || tuple->kind == Tuple::Range)) {
             const Sequence items = sequence(container);
             return items.item(
                 items.begin +
@@ -337,8 +344,6 @@ void Lowering::set_view(const Array& view, bool is_element, const Object& value)
     };
     if (std::all_of(cases.begin(), cases.end(), is_scalar)) {
         const Value element = settle(emitter, value, [&](const Number& number) {
-            has_flags_in_list_ |=
-                view.has_python_items && number.subclass && number.subclass->flags;
             return convert_for_store(emitter, number, view.dtype());
         });
         return is_element ? arrays.store(view, {}, element) : arrays.assign(view, Number{element});
@@ -353,15 +358,16 @@ void Lowering::set_view(const Array& view, bool is_element, const Object& value)
             emitter.fail(fmt::format("one element cannot be set to {}", describe(one)), {},
                          "ValueError");
         } else {
-            arrays.assign(
-                view, array ? one : call_library("numpy.array", {one, dtype_object(view.dtype())}));
+            arrays.assign(view, array ? one
+                                      : call(builtin("numpy.array"),
+                                             Objects{one, dtype_object(view.dtype())}));
         }
         return none();
     });
 }
 
 void Lowering::set_item(const Object& maybe, const Object& index, const Object& value) {
-    if (index.as<Either>() && !may_be_number(index)) {
+    if (index.as<Either>() && !may_be_number(index) && !is_object(maybe)) {
         const auto with_one = [&](const Object& one) {
             return set_item(maybe, one, value), none();
         };
@@ -378,15 +384,33 @@ void Lowering::set_item(const Object& maybe, const Object& index, const Object& 
                        none();
             });
         }
+        if (library_class(container) == "Items") {
+            heap.set_item(*container.as<Reference>(), index_of(index),
+                          storable(value, Texts::AtRunTime));
+            return none();
+        }
+        if (is_list(container) && !is_slice(index)) {
+            const Object item = storable(value, Texts::AtRunTime);
+            const Reference items = items_of_list(changing(container, false));
+            heap.set_item(items,
+                          checked_position(items.count, index_of(index),
+                                           "list assignment index out of range"),
+                          item);
+            return none();
+        }
+        if (is_record_of(container, "Keywords")) return call_method(container, "update", {});
+        if (Object result = call_special(container, "__setitem__", {index, value})) return result;
         const auto* array = container.as<Array>();
         if (!array) {
             emitter.fail(
                 fmt::format("the items of {} cannot be assigned in a kernel", describe(container)),
-                "use an array, such as np.zeros(n)");
+                "use a list or an array", "TypeError");
         }
         bool is_element = false;
         const auto part = view(*array, index, is_element);
-        if (!part) return call_library("advanced_set", {container, index, value});
+        if (!part)
+            return call_library("advanced_set",
+                                {container, lists_as_arrays(index), lists_as_arrays(value)});
         return set_view(*part, is_element, value), none();
     });
 }

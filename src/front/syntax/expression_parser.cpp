@@ -106,12 +106,10 @@ const Node* ExpressionParser::name() {
                 is_private ? "_" + class_name.substr(stem) + token.text : token.text});
 }
 
-Nodes ExpressionParser::function_body(const std::function<Nodes()>& read) {
-    const std::optional<Location> outer = std::exchange(first_yield_, std::nullopt);
-    Nodes body = read();
-    if (const auto at = std::exchange(first_yield_, outer))
-        body.insert(body.begin(), foreign(*at, "`yield`"));
-    return body;
+void ExpressionParser::read_body(Node& function, const std::function<Nodes()>& read) {
+    const bool outer = std::exchange(has_yield_, false);
+    function.body = read();
+    function.yields = std::exchange(has_yield_, outer);
 }
 
 const Node* ExpressionParser::sequence(Rule item) {
@@ -127,10 +125,12 @@ const Node* ExpressionParser::sequence(Rule item) {
 const Node* ExpressionParser::expression_list() {
     const Location at = peek().at;
     if (!accept("yield")) return sequence(&ExpressionParser::named_expression);
-    if (!first_yield_) first_yield_ = at;
-    accept("from");
-    if (!sees_expression()) return foreign(at, "`yield`");
-    return foreign(at, "`yield`", {sequence(&ExpressionParser::named_expression)});
+    has_yield_ = true;
+    const char* how = accept("from") ? "from" : "";
+    return add({Syntax::Yield,
+                at,
+                how,
+                {sees_expression() ? sequence(&ExpressionParser::named_expression) : nullptr}});
 }
 
 const Node* ExpressionParser::target_list() { return sequence(&ExpressionParser::target); }
@@ -163,7 +163,7 @@ const Node* ExpressionParser::expression() {
 const Node* ExpressionParser::lambda() {
     Node node{Syntax::Lambda, take().at, "<lambda>", parameters(":", false)};
     const Location at = peek().at;
-    node.body = function_body([&] { return Nodes{add({Syntax::Return, at, "", {expression()}})}; });
+    read_body(node, [&] { return Nodes{add({Syntax::Return, at, "", {expression()}})}; });
     node.last_line = previous_line();
     return add(std::move(node));
 }
@@ -348,15 +348,27 @@ const Node* ExpressionParser::bracketed(Location at, Syntax kind, std::string_vi
 }
 
 const Node* ExpressionParser::braces(Location at) {
-    Nodes items;
+    Node display{sees("}") ? Syntax::Dict : Syntax::Set, at};
     while (!accept("}")) {
-        accept("**");
-        const Node* item = named_expression();
-        if (accept(":")) items.push_back(std::exchange(item, expression()));
-        items.push_back(sees_clause() ? generator(at, "[", item) : item);
+        const Node* key = accept("**") ? nullptr : named_expression();
+        const bool is_pair = key == nullptr || accept(":");
+        const Node* value = is_pair ? expression() : key;
+        if (key != nullptr && sees_clause()) {
+            const Node* element = is_pair ? add({Syntax::Tuple, at, "", {key, value}}) : value;
+            const Node* comprehension = generator(at, is_pair ? "{:" : "{", element);
+            expect("}");
+            return comprehension;
+        }
+        if (!display.children.empty() && is_pair != display.is(Syntax::Dict))
+            fail(is_pair ? "','" : "':'");
+        if (is_pair) {
+            display.kind = Syntax::Dict;
+            display.children.push_back(key);
+        }
+        display.children.push_back(value);
         if (!sees("}")) expect(",");
     }
-    return foreign(at, "a dict or set", items);
+    return add(std::move(display));
 }
 
 // `(element for x in xs if test)` becomes this function, under names that no source can spell:

@@ -1,7 +1,6 @@
-// The half of the parser that reads expressions, by recursive descent. parser.cpp adds statements.
+// The half of the parser that reads expressions, by recursive descent. pattern_parser.h adds
+// patterns, and parser.cpp statements.
 #pragma once
-
-#include <optional>
 
 #include "front/syntax/lexer.h"
 #include "front/syntax/tree.h"
@@ -42,8 +41,8 @@ protected:
     const Node* target_list();
     Nodes parameters(std::string_view end, bool annotated);
     Nodes arguments();  // after the opening bracket
-    // A `yield` makes a generator even where it never runs, so the body then starts with one.
-    Nodes function_body(const std::function<Nodes()>& read);
+    void read_body(Node& function, const std::function<Nodes()>& read);
+    const Node* binary(int weakest);
 
     std::string class_name;  // of the innermost open class, in which `__x` means `_Class__x`
 
@@ -56,7 +55,6 @@ private:
     const Node* logical(bool is_or);
     const Node* inversion();
     const Node* comparison();
-    const Node* binary(int weakest);
     const Node* factor();
     const Node* primary();
     const Node* slice();
@@ -71,7 +69,7 @@ private:
     std::vector<Token> tokens_;
     size_t next_ = 0;
     int depth_ = 0;
-    std::optional<Location> first_yield_;  // of the function that is being read
+    bool has_yield_ = false;  // the function that is being read
 };
 
 }  // namespace lanefold::front

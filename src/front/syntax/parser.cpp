@@ -1,12 +1,12 @@
 // Reads statements. It accepts all valid Python, and leaves some invalid Python to later stages.
-#include "front/syntax/expression_parser.h"
+#include "front/syntax/pattern_parser.h"
 
 namespace lanefold::front {
 namespace {
 
-class Parser : ExpressionParser {
+class Parser : PatternParser {
 public:
-    explicit Parser(Module& module) : ExpressionParser(module) {}
+    explicit Parser(Module& module) : PatternParser(module) {}
 
     Nodes module() {
         Nodes body;
@@ -60,12 +60,15 @@ private:
         do {
             chain.push_back({Syntax::If, take().at, "", {named_expression()}, suite()});
         } while (sees("elif"));
-        Nodes rest = else_suite();
+        return chained(std::move(chain), else_suite())[0];
+    }
+
+    Nodes chained(std::vector<Node> chain, Nodes rest) {
         for (; !chain.empty(); chain.pop_back()) {
             chain.back().otherwise = std::move(rest);
             rest = {add(std::move(chain.back()))};
         }
-        return rest[0];
+        return rest;
     }
 
     const Node* definition() {
@@ -94,7 +97,7 @@ private:
         }
         const std::string outer = class_name;
         if (is_class) class_name = written;
-        node.body = function_body([&] { return suite(); });
+        read_body(node, [&] { return suite(); });
         class_name = outer;
         if (is_async) node.body.insert(node.body.begin(), foreign(at, "`async`"));
         node.otherwise = std::move(decorators);
@@ -130,43 +133,41 @@ private:
     }
 
     const Node* attempt() {
-        Node node{Syntax::Foreign, take().at, "`try`", {}, suite()};
-        while (sees("except") || sees("else") || sees("finally")) {
-            Node handler{Syntax::Foreign, peek().at, take().text};
-            accept("*");
-            if (sees_expression()) handler.children.push_back(expression_list());
-            if (accept("as")) handler.otherwise.push_back(name());
+        const Location at = take().at;
+        Node node{Syntax::Try, at, "", {}, suite()};
+        while (sees("except")) {
+            Node handler{Syntax::Handler, take().at};
+            const bool is_for_groups = accept("*");
+            const Node* type = sees_expression() ? expression_list() : nullptr;
+            handler.children = {is_for_groups ? foreign(handler.at, "`except*`") : type,
+                                accept("as") ? name() : nullptr};
             handler.body = suite();
             node.children.push_back(add(std::move(handler)));
         }
-        return add(std::move(node));
+        if (node.children.empty() && !sees("finally")) fail("'except' or 'finally'");
+        node.otherwise = else_suite();
+        if (!accept("finally")) return add(std::move(node));
+        Nodes body = node.children.empty() ? std::move(node.body) : Nodes{add(std::move(node))};
+        return add({Syntax::Finally, at, "", {}, std::move(body), suite()});
     }
 
+    // It becomes a chain of `if`, after an assignment of the subject to a variable.
     const Node* match() {
-        Node node{Syntax::Foreign, take().at, "`match`", {expression_list()}};
+        const Location at = take().at;
+        const Node* subject = temporary(at);
+        const Node* assignment = add({Syntax::Assign, at, "", {expression_list(), subject}});
         expect(":");
         if (!accept(Token::Newline) || !accept(Token::Indent)) fail("an indented block");
+        std::vector<Node> chain;
         while (!accept(Token::Dedent)) {
+            const Location place = peek().at;
             expect("case");
-            pattern(node.otherwise);
-            if (accept("if")) node.children.push_back(named_expression());
-            for (const Node* statement : suite()) node.body.push_back(statement);
+            const Node* test = case_test(subject);
+            chain.push_back({Syntax::If, place, "", {test}, suite()});
         }
-        return add(std::move(node));
-    }
-
-    // Passes over a pattern, and keeps the names that it captures.
-    void pattern(Nodes& captured) {
-        bool is_attribute = false;
-        for (int depth = 0; depth > 0 || !(sees(":") || sees("if")); take()) {
-            if (peek().kind == Token::Newline) fail("':'");
-            if (peek().kind == Token::Name && !is_attribute && !sees(".", 1) && !sees("(", 1) &&
-                !sees("=", 1)) {
-                captured.push_back(add({Syntax::Name, peek().at, peek().text}));
-            }
-            is_attribute = sees(".");
-            depth += bracket_change(0);
-        }
+        Nodes body = chained(std::move(chain), {});
+        body.insert(body.begin(), assignment);
+        return add({Syntax::If, at, "", {add({Syntax::Constant, at, "True"})}, std::move(body)});
     }
 
     bool line_ends_with_colon() const {
@@ -212,7 +213,7 @@ private:
         if (accept("return")) return add({Syntax::Return, at, "", {optional_list()}});
         if (accept("del")) return add({Syntax::Delete, at, "", {target_list()}});
         if (accept("global")) return add({Syntax::Global, at, "", {target_list()}});
-        if (accept("nonlocal")) return foreign(at, "`nonlocal`", {target_list()});
+        if (accept("nonlocal")) return add({Syntax::Nonlocal, at, "", {target_list()}});
         if (sees("import") || sees("from")) return imports();
         if (accept("raise")) {
             const Node* exception = optional_list();

@@ -1,4 +1,5 @@
 #include "front/syntax/tree.h"
+#include <set>
 
 namespace lanefold::front {
 
@@ -34,6 +35,9 @@ void for_each_binding(const Node& root, const std::function<void(const std::stri
         case Syntax::Delete: targets(node.children, 0); break;
         case Syntax::Pass:
         case Syntax::Foreign: targets(node.otherwise, 0); break;
+        case Syntax::Handler:
+            if (node.has(1)) visit(node[1].text);
+            break;
         case Syntax::Update:
         case Syntax::For:
         case Syntax::Walrus:
@@ -44,6 +48,24 @@ void for_each_binding(const Node& root, const std::function<void(const std::stri
         }
         return true;
     });
+}
+
+void for_each_local(const Node& function, const std::function<void(const std::string&)>& visit) {
+    for (const Node* parameter : function.children) visit(parameter->text);
+    std::set<std::string> outer;
+    for (const Node* statement : function.body) {
+        walk(*statement, [&](const Node& node) {
+            if (node.is(Syntax::Nonlocal))
+                for_each_target(node[0], [&](const std::string& name) { outer.insert(name); });
+            return node.kind > Syntax::Parameter && !node.is(Syntax::Function) &&
+                   !node.is(Syntax::Class);
+        });
+    }
+    for (const Node* statement : function.body) {
+        for_each_binding(*statement, [&](const std::string& name) {
+            if (!outer.contains(name)) visit(name);
+        });
+    }
 }
 
 }  // namespace lanefold::front

@@ -19,6 +19,10 @@ enum class Syntax : uint8_t {
     Field,   // (value, format?); the text is the conversion, such as "r"
     Tuple,
     List,
+    Set,
+    Dict,         // (key?, value, key?, value...), with no key for **
+    Builtin,      // what the parser has put in: the text is a full name, such as "builtins.len"
+    Yield,        // (value?); the text is "from" or empty
     Starred,      // (value)
     Keyword,      // (value), an argument; the text is empty for **
     Unary,        // (value)
@@ -32,7 +36,8 @@ enum class Syntax : uint8_t {
     Attribute,    // (value)
     Subscript,    // (value, index)
     Slice,        // (start?, stop?, step?)
-    Generator,    // (Parameter...), body: the function that folds it; the text is "(" or "["
+    Generator,    // (Parameter...), body: the function that folds it; the text is "(", "[", "{" or
+                  // "{:"
     Lambda,       // (Parameter...), with a Return for its body
     Parameter,    // (default?, annotation?)
 
@@ -51,6 +56,10 @@ enum class Syntax : uint8_t {
     For,       // (target, iterable), body, otherwise
     Function,  // (Parameter...), body; its decorators are in `otherwise`
     Global,    // (Name...)
+    Nonlocal,  // (Name...)
+    Try,       // (Handler...), body, and `else` in otherwise
+    Handler,   // (class?, Name?), body
+    Finally,   // body, and in otherwise what always runs after it
     Import,    // (Alias...)
     Alias,     // (Name or null for *); the text is the dotted path of what is bound
     Class,     // (bases...), body
@@ -74,6 +83,7 @@ struct Node {
     Nodes otherwise;
     Passing passing = Passing::Either;  // Parameter
     uint32_t last_line = 0;             // Function and Lambda
+    bool yields = false;                // Function
     int height = 1;                     // of the tree under it
 
     bool is(Syntax other) const { return kind == other; }
@@ -97,6 +107,8 @@ void walk(const Node& root, const std::function<bool(const Node&)>& visit);
 
 // Calls `visit` on each name that `root` binds or deletes in the scope where it stands.
 void for_each_binding(const Node& root, const std::function<void(const std::string&)>& visit);
+// The same for the variables of a Function, a Lambda or a Generator, with its parameters first.
+void for_each_local(const Node& function, const std::function<void(const std::string&)>& visit);
 // Calls `visit` on each name in an assignment's target.
 void for_each_target(const Node& target, const std::function<void(const std::string&)>& visit);
 

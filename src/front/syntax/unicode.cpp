@@ -4,6 +4,7 @@
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <memory>
 
@@ -14,6 +15,17 @@ std::string normalized_name(const std::string& written) {
     const std::unique_ptr<void, decltype(&std::free)> normal(
         utf8proc_NFKC(reinterpret_cast<const utf8proc_uint8_t*>(written.c_str())), &std::free);
     return normal ? static_cast<const char*>(normal.get()) : written;
+}
+
+std::u32string code_points(std::string_view text) {
+    std::u32string codes;
+    // It has no need to refuse a lone surrogate, which an escape can give.
+    for (const char byte : text) {
+        const int ones = std::countl_one(static_cast<uint8_t>(byte));
+        if (ones != 1 || codes.empty()) codes.push_back(0);
+        codes.back() = codes.back() << 6 | (byte & (0x7F >> ones));
+    }
+    return codes;
 }
 
 std::optional<char32_t> character_named(std::string_view name) {

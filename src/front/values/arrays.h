@@ -102,6 +102,9 @@ public:
     void assign_selected(const std::vector<Array>& targets, const Array& mask, size_t axis,
                          Objects sources);
 
+    // For a call, which may write any array that it can reach.
+    void note_write_to_any() { last_write_to_any_ = emitter.tick(); }
+
     // Puts the array's buffer in memory. `explain` shows a reason that is not empty.
     void materialize(const Array& array, const std::string& reason = {});
 
@@ -188,6 +191,7 @@ private:
 
     FusionPlan& plan_;
     std::map<int, int> last_write_;  // by origin
+    int last_write_to_any_ = 0;
     Trial* trial_ = nullptr;
     std::deque<Selection> selections_;
     std::vector<Walk*> walks_;  // those that are open, outermost first

@@ -134,12 +134,14 @@ NumberType promote(NumberType a, NumberType b) {
 }
 
 bool holds_exactly(Scalar wide, Scalar narrow) {
-    const bool rounds = Type(wide).is_float() && (narrow == Scalar::I64 || narrow == Scalar::U64);
+    const bool rounds =
+        ir::Type(wide).is_float() && (narrow == Scalar::I64 || narrow == Scalar::U64);
     return promote_sized(wide, narrow) == wide && !rounds;
 }
 
 bool casts_within_kind(Scalar from, Scalar to) {
-    return kind_rank(from) <= kind_rank(to) && !(Type(from).is_signed() && Type(to).is_unsigned());
+    return kind_rank(from) <= kind_rank(to) &&
+           !(ir::Type(from).is_signed() && ir::Type(to).is_unsigned());
 }
 
 Number python_int(ir::Context& context, Int128 value) {
@@ -162,7 +164,7 @@ bool surely_fits(const Number& number, Scalar type) {
 }
 
 Value convert(Emitter& emitter, const Number& number, Scalar to) {
-    const Type type = to;
+    const ir::Type type = to;
     if (number.weak && type.is_integer()) return convert_checked(emitter, number, type);
     if (number.excess) check_not_lost(emitter, number);
     if (is_converted_to(number, type)) return number.converted;
@@ -177,7 +179,7 @@ Value convert(Emitter& emitter, const Number& number, Scalar to) {
 }
 
 Value convert_for_store(Emitter& emitter, const Number& number, Scalar to) {
-    const bool is_checked = Type(to).is_signed() && !holds_exactly(to, number.scalar());
+    const bool is_checked = ir::Type(to).is_signed() && !holds_exactly(to, number.scalar());
     return is_checked ? convert_checked(emitter, number, to) : convert(emitter, number, to);
 }
 

@@ -38,6 +38,7 @@ struct Region {
     uint32_t first_node;  // any value with a lower id exists outside it
     ir::Block block;
     Values facts;        // conditions that hold in it
+    Values passed;       // and those that hold from here on, since all else has raised
     bool spare = false;  // it repeats what another arm computes, for an unusual case
     std::map<std::vector<uint32_t>, Value> elements;  // of lazy arrays, already computed here
 };

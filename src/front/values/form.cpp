@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "front/types/shape.h"
 #include "front/values/integers.h"
 #include "front/values/merge.h"
 
@@ -28,6 +29,8 @@ bool have_one_type(const Object& a, const Object& b) {
         }
         return x->kind == y->kind && x->items.size() == y->items.size() && x->fields == y->fields;
     }
+    if (const auto *x = a.as<Reference>(), *y = b.as<Reference>(); x && y)
+        return x->shape->is_like(*y->shape) && !x->count == !y->count;
     if (const auto *x = a.as<Function>(), *y = b.as<Function>(); x && y) {
         return x->node == y->node && x->parent == y->parent && x->resolver == y->resolver;
     }
@@ -35,6 +38,11 @@ bool have_one_type(const Object& a, const Object& b) {
         return x->resolver == y->resolver;
     }
     return a.as<Symbol>() && b.as<Symbol>() && *a.as<Symbol>() == *b.as<Symbol>();
+}
+
+Shape* shape_of(const Object& object) {
+    if (const auto* tuple = object.as<Tuple>()) return tuple->shape;
+    return object.as<Reference>() ? object.as<Reference>()->shape : nullptr;
 }
 
 bool gives_way(const Object& object, const Object& to) {
@@ -158,6 +166,16 @@ bool Form::include_case(const Object& object) {
         variants_.insert(variants_.begin() + k, {object, number && is_fixed(*number)});
     }
     Variant& variant = variants_[k];
+    if (Shape* shape = shape_of(object)) {
+        if (variant.shape == nullptr) variant.shape = shape;
+        for (const Variant& other : variants_) {
+            if (other.shape == nullptr || !other.shape->is_like(*shape)) continue;
+            const bool has_reference = object.as<Reference>() || other.sample.as<Reference>();
+            if (&other != &variant && (rule_ == Rule::Loop || has_reference))
+                shape->note(Shape::in_memory);
+            shape->merge(*other.shape);
+        }
+    }
     if (number) {
         const Number& sample = *variant.sample.as<Number>();
         if (!is_fixed(*number) || !number->value.is(sample.value) || number->big != sample.big) {
@@ -272,6 +290,11 @@ void Form::flatten_variant(Arrays& arrays, const Variant& variant, const Object&
                                                    : Lane::Stride});
         }
     }
+    if (const auto* sample = variant.sample.as<Reference>()) {
+        const Reference given = object ? *object.as<Reference>() : Reference();
+        lanes.push_back({Scalar::Pointer, given.address, Lane::Link});
+        if (sample->count) lanes.push_back({Scalar::I64, given.count, Lane::Extent});
+    }
     if (const auto* function = object.as<Function>();
         function && (function->parent || !function->self.empty())) {
         const bool has_defaults = std::any_of(function->defaults.begin(), function->defaults.end(),
@@ -338,7 +361,7 @@ Number Form::rebuild_number(const Variant& variant, const std::map<Scalar, Value
 
 Object Form::rebuild_variant(Emitter& emitter, const Variant& variant, const Value*& values) {
     if (const auto* sample = variant.sample.as<Tuple>()) {
-        Tuple tuple{{}, sample->kind, sample->fields};
+        Tuple tuple{{}, sample->kind, sample->fields, variant.shape};
         for (const Form& item : variant.items) tuple.items.push_back(item.rebuild(emitter, values));
         return tuple;
     }
@@ -350,6 +373,10 @@ Object Form::rebuild_variant(Emitter& emitter, const Variant& variant, const Val
         array.has_python_items = sample->has_python_items;
         array.exporter = sample->exporter;
         return array;
+    }
+    if (const auto* sample = variant.sample.as<Reference>()) {
+        const Value address = *values++;
+        return Reference{variant.shape, address, sample->count ? *values++ : Value()};
     }
     return variant.sample;
 }

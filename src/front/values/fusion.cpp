@@ -139,7 +139,7 @@ size_t Arrays::depth_at(int time) const {
 bool Arrays::is_written_since(const Origins& origins, int time) const {
     return std::any_of(origins.begin(), origins.end(), [&](int origin) {
         const auto write = last_write_.find(origin);
-        return write != last_write_.end() && write->second > time;
+        return last_write_to_any_ > time || (write != last_write_.end() && write->second > time);
     });
 }
 

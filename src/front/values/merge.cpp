@@ -167,6 +167,7 @@ Objects fork(Arrays& arrays, Value condition, const std::function<Objects()>& if
         emitter.builder().append(std::move(statement));
     }
     if (!rest.is_reached) throw Unreachable();
+    emitter.regions.back()->passed.push_back(yes.is_reached ? condition : negate(condition));
     return std::move(rest.objects);
 }
 

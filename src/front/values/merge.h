@@ -7,14 +7,14 @@ namespace lanefold::front {
 
 // One IR value in an object's flat layout. A null value means that any will do.
 struct Lane {
-    enum Role : uint8_t { Plain, Excess, Address, Extent, Stride };
+    enum Role : uint8_t { Plain, Excess, Address, Extent, Stride, Link };
     ir::Type type;
     Value value;
     Role role = Plain;
 
     // Later passes may read any element that is in range, so an absent array has to be an empty
-    // one. Its address is readable too, for rank 0.
-    bool needs_filler() const { return role == Address || role == Extent; }
+    // one. Its address is readable too, for rank 0. The link to an absent object is null.
+    bool needs_filler() const { return role == Address || role == Extent || role == Link; }
     Value or_filler(ir::Context& context) const {
         if (value) return value;
         return role == Address ? context.table(std::string(8, 0)) : context.literal(type, 0);
@@ -51,6 +51,7 @@ private:
         bool is_constant = false;  // Number: it is always the sample
         bool has_excess = false;
         std::vector<Form> items;  // Tuple
+        Shape* shape = nullptr;   // a list or a Reference
         Origins origins;          // Array
         std::string read_only;
         std::optional<Order> order;

@@ -1,6 +1,8 @@
 #include "front/values/object.h"
 
 #include <fmt/core.h>
+#include <algorithm>
+#include "front/types/shape.h"
 
 namespace lanefold::front {
 namespace {
@@ -93,7 +95,35 @@ std::optional<Scalar> dtype_of(const Object& object) {
     return {};
 }
 
+bool is_list(const Object& object) { return library_class(object) == "List"; }
+bool is_text(const Object& object) { return library_class(object) == "Text"; }
+
+std::string_view library_class(const Object& object) {
+    if (const auto* reference = object.as<Reference>()) return reference->shape->owner;
+    if (const auto* tuple = object.as<Tuple>()) {
+        if (tuple->is_sequence()) return tuple->kind == Tuple::List ? "List" : "Tuple";
+        return tuple->fields.owner;
+    }
+    return is_symbol(object, Symbol::Text) ? "Text" : "";
+}
+
+static std::string describe_class(std::string_view owner) {
+    constexpr std::pair<std::string_view, std::string_view> names[] = {
+        {"Text", "a string"},        {"List", "a list"},         {"Dict", "a dict"},
+        {"Keywords", "a dict"},      {"Set", "a set"},           {"Deque", "a deque"},
+        {"Closure", "a function"},   {"Caught", "an exception"}, {"Generator", "an iterator"},
+        {"View", "a view of a dict"}};
+    const auto* found =
+        std::ranges::find(names, owner, [](const auto& entry) { return entry.first; });
+    return found != std::end(names) ? std::string(found->second) : fmt::format("a {}", owner);
+}
+
 std::string describe(const Object& object) {
+    if (const auto* reference = object.as<Reference>()) {
+        const Class* type = reference->shape->type;
+        return type ? fmt::format("an object of type `{}`", type->name)
+                    : describe_class(reference->shape->owner);
+    }
     if (const auto* number = object.as<Number>()) {
         if (!number->weak) return fmt::format("a NumPy {}", dtype_name(number->scalar()));
         return number->type().is_bool()    ? "a bool"
@@ -104,8 +134,10 @@ std::string describe(const Object& object) {
         return fmt::format("a {}-D array of {}", array->rank(), dtype_name(array->dtype()));
     }
     if (const auto* tuple = object.as<Tuple>()) {
-        constexpr std::string_view names[] = {"a tuple",          "a list",  "a slice",
-                                              "a complex number", "a range", "a list"};
+        constexpr std::string_view names[] = {"a tuple", "a list", "a slice", "a complex number",
+                                              "a range"};
+        if (is_record_of(object, "Opaque")) return tuple->fields.names[0];
+        if (tuple->kind == Tuple::Record) return describe_class(tuple->fields.owner);
         if (is_array(object)) return "a complex array";
         if (tuple->is_iterator()) return "an iterator";
         if (!tuple->is_sequence()) return std::string(names[tuple->kind]);

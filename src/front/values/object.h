@@ -9,6 +9,8 @@
 
 namespace lanefold::front {
 
+struct Shape;
+
 // A handle on an immutable description. The null object is dead: nothing will read it.
 class Object {
 public:
@@ -42,12 +44,14 @@ struct Symbol {
 struct Fields {
     std::vector<std::string> names;
     Class* type = nullptr;
+    std::string owner;  // of a record: its class in the library
     bool operator==(const Fields&) const = default;
 };
 
 // A fixed number of objects. A slice or range holds its start, stop and step, and an iterator what
 // it was made from. A complex number or array holds its real and imaginary parts, of one type.
-// A growing list holds its columns and its length: see library/lists.py.
+// A record is a value of one of the library's classes, such as a string that is made at run time.
+// A list is one of these only for as long as nothing changes it or its length: see types/shape.h.
 struct Tuple {
     using IsObject = void;
     enum Kind : uint8_t {
@@ -56,7 +60,7 @@ struct Tuple {
         Slice,
         Complex,
         Range,
-        Growing,
+        Record,
         Enumerate,
         Zip,
         Reversed,
@@ -67,6 +71,7 @@ struct Tuple {
     Objects items;
     Kind kind = Plain;
     Fields fields;
+    Shape* shape = nullptr;  // of a list that the user's code has seen
 
     bool is_sequence() const { return kind <= List; }
     bool is_iterator() const { return kind >= Enumerate; }
@@ -149,6 +154,14 @@ struct Buffer {
 
 inline Scalar Array::dtype() const { return buffer->dtype; }
 
+// An object on the heap, or with a count a run of items there.
+struct Reference {
+    using IsObject = void;
+    Shape* shape;
+    Value address;
+    Value count;
+};
+
 struct Case {
     Value when;
     Object object;
@@ -161,7 +174,7 @@ struct Either {
 };
 
 struct Object::Content {
-    std::variant<Number, Symbol, Tuple, Function, Namespace, Array, Either> variant;
+    std::variant<Number, Symbol, Tuple, Function, Namespace, Array, Reference, Either> variant;
 };
 
 template <class T>
@@ -185,9 +198,13 @@ inline bool is_sequence(const Object& object) {
 inline bool is_complex(const Object& object) {
     return object.as<Tuple>() && object.as<Tuple>()->kind == Tuple::Complex;
 }
-inline bool is_growing(const Object& object) {
-    return object.as<Tuple>() && object.as<Tuple>()->kind == Tuple::Growing;
+inline bool is_record_of(const Object& object, std::string_view owner) {
+    return object.as<Tuple>() && object.as<Tuple>()->fields.owner == owner;
 }
+bool is_list(const Object& object);  // of either kind
+bool is_text(const Object& object);  // constant or not
+// The class in the library that has its methods, or an empty string.
+std::string_view library_class(const Object& object);
 Number item_of(const Array& array, Value element);  // as Python code sees it
 bool is_complex_dtype(const Object& object);
 bool is_array(const Object& object);  // real or complex

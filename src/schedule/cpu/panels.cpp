@@ -154,7 +154,7 @@ bool is_packable(const Statement& loop, const Statement& load) {
         others.erase(inner->index());
     }
     DependsOn needs_more(others);
-    return !is_local(load.array()) &&
+    return !is_local(load.array()) && !load.array().type().is_pointer() &&
            std::any_of(load.subscripts().begin(), load.subscripts().end(),
                        DependsOn(loop.index())) &&
            std::none_of(load.operands.begin(), load.operands.end(), std::ref(needs_more));

@@ -94,7 +94,8 @@ Freedom freedom_of(Summary& summary, const target::Settings& settings) {
     Freedom freedom;
     const auto all = {&freedom.against_lanes, &freedom.against_copies, &freedom.against_threads};
     if (!is_counted(loop)) {
-        forbid(all, "its number of iterations is not known ahead");
+        forbid(all, loop.serial ? "it calls a function, or links objects"
+                                : "its number of iterations is not known ahead");
         return freedom;
     }
     consider_accumulators(summary, settings, freedom);

@@ -163,7 +163,7 @@ void ControlEmitter::raise_if(llvm::Value* condition, const Statement& raiser, S
 
 ControlEmitter::Span ControlEmitter::emit_arm(const Statement& owner, size_t block) {
     const ir::Block& arm = owner.blocks[block];
-    emit(arm, mark_heap(arm), nullptr);
+    emit(arm, nullptr);
     return arm.yields;
 }
 
@@ -194,7 +194,6 @@ void ControlEmitter::attempt(const Statement& statement) {
 }
 
 void ControlEmitter::for_loop(const Statement& loop) {
-    llvm::Value* mark = mark_heap(loop.body());
     Stepper stepper(loop, values_);
     Join top = join("for", loop.body().arguments);
     Join after = join("done", loop.results);
@@ -206,7 +205,7 @@ void ControlEmitter::for_loop(const Statement& loop) {
     enter(top);
     stepper.begin_step(top.phis[0]);
     top.phis.erase(top.phis.begin());
-    emit(loop.body(), mark, &after);
+    emit(loop.body(), &after);
     before_next_iteration(loop);
 
     llvm::Value* more = stepper.end_step();
@@ -216,12 +215,11 @@ void ControlEmitter::for_loop(const Statement& loop) {
 }
 
 void ControlEmitter::while_loop(const Statement& loop) {
-    llvm::Value* mark = mark_heap(loop.body());
     Join top = join("while", loop.accumulators());
     Join after = join("done", loop.results);
     b.CreateBr(edge_to(top, loop.initial()));
     enter(top);
-    emit(loop.body(), mark, &after);
+    emit(loop.body(), &after);
     before_next_iteration(loop);
     b.CreateBr(edge_to(top, loop.body().yields));
     enter(after);
@@ -242,24 +240,30 @@ void ControlEmitter::emit(const Statement& statement, Join* loop_end) {
         return leave_if(values_[statement.condition()], edge_to(*loop_end, after_condition()),
                         nullptr);
     case Kind::Try: return attempt(statement);
+    case Kind::Call:
+        throw std::invalid_argument("only a kernel that runs in this process can call");
     case Kind::Launch:
     case Kind::Barrier:
     case Kind::Exchange: throw std::invalid_argument("a CPU cannot run a launch");
     }
 }
 
-void ControlEmitter::emit(const ir::Block& block, llvm::Value* heap_mark, Join* loop_end) {
+void ControlEmitter::emit(const ir::Block& block, Join* loop_end) {
     const std::vector<ir::Values> live =
-        heap_mark != nullptr ? live_pointers(block) : std::vector<ir::Values>();
+        uses_heap(block) ? live_pointers(block) : std::vector<ir::Values>();
     const auto emit_steps = [&](std::span<const Step> steps) {
         for (const auto& [value, statement] : steps) {
             if (value) {
                 compute(value);
                 continue;
             }
-            if (heap_mark != nullptr)
-                release_before(*statement, live[statement - block.statements.data()], heap_mark);
+            const size_t outer = live_.size();
+            if (!live.empty()) {
+                const ir::Values& own = live[statement - block.statements.data()];
+                live_.insert(live_.end(), own.begin(), own.end());
+            }
             emit(*statement, loop_end);
+            live_.resize(outer);
         }
     };
     const std::vector<Step> steps = order_of(block, placement_);

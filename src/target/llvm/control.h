@@ -31,7 +31,7 @@ protected:
     // Makes the function, and starts its entry block and `on_failure_`.
     void begin_function(llvm::FunctionType* type, const std::string& name);
 
-    void emit(const ir::Block& block, llvm::Value* heap_mark, Join* loop_end);
+    void emit(const ir::Block& block, Join* loop_end);
     void leave_if(llvm::Value* condition, llvm::BasicBlock* to, llvm::MDNode* weights);
     void raise_if(llvm::Value* condition, const ir::Statement& raiser, Span details);
 
@@ -43,9 +43,8 @@ protected:
     virtual void emit(const ir::Statement& statement, Join* loop_end);
     // One block of an If or a Try. Returns what it yields.
     virtual Span emit_arm(const ir::Statement& owner, size_t block);
-    // Where the heap stands before a block, and the freeing of what the block no longer needs.
-    virtual llvm::Value* mark_heap(const ir::Block&) { return nullptr; }
-    virtual void release_before(const ir::Statement&, const ir::Values& /*live*/, llvm::Value*) {}
+    // Whether anything in the block needs `live_`.
+    virtual bool uses_heap(const ir::Block&) const { return false; }
     virtual void before_next_iteration(const ir::Statement& /*loop*/) {}
 
     llvm::Module& module_;
@@ -57,6 +56,7 @@ protected:
     // A subclass that sets cuts moves the pieces out when the function is finished.
     Cuts cuts_;
     std::vector<Piece> pieces_;
+    ir::Values live_;  // the pointers that this statement or a later one may use
 
 private:
     Join join(const char* name, Span variables);

@@ -26,11 +26,11 @@ int64_t frame_bytes(Span values) {
 class RoutineEmitter final : ControlEmitter {
 public:
     RoutineEmitter(const Routine& routine, const Sites& sites, const Machine& machine,
-                   llvm::Module& module)
+                   llvm::Module& module, int64_t stack_bytes = 32 << 10)
         : ControlEmitter(*routine.block, machine, module, is_routine),
           routine_(routine),
           sites_(sites),
-          on_stack_(stack_allocations(*routine.block, 32 << 10)) {
+          on_stack_(stack_allocations(*routine.block, stack_bytes)) {
         // A loop that folds its tail keeps state in the machine, which a call would lose.
         if (!machine.folds_tails()) cuts_ = Cuts(*routine.block, placement_, is_routine);
     }
@@ -47,15 +47,32 @@ public:
         if (routine_.index)
             values_.bind(routine_.index,
                          b.CreateTrunc(function_->getArg(2), values_.type(routine_.index.type())));
-        emit(*routine_.block, mark_heap(*routine_.block), nullptr);
-        write(frame, frame_bytes(routine_.inputs), routine_.block->yields);
-        b.CreateRet(b.getInt32(0));
-        move_out(*function_, pieces_);
-        return function_;
+        return finish(frame_bytes(routine_.inputs));
+    }
+
+    // One of the kernel's functions. It takes its arguments in registers, after those of a routine.
+    llvm::Function* define_function(const std::string& name) {
+        std::vector<llvm::Type*> types{b.getPtrTy(), b.getPtrTy()};
+        for (const ir::Value input : routine_.inputs) types.push_back(values_.type(input.type()));
+        begin_function(llvm::FunctionType::get(b.getInt32Ty(), types, false), name);
+        function_->setLinkage(llvm::Function::InternalLinkage);
+        llvm::IRBuilder<>(on_failure_).CreateRet(b.getInt32(1));
+        for (size_t k = 0; k < routine_.inputs.size(); ++k)
+            values_.bind(routine_.inputs[k], function_->getArg(k + 2));
+        return finish(0);
     }
 
 private:
     using ControlEmitter::emit;
+
+    llvm::Function* finish(int64_t offset_of_results) {
+        if (uses_heap(*routine_.block)) heap_mark_ = service("lanefold_mark", b.getInt64Ty(), {});
+        emit(*routine_.block, nullptr);
+        write(function_->getArg(1), offset_of_results, routine_.block->yields);
+        b.CreateRet(b.getInt32(0));
+        move_out(*function_, pieces_);
+        return function_;
+    }
 
     llvm::FunctionType* routine_type() {
         return llvm::FunctionType::get(b.getInt32Ty(), {b.getPtrTy(), b.getPtrTy(), b.getInt64Ty()},
@@ -120,23 +137,72 @@ private:
 
     bool uses_heap(const Statement& statement) const {
         if (statement.is(Kind::Allocate)) return !on_stack_.contains(statement.results[0]);
+        if (statement.is(Kind::Call))
+            return statement.callee == ir::Callee::Host ||
+                   (statement.callee == ir::Callee::Function && sites_.do_calls_allocate());
         return std::any_of(statement.blocks.begin(), statement.blocks.end(),
                            [&](const ir::Block& block) { return uses_heap(block); });
     }
-    bool uses_heap(const ir::Block& block) const {
+    bool uses_heap(const ir::Block& block) const override {
         return std::any_of(block.statements.begin(), block.statements.end(),
                            [&](const Statement& s) { return uses_heap(s); });
     }
 
-    llvm::Value* mark_heap(const ir::Block& block) override {
-        return uses_heap(block) ? service("lanefold_mark", b.getInt64Ty(), {}) : nullptr;
+    // Only what allocates pays for this, so a loop that seldom does runs at full speed.
+    void release_dead_blocks() {
+        service("lanefold_release", b.getVoidTy(),
+                {heap_mark_, frame_with(live_), b.getInt64(live_.size())});
     }
 
-    void release_before(const Statement& statement, const ir::Values& live,
-                        llvm::Value* mark) override {
-        if (uses_heap(statement))
-            service("lanefold_release", b.getVoidTy(),
-                    {mark, frame_with(live), b.getInt64(live.size())});
+    void call_function(const Statement& call) {
+        constexpr int64_t stack_bytes = 1 << 10;
+        const std::string name = "lanefold.function" + std::to_string(call.number);
+        llvm::Function* callee = module_.getFunction(name);
+        if (callee == nullptr) {
+            const Routine routine = Routine::entry(sites_.function(call.number));
+            callee = RoutineEmitter(routine, sites_, values_.machine, module_, stack_bytes)
+                         .define_function(name);
+        }
+        llvm::Value* frame = frame_with({}, call.results);
+        llvm::Value* limit = b.CreateLoad(b.getPtrTy(), function_->getArg(0));
+        raise_if(b.CreateICmpULT(frame, limit), call, {});
+        std::vector<llvm::Value*> arguments{function_->getArg(0), frame};
+        for (const ir::Value argument : call.operands) arguments.push_back(values_[argument]);
+        pass_on_failure(b.CreateCall(callee, arguments));
+        read(frame, 0, call.results);
+    }
+
+    // A signal must not cut it short, since it may hold a lock.
+    void call_foreign(const Statement& call) {
+        std::vector<llvm::Value*> arguments;
+        std::vector<llvm::Type*> types;
+        for (const ir::Value argument : Span(call.operands).subspan(1)) {
+            const ir::Type type = argument.type();
+            const bool is_narrow = !type.is_float() && type.bytes() < 4;
+            arguments.push_back(
+                is_narrow ? b.CreateIntCast(values_[argument], b.getInt32Ty(), type.is_signed())
+                          : values_[argument]);
+            types.push_back(arguments.back()->getType());
+        }
+        llvm::Type* result =
+            call.results.empty() ? b.getVoidTy() : values_.memory_type(call.results[0].type());
+        service("lanefold_leave", b.getVoidTy(), {});
+        llvm::Value* value =
+            b.CreateCall(llvm::FunctionType::get(result, types, false),
+                         b.CreateIntToPtr(values_[call.operands[0]], b.getPtrTy()), arguments);
+        service("lanefold_resume", b.getVoidTy(), {});
+        for (const ir::Value variable : call.results)
+            values_.bind(variable, values_.from_memory(value, variable.type()));
+    }
+
+    void call(const Statement& call) {
+        if (uses_heap(call)) release_dead_blocks();
+        if (call.callee == ir::Callee::Function) return call_function(call);
+        if (call.callee == ir::Callee::Foreign) return call_foreign(call);
+        llvm::Value* answer = service("lanefold_ask", b.getPtrTy(),
+                                      {b.getInt64(call.number), values_[call.operands[0]]});
+        leave_if(b.CreateIsNull(answer), on_failure_, values_.unlikely());
+        values_.bind(call.results[0], answer);
     }
 
     void allocate(const Statement& statement) override {
@@ -147,8 +213,9 @@ private:
             if (statement.zeroed)
                 b.CreateMemSet(memory, b.getInt8(0), values_[bytes], llvm::Align(64));
         } else {
+            release_dead_blocks();
             memory = service("lanefold_allocate", b.getPtrTy(),
-                             {values_[bytes], b.getInt64(statement.zeroed ? 1 : 0)});
+                             {values_[bytes], b.getInt64(statement.zeroed + statement.traced)});
             raise_if(b.CreateIsNull(memory), statement, statement.operands);
         }
         values_.bind(statement.results[0], memory);
@@ -159,6 +226,7 @@ private:
         if (!is_lazy(owner, block)) return ControlEmitter::emit_arm(owner, block);
         const Span results = owner.is(Kind::If) ? owner.results : Span();
         const Routine routine = Routine::within(owner);
+        if (uses_heap(*routine.block)) release_dead_blocks();
         llvm::Value* code =
             service("lanefold_lazy_routine", b.getPtrTy(), {b.getInt64(sites_.number(owner))});
         llvm::Value* frame = frame_with(routine.inputs, results);
@@ -170,6 +238,7 @@ private:
 
     void threaded_loop(const Statement& loop) {
         const Routine routine = Routine::within(loop);
+        if (uses_heap(loop)) release_dead_blocks();
         const std::string name =
             function_->getName().str() + ".chunk" + std::to_string(sites_.number(loop));
         llvm::Function* body =
@@ -202,6 +271,7 @@ private:
 
     void emit(const Statement& statement, Join* loop_end) override {
         if (statement.marks.threaded) return threaded_loop(statement);
+        if (statement.is(Kind::Call)) return call(statement);
         ControlEmitter::emit(statement, loop_end);
     }
 
@@ -209,6 +279,7 @@ private:
     const Sites& sites_;
     ir::ValueSet on_stack_;
     ir::ValueSet allocated_;
+    llvm::Value* heap_mark_ = nullptr;
     llvm::Value* details_ = nullptr;
     llvm::AllocaInst* call_frame_ = nullptr;
     int64_t call_frame_bytes_ = 0;

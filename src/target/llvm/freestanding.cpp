@@ -42,7 +42,7 @@ public:
             values_.bind(parameter,
                          resized(values_.from_memory(argument++, type), type, parameter.type()));
         }
-        emit(kernel_.body, nullptr, nullptr);
+        emit(kernel_.body, nullptr);
         for (size_t k = 0; k < declared.results.size(); ++k) {
             const ir::Value result = kernel_.body.yields[k];
             const ir::Type type = declared.results[k];

@@ -20,7 +20,9 @@ ValueSet stack_allocations(const Block& root, int64_t room) {
     ValueSet chosen;
 
     walk(root, [&](const Statement& statement) {
-        if (!statement.is(Kind::Allocate) || escaping.contains(statement.results[0])) return;
+        if (!statement.is(Kind::Allocate) || statement.traced ||
+            escaping.contains(statement.results[0]))
+            return;
         const int64_t bytes = statement.operands[0].as_integer().value_or(-1);
         if (bytes < 0 || bytes > room) return;
         room -= bytes + 64;

@@ -52,7 +52,7 @@ public:
                      position(Intrinsic::nvvm_read_ptx_sreg_tid_x, launch_.threads));
         for (size_t k = 0; k < parameters.size(); ++k)
             values_.bind(parameters[k], from_word(function_->getArg(k), parameters[k].type()));
-        ControlEmitter::emit(launch_.body(), nullptr, nullptr);
+        ControlEmitter::emit(launch_.body(), nullptr);
         b.CreateRetVoid();
     }
 

@@ -23,12 +23,20 @@ Routine Routine::within(const Statement& owner) {
     return {&block, free_variables(block), owner.is(Kind::For) ? owner.index() : Value()};
 }
 
-Sites::Sites(const Kernel& kernel) {
-    walk(kernel.body, [&](const Statement& statement) {
+Sites::Sites(const Kernel& kernel) : functions_(kernel.functions) {
+    const auto add = [&](const Statement& statement) {
         if (statement.is_access()) return;
         numbers_[&statement] = static_cast<int64_t>(statements_.size());
         statements_.push_back(&statement);
-    });
+    };
+    walk(kernel.body, add);
+    for (const Kernel& function : functions_) {
+        walk(function.body, [&](const Statement& statement) {
+            add(statement);
+            do_calls_allocate_ |= statement.is(Kind::Allocate) ||
+                                  (statement.is(Kind::Call) && statement.callee == Callee::Host);
+        });
+    }
 }
 
 }  // namespace lanefold::target

@@ -29,9 +29,13 @@ public:
     explicit Sites(const ir::Kernel& kernel);
     int64_t number(const ir::Statement& statement) const { return numbers_.at(&statement); }
     const ir::Statement& operator[](int64_t number) const { return *statements_.at(number); }
+    const ir::Kernel& function(int number) const { return functions_[number]; }
+    bool do_calls_allocate() const { return do_calls_allocate_; }
     size_t size() const { return statements_.size(); }
 
 private:
+    std::span<const ir::Kernel> functions_;
+    bool do_calls_allocate_ = false;
     std::vector<const ir::Statement*> statements_;
     std::unordered_map<const ir::Statement*, int64_t> numbers_;
 };

@@ -317,6 +317,7 @@ llvm::Value* ValueEmitter::operation(ir::Value value) {
     case Op::Rint: return b.CreateUnaryIntrinsic(Intrinsic::rint, x);
     case Op::Fma: return b.CreateIntrinsic(Intrinsic::fma, {type(of)}, {x, y, (*this)[value[2]]});
     case Op::Call: throw std::logic_error("the emitter needs lower-math to have run");
+    case Op::Owned: return x;
     case Op::Offset: return b.CreatePtrAdd(x, y);
     case Op::Splat: return b.CreateVectorSplat(element_count(of), x);
     case Op::Ramp: {

@@ -1,0 +1,38 @@
+"""Which of the caller's objects a kernel sees as a record. python/native/adapters.cpp asks only
+about those whose types make that likely."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from . import _foreign, _random
+from ._records import Record, record_of_array, record_of_dtype
+
+
+def record_of(value: Any, loans: dict[int, _random.Loan]) -> Record | None:
+    if isinstance(value, np.ndarray | np.generic):
+        return record_of_array(value)
+    if isinstance(value, np.dtype):
+        return record_of_dtype(value)
+    owner = getattr(value, "__self__", None)
+    if type(owner) in (np.random.Generator, np.random.RandomState):
+        return _random.of_method(owner, value.__name__)
+    if type(owner).__module__ == "_cffi_backend":
+        return (
+            _foreign.of_cffi_library(owner, value.__name__)
+            if type(owner).__name__ == "Lib"
+            else None
+        )
+    if type(value).__module__ in ("_cffi_backend", "cffi.api"):
+        return Record("Cffi", (), ()) if type(value).__name__ == "FFI" else _foreign.of_cffi(value)
+    if hasattr(value, "argtypes"):
+        return _foreign.of_ctypes(value)
+    if not callable(value):
+        return _random.of_source(value, loans)
+    module = getattr(value, "__module__", None) or ""
+    if module.startswith("numpy.random"):
+        return _random.of_function(value.__name__)
+    is_pure_c = module == "scipy.special.cython_special"
+    return _foreign.of_cython(module, value.__name__) if is_pure_c else None

@@ -1,0 +1,76 @@
+"""Objects that a kernel sees as records of its library: see Tuple::Record in the front end."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Record(NamedTuple):
+    owner: str  # its class in src/front/library
+    names: tuple[str, ...]
+    constants: tuple[object, ...]  # the first fields, whose numbers are compiled in
+    values: tuple[object, ...] = ()
+
+
+class Handle:
+    """An object that a kernel only passes back to Python."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _field_dtype(dtype: np.dtype[Any]) -> object:
+    is_number = dtype.kind in "biuf" and dtype.char not in "eg" and dtype.isnative
+    return dtype if is_number or record_of_dtype(dtype) else None
+
+
+@functools.lru_cache(maxsize=256)
+def _record_of_dtype(dtype: np.dtype[Any], _scalar_type: type) -> Record | None:
+    if dtype.kind in "Mm" and dtype.isnative:
+        unit, multiple = np.datetime_data(dtype)
+        return Record("TimeType", ("code", "unit"), (dtype.kind, unit)) if multiple == 1 else None
+    if not dtype.names or not dtype.fields or dtype.hasobject or not dtype.itemsize:
+        return None
+    fields = ((name, *dtype.fields[name][:2]) for name in dtype.names)
+    layout = tuple((name, at, _field_dtype(own.base), own.shape) for name, own, at in fields)
+    return Record(
+        "StructuredType", ("handle", "size", "layout"), (Handle(dtype), dtype.itemsize, layout)
+    )
+
+
+def record_of_dtype(dtype: np.dtype[Any]) -> Record | None:
+    return _record_of_dtype(dtype, dtype.type)
+
+
+def record_of_array(array: np.ndarray[Any, Any] | np.generic) -> Record | None:
+    dtype = array.dtype
+    if record_of_dtype(dtype) is None or isinstance(array, np.ma.MaskedArray):
+        return None
+    if dtype.kind in "Mm":
+        return Record("Times", ("own_dtype", "ticks"), (dtype,), (array.view(np.int64),))
+    raw = np.asarray(array)[..., None].view(np.uint8)
+    return Record("Structured", ("own_dtype", "raw"), (dtype,), (raw,))
+
+
+def restored(owner: str, *fields: Any) -> object:
+    """What a record that leaves a kernel stands for, or None."""
+    if owner == "Keywords":
+        return dict(zip(*fields, strict=True))
+    if owner == "TimeType":
+        return np.dtype(f"{fields[0]}8[{fields[1]}]".removesuffix("[generic]"))
+    if owner == "StructuredType":
+        return fields[0].value
+    if owner == "RandomGenerator":
+        return fields[2].value
+    if owner == "Times":
+        return fields[1].view(fields[0])
+    if owner == "Structured":
+        array = fields[1].view(fields[0])[..., 0]
+        array = array.view(np.recarray) if fields[0].type is np.record else array
+        return array if array.ndim else array[()]
+    return None

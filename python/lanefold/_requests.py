@@ -1,0 +1,61 @@
+"""What a running kernel asks of Python: `do_` and the name in src/front/library's `ask`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ._messages import formatted_field
+from ._random import bits_of
+from ._records import Handle
+
+do_field = formatted_field
+do_repr = repr
+do_str = str
+
+
+def do_print(values: tuple[object, ...], sep: str | None, end: str | None, flush: bool) -> None:
+    print(*values, sep=sep, end=end, flush=flush)
+
+
+def do_method(text: str, name: str, *arguments: object) -> Any:
+    return getattr(text, name)(*arguments)
+
+
+def do_format_by(text: str, values: tuple[object, ...], named: Any) -> str:
+    return text.format(*values, **dict(named))
+
+
+def do_float(text: str) -> float | None:
+    """The kernel raises the error, so that its own `try` can catch it."""
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def do_int(text: str, base: int) -> int | None:
+    """False stands for an int of more than 64 bits."""
+    try:
+        number = int(text, base)
+    except ValueError:
+        return None
+    return number if -(2**63) <= number < 2**63 else False
+
+
+def do_ticks(kind: str, text: str, unit: Any) -> int:
+    return int((np.datetime64 if kind == "M" else np.timedelta64)(text, unit).astype(np.int64))
+
+
+def do_draw(source: Handle, name: str, dtype: Any, values: tuple[Any, ...], named: Any) -> object:
+    """An array, or the message of a ValueError."""
+    try:
+        return np.asarray(getattr(source.value, name)(*values, **dict(named)), dtype, "C")
+    except ValueError as error:
+        return str(error)
+
+
+def do_new_generator(seed: Any) -> tuple[Handle, int]:
+    generator = np.random.default_rng(seed)
+    return Handle(generator), bits_of(generator)

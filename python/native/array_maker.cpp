@@ -1,0 +1,95 @@
+#include "array_maker.h"
+
+#include <algorithm>
+
+#include "dtypes.h"
+#include "exchange.h"
+
+namespace lanefold::python {
+
+bool is_same_view(nb::handle object, const front::Datum& datum, const uint64_t* lanes) {
+    PyArrayObject* array = as_array(object);
+    bool same = reinterpret_cast<uint64_t>(PyArray_DATA(array)) == lanes[0] &&
+                PyArray_NDIM(array) == datum.rank &&
+                scalar_of(PyArray_DESCR(array)) == datum.scalar &&
+                static_cast<bool>(PyArray_ISWRITEABLE(array)) != datum.read_only;
+    for (int axis = 0; same && axis < datum.rank; ++axis) {
+        same = PyArray_DIM(array, axis) == npy_intp(lanes[1 + axis]) &&
+               (PyArray_DIM(array, axis) == 1 || PyArray_SIZE(array) == 0 ||
+                PyArray_STRIDE(array, axis) == npy_intp(lanes[1 + datum.rank + axis]));
+    }
+    return same;
+}
+
+void ArrayMaker::gather() {
+    has_gathered_ = true;
+    const auto add = [&](const nb::object& object) {
+        PyArrayObject* array = as_array(object);
+        if (PyArray_SIZE(array) == 0) return;
+        const auto start = reinterpret_cast<uint64_t>(PyArray_DATA(array));
+        Span& span = spans_.emplace_back(Span{start, start + PyArray_ITEMSIZE(array) - 1, object});
+        for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+            const int64_t reach = (PyArray_DIM(array, axis) - 1) * PyArray_STRIDE(array, axis);
+            (reach < 0 ? span.first : span.last) += reach;
+        }
+    };
+    spans_.reserve(call_.arrays.size() + outcome_.allocations.size());
+    for (const Call::Array& given : call_.arrays) {
+        if (!given.on_device) add(given.view);
+    }
+    for (const nb::object& array :
+         exchange_ ? std::span(exchange_->arrays) : std::span<const nb::object>()) {
+        stored_.emplace(reinterpret_cast<uint64_t>(PyArray_DATA(as_array(array))), array);
+        add(array);
+    }
+    // One past the end counts, since an empty view may point there.
+    for (ir::Allocation& allocation : outcome_.allocations) {
+        const auto start = reinterpret_cast<uint64_t>(allocation.memory.get());
+        if (start != 0) spans_.push_back({start, start + allocation.bytes, {}, &allocation});
+    }
+    std::ranges::sort(spans_, {},
+                      [](const Span& span) { return std::pair(span.first, ~span.last); });
+    uint64_t reached = 0;
+    std::erase_if(spans_, [&](const Span& span) {
+        return std::exchange(reached, std::max(reached, span.last)) >= span.last;
+    });
+}
+
+nb::object ArrayMaker::owner_of(uint64_t address) {
+    const auto after = std::ranges::upper_bound(spans_, address, {}, &Span::first);
+    if (after == spans_.begin() || std::prev(after)->last < address) return {};
+    Span& span = *std::prev(after);
+    if (!span.owner) {
+        span.owner = nb::capsule(span.allocation->memory.get(),
+                                 [](void* memory) noexcept { std::free(memory); });
+        std::ignore = span.allocation->memory.release();
+    }
+    return span.owner;
+}
+
+nb::object ArrayMaker::make(const front::Datum& datum, const uint64_t* lanes) {
+    load_numpy();
+    for (const Call::Array& given : call_.arrays) {
+        if (!given.on_device && is_same_view(given.view, datum, lanes)) return given.view;
+    }
+    if (!has_gathered_) gather();
+    // One array that is read-only makes a kernel take all that are stored with it to be.
+    front::Datum writable{.scalar = datum.scalar, .rank = datum.rank};
+    for (auto [entry, end] = stored_.equal_range(lanes[0]); entry != end; ++entry) {
+        if (is_same_view(entry->second, datum, lanes) ||
+            is_same_view(entry->second, writable, lanes))
+            return entry->second;
+    }
+    const auto* extents = reinterpret_cast<const npy_intp*>(lanes + 1);
+    nb::object base = owner_of(lanes[0]);
+    if (!base && std::count(extents, extents + datum.rank, 0) > 0)
+        return checked(PyArray_Zeros(datum.rank, extents, new_dtype(datum.scalar), 0));
+    nb::object view = checked(PyArray_NewFromDescr(
+        &PyArray_Type, new_dtype(datum.scalar), datum.rank, extents, extents + datum.rank,
+        reinterpret_cast<void*>(lanes[0]), datum.read_only ? 0 : NPY_ARRAY_WRITEABLE, nullptr));
+    if (!base) return checked(PyArray_NewCopy(as_array(view), NPY_KEEPORDER));
+    if (PyArray_SetBaseObject(as_array(view), base.release().ptr()) < 0) throw nb::python_error();
+    return view;
+}
+
+}  // namespace lanefold::python

@@ -1,0 +1,42 @@
+#include "exchange.h"
+
+#include "adapters.h"
+#include "failures.h"
+#include "object_reader.h"
+#include "versions.h"
+
+namespace lanefold::python {
+
+bool Exchange::changes(PyObject* object) const {
+    const auto found = copy_of.find(object);
+    return found != copy_of.end() && found->second->layout->is_changed;
+}
+
+uint64_t Exchange::answer(int number, uint64_t arguments) {
+    const nb::gil_scoped_acquire locked;
+    const Lending taken_back(call, false);
+    const front::Request& request = version.code->lowered().requests.at(number);
+    ir::Outcome running;
+    ArrayMaker arrays_so_far(call, this, running);
+    const nb::object given = ObjectReader(*this, arrays_so_far)
+                                 .read_parcel(version.layouts.of(*request.arguments), arguments);
+    nb::object result;
+    if (request.raisers.empty()) {
+        result = support(("do_" + request.name).c_str(), "lanefold._requests")(*given);
+    } else {
+        std::vector<int64_t> words;
+        for (const nb::handle word : given) words.push_back(nb::cast<int64_t>(word));
+        const ir::Statement& raiser = request.raisers.at(words[0]);
+        result = exception_of(
+            version,
+            ir::failure_of(raiser, std::span(words).subspan(1, raiser.operands.size() - 1)), call,
+            this, running, false);
+    }
+    const char* parcel = make_parcel(*this, version.layouts.of(*request.answer), result.ptr());
+    if (parcel == nullptr)
+        throw std::logic_error("Python's answer to `" + request.name +
+                               "` has a type that the kernel lacks");
+    return reinterpret_cast<uint64_t>(parcel);
+}
+
+}  // namespace lanefold::python

@@ -1,0 +1,42 @@
+// The caller's objects during one call: copied to the kernel's heap, and back if it changes them.
+// The same passage serves the results, and what the kernel asks of Python as it runs.
+#pragma once
+
+#include "call.h"
+#include "object_layout.h"
+#include "runtime/call.h"
+
+namespace lanefold::python {
+
+struct Version;
+
+class Exchange final : public runtime::Host {
+public:
+    Exchange(const Version& version, const Call& call) : version(version), call(call) {}
+
+    // Sets the lanes of the call's shared objects. False if they do not fit the version's shapes.
+    bool copy_in(std::span<uint64_t> lanes);
+    // Whether the kernel may change an object that it also knows as a constant.
+    bool changes(PyObject* object) const;
+
+    uint64_t answer(int request, uint64_t arguments) override;
+
+    struct Copy {
+        nb::object original;
+        const ObjectLayout* layout;
+        char* address;
+        int64_t count;
+    };
+
+    const Version& version;
+    const Call& call;
+    std::deque<Copy> copies;
+    std::unordered_map<PyObject*, const Copy*> copy_of;
+    std::vector<nb::object> arrays;  // that the copies point into
+    std::vector<nb::object> opaque;  // by the numbers that the kernel has for them
+};
+
+// An object of this layout with the value in its one field, or null if the value does not fit.
+char* make_parcel(Exchange& exchange, const ObjectLayout& layout, PyObject* value);
+
+}  // namespace lanefold::python

@@ -1,0 +1,323 @@
+"""Dicts, their views, and the keyword arguments of a call."""
+
+from .intrinsics import (
+    class_name,
+    first_items,
+    is_noted,
+    new_record,
+    note,
+    refuse,
+    zipped,
+)
+from .iteration import fold_items
+from .tables import (
+    delete,
+    delete_last,
+    entry_for,
+    entry_of,
+    is_gone,
+    keys_in_order,
+    live_entries,
+    make_empty,
+    new_table,
+)
+
+
+def is_mapping(value):
+    return isinstance(value, dict)
+
+
+def put_pair(table, pair):
+    key, value = pair
+    table[key] = value
+    return table
+
+
+def view(table, part):
+    return new_record("View", ("table", "part"), table, part)
+
+
+def part_at(table, part, entry):
+    if part == "items":
+        return table.stored_keys[entry], table.stored_values[entry]
+    return table.stored_keys[entry] if part == "keys" else table.stored_values[entry]
+
+
+class Dict:
+    def __classes__(self):
+        return ("builtins.dict",)
+
+    def __len__(self):
+        return self.length
+
+    def __contains__(self, key):
+        return entry_of(self, key) >= 0
+
+    def __missing__(self, key):
+        raise KeyError(key)
+
+    def __getitem__(self, key):
+        entry = entry_of(self, key)
+        return self.__missing__(key) if entry < 0 else self.stored_values[entry]
+
+    def __setitem__(self, key, value):
+        entry = entry_for(self, key)[0]
+        self.stored_values[entry] = value
+
+    def __delitem__(self, key):
+        self.pop(key)
+
+    def __sequence__(self):
+        return keys_in_order(self)
+
+    def __iter__(self):
+        return iter(self.keys())
+
+    def __reversed__(self):
+        return reversed(self.keys())
+
+    def __eq__(self, other):
+        if not is_mapping(other):
+            return NotImplemented
+        return len(self) == len(other) and all(
+            k in other and v == other[k] for k, v in self.items()
+        )
+
+    def __or__(self, other):
+        joined = self.copy()
+        joined.update(other)
+        return joined
+
+    def __ior__(self, other):
+        self.update(other)
+        return self
+
+    def get(self, key, default=None, /):
+        entry = entry_of(self, key)
+        return default if entry < 0 else self.stored_values[entry]
+
+    def setdefault(self, key, default=None, /):
+        entry, is_new = entry_for(self, key)
+        if is_new:
+            self.stored_values[entry] = default
+        return self.stored_values[entry]
+
+    def pop(self, key, default=..., /):
+        entry = entry_of(self, key)
+        if entry < 0:
+            if default is ...:
+                raise KeyError(key)
+            return default
+        delete(self, entry)
+        return self.stored_values[entry]
+
+    def popitem(self):
+        if not self:
+            raise KeyError("popitem(): dictionary is empty")
+        return part_at(self, "items", delete_last(self))
+
+    def update(self, other=None, /, **keywords):
+        if other is not None:
+            fold_items(other.items() if is_mapping(other) else other, self, put_pair)
+        for key, value in keywords.items():
+            self[key] = value
+
+    def clear(self):
+        note(self, "changes")
+        make_empty(self)
+
+    def copy(self):
+        return fold_items(self.items(), new_table(class_name(self)), put_pair)
+
+    def keys(self):
+        return view(self, "keys")
+
+    def values(self):
+        return view(self, "values")
+
+    def items(self):
+        return view(self, "items")
+
+
+def builtins_dict(other=None, /, **keywords):
+    table = new_table("Dict")
+    table.update(other, **keywords)
+    return table
+
+
+def builtins_dict_fromkeys(keys, value=None, /):
+    return fold_items(keys, new_table("Dict"), lambda table, key: put_pair(table, (key, value)))
+
+
+class DefaultDict(Dict):
+    def __classes__(self):
+        return "builtins.dict", "collections.defaultdict"
+
+    def __missing__(self, key):
+        if self.factory is None:
+            raise KeyError(key)
+        # A list from `list` gets its shape here, where the user's code would have given it one.
+        value = list(iter(())) if self.factory is list else self.factory()
+        self[key] = value
+        return value
+
+    def copy(self):
+        return collections_defaultdict(self.factory, self)
+
+
+def collections_defaultdict(factory=None, other=None, /, **keywords):
+    table = new_table("DefaultDict")
+    table.factory = factory
+    table.update(other, **keywords)
+    return table
+
+
+def count_one(counter, key):
+    counter[key] = counter.get(key, 0) + 1
+    return counter
+
+
+class Counter(Dict):
+    def __classes__(self):
+        return "builtins.dict", "collections.Counter"
+
+    def __missing__(self, _):
+        return 0
+
+    def __delitem__(self, key):
+        self.pop(key, None)
+
+    def __eq__(self, other):
+        if class_name(other) != "Counter":
+            return dict(self) == other
+        return all(self[k] == other[k] for k in self) and all(self[k] == other[k] for k in other)
+
+    def __or__(self, _):
+        refuse("a Counter has no operators in a kernel", "loop over its items")
+
+    def __ior__(self, other):
+        return self.__or__(other)
+
+    def update(self, other=None, /):
+        if is_mapping(other):
+            for key, count in other.items():
+                self[key] = self.get(key, 0) + count
+        elif other is not None:
+            fold_items(other, self, count_one)
+
+    def most_common(self, n=None):
+        ranked = sorted(self.items(), key=lambda pair: pair[1], reverse=True)
+        return ranked if n is None else ranked[: max(n, 0)]
+
+    def total(self):
+        return sum(self.values())
+
+
+def collections_Counter(other=None, /):  # noqa: N802 - it is named after the class
+    counter = new_table("Counter")
+    counter.update(other)
+    return counter
+
+
+class View:
+    def __len__(self):
+        return len(self.table)
+
+    def __contains__(self, item):
+        if self.part == "values":
+            return any(value == item for value in self)
+        if self.part == "keys":
+            return item in self.table
+        return item[0] in self.table and self.table.get(item[0]) == item[1]
+
+    def __sequence__(self):
+        table = self.table
+        if is_noted(table, "deletes") or self.part == "keys":
+            return keys_in_order(table)
+        values = first_items(table.stored_values, table.used)
+        return values if self.part == "values" else zipped(keys_in_order(table), values)
+
+    def __iter__(self):
+        for entry in live_entries(self.table):
+            yield part_at(self.table, self.part, entry)
+
+    def __reversed__(self):
+        for entry in range(self.table.used - 1, -1, -1):
+            if entry < self.table.used and not is_gone(self.table, entry):
+                yield part_at(self.table, self.part, entry)
+
+    def __eq__(self, other):
+        if self.part == "values" or not (class_name(other) in ("View", "Set", "FrozenSet")):
+            return False
+        return len(self) == len(other) and all(item in other for item in self)
+
+    def __and__(self, other):
+        return set(self).intersection(other)
+
+    def __or__(self, other):
+        return set(self).union(other)
+
+    def __sub__(self, other):
+        return set(self).difference(other)
+
+
+class Keywords:
+    """Their names are constants. Any other method makes a dict of them: see parameters.cpp."""
+
+    def __classes__(self):
+        return ("builtins.dict",)
+
+    def __len__(self):
+        return len(self.names)
+
+    def __contains__(self, key):
+        return key in self.names
+
+    def __getitem__(self, key):
+        if key not in self.names:
+            raise KeyError(key)
+        return self.given[self.names.index(key)]
+
+    def __sequence__(self):
+        return self.names
+
+    def __eq__(self, other):
+        return dict(self) == other
+
+    def get(self, key, default=None, /):
+        return self[key] if key in self.names else default
+
+    def keys(self):
+        return self.names
+
+    def values(self):
+        return self.given
+
+    def items(self):
+        return zipped(self.names, self.given)
+
+
+def dict_of_keywords(keywords, spread, taken):
+    table = dict(keywords)
+    for key, value in () if spread is None else spread.items():
+        if key in table:
+            raise TypeError("a function got multiple values for a keyword argument")
+        if key not in taken:
+            table[key] = value
+    return table
+
+
+def keyword_from(spread, name, default):
+    if default is not ...:
+        return spread.get(name, default)
+    if name not in spread:
+        raise TypeError("a function is missing a required argument")
+    return spread[name]
+
+
+def check_keywords(spread, given, allowed):
+    for key in spread:
+        if key in given:
+            raise TypeError("a function got multiple values for an argument")
+        if allowed is not None and key not in allowed:
+            raise TypeError("a function got an unexpected keyword argument")

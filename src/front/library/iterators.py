@@ -1,0 +1,182 @@
+"""Iterators that keep their place. Each is a generator: see syntax/resumable.h."""
+
+from .intrinsics import (
+    advance,
+    backwards,
+    class_name,
+    count_of,
+    current,
+    index,
+    is_frozen,
+    is_generator,
+    is_stepped,
+    item_at,
+    mapped,
+    special,
+    started,
+)
+
+
+def is_iterator(value):
+    return class_name(value) == "Generator"
+
+
+def stepping(sequence):
+    """It asks for the length each time, since a list may grow."""
+    k = 0
+    while k < count_of(sequence):
+        yield item_at(sequence, k)
+        k += 1
+
+
+def calling_next(iterator):
+    while True:
+        try:
+            item = iterator.__next__()
+        except StopIteration:
+            return
+        yield item
+
+
+def builtins_iter(iterable, /):
+    if is_generator(iterable):
+        return started(iterable)
+    if is_iterator(iterable):
+        return iterable
+    if special(iterable, "__iter__") is None:
+        return stepping(iterable)
+    iterator = special(iterable, "__iter__")()
+    return iterator if is_iterator(iterator) else calling_next(iterator)
+
+
+def builtins_next(iterator, default=..., /):
+    if special(iterator, "__next__") is not None and default is ...:
+        return iterator.__next__()
+    if class_name(iterator) in ("Tuple", "List", "Dict", "Set", "Text", "View", "Deque"):
+        raise TypeError("the object is not an iterator")
+    own = iter(iterator) if special(iterator, "__next__") is None else calling_next(iterator)
+    if advance(own):
+        return current(own)
+    if default is ...:
+        raise StopIteration
+    return default
+
+
+# A `for` inside a generator keeps these two in its variables.
+
+
+def source_of(iterable):
+    has_own_checks = special(iterable, "__iter__") is not None
+    return iter(iterable) if has_own_checks or is_stepped(iterable) else iterable
+
+
+def source_goes_on(source, place):
+    return advance(source) if is_iterator(source) else place < count_of(source)
+
+
+def item_of_source(source, place):
+    return current(source) if is_iterator(source) else item_at(source, place)
+
+
+def place_after(place):
+    return place + 1
+
+
+def enumerating(iterable, start):
+    for item in iterable:
+        yield start, item
+        start += 1
+
+
+def zipping(iterators, strict):
+    while advance(iterators[0]):
+        if not all(advance(other) for other in iterators[1:]):
+            if strict:
+                raise ValueError("zip() arguments differ in length")
+            return
+        yield tuple(current(each) for each in iterators)
+    if strict and any(advance(other) for other in iterators[1:]):
+        raise ValueError("zip() arguments differ in length")
+
+
+def mapping(iterable, function):
+    for item in iterable:
+        yield function(item)
+
+
+def builtins_filter(function, iterable, /):
+    for item in iterable:
+        if item if function is None else function(item):
+            yield item
+
+
+def builtins_reversed(sequence, /):
+    if special(sequence, "__reversed__") is not None:
+        return special(sequence, "__reversed__")()
+    if is_stepped(sequence) or class_name(sequence) in ("Set", "FrozenSet"):
+        raise TypeError("the object is not reversible")
+    if class_name(sequence) == "List" and not is_frozen(sequence):
+        return mapped(range(len(sequence) - 1, -1, -1), lambda k: sequence[k])
+    return backwards(sequence)
+
+
+def itertools_chain(*iterables):
+    for iterable in iterables:
+        yield from iterable
+
+
+def itertools_chain_from_iterable(iterables, /):
+    for iterable in iterables:
+        yield from iterable
+
+
+def slicing(iterator, start, stop, step):
+    place = 0
+    while (stop is None or place < max(start, stop)) and advance(iterator):
+        if place >= start and (place - start) % step == 0:
+            yield current(iterator)
+        place += 1
+
+
+def itertools_islice(iterable, *bounds):
+    key = slice(*bounds)
+    start, step = index(key.start or 0), 1 if key.step is None else index(key.step)
+    if start < 0 or step <= 0 or (key.stop is not None and key.stop < 0):
+        raise ValueError("the bounds of islice() must not be negative")
+    return slicing(iter(iterable), start, key.stop, step)
+
+
+def itertools_accumulate(iterable, func=None):
+    items = iter(iterable)
+    if advance(items):
+        total = current(items)
+        yield total
+        for item in items:
+            total = total + item if func is None else func(total, item)
+            yield total
+
+
+def itertools_pairwise(iterable, /):
+    items = iter(iterable)
+    if advance(items):
+        last = current(items)
+        for item in items:
+            yield last, item
+            last = item
+
+
+def combining(pool, places):
+    while places[-1] < len(pool):
+        yield tuple(pool[k] for k in places)
+        places = next_places(places, len(pool))
+
+
+def next_places(places, end):
+    if len(places) == 1 or places[-1] + 1 < end:
+        return *places[:-1], places[-1] + 1
+    before = next_places(places[:-1], end - 1)
+    return *before, before[-1] + 1
+
+
+def itertools_combinations(iterable, r):
+    return combining(list(iterable), tuple(range(r))) if r else iter(((),))

@@ -1,0 +1,211 @@
+"""The hash table behind dicts and sets.
+
+Entries lie in the order in which they came: `used` of them, in `stored_keys`, in a dict also in
+`stored_values`, and `gone` tells which have been deleted. `slots` has the number of each, plus 1,
+at or after the place that its hash gives; `filled` of those are taken. A table from outside comes
+with no slots.
+"""
+
+import numpy as np
+
+from .intrinsics import (
+    case_by_case,
+    cast,
+    class_name,
+    codes_of,
+    first_items,
+    halves_of,
+    identity,
+    is_noted,
+    new_items,
+    new_object,
+    no_items,
+    note,
+    reinterpreted,
+    special,
+)
+
+
+def mixed(code, more):
+    return (code ^ (code >> 32) ^ more) * 0x9E3779B97F4A7C15
+
+
+def bits_of(key):
+    """Keys that are equal have the same bits, whatever their types."""
+    if isinstance(key, int):
+        return cast(halves_of(key)[0], np.uint64)
+    if isinstance(key, (np.integer, np.bool)):
+        return cast(key, np.uint64)
+    if isinstance(key, (float, np.floating)):
+        real = cast(key, np.float64)
+        whole = cast(real if abs(real) < 2.0**63 else 0.0, np.int64)
+        large = cast(real if 2.0**63 <= real < 2.0**64 else 0.0, np.uint64)
+        if cast(whole, np.float64) == real:
+            return cast(whole, np.uint64)
+        return large if large != 0 else reinterpreted(real, np.uint64)
+    if isinstance(key, (complex, np.complex64)):
+        return bits_of(key.real) + 1000003 * bits_of(key.imag)
+    code = np.uint64(1)
+    if isinstance(key, tuple):
+        return mixed(bits_of(key[:-1]), case_by_case(bits_of, key[-1])) if len(key) else code
+    if isinstance(key, str):
+        for letter in codes_of(key):
+            code = (code ^ letter) * 0x100000001B3
+        return code
+    if special(key, "__hash__") is not None:
+        return case_by_case(bits_of, special(key, "__hash__")())
+    if isinstance(key, np.ndarray) or special(key, "__eq__") is not None:
+        raise TypeError("unhashable type")
+    return identity(key)
+
+
+def hash_for_a_method(key):
+    return int(cast(bits_of(key), np.int64))
+
+
+def hash_of(key):
+    return int(cast(mixed(case_by_case(bits_of, key), 0) >> 32, np.int64))
+
+
+def is_same(a, b):
+    if isinstance(a, tuple) or isinstance(b, tuple):
+        if not (isinstance(a, tuple) and isinstance(b, tuple)) or len(a) != len(b):
+            return False
+        return len(a) == 0 or (case_by_case(is_same, a[0], b[0]) and is_same(a[1:], b[1:]))
+    is_narrow = isinstance(a, np.float32) != isinstance(b, np.float32)
+    if is_narrow and isinstance(a, (int, float, np.generic)):
+        return bits_of(a) == bits_of(b) and bool(a == b)
+    return bool(a == b)
+
+
+def has_values(table):
+    return class_name(table) not in ("Set", "FrozenSet")
+
+
+def make_empty(table):
+    table.stored_keys = no_items()
+    if has_values(table):
+        table.stored_values = no_items()
+    table.gone, table.slots = new_items(0, False), new_items(1, np.int32(0))
+    table.used = table.filled = table.length = 0
+    return table
+
+
+def new_table(name):
+    return make_empty(new_object(name))
+
+
+def is_gone(table, entry):
+    return is_noted(table, "deletes") and table.gone[entry]
+
+
+def free_slot(slots, code):
+    at = code & (len(slots) - 1)
+    while slots[at] != 0:
+        at = (at + 1) & (len(slots) - 1)
+    return at
+
+
+def make_slots(table):
+    keys, count = table.stored_keys, 1
+    if len(keys) >= 2**31:
+        raise MemoryError("a dict or set has fewer than 2**31 keys")
+    while count <= 2 * len(keys) - 1:
+        count *= 2
+    slots = table.slots = new_items(count, np.int32(0))
+    for entry in range(table.used):
+        slots[free_slot(slots, hash_of(keys[entry]))] = cast(entry + 1, np.int32)
+
+
+def make_room(table):
+    def compacted(old):
+        new, count = new_items(room, old), 0
+        for entry in range(table.used):
+            if not is_gone(table, entry):
+                new[count] = old[entry]
+                count += 1
+        return new
+
+    room = 8
+    while room < 2 * table.length:
+        room *= 2
+    table.stored_keys = compacted(table.stored_keys)
+    if has_values(table):
+        table.stored_values = compacted(table.stored_values)
+    if is_noted(table, "deletes"):
+        table.gone = new_items(room, False)
+    table.used = table.filled = table.length
+    make_slots(table)
+
+
+def search(table, key, code):
+    """The entry of the key, or -1; and its slot, or the one that it would have."""
+    if is_noted(table, "caller's") and len(table.slots) == 0:
+        make_slots(table)
+    slots, keys = table.slots, table.stored_keys
+    at = code & (len(slots) - 1)
+    while (entry := int(slots[at]) - 1) >= 0:
+        if not is_gone(table, entry) and case_by_case(is_same, keys[entry], key):
+            break
+        at = (at + 1) & (len(slots) - 1)
+    return entry, at
+
+
+def entry_of(table, key):
+    return search(table, key, hash_of(key))[0]
+
+
+def entry_for(table, key):
+    """Also whether it is new, and so has no value yet."""
+    note(table, "changes")
+    code = hash_of(key)
+    entry, at = search(table, key, code)
+    is_new = entry < 0
+    if is_new:
+        if table.filled == len(table.stored_keys):
+            make_room(table)
+            at = free_slot(table.slots, code)
+        entry = table.used
+        table.stored_keys[entry] = key
+        if is_noted(table, "deletes"):
+            table.gone[entry] = False
+        table.slots[at] = cast(entry + 1, np.int32)
+        table.used, table.filled, table.length = entry + 1, table.filled + 1, table.length + 1
+    return entry, is_new
+
+
+def delete(table, entry):
+    note(table, "changes")
+    note(table, "deletes")
+    table.gone[entry] = True
+    table.length -= 1
+
+
+def delete_last(table):
+    """Gives its entry. The slots that lead there stay taken, and find whichever key comes next."""
+    note(table, "changes")
+    note(table, "deletes")
+    while table.gone[table.used - 1]:
+        table.used -= 1
+    last = table.used - 1
+    table.gone[last] = True
+    table.length -= 1
+    return last
+
+
+def keys_in_order(table):
+    return None if is_noted(table, "deletes") else first_items(table.stored_keys, table.used)
+
+
+def live_entries(table):
+    length, entry = table.length, 0
+    while True:
+        if table.length != length:
+            if has_values(table):
+                raise RuntimeError("dictionary changed size during iteration")
+            raise RuntimeError("Set changed size during iteration")
+        if entry >= table.used:
+            return
+        if not is_gone(table, entry):
+            yield entry
+        entry += 1

@@ -1,0 +1,87 @@
+// Lowers a kernel again and again, until an attempt learns nothing new.
+#include "front/lower.h"
+
+#include <fmt/core.h>
+
+#include "front/lowering/lowering.h"
+#include "front/values/scalarize.h"
+
+namespace lanefold::front {
+namespace {
+
+constexpr int max_fusion_attempts = 8;
+constexpr int max_attempts = 400;
+
+Lowered settled(const Invocation& invocation, Plan& plan) {
+    Shapes& shapes = *invocation.shapes;
+    for (int attempt = 0, fusion_attempts = 1; attempt < max_attempts; ++attempt) {
+        shapes.begin_attempt();
+        plan.has_changed = plan.fusion.changed = false;
+        plan.fusion.store_all = fusion_attempts >= max_fusion_attempts;
+        const bool was_order_seen = plan.fusion.is_order_seen;
+        try {
+            Lowered lowered = Lowering(invocation, plan).run();
+            shapes.settle();
+            if (plan.has_changed || shapes.has_changed) continue;
+            if (!plan.fusion.changed && plan.fusion.is_order_seen == was_order_seen) return lowered;
+            ++fusion_attempts;
+        } catch (const Restart&) {
+            continue;
+        } catch (const CompileError&) {
+            shapes.settle();
+            if (!plan.has_changed && !shapes.has_changed) throw;
+        }
+    }
+    const Datum& kernel = invocation.function;
+    throw CompileError(kernel.module->source, kernel.node->at,
+                       "the types of what the kernel stores never settle",
+                       "a tuple cannot grow without end; use a list");
+}
+
+// A function that is called has no constants for arguments, and may need them.
+Lowered with_or_without_calls(const Invocation& invocation) {
+    Plan plan{.may_outline = invocation.is_in_process};
+    try {
+        return settled(invocation, plan);
+    } catch (const CompileError&) {
+        if (plan.outlined.empty()) throw;
+        try {
+            plan.outlined.clear();
+            plan.may_outline = false;
+            return settled(invocation, plan);
+        } catch (const CompileError&) {
+            // The first error tells more.
+        }
+        throw;
+    }
+}
+
+void refuse_links(const Lowered& lowered) {
+    ir::walk(lowered.kernel.body, [&](const ir::Statement& statement) {
+        if (!statement.is_access() || !statement.array().type().is_pointer()) return;
+        const Definition* home = lowered.functions.data();
+        for (const Definition& function : lowered.functions) {
+            if (function.module->source.name() ==
+                lowered.kernel.context->file_name(statement.position.file))
+                home = &function;
+        }
+        throw CompileError(home->module->source,
+                           {statement.position.line, statement.position.column - 1},
+                           "on this target an object cannot hold another, nor can a variable take "
+                           "turns to name lists that grow",
+                           "use arrays, or the target \"cpu\"");
+    });
+}
+
+}  // namespace
+
+Lowered lower(const Invocation& invocation) {
+    Lowered lowered = with_or_without_calls(invocation);
+    if (!invocation.shapes->has_fields()) return lowered;
+    scalarize(lowered.kernel, invocation.is_in_process,
+              lowered.needs_host && invocation.shapes->has_changed_callers());
+    if (!invocation.is_in_process) refuse_links(lowered);
+    return lowered;
+}
+
+}  // namespace lanefold::front

@@ -1,0 +1,123 @@
+#include "front/lowering/catching.h"
+
+#include <algorithm>
+
+#include "front/values/heap.h"
+
+namespace lanefold::front {
+namespace {
+
+using namespace ir;
+
+// The number, then a word for each detail, and then one for each that is a pointer.
+constexpr int record_words = 1 + 2 * max_check_details;
+
+Value word_of(Value record, size_t word, Scalar scalar) {
+    return field_at(record, 1 + word, {scalar, false, static_cast<int>(8 * word)});
+}
+
+// What a detail points to has to stay alive.
+Value as_kept(Value detail) {
+    return detail.is(Op::Cast) && detail[0].type().is_pointer() ? detail[0] : detail;
+}
+
+Value place_of_detail(Value record, const Statement& raiser, size_t operand) {
+    const ir::Type type = as_kept(raiser.operands[operand]).type();
+    return word_of(record, operand + (type.is_pointer() ? max_check_details : 0), type.scalar);
+}
+
+class Catcher {
+public:
+    Catcher(Value record, const std::function<bool(const Statement&)>& catches,
+            std::map<int, Statement>& raisers)
+        : context_(record.context()), record_(record), catches_(catches), raisers_(raisers) {}
+
+    // Makes it a loop that runs once, if it has something to catch.
+    bool enclose(Block& block) {
+        Values fillers;
+        for (const Value yield : block.yields) fillers.push_back(context_.literal(yield.type(), 0));
+        if (!add_exits(block, fillers)) return false;
+        Block outer;
+        Values accumulators;
+        for (const Value yield : block.yields) {
+            accumulators.push_back(context_.variable(yield.type()));
+            outer.yields.push_back(context_.variable(yield.type()));
+        }
+        Builder(context_, block).exit_if(context_.boolean(true), block.yields);
+        block.arguments = block.yields = accumulators;
+        Builder(context_, outer).append({Kind::While, fillers, outer.yields, {std::move(block)}});
+        block = std::move(outer);
+        return true;
+    }
+
+private:
+    bool add_exits(Block& body, const Values& results) {
+        bool has_any = false;
+        Builder build(context_, body);
+        for (Statement& statement : std::exchange(body.statements, {})) {
+            context_.position = statement.position;
+            if (statement.is(Kind::Check) && catches_(statement)) {
+                note_failure(build, statement);
+                build.exit_if(~statement.condition(), results);
+                has_any = true;
+                continue;
+            }
+            bool may_fail = false;
+            for (Block& inner : statement.blocks) {
+                may_fail |= statement.is_loop()
+                                ? add_exits(inner, {statement.accumulators().begin(),
+                                                    statement.accumulators().end()})
+                                : enclose(inner);
+            }
+            body.statements.push_back(std::move(statement));
+            if (may_fail) build.exit_if(ne(number_caught(build, record_), 0), results);
+            has_any |= may_fail;
+        }
+        return has_any;
+    }
+
+    void note_failure(Builder& build, const Statement& check) {
+        const int number = static_cast<int>(raisers_.size()) + 1;
+        raisers_[number] = check;
+        const auto note = [&] {
+            build.store(word_of(record_, 0, Scalar::I64), {context_.i64(0)}, context_.i64(number));
+            for (size_t k = 1; k < check.operands.size(); ++k)
+                build.store(place_of_detail(record_, check, k), {context_.i64(0)},
+                            as_kept(check.operands[k]));
+            return Values{};
+        };
+        build.branch(~check.condition(), note, {});
+    }
+
+    Context& context_;
+    Value record_;
+    const std::function<bool(const Statement&)>& catches_;
+    std::map<int, Statement>& raisers_;
+};
+
+}  // namespace
+
+Value catch_errors(Builder build, Block block, const std::function<bool(const Statement&)>& catches,
+                   std::map<int, Statement>& raisers) {
+    const Position position = build.context().position;
+    const Value record = build.allocate(build.context().i64(int64_t{8} * record_words), true);
+    build.last().traced = true;
+    Catcher(record, catches, raisers).enclose(block);
+    std::ranges::move(block.statements, std::back_inserter(build.block().statements));
+    build.context().position = position;
+    return record;
+}
+
+Value number_caught(Builder build, Value record) {
+    return build.load(word_of(record, 0, Scalar::I64), {build.context().i64(0)});
+}
+
+Values with_details_caught(Builder build, Value record, const Statement& raiser) {
+    Values operands{raiser.condition()};
+    for (size_t k = 1; k < raiser.operands.size(); ++k)
+        operands.push_back(cast(
+            Scalar::I64, build.load(place_of_detail(record, raiser, k), {build.context().i64(0)})));
+    return operands;
+}
+
+}  // namespace lanefold::front

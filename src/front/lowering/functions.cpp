@@ -1,0 +1,245 @@
+// Calls of functions that are written in Python.
+//
+// A call is inlined, since fusion and scheduling need to see through it. A function that calls
+// itself on data, or whose copies have grown large, is outlined: it becomes a function of the IR
+// for each set of argument types.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "front/lowering/builtins.h"
+#include "front/lowering/lowering.h"
+
+namespace lanefold::front {
+namespace {
+
+constexpr size_t max_versions_of_a_function = 32;
+constexpr int deepest_recursion_on_constants = 32;
+// A function is outlined once it has had so many calls, of so many expressions each and in all.
+constexpr int fewest_calls_outlined = 16;
+constexpr int64_t fewest_expressions_outlined = 200;
+constexpr int64_t most_expressions_inlined = 8000;
+
+bool are_alike(const Arguments& a, const Arguments& b) {
+    const auto kind_of = [](const Object& object) {
+        const Object first = object.as<Either>() ? object.as<Either>()->cases[0].object : object;
+        return first.as<Array>() || is_sequence(first) ? describe(first) : "";
+    };
+    return std::ranges::equal(a.positional, b.positional, {}, kind_of, kind_of);
+}
+
+Values with_fillers(ir::Context& context, Values values, const Leaves& leaves) {
+    values.resize(leaves.size());
+    for (size_t k = 0; k < leaves.size(); ++k) {
+        if (!values[k]) values[k] = context.literal(leaves[k].scalar, 0);
+    }
+    return values;
+}
+
+Values variables_for(ir::Context& context, const Leaves& leaves) {
+    Values variables;
+    for (const Leaf& leaf : leaves)
+        variables.push_back(context.variable(leaf.scalar, "", promise_of(leaf)));
+    return variables;
+}
+
+void for_each_call(ir::Block& block, const std::function<void(ir::Statement&)>& visit) {
+    ir::walk(block, [&](ir::Statement& call) {
+        if (call.is(ir::Kind::Call) && call.callee == ir::Callee::Function) visit(call);
+    });
+}
+
+}  // namespace
+
+Object Lowering::call_function(const Function& function, const Arguments& arguments, bool unrolls) {
+    if (function.node->yields) return start_generator(function, arguments);
+    if (is_library(*function.module) || function.node->is(Syntax::Generator))
+        return inline_function(function, arguments, unrolls);
+    if (plan_.outlined.contains(function.node)) return call_outlined(function, arguments);
+
+    watch_inlining(function, arguments);
+    Override callers(activations_, activations_);
+    activations_.push_back({function.node, emitter.regions.size(), &arguments});
+    const int64_t before = user_expressions_;
+    Object result = inline_function(function, arguments, unrolls);
+    ++inlinings_[function.node].calls;
+    inlinings_[function.node].expressions += user_expressions_ - before;
+    return result;
+}
+
+void Lowering::watch_inlining(const Function& function, const Arguments& arguments) {
+    if (!plan_.may_outline) return;
+    const auto [calls, expressions] = inlinings_[function.node];
+    bool outlines = calls >= fewest_calls_outlined && expressions > most_expressions_inlined &&
+                    expressions > calls * fewest_expressions_outlined && open_attempts_ == 0;
+    int depth = 0;
+    for (const Activation& earlier : activations_) {
+        if (earlier.function != function.node) continue;
+        // Under a test at run time, only a change of type could end it while compiling.
+        outlines |=
+            earlier.regions < emitter.regions.size() && are_alike(*earlier.arguments, arguments);
+        outlines |=
+            ++depth == deepest_recursion_on_constants || expressions > most_expressions_inlined;
+    }
+    if (!outlines) return;
+    plan_.outlined.insert(function.node);
+    throw Restart();
+}
+
+Object Lowering::inline_function(const Function& function, const Arguments& arguments,
+                                 bool unrolls) {
+    Frame& frame = push_frame(function);
+    frame.unrolls = unrolls;
+    if (calls_.size() >= max_call_depth) {
+        emitter.unsettled_loops = 0;
+        const bool recurses = std::count(calls_.begin(), calls_.end(), calls_.back()) > 1;
+        emitter.fail(fmt::format("calls nest more than {} deep", max_call_depth),
+                     recurses
+                         ? "on this target every call is inlined, so write the recursion as a loop"
+                         : "");
+    }
+    bind_parameters(frame, arguments);
+    make_cells(frame);
+
+    Override callers(calls_, calls_);
+    calls_.push_back(function.node);
+    const Override inside(frame_, &frame);
+    frame.is_running = false;
+    const Override running(frame.is_running, true);
+    execute(function.node->body);
+    unless_stopped(frame.locals->captured(), [&] {
+        frame[Control::Result] = none();
+        jump({Control::Stopped}, frame.locals->captured());
+    });
+    return std::exchange(frame[Control::Result], {});
+}
+
+Object Lowering::call_outlined(const Function& function, const Arguments& arguments) {
+    Function callee = function;
+    callee.self = {};
+    Tuple keywords;
+    for (const auto& [name, value] : arguments.keywords) {
+        keywords.fields.names.push_back(name);
+        keywords.items.push_back(value);
+    }
+    const Object given = storable(Tuple{{callee, Tuple{arguments.positional}, keywords,
+                                         arguments.spread ? arguments.spread : none()}},
+                                  Texts::Constant);
+    const Type type = stored_type(given);
+
+    // The objects that a recursion makes would otherwise give it versions without end.
+    const bool recurses = std::ranges::any_of(open_functions_, [&](size_t open) {
+        return plan_.versions[open].function == function.node;
+    });
+    std::vector<size_t> candidates(open_functions_.rbegin(), open_functions_.rend());
+    for (size_t number = 0; number < plan_.versions.size(); ++number) candidates.push_back(number);
+    const auto found = std::ranges::find_if(candidates, [&](size_t number) {
+        const auto [node, signature] = plan_.versions[number];
+        return node == function.node && signature->field("arguments").type.matches(type, !recurses);
+    });
+    const size_t number = found == candidates.end() ? plan_.versions.size() : *found;
+    if (found == candidates.end()) {
+        if (std::ranges::count_if(open_functions_, [&](size_t open) {
+                return plan_.versions[open].function == function.node;
+            }) >= int{max_versions_of_a_function})
+            emitter.fail(fmt::format("`{}` calls itself with ever new types", function.node->text),
+                         "pass a list for a tuple that grows");
+        plan_.versions.push_back({function.node, &invocation_.shapes->make("Call")});
+        plan_.versions.back().signature->field("result");
+    }
+    Shape& signature = *plan_.versions[number].signature;
+    signature.include("arguments", type);
+    if (!functions_.contains(number)) lower_function(number);
+    if (!emitter.pending_error) emitter.pending_error = functions_.at(number).second;
+
+    const Shape::Layout layout = signature.layout();
+    ir::Statement call{
+        ir::Kind::Call,
+        with_fillers(emitter.context, to_leaves(emitter, signature.field("arguments").type, given),
+                     layout.leaves.at("arguments")),
+        variables_for(emitter.context, layout.leaves.at("result"))};
+    call.number = static_cast<int>(number);
+    const Values results = emitter.builder().append(std::move(call)).results;
+    arrays.note_write_to_any();
+    heap.note_call();
+    return from_leaves(emitter, signature.field("result").type, results);
+}
+
+void Lowering::lower_function(size_t number) {
+    Shape& signature = *plan_.versions[number].signature;
+    auto& [function, error] = functions_[number];
+    function = {lowered_.kernel.context, plan_.versions[number].function->text};
+
+    const Override no_regions(emitter.regions, {});
+    const Override<Value> ungated(emitter.gate, {});
+    const Override unsettled(emitter.unsettled_loops, 1);
+    const Override<std::exception_ptr> own_error(emitter.pending_error, nullptr);
+    const Override site(emitter.site, {-1 - static_cast<int>(number)});
+    const Override in_function(heap.is_in_function, true);
+    const Override<Heap::Watch*> unwatched(heap.watch, nullptr);
+    const Override callers(calls_, {nullptr});
+    const Override no_activations(activations_, {});
+    const Override no_attempts(open_attempts_, 0);
+    Override open(open_functions_, open_functions_);
+    open_functions_.push_back(number);
+
+    Region body = emitter.open(Region::Arm);
+    body.block.arguments =
+        variables_for(emitter.context, signature.layout().leaves.at("arguments"));
+    Values yields;
+    emitter.try_within(body, [&] {
+        const Objects parts =
+            from_leaves(emitter, signature.field("arguments").type, body.block.arguments)
+                .as<Tuple>()
+                ->items;
+        Arguments arguments{
+            parts[1].as<Tuple>()->items, {}, is_none(parts[3]) ? Object() : parts[3]};
+        const Tuple& keywords = *parts[2].as<Tuple>();
+        for (size_t k = 0; k < keywords.items.size(); ++k)
+            arguments.keywords.emplace_back(keywords.fields.names[k], keywords.items[k]);
+        const Function callee =
+            parts[0].as<Function>() ? *parts[0].as<Function>() : opened(*parts[0].as<Tuple>());
+        const Object result = storable(inline_function(callee, arguments, false), Texts::Constant);
+        signature.include("result", stored_type(result));
+        yields = to_leaves(emitter, signature.field("result").type, result);
+    });
+    body.block.yields =
+        with_fillers(emitter.context, yields, signature.layout().leaves.at("result"));
+    function.body = std::move(body.block);
+    error = emitter.pending_error;
+}
+
+// Keeps those that are called, and passes them the kernel's parameters that any of them uses.
+void Lowering::finish_functions() {
+    ir::Kernel& kernel = lowered_.kernel;
+    if (functions_.empty()) return;
+    std::vector<size_t> called;
+    const auto renumber = [&](ir::Statement& call) {
+        const auto known = std::ranges::find(called, call.number);
+        const auto place = static_cast<int>(known - called.begin());
+        if (known == called.end()) called.push_back(call.number);
+        call.number = place;
+    };
+    for_each_call(kernel.body, renumber);
+    Values shared;
+    for (size_t k = 0; k < called.size(); ++k) {  // NOLINT(modernize-loop-convert): it grows
+        ir::Kernel& function =
+            kernel.functions.emplace_back(std::move(functions_.at(called[k]).first));
+        for_each_call(function.body, renumber);
+        for (const Value variable : ir::free_variables(function.body)) add_once(shared, variable);
+    }
+    const auto pass_on = [&](ir::Statement& call) {
+        call.operands.insert(call.operands.end(), shared.begin(), shared.end());
+    };
+    for_each_call(kernel.body, pass_on);
+    for (ir::Kernel& function : kernel.functions) {
+        for_each_call(function.body, pass_on);
+        ir::Substitution own;
+        for (const Value variable : shared)
+            own.set(variable, function.body.arguments.emplace_back(ir::fresh_like(variable)));
+        own.apply(function.body);
+    }
+}
+
+}  // namespace lanefold::front

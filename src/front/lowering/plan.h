@@ -1,0 +1,37 @@
+// What earlier attempts at lowering a kernel have learnt. An attempt that learns more is given up.
+#pragma once
+
+#include "front/types/shape.h"
+#include "front/values/arrays.h"
+
+namespace lanefold::front {
+
+struct Plan {
+    FusionPlan fusion;
+    int number(Site site) { return fusion.number(site); }
+
+    // By site, class and part.
+    std::map<std::tuple<int, std::string, const void*, int>, Shape*> shapes;
+    std::set<int> stepped_loops;       // the sites of loops that change what they run over
+    std::set<Site> varying_lists;      // comprehensions that start from a constant length
+    std::set<const Node*> with_cells;  // the functions whose closures are stored
+    std::set<const Node*> outlined;    // those that are called, and not inlined
+    bool may_outline = true;
+
+    // One for each set of argument types. The fields of its shape are "arguments" and "result".
+    struct Version {
+        const Node* function;
+        Shape* signature;
+    };
+    std::vector<Version> versions;
+
+    std::deque<Node> nodes;
+    std::map<const Node*, const Node*> resumables;
+
+    bool has_changed = false;
+};
+
+// Ends an attempt that cannot go on without what it has just learnt.
+struct Restart {};
+
+}  // namespace lanefold::front

@@ -1,0 +1,190 @@
+"""Lists of anything, dicts, sets and deques, in a kernel and across its edge, against CPython."""
+
+import collections
+import heapq
+from collections import Counter, defaultdict, deque
+
+import lanefold as lf
+import numpy as np
+import pytest
+from oracle import check_program, define, run_script
+
+DATA = np.random.default_rng(0).integers(-9, 9, 40)
+VECTORS = [(DATA,), (DATA[:0],), (DATA[:1],)]
+Edge = collections.namedtuple("Edge", "to weight")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "x = [[0] * 2] * len(a); x[0][1] = 5; return x",
+        "x = [(1, 2)]; x.append(3); return x",
+        "x = [1]; y = x; x.append(1); return x, y",
+        "x = [1]; y = max(x, [0]); x.append(1); return y",
+        "x = [1]; y = sum([], x); x.append(1); return y",
+        "x = [1]; y = [2]; z = y; x, y = y, x; x.pop(); return x, y, z",
+        "x = y = [1]; x[0] = 2; return y",
+        "x = [1, 2, 3]\nfor v in x: x.pop()\nreturn x",
+        "x = [1, 0]; return x[x.pop()]",
+        "x = y = [1]\nfor v in a:\n  x += [v]\n  y = x\nreturn y",
+        "x = []\ndef f(): return x\ny = f(); x.append(1); return y",
+        "x = []; (lambda y: y.append(1))(x); return x",
+        "x = [[1]]; x[0][0] = 2; return x",
+        "x = zip(a, a); return next(x, None), list(x)",
+        "x = a.tolist(); x[2:5] = [7]; del x[::3]; x.insert(-2, 0); x.extend(x); return x",
+        "x = list(a); x.sort(key=abs, reverse=True); return x, x.count(0), x.index(6), x * 2",
+        "x = [a[:k] * 2 for k in range(len(a))]; return x, np.concatenate(x)",
+        "x = [None if v < 0 else float(v) for v in a]; return [v for v in x if v is not None], x",
+        "x = [[] for _ in range(3)]\nfor v in a: x[v % 3].append(v)\nreturn sorted(x), x",
+        "x = [1]; x.append(x); return x",
+        "x, y = [int(v) for v in a], [6]; return x == y, x < y, x != y, x is y, not x",
+        "first, *rest = a.tolist(); return first, rest",
+        "d = {}\nfor k, v in enumerate(a): d[v] = k\nreturn d, list(d), sorted(d.items())",
+        "d = {int(v): v / 2 for v in a}; del d[6]; d[6] = 1; return d, d.popitem(), d.pop(9, 0)",
+        "d = {(v, -v): [v] for v in a}; return d[6, -6], (1, 1) in d, d.get((0, 1))",
+        "d = {1: 'a', 1.0: 'b', True: 'c', 2.5: 'd'}; return d, d[len(a)]",
+        "d = dict(zip(a, a[1:])); e = d | {99: 1}; e.update(d); return e, d == e, len(e)",
+        "d = dict.fromkeys(range(3), 0)\nfor k in d: d[k + 3] = 1",
+        "d = {v: 1 for v in a}; return max(d, key=d.get), sum(d.values()), list(reversed(d))",
+        "s = set(a); t = {0, 1, 77}; return s | t, s & t, s - t, s ^ t, t <= s, s.isdisjoint(t)",
+        "s = {abs(int(v)) for v in a}; s.remove(6); s.discard(100); return sorted(s), 6 in s",
+        "s = {frozenset((int(v), 1)) for v in a}; return len(s), frozenset((1, 6)) in s",
+        "q = deque(a, 5); q.appendleft(1); q.rotate(2); return q, q[0], q.pop(), len(q)",
+        "q = deque()\nfor v in a:\n  q.append(v)\n  if v < 0: q.popleft()\nreturn list(q)",
+        "d = defaultdict(list)\nfor v in a: d[v % 3].append(v)\nreturn d, d.copy()",
+        "d = defaultdict(int)\nfor v in a: d[int(v)] += 1\nreturn d",
+        "c = Counter(a.tolist()); return c, c.most_common(3), c[99]",
+    ],
+)
+def test_statements(body):
+    source = "def kernel(a):\n" + "".join(f"    {line}\n" for line in body.splitlines())
+    check_program(define(source, deque=deque, defaultdict=defaultdict, Counter=Counter), *VECTORS)
+
+
+def test_shortest_paths_over_a_dict_of_lists():
+    def kernel(graph, start):
+        best, waiting = {start: 0.0}, [(0.0, start)]
+        while waiting:
+            cost, node = heapq.heappop(waiting)
+            if cost > best[node]:
+                continue
+            for edge in graph.get(node, ()):
+                if cost + edge.weight < best.get(edge.to, np.inf):
+                    best[edge.to] = cost + edge.weight
+                    heapq.heappush(waiting, (best[edge.to], edge.to))
+        return best
+
+    graph = {"a": [Edge("b", 1.0), Edge("c", 4.0)], "b": [Edge("c", 0.5)], "d": []}
+    check_program(kernel, (graph, "a"), (graph, "z"), ({}, "a"))
+
+
+def test_arguments_change_even_when_the_kernel_raises():
+    def kernel(items, table, seen, queue, fails):
+        items.append(len(table))
+        table[len(items)] = items
+        seen.add(len(queue))
+        queue.appendleft(2.5)
+        if fails:
+            raise ValueError("late", items)
+        return items
+
+    check_program(
+        kernel,
+        ([1], {0: [2]}, {5}, deque([1.0]), False),
+        ([], {}, set(), deque([1.0, 2.0], 2), True),
+        (["a", None], {"k": 1}, {(1, 2)}, deque(), False),
+    )
+
+
+def test_one_list_under_two_names():
+    def kernel(first, second):
+        first.append(1)
+        return len(second), first is second
+
+    one = [0]
+    check_program(kernel, ([0], [0]), (one, one), ([0], [0]))
+    check_program(lambda rows: (rows[0].append(1), rows), ([[], []],), ([one, one],), ([one] * 3,))
+
+
+def test_arrays_in_a_container_are_the_callers_own():
+    @lf.kernel
+    def kernel(rows):
+        for row in rows:
+            row += 1
+        return rows[0], rows[1][1:], [row for row in rows if row.ndim == 1]
+
+    rows = [np.zeros(2), np.zeros(6)[::2], np.zeros((2, 2))]
+    first, view, kept = kernel(rows)
+    assert first is rows[0] and np.shares_memory(view, rows[1]) and kept[1] is rows[1]
+    assert all((row == 1).all() for row in rows)
+
+
+def test_objects_that_kernels_lack_are_passed_on():
+    things = [object(), None, np.zeros(1, object), 2**70]
+    assert [id(x) for x in lf.kernel(lambda x: x[::-1])(things)] == [id(x) for x in things[::-1]]
+    with pytest.raises(lf.CompileError, match="only pass on"):
+        lf.kernel(lambda x: x[0] == x[1])(things)
+
+
+def test_the_modules_containers_are_read_at_each_call_and_can_change():
+    log, prices = [], {"tea": 2.0}
+
+    @lf.kernel
+    def kernel(name, other):
+        log.append(prices[name])
+        return len(other)
+
+    assert kernel("tea", []) == 0
+    prices["tea"] = 3
+    assert kernel("tea", log) == 2 and log == [2.0, 3]
+
+
+def test_a_constant_list_that_is_also_an_argument():
+    sizes = [1, 2]
+
+    @lf.kernel
+    def kernel(items):
+        items[0] = 7
+        return sizes[0]
+
+    assert kernel([0]) == 1 and kernel(sizes) == 7
+
+
+def test_a_long_chain_of_lists_passes_in_and_out():
+    @lf.kernel
+    def wrapped(n):
+        chain = []
+        for _ in range(n):
+            chain = [chain]
+        return chain
+
+    @lf.kernel
+    def depth(chain):
+        n = 0
+        while chain:
+            chain, n = chain[0], n + 1
+        return n
+
+    assert depth(wrapped(100_000)) == 100_000
+
+
+def test_memory_is_reclaimed_while_a_kernel_runs(tmp_path):
+    script = """
+        import resource
+        import lanefold as lf
+
+        @lf.kernel
+        def churn(n):
+            total, kept = 0, [{0: [0]}]
+            for i in range(n):
+                table = {k: [k] * 20 for k in range(i % 7)}
+                kept[0] = table
+                total += len(table)
+            return total, kept
+
+        churn(1000)
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        churn(1_000_000)
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+    """
+    assert int(run_script(script, tmp_path)) < 40_000

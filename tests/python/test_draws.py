@@ -1,0 +1,71 @@
+"""np.random in a kernel gives NumPy's streams, and leaves NumPy's state."""
+
+import threading
+
+import lanefold as lf
+import numpy as np
+import pytest
+from oracle import assert_same, check_program, define
+
+BOTH = [
+    "r.random(), r.random(3), r.uniform(-1, 2), r.uniform(0, 5, (2, 2))",
+    "r.standard_normal(), r.normal(1, 2, 5), r.lognormal(), r.normal(np.arange(2.0), 3)",
+    "r.exponential(2), r.standard_exponential(2), r.gamma(0.3, 2), r.gamma(4, size=3), r.gamma(1)",
+    "r.beta(0.5, 0.4), r.beta(2, 3, 2), r.chisquare(3), r.standard_t(4), r.laplace(), r.weibull(2)",
+    "r.poisson(3), r.poisson(90, 2), r.binomial(9, 0.7), r.binomial(900, 0.4, 2), r.geometric(0.2)",
+    "r.binomial(0, 0.5), r.binomial(5, 0.0), r.binomial(5, 1.0), r.multinomial(9, [0.5, 0.5])",
+    "r.choice(7), r.choice(a), r.choice(a, (2, 2)), r.choice(a, 3, False), r.choice(2, p=[0.2, 0.8])",
+    "r.permutation(5), r.permutation(a), r.shuffle(a), r.shuffle(a.reshape(3, 2))",
+    "r.normal(0, -1)",
+    "r.poisson(-a)",
+]
+ONLY_NEW = [
+    "r.integers(9), r.integers(-5, 5, 3), r.integers(2**40), r.integers(1, 1, endpoint=True)",
+    "r.integers(0, 9, 5, np.uint8), r.integers(a + 1), r.random(2, np.float32), r.integers(2**32)",
+    "r.integers(3, 3)",
+    "np.random.default_rng(r.integers(9)).normal(size=2)",
+]
+ONLY_OLD = [
+    "r.randint(9), r.randint(-5, 5, 3), r.randint(2**40), r.randint(1), r.randint(0, 9, 5, np.uint8)",
+    "r.rand(), r.rand(2, 3), r.randn(), r.randn(3), r.random_sample(1)",
+    "r.randn(), r.seed(5), r.randn(), r.seed([1, 2]), r.randn()",
+]
+
+
+def repeated(expression):
+    return define(f"def kernel(r, a): return [({expression}) for _ in range(len(a) * 20)]")
+
+
+@pytest.mark.parametrize("expression", BOTH + ONLY_NEW)
+def test_generators(expression):
+    sources = np.random.default_rng(3), np.random.Generator(np.random.Philox(4))
+    check_program(repeated(expression), *((r, np.arange(6)) for r in sources), targets=["cpu"])
+
+
+@pytest.mark.parametrize("expression", BOTH + ONLY_OLD)
+def test_random_states(expression):
+    calls = (np.random.RandomState(3), np.arange(6))
+    check_program(repeated(expression), calls, rtol=1e-13, targets=["cpu"])
+
+
+@pytest.mark.parametrize("target", ["cpu", "interpreter"])
+def test_the_global_state_is_numpys(target):
+    def draws(items):
+        np.random.shuffle(items)
+        return np.random.randn(), np.random.randint(9), items
+
+    def run(function):
+        np.random.seed(8)
+        return [(function([1, 2, 3]), np.random.randn() * k) for k in (0, 1)], function([])
+
+    assert_same(run(lf.kernel(draws, target=target)), run(draws), 1e-14)
+
+
+def test_threads_that_share_a_generator_never_draw_the_same_numbers():
+    kernel, source, drawn = lf.kernel(lambda r: r.random(200_000)), np.random.default_rng(0), []
+    threads = [threading.Thread(target=lambda: drawn.append(kernel(source))) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert_same(np.sort(np.concatenate(drawn)), np.sort(np.random.default_rng(0).random(800_000)))
