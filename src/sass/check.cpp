@@ -1,7 +1,7 @@
 // The public `check` and `show`.
-#include "sass/describe.h"
-#include "sass/input.h"
-#include "sass/show.h"
+#include "sass/read/input.h"
+#include "sass/report/describe.h"
+#include "sass/report/show.h"
 
 namespace lanefold::sass {
 namespace {

@@ -2,7 +2,7 @@
 // shown and repaired.
 #include "lanefold/sass.h"
 
-#include "sass/cubin.h"
+#include "sass/read/cubin.h"
 
 using namespace lanefold;
 

@@ -17,7 +17,7 @@ import tempfile
 import zlib
 from pathlib import Path
 
-ARCHITECTURES = ["sm_86", "sm_80", "sm_89", "sm_90"]
+ARCHITECTURES = ["sm_90a", "sm_100", "sm_120", "sm_75", "sm_86", "sm_80", "sm_89", "sm_90"]
 
 
 def tool(name):
@@ -67,7 +67,7 @@ def main():
 
     with tempfile.TemporaryDirectory() as folder:
         for library in options.libraries:
-            command = [tool("cuobjdump"), "-xelf", "sm_8,sm_90", library.absolute()]
+            command = [tool("cuobjdump"), "-xelf", "all", library.absolute()]
             subprocess.run(command, check=True, cwd=folder, stdout=subprocess.DEVNULL)
         for architecture in options.architectures:
             cubins = sorted(Path(folder).glob(f"*.{architecture}.cubin"))

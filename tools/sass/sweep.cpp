@@ -11,13 +11,13 @@
 #include <random>
 
 #include "lanefold/sass.h"
-#include "sass/describe.h"
+#include "sass/check/stalls.h"
 #include "sass/files.h"
-#include "sass/latency.h"
-#include "sass/listing.h"
+#include "sass/model/latency.h"
 #include "sass/mutations.h"
-#include "sass/repair.h"
-#include "sass/stalls.h"
+#include "sass/read/listing.h"
+#include "sass/repair/repair.h"
+#include "sass/report/describe.h"
 
 namespace lanefold::sass {
 namespace {

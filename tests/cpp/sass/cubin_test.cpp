@@ -3,9 +3,9 @@
 
 #include <cstring>
 
-#include "sass/cubin.h"
 #include "sass/files.h"
 #include "sass/mutations.h"
+#include "sass/read/cubin.h"
 #include "sass/tools.h"
 
 namespace lanefold::sass {

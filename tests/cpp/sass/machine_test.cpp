@@ -8,9 +8,9 @@
 
 #include "effort.h"
 #include "lanefold/sass.h"
-#include "sass/latency.h"
-#include "sass/listing.h"
+#include "sass/model/latency.h"
 #include "sass/mutations.h"
+#include "sass/read/listing.h"
 
 namespace lanefold::sass {
 namespace {

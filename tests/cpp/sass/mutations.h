@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "sass/passes.h"
+#include "sass/check/passes.h"
 
 namespace lanefold::sass::mutations {
 

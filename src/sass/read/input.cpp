@@ -1,0 +1,164 @@
+#include "sass/read/input.h"
+
+#include <fmt/core.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <future>
+#include <thread>
+
+#include "sass/files.h"
+#include "sass/read/cubin.h"
+#include "sass/tools.h"
+
+namespace lanefold::sass {
+namespace {
+
+namespace fs = std::filesystem;
+using Outcomes = std::vector<Outcome>;
+
+// Stands in for kernels that were not disassembled.
+Outcomes not_checked(const Cubin& cubin, const std::string& member, const std::string& reason,
+                     const Examiner& examiner) {
+    Outcomes outcomes;
+    for (const CodeSection& section : cubin.sections) {
+        const Kernel kernel{.name = section.kernel,
+                            .architecture = fmt::format("sm_{}", cubin.sm),
+                            .sm = cubin.sm,
+                            .not_checked = reason};
+        outcomes.push_back(examiner(kernel, member));
+    }
+    return outcomes;
+}
+
+// `member` is empty for a cubin on its own.
+Outcomes examine_cubin(const fs::path& file, const std::string& member, const Options& options,
+                       const Examiner& examiner) {
+    const std::string origin = member.empty() ? file.string() : member;
+    const Cubin cubin = read_cubin(read_file(file), origin);
+    if (cubin.sections.empty() || !is_wanted(cubin.sm, options)) return {};
+    if (!is_supported(cubin.sm)) {
+        return not_checked(cubin, member, fmt::format("unsupported architecture sm_{}", cubin.sm),
+                           examiner);
+    }
+    Outcomes outcomes;
+    try {
+        disassemble(file, cubin, origin,
+                    [&](Kernel& kernel) { outcomes.push_back(examiner(kernel, member)); });
+    } catch (const ToolFailed& failure) {
+        // One bad cubin should not cost the results of a whole library.
+        if (member.empty()) throw;
+        return not_checked(cubin, member, failure.what(), examiner);
+    }
+    return outcomes;
+}
+
+std::vector<fs::path> extract_cubins(const fs::path& file, const fs::path& folder) {
+    try {
+        run_tool("cuobjdump", {"--extract-elf", "all", fs::absolute(file)}, {}, folder);
+    } catch (const ToolFailed& failure) {
+        throw Error(fmt::format("{}: {}", file.string(), failure.what()));
+    }
+    // The names are numbered in the order of the file.
+    std::vector<fs::path> cubins(fs::directory_iterator(folder), {});
+    std::sort(cubins.begin(), cubins.end(), [](const fs::path& a, const fs::path& b) {
+        return strverscmp(a.c_str(), b.c_str()) < 0;
+    });
+    return cubins;
+}
+
+size_t usable_cpus() {
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+}
+
+Outcomes examine_container(const fs::path& file, const Options& options, const Examiner& examiner) {
+    const TemporaryFolder folder;
+    const std::vector<fs::path> cubins = extract_cubins(file, folder.path());
+    std::vector<std::promise<Outcomes>> results(cubins.size());
+    std::atomic<size_t> next = 0;
+    auto work = [&] {
+        for (size_t index = 0; (index = next++) < cubins.size();) {
+            try {
+                results[index].set_value(
+                    examine_cubin(cubins[index], cubins[index].filename(), options, examiner));
+            } catch (...) {
+                results[index].set_exception(std::current_exception());
+            }
+        }
+    };
+    std::vector<std::jthread> workers(std::min(usable_cpus(), cubins.size()));
+    for (std::jthread& worker : workers) worker = std::jthread(work);
+
+    Outcomes outcomes;
+    try {
+        for (size_t done = 0; done <= cubins.size(); ++done) {
+            if (options.progress) options.progress(done, cubins.size());
+            if (done == cubins.size()) break;
+            for (Outcome& outcome : results[done].get_future().get()) {
+                outcomes.push_back(std::move(outcome));
+            }
+        }
+    } catch (...) {
+        next = cubins.size();  // the workers stop after the cubins they have begun
+        throw;
+    }
+    return outcomes;
+}
+
+KernelSink collect(Outcomes& outcomes, const Options& options, const Examiner& examiner) {
+    return [&](Kernel& kernel) {
+        if (is_wanted(kernel.sm, options)) outcomes.push_back(examiner(kernel, ""));
+    };
+}
+
+}  // namespace
+
+bool is_wanted(int sm, const Options& options) {
+    return options.architecture.empty() || sm_number(options.architecture) == sm;
+}
+
+ListingOptions listing_options(std::string origin, const Options& options) {
+    if (!options.architecture.empty() && sm_number(options.architecture) == 0) {
+        throw Error(fmt::format("'{}' is not an architecture such as sm_86", options.architecture));
+    }
+    return {std::move(origin), options.architecture};
+}
+
+void require_kernels(size_t count, const std::string& origin, const Options& options) {
+    if (count != 0) return;
+    throw Error(fmt::format("{} holds no NVIDIA machine code{}", origin,
+                            options.architecture.empty() ? "" : " for " + options.architecture));
+}
+
+Outcomes examine_file(const fs::path& file, const Options& options, const Examiner& examiner) {
+    Outcomes outcomes;
+    ListingReader reader(listing_options(file, options), collect(outcomes, options, examiner));
+    std::optional<FileKind> kind;
+    read_pieces(file, [&](std::string_view piece) {
+        if (!kind) kind = identify(piece, file);
+        if (kind == FileKind::Text) reader.feed(piece);
+        return kind == FileKind::Text;
+    });
+    switch (*kind) {
+    case FileKind::Text: reader.finish(); break;
+    case FileKind::Cubin: outcomes = examine_cubin(file, "", options, examiner); break;
+    case FileKind::Container: outcomes = examine_container(file, options, examiner); break;
+    }
+    require_kernels(outcomes.size(), file, options);
+    return outcomes;
+}
+
+Outcomes examine_text(std::string_view text, const Options& options, const Examiner& examiner) {
+    Outcomes outcomes;
+    ListingReader reader(listing_options(text_origin, options),
+                         collect(outcomes, options, examiner));
+    reader.feed(text);
+    reader.finish();
+    require_kernels(outcomes.size(), text_origin, options);
+    return outcomes;
+}
+
+}  // namespace lanefold::sass
