@@ -9,6 +9,8 @@
 
 #include "commands.h"
 #include "sass/files.h"
+#include "sass/report/describe.h"
+#include "sass/report/show.h"
 
 namespace lanefold::cli {
 namespace {
@@ -64,6 +66,8 @@ struct Arguments {
         command.optional(
             "--arch", options.architecture,
             "Read only this architecture's code, and assume it for text that names none");
+        command.optional("--kernel", options.kernel,
+                         "Only the kernels whose name fits this pattern, such as '*gemm*'");
     }
 
     template <class Read>
@@ -96,20 +100,30 @@ ExitStatus show(const Arguments& arguments) {
 }
 
 ExitStatus fix(const Arguments& arguments) {
+    size_t changed = 0;
+    std::vector<sass::Unrepaired> left;
+    bool written = true;
     try {
-        const size_t changed = sass::fix(arguments.file, arguments.output, arguments.options);
-        if (arguments.json) {
-            fmt::print("{{\"changed\": {}}}\n", changed);
-        } else {
-            fmt::print(stderr, "{}: {} control word{} changed\n", arguments.output, changed,
-                       changed == 1 ? "" : "s");
-        }
-        return ExitStatus::Success;
+        changed = arguments.with_progress([&](const sass::Options& options) {
+            return sass::fix(arguments.file, arguments.output, options);
+        });
     } catch (const sass::CannotFix& error) {
-        fmt::print(stderr, "lanefold: cannot fix {}: {}. Nothing was written.\n", arguments.file,
-                   error.what());
-        return ExitStatus::InputHasErrors;
+        fmt::print(stderr, "lanefold: cannot fix {} of {}:\n{}\n",
+                   sass::count_of(error.left.size(), "kernel"), arguments.file, error.what());
+        changed = error.changed;
+        left = error.left;
+        written = error.written;
     }
+    if (!written) {
+        fmt::print(stderr, "Nothing was written.\n");
+    } else if (!arguments.json) {
+        fmt::print(stderr, "{}: {} changed\n", arguments.output,
+                   sass::count_of(changed, "control word"));
+    }
+    if (arguments.json) fmt::print("{}", sass::fix_json(changed, left));
+    if (written && arguments.options.tighten)
+        fmt::print(stderr, "No GPU has confirmed that tightened code is safe. Test it on one.\n");
+    return left.empty() ? ExitStatus::Success : ExitStatus::InputHasErrors;
 }
 
 void describe(Command& command) {
@@ -123,10 +137,12 @@ void describe(Command& command) {
     };
     add("check", "Report missing waits and short stalls", check)
         .optional("-o,--output", arguments.output, "Write the report to a file");
-    add("show", "List the code with its control words and barrier lifetimes", show)
+    add("show", "List the code with its control words, barrier lifetimes and loops", show)
         .optional("-o,--output", arguments.output, "Write the listing to a file");
-    add("fix", "Write a copy whose control words are safe", fix)
-        .required("-o,--output", arguments.output, "The new cubin or text");
+    Command& fixing = add("fix", "Write a copy whose control words are safe", fix);
+    fixing.required("-o,--output", arguments.output, "The new file");
+    fixing.flag("--tighten", arguments.options.tighten,
+                "Also remove needless waits and stalls (not confirmed on a GPU)");
 }
 
 const Registration registration("sass", "Find and repair scheduling hazards in NVIDIA machine code",

@@ -21,9 +21,20 @@ struct Error : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
-// Control bits alone cannot make the code safe. Nothing was written.
+struct Unrepaired {
+    std::string name;
+    std::string cubin;  // its place in a fat binary, or empty
+    std::string reason;
+};
+
+// Control bits alone cannot make some kernels safe. The others were repaired all the same.
 struct CannotFix : Error {
     using Error::Error;
+
+    std::vector<Unrepaired> left;
+    std::size_t changed = 0;  // instructions
+    bool written = false;     // false when there was no other kernel, and nothing changed
+    std::string text;         // what fix_text would have returned
 };
 
 struct Options {
@@ -34,6 +45,11 @@ struct Options {
     std::string architecture;
     // Called on the calling thread as a binary's cubins are finished. It may throw, to stop.
     std::function<void(std::size_t done, std::size_t total)> progress;
+    // Only the kernels whose whole name fits this shell pattern, such as "*gemm*". Empty for all.
+    std::string kernel;
+    // For `fix`: also remove the waits and shorten the stalls that the rules do not need. No GPU
+    // has confirmed that the result is safe.
+    bool tighten = false;
 };
 
 // An instruction, and where it is.
@@ -47,8 +63,7 @@ struct Site {
 };
 
 struct Hazard {
-    // "read-after-write", "write-after-write", "write-after-read", "short-stall", "early-wait",
-    // "minimum-stall", "async-copy" or "busy-read-barrier".
+    // Such as "read-after-write" or "short-stall". docs/sass.md lists them.
     std::string kind;
     std::string register_name;  // such as "R4", or a barrier such as "SB0"; may be empty
     Site producer;
@@ -83,7 +98,8 @@ struct Report {
 Report check(const std::filesystem::path& file, const Options& options = {});
 Report check_text(std::string_view text, const Options& options = {});
 
-// As Text, the listing with control codes, barrier lifetimes and hazards; it reads back as input.
+// As Text, the listing with control codes, barrier lifetimes, loops and hazards; it reads back
+// as input.
 // As Json, each instruction's control fields and the registers that it reads and writes.
 enum class Format { Text, Json };
 std::string show(const std::filesystem::path& file, const Options& options = {},
@@ -91,8 +107,8 @@ std::string show(const std::filesystem::path& file, const Options& options = {},
 std::string show_text(std::string_view text, const Options& options = {},
                       Format format = Format::Text);
 
-// Writes a cubin or text that differs from `file` only in control bits and passes `check`.
-// Returns the number of instructions changed.
+// Writes a copy of `file` whose code differs only in control bits, and passes `check`. Returns the
+// number of instructions changed. Throws CannotFix, after writing, if any kernel is left.
 std::size_t fix(const std::filesystem::path& file, const std::filesystem::path& output,
                 const Options& options = {});
 std::string fix_text(std::string_view text, const Options& options = {});

@@ -75,23 +75,20 @@ def make_kernel(
 
 class sass:  # a submodule
     class Error(Exception): ...
-    class CannotFix(Error): ...
+
+    class CannotFix(Error):
+        left: tuple[tuple[str, str | None, str], ...]
+        changed: int
+        written: bool
+        text: str | None
 
     @staticmethod
     def check(
-        input: bytes, is_text: bool, strict: bool, architecture: str, progress: object, /
+        input: bytes, is_text: bool, options: tuple[object, ...], /
     ) -> tuple[bytes, bytes]: ...
     @staticmethod
-    def show(
-        input: bytes,
-        is_text: bool,
-        strict: bool,
-        architecture: str,
-        progress: object,
-        json: bool,
-        /,
-    ) -> bytes: ...
+    def show(input: bytes, is_text: bool, options: tuple[object, ...], json: bool, /) -> bytes: ...
     @staticmethod
-    def fix(file: bytes, output: bytes, strict: bool, architecture: str, /) -> int: ...
+    def fix(file: bytes, output: bytes, options: tuple[object, ...], /) -> int: ...
     @staticmethod
-    def fix_text(text: bytes, strict: bool, architecture: str, /) -> bytes: ...
+    def fix_text(text: bytes, options: tuple[object, ...], /) -> bytes: ...

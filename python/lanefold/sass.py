@@ -6,6 +6,7 @@ with control codes. The functions share these options:
 strict:       use the conservative straight-line rules.
 architecture: such as "sm_86". Picks the code to read from a fat binary, and is the architecture
               of text that names none (sm_86 by default).
+kernel:       a shell pattern such as "*gemm*". Picks the kernels whose whole name fits it.
 progress:     called with (done, total) as a fat binary's cubins are finished.
 """
 
@@ -133,20 +134,40 @@ def _is_json(format: _Format) -> bool:
     return format == "json"
 
 
+def _options(
+    strict: bool,
+    architecture: str | None,
+    kernel: str | None,
+    progress: _Progress = None,
+    tighten: bool = False,
+) -> tuple[object, ...]:
+    for name, text in (("architecture", architecture), ("kernel", kernel)):
+        if not isinstance(text, str | None):
+            raise TypeError(f"{name} must be a str, not {type(text).__name__}")
+        if text and "\0" in text:
+            raise ValueError(f"{name} cannot hold a null character")
+    return bool(strict), architecture or "", progress, kernel or "", bool(tighten)
+
+
 def check(
     file: _Path,
     *,
     strict: bool = False,
     architecture: str | None = None,
+    kernel: str | None = None,
     progress: _Progress = None,
 ) -> Report:
     """Report every hazard in a file."""
-    return _report(*_sass.check(_name(file), False, strict, architecture or "", progress))
+    return _report(
+        *_sass.check(_name(file), False, _options(strict, architecture, kernel, progress))
+    )
 
 
-def check_text(text: str, *, strict: bool = False, architecture: str | None = None) -> Report:
+def check_text(
+    text: str, *, strict: bool = False, architecture: str | None = None, kernel: str | None = None
+) -> Report:
     """Report every hazard in a listing, or in text with control codes."""
-    return _report(*_sass.check(text.encode(), True, strict, architecture or "", None))
+    return _report(*_sass.check(text.encode(), True, _options(strict, architecture, kernel)))
 
 
 def show(
@@ -154,33 +175,56 @@ def show(
     *,
     strict: bool = False,
     architecture: str | None = None,
+    kernel: str | None = None,
     progress: _Progress = None,
     format: _Format = "text",
 ) -> str:
-    """List a file's code with its control words, barrier lifetimes and hazards."""
-    listing = _sass.show(_name(file), False, strict, architecture or "", progress, _is_json(format))
-    return listing.decode(errors="replace")
+    """List a file's code with its control words, barrier lifetimes, loops and hazards."""
+    options = _options(strict, architecture, kernel, progress)
+    return _sass.show(_name(file), False, options, _is_json(format)).decode(errors="replace")
 
 
 def show_text(
-    text: str, *, strict: bool = False, architecture: str | None = None, format: _Format = "text"
+    text: str,
+    *,
+    strict: bool = False,
+    architecture: str | None = None,
+    kernel: str | None = None,
+    format: _Format = "text",
 ) -> str:
     """As `show`, for text."""
-    listing = _sass.show(text.encode(), True, strict, architecture or "", None, _is_json(format))
-    return listing.decode(errors="replace")
+    options = _options(strict, architecture, kernel)
+    return _sass.show(text.encode(), True, options, _is_json(format)).decode(errors="replace")
 
 
 def fix(
-    file: _Path, output: _Path, *, strict: bool = False, architecture: str | None = None
+    file: _Path,
+    output: _Path,
+    *,
+    strict: bool = False,
+    architecture: str | None = None,
+    kernel: str | None = None,
+    progress: _Progress = None,
+    tighten: bool = False,
 ) -> int:
-    """Write a copy of a cubin or text that differs only in control bits, and passes `check`.
+    """Write a copy of a file whose code differs only in control bits, and passes `check`.
 
-    Returns the number of instructions changed. Raises CannotFix, and writes nothing, where control
-    bits are not enough.
+    Returns the number of instructions changed. Where control bits are not enough for a kernel, it
+    repairs the others and then raises CannotFix. `tighten` also removes the waits and shortens the
+    stalls that the rules do not need; no GPU has confirmed that the result is safe.
     """
-    return _sass.fix(_name(file), _name(output), strict, architecture or "")
+    options = _options(strict, architecture, kernel, progress, tighten)
+    return _sass.fix(_name(file), _name(output), options)
 
 
-def fix_text(text: str, *, strict: bool = False, architecture: str | None = None) -> str:
-    """Return the text with safe control codes. Instructions that have none are given one."""
-    return _sass.fix_text(text.encode(), strict, architecture or "").decode()
+def fix_text(
+    text: str,
+    *,
+    strict: bool = False,
+    architecture: str | None = None,
+    kernel: str | None = None,
+    tighten: bool = False,
+) -> str:
+    """As `fix`, for text. Instructions that have no control code are given one."""
+    options = _options(strict, architecture, kernel, tighten=tighten)
+    return _sass.fix_text(text.encode(), options).decode()

@@ -66,6 +66,16 @@ void write_file(const fs::path& file, std::string_view contents) {
     fail("write", file, error);
 }
 
+void copy_execute_permission(const fs::path& from, const fs::path& to) {
+    using enum fs::perms;
+    std::error_code error;
+    const fs::perms execute =
+        fs::status(from, error).permissions() & (owner_exec | group_exec | others_exec);
+    if (execute != none && fs::is_regular_file(to, error))
+        fs::permissions(to, execute, fs::perm_options::add, error);
+    if (error) fail("write", to, error.value());
+}
+
 void require_different(const fs::path& input, const fs::path& output) {
     std::error_code missing;
     if (fs::equivalent(input, output, missing)) {

@@ -16,6 +16,9 @@ std::string read_file(const std::filesystem::path& file);
 // Either all of `contents` arrives, or `file` stays as it was.
 void write_file(const std::filesystem::path& file, std::string_view contents);
 
+// A copy of a program must run too.
+void copy_execute_permission(const std::filesystem::path& from, const std::filesystem::path& to);
+
 // Refuses an output that is the input under any name.
 void require_different(const std::filesystem::path& input, const std::filesystem::path& output);
 

@@ -28,5 +28,6 @@ add_executable(fuzz_sass sass.cpp ${sass_sources})
 target_link_libraries(fuzz_source ir_objects LLVMSupport utf8proc)
 target_link_libraries(fuzz_ir ir_objects)
 target_link_libraries(fuzz_sass LLVMSupport)
-set_property(SOURCE ${root}/src/sass/report/json.cpp ${root}/src/front/syntax/unicode.cpp
+set_property(SOURCE ${root}/src/sass/report/json.cpp ${root}/src/sass/repair/fat_binary.cpp
+    ${root}/src/front/syntax/unicode.cpp
     PROPERTY INCLUDE_DIRECTORIES ${LLVM_INCLUDE_DIRS})

@@ -37,9 +37,16 @@ def nvidia(name, *arguments):
 
 
 def assemble(folder, source, architecture, *flags):
-    cubin = folder / f"{source}.{architecture}.cubin"
+    cubin = folder / f"{Path(source).name}.{architecture}.cubin"
     nvidia("ptxas", "-arch", architecture, *flags, KERNELS / f"{source}.ptx", "-o", cubin)
     return cubin
+
+
+def link(fat_binary, library):
+    source = f'.section .nv_fatbin, "a"\n.balign 8\n.incbin "{fat_binary}"\n'
+    command = ["cc", "-shared", "-z", "noexecstack", "-x", "assembler", "-", "-o", library]
+    subprocess.run(command, input=source, text=True, check=True)
+    return library
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +68,7 @@ def damaged(cubin):
 
 @pytest.fixture(scope="module")
 def fat_binary(damaged):
-    images = {86: damaged, 100: assemble(damaged.parent, "loops", "sm_100", "-e", "saxpy")}
+    images = {86: damaged, 110: assemble(damaged.parent, "loops", "sm_110", "-e", "saxpy")}
     flags = [f"--image3=kind=elf,sm={sm},file={path}" for sm, path in images.items()]
     path = damaged.with_name("both.fatbin")
     nvidia("fatbinary", "-64", f"--create={path}", *flags)
@@ -120,27 +127,81 @@ def test_fat_binaries_and_libraries(fat_binary, tmp_path):
     report = sass.check(fat_binary, progress=lambda *step: steps.append(step))
     assert [(kernel.architecture, kernel.status) for kernel in report.kernels] == [
         ("sm_86", "hazards"),
-        ("sm_100", "not checked"),
+        ("sm_110", "not checked"),
     ]
     assert steps == [(0, 2), (1, 2), (2, 2)]
     with pytest.raises(ZeroDivisionError):
         sass.check(fat_binary, progress=lambda done, total: total / done)
 
-    source = f'.section .nv_fatbin, "a"\n.balign 8\n.incbin "{fat_binary}"\n'
-    library = tmp_path / "-größe $HOME; 'x.so"
-    command = ["cc", "-shared", "-z", "noexecstack", "-x", "assembler", "-", "-o", library]
-    subprocess.run(command, input=source, text=True, check=True)
+    library = link(fat_binary, tmp_path / "-größe $HOME; 'x.so")
     assert sass.check(library, architecture="sm_86").hazards == report.hazards
-    assert run("check", library, "--arch", "sm_100").returncode == 1
-    assert "cuobjdump -xelf" in run("fix", library, "-o", tmp_path / "out").stderr
+    assert run("check", library, "--arch", "sm_110").returncode == 1
+
+
+def cubins_in(container, folder):
+    folder.mkdir()
+    command = [tool("cuobjdump"), "-xelf", "all", container]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return [path.read_bytes() for path in sorted(folder.iterdir())]
+
+
+def test_fix_repairs_a_fat_binary_and_names_what_it_left(cubin, fat_binary, tmp_path):
+    output = tmp_path / "fixed.fatbin"
+    result = run("fix", "--json", fat_binary, "-o", output)
+    assert result.returncode == 1
+    left = {
+        "name": "saxpy",
+        "cubin": "both.2.sm_110.cubin",
+        "reason": "unsupported architecture sm_110",
+    }
+    assert json.loads(result.stdout) == {"changed": 1, "left": [left]}
+    assert "saxpy (both.2.sm_110.cubin): unsupported architecture" in result.stderr
+    assert cubins_in(output, tmp_path / "new") == [
+        cubin.read_bytes(),
+        cubins_in(fat_binary, tmp_path / "old")[1],
+    ]
+
+
+@pytest.mark.parametrize(("mode", "in_library"), [("speed", False), ("default", True)])
+def test_fix_takes_compressed_cubins(mode, in_library, cubin, damaged, tmp_path):
+    packed = tmp_path / "packed.fatbin"
+    image = f"--image3=kind=elf,sm=86,file={damaged}"
+    nvidia(
+        "fatbinary", "-64", f"--create={packed}", "--compress-all", f"--compress-mode={mode}", image
+    )
+    assert packed.stat().st_size < damaged.stat().st_size
+    source, output = (
+        link(packed, tmp_path / "packed.so") if in_library else packed,
+        tmp_path / "out",
+    )
+    assert sass.fix(source, output) == 1
+    assert cubins_in(output, tmp_path / "new") == [cubin.read_bytes()]
+    assert os.access(output, os.X_OK) == in_library
+
+
+def test_a_pattern_picks_kernels_from_a_cubin(tmp_path):
+    whole = assemble(tmp_path, "loops", "sm_86")
+    assert [kernel.name for kernel in sass.check(whole, kernel="s?xp*").kernels] == ["saxpy"]
+    for command in ("check", "show", "fix"):
+        result = run(command, whole, "--kernel", "axp", "-o", tmp_path / "out")
+        assert (result.returncode, "whole name fits 'axp'" in result.stderr) == (2, True)
+
+
+def test_tightening_says_that_it_is_unconfirmed(tmp_path):
+    source, output = tmp_path / "slow.cuasm", tmp_path / "quick.cuasm"
+    source.write_text("[B012345:R-:W-:Y:S15] MOV R0, RZ ;\n")
+    assert "GPU" not in run("fix", source, "-o", output).stderr
+    assert "No GPU has confirmed" in run("fix", "--tighten", source, "-o", output).stderr
+    assert output.read_text() == "[B------:R-:W-:Y:S01] MOV R0, RZ ;\n"
+    assert sass.fix_text(source.read_text(), tighten=True) == output.read_text()
 
 
 def test_the_progress_bar_is_for_terminals(fat_binary, tmp_path):
     environment = os.environ | {"TMPDIR": str(tmp_path)}
-    assert run("check", fat_binary, "--arch", "sm_100", env=environment).stderr == ""
+    assert run("check", fat_binary, "--arch", "sm_110", env=environment).stderr == ""
     assert not list(tmp_path.iterdir())
     ours, theirs = pty.openpty()
-    command = [PROGRAM, "sass", "check", fat_binary, "--arch", "sm_100"]
+    command = [PROGRAM, "sass", "check", fat_binary, "--arch", "sm_110"]
     subprocess.run(command, stdout=subprocess.DEVNULL, stderr=theirs)
     os.close(theirs)
     assert b"] 2/2 cubins" in os.read(ours, 4096)
@@ -199,8 +260,9 @@ def test_an_impossible_fix_writes_nothing(tmp_path):
     output.write_text("kept")
     result = run("fix", source, "-o", output)
     assert (result.returncode, "insert a NOP" in result.stderr) == (1, True)
-    with pytest.raises(sass.CannotFix):
+    with pytest.raises(sass.CannotFix) as raised:
         sass.fix(source, output)
+    assert (raised.value.written, raised.value.left[0][:2]) == (False, ("kernel", None))
     assert output.read_text() == "kept"
 
 
@@ -222,3 +284,15 @@ def test_operands_agree_with_life_ranges(source, architecture, tmp_path):
     outcomes, unexplained = life_ranges.compare(PROGRAM, assemble(tmp_path, source, architecture))
     assert unexplained == []
     assert outcomes["agree"] > 90
+
+
+@pytest.mark.parametrize(
+    ("source", "architecture"),
+    [("turing", "sm_75"), ("hopper", "sm_90a"), ("blackwell", "sm_100a"), ("geforce", "sm_120a")],
+)
+def test_newer_operands_agree_with_life_ranges(source, architecture, tmp_path):
+    outcomes, unexplained = life_ranges.compare(
+        PROGRAM, assemble(tmp_path, f"newer/{source}", architecture)
+    )
+    assert unexplained == []
+    assert outcomes["agree"] > 20

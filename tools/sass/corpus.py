@@ -15,9 +15,11 @@ import subprocess
 import sysconfig
 import tempfile
 import zlib
+from collections import Counter
 from pathlib import Path
 
 ARCHITECTURES = ["sm_90a", "sm_100", "sm_120", "sm_75", "sm_86", "sm_80", "sm_89", "sm_90"]
+HAND_SCHEDULED = re.compile(rb"\.text\.(_5x_cudnn_)?(ampere|turing|volta)_")
 
 
 def tool(name):
@@ -38,29 +40,55 @@ def kernels_in(cubin):
             yield title, info & 0xFFFFFF, size // 16
 
 
-def save_sample(cubin, options):
-    """Disassembles some of a cubin's kernels, and returns how many."""
+def save_sample(
+    cubin: Path, options: argparse.Namespace, parts: tuple[str, ...]
+) -> tuple[str, list[bytes]]:
+    """Disassembles some of a cubin's kernels, if it belongs to one of `parts`.
+
+    Returns its part, and their names.
+    """
     kernels = list(kernels_in(cubin))
-    small = [symbol for _, symbol, size in kernels if size <= options.longest]
-    if not small:
-        return 0
-    chosen = random.Random(cubin.name).sample(small, min(len(small), options.per_cubin))
+    small = [kernel for kernel in kernels if kernel[2] <= options.longest]
+    # cuBLASLt has thousands of copies of one tiny cubin, which would fill the sample.
+    if not small or sum(size for _, _, size in kernels) < 200:
+        return "tuning", []
     part = "held-out" if zlib.crc32(min(kernels)[0]) % 3 == 0 else "tuning"
+    if part not in parts:
+        return part, []
+    chosen = random.Random(cubin.name).sample(small, min(len(small), options.per_cubin))
     saved = options.out / part / f"{cubin.stem}.sass"
     if not saved.exists():
-        command = [tool("nvdisasm"), "-c", "-hex", "-fun", ",".join(map(str, chosen)), cubin]
+        symbols = ",".join(str(symbol) for _, symbol, _ in chosen)
+        command = [tool("nvdisasm"), "-c", "-hex", "-fun", symbols, cubin]
         listing = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
         saved.parent.mkdir(parents=True, exist_ok=True)
         saved.write_bytes(re.sub(rb"  +", b" ", listing))
-    return len(chosen)
+    return part, [name for name, _, _ in chosen]
+
+
+def save_architecture(folder: Path, architecture: str, options: argparse.Namespace) -> None:
+    """Once it has enough kernels, it takes more held-out ones until they are a third of those that
+    ptxas scheduled, and there are enough of those too."""
+    cubins = sorted(folder.glob(f"*.{architecture}.cubin"))
+    random.Random(architecture).shuffle(cubins)
+    saved = 0
+    by_ptxas: Counter[str] = Counter()
+    while cubins and (
+        by_ptxas.total() < options.kernels or 3 * by_ptxas["held-out"] < by_ptxas.total()
+    ):
+        parts = ("held-out", "tuning") if saved < options.kernels else ("held-out",)
+        part, names = save_sample(cubins.pop(), options, parts)
+        saved += len(names)
+        by_ptxas[part] += sum(not HAND_SCHEDULED.match(name) for name in names)
+    print(f"{architecture}: {saved} kernels; by ptxas: {dict(by_ptxas)}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("out", type=Path)
     parser.add_argument("libraries", type=Path, nargs="+")
-    parser.add_argument("--kernels", type=int, default=3500, help="for each architecture")
-    parser.add_argument("--per-cubin", type=int, default=30)
+    parser.add_argument("--kernels", type=int, default=3200, help="for each architecture")
+    parser.add_argument("--per-cubin", type=int, default=80)
     parser.add_argument("--longest", type=int, default=10_000, help="in instructions")
     parser.add_argument("--architectures", nargs="+", default=ARCHITECTURES)
     options = parser.parse_args()
@@ -70,12 +98,7 @@ def main():
             command = [tool("cuobjdump"), "-xelf", "all", library.absolute()]
             subprocess.run(command, check=True, cwd=folder, stdout=subprocess.DEVNULL)
         for architecture in options.architectures:
-            cubins = sorted(Path(folder).glob(f"*.{architecture}.cubin"))
-            random.Random(architecture).shuffle(cubins)
-            saved = 0
-            while cubins and saved < options.kernels:
-                saved += save_sample(cubins.pop(), options)
-            print(f"{architecture}: {saved} kernels", flush=True)
+            save_architecture(Path(folder), architecture, options)
 
 
 if __name__ == "__main__":

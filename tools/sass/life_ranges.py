@@ -59,6 +59,10 @@ def quirk(text, differences):
         return "P2R and R2P omit the predicates"
     if opcode in ("LDG", "LD", "LDGSTS") and files == {"P"}:
         return "a load's input predicate is shown as written"
+    if "UR79" in differences and files <= {"UR", "UP"}:
+        return "UR79 is not shown"
+    if opcode in ("TEX", "TLD", "TLD4", "TXD") and re.search(r"UR\d+, \w+$", text):
+        return "Blackwell's textures lose their last channel"
     if opcode == "LDGSTS" and files <= {"UR", "P"}:
         return "the UR of a shared address is shown as a pair"
     return None

@@ -2,6 +2,8 @@
 //
 //   sass_sweep check LISTING...       false alarms, kernels not checked, and speed
 //   sass_sweep mutate LISTING...      how many damaged control words are caught
+//   sass_sweep loosen LISTING...      how many waits for one group too few are caught
+//   sass_sweep tighten LISTING...     pads the control words, and tightens them again
 //   sass_sweep fix LISTING...         strips the control words, and repairs them
 //   sass_sweep latencies LISTING...   where the closest pairs differ from the tables
 #include <fmt/core.h>
@@ -18,6 +20,7 @@
 #include "sass/read/listing.h"
 #include "sass/repair/repair.h"
 #include "sass/report/describe.h"
+#include "sass/scan.h"
 
 namespace lanefold::sass {
 namespace {
@@ -44,11 +47,13 @@ private:
 
 // Kernels with these names have forms that ptxas does not emit, such as LEPC before CALL.REL.
 bool is_hand_scheduled(const Kernel& kernel) {
-    return kernel.name.starts_with("ampere_") || kernel.name.starts_with("_5x_cudnn_ampere_");
+    std::string_view name = kernel.name;
+    consume(name, "_5x_cudnn_");
+    return name.starts_with("ampere_") || name.starts_with("turing_") || name.starts_with("volta_");
 }
 
 std::string group_of(const Kernel& kernel) {
-    return is_hand_scheduled(kernel) ? "hand-scheduled" : kernel.architecture;
+    return is_hand_scheduled(kernel) ? kernel.architecture + ", by hand" : kernel.architecture;
 }
 
 void for_each_kernel(Files files, const KernelSink& sink) {
@@ -99,6 +104,7 @@ void sweep_check(Files files) {
 void sweep_mutate(Files files) {
     Tally tally;
     std::mt19937 random(1);
+    std::map<std::pair<int, std::string>, int> seen;
     for_each_clean_kernel(files, [&](Kernel& kernel) {
         const Graph graph = build_graph(kernel);
         // Every site has the same chance, whatever the size of its kernel.
@@ -110,8 +116,78 @@ void sweep_mutate(Files files) {
             }
         };
         run("wait dropped at a first reader", mutations::dropped_waits_at_first_readers(kernel));
+        for (const mutations::Mutation& site : mutations::dropped_waits_at_first_readers(kernel)) {
+            // The rarer producers are all tried.
+            if (++seen[{kernel.sm, site.producer}] > 200) continue;
+            const bool caught = mutations::is_caught(kernel, graph, site);
+            tally.add("first 200 of each opcode's first readers: " + kernel.architecture, caught);
+            if (!caught)
+                fmt::print("missed: {} {:.60} 0x{:04x}\n", site.producer, kernel.name,
+                           kernel.code[site.index].address);
+        }
         run("any wait dropped", mutations::dropped_waits(kernel));
         run("stall before a dependent shortened by 1", mutations::shortened_stalls(kernel));
+    });
+    tally.print();
+}
+
+void sweep_loosen(Files files) {
+    Tally tally;
+    for_each_kernel(files, [&](const Kernel& kernel) {
+        const std::vector<int> sites = mutations::group_waits(kernel);
+        if (sites.empty() || is_hand_scheduled(kernel)) return;
+        const bool is_clean = examine(kernel, false).clean();
+        tally.add("clean as it is", is_clean);
+        if (!is_clean)
+            return fmt::print("not clean: {} {:.80}\n", kernel.architecture, kernel.name);
+        const Graph graph = build_graph(kernel);
+        for (const int index : sites) {
+            const Verdict verdict = mutations::loosened(kernel, graph, index);
+            const std::string wait = kernel.code[index].effect == Effect::WaitsForProducts
+                                         ? "warpgroup wait"
+                                         : "cp.async wait";
+            tally.add(wait + ": flagged", !verdict.findings.empty());
+            tally.add(wait + ": not checked",
+                      verdict.findings.empty() && !verdict.undecided.empty());
+            if (verdict.findings.empty())
+                fmt::print("missed: {} {:.80} 0x{:04x}\n", kernel.architecture, kernel.name,
+                           kernel.code[index].address);
+        }
+    });
+    tally.print();
+}
+
+void compare_controls(const std::string& heading, const Kernel& kernel, const Kernel& original,
+                      Tally& tally) {
+    for (int index = 0; index < kernel.size(); ++index) {
+        const Control ours = kernel.code[index].control;
+        const Control theirs = original.code[index].control;
+        tally.add(heading + ": stall cycles against ptxas's", std::max<int>(ours.stall, 1),
+                  std::max<int>(theirs.stall, 1));
+        tally.add(heading + ": waits against ptxas's", std::popcount(ours.waits),
+                  std::popcount(theirs.waits));
+    }
+}
+
+bool is_repaired(Kernel& kernel, bool tighten) {
+    try {
+        return repair(kernel, false, tighten).empty() && examine(kernel, false).clean();
+    } catch (const CannotFix& error) {
+        fmt::print("{:.80}: {}\n", kernel.name, error.what());
+        return false;
+    }
+}
+
+void sweep_tighten(Files files) {
+    Tally tally;
+    for_each_clean_kernel(files, [&](const Kernel& original) {
+        Kernel kernel = original;
+        for (Instruction& instruction : kernel.code) {
+            if (instruction.control.stall != 0) instruction.control.set_stall(max_stall);
+            instruction.control.waits = all_barriers;
+        }
+        tally.add("clean once tightened", is_repaired(kernel, true));
+        compare_controls("tightened", kernel, original, tally);
     });
     tally.print();
 }
@@ -126,20 +202,8 @@ void sweep_fix(Files files) {
             for (Instruction& instruction : kernel.code) {
                 instruction.control = mutations::stripped(instruction.control, keep_barriers);
             }
-            try {
-                repair(kernel, false);
-            } catch (const CannotFix& error) {
-                fmt::print("{}\n", error.what());
-            }
-            tally.add(damage + ": repaired", examine(kernel, false).clean());
-            for (int index = 0; index < kernel.size(); ++index) {
-                const Control ours = kernel.code[index].control;
-                const Control theirs = original.code[index].control;
-                tally.add(damage + ": stall cycles against ptxas's", ours.stall,
-                          std::max<int>(theirs.stall, 1));
-                tally.add(damage + ": waits against ptxas's", std::popcount(ours.waits),
-                          std::popcount(theirs.waits));
-            }
+            tally.add(damage + ": repaired", is_repaired(kernel, false));
+            compare_controls(damage, kernel, original, tally);
         }
     });
     tally.print();
@@ -152,14 +216,14 @@ void sweep_latencies(Files files) {
         int64_t pairs = 0;
         std::string example;
     };
-    std::map<std::tuple<bool, File, Role, Unit, Unit>, Closest> classes;
+    std::map<std::tuple<int, File, Role, Unit, Unit>, Closest> classes;
     for_each_kernel(files, [&](const Kernel& kernel) {
         if (is_hand_scheduled(kernel) || !kernel.not_checked.empty()) return;
         for_each_dependence(kernel, build_graph(kernel), max_latency, [&](const Dependence& use) {
             if (use.role == Role::Result || use.role == Role::Clobber) return;
             const Instruction& consumer = kernel.code[use.consumer];
-            Closest& closest =
-                classes[{kernel.sm == 90, file_of(use.reg), use.role, use.writer, consumer.unit}];
+            Closest& closest = classes[{kernel.sm / 10 == 8 ? 80 : kernel.sm, file_of(use.reg),
+                                        use.role, use.writer, consumer.unit}];
             ++closest.pairs;
             if (use.distance >= closest.distance) return;
             closest.distance = use.distance;
@@ -188,12 +252,12 @@ void sweep_latencies(Files files) {
 
 int main(int argc, char** argv) {
     using namespace lanefold::sass;
-    const std::map<std::string_view, void (*)(Files)> sweeps = {{"check", sweep_check},
-                                                                {"mutate", sweep_mutate},
-                                                                {"fix", sweep_fix},
-                                                                {"latencies", sweep_latencies}};
+    const std::map<std::string_view, void (*)(Files)> sweeps = {
+        {"check", sweep_check},     {"mutate", sweep_mutate}, {"loosen", sweep_loosen},
+        {"tighten", sweep_tighten}, {"fix", sweep_fix},       {"latencies", sweep_latencies}};
     if (argc < 3 || !sweeps.contains(argv[1])) {
-        fmt::print(stderr, "usage: sass_sweep check|mutate|fix|latencies LISTING...\n");
+        fmt::print(stderr,
+                   "usage: sass_sweep check|mutate|loosen|tighten|fix|latencies LISTING...\n");
         return 2;
     }
     try {

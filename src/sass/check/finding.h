@@ -15,6 +15,14 @@ enum class Kind : uint8_t {
     WriteAfterRead,
     BusyReadBarrier,  // strict rules only
     AsyncCopy,
+    BusyStage,
+    BusyAccumulator,
+    MissingFence,
+    BulkCopy,
+    TensorProduct,
+    TensorStore,
+    StaleReuse,
+    ReuseWithYield,
     ShortStall,
     EarlyWait,  // on a barrier that is not yet set
     MinimumStall,

@@ -5,12 +5,15 @@
 
 namespace lanefold::sass {
 
-std::vector<Finding> find_hazards(const Kernel& kernel, const Graph& graph) {
+Verdict find_hazards(const Kernel& kernel, const Graph& graph) {
     std::vector<Finding> findings;
     const FindingSink collect = [&](const Finding& finding) { findings.push_back(finding); };
     find_missing_waits(kernel, graph, collect);
     find_short_stalls(kernel, graph, collect);
-    find_unawaited_copies(kernel, graph, collect);
+    find_bad_reuse(kernel, collect);
+    find_busy_accumulators(kernel, graph, collect);
+    find_missing_signals(kernel, graph, collect);
+    std::string undecided = find_stage_conflicts(kernel, graph, collect);
 
     // Of the findings about one pair, the most demanding sorts first and is kept.
     auto pair = [](const Finding& f) { return std::tuple(f.consumer, f.producer, f.kind); };
@@ -23,7 +26,7 @@ std::vector<Finding> find_hazards(const Kernel& kernel, const Graph& graph) {
         std::unique(findings.begin(), findings.end(),
                     [&](const Finding& a, const Finding& b) { return pair(a) == pair(b); }),
         findings.end());
-    return findings;
+    return {std::move(findings), std::move(undecided)};
 }
 
 std::vector<Finding> find_first_strict_hazard(const Kernel& kernel) {

@@ -11,10 +11,32 @@
 namespace lanefold::sass {
 namespace {
 
+// Registers folded into 64 bits. Most pairs of instructions share none, which this shows at once.
+struct Footprint {
+    uint64_t reads = 0;
+    uint64_t writes = 0;
+};
+
+uint64_t bits_of(const Operand& operand) {
+    const uint64_t run = operand.count >= 64 ? ~uint64_t{0} : (uint64_t{1} << operand.count) - 1;
+    return std::rotl(run, operand.first + 19 * int(file_of(operand.first)));
+}
+
 class Walker {
 public:
     Walker(const Kernel& kernel, const Graph& graph)
-        : kernel_(kernel), graph_(graph), arrivals_(graph.size()) {}
+        : kernel_(kernel),
+          graph_(graph),
+          horizons_(kernel.sm),
+          arrivals_(graph.size()),
+          footprints_(kernel.size()) {
+        for (int index = 0; index < kernel.size(); ++index) {
+            for (const Operand& operand : kernel.code[index].operands()) {
+                (operand.is_result() ? footprints_[index].writes : footprints_[index].reads) |=
+                    bits_of(operand);
+            }
+        }
+    }
 
     // Calls `visit(consumer, distance)` for each instruction within `horizon` cycles of
     // `producer`. While it runs, `dependences` and `path` describe the way there.
@@ -25,10 +47,13 @@ public:
         ++walk_;
         producer_ = producer;
         watched_.clear();
+        watches_ = {};
         for (const Operand& operand : instruction.operands()) {
             if (!instruction.fixed_latency) break;
-            const int longest = longest_latency(kernel_.sm, instruction.unit, operand);
-            if (!operand.is_result() && instruction.control.cycles() >= longest) continue;
+            if (!operand.is_result() &&
+                instruction.control.cycles() >= horizons_.longest(instruction.unit, operand))
+                continue;
+            (operand.is_result() ? watches_.writes : watches_.reads) |= bits_of(operand);
             for (Register reg = operand.first; reg < operand.end(); ++reg) {
                 watched_.push_back(
                     {reg, writer_of(instruction, operand, reg), operand.is_result()});
@@ -50,9 +75,32 @@ public:
         }
     }
 
+    // A quick look along the producer's own node, which settles most instructions.
+    bool is_surely_safe(int node, int index, int horizon) const {
+        const Instruction& producer = kernel_.code[index];
+        if (producer.effect == Effect::BlockBarrier) return false;
+        const Footprint own = producer.fixed_latency ? footprints_[index] : Footprint{};
+        const int end = graph_[node].end - int{graph_[node].leaves};
+        for (int distance = producer.control.cycles(); distance < horizon;) {
+            if (++index >= end) return false;
+            const Instruction& consumer = kernel_.code[index];
+            if (distance < barrier_set_cycles &&
+                (producer.control.sets() & consumer.control.waits) != 0)
+                return false;
+            const auto [reads, writes] = footprints_[index];
+            if (((own.writes & (reads | writes)) | (own.reads & writes)) != 0 &&
+                distance < most_needed(producer, consumer))
+                return false;
+            distance += consumer.control.cycles();
+        }
+        return true;
+    }
+
     // Calls `visit` for each use that the current consumer makes of the producer's registers.
     template <class Visit>
     void dependences(Visit visit) const {
+        const auto [reads, writes] = footprints_[at_.index];
+        if (((watches_.writes & (reads | writes)) | (watches_.reads & writes)) == 0) return;
         const Instruction& consumer = kernel_.code[at_.index];
         if (at_.same_guard && kernel_.code[producer_].guard.excludes(consumer.guard)) return;
         for (size_t slot = 0; slot < watched_.size(); ++slot) {
@@ -103,13 +151,29 @@ private:
         std::vector<Position> positions;
     };
 
+    int most_needed(const Instruction& producer, const Instruction& consumer) const {
+        int most = 0;
+        for (const Operand& own : producer.operands()) {
+            for (const Operand& use : consumer.operands()) {
+                if (!own.is_result() && !use.is_result()) continue;
+                for (Register reg = std::max(own.first, use.first);
+                     reg < std::min(own.end(), use.end()); ++reg) {
+                    most = std::max(
+                        most, latency(kernel_.sm, file_of(reg), writer_of(producer, own, reg),
+                                      consumer.unit, own.is_result() ? use.role : Role::Clobber));
+                }
+            }
+        }
+        return most;
+    }
+
     void advance() {
         const Instruction& passed = kernel_.code[at_.index];
         const Guard guard = kernel_.code[producer_].guard;
-        const bool runs_too = !passed.guard.exists() ||
-                              (at_.same_guard && passed.guard.predicate == guard.predicate &&
-                               passed.guard.negated == guard.negated);
-        for (size_t slot = 0; runs_too && slot < watched_.size(); ++slot) {
+        const bool overwrites =
+            (footprints_[at_.index].writes & (watches_.reads | watches_.writes)) != 0 &&
+            (!passed.guard.exists() || (at_.same_guard && passed.guard == guard));
+        for (size_t slot = 0; overwrites && slot < watched_.size(); ++slot) {
             if (passed.writes(watched_[slot].reg)) at_.live &= ~(uint64_t{1} << slot);
         }
         at_.same_guard = at_.same_guard && !passed.writes(guard.predicate);
@@ -137,7 +201,10 @@ private:
 
     const Kernel& kernel_;
     const Graph& graph_;
+    const Horizons horizons_;
     std::vector<Arrivals> arrivals_;
+    std::vector<Footprint> footprints_;
+    Footprint watches_;
     int walk_ = 0;
     int producer_ = 0;
     std::vector<Watched> watched_;
@@ -146,13 +213,13 @@ private:
     Position at_;
 };
 
-int horizon_of(const Instruction& producer, int sm) {
-    int horizon = producer.effect == Effect::BlockBarrier ? block_barrier_cycles
+int horizon_of(const Instruction& producer, int sm, const Horizons& horizons) {
+    int horizon = producer.effect == Effect::BlockBarrier ? block_barrier_cycles(sm)
                   : producer.control.sets() != 0          ? barrier_set_cycles
                                                           : 0;
     for (const Operand& operand : producer.operands()) {
         if (!producer.fixed_latency) break;
-        horizon = std::max(horizon, longest_latency(sm, producer.unit, operand));
+        horizon = std::max(horizon, horizons.longest(producer.unit, operand));
     }
     return horizon;
 }
@@ -174,11 +241,14 @@ void find_short_stalls(const Kernel& kernel, const Graph& graph, const FindingSi
         }
     }
 
+    const Horizons horizons(kernel.sm);
     Walker walker(kernel, graph);
     for (size_t node = 0; node < graph.size(); ++node) {
         for (int index = graph[node].begin; index < graph[node].end; ++index) {
             const Instruction& producer = kernel.code[index];
-            walker.walk(node, index, horizon_of(producer, kernel.sm), [&](int later, int distance) {
+            const int horizon = horizon_of(producer, kernel.sm, horizons);
+            if (walker.is_surely_safe(node, index, horizon)) continue;
+            walker.walk(node, index, horizon, [&](int later, int distance) {
                 const Instruction& consumer = kernel.code[later];
                 auto require = [&](int cycles, Kind kind, Register reg, BarrierSet barriers) {
                     if (distance < cycles) {
@@ -192,7 +262,7 @@ void find_short_stalls(const Kernel& kernel, const Graph& graph, const FindingSi
                 });
                 walker.escaping_results([&](Register reg, Unit writer) {
                     // The first instruction out there could be any.
-                    const int cycles = longest_latency(kernel.sm, writer, {reg, 1, Role::Result});
+                    const int cycles = horizons.longest(writer, {reg, 1, Role::Result});
                     if (distance + consumer.control.cycles() >= cycles) return;
                     Finding finding{Kind::ShortStall, index, later, reg, 0, cycles, walker.path()};
                     finding.path.push_back(later);
@@ -202,7 +272,7 @@ void find_short_stalls(const Kernel& kernel, const Graph& graph, const FindingSi
                     require(barrier_set_cycles, Kind::EarlyWait, no_register, early);
                 }
                 if (producer.effect == Effect::BlockBarrier && waits_for_block_barrier(consumer)) {
-                    require(block_barrier_cycles, Kind::ShortStall, no_register, 0);
+                    require(block_barrier_cycles(kernel.sm), Kind::ShortStall, no_register, 0);
                 }
             });
         }
@@ -220,7 +290,8 @@ void for_each_dependence(const Kernel& kernel, const Graph& graph, int horizon,
     }
 }
 
-Lengthening lengthen(const Kernel& kernel, const Finding& finding, int margin) {
+Lengthening lengthen(const Kernel& kernel, const Finding& finding, int margin,
+                     std::span<const uint8_t> limits) {
     if (finding.kind == Kind::MinimumStall) {
         const Instruction& instruction = kernel.code[finding.producer];
         return {{{finding.producer, instruction.must_drain ? 0 : finding.cycles}}};
@@ -233,7 +304,7 @@ Lengthening lengthen(const Kernel& kernel, const Finding& finding, int margin) {
     for (auto index = finding.path.rbegin(); index != finding.path.rend() && missing > 0; ++index) {
         if (kernel.code[*index].must_drain) continue;
         const int stall = finding.cycles_of(kernel.code[*index].control);
-        const int added = std::min(missing, max_stall - stall);
+        const int added = std::min(missing, (limits.empty() ? max_stall : limits[*index]) - stall);
         if (added > 0) result.stalls.emplace_back(*index, stall + added);
         missing -= added;
     }

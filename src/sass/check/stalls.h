@@ -22,10 +22,12 @@ void for_each_dependence(const Kernel& kernel, const Graph& graph, int horizon,
                          const std::function<void(const Dependence&)>& visit);
 
 // Spreads what a finding's path lacks, and up to `margin` more, over its last instructions.
+// `limits` may give each instruction its own longest stall.
 struct Lengthening {
     std::vector<std::pair<int, int>> stalls;  // instruction index, new stall
     int missing = 0;                          // cycles for which the path has no room
 };
-Lengthening lengthen(const Kernel& kernel, const Finding& finding, int margin = 0);
+Lengthening lengthen(const Kernel& kernel, const Finding& finding, int margin = 0,
+                     std::span<const uint8_t> limits = {});
 
 }  // namespace lanefold::sass

@@ -51,6 +51,13 @@ private:
     int producers_[no_barrier + 1][256] = {};
 };
 
+// These rules trust no stall to outlast a matrix product. A warpgroup product has no barrier to
+// declare, and answers to its own check.
+bool is_variable(const Instruction& instruction) {
+    return instruction.variable_latency ||
+           (instruction.unit >= Unit::MmaStep && instruction.unit <= Unit::DoubleMma);
+}
+
 bool is_general(const Operand& operand) { return file_of(operand.first) == File::R; }
 
 }  // namespace
@@ -82,7 +89,7 @@ void find_strict_missing_waits(const Kernel& kernel, const FindingSink& sink) {
 
         for (const Operand& operand : instruction.named_operands()) {
             const int barrier = operand.is_result() ? control.write_barrier : control.read_barrier;
-            if (is_general(operand) && (instruction.variable_latency || barrier != no_barrier)) {
+            if (is_general(operand) && (is_variable(instruction) || barrier != no_barrier)) {
                 (operand.is_result() ? results : sources).issue(barrier, operand, index);
             }
         }
@@ -109,7 +116,7 @@ void find_strict_short_stalls(const Kernel& kernel, const FindingSink& sink) {
                 require(barrier_set_cycles, Kind::EarlyWait, no_register, early);
             }
             for (const Operand& result : producer.named_operands()) {
-                if (!result.is_result() || producer.variable_latency) continue;
+                if (!result.is_result() || is_variable(producer)) continue;
                 for (const Operand& use : consumer.named_operands()) {
                     const Register end = std::min(result.end(), use.end());
                     for (Register reg = std::max(result.first, use.first); reg < end; ++reg) {
@@ -122,8 +129,9 @@ void find_strict_short_stalls(const Kernel& kernel, const FindingSink& sink) {
                 }
             }
         }
-        const int minimum =
-            consumer.effect == Effect::BlockBarrier ? block_barrier_cycles : consumer.minimum_stall;
+        const int minimum = consumer.effect == Effect::BlockBarrier
+                                ? block_barrier_cycles(kernel.sm)
+                                : consumer.minimum_stall;
         // Assemblers pad a kernel with a branch to itself, which never runs.
         const bool is_padding =
             consumer.targets.size() == 1 && consumer.targets[0] == later && !consumer.conditional;

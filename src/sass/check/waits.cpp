@@ -118,6 +118,11 @@ private:
             end_claims([&](const Claim& claim) { return report(claim, index, leaves); });
             if (instruction.control.waits != waits) wait(instruction);
         }
+        if (instruction.drains_sources && !instruction.conditional) {
+            end_claims([](const Claim& claim) {
+                return !claim.is_result && claim.queue == Queue::Memory;
+            });
+        }
         if (instruction.control.sets() != 0) cover_earlier_members(instruction);
         add_claims(index);
         forget_overwritten_guards(instruction);
@@ -126,7 +131,7 @@ private:
     void wait(const Instruction& instruction) {
         const BarrierSet cleared = instruction.clears();
         const CountedWait counted = instruction.counted;
-        if (cleared == 0 && counted.limit == 0) return;
+        if ((cleared == 0 && counted.limit == 0) || claims_.empty()) return;
         end_claims([&](const Claim& claim) {
             return (claim.covered_by & cleared) != 0 ||
                    (counted.limit > 0 && claim.counter == counted.barrier &&
@@ -198,8 +203,7 @@ private:
         if (!instruction.variable_latency && !is_mma) return;
         for (const Operand& operand : instruction.operands()) {
             const bool is_result = operand.is_result();
-            // Predicates and uniform registers are read at issue.
-            if (!is_result && file_of(operand.first) != File::R) continue;
+            if (!is_result && !instruction.reads_late(operand.first)) continue;
             if (is_mma && only(is_result ? control.write_barrier : control.read_barrier) == 0) {
                 continue;
             }

@@ -1,5 +1,5 @@
 // The control word: the bits of an instruction that tell the warp scheduler when it may go on.
-// The layout is the same from sm_70 to sm_90.
+// The layout is the same from sm_70 to sm_120.
 #pragma once
 
 #include <cstdint>

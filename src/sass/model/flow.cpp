@@ -7,13 +7,6 @@ namespace {
 
 constexpr int max_call_depth = 4;
 
-bool ends_block(const Instruction& instruction) {
-    using enum Effect;
-    const Effect effect = instruction.effect;
-    return effect == Jump || effect == IndirectJump || effect == Call || effect == Return ||
-           effect == Exit;
-}
-
 // The nodes in reverse postorder from each root in turn.
 Graph sorted(Graph graph) {
     std::vector<int> place(graph.size(), -1);
@@ -52,7 +45,7 @@ public:
         starts_block_.back() = true;
         for (int index = 0; index < kernel.size(); ++index) {
             for (const int target : kernel.code[index].targets) starts_block_[target] = true;
-            if (ends_block(kernel.code[index])) starts_block_[index + 1] = true;
+            if (kernel.code[index].transfers()) starts_block_[index + 1] = true;
         }
     }
 
@@ -112,7 +105,7 @@ private:
         const Instruction& last = kernel_.code[next - 1];
         const bool is_call = last.effect == Effect::Call;
         const bool is_external = is_call && last.targets.empty();
-        if (!ends_block(last) || last.conditional || is_external) add_edge(node, next, frame);
+        if (!last.transfers() || last.conditional || is_external) add_edge(node, next, frame);
         if (last.never_runs) return;
 
         if (is_external || (last.effect == Effect::Return && frame.returns < 0)) {
@@ -141,5 +134,11 @@ private:
 }  // namespace
 
 Graph build_graph(const Kernel& kernel) { return Builder(kernel).run(); }
+
+int entry_of(const Graph& graph) {
+    int node = int(graph.size()) - 1;
+    while (graph[node].begin != 0 || graph[node].end == 0) --node;
+    return node;
+}
 
 }  // namespace lanefold::sass

@@ -24,6 +24,8 @@ struct Node {
 using Graph = std::vector<Node>;
 
 Graph build_graph(const Kernel& kernel);
+// The node where the kernel starts.
+int entry_of(const Graph& graph);
 
 // Returns the state at the start of each node. `transfer(node, state)` runs a node, and
 // `merge(into, from)` joins two states and tells whether `into` changed.

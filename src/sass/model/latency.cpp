@@ -21,17 +21,25 @@ struct Set {
 };
 using Units = Set<Unit>;
 
-enum class Family { Ampere, Hopper };  // Ada has Ampere's timings
+// Ada has Ampere's timings. Blackwell is sm_100, and its GeForce chips sm_120.
+enum class Family { Turing, Ampere, Hopper, Blackwell, GeForce };
+constexpr int family_count = int(Family::GeForce) + 1;
+
+constexpr Family family_of(int sm) {
+    using enum Family;
+    return sm < 80 ? Turing : sm < 90 ? Ampere : sm < 100 ? Hopper : sm < 120 ? Blackwell : GeForce;
+}
 
 constexpr Units any(~0u);
-constexpr Units alu = {Alu, Vote, Pair};
+constexpr Units alu = {Alu, Vote, Elect, Pair};
+constexpr Units arithmetic = {alu, Fma, Wide, WideLow};
 constexpr Units wide = {Wide, WideLow};
 constexpr Units half = {Half, HalfAlu, HalfFloat};
 constexpr Units doubles = {Double, HalfMma};
-constexpr Units mma = {MmaShort, MmaSingle, MmaTwice, DoubleMma};
+constexpr Units mma = {MmaStep, MmaShort, MmaSingle, MmaTwice, DoubleMma};
 constexpr Units slow = {Slow, Branch, ToUniform};
-constexpr Units decoupled = {Memory, slow};
-constexpr Units uniform = {Uniform, UniformMove, UniformLoad, UniformVote};
+constexpr Units decoupled = {Memory, slow, Bulk, Warpgroup};
+constexpr Units uniform = {Uniform, UniformConvert, UniformMove, UniformLoad, UniformVote};
 constexpr Units quick_uniform = {UniformMove, UniformLoad, UniformVote};
 
 constexpr Set<Role> read = {Role::Source, Role::Guard, Role::AddendLow, Role::AddendHigh};
@@ -40,8 +48,11 @@ constexpr Set<Role> addend = {Role::AddendLow, Role::AddendHigh};
 constexpr Set<Role> overwrite = Role::Result;
 constexpr Set<Role> clobber = Role::Clobber;
 
-constexpr Set<Family> ampere = Family::Ampere;
-constexpr Set<Family> hopper = Family::Hopper;
+constexpr Set<Family> turing = Family::Turing;
+constexpr Set<Family> before_hopper = {Family::Turing, Family::Ampere};
+constexpr Set<Family> from_hopper = {Family::Hopper, Family::Blackwell, Family::GeForce};
+constexpr Set<Family> blackwell = Family::Blackwell;
+constexpr Set<Family> geforce = Family::GeForce;
 
 struct Rule {
     File file;
@@ -49,23 +60,72 @@ struct Rule {
     Units writers;
     Units consumers;
     int cycles;
-    Set<Family> families = {Family::Ampere, Family::Hopper};
+    Set<Family> families = Set<Family>(~0u);
 };
 
 // The first rule that matches wins; with none, the latency is 1.
 constexpr Rule rules[] = {
+    // Turing hands operands to its shared units later, and predicates sooner.
+    {R, read, MmaStep, MmaStep, 8, turing},
+    {R, read, {MmaStep, MmaShort}, any, 10, turing},
+    {R, read, MmaSingle, any, 14, turing},
+    {R, read, Double, Double, 8, turing},
+    {R, read, Double, any, 9, turing},
+    {R, read, {arithmetic, half}, half, 6, turing},
+    {R, read, {arithmetic, half}, mma, 6, turing},
+    {R, read, half, any, 8, turing},
+    {R, read, arithmetic, {Memory, ToUniform}, 8, turing},
+    {R, read, arithmetic, {Slow, Branch}, 6, turing},
+    {R, overwrite, Double, decoupled, 9, turing},
+    {R, overwrite, arithmetic, Memory, 8, turing},
+    {P, guard, Double, any, 15, turing},
+    {P, read, Double, {decoupled, Vote, UniformVote}, 15, turing},
+    {P, read, Double, Double, 8, turing},
+    {P, read, Double, any, 9, turing},
+    {P, guard, HalfAlu, any, 14, turing},
+    {P, read, HalfAlu, alu, 8, turing},
+    {P, guard, any, any, 12, turing},
+    {P, read, any, {decoupled, Vote, UniformVote, Double}, 12, turing},
+    {UR, read, Uniform, Branch, 9, turing},
+
+    // On Blackwell the size of a matrix product does not change its latency.
+    {R, read, {MmaSingle, MmaTwice}, mma, 20, blackwell},
+    {R, read, {MmaSingle, MmaTwice}, slow, 18, blackwell},
+    {R, read, {MmaSingle, MmaTwice}, any, 19, blackwell},
+    {R, overwrite, MmaTwice, any, 13, blackwell},
+    {R, clobber, MmaTwice, any, 1, blackwell},
+    {R, read, FmaPair, {FmaPair, Fma, Wide}, 4},
+    {R, read, Fma, FmaPair, 4},
+    {R, read, {MmaSingle, MmaTwice}, mma, 27, geforce},
+    {R, read, {MmaSingle, MmaTwice}, slow, 24, geforce},
+    {R, read, {MmaSingle, MmaTwice}, Memory, 25, geforce},
+    {R, read, {MmaSingle, MmaTwice}, any, 26, geforce},
+    {R, overwrite, Pair, Alu, 1, geforce},
+    {P, read, HalfAlu, alu, 4, geforce},
+    {P, overwrite, {alu, Fma, wide}, HalfAlu, 5, geforce},
+    {R, read, Alu64, Alu64, 4},
+    {R, read, Alu64, Double, 7},
+    {R, read, Alu64, {Fma, Wide, Memory}, 6},
+    {R, read, Alu64, Slow, 5},
+    {P, guard, Alu64, any, 14},
+    {P, read, Alu64, {Branch, Vote}, 14},
+    {P, read, Elect, any, 13},
+    {UR, read, {Uniform, UniformConvert}, {Uniform, UniformConvert}, 4},
+    {UR, read, UniformConvert, decoupled, 9},
+    {UR, read, UniformConvert, any, 6},
+
     // Hopper reads the halves of a wide addend late, forwards a wide result's low half early, and
     // runs R2UR with the ALU.
-    {R, addend, wide, Wide, 4, hopper},
-    {R, Role::AddendHigh, doubles, Wide, 8, hopper},
-    {R, Role::AddendHigh, Fma, Wide, 2, hopper},
-    {R, Role::AddendHigh, {Alu, Vote, half}, Wide, 3, hopper},
-    {R, Role::AddendHigh, Pair, Wide, 4, hopper},
-    {R, read, WideLow, {alu, half, ToUniform}, 3, hopper},
-    {R, read, WideLow, Wide, 4, hopper},
-    {R, read, {Fma, Wide, half}, ToUniform, 5, hopper},
-    {R, read, doubles, ToUniform, 10, hopper},
-    {R, read, doubles, doubles, 8, hopper},
+    {R, addend, wide, Wide, 4, from_hopper},
+    {R, Role::AddendHigh, doubles, Wide, 8, from_hopper},
+    {R, Role::AddendHigh, Fma, Wide, 2, from_hopper},
+    {R, Role::AddendHigh, {Alu, Vote, half}, Wide, 3, from_hopper},
+    {R, Role::AddendHigh, Pair, Wide, 4, from_hopper},
+    {R, read, WideLow, {alu, half, ToUniform}, 3, from_hopper},
+    {R, read, WideLow, Wide, 4, from_hopper},
+    {R, read, {Fma, Wide, half}, ToUniform, 5, from_hopper},
+    {R, read, doubles, ToUniform, 10, from_hopper},
+    {R, read, doubles, doubles, 8, from_hopper},
 
     {R, read, DoubleMma, DoubleMma, 18},
     {R, read, DoubleMma, slow, 23},
@@ -128,7 +188,7 @@ constexpr Rule rules[] = {
     {P, read, alu, alu, 4},
     {P, read, {Fma, wide}, {Fma, Wide}, 4},
     {P, read, any, any, 5},
-    {P, overwrite, any, ToUniform, 2, hopper},
+    {P, overwrite, any, ToUniform, 2, from_hopper},
     {P, overwrite, any, decoupled, 12},
     {P, overwrite, {alu, Fma, wide}, HalfAlu, 8},
     {P, overwrite, {alu, Fma, wide, HalfAlu}, Double, 7},
@@ -142,11 +202,11 @@ constexpr Rule rules[] = {
     {UR, read, Uniform, UniformMove, 7},
     {UR, read, Uniform, UniformLoad, 12},
     {UR, read, Uniform, Branch, 10},
-    {UR, read, Uniform, {decoupled, Double}, 9, ampere},
+    {UR, read, Uniform, {decoupled, Double}, 9, before_hopper},
     {UR, read, Uniform, decoupled, 9},
     {UR, read, Uniform, any, 6},
     {UR, overwrite, Uniform, {quick_uniform, slow}, 7},
-    {UR, overwrite, quick_uniform, slow, 4, ampere},
+    {UR, overwrite, quick_uniform, slow, 4, before_hopper},
     {UR, overwrite, quick_uniform, Slow, 4},
     {UR, clobber, Uniform, quick_uniform, 3},
 
@@ -166,7 +226,7 @@ constexpr int role_count = int(Role::Clobber) + 1;
 class Tables {
 public:
     Tables() {
-        for (int family = 0; family < 2; ++family) {
+        for (int family = 0; family < family_count; ++family) {
             for (const Rule& rule : rules) {
                 if (rule.families.contains(family)) apply(rule, rows_[family][int(rule.file)]);
             }
@@ -178,7 +238,7 @@ public:
         int longest[2] = {1, 1};  // after a read, and after a write
     };
     const Row& row(int sm, File file, Unit writer) const {
-        return rows_[sm >= 90][int(file)][int(writer)];
+        return rows_[int(family_of(sm))][int(file)][int(writer)];
     }
 
 private:
@@ -200,7 +260,7 @@ private:
         }
     }
 
-    Row rows_[2][4][unit_count];
+    Row rows_[family_count][4][unit_count];
 };
 
 const Tables& tables() {
@@ -214,8 +274,11 @@ int latency(int sm, File file, Unit writer, Unit consumer, Role role) {
     return std::max<int>(1, tables().row(sm, file, writer).cycles[int(consumer)][int(role)]);
 }
 
-int longest_latency(int sm, Unit unit, const Operand& operand) {
-    return tables().row(sm, file_of(operand.first), unit).longest[operand.is_result()];
+Horizons::Horizons(int sm) {
+    for (int unit = 0; unit < unit_count; ++unit) {
+        for (int file = 0; file < 4; ++file)
+            std::copy_n(tables().row(sm, File(file), Unit(unit)).longest, 2, cycles_[unit][file]);
+    }
 }
 
 }  // namespace lanefold::sass

@@ -8,9 +8,9 @@ namespace lanefold::sass {
 // From setting a barrier to waiting on it.
 inline constexpr int barrier_set_cycles = 2;
 // From BAR to the next instruction that is not plain arithmetic.
-inline constexpr int block_barrier_cycles = 6;
+constexpr int block_barrier_cycles(int sm) { return sm == 75 ? 5 : 6; }
 // No latency is longer.
-inline constexpr int max_latency = 26;
+inline constexpr int max_latency = 30;
 
 // The unit whose timing `reg`, a part of the result `result`, has.
 inline Unit writer_of(const Instruction& producer, const Operand& result, Register reg) {
@@ -22,7 +22,17 @@ inline Unit writer_of(const Instruction& producer, const Operand& result, Regist
 // from a read of it by `writer`.
 int latency(int sm, File file, Unit writer, Unit consumer, Role role);
 
-// The most that any later instruction needs on account of an operand of `unit`.
-int longest_latency(int sm, Unit unit, const Operand& operand);
+class Horizons {
+public:
+    explicit Horizons(int sm);
+
+    // The most that any later instruction needs on account of an operand of `unit`.
+    int longest(Unit unit, const Operand& operand) const {
+        return cycles_[int(unit)][int(file_of(operand.first))][operand.is_result()];
+    }
+
+private:
+    uint8_t cycles_[unit_count][4][2];
+};
 
 }  // namespace lanefold::sass

@@ -1,4 +1,4 @@
-// What is known about each opcode. A kernel with any other opcode is not checked.
+// What is known about each opcode. A kernel with any other opcode or modifier is not checked.
 #pragma once
 
 #include <string_view>
@@ -15,6 +15,7 @@ enum class Results : uint8_t {
     WithCarries,     // one, and the predicates straight after it
     AfterPredicate,  // one, or two when the first is a predicate
     AllButLast,
+    AroundPredicates,  // one, and the predicates straight before and after it
 };
 
 // The rule that gives each register operand's width.
@@ -32,6 +33,13 @@ enum class Widths : uint8_t {
     Mma,
     Texture,
     Surface,
+    PackedFloats,
+    Mbarrier,
+    Warpgroup,
+    TensorCopy,
+    BulkCopy,
+    TensorMemory,
+    TensorProduct,
 };
 
 struct Opcode {
@@ -46,20 +54,15 @@ struct Opcode {
     bool must_drain = false;
     // The bit of the encoding that holds the memory descriptor, which sm_8x listings omit.
     uint8_t descriptor_bit = 0;
+    bool reads_uniform_late = false;
+    // Separated by spaces. '#' stands for a number.
+    std::string modifiers;
+
+    bool takes(std::string_view modifier) const;
 };
 
-// `name` has no modifiers. Null when unknown.
-const Opcode* find_opcode(std::string_view name);
-
-// One shape of matrix product: its unit, and the registers in its A, B and 32-bit C operands.
-struct MmaShape {
-    std::string_view opcode;
-    std::string_view shape;
-    std::string_view type;  // empty for any other
-    bool sparse;
-    Unit unit;
-    uint8_t a, b, c;
-};
-std::span<const MmaShape> mma_shapes();
+// Null when unknown. Where the first of `modifiers` is part of the name, as in SYNCS.ARRIVE, it
+// is removed from them.
+const Opcode* find_opcode(std::string_view name, std::string_view& modifiers);
 
 }  // namespace lanefold::sass

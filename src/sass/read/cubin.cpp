@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <cstring>
+#include <unordered_set>
 
 #include "sass/scan.h"
 #include "sass/tools.h"
@@ -11,7 +12,7 @@
 namespace lanefold::sass {
 namespace {
 
-constexpr std::string_view fat_binary_magic = "\x50\xED\x55\xBA";
+constexpr size_t max_argument_bytes = 100'000;
 constexpr int first_abi_with_shifted_sm = 8;
 
 void require_within(uint64_t offset, uint64_t size, uint64_t file_size, const std::string& origin) {
@@ -85,7 +86,8 @@ Cubin read_cubin(std::string_view bytes, const std::string& origin) {
         require_within(code.sh_name, 1, names.sh_size, origin);
         std::string_view name = before(bytes.substr(names.sh_offset + code.sh_name), '\0');
         consume(name, ".text.");
-        cubin.sections.push_back({std::string(name), code.sh_offset, code.sh_size});
+        cubin.sections.push_back(
+            {std::string(name), code.sh_offset, code.sh_size, code.sh_info & 0xffffff});
     }
     return cubin;
 }
@@ -93,17 +95,26 @@ Cubin read_cubin(std::string_view bytes, const std::string& origin) {
 void disassemble(const std::filesystem::path& file, const Cubin& cubin, const std::string& origin,
                  const KernelSink& sink) {
     uint64_t unlisted = 0;
-    for (const CodeSection& section : cubin.sections) unlisted += section.size / instruction_bytes;
+    std::unordered_set<std::string_view> names;
+    std::string symbols;
+    for (const CodeSection& section : cubin.sections) {
+        unlisted += section.size / instruction_bytes;
+        names.insert(section.kernel);
+        symbols += fmt::format("{}{}", symbols.empty() ? "" : ",", section.symbol);
+    }
+    std::vector<std::string> arguments = {"--print-code", "--print-instruction-encoding",
+                                          "--print-line-info", std::filesystem::absolute(file)};
+    if (!cubin.is_whole && symbols.size() < max_argument_bytes)
+        arguments.insert(arguments.begin(), {"--cuda-function-index", symbols});
     ListingReader reader(
         {.origin = origin, .architecture = fmt::format("sm_{}", cubin.sm), .is_generated = true},
         [&](Kernel& kernel) {
+            if (!cubin.is_whole && !names.contains(kernel.name)) return;
             unlisted -= kernel.code.size();
             sink(kernel);
         });
     try {
-        run_tool("nvdisasm",
-                 {"--print-code", "--print-instruction-encoding", "--print-line-info",
-                  std::filesystem::absolute(file)},
+        run_tool("nvdisasm", std::move(arguments),
                  [&](std::string_view piece) { reader.feed(piece); });
     } catch (const ToolFailed& failure) {
         throw ToolFailed(fmt::format("{}: {}", origin, failure.what()));

@@ -1,6 +1,7 @@
 #include "sass/read/input.h"
 
 #include <fmt/core.h>
+#include <fnmatch.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -10,7 +11,6 @@
 #include <thread>
 
 #include "sass/files.h"
-#include "sass/read/cubin.h"
 #include "sass/tools.h"
 
 namespace lanefold::sass {
@@ -37,8 +37,8 @@ Outcomes not_checked(const Cubin& cubin, const std::string& member, const std::s
 Outcomes examine_cubin(const fs::path& file, const std::string& member, const Options& options,
                        const Examiner& examiner) {
     const std::string origin = member.empty() ? file.string() : member;
-    const Cubin cubin = read_cubin(read_file(file), origin);
-    if (cubin.sections.empty() || !is_wanted(cubin.sm, options)) return {};
+    const Cubin cubin = read_wanted(read_file(file), origin, options);
+    if (cubin.sections.empty()) return {};
     if (!is_supported(cubin.sm)) {
         return not_checked(cubin, member, fmt::format("unsupported architecture sm_{}", cubin.sm),
                            examiner);
@@ -55,6 +55,45 @@ Outcomes examine_cubin(const fs::path& file, const std::string& member, const Op
     return outcomes;
 }
 
+size_t usable_cpus() {
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+}
+
+Outcomes examine_container(const fs::path& file, const Options& options, const Examiner& examiner) {
+    const TemporaryFolder folder;
+    const std::vector<fs::path> cubins = extract_cubins(file, folder.path());
+    std::vector<Outcomes> results(cubins.size());
+    for_each_cubin(cubins.size(), options, [&](size_t index) {
+        results[index] = examine_cubin(cubins[index], cubins[index].filename(), options, examiner);
+    });
+    Outcomes outcomes;
+    for (Outcomes& some : results)
+        std::move(some.begin(), some.end(), std::back_inserter(outcomes));
+    return outcomes;
+}
+
+KernelSink collect(Outcomes& outcomes, const Options& options, const Examiner& examiner) {
+    return [&](Kernel& kernel) {
+        if (is_wanted(kernel.sm, kernel.name, options)) outcomes.push_back(examiner(kernel, ""));
+    };
+}
+
+}  // namespace
+
+bool is_wanted(int sm, const std::string& kernel, const Options& options) {
+    return (options.architecture.empty() || sm_number(options.architecture) == sm) &&
+           (options.kernel.empty() || fnmatch(options.kernel.c_str(), kernel.c_str(), 0) == 0);
+}
+
+Cubin read_wanted(std::string_view bytes, const std::string& origin, const Options& options) {
+    Cubin cubin = read_cubin(bytes, origin);
+    cubin.is_whole = std::erase_if(cubin.sections, [&](const CodeSection& section) {
+                         return !is_wanted(cubin.sm, section.kernel, options);
+                     }) == 0;
+    return cubin;
+}
+
 std::vector<fs::path> extract_cubins(const fs::path& file, const fs::path& folder) {
     try {
         run_tool("cuobjdump", {"--extract-elf", "all", fs::absolute(file)}, {}, folder);
@@ -69,55 +108,31 @@ std::vector<fs::path> extract_cubins(const fs::path& file, const fs::path& folde
     return cubins;
 }
 
-size_t usable_cpus() {
-    cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-}
-
-Outcomes examine_container(const fs::path& file, const Options& options, const Examiner& examiner) {
-    const TemporaryFolder folder;
-    const std::vector<fs::path> cubins = extract_cubins(file, folder.path());
-    std::vector<std::promise<Outcomes>> results(cubins.size());
+void for_each_cubin(size_t count, const Options& options, const std::function<void(size_t)>& work) {
+    std::vector<std::promise<void>> results(count);
     std::atomic<size_t> next = 0;
-    auto work = [&] {
-        for (size_t index = 0; (index = next++) < cubins.size();) {
-            try {
-                results[index].set_value(
-                    examine_cubin(cubins[index], cubins[index].filename(), options, examiner));
-            } catch (...) {
-                results[index].set_exception(std::current_exception());
+    std::vector<std::jthread> workers(std::min(usable_cpus(), count));
+    for (std::jthread& worker : workers) {
+        worker = std::jthread([&] {
+            for (size_t index = 0; (index = next++) < count;) {
+                try {
+                    work(index);
+                    results[index].set_value();
+                } catch (...) {
+                    results[index].set_exception(std::current_exception());
+                }
             }
-        }
-    };
-    std::vector<std::jthread> workers(std::min(usable_cpus(), cubins.size()));
-    for (std::jthread& worker : workers) worker = std::jthread(work);
-
-    Outcomes outcomes;
+        });
+    }
     try {
-        for (size_t done = 0; done <= cubins.size(); ++done) {
-            if (options.progress) options.progress(done, cubins.size());
-            if (done == cubins.size()) break;
-            for (Outcome& outcome : results[done].get_future().get()) {
-                outcomes.push_back(std::move(outcome));
-            }
+        for (size_t done = 0; done <= count; ++done) {
+            if (options.progress) options.progress(done, count);
+            if (done < count) results[done].get_future().get();
         }
     } catch (...) {
-        next = cubins.size();  // the workers stop after the cubins they have begun
+        next = count;  // the workers stop after the cubins they have begun
         throw;
     }
-    return outcomes;
-}
-
-KernelSink collect(Outcomes& outcomes, const Options& options, const Examiner& examiner) {
-    return [&](Kernel& kernel) {
-        if (is_wanted(kernel.sm, options)) outcomes.push_back(examiner(kernel, ""));
-    };
-}
-
-}  // namespace
-
-bool is_wanted(int sm, const Options& options) {
-    return options.architecture.empty() || sm_number(options.architecture) == sm;
 }
 
 ListingOptions listing_options(std::string origin, const Options& options) {
@@ -129,6 +144,11 @@ ListingOptions listing_options(std::string origin, const Options& options) {
 
 void require_kernels(size_t count, const std::string& origin, const Options& options) {
     if (count != 0) return;
+    if (!options.kernel.empty()) {
+        throw Error(fmt::format(
+            "{} has no kernel{} whose whole name fits '{}' (* stands for any text)", origin,
+            options.architecture.empty() ? "" : " for " + options.architecture, options.kernel));
+    }
     throw Error(fmt::format("{} holds no NVIDIA machine code{}", origin,
                             options.architecture.empty() ? "" : " for " + options.architecture));
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lanefold/sass.h"
-#include "sass/read/listing.h"
+#include "sass/read/cubin.h"
 
 namespace lanefold::sass {
 
@@ -21,7 +21,17 @@ std::vector<Outcome> examine_file(const std::filesystem::path& file, const Optio
 std::vector<Outcome> examine_text(std::string_view text, const Options& options,
                                   const Examiner& examiner);
 
-bool is_wanted(int sm, const Options& options);
+bool is_wanted(int sm, const std::string& kernel, const Options& options);
+
+// A cubin's file, without the sections that are not wanted.
+Cubin read_wanted(std::string_view bytes, const std::string& origin, const Options& options);
+
+// Extracts a container's cubins into `folder`. They come in the order of the file.
+std::vector<std::filesystem::path> extract_cubins(const std::filesystem::path& file,
+                                                  const std::filesystem::path& folder);
+
+// Calls `work` for each number below `count`, from several threads, and reports the progress.
+void for_each_cubin(size_t count, const Options& options, const std::function<void(size_t)>& work);
 
 // Checks the options too.
 ListingOptions listing_options(std::string origin, const Options& options);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cstring>
 #include <unordered_map>
 #include <utility>
 
@@ -22,7 +23,25 @@ bool is_label_character(char c) {
 
 // The 64 bits in a comment such as "0x000fe400078e00ff".
 std::optional<uint64_t> parse_word(std::string_view comment) {
-    return comment.size() == 18 && comment.starts_with("0x") ? parse_number(comment) : std::nullopt;
+    if (comment.size() != 18 || !comment.starts_with("0x")) return std::nullopt;
+    // Eight digits at a time, since encodings are half of a listing.
+    constexpr uint64_t each = 0x0101010101010101;
+    uint64_t word = 0;
+    for (const size_t at : {2, 10}) {
+        uint64_t bytes = 0;
+        std::memcpy(&bytes, &comment[at], sizeof bytes);
+        auto within = [](uint64_t all, char first, char last) {
+            return (all + each * (0x80 - first)) & ~(all + each * (0x7f - last)) & each * 0x80;
+        };
+        const uint64_t letters = within(bytes | each * 0x20, 'a', 'f');
+        if ((bytes & each * 0x80) != 0 || (letters | within(bytes, '0', '9')) != each * 0x80)
+            return std::nullopt;
+        uint64_t digits = __builtin_bswap64((bytes & each * 0xf) + (letters >> 7) * 9);
+        digits = (digits | digits >> 4) & 0x00ff00ff00ff00ff;
+        digits = (digits | digits >> 8) & 0x0000ffff0000ffff;
+        word = word << 32 | uint32_t(digits | digits >> 16);
+    }
+    return word;
 }
 
 }  // namespace
@@ -35,6 +54,7 @@ public:
           architecture_(options_.architecture.empty() ? "sm_86" : options_.architecture) {}
 
     void feed(std::string_view piece) {
+        has_returns_ |= piece.find('\r') != std::string_view::npos;
         for (size_t end = piece.find('\n'); end != std::string_view::npos; end = piece.find('\n')) {
             read_line(partial_.empty() ? piece.substr(0, end) : partial_.append(piece, 0, end));
             partial_.clear();
@@ -55,6 +75,13 @@ private:
     // Bare text is all code. A listing has code only in its functions or .text sections.
     enum class Place { Bare, Code, Elsewhere };
 
+    // The control code before an instruction, if there is one.
+    struct Coded {
+        Control control;
+        Spelling spelling = Spelling::Missing;
+        Span spelled_at;
+    };
+
     [[noreturn]] void fail(int line, std::string_view message) const {
         if (options_.is_generated) {
             throw Error(fmt::format("{}: in nvdisasm's listing, {}", options_.origin, message));
@@ -70,7 +97,8 @@ private:
         line_ = line.data();
         if (++line_number_ == 1) consume(line, "\xEF\xBB\xBF");
         line = trim(line);
-        if (line.find('\r') != std::string_view::npos) fail("lines must end with LF or CR LF");
+        if (has_returns_ && line.find('\r') != std::string_view::npos)
+            fail("lines must end with LF or CR LF");
         read_items(line);
         line_offset_ += size + 1;
     }
@@ -82,7 +110,7 @@ private:
             read_word(rest.substr(3, 18))) {
             return;
         }
-        Instruction next;
+        Coded next;
         std::optional<uint64_t> address;
         for (; !rest.empty(); take_while(rest, is_space)) {
             if (rest.starts_with("//")) {
@@ -98,7 +126,7 @@ private:
                 const bool is_code = next.spelling != Spelling::Missing ||
                                      (address && place_ != Place::Elsewhere && rest[0] != '.');
                 if (is_code || !read_heading(rest)) {
-                    read_instruction(rest, address, std::move(next));
+                    read_instruction(rest, address, next);
                 }
                 return;
             }
@@ -139,7 +167,7 @@ private:
         source_line_ = int(parse_number(take_while(line, is_digit)).value_or(0));
     }
 
-    void read_control(std::string_view& rest, Instruction& next) const {
+    void read_control(std::string_view& rest, Coded& next) const {
         const std::string_view code = rest.substr(0, before(rest, ']').size() + 1);
         const std::optional<Control> control = parse_control(code);
         if (!control && is_supported(sm_number(architecture_))) {
@@ -203,7 +231,7 @@ private:
     }
 
     void read_instruction(std::string_view rest, std::optional<uint64_t> address,
-                          Instruction next) {
+                          const Coded& coded) {
         complete_instruction();
         if (kernel_.code.empty()) name_architecture();
         const size_t end = rest.find(';');
@@ -216,15 +244,21 @@ private:
         }
 
         const std::string_view text = trim(rest.substr(0, end));
-        next.address = address.value_or(
-            kernel_.code.empty() ? 0 : kernel_.code.back().address + instruction_bytes);
+        const uint64_t following =
+            kernel_.code.empty() ? 0 : kernel_.code.back().address + instruction_bytes;
+        Instruction& next = kernel_.code.emplace_back();
+        if (coded.spelling != Spelling::Missing) {
+            next.control = coded.control;
+            next.spelling = coded.spelling;
+            next.spelled_at = coded.spelled_at;
+        }
+        next.address = address.value_or(following);
         next.text = {kernel_.text.size(), uint32_t(text.size())};
         next.listed_at = offset_of(text);
         next.source_file = source_file_;
         next.source_line = source_line_;
         next.listing_line = options_.is_generated ? 0 : line_number_;
         kernel_.text += text;
-        kernel_.code.push_back(std::move(next));
         if (!is_supported(kernel_.sm)) return;
 
         words_ = 0;
@@ -266,9 +300,10 @@ private:
                  "encoding (nvdisasm prints encodings with -hex)");
         }
         try {
-            statement_.parse(kernel_.text_of(last));
-            decode(statement_, words_ == 2 ? std::optional(encoding_) : std::nullopt, kernel_.sm,
-                   last);
+            decoder_.decode(kernel_.text_of(last),
+                            words_ == 2 ? std::optional(encoding_) : std::nullopt, kernel_.sm,
+                            last);
+            kernel_.effects |= 1u << int(last.effect);
         } catch (const Unknown& unknown) {
             if (!kernel_.not_checked.empty()) return;
             kernel_.not_checked =
@@ -316,6 +351,7 @@ private:
         kernel_.labels.clear();
         kernel_.source_files.clear();
         kernel_.text.clear();
+        kernel_.effects = 0;
         kernel_.not_checked.clear();
         files_ = {};
         source_file_ = -1;
@@ -340,6 +376,7 @@ private:
     const char* line_ = nullptr;
     uint64_t line_offset_ = 0;
     int line_number_ = 0;
+    bool has_returns_ = false;
 
     Place place_ = Place::Bare;
     Kernel kernel_;
@@ -350,7 +387,7 @@ private:
     bool incomplete_ = false;  // the last instruction may still be followed by its encoding
     int words_ = 0;
     Encoding encoding_;
-    Statement statement_;
+    Decoder decoder_;
 };
 
 ListingReader::ListingReader(ListingOptions options, KernelSink sink)

@@ -3,69 +3,66 @@
 #include <algorithm>
 #include <bit>
 
-#include "sass/model/opcodes.h"
 #include "sass/scan.h"
 
 namespace lanefold::sass {
 namespace {
 
-bool is_64_bit(std::string_view type) {
-    return type == "64" || type == "F64" || type == "S64" || type == "U64";
-}
-
-class Decoder {
+class OperandReader {
 public:
-    Decoder(const Statement& statement, const Opcode& opcode, int sm, Instruction& instruction)
+    OperandReader(const Statement& statement, const Form& form, int sm, Instruction& instruction)
         : statement_(statement),
           fields_(statement.fields()),
-          opcode_(opcode),
+          form_(form),
+          opcode_(*form.opcode),
           sm_(sm),
-          out_(instruction) {}
+          out_(instruction),
+          widths_(form.widths) {}
 
     void run(const std::optional<Encoding>& encoding) {
         classify();
         count_results();
-        choose_widths();
+        if (opcode_.widths == Widths::Texture) texture_widths();
+        if (opcode_.widths == Widths::Warpgroup) read_product();
         if (statement_.guard.index >= 0) {
             out_.guard = {make_register(statement_.guard.file, statement_.guard.index),
                           statement_.guard_negated};
             add(statement_.guard, 1, Role::Guard);
         }
         out_.never_runs = statement_.guard.index < 0 && statement_.guard_negated;
-        out_.conditional = out_.guard.exists() || out_.never_runs;
+        out_.conditional = form_.conditional || out_.guard.exists() || out_.never_runs;
         for (size_t position = 0, slot = 0; position < fields_.size(); ++position) {
+            if (source_slot_ == form_.unused_slot) ++source_slot_;
             add_field(fields_[position], position < results_, slot);
-            if (!fields_[position].is_predicate()) ++slot;
+            if (fields_[position].is_predicate()) continue;
+            ++slot;
+            if (position >= results_) ++source_slot_;
         }
-        // A generic atomic's predicate only tells which address space it met.
-        out_.early_predicate = sm_ == 90 && statement_.opcode == "ATOM";
         if (encoding) add_hidden_descriptor(*encoding);
+        join_reuse_flags();
         if (out_.effect == Effect::CountedWait) read_counted_wait();
+        if (out_.effect == Effect::WaitsForProducts) read_product_wait();
     }
 
 private:
-    [[noreturn]] void unknown_form() const {
-        throw Unknown{"form of " + std::string(statement_.opcode).append(statement_.modifiers)};
-    }
+    [[noreturn]] void unknown_form() const { sass::unknown_form(statement_); }
     bool has(std::string_view modifier) const { return statement_.has(modifier); }
 
     void classify() {
-        out_.unit = opcode_.unit;
-        out_.effect = opcode_.effect;
-        out_.reads_in = opcode_.reads_in;
-        out_.lands_in = opcode_.lands_in;
-        out_.variable_latency = opcode_.variable_latency;
+        out_.unit = form_.unit;
+        out_.effect = form_.effect;
+        out_.reads_in = form_.reads_in;
+        out_.lands_in = form_.lands_in;
+        out_.variable_latency = form_.variable_latency;
+        out_.fixed_latency = form_.fixed_latency;
         out_.minimum_stall = opcode_.minimum_stall;
         out_.must_drain = opcode_.must_drain;
-        if (out_.unit == Unit::Half && has("MMA")) out_.unit = Unit::HalfMma;
-        if (out_.unit == Unit::Half && has("F32")) out_.unit = Unit::HalfFloat;
-        const bool fixed_on_hopper = out_.unit == Unit::Double || out_.unit == Unit::ToUniform;
-        if (sm_ == 90 && fixed_on_hopper && opcode_.widths != Widths::Mma) {
-            out_.variable_latency = false;
-            out_.reads_in = out_.lands_in = Queue::None;
-        }
-        out_.fixed_latency = !out_.variable_latency || (sm_ < 90 && opcode_.unit == Unit::Double);
-        if (statement_.opcode == "BPT" && has("TRAP")) out_.effect = Effect::Exit;
+        out_.drains_sources = sm_ == 75 && out_.effect == Effect::BlockBarrier && !has("ARV");
+        if (sm_ == 75 && out_.minimum_stall == 6) out_.minimum_stall = 5;
+        out_.orders = form_.orders;
+        out_.reads_uniform_late = opcode_.reads_uniform_late;
+        // A generic atomic's predicate only tells which address space it met.
+        out_.early_predicate = sm_ >= 90 && statement_.opcode == "ATOM";
     }
 
     void count_results() {
@@ -78,90 +75,17 @@ private:
         case Results::Two: results_ = 2; break;
         case Results::AfterPredicate: results_ = is_predicate(0) ? 2 : 1; break;
         case Results::AllButLast: results_ = std::max<size_t>(fields_.size(), 2) - 1; break;
+        case Results::AroundPredicates:
+            while (is_predicate(results_)) ++results_;
+            [[fallthrough]];
         case Results::WithCarries:
-            for (results_ = 1; is_predicate(results_);) ++results_;
+            for (++results_; is_predicate(results_);) ++results_;
             break;
         }
+        if (form_.split_data && results_ != 0) ++results_;
+        // ATOMS.CAST.SPIN may give nothing but its predicate.
+        if (results_ == 2 && fields_.size() > 1 && fields_[1].is_address) results_ = 1;
         if (results_ > fields_.size()) unknown_form();
-    }
-
-    // Slots count the operands that are not predicates.
-    void choose_widths() {
-        widths_.fill(1);
-        switch (opcode_.widths) {
-        case Widths::Single: break;
-        case Widths::Pairs: widths_.fill(2); break;
-        case Widths::Sized: widths_.fill(data_width()); break;
-        case Widths::Multiply: multiply_widths(); break;
-        case Widths::SpecialPair:
-            if (has("32")) out_.unit = Unit::Alu;
-            widths_[0] = has("32") ? 1 : 2;
-            break;
-        case Widths::FloatToFloat:
-        case Widths::FloatToInteger:
-        case Widths::IntegerToFloat: conversion_widths(); break;
-        case Widths::Match: widths_[1] = has("U64") ? 2 : 1; break;
-        case Widths::Matrices: widths_.fill(has("4") ? 4 : has("2") ? 2 : 1); break;
-        case Widths::Mma: mma_widths(); break;
-        case Widths::Texture: texture_widths(); break;
-        case Widths::Surface:
-            if (!has("D")) unknown_form();
-            widths_.fill(data_width());
-            break;
-        }
-    }
-
-    int data_width() const {
-        int width = 1;
-        for (std::string_view rest = statement_.modifiers; consume(rest, ".");) {
-            const std::string_view part = take_while(rest, is_word);
-            if (is_64_bit(part) || part == "F32x2" || part.ends_with("16x4")) width = 2;
-            if (part == "128" || part == "F32x4" || part.ends_with("16x8")) width = 4;
-            if (part == "256") unknown_form();
-        }
-        return width;
-    }
-
-    void multiply_widths() {
-        if (!has("WIDE") && !has("HI")) return;
-        widths_[0] = has("WIDE") ? 2 : 1;
-        widths_[3] = 2;
-        if (out_.unit == Unit::Fma) out_.unit = Unit::Wide;
-    }
-
-    // A type that is left out has 32 bits. F2F names the result's type first.
-    void conversion_widths() {
-        int floats = 0;
-        for (std::string_view rest = statement_.modifiers; consume(rest, ".");) {
-            const std::string_view part = take_while(rest, is_word);
-            const bool is_float = part == "F16" || part == "BF16" || part == "F32" || part == "F64";
-            floats += int{is_float};
-            if (!is_64_bit(part)) continue;
-            const bool is_result = opcode_.widths == Widths::FloatToFloat
-                                       ? floats == 1
-                                       : is_float == (opcode_.widths == Widths::IntegerToFloat);
-            widths_[is_result ? 0 : 1] = 2;
-        }
-        if (opcode_.widths == Widths::FloatToFloat && floats == 1) widths_[1] = widths_[0];
-        if (sm_ < 90 && (widths_[0] == 2 || widths_[1] == 2)) {
-            out_.reads_in = out_.lands_in = Queue::Convert64;
-        }
-    }
-
-    void mma_widths() {
-        for (const MmaShape& shape : mma_shapes()) {
-            if (shape.opcode != statement_.opcode || !has(shape.shape) ||
-                shape.sparse != has("SP") || (!shape.type.empty() && !has(shape.type))) {
-                continue;
-            }
-            const bool packed = has("F16") && !has("F32");
-            out_.unit = shape.unit;
-            widths_[0] = widths_[3] = packed ? shape.c / 2 : shape.c;
-            widths_[1] = shape.a;
-            widths_[2] = shape.b;
-            return;
-        }
-        unknown_form();
     }
 
     // The registers that locate a texel; 0 when no operand or modifier gives the dimensions.
@@ -181,18 +105,25 @@ private:
     // `TEX Rhigh, Rlow, Ra, [Rb,] ..., [mask]`. The mask's first two channels go to Rlow. Ra holds
     // the coordinates and Rb the other arguments, unless .SCR splits them all evenly.
     void texture_widths() {
-        if (fields_.size() < 4 || fields_[0].is_predicate() || has("F16")) unknown_form();
+        if (fields_.size() < 4 || fields_[0].is_predicate()) unknown_form();
         const std::string_view last = fields_.back().text;
         const int channels =
             last.starts_with("0x") ? std::popcount(parse_number(last).value_or(15)) : 4;
         widths_[0] = std::max(channels - 2, 0);
         widths_[1] = std::min(channels, 2);
+        if (statement_.opcode == "TXQ") {
+            widths_[2] = has("B") ? 2 : 1;
+            return;
+        }
         widths_[2] = coordinates();
+        if (statement_.opcode == "TXD") return gradient_widths();
         widths_[3] = 0;
         for (const std::string_view argument : {"B", "LL", "LB", "AOFFI", "DC", "MS"}) {
-            // The first modifier of TLD4 is a colour, which may be B too.
-            widths_[3] += int{has(argument) && (argument != "B" || statement_.opcode != "TLD4")};
+            widths_[3] += int{has(argument)};
         }
+        // TLD4 names a colour, which may be B too.
+        const bool is_blue = statement_.opcode == "TLD4" && !has("R") && !has("G") && !has("A");
+        if (is_blue && has("B") && !has_part(after(statement_.modifiers, ".B"), "B")) --widths_[3];
         if (has("SCR")) {
             const int all = widths_[2] + widths_[3];
             widths_[2] = (all + 1) / 2;
@@ -200,22 +131,65 @@ private:
         }
     }
 
+    // TXD has its handle before the coordinates, and two derivatives for each dimension in Rb.
+    void gradient_widths() {
+        const bool is_array = std::any_of(fields_.begin(), fields_.end(), [](const Field& field) {
+            return field.text.starts_with("ARRAY_");
+        });
+        widths_[3] = 2 * (widths_[2] - int{is_array});
+        widths_[2] += int{has("B")} + int{has("AOFFI") && !is_array};
+        if (widths_[3] > 4) unknown_form();
+    }
+
+    // `HGMMA D, [A,] gdesc[UR], C, [UP,] [metadata, selector,] [gsb0]`. Without A in registers,
+    // the descriptor describes both factors.
+    void read_product() {
+        if (fields_.size() < 3) unknown_form();
+        const bool has_a = !fields_[1].text.starts_with("gdesc");
+        widths_[1] = 4;
+        widths_[has_a ? 3 : 2] = widths_[0];
+        if (has_a) widths_[2] = 4;
+        out_.commits_products = fields_.back().text == "gsb0";
+    }
+
+    void read_product_wait() {
+        if (fields_.size() != 2 || fields_[0].text != "gsb0") unknown_form();
+        const uint64_t limit = parse_number(fields_[1].text).value_or(64);
+        if (limit > 63) unknown_form();
+        out_.products_left = limit;
+    }
+
     int width_of(const Field& field, const Mention& mention, size_t slot) const {
         if (mention.file == File::P || mention.file == File::UP) return 1;
-        if (mention.is_descriptor) return 2;
+        if (!mention.inside.empty()) {
+            if (mention.inside == "desc" || mention.inside == "cx") return 2;
+            if (mention.inside == "gdesc") return out_.unit == Unit::Warpgroup ? 4 : 2;
+            // A block-scaled product's last address is that of A's scales, and B's follows.
+            return mention.inside == "tmem" && slot == 5 ? 2 : 1;
+        }
         const bool is_image =
             opcode_.widths == Widths::Texture || opcode_.widths == Widths::Surface;
         if (is_image && mention.file == File::UR) return opcode_.widths == Widths::Texture ? 2 : 1;
         if (field.is_constant) return 1;
-        if (!field.is_address) return widths_[slot];
+        if (opcode_.widths == Widths::PackedFloats) return mention.has("F32") ? 1 : 2;
+        if (!field.is_address) {
+            if (mention.has("64")) unknown_form();
+            return widths_[slot];
+        }
+        if (out_.unit == Unit::Bulk) return widths_[slot];
         if (is_image) return coordinates();
-        if (has_part(mention.suffixes, "64")) return 2;
+        if (mention.has("64")) return 2;
         const bool is_shared = out_.effect == Effect::StartsCopy && slot == 0;
-        return has("E") && !is_shared && !has_part(mention.suffixes, "U32") ? 2 : 1;
+        return form_.long_addresses && !is_shared && !mention.has("U32") ? 2 : 1;
     }
 
     void add_field(const Field& field, bool is_result, size_t slot) {
         const Role role = is_result ? Role::Result : Role::Source;
+        // A register and no more, whose width is that of its place.
+        const bool is_plain =
+            field.text[0] == 'R' && field.count == 1 && field.storage[0].suffixes.empty();
+        if (is_plain && out_.unit != Unit::Wide && out_.unit != Unit::FmaPair)
+            return add(field.storage[0], widths_[slot], role);
         if (field.is_predicate_file()) return add_selected_predicates(field, role);
         if (is_result && (field.is_address || field.is_constant)) unknown_form();
         for (const Mention& mention : field.mentions()) {
@@ -227,10 +201,9 @@ private:
                 add(mention, width_of(field, mention, slot), role);
             }
         }
-        // BRA P0, BRA.DIV and BRA.CONV test an operand.
+        // BRA P0 tests an operand.
         const bool is_always = field.text == "PT" || field.text == "UPT";
         if (field.is_predicate() && !is_always) out_.conditional = true;
-        if (out_.effect == Effect::Jump && (has("DIV") || has("CONV"))) out_.conditional = true;
     }
 
     void add_selected_predicates(const Field& field, Role role) {
@@ -243,7 +216,8 @@ private:
 
     void add_hidden_descriptor(const Encoding& encoding) {
         constexpr int present_bit = 91 - 64;
-        if (sm_ >= 90 || opcode_.descriptor_bit == 0 || !(encoding.high >> present_bit & 1)) return;
+        if (sm_ / 10 != 8 || opcode_.descriptor_bit == 0 || !(encoding.high >> present_bit & 1))
+            return;
         const uint64_t word = opcode_.descriptor_bit < 64 ? encoding.low : encoding.high;
         const int index = int(word >> opcode_.descriptor_bit % 64 & 63);
         // The same bits hold the uniform register of an address that names one.
@@ -252,6 +226,20 @@ private:
             return operand.first == make_register(File::UR, index);
         });
         if (index < 62 && !is_named) add({File::UR, index}, 2, Role::Source);
+    }
+
+    // Text has the flags after its operands, or in its control codes.
+    void join_reuse_flags() {
+        if (!has_reuse_ && out_.control.reuse == 0) return;
+        const uint8_t coded = out_.spelling == Spelling::Code ? out_.control.reuse : 0;
+        for (Operand& operand : std::span(out_.operand_storage).first(out_.operand_count)) {
+            if (operand.is_result() && operand.reused) unknown_form();
+            if (operand.is_result() || file_of(operand.first) != File::R || operand.slot > 3)
+                continue;
+            operand.reused |= coded >> operand.slot & 1;
+            if (operand.reused && out_.spelling != Spelling::Encoding)
+                out_.control.reuse |= 1 << operand.slot;
+        }
     }
 
     void read_counted_wait() {
@@ -275,28 +263,52 @@ private:
     void add(const Mention& mention, int count, Role role) {
         if (mention.index < 0 || count == 0) return;
         if (out_.operand_count == out_.operand_storage.size()) unknown_form();
-        const int file_size = mention.file == File::R ? 255 : 63;
-        count = std::min(count, file_size - mention.index);
+        const bool reused = mention.has("reuse");
+        has_reuse_ |= reused;
+        count = std::min(count, file_size(mention.file, sm_) - mention.index);
         out_.operand_storage[out_.operand_count++] = {make_register(mention.file, mention.index),
-                                                      uint8_t(count), role};
+                                                      uint8_t(count), role, source_slot_, reused};
     }
 
     const Statement& statement_;
     std::span<const Field> fields_;
+    const Form& form_;
     const Opcode& opcode_;
     int sm_;
     Instruction& out_;
+    SlotWidths widths_;
     size_t results_ = 0;
-    std::array<int, 10> widths_{};
+    uint8_t source_slot_ = 0;
+    bool has_reuse_ = false;
 };
 
 }  // namespace
 
-void decode(const Statement& statement, const std::optional<Encoding>& encoding, int sm,
-            Instruction& instruction) {
-    const Opcode* opcode = find_opcode(statement.opcode);
-    if (!opcode) throw Unknown{"opcode " + std::string(statement.opcode)};
-    Decoder(statement, *opcode, sm, instruction).run(encoding);
+const Form& Decoder::form(int sm) {
+    constexpr size_t max_forms = 1 << 14;
+    if (sm != sm_ || forms_.size() == max_forms) {
+        forms_.clear();
+        mnemonics_.clear();
+        recent_ = {};
+        sm_ = sm;
+    }
+    const std::string_view name = statement_.mnemonic;
+    uint8_t place = 0;
+    for (const char c : name) place = 31 * place + c;
+    if (recent_[place].second && recent_[place].first == name) return *recent_[place].second;
+    auto known = forms_.find(name);
+    if (known == forms_.end()) {
+        const Form form = form_of(statement_, sm);
+        known = forms_.emplace(mnemonics_.emplace_back(name), form).first;
+    }
+    recent_[place] = {known->first, &known->second};
+    return known->second;
+}
+
+void Decoder::decode(std::string_view text, const std::optional<Encoding>& encoding, int sm,
+                     Instruction& instruction) {
+    statement_.parse(text, sm);
+    OperandReader(statement_, form(sm), sm, instruction).run(encoding);
 }
 
 }  // namespace lanefold::sass

@@ -16,12 +16,19 @@ struct Unknown {
     std::string what;
 };
 
+// Is `word` among the dot-separated parts of `parts`?
+bool has_part(std::string_view parts, std::string_view word);
+
 // A register as written. RZ, PT, URZ and UPT have an index of -1.
 struct Mention {
     File file = File::R;
     int index = -1;
-    std::string_view suffixes;   // ".64", ".reuse.B1"
-    bool is_descriptor = false;  // inside desc[...]
+    std::string_view suffixes;  // ".64", ".reuse.B1"
+    std::string_view inside;    // the word before its bracket, such as "desc" or "tmem"
+
+    bool has(std::string_view suffix) const {
+        return !suffixes.empty() && has_part(suffixes, suffix);
+    }
 };
 
 // One operand.
@@ -40,27 +47,27 @@ struct Field {
     bool is_predicate_file() const { return text == "PR" || text == "UPR"; }
 };
 
-// Is `word` among the dot-separated parts of `parts`?
-bool has_part(std::string_view parts, std::string_view word);
-
 class Statement {
 public:
     // Throws Unknown. Reusing one Statement saves clearing its fields.
-    void parse(std::string_view text);
+    void parse(std::string_view text, int sm);
 
     std::span<const Field> fields() const { return {fields_.data(), count_}; }
     bool has(std::string_view modifier) const { return has_part(modifiers, modifier); }
 
     Mention guard;
     bool guard_negated = false;
+    std::string_view mnemonic;  // "LDG.E.64"
     std::string_view opcode;
     std::string_view modifiers;  // ".E.64"
 
 private:
+    bool take_plain_register(std::string_view& text);
     void add_field(std::string_view text);
 
     std::array<Field, 10> fields_;
     size_t count_ = 0;
+    int sm_ = 0;
 };
 
 }  // namespace lanefold::sass

@@ -9,6 +9,7 @@
 #include "lanefold/sass.h"
 #include "sass/check/passes.h"
 #include "sass/check/stalls.h"
+#include "sass/repair/tighten.h"
 #include "sass/report/describe.h"
 
 namespace lanefold::sass {
@@ -26,24 +27,46 @@ public:
     Repairer(Kernel& kernel, bool strict)
         : kernel_(kernel), graph_(build_graph(kernel)), strict_(strict) {}
 
-    void run() {
-        if (hazards().empty()) return;
-        count_copy_groups();
-        assign_barriers();
-        add_waits();
-        lengthen_stalls();
-        if (const std::vector<Finding> left = hazards(); !left.empty()) {
-            const Hazard hazard = describe(kernel_, left[0]);
-            throw CannotFix(fmt::format("{} at 0x{:04x}: {}. That takes another instruction: {}",
-                                        kernel_.name, hazard.consumer.address, hazard.problem,
-                                        hazard.fix));
+    std::string run(bool tightens) {
+        Verdict verdict = check();
+        if (!verdict.findings.empty()) {
+            find_bad_reuse(kernel_, [&](const Finding& finding) {
+                kernel_.code[finding.producer].control.reuse = 0;
+            });
+            count_copy_groups();
+            assign_barriers();
+            add_waits();
+            lengthen_stalls();
+            verdict = check();
         }
+        // What cannot be checked may rely on any wait.
+        if (tightens && verdict.findings.empty() && verdict.undecided.empty()) {
+            tighten();
+            verdict = check();
+        }
+        if (verdict.findings.empty()) return verdict.undecided;
+        const Hazard hazard = describe(kernel_, verdict.findings[0]);
+        throw CannotFix(fmt::format("at 0x{:04x}, {}. That takes a change of instructions: {}",
+                                    hazard.consumer.address, hazard.problem, hazard.fix));
     }
 
 private:
-    std::vector<Finding> hazards() const {
-        std::vector<Finding> found = find_hazards(kernel_, graph_);
-        return found.empty() && strict_ ? find_first_strict_hazard(kernel_) : found;
+    Verdict check() const {
+        Verdict verdict = find_hazards(kernel_, graph_);
+        if (verdict.findings.empty() && strict_)
+            verdict.findings = find_first_strict_hazard(kernel_);
+        return verdict;
+    }
+
+    // Takes away what it may, and lets the repairs put back what the rules need.
+    void tighten() {
+        const Tightening tightening(kernel_, graph_, reserved_barriers());
+        tightening.restore_order();
+        add_waits();
+        // The strict rules ignore branches, so to them no wait is idle.
+        if (!strict_) tightening.drop_idle_waits();
+        lengthen_stalls(tightening.old_stalls());
+        lengthen_stalls();  // a wait that has moved may need a stall that was not there
     }
 
     void missing_waits(const FindingSink& sink) const {
@@ -93,9 +116,10 @@ private:
             const Instruction& instruction = kernel_.code[index];
             if (!instruction.variable_latency || only(instruction.control.*field) != 0) continue;
             for (const Operand& operand : instruction.named_operands()) {
-                const bool fits = field == &Control::write_barrier
-                                      ? operand.is_result()
-                                      : !operand.is_result() && file_of(operand.first) == File::R;
+                const bool fits =
+                    field == &Control::write_barrier
+                        ? operand.is_result()
+                        : !operand.is_result() && instruction.reads_late(operand.first);
                 if (fits) needed_at[index] = index + 1;
             }
         }
@@ -138,8 +162,7 @@ private:
                 }
                 if (best < 0) {
                     throw CannotFix(
-                        kernel_.name +
-                        ": DEPBAR counts on all six barriers, which leaves none to assign");
+                        "DEPBAR counts on all six barriers, which leaves none to assign");
                 }
                 control.*field = best;
             }
@@ -177,7 +200,7 @@ private:
         return !strict_ && kernel_.code[finding.producer].spelling == Spelling::Encoding;
     }
 
-    void lengthen_stalls() {
+    void lengthen_stalls(std::span<const uint8_t> limits = {}) {
         bool changed = true;
         for (int round = 0; changed; ++round) {
             std::vector<Finding> findings;
@@ -196,8 +219,8 @@ private:
             for (Finding& finding : findings) {
                 // A delay at the producer's end serves all its paths at once.
                 if (round >= exact_rounds) std::reverse(finding.path.begin(), finding.path.end());
-                Lengthening change = lengthen(kernel_, finding, stall_margin);
-                if (change.missing > 0 && may_drain(finding))
+                Lengthening change = lengthen(kernel_, finding, stall_margin, limits);
+                if (change.missing > 0 && limits.empty() && may_drain(finding))
                     change.stalls = {{finding.producer, 0}};
                 for (const auto& [index, stall] : change.stalls) {
                     kernel_.code[index].control.set_stall(stall);
@@ -214,11 +237,11 @@ private:
 
 }  // namespace
 
-void repair(Kernel& kernel, bool strict) {
+std::string repair(Kernel& kernel, bool strict, bool tighten) {
     if (!kernel.not_checked.empty()) {
-        throw CannotFix(fmt::format("{} cannot be checked: {}", kernel.name, kernel.not_checked));
+        throw CannotFix("it cannot be checked: " + kernel.not_checked);
     }
-    Repairer(kernel, strict).run();
+    return Repairer(kernel, strict).run(tighten);
 }
 
 }  // namespace lanefold::sass

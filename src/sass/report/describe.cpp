@@ -10,11 +10,25 @@
 namespace lanefold::sass {
 namespace {
 
-constexpr const char* kind_names[] = {"read-after-write",  "write-after-write", "write-after-read",
-                                      "busy-read-barrier", "async-copy",        "short-stall",
-                                      "early-wait",        "minimum-stall"};
+constexpr const char* kind_names[] = {"read-after-write",
+                                      "write-after-write",
+                                      "write-after-read",
+                                      "busy-read-barrier",
+                                      "async-copy",
+                                      "busy-stage",
+                                      "busy-accumulator",
+                                      "missing-fence",
+                                      "async-copy",
+                                      "tensor-memory",
+                                      "tensor-memory",
+                                      "reuse",
+                                      "reuse",
+                                      "short-stall",
+                                      "early-wait",
+                                      "minimum-stall"};
+static_assert(std::size(kind_names) == int(Kind::MinimumStall) + 1);
 
-std::string cycles(int count) { return fmt::format("{} cycle{}", count, count == 1 ? "" : "s"); }
+std::string cycles(int count) { return count_of(count, "cycle"); }
 
 class Describer {
 public:
@@ -57,9 +71,10 @@ private:
                 return operand.contains(finding_.reg) && operand.is_result() == as_result;
             });
         };
-        const bool may_read = finding_.kind == Kind::ReadAfterWrite ||
-                              (finding_.kind == Kind::ShortStall &&
-                               kernel_.code[finding_.producer].writes(finding_.reg));
+        const bool may_read =
+            finding_.kind == Kind::ReadAfterWrite ||
+            ((finding_.kind == Kind::ShortStall || finding_.kind == Kind::BusyAccumulator) &&
+             kernel_.code[finding_.producer].writes(finding_.reg));
         if (may_read && names(false)) return "is read";
         return names(true)    ? "is overwritten"
                : names(false) ? "is read"
@@ -80,7 +95,33 @@ private:
         case Kind::BusyReadBarrier:
             return fmt::format("read barrier {} is set again while {} holds it", resource(),
                                producer);
+        case Kind::BusyStage:
+            return fmt::format(
+                "shared memory is {} before the product at {} has read it",
+                consumer_.effect == Effect::ArrivesAtMbarrier ? "handed back" : "overwritten",
+                producer);
+        case Kind::BusyAccumulator:
+            return fmt::format("{} {} while the product at {} is in flight", resource(), use(),
+                               producer);
+        case Kind::MissingFence:
+            return fmt::format("{} goes from {} into a product with no fence between", resource(),
+                               producer);
+        case Kind::TensorProduct:
+            return fmt::format("tensor memory is read before the product at {} has finished",
+                               producer);
+        case Kind::TensorStore:
+            return fmt::format(
+                "a product starts before the store to tensor memory at {} has finished", producer);
+        case Kind::ReuseWithYield:
+            return fmt::format(
+                "{} is marked .reuse in an instruction that yields, which cannot be encoded",
+                resource());
+        case Kind::StaleReuse:
+            return fmt::format(
+                "{} comes from the reuse cache as {} kept it, and has been written since",
+                resource(), producer);
         case Kind::AsyncCopy:
+        case Kind::BulkCopy:
             return fmt::format("shared memory is read before the copy at {} has finished",
                                producer);
         case Kind::EarlyWait: return fmt::format("{} is waited on {}", resource(), gap);
@@ -100,11 +141,30 @@ private:
     std::string fix() const {
         if (!finding_.path.empty()) return longer_stalls();
         const std::string consumer = address(finding_.consumer);
-        if (finding_.kind == Kind::AsyncCopy) {
+        switch (finding_.kind) {
+        case Kind::AsyncCopy:
             return fmt::format(
                 "{} for the copy's group (DEPBAR.LE, or cp.async.wait_group in PTX) before {}, and "
                 "before any BAR that shares the data",
                 barrier_ == no_barrier ? "commit (LDGDEPBAR) and wait" : "wait", consumer);
+        case Kind::BusyStage:
+        case Kind::BusyAccumulator:
+            return "commit the product (gsb0) and wait for its group (WARPGROUP.DEPBAR.LE, or "
+                   "wgmma.wait_group in PTX) before " +
+                   consumer;
+        case Kind::MissingFence:
+            return "put WARPGROUP.ARRIVE (wgmma.fence in PTX) before " + consumer;
+        case Kind::BulkCopy:
+            return "wait on the copy's mbarrier (SYNCS.PHASECHK) before " + consumer;
+        case Kind::TensorProduct:
+            return "commit the product to an mbarrier (UTCBAR) and wait on that (SYNCS.PHASECHK) "
+                   "before " +
+                   consumer;
+        case Kind::TensorStore:
+            return "put FENCE.VIEW.ASYNC.T (tcgen05.wait::st in PTX) before " + consumer;
+        case Kind::ReuseWithYield:
+        case Kind::StaleReuse: return "remove .reuse at " + address(finding_.producer);
+        default: break;
         }
         if (barrier_ == no_barrier) {
             return fmt::format("give {} a {} barrier, and wait on it at {}",
@@ -137,6 +197,10 @@ private:
 
 }  // namespace
 
+std::string count_of(size_t count, std::string_view noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 Hazard describe(const Kernel& kernel, const Finding& finding) {
     return Describer(kernel, finding).run();
 }
@@ -147,10 +211,11 @@ KernelReport examine(const Kernel& kernel, bool strict) {
                         .instructions = kernel.code.size(),
                         .not_checked = kernel.not_checked};
     if (!kernel.not_checked.empty()) return report;
-    for (const Finding& finding :
-         strict ? find_first_strict_hazard(kernel) : find_hazards(kernel, build_graph(kernel))) {
+    Verdict verdict = strict ? Verdict{find_first_strict_hazard(kernel)}
+                             : find_hazards(kernel, build_graph(kernel));
+    for (const Finding& finding : verdict.findings)
         report.hazards.push_back(describe(kernel, finding));
-    }
+    if (report.hazards.empty()) report.not_checked = std::move(verdict.undecided);
     return report;
 }
 

@@ -1,6 +1,7 @@
 // Reports and listings as JSON. docs/sass.md lists the fields.
 #include <llvm/Support/JSON.h>
 
+#include "sass/report/loops.h"
 #include "sass/report/show.h"
 
 namespace lanefold::sass {
@@ -92,7 +93,36 @@ void put_instruction(Json& json, const Kernel& kernel, const Instruction& instru
     put_registers(json, "writes", instruction, true);
 }
 
+void put_loop(Json& json, const Kernel& kernel, const Loop& loop) {
+    json.attribute("first", kernel.code[loop.first].address);
+    json.attribute("last", kernel.code[loop.last].address);
+    json.attribute("least_cycles", loop.least_cycles);
+    json.attribute("chain_cycles", loop.chain_cycles);
+    json.attribute("chain_waits", loop.chain_waits);
+    json.attributeArray("chain", [&] {
+        for (const int index : loop.chain) json.value(kernel.code[index].address);
+    });
+}
+
 }  // namespace
+
+std::string fix_json(size_t changed, std::span<const Unrepaired> left) {
+    return object(0,
+                  [&](Json& json) {
+                      json.attribute("changed", changed);
+                      if (left.empty()) return;
+                      json.attributeArray("left", [&] {
+                          for (const Unrepaired& kernel : left) {
+                              json.object([&] {
+                                  put(json, "name", kernel.name);
+                                  put(json, "cubin", kernel.cubin);
+                                  put(json, "reason", kernel.reason);
+                              });
+                          }
+                      });
+                  }) +
+           '\n';
+}
 
 std::string Report::json() const {
     return object(2,
@@ -110,6 +140,11 @@ std::string Report::json() const {
 std::string listing_json(const Kernel& kernel, const KernelReport& report) {
     return object(0, [&](Json& json) {
         put_kernel(json, report);
+        json.attributeArray("loops", [&] {
+            if (!kernel.not_checked.empty()) return;
+            for (const Loop& loop : find_loops(kernel, build_graph(kernel)))
+                json.object([&] { put_loop(json, kernel, loop); });
+        });
         json.attributeArray("code", [&] {
             if (!is_supported(kernel.sm)) return;
             for (const Instruction& instruction : kernel.code) {

@@ -6,14 +6,10 @@
 #include <utility>
 
 #include "lanefold/sass.h"
-#include "sass/model/code.h"
+#include "sass/report/describe.h"
 
 namespace lanefold::sass {
 namespace {
-
-std::string count_of(size_t count, std::string_view noun) {
-    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 std::string site_line(std::string_view role, const Site& site) {
     std::string line = fmt::format("    {:<9} 0x{:04x}  {}", role, site.address, site.instruction);
@@ -62,7 +58,8 @@ std::string Report::text() const {
         for (const Hazard& hazard : kernel.hazards) {
             out += fmt::format("  0x{:04x}: {}: {}\n", hazard.consumer.address, hazard.kind,
                                hazard.problem);
-            if (hazard.kind != "minimum-stall") out += site_line("producer", hazard.producer);
+            if (hazard.producer.ordinal != hazard.consumer.ordinal)
+                out += site_line("producer", hazard.producer);
             out += site_line("consumer", hazard.consumer);
             out += fmt::format("    {:<9} {}\n", "fix", hazard.fix);
         }

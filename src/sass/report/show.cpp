@@ -2,29 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "sass/model/flow.h"
+#include "sass/model/barriers.h"
+#include "sass/report/describe.h"
+#include "sass/report/loops.h"
 
 namespace lanefold::sass {
 namespace {
-
-// The barriers that some path leaves set as each instruction is reached.
-std::vector<BarrierSet> barriers_held(const Kernel& kernel) {
-    std::vector<BarrierSet> held(kernel.size());
-    solve<BarrierSet>(
-        build_graph(kernel),
-        [&](const Node& node, BarrierSet& state) {
-            for (int index = node.begin; index < node.end; ++index) {
-                held[index] |= state;
-                state = (state & ~kernel.code[index].clears()) | kernel.code[index].control.sets();
-            }
-        },
-        [](BarrierSet& into, BarrierSet from) {
-            const BarrierSet before = into;
-            into |= from;
-            return into != before;
-        });
-    return held;
-}
 
 std::string margin(const Instruction& instruction, BarrierSet held) {
     std::string columns;
@@ -44,6 +27,20 @@ std::string margin(const Instruction& instruction, BarrierSet held) {
     return columns;
 }
 
+std::string summary(const Kernel& kernel, const Loop& loop) {
+    std::string out = fmt::format(
+        "           // loop to 0x{:04x}: at least {} an iteration\n           // longest chain: {}",
+        kernel.code[loop.last].address, count_of(loop.least_cycles, "cycle"),
+        count_of(loop.chain_cycles, "cycle"));
+    if (loop.chain_waits > 0) out += " and " + count_of(loop.chain_waits, "wait");
+    out += ", through";
+    for (size_t at = 0; at < loop.chain.size(); ++at) {
+        if (at % 12 == 6) out += "\n           //";
+        out += fmt::format(" 0x{:04x}", kernel.code[loop.chain[at]].address);
+    }
+    return out + '\n';
+}
+
 }  // namespace
 
 std::string listing_text(const Kernel& kernel, const KernelReport& report) {
@@ -53,10 +50,14 @@ std::string listing_text(const Kernel& kernel, const KernelReport& report) {
     std::string out =
         fmt::format(".target {}\n.section .text.{}\n", kernel.architecture, kernel.name);
     if (!report.cubin.empty()) out += fmt::format("// from {}\n", report.cubin);
-    if (!kernel.not_checked.empty()) out += fmt::format("// not checked: {}\n", kernel.not_checked);
+    if (!report.not_checked.empty()) out += fmt::format("// not checked: {}\n", report.not_checked);
     out += "/*012345*/\n";
 
-    const std::vector<BarrierSet> held = barriers_held(kernel);
+    const Graph graph = build_graph(kernel);
+    const std::vector<BarrierSet> held = barriers_held(kernel, graph);
+    const std::vector<Loop> loops =
+        kernel.not_checked.empty() ? find_loops(kernel, graph) : std::vector<Loop>();
+    auto loop = loops.begin();
     auto label = kernel.labels.begin();
     auto hazard = report.hazards.begin();
     std::pair position(-1, 0);
@@ -66,6 +67,7 @@ std::string listing_text(const Kernel& kernel, const KernelReport& report) {
         }
         if (index == kernel.size()) break;
 
+        if (loop != loops.end() && loop->first == index) out += summary(kernel, *loop++);
         const Instruction& instruction = kernel.code[index];
         if (position != std::pair(instruction.source_file, instruction.source_line)) {
             position = {instruction.source_file, instruction.source_line};

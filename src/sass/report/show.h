@@ -17,4 +17,6 @@ std::string listing_text(const Kernel& kernel, const KernelReport& report);
 std::string listing_json(const Kernel& kernel, const KernelReport& report);
 std::string listings_json(std::span<const std::string> kernels);
 
+std::string fix_json(size_t changed, std::span<const Unrepaired> left);
+
 }  // namespace lanefold::sass

@@ -1,11 +1,15 @@
 // Real code: the PTX in kernels/, assembled by ptxas for each architecture, then damaged.
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <cstring>
+#include <set>
 
 #include "sass/files.h"
 #include "sass/mutations.h"
 #include "sass/read/cubin.h"
+#include "sass/repair/repair.h"
+#include "sass/report/describe.h"
 #include "sass/tools.h"
 
 namespace lanefold::sass {
@@ -59,7 +63,7 @@ TEST_P(Assembled, IsCleanUntilItIsDamaged) {
         ++kernels;
         ASSERT_EQ(kernel.not_checked, "");
         const Graph graph = build_graph(kernel);
-        ASSERT_THAT(find_hazards(kernel, graph), testing::IsEmpty()) << kernel.name;
+        ASSERT_THAT(find_hazards(kernel, graph).findings, testing::IsEmpty()) << kernel.name;
         auto run = [&](Score& score, const std::vector<mutations::Mutation>& sites) {
             score.tried += sites.size();
             for (const mutations::Mutation& site : sites) {
@@ -98,6 +102,49 @@ TEST_P(Assembled, IsRepairedInItsControlBitsAlone) {
 INSTANTIATE_TEST_SUITE_P(Architectures, Assembled,
                          testing::Values("sm_80", "sm_86", "sm_89", "sm_90"),
                          [](const auto& test) { return std::string(test.param); });
+
+struct Sample {
+    const char* architecture;
+    const char* source;
+    std::vector<std::string> producers;  // whose results are waited for
+};
+
+class Newer : public testing::TestWithParam<Sample> {};
+
+TEST_P(Newer, IsCleanUntilAWaitIsDroppedAndIsRepaired) {
+    const auto& [architecture, source, producers] = GetParam();
+    const TemporaryFolder folder;
+    const fs::path file = folder.path() / "sample.cubin";
+    run_tool("ptxas",
+             {"-arch", architecture, fmt::format("kernels/newer/{}.ptx", source), "-o", file});
+    std::set<std::string> caught;
+    disassemble(file, read_cubin(read_file(file), file), file, [&](Kernel& kernel) {
+        const KernelReport report = examine(kernel, false);
+        ASSERT_TRUE(report.clean()) << Report{.kernels = {report}}.text();
+        const Graph graph = build_graph(kernel);
+        for (const mutations::Mutation& site : mutations::dropped_waits_at_first_readers(kernel)) {
+            EXPECT_TRUE(mutations::is_caught(kernel, graph, site)) << site.producer;
+            caught.insert(site.producer);
+        }
+        for (const int wait : mutations::group_waits(kernel)) {
+            if (!mutations::loosened(kernel, graph, wait).findings.empty())
+                caught.insert("a group");
+        }
+        for (Instruction& instruction : kernel.code)
+            instruction.control = mutations::stripped(instruction.control, false);
+        EXPECT_EQ(repair(kernel, false), "");
+        EXPECT_TRUE(examine(kernel, false).clean());
+    });
+    EXPECT_THAT(caught, testing::IsSupersetOf(producers));
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Architectures, Newer,
+    testing::Values(Sample{"sm_75", "turing", {"TXD", "BMMA", "IMMA", "DFMA"}},
+                    Sample{"sm_90a", "hopper", {"SYNCS", "a group"}},
+                    Sample{"sm_100a", "blackwell", {"SYNCS", "LDTM", "LDCU", "UTCATOMSWS"}},
+                    Sample{"sm_120a", "geforce", {"LDG", "LDCU", "DFMA"}}),
+    [](const auto& test) { return std::string(test.param.architecture); });
 
 }  // namespace
 }  // namespace lanefold::sass

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <random>
+#include <regex>
 
 #include "effort.h"
 #include "lanefold/sass.h"
@@ -144,6 +145,7 @@ bool fails_on_some_run(const Kernel& kernel, std::mt19937& random) {
 
 TEST(Machine, RunsWhatFixWritesAndWhatCheckPasses) {
     std::mt19937 random(7);
+    const std::regex control("B.{6}(:R.:W.:).:S..");
     int failures_seen = 0;
     int harmless_seen = 0;
     for (int round = 0; round < effort(300); ++round) {
@@ -152,6 +154,12 @@ TEST(Machine, RunsWhatFixWritesAndWhatCheckPasses) {
         ASSERT_TRUE(check_text(text).clean()) << text;
         ASSERT_TRUE(check_text(text, options).clean()) << text;
         ASSERT_EQ(fix_text(text, options), text);
+
+        const std::string padded = std::regex_replace(text, control, "B012345$1Y:S15");
+        const std::string tight = fix_text(padded, {.strict = options.strict, .tighten = true});
+        ASSERT_NE(tight, padded);
+        ASSERT_TRUE(check_text(tight, options).clean()) << tight;
+        ASSERT_FALSE(fails_on_some_run(read_listing(tight).at(0), random)) << tight;
 
         Kernel kernel = read_listing(text).at(0);
         ASSERT_FALSE(fails_on_some_run(kernel, random)) << text;
@@ -163,7 +171,7 @@ TEST(Machine, RunsWhatFixWritesAndWhatCheckPasses) {
             sites.push_back({index, control});
         }
         std::shuffle(sites.begin(), sites.end(), random);
-        for (auto [index, control] : std::span(sites).first(6)) {
+        for (auto [index, control, producer] : std::span(sites).first(6)) {
             const bool caught = mutations::is_caught(kernel, graph, {index, control});
             std::swap(kernel.code[index].control, control);
             const bool fails = fails_on_some_run(kernel, random);

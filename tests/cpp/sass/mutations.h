@@ -5,12 +5,14 @@
 #include <vector>
 
 #include "sass/check/passes.h"
+#include "sass/scan.h"
 
 namespace lanefold::sass::mutations {
 
 struct Mutation {
     int index = 0;
     Control control;
+    std::string producer;  // the opcode whose result it exposes, if that is known
 };
 
 inline bool reads_result(const Instruction& consumer, const Instruction& producer) {
@@ -21,10 +23,6 @@ inline bool reads_result(const Instruction& consumer, const Instruction& produce
         }
     }
     return false;
-}
-
-inline bool branches(const Instruction& instruction) {
-    return instruction.effect >= Effect::Jump && instruction.effect <= Effect::Exit;
 }
 
 inline std::vector<Mutation> dropped_waits(const Kernel& kernel) {
@@ -38,6 +36,12 @@ inline std::vector<Mutation> dropped_waits(const Kernel& kernel) {
         }
     }
     return sites;
+}
+
+inline std::string opcode_of(const Kernel& kernel, const Instruction& instruction) {
+    std::string_view text = kernel.text_of(instruction);
+    if (text.starts_with('@')) take_token(text);
+    return std::string(before(take_token(text), '.'));
 }
 
 // The dropped barrier is the write barrier of an earlier instruction of the same straight line,
@@ -55,10 +59,11 @@ inline std::vector<Mutation> dropped_waits_at_first_readers(const Kernel& kernel
                 for (int between = earlier + 1; between < site.index; ++between) {
                     is_first = is_first && !reads_result(kernel.code[between], producer);
                 }
-                if (is_first) sites.push_back(site);
+                if (is_first)
+                    sites.push_back({site.index, site.control, opcode_of(kernel, producer)});
                 break;
             }
-            if (branches(producer) || producer.clears() & dropped) break;
+            if (producer.transfers() || producer.clears() & dropped) break;
         }
     }
     return sites;
@@ -72,9 +77,7 @@ inline std::vector<Mutation> shortened_stalls(const Kernel& kernel) {
         Control control = producer.control;
         if (producer.variable_latency || control.stall < 2 ||
             !reads_result(kernel.code[index + 1], producer)) {
-            {
-                continue;
-            }
+            continue;
         }
         --control.stall;
         sites.push_back({index, control});
@@ -84,9 +87,28 @@ inline std::vector<Mutation> shortened_stalls(const Kernel& kernel) {
 
 inline bool is_caught(Kernel& kernel, const Graph& graph, Mutation mutation) {
     std::swap(kernel.code[mutation.index].control, mutation.control);
-    const bool caught = !find_hazards(kernel, graph).empty();
+    const bool caught = !find_hazards(kernel, graph).findings.empty();
     std::swap(kernel.code[mutation.index].control, mutation.control);
     return caught;
+}
+
+// The waits for groups of copies or of products.
+inline std::vector<int> group_waits(const Kernel& kernel) {
+    std::vector<int> sites;
+    for (int index = 0; index < kernel.size(); ++index) {
+        const Instruction& instruction = kernel.code[index];
+        if ((instruction.counted.barrier == 0 && kernel.has(Effect::CommitsCopies)) ||
+            instruction.effect == Effect::WaitsForProducts)
+            sites.push_back(index);
+    }
+    return sites;
+}
+
+// With one more group left in flight by the wait at `index`.
+inline Verdict loosened(Kernel kernel, const Graph& graph, int index) {
+    Instruction& wait = kernel.code[index];
+    ++(wait.effect == Effect::WaitsForProducts ? wait.products_left : wait.counted.limit);
+    return find_hazards(kernel, graph);
 }
 
 inline Control stripped(Control control, bool keep_barriers) {

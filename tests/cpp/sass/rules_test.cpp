@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "lanefold/sass.h"
+#include "sass/programs.h"
 
 namespace lanefold::sass {
 namespace {
@@ -10,43 +10,6 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 using testing::ThrowsMessage;
-using Lines = std::vector<std::string>;
-
-// Expands "b01 r2 w3 s4 | LDG ..." to a full control code. The stall is 15 unless it is given.
-std::string program(const Lines& lines) {
-    std::string text;
-    for (const std::string& line : lines) {
-        if (line.ends_with(':')) {
-            text += line + '\n';
-            continue;
-        }
-        const size_t bar = line.find('|');
-        const std::string fields = bar == std::string::npos ? "" : line.substr(0, bar);
-        auto digits = [&](char key, const char* otherwise) {
-            const size_t at = fields.find(key);
-            return at == std::string::npos ? otherwise
-                                           : fields.substr(at + 1, fields.find(' ', at) - at - 1);
-        };
-        std::string waits = "------";
-        for (const char barrier : digits('b', "")) waits[barrier - '0'] = barrier;
-        text += fmt::format("[B{}:R{}:W{}:Y:S{:0>2}] {} ;\n", waits, digits('r', "-"),
-                            digits('w', "-"), digits('s', "15"), line.substr(bar + 1));
-    }
-    return text;
-}
-
-// Such as "read-after-write R0 1>2", with the ordinals of producer and consumer.
-std::string hazards(const Lines& lines, const Options& options = {}) {
-    const KernelReport kernel = check_text(program(lines), options).kernels.at(0);
-    std::string summary = kernel.not_checked;
-    for (const Hazard& hazard : kernel.hazards) {
-        summary +=
-            fmt::format("{}{} {} {}>{}", summary.empty() ? "" : ", ", hazard.kind,
-                        hazard.register_name, hazard.producer.ordinal, hazard.consumer.ordinal);
-    }
-    return summary;
-}
-
 size_t strict(const Lines& lines) {
     return check_text(program(lines), {.strict = true}).kernels.at(0).first_hazard().value();
 }
@@ -108,6 +71,13 @@ TEST(Strict, PairsAndQuads) {
             strict({fmt::format("w0 | LDS R{}, [RZ]", reg), "HMMA.16816.F32 R0, R4, R8, R12"}), 2);
     }
     EXPECT_EQ(strict({"w0 | LDS R10, [RZ]", "HMMA.16816.F32 R0, R4, R8, R12"}), 0);
+}
+
+TEST(Strict, MatrixProductsHaveVariableLatency) {
+    const std::string product = "HMMA.16816.F32 R4, R8, R12, R4";
+    EXPECT_EQ(strict({product, "NOP", "NOP", "FADD R0, R7, R7"}), 4);
+    EXPECT_EQ(strict({"r1 w0 s2 | " + product, "b01 | FADD R0, R7, R7"}), 0);
+    EXPECT_EQ(strict({"w0 | " + product, "b0 | MOV R8, RZ"}), 2);
 }
 
 TEST(Strict, LatencyPass) {
@@ -273,36 +243,22 @@ TEST(Stalls, TheShortestPathCounts) {
     EXPECT_EQ(hazards({"s1 | ERRBAR", "s4 | EXIT"}), "minimum-stall  1>1, minimum-stall  2>2");
 }
 
-TEST(Copies, AReadNeedsItsCopyToHaveFinished) {
-    const std::string copy = "LDGSTS.E [R0], [R2.64]", other = "LDGSTS.E [R1], [R2.64]";
-    const std::string commit = "w0 | LDGDEPBAR", read = "LDS R4, [R5]", sync = "BAR.SYNC 0x0";
-    const std::string all = "DEPBAR.LE SB0, 0x0", all_but_one = "DEPBAR.LE SB0, 0x1";
-    EXPECT_EQ(hazards({copy, commit, all, read}), "");
-    EXPECT_EQ(hazards({copy, commit, sync, read}), "async-copy SB0 1>4");
-    EXPECT_EQ(hazards({copy, all, read}), "async-copy  1>3");
-    EXPECT_EQ(hazards({copy, commit, all_but_one, read}), "async-copy SB0 1>4");
-    EXPECT_EQ(hazards({copy, commit, other, commit, all_but_one, "LDS R4, [R0]"}), "");
-    EXPECT_EQ(hazards({copy, commit, other, commit, all_but_one, "LDS R4, [R1]"}),
-              "async-copy SB0 3>6");
-    EXPECT_EQ(hazards({"STS [R5], RZ", copy, commit, read, all}), "");
-    EXPECT_EQ(hazards({"STS [R5], RZ", copy, commit, read}), "async-copy SB0 2>4");
-    EXPECT_EQ(hazards({copy, commit, all, "top:", sync, read, other, commit, all, "@P0 BRA top"}),
-              "");
-    EXPECT_EQ(hazards({copy, commit, all, "top:", sync, read, other, commit, "@P0 BRA top"}),
-              "async-copy SB0 6>5");
-}
-
 TEST(Reading, WhatIsNotUnderstoodIsNotClean) {
     EXPECT_EQ(hazards({"NOP", "FROB R0, R1"}), "unknown opcode FROB at 0x0010");
+    EXPECT_EQ(hazards({"LDS.u64 R0, [RZ]"}), "unknown modifier .u64 of LDS at 0x0000");
+    EXPECT_EQ(hazards({"FADD.64 R0, R2, R4"}), "unknown modifier .64 of FADD at 0x0000");
+    EXPECT_EQ(hazards({"LDS.64.128 R0, [RZ]"}), "unknown form of LDS.64.128 at 0x0000");
+    EXPECT_EQ(hazards({"LDG.E R0, [R2.u64]"}), "unknown operand suffix .u64 at 0x0000");
+    EXPECT_EQ(hazards({"MOV R0, R2.64"}), "unknown form of MOV at 0x0000");
     EXPECT_EQ(hazards({"MOV R0, r1"}), "unknown operand r1 at 0x0000");
     EXPECT_EQ(hazards({"MOV R0, R256"}), "unknown register R256 at 0x0000");
     EXPECT_EQ(hazards({"HMMA.999.F32 R0, R4, R8, R0"}), "unknown form of HMMA.999.F32 at 0x0000");
     for (const char* heading :
-         {".target sm_75\n", "\t.__elf_flags 0x4b054b\n", ".headerflags @\"EF_CUDA_SM75\"\n"}) {
+         {".target sm_70\n", "\t.__elf_flags 0x460546\n", ".headerflags @\"EF_CUDA_SM70\"\n"}) {
         const Report report = check_text(heading + program({"EXIT"}));
         EXPECT_FALSE(report.clean());
         EXPECT_EQ(report.kernels[0].first_hazard(), std::nullopt);
-        EXPECT_THAT(report.text(), AllOf(HasSubstr("not checked: unsupported architecture sm_75"),
+        EXPECT_THAT(report.text(), AllOf(HasSubstr("not checked: unsupported architecture sm_70"),
                                          Not(HasSubstr("clean"))));
     }
 }
