@@ -113,6 +113,11 @@ def list_of(column: Any, has_python_items: bool) -> list[Any]:
     return list(items.tolist() if has_python_items else items)
 
 
+def mixed_list(numbers: list[int], *columns: list[Any]) -> list[Any]:
+    """See mixed_columns in src/front/library/lists.py."""
+    return [columns[number][k] for k, number in enumerate(numbers)]
+
+
 def list_of_tuples(fields: list[list[Any]], kind: Any) -> list[tuple[Any, ...]]:
     items = zip(*fields, strict=True)
     return list(items) if kind is None else [tuple.__new__(kind, item) for item in items]

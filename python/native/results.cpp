@@ -62,6 +62,7 @@ private:
                                       columns.weak);
         nb::list fields;
         for (const Datum& field : columns.items) fields.append(list_of(field));
+        if (columns.kind == Kind::List) return support("mixed_list")(*fields);
         return support("list_of_tuples")(
             fields, columns.type ? python_type(*columns.type) : nb::handle(Py_None));
     }

@@ -18,6 +18,9 @@ constexpr size_t max_bytes_to_clear = 256 << 20;
 constexpr size_t least_bytes_between_collections = 1 << 20;
 constexpr size_t smallest_spare_of_many = 4096;
 
+// For tests: every release traces, and what it gives up is spoilt and freed at once.
+const bool is_stressed = std::getenv("LANEFOLD_STRESS_HEAP") != nullptr;
+
 uintptr_t round_up(uintptr_t address, uintptr_t multiple) {
     return (address + multiple - 1) / multiple * multiple;
 }
@@ -135,6 +138,7 @@ void Heap::collect(size_t mark, std::span<const uint64_t> keep) {
             continue;
         }
         traced_ -= block.is_traced;
+        if (is_stressed) explicit_bzero(block.memory.get(), block.bytes);
         if (block.bytes >= smallest_spare_of_many && !is_stressed)
             spares_.push_back(std::move(block));
     }

@@ -39,9 +39,6 @@ public:
     }
     void release(size_t mark, std::span<const uint64_t> keep);
 
-    // For tests: every release traces, and what it gives up is freed at once.
-    bool is_stressed = false;
-
     std::vector<Block> take() {
         traced_ = 0;
         return std::move(blocks_);

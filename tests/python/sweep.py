@@ -2,6 +2,8 @@
 
 sweep.py FIRST LAST        try these seeds, each in a process of its own
 sweep.py SEED --reduce     shrink a failing kernel, and print it with its fault
+
+From 1,000,000 on, a seed gives a program over containers: see random_programs.py.
 """
 
 import argparse
@@ -22,14 +24,18 @@ from layouts import assert_same_layout
 from oracle import assert_same, define, guarded, outcome
 from random_array_code import ArrayWriter
 from random_kernels import Writer
+from random_programs import ProgramWriter, check_program_of
 from random_scalars import ScalarWriter
 
 MAX_ITERATIONS = 2500  # keeps CPython quick
 MAX_ELEMENTS = 200_000
 CALLS = 5
+FIRST_PROGRAM = 1_000_000
 
 
 def writer_for(seed):
+    if seed >= FIRST_PROGRAM:
+        return ProgramWriter(seed)
     return (Writer, ScalarWriter, Writer, ScalarWriter, ArrayWriter)[seed % 5](seed)
 
 
@@ -228,9 +234,9 @@ def fault_in_child(seed, target, source=None):
     """A description of what went wrong, crashes and hangs included, or an empty string."""
     reader, sender = os.pipe()
     if (child := os.fork()) == 0:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 60)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 60 if seed < FIRST_PROGRAM else 10)
         try:
-            check_seed(seed, target, source)
+            (check_program_of if seed >= FIRST_PROGRAM else check_seed)(seed, target, source)
         except BaseException as error:
             os.write(sender, "".join(traceback.format_exception_only(error)).encode())
         os._exit(0)
@@ -261,7 +267,8 @@ def reduce(seed, target):
     while fault:
         for lines in smaller_sources(source):
             other = fault_in_child(seed, target, "".join(lines))
-            if other[:12] == fault[:12] and "Unbound" not in other and "NameError" not in other:
+            is_about_a_name = any(word in other for word in ("Unbound", "NameError", "not defined"))
+            if other[:12] == fault[:12] and not is_about_a_name:
                 source, fault = "".join(lines), other
                 break
         else:

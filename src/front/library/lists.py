@@ -7,6 +7,7 @@ import numpy as np
 
 from .creation import collect
 from .intrinsics import (
+    case_by_case,
     changing,
     class_name,
     count_of,
@@ -306,6 +307,26 @@ def list_as_array(given):
     return as_column(items, samples[0]) if items else np.empty(0)
 
 
+def has_type_of(item, sample):
+    if isinstance(item, np.generic) != isinstance(sample, np.generic):
+        return False
+    return np.result_type(item) == np.result_type(sample)
+
+
+def mixed_columns(items, samples):
+    """A list of columns: the number of each item's type, and then the items of each type."""
+
+    def number_of(item):
+        return sum(tuple(k * has_type_of(item, samples[k]) for k in range(len(samples))))
+
+    def column_of(sample):
+        own = [case_by_case(lambda x: x if has_type_of(x, sample) else sample, x) for x in items]
+        return with_python_items(as_column(own, sample), not isinstance(sample, np.generic))
+
+    numbers = as_column([case_by_case(number_of, item) for item in items], 0)
+    return [numbers, *tuple(column_of(sample) for sample in samples)]
+
+
 def list_as_columns(items, keeps_types):
     """For a caller that has no objects: an array, or for tuples a tuple of arrays."""
     samples = samples_of(items)
@@ -318,8 +339,10 @@ def list_as_columns(items, keeps_types):
     if len(samples) == 1 and is_real(samples[0]):
         column = as_column(items, samples[0])
         return with_python_items(column, not isinstance(samples[0], np.generic))
-    if samples and (keeps_types or False in tuple(is_real(sample) for sample in samples)):
-        refuse("on this target a list that is returned holds numbers of one type, or tuples", "")
+    if False in tuple(is_real(sample) for sample in samples):
+        refuse("on this target a list that is returned holds numbers, or tuples of one class", "")
+    if keeps_types and samples:
+        return mixed_columns(items, samples)
     return list_as_array(items)
 
 

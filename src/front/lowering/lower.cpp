@@ -77,6 +77,16 @@ Value Lowering::parameter(int lane, ir::Type type, const std::string& name, ir::
 
 constexpr std::string_view leaves_twice = "leaves twice";  // a note on the shape of a list
 
+// The caller can tell whether two lists in a result are one.
+static void give_lists_identity(const Type& type, std::set<Shape*>& seen) {
+    for (const Variant& variant : type.variants) {
+        for (const Type& item : variant.items) give_lists_identity(item, seen);
+        if (variant.shape == nullptr || !seen.insert(&variant.shape->root()).second) continue;
+        if (variant.shape->owner == "List") variant.shape->note(Shape::in_memory);
+        for (const Shape::Field& field : variant.shape->fields()) give_lists_identity(field.type, seen);
+    }
+}
+
 Object Lowering::import_array(const Datum& datum, const std::string& name) {
     Object& array = parameter_arrays_[datum.lane];
     if (array) return array;
@@ -286,11 +296,14 @@ Datum Lowering::export_stored(const Object& object) {
     if (is_list(value)) {
         Shape& shape = *value.as<Reference>()->shape;
         if (invocation_.shapes->is_held(shape)) shape.note(leaves_twice);
-        if (!shape.is_noted(Shape::callers) && !shape.is_noted(leaves_twice))
+        // Behind a gate it may be null.
+        if (!emitter.gate && !shape.is_noted(Shape::callers) && !shape.is_noted(leaves_twice))
             value = items_of_list(value);
     }
     Values& yields = lowered_.kernel.body.yields;
     const auto type = std::make_shared<Type>(stored_type(value));
+    std::set<Shape*> seen;
+    give_lists_identity(*type, seen);
     Datum datum{.kind = Kind::Stored, .lane = static_cast<int>(yields.size()), .stored = type};
     for (const Value leaf : to_leaves(emitter, *type, value))
         yields.push_back(leaf ? leaf : emitter.i64(0));

@@ -96,8 +96,11 @@ Object Lowering::attribute_of_object(const Object& self, const std::string& name
     if (const Datum* own = is_field ? nullptr : find_method(owner, name))
         return own->node->otherwise.empty() ? method(self, name)
                                             : call(import(*own, name), Objects{self});
-    if (reference && (frame_->is_library || name[0] == '<'))
-        return rule_out(emitter, heap.get(*reference, name), Symbol::Unbound, [](Value) {});
+    if (reference && (frame_->is_library || name[0] == '<')) {
+        Object field = rule_out(emitter, heap.get(*reference, name), Symbol::Unbound, [](Value) {});
+        // Such as the item of a generator that never yields.
+        return is_symbol(field, Symbol::Unbound) ? from_leaves(emitter, {}, {}) : field;
+    }
     return frame_->is_library ? Object() : call_special(self, "__getattr__", {text(name)});
 }
 
