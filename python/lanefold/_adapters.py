@@ -11,11 +11,13 @@ from . import _foreign, _random
 from ._records import Record, record_of_array, record_of_dtype
 
 
-def record_of(value: Any, loans: dict[int, _random.Loan]) -> Record | None:
+def record_of(value: Any, locks: dict[int, object]) -> Record | None:
     if isinstance(value, np.ndarray | np.generic):
         return record_of_array(value)
     if isinstance(value, np.dtype):
         return record_of_dtype(value)
+    if type(value) in (np.random.Generator, np.random.RandomState):
+        return _random.of_source(value, locks)
     owner = getattr(value, "__self__", None)
     if type(owner) in (np.random.Generator, np.random.RandomState):
         return _random.of_method(owner, value.__name__)
@@ -29,8 +31,6 @@ def record_of(value: Any, loans: dict[int, _random.Loan]) -> Record | None:
         return Record("Cffi", (), ()) if type(value).__name__ == "FFI" else _foreign.of_cffi(value)
     if hasattr(value, "argtypes"):
         return _foreign.of_ctypes(value)
-    if not callable(value):
-        return _random.of_source(value, loans)
     module = getattr(value, "__module__", None) or ""
     if module.startswith("numpy.random"):
         return _random.of_function(value.__name__)

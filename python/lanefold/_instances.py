@@ -50,6 +50,9 @@ def _set_nothing(self: object) -> None:
 
 
 def _as_member(kind: type, value: Any) -> tuple[object, ...] | None:
+    # The methods of Numba's containers call themselves, and mean something only to its compiler.
+    if kind.__module__.startswith("numba."):
+        return "descriptor", None
     if isinstance(value, types.FunctionType | Kernel):
         return "method", value
     if type(value) is staticmethod:

@@ -47,58 +47,43 @@ def bits_of(generator: Any) -> int:
     return address
 
 
-class Loan:
-    """A generator for the length of one call. The kernel has it between `lend` and `take_back`."""
-
-    def __init__(self, source: Any) -> None:
-        self.source = source
-        self.lock = source._bit_generator.lock
-        names = ("c", "c_for_float32", "handle", "bits")
-        self.record = Record(
-            "RandomGenerator", names, (*_functions(), Handle(source)), (bits_of(source),)
-        )
-
-    def lend(self) -> None:
-        self.lock.acquire()
-
-    def take_back(self) -> None:
-        self.lock.release()
+def _memory_at(address: int, count: int, dtype: type) -> np.ndarray[Any, Any]:
+    size = count * np.dtype(dtype).itemsize
+    return np.frombuffer((ctypes.c_char * size).from_address(address), dtype)
 
 
-class LegacyLoan(Loan):
-    """A RandomState keeps its spare normal draw where only `get_state` and `set_state` reach."""
-
-    def __init__(self, source: Any) -> None:
-        super().__init__(source)
-        if type(source._bit_generator) is not np.random.MT19937:
-            raise TypeError("a kernel takes a RandomState only over MT19937; use a Generator")
-        address = source._bit_generator.ctypes.state_address
-        words = np.frombuffer((ctypes.c_uint32 * 625).from_address(address), np.uint32)
-        self.spare, self.spare_when_lent = np.zeros(2), [0.0, 0.0]
-        _, names, constants, values = self.record
-        self.record = Record(
-            "RandomState", (*names, "words", "spare"), constants, (*values, words, self.spare)
-        )
-
-    def lend(self) -> None:
-        self.spare[:] = self.spare_when_lent = list(self.source.get_state()[3:])
-        super().lend()
-
-    def take_back(self) -> None:
-        super().take_back()
-        has_spare, spare = self.spare.tolist()
-        if [has_spare, spare] != self.spare_when_lent:
-            state = self.source.get_state()
-            self.source.set_state((*state[:3], int(has_spare), spare))
+@functools.cache
+def _offset_of_spare() -> int:
+    """Where a RandomState keeps its second normal draw, after the int that says that it has one.
+    `get_state` would take 50 microseconds in each call."""
+    probe = np.random.RandomState(0)
+    probe.standard_normal()
+    words = _memory_at(id(probe), type(probe).__basicsize__ // 8, np.int64)
+    (place,) = np.flatnonzero(words.view(np.float64) == probe.get_state()[4])  # type: ignore[literal-required]
+    if words[place - 1] & 0xFFFFFFFF != 1:
+        raise TypeError("a kernel cannot take the RandomState of this version of NumPy")
+    return 8 * int(place)
 
 
-def of_source(source: Any, loans: dict[int, Loan]) -> Record | None:
-    kind = {np.random.Generator: Loan, np.random.RandomState: LegacyLoan}.get(type(source))
-    if kind is None:
-        return None
-    if id(source) not in loans:
-        loans[id(source)] = kind(source)
-    return loans[id(source)].record
+@functools.lru_cache(maxsize=16)
+def _record(source: Any, bit_generator: Any) -> Record:
+    names: tuple[str, ...] = ("c", "c_for_float32", "handle", "bits")
+    constants = (*_functions(), Handle(source))
+    if type(source) is np.random.Generator:
+        return Record("RandomGenerator", names, constants, (bits_of(source),))
+    if type(bit_generator) is not np.random.MT19937:
+        raise TypeError("a kernel takes a RandomState only over MT19937; use a Generator")
+    words = _memory_at(bit_generator.ctypes.state_address, 625, np.uint32)
+    spare = id(source) + _offset_of_spare()
+    values = words, _memory_at(spare - 8, 1, np.int32), _memory_at(spare, 1, np.float64)
+    names += ("words", "has_spare", "spare")
+    return Record("RandomState", names, constants, (bits_of(source), *values))
+
+
+def of_source(source: Any, locks: dict[int, object]) -> Record:
+    lock = source._bit_generator.lock
+    locks[id(lock)] = lock
+    return _record(source, source._bit_generator)
 
 
 def of_method(source: object, name: str) -> Record:

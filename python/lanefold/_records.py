@@ -54,7 +54,8 @@ def record_of_array(array: np.ndarray[Any, Any] | np.generic) -> Record | None:
     if dtype.kind in "Mm":
         return Record("Times", ("own_dtype", "ticks"), (dtype,), (array.view(np.int64),))
     raw = np.asarray(array)[..., None].view(np.uint8)
-    return Record("Structured", ("own_dtype", "raw"), (dtype,), (raw,))
+    names = ("own_dtype", "is_packed", "at", "whole")
+    return Record("Structured", names, (dtype, raw.flags.c_contiguous, ()), (raw,))
 
 
 def restored(owner: str, *fields: Any) -> object:
@@ -70,7 +71,7 @@ def restored(owner: str, *fields: Any) -> object:
     if owner == "Times":
         return fields[1].view(fields[0])
     if owner == "Structured":
-        array = fields[1].view(fields[0])[..., 0]
+        array = fields[3][fields[2]].view(fields[0])[..., 0]
         array = array.view(np.recarray) if fields[0].type is np.record else array
         return array if array.ndim else array[()]
     return None

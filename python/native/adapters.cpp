@@ -51,21 +51,21 @@ nb::object record_of(PyObject* object, Call& call) {
         return is_record ? nb::borrow(object) : nb::object();
     }
     if (!may_be_record(object)) return {};
-    if (!call.loans) call.loans = nb::dict();
-    nb::object record = support("record_of", "lanefold._adapters")(nb::handle(object), call.loans);
+    if (!call.locks) call.locks = nb::dict();
+    nb::object record = support("record_of", "lanefold._adapters")(nb::handle(object), call.locks);
     return record.is_none() ? nb::object() : record;
 }
 
 // In the order of their addresses, so that two calls cannot wait for each other.
-Lending::Lending(const Call& call, bool lends) : lends_(lends) {
-    if (!call.loans || nb::len(call.loans) == 0) return;
-    const auto addresses = nb::steal<nb::list>(checked(PyDict_Keys(call.loans.ptr())).release());
+Locking::Locking(const Call& call, bool acquires) : acquires_(acquires) {
+    if (!call.locks || nb::len(call.locks) == 0) return;
+    const auto addresses = nb::steal<nb::list>(checked(PyDict_Keys(call.locks.ptr())).release());
     PyList_Sort(addresses.ptr());
     try {
         for (const nb::handle address : addresses) {
-            const nb::object loan = call.loans[address];
-            loan.attr(lends ? "lend" : "take_back")();
-            done_.push_back(loan);
+            const nb::object lock = call.locks[address];
+            lock.attr(acquires ? "acquire" : "release")();
+            done_.push_back(lock);
         }
     } catch (...) {
         undo();
@@ -73,15 +73,16 @@ Lending::Lending(const Call& call, bool lends) : lends_(lends) {
     }
 }
 
-Lending::~Lending() {
+Locking::~Locking() {
     if (!done_.empty()) undo();
 }
 
-void Lending::undo() noexcept {
+void Locking::undo() noexcept {
     const nb::error_scope pending;
-    for (const nb::object& loan : done_) {
-        PyObject* result = PyObject_CallMethod(loan.ptr(), lends_ ? "take_back" : "lend", nullptr);
-        result != nullptr ? Py_DECREF(result) : PyErr_WriteUnraisable(loan.ptr());
+    for (const nb::object& lock : done_) {
+        PyObject* result =
+            PyObject_CallMethod(lock.ptr(), acquires_ ? "release" : "acquire", nullptr);
+        result != nullptr ? Py_DECREF(result) : PyErr_WriteUnraisable(lock.ptr());
     }
 }
 

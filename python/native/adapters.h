@@ -5,20 +5,20 @@
 
 namespace lanefold::python {
 
-// A Record, or null. Random generators that it needs join the call's loans.
+// A Record, or null. The locks of its random generators join those of the call.
 nb::object record_of(PyObject* object, Call& call);
 
-// Lends the call's random generators to the kernel while it lives, or takes them back meanwhile.
-class Lending {
+// Holds the call's locks while it lives, or gives them up meanwhile.
+class Locking {
 public:
-    Lending(const Call& call, bool lends);
-    ~Lending();
-    Lending(const Lending&) = delete;
+    Locking(const Call& call, bool acquires);
+    ~Locking();
+    Locking(const Locking&) = delete;
 
 private:
     void undo() noexcept;
 
-    bool lends_;
+    bool acquires_;
     std::vector<nb::object> done_;
 };
 

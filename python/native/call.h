@@ -62,7 +62,7 @@ struct Call {
     std::vector<std::pair<nb::object, size_t>> shared;  // each with its first lane
     std::vector<nb::object> lists;                      // whose items are in the key or the lanes
     std::deque<std::vector<Py_UCS4>> texts;
-    nb::object loans;                    // a dict, or null: see adapters.h
+    nb::object locks;                    // a dict, or null: see adapters.h
     std::shared_ptr<Exchange> exchange;  // if the version that was chosen needs one
 
     const Sharing* sharing = nullptr;

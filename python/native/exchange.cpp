@@ -14,7 +14,7 @@ bool Exchange::changes(PyObject* object) const {
 
 uint64_t Exchange::answer(int number, uint64_t arguments) {
     const nb::gil_scoped_acquire locked;
-    const Lending taken_back(call, false);
+    const Locking unlocking(call, false);
     const front::Request& request = version.code->lowered().requests.at(number);
     ir::Outcome running;
     ArrayMaker arrays_so_far(call, this, running);

@@ -41,7 +41,7 @@ public:
     ~PooledCall() {
         call_->roll_back({});
         call_->precomputed.clear();
-        call_->loans.reset();
+        call_->locks.reset();
         pool().push_back(call_);
     }
     PooledCall(const PooledCall&) = delete;
@@ -143,7 +143,7 @@ PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t count, P
         const auto version = kernel.versions->find(kernel.function, arguments, *call);
         refuse_other_devices(*call, nullptr);
         ir::Outcome outcome = [&] {
-            const Lending lending(*call, true);
+            const Locking locking(*call, true);
             Exchange* host = (*call).exchange.get();
             if (version->code->lowered().requests.empty() && version->code->is_short((*call).lanes))
                 return version->code->run((*call).lanes, threads, host);

@@ -15,7 +15,7 @@ constexpr size_t max_spare_blocks = 32;
 // A larger array of zeros gets fresh pages, which cost nothing if most are never touched.
 constexpr size_t max_bytes_to_clear = 256 << 20;
 
-constexpr size_t least_bytes_between_collections = 1 << 20;
+constexpr size_t least_bytes_between_collections = 8 << 20;
 constexpr size_t smallest_spare_of_many = 4096;
 
 // For tests: every release traces, and what it gives up is spoilt and freed at once.
@@ -79,7 +79,7 @@ void* Heap::allocate(int64_t bytes, Filling filling) {
     if (memory != nullptr) {
         if (zeroed) std::memset(memory, 0, padded);
     } else {
-        trim_spares();
+        if (!spares_.empty()) trim_spares();
         memory = zeroed ? std::calloc(padded, 1) : std::malloc(padded);
         if (memory == nullptr) return nullptr;
         blocks_.push_back({{memory, {}}, padded});

@@ -222,7 +222,8 @@ Sizes::Flow Sizes::whole_loop(const Statement& loop, size_t accumulator) {
         return all;
     }
     Size trips = of(loop.begin()) + of(loop.end());
-    if (trips.usual < any_size) trips.usual = 1;
+    // A length that is loaded in the nest has only its promise, which no test could pass.
+    if (trips.usual < static_cast<double>(ir::max_extent)) trips.usual = 1;
     all.step = all.step * trips;
     return all;
 }

@@ -268,3 +268,9 @@ def ask(request, examples, *arguments):
 
 def call_foreign(address, dtype, *arguments):
     """Calls a C function, which gives a scalar of the dtype, or None. An array is its address."""
+
+def checked_item(array, key):
+    """`array[key]` as in the user's code."""
+
+def assign_checked(array, key, value):
+    """`array[key] = value` as in the user's code."""

@@ -1,6 +1,7 @@
 """Structured arrays, and their records, which have no axes.
 
-`raw` has their bytes, along one more axis. Their dtype lists each field as its name, its offset,
+`whole` has the bytes, along one more axis, of an array of which they are the part `at` some
+subscripts; so in a loop each field is one array. Their dtype lists each field as its name, its offset,
 its own dtype and its shape.
 """
 
@@ -8,10 +9,13 @@ import numpy as np
 
 from .creation import shape_of
 from .intrinsics import (
+    assign_checked,
     byte_strides,
+    checked_item,
     class_name,
     mapped,
     new_record,
+    position,
     refuse,
     reinterpreted,
     strided,
@@ -19,8 +23,9 @@ from .intrinsics import (
 from .times import times_of
 
 
-def structured(raw, dtype):
-    return new_record("Structured", ("own_dtype", "raw"), dtype, raw)
+def structured(whole, dtype, is_packed=False, at=()):
+    names = "own_dtype", "is_packed", "at", "whole"
+    return new_record("Structured", names, dtype, is_packed, at, whole)
 
 
 def packed_strides(shape, itemsize):
@@ -39,13 +44,32 @@ def column(table, name):
     _, offset, dtype, inner = field_named(table.own_dtype.layout, name)
     if dtype is None:
         refuse("this field has a dtype that kernels lack", "")
-    start, outer = table.raw[..., offset:], byte_strides(table.raw)[:-1]
-    shape, strides = (*table.shape, *inner), (*outer, *packed_strides(inner, size_of(dtype)))
+    whole, size = table.whole, table.own_dtype.size
+    start, outer = whole[..., offset:], whole.shape[:-1]
+    steps = packed_strides(outer, size) if table.is_packed else byte_strides(whole)[:-1]
+    shape, strides = (*outer, *inner), (*steps, *packed_strides(inner, size_of(dtype)))
     if class_name(dtype) == "StructuredType":
         return structured(strided(start, (*shape, dtype.size), (*strides, 1)), dtype)
     if class_name(dtype) == "TimeType":
         return times_of(strided(reinterpreted(start, np.int64), shape, strides), dtype)
     return strided(reinterpreted(start, dtype), shape, strides)
+
+
+def assign(target, key, value):
+    if class_name(target):
+        target[key] = value
+    else:
+        assign_checked(target, key, value)
+
+
+def part_of(values, at):
+    if class_name(values) == "Times":
+        return values.like(values.ticks[at])
+    return structured(values.whole, values.own_dtype, False, at)
+
+
+def row_of(table, place):
+    return structured(table.whole, table.own_dtype, table.is_packed, (*table.at, place))
 
 
 def size_of(dtype):
@@ -90,23 +114,27 @@ class Structured:
         return ("numpy.ndarray",) if self.ndim else ("numpy.void", "numpy.generic")
 
     @property
+    def raw(self):
+        return self.whole[self.at]
+
+    @property
     def dtype(self):
         return self.own_dtype
 
     @property
     def shape(self):
-        return self.raw.shape[:-1]
+        return self.whole.shape[len(self.at) : -1]
 
     @property
     def ndim(self):
-        return self.raw.ndim - 1
+        return len(self.shape)
 
     @property
     def size(self):
         return self.raw[..., 0].size
 
     def __len__(self):
-        return len(self.raw) if self.ndim else len(self.own_dtype.layout)
+        return self.shape[0] if self.ndim else len(self.own_dtype.layout)
 
     def __bool__(self):
         refuse("a structured array has no truth value in a kernel", "test one of its fields")
@@ -117,25 +145,27 @@ class Structured:
     def __sequence__(self):
         if self.ndim == 0:
             return tuple(self[name] for name in self.own_dtype.names)
-        return mapped(self.raw, lambda row: structured(row, self.own_dtype))
+        return mapped(range(len(self)), lambda place: row_of(self, place))
 
     def __getitem__(self, key):
         if isinstance(key, str):
             values = column(self, key)
-            return values[()] if values.ndim == 0 else values
+            return values[self.at] if not class_name(values) else part_of(values, self.at)
         if self.ndim == 0 and isinstance(key, int):
             return self[self.own_dtype.names[key]]
-        raw = self.raw[with_bytes(key)]
+        if isinstance(key, (int, np.integer)) and not isinstance(key, bool):
+            return row_of(self, position(key, self.shape[0], 0))
+        raw = checked_item(self.raw, with_bytes(key))
         return structured(raw if is_basic(with_bytes(key)) else raw.copy(), self.own_dtype)
 
     def __setitem__(self, key, value):
         names = self.own_dtype.names
         if isinstance(key, str):
-            column(self, key)[...] = value
+            assign_fields(self, (), (key,), (value,))
         elif self.ndim == 0 and isinstance(key, int):
-            column(self, names[key])[...] = value
+            assign_fields(self, (), (names[key],), (value,))
         elif class_name(value) == "Structured" and value.own_dtype == self.own_dtype:
-            self.raw[with_bytes(key)] = value.raw
+            assign_checked(self.raw, with_bytes(key), value.raw)
         elif isinstance(value, tuple) and len(value) == len(names):
             assign_fields(self, key, names, value)
         elif isinstance(value, (int, float, np.generic)) and not class_name(value):
@@ -164,5 +194,5 @@ class Structured:
 
 def assign_fields(table, key, names, values):
     if len(names) > 0:
-        column(table, names[0])[key] = values[0]
+        assign(column(table, names[0]), (*table.at, *with_bytes(key)[:-1]), values[0])
         assign_fields(table, key, names[1:], values[1:])

@@ -27,7 +27,7 @@ from .intrinsics import (
 
 
 def mixed(code, more):
-    return (code ^ (code >> 32) ^ more) * 0x9E3779B97F4A7C15
+    return code * 0xD1342543DE82EF95 + (more ^ (more >> 32))
 
 
 def bits_of(key):
@@ -63,8 +63,18 @@ def hash_for_a_method(key):
     return int(cast(bits_of(key), np.int64))
 
 
+def top_bits_of(key):
+    bits = bits_of(key)
+    return (bits if isinstance(key, tuple) else bits ^ (bits >> 32)) * 0x9E3779B97F4A7C15 >> 33
+
+
 def hash_of(key):
-    return int(cast(mixed(case_by_case(bits_of, key), 0) >> 32, np.int64))
+    """Of 31 bits. Keys that are evenly spaced stay so in the top ones, and seldom collide."""
+    return case_by_case(top_bits_of, key)
+
+
+def first_slot(slots, code):
+    return int(cast(code * cast(len(slots), np.uint64) >> 31, np.int64))
 
 
 def is_same(a, b):
@@ -100,7 +110,7 @@ def is_gone(table, entry):
 
 
 def free_slot(slots, code):
-    at = code & (len(slots) - 1)
+    at = first_slot(slots, code)
     while slots[at] != 0:
         at = (at + 1) & (len(slots) - 1)
     return at
@@ -110,7 +120,7 @@ def make_slots(table):
     keys, count = table.stored_keys, 1
     if len(keys) >= 2**31:
         raise MemoryError("a dict or set has fewer than 2**31 keys")
-    while count <= 2 * len(keys) - 1:
+    while count < 2 * len(keys):
         count *= 2
     slots = table.slots = new_items(count, np.int32(0))
     for entry in range(table.used):
@@ -143,7 +153,7 @@ def search(table, key, code):
     if is_noted(table, "caller's") and len(table.slots) == 0:
         make_slots(table)
     slots, keys = table.slots, table.stored_keys
-    at = code & (len(slots) - 1)
+    at = first_slot(slots, code)
     while (entry := int(slots[at]) - 1) >= 0:
         if not is_gone(table, entry) and case_by_case(is_same, keys[entry], key):
             break

@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from .intrinsics import ask, cast, class_name, mapped, new_record, refuse
+from .intrinsics import (
+    ask,
+    assign_checked,
+    cast,
+    checked_item,
+    class_name,
+    mapped,
+    new_record,
+    refuse,
+)
 
 NOT_A_TIME = -(2**63)
 UNITS = ("Y", "M", "W", "D", "h", "m", "s", "ms", "us", "ns", "ps", "fs", "as")
@@ -209,10 +218,10 @@ class Times:
         return mapped(self.ticks, self.like)
 
     def __getitem__(self, key):
-        return self.like(self.ticks[key])
+        return self.like(checked_item(self.ticks, key))
 
     def __setitem__(self, key, value):
-        self.ticks[key] = ticks_for(self, value)
+        assign_checked(self.ticks, key, ticks_for(self, value))
 
     def __eq__(self, other):
         return other is not None and compared(self, other, lambda x, y: x == y)

@@ -1,7 +1,7 @@
 """The Mersenne Twister, and the distributions of RandomState, whose streams NumPy has frozen.
 
-`words` is the generator's own memory: 624 words, and then the place of the next one. `spare` tells
-whether a second normal draw is waiting, and then has it.
+`words` is the generator's own memory: 624 words, and then the place of the next one. `has_spare` tells
+whether a second normal draw is waiting in `spare`.
 """
 
 import math
@@ -15,9 +15,8 @@ REACH = 397
 
 
 def twister_of(state):
-    return new_record(
-        "Twister", ("c", "bits", "words", "spare"), state.c, state.bits, state.words, state.spare
-    )
+    names = "c", "bits", "words", "has_spare", "spare"
+    return new_record("Twister", names, *tuple(getattr(state, name) for name in names))
 
 
 def twisted(own, following, far):
@@ -25,19 +24,26 @@ def twisted(own, following, far):
     return far ^ (joined >> 1) ^ (-(joined & 1) & 0x9908B0DF)
 
 
+def refill_part(words, start, stop):
+    for k in range(start, stop):
+        words[k] = twisted(words[k], words[k + 1], words[k + REACH - WORDS])
+
+
 def refill(words):
     for k in range(WORDS - REACH):
         words[k] = twisted(words[k], words[k + 1], words[k + REACH])
-    for k in range(WORDS - REACH, WORDS - 1):
-        words[k] = twisted(words[k], words[k + 1], words[k + REACH - WORDS])
+    # Each part reads only words that an earlier one has made, and so runs in vectors.
+    refill_part(words, WORDS - REACH, 2 * (WORDS - REACH))
+    refill_part(words, 2 * (WORDS - REACH), WORDS - 1)
     words[WORDS - 1] = twisted(words[WORDS - 1], words[0], words[REACH - 1])
 
 
-def tempered(word):
-    word ^= word >> 11
-    word ^= (word << 7) & 0x9D2C5680
-    word ^= (word << 15) & 0xEFC60000
-    return word ^ (word >> 18)
+def tempered(pair):
+    """Both halves of a uint64 at once."""
+    pair ^= (pair >> 11) & 0x001FFFFF001FFFFF
+    pair ^= (pair << 7) & 0x9D2C56809D2C5680
+    pair ^= (pair << 15) & 0xEFC60000EFC60000
+    return pair ^ ((pair >> 18) & 0x00003FFF00003FFF)
 
 
 class Twister:
@@ -49,16 +55,19 @@ class Twister:
             self.words[k] = word
             word = (word ^ (word >> 30)) * 1812433253 + cast(k + 1, np.uint32)
         self.words[WORDS] = WORDS
-        self.spare[:] = 0
+        self.has_spare[0] = self.spare[0] = 0
 
-    def next_word(self):
+    def next_words(self, count):
+        """One or two, of which the first is the higher."""
         words = self.words
         place = int(words[WORDS])
-        if place >= WORDS:
+        first = np.uint64(words[min(place, WORDS - 1)])
+        if place + count > WORDS:
             refill(words)
-            place = 0
-        words[WORDS] = cast(place + 1, np.uint32)
-        return tempered(words[place])
+            place = min(place, WORDS) - WORDS
+            first = np.uint64(words[0]) if place == 0 else first
+        words[WORDS] = cast(place + count, np.uint32)
+        return tempered(first if count == 1 else first << 32 | np.uint64(words[place + 1]))
 
     def at_most(self, span):
         mask = span
@@ -66,24 +75,20 @@ class Twister:
             mask |= mask >> shift
         value = np.uint64(0)
         while span != 0:
-            value = np.uint64(self.next_word())
-            if span > 0xFFFFFFFF:
-                value = value << 32 | np.uint64(self.next_word())
-            value &= mask
+            value = self.next_words(2 if span > 0xFFFFFFFF else 1) & mask
             if value <= span:
                 break
         return value
 
     def standard_uniform(self):
-        high = int(self.next_word() >> 5)
-        return float(high << 26 | int(self.next_word() >> 6)) * 2.0**-53
+        pair = self.next_words(2)
+        return float(cast(pair >> 37 << 26 | pair >> 6 & 0x3FFFFFF, np.int64)) * 2.0**-53
 
     def standard_normal(self):
         """Marsaglia's polar method, which gives two at a time."""
-        spare = self.spare
-        if spare[0] != 0:
-            waiting = float(spare[1])
-            spare[0] = spare[1] = 0
+        if self.has_spare[0] != 0:
+            waiting = float(self.spare[0])
+            self.has_spare[0] = self.spare[0] = 0
             return waiting
         while True:
             x = 2.0 * self.standard_uniform() - 1.0
@@ -92,7 +97,7 @@ class Twister:
             if 0 < square < 1:
                 break
         factor = float(np.sqrt(-2.0 * np.log(square) / square))
-        spare[0], spare[1] = 1, factor * x
+        self.has_spare[0], self.spare[0] = 1, factor * x
         return factor * y
 
     def standard_exponential(self):

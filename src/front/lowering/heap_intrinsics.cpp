@@ -67,6 +67,13 @@ Object call_foreign(Lowering& in, const Objects& x) {
     return results.empty() ? none() : Number{results[0]};
 }
 
+Object subscript_as_users(Lowering& in, const Objects& x) {
+    const Override checked(in.checks_subscripts_in, &in.frame());
+    if (x.size() == 2) return in.get_item(x[0], x[1]);
+    in.set_item(x[0], x[1], x[2]);
+    return none();
+}
+
 Object new_record(Lowering& /*in*/, const Objects& x) {
     std::vector<std::string> names;
     for (const Object& name : x[1].as<Tuple>()->items) names.push_back(string(name));
@@ -152,6 +159,8 @@ constexpr Native natives[] = {
      [](Lowering& in, const Objects& x) { return python(in.advance(*x[0].as<Reference>())); }},
     {".intrinsics.current", 1, 1,
      [](Lowering& in, const Objects& x) { return in.attribute(x[0], "<value>"); }},
+    {".intrinsics.checked_item", 2, 2, subscript_as_users, true},
+    {".intrinsics.assign_checked", 3, 3, subscript_as_users, true},
     {".intrinsics.call_foreign", 2, many, call_foreign},
     {".intrinsics.ask", 2, many,
      [](Lowering& in, const Objects& x) {

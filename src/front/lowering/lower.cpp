@@ -83,7 +83,8 @@ static void give_lists_identity(const Type& type, std::set<Shape*>& seen) {
         for (const Type& item : variant.items) give_lists_identity(item, seen);
         if (variant.shape == nullptr || !seen.insert(&variant.shape->root()).second) continue;
         if (variant.shape->owner == "List") variant.shape->note(Shape::in_memory);
-        for (const Shape::Field& field : variant.shape->fields()) give_lists_identity(field.type, seen);
+        for (const Shape::Field& field : variant.shape->fields())
+            give_lists_identity(field.type, seen);
     }
 }
 

@@ -149,7 +149,9 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
 
 Value Lowering::position_in(Value extent, const Object& index, const std::string& message) {
     const Value i = index_of(index);
-    return frame_->is_library && !i.is(ir::Op::Literal) ? i : checked_position(extent, i, message);
+    return frame_->is_library && frame_ != checks_subscripts_in && !i.is(ir::Op::Literal)
+               ? i
+               : checked_position(extent, i, message);
 }
 
 Value Lowering::checked_position(Value extent, Value i, const std::string& message) {
