@@ -26,7 +26,8 @@ def c_function(
     floats = sum(isinstance(each, np.dtype) and each.kind == "f" for each in parameters)
     if floats > _MOST_FLOATS or len(parameters) - floats > _MOST_INTEGERS:
         raise TypeError(
-            f"a kernel calls C functions of at most {_MOST_FLOATS} floats and {_MOST_INTEGERS} other arguments"
+            f"a kernel calls C functions of at most {_MOST_FLOATS} floats "
+            f"and {_MOST_INTEGERS} other arguments"
         )
     if not address:
         raise ValueError("the address of the C function is null")
@@ -111,7 +112,7 @@ _CYTHON_TYPES = {"double": np.dtype("d"), "long": np.dtype("l"), "Py_ssize_t": n
 @functools.cache
 def of_cython(module: str, name: str) -> Record | None:
     """Its overloads on real numbers, with those that take ints first."""
-    overloads = []
+    overloads: list[tuple[int, int, Record]] = []
     for key, capsule in getattr(sys.modules[module], "__pyx_capi__", {}).items():
         signature = _capsule_name(capsule)
         parts = re.fullmatch(r"(\w+) \((.*), int __pyx_skip_dispatch\)", signature.decode())

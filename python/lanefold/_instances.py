@@ -1,4 +1,4 @@
-"""The user's classes whose instances a kernel makes and changes, as the compiler asks about them."""
+"""The user's classes whose instances a kernel makes and changes, for the compiler."""
 
 from __future__ import annotations
 

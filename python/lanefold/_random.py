@@ -29,7 +29,7 @@ _SIGNATURES_FOR_FLOAT32 = {"f": "standard_uniform standard_normal standard_expon
 
 class _Functions:
     def __init__(self, signatures: dict[str, str], suffix: str = "") -> None:
-        library = ctypes.CDLL(np.random._generator.__file__)  # type: ignore[attr-defined]
+        library = ctypes.CDLL(np.random._generator.__file__)
         for codes, names in signatures.items():
             result, *rest = ((None, False) if code == "P" else np.dtype(code) for code in codes)
             for name in names.split():
@@ -49,7 +49,7 @@ def bits_of(generator: Any) -> int:
 
 def _memory_at(address: int, count: int, dtype: type) -> np.ndarray[Any, Any]:
     size = count * np.dtype(dtype).itemsize
-    return np.frombuffer((ctypes.c_char * size).from_address(address), dtype)
+    return np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)), dtype)
 
 
 @functools.cache
@@ -59,7 +59,7 @@ def _offset_of_spare() -> int:
     probe = np.random.RandomState(0)
     probe.standard_normal()
     words = _memory_at(id(probe), type(probe).__basicsize__ // 8, np.int64)
-    (place,) = np.flatnonzero(words.view(np.float64) == probe.get_state()[4])  # type: ignore[literal-required]
+    (place,) = np.flatnonzero(words.view(np.float64) == probe.get_state(legacy=False)["gauss"])
     if words[place - 1] & 0xFFFFFFFF != 1:
         raise TypeError("a kernel cannot take the RandomState of this version of NumPy")
     return 8 * int(place)
@@ -94,4 +94,4 @@ def of_function(name: str) -> Record | None:
     if name == "default_rng":
         return Record("DefaultRng", ("c", "c_for_float32"), _functions())
     method = {"seed": "seed", "ranf": "random_sample", "sample": "random_sample"}.get(name)
-    return of_method(np.random.mtrand._rand, method) if method else None  # type: ignore[attr-defined]
+    return of_method(np.random.mtrand._rand, method) if method else None

@@ -30,7 +30,7 @@ def _field_dtype(dtype: np.dtype[Any]) -> object:
 
 
 @functools.lru_cache(maxsize=256)
-def _record_of_dtype(dtype: np.dtype[Any], _scalar_type: type) -> Record | None:
+def _record_of_dtype(dtype: np.dtype[Any], _is_recarray: bool) -> Record | None:
     if dtype.kind in "Mm" and dtype.isnative:
         unit, multiple = np.datetime_data(dtype)
         return Record("TimeType", ("code", "unit"), (dtype.kind, unit)) if multiple == 1 else None
@@ -44,7 +44,7 @@ def _record_of_dtype(dtype: np.dtype[Any], _scalar_type: type) -> Record | None:
 
 
 def record_of_dtype(dtype: np.dtype[Any]) -> Record | None:
-    return _record_of_dtype(dtype, dtype.type)
+    return _record_of_dtype(dtype, dtype.type is np.record)
 
 
 def record_of_array(array: np.ndarray[Any, Any] | np.generic) -> Record | None:

@@ -23,7 +23,7 @@ using Case = ValueLayout::Case;
 template <class T>
 T get(const char* base, int offset) {
     T value;
-    std::memcpy(&value, base + offset, sizeof value);
+    std::memcpy(static_cast<void*>(&value), base + offset, sizeof value);
     return value;
 }
 

@@ -18,7 +18,7 @@ using Filling = runtime::Heap::Filling;
 
 template <class T>
 bool put(char* base, int offset, T value) {
-    std::memcpy(base + offset, &value, sizeof value);
+    std::memcpy(base + offset, static_cast<const void*>(&value), sizeof value);
     return true;
 }
 

@@ -38,21 +38,22 @@ Lowered settled(const Invocation& invocation, Plan& plan) {
                        "a tuple cannot grow without end; use a list");
 }
 
-// A function that is called has no constants for arguments, and may need them.
+// A function that is called has no constants for arguments, and may need them. Nor has a generator
+// a constant length.
 Lowered with_or_without_calls(const Invocation& invocation) {
     Plan plan{.may_outline = invocation.is_in_process};
     try {
         return settled(invocation, plan);
     } catch (const CompileError&) {
-        if (plan.outlined.empty()) throw;
+        if (plan.outlined.empty() && !plan.has_lazy_arguments) throw;
+        const std::exception_ptr first = std::current_exception();
         try {
             plan.outlined.clear();
             plan.may_outline = false;
             return settled(invocation, plan);
         } catch (const CompileError&) {
-            // The first error tells more.
+            std::rethrow_exception(first);  // which tells more
         }
-        throw;
     }
 }
 

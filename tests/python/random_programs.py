@@ -59,7 +59,8 @@ STEPS = """{int} = {N} % 50; {int} += {N} % 5; {list}.append({N} % 9); {list}.ap
     {set} = {set} & set({list}); {set} |= {set}; {deque}.append({N} % 9); {deque}.appendleft(2);
     {int} = {deque}.popleft(); {cell} = Cell({N} % 50, {cell}); {cell}.link = {cell};
     {cell}.value = {N} % 50; {cell} = {cell}.link or {cell}; {text} = ({text} + str({N}))[-5:];
-    {text} = {text}[1:]; a[{N}] = {N} % 9; a += 1; print({N}, {list}); {list} = every_other({list})"""
+    {text} = {text}[1:]; a[{N}] = {N} % 9; a += 1; print({N}, {list});
+    {list} = every_other({list})"""
 
 
 def choices(text):

@@ -72,7 +72,7 @@ class Body(metaclass=Meta):
 
     @property
     def fresh(self):
-        return np.array(sorted({1.0, 2.0}))
+        return np.unique_values([1.0, 2.0])
 
     @property
     def ticket(self):

@@ -188,3 +188,31 @@ def test_memory_is_reclaimed_while_a_kernel_runs(tmp_path):
         print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
     """
     assert int(run_script(script, tmp_path)) < 40_000
+
+
+def tally(a):
+    counts, kept = {}, []
+    for x in a:
+        counts[x % 5] = counts.get(x % 5, 0) + 1
+        kept.append(int(x) if x > 0 else 0.5)
+    return len(counts), counts[1], len(set(a)), kept
+
+
+def test_containers_that_stay_inside_a_kernel_for_a_gpu():
+    check_program(tally, (DATA,), targets=["vulkan"])
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("print(a)", "`print` needs a kernel that Python calls"),
+        ("return {1: 2}", "needs a kernel that Python calls"),
+        ("return np.random.rand()", "needs a kernel that Python calls"),
+        ("return kernel(a[1:]) if len(a) else 0", "write the recursion as a loop"),
+        ("x = [[] for _ in a]; x[0].append(1); return len(x[-1])", "cannot hold another"),
+    ],
+)
+def test_what_a_gpu_lacks_is_refused_at_its_line(body, words):
+    with pytest.raises(lf.CompileError, match=words) as caught:
+        lf.kernel(define(f"def kernel(a): {body}")).source("spirv", DATA)
+    assert caught.value.line == 1

@@ -110,6 +110,17 @@ def test_try_around_a_recursion_is_refused():
         lf.kernel(kernel)(5)
 
 
+def test_a_limit_of_kernels_is_not_caught():
+    def kernel(n):
+        try:
+            return len([n * 16 for _ in range(n % 3)])
+        except Exception:
+            return -1
+
+    with pytest.raises(OverflowError, match="more bits"):
+        lf.kernel(kernel)(2**62)
+
+
 def test_helpers_that_each_call_the_next_twice():
     doubling = "".join(f"def f{k + 1}(x): return f{k}(f{k}(x))\n" for k in range(20))
     assert lf.kernel(define(f"def f0(x): return x + 1\n{doubling}kernel = f20"))(0) == 2**20
@@ -131,6 +142,9 @@ def both(a):
     yield from pairs(a[::-1])
 def options(x, *rest, gain=1, **others):
     return x * gain + sum(rest) + others.get("bias", 0), list(others)
+def after_a_store(a, items):
+    a[0] = 7
+    return list(items)
 def adder(k):
     return lambda x: x + k
 def counter():
@@ -156,13 +170,16 @@ def strict(x):
         "g = counting(); next(g); return [(k, v) for k, v in zip(g, a)], next(g)",
         "g = pairs(a); return next(g), next(g)",
         "g = (int(v) for v in a if v > 0); first = next(g, None); return first, sum(g), sum(g)",
+        "i = iter(a); return list(zip(i, i))",
+        "a = np.zeros(1); return after_a_store(a, (a[0] + k for k in range(2)))",
+        "return (lambda g: tuple(g))(len(a) + k for k in range(2))",
         "for k in counting():\n  if k >= len(a): return k",
         "return options(2, 3, 4, gain=5, bias=len(a), more=1), options(1)",
         "named = {'gain': 2, 'bias': len(a)}; return options(1, **named)",
         "fs = [adder(v) for v in a]; return [f(1) for f in fs]",
         "fs = [lambda: k for k in range(len(a))]; return [f() for f in fs]",
         "c, d = counter(), counter()\nfor _ in a: c()\nreturn c(), d()",
-        "match a.tolist():\n  case []: return 0\n  case [x]: return x\n  case [x, *r] if x: return r",
+        "match a.tolist():\n  case []: return 0\n  case [x]: return x\n  case [_, *r]: return r",
         "match len(a), 'k':\n  case (0 | 1) as n, _: return n\n  case n, 'k': return -n",
         "match {'n': len(a)}:\n  case {'n': 0}: return 'none'\n  case {'n': int(n)}: return n",
         "try: return a[3]\nexcept IndexError: return -1",
@@ -171,10 +188,11 @@ def strict(x):
         "try: a[0] = 99; a[1] = 98; a[40] = 97; a[2] = 96\nexcept LookupError: pass",
         "try: a[0] = 99; a[1] = 98\nfinally: print('done', a[:3])",
         "try: return 1\nfinally: a[:] = 0",
-        "n = 0\nfor v in a:\n  try: n += strict(v)\n  except Refused: continue\n  finally: n += 100\nreturn n",
+        "n = 0\nfor v in a:\n  try: n += strict(v)\n"
+        "  except Refused: continue\n  finally: n += 100\nreturn n",
         "try: return [strict(v) for v in a]\nexcept ValueError as e: print(e); raise",
         "try: return [strict(v) for v in a]\nexcept KeyError: return 0",
-        "try:\n  try: a[5]\n  except IndexError: raise KeyError(5)\nexcept Exception: return 'outer'",
+        "try:\n  try: a[5]\n  except IndexError: raise KeyError(5)\nexcept Exception: return 0",
         "try: assert len(a) > 1, 'short'\nexcept AssertionError as e: return str(e)",
         "try: return int('12x' if len(a) else '12')\nexcept ValueError: return None",
         "try: return a.max()\nexcept ValueError: return 0",

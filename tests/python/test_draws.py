@@ -14,7 +14,7 @@ BOTH = [
     "r.beta(0.5, 0.4), r.beta(2, 3, 2), r.chisquare(3), r.standard_t(4), r.laplace(), r.weibull(2)",
     "r.poisson(3), r.poisson(90, 2), r.binomial(9, 0.7), r.binomial(900, 0.4, 2), r.geometric(0.2)",
     "r.binomial(0, 0.5), r.binomial(5, 0.0), r.binomial(5, 1.0), r.multinomial(9, [0.5, 0.5])",
-    "r.choice(7), r.choice(a), r.choice(a, (2, 2)), r.choice(a, 3, False), r.choice(2, p=[0.2, 0.8])",
+    "r.choice(7), r.choice(a), r.choice(a, (2, 2)), r.choice(a, 3, False), r.choice(2, p=[0, 1])",
     "r.permutation(5), r.permutation(a), r.shuffle(a), r.shuffle(a.reshape(3, 2))",
     "r.normal(0, -1)",
     "r.poisson(-a)",
@@ -26,7 +26,7 @@ ONLY_NEW = [
     "np.random.default_rng(r.integers(9)).normal(size=2)",
 ]
 ONLY_OLD = [
-    "r.randint(9), r.randint(-5, 5, 3), r.randint(2**40), r.randint(1), r.randint(0, 9, 5, np.uint8)",
+    "r.randint(9), r.randint(-5, 5, 3), r.randint(2**40), r.randint(1), r.randint(0, 9, 5, 'u1')",
     "r.rand(), r.rand(2, 3), r.randn(), r.randn(3), r.random_sample(1)",
     "r.randn(), r.seed(5), r.randn(), r.seed([1, 2]), r.randn()",
 ]

@@ -35,7 +35,7 @@ def kernel_of(body, **names):
         "a[len(b)] = 0",
         "a[len(b)] = b[0]",
         "a[-len(b)]['at'] = b[2 - len(b)]['at']; return a[a['id'] + 1]",
-        "for p in a:\n  p['place'][0] += p['mass']\n  p['span']['high'] = 9\n  p['on'] = p['id'] > 2",
+        "for p in a:\n  p['place'][0] += p['mass']\n  p['span']['high'] = 9\n  p['on'] = p['id']",
         "a['mass'] *= 2; a[0] = a[3]; a[1:3] = b[:2]; a['id'][4] = -1",
         "first = a[0]; a[0] = a[1]; return first['id'], b.copy()",
         "c = np.zeros(3, a.dtype); c[1] = a[1]; c['mass'] = 7; return c, np.zeros_like(b)",

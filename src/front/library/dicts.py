@@ -247,7 +247,7 @@ class View:
                 yield part_at(self.table, self.part, entry)
 
     def __eq__(self, other):
-        if self.part == "values" or not (class_name(other) in ("View", "Set", "FrozenSet")):
+        if self.part == "values" or class_name(other) not in ("View", "Set", "FrozenSet"):
             return False
         return len(self) == len(other) and all(item in other for item in self)
 

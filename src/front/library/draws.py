@@ -1,7 +1,7 @@
 """np.random: the methods of Generator and RandomState, which draw from the caller's own state.
 
 A Generator's draws come from NumPy's C functions, and a RandomState's from twister.py. NumPy itself
-is asked for the rest, such as those whose parameters are arrays. lanefold/_random.py has the fields.
+is asked for the rest, such as those whose parameters are arrays. lanefold/_random.py makes them.
 """
 
 import numpy as np

@@ -188,8 +188,8 @@ def backwards(sequence):
     """reversed"""
 
 # Objects on the heap, from lowering/heap_intrinsics.cpp. A class of the library's gives them their
-# methods. `__sequence__` gives what a loop may index in their place, or None if it must step through
-# `__iter__`; and `__classes__` the names that `isinstance` knows them by.
+# methods. `__sequence__` gives what a loop may index in their place, or None if it must step
+# through `__iter__`; and `__classes__` the names that `isinstance` knows them by.
 
 def new_object(class_name):
     """All its fields must be assigned before any is read. Its ints are counts."""

@@ -88,13 +88,23 @@ def enumerating(iterable, start):
         start += 1
 
 
+def with_next_items(iterators, *items):
+    """None if one has run out. Two of them may be the same iterator."""
+    if len(iterators) == 0:
+        return items
+    if not advance(iterators[0]):
+        return None
+    return with_next_items(iterators[1:], *items, current(iterators[0]))
+
+
 def zipping(iterators, strict):
     while advance(iterators[0]):
-        if not all(advance(other) for other in iterators[1:]):
+        items = with_next_items(iterators[1:], current(iterators[0]))
+        if items is None:
             if strict:
                 raise ValueError("zip() arguments differ in length")
             return
-        yield tuple(current(each) for each in iterators)
+        yield items
     if strict and any(advance(other) for other in iterators[1:]):
         raise ValueError("zip() arguments differ in length")
 

@@ -307,6 +307,14 @@ def list_as_array(given):
     return as_column(items, samples[0]) if items else np.empty(0)
 
 
+def list_as_index(items):
+    """An empty list is an index, though its array is of floats."""
+    samples = samples_of(items) if isinstance(items, list) else ()
+    if len(samples) == 1 and isinstance(samples[0], (int, np.integer, np.bool)):
+        return as_column(items, samples[0])
+    return list_as_array(items) if items else np.empty(0, int)
+
+
 def has_type_of(item, sample):
     if isinstance(item, np.generic) != isinstance(sample, np.generic):
         return False
@@ -323,8 +331,8 @@ def mixed_columns(items, samples):
         own = [case_by_case(lambda x: x if has_type_of(x, sample) else sample, x) for x in items]
         return with_python_items(as_column(own, sample), not isinstance(sample, np.generic))
 
-    numbers = as_column([case_by_case(number_of, item) for item in items], 0)
-    return [numbers, *tuple(column_of(sample) for sample in samples)]
+    numbers = [case_by_case(number_of, item) for item in items]
+    return [as_column(numbers, 0), *tuple(column_of(sample) for sample in samples)]
 
 
 def list_as_columns(items, keeps_types):

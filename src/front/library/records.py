@@ -1,8 +1,8 @@
 """Structured arrays, and their records, which have no axes.
 
 `whole` has the bytes, along one more axis, of an array of which they are the part `at` some
-subscripts; so in a loop each field is one array. Their dtype lists each field as its name, its offset,
-its own dtype and its shape.
+subscripts; so in a loop each field is one array. Their dtype lists each field as its name, its
+offset, its own dtype and its shape.
 """
 
 import numpy as np

@@ -44,7 +44,15 @@ bool builtin_derives(std::string_view name, std::string_view base) {
 
 }  // namespace
 
+// CPython would have gone on, so a handler that ran would give another result. Each such error
+// says "a kernel", and is of a built-in class.
+static bool is_a_limit_of_kernels(const ir::Statement& raiser) {
+    return raiser.message.find("a kernel") != std::string::npos &&
+           raiser.exception.find('#') == std::string::npos;
+}
+
 bool Lowering::matches(const ir::Statement& raiser, const Object& classes) {
+    if (is_a_limit_of_kernels(raiser)) return false;
     if (const auto* several = classes.as<Tuple>())
         return std::ranges::any_of(several->items,
                                    [&](const Object& one) { return matches(raiser, one); });

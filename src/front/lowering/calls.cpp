@@ -95,12 +95,15 @@ Arguments Lowering::evaluate_arguments(const Node& call) {
 }
 
 // A comprehension as a list, and a generator expression as an iterator. One of a constant length
-// may be a list too, of which a helper can make a tuple.
+// is a list too in a kernel that has no calls, so that a helper can make a tuple of it.
 Object Lowering::outside_a_fold(const Object& argument, bool may_run_now) {
     if (!is_generator(argument)) return argument;
     const Function& generator = *argument.as<Function>();
     const Override site(emitter.site, {frame_->site, generator.node});
-    if (generator.node->text == "(" && !(may_run_now && has_fixed_length(argument)))
+    const bool could_run_now =
+        may_run_now && generator.node->text == "(" && has_fixed_length(argument);
+    plan_.has_lazy_arguments |= could_run_now && plan_.may_outline;
+    if (generator.node->text == "(" && (!could_run_now || plan_.may_outline))
         return start_generator(generator, {});
     int lists = 0;
     return own_lists(list_from(argument), lists);

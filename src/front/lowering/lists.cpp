@@ -107,13 +107,14 @@ Object Lowering::changing(const Object& list, bool resizes) {
     return list;
 }
 
-Object Lowering::lists_as_arrays(const Object& argument) {
+Object Lowering::lists_as_arrays(const Object& argument, bool is_index) {
     if (!has_list_in_memory(argument)) return argument;
-    if (!argument.as<Tuple>()) return call_library("list_as_array", {argument});
+    if (!argument.as<Tuple>())
+        return call_library(is_index ? "list_as_index" : "list_as_array", {argument});
     Tuple converted = *argument.as<Tuple>();
     for (size_t k = 0; k < converted.items.size(); ++k) {
         const Override site(emitter.site, {plan_.number(emitter.site), nullptr});
-        converted.items[k] = lists_as_arrays(converted.items[k]);
+        converted.items[k] = lists_as_arrays(converted.items[k], is_index);
     }
     return converted;
 }

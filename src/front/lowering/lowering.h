@@ -243,7 +243,7 @@ private:
     // lists.cpp
     Object own_lists(const Object& value, int& parts);
     Object in_memory(Shape& shape, const Objects& items);
-    Object lists_as_arrays(const Object& argument);
+    Object lists_as_arrays(const Object& argument, bool is_index = false);
 
     // variables.cpp
     Object read(const std::string& name);

@@ -17,6 +17,7 @@ struct Plan {
     std::set<const Node*> with_cells;  // the functions whose closures are stored
     std::set<const Node*> outlined;    // those that are called, and not inlined
     bool may_outline = true;
+    bool has_lazy_arguments = false;  // generators of a constant length, which a helper is given
 
     // One for each set of argument types. The fields of its shape are "arguments" and "result".
     struct Version {

@@ -164,9 +164,9 @@ Object Lowering::operate_on_members(std::string_view symbol, const Number& left,
         const Object is_valid = type->flags->keeps_other_bits
                                     ? operate(">=", result, zero)
                                     : operate("==", operate("&", result, named), result);
-        emitter.check(
-            test(is_valid), ir::Error::Value,
-            escape_braces(fmt::format("this sets bits that {} does not name", type->name)));
+        emitter.check(test(is_valid), ir::Error::Value,
+                      escape_braces(fmt::format("a kernel cannot set bits that {} does not name",
+                                                type->name)));
     }
     return distribute(arrays, result, [&](const Object& one) { return with_class(one, type); });
 }
@@ -180,8 +180,9 @@ Object Lowering::invert_flags(const Number& flags) {
     const Object value = as_base(flags, false);
     const Object named = python_int(emitter.context, *type->flags->bits);
     // What becomes of other bits depends on the version of Python.
-    emitter.check(test(operate("==", operate("&", value, named), value)), ir::Error::Value,
-                  escape_braces(fmt::format("`~` meets bits that {} does not name", type->name)));
+    emitter.check(
+        test(operate("==", operate("&", value, named), value)), ir::Error::Value,
+        escape_braces(fmt::format("a kernel cannot flip bits that {} does not name", type->name)));
     return distribute(arrays, operate("^", value, named),
                       [&](const Object& one) { return with_class(one, type); });
 }

@@ -291,7 +291,8 @@ Object Lowering::get_item(const Object& maybe, const Object& index) {
         if (const auto* array = container.as<Array>()) {
             bool is_element = false;
             const auto part = view(*array, index, is_element);
-            if (!part) return call_library("advanced_get", {container, lists_as_arrays(index)});
+            if (!part)
+                return call_library("advanced_get", {container, lists_as_arrays(index, true)});
             if (is_element) return item_of(*part, arrays.load(*part, {}));
             if (has_array_subscript(index)) return call_library("numpy.copy", {*part});
             if (array->exporter == Exporter::MemoryView && part->rank() < array->rank()) {
@@ -412,7 +413,7 @@ void Lowering::set_item(const Object& maybe, const Object& index, const Object& 
         const auto part = view(*array, index, is_element);
         if (!part)
             return call_library("advanced_set",
-                                {container, lists_as_arrays(index), lists_as_arrays(value)});
+                                {container, lists_as_arrays(index, true), lists_as_arrays(value)});
         return set_view(*part, is_element, value), none();
     });
 }
