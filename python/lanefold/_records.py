@@ -60,6 +60,8 @@ def record_of_array(array: np.ndarray[Any, Any] | np.generic) -> Record | None:
 
 def restored(owner: str, *fields: Any) -> object:
     """What a record that leaves a kernel stands for, or None."""
+    if owner == "LongTuple":
+        return tuple(fields[0])
     if owner == "Keywords":
         return dict(zip(*fields, strict=True))
     if owner == "TimeType":

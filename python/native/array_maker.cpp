@@ -8,6 +8,7 @@
 namespace lanefold::python {
 
 bool is_same_view(nb::handle object, const front::Datum& datum, const uint64_t* lanes) {
+    load_numpy();
     PyArrayObject* array = as_array(object);
     bool same = reinterpret_cast<uint64_t>(PyArray_DATA(array)) == lanes[0] &&
                 PyArray_NDIM(array) == datum.rank &&

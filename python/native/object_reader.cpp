@@ -148,6 +148,7 @@ nb::object ObjectReader::read_tuple(const Case& each, const char* base) {
     case Tuple::Complex: return support("join_parts")(*items);
     case Tuple::Range: return support("range", "builtins")(*items);
     default: {
+        finish();  // a long tuple needs the items of its list
         nb::object value =
             support("restored", "lanefold._records")(variant.fields.owner.c_str(), *items);
         if (value.is_none()) refuse("a view or a generator");

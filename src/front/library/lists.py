@@ -328,10 +328,12 @@ def mixed_columns(items, samples):
         return sum(tuple(k * has_type_of(item, samples[k]) for k in range(len(samples))))
 
     def column_of(sample):
-        own = [case_by_case(lambda x: x if has_type_of(x, sample) else sample, x) for x in items]
+        own = gathered(
+            case_by_case(lambda x: x if has_type_of(x, sample) else sample, x) for x in items
+        )
         return with_python_items(as_column(own, sample), not isinstance(sample, np.generic))
 
-    numbers = [case_by_case(number_of, item) for item in items]
+    numbers = gathered(case_by_case(number_of, item) for item in items)
     return [as_column(numbers, 0), *tuple(column_of(sample) for sample in samples)]
 
 
@@ -340,7 +342,7 @@ def list_as_columns(items, keeps_types):
     samples = samples_of(items)
     if len(samples) == 1 and isinstance(samples[0], tuple):
         columns = tuple(
-            list_as_columns([item[k] for item in items], keeps_types)
+            list_as_columns(gathered(item[k] for item in items), keeps_types)
             for k in range(len(samples[0]))
         )
         return of_class(samples[0], columns)

@@ -46,6 +46,10 @@ def bits_of(key):
     if isinstance(key, (complex, np.complex64)):
         return bits_of(key.real) + 1000003 * bits_of(key.imag)
     code = np.uint64(1)
+    if class_name(key) == "LongTuple":
+        for item in key:
+            code = mixed(code, case_by_case(bits_of, item))
+        return code
     if isinstance(key, tuple):
         return mixed(bits_of(key[:-1]), case_by_case(bits_of, key[-1])) if len(key) else code
     if isinstance(key, str):
@@ -78,6 +82,8 @@ def first_slot(slots, code):
 
 
 def is_same(a, b):
+    if "LongTuple" in (class_name(a), class_name(b)):
+        return bool(a == b)
     if isinstance(a, tuple) or isinstance(b, tuple):
         if not (isinstance(a, tuple) and isinstance(b, tuple)) or len(a) != len(b):
             return False

@@ -139,6 +139,23 @@ bool Lowering::has_fixed_length(const Object& iterable) {
     return is_fixed && !plan_.varying_lists.contains({generator->parent->site, generator->node});
 }
 
+Object Lowering::tuple_of_any_length(const Object& iterable) {
+    const int site = plan_.number(emitter.site);
+    if (plan_.long_tuples.contains(site)) return call_library("long_tuple", {iterable});
+    const auto varies = [&] {
+        plan_.long_tuples.insert(site);
+        return Restart();
+    };
+    try {
+        if (!frame_->is_library && is_object(iterable) && !has_fixed_length(iterable))
+            throw varies();
+        return Tuple{items_of(iterable)};
+    } catch (const CompileError& error) {
+        if (frame_->is_library || !error.problem.starts_with("the length of a tuple")) throw;
+        throw varies();
+    }
+}
+
 Object Lowering::list_from(const Object& iterable) {
     if (!has_fixed_length(iterable)) return call_library("gathered", {iterable});
     if (!is_generator(iterable) || is_library(*iterable.as<Function>()->module))

@@ -143,6 +143,7 @@ public:
     // subscripts.cpp
     Object attribute(const Object& object, const std::string& name);
     const Frame* checks_subscripts_in = nullptr;  // though it is the library's
+    Object tuple_of_any_length(const Object& iterable);
     Object get_item(const Object& container, const Object& index);
     void set_item(const Object& container, const Object& index, const Object& value);
     Value checked_position(Value extent, Value index, const std::string& message);

@@ -167,7 +167,7 @@ Object only_a_type(Lowering& in, const Objects& /*x*/) {
 }
 
 Object to_tuple(Lowering& in, const Objects& x) {
-    return Tuple{x.empty() ? Objects() : in.items_of(x[0])};
+    return x.empty() ? Tuple() : in.tuple_of_any_length(x[0]);
 }
 
 Object to_list(Lowering& in, const Objects& x) {

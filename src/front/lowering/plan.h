@@ -14,6 +14,7 @@ struct Plan {
     std::map<std::tuple<int, std::string, const void*, int>, Shape*> shapes;
     std::set<int> stepped_loops;       // the sites of loops that change what they run over
     std::set<Site> varying_lists;      // comprehensions that start from a constant length
+    std::set<int> long_tuples;         // calls of `tuple` whose lengths vary
     std::set<const Node*> with_cells;  // the functions whose closures are stored
     std::set<const Node*> outlined;    // those that are called, and not inlined
     bool may_outline = true;

@@ -109,10 +109,17 @@ std::string_view library_class(const Object& object) {
 
 static std::string describe_class(std::string_view owner) {
     constexpr std::pair<std::string_view, std::string_view> names[] = {
-        {"Text", "a string"},        {"List", "a list"},         {"Dict", "a dict"},
-        {"Keywords", "a dict"},      {"Set", "a set"},           {"Deque", "a deque"},
-        {"Closure", "a function"},   {"Caught", "an exception"}, {"Generator", "an iterator"},
-        {"View", "a view of a dict"}};
+        {"Text", "a string"},
+        {"List", "a list"},
+        {"Dict", "a dict"},
+        {"Keywords", "a dict"},
+        {"Set", "a set"},
+        {"Deque", "a deque"},
+        {"Closure", "a function"},
+        {"Caught", "an exception"},
+        {"Generator", "an iterator"},
+        {"View", "a view of a dict"},
+        {"LongTuple", "a tuple whose length is not a constant"}};
     const auto* found =
         std::ranges::find(names, owner, [](const auto& entry) { return entry.first; });
     return found != std::end(names) ? std::string(found->second) : fmt::format("a {}", owner);

@@ -1,0 +1,94 @@
+"""Tuples whose length is known only at run time. Each has a list that nothing changes."""
+
+from .intrinsics import index, new_record
+from .iteration import tuple_precedes
+from .lists import gathered, place_of
+
+
+def long_tuple(iterable):
+    return new_record("LongTuple", ("own",), gathered(iterable))
+
+
+def if_tuple(other, result):
+    return result() if isinstance(other, tuple) else NotImplemented
+
+
+class LongTuple:
+    def __classes__(self):
+        return ("builtins.tuple",)
+
+    def __len__(self):
+        return len(self.own)
+
+    def __sequence__(self):
+        return self.own
+
+    def __contains__(self, item):
+        return item in self.own
+
+    def __getitem__(self, key):
+        if isinstance(key, slice):
+            return long_tuple(self.own[key])
+        if not -len(self) <= index(key) < len(self):
+            raise IndexError("tuple index out of range")
+        return self.own[index(key) + (len(self) if key < 0 else 0)]
+
+    def __add__(self, other):
+        return if_tuple(other, lambda: long_tuple(self.own + gathered(other)))
+
+    def __radd__(self, other):
+        return if_tuple(other, lambda: long_tuple(gathered(other) + self.own))
+
+    def __eq__(self, other):
+        return if_tuple(other, lambda: self.own == gathered(other))
+
+    def __lt__(self, other):
+        return if_tuple(other, lambda: tuple_precedes(self, other, False))
+
+    def __le__(self, other):
+        return if_tuple(other, lambda: tuple_precedes(self, other, True))
+
+    def __gt__(self, other):
+        return if_tuple(other, lambda: tuple_precedes(other, self, False))
+
+    def __ge__(self, other):
+        return if_tuple(other, lambda: tuple_precedes(other, self, True))
+
+    def count(self, wanted, /):
+        return self.own.count(wanted)
+
+    def index(self, wanted, start=0, stop=None, /):
+        return place_of(self.own, wanted, start, stop)
+
+
+def first_free(taken, start):
+    while start < len(taken) and taken[start]:
+        start += 1
+    return start
+
+
+def arranging(pool, count):
+    """`places` counts up like a number whose digits all differ."""
+    places, taken = gathered(range(0)), [False] * len(pool)
+    place = 0
+    while True:
+        if len(places) == count:
+            yield long_tuple(pool[k] for k in places)
+            place = len(pool)
+        place = first_free(taken, place)
+        if place < len(pool):
+            places.append(place)
+            taken[place], place = True, 0
+        elif places:
+            place = places.pop()
+            taken[place] = False
+            place += 1
+        else:
+            return
+
+
+def itertools_permutations(iterable, r=None):
+    pool = gathered(iterable)
+    if r is not None and r < 0:
+        raise ValueError("r must be non-negative")
+    return arranging(pool, len(pool) if r is None else index(r))
