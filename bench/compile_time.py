@@ -71,6 +71,47 @@ def doubling(leaf: str, argument: str) -> str:
     return calls(40, leaf, "{f}({f}(x))") + kernel_of([f"return f40({argument})"])
 
 
+def nested_accumulators(levels: int) -> str:
+    lines = []
+    for k in range(levels):
+        lines += [f"{'  ' * k}t{k} = 0", f"{'  ' * k}for i{k} in range(len(x) % 2):"]
+    lines.append(f"{'  ' * levels}t{levels} = x[i{levels - 1}]")
+    lines += [f"{'  ' * (k + 1)}t{k} += t{k + 1}" for k in reversed(range(levels))]
+    return kernel_of([*lines, "return t0"])
+
+
+def programs(count: int) -> str:
+    step = [
+        "try: known[{k} % 7] += items.pop() * a",
+        "except LookupError: items.append({k}.5)",
+    ]
+    lines = [line.format(k=k) for k in range(count) for line in step]
+    return kernel_of(["known, items = {0: 0.0}, [a]", *lines, "return len(items)"])
+
+
+# Each has the usual number of its parts, and makes a kernel of any number.
+STRUCTURES: dict[str, tuple[int, Callable[[int], str]]] = {
+    "chained products": (
+        30,
+        lambda count: kernel_of(
+            ["m = p = x[:9].reshape(3, 3)", *["p = p @ m"] * count, "return p"]
+        ),
+    ),
+    "ints of a tuple": (
+        10_000,
+        lambda count: (
+            f"T = {tuple(range(0, 7 * count, 7))}\n"
+            + kernel_of(["return T[len(x) % 9] + sum(T) + (len(x) in T)"])
+        ),
+    ),
+    "nested accumulators": (14, nested_accumulators),
+    "helpers that call the next twice": (
+        14,
+        lambda count: calls(count, "x * x", "{f}({f}(x))") + kernel_of([f"return f{count}(a)"]),
+    ),
+    "containers under `try`": (200, programs),
+}
+
 LIMITS: dict[str, Callable[[], str]] = {
     "file size": lambda: kernel_of(["return a"]) + ("#" * 1023 + "\n") * 2**16,
     "function size": lambda: kernel_of(["a = a * a + 1"] * 60_000),
@@ -157,6 +198,15 @@ def main() -> None:
                 )
                 ratio = note or f"{long / short:.1f}"
                 print(f"| {name} | {short:.3f} s | {long:.3f} s | {ratio} |", flush=True)
+        print("\n| Structure | A tenth | All | Ratio |\n|---|---|---|---|")
+        for name in filter(is_wanted, STRUCTURES):
+            count, build = STRUCTURES[name]
+            (short, _), (long, note) = (
+                measure(build(parts), options.runs, options.patience)
+                for parts in (round(count / 10), count)
+            )
+            ratio = note or f"{long / short:.1f}"
+            print(f"| {count:,} {name} | {short:.3f} s | {long:.3f} s | {ratio} |", flush=True)
     if options.only != "shapes":
         print("\n| Limit | Refused in | Message |\n|---|---|---|")
         for name in filter(is_wanted, LIMITS):

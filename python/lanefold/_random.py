@@ -23,7 +23,9 @@ _SIGNATURES = {
     "ldlP": "binomial",
     "LL": "interval",
     "LLLL?": "bounded_uint64",
+    "-lP": "standard_uniform_fill",
 }
+_TYPES: dict[str, Any] = {"-": None, "P": (None, False)}
 _SIGNATURES_FOR_FLOAT32 = {"f": "standard_uniform standard_normal standard_exponential"}
 
 
@@ -31,10 +33,12 @@ class _Functions:
     def __init__(self, signatures: dict[str, str], suffix: str = "") -> None:
         library = ctypes.CDLL(np.random._generator.__file__)
         for codes, names in signatures.items():
-            result, *rest = ((None, False) if code == "P" else np.dtype(code) for code in codes)
+            result, *rest = (_TYPES[code] if code in _TYPES else np.dtype(code) for code in codes)
             for name in names.split():
                 address = ctypes.c_size_t.from_buffer(library[f"random_{name}{suffix}"]).value
                 setattr(self, name, c_function(address, result, (np.dtype(np.int64), *rest)))
+        address = ctypes.c_size_t.from_buffer(ctypes.memmove).value  # type: ignore[arg-type]
+        self.memmove = c_function(address, None, (_TYPES["P"], _TYPES["P"], np.dtype(np.int64)))
 
 
 @functools.cache
@@ -50,6 +54,24 @@ def bits_of(generator: Any) -> int:
 def _memory_at(address: int, count: int, dtype: type) -> np.ndarray[Any, Any]:
     size = count * np.dtype(dtype).itemsize
     return np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)), dtype)
+
+
+def _pcg_state_of(bit_generator: Any) -> int:
+    return ctypes.c_size_t.from_address(bit_generator.ctypes.state_address).value
+
+
+@functools.cache
+def _knows_layout_of_pcg() -> bool:
+    probe = np.random.PCG64(0)
+    words = _memory_at(_pcg_state_of(probe), 4, np.uint64)
+    own = probe.state["state"]
+    return int.from_bytes(words.tobytes(), "little") == own["state"] | own["inc"] << 128
+
+
+def pcg_of(generator: Any) -> int:
+    """The address of its state and increment if it is a PCG64, and else 0."""
+    is_pcg = type(generator._bit_generator) is np.random.PCG64 and _knows_layout_of_pcg()
+    return _pcg_state_of(generator._bit_generator) if is_pcg else 0
 
 
 @functools.cache
@@ -70,7 +92,9 @@ def _record(source: Any, bit_generator: Any) -> Record:
     names: tuple[str, ...] = ("c", "c_for_float32", "handle", "bits")
     constants = (*_functions(), Handle(source))
     if type(source) is np.random.Generator:
-        return Record("RandomGenerator", names, constants, (bits_of(source),))
+        return Record(
+            "RandomGenerator", (*names, "pcg"), constants, (bits_of(source), pcg_of(source))
+        )
     if type(bit_generator) is not np.random.MT19937:
         raise TypeError("a kernel takes a RandomState only over MT19937; use a Generator")
     words = _memory_at(bit_generator.ctypes.state_address, 625, np.uint32)

@@ -8,6 +8,7 @@ import functools
 import os
 import sys
 import types
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 import numpy as np
@@ -181,3 +182,8 @@ def compile_error(
     error = _compile_error_class(python_error)(message)
     error.filename, error.line, error.column = filename, line, column
     return error
+
+
+def generator_of(step: Callable[[], tuple[object] | None]) -> Iterator[object]:
+    while (item := step()) is not None:
+        yield item[0]

@@ -85,6 +85,7 @@ nb::object ArrayMaker::make(const front::Datum& datum, const uint64_t* lanes) {
     nb::object base = owner_of(lanes[0]);
     if (!base && std::count(extents, extents + datum.rank, 0) > 0)
         return checked(PyArray_Zeros(datum.rank, extents, new_dtype(datum.scalar), 0));
+    if (!base && exchange_ && exchange_->pin) base = exchange_->pin(lanes[0]);
     nb::object view = checked(PyArray_NewFromDescr(
         &PyArray_Type, new_dtype(datum.scalar), datum.rank, extents, extents + datum.rank,
         reinterpret_cast<void*>(lanes[0]), datum.read_only ? 0 : NPY_ARRAY_WRITEABLE, nullptr));

@@ -3,11 +3,9 @@
 
 #include <fmt/core.h>
 
-#include <bit>
-#include <cstring>
-
-#include <nanobind/stl/string.h>
 #include <algorithm>
+#include <bit>
+
 #include "adapters.h"
 #include "device_array.h"
 #include "dtypes.h"
@@ -17,6 +15,7 @@
 namespace lanefold::python {
 namespace {
 
+using abi::tag;
 using front::Datum;
 using front::Exporter;
 using front::Int128;
@@ -26,19 +25,6 @@ using Kind = Datum::Kind;
 constexpr int max_tuple_depth = 32;
 
 std::string text_of(nb::handle object) { return nb::str(object).c_str(); }
-
-uint64_t tag(Kind kind, uint64_t details = 0) { return static_cast<uint64_t>(kind) | details << 8; }
-
-// Contiguous arrays of every shape agree, though NumPy gives short axes any stride. In other
-// arrays the axis is longer than 1, on which reshape relies.
-int unit_axis_of(PyArrayObject* array) {
-    int axis = PyArray_NDIM(array) - 1;
-    if (PyArray_IS_C_CONTIGUOUS(array)) return axis;
-    while (axis >= 0 && (PyArray_STRIDE(array, axis) != PyArray_ITEMSIZE(array) ||
-                         PyArray_DIM(array, axis) == 1))
-        --axis;
-    return axis;
-}
 
 std::optional<Int128> wide_integer(PyObject* object) {
     int overflow = 0;
@@ -84,30 +70,20 @@ void Call::roll_back(Mark to) {
     exchange.reset();
 }
 
-void Call::add_text(PyObject* text) {
+void Call::add_text(PyObject* text, Datum* datum) {
     Py_ssize_t size = 0;
     const char* bytes = PyUnicode_AsUTF8AndSize(text, &size);
     if (!bytes) throw nb::python_error();
-    key.push_back(tag(Kind::Text, size));
-    const size_t first = key.size();
-    key.resize(first + (size + 7) / 8);
-    std::memcpy(key.data() + first, bytes, size);
+    pack_constant({bytes, size_t(size)}, datum);
 }
 
 void Call::add_string(PyObject* text, Datum* datum) {
-    constexpr Py_ssize_t longest_constant = 64;
     const Py_ssize_t length = PyUnicode_GET_LENGTH(text);
-    if (reading != Reading::Argument || sharing->texts == Sharing::Texts::None ||
-        (sharing->texts == Sharing::Texts::Long && length <= longest_constant)) {
-        add_text(text);
-        if (datum) *datum = Datum::named(Kind::Text, nb::cast<std::string>(nb::handle(text)));
-        return;
-    }
-    key.push_back(tag(Kind::Text, UINT64_MAX));
-    if (datum) *datum = {.kind = Kind::Text, .lane = int(lanes.size())};
+    if (reading != Reading::Argument || sharing->policy.is_constant_text(length))
+        return add_text(text, datum);
     std::vector<Py_UCS4>& codes = texts.emplace_back(length + 1);
     if (!PyUnicode_AsUCS4(text, codes.data(), length, 0)) throw nb::python_error();
-    lanes.insert(lanes.end(), {reinterpret_cast<uint64_t>(codes.data()), uint64_t(length)});
+    pack_text(std::span(codes).first(length), datum);
 }
 
 // The exchange sets its lanes.
@@ -126,19 +102,6 @@ void Call::add_unsupported(const std::string& what, Datum* datum) {
     if (datum) *datum = Datum::named(Kind::Unsupported, what);
 }
 
-void Call::add_number(Scalar scalar, bool weak, Int128 bits, bool constant, Datum* datum) {
-    key.push_back(tag(Kind::Number, int(scalar) << 1 | weak));
-    if (datum) {
-        *datum = {.kind = Kind::Number,
-                  .lane = constant ? -1 : int(lanes.size()),
-                  .scalar = scalar,
-                  .weak = weak,
-                  .constant = bits};
-    }
-    (constant ? key : lanes).push_back(static_cast<uint64_t>(bits));
-    if (constant) key.push_back(static_cast<uint64_t>(bits >> 64));
-}
-
 void Call::add_array(nb::object object, Datum* datum, nb::handle buffer) {
     const Exporter exporter = exporter_of(buffer.ptr());
     nb::object on_device;
@@ -146,40 +109,23 @@ void Call::add_array(nb::object object, Datum* datum, nb::handle buffer) {
         on_device = std::exchange(object, placed->view);
     PyArrayObject* array = as_array(object);
     const auto part = complex_part_of(PyArray_DESCR(array));
-    const bool is_complex = part.has_value();
     const auto scalar = part ? part : scalar_of(PyArray_DESCR(array));
-    const int rank = PyArray_NDIM(array);
     if (!scalar)
         return add_unsupported("an array of dtype " + text_of(object.attr("dtype")), datum);
-    if (rank + is_complex > int{ir::max_rank})
-        return add_unsupported(fmt::format("an array of more than {} axes", ir::max_rank), datum);
-    for (int axis = 0; axis < rank; ++axis) {
-        if (PyArray_DIM(array, axis) > ir::max_extent)
-            return add_unsupported("an array with an axis longer than 2**48", datum);
-    }
-    const int unit_axis = unit_axis_of(array);
-    const bool read_only = !PyArray_ISWRITEABLE(array);
-    key.push_back(tag(Kind::Array, int(*scalar) | rank << 8 | (unit_axis + 1) << 16 |
-                                       read_only << 24 | is_complex << 25 | int(exporter) << 26));
-    if (datum) {
-        *datum = {.kind = Kind::Array,
-                  .lane = int(lanes.size()),
-                  .scalar = *scalar,
-                  .weak = exporter != Exporter::NumPy,
-                  .rank = rank,
-                  .unit_axis = unit_axis,
-                  .read_only = read_only,
-                  .exporter = exporter,
-                  .is_complex = is_complex};
-    }
-    arrays.push_back(
-        {std::move(object),
-         std::move(on_device),
-         {lanes.size(), size_t(rank), int(PyArray_ITEMSIZE(array)), ir::Type(*scalar).bytes()},
-         nb::borrow(buffer)});
-    lanes.push_back(reinterpret_cast<uint64_t>(PyArray_DATA(array)));
-    for (int axis = 0; axis < rank; ++axis) lanes.push_back(PyArray_DIM(array, axis));
-    for (int axis = 0; axis < rank; ++axis) lanes.push_back(PyArray_STRIDE(array, axis));
+    const size_t rank = PyArray_NDIM(array);
+    const abi::ArrayView view{.data = PyArray_DATA(array),
+                              .extents = {PyArray_DIMS(array), rank},
+                              .strides = {PyArray_STRIDES(array), rank},
+                              .scalar = *scalar,
+                              .read_only = !PyArray_ISWRITEABLE(array),
+                              .is_complex = part.has_value(),
+                              .exporter = exporter};
+    if (const char* excess = view.excess()) return add_unsupported(excess, datum);
+    arrays.push_back({std::move(object),
+                      std::move(on_device),
+                      {lanes.size(), rank, view.item_bytes(), ir::Type(*scalar).bytes()},
+                      nb::borrow(buffer)});
+    pack_array(view, datum);
 }
 
 // Adds the object if it is a scalar, a string or None.
@@ -195,13 +141,13 @@ bool Call::add_plain(PyObject* object, bool constant, Datum* datum) {
             throw nb::python_error();
         }
         if (!value) return add_unsupported("an int of more than 128 bits", datum), true;
-        add_number(PyBool_Check(object) ? Scalar::Bool
-                   : is_unsigned        ? Scalar::U64
-                                        : Scalar::I64,
-                   true, *value, constant, datum);
+        pack_number(PyBool_Check(object) ? Scalar::Bool
+                    : is_unsigned        ? Scalar::U64
+                                         : Scalar::I64,
+                    true, *value, constant, datum);
     } else if (PyFloat_CheckExact(object)) {
-        add_number(Scalar::F64, true, std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(object)), constant,
-                   datum);
+        pack_number(Scalar::F64, true, std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(object)), constant,
+                    datum);
     } else if (PyComplex_Check(object) || PyArray_IsScalar(object, CFloat)) {
         key.push_back(tag(Kind::Complex));
         if (datum) *datum = {.kind = Kind::Complex, .items = std::vector<Datum>(2)};
@@ -224,9 +170,9 @@ bool Call::add_plain(PyObject* object, bool constant, Datum* datum) {
         if (!scalar) return add_unsupported("a scalar of dtype " + text_of(dtype), datum), true;
         uint64_t bits = 0;
         PyArray_ScalarAsCtype(object, &bits);
-        add_number(*scalar, false,
-                   ir::Type(*scalar).is_signed() ? ir::normalize(*scalar, bits) : bits, constant,
-                   datum);
+        pack_number(*scalar, false,
+                    ir::Type(*scalar).is_signed() ? ir::normalize(*scalar, bits) : bits, constant,
+                    datum);
     } else {
         return false;
     }

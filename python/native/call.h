@@ -1,19 +1,18 @@
 // One call of a kernel: Python objects on their way in, and results on their way out.
 #pragma once
 
-#include <functional>
-
 #include <deque>
+#include <functional>
 #include <map>
-#include <set>
+
+#include "abi/policy.h"
 #include "bindings.h"
 #include "driver/specialization.h"
 #include "driver/transfers.h"
 
 namespace lanefold::python {
 
-// Everything about some objects that compiled code depends on.
-using Key = std::vector<uint64_t>;
+using abi::Key;
 
 // Describes objects for the compiler. A call that finds its code has none.
 class Describer {
@@ -31,13 +30,11 @@ class Exchange;
 
 // Which objects a kernel takes on its heap. Dicts, sets and deques it always does.
 struct Sharing {
-    enum class Texts : uint8_t { Long, All, None };
-
-    Texts texts = Texts::Long;  // among the arguments; the others are compiled in
+    abi::Policy policy;
     std::map<PyTypeObject*, nb::object> classes;
 };
 
-struct Call {
+struct Call : abi::Packing {
     struct Array {
         nb::object view;       // a NumPy array
         nb::object on_device;  // the DeviceArray whose view that is, or null
@@ -53,8 +50,6 @@ struct Call {
         std::shared_ptr<const front::CompileError> refusal;  // for if a store could change it
     };
 
-    Key key;
-    std::vector<uint64_t> lanes;
     std::vector<Array> arrays;
     std::vector<nb::object> owners;  // functions, modules and such, whose names a kernel may read
     std::vector<Precomputed> precomputed;  // these are not rolled back, as a getter may cache
@@ -71,7 +66,7 @@ struct Call {
     // A constant number goes in the key, and any other in a lane.
     void add(PyObject* object, bool constant) { add(object, constant, nullptr, nullptr, 0); }
     front::Datum describe(PyObject* object, bool constant, Describer& describer);
-    void add_text(PyObject* text);
+    void add_text(PyObject* text, front::Datum* datum = nullptr);
 
     struct Mark {
         size_t key, lanes, arrays, owners, shared, lists, texts;
@@ -86,8 +81,6 @@ private:
     void add(PyObject* object, bool constant, front::Datum* datum, Describer* describer, int depth);
     void add_array(nb::object object, front::Datum* datum, nb::handle buffer = {});
     void add_class(PyObject* object, front::Datum* datum, Describer* describer);
-    void add_number(ir::Scalar scalar, bool weak, front::Int128 bits, bool constant,
-                    front::Datum* datum);
     void add_unsupported(const std::string& what, front::Datum* datum);
     void add_shared(PyObject* object, front::Datum* datum, Describer* describer);
     void add_record(nb::handle record, front::Datum* datum, Describer* describer, int depth);

@@ -205,12 +205,11 @@ std::optional<Datum> Compilation::capture(Capture capture, const std::string& pa
     version_.captures.push_back(capture);
     const Call::Mark before = call_.mark();
     const bool was_constant = capture.constant;
-    if (capture.constant && history_) {
+    if (capture.constant) {
         call_.add(value.ptr(), true);
         const Key key(call_.key.begin() + before.key, call_.key.end());
         call_.roll_back(before);
-        if (history_->last.emplace(path, key).first->second != key) history_->changing.insert(path);
-        capture.constant = !history_->changing.contains(path) || lessons_.constants.contains(path);
+        capture.constant = lessons_.choices.is_constant(path, key);
     }
     if (!capture.constant) {
         capture.constant = !add_if_it_fits(call_, value, false);
@@ -233,11 +232,11 @@ std::optional<Datum> Compilation::capture(Capture capture, const std::string& pa
 bool Compilation::limit_former_constants(target::MathMode math) {
     std::set<size_t> lanes;
     for (const auto& [lane, path] : former_constants_) lanes.insert(lane);
-    version_.limits = limits_of(version_.code->program().given(), lanes, math);
+    version_.limits = abi::limits_of(version_.code->program().given(), lanes, math);
     bool is_sound = true;
     for (const auto& [lane, limit] : version_.limits) {
         if (limit.allows(call_.lanes[lane])) continue;
-        lessons_.constants.insert(former_constants_[lane]);
+        lessons_.choices.keep_constant(former_constants_[lane]);
         is_sound = false;
     }
     return is_sound;

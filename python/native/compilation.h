@@ -21,9 +21,8 @@ struct Unfollowed {};
 // One run of the compiler, which reads live objects and records what it read.
 class Compilation final : public Describer {
 public:
-    Compilation(Call& call, Version& version, Versions::History* history,
-                Versions::Lessons& lessons, Sharing& sharing)
-        : call_(call), version_(version), history_(history), lessons_(lessons), sharing_(sharing) {}
+    Compilation(Call& call, Version& version, Versions::Lessons& lessons, Sharing& sharing)
+        : call_(call), version_(version), lessons_(lessons), sharing_(sharing) {}
 
     std::shared_ptr<front::Shapes> shapes = std::make_shared<front::Shapes>();
 
@@ -66,7 +65,6 @@ private:
 
     Call& call_;
     Version& version_;
-    Versions::History* history_;
     Versions::Lessons& lessons_;
     Sharing& sharing_;
     ShapeFinder finder_{*shapes, *this};

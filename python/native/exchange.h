@@ -34,6 +34,8 @@ public:
     std::unordered_map<PyObject*, const Copy*> copy_of;
     std::vector<nb::object> arrays;  // that the copies point into
     std::vector<nb::object> opaque;  // by the numbers that the kernel has for them
+    // If the heap outlives the call: makes an object that keeps the block with this address alive.
+    std::function<nb::object(uint64_t address)> pin;
 };
 
 // An object of this layout with the value in its one field, or null if the value does not fit.

@@ -1,5 +1,6 @@
 #include "failures.h"
 
+#include "exchange.h"
 #include "versions.h"
 
 namespace lanefold::python {
@@ -33,6 +34,21 @@ nb::object exception_of(const Version& version, const ir::Failure& failure, cons
         return type(
             (leaves_kernel ? failure.message + " (" + place + ")" : failure.message).c_str());
     return support("raised_by_user", "lanefold._messages")(type, values, keywords, place.c_str());
+}
+
+nb::object result_of(const Version& version, ir::Outcome& outcome, const Call& call,
+                     const driver::ResidentResults& resident) {
+    Exchange* exchange = call.exchange.get();
+    if (exchange != nullptr && !exchange->pin) {
+        for (runtime::Heap::Block& block : exchange->heap.take())
+            outcome.allocations.push_back({{block.memory.release(), {}}, block.bytes});
+    }
+    if (!outcome.failure)
+        return make_result(version.code->result(), outcome, call, exchange, resident);
+    const nb::object raised =
+        exception_of(version, *outcome.failure, call, exchange, outcome, true);
+    PyErr_SetObject(raised.type().ptr(), raised.ptr());
+    throw nb::python_error();
 }
 
 }  // namespace lanefold::python

@@ -14,4 +14,8 @@ nb::object exception_class(const Version& version, const std::string& name);
 nb::object exception_of(const Version& version, const ir::Failure& failure, const Call& call,
                         const Exchange* exchange, ir::Outcome& outcome, bool leaves_kernel);
 
+// Or raises the outcome's failure.
+nb::object result_of(const Version& version, ir::Outcome& outcome, const Call& call,
+                     const driver::ResidentResults& resident = {});
+
 }  // namespace lanefold::python

@@ -1,16 +1,15 @@
 // The Kernel type. It is written on the C API, so that a call passes through no Python frame.
+#include "adapters.h"
 #include "driver/compiling.h"
 #include "driver/gpu_targets.h"
+#include "failures.h"
+#include "generator.h"
 #include "gpu_call.h"
+#include "object_reader.h"
 #include "runtime/interrupt.h"
-#include "versions.h"
 
 // This needs Python.h before it.
 #include <structmember.h>
-#include "adapters.h"
-#include "exchange.h"
-#include "failures.h"
-#include "object_reader.h"
 
 namespace lanefold::python {
 namespace {
@@ -100,19 +99,28 @@ PyObject* guarded(const Body& body) {
     return nullptr;
 }
 
-nb::object result_of(const Version& version, ir::Outcome& outcome, const Call& call,
-                     const driver::ResidentResults& resident = {}) {
-    Exchange* exchange = call.exchange.get();
-    if (exchange != nullptr) {
-        for (runtime::Heap::Block& block : exchange->heap.take())
-            outcome.allocations.push_back({{block.memory.release(), {}}, block.bytes});
-    }
-    if (!outcome.failure)
-        return make_result(version.code->result(), outcome, call, exchange, resident);
-    const nb::object raised =
-        exception_of(version, *outcome.failure, call, exchange, outcome, true);
-    PyErr_SetObject(raised.type().ptr(), raised.ptr());
-    throw nb::python_error();
+ir::Outcome run_on_cpu(const Version& version, const Call& call, std::span<const uint64_t> lanes,
+                       int threads) {
+    const driver::Specialization& code = *version.code;
+    const Locking locking(call, true);
+    if (code.lowered().requests.empty() && code.is_short(lanes))
+        return code.run(lanes, threads, call.exchange.get());
+    const Unlocked unlocked;
+    const runtime::Watch watch(handler_has_raised);
+    return code.run(lanes, threads, call.exchange.get());
+}
+
+nb::object start_generator(std::shared_ptr<const Version> version, Call& call, int threads) {
+    const nb::object step = nb::cpp_function(
+        [waiting = std::make_shared<WaitingCall>(std::move(version), call), threads] {
+            return checked(guarded([&] {
+                return waiting->step([&](const Version& version, const Call& call, auto lanes) {
+                    return run_on_cpu(version, call, lanes, threads);
+                });
+            }));
+        });
+    step();
+    return support("generator_of")(step);
 }
 
 Arguments arguments_of(PyObject* const* values, size_t positional, PyObject* keywords) {
@@ -142,15 +150,8 @@ PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t count, P
         const PooledCall call;
         const auto version = kernel.versions->find(kernel.function, arguments, *call);
         refuse_other_devices(*call, nullptr);
-        ir::Outcome outcome = [&] {
-            const Locking locking(*call, true);
-            Exchange* host = (*call).exchange.get();
-            if (version->code->lowered().requests.empty() && version->code->is_short((*call).lanes))
-                return version->code->run((*call).lanes, threads, host);
-            const Unlocked unlocked;
-            const runtime::Watch watch(handler_has_raised);
-            return version->code->run((*call).lanes, threads, host);
-        }();
+        if (version->code->lowered().resumption) return start_generator(version, *call, threads);
+        ir::Outcome outcome = run_on_cpu(*version, *call, (*call).lanes, threads);
         return result_of(*version, outcome, *call);
     });
 }

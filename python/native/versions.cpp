@@ -8,14 +8,13 @@
 #include "driver/compiling.h"
 #include "exchange.h"
 #include "failures.h"
+#include "ir/cancellation.h"
 
 namespace lanefold::python {
 namespace {
 
 using front::Datum;
 using Kind = Datum::Kind;
-
-constexpr size_t max_versions = 256;
 
 bool still_holds(const Capture& capture, Call& call) {
     PyObject* owner = call.owners[capture.owner].ptr();
@@ -33,11 +32,6 @@ bool still_holds(const Capture& capture, Call& call) {
     return add_if_it_fits(call, value, capture.constant) &&
            std::equal(call.key.begin() + first, call.key.end(), capture.key.begin(),
                       capture.key.end());
-}
-
-bool are_within(const Limits& limits, std::span<const uint64_t> lanes) {
-    return std::all_of(limits.begin(), limits.end(),
-                       [&](const auto& entry) { return entry.second.allows(lanes[entry.first]); });
 }
 
 void refuse_stale_attributes(const Version& version, const Call& call) {
@@ -116,12 +110,34 @@ bool may_have_shortcut(const Version& version) {
            std::all_of(version.captures.begin(), version.captures.end(), is_fixed);
 }
 
+// The signal stays pending, since its handler must not run while the compiler holds a lock.
+bool has_had_ctrl_c() {
+    if (PyGILState_Check() == 0 || PyOS_InterruptOccurred() == 0) return false;
+    PyErr_SetInterrupt();
+    return true;
+}
+
 }  // namespace
+
+bool has_same_names(const Version& version, const Call& call) {
+    const Call::Mark& given = version.arguments;
+    Call again;
+    again.sharing = call.sharing;
+    again.owners.assign(call.owners.begin(), call.owners.begin() + given.owners);
+    const auto holds = [&](const Capture& capture) { return still_holds(capture, again); };
+    if (!std::ranges::all_of(version.captures, holds)) return false;
+    auto before = call.shared.begin() + given.shared;
+    for (const auto& [object, lane] : again.shared) {
+        if (!object.is(before++->first)) return false;
+        std::copy_n(&call.lanes[given.lanes + lane], 2, &again.lanes[lane]);
+    }
+    return std::ranges::equal(again.lanes, std::span(call.lanes).subspan(given.lanes));
+}
 
 std::optional<std::span<const uint64_t>> Versions::match_short(PyObject* function,
                                                                Arguments arguments,
                                                                Shortcut::Lanes& room) const {
-    if (versions_.empty() || arguments.keywords) return {};
+    if (versions_.all().empty() || arguments.keywords) return {};
     const Version& version = *latest();
     if (!version.shortcut || PyFunction_GET_CODE(function) != version.function_code.ptr())
         return {};
@@ -149,71 +165,44 @@ std::shared_ptr<const Version> Versions::choose(PyObject* function, Arguments ar
     for (size_t k = 0; k < arguments.count; ++k) call.add(arguments.values[k], false);
     const Call::Mark given = call.mark();
 
-    // Reading a name may run Python code, during which other threads may change the list.
-    for (size_t k = versions_.size(); k > 0; k = std::min(k - 1, versions_.size())) {
-        if (versions_[k - 1]->key != call.key) continue;
-        std::shared_ptr<const Version> version = versions_[k - 1];
+    const auto suits = [&](const Version& version) {
         const auto holds = [&](const Capture& capture) { return still_holds(capture, call); };
-        if (std::all_of(version->captures.begin(), version->captures.end(), holds) &&
-            version->code->suits(call.lanes) && are_within(version->limits, call.lanes) &&
-            exchange_with(*version, call) && !changed_constant(call)) {
-            if (k < versions_.size())
-                std::rotate(versions_.begin() + k - 1, versions_.begin() + k, versions_.end());
-            return version;
-        }
+        if (std::ranges::all_of(version.captures, holds) && version.code->suits(call.lanes) &&
+            abi::are_within(version.limits, call.lanes) && exchange_with(version, call) &&
+            !changed_constant(call))
+            return true;
         call.roll_back(given);
-    }
-
-    // A few strings may choose what a kernel does, but many are its data.
-    constexpr size_t most_versions_for_texts = 3;
-    if (sharing_.texts == Sharing::Texts::Long && versions_.size() >= most_versions_for_texts)
-        sharing_.texts = Sharing::Texts::All;
+        return false;
+    };
+    if (auto known = versions_.find(call.key, suits)) return known;
     std::shared_ptr<const Version> version =
-        driver::compiling([&] { return compile_somehow(function, arguments, call); });
-    versions_.push_back(version);
-    if (versions_.size() > max_versions) {
-        const auto oldest = std::move(versions_.front());  // released once the list is sound
-        versions_.erase(versions_.begin());
-    }
+        driver::compiling([&] { return compile(function, arguments, call); });
+    versions_.add(version);
     return version;
 }
 
-// A number that changes, or a string, may be one that has to be a constant, such as an axis.
-std::shared_ptr<const Version> Versions::compile_somehow(PyObject* function, Arguments arguments,
-                                                         Call& call) {
-    Lessons lessons;
-    History* history = &history_;
-    for (;;) {
-        try {
-            return compile(function, arguments, call, history, lessons);
-        } catch (const front::CompileError&) {
-            if (history != nullptr && !history->changing.empty()) {
-                history = nullptr;
-            } else if (!call.texts.empty()) {
-                sharing_.texts = Sharing::Texts::None;
-            } else {
-                throw;
-            }
-        }
-    }
-}
-
 std::shared_ptr<const Version> Versions::compile(PyObject* function, Arguments arguments,
-                                                 Call& call, History* history, Lessons& lessons) {
+                                                 Call& call) {
+    Lessons lessons{{sharing_.policy, size()}};
     for (;;) {
         try {
-            if (auto version = attempt(function, arguments, call, history, lessons)) return version;
+            const ir::Cancellable cancellable(has_had_ctrl_c);
+            if (auto version = attempt(function, arguments, call, lessons)) return version;
         } catch (const Unfollowed&) {
             continue;
+        } catch (const ir::Cancelled&) {
+            if (PyErr_CheckSignals() != 0) throw nb::python_error();
+        } catch (const front::CompileError&) {
+            if (!lessons.choices.compile_more_in(!call.texts.empty())) throw;
         }
     }
 }
 
 std::shared_ptr<const Version> Versions::attempt(PyObject* function, Arguments arguments,
-                                                 Call& call, History* history, Lessons& lessons) {
+                                                 Call& call, Lessons& lessons) {
     call.roll_back({});
     auto version = std::make_shared<Version>();
-    Compilation compilation(call, *version, history, lessons, sharing_);
+    Compilation compilation(call, *version, lessons, sharing_);
     add_keywords(arguments, call);
     front::Invocation invocation{compilation.read(function, true, "")};
     if (invocation.function.kind != Kind::Function) {
@@ -225,6 +214,7 @@ std::shared_ptr<const Version> Versions::attempt(PyObject* function, Arguments a
         check_argument(invocation.arguments.back(), name);
     }
     version->key = call.key;
+    version->arguments = call.mark();
     invocation.lanes = &call.lanes;
     invocation.raised = &version->raised;
     invocation.caller = front::Caller::Python;
@@ -253,7 +243,7 @@ std::shared_ptr<const Version> Versions::attempt(PyObject* function, Arguments a
 
 int Versions::traverse(visitproc visit, void* arg) const {
     for (const auto& [address, type] : sharing_.classes) Py_VISIT(type.ptr());
-    for (const auto& version : versions_) {
+    for (const auto& version : versions_.all()) {
         for (const nb::object& object : version->identities) Py_VISIT(object.ptr());
         for (const auto& [name, type] : version->exceptions) Py_VISIT(type.ptr());
     }

@@ -1,16 +1,15 @@
 // The compiled versions of one kernel, and the choice among them. The GIL guards all of it.
 //
-// A version records each name that the compiler read, and every call reads those names again. A
-// number is compiled in as a constant until it is seen to change; from then on it is a parameter,
-// wherever former_constants.h shows that the outcome is the same.
+// A version records each name that the compiler read, and every call reads those names again.
+// abi/policy.h says which of their values are compiled in.
 #pragma once
 
 #include <map>
 #include <set>
 
+#include "abi/former_constants.h"
 #include "classes.h"
 #include "driver/parameter_uses.h"
-#include "former_constants.h"
 #include "gpu_call.h"
 #include "object_layout.h"
 #include "shortcut.h"
@@ -53,7 +52,8 @@ struct Capture {
 };
 
 struct Version {
-    Key key;  // of the arguments
+    Key key;               // of the arguments
+    Call::Mark arguments;  // where they end in a call
     std::vector<Capture> captures;
     std::vector<nb::object> identities;  // objects whose addresses are in keys
     std::map<std::string, nb::object> exceptions;
@@ -61,7 +61,7 @@ struct Version {
     std::vector<front::Datum> raised;        // see Invocation
     std::map<size_t, front::Shape*> shared;  // by lane
     mutable Layouts layouts;
-    Limits limits;
+    abi::Limits limits;
     mutable std::optional<std::vector<driver::ParameterUse>> uses;  // once they have been needed
     std::unique_ptr<driver::Specialization> code;
     // Only if its result is no array, and the function's own names are all that it read.
@@ -69,12 +69,16 @@ struct Version {
     nb::handle function_code;  // held among the identities
 };
 
+// Whether the names that a call has read still stand for the same objects.
+bool has_same_names(const Version& version, const Call& call);
+
 class Versions {
 public:
     Versions(Destination destination, target::Settings settings, bool cached)
-        : destination_(destination), settings_(std::move(settings)), cached_(cached) {
-        if (destination.is_gpu()) sharing_.texts = Sharing::Texts::None;
-    }
+        : destination_(destination),
+          settings_(std::move(settings)),
+          cached_(cached),
+          sharing_{abi::Policy(!destination.is_gpu())} {}
     // An empty set with the same options.
     Versions retargeted(Destination destination) const { return {destination, settings_, cached_}; }
 
@@ -85,44 +89,34 @@ public:
     // Python code, and the call is then one of latest().
     std::optional<std::span<const uint64_t>> match_short(PyObject* function, Arguments arguments,
                                                          Shortcut::Lanes& room) const;
-    const std::shared_ptr<const Version>& latest() const { return versions_.back(); }
+    const std::shared_ptr<const Version>& latest() const { return versions_.all().back(); }
 
     const Destination& destination() const { return destination_; }
-    size_t size() const { return versions_.size(); }
+    size_t size() const { return versions_.all().size(); }
     void clear() {
         std::exchange(versions_, {});
         std::exchange(sharing_.classes, {});
     }
     int traverse(visitproc visit, void* arg) const;
 
-    // What the captured names have been, by their path from the kernel.
-    struct History {
-        std::map<std::string, Key> last;
-        std::set<std::string> changing;
-    };
-
-    // What earlier attempts to compile one version have shown, by the same paths.
+    // What earlier attempts to compile one version have shown, by the paths of names.
     struct Lessons {
-        std::set<std::string> constants;                 // these must stay constants
+        abi::Choices choices;
         std::map<std::string, std::string> precomputed;  // why each getter cannot be followed
         std::set<std::string> shared_lists;
     };
 
 private:
     std::shared_ptr<const Version> choose(PyObject* function, Arguments arguments, Call& call);
-    std::shared_ptr<const Version> compile_somehow(PyObject* function, Arguments arguments,
-                                                   Call& call);
-    std::shared_ptr<const Version> compile(PyObject* function, Arguments arguments, Call& call,
-                                           History* history, Lessons& lessons);
+    std::shared_ptr<const Version> compile(PyObject* function, Arguments arguments, Call& call);
     // Gives null if it has learnt something that calls for another attempt.
     std::shared_ptr<const Version> attempt(PyObject* function, Arguments arguments, Call& call,
-                                           History* history, Lessons& lessons);
+                                           Lessons& lessons);
 
     Destination destination_;
     target::Settings settings_;
     bool cached_;
-    std::vector<std::shared_ptr<const Version>> versions_;  // the most recently used is last
-    History history_;
+    abi::Recent<Version> versions_;
     Sharing sharing_;
 };
 

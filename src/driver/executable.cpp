@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "driver/compiling.h"
+#include "ir/cancellation.h"
 #include "ir/evaluate.h"
 #include "ir/text.h"
 #include "runtime/interrupt.h"
@@ -90,6 +91,10 @@ runtime::Routine Executable::routine(int64_t site) {
         return known;
     const std::lock_guard lock(target::compiler_mutex());
     if (routines_[site] != nullptr) return routines_[site];
+    // A kernel may run in the middle of another's compilation, and no exception can pass through
+    // it.
+    std::optional<ir::Cancellable> never;
+    if (site + 1 < std::ssize(routines_)) never.emplace([] { return false; });
     compiling([&] {
         std::vector<target::Symbol> symbols;
         for (const auto& [name, address] : runtime::services()) symbols.push_back({name, address});

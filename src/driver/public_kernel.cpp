@@ -1,13 +1,13 @@
 // Implements include/lanefold/lanefold.h.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
-#include <map>
 #include <mutex>
 
+#include "abi/policy.h"
 #include "driver/compiling.h"
 #include "driver/gpu_targets.h"
-#include "driver/signature.h"
 #include "driver/source_kernel.h"
 #include "driver/specialization.h"
 #include "driver/transfers.h"
@@ -33,25 +33,19 @@ auto compiling_publicly(const Work& work) {
 }
 
 // The arguments of one call.
-struct Encoded {
+struct Encoded : abi::Packing {
     std::vector<Datum> types;
-    std::vector<uint64_t> lanes;
     std::vector<Array> arrays;
     std::vector<driver::ArrayArgument> to_copy;  // for a GPU
-    std::string key;
 
-    explicit Encoded(const std::vector<Object>& arguments) {
-        for (const Object& argument : arguments) types.push_back(add(argument));
-        key += driver::signature_text(types);
+    explicit Encoded(const std::vector<Object>& arguments) : types(arguments.size()) {
+        for (size_t k = 0; k < arguments.size(); ++k) add(arguments[k], &types[k]);
     }
 
-    Datum number(Scalar scalar, bool weak, uint64_t bits) {
-        lanes.push_back(bits);
-        return {
-            .kind = Kind::Number, .lane = int(lanes.size()) - 1, .scalar = scalar, .weak = weak};
-    }
-
-    Datum add(const Object& object) {
+    void add(const Object& object, Datum* datum) {
+        const auto number = [&](Scalar scalar, bool weak, uint64_t bits) {
+            pack_number(scalar, weak, bits, false, datum);
+        };
         if (const auto* x = std::get_if<bool>(&object)) return number(Scalar::Bool, true, *x);
         if (const auto* x = std::get_if<int64_t>(&object)) return number(Scalar::I64, true, *x);
         if (const auto* x = std::get_if<uint64_t>(&object)) return number(Scalar::U64, false, *x);
@@ -59,63 +53,48 @@ struct Encoded {
             return number(Scalar::F64, true, std::bit_cast<uint64_t>(*x));
         if (const auto* x = std::get_if<float>(&object))
             return number(Scalar::F32, false, std::bit_cast<uint32_t>(*x));
-        if (const auto* x = std::get_if<Array>(&object)) return add_array(*x);
-        if (const auto* x = std::get_if<std::string>(&object)) {
-            key += fmt::format("{} ", x->size());
-            return Datum::named(Kind::Text, *x);
-        }
+        if (const auto* x = std::get_if<Array>(&object)) return add_array(*x, datum);
+        if (const auto* x = std::get_if<std::string>(&object)) return pack_constant(*x, datum);
         const auto* items = std::get_if<std::vector<Object>>(&object);
-        if (!items) return {};
-        Datum tuple{Kind::Tuple};
-        for (const Object& item : *items) tuple.items.push_back(add(item));
-        return tuple;
+        key.push_back(items ? abi::tag(Kind::Tuple, items->size()) : abi::tag(Kind::None));
+        if (!items) return;
+        *datum = {.kind = Kind::Tuple, .items = std::vector<Datum>(items->size())};
+        for (size_t k = 0; k < items->size(); ++k) add((*items)[k], &datum->items[k]);
     }
 
-    Datum add_array(Array array) {
+    void add_array(Array array, Datum* datum) {
         const auto scalar = static_cast<Scalar>(array.dtype);
-        const int rank = static_cast<int>(array.shape.size());
-        const bool is_packed = array.strides.empty();
-        if (rank > int{ir::max_rank} ||
-            (!is_packed && array.strides.size() != array.shape.size())) {
-            throw std::invalid_argument(
-                "an array has at most 32 axes, and one stride for each or none");
+        const int item = ir::Type(scalar).bytes();
+        const size_t rank = array.shape.size();
+        if (array.strides.empty()) {
+            array.strides.resize(rank);
+            uint64_t packed = item;
+            for (size_t axis = rank; axis-- > 0; packed *= array.shape[axis])
+                array.strides[axis] = static_cast<int64_t>(packed);
         }
-        array.strides.resize(rank);
-        Datum datum{.kind = Kind::Array,
-                    .lane = int(lanes.size()),
-                    .scalar = scalar,
-                    .rank = rank,
-                    .read_only = array.read_only};
-        const int64_t item = ir::Type(scalar).bytes();
-        uint64_t packed = item;
-        bool is_contiguous = true;
-        for (int axis = rank - 1; axis >= 0; --axis) {
-            const int64_t extent = array.shape[axis];
-            if (extent < 0 || extent > ir::max_extent) {
-                throw std::invalid_argument(
-                    fmt::format("an array has an axis of length {}", extent));
-            }
-            if (is_packed) array.strides[axis] = static_cast<int64_t>(packed);
-            is_contiguous &= extent == 1 || array.strides[axis] == static_cast<int64_t>(packed);
-            if (datum.unit_axis < 0 && extent != 1 && array.strides[axis] == item)
-                datum.unit_axis = axis;
-            packed *= extent;
-        }
-        if (is_contiguous) datum.unit_axis = rank - 1;
-        to_copy.push_back({lanes.size(), size_t(rank), int(item), int(item)});
-        lanes.push_back(reinterpret_cast<uint64_t>(array.data));
-        lanes.insert(lanes.end(), array.shape.begin(), array.shape.end());
-        lanes.insert(lanes.end(), array.strides.begin(), array.strides.end());
-        key += array.read_only ? "r" : "w";
+        if (array.strides.size() != rank)
+            throw std::invalid_argument("an array has one stride for each axis, or none");
+        if (std::ranges::any_of(array.shape, [](int64_t extent) { return extent < 0; }))
+            throw std::invalid_argument("an array has an axis of negative length");
+        const abi::ArrayView view{array.data, array.shape, array.strides, scalar, array.read_only};
+        if (const char* excess = view.excess())
+            throw std::invalid_argument(fmt::format("a kernel cannot take {}", excess));
+        to_copy.push_back({lanes.size(), rank, item, item});
+        pack_array(view, datum);
         arrays.push_back(std::move(array));
-        return datum;
     }
+};
+
+struct Version {
+    abi::Key key;
+    driver::Specialization code;
 };
 
 // One owner for all the memory that the results of a call may point into.
 struct Memory {
     std::vector<ir::Allocation> made;
     std::vector<Array> given;
+    std::shared_ptr<const Version> version;  // for its constants
 };
 
 Object decode(const Datum& datum, const std::vector<uint64_t>& lanes,
@@ -155,7 +134,7 @@ struct Kernel::State {
     Options options;
     target::Settings settings;
     std::mutex mutex;
-    std::multimap<std::string, driver::Specialization> versions;
+    abi::Recent<Version> versions;
 
     bool is_gpu() const { return options.target >= Options::Target::Vulkan; }
     runtime::Api api() const {
@@ -169,22 +148,20 @@ struct Kernel::State {
         return driver::run_with_transfers(code, device, call.lanes, call.to_copy).first;
     }
 
-    const driver::Specialization& find(const Encoded& call) {
+    std::shared_ptr<const Version> find(const Encoded& call) {
         const std::scoped_lock lock(mutex);
-        for (auto [version, end] = versions.equal_range(call.key); version != end; ++version) {
-            if (version->second.suits(call.lanes)) return version->second;
-        }
+        const auto suits = [&](const Version& version) { return version.code.suits(call.lanes); };
+        if (auto known = versions.find(call.key, suits)) return known;
         const front::Invocation invocation{
             .function = function, .arguments = call.types, .lanes = &call.lanes};
-        const auto add = [&](const auto& destination) {
-            return versions.emplace(std::piecewise_construct, std::tie(call.key),
-                                    std::tie(invocation, destination, settings));
+        const auto compile = [&](const auto& destination) {
+            return new Version{call.key, {invocation, destination, settings}};
         };
-        const auto version = compiling_publicly([&] {
-            return is_gpu() ? add(driver::device_emitter(api(), options.device, false))
-                            : add(static_cast<driver::Backend>(options.target));
-        });
-        return version->second;
+        versions.add(std::shared_ptr<const Version>(compiling_publicly([&] {
+            return is_gpu() ? compile(driver::device_emitter(api(), options.device, false))
+                            : compile(static_cast<driver::Backend>(options.target));
+        })));
+        return versions.all().back();
     }
 };
 
@@ -205,23 +182,24 @@ Kernel::Kernel(std::string_view source, const std::string& function, const Optio
 Object Kernel::call(const std::vector<Object>& arguments) const {
     const runtime::DefaultFloatState floats;  // results are converted, too
     Encoded call(arguments);
-    const driver::Specialization& code = state_->find(call);
+    const auto version = state_->find(call);
+    const driver::Specialization& code = version->code;
     ir::Outcome outcome = state_->run(code, call);
     if (const auto& failure = outcome.failure) {
         throw KernelError(ir::exception_name(*failure),
                           fmt::format("{} ({})", failure->message, code.place_of(*failure)));
     }
-    return decode(
-        code.result(), outcome.results,
-        std::make_shared<Memory>(Memory{std::move(outcome.allocations), std::move(call.arrays)}));
+    return decode(code.result(), outcome.results,
+                  std::make_shared<Memory>(
+                      Memory{std::move(outcome.allocations), std::move(call.arrays), version}));
 }
 
 std::string Kernel::explain(const std::vector<Object>& arguments) const {
-    return driver::compiling([&] { return state_->find(Encoded(arguments)).explain(); });
+    return driver::compiling([&] { return state_->find(Encoded(arguments))->code.explain(); });
 }
 
 std::string Kernel::source(std::string_view stage, const std::vector<Object>& arguments) const {
-    return state_->find(Encoded(arguments)).program().source(stage);
+    return state_->find(Encoded(arguments))->code.program().source(stage);
 }
 
 }  // namespace lanefold

@@ -16,6 +16,7 @@ Lowered settled(const Invocation& invocation, Plan& plan) {
     Shapes& shapes = *invocation.shapes;
     for (int attempt = 0, fusion_attempts = 1; attempt < max_attempts; ++attempt) {
         shapes.begin_attempt();
+        if (invocation.raised) invocation.raised->clear();
         plan.has_changed = plan.fusion.changed = false;
         plan.fusion.store_all = fusion_attempts >= max_fusion_attempts;
         const bool was_order_seen = plan.fusion.is_order_seen;

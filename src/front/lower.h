@@ -61,6 +61,13 @@ struct Request {
         raisers;  // for "exception": the checks that its first argument numbers
 };
 
+// A kernel whose result is a generator runs once to make it, and then once for each item. Each of
+// these runs gives a tuple of the item, or None at the end.
+struct Resumption {
+    size_t lane;    // it has the address of the holder, and the next one whether that is filled
+    Shape* holder;  // of the generator, which the caller keeps on the heap between runs
+};
+
 struct Lowered {
     ir::Kernel kernel;  // its parameters are the lanes, up to the last one that it uses
     Datum result;       // its lanes number the kernel's results
@@ -69,6 +76,7 @@ struct Lowered {
     std::vector<ExpectedOrder> orders;
     std::vector<ExpectedLength> lengths;
     std::vector<Request> requests;
+    std::optional<Resumption> resumption;
     std::shared_ptr<Shapes> shapes;
     bool needs_host = false;  // it has requests, or objects cross its edge
 };

@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 
+#include "ir/cancellation.h"
 #include "ir/evaluate.h"
 
 namespace lanefold::ir {
@@ -51,6 +52,7 @@ struct Context::Storage {
     Pool<std::string> tables;
     Pool<std::string> files;
     Pool<std::vector<int>> patterns;
+    uint32_t lookups = 0;
 
     const Node*& slot(Op op, Type type, std::span<const Value> operands, uint64_t payload) {
         for (uint64_t at = hash_of(op, type, operands, payload);; ++at) {
@@ -75,6 +77,7 @@ Context::Context() : storage_(std::make_unique<Storage>()) { file(""); }
 Context::~Context() = default;
 
 Value Context::intern(Op op, Type type, std::span<const Value> operands, uint64_t payload) {
+    if (++storage_->lookups % 4096 == 0) stop_if_cancelled();
     if (2 * node_count() >= storage_->slots.size()) storage_->grow();
     const Node*& node = storage_->slot(op, type, operands, payload);
     if (node == nullptr) {

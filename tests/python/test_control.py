@@ -99,15 +99,41 @@ def test_endless_recursion_raises():
             lf.kernel(is_even, target=target)(-1)
 
 
-def test_try_around_a_recursion_is_refused():
-    def kernel(n):
-        try:
-            return fibonacci(n)
-        except RecursionError:
-            return 0
+def sum_from(a, k, trail):
+    trail.append(k)
+    if a[k] == -9:
+        raise ValueError("low", k, trail)
+    return a[k] if a[k] == 0 else 100 // int(a[k] - 8) + sum_from(a, k + 1, trail)
 
-    with pytest.raises(lf.CompileError, match="calls itself"):
-        lf.kernel(kernel)(5)
+
+def test_try_around_a_recursion():
+    def kernel(a, trail):
+        try:
+            try:
+                return sum_from(a, 0, trail)
+            finally:
+                trail.append(-1)
+        except ZeroDivisionError:
+            return sum_from(a[:2], 0, trail)
+        except ValueError as error:
+            return str(error)
+
+    arrays = [1, 2, 0], [1, 2], [1, 0, 8], [3, 4, 8], [1, -9], []
+    check_program(kernel, *((np.array(a, int), []) for a in arrays))
+
+
+def test_a_recursion_that_catches_its_own_errors():
+    def kernel(a):
+        def descend(k):
+            value = int(a[k])
+            try:
+                return value + descend(k + 1)
+            except IndexError:
+                return 1000
+
+        return descend(0)
+
+    check_program(kernel, *VECTORS)
 
 
 def test_a_limit_of_kernels_is_not_caught():

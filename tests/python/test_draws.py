@@ -69,3 +69,48 @@ def test_threads_that_share_a_generator_never_draw_the_same_numbers():
     for thread in threads:
         thread.join()
     assert_same(np.sort(np.concatenate(drawn)), np.sort(np.random.default_rng(0).random(800_000)))
+
+
+LOOPS = [
+    "for i in range(n): out[i] = r.random()",
+    "for i in range(3, n): out[i] = r.uniform(1, 2) - r.random() * r.random()",
+    "return sum(r.random() ** 2 + r.random() ** 2 < 1 for _ in range(n))",
+    "for k in range(3):\n  r.normal()\n  for i in range(n): out[i] += r.random()",
+    "for i in range(n): out[int(r.random() * n)] += 1",
+    "x = 0.0\nfor i in range(n): x = x * 0.5 + r.random()\nreturn x, r.random((n, 2))",
+    # The rest cannot draw ahead.
+    "for i in range(n): out[i] = r.random() + (r.random() if i % 3 else 0)",
+    "for i in range(n): out[i] = r.random() + r.poisson(1) + r.choice(3)",
+    "for i in range(n): out[i] = r.random() - other.random()",
+    "for i in range(n):\n  if r.random() > 0.99: return i",
+    "for i in range(n):\n  if r.random() > 0.99: raise ValueError",
+    "for i in range(n): assert r.random() < 0.99",
+    "try:\n  for i in range(n): out[2 * i] = r.random()\nexcept IndexError: pass",
+    "for i in range(n):\n  out[i] = r.random()\n  for _ in range(i % 3): out[i] -= r.random()",
+]
+
+
+@pytest.mark.parametrize("body", LOOPS)
+def test_loops_that_may_draw_ahead(body):
+    lines = "".join(f"    {line}\n" for line in body.splitlines())
+    kernel = define(f"def kernel(r, other, n, out):\n{lines}")
+    other = np.random.default_rng(2)
+    sources = np.random.default_rng(3), np.random.Generator(np.random.SFC64(4))
+    calls = [
+        (r, other, n, np.zeros(n))
+        for r in (*sources, np.random.RandomState(5))
+        for n in (0, 7, 700)
+    ]
+    check_program(
+        kernel, *calls, (other, other, 70_001, np.zeros(70_001)), rtol=1e-13, targets=["cpu"]
+    )
+
+
+def test_a_loop_with_a_fixed_number_of_draws_gets_vectors_and_threads():
+    def waves(r, out):
+        for i in range(len(out)):
+            out[i] = np.sin(r.random()) * r.random()
+
+    report = str(lf.kernel(waves).explain(np.random.default_rng(0), np.zeros(10**6)))
+    assert "vector" in report
+    assert "thread" in report

@@ -155,3 +155,19 @@ def test_gpu_threads_look_for_an_earlier_error(name, tmp_path):
     assert "ld.relaxed.gpu" in lf.kernel({name}).source("ptx", a, a.copy())
     """
     run_parts(tmp_path, KERNELS, script)
+
+
+@pytest.mark.parametrize("delay", [0.05, 0.4])
+def test_ctrl_c_stops_a_compilation(tmp_path, delay):
+    source = "def long(x, y):\n" + "    y[1:] += np.sort(x[:-1]) * 2\n" * 300
+    script = f"""
+    import os, signal, subprocess, sys
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    kernel = lf.kernel(long, cache=False)
+    subprocess.Popen(["sh", "-c", f"sleep {delay}; kill -INT {{os.getpid()}}"])
+    try:
+        kernel(np.ones(3), np.ones(3))
+    except KeyboardInterrupt:
+        print(kernel._versions, lf.kernel(lambda x: x.sum())(np.ones(3)))
+    """
+    assert run_parts(tmp_path, source, script) == "0 3.0\n"

@@ -7,10 +7,12 @@ is asked for the rest, such as those whose parameters are arrays. lanefold/_rand
 import numpy as np
 
 from .creation import shape_of
-from .intrinsics import ask, cast, class_name, index, new_record, refuse, special
+from .intrinsics import ask, cast, class_name, drawn_ahead, index, new_record, refuse, special
+from .pcg import fill_by_pcg
 from .twister import twister_of
 
 LARGEST_POISSON_MEAN = 9.223372006484771e18
+FEWEST_DRAWS_TO_JUMP = 64
 
 
 def asked(source, name, dtype, rank, *values, **named):
@@ -37,6 +39,17 @@ def repeated(draw, dtype, size):
 
 
 def algorithm(source, name):
+    if name == "standard_uniform":
+        return lambda: next_uniform(source)
+    return own_algorithm(source, name)
+
+
+def next_uniform(source):
+    ready = drawn_ahead(source)
+    return own_algorithm(source, "standard_uniform")() if ready is None else ready
+
+
+def own_algorithm(source, name):
     if class_name(source) == "RandomState":
         return special(twister_of(source), name)
     return lambda *parameters: getattr(source.c, name)(source.bits, *parameters)
@@ -221,6 +234,15 @@ class Draws:
 
 
 class RandomGenerator(Draws):
+    def fill(self, out):
+        if self.pcg == 0 or len(out) < FEWEST_DRAWS_TO_JUMP:
+            self.c.standard_uniform_fill(self.bits, len(out), out.ctypes)
+            return
+        words = np.empty(4, np.uint64)
+        self.c.memmove(words.ctypes, self.pcg, 32)
+        fill_by_pcg(words, out)
+        self.c.memmove(self.pcg, words.ctypes, 32)
+
     def at_most(self, span):
         return np.uint64(self.c.bounded_uint64(self.bits, np.uint64(0), span, np.uint64(0), False))
 
@@ -251,6 +273,9 @@ class RandomGenerator(Draws):
 
 
 class RandomState(Draws):
+    def fill(self, out):
+        twister_of(self).fill(out)
+
     def at_most(self, span):
         return twister_of(self).at_most(span)
 
@@ -309,7 +334,7 @@ class DefaultRng:
     def __call__(self, seed=None):
         if class_name(seed) == "RandomGenerator":
             return seed
-        like = new_record("Opaque", ("a generator",), 0), 0
-        handle, bits = ask("new_generator", (like,), seed)
-        names = "c", "c_for_float32", "handle", "bits"
-        return new_record("RandomGenerator", names, self.c, self.c_for_float32, handle, bits)
+        like = new_record("Opaque", ("a generator",), 0), 0, 0
+        made = ask("new_generator", (like,), seed)
+        names = "c", "c_for_float32", "handle", "bits", "pcg"
+        return new_record("RandomGenerator", names, self.c, self.c_for_float32, *made)

@@ -266,6 +266,12 @@ def current(iterator):
 def ask(request, examples, *arguments):
     """Calls a function of lanefold/_requests.py, whose result has the type of an example."""
 
+def drawn_ahead(source):
+    """The next uniform number, if the loop has them from `source.fill`; or else None."""
+
+def draw_in_turn():
+    """Tells the loops around it that a generator's state is used here."""
+
 def call_foreign(address, dtype, *arguments):
     """Calls a C function, which gives a scalar of the dtype, or None. An array is its address."""
 

@@ -62,6 +62,10 @@ def builtins_next(iterator, default=..., /):
     return default
 
 
+def next_in_a_tuple(generator):
+    return (current(generator),) if advance(generator) else None
+
+
 # A `for` inside a generator keeps these two in its variables.
 
 

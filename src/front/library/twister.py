@@ -8,13 +8,14 @@ import math
 
 import numpy as np
 
-from .intrinsics import cast, new_record
+from .intrinsics import cast, draw_in_turn, new_record
 
 WORDS = 624
 REACH = 397
 
 
 def twister_of(state):
+    draw_in_turn()
     names = "c", "bits", "words", "has_spare", "spare"
     return new_record("Twister", names, *tuple(getattr(state, name) for name in names))
 
@@ -44,6 +45,10 @@ def tempered(pair):
     pair ^= (pair << 7) & 0x9D2C56809D2C5680
     pair ^= (pair << 15) & 0xEFC60000EFC60000
     return pair ^ ((pair >> 18) & 0x00003FFF00003FFF)
+
+
+def as_uniform(pair):
+    return float(cast(pair >> 37 << 26 | pair >> 6 & 0x3FFFFFF, np.int64)) * 2.0**-53
 
 
 class Twister:
@@ -81,8 +86,19 @@ class Twister:
         return value
 
     def standard_uniform(self):
-        pair = self.next_words(2)
-        return float(cast(pair >> 37 << 26 | pair >> 6 & 0x3FFFFFF, np.int64)) * 2.0**-53
+        return as_uniform(self.next_words(2))
+
+    def fill(self, out):
+        words, done = self.words, 0
+        while done < len(out):
+            out[done] = self.standard_uniform()  # which may refill the words
+            place, done = int(words[WORDS]), done + 1
+            count = min((WORDS - place) // 2, len(out) - done)
+            for k in range(count):
+                first, second = words[place + 2 * k], words[place + 2 * k + 1]
+                out[done + k] = as_uniform(tempered(np.uint64(first) << 32 | np.uint64(second)))
+            words[WORDS] = cast(place + 2 * count, np.uint32)
+            done += count
 
     def standard_normal(self):
         """Marsaglia's polar method, which gives two at a time."""

@@ -44,13 +44,6 @@ bool builtin_derives(std::string_view name, std::string_view base) {
 
 }  // namespace
 
-// CPython would have gone on, so a handler that ran would give another result. Each such error
-// says "a kernel", and is of a built-in class.
-static bool is_a_limit_of_kernels(const ir::Statement& raiser) {
-    return raiser.message.find("a kernel") != std::string::npos &&
-           raiser.exception.find('#') == std::string::npos;
-}
-
 bool Lowering::matches(const ir::Statement& raiser, const Object& classes) {
     if (is_a_limit_of_kernels(raiser)) return false;
     if (const auto* several = classes.as<Tuple>())
@@ -93,13 +86,15 @@ Caught Lowering::attempt(const Node& node,
             if (!frame_->flag(flag).is_false()) heap.set(copy, field_for(flag), (*frame_)[flag]);
         }
     });
-    ir::walk(body.block, [&](const ir::Statement& call) {
-        if (call.is(ir::Kind::Call) && call.callee == ir::Callee::Function)
-            emitter.fail("`try` cannot catch the errors of a function that calls itself",
-                         "move the `try` into that function");
-    });
     Caught caught{.home = emitter.regions.back()->opened};
-    caught.record = catch_errors(emitter.builder(), std::move(body.block), catches, caught.raisers);
+    caught.record = catch_errors(emitter.builder(), body.block, [&](const ir::Statement& check) {
+        if (!catches(check)) return 0;
+        const int number = static_cast<int>(caught.raisers.size()) + 1;
+        caught.raisers[number] = check;
+        return number;
+    });
+    std::ranges::move(body.block.statements,
+                      std::back_inserter(emitter.builder().block().statements));
     if (!may_end) {
         emitter.check(ne(number_caught(emitter.builder(), caught.record), 0), "SystemError",
                       "a path that always raises has ended");

@@ -28,9 +28,8 @@ Value place_of_detail(Value record, const Statement& raiser, size_t operand) {
 
 class Catcher {
 public:
-    Catcher(Value record, const std::function<bool(const Statement&)>& catches,
-            std::map<int, Statement>& raisers)
-        : context_(record.context()), record_(record), catches_(catches), raisers_(raisers) {}
+    Catcher(Value record, const Numbering& number_for)
+        : context_(record.context()), record_(record), number_for_(number_for) {}
 
     // Makes it a loop that runs once, if it has something to catch.
     bool enclose(Block& block) {
@@ -56,8 +55,8 @@ private:
         Builder build(context_, body);
         for (Statement& statement : std::exchange(body.statements, {})) {
             context_.position = statement.position;
-            if (statement.is(Kind::Check) && catches_(statement)) {
-                note_failure(build, statement);
+            if (const int number = statement.is(Kind::Check) ? number_for_(statement) : 0) {
+                note_failure(build, statement, number);
                 build.exit_if(~statement.condition(), results);
                 has_any = true;
                 continue;
@@ -76,9 +75,7 @@ private:
         return has_any;
     }
 
-    void note_failure(Builder& build, const Statement& check) {
-        const int number = static_cast<int>(raisers_.size()) + 1;
-        raisers_[number] = check;
+    void note_failure(Builder& build, const Statement& check, int number) {
         const auto note = [&] {
             build.store(word_of(record_, 0, Scalar::I64), {context_.i64(0)}, context_.i64(number));
             for (size_t k = 1; k < check.operands.size(); ++k)
@@ -91,21 +88,68 @@ private:
 
     Context& context_;
     Value record_;
-    const std::function<bool(const Statement&)>& catches_;
-    std::map<int, Statement>& raisers_;
+    const Numbering& number_for_;
 };
+
+Value new_record(Builder& build) {
+    const Value record = build.allocate(build.context().i64(int64_t{8} * record_words), true);
+    build.last().traced = true;
+    return record;
+}
 
 }  // namespace
 
-Value catch_errors(Builder build, Block block, const std::function<bool(const Statement&)>& catches,
-                   std::map<int, Statement>& raisers) {
+Value catch_errors(Builder build, Block& block, const Numbering& number_for) {
     const Position position = build.context().position;
-    const Value record = build.allocate(build.context().i64(int64_t{8} * record_words), true);
-    build.last().traced = true;
-    Catcher(record, catches, raisers).enclose(block);
-    std::ranges::move(block.statements, std::back_inserter(build.block().statements));
+    const Value record = new_record(build);
+    Catcher(record, number_for).enclose(block);
     build.context().position = position;
     return record;
+}
+
+Value record_if_failed(Builder build, Value record) {
+    Context& context = build.context();
+    const auto copy = [&] {
+        const Value made = new_record(build);
+        for (size_t word = 0; word < record_words; ++word) {
+            const Scalar scalar = word > max_check_details ? Scalar::Pointer : Scalar::I64;
+            build.store(word_of(made, word, scalar), {context.i64(0)},
+                        build.load(word_of(record, word, scalar), {context.i64(0)}));
+        }
+        return Values{made};
+    };
+    return build.branch(ne(number_caught(build, record), 0), copy,
+                        [&] { return Values{context.literal(Scalar::Pointer, 0)}; })[0];
+}
+
+// Each such error says "a kernel", and is of a built-in class.
+bool is_a_limit_of_kernels(const Statement& check) {
+    return check.message.find("a kernel") != std::string::npos &&
+           check.exception.find('#') == std::string::npos;
+}
+
+Raiser::Raiser(const Statement& check)
+    : file(check.condition().context().file_name(check.position.file)),
+      line(check.position.line),
+      column(check.position.column),
+      error(check.error),
+      exception(check.exception),
+      message(check.message) {
+    for (const Value detail : std::span(check.operands).subspan(1))
+        are_pointers.push_back(as_kept(detail).type().is_pointer());
+}
+
+Statement Raiser::check(Context& context) const {
+    Statement check{.kind = Kind::Check,
+                    .operands = {context.boolean(false)},
+                    .position = {context.file(file), line, column},
+                    .error = error,
+                    .exception = exception,
+                    .message = message};
+    for (const bool is_pointer : are_pointers)
+        check.operands.push_back(
+            cast(Scalar::I64, context.variable(is_pointer ? Scalar::Pointer : Scalar::I64)));
+    return check;
 }
 
 Value number_caught(Builder build, Value record) {

@@ -72,7 +72,7 @@ void Lowering::watch_inlining(const Function& function, const Arguments& argumen
     if (!plan_.may_outline) return;
     const auto [calls, expressions] = inlinings_[function.node];
     bool outlines = calls >= fewest_calls_outlined && expressions > most_expressions_inlined &&
-                    expressions > calls * fewest_expressions_outlined && open_attempts_ == 0;
+                    expressions > calls * fewest_expressions_outlined;
     int depth = 0;
     for (const Activation& earlier : activations_) {
         if (earlier.function != function.node) continue;
@@ -127,6 +127,7 @@ Object Lowering::call_outlined(const Function& function, const Arguments& argume
                                          arguments.spread ? arguments.spread : none()}},
                                   Texts::Constant);
     const Type type = stored_type(given);
+    const bool is_attempted = open_attempts_ > 0;
 
     // The objects that a recursion makes would otherwise give it versions without end.
     const bool recurses = std::ranges::any_of(open_functions_, [&](size_t open) {
@@ -135,8 +136,9 @@ Object Lowering::call_outlined(const Function& function, const Arguments& argume
     std::vector<size_t> candidates(open_functions_.rbegin(), open_functions_.rend());
     for (size_t number = 0; number < plan_.versions.size(); ++number) candidates.push_back(number);
     const auto found = std::ranges::find_if(candidates, [&](size_t number) {
-        const auto [node, signature] = plan_.versions[number];
-        return node == function.node && signature->field("arguments").type.matches(type, !recurses);
+        const Plan::Version& version = plan_.versions[number];
+        return version.function == function.node && version.hands_errors_back == is_attempted &&
+               version.signature->field("arguments").type.matches(type, !recurses);
     });
     const size_t number = found == candidates.end() ? plan_.versions.size() : *found;
     if (found == candidates.end()) {
@@ -145,7 +147,7 @@ Object Lowering::call_outlined(const Function& function, const Arguments& argume
             }) >= int{max_versions_of_a_function})
             emitter.fail(fmt::format("`{}` calls itself with ever new types", function.node->text),
                          "pass a list for a tuple that grows");
-        plan_.versions.push_back({function.node, &invocation_.shapes->make("Call")});
+        plan_.versions.push_back({function.node, &invocation_.shapes->make("Call"), is_attempted});
         plan_.versions.back().signature->field("result");
     }
     Shape& signature = *plan_.versions[number].signature;
@@ -160,10 +162,45 @@ Object Lowering::call_outlined(const Function& function, const Arguments& argume
                      layout.leaves.at("arguments")),
         variables_for(emitter.context, layout.leaves.at("result"))};
     call.number = static_cast<int>(number);
-    const Values results = emitter.builder().append(std::move(call)).results;
+    if (is_attempted) call.results.push_back(emitter.context.variable(Scalar::Pointer));
+    Values results = emitter.builder().append(std::move(call)).results;
     arrays.note_write_to_any();
     heap.note_call();
+    if (is_attempted) {
+        raise_what_was_handed_back(results.back(), plan_.versions[number].raisers);
+        results.pop_back();
+    }
     return from_leaves(emitter, signature.field("result").type, results);
+}
+
+void Lowering::raise_what_was_handed_back(Value record, const std::vector<Raiser>& raisers) {
+    if (raisers.empty()) return;
+    Caught caught{.record = record};
+    for (const Raiser& raiser : raisers)
+        caught.raisers.emplace(caught.raisers.size() + 1, raiser.check(emitter.context));
+    Region failed = emitter.open(Region::Arm);
+    Region passed = emitter.open(Region::Arm);
+    emitter.within(failed, [&] { raise_again(caught); });
+    emitter.close(ir::Kind::If, {ne(cast(Scalar::I64, record), 0)}, {&failed, &passed});
+}
+
+void Lowering::hand_errors_back(ir::Block& body, std::vector<Raiser>& raisers) {
+    ir::Block outer{std::exchange(body.arguments, {})};
+    const ir::Builder build(emitter.context, outer);
+    const Value record = catch_errors(build, body, [&](const ir::Statement& check) {
+        if (is_a_limit_of_kernels(check)) return 0;
+        const Raiser raiser(check);
+        const auto place = std::ranges::find(raisers, raiser) - raisers.begin();
+        if (place == std::ssize(raisers)) {
+            raisers.push_back(raiser);
+            plan_.has_changed = true;  // the function may have called itself
+        }
+        return static_cast<int>(place) + 1;
+    });
+    std::ranges::move(body.statements, std::back_inserter(outer.statements));
+    outer.yields = body.yields;
+    outer.yields.push_back(record_if_failed(build, record));
+    body = std::move(outer);
 }
 
 void Lowering::lower_function(size_t number) {
@@ -180,7 +217,8 @@ void Lowering::lower_function(size_t number) {
     const Override<Heap::Watch*> unwatched(heap.watch, nullptr);
     const Override callers(calls_, {nullptr});
     const Override no_activations(activations_, {});
-    const Override no_attempts(open_attempts_, 0);
+    const Override attempts(open_attempts_, plan_.versions[number].hands_errors_back);
+    const Override<Draws*> no_draws(draws_, nullptr);
     Override open(open_functions_, open_functions_);
     open_functions_.push_back(number);
 
@@ -206,6 +244,8 @@ void Lowering::lower_function(size_t number) {
     });
     body.block.yields =
         with_fillers(emitter.context, yields, signature.layout().leaves.at("result"));
+    if (Plan::Version& version = plan_.versions[number]; version.hands_errors_back)
+        hand_errors_back(body.block, version.raisers);
     function.body = std::move(body.block);
     error = emitter.pending_error;
 }

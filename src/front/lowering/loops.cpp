@@ -1,9 +1,11 @@
 // Lowers `for` and `while`.
 //
 // A loop carries the live variables that it assigns. Their types at its head depend on its body,
-// so the body is lowered again until they hold still.
+// so the body is lowered again until they hold still. An inner loop remembers where they did, or
+// the passes would multiply with each level of a nest.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include "front/lowering/lowering.h"
 
 namespace lanefold::front {
@@ -62,6 +64,34 @@ std::map<size_t, Form> carried_slots(const Node& node, const Liveness& locals) {
     return forms;
 }
 
+// All that the types of what is computed from it can depend on.
+void spell(const Object& object, std::string& text) {
+    text += object ? describe(object) : "";
+    if (const auto* number = object.as<Number>()) {
+        text += number->excess ? "+" : "";
+        if (number->value.is(ir::Op::Literal)) text += std::to_string(number->value.payload());
+    } else if (const auto* symbol = object.as<Symbol>()) {
+        text += symbol->text;
+    } else if (const auto* tuple = object.as<Tuple>()) {
+        for (const Object& item : tuple->items) spell(item, text);
+    } else if (const auto* choice = object.as<Either>()) {
+        for (const Case& each : choice->cases) spell(each.object, text);
+    }
+    text += ';';
+}
+
+std::string types_used_by(const Node& loop, const Frame& frame) {
+    std::string text;
+    for (const Node* statement : loop.body) {
+        walk(*statement, [&](const Node& node) {
+            const int slot = node.is(Syntax::Name) ? frame.locals->slot(node.text) : -1;
+            if (slot >= 0) spell(frame.slots[slot], text);
+            return true;
+        });
+    }
+    return text;
+}
+
 // Arithmetic on it can then seldom overflow, and needs no excess.
 void bound_index(Emitter& emitter, Value index, const Sequence& items) {
     const auto least = static_cast<int64_t>(emitter.ranges.rough_interval(items.begin).min);
@@ -101,7 +131,7 @@ void Lowering::execute_loop(const Node& node) {
     if (frame_->unrolls) {
         emitter.fail("the length of a tuple must be a constant", "make a list");
     }
-    emit_loop(node, &items);
+    emit_loop_that_may_draw(node, items, site);
     // Its length, or the place of its items, has to be read in each iteration.
     if (heap.is_written_since(fields, start))
         plan_.has_changed |= plan_.stepped_loops.insert(site).second;
@@ -126,6 +156,14 @@ void Lowering::emit_loop(const Node& node, const Sequence* items, const Referenc
     keep_only(locals.at_head(node));
     const Objects entry = frame_->slots;
     Loop loop{node, iterator, carried_slots(node, locals)};
+    const bool is_inner = std::ranges::count(emitter.regions, Region::Loop, &Region::kind) > 1;
+    std::map<size_t, Form>* settled =
+        is_inner
+            ? &settled_loops_[{plan_.number({frame_->site, &node}), types_used_by(node, *frame_)}]
+            : nullptr;
+    for (auto& [slot, form] : loop.forms) {
+        if (settled && settled->contains(slot)) form = settled->at(slot);
+    }
     const std::exception_ptr earlier_error = emitter.pending_error;
     const auto first_node = static_cast<uint32_t>(emitter.context.node_count());
 
@@ -150,6 +188,10 @@ void Lowering::emit_loop(const Node& node, const Sequence* items, const Referenc
         if (loop.changed) continue;
         if (emitter.pending_error && emitter.unsettled_loops == 0) {
             std::rethrow_exception(emitter.pending_error);
+        }
+
+        for (const auto& [slot, form] : loop.forms) {
+            if (settled && form.is_reusable()) settled->insert_or_assign(slot, form);
         }
 
         for (ir::Statement& check : prelude.block.statements) {

@@ -56,10 +56,17 @@ Lowered Lowering::run() {
             k < positional ? void(arguments.positional.push_back(value))
                            : void(arguments.keywords.emplace_back(name, value));
         }
-        lowered_.result = export_result(call(import(kernel, kernel.node->text), arguments));
+        lowered_.result = export_result(
+            hand_out_generator([&] { return call(import(kernel, kernel.node->text), arguments); }));
     });
     if (emitter.pending_error) std::rethrow_exception(emitter.pending_error);
     lowered_.shapes = invocation_.shapes;
+    if (lowered_.resumption) {
+        // Only now are all the other lanes known.
+        lowered_.resumption->lane = invocation_.lanes->size();
+        lowered_.kernel.body.arguments.resize(lowered_.resumption->lane);
+        std::ranges::copy(resumption_lanes_, std::back_inserter(lowered_.kernel.body.arguments));
+    }
     lowered_.kernel.body.statements = std::move(body.block.statements);
     for (Value& lane : lowered_.kernel.body.arguments) {
         if (!lane) lane = emitter.context.variable(Scalar::I64, "unused");

@@ -7,6 +7,7 @@
 #include "front/lowering/liveness.h"
 #include "front/lowering/plan.h"
 #include "front/values/heap.h"
+#include "front/values/merge.h"
 
 namespace lanefold::front {
 
@@ -20,6 +21,7 @@ inline constexpr int64_t max_user_expressions = 200'000;
 inline constexpr int64_t max_lowering_steps = 600'000;
 inline constexpr size_t max_variables = 20'000;  // of one function
 
+struct Draws;
 struct Loop;
 
 // Slots after a frame's variables. All but the result hold Python bools.
@@ -183,7 +185,10 @@ public:
     Object start_generator(const Function& function, const Arguments& arguments);
     Value advance(const Reference& generator);
 
-    // requests.cpp
+    // drawing.cpp
+    Object drawn_ahead(const Object& source);  // None if it has to be drawn here
+    void draw_in_turn();
+
     // requests.cpp
     void require_python(std::string_view what);
     Object ask(const std::string& name, const Objects& likely_answers, const Object& arguments,
@@ -263,6 +268,8 @@ private:
     void watch_inlining(const Function& function, const Arguments& arguments);
     Object call_outlined(const Function& function, const Arguments& arguments);
     void lower_function(size_t number);
+    void hand_errors_back(ir::Block& body, std::vector<Raiser>& raisers);
+    void raise_what_was_handed_back(Value record, const std::vector<Raiser>& raisers);
     void finish_functions();
 
     // methods.cpp
@@ -287,6 +294,14 @@ private:
     Object as_python_exception(const Object& exception);
 
     Reference parcel_of(const Object& value, int part = 0);
+
+    // generators.cpp
+    Object hand_out_generator(const std::function<Object()>& call_kernel);
+    void refuse_yields_that_it_keeps(Shape& holder, const Object& item);
+
+    // drawing.cpp
+    void emit_loop_that_may_draw(const Node& node, const Sequence& items, int site);
+    void draw_by_strips(const Draws& draws);
 
     // objects.cpp
     Object call_object(const Namespace& callee, Arguments arguments);
@@ -376,6 +391,10 @@ private:
     std::deque<Caught> caught_;
     std::set<const Shape*> returned_lists_;
     int open_attempts_ = 0;
+    Values resumption_lanes_;
+    Draws* draws_ = nullptr;  // of the innermost `for`
+    // The types at which each loop has settled, by its site and the types that it started from.
+    std::map<std::pair<int, std::string>, std::map<size_t, Form>> settled_loops_;
     Frame* frame_ = nullptr;
     std::deque<Frame> frames_;
     std::vector<const Node*> calls_;

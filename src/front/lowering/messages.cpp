@@ -146,6 +146,8 @@ Datum Lowering::show_expression(const Node& node, Message& message) {
 
 // With no exception it is an assertion.
 void Lowering::emit_failure(const std::string& exception, const Nodes& arguments) {
+    // The caller finds a random generator as CPython would have left it.
+    if (!frame_->is_library) draw_in_turn();
     Message message{.is_for_key = exception == "KeyError"};
     Datum all{Kind::Tuple};
     for (const Node* argument : arguments) {

@@ -1,6 +1,7 @@
 // What earlier attempts at lowering a kernel have learnt. An attempt that learns more is given up.
 #pragma once
 
+#include "front/lowering/catching.h"
 #include "front/types/shape.h"
 #include "front/values/arrays.h"
 
@@ -17,6 +18,8 @@ struct Plan {
     std::set<int> long_tuples;         // calls of `tuple` whose lengths vary
     std::set<const Node*> with_cells;  // the functions whose closures are stored
     std::set<const Node*> outlined;    // those that are called, and not inlined
+    std::set<int> drawing_in_turn;     // the sites of loops whose draws cannot be made ahead
+    bool gives_generator = false;
     bool may_outline = true;
     bool has_lazy_arguments = false;  // generators of a constant length, which a helper is given
 
@@ -24,6 +27,9 @@ struct Plan {
     struct Version {
         const Node* function;
         Shape* signature;
+        // It is called under a `try`, so it gives its error as one more result. That numbers these.
+        bool hands_errors_back = false;
+        std::vector<Raiser> raisers;
     };
     std::vector<Version> versions;
 

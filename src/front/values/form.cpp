@@ -140,6 +140,15 @@ void Form::start_pass(uint32_t first_node) {
     }
 }
 
+bool Form::is_reusable() const {
+    return std::ranges::all_of(variants_, [](const Variant& variant) {
+        if (const auto* number = variant.sample.as<Number>())
+            return !variant.is_constant || number->value.is(ir::Op::Literal);
+        return (variant.sample.as<Symbol>() || variant.sample.as<Tuple>()) &&
+               std::ranges::all_of(variant.items, &Form::is_reusable);
+    });
+}
+
 bool Form::include(const Object& object) {
     const auto* either = object.as<Either>();
     if (!either) return object && include_case(object);

@@ -40,6 +40,9 @@ public:
     // Call it before each pass over a loop. Values with an id below `first_node` precede the loop.
     void start_pass(uint32_t first_node);
 
+    // Whether it holds no IR value but literals, so that it also serves another pass.
+    bool is_reusable() const;
+
     void flatten(Arrays& arrays, const Object& object, Lanes& lanes) const;
     Object rebuild(Emitter& emitter, const Value*& values) const;
 

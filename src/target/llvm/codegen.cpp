@@ -1,5 +1,6 @@
 #include "target/llvm/codegen.h"
 
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -14,6 +15,7 @@
 
 #include <map>
 
+#include "ir/cancellation.h"
 #include "target/headroom.h"
 #include "target/llvm/errors.h"
 #include "target/llvm/fences.h"
@@ -99,7 +101,32 @@ void set_options(const llvm::Module& module) {
     set_option("disable-lsr", triple.isX86());
 }
 
+// LLVM cannot be left half-way. But it generates one function after another, so when this has its
+// turn at the end of one, it can empty the rest.
+class Abridger final : public llvm::FunctionPass {
+public:
+    Abridger() : FunctionPass(identity) {}
+
+    bool runOnFunction(llvm::Function& done) override {
+        if (has_emptied_ || !ir::is_cancelled()) return false;
+        has_emptied_ = true;
+        for (llvm::Function& later :
+             llvm::make_range(std::next(done.getIterator()), done.getParent()->end())) {
+            if (later.isDeclaration()) continue;
+            later.dropAllReferences();
+            llvm::IRBuilder<>(llvm::BasicBlock::Create(later.getContext(), "", &later))
+                .CreateUnreachable();
+        }
+        return true;
+    }
+
+private:
+    static inline char identity = 0;
+    bool has_emptied_ = false;
+};
+
 struct Optimizer {
+    llvm::PassInstrumentationCallbacks callbacks;
     llvm::PassBuilder builder;
     llvm::LoopAnalysisManager loops;
     llvm::FunctionAnalysisManager functions;
@@ -107,7 +134,10 @@ struct Optimizer {
     llvm::ModuleAnalysisManager modules;
     llvm::ModulePassManager passes;
 
-    explicit Optimizer(llvm::TargetMachine* compiler) : builder(compiler) {}
+    explicit Optimizer(llvm::TargetMachine* compiler) : builder(compiler, {}, {}, &callbacks) {
+        callbacks.registerShouldRunOptionalPassCallback(
+            [](llvm::StringRef, const llvm::Any&) { return !ir::is_cancelled(); });
+    }
 };
 
 struct Generator {
@@ -156,7 +186,7 @@ struct Code::State {
         llvm::raw_string_ostream stream(faults);
         if (llvm::verifyModule(*module, &stream))
             throw std::logic_error("internal error in the emitter: " + faults);
-        auto& [builder, loops, functions, call_graphs, modules, passes] =
+        auto& [callbacks, builder, loops, functions, call_graphs, modules, passes] =
             optimizer.emplace(compiler);
         builder.registerModuleAnalyses(modules);
         builder.registerCGSCCAnalyses(call_graphs);
@@ -184,6 +214,7 @@ struct Code::State {
         set_options(*module);
         auto& [bytes, stream, passes] = generator.emplace();
         compiler->addPassesToEmitFile(passes, stream, nullptr, kind);
+        passes.add(new Abridger);
         passes.run(*module);
         return std::string(bytes);
     }
@@ -193,6 +224,7 @@ void Code::step(const std::function<void()>& work) {
     const size_t instructions = state_->module ? state_->module->getInstructionCount() : 0;
     run_llvm_step(instructions * bytes_per_instruction, work,
                   [&] { state_.release()->compiler = nullptr; });
+    ir::stop_if_cancelled();
 }
 
 Code::Code(const Processor& processor, const std::function<void(llvm::Module&)>& fill)

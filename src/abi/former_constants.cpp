@@ -1,4 +1,4 @@
-#include "former_constants.h"
+#include "abi/former_constants.h"
 
 #include <algorithm>
 #include <bit>
@@ -8,7 +8,7 @@
 #include "ir/operations.h"
 #include "ir/walk.h"
 
-namespace lanefold::python {
+namespace lanefold::abi {
 namespace {
 
 using namespace ir;
@@ -341,4 +341,4 @@ Limits limits_of(const Kernel& kernel, const std::set<size_t>& lanes, target::Ma
     return lanes.empty() ? Limits() : Analysis(kernel, lanes, math).run();
 }
 
-}  // namespace lanefold::python
+}  // namespace lanefold::abi

@@ -5,13 +5,14 @@
 // or trip count changes how floats are rounded.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <set>
 
 #include "ir/kernel.h"
 #include "target/settings.h"
 
-namespace lanefold::python {
+namespace lanefold::abi {
 
 // The values for which one lane may be a parameter.
 struct Limit {
@@ -26,7 +27,12 @@ struct Limit {
 
 using Limits = std::map<size_t, Limit>;  // by lane
 
+inline bool are_within(const Limits& limits, std::span<const uint64_t> lanes) {
+    return std::ranges::all_of(
+        limits, [&](const auto& entry) { return entry.second.allows(lanes[entry.first]); });
+}
+
 // The kernel has been lowered with the `lanes` as parameters. Those with no limit are left out.
 Limits limits_of(const ir::Kernel& kernel, const std::set<size_t>& lanes, target::MathMode math);
 
-}  // namespace lanefold::python
+}  // namespace lanefold::abi
