@@ -94,7 +94,12 @@ STRUCTURES: dict[str, tuple[int, Callable[[int], str]]] = {
     "chained products": (
         30,
         lambda count: kernel_of(
-            ["m = p = x[:9].reshape(3, 3)", *["p = p @ m"] * count, "return p"]
+            [
+                "n = len(x) // 50",
+                "m = p = x[: n * n].reshape(n, n)",
+                *["p = p @ m"] * count,
+                "return p",
+            ]
         ),
     ),
     "ints of a tuple": (

@@ -23,7 +23,7 @@ _SIGNATURES = {
     "ldlP": "binomial",
     "LL": "interval",
     "LLLL?": "bounded_uint64",
-    "-lP": "standard_uniform_fill",
+    "-lP": "standard_uniform_fill standard_normal_fill",
 }
 _TYPES: dict[str, Any] = {"-": None, "P": (None, False)}
 _SIGNATURES_FOR_FLOAT32 = {"f": "standard_uniform standard_normal standard_exponential"}

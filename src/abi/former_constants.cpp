@@ -60,19 +60,25 @@ public:
             if (lanes.contains(k)) candidates_[parameters[k]] = k;
             if (!lanes.contains(k)) varying_.insert(parameters[k]);
         }
-        walk(kernel.body, [&](const Statement& statement) { note_flows(statement); });
-        for_each_use(kernel.body, [&](Value use) { collect(use, nodes_); });
+        bodies_.push_back(&kernel.body);
+        for (const Kernel& function : kernel.functions) bodies_.push_back(&function.body);
+        for (const Block* body : bodies_) {
+            walk(*body, [&](const Statement& statement) { note_flows(statement); });
+            for_each_use(*body, [&](Value use) { collect(use, nodes_); });
+        }
         spread_variation();
     }
 
     Limits run() {
         ValueSet usual;
-        visit_usual(kernel_.body, usual);
+        for (const Block* body : bodies_) visit_usual(*body, usual);
         for (const Value node : usual) {
             limit_arithmetic(node);
             if (math_ == target::MathMode::Fast) limit_fusion(node);
         }
-        if (math_ != target::MathMode::Reproducible) limit_sums(kernel_.body);
+        for (const Block* body : bodies_) {
+            if (math_ != target::MathMode::Reproducible) limit_sums(*body);
+        }
         return std::move(limits_);
     }
 
@@ -121,6 +127,9 @@ private:
                 if (!arm.yields.empty()) flow_pairwise(arm.yields, statement.results);
             }
         } else {
+            if (statement.is(Kind::Call) && statement.callee == Callee::Function)
+                flow_pairwise(statement.operands,
+                              kernel_.functions[statement.number].body.arguments);
             varying_.insert(statement.results.begin(), statement.results.end());
         }
     }
@@ -319,6 +328,7 @@ private:
     ValueSet sums_in_memory_;
     ValueMap<Size> sizes_;
     bool has_overflow_check_ = false;
+    std::vector<const Block*> bodies_;  // the kernel's and its functions'
     Limits limits_;
 };
 

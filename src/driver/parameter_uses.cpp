@@ -1,5 +1,6 @@
 #include "driver/parameter_uses.h"
 
+#include <algorithm>
 #include "ir/operations.h"
 #include "ir/walk.h"
 
@@ -59,6 +60,12 @@ private:
 
     void note(const Statement& statement) {
         const std::span<const Value> operands = statement.operands;
+        // Whoever gets an address, from a call or from an object, may write there.
+        if (statement.is(Kind::Call) && statement.callee != Callee::Host)
+            std::ranges::copy_if(operands, std::back_inserter(written_roots_),
+                                 [](Value operand) { return operand.type().is_pointer(); });
+        if (statement.is(Kind::Store) && statement.stored().type().is_pointer())
+            written_roots_.push_back(statement.stored());
         if (statement.is_access()) {
             const Value array = statement.array();
             located_roots_.push_back(address_of(array));

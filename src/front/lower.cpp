@@ -5,6 +5,7 @@
 
 #include "front/lowering/lowering.h"
 #include "front/values/scalarize.h"
+#include "front/values/twins.h"
 
 namespace lanefold::front {
 namespace {
@@ -79,10 +80,12 @@ void refuse_links(const Lowered& lowered) {
 
 Lowered lower(const Invocation& invocation) {
     Lowered lowered = with_or_without_calls(invocation);
-    if (!invocation.shapes->has_fields()) return lowered;
-    scalarize(lowered.kernel, invocation.is_in_process,
-              lowered.needs_host && invocation.shapes->has_changed_callers());
-    if (!invocation.is_in_process) refuse_links(lowered);
+    if (invocation.shapes->has_fields()) {
+        scalarize(lowered.kernel, invocation.is_in_process,
+                  lowered.needs_host && invocation.shapes->has_changed_callers());
+        if (!invocation.is_in_process) refuse_links(lowered);
+    }
+    if (invocation.is_in_process) share_twin_nests(lowered.kernel);
     return lowered;
 }
 

@@ -182,6 +182,21 @@ def test_a_getter_that_cannot_be_followed_and_could_change_is_refused(read, word
     assert (body.x == 1).all()
 
 
+def fill_from(k, x):
+    if k < len(x):
+        x[k] = k
+        fill_from(k + 1, x)
+
+
+def test_a_write_in_a_recursion_could_change_a_getter_too():
+    def kernel(body):
+        fill_from(0, body.x)
+        return body.distinct
+
+    with pytest.raises(lf.CompileError, match="this kernel writes"):
+        lf.kernel(kernel)(Body())
+
+
 def test_a_write_to_an_array_that_each_read_makes_anew_is_refused():
     def kernel(body):
         body.fresh[0] = 5

@@ -227,3 +227,12 @@ def strict(x):
 def test_statements(body):
     source = HELPERS + "def kernel(a):\n" + "".join(f"    {line}\n" for line in body.splitlines())
     check_program(define(source), *VECTORS)
+
+
+def test_a_changing_global_gives_the_same_bits_in_a_recursion():
+    source = "def kernel(x, n): return x**POWER if n == 0 else kernel(x, n - 1)\n"
+    function = define(source)
+    kernel, x = lf.kernel(function), np.linspace(0.1, 9, 999)
+    for power in (2.5, 1.5, 3.0, 0.5):
+        function.__globals__["POWER"] = power
+        assert np.array_equal(kernel(x, 1), lf.kernel(function)(x, 1))

@@ -78,7 +78,10 @@ LOOPS = [
     "for k in range(3):\n  r.normal()\n  for i in range(n): out[i] += r.random()",
     "for i in range(n): out[int(r.random() * n)] += 1",
     "x = 0.0\nfor i in range(n): x = x * 0.5 + r.random()\nreturn x, r.random((n, 2))",
+    "for k in range(3):\n  for i in range(n + k - 2): out[i] += r.normal(k, 2)",
+    "return r.standard_normal(), r.standard_normal((n, 3)), r.normal(1, 2, n)",
     # The rest cannot draw ahead.
+    "for i in range(n): out[i] = r.random() + r.normal()",
     "for i in range(n): out[i] = r.random() + (r.random() if i % 3 else 0)",
     "for i in range(n): out[i] = r.random() + r.poisson(1) + r.choice(3)",
     "for i in range(n): out[i] = r.random() - other.random()",

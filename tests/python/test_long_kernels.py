@@ -73,3 +73,36 @@ def test_a_file_of_too_many_tokens_is_refused(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1
     assert re.search(r"table.py:3:\d+: the file has more than 1000000 tokens", done.stderr)
+
+
+def test_twin_nests_share_their_code():
+    step = (
+        "y[1:] += x[:-1] * {k}",
+        "s += (y / 3.0).sum() * 0.{k}",
+        "y[:-1] -= y[1:] * 0.5",
+    )
+    last = "    return s + x[n]"
+    kernel = define("def kernel(x, y, n):\n    s = 0.0\n" + lines(100, *step) + last)
+    x = np.linspace(0, 1, 5)
+    check(kernel, (x, x * 2, 4), (x, x * 2, 5), (x, x[:3], 2), targets=["cpu"], math="reproducible")
+    assert lf.kernel(kernel).source("ir", x, x.copy(), 4).count("call function") >= 100
+
+
+def test_a_long_chain_of_lazy_arrays():
+    steps = lines(20, "p = np.roll(p @ m, 1, 0).T")
+    check(
+        define(f"def kernel(p, m):\n{steps}    return p"),
+        (np.eye(2, dtype=int), np.tri(2, dtype=int)),
+        targets=["interpreter"],
+    )
+
+
+def test_accumulators_in_a_deep_nest():
+    depth = 16
+    down = "".join(
+        lines(1, f"t{k} = 0", f"for i{k} in range(n if {k} < 3 else 1):", depth=k + 1)
+        for k in range(depth)
+    )
+    up = "".join(lines(1, f"t{k} += t{k + 1}", depth=k + 2) for k in reversed(range(depth)))
+    inner = lines(1, f"t{depth} = x[i0] * i1", depth=depth + 1)
+    check(define(f"def kernel(x, n):\n{down}{inner}{up}    return t0"), (np.float32([1, 2, 3]), 3))

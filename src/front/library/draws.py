@@ -40,13 +40,17 @@ def repeated(draw, dtype, size):
 
 def algorithm(source, name):
     if name == "standard_uniform":
-        return lambda: next_uniform(source)
+        return lambda: next_draw(source, name, "fill_uniform")
+    if name == "standard_normal":
+        return lambda: next_draw(source, name, "fill_normal")
+    if name == "normal":
+        return lambda loc, scale: loc + scale * algorithm(source, "standard_normal")()
     return own_algorithm(source, name)
 
 
-def next_uniform(source):
-    ready = drawn_ahead(source)
-    return own_algorithm(source, "standard_uniform")() if ready is None else ready
+def next_draw(source, name, fill):
+    ready = drawn_ahead(source, fill)
+    return own_algorithm(source, name)() if ready is None else ready
 
 
 def own_algorithm(source, name):
@@ -234,7 +238,10 @@ class Draws:
 
 
 class RandomGenerator(Draws):
-    def fill(self, out):
+    def fill_normal(self, out):
+        self.c.standard_normal_fill(self.bits, len(out), out.ctypes)
+
+    def fill_uniform(self, out):
         if self.pcg == 0 or len(out) < FEWEST_DRAWS_TO_JUMP:
             self.c.standard_uniform_fill(self.bits, len(out), out.ctypes)
             return
@@ -273,8 +280,11 @@ class RandomGenerator(Draws):
 
 
 class RandomState(Draws):
-    def fill(self, out):
-        twister_of(self).fill(out)
+    def fill_normal(self, out):
+        twister_of(self).fill_normal(out)
+
+    def fill_uniform(self, out):
+        twister_of(self).fill_uniform(out)
 
     def at_most(self, span):
         return twister_of(self).at_most(span)

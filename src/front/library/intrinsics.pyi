@@ -266,8 +266,8 @@ def current(iterator):
 def ask(request, examples, *arguments):
     """Calls a function of lanefold/_requests.py, whose result has the type of an example."""
 
-def drawn_ahead(source):
-    """The next uniform number, if the loop has them from `source.fill`; or else None."""
+def drawn_ahead(source, fill):
+    """The next number, if the loop has them from the source's method of that name; or else None."""
 
 def draw_in_turn():
     """Tells the loops around it that a generator's state is used here."""

@@ -51,6 +51,10 @@ def as_uniform(pair):
     return float(cast(pair >> 37 << 26 | pair >> 6 & 0x3FFFFFF, np.int64)) * 2.0**-53
 
 
+def polar_factor(square):
+    return float(np.sqrt(-2.0 * np.log(square) / square))
+
+
 class Twister:
     def seed(self, seed):
         if not 0 <= seed < 2**32:
@@ -88,7 +92,7 @@ class Twister:
     def standard_uniform(self):
         return as_uniform(self.next_words(2))
 
-    def fill(self, out):
+    def fill_uniform(self, out):
         words, done = self.words, 0
         while done < len(out):
             out[done] = self.standard_uniform()  # which may refill the words
@@ -112,9 +116,36 @@ class Twister:
             square = x * x + y * y
             if 0 < square < 1:
                 break
-        factor = float(np.sqrt(-2.0 * np.log(square) / square))
+        factor = polar_factor(square)
         self.has_spare[0], self.spare[0] = 1, factor * x
         return factor * y
+
+    def fill_normal(self, out):
+        done = 0
+        while done < len(out):
+            if self.has_spare[0] != 0 or len(out) - done == 1:
+                out[done] = self.standard_normal()
+                done += 1
+            else:
+                count = (len(out) - done) // 2 * 2
+                self.fill_with_pairs(out[done : done + count])
+                done += count
+
+    def fill_with_pairs(self, out):
+        """Each round draws only as many points as are missing, so none is drawn too many."""
+        kept = 0
+        while kept < len(out):
+            start = kept
+            self.fill_uniform(out[start:])
+            for k in range((len(out) - start) // 2):
+                x, y = 2.0 * out[start + 2 * k] - 1.0, 2.0 * out[start + 2 * k + 1] - 1.0
+                out[kept], out[kept + 1] = x, y
+                square = x * x + y * y
+                kept += 2 * int((square > 0) & (square < 1))
+        for k in range(len(out) // 2):
+            x, y = out[2 * k], out[2 * k + 1]
+            factor = polar_factor(x * x + y * y)
+            out[2 * k], out[2 * k + 1] = factor * y, factor * x
 
     def standard_exponential(self):
         return -float(np.log(1.0 - self.standard_uniform()))

@@ -1,4 +1,4 @@
-// A loop that draws a fixed number of uniform numbers in each iteration has them drawn ahead, a
+// A loop that draws a fixed number of floats of one kind in each iteration has them drawn ahead, a
 // strip at a time. Its iterations then no longer wait for each other, and the generator may jump.
 //
 //     for i in range(n):                 for start in range(0, n, STRIP):
@@ -22,7 +22,8 @@ struct Draws {
 
     int pass = 0;  // when the body that has these opened
     Object source;
-    Values numbers;  // variables, which nothing defines yet
+    std::string fill;  // its method that draws them
+    Values numbers;    // variables, which nothing defines yet
     bool is_spoilt = false;
 };
 
@@ -50,7 +51,7 @@ void Lowering::draw_in_turn() {
     for (Draws* loop = draws_; loop != nullptr; loop = loop->outer) loop->is_spoilt = true;
 }
 
-Object Lowering::drawn_ahead(const Object& source) {
+Object Lowering::drawn_ahead(const Object& source, const std::string& fill) {
     Draws* loop = draws_;
     const Value state = state_of(source);
     const bool is_due = loop && loop->may_go_ahead && emitter.regions.size() == loop->depth + 1 &&
@@ -61,7 +62,8 @@ Object Lowering::drawn_ahead(const Object& source) {
     }
     if (std::exchange(loop->pass, emitter.regions.back()->opened) != loop->pass)
         loop->numbers.clear();
-    loop->is_spoilt |= loop->source && !state_of(loop->source).is(state);
+    loop->is_spoilt |= loop->source && (!state_of(loop->source).is(state) || loop->fill != fill);
+    loop->fill = fill;
     loop->source = source;
     return python(loop->numbers.emplace_back(emitter.context.variable(Scalar::F64)));
 }
@@ -127,7 +129,7 @@ void Lowering::draw_by_strips(const Draws& draws) {
     emitter.within(body, [&] {
         const Override<Draws*> outside(draws_, nullptr);
         const Override site(emitter.site, {plan_.number(emitter.site), nullptr});
-        call(method(draws.source, "fill"), Objects{view_of_memory(ready, {}, "", c_order(1))});
+        call(method(draws.source, draws.fill), Objects{view_of_memory(ready, {}, "", c_order(1))});
         body.block.statements.push_back(std::move(loop));
     });
     strips.blocks.push_back(std::move(body.block));

@@ -161,8 +161,8 @@ constexpr Native natives[] = {
      [](Lowering& in, const Objects& x) { return in.attribute(x[0], "<value>"); }},
     {".intrinsics.checked_item", 2, 2, subscript_as_users, true},
     {".intrinsics.assign_checked", 3, 3, subscript_as_users, true},
-    {".intrinsics.drawn_ahead", 1, 1,
-     [](Lowering& in, const Objects& x) { return in.drawn_ahead(x[0]); }},
+    {".intrinsics.drawn_ahead", 2, 2,
+     [](Lowering& in, const Objects& x) { return in.drawn_ahead(x[0], string(x[1])); }},
     {".intrinsics.draw_in_turn", 0, 0,
      [](Lowering& in, const Objects&) {
          in.draw_in_turn();

@@ -186,7 +186,8 @@ public:
     Value advance(const Reference& generator);
 
     // drawing.cpp
-    Object drawn_ahead(const Object& source);  // None if it has to be drawn here
+    Object drawn_ahead(const Object& source,
+                       const std::string& fill);  // None if it has to be drawn here
     void draw_in_turn();
 
     // requests.cpp

@@ -58,6 +58,7 @@ struct Recipe {
     Origins reads;
     Values stretches;  // each holds if an axis is not broadcast in the usual way
     int size = 1;      // of its tree of operands
+    int depth = 0;     // of that tree, in recipes that are not pointwise
     int cost = 0;      // of one element, in simple operations
     int evaluations = 0;
     int site;

@@ -13,6 +13,7 @@ namespace {
 using ir::Op;
 
 constexpr int max_recipe_size = 256;
+constexpr int max_recipe_depth = 8;  // each is several calls in the library
 constexpr int cost_of_a_loop = 100;
 constexpr int max_cost_to_repeat = 8;  // about what a store and a load beyond the cache cost
 
@@ -65,7 +66,9 @@ Array Arrays::make_lazy(Values shape, Order order, Recipe recipe) {
         recipe.reads.insert(inner.reads.begin(), inner.reads.end());
         for (Value stretch : inner.stretches) add_once(recipe.stretches, stretch);
         recipe.size += inner.size;
+        recipe.depth = std::max(recipe.depth, inner.depth);
     }
+    recipe.depth += !recipe.pointwise;
 
     Region scratch = emitter.open(Region::Arm);
     Values subscripts;
@@ -93,7 +96,8 @@ Array Arrays::make_lazy(Values shape, Order order, Recipe recipe) {
                                                         std::move(order)}));
     if (const auto planned = plan_.stored.find(recipe.site); planned != plan_.stored.end()) {
         materialize(array, planned->second);
-    } else if (array.rank() > 0 && (plan_.store_all || recipe.size > max_recipe_size)) {
+    } else if (array.rank() > 0 && (plan_.store_all || recipe.size > max_recipe_size ||
+                                    recipe.depth > max_recipe_depth)) {
         materialize(array, "the expression is too large to fuse");
     }
     return array;

@@ -32,6 +32,10 @@ size_t Cuts::weigh(const ir::Block& block, const ir::Placement& placement,
                                    : weigh(statement.blocks[k], placement, is_sealed);
             total_steps_ += is_elsewhere ? steps_to_call_sealed : 0;
         }
+        if (statement.is(ir::Kind::Call)) {
+            nested = steps_to_call_sealed;
+            total_steps_ += nested;
+        }
         weights_[&statement] = 1 + nested;
         weight += nested;
     }
