@@ -112,14 +112,12 @@ class ProgramWriter:
         return [self.filled(choices(STEPS))]
 
     def attempt(self, depth, in_loop):
-        could_recurse, self.may_recurse = self.may_recurse, False
         lines = ["try:", *self.block(depth + 1, in_loop)]
         caught = self.random.choice(["IndexError", "LookupError", "Exception", "Exception"])
         lines += [f"except {caught}:", *self.block(depth + 2, in_loop)]
         for clause in ("else:", "finally:"):
             if self.random.random() < 0.2:
                 lines += [clause, *self.block(depth + 2)]
-        self.may_recurse = could_recurse
         return lines
 
     def function(self, header, last):
@@ -135,9 +133,7 @@ class ProgramWriter:
         self.may_recurse = True
         kernel = self.function("def kernel(n, given, a, table):", "")
         helper = "def every_other(items):\n    return list(every(items, 2))\n"
-        source = PRELUDE + helper + inner + kernel
-        # Instances call themselves, which `try` cannot surround.
-        return source.replace(".total(3)", ".value") if "try:" in source else source
+        return PRELUDE + helper + inner + kernel
 
 
 def check_program_of(seed, target="cpu", source=None):

@@ -6,6 +6,7 @@
 #include "front/lowering/builtins.h"
 #include "front/lowering/lowering.h"
 #include "ir/walk.h"
+#include "ir/effects.h"
 
 namespace lanefold::front {
 namespace {
@@ -37,7 +38,7 @@ void set_fields(Emitter& emitter, Tuple& record, const Arguments& arguments) {
 // Whether a store may have run by the time that control is here.
 bool may_follow_store(const Emitter& emitter) {
     return std::ranges::any_of(emitter.regions, [](const Region* region) {
-        return region->kind != Region::Arm || ir::contains(region->block, ir::Kind::Store);
+        return region->kind != Region::Arm || ir::effects(region->block).writes;
     });
 }
 
