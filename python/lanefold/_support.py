@@ -124,9 +124,19 @@ def list_of_tuples(fields: list[list[Any]], kind: Any) -> list[tuple[Any, ...]]:
     return list(items) if kind is None else [tuple.__new__(kind, item) for item in items]
 
 
-def slogdet_result(items: list[Any]) -> object:
-    """NumPy has no public name for the class."""
-    return type(np.linalg.slogdet(np.eye(1)))(*items)
+def numpys_result(last_field: str, items: list[Any]) -> object:
+    """NumPy has no public names for the classes of its named tuples."""
+    functions: dict[str, Any] = {
+        "logabsdet": np.linalg.slogdet,
+        "Vh": np.linalg.svd,
+        "R": np.linalg.qr,
+        "eigenvectors": np.linalg.eigh,
+        "<eig>": np.linalg.eig,
+        "counts": np.unique_counts,
+        "inverse_indices": np.unique_inverse,
+    }
+    make = functions.get(last_field)
+    return type(make(np.eye(1)))(*items) if make else tuple(items)
 
 
 def as_buffer(items: np.ndarray[Any, Any], exporter: int) -> object:

@@ -71,8 +71,8 @@ private:
         nb::list items;
         for (const Datum& item : datum.items) items.append(make(item));
         if (datum.kind == Kind::List) return items;
-        if (!datum.type && datum.fields == std::vector<std::string>{"sign", "logabsdet"})
-            return support("slogdet_result")(items);
+        if (!datum.type && !datum.fields.empty())
+            return support("numpys_result")(datum.fields.back().c_str(), items);
         return checked(PyList_AsTuple(items.ptr()));
     }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "borrowing.h"
 #include "compilation.h"
 #include "driver/compiling.h"
 #include "exchange.h"
@@ -219,6 +220,7 @@ std::shared_ptr<const Version> Versions::attempt(PyObject* function, Arguments a
     invocation.raised = &version->raised;
     invocation.caller = front::Caller::Python;
     invocation.shapes = compilation.shapes;
+    invocation.borrow = borrow_from_numpy;
     invocation.derives_from = [&](const std::string& name, const std::string& base) {
         return PyErr_GivenExceptionMatches(exception_class(*version, name).ptr(),
                                            exception_class(*version, base).ptr()) != 0;

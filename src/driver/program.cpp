@@ -12,6 +12,7 @@
 #include "ir/text.h"
 #include "ir/verify.h"
 #include "runtime/float_state.h"
+#include "runtime/library/routines.h"
 #include "runtime/stack.h"
 #include "runtime/thread_pool.h"
 
@@ -126,7 +127,10 @@ ir::Outcome Program::run(std::span<const uint64_t> arguments, int threads,
         const std::shared_lock lock(state_->interpreting);
         InterpretersHost adapter(host);
         return compiling([&] {
-            return ir::interpret(state_->finished, arguments, host != nullptr ? &adapter : nullptr);
+            return ir::interpret(state_->finished, arguments, host != nullptr ? &adapter : nullptr,
+                                 [](int number, const uint64_t* words) {
+                                     return runtime::run_routine(number, words, 1);
+                                 });
         });
     }
     if (state_->default_threads == 0) prepare();

@@ -37,7 +37,7 @@ public:
         }
         const auto holds = [&](const auto& expected) { return expected.holds_in(lanes); };
         return std::ranges::all_of(lowered_.orders, holds) &&
-               std::ranges::all_of(lowered_.lengths, holds);
+               std::ranges::all_of(lowered_.ranges, holds);
     }
 
     bool is_short(std::span<const uint64_t> lanes) const { return short_calls_.include(lanes); }

@@ -33,12 +33,18 @@ private:
     bool nests_;
 };
 
-// Whether an argument's axis has length 1, where that decides the order of a new array.
-struct ExpectedLength {
+// Whether a lane lies in a range. The value of an axis that is an argument counts so, a length of 1
+// where that decides the order of a new array, and a size that chooses an algorithm.
+struct ExpectedRange {
     int lane;
-    bool is_one;
+    uint64_t least;
+    uint64_t most;
+    bool is_inside = true;
 
-    bool holds_in(std::span<const uint64_t> lanes) const { return (lanes[lane] == 1) == is_one; }
+    bool contains(uint64_t value) const { return least <= value && value <= most; }
+    bool holds_in(std::span<const uint64_t> lanes) const {
+        return contains(lanes[lane]) == is_inside;
+    }
 };
 
 }  // namespace lanefold::front

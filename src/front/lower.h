@@ -30,6 +30,9 @@ struct Invocation {
     bool is_in_process = false;
     // Where the shapes of Shared data are, and those of the kernel's own objects go.
     std::shared_ptr<Shapes> shapes = std::make_shared<Shapes>();
+    // If the process has NumPy: lends the runtime its sort, or the loop of a gufunc such as
+    // "eigh_lo", for a dtype such as "float64". Gives its number.
+    std::function<int(const std::string& name, const std::string& dtype)> borrow;
     // Tells whether one exception class derives from another, for those that are not built in.
     std::function<bool(const std::string& name, const std::string& base)> derives_from;
 };
@@ -74,7 +77,7 @@ struct Lowered {
     std::vector<Definition> functions;  // the kernel, then the helpers that it reaches
     std::vector<Broadcast> broadcasts;
     std::vector<ExpectedOrder> orders;
-    std::vector<ExpectedLength> lengths;
+    std::vector<ExpectedRange> ranges;
     std::vector<Request> requests;
     std::optional<Resumption> resumption;
     std::shared_ptr<Shapes> shapes;

@@ -21,10 +21,11 @@ Effects own_effects(const Statement& statement) {
     case Kind::Check: return {.raises = true, .ordered = !statement.unordered};
     case Kind::Allocate: return {.allocates = true};
     case Kind::Call: {
-        const bool is_ours = statement.callee != Callee::Foreign;
+        const bool is_ours =
+            statement.callee == Callee::Function || statement.callee == Callee::Host;
         return {.reads = true,
                 .writes = true,
-                .raises = is_ours,
+                .raises = statement.callee != Callee::Foreign,
                 .allocates = is_ours,
                 .may_not_end = true,
                 .ordered = true};

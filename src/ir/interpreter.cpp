@@ -26,8 +26,8 @@ struct Lane {
 
 class Interpreter final : Threads {
 public:
-    explicit Interpreter(const Kernel& kernel, Host* host = nullptr)
-        : kernel_(kernel), host_(host), keeps_all_(host != nullptr) {
+    explicit Interpreter(const Kernel& kernel, Host* host = nullptr, Routines routines = nullptr)
+        : kernel_(kernel), host_(host), routines_(routines), keeps_all_(host != nullptr) {
         placements_.emplace_back(kernel.body);
         for (const Kernel& function : kernel.functions) placements_.emplace_back(function.body);
         placement_ = placements_.data();
@@ -329,6 +329,11 @@ private:
             for (const Value value : statement.results) set(value, result);
             return;
         }
+        if (statement.callee == Callee::Routine) {
+            if (routines_ == nullptr)
+                throw std::invalid_argument("the kernel calls a routine, and has no runtime");
+            return set(statement.results[0], routines_(statement.number, words.data()));
+        }
         if (statement.callee == Callee::Host) {
             if (host_ == nullptr)
                 throw std::invalid_argument("the kernel asks a host, and has none");
@@ -396,6 +401,7 @@ private:
 
     const Kernel& kernel_;
     Host* host_;
+    Routines routines_;
     bool keeps_all_;
     std::vector<Placement> placements_;  // of the kernel, and then of its functions
     const Placement* placement_;
@@ -456,8 +462,9 @@ Failure failure_of(const Statement& raiser, std::span<const int64_t> details) {
             std::vector(details.begin(), details.end())};
 }
 
-Outcome interpret(const Kernel& kernel, std::span<const uint64_t> arguments, Host* host) {
-    return Interpreter(kernel, host).run(arguments);
+Outcome interpret(const Kernel& kernel, std::span<const uint64_t> arguments, Host* host,
+                  Routines routines) {
+    return Interpreter(kernel, host, routines).run(arguments);
 }
 
 struct HostInterpreter::State {

@@ -52,10 +52,13 @@ protected:
     ~Host() = default;
 };
 
+using Routines = int64_t (*)(int number, const uint64_t* arguments);  // it may throw
+
 // Arguments and results are lanes as evaluate.h holds them. An invalid result reads as 0.
 // A subscript out of range is a fault of the compiler, and throws std::logic_error.
 // Once it has made a traced block or a call, it frees nothing until the end.
-Outcome interpret(const Kernel& kernel, std::span<const uint64_t> arguments, Host* host = nullptr);
+Outcome interpret(const Kernel& kernel, std::span<const uint64_t> arguments, Host* host = nullptr,
+                  Routines routines = nullptr);
 
 // Holds a kernel's memory and runs its launches, where the interpreter does not.
 class Accelerator {

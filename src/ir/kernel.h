@@ -71,6 +71,9 @@ enum class Callee : uint8_t {
     Host,
     // (I64 address, arguments...) -> at most one result. A C function, which sees no Owned memory.
     Foreign,
+    // (arguments...) -> I64. The runtime's routine of that number: see ir/routines.h. It sees no
+    // Owned memory, and may use threads and run out of memory.
+    Routine,
 };
 
 enum class Error : uint8_t {

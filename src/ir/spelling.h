@@ -10,7 +10,8 @@ inline constexpr auto statements =
     std::to_array<std::string_view>({"load", "store", "check", "allocate", "if", "for", "while",
                                      "exit", "try", "launch", "barrier", "exchange", "call"});
 
-inline constexpr auto callees = std::to_array<std::string_view>({"function", "host", "foreign"});
+inline constexpr auto callees =
+    std::to_array<std::string_view>({"function", "host", "foreign", "routine"});
 
 inline constexpr auto errors =
     std::to_array<std::string_view>({"index", "value", "zero_division", "overflow", "assertion",

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "ir/operations.h"
+#include "ir/routines.h"
 #include "ir/text.h"
 #include "ir/walk.h"
 
@@ -258,6 +259,11 @@ private:
             require(!call.operands.empty() && call.operands[0].type() == Scalar::I64 &&
                         call.results.size() <= 1,
                     "a foreign call starts with an i64 address, and has at most one result");
+        } else if (call.callee == Callee::Routine) {
+            require(call.number >= 0 && call.number < std::ssize(routine_names),
+                    "there is no such routine");
+            require(call.results.size() == 1 && all_of_type(call.results, Scalar::I64),
+                    "a routine gives an i64");
         } else {
             require(call.number >= 0 && call.number < std::ssize(functions_),
                     "there is no such function");

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "runtime/interrupt.h"
+#include "runtime/library/routines.h"
 #include "runtime/thread_pool.h"
 
 namespace lanefold::runtime {
@@ -146,6 +147,10 @@ uint64_t ask(Call* call, int64_t request, uint64_t arguments) {
         return call->host->answer(static_cast<int>(request), arguments);
     });
 }
+int64_t routine(Call* call, int64_t number, const uint64_t* words) {
+    return shielded(call, int64_t{-1},
+                    [&] { return run_routine(static_cast<int>(number), words, call->threads); });
+}
 void leave(Call* call) { leave_kernel(*call); }
 void resume(Call* call) { resume_kernel(*call); }
 size_t mark(Call* call) { return call->heap().mark(); }
@@ -162,6 +167,7 @@ std::span<const Service> services() {
         {"lanefold_fail", reinterpret_cast<void*>(fail)},
         {"lanefold_allocate", reinterpret_cast<void*>(allocate)},
         {"lanefold_ask", reinterpret_cast<void*>(ask)},
+        {"lanefold_routine", reinterpret_cast<void*>(routine)},
         {"lanefold_leave", reinterpret_cast<void*>(leave)},
         {"lanefold_resume", reinterpret_cast<void*>(resume)},
         {"lanefold_mark", reinterpret_cast<void*>(mark)},

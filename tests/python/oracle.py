@@ -129,6 +129,8 @@ def whole_outcome(function, arguments):
     arguments = copy.deepcopy(arguments)
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         result = outcome(function, arguments)
+    if isinstance(result, Exception):  # the elements of arrays are then unspecified
+        arguments = [a for a in arguments if not isinstance(a, np.ndarray)]
     return contents((result, arguments, printed.getvalue()), {})
 
 

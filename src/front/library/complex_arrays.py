@@ -24,7 +24,7 @@ from .rearranging import (
 )
 from .reductions import count_along, deliver, scan
 from .selection import numpy_allclose, numpy_array_equal, numpy_isclose
-from .shapes import axis_of, numpy_ndim, numpy_shape, numpy_size
+from .shapes import axis_of, numpy_ndim, numpy_shape, numpy_size, packed_view
 from .ufuncs import conjugated
 
 
@@ -75,10 +75,6 @@ def complex_std(a, axis=None, *, ddof=0, keepdims=False):
     return np.sqrt(np.var(a, axis, ddof=ddof, keepdims=keepdims))
 
 
-def complex_linalg_norm(x, ord=None, axis=None, keepdims=False):
-    return np.linalg.norm(np.abs(x), ord, axis, keepdims)
-
-
 def complex_any(a, axis=None, *, keepdims=False):
     return np.any(np.not_equal(a, 0), axis, keepdims=keepdims)
 
@@ -113,11 +109,36 @@ def complex_prod(a, axis=None):
     return product[()]
 
 
+def product_of_matrices(a, b):
+    """One real product, in which each item of `b` is a block of 2 x 2."""
+    (m, count), n = a.shape, b.shape[1]
+    if count != len(b):
+        raise ValueError(f"matmul: the shapes {a.shape} and {b.shape} do not match")
+    real = part_dtype(complex_result_type(a, b))
+    left, right = np.empty((m, count, 2), real), np.empty((count, 2, n, 2), real)
+    left[..., 0], left[..., 1] = a.real, a.imag
+    for k in range(count):
+        for j in range(n):
+            x, y = b.real[k, j], b.imag[k, j]
+            right[k, 0, j, 0], right[k, 0, j, 1], right[k, 1, j, 0], right[k, 1, j, 1] = x, y, -y, x
+    product = packed_view(left, (m, 2 * count)) @ packed_view(right, (2 * count, 2 * n))
+    both = packed_view(product, (m, n, 2))
+    return pair(both[..., 0], both[..., 1])
+
+
+def are_complex_matrices(a, b):
+    return is_complex(a) and is_complex(b) and np.ndim(a) == np.ndim(b) == 2
+
+
 def complex_matmul(x1, x2, /, out=None):
+    if are_complex_matrices(x1, x2):
+        return deliver(product_of_matrices(x1, x2), out)
     return deliver(bilinear(np.matmul, x1, x2), out)
 
 
 def complex_dot(a, b):
+    if are_complex_matrices(a, b):
+        return product_of_matrices(a, b)
     return bilinear(np.dot, np.asarray(a), np.asarray(b))
 
 

@@ -124,6 +124,9 @@ def literal_array(numbers, dtype):
 def is_constant(value):
     """Whether it is a number known while compiling."""
 
+def as_constant(value):
+    """A number as a constant, if it follows from the call's scalar arguments. Others compile anew."""
+
 def is_reproducible():
     """Whether the math mode keeps float sums in the order that they are written in."""
 
@@ -186,6 +189,24 @@ def mapped(iterable, function):
 
 def backwards(sequence):
     """reversed"""
+
+def has_routines():
+    """Whether the kernel runs on this process's CPU, and that has NumPy."""
+
+def is_in_a_loop():
+    """Whether a `for` or `while` is open. A routine would keep it from threads."""
+
+def is_small(extent, most):
+    """Whether it is at most that. For an argument's it is a constant, and others compile anew.
+
+    Where the compiler sees no call, as for a C object, all are small.
+    """
+
+def borrowed(name, dtype):
+    """The number of NumPy's sort, or of a gufunc's loop whose first operand has the dtype."""
+
+def call_routine(name, written, words):
+    """See src/runtime/library/routines.h. An array is its address."""
 
 # Objects on the heap, from lowering/heap_intrinsics.cpp. A class of the library's gives them their
 # methods. `__sequence__` gives what a loop may index in their place, or None if it must step

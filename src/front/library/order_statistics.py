@@ -1,4 +1,4 @@
-"""Medians, quantiles and the functions that treat an array as a set."""
+"""Partitions, medians and quantiles."""
 
 import math
 
@@ -8,18 +8,28 @@ from .intrinsics import (
     allocate,
     cast,
     either_order,
-    index,
-    is_constant,
+    has_routines,
+    is_complex,
+    is_in_a_loop,
     plain_order,
     refuse,
-    stored,
     ufunc_order,
 )
 from .orders import kept_order, without_axes
 from .reductions import count_along
-from .shapes import axis_of, flat
-from .signals import each, vector
-from .sorting import along, for_rows, insertion_point, merge_sorted, sorts_before
+from .shapes import axes_of, axis_of, flat
+from .sorting import (
+    along,
+    arrange,
+    arranged,
+    exchanged,
+    for_rows,
+    has_few_items,
+    ranked,
+    rows_for_routine,
+    sorts_before,
+    with_axis,
+)
 
 
 def move_forward(items, low, high, belongs):
@@ -46,50 +56,100 @@ def partitioned(items, k, before):
     return items
 
 
-def partition_place(kth, length):
-    if np.ndim(kth) > 0:
-        refuse("in a kernel, `kth` is one integer", "use np.sort")
-    if length > 0 and not -length <= index(kth) < length:
-        raise ValueError(f"kth(={index(kth)}) out of bounds ({length})")
-    return index(kth) + length if kth < 0 else index(kth)
+def partition_places(kth, length):
+    places = np.atleast_1d(kth)
+    if places.dtype.kind not in "iu" or places.ndim > 1:
+        refuse("`kth` is an integer, or a row of them", "", "TypeError")
+    for k in places:
+        if length > 0 and not -length <= int(k) < length:
+            raise ValueError(f"kth(={int(k)}) out of bounds ({length})")
+    return places.astype(np.int64) % max(length, 1)
 
 
-def numpy_partition(a, kth, axis=-1):
-    def arrange(row):
-        return partitioned(row.copy(), partition_place(kth, len(row)), sorts_before)
-
-    a = np.asarray(a)
-    return along(a, axis, a.dtype, arrange, keeps_order=True)
-
-
-def numpy_argpartition(a, kth, axis=-1):
-    def arrange(row):
-        keys, k = row.copy(), partition_place(kth, len(row))
-        return partitioned(np.arange(len(keys)), k, lambda i, j: sorts_before(keys[i], keys[j]))
-
-    return along(np.atleast_1d(a), axis, np.int64, arrange)
+def numpy_partition(a, kth, axis=-1, kind="introselect"):
+    a, axis = with_axis(a, axis)
+    places = partition_places(kth, a.shape[axis])
+    if is_complex(a) or has_few_items(a, axis) or (np.ndim(kth) > 0 and not has_routines()):
+        return np.sort(a, axis)
+    if has_routines():
+        rising = np.sort(places) if np.ndim(kth) > 0 else places
+        return arranged("partition", a, axis, rising, len(places))
+    return along(
+        a, axis, a.dtype, lambda row: partitioned(row.copy(), places[0], sorts_before), True
+    )
 
 
-def ndarray_argpartition(a, kth, axis=-1):
-    return np.argpartition(a, kth, axis)
+def ndarray_partition(a, kth, axis=-1, kind="introselect"):
+    a[...] = np.partition(a, kth, axis_of(axis, a.ndim))
 
 
-def neighbours(items, k):
-    """Items k and k + 1 in order, or the last twice. There are no NaNs."""
-    partitioned(items, k, np.less)
-    return items[k], items[k + 1 :].min() if k + 1 < len(items) else items[k]
+def numpy_argpartition(a, kth, axis=-1, kind="introselect"):
+    a, axis = with_axis(np.atleast_1d(a), axis)
+    places = partition_places(kth, a.shape[axis])
+    if is_complex(a) or np.ndim(kth) > 0:
+        return np.argsort(a, axis)
+    if has_routines():
+        return ranked("argpartition", a, axis, places[0])
+
+    def order_of(row):
+        keys = row.copy()
+        return partitioned(
+            np.arange(len(keys)), places[0], lambda i, j: sorts_before(keys[i], keys[j])
+        )
+
+    return along(a, axis, np.int64, order_of)
 
 
-def for_each_row(a, axis, keepdims, dtype, skips_nans, summary, order=None):
-    """`summary` gets a copy of each row that has numbers and no NaNs."""
-    rows = flat(a) if axis is None else np.moveaxis(a, axis_of(axis, a.ndim), -1)
+def rows_along(a, axis):
+    """With the axes as one, which is the last."""
+    if axis is None:
+        return flat(a)
+    axes = axes_of(axis, a.ndim)
+    rows = np.moveaxis(a, axes, tuple(range(-len(axes), 0)))
+    if len(axes) == 1:
+        return rows
+    return rows.reshape((*rows.shape[: a.ndim - len(axes)], count_along(a, axes)))
+
+
+def for_each_row(a, axis, keepdims, dtype, skips_nans, rank_in, summary, order=None):
+    """`summary(count, low, high)` has the item of `rank_in(count)`, and the next if there is one."""
+    rows = rows_along(a, axis)
+    length, nan = rows.shape[-1], cast(math.nan, dtype)
     result = allocate(rows.shape[:-1], dtype, False, order)
 
-    def summarize(row):
-        items = row[row == row] if skips_nans else row.copy()
-        return summary(items) if len(items) and not np.isnan(items).any() else cast(math.nan, dtype)
+    def of_partitioned(items):
+        k = rank_in(len(items))
+        low = a.dtype.type(items[k])
+        high = a.dtype.type(items[k + 1 :].min()) if k + 1 < len(items) else low
+        return nan if np.isnan(high) else summary(len(items), low, high)
 
-    for_rows(rows, result, summarize)
+    def of_few(row):
+        items, k = exchanged(tuple(row)), rank_in(length)
+        is_number = not np.isnan(items[-1])
+        return summary(length, items[k], items[min(k + 1, length - 1)]) if is_number else nan
+
+    def of_any(row):
+        items = row[row == row] if skips_nans else row.copy()
+        if len(items) == 0 or np.isnan(items).any():
+            return nan
+        return of_partitioned(partitioned(items, rank_in(len(items)), np.less))
+
+    def of_sorted(items):
+        count = np.count_nonzero(items == items)
+        return of_partitioned(items[:count]) if count > 0 else nan
+
+    if has_few_items(rows, -1) and not skips_nans:
+        for_rows(rows, result, of_few)
+    elif not has_routines() or is_in_a_loop():
+        for_rows(rows, result, of_any)
+    elif skips_nans:
+        for_rows(np.sort(rows), result, of_sorted)
+    elif length == 0:
+        result[...] = nan
+    else:
+        rows = rows_for_routine(rows)
+        arrange("partition", rows, rows, np.array((rank_in(length),)), 1)
+        for_rows(rows, result, of_partitioned)
     if keepdims:
         result = result[(None,) * a.ndim] if axis is None else np.expand_dims(result, axis)
     return result if result.ndim else result[()]
@@ -99,20 +159,21 @@ def median(a, axis, keepdims, skips_nans):
     a = np.asarray(a)
     real = a.dtype.type if a.dtype.kind == "f" else np.float64
 
-    def middle(items):
-        low, high = neighbours(items, (len(items) - 1) // 2)
+    def middle(count, low, high):
         total = real(0) + real(low)
-        return total if len(items) % 2 else (total + real(high)) / 2
+        return total if count % 2 else (total + real(high)) / 2
 
-    order = None if axis is None else median_order(a, axis_of(axis, a.ndim), skips_nans)
-    return for_each_row(a, axis, keepdims, real, skips_nans, middle, order)
+    order = None if axis is None else median_order(a, axes_of(axis, a.ndim), skips_nans)
+    return for_each_row(a, axis, keepdims, real, skips_nans, lambda n: (n - 1) // 2, middle, order)
 
 
-def median_order(a, axis, skips_nans):
+def median_order(a, axes, skips_nans):
+    if len(axes) != 1:
+        return None
     if not skips_nans:
-        return without_axes(kept_order(a), (axis,))
-    of_short_rows = without_axes(ufunc_order(a.shape, a), (axis,))
-    return either_order(lambda: a.shape[axis] < 600, of_short_rows, plain_order(a.ndim - 1))
+        return without_axes(kept_order(a), axes)
+    of_short_rows = without_axes(ufunc_order(a.shape, a), axes)
+    return either_order(lambda: a.shape[axes[0]] < 600, of_short_rows, plain_order(a.ndim - 1))
 
 
 def numpy_median(a, axis=None, *, keepdims=False):
@@ -128,25 +189,70 @@ def require_shares(q):
         raise ValueError("quantiles must be in the range [0, 1], and percentiles in [0, 100]")
 
 
-def quantile(a, share, axis, keepdims, skips_nans):
+def virtual_place(method, n, q):
+    """Where the quantile lies among n items. The methods are Hyndman and Fan's, and NumPy's."""
+    if method in ("linear", "lower", "higher", "nearest", "midpoint"):
+        place = (n - 1) * q
+        if method == "midpoint":
+            return 0.5 * (np.floor(place) + np.ceil(place))
+        return (
+            place
+            if method == "linear"
+            else np.floor(place)
+            if method == "lower"
+            else np.ceil(place)
+            if method == "higher"
+            else np.rint(place)
+        )
+    if method in ("inverted_cdf", "closest_observation"):
+        return np.ceil(n * q - 1) if method == "inverted_cdf" else np.rint(n * q) - 1
+    if method == "averaged_inverted_cdf":
+        return np.floor(n * q - 1) + (0.5 if (n * q - 1) % 1 == 0 else 1)
+    for known, alpha, beta in (
+        ("interpolated_inverted_cdf", 0, 1),
+        ("hazen", 0.5, 0.5),
+        ("weibull", 0, 0),
+        ("median_unbiased", 1 / 3, 1 / 3),
+        ("normal_unbiased", 3 / 8, 3 / 8),
+    ):
+        if method == known:
+            return n * q + (alpha + q * (1 - alpha - beta)) - 1
+    refuse("a quantile has no such `method`", "", "ValueError")
+
+
+def quantile(a, share, axis, method, keepdims, skips_nans):
     a = np.asarray(a)
-    if a.dtype.kind == "b" or np.ndim(share) > 1:
+    picks = method in ("lower", "higher", "nearest", "inverted_cdf", "closest_observation")
+    if (a.dtype.kind == "b" and not picks) or np.ndim(share) > 1:
         refuse("a quantile takes numbers, and `q` has at most one axis", "", "TypeError")
     if np.asarray(share).dtype.kind != "f":
-        refuse("with an integer `q`, NumPy does not interpolate", "write 0.0 or 1.0")
-    dtype = np.result_type(a, 1.0, np.asarray(share) if np.ndim(share) else share)
+        if method != "linear" and not picks:
+            refuse("with this method, `q` must be a float", "write 0.0 or 1.0")
+        return quantile(a, share / 1, axis, method if picks else "lower", keepdims, skips_nans)
+    dtype = (
+        a.dtype if picks else np.result_type(a, 1.0, np.asarray(share) if np.ndim(share) else share)
+    )
 
     def one(q):
-        def between(items):
-            place = (len(items) - 1) * q
-            low, high = neighbours(items, int(place))
-            gap, past = cast(high - low, dtype), place - int(place)
+        def place_in(count):
+            place = virtual_place(method, count, q)
+            place = (
+                float(place) if isinstance(q, float) and not isinstance(q, np.generic) else place
+            )
+            return min(max(place, place * 0), place * 0 + (count - 1))
+
+        def between(count, low, high):
+            if picks:
+                return low
+            gap, past = cast(high - low, dtype), place_in(count) - int(place_in(count))
             return cast(low + gap * past if past < 0.5 else high - gap * (1 - past), dtype)
 
         require_shares(q)
         if count_along(a, axis) == 0 and not skips_nans:
             raise IndexError("index -1 is out of bounds for axis 0 with size 0")
-        return for_each_row(a, axis, keepdims, dtype, skips_nans, between)
+        return for_each_row(
+            a, axis, keepdims, dtype, skips_nans, lambda n: int(place_in(n)), between
+        )
 
     if skips_nans and (np.ndim(share) or dtype != np.result_type(a, 1.0)) and a.size == 0:
         require_shares(share)
@@ -163,7 +269,7 @@ def quantile(a, share, axis, keepdims, skips_nans):
 
 
 def starts_with_nans(a, axis):
-    rows = flat(a) if axis is None else np.moveaxis(a, axis_of(axis, a.ndim), -1)
+    rows = rows_along(a, axis)
     return np.isnan(rows[(slice(1),) * (rows.ndim - 1)]).all()
 
 
@@ -185,69 +291,22 @@ def percent(q):
     return np.asarray(q) / 100 if np.ndim(q) else q / 100
 
 
-def numpy_quantile(a, q, axis=None, *, keepdims=False):
-    return quantile(a, q, axis, keepdims, False)
+def numpy_quantile(a, q, axis=None, *, method="linear", keepdims=False):
+    return quantile(a, q, axis, method, keepdims, False)
 
 
-def numpy_nanquantile(a, q, axis=None, *, keepdims=False):
-    return quantile(a, q, axis, keepdims, True)
+def numpy_nanquantile(a, q, axis=None, *, method="linear", keepdims=False):
+    return quantile(a, q, axis, method, keepdims, True)
 
 
-def numpy_percentile(a, q, axis=None, *, keepdims=False):
-    return quantile(a, percent(q), axis, keepdims, False)
+def numpy_percentile(a, q, axis=None, *, method="linear", keepdims=False):
+    return quantile(a, percent(q), axis, method, keepdims, False)
 
 
-def numpy_nanpercentile(a, q, axis=None, *, keepdims=False):
-    return quantile(a, percent(q), axis, keepdims, True)
+def numpy_nanpercentile(a, q, axis=None, *, method="linear", keepdims=False):
+    return quantile(a, percent(q), axis, method, keepdims, True)
 
 
-def numpy_unique(ar, return_index=False, return_inverse=False, return_counts=False):
-    if not all(is_constant(flag) for flag in (return_index, return_inverse, return_counts)):
-        refuse("the flags of np.unique must be constants", "write them in the kernel")
-    values = flat(ar)
-    order = np.argsort(values) if return_index or return_inverse else None
-    ordered = np.sort(values) if order is None else values[order]
-    starts, count = np.empty(len(values) + 1, np.int64), 0
-    inverse = np.empty(len(values) if return_inverse else 0, np.int64)
-    for k in range(len(values)):
-        starts[count] = k
-        count += k == 0 or bool(sorts_before(ordered[k - 1], ordered[k]))
-        if return_inverse:
-            inverse[order[k]] = count - 1
-    starts[count] = len(values)
-    results = (ordered[starts[:count]],)
-    results += (order[starts[:count]],) if return_index else ()
-    results += (inverse.reshape(np.shape(ar)),) if return_inverse else ()
-    results += (np.diff(starts[: count + 1]),) if return_counts else ()
-    return results if len(results) > 1 else results[0]
-
-
-def numpy_isin(element, test_elements, *, invert=False):
-    ordered = np.sort(test_elements, None)
-
-    def is_there(value):
-        k = insertion_point(ordered, value, "left")
-        return np.bool(k < len(ordered) and ordered[k] == value) != bool(invert)
-
-    return np.asarray(each(is_there, element, ordered))
-
-
-def numpy_digitize(x, bins, right=False):
-    edges, side = stored(vector(bins), "it is searched"), "left" if right else "right"
-    if not np.any(edges[1:] < edges[:-1]):
-        return np.searchsorted(edges, x, side)
-    if np.any(edges[1:] > edges[:-1]):
-        raise ValueError("bins must be monotonically increasing or decreasing")
-    return len(edges) - np.searchsorted(edges[::-1], x, side)
-
-
-def numpy_lexsort(keys):
-    rows = keys if isinstance(keys, np.ndarray) else tuple(np.asarray(key) for key in keys)
-    if len(rows) == 0 or any(key.ndim != 1 for key in rows):
-        raise TypeError("in a kernel, np.lexsort takes one or more keys of one axis")
-    order = np.arange(len(rows[0]))
-    for key in rows:
-        if len(key) != len(order):
-            raise ValueError("all keys need to be the same shape")
-        order = merge_sorted(order, lambda i, j: sorts_before(key[i], key[j]))  # noqa: B023
-    return order
+ndarray_argpartition = complex_argpartition = numpy_argpartition
+complex_partition = numpy_partition
+complex_method_partition = ndarray_partition

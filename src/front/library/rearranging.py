@@ -4,6 +4,7 @@ import numpy as np
 
 from .creation import collect, new_array, shape_of
 from .intrinsics import (
+    as_constant,
     case_by_case,
     copy_order,
     either_order,
@@ -122,25 +123,75 @@ def numpy_append(arr, values, axis=None):
 def numpy_insert(arr, obj, values, axis=None):
     a, axis = (flat(arr), 0) if axis is None else (np.asarray(arr), axis)
     axis = axis_of(axis, a.ndim)
-    if np.ndim(obj) > 0 or np.ndim(values) > 0:
-        refuse("in a kernel, np.insert puts one number at one place", "use np.concatenate")
-    n, at = a.shape[axis], index(obj)
+    if np.ndim(obj) > 0:
+        return inserted_at_each(a, np.asarray(obj), values, axis)
+    return inserted_at(
+        a, index(obj), np.moveaxis(with_rank(np.array(values, a.dtype), a.ndim), 0, axis), axis
+    )
+
+
+def inserted_at_each(a, places, values, axis):
+    if places.ndim > 1 or places.dtype.kind not in "iu":
+        refuse("np.insert takes an integer, or a row of them", "", "ValueError")
+    if len(places) == 1:
+        return inserted_at(a, index(places[0]), with_rank(np.array(values, a.dtype), a.ndim), axis)
+    n = a.shape[axis]
+    targets = np.where(places < 0, places + n, places).astype(np.int64)
+    targets[np.argsort(targets)] += np.arange(len(targets))
+    is_old = np.ones(n + len(targets), bool)
+    is_old[targets] = False
+    result = new_array(replaced(a.shape, axis, len(is_old)), a.dtype, fortran_or_c(a), False)
+    result[on_axis(axis, targets)] = values
+    result[on_axis(axis, is_old)] = a
+    return result
+
+
+def inserted_at(a, at, values, axis):
+    n = a.shape[axis]
     if not -n <= at <= n:
         raise IndexError(f"index {at} is out of bounds for axis {axis} with size {n}")
-    new = np.full(replaced(a.shape, axis, 1), stored_as(values, a.dtype))
+    new = np.broadcast_to(values, replaced(a.shape, axis, values.shape[axis]))
     parts = a[on_axis(axis, slice(at))], new, a[on_axis(axis, slice(at, None))]
     return concatenated(parts, axis, fortran_or_c(a))
 
 
-def numpy_split(ary, indices_or_sections, axis=0):
+def numpy_array_split(ary, indices_or_sections, axis=0):
     axis, cuts = axis_of(axis, ary.ndim), indices_or_sections
-    if not isinstance(cuts, (tuple, list)):
-        if not is_constant(cuts) or cuts < 1:
-            refuse("np.split takes a constant number of parts, or a list of places", "slice it")
-        if ary.shape[axis] % cuts:
-            raise ValueError("array split does not result in an equal division")
-        cuts = tuple(k * (ary.shape[axis] // cuts) for k in range(1, cuts))
-    return [ary[on_axis(axis, slice(*ends))] for ends in zip_tuples((0, *cuts), (*cuts, None))]
+    if isinstance(cuts, (tuple, list)) and has_fixed_length(cuts):
+        return [ary[on_axis(axis, slice(*ends))] for ends in zip_tuples((0, *cuts), (*cuts, None))]
+    n = ary.shape[axis]
+    if np.ndim(cuts) > 0:
+        count = len(cuts) + 1
+
+        def border(k):
+            return 0 if k == 0 else n if k == count else index(np.asarray(cuts)[k - 1])
+    else:
+        count = index(cuts)
+        if count < 1:
+            raise ValueError("number sections must be larger than 0.")
+
+        def border(k):
+            return k * (n // count) + min(k, n % count)
+
+    def part(k):
+        return ary[on_axis(axis, slice(border(k), border(k + 1)))]
+
+    return (
+        list(tuple(part(k) for k in range(count)))
+        if is_constant(count)
+        else [part(k) for k in range(count)]
+    )
+
+
+def numpy_split(ary, indices_or_sections, axis=0):
+    cuts = indices_or_sections
+    if (
+        not isinstance(cuts, (tuple, list))
+        and np.ndim(cuts) == 0
+        and ary.shape[axis_of(axis, ary.ndim)] % index(cuts)
+    ):
+        raise ValueError("array split does not result in an equal division")
+    return np.array_split(ary, cuts, axis)
 
 
 def remapped(a, axis, length, source, order=None):
@@ -257,7 +308,7 @@ def pad_in(order, a, pad_width, mode, constant_values):
 
 
 def numpy_diff(a, n=1, axis=-1, prepend=None, append=None):
-    a = np.asarray(a)
+    a, n = np.asarray(a), as_constant(n)
     if not is_constant(n) or n < 0:
         refuse("the order of np.diff must be a constant, and not negative", "", "ValueError")
     axis = axis_of(axis, a.ndim)
@@ -271,6 +322,8 @@ def numpy_diff(a, n=1, axis=-1, prepend=None, append=None):
     return a
 
 
+complex_insert = numpy_insert
+complex_array_split = numpy_array_split
 complex_concatenate = numpy_concatenate
 complex_stack = numpy_stack
 ndarray_repeat = numpy_repeat

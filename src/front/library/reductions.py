@@ -310,36 +310,6 @@ def numpy_cumprod(a, axis=None, dtype=None, out=None):
     return deliver(scan(a, axis, total_dtype(a, dtype, out), np.multiply), out)
 
 
-def numpy_linalg_norm(x, ord=None, axis=None, keepdims=False):
-    x = np.asarray(x)
-    x = x if x.dtype.kind == "f" else x.astype(float)
-    is_vector = len(axes_of(axis, x.ndim)) == 1
-    if ord is None or ord == (2 if is_vector else "fro"):
-        return np.sqrt(np.sum(x * x, axis, keepdims=keepdims))
-    if not is_vector or isinstance(ord, str):
-        return matrix_norm(x, ord, axes_of(axis, x.ndim), keepdims)
-    if ord == math.inf:
-        return reduce(abs(x), axis, keepdims, x.dtype.type(0), keep_largest, x.dtype.type)
-    if ord == -math.inf:
-        return np.min(abs(x), axis, keepdims=keepdims)
-    if ord == 0 or ord == 1:
-        return np.sum(abs(x) if ord == 1 else x != 0, axis, x.dtype, keepdims=keepdims)
-    return np.sum(abs(x) ** float(ord), axis, keepdims=keepdims) ** (1 / float(ord))
-
-
-def matrix_norm(x, ord, axes, keepdims):
-    if len(axes) != 2:
-        refuse("np.linalg.norm has no such `ord` for these axes", "", "ValueError")
-    if not is_constant(ord) or ord not in (1, math.inf):
-        refuse("a matrix norm's `ord` must be the constant 1, np.inf or 'fro'", "write it out")
-    sums = np.sum(abs(x), axes[0] if ord == 1 else axes[1], keepdims=True)
-    return reduce(sums, axes, keepdims, x.dtype.type(0), keep_largest, x.dtype.type)
-
-
-def keep_largest(largest, x, _):
-    return np.maximum(largest, x)
-
-
 numpy_amin = np.min
 numpy_amax = np.max
 ndarray_min = numpy_min

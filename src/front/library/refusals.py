@@ -2,14 +2,6 @@
 
 from .intrinsics import refuse
 
-numpy_random = refuse(
-    "`numpy.random` is not supported in a kernel",
-    "draw the numbers outside the kernel and pass the array in, or write the generator in it",
-)
-numpy_fft = refuse(
-    "`numpy.fft` is not supported in a kernel",
-    "call it between kernels, which take and return complex arrays",
-)
 numpy_float16 = refuse("kernels have no float16", "use np.float32")
 numpy_lib_stride_tricks_as_strided = refuse(
     "`as_strided` is not supported in a kernel, since nothing checks its bounds",

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from .intrinsics import (
+    as_constant,
     byte_strides,
     dense_view,
     index,
@@ -32,8 +33,9 @@ def unwrapped(x):
 
 
 def axis_of(axis, rank):
+    axis = as_constant(axis)
     if not is_constant(axis):
-        refuse("an axis must be a constant", "write it in the kernel, or keep it in a global")
+        refuse("an axis must be a constant or an argument", "loop over `tuple(range(a.ndim))`")
     if not -rank <= index(axis) < rank:
         refuse("this axis is out of bounds for the array", "", "ValueError")
     return index(axis) % rank

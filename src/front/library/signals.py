@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .intrinsics import cast, fold, index, lazy, refuse, stored
+from .intrinsics import cast, fold, index, lazy, pair, refuse, stored
 from .shapes import flat, with_rank
 from .sorting import insertion_point
 
@@ -61,19 +61,47 @@ def each(function, x, *tables):
     return result if x.ndim else result[()]
 
 
-def numpy_searchsorted(a, v, side="left"):
+def numpy_searchsorted(a, v, side="left", sorter=None):
     if side not in ("left", "right"):
         raise ValueError("search side must be 'left' or 'right'")
-    ordered = stored(vector(a), "it is searched")
+    if sorter is not None and np.shape(sorter) != np.shape(a):
+        raise ValueError("sorter.size must equal a.size")
+    ordered = stored(vector(a) if sorter is None else np.take(a, sorter), "it is searched")
     dtype = np.result_type(ordered, np.asarray(v))
 
     def place(value):
-        return np.int64(insertion_point(ordered, cast(value, dtype), side))
+        return np.int64(insertion_point(ordered, dtype.type(value), side))
 
     return each(place, v, ordered)
 
 
-def numpy_interp(x, xp, fp, left=None, right=None):
+def around_a_circle(x, xp, fp, period):
+    if period == 0:
+        raise ValueError("period must be a non-zero value")
+    if np.shape(xp) != np.shape(fp):
+        raise ValueError("fp and xp are not of the same length")
+    turn = abs(period)
+    places = np.asarray(xp, float) % turn
+    order = np.argsort(places)
+    xs, ys = places[order], np.asarray(fp)[order]
+    xs, ys = (
+        np.concatenate((xs[-1:] - turn, xs, xs[:1] + turn)),
+        np.concatenate((ys[-1:], ys, ys[:1])),
+    )
+    return np.interp(np.asarray(x, float) % turn, xs, ys)
+
+
+def complex_interp(x, xp, fp, left=None, right=None, period=None):
+    def of(part):
+        ends = tuple(None if end is None else part(end) for end in (left, right))
+        return np.interp(x, xp, part(fp), *ends, period)
+
+    return pair(of(np.real), of(np.imag))
+
+
+def numpy_interp(x, xp, fp, left=None, right=None, period=None):
+    if period is not None:
+        return around_a_circle(x, xp, fp, period)
     xs, ys = stored(vector(xp), "it is searched"), stored(vector(fp), "it is searched")
     if len(xs) == 0 or len(xs) != len(ys):
         raise ValueError("xp and fp must have one length, which is not 0")
@@ -212,7 +240,7 @@ def numpy_cov(m, y=None, rowvar=True, bias=False, ddof=None):
     return covariance[0, 0, ...] if len(covariance) == 1 else covariance
 
 
-ndarray_searchsorted = numpy_searchsorted
+ndarray_searchsorted = complex_searchsorted = numpy_searchsorted
 
 
 def numpy_sinc(x):

@@ -21,6 +21,7 @@ struct Native {
 std::span<const Native> python_natives();
 std::span<const Native> intrinsics();
 std::span<const Native> integer_intrinsics();
+std::span<const Native> routine_intrinsics();
 std::span<const Native> mask_intrinsics();
 std::span<const Native> object_natives();
 std::span<const Native> heap_intrinsics();

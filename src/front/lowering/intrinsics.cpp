@@ -382,6 +382,8 @@ constexpr Native natives[] = {
     {".intrinsics.is_parameter", 1, 1, is_parameter},
     {".intrinsics.position", 3, 3, position},
     {".intrinsics.stored", 2, 2, stored},
+    {".intrinsics.as_constant", 1, 1,
+     [](Lowering& in, const Objects& x) { return in.as_constant(x[0]); }},
     {".intrinsics.record", 2, 2, record},
     {".intrinsics.characters", 1, 1, characters},
     {".intrinsics.refuse", 2, 3, refuse},

@@ -25,11 +25,34 @@ bool Lowering::is_stretched(Value own, Value other) {
     return broadcast.stretched;
 }
 
-std::optional<bool> Lowering::is_one_in_call(Value extent) {
-    const int lane = lane_of(extent);
-    if (lane < 0 || !invocation_.lanes) return {};
-    lowered_.lengths.push_back({lane, (*invocation_.lanes)[lane] == 1});
-    return lowered_.lengths.back().is_one;
+std::optional<bool> Lowering::lies_in_call(Value extent, uint64_t least, uint64_t most) {
+    ExpectedRange range{lane_of(extent), least, most};
+    if (range.lane < 0 || !invocation_.lanes) return {};
+    range.is_inside = range.contains((*invocation_.lanes)[range.lane]);
+    lowered_.ranges.push_back(range);
+    return range.is_inside;
+}
+
+Object Lowering::as_constant(const Object& object) {
+    const auto* number = object.as<Number>();
+    if (!number || number->value.is(ir::Op::Literal) || !invocation_.lanes) return object;
+    ir::ValueSet nodes;
+    ir::collect(number->value, nodes);
+    if (number->excess) ir::collect(number->excess, nodes);
+    std::erase_if(nodes, [](Value node) { return !node.is(ir::Op::Variable); });
+    // A version for each length of an array would be too many.
+    const auto is_argument = [&](Value variable) {
+        return lane_of(variable) >= 0 && variable.promise().max != ir::max_extent;
+    };
+    if (!std::ranges::all_of(nodes, is_argument)) return object;
+    ir::Substitution known;
+    for (const Value variable : nodes) {
+        const uint64_t bits = (*invocation_.lanes)[lane_of(variable)];
+        lowered_.ranges.push_back({lane_of(variable), bits, bits});
+        known.set(variable, emitter.context.literal(variable.type(), bits));
+    }
+    if (number->excess && known(number->excess).as_integer() != 0) return object;
+    return Number{known(number->value), number->weak};
 }
 
 Order Lowering::order_of_parameter(const Datum& datum) {

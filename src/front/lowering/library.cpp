@@ -63,8 +63,8 @@ void parse(const File& file, Parsed& parsed) {
 
 // The file of each name, read from the lines that start with `def name(`, `class name` or `name =
 // `. Parsing all the files would take longer than loading a kernel from the cache.
-std::unordered_map<std::string_view, size_t> index_names() {
-    std::unordered_map<std::string_view, size_t> index;
+std::unordered_multimap<std::string_view, size_t> index_names() {
+    std::unordered_multimap<std::string_view, size_t> index;
     for (size_t k = 0; k < std::size(files); ++k) {
         for (std::string_view rest = files[k].text; !rest.empty();) {
             std::string_view line = rest.substr(0, rest.find('\n'));
@@ -88,8 +88,8 @@ std::unordered_map<std::string_view, size_t> index_names() {
 
 const Native* find_native(std::string_view name) {
     for (const std::span<const Native> table :
-         {python_natives(), intrinsics(), integer_intrinsics(), mask_intrinsics(), object_natives(),
-          heap_intrinsics()}) {
+         {python_natives(), intrinsics(), routine_intrinsics(), integer_intrinsics(),
+          mask_intrinsics(), object_natives(), heap_intrinsics()}) {
         for (const Native& native : table) {
             if (native.name == name) return &native;
         }
@@ -98,10 +98,14 @@ const Native* find_native(std::string_view name) {
 }
 
 // `key` is the name, or that of a method of the class with the name.
-static const Datum* find_definition(std::string_view name, const std::string& key) {
+static const Datum* find_definition(std::string_view name, const std::string& key,
+                                    const std::string& file = "") {
     static const auto index = index_names();
-    const auto place = index.find(name);
-    if (place == index.end()) return nullptr;
+    const auto [first, end] = index.equal_range(name);
+    const auto place = std::find_if(first, end, [&](const auto& entry) {
+        return file.empty() || files[entry.second].name == file;
+    });
+    if (place == end) return nullptr;
     Parsed& parsed = parsed_files()[place->second];
     std::call_once(parsed.once, parse, files[place->second], parsed);
     const auto found = parsed.definitions.find(key);
@@ -110,7 +114,10 @@ static const Datum* find_definition(std::string_view name, const std::string& ke
 
 const Datum* find_in_library(std::string name) {
     // One file of the library imports from another as `from .file import name`.
-    if (name.starts_with('.')) name.erase(0, name.rfind('.') + 1);
+    if (const size_t dot = name.rfind('.'); name.starts_with('.') && dot > 0) {
+        const std::string own = name.substr(dot + 1);
+        return find_definition(own, own, name.substr(1, dot - 1) + ".py");
+    }
     std::replace(name.begin(), name.end(), '.', '_');
     return find_definition(name, name);
 }
@@ -139,7 +146,7 @@ bool is_known_module(std::string_view name) {
         "heapq",       "itertools",     "math",         "operator",
         "numpy",       "numpy.lib",     "numpy.linalg", "numpy.lib.stride_tricks",
         "scipy",       "scipy.special", "numba",        "lanefold",
-        "collections",
+        "collections", "numpy.fft",
     };
     return std::find(std::begin(modules), std::end(modules), name) != std::end(modules);
 }

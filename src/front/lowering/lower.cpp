@@ -32,7 +32,7 @@ Lowering::Lowering(const Invocation& invocation, Plan& plan)
     arrays.extents.is_stretched = [this](Value own, Value other) {
         return is_stretched(own, other);
     };
-    arrays.orders.is_one_in_call = [this](Value extent) { return is_one_in_call(extent); };
+    arrays.orders.is_one_in_call = [this](Value extent) { return lies_in_call(extent, 1, 1); };
     if (!invocation.lanes) arrays.self_overlap = Arrays::SelfOverlap::Raise;
     if (!invocation.may_overlap) arrays.self_overlap = Arrays::SelfOverlap::Never;
 }

@@ -195,6 +195,10 @@ public:
     Object ask(const std::string& name, const Objects& likely_answers, const Object& arguments,
                std::vector<ir::Statement> raisers = {});
 
+    // layouts.cpp
+    Object as_constant(const Object& object);  // or as it is
+    std::optional<bool> lies_in_call(Value extent, uint64_t least, uint64_t most);
+
     // lower.cpp
     Object import(const Datum& datum, const std::string& name);
     bool is_parameter(const Array& array) const;
@@ -206,7 +210,6 @@ private:
     Order order_of_parameter(const Datum& datum);
     int lane_of(Value parameter) const;  // -1 for any other value
     bool is_stretched(Value own, Value other);
-    std::optional<bool> is_one_in_call(Value extent);
     Object import_shared(const Datum& datum, const std::string& name);
     Datum export_result(const Object& object);
     Datum export_stored(const Object& object);

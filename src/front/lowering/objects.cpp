@@ -5,8 +5,8 @@
 
 #include "front/lowering/builtins.h"
 #include "front/lowering/lowering.h"
-#include "ir/walk.h"
 #include "ir/effects.h"
+#include "ir/walk.h"
 
 namespace lanefold::front {
 namespace {

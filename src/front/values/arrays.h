@@ -103,6 +103,8 @@ public:
     void assign_selected(const std::vector<Array>& targets, const Array& mask, size_t axis,
                          Objects sources);
 
+    void prepare_write(const Array& target);  // before it is written in another way, and after
+    void note_write(const Array& target);
     // For a call, which may write any array that it can reach.
     void note_write_to_any() { last_write_to_any_ = emitter.tick(); }
 
@@ -152,8 +154,6 @@ private:
     void fill_new(const Array& target, Values stretches, const Element& element);
     void write_elements(const Array& target, const Element& element);
     void fill_from(const Array& target, const Array& source);
-    void prepare_write(const Array& target);
-    void note_write(const Array& target);
     struct Sharing {
         bool memory = false;       // the source may read the target's allocation
         bool same_buffer = false;  // and, through the same buffer, elements that are written

@@ -199,6 +199,12 @@ private:
         if (uses_heap(call)) release_dead_blocks();
         if (call.callee == ir::Callee::Function) return call_function(call);
         if (call.callee == ir::Callee::Foreign) return call_foreign(call);
+        if (call.callee == ir::Callee::Routine) {
+            llvm::Value* result = service("lanefold_routine", b.getInt64Ty(),
+                                          {b.getInt64(call.number), frame_with(call.operands)});
+            leave_if(b.CreateIsNeg(result), on_failure_, values_.unlikely());
+            return values_.bind(call.results[0], result);
+        }
         llvm::Value* answer = service("lanefold_ask", b.getPtrTy(),
                                       {b.getInt64(call.number), values_[call.operands[0]]});
         leave_if(b.CreateIsNull(answer), on_failure_, values_.unlikely());

@@ -1,0 +1,58 @@
+#include "borrowing.h"
+
+#include <algorithm>
+
+#include "call.h"
+#include "dtypes.h"
+#include "runtime/library/routines.h"
+
+// This needs arrayobject.h before it.
+#define NO_IMPORT_UFUNC
+#include <numpy/ufuncobject.h>
+
+namespace lanefold::python {
+namespace {
+
+constexpr auto names = std::to_array<std::string_view>(
+    {"sort",  "fft",     "ifft",    "rfft_n_even", "rfft_n_odd",  "irfft",
+     "eig",   "eigvals", "eigh_lo", "eigh_up",     "eigvalsh_lo", "eigvalsh_up",
+     "svd",   "svd_s",   "svd_f",   "qr_r_raw",    "qr_reduced",  "qr_complete",
+     "lstsq", "solve",   "inv",     "cholesky_up", "slogdet"});
+constexpr auto dtypes = std::to_array<std::string_view>(
+    {"int32", "int64", "uint32", "uint64", "float32", "float64", "complex64", "complex128"});
+static_assert(names.size() * dtypes.size() <= runtime::most_borrowed);
+
+runtime::Borrowed loop_of(const std::string& name, PyArray_Descr* dtype) {
+    runtime::Borrowed loop{.kind = dtype->kind, .bytes = int(PyDataType_ELSIZE(dtype))};
+    if (name == "sort") {
+        loop.function = reinterpret_cast<void*>(PyDataType_GetArrFuncs(dtype)->sort[NPY_QUICKSORT]);
+        return loop;
+    }
+    const nb::object gufunc =
+        support(name.c_str(), name.find("fft") != std::string::npos ? "numpy.fft._pocketfft_umath"
+                                                                    : "numpy.linalg._umath_linalg");
+    const auto* ufunc = reinterpret_cast<const PyUFuncObject*>(gufunc.ptr());
+    for (int k = 0; k < ufunc->ntypes && loop.function == nullptr; ++k) {
+        if (ufunc->types[ptrdiff_t{k} * ufunc->nargs] != dtype->type_num) continue;
+        loop.function = reinterpret_cast<void*>(ufunc->functions[k]);
+        loop.data = ufunc->data != nullptr ? ufunc->data[k] : nullptr;
+    }
+    return loop;
+}
+
+}  // namespace
+
+int borrow_from_numpy(const std::string& name, const std::string& dtype) {
+    load_numpy();
+    const runtime::Borrowed loop =
+        loop_of(name, as_dtype(support("dtype", "numpy")(dtype.c_str())));
+    if (loop.function == nullptr)
+        throw std::runtime_error("this version of NumPy has no `" + name + "` for " + dtype);
+    const auto number =
+        static_cast<int>((std::ranges::find(names, name) - names.begin()) * std::ssize(dtypes) +
+                         (std::ranges::find(dtypes, dtype) - dtypes.begin()));
+    runtime::lend(number, loop);
+    return number;
+}
+
+}  // namespace lanefold::python

@@ -1,0 +1,13 @@
+// What Callee::Routine can call, by number. IR text holds these numbers, so they never change.
+// src/runtime/library/routines.h has the arguments of each.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace lanefold::ir {
+
+inline constexpr auto routine_names =
+    std::to_array<std::string_view>({"sort", "argsort", "partition", "argpartition", "loop"});
+
+}  // namespace lanefold::ir
