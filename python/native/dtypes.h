@@ -27,7 +27,8 @@ static inline PyArrayObject* as_array(nb::handle object) {
 static inline PyArray_Descr* as_dtype(nb::handle object) {
     return reinterpret_cast<PyArray_Descr*>(object.ptr());
 }
-static inline PyArray_Descr* new_dtype(ir::Scalar scalar) {
+static inline PyArray_Descr* new_dtype(ir::Scalar scalar, bool is_complex = false) {
+    if (is_complex) return PyArray_DescrFromType(scalar == ir::Scalar::F32 ? NPY_COMPLEX64 : NPY_COMPLEX128);
     return PyArray_DescrFromType(type_numbers[int(scalar)]);
 }
 

@@ -1,5 +1,6 @@
 // Makes Python objects of what a kernel returns.
 #include <bit>
+#include <algorithm>
 
 #include "call.h"
 #include "classes.h"
@@ -46,12 +47,25 @@ private:
             return nb::object(support("STEPS", "lanefold._messages")[datum.text.c_str()])(
                 *sequence(datum));
         case Kind::Text: return nb::str(datum.text.data(), datum.text.size());
-        case Kind::Complex:
-            return support("join_parts")(make(datum.items[0]), make(datum.items[1]));
+        case Kind::Complex: return complex(datum.items[0], datum.items[1]);
         case Kind::Tuple:
         case Kind::List: return sequence(datum);
         default: return nb::none();
         }
+    }
+
+    nb::object complex(const Datum& real, const Datum& imag) {
+        if (real.kind == Kind::Array && imag.kind == Kind::Array && resident_.empty()) {
+            const std::span first(&outcome_.results[real.lane], 1 + 2 * real.rank);
+            const std::span second(&outcome_.results[imag.lane], first.size());
+            if (second[0] == first[0] + ir::Type(real.scalar).bytes() &&
+                std::ranges::equal(first.subspan(1), second.subspan(1))) {
+                Datum both = real;
+                both.is_complex = true;
+                return arrays_.make(both, first.data());
+            }
+        }
+        return support("join_parts")(make(real), make(imag));
     }
 
     nb::object list_of(const Datum& columns) {

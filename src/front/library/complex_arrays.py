@@ -2,29 +2,32 @@
 
 import numpy as np
 
-from .assembling import numpy_dstack, numpy_kron
+from .assembling import numpy_block, numpy_dstack, numpy_kron, numpy_vander
 from .complex_numbers import (
-    as_operand,
     bilinear,
     complex_result_type,
     on_parts,
     part_dtype,
     parts_of,
 )
-from .creation import filled
-from .intrinsics import is_complex, pair, plain_order, refuse, ufunc_order
-from .orders import fortran_or_c, in_memory_order, kept_order, relaid, without_axes
+from .creation import numpy_meshgrid
+from .intrinsics import is_complex, pair, refuse
+from .lists import ndarray_tolist
+from .orders import fortran_or_c, kept_order, relaid
 from .rearranging import (
     numpy_append,
     numpy_column_stack,
+    numpy_diff,
     numpy_hstack,
     numpy_split,
     numpy_vstack,
     pad_in,
 )
-from .reductions import count_along, deliver, scan
+from .products import numpy_cross, numpy_linalg_multi_dot
+from .reductions import deliver, numpy_average
+from .sampled import numpy_gradient, numpy_trapezoid
 from .selection import numpy_allclose, numpy_array_equal, numpy_isclose
-from .shapes import axis_of, numpy_ndim, numpy_shape, numpy_size, packed_view
+from .shapes import numpy_ndim, numpy_shape, numpy_size, packed_view
 from .ufuncs import conjugated
 
 
@@ -48,65 +51,43 @@ def complex_pad(array, pad_width, mode="constant", *, constant_values=0):
     return pair(real, pad_in(order, array.imag, pad_width, mode, fill.imag))
 
 
-def complex_diff(a, n=1, axis=-1):
-    return on_parts(lambda x: np.diff(x, n, axis), a)
+def complex_clip(a, a_min=None, a_max=None, out=None):
+    raised = np.positive(a) if a_min is None else np.maximum(a, a_min)
+    return deliver(raised if a_max is None else np.minimum(raised, a_max), out)
+
+
+def complex_nan_to_num(x, *, nan=0.0, posinf=None, neginf=None):
+    return on_parts(lambda part: np.nan_to_num(part, nan=nan, posinf=posinf, neginf=neginf), x)
+
+
+def complex_select(condlist, choicelist, default=0):
+    def of(part):
+        return np.select(condlist, tuple(part(x) for x in choicelist), part(default))
+
+    dtype = part_dtype(complex_result_type(default, *choicelist))
+    return pair(of(np.real).astype(dtype), of(np.imag).astype(dtype))
+
+
+def complex_nonzero(a):
+    return np.nonzero(a != 0)
+
+
+def complex_flatnonzero(a):
+    return np.flatnonzero(a != 0)
+
+
+def complex_argwhere(a):
+    return np.argwhere(a != 0)
+
+
+def complex_sinc(x):
+    y = np.pi * np.where(x == 0, np.finfo(x.real.dtype).eps / np.pi, x)
+    return np.sin(y) / y
 
 
 def complex_round(a, decimals=0):
     rounded = on_parts(lambda x: np.round(x, decimals), a)
     return relaid(rounded, kept_order(a)) if isinstance(a, np.ndarray) else rounded
-
-
-def complex_sum(a, axis=None, *, keepdims=False):
-    return on_parts(lambda x: np.sum(x, axis, keepdims=keepdims), as_operand(a))
-
-
-def complex_mean(a, axis=None, *, keepdims=False):
-    total = np.sum(a, axis, keepdims=keepdims)
-    return (total / np.float64(count_along(np.asarray(a), axis))).astype(total.dtype)
-
-
-def complex_var(a, axis=None, *, ddof=0, keepdims=False):
-    variances = tuple(np.var(x, axis, ddof=ddof, keepdims=keepdims) for x in (a.real, a.imag))
-    return variances[0] + variances[1]
-
-
-def complex_std(a, axis=None, *, ddof=0, keepdims=False):
-    return np.sqrt(np.var(a, axis, ddof=ddof, keepdims=keepdims))
-
-
-def complex_any(a, axis=None, *, keepdims=False):
-    return np.any(np.not_equal(a, 0), axis, keepdims=keepdims)
-
-
-def complex_all(a, axis=None, *, keepdims=False):
-    return np.all(np.not_equal(a, 0), axis, keepdims=keepdims)
-
-
-def complex_count_nonzero(a, axis=None, *, keepdims=False):
-    return np.count_nonzero(np.not_equal(a, 0), axis, keepdims=keepdims)
-
-
-def complex_cumsum(a, axis=None):
-    return on_parts(lambda x: np.cumsum(x, axis), a)
-
-
-def complex_cumprod(a, axis=None):
-    a, axis = (a.flatten(), 0) if axis is None else (a, axis)
-    return scan(a, axis, a.dtype, np.multiply)
-
-
-def complex_prod(a, axis=None):
-    a = np.asarray(a)
-    if axis is None:
-        rows, order = in_memory_order(a).flatten(), plain_order(0)
-    else:
-        axis = axis_of(axis, a.ndim)
-        rows, order = np.moveaxis(a, axis, 0), without_axes(ufunc_order(a.shape, a), (axis,))
-    product = filled(rows.shape[1:], a.dtype, order, 1)
-    for row in rows:
-        product *= row
-    return product[()]
 
 
 def product_of_matrices(a, b):
@@ -192,3 +173,13 @@ complex_shape = numpy_shape
 complex_size = numpy_size
 complex_split = numpy_split
 complex_vstack = numpy_vstack
+complex_diff = numpy_diff
+complex_block = numpy_block
+complex_vander = numpy_vander
+complex_meshgrid = numpy_meshgrid
+complex_cross = numpy_cross
+complex_linalg_multi_dot = numpy_linalg_multi_dot
+complex_gradient = numpy_gradient
+complex_trapezoid = numpy_trapezoid
+complex_average = numpy_average
+complex_tolist = ndarray_tolist

@@ -7,6 +7,14 @@ import math
 
 import numpy as np
 
+from .complex_inverses import (
+    arccos_of_parts,
+    arccosh_of_parts,
+    arcsin_of_parts,
+    arcsinh_of_parts,
+    arctan_of_parts,
+    arctanh_of_parts,
+)
 from .intrinsics import is_fast
 
 
@@ -105,6 +113,23 @@ def tan_of_parts(z):
     return up, across
 
 
+def scaled(z, factor):
+    return z[0] * factor, z[1] * factor
+
+
+def expm1_of_parts(z):
+    x, y = z
+    return np.expm1(x) * np.cos(y) - 2 * np.sin(y / 2) * np.sin(y / 2), np.exp(x) * np.sin(y)
+
+
+def sign_of_parts(z):
+    (x, y), real = z, z[0].dtype.type
+    if np.isinf(x) != np.isinf(y):
+        return (np.sign(x), real(0)) if np.isinf(x) else (real(0), np.sign(y))
+    size = np.hypot(x, y)
+    return (size, size) if size == 0 else (x / size, y / size)
+
+
 def function_of_parts(name):
     """That of a ufunc, or None."""
     for known, function in (
@@ -117,6 +142,18 @@ def function_of_parts(name):
         ("sinh", sinh_of_parts),
         ("cosh", cosh_of_parts),
         ("tanh", tanh_of_parts),
+        ("arcsin", arcsin_of_parts),
+        ("arccos", arccos_of_parts),
+        ("arctan", arctan_of_parts),
+        ("arcsinh", arcsinh_of_parts),
+        ("arccosh", arccosh_of_parts),
+        ("arctanh", arctanh_of_parts),
+        ("exp2", lambda z: exp_of_parts(scaled(z, math.log(2)))),
+        ("expm1", expm1_of_parts),
+        ("log2", lambda z: scaled(log_of_parts(z), 1 / math.log(2))),
+        ("log10", lambda z: scaled(log_of_parts(z), 1 / math.log(10))),
+        ("log1p", lambda z: (np.log(np.hypot(z[0] + 1, z[1])), np.arctan2(z[1], z[0] + 1))),
+        ("sign", sign_of_parts),
     ):
         if name == known:
             return function

@@ -20,6 +20,7 @@ from .complex_arithmetic import (
 )
 from .complex_functions import function_of_parts, sqrt_of_parts
 from .intrinsics import (
+    _where,
     allocate,
     cast,
     fold,
@@ -31,6 +32,7 @@ from .intrinsics import (
     ufunc_order,
     usual_axes,
 )
+from .iteration import property_flat
 from .orders import as_one_ufunc, property_flags, relaid
 from .products import place_in
 from .shapes import broadcast_subscripts, unwrapped
@@ -131,7 +133,17 @@ def part_by_part(name, a, b):
         return (np.isinf(a[0]) | np.isinf(a[1]),)
     if name == "isfinite":
         return (np.isfinite(a[0]) & np.isfinite(a[1]),)
-    refuse("this operation does not take complex numbers in a kernel", "use `.real` and `.imag`")
+    if name in ("reciprocal", "rint"):
+        return numpys_reciprocal(a) if name == "reciprocal" else (np.rint(a[0]), np.rint(a[1]))
+    if name in ("minimum", "maximum", "fmin", "fmax"):
+        wins = precedes(*((a, b) if "min" in name else (b, a)), True)
+        odd = b if name in ("fmin", "fmax") else a
+        wins = wins | np.isnan(odd[0]) | np.isnan(odd[1])
+        return _where(wins, a[0], b[0]), _where(wins, a[1], b[1])
+    if "logical" in name:
+        x, y = (a[0] != 0) | (a[1] != 0), (b[0] != 0) | (b[1] != 0)
+        return (~x if "not" in name else x & y if "and" in name else x ^ y if "xor" in name else x | y,)
+    refuse("this operation does not take complex numbers", "use `.real` and `.imag`", "TypeError")
 
 
 def both_parts(function, *operands):
@@ -202,9 +214,9 @@ def complex_ufunc(name, given, is_operator):
         if name in ("equal", "not_equal"):  # an int is compared exactly
             return (first.real == last.real and first.imag == last.imag) == (name == "equal")
         return pythons_operator(name, parts_of(first, None), parts_of(last, None))
-    dtype = part_dtype(complex_result_type(*operands))
+    dtype = np.float64 if name == "float_power" else part_dtype(complex_result_type(*operands))
     parts = tuple(parts_of(unwrapped(x), dtype) for x in operands)
-    if name == "power":
+    if name in ("power", "float_power"):
         has_shortcuts = is_operator and isinstance(first, np.ndarray) and is_complex(first)
         result = array_power(*parts, last) if has_shortcuts else power_ufunc(*parts)
     elif function_of_parts(name) is not None:
@@ -227,11 +239,15 @@ def complex_attribute(z, name):
         return joined_dtype(z.real.dtype)
     if name in ("shape", "ndim", "size"):
         return z.real.shape if name == "shape" else z.real.ndim if name == "ndim" else z.real.size
+    if name == "flat":
+        return property_flat(z)
     if name == "flags":
         return property_flags(z)
-    if name != "T":
+    if name in ("itemsize", "nbytes"):
+        return 2 * (z.real.itemsize if name == "itemsize" else z.real.nbytes)
+    if name not in ("T", "mT"):
         refuse("this attribute is not supported on complex values", "use `.real` and `.imag`")
-    return on_parts(lambda x: x.T, z)
+    return on_parts(lambda x: x.T if name == "T" else x.mT, z)
 
 
 def ndarray_conjugate(z):
@@ -259,8 +275,25 @@ def numpy_imag(val):
     return as_operand(val).imag
 
 
-def numpy_angle(z):
-    return np.arctan2(np.imag(z), np.real(z))
+def numpy_angle(z, deg=False):
+    angle = np.arctan2(np.imag(z), np.real(z))
+    return angle * (180 / np.pi) if deg else angle
+
+
+def numpy_iscomplex(x):
+    return np.not_equal(np.imag(x), 0)
+
+
+def numpy_isreal(x):
+    return np.imag(x) == 0
+
+
+def numpy_iscomplexobj(x):
+    return is_complex(as_operand(x))
+
+
+def numpy_isrealobj(x):
+    return not np.iscomplexobj(x)
 
 
 def converted_in(x, dtype, order):
@@ -299,3 +332,8 @@ complex_complex128 = numpy_complex128
 complex_real = numpy_real
 complex_imag = numpy_imag
 complex_angle = numpy_angle
+complex_iscomplex = numpy_iscomplex
+complex_isreal = numpy_isreal
+complex_iscomplexobj = numpy_iscomplexobj
+complex_isrealobj = numpy_isrealobj
+complex_item = builtins_complex

@@ -5,7 +5,7 @@ set(library_initializers "")
 foreach(path ${library_files})
     cmake_path(GET path FILENAME name)
     file(READ ${path} text)
-    string(APPEND library_initializers "{\"${name}\", R\"python(${text})python\"},\n")
+    string(APPEND library_initializers "{\"${name}\", R\"python(${text})python\"sv},\n")
 endforeach()
 file(CONFIGURE OUTPUT generated/front_library.inc CONTENT "@library_initializers@" @ONLY)
 set_property(SOURCE ${CMAKE_CURRENT_LIST_DIR}/../lowering/library.cpp

@@ -95,7 +95,7 @@ def total_dtype(a, dtype, out=None):
     if dtype is None and out is not None:
         return np.result_type(a, out)
     kind = a.dtype.kind
-    return np.dtype(otherwise(dtype, a.dtype if kind == "f" else np.uint64 if kind == "u" else int))
+    return np.dtype(otherwise(dtype, a.dtype if kind in "fc" else np.uint64 if kind == "u" else int))
 
 
 def sum_in(a, axis, keepdims, dtype, finish):
@@ -184,7 +184,7 @@ def numpy_average(a, axis=None, weights=None):
         a, axis = np.moveaxis(a, axis, -1), -1
     if weights.shape != a.shape[a.ndim - weights.ndim :] or (weights.ndim != a.ndim and axis != -1):
         raise ValueError("the weights do not match the shape of the array")
-    dtype = np.result_type(a, weights, *(() if a.dtype.kind == "f" else (np.float64,)))
+    dtype = np.result_type(a, weights, *(() if a.dtype.kind in "fc" else (np.float64,)))
     total = np.sum(weights, axis, dtype)
     if np.any(total == 0):
         raise ZeroDivisionError("Weights sum to zero, can't be normalized")

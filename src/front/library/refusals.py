@@ -10,7 +10,7 @@ numpy_lib_stride_tricks_as_strided = refuse(
 numpy_nditer = refuse(
     "`numpy.nditer` is not supported in a kernel", "loop over `a.flat` or np.ndindex(a.shape)"
 )
-numpy_vectorize = numpy_apply_along_axis = refuse(
+numpy_vectorize = refuse(
     "this way to apply a function is not supported in a kernel",
     "call the function in a `for` loop, which is just as fast",
 )

@@ -1,19 +1,21 @@
-"""Calculus on samples, windows, polynomials, and statistics that pass over NaNs."""
+"""Calculus on samples, windows, and statistics that pass over NaNs."""
 
 import math
 
 import numpy as np
 
+from .complex_numbers import each_part
 from .creation import shape_of
 from .intrinsics import _where, cast, refuse
 from .orders import as_one_ufunc, kept_order, relaid
 from .reductions import divided_in_place
 from .shapes import axes_of, axis_of, on_axis
+from .signals import each
 
 
 def as_real(a):
     a = np.asarray(a)
-    return a if a.dtype.kind == "f" else a.astype(float)
+    return a if a.dtype.kind in "fc" else a.astype(float)
 
 
 def slope_along(f, spacing, axis):
@@ -69,6 +71,32 @@ def numpy_blackman(M):
     return cosine_window(M, (0.42, 0.5, 0.08))
 
 
+def numpy_bartlett(M):
+    (count,) = shape_of(max(M, 0))
+    return 1 - abs(2 * np.arange(count) + 1.0 - count) / max(count - 1, 1)
+
+
+def bessel_i0(x):
+    """Its series has only positive terms, and so is accurate wherever it does not overflow."""
+    total = term = np.float64(1)
+    k = 0
+    while term > total * 1e-17:
+        k += 1
+        term *= (np.float64(x) / (2 * k)) ** 2
+        total += term
+    return cast(total, x.dtype)
+
+
+def numpy_i0(x):
+    return np.asarray(each(bessel_i0, as_real(x)))
+
+
+def numpy_kaiser(M, beta):
+    (count,) = shape_of(max(M, 0))
+    places = (2 * np.arange(count) + 1.0 - count) / max(count - 1, 1)
+    return np.i0(beta * np.sqrt(1 - places**2)) / np.i0(np.float64(beta))
+
+
 def numpy_logspace(start, stop, num=50, endpoint=True, base=10.0):
     if np.ndim(base):
         refuse("in a kernel, np.logspace takes one base", "raise the bases to np.linspace yourself")
@@ -87,20 +115,12 @@ def numpy_unwrap(p, discont=None, axis=-1, *, period=2 * math.pi):
     return result
 
 
-def numpy_polyval(p, x):
-    x = np.asarray(x)
-    y = np.zeros_like(x)
-    for coefficient in np.asarray(p):
-        y = y * x + coefficient
-    return y
-
-
 def numpy_corrcoef(x, y=None, rowvar=True):
     covariance = np.cov(x, y, rowvar)
     if covariance.ndim == 0:
         return covariance / covariance
-    deviations = np.sqrt(np.diagonal(covariance))
-    return np.clip(covariance / deviations[:, None] / deviations, -1, 1)
+    deviations = np.sqrt(np.diagonal(covariance).real)
+    return each_part(lambda x: np.clip(x / deviations[:, None] / deviations, -1, 1), covariance)
 
 
 def without_nans(a, filler):
@@ -192,3 +212,6 @@ def numpy_nan_to_num(x, *, nan=0.0, posinf=None, neginf=None):
     low = cast(-largest if neginf is None else neginf, x.dtype)
     finite = _where(x == math.inf, high, _where(x == -math.inf, low, without_nans(x, nan)))
     return relaid(finite, kept_order(x))
+
+
+complex_corrcoef = numpy_corrcoef

@@ -15,7 +15,6 @@ from .intrinsics import (
     larger,
     lazy_in,
     order_around,
-    permute,
     plain_order,
     position,
     refuse,
@@ -213,7 +212,7 @@ def split_key(a, key, arrays_for=separate_places):
                 basic, axis = (*basic, slice(None)), axis + 1
         follows_pick = not is_basic(part)
     others = tuple(k for k in range(len(basic)) if k not in picked)
-    return permute(a[basic], picked + others), picks, picked[0] if runs == 1 else 0
+    return np.transpose(a[basic], picked + others), picks, picked[0] if runs == 1 else 0
 
 
 def require_in_range(subscripts, extent, axis):
@@ -293,7 +292,8 @@ def scatter(a, key, value, combine):
 
     def write(_, *at):
         where = locate(indices, at)
-        view[where] = cast(combine(view[where], values[at] if value.ndim else values), a.dtype)
+        combined = combine(view[where], values[at] if value.ndim else values)
+        view[where] = combined if is_complex(a) else cast(combined, a.dtype)
         return ()
 
     fold(shape, (), write)

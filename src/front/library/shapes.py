@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from .intrinsics import (
+    address,
     as_constant,
     byte_strides,
     dense_view,
@@ -279,6 +280,13 @@ def reshape_rows(a, shape):
     if shape and is_parameter(a) and is_constant(a.strides[-1]):
         strides = (*strides[:-1], a.itemsize)
     return reshaped(a, shape, strides)
+
+
+def reshaped_in_place(a, shape):
+    view = np.reshape(a, shape)
+    if a.size > 0 and address(view.real) != address(a.real):
+        raise AttributeError("Incompatible shape for in-place modification.")
+    return view
 
 
 def ndarray_reshape(a, *shape, order="C"):

@@ -234,12 +234,13 @@ def numpy_cov(m, y=None, rowvar=True, bias=False, ddof=None):
         more = np.asarray(y) if is_one_row else variables(y)
         # With no variables in `m`, NumPy ignores `y`.
         x = np.concatenate((x, more if len(x) else np.empty(x.shape, more.dtype)))
-    centred = x - np.mean(x, 1, np.float64, keepdims=True)
+    centred = x - np.mean(x, 1, np.result_type(x, np.float64), keepdims=True)
     freedom = max(x.shape[1] - ((0 if bias else 1) if ddof is None else index(ddof)), 0)
-    covariance = (centred @ centred.T) * (1 / np.float64(freedom))
+    covariance = (centred @ centred.T.conjugate()) * (1 / np.float64(freedom))
     return covariance[0, 0, ...] if len(covariance) == 1 else covariance
 
 
+complex_cov = numpy_cov
 ndarray_searchsorted = complex_searchsorted = numpy_searchsorted
 
 

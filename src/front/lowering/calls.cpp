@@ -26,7 +26,7 @@ bool is_linear(std::string_view name) {
         "flipud",     "moveaxis",    "repeat",       "roll",
         "squeeze",    "swapaxes",    "rot90",        "take_along_axis",
         "take",       "tile",        "trace",        "transpose",
-        "tril",       "triu"};
+        "tril",       "triu", "lib.stride_tricks.sliding_window_view"};
     return std::find(std::begin(names), std::end(names), name) != std::end(names);
 }
 

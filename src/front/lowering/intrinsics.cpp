@@ -75,8 +75,12 @@ Object make_lazy(Lowering& in, const Object& model, std::span<const Object> x) {
         }
         return convert(in.emitter, *result.as<Number>(), result.as<Number>()->scalar());
     };
-    return in.arrays.lazy(shape, order_from(in, model, shape.size()), arrays_among(x.subspan(2)),
-                          element);
+    Objects operands;
+    for (const Object& operand : x.subspan(2)) {
+        const Objects parts = is_complex(operand) ? operand.as<Tuple>()->items : Objects{operand};
+        operands.insert(operands.end(), parts.begin(), parts.end());
+    }
+    return in.arrays.lazy(shape, order_from(in, model, shape.size()), arrays_among(operands), element);
 }
 
 template <Orders::Rule rule>
@@ -289,6 +293,10 @@ Object position(Lowering& in, const Objects& x) {
 }
 
 Object stored(Lowering& in, const Objects& x) {
+    if (is_complex(x[0])) {
+        for (const Object& part : x[0].as<Tuple>()->items) stored(in, {part, x[1]});
+        return x[0];
+    }
     in.arrays.materialize(array(in, x[0]), string(x[1]));
     return x[0];
 }

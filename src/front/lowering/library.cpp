@@ -16,6 +16,8 @@
 namespace lanefold::front {
 namespace {
 
+using namespace std::string_view_literals;
+
 struct File {
     const char* name;
     std::string_view text;
@@ -146,7 +148,7 @@ bool is_known_module(std::string_view name) {
         "heapq",       "itertools",     "math",         "operator",
         "numpy",       "numpy.lib",     "numpy.linalg", "numpy.lib.stride_tricks",
         "scipy",       "scipy.special", "numba",        "lanefold",
-        "collections", "numpy.fft",
+        "collections", "numpy.fft", "numpy.polynomial", "numpy.polynomial.polynomial",
     };
     return std::find(std::begin(modules), std::end(modules), name) != std::end(modules);
 }

@@ -258,6 +258,7 @@ private:
     // variables.cpp
     Object read(const std::string& name);
     void bind(const std::string& name, const Object& value);
+    void reshape_in_place(const Node& name, const Object& array, const Object& shape);
     void make_cells(Frame& frame);
     Object closure_of(const Function& function);
     Function opened(const Tuple& closure);

@@ -145,7 +145,9 @@ void Lowering::assign(const Node& target, const Object& value) {
             !frame_->is_library && value.as<Tuple>() && value.as<Tuple>()->is_iterator();
         bind(target.text, has_place ? call(builtin("builtins.iter"), Objects{value}) : value);
     } else if (target.is(Syntax::Attribute)) {
-        set_attribute(evaluate(target[0]), target.text, value);
+        const Object object = evaluate(target[0]);
+        if (target.text == "shape" && is_array(object)) return reshape_in_place(target[0], object, value);
+        set_attribute(object, target.text, value);
     } else if (target.is(Syntax::Subscript)) {
         const Object container = evaluate(target[0]);
         const Object index = evaluate(target[1]);

@@ -76,6 +76,36 @@ void Lowering::bind(const std::string& name, const Object& value) {
 }
 
 // The frame has its parameters.
+static bool may_share_memory(const Object& object, const Origins& origins) {
+    const auto shares = [&](const Object& part) { return may_share_memory(part, origins); };
+    if (const auto* tuple = object.as<Tuple>()) return std::ranges::any_of(tuple->items, shares);
+    if (const auto* choice = object.as<Either>())
+        return std::ranges::any_of(choice->cases, shares, &Case::object);
+    if (const auto* array = object.as<Array>())
+        return std::ranges::any_of(array->buffer->origins, [&](int origin) { return origins.contains(origin); });
+    return object.as<Reference>() || object.as<Function>();
+}
+
+// An array here is a value, so this binds the name anew. No one else may know the array.
+void Lowering::reshape_in_place(const Node& name, const Object& array, const Object& shape) {
+    const Object& part = is_complex(array) ? array.as<Tuple>()->items[0] : array;
+    const Origins& origins = part.as<Array>()->buffer->origins;
+    const int own = name.is(Syntax::Name) ? frame_->locals->slot(name.text) : -1;
+    const auto is_parameter = [&](const Node* parameter) { return parameter->text == name.text; };
+    bool is_alone = own >= 0 && !origins.contains(callers_memory) &&
+                    std::ranges::none_of(frame_->function.node->children, is_parameter);
+    for (const Frame& frame : frames_) {
+        for (size_t slot = 0; frame.is_running && slot < frame.slots.size(); ++slot) {
+            if (&frame != frame_ || std::cmp_not_equal(slot, own))
+                is_alone = is_alone && !may_share_memory(frame.slots[slot], origins);
+        }
+    }
+    if (!is_alone)
+        emitter.fail("a kernel can assign the `shape` only of an array that it has made, and that nothing else refers to",
+                     "write `a = a.reshape(...)`");
+    bind(name.text, call_library("reshaped_in_place", {array, shape}));
+}
+
 void Lowering::make_cells(Frame& frame) {
     const Node& function = *frame.function.node;
     const Liveness& locals = *frame.locals;
