@@ -13,7 +13,7 @@
 
 namespace lanefold {
 
-enum class DType : uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64 };
+enum class DType : uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64, F16, BF16 };
 
 template <class T>
     requires std::is_arithmetic_v<T> && (sizeof(T) <= 8)

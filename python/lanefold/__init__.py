@@ -9,12 +9,31 @@ import types
 from . import _device, _native, _sources
 from ._device import to_device
 from ._native import DeviceArray, Kernel
-from ._types import CompileError, boolean, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
+from ._types import (
+    CompileError,
+    bf16,
+    boolean,
+    c64,
+    c128,
+    f16,
+    f32,
+    f64,
+    i8,
+    i16,
+    i32,
+    i64,
+    u8,
+    u16,
+    u32,
+    u64,
+)
 
 TYPE_CHECKING = False  # importing `typing` would double the time that this module takes
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, Literal, ParamSpec, TypedDict, TypeVar, Unpack, overload
+
+    from ._ufuncs import guvectorize, vectorize
 
     _P = ParamSpec("_P")
     _R = TypeVar("_R")
@@ -33,9 +52,14 @@ __all__ = [
     "CompileError",
     "DeviceArray",
     "Kernel",
+    "bf16",
     "boolean",
+    "c64",
+    "c128",
+    "f16",
     "f32",
     "f64",
+    "guvectorize",
     "i8",
     "i16",
     "i32",
@@ -46,6 +70,7 @@ __all__ = [
     "u16",
     "u32",
     "u64",
+    "vectorize",
 ]
 
 _TARGETS = ("cpu", "interpreter", "vulkan", "cuda")  # in the order of the extension's Target
@@ -62,6 +87,15 @@ _NUMBA_ADVICE = {
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+def __getattr__(name: str) -> object:
+    """These two load NumPy."""
+    if name not in ("guvectorize", "vectorize"):
+        raise AttributeError(f"module 'lanefold' has no attribute {name!r}")
+    from . import _ufuncs
+
+    return getattr(_ufuncs, name)
 
 
 def _require(option: str, value: object, choices: tuple[object, ...]) -> None:

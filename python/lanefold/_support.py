@@ -24,7 +24,7 @@ from ._types import CompileError
 _KNOWN_MODULES = (
     *("builtins", "math", "cmath", "numpy", "numpy.linalg", "numpy.lib.stride_tricks"),
     *("scipy.special", "scipy", "bisect", "functools", "heapq", "itertools", "operator"),
-    "collections",
+    *("collections", "numpy.fft", "numpy.polynomial", "numpy.polynomial.polynomial"),
 )
 
 
@@ -50,6 +50,8 @@ def builtin_name(value: object) -> str | None:
     """The full name under which a known module holds the value, such as "math.exp"."""
     if value is NotImplemented or value is ...:
         return f"builtins.{value}"
+    if isinstance(value, type) and issubclass(value, np.generic) and value.__name__ == "bfloat16":
+        return "numpy.bfloat16"
     if isinstance(value, np.dtype):
         return f"numpy.{value.name if value.isnative else value.str}"
     if not (callable(value) or isinstance(value, types.ModuleType)):
@@ -59,6 +61,8 @@ def builtin_name(value: object) -> str | None:
         return None
     if isinstance(value, types.ModuleType):
         return name if name in _KNOWN_MODULES else None
+    if (getattr(value, "__module__", None), name) == ("lanefold._ufunc_loops", "result_dtypes"):
+        return "lanefold.result_dtypes"
     for module in (*_KNOWN_MODULES, "numba"):
         if module != "numba" or name == "prange":
             if getattr(sys.modules.get(module), "__dict__", {}).get(name) is value:

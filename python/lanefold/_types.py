@@ -37,4 +37,5 @@ class Type:
 boolean = Type("boolean")
 i8, i16, i32, i64 = Type("i8"), Type("i16"), Type("i32"), Type("i64")
 u8, u16, u32, u64 = Type("u8"), Type("u16"), Type("u32"), Type("u64")
-f32, f64 = Type("f32"), Type("f64")
+f16, bf16, f32, f64 = Type("f16"), Type("bf16"), Type("f32"), Type("f64")
+c64, c128 = Type("c64"), Type("c128")

@@ -10,10 +10,11 @@ namespace lanefold::python {
 bool is_same_view(nb::handle object, const front::Datum& datum, const uint64_t* lanes) {
     load_numpy();
     PyArrayObject* array = as_array(object);
-    bool same = reinterpret_cast<uint64_t>(PyArray_DATA(array)) == lanes[0] &&
-                PyArray_NDIM(array) == datum.rank &&
-                (datum.is_complex ? complex_part_of : scalar_of)(PyArray_DESCR(array)) == datum.scalar &&
-                static_cast<bool>(PyArray_ISWRITEABLE(array)) != datum.read_only;
+    bool same =
+        reinterpret_cast<uint64_t>(PyArray_DATA(array)) == lanes[0] &&
+        PyArray_NDIM(array) == datum.rank &&
+        (datum.is_complex ? complex_part_of : scalar_of)(PyArray_DESCR(array)) == datum.scalar &&
+        static_cast<bool>(PyArray_ISWRITEABLE(array)) != datum.read_only;
     for (int axis = 0; same && axis < datum.rank; ++axis) {
         same = PyArray_DIM(array, axis) == npy_intp(lanes[1 + axis]) &&
                (PyArray_DIM(array, axis) == 1 || PyArray_SIZE(array) == 0 ||
@@ -75,7 +76,8 @@ nb::object ArrayMaker::make(const front::Datum& datum, const uint64_t* lanes) {
     }
     if (!has_gathered_) gather();
     // One array that is read-only makes a kernel take all that are stored with it to be.
-    front::Datum writable{.scalar = datum.scalar, .rank = datum.rank, .is_complex = datum.is_complex};
+    front::Datum writable{
+        .scalar = datum.scalar, .rank = datum.rank, .is_complex = datum.is_complex};
     for (auto [entry, end] = stored_.equal_range(lanes[0]); entry != end; ++entry) {
         if (is_same_view(entry->second, datum, lanes) ||
             is_same_view(entry->second, writable, lanes))
@@ -84,11 +86,13 @@ nb::object ArrayMaker::make(const front::Datum& datum, const uint64_t* lanes) {
     const auto* extents = reinterpret_cast<const npy_intp*>(lanes + 1);
     nb::object base = owner_of(lanes[0]);
     if (!base && std::count(extents, extents + datum.rank, 0) > 0)
-        return checked(PyArray_Zeros(datum.rank, extents, new_dtype(datum.scalar, datum.is_complex), 0));
+        return checked(
+            PyArray_Zeros(datum.rank, extents, new_dtype(datum.scalar, datum.is_complex), 0));
     if (!base && exchange_ && exchange_->pin) base = exchange_->pin(lanes[0]);
-    nb::object view = checked(PyArray_NewFromDescr(
-        &PyArray_Type, new_dtype(datum.scalar, datum.is_complex), datum.rank, extents, extents + datum.rank,
-        reinterpret_cast<void*>(lanes[0]), datum.read_only ? 0 : NPY_ARRAY_WRITEABLE, nullptr));
+    nb::object view = checked(
+        PyArray_NewFromDescr(&PyArray_Type, new_dtype(datum.scalar, datum.is_complex), datum.rank,
+                             extents, extents + datum.rank, reinterpret_cast<void*>(lanes[0]),
+                             datum.read_only ? 0 : NPY_ARRAY_WRITEABLE, nullptr));
     if (!base) return checked(PyArray_NewCopy(as_array(view), NPY_KEEPORDER));
     if (PyArray_SetBaseObject(as_array(view), base.release().ptr()) < 0) throw nb::python_error();
     return view;

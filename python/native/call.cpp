@@ -169,7 +169,7 @@ bool Call::add_plain(PyObject* object, bool constant, Datum* datum) {
         const auto scalar = scalar_of(as_dtype(dtype));
         if (!scalar) return add_unsupported("a scalar of dtype " + text_of(dtype), datum), true;
         uint64_t bits = 0;
-        PyArray_ScalarAsCtype(object, &bits);
+        copy_scalar(object, as_dtype(dtype), &bits);
         pack_number(*scalar, false,
                     ir::Type(*scalar).is_signed() ? ir::normalize(*scalar, bits) : bits, constant,
                     datum);
@@ -182,6 +182,7 @@ bool Call::add_plain(PyObject* object, bool constant, Datum* datum) {
 // Of a type that a kernel takes for its built-in base.
 static bool is_of_a_subclass(PyObject* object) {
     return PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE) &&
+           Py_TYPE(object)->tp_base != &PyGenericArrType_Type &&  // as bfloat16 has
            (PyLong_Check(object) || PyComplex_Check(object) || PyUnicode_Check(object) ||
             PyTuple_Check(object) || PyList_Check(object) || PyBytes_Check(object) ||
             PyByteArray_Check(object) || PyArray_Check(object) ||
@@ -221,6 +222,7 @@ void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describ
     if (PyArray_CheckExact(object) || as_device_array(object))
         return add_array(nb::borrow(object), datum);
     if (PyObject* function = function_of_kernel(object)) object = function;
+    if (PyObject* function = function_of_ufunc(object)) object = function;
     const auto add_owner = [&](const void* identity) {
         key.push_back(tag(Kind::Namespace));
         key.push_back(reinterpret_cast<uint64_t>(identity));

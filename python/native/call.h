@@ -95,6 +95,8 @@ nb::object make_result(const front::Datum& result, ir::Outcome& outcome, const C
 
 // The Python function of a kernel, or null for any other object.
 PyObject* function_of_kernel(PyObject* object);
+// The one that stands in a kernel for a ufunc of ours, or null.
+PyObject* function_of_ufunc(PyObject* object);
 
 // A function of one of the package's modules, which is imported only when it is needed.
 nb::object support(const char* name, const char* module = "lanefold._support");

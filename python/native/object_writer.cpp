@@ -100,7 +100,7 @@ private:
             const nb::object dtype =
                 checked(reinterpret_cast<PyObject*>(PyArray_DescrFromScalar(object)));
             if (scalar_of(as_dtype(dtype)) != number.scalar) return false;
-            PyArray_ScalarAsCtype(object, base + each.leaves[0]);
+            copy_scalar(object, as_dtype(dtype), base + each.leaves[0]);
             return true;
         }
         if (number.scalar == Scalar::F64)

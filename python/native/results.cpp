@@ -1,6 +1,6 @@
 // Makes Python objects of what a kernel returns.
-#include <bit>
 #include <algorithm>
+#include <bit>
 
 #include "call.h"
 #include "classes.h"

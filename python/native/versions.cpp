@@ -58,7 +58,7 @@ void check_argument(const Datum& datum, const std::string& name) {
         throw nb::type_error(
             fmt::format("{} is {}, which a kernel cannot take; pass a number, a string, a tuple, "
                         "list, dict or set, or an array "
-                        "of bool, integers, float32, float64 or complex, in native byte order",
+                        "of bool, integers, floats or complex, in native byte order",
                         name, datum.text)
                 .c_str());
     }

@@ -7,6 +7,7 @@
 
 #include "driver/c_names.h"
 #include "driver/parameter_uses.h"
+#include "front/values/object.h"
 #include "ir/operations.h"
 #include "ir/walk.h"
 
@@ -16,7 +17,11 @@ namespace {
 using namespace ir;
 using front::Datum;
 
+// C has no portable name for a float of 16 bits, so it goes as those.
+Scalar as_stored(Scalar scalar) { return Type(scalar).is_half() ? Scalar::U16 : scalar; }
+
 std::string c_type(Type type) {
+    type.scalar = as_stored(type.scalar);
     if (type.is_bool()) return "bool";
     if (type.is_float()) return type.bits() == 32 ? "float" : "double";
     return fmt::format("{}int{}_t", type.is_signed() ? "" : "u", type.bits());
@@ -26,12 +31,8 @@ std::string python_type(const Datum& number) {
     const Type type = number.scalar;
     if (number.weak)
         return type.is_bool() ? "bool" : type.is_float() ? "Python float" : "Python int";
-    if (type.is_bool()) return "bool";
-    return fmt::format("{}{}",
-                       type.is_float()    ? "float"
-                       : type.is_signed() ? "int"
-                                          : "uint",
-                       type.bits());
+    if (number.is_complex) return fmt::format("complex{}", 2 * type.bits());
+    return std::string(front::dtype_name(type.scalar));
 }
 
 class Wrapper {
@@ -104,8 +105,8 @@ private:
         if (datum.kind == Datum::Kind::Array) return array_argument(datum, name);
         if (datum.kind != Datum::Kind::Number) return;
         const Value number = parameter(c_type(datum.scalar) + " ", name, python_type(datum),
-                                       datum.scalar, datum.scalar);
-        if (number.type().is_integer()) made_.parameters.back().sizes_workspace = number;
+                                       as_stored(datum.scalar), as_stored(datum.scalar));
+        if (Type(datum.scalar).is_integer()) made_.parameters.back().sizes_workspace = number;
         bind(datum.lane, number);
     }
 
@@ -114,6 +115,7 @@ private:
         const bool is_written = lane < uses_.size() && uses_[lane].is_written;
         std::string meaning = fmt::format("{}-D {} array, {}", array.rank, python_type(array),
                                           is_written ? "written" : "only read");
+        if (array.is_complex) meaning += "; each element is a real part and then an imaginary one";
         if (array.unit_axis >= 0) meaning += "; contiguous" + along(array, array.unit_axis);
         bind(lane,
              parameter(fmt::format("{}{} *", is_written ? "" : "const ", c_type(array.scalar)),
@@ -130,7 +132,8 @@ private:
             const Value stride = parameter("ptrdiff_t ", part(name, "stride", array, axis),
                                            "its step" + along(array, axis) + ", in elements",
                                            difference_, Scalar::I64, {-longest_, longest_});
-            bind(lane + 1 + array.rank + axis, stride * Type(array.scalar).bytes());
+            bind(lane + 1 + array.rank + axis,
+                 stride * (Type(array.scalar).bytes() << array.is_complex));
         }
     }
 
@@ -146,8 +149,8 @@ private:
         case Datum::Kind::None: return;
         case Datum::Kind::Number:
             return output(c_type(datum.scalar) + " ", name,
-                          "the " + python_type(datum) + " that is returned", datum.scalar,
-                          yields_[datum.lane]);
+                          "the " + python_type(datum) + " that is returned",
+                          as_stored(datum.scalar), yields_[datum.lane]);
         case Datum::Kind::Array: return array_result(datum, name);
         case Datum::Kind::Either: return mixed_result(datum, name);
         case Datum::Kind::Text:
@@ -179,7 +182,7 @@ private:
         for (const Scalar common : {Scalar::I64, Scalar::F64}) {
             const auto fits = [&](const Datum& item) {
                 const Type type = item.scalar;
-                if (item.kind != Datum::Kind::Number) return false;
+                if (item.kind != Datum::Kind::Number || type.is_half()) return false;
                 if (const auto number = yields_[item.lane].as_integer())
                     return std::abs(static_cast<double>(*number)) < 0x1p53 || common == Scalar::I64;
                 return type == common ||

@@ -121,6 +121,8 @@ Object decode(const Datum& datum, const std::vector<uint64_t>& lanes,
     switch (datum.scalar) {
     case Scalar::Bool: return *first != 0;
     case Scalar::U64: return *first;
+    case Scalar::F16:
+    case Scalar::BF16:
     case Scalar::F32: return static_cast<float>(ir::decode_float(datum.scalar, *first));
     case Scalar::F64: return ir::decode_float(datum.scalar, *first);
     default: return static_cast<int64_t>(*first);

@@ -71,6 +71,10 @@ public:
         if (node.is(Syntax::Subscript)) add_axes(node[1], datum);
         datum.lane = next_lane_;
         next_lane_ += 1 + 2 * datum.rank;
+        if (datum.kind == Kind::Number && std::exchange(datum.is_complex, false)) {
+            datum = {.kind = Kind::Complex, .items = {datum, datum}};
+            datum.items[1].lane = next_lane_++;
+        }
         return datum;
     }
 
@@ -97,17 +101,18 @@ private:
         datum = {Kind::Number};
         datum.weak =
             (name == "int" || name == "float" || name == "bool") && !path.starts_with("numpy.");
-        for (int k = 0; k <= static_cast<int>(ir::Scalar::F64); ++k) {
+        for (int k = 0; k <= static_cast<int>(ir::Scalar::BF16); ++k) {
             datum.scalar = static_cast<ir::Scalar>(k);
             if (name == scalar_text(datum.scalar) || name == front::dtype_name(datum.scalar))
                 return datum;
         }
         datum.scalar = name == "int" ? ir::Scalar::I64 : ir::Scalar::F64;
         if (datum.weak) return datum;
-        if (name.starts_with("complex") || name == "c64" || name == "c128") {
-            throw front::CompileError(source_, node.at, "complex arguments come only from Python",
-                                      "pass the real and imaginary parts as two arguments");
-        }
+        datum.is_complex = true;
+        datum.weak = name == "complex";
+        if (datum.weak || name == "complex128" || name == "c128") return datum;
+        datum.scalar = ir::Scalar::F32;
+        if (name == "complex64" || name == "c64") return datum;
         fail(node, "this is not a type that a kernel takes");
     }
 

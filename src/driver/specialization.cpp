@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "driver/explanation.h"
+#include "driver/gpu_emitter.h"
 #include "driver/signature.h"
 
 namespace lanefold::driver {
@@ -12,12 +13,18 @@ front::Lowered lower_with(front::Invocation& invocation, const target::Settings&
     invocation.reproducible = settings.math == target::MathMode::Reproducible;
     invocation.fast = settings.math == target::MathMode::Fast;
     invocation.may_overlap = settings.may_overlap;
+    invocation.has_half_conversions = settings.machine.has_half_conversions;
     return front::lower(invocation);
 }
 
 static front::Invocation& in_process(front::Invocation& invocation) {
     invocation.is_in_process = true;
     return invocation;
+}
+
+static target::Settings for_device(target::Settings settings, const GpuEmitter& emitter) {
+    settings.machine = emitter.machine();
+    return settings;
 }
 
 Specialization::Specialization(front::Invocation invocation, Backend backend,
@@ -32,7 +39,7 @@ Specialization::Specialization(front::Invocation invocation,
                                std::shared_ptr<const GpuEmitter> emitter,
                                const target::Settings& settings)
     : signature_(signature_text(invocation.arguments)),
-      lowered_(lower_with(invocation, settings)),
+      lowered_(lower_with(invocation, for_device(settings, *emitter))),
       lane_count_(lowered_.kernel.body.arguments.size()),
       short_calls_(lowered_.kernel),
       program_(std::move(lowered_.kernel), std::move(emitter), settings) {}

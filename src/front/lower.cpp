@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "front/lowering/lowering.h"
+#include "front/values/halves.h"
 #include "front/values/scalarize.h"
 #include "front/values/twins.h"
 
@@ -80,6 +81,7 @@ void refuse_links(const Lowered& lowered) {
 
 Lowered lower(const Invocation& invocation) {
     Lowered lowered = with_or_without_calls(invocation);
+    replace_halves(lowered.kernel, invocation.has_half_conversions);
     if (invocation.shapes->has_fields()) {
         scalarize(lowered.kernel, invocation.is_in_process,
                   lowered.needs_host && invocation.shapes->has_changed_callers());

@@ -22,8 +22,9 @@ struct Invocation {
     // If set, it gains the arguments of each `raise` and `assert`, as a Tuple whose lanes number
     // the details of the check. The exception's name then ends with "@" and the place in this list.
     std::vector<Datum>* raised = nullptr;
-    bool reproducible = false;  // no later pass will reorder a sum of floats
-    bool fast = false;          // Python's floats give inf and NaN where they would raise
+    bool reproducible = false;          // no later pass will reorder a sum of floats
+    bool fast = false;                  // Python's floats give inf and NaN where they would raise
+    bool has_half_conversions = false;  // the machine has
     Caller caller = Caller::Cpp;
     bool may_overlap = true;  // false: the user promises that no written array overlaps
     // Whether the kernel runs on this process's CPU, where it has a traced heap and can call.

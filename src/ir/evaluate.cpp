@@ -205,6 +205,32 @@ uint64_t evaluate_float(Op op, Scalar operand, Lanes lanes, uint64_t payload) {
     }
 }
 
+// In steps of its last place a float16 is a whole number, and its bits count those steps.
+uint64_t encode_half(double value) {
+    const uint64_t sign = std::signbit(value) ? 0x8000 : 0;
+    if (std::isnan(value)) return sign | 0x7E00;
+    const double size = std::min(std::fabs(value), 0x1p16);
+    const int exponent = size < 0x1p-14 ? -14 : std::ilogb(size);
+    return sign |
+           (((exponent + 14) << 10) + uint64_t(std::nearbyint(std::scalbn(size, 10 - exponent))));
+}
+
+double decode_half(uint64_t bits) {
+    const int field = int(bits >> 10 & 31);
+    const auto fraction = static_cast<double>(bits & 1023);
+    const double size = field == 31  ? (fraction == 0 ? INFINITY : NAN)
+                        : field == 0 ? std::scalbn(fraction, -24)
+                                     : std::scalbn(1024 + fraction, field - 25);
+    return (bits & 0x8000) != 0 ? -size : size;
+}
+
+uint64_t encode_brain_float(double value) {
+    if (!std::isnormal(value)) return encode(static_cast<float>(value)) >> 16;
+    const int last_place = std::max(std::ilogb(value), -126) - 7;
+    const double rounded = std::scalbn(std::nearbyint(std::scalbn(value, -last_place)), last_place);
+    return encode(static_cast<float>(rounded)) >> 16;
+}
+
 uint64_t convert(Type to, Type from, uint64_t bits) {
     if (from.is_float()) {
         const double value = decode_float(from.scalar, bits);
@@ -213,6 +239,7 @@ uint64_t convert(Type to, Type from, uint64_t bits) {
         return std::fabs(value) < 0x1p64 ? static_cast<uint64_t>(static_cast<Wide>(value)) : 0;
     }
     const Wide value = widen(from, bits);
+    if (to.is_half()) return encode_float(to.scalar, static_cast<float>(value));
     if (to.scalar == Scalar::F32) return encode(static_cast<float>(value));
     if (to.scalar == Scalar::F64) return encode(static_cast<double>(value));
     return to.is_bool() ? bits != 0 : bits;
@@ -228,10 +255,14 @@ uint64_t normalize(Scalar scalar, uint64_t bits) {
 }
 
 uint64_t encode_float(Scalar scalar, double value) {
+    if (scalar == Scalar::F16) return encode_half(value);
+    if (scalar == Scalar::BF16) return encode_brain_float(value);
     return scalar == Scalar::F32 ? encode(static_cast<float>(value)) : encode(value);
 }
 
 double decode_float(Scalar scalar, uint64_t bits) {
+    if (scalar == Scalar::F16) return decode_half(bits);
+    if (scalar == Scalar::BF16) return decode<float>(bits << 16);
     return scalar == Scalar::F32 ? decode<float>(bits) : decode<double>(bits);
 }
 
@@ -239,6 +270,8 @@ uint64_t evaluate(Op op, Scalar result, Scalar operand, Lanes lanes, uint64_t pa
     if (op == Op::Select) return lanes[0] != 0 ? lanes[1] : lanes[2];
     if (op == Op::Cast) return normalize(result, convert(result, operand, lanes[0]));
     if (op == Op::Bitcast) return normalize(result, lanes[0]);
+    if (op == Op::ToHalf) return encode_half(decode<float>(lanes[0]));
+    if (op == Op::FromHalf) return encode(static_cast<float>(decode_half(lanes[0])));
     if (is_excess(op)) return evaluate_excess(op, lanes);
     if (is_comparison(op)) {
         if (!Type(operand).is_float())

@@ -45,6 +45,8 @@ constexpr auto op_names = std::to_array<std::string_view>({
     "select",
     "cast",
     "bitcast",
+    "to_half",
+    "from_half",
     "sqrt",
     "fma",
     "floor",

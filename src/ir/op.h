@@ -60,6 +60,8 @@ enum class Op : uint8_t {
     // From F32 to F64 its payload may be `loose_cast`.
     Cast,
     Bitcast,
+    ToHalf,    // (F32) -> U16: the bits of the nearest float16, ties to even
+    FromHalf,  // (U16) -> F32
 
     Sqrt,
     Fma,  // a * b + c with one rounding

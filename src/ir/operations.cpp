@@ -15,6 +15,7 @@ Value fold_literals(Op op, Type type, std::span<const Value> operands, uint64_t 
     if (op == Op::Splat || op == Op::Extract) return context.literal(type, operands[0].payload());
     // A float Call waits for `lower-math`, so that a constant gets the same bits as a variable.
     if (op > Op::Offset || (op == Op::Call && type.is_float()) || operands.size() > 4) return {};
+    if (type.is_half() && op != Op::Cast && op != Op::Bitcast) return {};
     std::array<uint64_t, 4> lanes{};
     for (size_t k = 0; k < operands.size(); ++k) lanes[k] = operands[k].payload();
     const Scalar operand = (op == Op::Call ? operands.back() : operands[0]).type().scalar;

@@ -178,6 +178,8 @@ private:
         if (operands.empty()) Scanner::fail(position, "an operation needs operands");
         Type result = stated.value_or((op == Op::Select ? operands.back() : operands[0]).type());
         if (is_comparison(op)) result.scalar = Scalar::Bool;
+        if (op == Op::ToHalf) result.scalar = Scalar::U16;
+        if (op == Op::FromHalf) result.scalar = Scalar::F32;
         if (op == Op::Extract || op == Op::Shuffle) {
             const int sources = op == Op::Shuffle ? 2 * result.lanes : result.lanes;
             const auto is_lane = [&](int lane) { return lane >= 0 && lane < sources; };

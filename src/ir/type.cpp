@@ -7,8 +7,9 @@
 namespace lanefold::ir {
 namespace {
 
-constexpr std::array<std::string_view, 13> names = {
-    "bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f32", "f64", "index", "ptr"};
+constexpr std::array<std::string_view, 15> names = {"bool", "i8",  "i16",  "i32",   "i64",
+                                                    "u8",   "u16", "u32",  "u64",   "f32",
+                                                    "f64",  "f16", "bf16", "index", "ptr"};
 
 }  // namespace
 
@@ -25,7 +26,7 @@ std::string to_string(Type type) {
 
 std::optional<Type> parse_type(std::string_view text) {
     for (size_t k = 0; k < names.size(); ++k) {
-        if (!text.starts_with(names[k])) continue;
+        if (!text.starts_with(names[k]) || Type(static_cast<Scalar>(k)).is_half()) continue;
         std::string_view rest = text.substr(names[k].size());
         Type type = static_cast<Scalar>(k);
         if (rest.empty()) return type;

@@ -22,6 +22,9 @@ enum class Scalar : uint8_t {
     U64,
     F32,
     F64,
+    // float16 and bfloat16 are the front end's own. It turns them into their bits, as U16.
+    F16,
+    BF16,
     Index,
     Pointer
 };
@@ -39,7 +42,8 @@ struct Type {
     constexpr bool is_vector() const { return lanes > 1; }
     constexpr bool is_bool() const { return scalar == Scalar::Bool; }
     constexpr bool is_pointer() const { return scalar == Scalar::Pointer; }
-    constexpr bool is_float() const { return scalar == Scalar::F32 || scalar == Scalar::F64; }
+    constexpr bool is_float() const { return scalar >= Scalar::F32 && scalar <= Scalar::BF16; }
+    constexpr bool is_half() const { return scalar == Scalar::F16 || scalar == Scalar::BF16; }
     constexpr bool is_unsigned() const { return scalar >= Scalar::U8 && scalar <= Scalar::U64; }
     constexpr bool is_signed() const {
         return (scalar >= Scalar::I8 && scalar <= Scalar::I64) || scalar == Scalar::Index;
@@ -48,7 +52,7 @@ struct Type {
 
     // The size of one lane in memory. A Bool takes a byte, and any non-zero byte reads as true.
     constexpr int bytes() const {
-        constexpr int sizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 4, 8, 8, 8};
+        constexpr int sizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 4, 8, 2, 2, 8, 8};
         return sizes[static_cast<int>(scalar)];
     }
     constexpr int bits() const { return is_bool() ? 1 : 8 * bytes(); }

@@ -85,6 +85,7 @@ Value Context::intern(Op op, Type type, std::span<const Value> operands, uint64_
         storage_->nodes.push_back(
             {op, type, id, payload, Values(operands.begin(), operands.end()), position, this});
         node = &storage_->nodes.back();
+        has_had_halves |= type.is_half();
     }
     return Value(node);
 }

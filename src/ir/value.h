@@ -120,6 +120,7 @@ public:
 
     size_t node_count() const;
 
+    bool has_had_halves = false;
     Position position;  // given to the nodes and statements built next
 
 private:

@@ -97,6 +97,10 @@ bool is_well_typed(Op op, Type type, std::span<const Value> operands, uint64_t p
     case Op::Bitcast:
         return count == 1 && first.is_as_wide_as(type) && first.bits() == type.bits() &&
                is_number && !first.is_pointer();
+    case Op::ToHalf:
+        return count == 1 && first.scalar == Scalar::F32 && type == first.with_scalar(Scalar::U16);
+    case Op::FromHalf:
+        return count == 1 && first.scalar == Scalar::U16 && type == first.with_scalar(Scalar::F32);
     case Op::Sqrt:
     case Op::Floor:
     case Op::Ceil:

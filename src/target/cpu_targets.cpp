@@ -9,7 +9,7 @@
 namespace lanefold::target {
 namespace {
 
-Machine x86_64_v3() { return {}; }
+Machine x86_64_v3() { return {.has_half_conversions = true}; }
 
 Machine x86_64_v2() {
     return {.name = "x86-64-v2", .vector_bytes = 16, .has_fma = false, .masked_access_bytes = 0};
@@ -22,7 +22,8 @@ Machine x86_64_v4() {
             .masked_access_bytes = 1,
             .has_mask_registers = true,
             .has_fast_gather = true,
-            .has_int64_vector_multiply = true};
+            .has_int64_vector_multiply = true,
+            .has_half_conversions = true};
 }
 
 Machine neon() {
@@ -31,6 +32,7 @@ Machine neon() {
             .vector_registers = 32,
             .masked_access_bytes = 0,
             .can_count_masks = false,
+            .has_half_conversions = true,
             .has_fixed_point = true};
 }
 
@@ -49,6 +51,7 @@ Machine sve() {
 Machine rvv() {
     Machine machine = sve();
     machine.name = "rvv";
+    machine.has_half_conversions = false;
     machine.vector_bytes = 32;
     machine.vector_registers = 15;  // the first pair holds the mask
     machine.predication = Predication::VectorLength;
@@ -59,6 +62,7 @@ Machine microcontroller(std::string name) {
     return {.name = std::move(name),
             .has_mask_registers = true,
             .can_count_masks = false,
+            .has_half_conversions = true,
             .pointer_bytes = 4,
             .issue_width = 1,
             .arithmetic_ports = 1,

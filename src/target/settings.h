@@ -48,6 +48,7 @@ struct Machine {
     bool has_fast_gather = false;
     bool has_int64_vector_multiply = false;  // and conversions between I64 and floats
     bool has_rounding = true;                // floor, ceil, trunc and rint
+    bool has_half_conversions = false;       // between float16 and float32
     bool has_fixed_point = false;            // saturating sums and products, and rounding shifts
     Predication predication = Predication::None;
     bool has_hardware_loops = false;

@@ -70,6 +70,7 @@ def assert_same(got, want, rtol=0.0):
         if want.dtype.kind in "fc" and rtol:
             # `rtol` is for float64. A sum may cancel, so its error is relative to the largest.
             rtol = max(rtol, 2e-5) if want.real.dtype == np.float32 else rtol
+            rtol = max(rtol, 2e-3) if want.dtype == np.float16 else rtol
             scale = np.abs(want[np.isfinite(want)]).max(initial=1)
             np.testing.assert_allclose(got, want, rtol=rtol, atol=rtol * scale)
         elif got.tobytes() != want.tobytes():

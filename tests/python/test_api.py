@@ -124,7 +124,7 @@ def test_unaligned_and_zero_strided_arrays():
     ("argument", "kind", "words"),
     [
         ((1, collections.OrderedDict()), TypeError, "an item of argument `x` is a .*OrderedDict"),
-        (np.zeros(1, np.float16), TypeError, "dtype float16"),
+        (np.zeros(1, object), TypeError, "dtype object"),
         (np.zeros(1, ">f8"), TypeError, "dtype >f8"),
         (np.zeros(1, object), TypeError, "dtype object"),
         (np.ma.zeros(1), TypeError, "MaskedArray"),

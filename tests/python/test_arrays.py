@@ -40,6 +40,11 @@ OPERATIONS = {
         np.max(a, initial=1, where=a < 2); np.sum(a, where=b > 0, initial=1); list(a.flat)
     """,
     (1, 2, 3): """
+        np.array_split(a, k + 3); np.array_split(a, np.array([1, k]), -1); np.hsplit(a, [k])
+        np.vsplit(a, 1); np.atleast_3d(a); np.extract(b > 0, a); a.compress([1, 0], 0); a.nbytes
+        np.choose(a > 0, (b, k)); np.resize(a, (2, k)); np.ediff1d(a, a, a[:1]); np.diagflat(a, k)
+        np.insert(a, [0, k, 1], 1, 0); np.insert(a, 1, a[0], 0); np.isposinf(a / 0); np.isreal(a)
+        np.asarray_chkfinite(a); np.apply_along_axis(np.cumsum, 0, a) + 0; np.i0(a / 1)
         a[k]; a[1:]; a[:-1]; a[1:-1]; a[::-1]; a[k:]; a[:k]; a[-2:]; a[::k]; a[k:-k:2]; a[3:k:-2]
         a[..., k]; a[None, ..., ::2]; a[::-1][1:][::2]; (a + 1)[k:]; a[1:] - a[:-1]; a @ b
         a.sum(0); a.sum(axis=-1, keepdims=True); a.mean(-1); a.max(0); np.min(a, axis=-1); a.var(0)
@@ -92,6 +97,11 @@ OPERATIONS = {
         np.linalg.inv(a / 9 + np.eye(len(a)) * 2); np.linalg.cholesky(a / 1 + 2.1 * np.eye(len(a)))
     """,
     (1,): """
+        np.trim_zeros(a); np.bartlett(k + 3); np.kaiser(len(a), 5); np.geomspace(-1, -9, k + 3)
+        np.polyadd(a, b); np.polysub(a, b); np.polyder(a, k); np.interp(a, [4, 1], [2, 7], period=5)
+        np.polynomial.polynomial.polydiv(a, b); np.polynomial.polynomial.polymul(a, b)
+        np.polynomial.polynomial.polyint(a, k); np.polynomial.polynomial.polyval(b, a)
+        np.polynomial.polynomial.polysub(a, b); np.roots([1, k, 2, 0])
         np.convolve(a, b); np.convolve(a, b, "same"); np.convolve(a, b, "valid"); np.correlate(a, b)
         np.correlate(a, b, "same"); np.correlate(a, b, "full"); np.bincount(a, minlength=2)
         np.bincount(a > 0, b); np.diag(a, k); np.meshgrid(a, b); np.meshgrid(a, b, a, indexing="ij")
@@ -111,6 +121,7 @@ OPERATIONS = {
 
 UPDATES = """
     a[...] = b; a[:] = k; a[1:] = a[:-1]; a[:-1] = a[1:]; a[::-1] = a; a += b; a *= k; a -= a[::-1]
+    np.put(a, [0, k], b); np.putmask(a, a > 0, b); np.place(a, a > 0, [1, 0])
     a[1:] += a[:-1]; a[k] = a[0] * 2; a[...] = a.T; a += a[0]; a[...] = a - a.max(); a /= 2
     a[k:] = b[k:] + a[k:]; np.add(a, b, out=a); np.negative(a[::-1], a); a.fill(k); a[a > 0] = k
     a[a > 0] += 1; a[b > 0] = a[b > 0] * 2; a[[0, k]] = 1; a[[0, 0]] += b
@@ -225,6 +236,46 @@ def test_against_numpy(text, ranks, request):
         compare_calls(text, kernels[target], dtypes, chooser.choice(ranks, 2), layouts, chooser)
 
     run()
+
+
+# NumPy drops the imaginary parts for the first three, with a warning.
+NOT_FOR_COMPLEX = "histogram", "np.i0", "np.interp", "nanmedian", ".view("
+
+
+@pytest.mark.parametrize("dtype", [np.complex128, np.float16])
+@pytest.mark.parametrize("share", range(4))
+def test_the_same_of_other_dtypes(dtype, share):
+    rng = np.random.default_rng(share)
+    for text, ranks in CASES[share::4]:
+        if dtype is np.complex128 and any(name in text for name in NOT_FOR_COMPLEX):
+            continue
+        function = define(
+            f"def kernel(a, b, k): {text if text.endswith('return') else f'return {text}'}"
+        )
+        parts = rng.integers(-3, 4, (2, 2, *(3,) * min(ranks[-1], 2)))
+        a, b = (parts[0] + 1j * parts[1] if dtype is np.complex128 else parts[0] / 4).astype(dtype)
+        if not isinstance(outcome(function, (a.copy(), b, 1)), Exception):
+            try:
+                check(function, (a, b, 1), rtol=1e-12, targets=["interpreter"])
+            except Exception as error:
+                error.add_note(text)
+                raise
+
+
+def test_the_shape_of_a_new_array_may_be_assigned():
+    def kernel(a):
+        b = a * 2
+        b.shape = b.size
+        return b
+
+    def with_an_alias(a):
+        c = b = a * 2
+        b.shape = b.size
+        return c
+
+    check(kernel, (np.ones((2, 3)),))
+    with pytest.raises(lf.CompileError, match="nothing else refers to"):
+        lf.kernel(with_an_alias)(np.ones((2, 3)))
 
 
 def test_an_expression_keeps_the_values_that_its_operands_had():

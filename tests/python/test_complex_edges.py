@@ -55,6 +55,29 @@ def test_numpys_functions(name, dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+@pytest.mark.parametrize("name", "arcsin arccos arctan arcsinh arccosh arctanh sign rint".split())
+def test_numpys_other_functions(name, dtype):
+    function, z = define(f"def kernel(z): return np.{name}(z)"), edges(dtype)
+    ignored = (name == "sign") & (abs(z.real) < 1e-30) & (abs(z.imag) < 1e-30)
+    assert_close(lf.kernel(function)(z), outcome(function, [z]), [z], ignored=ignored)
+
+
+def test_functions_of_ordinary_numbers():
+    def kernel(z, w):
+        logarithms = np.log2(z), np.log10(z), np.log1p(z), np.exp2(z), np.expm1(z), np.reciprocal(z)
+        return (
+            logarithms,
+            np.fmin(z, w),
+            np.maximum(z, w),
+            np.logical_xor(z, w),
+            np.float_power(z, 2),
+        )
+
+    z = np.array([0.3 + 2j, -1.5 - 0.1j, 4j, 1])
+    check(kernel, (z, np.array([0.3 + 1j, 0, 5j, math.nan])), rtol=1e-14)
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
 def test_numpys_quotients(dtype):
     info = np.finfo(dtype)
     z = grid(dtype, [float(info.smallest_subnormal) * 4, 2, float(info.max)])
@@ -126,6 +149,10 @@ def assert_like_cpython(function, calls, ulps=8):
         "cmath.sqrt(z)",
         "cmath.sin(z)",
         "cmath.cos(z)",
+        *(
+            f"cmath.{name}(z)"
+            for name in "asin acos atan asinh acosh atanh sinh cosh tanh tan".split()
+        ),
         "abs(z)",
         "cmath.rect(z.real, z.imag)",
     ],

@@ -93,7 +93,7 @@ def test_what_a_device_array_refuses(gpu):
         lf.DeviceArray()
     with pytest.raises(TypeError, match=f"on {gpu.target} device {gpu.device}, where this kernel"):
         lf.kernel(doubled)(array)
-    for bad in (np.zeros(2, np.float16), np.array(["a"]), np.ma.zeros(2), None):
+    for bad in (np.zeros(2, np.longdouble), np.array(["a"]), np.ma.zeros(2), None):
         with pytest.raises(TypeError):
             gpu.put(bad)
     with pytest.raises(RuntimeError, match=f"no {gpu.target} device 99; the devices are 0"):

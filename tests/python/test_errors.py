@@ -26,7 +26,6 @@ REFUSED = [
     ("for x in 3: pass", "for", "cannot iterate over an int"),
     ("return a[0] & 1", "&", "does not apply to a NumPy float64 and an int"),
     ("return math.sqrt(a)", "math", "takes a number, not an array"),
-    ("return np.sqrt(np.uint8(4))", "np.sqrt", "float16"),
     ("return np.max(a * 2j)", "np.max", "`max` does not take complex numbers"),
     ("return np.quantile(a, 1)", "np.quantile", "write 0.0 or 1.0"),
     ("return np.logspace(0, 1, 3, base=a)", "np.logspace", "takes one base"),

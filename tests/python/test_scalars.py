@@ -46,9 +46,6 @@ def compare(expression, *kinds, rtol=0.0, values=samples, target="interpreter"):
             if differs_by_design(expression, arguments, want):
                 continue
             got = outcome(kernel, arguments)
-            if "float16" in repr(want):
-                assert isinstance(got, lf.CompileError)
-                break
             try:
                 assert_same(got, want, rtol)
             except Exception as error:

@@ -2,7 +2,14 @@
 
 import numpy as np
 
-from .assembling import numpy_block, numpy_dstack, numpy_kron, numpy_vander
+from .assembling import (
+    numpy_block,
+    numpy_copyto,
+    numpy_dstack,
+    numpy_kron,
+    numpy_put_along_axis,
+    numpy_vander,
+)
 from .complex_numbers import (
     bilinear,
     complex_result_type,
@@ -10,8 +17,7 @@ from .complex_numbers import (
     part_dtype,
     parts_of,
 )
-from .creation import numpy_meshgrid
-from .intrinsics import is_complex, pair, refuse
+from .intrinsics import address, is_complex, pair, refuse, strided
 from .lists import ndarray_tolist
 from .orders import fortran_or_c, kept_order, relaid
 from .rearranging import (
@@ -78,6 +84,35 @@ def complex_flatnonzero(a):
 
 def complex_argwhere(a):
     return np.argwhere(a != 0)
+
+
+def complex_meshgrid(*xi, indexing="xy"):
+    def of(part):
+        return np.meshgrid(*(part(x) for x in xi), indexing=indexing)
+
+    grids = tuple(zip(xi, of(np.real), of(np.imag), strict=True))
+    return tuple(pair(real, imag) if is_complex(x) else real for x, real, imag in grids)
+
+
+def complex_view(a, dtype):
+    if np.dtype(dtype) == a.dtype:
+        return a[...]
+    if not is_complex(a):
+        pairs = np.asarray(a).view(part_dtype(dtype))
+        if pairs.shape[-1] % 2 or (pairs.shape[-1] > 1 and pairs.strides[-1] != pairs.itemsize):
+            raise ValueError("the last axis must be contiguous, and hold whole complex numbers")
+        return pair(pairs[..., ::2], pairs[..., 1::2])
+    size = a.real.itemsize
+    if address(a.imag) - address(a.real) != size:
+        raise NotImplementedError(
+            "a kernel keeps the parts of this array apart; view a copy that np.empty has made"
+        )
+    if a.shape[-1] > 1 and a.real.strides[-1] != 2 * size:
+        raise ValueError(
+            "To change to a dtype of a different size, the last axis must be contiguous"
+        )
+    shape, strides = (*a.shape[:-1], 2 * a.shape[-1]), (*a.real.strides[:-1], size)
+    return strided(a.real, shape, strides).view(dtype)
 
 
 def complex_sinc(x):
@@ -176,10 +211,11 @@ complex_vstack = numpy_vstack
 complex_diff = numpy_diff
 complex_block = numpy_block
 complex_vander = numpy_vander
-complex_meshgrid = numpy_meshgrid
 complex_cross = numpy_cross
 complex_linalg_multi_dot = numpy_linalg_multi_dot
 complex_gradient = numpy_gradient
 complex_trapezoid = numpy_trapezoid
 complex_average = numpy_average
 complex_tolist = ndarray_tolist
+complex_copyto = numpy_copyto
+complex_put_along_axis = numpy_put_along_axis

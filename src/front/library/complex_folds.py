@@ -36,7 +36,11 @@ def share_of(total, count):
 
 def complex_mean(a, axis=None, dtype=None, out=None, keepdims=False, *, where=None):
     a = np.asarray(a)
-    count = count_along(a, axis) if where is None else np.sum(np.broadcast_to(where, a.shape), axis, keepdims=keepdims)
+    count = (
+        count_along(a, axis)
+        if where is None
+        else np.sum(np.broadcast_to(where, a.shape), axis, keepdims=keepdims)
+    )
     return deliver(share_of(np.sum(a, axis, dtype, None, keepdims, None, where), count), out)
 
 

@@ -124,9 +124,9 @@ def expm1_of_parts(z):
 
 def sign_of_parts(z):
     (x, y), real = z, z[0].dtype.type
-    if np.isinf(x) != np.isinf(y):
-        return (np.sign(x), real(0)) if np.isinf(x) else (real(0), np.sign(y))
     size = np.hypot(x, y)
+    if np.isinf(size) & ~(np.isinf(x) & np.isinf(y)):
+        return (np.sign(x), real(0)) if np.isinf(x) else (real(0), np.sign(y))
     return (size, size) if size == 0 else (x / size, y / size)
 
 

@@ -50,9 +50,12 @@ def arcsinh_of_parts(z):
 
 def arctanh_of_parts(z):
     x, y, real = abs(z[0]), abs(z[1]), z[0].dtype.type
-    if is_huge(x, y):
+    if is_huge(x, y) & (np.isinf(y) | ~np.isnan(x)):
         half = np.hypot(x / 2, y / 2)
-        across, up = real(0) if np.isinf(half) else x / 4 / half / half, y if np.isnan(y) else real(math.pi / 2)
+        across, up = (
+            real(0) if np.isinf(half) else x / 4 / half / half,
+            y if np.isnan(y) else real(math.pi / 2),
+        )
     elif (x == 1) & (y < np.sqrt(np.finfo(real).tiny)):
         across, up = (math.log(2) - np.log(y)) / 2, y if y == 0 else real(math.pi / 4)
     else:
@@ -82,18 +85,20 @@ def cmath_asinh(z, /):
 
 
 def cmath_acosh(z, /):
-    return complex(*arccosh_of_parts(cmath_parts(z)))
+    across, up = arccosh_of_parts(cmath_parts(z))
+    return complex(across, across if np.isnan(across) else up)
 
 
 def cmath_atanh(z, /):
     x, y = cmath_parts(z)
     require_in_domain((abs(x) == 1) & (y == 0))
-    return complex(*arctanh_of_parts((x, y)))
+    return complex(*arctanh_of_parts((abs(x) if np.isnan(x) else x, y)))
 
 
 def cmath_atan(z, /):
-    turned = cmath_atanh(complex(*cmath_parts(z)[::-1]))
-    return complex(turned.imag, turned.real)
+    x, y = cmath_parts(z)
+    turned = cmath_atanh(complex(-y, x))
+    return complex(turned.imag, -turned.real)
 
 
 def hyperbolic(function, z):
@@ -113,12 +118,14 @@ def cmath_cosh(z, /):
 def cmath_tanh(z, /):
     z = cmath_parts(z)
     require_in_domain(np.isinf(z[1]) & np.isfinite(z[0]))
-    return complex(*tanh_of_parts(z))
+    across, up = tanh_of_parts((z[0], z[1] if np.isfinite(z[1]) else abs(z[1])))
+    return complex(up if np.isnan(up) else across, up)
 
 
 def cmath_tan(z, /):
-    turned = cmath_tanh(complex(*cmath_parts(z)[::-1]))
-    return complex(turned.imag, turned.real)
+    x, y = cmath_parts(z)
+    turned = cmath_tanh(complex(-y, x))
+    return complex(turned.imag, -turned.real)
 
 
 def cmath_log10(z, /):

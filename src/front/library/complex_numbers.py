@@ -51,7 +51,7 @@ def part_dtype(x):
 
 
 def joined_dtype(part):
-    return np.complex64 if part == np.float32 else np.complex128
+    return np.complex64 if np.dtype(part).itemsize <= 4 else np.complex128
 
 
 def complex_result_type(*operands):
@@ -142,7 +142,9 @@ def part_by_part(name, a, b):
         return _where(wins, a[0], b[0]), _where(wins, a[1], b[1])
     if "logical" in name:
         x, y = (a[0] != 0) | (a[1] != 0), (b[0] != 0) | (b[1] != 0)
-        return (~x if "not" in name else x & y if "and" in name else x ^ y if "xor" in name else x | y,)
+        return (
+            ~x if "not" in name else x & y if "and" in name else x ^ y if "xor" in name else x | y,
+        )
     refuse("this operation does not take complex numbers", "use `.real` and `.imag`", "TypeError")
 
 

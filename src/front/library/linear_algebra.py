@@ -17,8 +17,9 @@ from .elimination import (
     solve_in_rows,
 )
 from .gufuncs import as_operand, as_stack, may_borrow, new_copy, run_lapack
-from .intrinsics import _exponent, index, is_complex, is_small, record
+from .intrinsics import _exponent, index, is_complex, is_small, record, refuse
 from .orders import kept_order, relaid
+from .reductions import is_half
 
 LARGEST_SMALL_MATRIX = 16
 
@@ -28,6 +29,8 @@ def result_dtype(*arrays):
 
 
 def working_dtype(*arrays):
+    if any(is_half(a.dtype) for a in arrays):
+        refuse("np.linalg does not take floats of 16 bits", "convert them with astype", "TypeError")
     return np.result_type(np.float64, *arrays)
 
 
@@ -205,12 +208,18 @@ def raised(a, n):
     return result
 
 
+def inverse_to_raise(a):
+    if is_half(a.dtype):
+        raise TypeError("np.linalg does not invert floats of 16 bits")
+    return np.linalg.inv(a)
+
+
 def numpy_linalg_matrix_power(a, n):
     a, n = np.asarray(a), index(n)
     require_square(a)
     if n == 0:
         return relaid(np.zeros_like(a) + np.eye(a.shape[-1], dtype=a.dtype), kept_order(a))
-    return raised(a, n) if n > 0 else raised(np.linalg.inv(a), -n)
+    return raised(a, n) if n > 0 else raised(inverse_to_raise(a), -n)
 
 
 def factored(a, upper):

@@ -68,7 +68,7 @@ def partition_places(kth, length):
 
 def numpy_partition(a, kth, axis=-1, kind="introselect"):
     a, axis = with_axis(a, axis)
-    places = partition_places(kth, a.shape[axis])
+    places = partition_places(kth, a.shape[axis] if a.size else 0)
     if is_complex(a) or has_few_items(a, axis) or (np.ndim(kth) > 0 and not has_routines()):
         return np.sort(a, axis)
     if has_routines():
@@ -85,7 +85,7 @@ def ndarray_partition(a, kth, axis=-1, kind="introselect"):
 
 def numpy_argpartition(a, kth, axis=-1, kind="introselect"):
     a, axis = with_axis(np.atleast_1d(a), axis)
-    places = partition_places(kth, a.shape[axis])
+    places = partition_places(kth, a.shape[axis] if a.size else 0)
     if is_complex(a) or np.ndim(kth) > 0:
         return np.argsort(a, axis)
     if has_routines():

@@ -76,6 +76,8 @@ def as_series(*given):
     series = tuple(vector(c) for c in given)
     if any(len(c) == 0 for c in series):
         raise ValueError("Coefficient array is empty")
+    if any(c.dtype.kind == "b" for c in series):
+        raise ValueError("Coefficient arrays have no common type")
     dtype = np.result_type(*(c.dtype if c.dtype.kind in "fc" else np.float64 for c in series))
     return tuple(trimmed(c).astype(dtype) for c in series)
 
@@ -113,6 +115,8 @@ def inexact(c):
 
 def numpy_polynomial_polynomial_polyval(x, c):
     c, x = inexact(c), np.asarray(x) if isinstance(x, (tuple, list)) else x
+    if len(c) == 0:
+        raise IndexError("index -1 is out of bounds for axis 0 with size 0")
     y = c[-1] + x * 0
     for coefficient in c[-2::-1]:
         y = coefficient + y * x
@@ -123,6 +127,8 @@ def numpy_polynomial_polynomial_polyint(c, m=1):
     if m < 0:
         raise ValueError("The order of integration must be non-negative")
     c = inexact(c)
+    if len(c) == 0 and m > 0:
+        raise IndexError("index 0 is out of bounds for axis 0 with size 0")
     for _ in range(index(m)):
         if len(c) != 1 or c[0] != 0:
             c = np.concatenate((np.zeros(1, c.dtype), c / np.arange(1, len(c) + 1).astype(c.dtype)))

@@ -14,19 +14,20 @@ from .intrinsics import (
     ufunc_order,
 )
 from .orders import as_one_ufunc, in_c_order, without_axes
-from .reductions import add_up, deliver, reduce
+from .reductions import add_up, deliver, is_half, reduce, summing_dtype
 from .shapes import axes_of, broadcast_subscripts, diagonal_view, flat, zip_tuples
 
 
 def sum_of_products(shape, inner, a, b, a_subscripts, b_subscripts, order=None):
     """The subscripts are functions of the result's subscripts and of those that are summed over."""
-    dtype = np.result_type(a, b)
+    own = np.result_type(a, b)
+    dtype = summing_dtype(own)
 
     def element(*at):
         def step(total, *k):
             return total + cast(a[a_subscripts(at, k)], dtype) * cast(b[b_subscripts(at, k)], dtype)
 
-        return add_up(inner, cast(0, dtype), step)
+        return cast(add_up(inner, cast(0, dtype), step), own)
 
     result = lazy_in(order, shape, element, a, b)
     return result if shape else only(result)
@@ -36,6 +37,10 @@ def numpy_matmul(x1, x2, /, out=None):
     a, b = np.asarray(x1), np.asarray(x2)
     if a.ndim == 0 or b.ndim == 0:
         refuse("`@` does not take a scalar", "use `*`", "ValueError")
+    if is_half(np.result_type(a, b)) and np.result_type(a, b) != np.float16:
+        return np.matmul(
+            a.astype(np.float32), b.astype(np.float32), out
+        )  # as for bfloat16 in NumPy
     if a.shape[-1] != b.shape[-min(b.ndim, 2)]:
         raise ValueError(f"matmul: the shapes {a.shape} and {b.shape} do not match")
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
@@ -203,7 +208,7 @@ def numpy_einsum(subscripts, /, *operands, optimize=False):
     summed = tuple(range(len(output), len(labels)))
     if not summed and output:
         return product
-    zero = cast(0, dtype)
+    zero = cast(0, summing_dtype(dtype))
     return reduce(product, summed, False, zero, lambda total, x, _: total + x, dtype.type, add_up)
 
 

@@ -19,6 +19,7 @@ from .intrinsics import (
     stored_as,
     usual_axes,
 )
+from .lists import gathered
 from .orders import (
     any_part,
     fortran_or_c,
@@ -176,11 +177,9 @@ def numpy_array_split(ary, indices_or_sections, axis=0):
     def part(k):
         return ary[on_axis(axis, slice(border(k), border(k + 1)))]
 
-    return (
-        list(tuple(part(k) for k in range(count)))
-        if is_constant(count)
-        else [part(k) for k in range(count)]
-    )
+    if is_constant(count):
+        return [part(k) for k in range(count)]
+    return gathered(map(part, range(count)))
 
 
 def numpy_split(ary, indices_or_sections, axis=0):

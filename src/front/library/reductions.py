@@ -95,7 +95,17 @@ def total_dtype(a, dtype, out=None):
     if dtype is None and out is not None:
         return np.result_type(a, out)
     kind = a.dtype.kind
-    return np.dtype(otherwise(dtype, a.dtype if kind in "fc" else np.uint64 if kind == "u" else int))
+    return np.dtype(
+        otherwise(dtype, a.dtype if kind in "fc" else np.uint64 if kind == "u" else int)
+    )
+
+
+def is_half(dtype):
+    return dtype.kind == "f" and dtype.itemsize == 2
+
+
+def summing_dtype(dtype):
+    return np.dtype(np.float32) if is_half(dtype) else dtype
 
 
 def sum_in(a, axis, keepdims, dtype, finish):
@@ -144,7 +154,7 @@ def mean_over(a, count, axis, dtype, keepdims):
     dtype = np.dtype(otherwise(dtype, a.dtype if a.dtype.kind == "f" else float))
 
     def divided(total):
-        return cast(cast(cast(total, dtype), total.dtype) / float(count), dtype)
+        return cast(cast(cast(total, summing_dtype(dtype)), total.dtype) / float(count), dtype)
 
     return sum_in(a, axis, keepdims, dtype, divided)
 
@@ -188,7 +198,7 @@ def numpy_average(a, axis=None, weights=None):
     total = np.sum(weights, axis, dtype)
     if np.any(total == 0):
         raise ZeroDivisionError("Weights sum to zero, can't be normalized")
-    return np.sum(np.multiply(a, weights, dtype=dtype), axis) / total
+    return np.sum(a.astype(dtype) * weights.astype(dtype), axis) / total
 
 
 def worst(dtype, better):

@@ -2,7 +2,6 @@
 
 from .intrinsics import refuse
 
-numpy_float16 = refuse("kernels have no float16", "use np.float32")
 numpy_lib_stride_tricks_as_strided = refuse(
     "`as_strided` is not supported in a kernel, since nothing checks its bounds",
     "use sliding_window_view or np.broadcast_to, or make the view outside the kernel",

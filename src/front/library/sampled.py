@@ -88,7 +88,7 @@ def bessel_i0(x):
 
 
 def numpy_i0(x):
-    return np.asarray(each(bessel_i0, as_real(x)))
+    return as_one_ufunc(np.asarray(each(bessel_i0, as_real(x))), x)
 
 
 def numpy_kaiser(M, beta):

@@ -38,6 +38,7 @@ numpy_intc = np.int32
 numpy_uintc = np.uint32
 numpy_int_ = numpy_intp = numpy_long = numpy_longlong = np.int64
 numpy_uint = numpy_uintp = numpy_ulong = numpy_ulonglong = np.uint64
+numpy_half = np.float16
 numpy_single = np.float32
 numpy_double = np.float64
 
@@ -85,7 +86,11 @@ def numpy_finfo(dtype):
     real = np.dtype(dtype)
     if real.kind != "f":
         refuse("np.finfo takes a float type", "use np.iinfo", "ValueError")
-    digits, exponent = (23, 127) if real == np.float32 else (52, 1023)
+    if real.itemsize == 2 and real != np.float16:
+        raise ValueError("np.finfo does not know bfloat16")
+    digits, exponent = (
+        (10, 15) if real.itemsize == 2 else (23, 127) if real.itemsize == 4 else (52, 1023)
+    )
     eps, tiny = real.type(2.0**-digits), real.type(2.0 ** (1 - exponent))
     highest = (2 - eps) * 2.0**exponent
     return record(
@@ -101,7 +106,7 @@ def numpy_round(a, decimals=0):
 def rounded_to_decimals(a, decimals):
     dtype = np.result_type(a)
     if dtype.kind == "b":
-        refuse("NumPy rounds a bool to a float16, which kernels do not have", "convert it first")
+        return np.rint(a)
     scale = 10.0 ** abs(index(decimals))
     if decimals < 0:
         return cast(np.rint(a / scale) * scale, dtype)

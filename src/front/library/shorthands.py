@@ -5,8 +5,10 @@ import math
 import numpy as np
 
 from .creation import shape_of
-from .intrinsics import refuse
+from .intrinsics import position, refuse
+from .orders import in_c_order
 from .shapes import axis_of, flat, with_rank
+from .ufuncs import kind_rank
 
 
 def property_nbytes(a):
@@ -55,7 +57,7 @@ def numpy_diagflat(v, k=0):
 def numpy_ediff1d(ary, to_end=None, to_begin=None):
     a = flat(ary)
     ends = tuple(np.empty(0, a.dtype) if x is None else flat(x) for x in (to_begin, to_end))
-    if any("buifc".find(end.dtype.kind) > "buifc".find(a.dtype.kind) for end in ends):
+    if any(kind_rank(end) > kind_rank(a) for end in ends):
         refuse("the ends of np.ediff1d must fit the dtype of the array", "", "TypeError")
     return np.concatenate((ends[0].astype(a.dtype), a[1:] - a[:-1], ends[1].astype(a.dtype)))
 
@@ -81,22 +83,26 @@ def numpy_choose(a, choices):
     chosen = np.asarray(options[0], np.result_type(*options))
     for k in tuple(range(len(options))):
         chosen = np.where(a == k, options[k], chosen)
-    return chosen[()]
+    return in_c_order(chosen)[()]
 
 
 def numpy_put(a, ind, v):
     places, values = flat(ind), flat(v)
-    if np.any((places < -a.size) | (places >= a.size)) and len(values) > 0:
-        raise IndexError("an index of np.put is out of bounds")
+    if a.size == 0 and len(places) > 0:
+        raise IndexError("cannot replace elements of an empty array")
     for k in range(len(places) if len(values) > 0 else 0):
-        a[np.unravel_index(int(places[k]) % a.size, a.shape)] = values[k % len(values)]
+        a[np.unravel_index(position(places[k], a.size, 0), a.shape)] = values[k % len(values)]
 
 
 def numpy_putmask(a, mask, values):
+    if isinstance(values, np.ndarray) and np.result_type(a, values) != a.dtype:
+        refuse("the array cannot hold these values", "use astype", "TypeError")
     if np.size(mask) != a.size:
         raise ValueError("putmask: mask and data must be the same size")
     if np.size(values) > 0:
-        a[...] = np.where(np.reshape(mask, a.shape), np.resize(np.asarray(values, a.dtype), a.shape), a)
+        a[...] = np.where(
+            np.reshape(mask, a.shape), np.resize(np.asarray(values, a.dtype), a.shape), a
+        )
 
 
 def numpy_place(arr, mask, vals):

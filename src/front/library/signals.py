@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from .intrinsics import cast, fold, index, lazy, pair, refuse, stored
+from .reductions import summing_dtype
 from .shapes import flat, with_rank
 from .sorting import insertion_point
 
@@ -18,7 +19,8 @@ def vector(a):
 
 def sliding_products(a, v, first, count):
     """Element i is the sum of a[first + i + k] * v[k], over the k for which both exist."""
-    dtype = np.result_type(a, v)
+    own = np.result_type(a, v)
+    dtype = summing_dtype(own)
 
     def element(i):
         start = first + i
@@ -27,7 +29,7 @@ def sliding_products(a, v, first, count):
         def step(total, k):
             return total + cast(a[start + low + k], dtype) * cast(v[low + k], dtype)
 
-        return fold((high - low,), cast(0, dtype), step)
+        return cast(fold((high - low,), cast(0, dtype), step), own)
 
     return lazy((count,), element, a, v)
 

@@ -141,7 +141,9 @@ def exchanged(items):
 
 def rows_for_routine(a):
     """A copy in C order, of a dtype that the routines have."""
-    rows = np.empty(a.shape, a.dtype if a.itemsize >= 4 else np.int32)
+    rows = np.empty(
+        a.shape, a.dtype if a.itemsize >= 4 else np.float32 if a.dtype.kind == "f" else np.int32
+    )
     rows[...] = a
     return rows
 

@@ -88,7 +88,7 @@ def is_same(a, b):
         if not (isinstance(a, tuple) and isinstance(b, tuple)) or len(a) != len(b):
             return False
         return len(a) == 0 or (case_by_case(is_same, a[0], b[0]) and is_same(a[1:], b[1:]))
-    is_narrow = isinstance(a, np.float32) != isinstance(b, np.float32)
+    is_narrow = any(isinstance(a, real) != isinstance(b, real) for real in (np.float16, np.float32))
     if is_narrow and isinstance(a, (int, float, np.generic)):
         return bits_of(a) == bits_of(b) and bool(a == b)
     return bool(a == b)

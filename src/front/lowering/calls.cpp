@@ -20,13 +20,29 @@ bool holds_complex(const Object& object) {
 // NumPy's functions that move or add the elements of their first argument, and so treat the real
 // and imaginary parts alike.
 bool is_linear(std::string_view name) {
-    constexpr std::string_view names[] = {
-        "atleast_1d", "atleast_2d",  "broadcast_to", "diag",
-        "diagonal",   "expand_dims", "flip",         "fliplr",
-        "flipud",     "moveaxis",    "repeat",       "roll",
-        "squeeze",    "swapaxes",    "rot90",        "take_along_axis",
-        "take",       "tile",        "trace",        "transpose",
-        "tril",       "triu", "lib.stride_tricks.sliding_window_view"};
+    constexpr std::string_view names[] = {"atleast_1d",
+                                          "atleast_2d",
+                                          "broadcast_to",
+                                          "diag",
+                                          "diagonal",
+                                          "expand_dims",
+                                          "flip",
+                                          "fliplr",
+                                          "flipud",
+                                          "moveaxis",
+                                          "repeat",
+                                          "roll",
+                                          "squeeze",
+                                          "swapaxes",
+                                          "rot90",
+                                          "take_along_axis",
+                                          "take",
+                                          "tile",
+                                          "trace",
+                                          "transpose",
+                                          "tril",
+                                          "triu",
+                                          "lib.stride_tricks.sliding_window_view"};
     return std::find(std::begin(names), std::end(names), name) != std::end(names);
 }
 

@@ -93,6 +93,19 @@ Object is_stepped(Lowering& in, const Objects& x) {
     return truth(in, holds);
 }
 
+Object result_dtypes(Lowering& in, const Objects& x) {
+    Region aside = in.emitter.open(Region::Arm);
+    Object result;
+    in.emitter.within(aside, [&] { result = in.call(x[0], Objects(x.begin() + 1, x.end())); });
+    Tuple dtypes;
+    for (const Object& item : is_sequence(result) ? result.as<Tuple>()->items : Objects{result}) {
+        Objects cases;
+        for (const Case& each : cases_of(in.emitter.context, item)) cases.push_back(each.object);
+        dtypes.items.push_back(in.call(builtin("numpy.result_type"), cases));
+    }
+    return dtypes;
+}
+
 Object item_at(Lowering& in, const Objects& x) {
     const Sequence items = in.sequence(x[0]);
     return items.item(items.begin + in.index_of(x[1]));
@@ -174,6 +187,7 @@ constexpr Native natives[] = {
          return in.ask(string(x[0]), x[1].as<Tuple>()->items, Tuple{{x.begin() + 2, x.end()}});
      },
      true},
+    {"lanefold.result_dtypes", 1, many, result_dtypes},
     {"builtins.super", 0, 2, [](Lowering& in, const Objects& x) { return in.parent_of(x); }},
     {"builtins.hash", 1, 1,
      [](Lowering& in, const Objects& x) {

@@ -80,7 +80,8 @@ Object make_lazy(Lowering& in, const Object& model, std::span<const Object> x) {
         const Objects parts = is_complex(operand) ? operand.as<Tuple>()->items : Objects{operand};
         operands.insert(operands.end(), parts.begin(), parts.end());
     }
-    return in.arrays.lazy(shape, order_from(in, model, shape.size()), arrays_among(operands), element);
+    return in.arrays.lazy(shape, order_from(in, model, shape.size()), arrays_among(operands),
+                          element);
 }
 
 template <Orders::Rule rule>
@@ -168,6 +169,7 @@ Object cast_to(Lowering& in, const Objects& x) {
 
 Object as_term(Lowering& in, const Objects& x) {
     return Number{settle(in.emitter, x[0], [](const Number& term) {
+        if (term.type().is_half()) return cast(Scalar::F32, term.value);
         if (term.scalar() != Scalar::F32) return term.value;
         return ir::make(ir::Op::Cast, Scalar::F64, {&term.value, 1}, ir::loose_cast);
     })};

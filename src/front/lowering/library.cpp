@@ -144,11 +144,26 @@ bool is_pythons(const Module& library_file) {
 
 bool is_known_module(std::string_view name) {
     constexpr std::string_view modules[] = {
-        "builtins",    "bisect",        "cmath",        "functools",
-        "heapq",       "itertools",     "math",         "operator",
-        "numpy",       "numpy.lib",     "numpy.linalg", "numpy.lib.stride_tricks",
-        "scipy",       "scipy.special", "numba",        "lanefold",
-        "collections", "numpy.fft", "numpy.polynomial", "numpy.polynomial.polynomial",
+        "builtins",
+        "bisect",
+        "cmath",
+        "functools",
+        "heapq",
+        "itertools",
+        "math",
+        "operator",
+        "numpy",
+        "numpy.lib",
+        "numpy.linalg",
+        "numpy.lib.stride_tricks",
+        "scipy",
+        "scipy.special",
+        "numba",
+        "lanefold",
+        "collections",
+        "numpy.fft",
+        "numpy.polynomial",
+        "numpy.polynomial.polynomial",
     };
     return std::find(std::begin(modules), std::end(modules), name) != std::end(modules);
 }

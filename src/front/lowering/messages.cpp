@@ -20,6 +20,7 @@ Datum string(std::string value) { return Datum::named(Kind::Text, std::move(valu
 
 // The bits that the number has in a lane.
 Value as_detail(Value value) {
+    if (value.type().is_half()) value = bitcast(Scalar::U16, value);
     if (value.type() == Scalar::F32) value = bitcast(Scalar::U32, value);
     return value.type().is_float() ? bitcast(Scalar::I64, value) : cast(Scalar::I64, value);
 }

@@ -123,7 +123,7 @@ bool is_instance(Lowering& in, const Object& object, const Object& type) {
             return name == "builtins.int" ? !own.is_float()
                                           : name == "builtins.bool" && own.is_bool();
         if (name == "numpy.integer") return own.is_integer();
-        if (name == "numpy.floating") return own.is_float();
+        if (name == "numpy.floating") return own.is_float() && own != Scalar::BF16;
         return name == "numpy.generic" ||
                (name.starts_with("numpy.") && dtype_of(type) == own.scalar);
     }

@@ -146,7 +146,8 @@ void Lowering::assign(const Node& target, const Object& value) {
         bind(target.text, has_place ? call(builtin("builtins.iter"), Objects{value}) : value);
     } else if (target.is(Syntax::Attribute)) {
         const Object object = evaluate(target[0]);
-        if (target.text == "shape" && is_array(object)) return reshape_in_place(target[0], object, value);
+        if (target.text == "shape" && is_array(object))
+            return reshape_in_place(target[0], object, value);
         set_attribute(object, target.text, value);
     } else if (target.is(Syntax::Subscript)) {
         const Object container = evaluate(target[0]);

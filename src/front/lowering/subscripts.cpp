@@ -133,6 +133,7 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
             const ir::Type type = *dtype;
             if (name == "type") return object;
             if (name == "itemsize") return integer(type.bytes());
+            if (name == "kind" && type == Scalar::BF16 && !frame_->is_library) return text("V");
             if (name == "kind") {
                 return text(type.is_bool()     ? "b"
                             : type.is_float()  ? "f"

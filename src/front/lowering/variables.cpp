@@ -82,7 +82,8 @@ static bool may_share_memory(const Object& object, const Origins& origins) {
     if (const auto* choice = object.as<Either>())
         return std::ranges::any_of(choice->cases, shares, &Case::object);
     if (const auto* array = object.as<Array>())
-        return std::ranges::any_of(array->buffer->origins, [&](int origin) { return origins.contains(origin); });
+        return std::ranges::any_of(array->buffer->origins,
+                                   [&](int origin) { return origins.contains(origin); });
     return object.as<Reference>() || object.as<Function>();
 }
 
@@ -101,8 +102,10 @@ void Lowering::reshape_in_place(const Node& name, const Object& array, const Obj
         }
     }
     if (!is_alone)
-        emitter.fail("a kernel can assign the `shape` only of an array that it has made, and that nothing else refers to",
-                     "write `a = a.reshape(...)`");
+        emitter.fail(
+            "a kernel can assign the `shape` only of an array that it has made, and that nothing "
+            "else refers to",
+            "write `a = a.reshape(...)`");
     bind(name.text, call_library("reshaped_in_place", {array, shape}));
 }
 

@@ -103,7 +103,7 @@ void check_divisor(Emitter& emitter, const Numbers& x, const char* of_ints, cons
 Number divide(Emitter& emitter, const Numbers& x) {
     check_divisor(emitter, x, "division by zero", "float division by zero");
     const NumberType type = promote(type_of(x[0]), type_of(x[1]));
-    const Scalar real = type.scalar == Scalar::F32 ? Scalar::F32 : Scalar::F64;
+    const Scalar real = ir::Type(type.scalar).is_float() ? type.scalar : Scalar::F64;
     const Value dividend = convert(emitter, x[0], real);
     return {dividend / convert(emitter, x[1], real), type.weak};
 }

@@ -19,8 +19,9 @@ Scalar promote_sized(Type a, Type b) {
     if (kind_rank(a) < kind_rank(b)) std::swap(a, b);
     if (b.is_bool()) return a.scalar;
     if (a.is_float()) {
-        const bool stays_single = a == Scalar::F32 && (b == Scalar::F32 || b.bytes() <= 2);
-        return stays_single ? Scalar::F32 : Scalar::F64;
+        const int bytes = std::max(a.bytes(), b.bytes() * (b.is_float() ? 1 : 2));
+        if (bytes == 2 && (a == b || !b.is_float())) return a.scalar;
+        return bytes <= 4 ? Scalar::F32 : Scalar::F64;
     }
     if (a.is_signed() == b.is_signed()) return (a.bytes() > b.bytes() ? a : b).scalar;
     if (b.is_signed()) std::swap(a, b);
@@ -75,6 +76,7 @@ Value cast_as_in_c(Value value, Type to) {
 // value in a form that is plainly no NaN, even where the checks have a gate.
 Value check_truncation(Emitter& emitter, Value value, Int128 least, Int128 most,
                        std::string message) {
+    if (value.type().is_half()) value = cast(Scalar::F32, value);
     emitter.check(eq(value, value), Error::Value, "cannot convert float NaN to integer");
     value = select(eq(value, value), value, 0);
     const Value whole = least == INT64_MIN ? value : unary(Op::Trunc, value);

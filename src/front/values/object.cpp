@@ -15,12 +15,19 @@ struct DType {
 };
 
 // In the order of ir::Scalar.
-constexpr DType dtypes[] = {{"bool", "b1", "?", "bool_"},     {"int8", "i1", "b", "byte"},
-                            {"int16", "i2", "h", "short"},    {"int32", "i4", "i", "intc"},
-                            {"int64", "i8", "lqnp", "intp"},  {"uint8", "u1", "B", "ubyte"},
-                            {"uint16", "u2", "H", "ushort"},  {"uint32", "u4", "I", "uintc"},
-                            {"uint64", "u8", "LQNP", "uint"}, {"float32", "f4", "f", "single"},
-                            {"float64", "f8", "d", "double"}};
+constexpr DType dtypes[] = {{"bool", "b1", "?", "bool_"},
+                            {"int8", "i1", "b", "byte"},
+                            {"int16", "i2", "h", "short"},
+                            {"int32", "i4", "i", "intc"},
+                            {"int64", "i8", "lqnp", "intp"},
+                            {"uint8", "u1", "B", "ubyte"},
+                            {"uint16", "u2", "H", "ushort"},
+                            {"uint32", "u4", "I", "uintc"},
+                            {"uint64", "u8", "LQNP", "uint"},
+                            {"float32", "f4", "f", "single"},
+                            {"float64", "f8", "d", "double"},
+                            {"float16", "f2", "e", "half"},
+                            {"bfloat16", "bfloat16", "", "bfloat16"}};
 
 std::string describe_symbol(const Symbol& symbol) {
     switch (symbol.kind) {

@@ -1,4 +1,5 @@
 // NumPy's functions of scalars that are not operators. The math module's are these, on float64.
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <numbers>
@@ -25,14 +26,12 @@ Values reals(Emitter& emitter, const Numbers& x) {
         if (!number.weak) bytes = std::max(bytes, number.type().bytes() * (is_float ? 1 : 2));
     }
     if (has_python_float && !has_sized_float) bytes = 8;
-    if (bytes < 4) {
-        emitter.fail("NumPy gives a float16 for an 8-bit operand, and kernels have no float16",
-                     "convert the operand first, as in np.float32(x) or x.astype(np.float32)");
-    }
+    const auto has = [&](Scalar half) { return std::ranges::count(x, half, &Number::scalar) > 0; };
+    const Scalar half = has(Scalar::BF16) ? Scalar::BF16 : Scalar::F16;
+    const bool is_half = bytes <= 2 && !(has(Scalar::F16) && has(Scalar::BF16));
+    const Scalar real = is_half ? half : bytes <= 4 ? Scalar::F32 : Scalar::F64;
     Values values;
-    for (const Number& number : x) {
-        values.push_back(convert(emitter, number, bytes == 4 ? Scalar::F32 : Scalar::F64));
-    }
+    for (const Number& number : x) values.push_back(convert(emitter, number, real));
     return values;
 }
 
@@ -61,7 +60,10 @@ Number rounding(Emitter& emitter, const Numbers& x) {
 
 template <bool to_degrees>
 Number angle(Emitter& emitter, const Numbers& x) {
-    return {reals(emitter, x)[0] * (to_degrees ? 180 / std::numbers::pi : std::numbers::pi / 180)};
+    const Value given = reals(emitter, x)[0];
+    const Value wide = given.type().is_half() ? cast(Scalar::F32, given) : given;
+    return {cast(given.type().scalar,
+                 wide * (to_degrees ? 180 / std::numbers::pi : std::numbers::pi / 180))};
 }
 
 // A NaN wins. Of two equal operands, which matters only for zeros, the second does.

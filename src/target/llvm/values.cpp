@@ -310,6 +310,12 @@ llvm::Value* ValueEmitter::operation(ir::Value value) {
             {llvm::ConstantInt::getTrue(x->getType()), y, (*this)[value[2]], vector_length});
     case Op::Cast: return convert(of, from, x);
     case Op::Bitcast: return b.CreateBitCast(x, type(of));
+    case Op::ToHalf:
+        return b.CreateBitCast(b.CreateFPTrunc(x, x->getType()->getWithNewType(b.getHalfTy())),
+                               type(of));
+    case Op::FromHalf:
+        return b.CreateFPExt(b.CreateBitCast(x, x->getType()->getWithNewType(b.getHalfTy())),
+                             type(of));
     case Op::Sqrt: return b.CreateUnaryIntrinsic(Intrinsic::sqrt, x);
     case Op::Floor: return b.CreateUnaryIntrinsic(Intrinsic::floor, x);
     case Op::Ceil: return b.CreateUnaryIntrinsic(Intrinsic::ceil, x);

@@ -1,0 +1,127 @@
+"""NumPy ufuncs from functions. python/native/ufuncs.cpp is their other half."""
+
+from __future__ import annotations
+
+import contextlib
+import copyreg
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import CompileError, _native, kernel
+from ._ufunc_loops import Function, make_chooser, make_inlined, make_loop
+
+_WEAK = {int: 1, float: 1.0, complex: 1j}
+
+
+def _dtypes_in(signature: str | Sequence[Any]) -> tuple[np.dtype[Any], ...]:
+    """From "f8(f8, i4)", "void(f8[:], f8[:])" or a sequence of dtypes. A result comes last."""
+    if not isinstance(signature, str):
+        return tuple(map(np.dtype, signature))
+    result, _, arguments = re.sub(r"\[.*?\]|\s|\)", "", signature).rpartition("(")
+    names = [*arguments.split(","), *(() if result in ("", "void") else (result,))]
+    return tuple(np.dtype("bool" if name == "boolean" else name) for name in names)
+
+
+class Definition:
+    def __init__(
+        self, function: Any, layout: str | None, signatures: Sequence[Any], options: dict[str, Any]
+    ) -> None:
+        self.recipe = kernel(function), layout, signatures, dict(options)
+        function = self.recipe[0].py_func
+        self.identity = options.pop("identity", None)
+        self.name, self.doc, self.layout = function.__name__, function.__doc__, layout
+        parameters = inspect.signature(function).parameters.values()
+        arity = sum(p.default is p.empty for p in parameters)
+        if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
+            raise TypeError(f"{self.name}() must name each of its operands")
+
+        text = layout or "()" * arity + "->()"
+        if not re.fullmatch(
+            r"(\(([a-zA-Z_]\w*,?)*\),?)+->(\(([a-zA-Z_]\w*,?)*\),?)+", text := "".join(text.split())
+        ):
+            raise ValueError(f"{text!r} is not a layout such as '(n),()->(n)'")
+        names = list(dict.fromkeys(re.findall(r"\w+", text)))
+        cores = tuple(
+            tuple(map(names.index, re.findall(r"\w+", core)))
+            for core in re.findall(r"\(.*?\)", text)
+        )
+        self.count, self.total = text.partition("->")[0].count("("), len(cores)
+        self.writes = layout is not None and arity == self.total
+        declared = tuple(map(_dtypes_in, signatures))
+        if arity not in (self.count, self.total) or any(len(row) != self.total for row in declared):
+            raise TypeError(
+                f"{self.name}(), its layout and its signatures differ in their operands"
+            )
+
+        choose = make_chooser(function, cores, self.writes, declared)
+        loop = make_loop(function, cores, self.count, self.writes)
+        self.loop = kernel(loop, **options)
+        self.inlined = make_inlined(function, cores, self.count, choose, loop, self.writes)
+        self._probe = kernel(lambda *inputs: tuple(np.zeros(0, dtype) for dtype in choose(*inputs)))
+        self._known: set[tuple[np.dtype[Any], ...]] = set()
+        self._settled: set[tuple[np.dtype[Any], ...]] = set()
+
+    def choose(self, ufunc: np.ufunc, given: list[Any], demanded: list[Any]) -> tuple[Any, bool]:
+        """From scalar types or None: the dtypes of a loop, and whether it is a new one.
+
+        NumPy takes any loop that fits, so each set of inputs must have only one. A dtype that is
+        demanded of the result is therefore given to the inputs.
+        """
+        inputs = [demanded[k] or demanded[-1] or given[k] or given[1] for k in range(self.count)]
+        if not all(np.dtype(t).kind in "biufc" or t.__name__ == "bfloat16" for t in inputs):
+            raise TypeError(f"ufunc {self.name!r} takes only numbers")
+        dtypes = tuple(a.dtype for a in self._probe(*(_WEAK.get(t) or t(1) for t in inputs)))
+        is_mixed = self.layout is None and self.count == 2 and dtypes[0] == dtypes[2] != dtypes[1]
+        if is_mixed and dtypes not in self._settled:
+            # This loop would also fit a reduction of its second dtype, unless NumPy has settled that.
+            self._settled.add(dtypes)
+            with contextlib.suppress(TypeError, CompileError):
+                ufunc.resolve_dtypes((None, dtypes[1], None), reduction=True)
+        is_new = dtypes not in self._known
+        self._known.add(dtypes)
+        return dtypes, is_new
+
+
+def _ufunc(
+    function: Any, layout: str | None, signatures: Sequence[Any], options: dict[str, Any]
+) -> np.ufunc:
+    own = Definition(function, layout, signatures, dict(options))
+    return _native.make_ufunc(own, own.count, own.total - own.count, own.name, own.doc, own.layout)
+
+
+def _reduce(ufunc: np.ufunc) -> Any:
+    """Ours travel by value, as kernels do."""
+    own = _native.definition_of(ufunc)
+    return _numpys_reduce(ufunc) if own is None else (_ufunc, own.recipe)
+
+
+_numpys_reduce = copyreg.dispatch_table[np.ufunc]
+copyreg.pickle(np.ufunc, _reduce)
+
+
+def _listed(signatures: str | Sequence[Any]) -> Sequence[Any]:
+    return [signatures] if isinstance(signatures, str) else signatures
+
+
+def vectorize(function_or_signatures: Any = (), /, **options: Any) -> Any:
+    """Makes a ufunc of a function of scalars. It takes `identity`, and the options of `kernel`."""
+    if callable(function_or_signatures):
+        return _ufunc(function_or_signatures, None, (), options)
+    return lambda function: _ufunc(function, None, _listed(function_or_signatures), options)
+
+
+def guvectorize(*arguments: Any, **options: Any) -> Callable[[Function], np.ufunc] | Any:
+    """Makes a gufunc with a layout such as "(n),()->(n)", which may follow a list of signatures.
+
+    The function returns its results, or else takes its outputs and writes them.
+    """
+    if len(arguments) not in (1, 2) or not isinstance(arguments[-1], str):
+        raise TypeError("guvectorize() takes a layout, perhaps after a list of signatures")
+    first, layout = arguments[0] if len(arguments) == 2 else (), arguments[-1]
+    if callable(first):
+        return _ufunc(first, layout, (), options)
+    return lambda function: _ufunc(function, layout, _listed(first), options)
