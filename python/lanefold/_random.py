@@ -37,7 +37,7 @@ class _Functions:
             for name in names.split():
                 address = ctypes.c_size_t.from_buffer(library[f"random_{name}{suffix}"]).value
                 setattr(self, name, c_function(address, result, (np.dtype(np.int64), *rest)))
-        address = ctypes.c_size_t.from_buffer(ctypes.memmove).value  # type: ignore[arg-type]
+        address = ctypes.c_size_t.from_buffer(ctypes.memmove).value
         self.memmove = c_function(address, None, (_TYPES["P"], _TYPES["P"], np.dtype(np.int64)))
 
 

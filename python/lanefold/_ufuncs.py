@@ -77,7 +77,7 @@ class Definition:
         dtypes = tuple(a.dtype for a in self._probe(*(_WEAK.get(t) or t(1) for t in inputs)))
         is_mixed = self.layout is None and self.count == 2 and dtypes[0] == dtypes[2] != dtypes[1]
         if is_mixed and dtypes not in self._settled:
-            # This loop would also fit a reduction of its second dtype, unless NumPy has settled that.
+            # This loop also fits a reduction of its second dtype, unless NumPy has settled that.
             self._settled.add(dtypes)
             with contextlib.suppress(TypeError, CompileError):
                 ufunc.resolve_dtypes((None, dtypes[1], None), reduction=True)

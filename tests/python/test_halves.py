@@ -30,7 +30,8 @@ def test_conversions(half, targets):
     [
         "a + b, a - b, a * b, a / b, a * b + a, np.sqrt(a), -a, abs(a), a * 0.1, 3 - a",
         "a // b, a % b, np.floor(a), np.copysign(a, b), np.isnan(a), a <= b, np.maximum(a, b) + 0",
-        "a + np.int8(1), a + np.int16(1), a * np.float32(3), a + b.astype(np.float16), a.view('u2') // 2**15",
+        "a + np.int8(1), a + np.int16(1), a * np.float32(3)",
+        "a + b.astype(np.float16), a.view('u2') // 2**15",
         "np.nextafter(a, b) + 0, np.where(a > b, a, 0.3), np.sort(a) + 0, np.cumsum(b[abs(b) < 9])",
     ],
 )

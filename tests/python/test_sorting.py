@@ -1,4 +1,4 @@
-"""Sorts and their kin, at the lengths where they change their method, against NumPy's stable sort."""
+"""Sorts and their kin, at the lengths where their method changes, against NumPy's stable sort."""
 
 import lanefold as lf
 import numpy as np
@@ -60,8 +60,9 @@ def test_partitions(dtype):
 
 TABLE = np.round(RNG.standard_normal((9, 300, 4)), 1)
 HOLES = np.where(TABLE > 1.5, np.nan, TABLE)
-METHODS = """linear lower higher nearest midpoint inverted_cdf averaged_inverted_cdf closest_observation
-    interpolated_inverted_cdf hazen weibull median_unbiased normal_unbiased""".split()
+METHODS = """linear lower higher nearest midpoint inverted_cdf averaged_inverted_cdf
+closest_observation interpolated_inverted_cdf hazen weibull median_unbiased
+normal_unbiased""".split()
 
 
 @pytest.mark.parametrize(
@@ -70,7 +71,8 @@ METHODS = """linear lower higher nearest midpoint inverted_cdf averaged_inverted
         "np.sort(a, 1) + 0, np.sort(a.T) + 0, a.argsort(0, 'stable'), np.sort(a, None) + 0",
         "np.median(a, 1), np.median(a, (0, 2)), np.median(a), np.nanmedian(a, 1, keepdims=True)",
         "[np.median(row) for row in a], [np.sort(row[:, 0])[3] + 0 for row in a]",
-        "np.sort(np.array([a[0, 0, 0], np.nan, a[1, 1, 1], -1])), np.median(a[0, :5, 0] * np.ones(5))",
+        "np.sort(np.array([a[0, 0, 0], np.nan, a[1, 1, 1], -1]))",
+        "np.median(a[0, :5, 0] * np.ones(5))",
         "(b := a.copy()).sort(), b + 0, (c := a.copy()).sort(0), c + 0",
         "np.lexsort((a[0], a[1] > 0), 0), np.lexsort(a[:, :, 0] > 0)",
         "np.sort(z := a[0] + 1j * a[1], 0) + 0, z.argsort(kind='stable'), np.sort_complex(a[0, 0])",

@@ -1,4 +1,4 @@
-"""The Fourier transform of rows, in loops that run on every target. Parts are arrays of their own."""
+"""The Fourier transform of rows, in loops for every target. Parts are arrays of their own."""
 
 import math
 

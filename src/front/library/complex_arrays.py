@@ -20,6 +20,7 @@ from .complex_numbers import (
 from .intrinsics import address, is_complex, pair, refuse, strided
 from .lists import ndarray_tolist
 from .orders import fortran_or_c, kept_order, relaid
+from .products import numpy_cross, numpy_linalg_multi_dot
 from .rearranging import (
     numpy_append,
     numpy_column_stack,
@@ -29,7 +30,6 @@ from .rearranging import (
     numpy_vstack,
     pad_in,
 )
-from .products import numpy_cross, numpy_linalg_multi_dot
 from .reductions import deliver, numpy_average
 from .sampled import numpy_gradient, numpy_trapezoid
 from .selection import numpy_allclose, numpy_array_equal, numpy_isclose

@@ -1,4 +1,4 @@
-"""np.fft. Each function is one or more passes along an axis, by NumPy's loops or by butterflies.py."""
+"""np.fft. Each function makes passes along an axis, by NumPy's loops or by butterflies.py."""
 
 import math
 

@@ -125,7 +125,7 @@ def is_constant(value):
     """Whether it is a number known while compiling."""
 
 def as_constant(value):
-    """A number as a constant, if it follows from the call's scalar arguments. Others compile anew."""
+    """A number as a constant, if it follows from scalar arguments. Other values compile anew."""
 
 def is_reproducible():
     """Whether the math mode keeps float sums in the order that they are written in."""

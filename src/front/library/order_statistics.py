@@ -112,7 +112,7 @@ def rows_along(a, axis):
 
 
 def for_each_row(a, axis, keepdims, dtype, skips_nans, rank_in, summary, order=None):
-    """`summary(count, low, high)` has the item of `rank_in(count)`, and the next if there is one."""
+    """`summary(count, low, high)` has the item of `rank_in(count)`, and the next, if any."""
     rows = rows_along(a, axis)
     length, nan = rows.shape[-1], cast(math.nan, dtype)
     result = allocate(rows.shape[:-1], dtype, False, order)

@@ -136,7 +136,7 @@ TEST(Signature, ComesFromAnnotationsOrText) {
     EXPECT_EQ(types_of("saxpy", ""), "f32, f32[::1], f32[:]");
     EXPECT_EQ(types_of("saxpy", " int, (float, u8), float64[::1,:], bool[()], None"),
               "int, (float, u8), f64[::1, :], boolean[()], None");
-    for (const char* wrong : {"f16", "f32[1:]", "f32[::1, ::1]", "f32[", "x = 1"}) {
+    for (const char* wrong : {"f128", "f32[1:]", "f32[::1, ::1]", "f32[", "x = 1"}) {
         EXPECT_THROW(types_of("saxpy", wrong), front::CompileError) << wrong;
     }
     EXPECT_THROW(types_of("halves", ""), front::CompileError);
