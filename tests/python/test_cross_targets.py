@@ -232,3 +232,40 @@ def test_reproducible_math_has_the_hosts_bits(platform, dtype, compiled, tmp_pat
         assert_same(
             [got, ours[2]], [lf.kernel(functions_of, math="reproducible")(*theirs), theirs[2]]
         )
+
+
+def halves(h, x, narrow, wide):
+    narrow[:] = x
+    wide[:] = h * h + h
+
+
+@pytest.mark.parametrize("platform", EMULATED + OTHERS)
+def test_halves_round_as_numpys(platform, compiled, tmp_path):
+    h = np.arange(0, 2**16, 13, np.uint16).view(np.float16)
+    x = (h.astype(np.float32).view(np.uint32) + np.resize(np.uint32([0, 4095, 4096]), len(h))).view(
+        np.float32
+    )
+    ours, theirs = ([h, x, np.zeros_like(h), np.zeros_like(x)] for _ in range(2))
+    request = (__file__, "halves", signature_of(ours), "accurate", False)
+    (kernel,) = compiled(PLATFORMS[platform].target, [request])
+    assert run_all(platform, [Call(kernel, ours)], tmp_path) == [outcome(halves, theirs)]
+    assert_same(ours, theirs)
+
+
+def from_the_library(z, a, x):
+    z[:] = np.fft.fft(z)
+    x[:] = np.sort(np.linalg.solve(a, x))
+
+
+@pytest.mark.parametrize("platform", ["cortex-m55", "sve-384", "x86-64-v2"])
+def test_the_library_needs_no_python(platform, compiled, tmp_path):
+    rng = np.random.default_rng(0)
+    for length, rows in ((16, 3), (37, 20)):
+        z, x = rng.normal(size=2 * length).view(complex), rng.normal(size=rows)
+        ours = [z, rng.normal(size=(rows, rows)) + 9 * np.eye(rows), x]
+        theirs = copy.deepcopy(ours)
+        request = (__file__, "from_the_library", signature_of(ours), "accurate", False)
+        (kernel,) = compiled(PLATFORMS[platform].target, [request])
+        assert run_all(platform, [Call(kernel, ours)], tmp_path) == [from_the_library(*theirs)]
+        for got, want in zip(ours, theirs, strict=True):
+            np.testing.assert_allclose(got, want, rtol=1e-11)

@@ -45,10 +45,9 @@ def test_a_file_as_windows_saves_it_gives_the_same_report(tmp_path):
         (["wrong", "--signature", "int"], 1, "kernels.py:8:2: `print`"),
         (["wrong"], 1, "the type of `x` is not known"),
         (["absent"], 2, "no function `absent` at its top level; it has größer, wrong"),
-        (["wrong", "--signature", "f16"], 2, "not a type"),
+        (["wrong", "--signature", "f128"], 2, "not a type"),
         (["größer", "--target", "z80"], 2, "z80"),
         (["größer", "--target", "cuda"], 2, "such as --target sm_86"),
-        (["wrong", "--signature", "complex64[:]"], 2, "only from Python"),
     ],
 )
 def test_exit_status(tmp_path, arguments, status, words):

@@ -7,7 +7,7 @@ import itertools
 import operator
 
 import numpy as np
-from oracle import check
+from oracle import check, check_program
 
 DATA = np.random.default_rng(0).integers(-9, 9, 40)
 VECTORS = [(DATA,), (DATA[:0],), (DATA[:1],)]
@@ -107,3 +107,15 @@ def test_iterators_of_the_standard_library():
         return total, [(i, j, x) for (i, j), x in np.ndenumerate(a.reshape(-1, 2).T)]
 
     check(kernel, *VECTORS)
+
+
+def test_an_empty_list_from_a_generator_has_an_identity():
+    def each(items):
+        yield from items
+
+    def kernel(n):
+        a, b = list(each([])), list(each(range(n)))
+        c = list(each(range(n)))
+        return a, a, b, b, c, b is c
+
+    check_program(kernel, (0,), (2,))

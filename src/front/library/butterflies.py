@@ -48,7 +48,8 @@ def of_a_power_of_two(real, imag):
 def of_any_length(real, imag):
     """Bluestein's way: a convolution with a chirp, whose transform is made as one more row."""
     rows, n = real.shape
-    size, k = 1 << (2 * n - 2).bit_length(), np.arange(n)
+    # The limits change nothing, but show a C object how much workspace is enough.
+    size, k = max(min(np.int64(1) << (2 * n - 2).bit_length(), 4 * n), n), np.arange(n)
     chirp = turned(k * k % (2 * n) / (2 * n), real.dtype)
     x, y = np.zeros((rows + 1, size), real.dtype), np.zeros((rows + 1, size), real.dtype)
     x[:rows, :n], y[:rows, :n] = times((real, imag), chirp)

@@ -53,7 +53,9 @@ def gathered(iterable):
         return items, count + 1
 
     if is_generator(iterable) or is_stepped(iterable):
-        return list_over(first_items(*fold_items(iterable, (no_items(), 0), add)))
+        items, count = fold_items(iterable, (no_items(), 0), add)
+        # Even an empty list needs an address of its own, which is its identity.
+        return list_over(first_items(items if count else new_items(0, items), count))
     items = new_items(count_of(iterable))
     copy_items(items, 0, iterable)
     return list_over(items)
