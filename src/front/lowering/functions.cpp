@@ -112,7 +112,11 @@ Object Lowering::inline_function(const Function& function, const Arguments& argu
         frame[Control::Result] = none();
         jump({Control::Stopped}, frame.locals->captured());
     });
-    return std::exchange(frame[Control::Result], {});
+    if (frame[Control::Result]) return std::exchange(frame[Control::Result], {});
+    // After a `try`, only the run shows that no path has returned.
+    emitter.check(emitter.context.boolean(false), "SystemError",
+                  "a path that always raises has ended");
+    throw Unreachable();
 }
 
 Object Lowering::call_outlined(const Function& function, const Arguments& arguments) {
