@@ -109,6 +109,10 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 _CYTHON_TYPES = {"double": np.dtype("d"), "long": np.dtype("l"), "Py_ssize_t": np.dtype("n")}
 
 
+def address_in_capsule(capsule: object) -> int:
+    return int(_capsule_pointer(capsule, _capsule_name(capsule)))
+
+
 @functools.cache
 def of_cython(module: str, name: str) -> Record | None:
     """Its overloads on real numbers, with those that take ints first."""
@@ -121,7 +125,7 @@ def of_cython(module: str, name: str) -> Record | None:
         kinds = [parts[1], *parts[2].split(", ")]
         if set(kinds) <= set(_CYTHON_TYPES):
             result, *parameters = (_CYTHON_TYPES[kind] for kind in kinds)
-            address = _capsule_pointer(capsule, signature)
+            address = address_in_capsule(capsule)
             function = c_function(address, result, tuple(parameters), (np.int32(0),))
             overloads.append((kinds.count("double"), len(overloads), function))
     functions = tuple(function for _, _, function in sorted(overloads))

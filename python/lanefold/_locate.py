@@ -29,7 +29,7 @@ def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
             yield from codes_in(constant)
 
 
-def _meaning(code: types.CodeType) -> list[object]:
+def meaning_of(code: types.CodeType) -> list[object]:
     """What the code does, apart from how Python chose to arrange its calls."""
     meaning: list[object] = []
     for each in codes_in(code):
@@ -49,7 +49,7 @@ def _meaning(code: types.CodeType) -> list[object]:
 
 
 @functools.lru_cache(maxsize=32)
-def _compile(text: str, flags: int) -> list[types.CodeType]:
+def codes_of_text(text: str, flags: int) -> list[types.CodeType]:
     with warnings.catch_warnings(action="ignore"):
         try:
             code = compile(text, "", "exec", flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True)
@@ -109,7 +109,7 @@ def _starts_of(text: str, code: types.CodeType) -> list[tuple[int, int]]:
     nodes = [node for node in _functions_in(text) if _defines(node, code)]
     # Python 3.12.0 to 3.12.4 give every column of a constant lambda as 0, which fits any lambda.
     if len(nodes) > 1 and all(column == 0 for _, _, column, _ in code.co_positions()):
-        nodes = [node for node in nodes if _meaning(_code_of_lambda(node)) == _meaning(code)]
+        nodes = [node for node in nodes if meaning_of(_code_of_lambda(node)) == meaning_of(code)]
     return [(node.lineno, node.col_offset) for node in nodes]
 
 
@@ -139,7 +139,7 @@ def future_flags(code: types.CodeType) -> int:
 
 def _texts(code: types.CodeType, files: list[list[str]], last_line: int) -> Iterator[str]:
     # Compiling all of a long file would take longer than a kernel takes to load from the cache.
-    # But only the whole file gives the very same bytecode, and _meaning is slow for long code.
+    # But only the whole file gives the very same bytecode, and meaning_of is slow for long code.
     for lines in files:
         if last_line - code.co_firstlineno > max(_MAX_LINES_TO_COMPARE, len(lines) // 4):
             yield "".join(lines)
@@ -161,12 +161,12 @@ def find_source(function: types.FunctionType) -> tuple[str, str, int, int] | str
         return f"a function of more than {_MAX_FUNCTION_MIB} MiB of source"
     text = None
     for text in _texts(code, files, last_line):
-        codes = _compile(text, future_flags(code))
+        codes = codes_of_text(text, future_flags(code))
         codes = [other for other in codes if other.co_firstlineno == code.co_firstlineno]
         starts = _starts_of(text, code) if codes else []
         if len(starts) > 1 and all(column is None for _, _, column, _ in code.co_positions()):
             return "one of several lambdas on a line, and Python has kept no columns"
-        if starts and (is_rewritten or code in codes or _meaning(code) in map(_meaning, codes)):
+        if starts and (is_rewritten or code in codes or meaning_of(code) in map(meaning_of, codes)):
             # The compiler takes UTF-8, which a file's name need not be.
             filename = code.co_filename.encode(errors="backslashreplace").decode()
             # Of nested lambdas that all hold the code, the innermost comes last.
@@ -178,7 +178,7 @@ def find_source(function: types.FunctionType) -> tuple[str, str, int, int] | str
 
 def code_at(text: str, flags: int, line: int, column: int) -> types.CodeType:
     """The reverse of find_source: the code of the function that starts at a place."""
-    for code in _compile(text, flags):
+    for code in codes_of_text(text, flags):
         if _starts_of(text, code)[-1:] == [(line, column)]:
             return code
     raise ValueError("this version of Python cannot compile the source of a pickled kernel")

@@ -19,6 +19,10 @@ def do_print(values: tuple[object, ...], sep: str | None, end: str | None, flush
     print(*values, sep=sep, end=end, flush=flush)
 
 
+def do_call(function: Handle, *arguments: object) -> Any:
+    return function.value(*arguments)
+
+
 def do_method(text: str, name: str, *arguments: object) -> Any:
     return getattr(text, name)(*arguments)
 

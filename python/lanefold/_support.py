@@ -15,6 +15,7 @@ import numpy as np
 
 from . import _device
 from ._classes import is_named_tuple_class
+from ._generics import is_generic
 from ._instances import HEAP_TYPE
 from ._locate import find_source as find_source
 from ._native import DeviceArray
@@ -56,6 +57,9 @@ def builtin_name(value: object) -> str | None:
         return f"numpy.{value.name if value.isnative else value.str}"
     if not (callable(value) or isinstance(value, types.ModuleType)):
         return None
+    # lanefold.numba has objects that stand for a dtype, or for a function of the library.
+    if type(value).__module__.startswith("lanefold.") and hasattr(value, "__lanefold_builtin__"):
+        return str(value.__lanefold_builtin__)
     name = getattr(value, "__name__", None)
     if not isinstance(name, str) or (isinstance(value, type) and issubclass(value, BaseException)):
         return None
@@ -71,6 +75,8 @@ def builtin_name(value: object) -> str | None:
 
 
 def description(value: object) -> str:
+    if is_generic(value):
+        return "a generic function"
     if callable(value) and hasattr(value, "py_func"):
         return "a compiled function"
     if isinstance(value, types.ModuleType):

@@ -190,6 +190,12 @@ static bool is_of_a_subclass(PyObject* object) {
             (PyObject_CheckBuffer(object) && exporter_of(object) == Exporter::TypedArray));
 }
 
+// Its class has types for its fields, so nothing is gained by compiling their values in.
+static bool is_always_shared(PyObject* object) {
+    static PyObject* const name = PyUnicode_InternFromString("__lanefold_type__");
+    return _PyType_Lookup(Py_TYPE(object), name) != nullptr;
+}
+
 void Call::add_class(PyObject* object, Datum* datum, Describer* describer) {
     key.push_back(reinterpret_cast<uint64_t>(Py_TYPE(object)));
     if (datum) datum->type = describer->class_for(nb::handle(object).type());
@@ -255,7 +261,7 @@ void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describ
     if (PyList_CheckExact(object)
             ? reading != Reading::Name
             : !PyTuple_Check(object) &&
-                  (sort_of(object) != Sort::Other || sharing->classes.contains(Py_TYPE(object))))
+                  (sort_of(object) != Sort::Other || sharing->classes.contains(Py_TYPE(object)) || is_always_shared(object)))
         return add_shared(object, datum, describer);
     if (PyList_Check(object) && reading == Reading::Argument)
         return add_unsupported(fmt::format("a {}", Py_TYPE(object)->tp_name), datum);

@@ -43,6 +43,9 @@ public:
 
     std::optional<Datum> find(const std::string& name) override {
         if (const auto known = known_.find(name); known != known_.end()) return known->second;
+        if (!function_ && name.starts_with('('))  // see src/front/lowering/generics.cpp
+            support("choose", "lanefold._generics")(nb::handle(compilation_.owner(owner_)),
+                                                    interned(name));
         const Py_ssize_t cell = std::find(cells_.begin(), cells_.end(), name) - cells_.begin();
         const Capture::Where where = !function_                  ? Capture::Attribute
                                      : cell < std::ssize(cells_) ? Capture::Cell

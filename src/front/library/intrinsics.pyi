@@ -301,3 +301,20 @@ def checked_item(array, key):
 
 def assign_checked(array, key, value):
     """`array[key] = value` as in the user's code."""
+
+# For functions with static types, from lowering/static_typing.cpp.
+
+def static_cast(number, dtype):
+    """A cast that never raises."""
+
+def sized(value):
+    """A Python number as NumPy's of the same type, and anything else as it is."""
+
+def as_pythons(value):
+    """The reverse, also for the items of a tuple. A float32 becomes a float."""
+
+def with_one_type(value):
+    """A number that may have several types, in the one that holds them all."""
+
+def sample_of_result(function, *dtypes):
+    """The zero of the type that it gives for numbers of these types. It does not run."""

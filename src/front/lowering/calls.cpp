@@ -128,6 +128,14 @@ Object Lowering::outside_a_fold(const Object& argument, bool may_run_now) {
 Object Lowering::evaluate_call(const Node& node) {
     const bool is_dotted = node[0].is(Syntax::Attribute);
     Object callee = evaluate(is_dotted ? node[0][0] : node[0]);
+    if (is_dotted && static_typing.may_extend("." + node[0].text + "()")) {
+        const Arguments arguments = evaluate_arguments(node);
+        if (Object own = static_typing.extension("." + node[0].text + "()", callee, arguments))
+            return own;
+        return callee.as<Namespace>() || callee.as<Symbol>()
+                   ? call(attribute(callee, node[0].text), arguments)
+                   : call_method(callee, node[0].text, arguments);
+    }
     const auto has_methods = [&](const Case& each) {
         if (is_named_tuple(each.object) && node[0].text == "_replace") return true;
         if (Class* type = class_of(each.object); type && type->find(node[0].text)) return true;
@@ -213,6 +221,7 @@ Object Lowering::call_library(const std::string& name, Objects positional) {
 
 Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
     if (Object result = call_by_class(name, arguments)) return result;
+    if (Object result = static_typing.call_builtin(name, arguments)) return result;
     if (arguments.spread)
         emitter.fail("`**` of a dict needs a function that is written in Python",
                      "name each argument");

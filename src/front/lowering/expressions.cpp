@@ -28,7 +28,15 @@ Object Lowering::evaluate(const Node& node) {
                               max_user_expressions),
             "split it into several kernels, and keep long sequences in arrays");
     }
-    Object value = evaluate_node(node);
+    const bool is_static = frame_->has_static_types;
+    const bool is_folded = is_static && StaticTyping::is_folded_by_python(node);
+    const Override rules(emitter.has_static_types, is_static);
+    Object value = [&] {
+        const Override own_rules(frame_->has_static_types, is_static && !is_folded);
+        const Override pythons_rules(frame_->follows_python, frame_->follows_python || is_folded);
+        return evaluate_node(node);
+    }();
+    if (is_static) value = static_typing.value_of(node, value);
     if (!node.is(Syntax::Name) && !node.is(Syntax::Attribute)) {
         int64_t items = 0;
         count_items(value, 0, items);
@@ -97,7 +105,11 @@ Object Lowering::evaluate_node(const Node& node) {
         return assign(node[0], value), value;
     }
     case Syntax::Call: return evaluate_call(node);
-    case Syntax::Attribute: return attribute(evaluate(node[0]), node.text);
+    case Syntax::Attribute: {
+        const Object owner = evaluate(node[0]);
+        const Object own = static_typing.extension("." + node.text, owner, {});
+        return own ? own : attribute(owner, node.text);
+    }
     case Syntax::Subscript: {
         const Object container = evaluate(node[0]);
         return get_item(container, evaluate(node[1]));
@@ -120,8 +132,9 @@ Object Lowering::evaluate_node(const Node& node) {
 // Where only its truth matters, `a and b` needs no type for its value.
 Value Lowering::condition(const Node& node) {
     const Visit visit(emitter, place_of(node));
-    if (node.is(Syntax::Comparison)) return test(comparison(node, 1, evaluate(node[0]), true));
-    if (!node.is(Syntax::Logical)) return test(evaluate(node));
+    if (node.is(Syntax::Comparison))
+        return static_typing.undecided(node, test(comparison(node, 1, evaluate(node[0]), true)));
+    if (!node.is(Syntax::Logical)) return static_typing.undecided(node, test(evaluate(node)));
     const Override deeper(depth_, depth_ + 1);
     const Value left = condition(node[0]);
     const auto right = [&] { return python(condition(node[1])); };

@@ -37,9 +37,13 @@ Sequence range_sequence(Emitter& emitter, const Tuple& range) {
     } else {
         check_int_fits(emitter, eq(excess_of(start), 0) & eq(excess_of(stop), 0));
     }
-    if (step.as_integer() == 1) return {begin, end, python};
+    // With static types it may have a fourth part, which is the type of its items.
+    const auto item = [type = dtype_of(range.items.back())](Value k) -> Object {
+        return type ? Number{cast(*type, k), false, k} : python(k);
+    };
+    if (step.as_integer() == 1) return {begin, end, item};
     return {begin.context().i64(0), trips_of(emitter, begin, end, step),
-            [=](Value k) { return python(begin + k * step); }};
+            [=](Value k) { return item(begin + k * step); }};
 }
 
 // np.ndindex, as one loop that the simplifier takes apart again.

@@ -110,7 +110,10 @@ Object Lowering::changing(const Object& list, bool resizes) {
 Object Lowering::lists_as_arrays(const Object& argument, bool is_index) {
     if (!has_list_in_memory(argument)) return argument;
     if (!argument.as<Tuple>())
-        return call_library(is_index ? "list_as_index" : "list_as_array", {argument});
+        return call_library(is_index                   ? "list_as_index"
+                            : frame_->has_static_types ? "typed_list_as_array"
+                                                       : "list_as_array",
+                            {argument});
     Tuple converted = *argument.as<Tuple>();
     for (size_t k = 0; k < converted.items.size(); ++k) {
         const Override site(emitter.site, {plan_.number(emitter.site), nullptr});

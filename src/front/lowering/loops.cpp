@@ -164,6 +164,9 @@ void Lowering::emit_loop(const Node& node, const Sequence* items, const Referenc
     for (auto& [slot, form] : loop.forms) {
         if (settled && settled->contains(slot)) form = settled->at(slot);
     }
+    for (auto& [slot, form] : loop.forms) {
+        if (frame_->has_static_types) form.unify_numbers();
+    }
     const std::exception_ptr earlier_error = emitter.pending_error;
     const auto first_node = static_cast<uint32_t>(emitter.context.node_count());
 
@@ -239,7 +242,8 @@ void Lowering::lower_pass(Loop& loop, const Sequence* items, Region& body) {
     if (items) {
         const bool is_named = node[0].is(Syntax::Name) && !items->has_tuple;
         arguments.push_back(emitter.context.variable(Scalar::I64, is_named ? node[0].text : "i"));
-        if (frame_->follows_python) bound_index(emitter, arguments[0], *items);
+        if (frame_->follows_python || frame_->has_static_types)
+            bound_index(emitter, arguments[0], *items);
     }
     loop.at_head.clear();
     for (size_t k = 0; k < loop.initial.size(); ++k) {

@@ -71,6 +71,8 @@ Lowered Lowering::run() {
     for (Value& lane : lowered_.kernel.body.arguments) {
         if (!lane) lane = emitter.context.variable(Scalar::I64, "unused");
     }
+    static_typing.decide(lowered_.kernel.body);
+    for (auto& [number, function] : functions_) static_typing.decide(function.first.body);
     finish_functions();
     return std::move(lowered_);
 }
@@ -324,6 +326,7 @@ Frame& Lowering::push_frame(const Function& function) {
     frame.is_library = is_library(*function.module);
     if (const Frame* around = function.parent ? function.parent : frame_; frame.is_library)
         frame.follows_python = around && around->follows_python && is_pythons(*function.module);
+    static_typing.enter(frame, function.parent ? function.parent : frame_);
     if (!function.node) return frame;
     if (function.node->height > max_expression_depth) {
         emitter.fail(

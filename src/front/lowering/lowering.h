@@ -6,6 +6,7 @@
 #include "front/lower.h"
 #include "front/lowering/liveness.h"
 #include "front/lowering/plan.h"
+#include "front/lowering/static_typing.h"
 #include "front/values/heap.h"
 #include "front/values/merge.h"
 
@@ -44,6 +45,8 @@ struct Frame {
         true;              // it is the user's, or one of Python's own functions that they call
     bool unrolls = false;  // a generator that makes a tuple
     bool is_running = true;
+    bool has_static_types = false;  // see static_typing.h
+    bool raises_on_zero = true;     // with those, whatever the type of the divisor
     const Node* loop = nullptr;  // the innermost that is open
     int guards = 0;              // how deeply code that follows a jump is nested
     // The variables that closures assign or carry away, and all of a generator's, are its fields.
@@ -110,6 +113,7 @@ public:
     Emitter emitter;
     Arrays arrays;
     Heap heap;
+    StaticTyping static_typing{*this};
 
     // calls.cpp
     Object call(const Object& callee, Arguments arguments);
@@ -352,6 +356,7 @@ private:
     void assign(const Node& target, const Object& value);
     void erase(const Node& target);
     void update(const Node& statement);
+    bool is_promised_parallel(const Node& loop);
     void jump(std::initializer_list<Control> flags, const Slots& live);
     void set_flags(std::initializer_list<Control> flags, Value value);
     void keep_only(const Slots& live);

@@ -136,6 +136,7 @@ Object Lowering::compare_objects(std::string_view symbol, const Object& left, co
 }
 
 Object Lowering::call_object(const Namespace& callee, Arguments arguments) {
+    if (is_generic(callee)) return call_generic(*this, callee, std::move(arguments));
     if (callee.description.starts_with("the named tuple ")) {
         Tuple record{.fields = {.type = callee.type}};
         for (const Object& field : items_of(attribute(callee, "_fields"))) {

@@ -102,6 +102,11 @@ void Lowering::bind_parameters(Frame& frame, const Arguments& arguments) {
         call_library("check_keywords",
                      {arguments.spread, Tuple{given}, takes_any ? none() : Tuple{taken}});
     if (takes_any) bound.back() = rest_of_keywords(rest, *parameters.back(), taken);
+    for (size_t k = 0; frame.has_static_types && k < parameters.size(); ++k) {
+        const std::string& name = parameters[k]->text;
+        bound[k] = static_typing.declared(frame, "(" + name + ")", bound[k]);
+        bound[k] = static_typing.declared(frame, "<" + name + ">", bound[k]);
+    }
     std::ranges::move(bound, frame.slots.begin());
 }
 

@@ -34,6 +34,7 @@ Object Lowering::ask(const std::string& name, const Objects& likely_answers,
     call.callee = ir::Callee::Host;
     call.number = static_cast<int>(lowered_.requests.size());
     lowered_.requests.push_back({name, parcel.shape, &answer, std::move(raisers)});
+    if (name == "call") arrays.note_write_to_any();  // it runs the user's own Python
     return heap.get({&answer, emitter.builder().append(std::move(call)).results[0]}, "value");
 }
 

@@ -7,6 +7,7 @@
 #include "front/values/float_errors.h"
 #include "front/values/integers.h"
 #include "front/values/mixed_types.h"
+#include "front/values/static_rules.h"
 
 namespace lanefold::front {
 namespace {
@@ -62,6 +63,9 @@ NumberType element_type(const Object& operand) {
 }  // namespace
 
 Object Lowering::apply(const Ufunc& ufunc, Objects operands, bool as_operator) {
+    if (frame_->has_static_types) {
+        if (Object result = static_typing.apply(ufunc, operands, as_operator)) return result;
+    }
     if (const Ufunc* shortcut =
             ufunc.symbol == "**" ? power_shortcut(operands, as_operator) : nullptr)
         return apply(*shortcut, {operands[0]}, false);
@@ -172,9 +176,11 @@ Object Lowering::call_math(const Ufunc& ufunc, const Objects& given) {
                 "use NumPy's function, or loop over the elements");
         }
         reals.push_back({settle(emitter, number, [&](const Number& one) {
-            return convert(emitter, one, Scalar::F64);
+            const bool keeps_type = frame_->has_static_types && number.as<Number>();
+            return keeps_type ? one.value : convert(emitter, one, Scalar::F64);
         })});
     }
+    if (frame_->has_static_types) return static_math(emitter, ufunc, reals);
     const Value result = ufunc.apply(emitter, reals).value;
     const Override errors(emitter.has_float_errors, frame_->follows_python && !invocation_.fast);
     check_math_function(emitter, ufunc.math_name, reals.front().value, reals.back().value, result);
@@ -183,6 +189,7 @@ Object Lowering::call_math(const Ufunc& ufunc, const Objects& given) {
 
 // Python's min or max, which gives one of its operands with the type that it has.
 Object Lowering::extreme(ir::Op op, const Object& a, const Object& b) {
+    if (Object result = static_typing.extreme(op, a, b)) return result;
     const Value takes_b = test(operate(op == ir::Op::Min ? "<" : ">", b, a));
     Object result = choose(arrays, takes_b, [&] { return Object(b); }, [&] { return Object(a); });
     if (takes_b.is(ir::Op::Literal)) return result;

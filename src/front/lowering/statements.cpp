@@ -29,6 +29,7 @@ bool may_jump(const Node* statement) {
 }  // namespace
 
 void Lowering::execute(std::span<const Node* const> block, Loop* directly_in) {
+    const Override rules(emitter.has_static_types, frame_->has_static_types);
     for (auto next = block.begin(); next != block.end();) {
         const Value stopped = frame_->flag(Control::Stopped);
         if (stopped.is_true()) return;
@@ -58,7 +59,11 @@ void Lowering::execute(const Node& statement) {
     case Syntax::Finally: return execute_finally(statement);
     case Syntax::Expression: return void(evaluate(statement[0]));
     case Syntax::Update: return update(statement);
-    case Syntax::For:
+    case Syntax::For: {
+        const Override quiet(frame_->raises_on_zero,
+                             frame_->raises_on_zero && !is_promised_parallel(statement));
+        return execute_loop(statement);
+    }
     case Syntax::While: return execute_loop(statement);
     case Syntax::Assign: {
         const bool is_unpacked = statement[0].is(Syntax::Generator) &&
@@ -78,7 +83,9 @@ void Lowering::execute(const Node& statement) {
             condition(statement[0]), locals.after(statement), [&] { execute(statement.body); },
             [&] { execute(statement.otherwise); });
     case Syntax::Return:
-        (*frame_)[Control::Result] = statement.has(0) ? evaluate(statement[0]) : none();
+        (*frame_)[Control::Result] =
+            statement.has(0) ? static_typing.declared(*frame_, "<return>", evaluate(statement[0]))
+                             : none();
         if (calls_.size() == 1) check_result_fits((*frame_)[Control::Result]);
         return jump({Control::Stopped, Control::Leaving, Control::Returned}, locals.captured());
     case Syntax::Break:
@@ -137,13 +144,23 @@ void Lowering::execute(const Node& statement) {
     }
 }
 
+bool Lowering::is_promised_parallel(const Node& loop) {
+    if (!frame_->has_static_types || frame_->is_library || !loop[1].is(Syntax::Call)) return false;
+    const Node& callee = loop[1][0];
+    const bool is_named = callee.is(Syntax::Name) ||
+                          (callee.is(Syntax::Attribute) && callee.text == "prange");
+    const Object function = is_named ? evaluate(callee) : none();
+    return is_symbol(function, Symbol::Builtin) && function.as<Symbol>()->text == "numba.prange";
+}
+
 void Lowering::assign(const Node& target, const Object& value) {
     const Visit visit(emitter, place_of(target));
     const Override site(emitter.site, {frame_->site, &target});
     if (target.is(Syntax::Name)) {
         const bool has_place =
             !frame_->is_library && value.as<Tuple>() && value.as<Tuple>()->is_iterator();
-        bind(target.text, has_place ? call(builtin("builtins.iter"), Objects{value}) : value);
+        bind(target.text, has_place ? call(builtin("builtins.iter"), Objects{value})
+                                    : static_typing.declared(*frame_, "<" + target.text + ">", value));
     } else if (target.is(Syntax::Attribute)) {
         const Object object = evaluate(target[0]);
         if (target.text == "shape" && is_array(object))
@@ -218,6 +235,9 @@ void Lowering::update(const Node& statement) {
                 emitter.fail(
                     fmt::format("`{}=` does not change a buffer in a kernel", statement.text),
                     "to work on each element, view it with np.frombuffer");
+            }
+            if (!is_copy) {
+                if (Object same = static_typing.update(statement.text, one, operand)) return same;
             }
             Object result = operate(statement.text, one, operand);
             if (!is_array(one)) return result;

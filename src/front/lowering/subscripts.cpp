@@ -5,6 +5,7 @@
 
 #include "front/lowering/builtins.h"
 #include "front/lowering/lowering.h"
+#include "front/values/static_rules.h"
 
 namespace lanefold::front {
 namespace {
@@ -348,7 +349,8 @@ void Lowering::set_view(const Array& view, bool is_element, const Object& value)
     };
     if (std::all_of(cases.begin(), cases.end(), is_scalar)) {
         const Value element = settle(emitter, value, [&](const Number& number) {
-            return convert_for_store(emitter, number, view.dtype());
+            return frame_->has_static_types ? static_cast_to(emitter, number, view.dtype())
+                                            : convert_for_store(emitter, number, view.dtype());
         });
         return is_element ? arrays.store(view, {}, element) : arrays.assign(view, Number{element});
     }

@@ -68,6 +68,8 @@ public:
     bool has_exact_ints = false;
     bool has_float_errors = false;
     bool ints_are_promised_to_fit = false;
+    // Numbers that meet in a variable take one type: see static_rules.h.
+    bool has_static_types = false;
 
     // Each is true while a variable still is the Python scalar that a loop may replace.
     Values seeds;

@@ -9,6 +9,7 @@
 #include "front/types/shape.h"
 #include "front/values/integers.h"
 #include "front/values/merge.h"
+#include "front/values/static_rules.h"
 
 namespace lanefold::front {
 namespace {
@@ -54,6 +55,10 @@ bool gives_way(const Object& object, const Object& to) {
     return promote(type_of(*weak), type_of(*other)) == type_of(*other);
 }
 
+bool is_plain_number(const Object& object) {
+    return object.as<Number>() && !object.as<Number>()->subclass;
+}
+
 bool is_plain_int(const Object& object) {
     const auto* number = object.as<Number>();
     return number && number->weak && number->type().is_integer() && !number->subclass;
@@ -80,6 +85,9 @@ Value unchecked_conversion(Emitter& emitter, const Number& number, Scalar to) {
 }  // namespace
 
 int Form::find(const Object& object) const {
+    for (int k = 0; unifies_ && is_plain_number(object) && k < std::ssize(variants_); ++k) {
+        if (is_plain_number(variants_[k].sample)) return k;
+    }
     for (const auto suits : {have_one_type, passes_for_unsigned}) {
         for (int k = 0; k < std::ssize(variants_); ++k) {
             if (suits(object, variants_[k].sample)) return k;
@@ -157,8 +165,19 @@ bool Form::include(const Object& object) {
     return changed;
 }
 
+bool Form::include_unified(const Number& number) {
+    const int k = find(number);
+    const Scalar old = k < 0 ? number.scalar() : variants_[k].sample.as<Number>()->scalar();
+    const Scalar type = unified(old, number.scalar());
+    if (k >= 0 && type == old) return false;
+    (k < 0 ? variants_.emplace_back() : variants_[k]).sample =
+        static_number(number.value.context().literal(type, 0));
+    return true;
+}
+
 bool Form::include_case(const Object& object) {
     const auto* number = object.as<Number>();
+    if (unifies_ && is_plain_number(object)) return include_unified(*number);
     // Python scalars in this pass may only echo the type that was just given up.
     if (has_just_adopted_ && number && number->weak) return false;
     int k = find(object);
@@ -198,6 +217,7 @@ bool Form::include_case(const Object& object) {
         variant.items.resize(tuple->items.size(), Form(rule_));
         for (size_t item = 0; item < tuple->items.size(); ++item) {
             variant.items[item].first_node_ = first_node_;
+            variant.items[item].unifies_ = unifies_;
             changed |= variant.items[item].include(tuple->items[item]);
         }
     } else if (const auto* array = object.as<Array>()) {

@@ -114,6 +114,7 @@ Objects join_arms(Arrays& arrays, Value condition, Arm& yes, Arm& no, const Obje
     std::map<size_t, Form> forms;
     for (size_t k = 0; k < yes.objects.size(); ++k) {
         if (yes.objects[k].is(no.objects[k])) continue;
+        if (arrays.emitter.has_static_types) forms[k].unify_numbers();
         forms[k].include(yes.objects[k]);
         forms[k].include(no.objects[k]);
     }

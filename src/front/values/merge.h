@@ -35,6 +35,8 @@ public:
     };
     explicit Form(Rule rule = Rule::Branch) : rule_(rule) {}
 
+    void unify_numbers() { unifies_ = true; }  // call it first
+
     // Widens the form to hold `object`, and tells whether it had to.
     bool include(const Object& object);
     // Call it before each pass over a loop. Values with an id below `first_node` precede the loop.
@@ -61,6 +63,7 @@ private:
     };
 
     bool include_case(const Object& object);
+    bool include_unified(const Number& number);
     int find(const Object& object) const;
     const Variant* adopter_of(const Variant& variant) const;
     bool is_seed(const Variant& variant) const;
@@ -77,6 +80,7 @@ private:
     static Object rebuild_variant(Emitter& emitter, const Variant& variant, const Value*& values);
 
     Rule rule_;
+    bool unifies_ = false;
     std::vector<Variant> variants_;
     std::set<std::pair<Scalar, bool>> adopters_;  // each makes the loop start afresh only once
     bool has_just_adopted_ = false;

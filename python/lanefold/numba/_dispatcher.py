@@ -1,0 +1,252 @@
+"""`jit` and `njit`, and the functions that they make."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+import types
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .. import kernel
+from .._native import Kernel
+from .._types import CompileError
+from . import _results, _texts, _threads, config, errors
+from ._freezing import Frozen
+from ._generic import Generic
+from ._kinds import Omitted, Signature, Tuple, Type
+from ._typing import FUNCTION, as_signature, parsed, total_cost, typeof
+
+_OPTIONS = frozenset(
+    """boundscheck cache debug error_model fastmath forceinline forceobj inline looplift
+    no_cfunc_wrapper no_cpython_wrapper no_rewrites nogil nopython parallel target _nrt
+    _dbg_extend_lifetimes _dbg_optnone""".split()
+)
+_NO_MATCH = "No matching definition for argument type(s)"
+
+
+def _entry_to(target: Callable[..., Any]) -> Callable[..., Any]:
+    def entry(*args: Any, **kwargs: Any) -> Any:
+        return target(*args, **kwargs)
+
+    return entry
+
+
+class Entry:
+    """Lets Python call what kernels can."""
+
+    def __init__(self, target: Callable[..., Any]) -> None:
+        self._function = _entry_to(target)
+        self._kernels: dict[int, Kernel[..., Any]] = {}
+
+    def kernel(self) -> Kernel[..., Any]:
+        threads = _threads.limit[0]
+        if threads not in self._kernels:
+            made = kernel(self._function, threads=threads or None)
+            if self._kernels:
+                made._share_versions(next(iter(self._kernels.values())))
+            self._kernels[threads] = made
+        return self._kernels[threads]
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            result = (self._kernels.get(_threads.limit[0]) or self.kernel())(*args, **kwargs)
+        except CompileError as error:
+            if isinstance(error, errors.NumbaError):
+                raise
+            kind = errors.NoMatchingSignature if _NO_MATCH in str(error) else errors.TypingError
+            raise kind(str(error)) from None
+        except TypeError as error:
+            if "which a kernel cannot take" not in str(error):
+                raise
+            raise errors.TypingError(str(error)) from None
+        if type(result) not in _results.PLAIN or _results.has_typed_containers:
+            _results.settle(result, args)
+        return result
+
+
+class Dispatcher(Entry, Generic):
+    """A function with Numba's meaning. Each set of argument types is compiled at its first call."""
+
+    _numba_type_ = FUNCTION
+
+    def __init__(
+        self,
+        py_func: types.FunctionType,
+        locals: Mapping[str, Type | str] | None = None,
+        targetoptions: Mapping[str, Any] | None = None,
+    ) -> None:
+        Entry.__init__(self, self)
+        functools.update_wrapper(self, py_func, updated=())
+        self.py_func = py_func
+        self.__code__, self.__defaults__ = py_func.__code__, py_func.__defaults__
+        self.locals = {k: parsed(v) if isinstance(v, str) else v for k, v in (locals or {}).items()}
+        self.targetoptions = dict(targetoptions or {})
+        self._source = _texts.remember(py_func)
+        self._can_compile = True
+        self._frozen: dict[Signature, Frozen] = {}
+        self._copies: dict[Signature, types.FunctionType] = {}
+
+    @property
+    def signatures(self) -> list[tuple[Type, ...]]:
+        return [signature.args for signature in self._frozen]
+
+    @property
+    def nopython_signatures(self) -> list[Signature]:
+        """The return type is None where it was not declared."""
+        return list(self._frozen)
+
+    @property
+    def overloads(self) -> dict[tuple[Type, ...], Signature]:
+        return {signature.args: signature for signature in self._frozen}
+
+    def compile(self, sig: object) -> Dispatcher:
+        """Reads the function's globals now. Its code is made when it is first called."""
+        if not self._can_compile:
+            raise RuntimeError("compilation disabled")
+        signature = as_signature(sig)
+        if signature.args not in self.signatures:
+            self._frozen[signature] = Frozen(self.py_func, self.targetoptions)
+        return self
+
+    def disable_compile(self, val: bool = True) -> None:
+        self._can_compile = not val
+
+    def recompile(self) -> None:
+        self._frozen = {sig: Frozen(self.py_func, self.targetoptions) for sig in self._frozen}
+        self._copies.clear()
+        for key in [key for key in vars(self) if key.startswith("(")]:
+            delattr(self, key)
+
+    def enable_caching(self) -> None:
+        """Lanefold's cache is always on."""
+
+    def explain(self, *args: Any, **kwargs: Any) -> str:
+        return self.kernel().explain(*args, **kwargs)
+
+    @functools.cached_property
+    def _parameters(self) -> inspect.Signature:
+        return inspect.signature(self.py_func, follow_wrapped=False)
+
+    def _in_order(self, args: tuple[Type, ...], kwargs: dict[str, Type]) -> dict[str, Type]:
+        given = self._parameters.bind(*args, **kwargs).arguments
+        ordered: dict[str, Type] = {}
+        for name, parameter in self._parameters.parameters.items():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                raise TypeError(f"`**{name}` is not supported")
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                ordered[name] = Tuple(given.get(name, ()))
+            else:
+                ordered[name] = given[name] if name in given else Omitted(parameter.default)
+        return ordered
+
+    def _nearest(self, given: tuple[Type, ...]) -> Signature | None:
+        def cost_of(signature: Signature) -> int | None:
+            pairs = zip(given, signature.args, strict=False)
+            passed = [
+                typeof(own.value) if isinstance(own, Omitted) and own != wanted else own
+                for own, wanted in pairs
+            ]
+            return total_cost(passed, signature.args) if len(passed) == len(given) else None
+
+        costs = {sig: cost for sig in self._frozen if (cost := cost_of(sig)) is not None}
+        return min(costs, key=costs.__getitem__, default=None)
+
+    def choose(self, args: tuple[Type, ...], kwargs: dict[str, Type]) -> object:
+        try:
+            named = self._in_order(args, kwargs)
+        except TypeError as error:
+            return f"{_NO_MATCH} of {self.py_func.__name__}(): {error}"
+        given = tuple(named.values())
+        if self._can_compile:
+            self.compile(given)
+        signature = self.overloads.get(given) or self._nearest(given)
+        if signature is None:
+            return f"{_NO_MATCH} {', '.join(map(str, given))}"
+        if signature not in self._copies:
+            declared: dict[str, Type | None] = {f"<{k}>": v for k, v in self.locals.items()}
+            if not self._can_compile:
+                declared.update(zip((f"({name})" for name in named), signature.args, strict=True))
+            if not inspect.isgeneratorfunction(self.py_func):
+                declared["<return>"] = signature.return_type
+            self._copies[signature] = self._frozen[signature].with_types(declared)
+        return self._copies[signature]
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __repr__(self) -> str:
+        return f"CPUDispatcher({self.py_func})"
+
+    def __deepcopy__(self, memo: object) -> Dispatcher:
+        return self
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        if name := importable_name(self):
+            return name
+        signatures = [] if self._can_compile else list(self._frozen)
+        # The state comes last, so that a function may call itself.
+        state = kernel(self.py_func), self.locals, self.targetoptions, signatures
+        return object.__new__, (Dispatcher,), state
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        Dispatcher.__init__(self, state[0].py_func, state[1], state[2])
+        _declare(self, state[3])
+
+
+def importable_name(function: Any) -> str | None:
+    module = None if function.__module__ == "__main__" else sys.modules.get(function.__module__)
+    name: str = function.__qualname__
+    return name if getattr(module, name, None) is function else None
+
+
+def _declare(dispatcher: Dispatcher, signatures: list[Any]) -> Dispatcher:
+    for signature in signatures:
+        dispatcher.compile(signature)
+    dispatcher.disable_compile(bool(signatures))
+    return dispatcher
+
+
+def compiled(function: Any, signatures: list[Any], options: Mapping[str, Any]) -> Dispatcher:
+    """As `njit`, whatever NUMBA_DISABLE_JIT says."""
+    options = dict(options)
+    declared = options.pop("locals", None)
+    if unknown := options.keys() - _OPTIONS:
+        raise KeyError(f"Unrecognized options: {unknown}")
+    if options.get("error_model", "python") not in ("python", "numpy"):
+        raise ValueError(f"there is no error_model {options['error_model']!r}")
+    function = getattr(function, "py_func", function)
+    if not isinstance(function, types.FunctionType):
+        raise TypeError(f"The decorated object is not a function (got type {type(function)}).")
+    return _declare(Dispatcher(function, declared, {"nopython": True, **options}), signatures)
+
+
+def jit(signature_or_function: Any = None, locals: Any = None, **options: Any) -> Any:
+    """With `forceobj`, which asks for Python's own objects, the function stays as it is."""
+    given = signature_or_function
+    is_function = callable(given) and not isinstance(given, Type)
+    signatures = [] if given is None or is_function else given if type(given) is list else [given]
+    if options.pop("pipeline_class", None) is not None:
+        raise errors.UnsupportedError("Lanefold has none of Numba's passes, so no `pipeline_class`")
+
+    def decorate(function: Any) -> Any:
+        if isinstance(function, Dispatcher):
+            raise TypeError(f"A jit decorator was called on an already jitted function {function}")
+        if config.DISABLE_JIT or options.get("forceobj"):
+            return function
+        return compiled(function, signatures, {**options, "locals": locals})
+
+    return decorate(given) if is_function else decorate
+
+
+def njit(*args: Any, **options: Any) -> Any:
+    options.pop("forceobj", None)
+    return jit(*args, **{**options, "nopython": True})
+
+
+def jit_module(**options: Any) -> None:
+    scope = sys._getframe(1).f_globals
+    for name, value in scope.items():
+        if isinstance(value, types.FunctionType) and value.__globals__ is scope:
+            scope[name] = jit(value, **options)

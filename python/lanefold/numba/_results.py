@@ -1,0 +1,41 @@
+"""Gives the containers that a kernel has made the items that Numba's would have."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+PLAIN = frozenset((type(None), bool, int, float, complex, str, np.ndarray))
+
+has_typed_containers = False  # the program has made one, so a kernel may have changed it
+
+
+def _boxed(value: Any) -> Any:
+    kind = type(value)
+    if kind in PLAIN:
+        return value
+    if isinstance(value, np.number | np.bool) and not isinstance(value, np.timedelta64):
+        return value.item()
+    if kind is list and not PLAIN.issuperset(map(type, value)):
+        value[:] = map(_boxed, value)
+    elif kind is set and not PLAIN.issuperset(map(type, value)):
+        items = list(map(_boxed, value))
+        value.clear()
+        value.update(items)
+    elif kind is dict and not PLAIN.issuperset(map(type, (*value, *value.values()))):
+        entries = [(_boxed(key), _boxed(item)) for key, item in value.items()]
+        value.clear()
+        value.update(entries)
+    elif isinstance(value, tuple):
+        return tuple.__new__(kind, map(_boxed, value))
+    elif hasattr(kind, "_settle"):
+        value._settle()
+    return value
+
+
+def settle(result: object, args: tuple[object, ...]) -> None:
+    _boxed(result)
+    for argument in args if has_typed_containers else ():
+        if hasattr(type(argument), "_settle"):
+            _boxed(argument)
