@@ -243,7 +243,7 @@ void StaticTyping::decide(ir::Block& block) const {
 
 // The library has a `static_NAME` for each function whose types differ from NumPy's or Python's.
 Object StaticTyping::call_builtin(const std::string& name, Arguments& arguments) const {
-    if (!in_.frame().has_static_types || in_.frame().is_library) return {};
+    if (!in_.emitter.has_static_types || in_.frame().is_library) return {};
     Objects& given = arguments.positional;
     if ((name == "builtins.range" || name == "numba.prange") && !given.empty() && given.size() <= 3)
         return make_range(in_, given);

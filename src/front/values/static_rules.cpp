@@ -8,13 +8,11 @@
 namespace lanefold::front {
 namespace {
 
-using ir::Type;
-
 bool is_among(std::string_view word, std::string_view words) {
     return words.find(" " + std::string(word) + " ") != std::string_view::npos;
 }
 
-Scalar widest_like(Type integer) { return integer.is_unsigned() ? Scalar::U64 : Scalar::I64; }
+Scalar widest_like(ir::Type integer) { return integer.is_unsigned() ? Scalar::U64 : Scalar::I64; }
 
 bool has_float(const Numbers& x) {
     return std::ranges::any_of(x, [](const Number& one) { return one.type().is_float(); });
@@ -88,7 +86,7 @@ Number unary_operation(Emitter& emitter, const Ufunc& ufunc, const Number& x) {
 }  // namespace
 
 Number static_number(Value value) {
-    const Type type = value.type();
+    const ir::Type type = value.type();
     return {value, type.is_bool() || type == Scalar::I64 || type == Scalar::F64};
 }
 
@@ -103,7 +101,7 @@ Number as_static(Emitter& emitter, const Number& number) {
 }
 
 Number as_pythons(const Number& number) {
-    const Type type = number.type();
+    const ir::Type type = number.type();
     if (number.weak) return number;
     if (type.is_bool() || type == Scalar::U64) return {number.value, true};
     return {cast(type.is_float() ? Scalar::F64 : Scalar::I64, number.value), true};
@@ -130,7 +128,7 @@ Number static_operation(Emitter& emitter, const Ufunc& ufunc, const Numbers& x,
     if (x.size() == 1) return unary_operation(emitter, ufunc, x[0]);
     const Rule& rule = *std::ranges::find_if(
         rules, [&](const Rule& each) { return is_among(ufunc.symbol, each.symbols); });
-    const Type type = rule.type(x);
+    const ir::Type type = rule.type(x);
     const Number left{static_cast_to(emitter, x[0], type.scalar)};
     Number right{static_cast_to(emitter, x[1], type.scalar)};
     if (rule.of_zero != nullptr && raises_on_zero)
@@ -185,9 +183,9 @@ Number static_ufunc(Emitter& emitter, const Ufunc& ufunc, const Numbers& x) {
 
 Scalar range_type(std::span<const Scalar> bounds) {
     const auto has = [&](auto holds) { return std::ranges::any_of(bounds, holds); };
-    const bool has_unsigned = has([](Type type) { return type.is_unsigned(); });
-    if (has_unsigned && !has([](Type type) { return type.is_signed(); })) return Scalar::U64;
-    const auto is_wide = [](Type type) {
+    const bool has_unsigned = has([](ir::Type type) { return type.is_unsigned(); });
+    if (has_unsigned && !has([](ir::Type type) { return type.is_signed(); })) return Scalar::U64;
+    const auto is_wide = [](ir::Type type) {
         return type.is_integer() && !holds_exactly(Scalar::I32, type.scalar);
     };
     return has(is_wide) ? Scalar::I64 : Scalar::I32;

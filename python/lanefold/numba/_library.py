@@ -1,0 +1,132 @@
+"""The functions of Numba, NumPy and Python that mean something of their own in compiled code."""
+
+from __future__ import annotations
+
+import operator
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from . import _kinds as kinds
+from . import _random, errors, types
+from ._freezing import type_in_kernels
+from ._generic import ByTypes, Description, Generic, TwoWays, defined_by, use_static_types
+from ._python_calls import call_of, sample_of
+from ._typing import described, typeof
+
+use_static_types(globals())
+
+# The compiler has no code for these, so NumPy runs them, with LAPACK where it uses that.
+_BY_NUMPY = frozenset(
+    """linalg.cond linalg.eig linalg.eigh linalg.eigvals linalg.eigvalsh linalg.lstsq
+    linalg.matrix_rank linalg.pinv linalg.qr linalg.svd bartlett diagflat ediff1d geomspace
+    intersect1d kaiser resize roots setdiff1d setxor1d trim_zeros union1d""".split()
+)
+_LONGEST_UNROLLED = 8
+
+_OPERATORS = {
+    **dict(add="a + b", sub="a - b", mul="a * b", truediv="a / b", floordiv="a // b", mod="a % b"),
+    **dict(pow="a ** b", matmul="a @ b", lshift="a << b", rshift="a >> b", xor="a ^ b"),
+    **dict(and_="a & b", or_="a | b", lt="a < b", le="a <= b", gt="a > b", ge="a >= b"),
+    **dict(eq="a == b", ne="a != b", is_="a is b", is_not="a is not b", contains="b in a"),
+    **dict(getitem="a[b]", neg="-a", pos="+a", invert="~a", not_="not a", truth="bool(a)"),
+}
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _unrolled(items: kinds.Type) -> object:
+    """A longer loop is not unrolled, so its variable would have one type."""
+    members = set(getattr(items, "types", ()))
+    numbers = [kind for kind in members if isinstance(kind, kinds.Number | kinds.Boolean)]
+    if len(numbers) > 1 and len(items.types) > _LONGEST_UNROLLED:  # type: ignore[attr-defined]
+        raise errors.TypingError(f"literal_unroll takes at most {_LONGEST_UNROLLED} mixed numbers")
+    return _same
+
+
+literally = TwoWays(_same, _same)
+literal_unroll = TwoWays(_same, ByTypes(_unrolled))
+
+
+def constant(value: object) -> Callable[..., Any]:
+    def give(*_: object, **__: object) -> Any:
+        return value
+
+    return give
+
+
+_typeof = ByTypes(lambda kind: constant(type_in_kernels(kind)))
+
+
+def _type_maker(maker: Any) -> ByTypes:
+    def choose(*parts: Any) -> object:
+        return constant(type_in_kernels(maker(*(part.instance_type for part in parts))))
+
+    return ByTypes(choose)
+
+
+def _without_class(result: Any) -> Any:
+    return tuple(map(_without_class, result)) if isinstance(result, tuple) else result
+
+
+class _ByNumPy(Generic):
+    """The types of its result are those that it has for small arguments of the same types."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def _run(self, *args: Any, **kwargs: Any) -> Any:
+        result = _without_class(self._function(*args, **kwargs))
+        if self._function in (np.linalg.eig, np.linalg.eigvals, np.roots):
+            values = result[0] if isinstance(result, tuple) else result
+            if np.iscomplexobj(values) and not np.iscomplexobj(args[0]):
+                raise ValueError(f"{self._function.__name__}() argument must not cause a domain change.")
+        return result
+
+    def __lanefold_choose__(
+        self, args: tuple[Description, ...], kwargs: dict[str, Description]
+    ) -> object:
+        def sample(description: Description) -> object:
+            kind = described(description, literals=True)
+            return kind.literal_value if isinstance(kind, kinds.Literal) else sample_of(kind)
+
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                result = self._run(*map(sample, args), **{k: sample(v) for k, v in kwargs.items()})
+            return call_of(self._run, sample_of(typeof(result)))
+        except (TypeError, ValueError, errors.NumbaError) as error:
+            return f"np.{self._function.__name__} cannot take these arguments: {error}"
+
+
+def _operator(name: str) -> object:
+    in_place = name[1:] if name[1:] in _OPERATORS else f"{name[1:]}_"
+    if name in _OPERATORS:
+        body = f"return {_OPERATORS[name]}"
+    elif name.startswith("i") and in_place in _OPERATORS:
+        body = f"{_OPERATORS[in_place].replace(' b', '= b')}; return a"
+    else:
+        body = {"setitem": "a[b] = c", "delitem": "del a[b]"}.get(name, "")
+    scope: dict[str, Any] = {}
+    use_static_types(scope)
+    parameters = ", ".join(p for p in "abc" if p in body.replace("[", " ").replace("]", " ").split() or p == "a")
+    return defined_by(f"def {name}({parameters}): {body}", name, scope) if body else None
+
+
+def stand_in_for(value: Any, name: str | None) -> object:
+    """`name` is that of the builtin that the value is, if any. Mostly there is no stand-in."""
+    if value is typeof:
+        return _typeof
+    if value is types.ListType or value is types.DictType:
+        return _type_maker(value)
+    last = getattr(value, "__name__", None)
+    if not isinstance(last, str):
+        return None
+    if getattr(operator, last, None) is value:
+        return _operator(last)
+    if name is not None and name.removeprefix("numpy.") in _BY_NUMPY:
+        return _ByNumPy(value)
+    return _random.stand_in_for(value, last)

@@ -1,0 +1,308 @@
+"""Lists and dicts whose items have one type.
+
+Each type has a class of its own. The methods of those classes serve both Python and kernels.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping, MutableSequence
+from typing import Any
+
+from . import _kinds as kinds
+from . import _results, _switch, config, errors, types
+from ._casts import Cast, given_out, in_kernel
+from ._freezing import stand_in
+from ._generic import ByTypes, use_static_types
+from ._typing import key_of, typeof
+
+use_static_types(globals())
+
+
+def _type_of_item(item: object) -> kinds.Type:
+    if hasattr(type(item), "_settle"):
+        item._settle()  # type: ignore[attr-defined]
+    try:
+        return typeof(item)
+    except ValueError as error:
+        raise errors.TypingError(str(error)) from None
+
+
+class List(MutableSequence[Any]):
+    """Until it has an item, it has no type."""
+
+    _items: list[Any]
+    _cast: Any = Cast(None)
+    _typed = False
+
+    def __init__(self, items: Iterable[Any] = ()) -> None:
+        self._items = []
+        self.extend(items)
+
+    @staticmethod
+    def empty_list(item_type: kinds.Type, allocated: int = 0) -> Any:
+        return [] if config.DISABLE_JIT else _list_class(kinds.ListType(item_type))()
+
+    def _settle(self) -> None:
+        """Takes the type of its first item, once a kernel has made it."""
+        if self._items and hasattr(type(self._items[0]), "_settle"):
+            for item in self._items:
+                item._settle()
+        if self._items and not self._typed:
+            self._adopt(self._items[0])
+            self._items[:] = map(self._cast, self._items)
+
+    def _adopt(self, item: object) -> None:
+        if not self._typed:
+            self.__class__ = _list_class(kinds.ListType(_type_of_item(item)))
+
+    def _own(self, item: Any) -> Any:
+        if not in_kernel():
+            self._adopt(item)
+        return self._cast(item)
+
+    def _like(self, items: list[Any]) -> Any:
+        other = type(self)()
+        other._items = items
+        return other
+
+    def __sequence__(self) -> list[Any]:
+        return self._items
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._items) if in_kernel() else map(given_out, self._items)
+
+    def __contains__(self, item: object) -> bool:
+        return self._cast(item) in self._items
+
+    def __getitem__(self, place: Any) -> Any:
+        if isinstance(place, slice):
+            return self._like(self._items[place])
+        return given_out(self._items[place])
+
+    def __setitem__(self, place: Any, value: Any) -> None:
+        if isinstance(place, slice):
+            self._items[place] = [self._own(item) for item in value]
+        else:
+            self._items[place] = self._own(value)
+
+    def __delitem__(self, place: Any) -> None:
+        del self._items[place]
+
+    def __eq__(self, other: Any) -> bool:
+        return isinstance(other, List) and self._items == other._items
+
+    def __lt__(self, other: List) -> bool:
+        return self._items < other._items
+
+    def __le__(self, other: List) -> bool:
+        return self._items <= other._items
+
+    def append(self, value: Any) -> None:
+        self._items.append(self._own(value))
+
+    def extend(self, values: Iterable[Any]) -> None:
+        self._items.extend([self._own(item) for item in values])
+
+    def insert(self, index: int, value: Any) -> None:
+        self._items.insert(index, self._own(value))
+
+    def pop(self, index: int = -1) -> Any:
+        return given_out(self._items.pop(index))
+
+    def remove(self, value: Any) -> None:
+        self._items.remove(self._cast(value))
+
+    def count(self, value: Any) -> int:
+        return self._items.count(self._cast(value))
+
+    def index(self, value: Any, start: Any = None, stop: Any = None) -> int:
+        first, end = 0 if start is None else start, len(self) if stop is None else stop
+        return self._items.index(self._cast(value), first, end)
+
+    def clear(self) -> None:
+        self._items.clear()
+
+    def reverse(self) -> None:
+        self._items.reverse()
+
+    def sort(self, key: Any = None, reverse: bool = False) -> None:
+        self._items.sort(key=key, reverse=reverse)
+
+    def copy(self) -> Any:
+        return self._like(self._items.copy())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (getattr(self, "_numba_type_", None), self._items)
+
+    def __str__(self) -> str:
+        return f"[{', '.join(map(str, self))}]"
+
+    def __repr__(self) -> str:
+        return f"{getattr(self, '_numba_type_', 'ListType[Undefined]')}({self})"
+
+
+class Dict(MutableMapping[Any, Any]):
+    """Until it has an entry, it has no type."""
+
+    _items: dict[Any, Any]
+    _cast_key: Any = Cast(None)
+    _cast: Any = Cast(None)
+    _typed = False
+
+    def __init__(self, entries: Any = None) -> None:
+        self._items = {}
+        if entries is not None:
+            self.update(entries)
+
+    @staticmethod
+    def empty(key_type: kinds.Type, value_type: kinds.Type, n_keys: int = 0) -> Any:
+        return {} if config.DISABLE_JIT else _dict_class(kinds.DictType(key_type, value_type))()
+
+    def _settle(self) -> None:
+        if self._items and hasattr(type(next(iter(self._items.values()))), "_settle"):
+            for item in self._items.values():
+                item._settle()
+        if self._items and not self._typed:
+            self._adopt(*next(iter(self._items.items())))
+            self._items = {self._cast_key(k): self._cast(v) for k, v in self._items.items()}
+
+    def _adopt(self, key: object, value: object) -> None:
+        if not self._typed:
+            self.__class__ = _dict_class(kinds.DictType(_type_of_item(key), _type_of_item(value)))
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._items) if in_kernel() else map(given_out, self._items)
+
+    def __contains__(self, key: object) -> bool:
+        return self._cast_key(key) in self._items
+
+    def __getitem__(self, key: Any) -> Any:
+        return given_out(self._items[self._cast_key(key)])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if not in_kernel():
+            self._adopt(key, value)
+        self._items[self._cast_key(key)] = self._cast(value)
+
+    def __delitem__(self, key: Any) -> None:
+        del self._items[self._cast_key(key)]
+
+    def __eq__(self, other: Any) -> bool:
+        if in_kernel():
+            return isinstance(other, Dict) and self._items == other._items
+        return isinstance(other, Mapping) and dict(self.items()) == dict(other.items())
+
+    def keys(self) -> Any:
+        return self._items.keys() if in_kernel() else super().keys()
+
+    def values(self) -> Any:
+        return self._items.values() if in_kernel() else super().values()
+
+    def items(self) -> Any:
+        return self._items.items() if in_kernel() else super().items()
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        otherwise = None if default is None else self._cast(default)
+        return given_out(self._items.get(self._cast_key(key), otherwise))
+
+    def pop(self, key: Any, *default: Any) -> Any:
+        return given_out(self._items.pop(self._cast_key(key), *default))
+
+    def popitem(self) -> Any:
+        return given_out(self._items.popitem())
+
+    def setdefault(self, key: Any, default: Any = None) -> Any:
+        if key not in self:
+            self[key] = default
+        return self[key]
+
+    def update(self, other: Any) -> None:  # type: ignore[override]
+        for key, value in other.items() if isinstance(other, (Dict, dict)) else other:  # noqa: UP038
+            self[key] = value
+
+    def clear(self) -> None:
+        self._items.clear()
+
+    def copy(self) -> Any:
+        other = type(self)()
+        other._items = self._items.copy()
+        return other
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (getattr(self, "_numba_type_", None), self._items)
+
+    def __str__(self) -> str:
+        return f"{{{', '.join(f'{key}: {value}' for key, value in self.items())}}}"
+
+    def __repr__(self) -> str:
+        return f"{getattr(self, '_numba_type_', 'DictType[Undefined]')}({self})"
+
+
+def _class_for(base: type, kind: kinds.Type, **casts: Cast) -> Any:
+    _results.has_typed_containers = True
+    members = {"_typed": True, "_numba_type_": kind, "__lanefold_type__": key_of(kind), **casts}
+    return type(base)(base.__name__, (base,), {**members, "__module__": __name__})
+
+
+@functools.cache
+def _list_class(kind: kinds.ListType) -> Any:
+    return _class_for(List, kind, _cast=Cast(kind.item_type))
+
+
+@functools.cache
+def _dict_class(kind: kinds.DictType) -> Any:
+    return _class_for(Dict, kind, _cast_key=Cast(kind.key_type), _cast=Cast(kind.value_type))
+
+
+def _restored(kind: Any, items: Any) -> object:
+    is_list = isinstance(items, list)
+    own = (_list_class if is_list else _dict_class)(kind) if kind else List if is_list else Dict
+    container = own()
+    container._items = items.copy()
+    return container
+
+
+def _maker(own: Any) -> object:
+    def make(*_: object, **__: object) -> Any:
+        return own()
+
+    return make
+
+
+def _empty_list(item_type: Any, allocated: object = None) -> object:
+    return _maker(_list_class(kinds.ListType(_meant(item_type))))
+
+
+def _empty_dict(key_type: Any, value_type: Any, n_keys: object = None) -> object:
+    return _maker(_dict_class(kinds.DictType(_meant(key_type), _meant(value_type))))
+
+
+def _meant(reference: kinds.Type) -> kinds.Type:
+    if not isinstance(reference, kinds.TypeRef | kinds.NumberClass):
+        raise errors.TypingError(f"a type is needed here, not a value of {reference}")
+    return reference.instance_type
+
+
+def _untyped(own: type) -> type:
+    _results.has_typed_containers = True
+    return own
+
+
+for _class, _kind in (
+    (List, kinds.ListType(types.undefined)),
+    (Dict, kinds.DictType(types.undefined, types.undefined)),
+):
+    _class.__lanefold_type__ = key_of(_kind)  # type: ignore[attr-defined]
+
+stand_in(List, ByTypes(lambda *_: _untyped(List), empty_list=ByTypes(_empty_list)))
+stand_in(Dict, ByTypes(lambda *_: _untyped(Dict), empty=ByTypes(_empty_dict)))
+
+
+__getattr__ = _switch.inner_modules("typed")
