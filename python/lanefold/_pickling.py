@@ -18,6 +18,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _locate, _sources, kernel
+from ._generics import is_generic
 from ._native import Kernel
 
 FORMAT = 1
@@ -88,7 +89,7 @@ class _Packer:
         if isinstance(value, types.ModuleType | ModuleCopy):
             return self._pack_module(value)
         if callable(value) and isinstance(getattr(value, "py_func", None), types.FunctionType):
-            value = value.py_func
+            value = value if is_generic(value) else value.py_func  # Numba's have their own meaning
         if isinstance(value, types.FunctionType) and not _is_shared(value.__module__):
             return self._pack_function(value)
         return value

@@ -9,6 +9,7 @@ import numpy as np
 from . import _kinds as kinds
 from . import errors, types
 from ._generic import Generic, TwoWays, as_declared, use_static_types
+from ._text_arrays import TextArray, unwrapped, wrapped
 from ._typing import cast_for, cost, typeof
 
 use_static_types(globals())
@@ -19,7 +20,7 @@ _PYTHONS = {np.int64: int, np.float64: float, np.bool: bool, np.complex128: comp
 def _stored(value: Any, cast: Any) -> Any:
     """The value as a kernel would have stored it."""
     if cast is None or value is None:
-        return value
+        return wrapped(value)
     if isinstance(cast, tuple):
         return tuple(map(_stored, value, cast))
     if type(value) is _PYTHONS.get(cast):
@@ -31,6 +32,8 @@ def _stored(value: Any, cast: Any) -> Any:
 def _given_out(value: Any) -> Any:
     if isinstance(value, np.number | np.bool) and not isinstance(value, np.timedelta64):
         return value.item()
+    if type(value) is TextArray:
+        return unwrapped(value)
     return tuple(map(_given_out, value)) if type(value) is tuple else value
 
 
@@ -45,8 +48,8 @@ in_kernel = TwoWays(lambda: False, lambda: True)
 class Cast(Generic):
     """To a type, or with None to any."""
 
-    def __init__(self, kind: kinds.Type | None) -> None:
-        self._kind = kind
+    def __init__(self, kind: kinds.Type | None, truncates: bool = False) -> None:
+        self._kind, self._truncates = kind, truncates
         self._cast = cast = cast_for(kind)
         self._exact = str if kind == types.unicode_type else _PYTHONS.get(cast)
 
@@ -57,6 +60,8 @@ class Cast(Generic):
 
     def _fault(self, given: kinds.Type) -> str:
         fits = self._kind is None or cost(given, self._kind) is not None
+        if isinstance(given, kinds.Float) and isinstance(self._kind, kinds.Integer):
+            fits = self._truncates
         return "" if fits else f"cannot safely cast {given} to {self._kind}"
 
     def choose(self, args: tuple[kinds.Type, ...], kwargs: dict[str, kinds.Type]) -> object:

@@ -13,10 +13,12 @@ from .. import kernel
 from .._native import Kernel
 from .._types import CompileError
 from . import _results, _texts, _threads, config, errors
+from ._casts import given_out
 from ._freezing import Frozen
 from ._generic import Generic
 from ._kinds import Omitted, Signature, Tuple, Type
-from ._typing import FUNCTION, as_signature, parsed, total_cost, typeof
+from ._text_arrays import wrapped
+from ._typing import FUNCTION, as_signature, cast_for, parsed, total_cost, typeof
 
 _OPTIONS = frozenset(
     """boundscheck cache debug error_model fastmath forceinline forceobj inline looplift
@@ -60,10 +62,16 @@ class Entry:
         except TypeError as error:
             if "which a kernel cannot take" not in str(error):
                 raise
-            raise errors.TypingError(str(error)) from None
+            return self._with_text_arrays(error, args, kwargs)
         if type(result) not in _results.PLAIN or _results.has_typed_containers:
             _results.settle(result, args)
         return result
+
+    def _with_text_arrays(self, error: TypeError, args: Any, kwargs: dict[str, Any]) -> Any:
+        if all(wrapped(value) is value for value in (*args, *kwargs.values())):
+            raise errors.TypingError(str(error)) from None
+        named = {name: wrapped(value) for name, value in kwargs.items()}
+        return given_out(self(*map(wrapped, args), **named))
 
 
 class Dispatcher(Entry, Generic):
@@ -141,7 +149,7 @@ class Dispatcher(Entry, Generic):
                 ordered[name] = given[name] if name in given else Omitted(parameter.default)
         return ordered
 
-    def _nearest(self, given: tuple[Type, ...]) -> Signature | None:
+    def _nearest(self, given: tuple[Type, ...]) -> Signature | str:
         def cost_of(signature: Signature) -> int | None:
             pairs = zip(given, signature.args, strict=False)
             passed = [
@@ -151,7 +159,12 @@ class Dispatcher(Entry, Generic):
             return total_cost(passed, signature.args) if len(passed) == len(given) else None
 
         costs = {sig: cost for sig in self._frozen if (cost := cost_of(sig)) is not None}
-        return min(costs, key=costs.__getitem__, default=None)
+        best = [signature for signature in costs if costs[signature] == min(costs.values())]
+        # The layout of an array is not known here, and changes nothing.
+        if len({(*map(cast_for, sig.args), cast_for(sig.return_type)) for sig in best}) == 1:
+            return best[0]
+        problem = f"ambiguous among {best}" if best else ""
+        return f"{_NO_MATCH} {', '.join(map(str, given))}{problem and ': ' + problem}"
 
     def choose(self, args: tuple[Type, ...], kwargs: dict[str, Type]) -> object:
         try:
@@ -162,8 +175,8 @@ class Dispatcher(Entry, Generic):
         if self._can_compile:
             self.compile(given)
         signature = self.overloads.get(given) or self._nearest(given)
-        if signature is None:
-            return f"{_NO_MATCH} {', '.join(map(str, given))}"
+        if isinstance(signature, str):
+            return signature
         if signature not in self._copies:
             declared: dict[str, Type | None] = {f"<{k}>": v for k, v in self.locals.items()}
             if not self._can_compile:

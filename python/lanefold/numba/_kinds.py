@@ -177,6 +177,12 @@ class NoneType(Opaque): ...
 class UnicodeType(IterableType, Hashable): ...
 
 
+class UnicodeCharSeq(Type):
+    def __init__(self, count: int) -> None:
+        super().__init__(f"[unichr x {count}]")
+        self.count = count
+
+
 class SliceType(Type): ...
 
 

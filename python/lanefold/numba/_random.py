@@ -12,9 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from ._distributions import LACKING, on_gamma
 from ._generic import Refused, use_static_types
 
 use_static_types(globals(), raises_on_zero=False)
+
+
+_on_gamma = functools.cache(on_gamma)
 
 
 @functools.cache
@@ -86,9 +90,12 @@ def stand_in_for(value: object, name: str) -> object:
     if isinstance(value, type):
         return None
     if getattr(random, name, None) is value:
-        own = _pythons(_state("random")).get(name)
+        state = _state("random")
+        own = _pythons(state).get(name) or _on_gamma(state).get(name)
         return own or Refused(f"Lanefold lacks `random.{name}`; use np.random")
     if getattr(sys.modules.get("numpy.random"), name, None) is value:
         method = "random_sample" if name in ("ranf", "sample") else name
-        return getattr(_state("numpy"), method, None)
+        if name in LACKING:
+            return Refused(f"Lanefold lacks `np.random.{name}`; pass in a np.random.Generator")
+        return _on_gamma(_state("numpy")).get(name) or getattr(_state("numpy"), method, None)
     return None

@@ -31,6 +31,8 @@ def from_dtype(dtype: Any) -> Type:
     if dtype.kind in "Mm":
         unit = np.datetime_data(dtype)[0].replace("generic", "")
         return kinds.NPDatetime(unit) if dtype.kind == "M" else kinds.NPTimedelta(unit)
+    if dtype.kind == "U":
+        return kinds.UnicodeCharSeq(dtype.itemsize // 4)
     if dtype.kind == "O":
         return types.pyobject
     raise errors.NumbaNotImplementedError(f"there is no type for the dtype {dtype}")
@@ -163,10 +165,14 @@ def _cost_of_number(given: Type, wanted: Type) -> int | None:
     return _WIDER if source.kind == target.kind else _SAFE
 
 
+def _holds_text(kind: Type) -> bool:
+    return isinstance(kind, kinds.Array) and isinstance(kind.dtype, kinds.UnicodeCharSeq)
+
+
 def cost(given: Type, wanted: Type) -> int | None:
     """None if there is no conversion. Where only the kind is known of a value, that must match."""
     given, wanted = types.unliteral(given), types.unliteral(wanted)
-    if given == wanted:
+    if given == wanted or (_holds_text(given) and _holds_text(wanted)):
         return 0
     if isinstance(wanted, kinds.Optional):
         inner = 0 if given == types.none else cost(given, wanted.type)
@@ -181,8 +187,8 @@ def cost(given: Type, wanted: Type) -> int | None:
         return _OTHER_LAYOUT if fits and (given.mutable or not wanted.mutable) else None
     if isinstance(given, kinds.BaseTuple) and isinstance(wanted, kinds.BaseTuple):
         return total_cost(given.types, wanted.types)
-    if isinstance(given, kinds.ListType) and isinstance(wanted, kinds.ListType):
-        return _SAFE if given.item_type == types.undefined else _cost_inside(given, wanted)
+    if isinstance(given, kinds.ListType | kinds.DictType) and type(given) is type(wanted):
+        return _cost_of_container(given, wanted)
     plain = numbers | kinds.BaseTuple | kinds.NoneType | kinds.UnicodeType | kinds.Omitted
     if isinstance(given, plain | kinds.Array) or isinstance(wanted, plain):
         return None
@@ -192,9 +198,14 @@ def cost(given: Type, wanted: Type) -> int | None:
     return _SAFE if type(given) is type(wanted) else _UNSAFE
 
 
-def _cost_inside(given: kinds.ListType, wanted: kinds.ListType) -> int | None:
-    inner = cost(given.item_type, wanted.item_type)
-    return None if isinstance(given.item_type, kinds.Number) else inner
+def _cost_of_container(given: Any, wanted: Any) -> int | None:
+    """Its items are never converted. One that a kernel makes may have no type yet."""
+    names = ("item_type",) if isinstance(given, kinds.ListType) else ("key_type", "value_type")
+    own, other = ([getattr(kind, name) for name in names] for kind in (given, wanted))
+    if types.undefined in (*own, *other):
+        return _SAFE
+    differs = any(isinstance(a, kinds.Number) and a != b for a, b in zip(own, other, strict=True))
+    return None if differs else total_cost(own, other)
 
 
 def total_cost(given: Sequence[Type], wanted: Sequence[Type]) -> int | None:

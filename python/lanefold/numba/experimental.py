@@ -53,7 +53,7 @@ def _field(name: str, kind: kinds.Type) -> property:
     getter = f"def get(self): return given_out(self.field_{name})"
     setter = f"def set(self, value): self.field_{name} = cast(value)"
     return property(
-        _defined(getter, "get", given_out=given_out), _defined(setter, "set", cast=Cast(kind))
+        _defined(getter, "get", given_out=given_out), _defined(setter, "set", cast=Cast(kind, True))
     )
 
 

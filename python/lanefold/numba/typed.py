@@ -14,6 +14,7 @@ from . import _results, _switch, config, errors, types
 from ._casts import Cast, given_out, in_kernel
 from ._freezing import stand_in
 from ._generic import ByTypes, use_static_types
+from ._text_arrays import TextArray, unwrapped
 from ._typing import key_of, typeof
 
 use_static_types(globals())
@@ -23,7 +24,7 @@ def _type_of_item(item: object) -> kinds.Type:
     if hasattr(type(item), "_settle"):
         item._settle()  # type: ignore[attr-defined]
     try:
-        return typeof(item)
+        return typeof(unwrapped(item) if isinstance(item, TextArray) else item)
     except ValueError as error:
         raise errors.TypingError(str(error)) from None
 

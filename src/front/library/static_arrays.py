@@ -6,7 +6,9 @@ from .creation import new_array
 from .intrinsics import (
     checked_item,
     fold,
+    indices,
     is_complex,
+    mapped,
     new_record,
     pair,
     sample_of_result,
@@ -14,6 +16,7 @@ from .intrinsics import (
     sized,
     static_cast,
     ufunc_order,
+    usual_axes,
 )
 from .lists import gathered, list_as_array
 from .shapes import broadcast_subscripts
@@ -154,6 +157,27 @@ def static_numpy_linspace(start, stop, num=50):
         real, imag = np.linspace(start.real, stop.real, num), np.linspace(start.imag, stop.imag, num)
         return real + 1j * imag
     return np.linspace(np.float64(start), np.float64(stop), num)
+
+
+def static_numpy_partition(a, kth):
+    return np.partition(a, kth) if np.ndim(kth) == 0 else np.sort(a)
+
+
+def static_numpy_argpartition(a, kth):
+    return np.argpartition(a, kth) if np.ndim(kth) == 0 else np.argsort(a)
+
+
+def static_numpy_nditer(operands):
+    """Views without axes, in the order of memory."""
+    if isinstance(operands, np.ndarray):
+        moved = np.transpose(operands, usual_axes(operands.real))
+        return mapped(indices(*moved.shape), lambda at: moved[(*at, ...)])
+    shape = np.broadcast_shapes(*tuple(np.shape(x) for x in operands))
+    arrays = tuple(np.asarray(x) for x in operands)
+    return mapped(
+        indices(*shape),
+        lambda at: tuple(a[(*broadcast_subscripts(at, a.shape, shape), ...)] for a in arrays),
+    )
 
 
 def static_ndarray_fill(a, value):

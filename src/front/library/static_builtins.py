@@ -5,7 +5,7 @@ These follow NumPy's rules themselves, as the rest of the library does.
 
 import numpy as np
 
-from .intrinsics import as_pythons, is_complex, pair, refuse, sized, static_cast, with_one_type
+from .intrinsics import as_pythons, ask, is_complex, pair, refuse, sized, static_cast, with_one_type
 
 
 def as_declared(value, kind):
@@ -66,6 +66,13 @@ def static_builtins_isinstance(value, kinds, /):
 
 def static_builtins_print(*values):
     print(*as_pythons(values))
+
+
+def static_builtins_hash(value, /):
+    if not is_integer(value):
+        return ask("method", (0,), as_pythons(value), "__hash__")
+    rest = abs(int(value)) % (2**61 - 1)
+    return static_cast(rest if value >= 0 else min(-rest, -2) if rest else 0, np.int64)
 
 
 def whole(x, rounding):
