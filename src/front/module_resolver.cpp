@@ -172,10 +172,13 @@ private:
 class ModuleResolver final : public Resolver {
 public:
     // Names are found as they stand before statement `seen`, and defaults before `defined`.
-    ModuleResolver(std::shared_ptr<const Bindings> bindings, size_t seen, size_t defined)
-        : bindings_(std::move(bindings)), seen_(seen), defined_(defined) {}
+    ModuleResolver(std::shared_ptr<const Bindings> bindings, size_t seen, size_t defined,
+                   bool has_static_types = false)
+        : bindings_(std::move(bindings)), seen_(seen), defined_(defined), has_static_types_(has_static_types) {}
 
     std::optional<Datum> find(const std::string& name) override {
+        if (name == "<division>" && has_static_types_)  // see lowering/static_typing.h
+            return Datum::named(Kind::Text, "raises");
         const Binding* last = last_binding(name);
         const auto is_later = [&](size_t statement) {
             return statement < seen_ && (!last || statement >= last->statement);
@@ -239,11 +242,25 @@ private:
             fmt::format("a name that the `import *` on line {} may bind", star.line));
     }
 
-    bool keeps_meaning(const Node& decorator, size_t statement) const {
+    std::string name_of(const Node& decorator, size_t statement) const {
         Datum callee{.kind = Kind::Expression,
                      .node = decorator.is(Syntax::Call) ? &decorator[0] : &decorator};
-        const std::string name = builtin_name(complete(std::move(callee), statement));
-        return name == "lanefold.kernel" || name == "numba.njit" || name == "numba.jit";
+        return builtin_name(complete(std::move(callee), statement));
+    }
+
+    // Only a running Python can read a signature, or the options that bear on results.
+    static bool is_plain_jit(const std::string& name, const Node& decorator) {
+        if (!is_among_words(name, {"numba.njit", "numba.jit", "lanefold.numba.njit", "lanefold.numba.jit"})) return false;
+        return !decorator.is(Syntax::Call) ||
+               std::ranges::all_of(std::span(decorator.children).subspan(1), [](const Node* option) {
+                   return option->is(Syntax::Keyword) &&
+                          is_among_words(option->text, {"boundscheck", "cache", "fastmath", "inline",
+                                                        "nogil", "nopython", "parallel"});
+               });
+    }
+
+    static bool is_among_words(std::string_view word, std::initializer_list<std::string_view> words) {
+        return std::ranges::count(words, word) > 0;
     }
 
     Datum complete(Datum datum, size_t statement) const {
@@ -252,7 +269,12 @@ private:
         datum.resolver = std::make_shared<ModuleResolver>(bindings_, seen, statement);
         if (datum.kind != Kind::Function) return datum;
         for (const Node* decorator : datum.node->otherwise) {
-            if (keeps_meaning((*decorator)[0], statement)) continue;
+            const std::string name = name_of((*decorator)[0], statement);
+            if (name == "lanefold.kernel") continue;
+            if (is_plain_jit(name, (*decorator)[0])) {
+                datum.resolver = std::make_shared<ModuleResolver>(bindings_, seen, statement, true);
+                continue;
+            }
             return Datum::named(Kind::Unsupported,
                                 fmt::format("a function that the decorator on line {} may change",
                                             decorator->at.line));
@@ -263,6 +285,7 @@ private:
     std::shared_ptr<const Bindings> bindings_;
     size_t seen_;
     size_t defined_;
+    bool has_static_types_;
 };
 
 }  // namespace

@@ -15,7 +15,7 @@ from .._types import CompileError
 from . import _results, _texts, _threads, config, errors
 from ._casts import given_out
 from ._freezing import Frozen
-from ._generic import Generic
+from ._generic import Generic, Refused
 from ._kinds import Omitted, Signature, Tuple, Type
 from ._text_arrays import wrapped
 from ._typing import FUNCTION, as_signature, cast_for, parsed, total_cost, typeof
@@ -208,6 +208,40 @@ class Dispatcher(Entry, Generic):
         _declare(self, state[3])
 
 
+class InPython(Refused):
+    """A function under `forceobj`, which asks for Python's own objects. So Python runs it."""
+
+    def __init__(self, py_func: types.FunctionType, is_eager: bool) -> None:
+        super().__init__(f"`{py_func.__name__}` has `forceobj`, so compiled code cannot call it")
+        functools.update_wrapper(self, py_func, updated=())
+        self.py_func = py_func
+        self._copy = self._frozen() if is_eager else None
+
+    def _frozen(self) -> types.FunctionType:
+        own = self.py_func
+        cells = tuple(map(_copy_of_cell, own.__closure__ or ()))
+        copy = types.FunctionType(own.__code__, own.__globals__, None, own.__defaults__, cells)
+        copy.__kwdefaults__ = own.__kwdefaults__
+        return copy
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        self._copy = self._copy or self._frozen()
+        return self._copy(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        return importable_name(self) or (InPython, (self.py_func, False))
+
+
+def _copy_of_cell(cell: types.CellType) -> types.CellType:
+    try:
+        return types.CellType(cell.cell_contents)
+    except ValueError:  # it has no value yet
+        return cell
+
+
 def importable_name(function: Any) -> str | None:
     module = None if function.__module__ == "__main__" else sys.modules.get(function.__module__)
     name: str = function.__qualname__
@@ -236,7 +270,6 @@ def compiled(function: Any, signatures: list[Any], options: Mapping[str, Any]) -
 
 
 def jit(signature_or_function: Any = None, locals: Any = None, **options: Any) -> Any:
-    """With `forceobj`, which asks for Python's own objects, the function stays as it is."""
     given = signature_or_function
     is_function = callable(given) and not isinstance(given, Type)
     signatures = [] if given is None or is_function else given if type(given) is list else [given]
@@ -246,8 +279,10 @@ def jit(signature_or_function: Any = None, locals: Any = None, **options: Any) -
     def decorate(function: Any) -> Any:
         if isinstance(function, Dispatcher):
             raise TypeError(f"A jit decorator was called on an already jitted function {function}")
-        if config.DISABLE_JIT or options.get("forceobj"):
+        if config.DISABLE_JIT:
             return function
+        if options.get("forceobj"):
+            return InPython(function, bool(signatures))
         return compiled(function, signatures, {**options, "locals": locals})
 
     return decorate(given) if is_function else decorate

@@ -21,6 +21,7 @@ from .._locate import codes_in
 from . import _texts
 from ._generic import Refused, use_static_types
 from ._kinds import Type
+from ._lowlevel import is_placeholder
 from ._typing import cast_for, key_of
 
 # By the id of a value: the value, and what stands for it.
@@ -85,6 +86,8 @@ class _Freezer:
     def _callable(self, value: Any) -> object:
         from . import _library, _real
 
+        if is_placeholder(value):
+            return Refused(f"`{value.__name__}` is a low-level part of Numba, which Lanefold lacks")
         name = _support.builtin_name(value)
         if name == "numba.prange":
             return value if self._is_parallel else range

@@ -71,6 +71,8 @@ class Refused(Generic):
     def __getitem__(self, launch: object) -> Refused:
         return self
 
+    __iter__: Any = None  # or Python would iterate by subscripts
+
 
 def out_of_scope(function: Any, feature: str) -> Refused:
     name = getattr(function, "__qualname__", repr(function))

@@ -12,7 +12,7 @@ import numpy as np
 from . import _kinds as kinds
 from . import _random, errors, types
 from ._freezing import type_in_kernels
-from ._generic import ByTypes, Description, Generic, TwoWays, defined_by, use_static_types
+from ._generic import Builtin, ByTypes, Description, Generic, TwoWays, defined_by, use_static_types
 from ._python_calls import call_of, sample_of
 from ._typing import described, typeof
 
@@ -120,6 +120,8 @@ def stand_in_for(value: Any, name: str | None) -> object:
     """`name` is that of the builtin that the value is, if any. Mostly there is no stand-in."""
     if value is typeof:
         return _typeof
+    if value is np.nditer:
+        return Builtin(".static_arrays.views_in_turn")
     if value is types.ListType or value is types.DictType:
         return _type_maker(value)
     last = getattr(value, "__name__", None)

@@ -28,6 +28,10 @@ def placeholder(name: str) -> Any:
     return _Placeholder(name, (), {"_is_placeholder": True})
 
 
+def is_placeholder(value: object) -> bool:
+    return isinstance(value, _Placeholder)
+
+
 def module_of_placeholders(name: str, **members: object) -> types.ModuleType:
     def member(attribute: str) -> Any:
         if attribute.startswith("__"):

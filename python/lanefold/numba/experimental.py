@@ -38,6 +38,8 @@ def _method(function: Any) -> Any:
 
 def _member(value: object) -> object:
     if isinstance(value, property):
+        if value.fdel is not None:
+            raise TypeError("deleter is not supported")
         return property(_method(value.fget), _method(value.fset))
     if isinstance(value, staticmethod):
         return staticmethod(_method(value.__func__))
@@ -74,6 +76,8 @@ def _compiled_class(cls: type, spec: Any) -> type:
     for name, annotation in typing.get_type_hints(cls).items():
         if name not in fields:
             fields[name] = as_numba_type(annotation)
+    if not all(isinstance(name, str) for name in fields):
+        raise TypeError(f"spec keys should be strings, got {list(fields)!r}")
     if wrong := [name for name, kind in fields.items() if not isinstance(kind, kinds.Type)]:
         raise TypeError(f"spec values should be Numba type instances, got {fields[wrong[0]]!r}")
 

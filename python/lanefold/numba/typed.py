@@ -106,7 +106,8 @@ class List(MutableSequence[Any]):
         self._items.append(self._own(value))
 
     def extend(self, values: Iterable[Any]) -> None:
-        self._items.extend([self._own(item) for item in values])
+        added = [self._own(item) for item in values]
+        self._items.extend(added)
 
     def insert(self, index: int, value: Any) -> None:
         self._items.insert(index, self._own(value))

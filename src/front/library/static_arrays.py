@@ -167,8 +167,8 @@ def static_numpy_argpartition(a, kth):
     return np.argpartition(a, kth) if np.ndim(kth) == 0 else np.argsort(a)
 
 
-def static_numpy_nditer(operands):
-    """Views without axes, in the order of memory."""
+def views_in_turn(operands):
+    """np.nditer: views without axes, in the order of memory."""
     if isinstance(operands, np.ndarray):
         moved = np.transpose(operands, usual_axes(operands.real))
         return mapped(indices(*moved.shape), lambda at: moved[(*at, ...)])
@@ -178,6 +178,10 @@ def static_numpy_nditer(operands):
         indices(*shape),
         lambda at: tuple(a[(*broadcast_subscripts(at, a.shape, shape), ...)] for a in arrays),
     )
+
+
+def property_nbytes(a):
+    return a.size * a.itemsize
 
 
 def static_ndarray_fill(a, value):

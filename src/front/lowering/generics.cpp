@@ -39,6 +39,16 @@ std::string type_texts(Lowering& in, const Objects& objects) {
     return all + ")";
 }
 
+// Of a list, or nothing. One in memory has only samples, in which no link can be followed.
+Objects first_item(Lowering& in, const Object& list) {
+    const bool is_in_memory = list.as<Reference>() != nullptr;
+    const Object items = is_in_memory ? in.call(builtin(".intrinsics.samples_of"), Objects{list}) : list;
+    if (items.as<Tuple>()->items.empty()) return {};
+    const Object& first = items.as<Tuple>()->items[0];
+    const bool is_plain = first.as<Number>() || is_array(first) || is_complex(first) || is_text(first);
+    return is_plain || !is_in_memory ? Objects{first} : Objects{};
+}
+
 // A class of the caller's may tell more of itself than its name.
 std::string class_text(Class& type) {
     const std::optional<Datum> key = type.member("__lanefold_type__");
@@ -73,13 +83,7 @@ std::string type_text(Lowering& in, const Object& object) {
         for (const Case& each : choice->cases) cases.push_back(each.object);
         return fmt::format("('either',{})", type_texts(in, cases));
     }
-    if (is_list(object)) {
-        const Object samples = object.as<Tuple>()
-                                   ? object
-                                   : in.call(builtin(".intrinsics.samples_of"), Objects{object});
-        const Objects& items = samples.as<Tuple>()->items;
-        return fmt::format("('list',{})", type_texts(in, items.empty() ? items : Objects{items[0]}));
-    }
+    if (is_list(object)) return fmt::format("('list',{})", type_texts(in, first_item(in, object)));
     if (const auto* tuple = object.as<Tuple>(); tuple && tuple->kind == Tuple::Plain) {
         std::string fields;
         for (const std::string& field : tuple->fields.names) fields += quoted(field) + ",";

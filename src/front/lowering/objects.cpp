@@ -145,9 +145,9 @@ Object Lowering::call_object(const Namespace& callee, Arguments arguments) {
         record.items.resize(record.fields.names.size());
         return set_fields(emitter, record, arguments), record;
     }
-    if (const auto method = callee.resolver->find("__call__");
-        method && method->kind == Datum::Kind::Function && !method->items.empty() &&
-        is_instance(callee)) {
+    // A class's `__call__` is a new object at each read, so no later call would find its version.
+    if (const auto method = is_instance(callee) ? callee.resolver->find("__call__") : std::nullopt;
+        method && method->kind == Datum::Kind::Function && !method->items.empty()) {
         return call(import(*method, "__call__"), std::move(arguments));
     }
     if (callee.type && callee.description.starts_with("the class "))

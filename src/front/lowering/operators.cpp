@@ -35,7 +35,9 @@ Value identity(Lowering& in, const Object& left, const Object& right) {
         for (const Case& b : cases_of(emitter.context, right)) {
             const auto* x = a.object.as<Number>();
             const auto* y = b.object.as<Number>();
-            if (x && y && (x->type().is_bool() || y->type().is_bool())) {
+            if (const Value is_it = in.static_typing.identical(a.object, b.object)) {
+                same = same | (a.when & b.when & is_it);
+            } else if (x && y && (x->type().is_bool() || y->type().is_bool())) {
                 if (type_of(*x) == type_of(*y))
                     same = same | (a.when & b.when & eq(x->value, y->value));
             } else if ((a.object.as<Reference>() || is_list(a.object)) &&

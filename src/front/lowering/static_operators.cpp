@@ -132,6 +132,21 @@ Object StaticTyping::update(std::string_view symbol, const Object& target, const
     return target;
 }
 
+// Numbers and arrays have no identity but their type and their contents or place.
+Value StaticTyping::identical(const Object& a, const Object& b) const {
+    if (!in_.frame().has_static_types) return {};
+    const Value never = in_.emitter.context.boolean(false);
+    if (const auto *x = a.as<Number>(), *y = b.as<Number>(); x && y)
+        return x->scalar() == y->scalar() ? eq(x->value, y->value) : never;
+    const auto* x = a.as<Array>();
+    const auto* y = b.as<Array>();
+    if (x == nullptr || y == nullptr) return {};
+    if (x->dtype() != y->dtype() || x->rank() != y->rank()) return never;
+    in_.arrays.materialize(*x);
+    in_.arrays.materialize(*y);
+    return coincide(*x, *y);
+}
+
 Object StaticTyping::extreme(ir::Op op, const Object& a, const Object& b) const {
     if (!in_.frame().has_static_types) return {};
     const Object left = with_one_type(rule_out_none(in_.emitter, a));

@@ -40,6 +40,7 @@ public:
     Object apply(const Ufunc& ufunc, Objects operands, bool as_operator);
     Object update(std::string_view symbol, const Object& target, const Object& operand);
     Object extreme(ir::Op op, const Object& a, const Object& b) const;
+    Value identical(const Object& a, const Object& b) const;
     void end_expression(const Object& value);
 
 private:
