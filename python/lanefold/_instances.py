@@ -51,7 +51,7 @@ def _set_nothing(self: object) -> None:
 
 def _as_member(kind: type, value: Any) -> tuple[object, ...] | None:
     # The methods of Numba's containers call themselves, and mean something only to its compiler.
-    if kind.__module__.startswith("numba."):
+    if kind.__module__.startswith("numba.") and not hasattr(kind, "__lanefold_type__"):
         return "descriptor", None
     if isinstance(value, types.FunctionType | Kernel):
         return "method", value

@@ -64,7 +64,7 @@ class Entry:
                 raise
             return self._with_text_arrays(error, args, kwargs)
         if type(result) not in _results.PLAIN or _results.has_typed_containers:
-            _results.settle(result, args)
+            return _results.settled(result, args)
         return result
 
     def _with_text_arrays(self, error: TypeError, args: Any, kwargs: dict[str, Any]) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -112,7 +113,7 @@ def _operator(name: str) -> object:
         body = {"setitem": "a[b] = c", "delitem": "del a[b]"}.get(name, "")
     scope: dict[str, Any] = {}
     use_static_types(scope)
-    parameters = ", ".join(p for p in "abc" if p in body.replace("[", " ").replace("]", " ").split() or p == "a")
+    parameters = ", ".join(sorted(set(re.findall(r"\b[abc]\b", body))))
     return defined_by(f"def {name}({parameters}): {body}", name, scope) if body else None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import types
 from typing import Any
 
 import numpy as np
@@ -34,8 +35,10 @@ def _boxed(value: Any) -> Any:
     return value
 
 
-def settle(result: object, args: tuple[object, ...]) -> None:
-    _boxed(result)
+def settled(result: object, args: tuple[object, ...]) -> Any:
     for argument in args if has_typed_containers else ():
         if hasattr(type(argument), "_settle"):
             _boxed(argument)
+    if isinstance(result, types.GeneratorType):
+        return (_boxed(item) for item in result)
+    return _boxed(result)

@@ -92,6 +92,7 @@ def _compiled_class(cls: type, spec: Any) -> type:
     kind = kinds.ClassInstanceType(f"instance.jitclass.{cls.__name__}#{id(cls):x}")
     private = f"_{cls.__name__.lstrip('_')}"
     fields = {private * name.startswith("__") + name: each for name, each in fields.items()}
+    vars(kind).update(struct=fields)
     members.update(
         {name: _field(name, each) for name, each in fields.items()},
         __init__=_constructor(members.get("__init__"), fields),

@@ -8,6 +8,7 @@ from .intrinsics import (
     fold,
     indices,
     is_complex,
+    is_constant,
     mapped,
     new_record,
     pair,
@@ -93,6 +94,88 @@ def moved_by(part, offset):
 
 def window_on(array, at):
     return new_record("Window", ("array", "at"), array, at)
+
+
+def by_axis(function, axis, rank, first=0):
+    """The function of an axis that may be known only at run time."""
+    if axis is None or isinstance(axis, tuple) or is_constant(axis):
+        return function(axis)
+    if first == 0 and not -rank <= axis < rank:
+        raise ValueError("axis is out of bounds")
+    if first == rank - 1 or axis % rank == first:
+        return function(first)
+    return by_axis(function, axis, rank, first + 1)
+
+
+def static_numpy_sum(a, axis=None, dtype=None):
+    if is_complex(dtype) or (dtype is not None and is_complex(a)):
+        return static_numpy_sum(a.astype(dtype), axis)
+    if dtype is None:
+        return by_axis(lambda k: np.sum(a, k), axis, np.ndim(a))
+    return by_axis(lambda k: np.sum(a, k, dtype), axis, np.ndim(a))
+
+
+def static_numpy_cumsum(a, axis=None, **named):
+    return by_axis(lambda k: np.cumsum(a, k, **named), axis, np.ndim(a))
+
+
+def static_numpy_argmin(a, axis=None):
+    return by_axis(lambda k: np.argmin(a, k), axis, np.ndim(a))
+
+
+def static_numpy_argmax(a, axis=None):
+    return by_axis(lambda k: np.argmax(a, k), axis, np.ndim(a))
+
+
+def static_numpy_count_nonzero(a, axis=None):
+    return by_axis(lambda k: np.count_nonzero(a, k), axis, np.ndim(a))
+
+
+def static_numpy_take(a, indices, axis=None):
+    return by_axis(lambda k: np.take(a, indices, k), axis, np.ndim(a))
+
+
+def static_numpy_take_along_axis(arr, indices, axis):
+    return by_axis(lambda k: np.take_along_axis(arr, indices, k), axis, arr.ndim)
+
+
+def static_numpy_expand_dims(a, axis):
+    return by_axis(lambda k: np.expand_dims(a, k), axis, np.ndim(a) + 1)
+
+
+def static_numpy_append(arr, values, axis=None):
+    return by_axis(lambda k: np.append(arr, values, k), axis, np.ndim(arr))
+
+
+def static_numpy_concatenate(arrays, axis=0):
+    if is_constant(axis):
+        return np.concatenate(arrays, axis)
+    return by_axis(lambda k: np.concatenate(arrays, k), axis, np.ndim(arrays[0]))
+
+
+def static_numpy_stack(arrays, axis=0):
+    if is_constant(axis):
+        return np.stack(arrays, axis)
+    return by_axis(lambda k: np.stack(arrays, k), axis, np.ndim(arrays[0]) + 1)
+
+
+def static_numpy_arange(start, stop=None, step=None, dtype=None):
+    return np.arange(start, stop, 1 if step is None else step, dtype)
+
+
+def static_numpy_where(condition, *choices):
+    return np.where(condition != 0 if is_complex(condition) else condition, *choices)
+
+
+def static_numpy_round(a, decimals=0, out=None):
+    if out is None:
+        return np.round(a, decimals)
+    out[...] = np.round(a, decimals)
+    return out
+
+
+def static_ndarray_item(a):
+    return a.reshape(1)[0] if isinstance(a, np.ndarray) else a
 
 
 def in_double(a):
@@ -191,3 +274,9 @@ def static_ndarray_fill(a, value):
 static_ndarray_var = static_numpy_var
 static_ndarray_std = static_numpy_std
 static_ndarray_clip = static_numpy_clip
+static_ndarray_sum = static_numpy_sum
+static_ndarray_cumsum = static_numpy_cumsum
+static_ndarray_argmin = static_numpy_argmin
+static_ndarray_argmax = static_numpy_argmax
+static_ndarray_take = static_numpy_take
+static_numpy_around = static_numpy_round

@@ -144,7 +144,10 @@ Value StaticTyping::identical(const Object& a, const Object& b) const {
     if (x->dtype() != y->dtype() || x->rank() != y->rank()) return never;
     in_.arrays.materialize(*x);
     in_.arrays.materialize(*y);
-    return coincide(*x, *y);
+    Value same = coincide(*x, *y);
+    for (size_t k = 0; k < x->rank(); ++k)
+        same = same & equal(x->axes[k].extent, y->axes[k].extent);
+    return same;
 }
 
 Object StaticTyping::extreme(ir::Op op, const Object& a, const Object& b) const {

@@ -252,6 +252,8 @@ Object StaticTyping::call_builtin(const std::string& name, Arguments& arguments)
         return in_.call_library("as_declared", {given[0], builtin(name)});
 
     const auto prepare = [&](Object& argument) {
+        // Only a list in memory has a type for its items while it has none.
+        if (is_numpys && is_generator(argument)) argument = in_.list_from(argument);
         // An instance may wrap a list, and stand for it.
         const bool is_instance = argument.as<Reference>() && argument.as<Reference>()->shape->type;
         if (is_instance && (is_numpys || name.starts_with("heapq."))) {
