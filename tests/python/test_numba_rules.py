@@ -79,11 +79,14 @@ def test_a_name_ends_an_array_expression():
 def test_stores_never_raise_and_updates_go_in_order():
     @njit
     def store(small, sums):
-        small[0] = 1000
+        small.flat[0] = 1000
         sums[1:] += sums[:-1]
+        counts = [0] * len(sums)
+        counts[1] = 2.5
+        return counts[1], sum(small.flat)
 
     small, sums = np.zeros(1, int8), np.ones(5)
-    store(small, sums)
+    assert_is(store(small, sums), (2, -24))
     assert (small[0], list(sums)) == (-24, [1, 2, 3, 4, 5])
 
 

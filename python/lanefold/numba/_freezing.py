@@ -134,7 +134,7 @@ class Frozen:
                     self._cells[name] = self._freezer.value(cell.cell_contents)
 
     def with_types(self, declared: Mapping[str, Type | None]) -> types.FunctionType:
-        from . import _objmode, _real
+        from . import _library, _objmode, _real
 
         self._read_names()
         function, names = self._function, self._freezer.names
@@ -148,7 +148,7 @@ class Frozen:
                 scope[name] = function.__globals__[name]
         scope.update(self._globals)
         use_static_types(scope, self._options.get("error_model", "python") == "python")
-        extensions = {**_real.extensions(), **EXTENSIONS}
+        extensions = {**_library.OWN_EXTENSIONS, **_real.extensions(), **EXTENSIONS}
         scope.update((k, v) for k, v in extensions.items() if k.strip(".()") in names)
         casts = ((key, cast_for(kind)) for key, kind in declared.items())
         scope.update((key, (cast,)) for key, cast in casts if cast is not None)

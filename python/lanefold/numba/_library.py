@@ -70,6 +70,13 @@ def _type_maker(maker: Any) -> ByTypes:
     return ByTypes(choose)
 
 
+def _flat(owner: kinds.Type) -> object:
+    return Builtin(".static_arrays.flat_of") if isinstance(owner, kinds.Array) else "no array"
+
+
+OWN_EXTENSIONS = {".flat": ByTypes(_flat)}
+
+
 def _without_class(result: Any) -> Any:
     return tuple(map(_without_class, result)) if isinstance(result, tuple) else result
 

@@ -9,9 +9,11 @@ from .intrinsics import (
     indices,
     is_complex,
     is_constant,
+    item_at,
     mapped,
     new_record,
     pair,
+    position,
     sample_of_result,
     samples_of,
     sized,
@@ -19,6 +21,7 @@ from .intrinsics import (
     ufunc_order,
     usual_axes,
 )
+from .iteration import property_flat
 from .lists import gathered, list_as_array
 from .shapes import broadcast_subscripts
 from .static_builtins import as_declared, is_number
@@ -57,6 +60,38 @@ def typed_list_as_array(given):
     for k in range(len(items)):
         array[k] = as_declared(items[k], array.dtype)
     return array
+
+
+def as_item_of(items, value):
+    """Only `append` and its like can widen the type of a list of numbers."""
+    samples = samples_of(items)
+    if not samples or False in tuple(is_number(x) for x in (*samples, value)):
+        return value
+    return static_cast(value, np.result_type(*tuple(sized(x) for x in samples)))
+
+
+class Flat:
+    """What `a.flat` gives."""
+
+    def __len__(self):
+        return self.array.size
+
+    def __sequence__(self):
+        return property_flat(self.array)
+
+    def __getitem__(self, place):
+        return self.array[flat_subscripts(self.array, place)]
+
+    def __setitem__(self, place, value):
+        self.array[flat_subscripts(self.array, place)] = as_declared(value, self.array.dtype)
+
+
+def flat_subscripts(a, place):
+    return item_at(indices(*a.shape), position(place, a.size, 0))
+
+
+def flat_of(a):
+    return new_record("Flat", ("array",), a)
 
 
 def elementwise(function, *operands):
@@ -212,19 +247,19 @@ def static_numpy_nanstd(a, **named):
 
 
 def static_numpy_quantile(a, q):
-    return np.quantile(in_double(a), q)
+    return np.quantile(in_double(a), in_double(q))
 
 
 def static_numpy_percentile(a, q):
-    return np.percentile(in_double(a), q)
+    return np.percentile(in_double(a), in_double(q))
 
 
 def static_numpy_nanquantile(a, q):
-    return np.nanquantile(in_double(a), q)
+    return np.nanquantile(in_double(a), in_double(q))
 
 
 def static_numpy_nanpercentile(a, q):
-    return np.nanpercentile(in_double(a), q)
+    return np.nanpercentile(in_double(a), in_double(q))
 
 
 def static_numpy_clip(a, a_min=None, a_max=None, out=None):
