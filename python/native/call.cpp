@@ -261,7 +261,8 @@ void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describ
     if (PyList_CheckExact(object)
             ? reading != Reading::Name
             : !PyTuple_Check(object) &&
-                  (sort_of(object) != Sort::Other || sharing->classes.contains(Py_TYPE(object)) || is_always_shared(object)))
+                  (sort_of(object) != Sort::Other || sharing->classes.contains(Py_TYPE(object)) ||
+                   is_always_shared(object)))
         return add_shared(object, datum, describer);
     if (PyList_Check(object) && reading == Reading::Argument)
         return add_unsupported(fmt::format("a {}", Py_TYPE(object)->tp_name), datum);

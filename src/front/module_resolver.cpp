@@ -174,7 +174,10 @@ public:
     // Names are found as they stand before statement `seen`, and defaults before `defined`.
     ModuleResolver(std::shared_ptr<const Bindings> bindings, size_t seen, size_t defined,
                    bool has_static_types = false)
-        : bindings_(std::move(bindings)), seen_(seen), defined_(defined), has_static_types_(has_static_types) {}
+        : bindings_(std::move(bindings)),
+          seen_(seen),
+          defined_(defined),
+          has_static_types_(has_static_types) {}
 
     std::optional<Datum> find(const std::string& name) override {
         if (name == "<division>" && has_static_types_)  // see lowering/static_typing.h
@@ -250,16 +253,21 @@ private:
 
     // Only a running Python can read a signature, or the options that bear on results.
     static bool is_plain_jit(const std::string& name, const Node& decorator) {
-        if (!is_among_words(name, {"numba.njit", "numba.jit", "lanefold.numba.njit", "lanefold.numba.jit"})) return false;
+        if (!is_among_words(
+                name, {"numba.njit", "numba.jit", "lanefold.numba.njit", "lanefold.numba.jit"}))
+            return false;
         return !decorator.is(Syntax::Call) ||
-               std::ranges::all_of(std::span(decorator.children).subspan(1), [](const Node* option) {
-                   return option->is(Syntax::Keyword) &&
-                          is_among_words(option->text, {"boundscheck", "cache", "fastmath", "inline",
-                                                        "nogil", "nopython", "parallel"});
-               });
+               std::ranges::all_of(
+                   std::span(decorator.children).subspan(1), [](const Node* option) {
+                       return option->is(Syntax::Keyword) &&
+                              is_among_words(option->text,
+                                             {"boundscheck", "cache", "fastmath", "inline", "nogil",
+                                              "nopython", "parallel"});
+                   });
     }
 
-    static bool is_among_words(std::string_view word, std::initializer_list<std::string_view> words) {
+    static bool is_among_words(std::string_view word,
+                               std::initializer_list<std::string_view> words) {
         return std::ranges::count(words, word) > 0;
     }
 

@@ -1,4 +1,4 @@
-"""`numba` for tests that hold on both: lanefold.numba, or with LANEFOLD_TEST_NUMBA=1 the real one."""
+"""`numba` for tests that hold on both: Lanefold's, or with LANEFOLD_TEST_NUMBA=1 the real one."""
 
 import importlib
 import os

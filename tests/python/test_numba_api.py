@@ -71,7 +71,12 @@ def test_overloads():
     def _(a):
         return lambda a: a[-1, -1]
 
-    assert njit(lambda a: (size(a), size("abc"), a.row_total(1), a.corner))(TABLE) == (12, 3, 22, 11)
+    assert njit(lambda a: (size(a), size("abc"), a.row_total(1), a.corner))(TABLE) == (
+        12,
+        3,
+        22,
+        11,
+    )
     with pytest.raises(numba.TypingError, match="No implementation"):
         njit(lambda: size(1.5))()
 
@@ -148,7 +153,9 @@ def test_vectorize():
     assert_is(ratio(small, 2), small / 2)
     assert_is(ratio(np.arange(2)[:, None], np.ones(3)), np.arange(2)[:, None] / np.ones(3))
     assert_is(ratio.accumulate(small[:2]), np.array([8, 4], np.float32))
-    assert_is(njit(lambda a: (ratio(a[:2], a[:2]), ratio(a[0], a[1])))(small), (small[:2] ** 0, 4.0))
+    assert_is(
+        njit(lambda a: (ratio(a[:2], a[:2]), ratio(a[0], a[1])))(small), (small[:2] ** 0, 4.0)
+    )
     out = np.zeros(3)
     assert ratio(small, 4, out=out, where=small > 2) is out
     assert list(out) == [2, 0, 0]
@@ -243,7 +250,9 @@ def test_what_is_out_of_scope_says_so_only_when_it_is_called():
         raise AssertionError
 
     assert not numba.cuda.is_available()
-    with pytest.raises(numba.TypingError, match=r"popcount` in the package test_numba_api.*install"):
+    with pytest.raises(
+        numba.TypingError, match=r"popcount` in the package test_numba_api.*install"
+    ):
         njit(lambda x: popcount(x))(1)
     with pytest.raises(numba.UnsupportedError, match=r"on_device.* needs cuda\.jit"):
         on_device[1, 1](TABLE)

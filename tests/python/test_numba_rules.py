@@ -1,4 +1,4 @@
-"""What a function means under Numba's decorators. `./dev numba` runs these on the real Numba too."""
+"""The meaning of Numba's functions. `./dev numba` runs these on the real Numba too."""
 
 import math
 import operator
@@ -54,7 +54,11 @@ def test_scalars(function, arguments, want):
         (lambda a: a + 100, PIXELS, np.array([300, 200])),
         (lambda a: (a + a) // 2, PIXELS, np.array([200, 100])),  # no wrap within an expression
         (lambda a: a / a, PIXELS, np.ones(2, float32)),
-        (lambda a: (a * 2, a * 2.0), np.ones(1, float32), (np.full(1, 2, float32), np.full(1, 2.0))),
+        (
+            lambda a: (a * 2, a * 2.0),
+            np.ones(1, float32),
+            (np.full(1, 2, float32), np.full(1, 2.0)),
+        ),
         (lambda a: np.where(a > 0, a, 0), np.ones(1, float32), np.ones(1)),
         (lambda a: (a.var(), np.median(a)), np.array([0, 0.1], float32), (TENTH**2 / 4, TENTH / 2)),
         (lambda a: a.sum(axis=a[0, 0]), np.array([[1, 2], [3, 4]]), np.array([3, 7])),

@@ -23,7 +23,13 @@ _REACH = 2**40  # bytes
 
 
 def _element_of(kind: kinds.Type) -> kinds.Type | None:
-    return kind.dtype if isinstance(kind, kinds.CPointer) else types.uint8 if kind == types.voidptr else None
+    return (
+        kind.dtype
+        if isinstance(kind, kinds.CPointer)
+        else types.uint8
+        if kind == types.voidptr
+        else None
+    )
 
 
 def _c_type(kind: kinds.Type | None) -> Any:
@@ -31,7 +37,7 @@ def _c_type(kind: kinds.Type | None) -> Any:
         return ctypes.c_void_p if kind == types.voidptr else None
     if isinstance(kind, kinds.CPointer):
         return ctypes.POINTER(_c_type(kind.dtype))
-    return np.ctypeslib.as_ctypes_type(as_dtype(kind))  # type: ignore[arg-type]
+    return np.ctypeslib.as_ctypes_type(as_dtype(kind))
 
 
 def _memory_at(pointer: Any, dtype: Any) -> np.ndarray[Any, Any]:
@@ -57,7 +63,9 @@ class CFunc(Generic):
 
     def _from_c(self, *args: Any) -> Any:
         pairs = zip(args, self._elements, strict=True)
-        return self._own(*(x if kind is None else _memory_at(x, as_dtype(kind)) for x, kind in pairs))
+        return self._own(
+            *(x if kind is None else _memory_at(x, as_dtype(kind)) for x, kind in pairs)
+        )
 
     @functools.cached_property
     def ctypes(self) -> Any:

@@ -1,4 +1,4 @@
-"""The distributions that Numba draws otherwise than NumPy does, so that a seed gives its numbers."""
+"""The distributions that Numba draws otherwise than NumPy, so that a seed gives its numbers."""
 
 from __future__ import annotations
 

@@ -128,7 +128,9 @@ class Frozen:
         for name in self._freezer.names - self._globals.keys():
             if name in function.__globals__:
                 self._globals[name] = self._freezer.value(function.__globals__[name])
-        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        for name, cell in zip(
+            function.__code__.co_freevars, function.__closure__ or (), strict=True
+        ):
             with contextlib.suppress(ValueError):  # it is empty
                 if name not in self._cells:
                     self._cells[name] = self._freezer.value(cell.cell_contents)

@@ -37,7 +37,9 @@ def _along(function: Dispatcher) -> Callable[..., None]:
     return apply
 
 
-def _in_kernels(function: Dispatcher, ranks: list[int], are_boxed: list[bool]) -> Callable[..., None]:
+def _in_kernels(
+    function: Dispatcher, ranks: list[int], are_boxed: list[bool]
+) -> Callable[..., None]:
     """The last operand has all the outer axes."""
     apply, own_ranks, boxed = _along(function), tuple(ranks), tuple(are_boxed)
 
@@ -86,9 +88,14 @@ class GUFunc(Loops):
         if not len(given) == self.nargs == len(inspect.signature(self._function).parameters):
             raise TypeError("the signature, the layout and the function differ in their arguments")
         # An operand is often a strided part of its array, whatever was declared.
-        own = [kind.copy(layout="A", readonly=True) if isinstance(kind, kinds.Array) else kind for kind in given]
+        own = [
+            kind.copy(layout="A", readonly=True) if isinstance(kind, kinds.Array) else kind
+            for kind in given
+        ]
         function = self._compiled(kinds.Signature(None, own))
-        self._loops.append(Loop(tuple(map(element_dtype, given)), function, Entry(_along(function))))
+        self._loops.append(
+            Loop(tuple(map(element_dtype, given)), function, Entry(_along(function)))
+        )
         return self._loops[-1]
 
     def _added_for(self, dtypes: Sequence[Any]) -> Loop:
@@ -116,7 +123,9 @@ class GUFunc(Loops):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if not self.nin <= len(args) <= self.nargs:
-            raise TypeError(f"{self._function.__name__}() takes {self.nin} to {self.nargs} operands")
+            raise TypeError(
+                f"{self._function.__name__}() takes {self.nin} to {self.nargs} operands"
+            )
         out = args[self.nin :] or kwargs.pop("out", None)
         if out is not None:
             out = out if isinstance(out, tuple) else (out,)
@@ -147,7 +156,10 @@ class GUFunc(Loops):
 
     def _sizes(self, arrays: Sequence[Array | None]) -> tuple[tuple[int, ...], dict[str, int]]:
         """The shape of the outer axes, and the length of each named one."""
-        outer, sizes = [], {name: int(name) for core in self._cores for name in core if name.isdecimal()}
+        outer, sizes = (
+            [],
+            {name: int(name) for core in self._cores for name in core if name.isdecimal()},
+        )
         for place, (array, core) in enumerate(zip(arrays, self._cores, strict=True)):
             if array is None:
                 continue
@@ -158,7 +170,9 @@ class GUFunc(Loops):
                         f"{self._function.__name__}: operand {place} has a mismatch in its core "
                         f"dimension {name} (size {size} is different from {sizes[name]})"
                     )
-        return functools.reduce(lambda a, b: a if a == b else np.broadcast_shapes(a, b), outer), sizes
+        return functools.reduce(
+            lambda a, b: a if a == b else np.broadcast_shapes(a, b), outer
+        ), sizes
 
     def _with_core_last(self, array: Array, axes: tuple[int, ...], place: int) -> Array:
         if array.ndim < len(axes):
@@ -168,7 +182,8 @@ class GUFunc(Loops):
             )
         last = tuple(range(-len(axes), 0))
         moved = array if axes == last else np.moveaxis(array, axes, last)
-        return moved[(..., *[0] * (len(axes) - len(self._cores[place])))]
+        kept: Any = (..., *[0] * (len(axes) - len(self._cores[place])))
+        return moved[kept]  # type: ignore[no-any-return]
 
     def _loop(self, inputs: Sequence[Any], outs: Sequence[Any], dtype: Any, casting: str) -> Loop:
         if self._frozen:
@@ -211,7 +226,9 @@ class GUFunc(Loops):
             operands.append(_stretched(view.astype(loop.dtypes[k], copy=False), whole))
 
         pairs = zip(operands, self._boxed(loop), strict=True)
-        loop.entry(shape, *(operand[..., None] if is_boxed else operand for operand, is_boxed in pairs))
+        loop.entry(
+            shape, *(operand[..., None] if is_boxed else operand for operand, is_boxed in pairs)
+        )
         results = []
         for k, own_out in enumerate(outs, self.nin):
             if (view := views[k]) is not None and view.dtype != loop.dtypes[k]:

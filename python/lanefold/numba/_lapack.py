@@ -21,7 +21,9 @@ class Lapack:
         address = get_cython_function_address("scipy.linalg.cython_lapack", name)
         gesv = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 8)(address)
 
-        def solve(_: int, n: int, count: int, a: Any, lda: int, pivots: Any, b: Any, ldb: int) -> int:
+        def solve(
+            _: int, n: int, count: int, a: Any, lda: int, pivots: Any, b: Any, ldb: int
+        ) -> int:
             ints = np.array((n, count, lda, ldb, 0), np.int32)
             sizes, strides, status = (ints.ctypes, ints[1:].ctypes), ints[2:].ctypes, ints[4:]
             gesv(*sizes, a, strides, pivots, b, ints[3:].ctypes, status.ctypes)

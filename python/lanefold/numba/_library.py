@@ -92,7 +92,9 @@ class _ByNumPy(Generic):
         if self._function in (np.linalg.eig, np.linalg.eigvals, np.roots):
             values = result[0] if isinstance(result, tuple) else result
             if np.iscomplexobj(values) and not np.iscomplexobj(args[0]):
-                raise ValueError(f"{self._function.__name__}() argument must not cause a domain change.")
+                raise ValueError(
+                    f"{self._function.__name__}() argument must not cause a domain change."
+                )
         return result
 
     def __lanefold_choose__(

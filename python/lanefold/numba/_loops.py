@@ -1,4 +1,4 @@
-"""What `vectorize` and `guvectorize` share: a loop for each set of dtypes, chosen as NumPy would."""
+"""What `vectorize` and `guvectorize` share: a loop for each set of dtypes, and the choice."""
 
 from __future__ import annotations
 
@@ -132,7 +132,7 @@ def wrapped_like(result: np.ndarray[Any, Any], inputs: Sequence[Any]) -> Any:
     derived = [x for x in inputs if isinstance(x, np.ndarray) and type(x) is not np.ndarray]
     if not derived:
         return result if result.ndim else result[()]
-    wrapped = max(derived, key=lambda x: x.__array_priority__).__array_wrap__(result)
+    wrapped: Any = max(derived, key=lambda x: x.__array_priority__).__array_wrap__(result)
     masks = [np.ma.getmaskarray(x) for x in derived if isinstance(x, np.ma.MaskedArray)]
     if masks and all(mask.shape == result.shape[result.ndim - mask.ndim :] for mask in masks):
         wrapped.mask = np.broadcast_to(functools.reduce(np.logical_or, masks), result.shape)

@@ -47,13 +47,15 @@ _MEMBERS: dict[str, dict[str, object]] = {
     "core.dispatcher": {"Dispatcher": Dispatcher},
     "core.registry": {"CPUDispatcher": Dispatcher},
     "core.sigutils": {"normalize_signature": _normalized},
-    "core.typing": _SIGNATURES,  # type: ignore[dict-item]
+    "core.typing": _SIGNATURES,
     "np": {},
     "np.linalg": {"_LAPACK": _lapack.Lapack},
     "np.numpy_support": {
         "as_dtype": _typing.as_dtype,
         "from_dtype": _typing.from_dtype,
-        "is_nonelike": lambda kind: kind is None or isinstance(kind, _kinds.NoneType | _kinds.Omitted),
+        "is_nonelike": lambda kind: (
+            kind is None or isinstance(kind, _kinds.NoneType | _kinds.Omitted)
+        ),
     },
     "np.ufunc": {"vectorize": vectorize, "guvectorize": guvectorize},
     "np.ufunc.decorators": {"vectorize": vectorize, "guvectorize": guvectorize},

@@ -79,7 +79,9 @@ class _Extractor(ast.NodeTransformer):
         later = {node.id for node in _names(self._tree.body, ast.Load) if node.lineno > end}
         assigned = {node.id for node in _names(block.body, ast.Store)}
         if missing := (assigned & later) - declared.keys():
-            raise errors.TypingError(f"objmode needs a type for `{min(missing)}`, which is read later")
+            raise errors.TypingError(
+                f"objmode needs a type for `{min(missing)}`, which is read later"
+            )
         if any(isinstance(node, ast.Return | ast.Yield) for node in ast.walk(block)):
             raise errors.TypingError("an objmode block cannot `return` or `yield`")
 
@@ -90,12 +92,15 @@ class _Extractor(ast.NodeTransformer):
         declared, inputs = self._declared(manager), ", ".join(self._inputs(node))
         self._check(node, declared)
         results = f"({''.join(f'{name}, ' for name in declared)})"
-        maker: Any = ast.parse(
-            f"def make({', '.join(self._cells)}):\n def block({inputs}): return {results}\n return block"
-        )
+        inner = f"def block({inputs}): return {results}"
+        maker: Any = ast.parse(f"def make({', '.join(self._cells)}):\n {inner}\n return block")
         maker.body[0].body[0].body[:0] = node.body
         made: dict[str, Any] = {}
-        exec(compile(maker, self._original.__code__.co_filename, "exec"), self._original.__globals__, made)
+        exec(
+            compile(maker, self._original.__code__.co_filename, "exec"),
+            self._original.__globals__,
+            made,
+        )
         block = made["make"](**self._cells)
         sample = tuple(map(sample_of, declared.values()))
         call = call_of(lambda *args: block(*map(_boxed, args)), sample)

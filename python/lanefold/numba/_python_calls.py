@@ -34,7 +34,10 @@ def _like(value: Any, sample: Any) -> Any:
     if isinstance(sample, tuple):
         return tuple(_like(*pair) for pair in zip(value, sample, strict=True))
     if isinstance(sample, np.ndarray):
-        if not isinstance(value, np.ndarray) or (value.dtype, value.ndim) != (sample.dtype, sample.ndim):
+        if not isinstance(value, np.ndarray) or (value.dtype, value.ndim) != (
+            sample.dtype,
+            sample.ndim,
+        ):
             raise TypeError(f"a {sample.ndim}-D array of {sample.dtype} is needed, not {value!r}")
         return np.require(value, requirements=["C", "W", "E"])
     if isinstance(sample, np.generic):

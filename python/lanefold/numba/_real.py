@@ -94,7 +94,9 @@ def _templates_of(function: object) -> Iterator[Any]:
 def _overloads(function: Any, templates: tuple[Any, ...]) -> Overloads:
     overloads = Overloads(getattr(function, "__name__", ""), function)
     for template in templates:
-        options = {k: v for k, v in template._jit_options.items() if k in ("error_model", "parallel")}
+        options = {
+            k: v for k, v in template._jit_options.items() if k in ("error_model", "parallel")
+        }
         overloads.add(_with_real_types(template._overload_func), options, template.prefer_literal)
     return overloads
 

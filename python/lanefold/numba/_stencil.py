@@ -30,7 +30,9 @@ def _applied(
     def element(arguments: Any, at: tuple[int, ...]) -> Any:
         places = range(len(arguments))
         return function(
-            *tuple(_window_on(arguments[k], at) if are_relative[k] else arguments[k] for k in places)
+            *tuple(
+                _window_on(arguments[k], at) if are_relative[k] else arguments[k] for k in places
+            )
         )
 
     def apply(*arguments: Any, out: Any = None) -> Any:
@@ -74,7 +76,9 @@ class StencilFunc(Entry, Generic):
                 offset = eval(ast.unparse(node.slice), function.__globals__, scope)
                 offsets.append(offset if isinstance(offset, tuple) else (offset,))
         if not offsets:
-            raise errors.NumbaValueError("Stencil kernel with no accesses to relatively indexed arrays.")
+            raise errors.NumbaValueError(
+                "Stencil kernel with no accesses to relatively indexed arrays."
+            )
         return offsets
 
     def choose(self, args: tuple[kinds.Type, ...], kwargs: dict[str, kinds.Type]) -> object:

@@ -87,7 +87,7 @@ def _import(
         if any(importer.startswith(f"{package}.") for package in _packages):
             module = importlib.import_module(f"lanefold.{name}")
             return module if fromlist else sys.modules[_OWN]
-    return _pythons_import(name, globals, locals, fromlist, level)  # type: ignore[arg-type]
+    return _pythons_import(name, globals, locals, fromlist, level)
 
 
 def _tell_children() -> None:

@@ -63,7 +63,9 @@ class DUFunc(Loops):
         signature = as_signature(sig)
         function = self._compiled(signature)
         given = (*signature.args, *filter(None, [signature.return_type]))
-        self._loops.append(Loop(tuple(map(element_dtype, given)), function, Entry(_on_arrays(function))))
+        self._loops.append(
+            Loop(tuple(map(element_dtype, given)), function, Entry(_on_arrays(function)))
+        )
         return self._loops[-1]
 
     def _loop(self, inputs: Sequence[Any], dtype: Any = None, casting: str = "same_kind") -> Loop:
@@ -166,7 +168,9 @@ class DUFunc(Loops):
         initial: Any = None,
     ) -> Any:
         rank = np.ndim(array)
-        listed = np.lib.array_utils.normalize_axis_tuple(range(rank) if axis is None else axis, rank)
+        listed = np.lib.array_utils.normalize_axis_tuple(
+            range(rank) if axis is None else axis, rank
+        )
         if len(listed) > 1 and self.identity is None:
             raise ValueError("this reduction is not reorderable, so at most one axis may be given")
         start = self.identity if initial is None and self.identity != "reorderable" else initial
@@ -174,7 +178,9 @@ class DUFunc(Loops):
         return _delivered(np.expand_dims(result, listed) if keepdims else result, out)
 
     def accumulate(self, array: Any, axis: int = 0, dtype: Any = None, out: Any = None) -> Any:
-        return _delivered(np.moveaxis(self._scanned(array, [axis], dtype, None, True), -1, axis), out)
+        return _delivered(
+            np.moveaxis(self._scanned(array, [axis], dtype, None, True), -1, axis), out
+        )
 
     def reduceat(self, array: Any, indices: Any, axis: int = 0, dtype: Any = None) -> Any:
         a = np.moveaxis(np.asarray(array), axis, 0)
@@ -182,7 +188,9 @@ class DUFunc(Loops):
             raise IndexError("an index of `reduceat` is out of bounds")
         spans = zip(indices, [*indices[1:], len(a)], strict=True)
         parts = (a[start : max(stop, start + 1)] for start, stop in spans)
-        return np.stack([self._scanned(part, [0], dtype, None, False)[..., 0] for part in parts], axis)
+        return np.stack(
+            [self._scanned(part, [0], dtype, None, False)[..., 0] for part in parts], axis
+        )
 
     def outer(self, a: Any, b: Any, **kwargs: Any) -> Any:
         return self(np.reshape(a, np.shape(a) + (1,) * np.ndim(b)), b, **kwargs)

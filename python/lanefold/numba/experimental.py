@@ -82,7 +82,7 @@ def _compiled_class(cls: type, spec: Any) -> type:
         raise TypeError(f"spec values should be Numba type instances, got {fields[wrong[0]]!r}")
 
     given = {name: value for base in cls.__mro__[-2::-1] for name, value in vars(base).items()}
-    is_code = types.FunctionType | property | staticmethod
+    is_code = (types.FunctionType, property, staticmethod)
     members = {name: _member(value) for name, value in given.items() if isinstance(value, is_code)}
     if others := [name for name in given.keys() - members.keys() if not name.startswith("__")]:
         raise TypeError(f"class members are not yet supported: {', '.join(sorted(others))}")

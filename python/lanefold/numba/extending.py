@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import types
+import typing
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -34,7 +35,9 @@ class Overloads(Generic):
         self._choosers.append((chooser, options, prefers_literals))
         self._chosen = {key: one for key, one in self._chosen.items() if not isinstance(one, str)}
 
-    def _ask(self, number: int, args: tuple[Type, ...], kwargs: dict[str, Type]) -> Dispatcher | str:
+    def _ask(
+        self, number: int, args: tuple[Type, ...], kwargs: dict[str, Type]
+    ) -> Dispatcher | str:
         key = number, args, tuple(kwargs.items())
         if key not in self._chosen:
             chooser, options, _ = self._choosers[number]
@@ -48,7 +51,9 @@ class Overloads(Generic):
                 found = str(error)
             signatures = [found[0]] if isinstance(found, tuple) else []
             found = found[1] if signatures else found or ""
-            self._chosen[key] = found if isinstance(found, str) else compiled(found, signatures, options)
+            self._chosen[key] = (
+                found if isinstance(found, str) else compiled(found, signatures, options)
+            )
         return self._chosen[key]
 
     def __lanefold_choose__(
@@ -170,7 +175,7 @@ class _AsNumbaType:
             return annotation
         if annotation in self._known:
             return self._known[annotation]
-        origin, parts = getattr(annotation, "__origin__", None), getattr(annotation, "__args__", ())
+        origin, parts = typing.get_origin(annotation), typing.get_args(annotation)
         if len(parts) == 2 and type(None) in parts and origin not in (dict, tuple):
             return _kinds.Optional(self(parts[parts[0] is type(None)]))
         makers: dict[object, Callable[..., Type]] = {

@@ -32,6 +32,7 @@ def _type_of_item(item: object) -> kinds.Type:
 class List(MutableSequence[Any]):
     """Until it has an item, it has no type."""
 
+    __lanefold_type__ = key_of(kinds.ListType(types.undefined))
     _items: list[Any]
     _cast: Any = Cast(None)
     _typed = False
@@ -150,6 +151,7 @@ class List(MutableSequence[Any]):
 class Dict(MutableMapping[Any, Any]):
     """Until it has an entry, it has no type."""
 
+    __lanefold_type__ = key_of(kinds.DictType(types.undefined, types.undefined))
     _items: dict[Any, Any]
     _cast_key: Any = Cast(None)
     _cast: Any = Cast(None)
@@ -226,7 +228,7 @@ class Dict(MutableMapping[Any, Any]):
         return self[key]
 
     def update(self, other: Any) -> None:  # type: ignore[override]
-        for key, value in other.items() if isinstance(other, (Dict, dict)) else other:  # noqa: UP038
+        for key, value in other.items() if isinstance(other, (Dict, dict)) else other:
             self[key] = value
 
     def clear(self) -> None:
@@ -296,12 +298,6 @@ def _untyped(own: type) -> type:
     _results.has_typed_containers = True
     return own
 
-
-for _class, _kind in (
-    (List, kinds.ListType(types.undefined)),
-    (Dict, kinds.DictType(types.undefined, types.undefined)),
-):
-    _class.__lanefold_type__ = key_of(_kind)  # type: ignore[attr-defined]
 
 stand_in(List, ByTypes(lambda *_: _untyped(List), empty_list=ByTypes(_empty_list)))
 stand_in(Dict, ByTypes(lambda *_: _untyped(Dict), empty=ByTypes(_empty_dict)))

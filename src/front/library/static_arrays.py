@@ -272,7 +272,10 @@ def static_numpy_clip(a, a_min=None, a_max=None, out=None):
 
 def static_numpy_linspace(start, stop, num=50):
     if is_complex(start) or is_complex(stop):
-        real, imag = np.linspace(start.real, stop.real, num), np.linspace(start.imag, stop.imag, num)
+        real, imag = (
+            np.linspace(start.real, stop.real, num),
+            np.linspace(start.imag, stop.imag, num),
+        )
         return real + 1j * imag
     return np.linspace(np.float64(start), np.float64(stop), num)
 

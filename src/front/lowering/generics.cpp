@@ -42,10 +42,12 @@ std::string type_texts(Lowering& in, const Objects& objects) {
 // Of a list, or nothing. One in memory has only samples, in which no link can be followed.
 Objects first_item(Lowering& in, const Object& list) {
     const bool is_in_memory = list.as<Reference>() != nullptr;
-    const Object items = is_in_memory ? in.call(builtin(".intrinsics.samples_of"), Objects{list}) : list;
+    const Object items =
+        is_in_memory ? in.call(builtin(".intrinsics.samples_of"), Objects{list}) : list;
     if (items.as<Tuple>()->items.empty()) return {};
     const Object& first = items.as<Tuple>()->items[0];
-    const bool is_plain = first.as<Number>() || is_array(first) || is_complex(first) || is_text(first);
+    const bool is_plain =
+        first.as<Number>() || is_array(first) || is_complex(first) || is_text(first);
     return is_plain || !is_in_memory ? Objects{first} : Objects{};
 }
 

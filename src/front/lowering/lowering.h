@@ -47,8 +47,8 @@ struct Frame {
     bool is_running = true;
     bool has_static_types = false;  // see static_typing.h
     bool raises_on_zero = true;     // with those, whatever the type of the divisor
-    const Node* loop = nullptr;  // the innermost that is open
-    int guards = 0;              // how deeply code that follows a jump is nested
+    const Node* loop = nullptr;     // the innermost that is open
+    int guards = 0;                 // how deeply code that follows a jump is nested
     // The variables that closures assign or carry away, and all of a generator's, are its fields.
     Object cells;
     Slots in_cells;

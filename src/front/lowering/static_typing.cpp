@@ -260,7 +260,8 @@ Object StaticTyping::call_builtin(const std::string& name, Arguments& arguments)
             if (Object items = in_.call_special(argument, "__sequence__")) argument = items;
         }
         if (is_numpys && is_plain_number(argument) && !argument.as<Number>()->type().is_bool())
-            argument = Number{argument.as<Number>()->value, false, argument.as<Number>()->converted};
+            argument =
+                Number{argument.as<Number>()->value, false, argument.as<Number>()->converted};
     };
     for (Object& argument : given) prepare(argument);
     for (auto& [keyword, argument] : arguments.keywords) prepare(argument);

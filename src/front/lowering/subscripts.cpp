@@ -398,8 +398,8 @@ void Lowering::set_item(const Object& maybe, const Object& index, const Object& 
         if (is_list(container) && !is_slice(index)) {
             const Object list = changing(container, false);
             const bool is_cast = frame_->has_static_types && !frame_->is_library;
-            const Object item = storable(is_cast ? call_library("as_item_of", {list, value}) : value,
-                                         Texts::AtRunTime);
+            const Object item = storable(
+                is_cast ? call_library("as_item_of", {list, value}) : value, Texts::AtRunTime);
             const Reference items = items_of_list(list);
             heap.set_item(items,
                           checked_position(items.count, index_of(index),

@@ -71,7 +71,8 @@ constexpr std::string_view ufuncs_of_integers =
     " add subtract multiply floor_divide remainder fmod power bitwise_and bitwise_or bitwise_xor "
     "left_shift right_shift less less_equal greater greater_equal equal not_equal positive "
     "negative invert absolute floor ceil trunc minimum maximum fmin fmax logical_and logical_or "
-    "logical_xor logical_not isnan isinf isfinite sign signbit square reciprocal float_power ldexp ";
+    "logical_xor logical_not isnan isinf isfinite sign signbit square reciprocal float_power "
+    "ldexp ";
 
 // The result is widened only after it has wrapped.
 Number unary_operation(Emitter& emitter, const Ufunc& ufunc, const Number& x) {
