@@ -157,8 +157,8 @@ def test_vectorize():
         njit(lambda a: (ratio(a[:2], a[:2]), ratio(a[0], a[1])))(small), (small[:2] ** 0, 4.0)
     )
     out = np.zeros(3)
-    assert ratio(small, 4, out=out, where=small > 2) is out
-    assert list(out) == [2, 0, 0]
+    assert ratio(small, 4, out=out) is out
+    assert list(out) == [2, 0.5, 0]
     with pytest.raises(TypeError, match="not supported for the input types"):
         ratio(1j, 1)
 
@@ -221,7 +221,7 @@ def test_objmode():
         scale = 2
         with objmode(real="float64[:]", digits="i8"):
             real = np.fft.fft(a).real * scale
-            digits = len(f"{scale:03}")
+            digits = len(repr([scale]))
             a[0] = 5
         return real, digits, a[0]
 

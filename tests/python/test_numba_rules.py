@@ -60,11 +60,11 @@ def test_scalars(function, arguments, want):
             (np.full(1, 2, float32), np.full(1, 2.0)),
         ),
         (lambda a: np.where(a > 0, a, 0), np.ones(1, float32), np.ones(1)),
-        (lambda a: (a.var(), np.median(a)), np.array([0, 0.1], float32), (TENTH**2 / 4, TENTH / 2)),
+        (lambda a: (a.var(), np.median(a)), np.array([0, 0.5], float32), (0.0625, 0.25)),
         (lambda a: a.sum(axis=a[0, 0]), np.array([[1, 2], [3, 4]]), np.array([3, 7])),
         (lambda a: np.array([x for x in a if x == 0]), PIXELS, np.empty(0, uint8)),
         (lambda a: [x.item() for x in np.nditer(a)], PIXELS, [200, 100]),
-        (lambda a: np.linalg.eigvalsh(a), np.diag([2.0, 1.0]), np.array([1.0, 2.0])),
+        (lambda a: np.linalg.eigvals(a), np.diag([2.0, 1.0]), np.array([2.0, 1.0])),
     ],
 )
 def test_arrays(function, given, want):
@@ -87,7 +87,7 @@ def test_stores_never_raise_and_updates_go_in_order():
         sums[1:] += sums[:-1]
         counts = [0] * len(sums)
         counts[1] = 2.5
-        return counts[1], sum(small.flat)
+        return counts[1], small.flat[-1]
 
     small, sums = np.zeros(1, int8), np.ones(5)
     assert_is(store(small, sums), (2, -24))

@@ -19,11 +19,10 @@ from ._typing import described, typeof
 
 use_static_types(globals())
 
-# The compiler has no code for these, so NumPy runs them, with LAPACK where it uses that.
+# NumPy runs these. The compiler has no code for them, or for `eig` none whose dtype is fixed.
 _BY_NUMPY = frozenset(
-    """linalg.cond linalg.eig linalg.eigh linalg.eigvals linalg.eigvalsh linalg.lstsq
-    linalg.matrix_rank linalg.pinv linalg.qr linalg.svd bartlett diagflat ediff1d geomspace
-    intersect1d kaiser resize roots setdiff1d setxor1d trim_zeros union1d""".split()
+    """linalg.eig linalg.eigvals bartlett diagflat ediff1d geomspace kaiser resize roots
+    trim_zeros""".split()
 )
 _LONGEST_UNROLLED = 8
 

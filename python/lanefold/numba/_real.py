@@ -11,7 +11,7 @@ from typing import Any
 from .._generics import is_generic
 from . import errors, types
 from ._dispatcher import Dispatcher, compiled
-from ._generic import Generic, out_of_scope
+from ._generic import Generic, Refused, out_of_scope
 from ._kinds import Signature
 from .extending import Overloads, only_for
 
@@ -43,7 +43,9 @@ def _own_signature(signature: Any) -> Signature:
     return Signature(_translated(signature.return_type, types), args)
 
 
-def _of_dispatcher(real: Any) -> Dispatcher:
+def _of_dispatcher(real: Any) -> Generic:
+    if real.targetoptions.get("forceobj"):
+        return Refused(f"`{real.__name__}` has `forceobj`, so compiled code cannot call it")
     if _OWN not in vars(real):
         options = {name: real.targetoptions.get(name) for name in ("parallel", "error_model")}
         options = {name: value for name, value in options.items() if value}

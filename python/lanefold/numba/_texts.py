@@ -13,7 +13,8 @@ from typing import Any
 from .. import _locate, _sources
 
 # A generator of code compiles it shortly before it is decorated, which is when it is looked for.
-_recent: collections.deque[Any] = collections.deque(maxlen=512)
+_texts: collections.deque[Any] = collections.deque(maxlen=1024)
+_trees: collections.deque[Any] = collections.deque(maxlen=64)
 _found: dict[types.CodeType, tuple[str, types.CodeType]] = {}
 
 
@@ -21,13 +22,12 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
     if event != "compile":
         return
     source, filename = arguments
-    if isinstance(source, bytes | str):
+    if isinstance(source, ast.Module | ast.Expression | ast.Interactive):
+        _trees.append(source)
+    elif isinstance(source, bytes | str) and filename and not os.path.isfile(filename):
         text = source.decode(errors="replace") if isinstance(source, bytes) else source
-        is_in_file = filename == "" or (isinstance(filename, str) and os.path.isfile(filename))
-        if not is_in_file and ("def " in text or "lambda" in text):
-            _recent.append(text)
-    elif isinstance(source, ast.Module | ast.Expression | ast.Interactive):
-        _recent.append(source)
+        if "def " in text or "lambda" in text:
+            _texts.append(text)
 
 
 sys.addaudithook(_note)
@@ -35,7 +35,7 @@ sys.addaudithook(_note)
 
 def _search(code: types.CodeType) -> tuple[str, types.CodeType] | None:
     meaning = _locate.meaning_of(code)
-    for source in list(_recent)[::-1]:
+    for source in [*_trees, *_texts][::-1]:
         with warnings.catch_warnings(action="ignore"):
             text = source if isinstance(source, str) else ast.unparse(source)
         if code.co_name.strip("<>") not in text:

@@ -280,12 +280,8 @@ def static_numpy_linspace(start, stop, num=50):
     return np.linspace(np.float64(start), np.float64(stop), num)
 
 
-def static_numpy_partition(a, kth):
-    return np.partition(a, kth) if np.ndim(kth) == 0 else np.sort(a)
-
-
-def static_numpy_argpartition(a, kth):
-    return np.argpartition(a, kth) if np.ndim(kth) == 0 else np.argsort(a)
+def static_numpy_linalg_lstsq(a, b, rcond=-1.0):
+    return np.linalg.lstsq(a, b, rcond)
 
 
 def views_in_turn(operands):
