@@ -187,6 +187,8 @@ def test_guvectorize():
     out = np.empty(3, np.int16)
     last(TABLE, out)
     assert list(out) == [3, 7, 11]
+    njit(lambda a, out: last(a, out))(TABLE + 1, out)
+    assert list(out) == [4, 8, 12]
 
 
 def test_stencil():

@@ -8,6 +8,8 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
+import sys
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -62,6 +64,14 @@ class CFunc(Generic):
         self.native_name = f"cfunc.{function.__qualname__}"
 
     def _from_c(self, *args: Any) -> Any:
+        try:
+            return self._on_memory(args)
+        except Exception:  # C can take none
+            print(f"Exception ignored in: {self.native_name}", file=sys.stderr)
+            traceback.print_exc()
+            return None if self._sig.return_type == types.void else 0
+
+    def _on_memory(self, args: tuple[Any, ...]) -> Any:
         pairs = zip(args, self._elements, strict=True)
         return self._own(
             *(x if kind is None else _memory_at(x, as_dtype(kind)) for x, kind in pairs)

@@ -13,11 +13,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from . import _kinds as kinds
 from ._dispatcher import Dispatcher, Entry
-from ._generic import use_static_types
 from ._loops import Loop, Loops, element_dtype, wrapped_like
 from ._typing import as_signature, from_dtype
-
-use_static_types(globals())
 
 Core = tuple[str, ...]  # the names of the axes that the function sees of one operand
 Array = np.ndarray[Any, Any]
@@ -47,6 +44,8 @@ def _in_kernels(
         array = np.asarray(operand)
         if array.ndim < len(shape) + rank:
             array = np.broadcast_to(array, shape + array.shape[array.ndim - rank :])
+        if array.shape[: array.ndim - rank] != shape:
+            raise ValueError("the operands of a gufunc differ in their outer axes")
         return array[(...,) + (None,) * is_boxed]
 
     def call(*operands: Any) -> None:

@@ -69,11 +69,16 @@ def _type_maker(maker: Any) -> ByTypes:
     return ByTypes(choose)
 
 
-def _flat(owner: kinds.Type) -> object:
-    return Builtin(".static_arrays.flat_of") if isinstance(owner, kinds.Array) else "no array"
+def _attribute(kind: type, name: str) -> ByTypes:
+    own = Builtin(f".static_arrays.{name}")
+    return ByTypes(lambda owner, *_: own if isinstance(owner, kind) else "it has another type")
 
 
-OWN_EXTENSIONS = {".flat": ByTypes(_flat)}
+OWN_EXTENSIONS = {
+    ".flat": _attribute(kinds.Array, "flat_of"),
+    **{f".{part}": _attribute(kinds.SliceType, f"slice_{part}") for part in ("start", "stop", "step")},
+    ".indices()": _attribute(kinds.SliceType, "slice_indices"),
+}
 
 
 def _without_class(result: Any) -> Any:

@@ -1,4 +1,4 @@
-"""NumPy's functions where a function has static types: see static_builtins.py."""
+"""What functions with static types need of arrays and lists, beyond NumPy's functions."""
 
 import numpy as np
 
@@ -8,7 +8,6 @@ from .intrinsics import (
     fold,
     indices,
     is_complex,
-    is_constant,
     item_at,
     mapped,
     new_record,
@@ -94,6 +93,35 @@ def flat_of(a):
     return new_record("Flat", ("array",), a)
 
 
+def slice_step(key):
+    return 1 if key.step is None else static_cast(key.step, np.int64)
+
+
+def slice_start(key):
+    """A slice has numbers in place of None."""
+    if key.start is None:
+        return 0 if slice_step(key) > 0 else 2**63 - 1
+    return static_cast(key.start, np.int64)
+
+
+def slice_stop(key):
+    if key.stop is None:
+        return 2**63 - 1 if slice_step(key) > 0 else -(2**63)
+    return static_cast(key.stop, np.int64)
+
+
+def slice_indices(key, length):
+    step = slice_step(key)
+    if length < 0 or step == 0:
+        raise ValueError("a length is negative, or a slice's step is zero")
+    low, high = (0, int(length)) if step > 0 else (-1, int(length) - 1)
+
+    def clamped(bound):
+        return min(max(bound + int(length) if bound < 0 else bound, low), high)
+
+    return clamped(slice_start(key)), clamped(slice_stop(key)), step
+
+
 def elementwise(function, *operands):
     """A new array of the function of operands that broadcast together. It may do anything."""
     shape = np.broadcast_shapes(*tuple(np.shape(x) for x in operands))
@@ -131,159 +159,6 @@ def window_on(array, at):
     return new_record("Window", ("array", "at"), array, at)
 
 
-def by_axis(function, axis, rank, first=0):
-    """The function of an axis that may be known only at run time."""
-    if axis is None or isinstance(axis, tuple) or is_constant(axis):
-        return function(axis)
-    if first == 0 and not -rank <= axis < rank:
-        raise ValueError("axis is out of bounds")
-    if first == rank - 1 or axis % rank == first:
-        return function(first)
-    return by_axis(function, axis, rank, first + 1)
-
-
-def static_numpy_sum(a, axis=None, dtype=None):
-    if is_complex(dtype) or (dtype is not None and is_complex(a)):
-        return static_numpy_sum(a.astype(dtype), axis)
-    if dtype is None:
-        return by_axis(lambda k: np.sum(a, k), axis, np.ndim(a))
-    return by_axis(lambda k: np.sum(a, k, dtype), axis, np.ndim(a))
-
-
-def static_numpy_cumsum(a, axis=None, **named):
-    return by_axis(lambda k: np.cumsum(a, k, **named), axis, np.ndim(a))
-
-
-def static_numpy_argmin(a, axis=None):
-    return by_axis(lambda k: np.argmin(a, k), axis, np.ndim(a))
-
-
-def static_numpy_argmax(a, axis=None):
-    return by_axis(lambda k: np.argmax(a, k), axis, np.ndim(a))
-
-
-def static_numpy_count_nonzero(a, axis=None):
-    return by_axis(lambda k: np.count_nonzero(a, k), axis, np.ndim(a))
-
-
-def static_numpy_take(a, indices, axis=None):
-    return by_axis(lambda k: np.take(a, indices, k), axis, np.ndim(a))
-
-
-def static_numpy_take_along_axis(arr, indices, axis):
-    return by_axis(lambda k: np.take_along_axis(arr, indices, k), axis, arr.ndim)
-
-
-def static_numpy_expand_dims(a, axis):
-    return by_axis(lambda k: np.expand_dims(a, k), axis, np.ndim(a) + 1)
-
-
-def static_numpy_append(arr, values, axis=None):
-    return by_axis(lambda k: np.append(arr, values, k), axis, np.ndim(arr))
-
-
-def static_numpy_concatenate(arrays, axis=0):
-    if is_constant(axis):
-        return np.concatenate(arrays, axis)
-    return by_axis(lambda k: np.concatenate(arrays, k), axis, np.ndim(arrays[0]))
-
-
-def static_numpy_stack(arrays, axis=0):
-    if is_constant(axis):
-        return np.stack(arrays, axis)
-    return by_axis(lambda k: np.stack(arrays, k), axis, np.ndim(arrays[0]) + 1)
-
-
-def static_numpy_arange(start, stop=None, step=None, dtype=None):
-    return np.arange(start, stop, 1 if step is None else step, dtype)
-
-
-def static_numpy_where(condition, *choices):
-    return np.where(condition != 0 if is_complex(condition) else condition, *choices)
-
-
-def static_numpy_round(a, decimals=0, out=None):
-    if out is None:
-        return np.round(a, decimals)
-    out[...] = np.round(a, decimals)
-    return out
-
-
-def static_ndarray_item(a):
-    return a.reshape(1)[0] if isinstance(a, np.ndarray) else a
-
-
-def in_double(a):
-    a = np.asarray(a)
-    return a if is_complex(a) or a.dtype == np.float64 else a.astype(np.float64)
-
-
-def static_numpy_var(a, *rest, **named):
-    return np.var(in_double(a), *rest, **named)
-
-
-def static_numpy_std(a, *rest, **named):
-    return np.std(in_double(a), *rest, **named)
-
-
-def static_numpy_median(a):
-    return np.float64(np.median(a))
-
-
-def static_numpy_nanmedian(a):
-    return np.float64(np.nanmedian(a))
-
-
-def static_numpy_nanmean(a):
-    return np.nanmean(in_double(a))
-
-
-def static_numpy_nanvar(a, **named):
-    return np.nanvar(in_double(a), **named)
-
-
-def static_numpy_nanstd(a, **named):
-    return np.nanstd(in_double(a), **named)
-
-
-def static_numpy_quantile(a, q):
-    return np.quantile(in_double(a), in_double(q))
-
-
-def static_numpy_percentile(a, q):
-    return np.percentile(in_double(a), in_double(q))
-
-
-def static_numpy_nanquantile(a, q):
-    return np.nanquantile(in_double(a), in_double(q))
-
-
-def static_numpy_nanpercentile(a, q):
-    return np.nanpercentile(in_double(a), in_double(q))
-
-
-def static_numpy_clip(a, a_min=None, a_max=None, out=None):
-    clipped = np.clip(a, a_min, a_max)
-    if out is None:
-        return clipped.astype(a.dtype) if isinstance(a, np.ndarray) else clipped
-    out[...] = clipped
-    return out
-
-
-def static_numpy_linspace(start, stop, num=50):
-    if is_complex(start) or is_complex(stop):
-        real, imag = (
-            np.linspace(start.real, stop.real, num),
-            np.linspace(start.imag, stop.imag, num),
-        )
-        return real + 1j * imag
-    return np.linspace(np.float64(start), np.float64(stop), num)
-
-
-def static_numpy_linalg_lstsq(a, b, rcond=-1.0):
-    return np.linalg.lstsq(a, b, rcond)
-
-
 def views_in_turn(operands):
     """np.nditer: views without axes, in the order of memory."""
     if isinstance(operands, np.ndarray):
@@ -299,18 +174,3 @@ def views_in_turn(operands):
 
 def property_nbytes(a):
     return a.size * a.itemsize
-
-
-def static_ndarray_fill(a, value):
-    a[...] = as_declared(value, a.dtype)
-
-
-static_ndarray_var = static_numpy_var
-static_ndarray_std = static_numpy_std
-static_ndarray_clip = static_numpy_clip
-static_ndarray_sum = static_numpy_sum
-static_ndarray_cumsum = static_numpy_cumsum
-static_ndarray_argmin = static_numpy_argmin
-static_ndarray_argmax = static_numpy_argmax
-static_ndarray_take = static_numpy_take
-static_numpy_around = static_numpy_round
