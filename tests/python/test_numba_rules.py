@@ -74,6 +74,14 @@ def test_arrays(function, given, want):
     assert_is(njit(function)(given), want)
 
 
+def test_real_matrices_have_only_real_eigenvalues():
+    values = njit(lambda a: np.linalg.eig(a)[0])
+    turn = np.array([[0.0, -1], [1, 0]])
+    assert sorted(values(turn + 0j).imag) == pytest.approx([-1, 1])
+    with pytest.raises(ValueError, match="domain change"):
+        values(turn)
+
+
 def test_a_name_ends_an_array_expression():
     @njit
     def halved(a):

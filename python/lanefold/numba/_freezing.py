@@ -91,7 +91,7 @@ class _Freezer:
         name = _support.builtin_name(value)
         if name == "numba.prange":
             return value if self._is_parallel else range
-        found = stand_in_of(value) or _library.stand_in_for(value, name)
+        found = stand_in_of(value) or _library.stand_in_for(value)
         if found is None and "numba.core.dispatcher" in sys.modules:
             found = _real.stand_in_for(value)
         if found is not None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 import re
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -13,17 +12,11 @@ import numpy as np
 from . import _kinds as kinds
 from . import _random, errors, types
 from ._freezing import type_in_kernels
-from ._generic import Builtin, ByTypes, Description, Generic, TwoWays, defined_by, use_static_types
-from ._python_calls import call_of, sample_of
-from ._typing import described, typeof
+from ._generic import Builtin, ByTypes, TwoWays, defined_by, use_static_types
+from ._typing import typeof
 
 use_static_types(globals())
 
-# NumPy runs these. The compiler has no code for them, or for `eig` none whose dtype is fixed.
-_BY_NUMPY = frozenset(
-    """linalg.eig linalg.eigvals bartlett diagflat ediff1d geomspace kaiser resize roots
-    trim_zeros""".split()
-)
 _LONGEST_UNROLLED = 8
 
 _OPERATORS = {
@@ -52,19 +45,19 @@ literally = TwoWays(_same, _same)
 literal_unroll = TwoWays(_same, ByTypes(_unrolled))
 
 
-def constant(value: object) -> Callable[..., Any]:
+def _constant(value: object) -> Callable[..., Any]:
     def give(*_: object, **__: object) -> Any:
         return value
 
     return give
 
 
-_typeof = ByTypes(lambda kind: constant(type_in_kernels(kind)))
+_typeof = ByTypes(lambda kind: _constant(type_in_kernels(kind)))
 
 
 def _type_maker(maker: Any) -> ByTypes:
     def choose(*parts: Any) -> object:
-        return constant(type_in_kernels(maker(*(part.instance_type for part in parts))))
+        return _constant(type_in_kernels(maker(*(part.instance_type for part in parts))))
 
     return ByTypes(choose)
 
@@ -76,44 +69,12 @@ def _attribute(kind: type, name: str) -> ByTypes:
 
 OWN_EXTENSIONS = {
     ".flat": _attribute(kinds.Array, "flat_of"),
-    **{f".{part}": _attribute(kinds.SliceType, f"slice_{part}") for part in ("start", "stop", "step")},
+    **{
+        f".{part}": _attribute(kinds.SliceType, f"slice_{part}")
+        for part in ("start", "stop", "step")
+    },
     ".indices()": _attribute(kinds.SliceType, "slice_indices"),
 }
-
-
-def _without_class(result: Any) -> Any:
-    return tuple(map(_without_class, result)) if isinstance(result, tuple) else result
-
-
-class _ByNumPy(Generic):
-    """The types of its result are those that it has for small arguments of the same types."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-
-    def _run(self, *args: Any, **kwargs: Any) -> Any:
-        result = _without_class(self._function(*args, **kwargs))
-        if self._function in (np.linalg.eig, np.linalg.eigvals, np.roots):
-            values = result[0] if isinstance(result, tuple) else result
-            if np.iscomplexobj(values) and not np.iscomplexobj(args[0]):
-                raise ValueError(
-                    f"{self._function.__name__}() argument must not cause a domain change."
-                )
-        return result
-
-    def __lanefold_choose__(
-        self, args: tuple[Description, ...], kwargs: dict[str, Description]
-    ) -> object:
-        def sample(description: Description) -> object:
-            kind = described(description, literals=True)
-            return kind.literal_value if isinstance(kind, kinds.Literal) else sample_of(kind)
-
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                result = self._run(*map(sample, args), **{k: sample(v) for k, v in kwargs.items()})
-            return call_of(self._run, sample_of(typeof(result)))
-        except (TypeError, ValueError, errors.NumbaError) as error:
-            return f"np.{self._function.__name__} cannot take these arguments: {error}"
 
 
 def _operator(name: str) -> object:
@@ -130,8 +91,8 @@ def _operator(name: str) -> object:
     return defined_by(f"def {name}({parameters}): {body}", name, scope) if body else None
 
 
-def stand_in_for(value: Any, name: str | None) -> object:
-    """`name` is that of the builtin that the value is, if any. Mostly there is no stand-in."""
+def stand_in_for(value: Any) -> object:
+    """Mostly there is none."""
     if value is typeof:
         return _typeof
     if value is np.nditer:
@@ -143,6 +104,4 @@ def stand_in_for(value: Any, name: str | None) -> object:
         return None
     if getattr(operator, last, None) is value:
         return _operator(last)
-    if name is not None and name.removeprefix("numpy.") in _BY_NUMPY:
-        return _ByNumPy(value)
     return _random.stand_in_for(value, last)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .intrinsics import is_complex, is_constant
+from .intrinsics import case_by_case, is_complex, is_constant
 from .static_arrays import with_parts_of
 from .static_builtins import as_declared
 
@@ -158,6 +158,29 @@ def static_numpy_linspace(start, stop, num=50):
 
 def static_numpy_linalg_lstsq(a, b, rcond=-1.0):
     return np.linalg.lstsq(a, b, rcond)
+
+
+def in_domain_of(given, values):
+    """The dtype of a result cannot hang on the values of its operand."""
+    if is_complex(given):
+        return values
+    if is_complex(values):
+        raise ValueError("the argument must not cause a domain change; make it complex")
+    return values
+
+
+def static_numpy_linalg_eigvals(a):
+    return case_by_case(in_domain_of, a, np.linalg.eigvals(a))
+
+
+def static_numpy_linalg_eig(a):
+    values, vectors = np.linalg.eig(a)
+    return case_by_case(in_domain_of, a, values), case_by_case(in_domain_of, a, vectors)
+
+
+def static_numpy_roots(p):
+    roots = case_by_case(in_domain_of, p, np.roots(p))
+    return roots.astype(p.dtype) if is_complex(p) else roots
 
 
 def static_numpy_ptp(a):
