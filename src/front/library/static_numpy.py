@@ -26,8 +26,8 @@ def static_numpy_sum(a, axis=None, dtype=None):
     return by_axis(lambda k: np.sum(a, k, dtype), axis, np.ndim(a))
 
 
-def static_numpy_cumsum(a, axis=None, **named):
-    return by_axis(lambda k: np.cumsum(a, k, **named), axis, np.ndim(a))
+def static_numpy_cumsum(a, axis=None, *rest, **named):
+    return by_axis(lambda k: np.cumsum(a, k, *rest, **named), axis, np.ndim(a))
 
 
 def static_numpy_argmin(a, axis=None):

@@ -131,7 +131,7 @@ Object call_generic(Lowering& in, const Namespace& generic, Arguments arguments,
 }
 
 Object as_pythons(Lowering& in, const Object& result) {
-    const Object value = in.static_typing.with_one_type(result);
+    Object value = in.static_typing.with_one_type(result);
     if (const auto* number = value.as<Number>()) return as_pythons(*number);
     if (value.as<Either>())
         return distribute(
