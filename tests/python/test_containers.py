@@ -37,6 +37,8 @@ Edge = collections.namedtuple("Edge", "to weight")
         "x = [None if v < 0 else float(v) for v in a]; return [v for v in x if v is not None], x",
         "x = [[] for _ in range(3)]\nfor v in a: x[v % 3].append(v)\nreturn sorted(x), x",
         "x = [1]; x.append(x); return x",
+        "x = [1]; x.extend([len(x) for _ in a]); x.extend([v for v in x]); return x",
+        "x = {0}; x.update([len(x) + k for k in range(len(a))]); return x",
         "t = tuple(a.tolist()); return t, t[1:] + (1,), (0,) + t, t < (7,), t == (6,), t[-1]",
         "d = {(6,): 0}\nfor k in range(3): d[tuple(int(v) for v in a[:k])] = k\nreturn d",
         "from itertools import permutations as p; return list(p(a[:3])), list(p(range(3), 2))",

@@ -107,8 +107,7 @@ class List(MutableSequence[Any]):
         self._items.append(self._own(value))
 
     def extend(self, values: Iterable[Any]) -> None:
-        added = [self._own(item) for item in values]
-        self._items.extend(added)
+        self._items.extend([self._own(item) for item in values])
 
     def insert(self, index: int, value: Any) -> None:
         self._items.insert(index, self._own(value))

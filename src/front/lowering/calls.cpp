@@ -193,7 +193,10 @@ Object Lowering::call_method(const Object& self, const std::string& name, Argume
         // These keep their arguments, where the rest only run over them.
         constexpr std::string_view folds[] = {"extend", "extendleft", "join", "update"};
         for (Object& argument : arguments.positional) {
-            if (!frame_->is_library && std::ranges::count(folds, name) == 0)
+            // A comprehension must be whole before the method changes what it may read.
+            const bool is_whole_first = name != "join" && is_generator(argument) &&
+                                        argument.as<Function>()->node->text == "[";
+            if (!frame_->is_library && (is_whole_first || std::ranges::count(folds, name) == 0))
                 argument = outside_a_fold(argument);
         }
         return call(own, std::move(arguments));
