@@ -98,7 +98,7 @@ def test_stores_never_raise_and_updates_go_in_order():
         sums[1:] += sums[:-1]
         counts = [0] * len(sums)
         counts[1] = 2.5
-        return counts[1], small.flat[-1]
+        return counts[1], small.flat[0]
 
     small, sums = np.zeros(1, int8), np.ones(5)
     assert_is(store(small, sums), (2, -24))
@@ -129,6 +129,16 @@ def test_an_arm_that_a_constant_rules_out_still_has_its_say():
         return 2.5
 
     assert_is(njit(lambda: (pick(True), pick(False)))(), (1.0, 2.5))
+
+
+def test_literally_makes_an_argument_a_constant():
+    literally = numba.literally
+
+    @njit
+    def item(items, k):
+        return items[literally(k)]
+
+    assert_is([item((4, 0.5), k) for k in (0, 1, 0)], [4, 0.5, 4])
 
 
 def test_a_range_has_the_type_of_its_bounds():

@@ -8,7 +8,8 @@ from . import _switch, config, cuda, errors, experimental, extending, typed, typ
 from ._cfunc import carray, cfunc, farray
 from ._dispatcher import jit, jit_module, njit
 from ._gufuncs import guvectorize
-from ._library import literal_unroll, literally
+from ._library import literal_unroll
+from ._literals import literally
 from ._objmode import objmode
 from ._stencil import stencil
 from ._switch import install

@@ -12,7 +12,7 @@ from typing import Any
 from .. import kernel
 from .._native import Kernel
 from .._types import CompileError
-from . import _results, _texts, _threads, config, errors
+from . import _literals, _results, _texts, _threads, config, errors
 from ._casts import given_out
 from ._freezing import Frozen
 from ._generic import Generic, Refused
@@ -40,6 +40,7 @@ class Entry:
 
     def __init__(self, target: Callable[..., Any]) -> None:
         self._function = _entry_to(target)
+        self._call: Callable[..., Any] | None = None  # in place of the kernel
         self._kernels: dict[int, Kernel[..., Any]] = {}
 
     def kernel(self) -> Kernel[..., Any]:
@@ -52,11 +53,15 @@ class Entry:
         return self._kernels[threads]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._call is not None:
+            return self._call(*args, **kwargs)
         try:
             result = (self._kernels.get(_threads.limit[0]) or self.kernel())(*args, **kwargs)
         except CompileError as error:
             if isinstance(error, errors.NumbaError):
                 raise
+            if _literals.NEEDS_LITERAL in str(error) and self._takes_literals():
+                return self(*args, **kwargs)
             kind = errors.NoMatchingSignature if _NO_MATCH in str(error) else errors.TypingError
             raise kind(str(error)) from None
         except TypeError as error:
@@ -66,6 +71,10 @@ class Entry:
         if type(result) not in _results.PLAIN or _results.has_typed_containers:
             return _results.settled(result, args)
         return result
+
+    def _takes_literals(self) -> bool:
+        """Tells whether later calls will have constants that this one lacked."""
+        return False
 
     def _with_text_arrays(self, error: TypeError, args: Any, kwargs: dict[str, Any]) -> Any:
         if all(wrapped(value) is value for value in (*args, *kwargs.values())):
@@ -185,6 +194,22 @@ class Dispatcher(Entry, Generic):
                 declared["<return>"] = signature.return_type
             self._copies[signature] = self._frozen[signature].with_types(declared)
         return self._copies[signature]
+
+    def _takes_literals(self) -> bool:
+        places = _literals.places_of_literals(self.py_func)
+
+        @functools.cache
+        def entry_for(values: tuple[Any, ...], kinds: tuple[type, ...]) -> Entry:
+            return Entry(_literals.with_constants(self, values))
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            values = tuple(
+                x if k in places and isinstance(x, int) else None for k, x in enumerate(args)
+            )
+            return entry_for(values, tuple(map(type, values)))(*args, **kwargs)
+
+        self._call = call
+        return True
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)

@@ -41,7 +41,6 @@ def _unrolled(items: kinds.Type) -> object:
     return _same
 
 
-literally = TwoWays(_same, _same)
 literal_unroll = TwoWays(_same, ByTypes(_unrolled))
 
 
