@@ -5,6 +5,7 @@
 
 #include "front/lowering/builtins.h"
 #include "front/lowering/lowering.h"
+#include "front/values/static_rules.h"
 
 namespace lanefold::front {
 namespace {
@@ -348,7 +349,8 @@ void Lowering::set_view(const Array& view, bool is_element, const Object& value)
     };
     if (std::all_of(cases.begin(), cases.end(), is_scalar)) {
         const Value element = settle(emitter, value, [&](const Number& number) {
-            return convert_for_store(emitter, number, view.dtype());
+            return frame_->has_static_types ? static_cast_to(emitter, number, view.dtype())
+                                            : convert_for_store(emitter, number, view.dtype());
         });
         return is_element ? arrays.store(view, {}, element) : arrays.assign(view, Number{element});
     }
@@ -394,8 +396,11 @@ void Lowering::set_item(const Object& maybe, const Object& index, const Object& 
             return none();
         }
         if (is_list(container) && !is_slice(index)) {
-            const Object item = storable(value, Texts::AtRunTime);
-            const Reference items = items_of_list(changing(container, false));
+            const Object list = changing(container, false);
+            const bool is_cast = frame_->has_static_types && !frame_->is_library;
+            const Object item = storable(
+                is_cast ? call_library("as_item_of", {list, value}) : value, Texts::AtRunTime);
+            const Reference items = items_of_list(list);
             heap.set_item(items,
                           checked_position(items.count, index_of(index),
                                            "list assignment index out of range"),
