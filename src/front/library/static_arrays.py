@@ -170,7 +170,3 @@ def views_in_turn(operands):
         indices(*shape),
         lambda at: tuple(a[(*broadcast_subscripts(at, a.shape, shape), ...)] for a in arrays),
     )
-
-
-def property_nbytes(a):
-    return a.size * a.itemsize
