@@ -27,7 +27,7 @@ Object Lowering::class_member(const Object& self, Class& type, const std::string
         emitter.fail(
             fmt::format("`{}.{}` is not a plain method, property or value", type.name, name),
             "read it outside the kernel, and pass the result in");
-    const Object value = import(member->items[1], name);
+    Object value = import(member->items[1], name);
     if (kind == "property") return call(value, Objects{self});
     if (kind == "value" || kind == "static" || !value.as<Function>()) return value;
     Function bound = *value.as<Function>();

@@ -9,7 +9,7 @@ const Node* PatternParser::temporary(Location at) {
     return add({Syntax::Name, at, "<subject" + std::to_string(++temporaries_) + ">"});
 }
 
-const Node* PatternParser::all(Nodes tests, Location at) {
+const Node* PatternParser::all(const Nodes& tests, Location at) {
     const Node* joined = add({Syntax::Constant, at, "True"});
     for (const Node* test : tests) joined = add({Syntax::Logical, at, "and", {joined, test}});
     return joined;
@@ -40,7 +40,7 @@ const Node* PatternParser::case_test(const Node* subject) {
     Nodes tests{whole(subject)};
     std::ranges::copy(std::exchange(bindings_, {}), std::back_inserter(tests));
     if (accept("if")) tests.push_back(named_expression());
-    return all(std::move(tests), at);
+    return all(tests, at);
 }
 
 PatternParser::Item PatternParser::item() {
@@ -73,7 +73,7 @@ PatternParser::Pattern PatternParser::pattern() {
             if (choices.size() > 1)
                 std::ranges::copy(std::exchange(bindings_, {}), std::back_inserter(parts));
             bindings_.insert(bindings_.begin(), earlier.begin(), earlier.end());
-            const Node* own = all(std::move(parts), at);
+            const Node* own = all(parts, at);
             test = test ? add({Syntax::Logical, at, "or", {test, own}}) : own;
         }
         return named ? all({test, named(subject)}, at) : test;
@@ -108,10 +108,10 @@ PatternParser::Pattern PatternParser::bracketed_pattern(Location at, std::string
             return items[0].pattern;
         if (!sees(end)) expect(",");
     }
-    return sequence_of(std::move(items), at);
+    return sequence_of(items, at);
 }
 
-PatternParser::Pattern PatternParser::sequence_of(std::vector<Item> items, Location at) {
+PatternParser::Pattern PatternParser::sequence_of(const std::vector<Item>& items, Location at) {
     return [=, this](const Node* subject) {
         const size_t star = std::ranges::find(items, true, &Item::is_starred) - items.begin();
         const bool has_star = star < items.size();
@@ -131,7 +131,7 @@ PatternParser::Pattern PatternParser::sequence_of(std::vector<Item> items, Locat
                                  {subject, k < star ? number(k, at) : from_end(items.size() - k)}});
             tests.push_back(items[k].pattern(part));
         }
-        return all(std::move(tests), at);
+        return all(tests, at);
     };
 }
 
@@ -159,7 +159,7 @@ PatternParser::Pattern PatternParser::mapping_pattern(Location at) {
         if (rest)
             tests.push_back(rest(
                 call(".matching.without_keys", {subject, add({Syntax::Tuple, at, "", keys})}, at)));
-        return all(std::move(tests), at);
+        return all(tests, at);
     };
 }
 
@@ -181,7 +181,7 @@ PatternParser::Pattern PatternParser::class_pattern(const Node* type) {
                          ? call(".matching.positional_part", {subject, type, number(k, at)}, at)
                          : add({Syntax::Attribute, at, attribute, {subject}})));
         }
-        return all(std::move(tests), at);
+        return all(tests, at);
     };
 }
 

@@ -24,13 +24,13 @@ private:
     Pattern pattern();
     Pattern closed_pattern();
     Item item();
-    Pattern sequence_of(std::vector<Item> items, Location at);
+    Pattern sequence_of(const std::vector<Item>& items, Location at);
     Pattern bracketed_pattern(Location at, std::string_view end);
     Pattern mapping_pattern(Location at);
     Pattern class_pattern(const Node* type);
     Pattern capture();
 
-    const Node* all(Nodes tests, Location at);
+    const Node* all(const Nodes& tests, Location at);
     const Node* call(std::string function, Nodes arguments, Location at);
     const Node* compare(const Node* left, std::string symbol, const Node* right);
     const Node* number(size_t value, Location at);

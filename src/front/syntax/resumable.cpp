@@ -72,7 +72,7 @@ private:
             const Node* is_reached = state_is("<=", yields_ + count);
             Nodes own = with_yields(*statement);
             left -= count;
-            append(done, left > 0 ? Nodes{branch(is_reached, std::move(own))} : own);
+            append(done, left > 0 ? Nodes{branch(is_reached, own)} : own);
         }
         append(done, waiting);
         return done;

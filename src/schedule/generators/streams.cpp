@@ -102,6 +102,7 @@ void join_in(Planning& planning, Block& block, analysis::Facts& facts, bool is_a
     for (size_t at = 0; at < statements.size(); ++at) {
         const auto join = [](Draft& draft) {
             std::vector<const Statement*> loops;
+            loops.reserve(draft.block.statements.size());
             for (const Statement& nest : draft.block.statements)
                 loops.push_back(guarded_loop(nest));
             const std::string remark =
