@@ -4,6 +4,7 @@
 cliffs.py orders     matmul in all six loop orders, with transposed operands, in both widths
 cliffs.py matmul     square sizes from 4 to 4096
 cliffs.py saxpy      lengths from 1 to 10^8
+cliffs.py library    sorts and transforms of 2 to 10^7 items, and solvers of 2 to 2,000 rows
 """
 
 import argparse
@@ -86,6 +87,10 @@ def compare(label, kernel, peer, *arguments):
     compiled(kernel)(*arguments[:-1], got)
     peer(*arguments[:-1], want)
     np.testing.assert_allclose(got, want, rtol=1e-3)
+    race(label, kernel, peer, arguments)
+
+
+def race(label, kernel, peer, arguments):
     rounds = [[best_seconds(f, arguments) for f in (compiled(kernel), peer)] for _ in range(2)]
     ours, theirs = np.min(rounds, axis=0) * 1e6
     print(
@@ -121,8 +126,37 @@ def saxpy_lengths():
             compare(f"n = {n}", saxpy, numpy_saxpy, np.float32(2), x, y, out)
 
 
+def library_sizes():
+    of_rows = {
+        "sort": lambda x: np.sort(x),
+        "argsort": lambda x: np.argsort(x),
+        "rfft": lambda x: np.fft.rfft(x),
+    }
+    of_matrices = {
+        "solve": lambda a: np.linalg.solve(a, a[0]),
+        "inv": lambda a: np.linalg.inv(a),
+        "cholesky": lambda a: np.linalg.cholesky(a),
+    }
+
+    def sweep(functions, x):
+        for name, function in functions.items():
+            np.testing.assert_allclose(compiled(function)(x), function(x), atol=1e-8)
+            race(f"{name} of {len(x)}", function, function, (x,))
+
+    for n in (2, *(10**power for power in range(1, 8))):
+        sweep(of_rows, random(np.float64, n))
+    for n in (2, 8, 16, 17, 64, 300, 2000):
+        a = random(np.float64, n, n)
+        sweep(of_matrices, a + a.T + 2 * n * np.eye(n))
+
+
 if __name__ == "__main__":
-    sweeps = {"orders": orders, "matmul": matmul_sizes, "saxpy": saxpy_lengths}
+    sweeps = {
+        "orders": orders,
+        "matmul": matmul_sizes,
+        "saxpy": saxpy_lengths,
+        "library": library_sizes,
+    }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
