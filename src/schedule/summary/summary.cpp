@@ -92,7 +92,9 @@ std::string Summary::print(const LoopNames& name) {
         const std::string margin(2 * (path_within(loop, *each).size() - 1), ' ');
         text += fmt::format("{}{}: covers {} bytes\n", margin, name(*each),
                             bytes_of(own.regions(), name));
-        const auto add = [&](const std::string& line) { text += fmt::format("{}  {}\n", margin, line); };
+        const auto add = [&](const std::string& line) {
+            text += fmt::format("{}  {}\n", margin, line);
+        };
         for (const analysis::Conflict& conflict : own.dependences().carried(/*exhaustive=*/true)) {
             const Path first = path_within(*each, *conflict.first);
             const Path second = path_within(*each, *conflict.second);
