@@ -1,15 +1,19 @@
 """Checks and times every race kernel on a GPU, through CUDA and Vulkan.
 
 Each is compared with CPython at a tiny size, and with Lanefold's CPU code at the full size. It is
-then timed on device arrays, beside CuPy and PyTorch if --peers has them.
+then timed on device arrays, beside CuPy and torch.compile if --peers has them.
 """
 
 import argparse
 import ctypes
+import functools
 import json
 import os
+import statistics
 import subprocess
 import sys
+import tempfile
+import threading
 import warnings
 from pathlib import Path
 from typing import Any
@@ -21,11 +25,18 @@ import race
 
 COPY = "copy"
 COPY_BYTES = {"full": 2**28, "tiny": 2**12}
-TIMEOUT_SECONDS = 600
-STREAMING_AIM, PRODUCT_AIM = 0.9, 0.7
+TIMEOUT_SECONDS = 300
+STREAMING_AIM = 0.9
+TARGETS, PEERS = ("cuda", "vulkan"), ("cupy", "torch")
+CORES = len(os.sched_getaffinity(0))
+
+Results = dict[str, dict[str, Any]]
 
 
-def measure(case: jobs.Case, target: str, device: int, size: str) -> dict[str, Any]:
+def prepare(target: str, device: int, size: str, name: str) -> jobs.Prepared:
+    if name == COPY:
+        return prepare_copy(device, size)
+    case = jobs.JOBS[name]
     kernel = lf.kernel(case.kernel, target=target, device=device)
     race.check(case, lambda _: kernel)
     inputs = case.inputs(*getattr(case, size))
@@ -33,18 +44,16 @@ def measure(case: jobs.Case, target: str, device: int, size: str) -> dict[str, A
         lf.to_device(x, target, device=device) if isinstance(x, np.ndarray) else x for x in inputs
     ]
     result = kernel(*on_card)
-    want = race.bind(lf.kernel(case.kernel), inputs)()
+    want = jobs.expected(case, inputs, lf.kernel(case.kernel))
     if not race.agrees(case, on_card[-1] if result is None else result, want):
         raise ValueError("wrong result on device arrays")
     wait = next(x for x in on_card if isinstance(x, lf.DeviceArray)).synchronize
-    return {
-        "seconds": jobs.seconds_per_call(lambda: kernel(*on_card), wait),
-        "bytes": sum(x.nbytes for x in inputs if isinstance(x, np.ndarray)),
-        "explain": kernel.explain(*on_card),
-    }
+    arrays = [x for x in (*on_card, result) if isinstance(x, lf.DeviceArray)]
+    moved = sum(x.size * x.dtype.itemsize for x in arrays)
+    return lambda: kernel(*on_card), wait, {"bytes": moved, "explain": kernel.explain(*on_card)}
 
 
-def measure_copy(device: int, size: str) -> dict[str, Any]:
+def prepare_copy(device: int, size: str) -> jobs.Prepared:
     """The driver's own copy from one buffer of the card to another."""
     driver = ctypes.CDLL("libcuda.so.1")
 
@@ -60,66 +69,117 @@ def measure_copy(device: int, size: str) -> dict[str, Any]:
     call("cuCtxPushCurrent_v2", context)
     for buffer in buffers:
         call("cuMemAlloc_v2", ctypes.byref(buffer), count)
-    seconds = jobs.seconds_per_call(
-        lambda: call("cuMemcpyDtoD_v2", *buffers, count), lambda: call("cuStreamSynchronize", None)
+    return (
+        lambda: call("cuMemcpyDtoD_v2", *buffers, count),
+        lambda: call("cuStreamSynchronize", None),
+        {"bytes": 2 * count.value},
     )
-    return {"seconds": seconds, "bytes": 2 * count.value}
 
 
-def run(command: list[str], environment: dict[str, str] | None = None) -> dict[str, Any]:
+class Worker:
+    """A process that follows `jobs.work`."""
+
+    def __init__(self, command: list[str], names: list[str], environment: Any = None) -> None:
+        self.names, self.errors = names, tempfile.TemporaryFile("w+")
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self.errors}
+        self.process = subprocess.Popen([*command, *names], text=True, env=environment, **pipes)
+        self.deadline = threading.Timer(TIMEOUT_SECONDS, self.process.kill)
+        self.deadline.start()
+
+    def wait_until_ready(self) -> None:
+        any(line == "ready\n" for line in self.process.stdout)
+
+    def time(self) -> Results:
+        output, _ = self.process.communicate("\n")
+        self.deadline.cancel()
+        if self.process.returncode == 0:
+            return dict(json.loads(output.splitlines()[-1]))
+        self.errors.seek(0)
+        error = self.errors.read().strip() or f"exit status {self.process.returncode}"
+        return {name: {"error": error} for name in self.names}
+
+
+def run_together(workers: list[Worker]) -> Results:
+    for worker in workers:
+        worker.wait_until_ready()
+    return {name: result for worker in workers for name, result in worker.time().items()}
+
+
+def run_ours(target: str, device: int, size: str, names: list[str]) -> Results:
     """A process of its own for each job, since a fault leaves a CUDA context unusable."""
-    try:
-        done = subprocess.run(
-            command, capture_output=True, text=True, env=environment, timeout=TIMEOUT_SECONDS
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return {"error": str(error)}
-    if done.returncode != 0:
-        return {"error": done.stderr.strip() or f"exit status {done.returncode}"}
-    return dict(json.loads(done.stdout.splitlines()[-1]))
+    flags = [f"--only={target}", f"--{target}-device={device}", f"--size={size}"]
+    command, results = [sys.executable, __file__, "--worker", *flags], {}
+    for first in range(0, len(names), CORES):
+        results |= run_together([Worker(command, [name]) for name in names[first : first + CORES]])
+    return results
 
 
-def time_peers(python: str, device: int, size: str, names: list[str]) -> dict[str, Any]:
+def run_peer(python: str, library: str, device: int, size: str, names: list[str]) -> Results:
     # The bundle's own Python and libraries must not reach another interpreter.
-    environment = dict(os.environ)
+    environment = dict(os.environ, TORCHINDUCTOR_COMPILE_THREADS="1")
     if "BUNDLE_OUTER_LIBRARY_PATH" in environment:
         environment["LD_LIBRARY_PATH"] = environment["BUNDLE_OUTER_LIBRARY_PATH"]
         del environment["PYTHONHOME"], environment["PYTHONPATH"]
     visible = environment.get("CUDA_VISIBLE_DEVICES")
     environment["CUDA_VISIBLE_DEVICES"] = visible.split(",")[device] if visible else str(device)
-    script = str(Path(__file__).with_name("peers.py"))
-    found = {}
-    for library in ("cupy", "torch"):
-        seconds = run([python, script, library, size, *names], environment)
-        if "error" in seconds:
-            print(f"without {library}: {seconds['error'].splitlines()[-1]}")
-        else:
-            found[library] = seconds
-    return found
+    command = [python, str(Path(__file__).with_name("peers.py")), library, size]
+    shares = [names[first::CORES] for first in range(min(CORES, len(names)))]
+    return run_together([Worker(command, share, environment) for share in shares])
 
 
-def print_aims(results: dict[str, Any], copy: dict[str, Any], peers: dict[str, Any]) -> None:
-    cublas = min((p[jobs.PRODUCT] for p in peers.values() if jobs.PRODUCT in p), default=None)
-    for target, by_name in results.items():
-        for name, result in by_name.items():
-            if "error" in result:
-                continue
-            if name in jobs.STREAMING and "error" not in copy:
-                rate = result["bytes"] / result["seconds"]
-                share = rate / (copy["bytes"] / copy["seconds"])
-                print(
-                    f"{target}, {name}: {rate / 1e9:.0f} GB/s, {share:.0%} of copy bandwidth "
-                    f"(aim {STREAMING_AIM:.0%})"
-                )
-            if name == jobs.PRODUCT and cublas:
-                share = cublas / result["seconds"]
-                print(f"{target}, {name}: {share:.0%} of cuBLAS (aim {PRODUCT_AIM:.0%})")
+def seconds(results: Results, name: str) -> float | None:
+    return results.get(name, {}).get("seconds")
+
+
+def print_table(results: dict[str, Results], names: list[str]) -> None:
+    def cell(who: str, name: str) -> str:
+        time = seconds(results[who], name)
+        return f"{1e3 * time:.3g}" if time else "FAILED" if who in TARGETS else "-"
+
+    print(f"\n{'ms per call':22}", *(f"{who:>9}" for who in results))
+    for name in names:
+        print(f"{name:22}", *(f"{cell(who, name):>9}" for who in results))
+    print()
+
+
+def print_aims(target: str, results: dict[str, Results], copy: dict[str, Any]) -> None:
+    over_best = []
+    for name, result in results[target].items():
+        if "error" in result:
+            continue
+        rivals = [seconds(results.get(peer, {}), name) for peer in PEERS]
+        best = min(filter(None, rivals), default=None)
+        if name in jobs.STREAMING and "error" not in copy:
+            rate = result["bytes"] / result["seconds"]
+            share = rate / (copy["bytes"] / copy["seconds"])
+            print(
+                f"{target}, {name}: {rate / 1e9:.0f} GB/s, {share:.0%} of copy bandwidth "
+                f"(aim {STREAMING_AIM:.0%})"
+            )
+        if name in jobs.PRODUCTS and best:
+            share, aim = best / result["seconds"], jobs.PRODUCTS[name][1]
+            print(f"{target}, {name}: {share:.0%} of cuBLAS (aim {aim:.0%})")
+        if name in jobs.RACE and best:
+            over_best.append(best / result["seconds"])
+    if over_best:
+        mean = statistics.geometric_mean(over_best)
+        print(f"{target}: {mean:.2f} times the best peer, over {len(over_best)} race kernels")
+
+
+def count_failures(target: str, results: Results) -> int:
+    errors = {name: result["error"] for name, result in results.items() if "error" in result}
+    for name, error in errors.items():
+        print(f"{target}, {name}: {error.splitlines()[-1]}")
+    print(f"{target}: {len(results) - len(errors)}/{len(results)} right")
+    return len(errors)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", help="the default is all")
-    parser.add_argument("--target", choices=("cuda", "vulkan"), help="the default is both")
+    parser.add_argument(
+        "--only", choices=TARGETS + PEERS, action="append", help="may be repeated"
+    )
     parser.add_argument("--cuda-device", type=int, default=0)
     parser.add_argument("--vulkan-device", type=int, default=0)
     parser.add_argument("--peers", default="python3", help="a Python that has CuPy or PyTorch")
@@ -127,49 +187,32 @@ def main() -> int:
     parser.add_argument("--report", default="report.json", help="where to write every detail")
     parser.add_argument("--worker", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    devices = {"cuda": options.cuda_device, "vulkan": options.vulkan_device}
+    devices, size = {"cuda": options.cuda_device, "vulkan": options.vulkan_device}, options.size
 
     if options.worker:
         warnings.simplefilter("ignore")
-        name, device = options.jobs[0], devices[options.target]
-        if name == COPY:
-            print(json.dumps(measure_copy(device, options.size)))
-        else:
-            print(json.dumps(measure(jobs.JOBS[name], options.target, device, options.size)))
+        (target,) = options.only
+        jobs.work(functools.partial(prepare, target, devices[target], size), options.jobs)
         return 0
 
     names = options.jobs or list(jobs.JOBS)
     if unknown := [name for name in names if name not in jobs.JOBS]:
         parser.error(f"no job {unknown[0]!r}; the jobs are {', '.join(map(repr, jobs.JOBS))}")
-
-    def work(target: str, name: str) -> dict[str, Any]:
-        flags = [f"--target={target}", f"--{target}-device={devices[target]}"]
-        return run([sys.executable, __file__, "--worker", f"--size={options.size}", *flags, name])
-
-    results: dict[str, Any] = {t: {} for t in devices if options.target in (None, t)}
-    peers = time_peers(options.peers, options.cuda_device, options.size, names)
-    print(f"\n{'ms per call':22}", *(f"{who:>9}" for who in (*results, *peers)))
-    for name in names:
-        for target in results:
-            results[target][name] = work(target, name)
-        ours = [results[target][name] for target in results]
-        cells = ["FAILED" if "error" in r else f"{1e3 * r['seconds']:.3g}" for r in ours]
-        cells += [f"{1e3 * p[name]:.3g}" if name in p else "-" for p in peers.values()]
-        print(f"{name:22}", *(f"{cell:>9}" for cell in cells), flush=True)
-
-    print()
-    copy = work("cuda", COPY)
-    print_aims(results, copy, peers)
-    failures = 0
-    for target, by_name in results.items():
-        errors = {name: result["error"] for name, result in by_name.items() if "error" in result}
-        for name, error in errors.items():
-            print(f"{target}, {name}: {error.splitlines()[-1]}")
-        print(f"{target}: {len(names) - len(errors)}/{len(names)} right")
-        failures += len(errors)
-    report = {"version": 1, "size": options.size, "copy": copy, "peers": peers, **results}
+    results = {
+        who: run_ours(who, devices[who], size, names)
+        if who in TARGETS
+        else run_peer(options.peers, who, options.cuda_device, size, names)
+        for who in options.only or TARGETS + PEERS
+    }
+    copy = run_ours("cuda", options.cuda_device, size, [COPY])[COPY]
+    report = {"version": 2, "size": size, "copy": copy, **results}
     Path(options.report).write_text(json.dumps(report, indent=1))
-    return 1 if failures else 0
+
+    print_table(results, names)
+    targets = [who for who in results if who in TARGETS]
+    for target in targets:
+        print_aims(target, results, copy)
+    return 1 if sum(count_failures(target, results[target]) for target in targets) else 0
 
 
 if __name__ == "__main__":

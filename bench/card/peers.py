@@ -1,12 +1,10 @@
-"""Times the jobs with CuPy or PyTorch, in whichever Python has them, and prints JSON.
+"""A worker of check.py that runs the jobs with CuPy or torch.compile, in a Python that has them.
 
 peers.py cupy|torch full|tiny JOB...
 """
 
-import importlib
-import json
+import functools
 import sys
-from collections.abc import Callable
 from typing import Any
 from unittest import mock
 
@@ -15,43 +13,43 @@ import numpy as np
 import race
 
 
-def load(name: str) -> tuple[Any, Callable[[Any], Any], Callable[[Any], Any], Callable[[], Any]]:
-    """The library, how arrays go to the card and come back, and how to wait for it."""
-    xp = importlib.import_module(name)
-    if name == "cupy":
-        return xp, xp.asarray, xp.asnumpy, xp.cuda.Device().synchronize
-    xp.backends.cuda.matmul.allow_tf32 = False
-    return xp, lambda x: xp.tensor(x, device="cuda"), lambda x: x.cpu(), xp.cuda.synchronize
+def as_array_code(case: jobs.Case, xp: Any) -> Any:
+    if case.is_array_code:
+        return race.rebound(case.kernel, np=xp)
+    if case.expert is None:
+        raise ValueError("it has no form in arrays")
+    return lambda *arguments: case.expert(xp, *arguments)
 
 
-def time_job(library: str, size: str, case: jobs.Case) -> float:
-    xp, upload, download, wait = load(library)
-    inputs = case.inputs(*getattr(case, size))
-    on_card = [upload(x) if isinstance(x, np.ndarray) else x for x in inputs]
+def with_cupy(case: jobs.Case) -> tuple[Any, ...]:
+    import cupy
 
-    def job(xp: Any, arguments: Any) -> Any:
-        if case.expert:
-            return case.expert(xp, *arguments)
-        assert case.is_array_code
-        return race.rebound(case.kernel, np=xp)(*arguments)
-
-    want = job(np, inputs)
     # The experts' versions take any module other than their own `np` for JAX.
-    with mock.patch("cases.np", xp):
-        assert race.agrees(case, download(job(xp, on_card)), want)
-        return jobs.seconds_per_call(lambda: job(xp, on_card), wait)
+    mock.patch("cases.np", cupy).start()
+    return as_array_code(case, cupy), cupy.asarray, cupy.asnumpy, cupy.cuda.Device().synchronize
 
 
-def main(library: str, size: str, *names: str) -> None:
-    load(library)[3]()  # fails here if there is no such library, or it has no card
-    seconds = {}
-    for name in names:
-        try:
-            seconds[name] = time_job(library, size, jobs.JOBS[name])
-        except Exception as error:  # this library cannot do this job as it is written
-            print(f"{library}, {name}: {error!r}", file=sys.stderr)
-    print(json.dumps(seconds))
+def with_torch(case: jobs.Case) -> tuple[Any, ...]:
+    """torch.compile traces the NumPy code itself."""
+    import torch
+
+    torch.backends.cuda.matmul.allow_tf32 = False
+    job = torch.compile(torch.compiler.wrap_numpy(as_array_code(case, np)), fullgraph=True)
+    return job, lambda x: torch.tensor(x, device="cuda"), torch.Tensor.cpu, torch.cuda.synchronize
+
+
+def prepare(library: str, size: str, name: str) -> jobs.Prepared:
+    case = jobs.JOBS[name]
+    mock.patch.stopall()
+    inputs = case.inputs(*getattr(case, size))
+    want = jobs.expected(case, inputs, as_array_code(case, np))
+    job, upload, download, wait = {"cupy": with_cupy, "torch": with_torch}[library](case)
+    inputs = [x.item() if isinstance(x, np.generic) else x for x in inputs]
+    on_card = [upload(x) if isinstance(x, np.ndarray) else x for x in inputs]
+    if not race.agrees(case, download(job(*on_card)), want):
+        raise ValueError("wrong result")
+    return lambda: job(*on_card), wait, {}
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    jobs.work(functools.partial(prepare, *sys.argv[1:3]), sys.argv[3:])

@@ -89,7 +89,8 @@ def agrees(case, got, want):
         return False
     if want.dtype.kind != "f":
         return np.mean(got != want) <= case.may_differ
-    tolerance = 1e-3 if want.dtype == np.float32 else 1e-9
+    tolerance = {2: 2e-3, 4: 1e-3}.get(want.itemsize, 1e-9)
+    got, want = got.astype(float), want.astype(float)
     return np.allclose(got, want, rtol=tolerance, atol=tolerance * np.abs(want).mean())
 
 

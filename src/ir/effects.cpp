@@ -33,6 +33,7 @@ Effects own_effects(const Statement& statement) {
     case Kind::While: return {.may_not_end = true};
     case Kind::Barrier:
     case Kind::Exchange: return {.ordered = true};
+    case Kind::Multiply: return {.reads = true, .ordered = true};
     case Kind::If:
     case Kind::For:
     case Kind::Exit:

@@ -203,6 +203,22 @@ private:
         return reinterpret_cast<char*>(at);
     }
 
+    // A device takes the address of a run's first access for all of it.
+    void follow_run(const Statement& access) {
+        const auto at = reinterpret_cast<uint64_t>(address(access, 0));
+        const uint64_t bytes = access.array().type().bytes();
+        if (access.marks.lanes > 1) {
+            left_in_run_ = access.marks.lanes;
+            next_in_run_ = at - at % (bytes * left_in_run_);
+        }
+        if (left_in_run_ == 0) return;
+        if (at != 0 && at != next_in_run_)
+            throw std::logic_error(
+                fmt::format("line {}: a run is misaligned, or has a gap", access.position.line));
+        --left_in_run_;
+        next_in_run_ += bytes;
+    }
+
     void load(const Statement& statement) {
         const Type type = statement.results[0].type();
         for (int k = 0; k < type.lanes; ++k) {
@@ -363,6 +379,7 @@ private:
         for (size_t index = first; index < end; ++index) {
             compute(placement_->before(block, index));
             const Statement& statement = block.statements[index];
+            if (statement.is_access() && is_in_launch_) follow_run(statement);
             switch (statement.kind) {
             case Kind::Load: load(statement); break;
             case Kind::Store: store(statement); break;
@@ -371,7 +388,8 @@ private:
             case Kind::Launch: launch(statement); break;
             case Kind::Call: call(statement); break;
             case Kind::Barrier:
-            case Kind::Exchange: throw std::logic_error("a thread cannot wait on its own");
+            case Kind::Exchange:
+            case Kind::Multiply: throw std::logic_error("a thread cannot wait on its own");
             case Kind::If:
                 run_yielding(statement, statement.blocks[get(statement.condition()) != 0 ? 0 : 1]);
                 break;
@@ -415,6 +433,8 @@ private:
     Accelerator* accelerator_ = nullptr;
     std::vector<uint64_t> words_;
     bool is_in_launch_ = false;
+    int left_in_run_ = 0;
+    uint64_t next_in_run_ = 0;
     std::vector<std::vector<Lane>> threads_;  // the lanes of all but the one that runs
     int thread_ = 0;
 };

@@ -58,6 +58,9 @@ enum class Kind : uint8_t {
     // (value, mask) -> the value that thread ^ mask gave. Both are U32, and the mask is a literal.
     // All threads of the group must reach it.
     Exchange,
+    // Adds the product of two tiles in shared memory to sums that the group's threads hold. All of
+    // them must reach it. Its operands are in tile_product.h.
+    Multiply,
 
     // (arguments...) -> results. It may do anything that its Callee allows.
     Call,
@@ -107,7 +110,10 @@ enum class Tail : uint8_t {
 
 // How a For loop is to run. Whoever sets these has shown that its iterations may be reordered.
 struct Marks {
-    int lanes = 1;   // the vector mark; `lower-for` moves it to the loop's Exit
+    // The vector mark; `lower-for` moves it to the loop's Exit. On an access in a launch, it and
+    // the statements after it are a run of so many neighbours, aligned to their size and under one
+    // gate.
+    int lanes = 1;
     int copies = 1;  // vectors (or scalar iterations) in flight in one step
     Tail tail = Tail::Narrowing;
     bool threaded = false;  // iterations go to threads; such a loop has no accumulators
@@ -137,7 +143,12 @@ struct Statement {
     // alive.
     bool traced = false;
     Callee callee = Callee::Function;  // Call
+    // Call: see Callee. Barrier: stores in flight need not have landed unless more than so many
+    // barriers, this one included, follow them.
     int number = 0;
+    // On a Load, and on the Store to shared memory that is its only use: a copy for which the
+    // thread does not wait. Neighbours in a run stay neighbours.
+    bool in_flight = false;
     // Allocate, of a literal size and directly in a launch: one block for each group. Its address
     // is only ever the first operand of an Op::Array. Barrier: it orders shared memory alone.
     bool shared = false;

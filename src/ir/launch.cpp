@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "ir/tile_product.h"
+
 namespace lanefold::ir {
 namespace {
 
@@ -125,6 +127,20 @@ private:
         return exit == nullptr;
     }
 
+    void multiply(const Statement& statement) {
+        const TileProduct form = *TileProduct::of(statement);
+        const auto* memory = reinterpret_cast<const char*>(uniform(statement.operands[0]));
+        const std::array tiles{memory + uniform(statement.operands[1]),
+                               memory + uniform(statement.operands[2])};
+        each([&](int thread) {
+            for (int k = 0; k < form.sums(); ++k) {
+                const Value before = statement.operands[TileProduct::first_sum + k];
+                threads_.set(statement.results[k],
+                             form.evaluate(tiles, thread, k, threads_.read(before)));
+            }
+        });
+    }
+
     void run_collective(const Statement& statement) {
         if (statement.is(Kind::Exchange)) {
             std::vector<uint64_t> given(launch_.threads);
@@ -132,6 +148,8 @@ private:
             each([&](int thread) {
                 threads_.set(statement.results[0], given[thread ^ statement.operands[1].payload()]);
             });
+        } else if (statement.is(Kind::Multiply)) {
+            multiply(statement);
         } else if (statement.is(Kind::If)) {
             const Block& chosen = statement.blocks[uniform(statement.condition()) != 0 ? 0 : 1];
             run_together(chosen);
@@ -162,6 +180,7 @@ private:
 
 bool is_collective(const Statement& statement) {
     return statement.is(Kind::Barrier) || statement.is(Kind::Exchange) ||
+           statement.is(Kind::Multiply) ||
            std::ranges::any_of(statement.blocks, [](const Block& block) {
                return std::ranges::any_of(block.statements, is_collective);
            });

@@ -387,6 +387,10 @@ private:
                 s.zeroed = true;
             } else if (in_.accept("@shared")) {
                 s.shared = true;
+            } else if (in_.accept("@in_flight")) {
+                s.in_flight = true;
+            } else if (s.is(Kind::Barrier) && in_.accept("@leaves")) {
+                list("(", ")", [&] { s.number = small_integer(); });
             } else if (in_.accept("@atomic")) {
                 list("(", ")", [&] { s.atomic = known_word("an operation", parse_op); });
             } else if (in_.accept("@threads")) {
@@ -425,7 +429,7 @@ private:
         if (s.is_loop()) arguments = loop_header(s);
         if (s.is(Kind::Allocate) || s.is(Kind::If)) s.operands = {expression()};
         if (s.is(Kind::Launch)) arguments = launch_header(s);
-        if (s.is(Kind::Exchange)) {
+        if (s.is(Kind::Exchange) || s.is(Kind::Multiply)) {
             do s.operands.push_back(expression());
             while (in_.accept(","));
         }

@@ -1,7 +1,10 @@
 #include "ir/placement.h"
 
 #include <algorithm>
+#include <ranges>
+#include <utility>
 
+#include "ir/operations.h"
 #include "ir/walk.h"
 
 namespace lanefold::ir {
@@ -95,6 +98,50 @@ private:
     const std::function<bool(const Statement&, size_t)>& is_sealed_;
 };
 
+// Moves each value that comes from a load to just after its last operand, and with it what else it
+// needs. Otherwise all the loads of an unrolled loop would come before all its arithmetic.
+void move_up_to_loads(const Block& block, const ValueSet& shared, std::vector<Values>& points) {
+    const auto& statements = block.statements;
+    std::vector<size_t> pause(points.size(), statements.size());  // after any loads in a row
+    for (size_t k = statements.size(); k-- > 0;) {
+        const Statement& it = statements[k];
+        const bool is_far = it.is(Kind::Load) && !shared.contains(address_of(it.array()));
+        pause[k] = is_far ? pause[k + 1] : k;
+        for (int later = 1; it.is_access() && later < it.marks.lanes; ++later)
+            pause[k + later] = pause[k + it.marks.lanes];
+    }
+    struct Listed {
+        size_t point;
+        bool is_data;
+    };
+    ValueMap<Listed> listed;
+    Values order;
+    for (size_t k = 0, stretch = 0; k < points.size(); ++k) {
+        for (Value value : std::exchange(points[k], {})) {
+            size_t earliest = stretch;
+            bool is_data = false;
+            for (Value operand : value.operands()) {
+                const auto found = listed.find(operand);
+                if (found == listed.end() || !found->second.is_data) continue;
+                earliest = std::max(earliest, found->second.point);
+                is_data = true;
+            }
+            listed[value] = {is_data ? std::min(pause[earliest], k) : k, is_data};
+            order.push_back(value);
+        }
+        if (k == statements.size()) break;
+        for (Value result : statements[k].results) listed[result] = {k + 1, true};
+        if (!statements[k].blocks.empty() || statements[k].is(Kind::Exit)) stretch = k + 1;
+    }
+    for (Value value : std::views::reverse(order)) {
+        for (Value operand : value.operands()) {
+            if (const auto found = listed.find(operand); found != listed.end())
+                found->second.point = std::min(found->second.point, listed[value].point);
+        }
+    }
+    for (Value value : order) points[listed[value].point].push_back(value);
+}
+
 }  // namespace
 
 Placement::Placement(const Block& root, bool hoist,
@@ -112,6 +159,16 @@ Placement::Placement(const Block& root, bool hoist,
         const Point point = placer.sites.at(value).latest;
         values_[placer.scopes[point.scope].block][point.index].push_back(value);
     }
+}
+
+Placement Placement::for_launch(const Statement& launch) {
+    Placement placement(launch.body());
+    ValueSet shared;
+    for (const Statement& statement : launch.body().statements) {
+        if (statement.is(Kind::Allocate)) shared.insert(statement.results[0]);
+    }
+    for (auto& [block, points] : placement.values_) move_up_to_loads(*block, shared, points);
+    return placement;
 }
 
 std::span<const Value> Placement::before(const Block& block, size_t index) const {

@@ -17,6 +17,11 @@ public:
     explicit Placement(const Block& root, bool hoist = true,
                        const std::function<bool(const Statement&, size_t block)>& is_sealed = {});
 
+    // For a GPU, whose registers are few. What is computed from loads moves up to them within its
+    // stretch of code with no loop or branch, but it leaves loads from the device in a row, so that
+    // they are in flight together.
+    static Placement for_launch(const Statement& launch);
+
     // The values to compute, operands first, before statement number `index` of `block`, or before
     // its yields for the index one past the last. Nodes without operands are never listed.
     std::span<const Value> before(const Block& block, size_t index) const;

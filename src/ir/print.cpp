@@ -224,6 +224,7 @@ private:
         case Kind::Launch: return "launch " + use(s.groups()) + launch_arguments(s);
         case Kind::Barrier: return "barrier";
         case Kind::Exchange: return "exchange " + use(s.operands);
+        case Kind::Multiply: return "multiply " + use(s.operands);
         case Kind::Call:
             return fmt::format("call {} {} ({})", spelling::callees[static_cast<int>(s.callee)],
                                s.number, use(s.operands));
@@ -242,6 +243,8 @@ private:
         if (s.traced) text += " @traced";
         if (s.zeroed) text += " @zeroed";
         if (s.shared) text += " @shared";
+        if (s.in_flight) text += " @in_flight";
+        if (s.is(Kind::Barrier) && s.number != 0) text += fmt::format(" @leaves({})", s.number);
         if (s.atomic) text += fmt::format(" @atomic({})", name_of(*s.atomic));
         if (s.threads != 0) text += fmt::format(" @threads({})", s.threads);
         if (s.marks.threaded) text += " @threaded";

@@ -10,6 +10,7 @@
 #include "ir/routines.h"
 #include "ir/text.h"
 #include "ir/walk.h"
+#include "ir/tile_product.h"
 
 namespace lanefold::ir {
 namespace {
@@ -169,6 +170,8 @@ public:
             check_shape(statement, owner);
             for (Value result : statement.results) define(result);
         }
+        for (size_t k = 0; k < block.statements.size(); ++k)
+            check_run(std::span(block.statements).subspan(k));
         for (Value yield : block.yields) use(yield, false);
         is_open_[std::exchange(scope_, outer)] = false;
     }
@@ -236,6 +239,19 @@ private:
                     (op == Op::Add || (is_for_integers && type.is_integer())),
                 "an atomic store adds numbers of 32 or 64 bits, or takes the min, max, and, or or "
                 "xor of such integers");
+    }
+
+    void check_run(std::span<const Statement> rest) const {
+        const Statement& first = rest[0];
+        const size_t count = first.marks.lanes;
+        if (!first.is_access() || count == 1 || launch_ == nullptr) return;
+        const auto belongs = [&](const Statement& it) {
+            return it.kind == first.kind && it.gate().is(first.gate()) && !it.atomic &&
+                   it.stored().type() == first.array().type() &&
+                   (&it == &first || it.marks.lanes == 1);
+        };
+        require(count <= rest.size() && std::ranges::all_of(rest.first(count), belongs),
+                "the accesses of a run follow each other, and have one kind, type and gate");
     }
 
     void check_launch(const Statement& launch) const {
@@ -363,6 +379,11 @@ private:
         case Kind::Barrier:
             return require(launch_ != nullptr && operands.empty() && statement.results.empty(),
                            "a barrier stands in a launch, and has no operands or results");
+        case Kind::Multiply: {
+            const std::optional<TileProduct> form = TileProduct::of(statement);
+            return require(launch_ != nullptr && form && form->threads() == launch_->threads,
+                           "a multiply stands in a launch, and its form suits its sums and threads");
+        }
         case Kind::Exchange:
             return require(
                 launch_ != nullptr && operands.size() == 2 && all_of_type(operands, Scalar::U32) &&

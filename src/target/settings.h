@@ -16,12 +16,18 @@ enum class Predication : uint8_t {
     VectorLength,  // RISC-V V: each step asks for a vector length
 };
 
+// How many threads work together on a product of matrices.
+enum class TensorCores : uint8_t { None, Warp, FourWarps };
+
 // What the GPU passes know of a device. The defaults describe NVIDIA's.
 struct Gpu {
     int threads = 256;       // in a group; a power of two
     int subgroup_size = 32;  // threads that can exchange values; 1 if none can
     int shared_bytes = 48 << 10;
     int registers = 255;  // of 32 bits, for each thread
+    int processors = 128;  // each runs whole groups
+    bool has_copies_in_flight = false;
+    TensorCores tensor_cores = TensorCores::None;
     // Its threads are the vector lanes of a CPU, where a barrier or a group costs much, and shared
     // memory is no faster than any other.
     bool is_emulated = false;

@@ -1,6 +1,7 @@
 """Kernels that reach each plan of the GPU scheduler, at sizes around its thresholds.
 
-As a script it checks them on Vulkan, so that a test can give the driver another environment.
+As a script it checks them on Vulkan, or with --cuda on CUDA, so that a test can give the driver
+another environment.
 Floats hold whole numbers, which makes every order of a sum exact.
 """
 
@@ -209,11 +210,11 @@ def cases():
     yield fused, [(np.arange(400) / 200 + 0.005, np.zeros(400))]
 
 
-def check_all(eager):
+def check_all(eager, target="vulkan"):
     with mock.patch.dict(os.environ, LANEFOLD_EAGER_SCHEDULE=str(int(eager))):
         for function, calls in cases():
-            check(function, *calls, targets=["vulkan"])
+            check(function, *calls, targets=[target])
 
 
 if __name__ == "__main__":
-    check_all(eager="--eager" in sys.argv)
+    check_all(eager="--eager" in sys.argv, target="cuda" if "--cuda" in sys.argv else "vulkan")

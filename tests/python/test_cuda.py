@@ -263,7 +263,7 @@ def test_a_cubin_with_a_hazard_is_neither_loaded_nor_written(tmp_path):
 
 def test_the_card_check(tmp_path):
     script = Path(race.__file__).parents[1] / "card/check.py"
-    options = ["--target=cuda", f"--cuda-device={PTX_DEVICE}", "--size=tiny", "saxpy, large"]
+    options = ["--only=cuda", f"--cuda-device={PTX_DEVICE}", "--size=tiny", "saxpy, large"]
     output = subprocess.check_output(
         [sys.executable, script, *options], cwd=tmp_path, env=stand_in.environment(), text=True
     )

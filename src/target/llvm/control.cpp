@@ -244,7 +244,8 @@ void ControlEmitter::emit(const Statement& statement, Join* loop_end) {
         throw std::invalid_argument("only a kernel that runs in this process can call");
     case Kind::Launch:
     case Kind::Barrier:
-    case Kind::Exchange: throw std::invalid_argument("a CPU cannot run a launch");
+    case Kind::Exchange:
+    case Kind::Multiply: throw std::invalid_argument("a CPU cannot run a launch");
     }
 }
 

@@ -264,6 +264,7 @@ private:
                 write(around->state, std::span(statement.operands).subspan(1));
                 code_.perform(spv::OpBranch, {around->after});
             });
+        case Kind::Multiply: throw std::logic_error("a shader has no tensor cores");
         case Kind::Call: throw std::logic_error("a shader cannot call");
         case Kind::Exchange:
             module_.require(spv::CapabilityGroupNonUniformShuffle);
