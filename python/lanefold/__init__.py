@@ -8,7 +8,7 @@ import types
 
 from . import _device, _native, _sources
 from ._device import to_device
-from ._native import DeviceArray, Kernel
+from ._native import DeviceArray, Kernel, release_memory
 from ._types import (
     CompileError,
     bf16,
@@ -65,6 +65,7 @@ __all__ = [
     "i32",
     "i64",
     "kernel",
+    "release_memory",
     "to_device",
     "u8",
     "u16",
@@ -177,7 +178,8 @@ def kernel(
             bool(bounds),
             bool(cache),
             _is_set("LANEFOLD_EAGER_SCHEDULE"),
-            _is_set("LANEFOLD_DISABLE"),
+            # A device array's operators have no Python to fall back on.
+            _is_set("LANEFOLD_DISABLE") and function.__module__ != "lanefold._operators",
         )
         functools.update_wrapper(compiled, function)
         vars(compiled).update(_options=options, _source=_sources.remember(function))

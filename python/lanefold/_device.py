@@ -11,9 +11,6 @@ if TYPE_CHECKING:
 
 GPU_TARGETS = ("vulkan", "cuda")
 
-_CUDA_MEMORY = (2, 13)  # DLPack's codes for device memory and managed memory
-_DEFAULT_STREAM = 1  # and for CUDA's legacy default stream
-
 
 def device_number(target: str, device: Any) -> int:
     if device is None:
@@ -23,19 +20,6 @@ def device_number(target: str, device: Any) -> int:
     if not (hasattr(device, "__index__") and 0 <= device < 2**31):
         raise ValueError(f"device must be a number from `lanefold targets`, not {device!r}")
     return int(device)
-
-
-def is_in_cuda_memory(value: Any) -> bool:
-    return hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in _CUDA_MEMORY
-
-
-def borrow(value: Any, *, for_one_call: bool) -> DeviceArray:
-    """A view of another library's CUDA array, which the work queued for it will have filled."""
-    try:
-        capsule = value.__dlpack__(stream=_DEFAULT_STREAM, max_version=(1, 0))
-    except TypeError:  # it predates DLPack 1
-        capsule = value.__dlpack__(stream=_DEFAULT_STREAM)
-    return _native.import_capsule(capsule, for_one_call)
 
 
 def to_device(array: Any, target: str, /, *, device: int | None = None) -> DeviceArray:
@@ -48,23 +32,26 @@ def to_device(array: Any, target: str, /, *, device: int | None = None) -> Devic
     """
     import numpy as np
 
+    from . import _tensors
+
     if target not in GPU_TARGETS:
         raise ValueError(f"target must be 'vulkan' or 'cuda', not {target!r}")
     number = device_number(target, device)
-    if not isinstance(array, DeviceArray) and is_in_cuda_memory(array):
-        array = borrow(array, for_one_call=False)
+    if not isinstance(array, DeviceArray | np.ndarray) and _tensors.is_tensor(array):
+        array = _tensors.view_of(array)
+        if isinstance(array, DeviceArray):
+            array = array._keep()
     if isinstance(array, DeviceArray):
         if array.target == target and device in (None, array.device):
             return array
     elif isinstance(array, np.ma.MaskedArray):
         raise TypeError("a device array has no mask; pass a plain array")
-    elif hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray):
-        array = np.from_dlpack(array)
 
     host = np.asarray(array)
-    if host.dtype.char not in "?bhilqBHILQfdFD":
+    if host.dtype.char not in "?bhilqBHILQefdFD" and host.dtype.name != "bfloat16":
         raise TypeError(
-            f"a device array holds bool, integers, float32, float64 or complex, not {host.dtype}"
+            "a device array holds bool, integers, floats of up to 64 bits or complex numbers, "
+            f"not {host.dtype}"
         )
     order: Any = "F" if host.flags.f_contiguous else "C"
     packed = np.asarray(host, host.dtype.newbyteorder("="), order)

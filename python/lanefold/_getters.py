@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _device
+from . import _tensors
 from ._native import DeviceArray, Kernel
 from ._reach import PLAIN_PACKAGES, Reach, dict_of
 
@@ -84,11 +84,9 @@ def _as_memory(value: object) -> Any:
     if isinstance(value, np.generic | bytes):
         return None
     try:
-        if not hasattr(type(value), "__dlpack__"):
+        if not _tensors.is_tensor(value):
             return np.asarray(memoryview(value))  # type: ignore[arg-type]
-        if _device.is_in_cuda_memory(value):
-            return _device.borrow(value, for_one_call=True)
-        return np.from_dlpack(value)  # type: ignore[arg-type]
+        return _tensors.view_of(value)
     except (TypeError, ValueError, BufferError, RuntimeError):
         return None
 

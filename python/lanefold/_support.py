@@ -90,16 +90,12 @@ def description(value: object) -> str:
     return f"an object of type `{type(value).__qualname__}`"
 
 
-def as_array(value: Any) -> np.ndarray[Any, Any] | DeviceArray:
-    """An array over the memory of an object with the buffer protocol or DLPack."""
+def as_array(value: Any) -> np.ndarray[Any, Any]:
+    """A plain array over the memory of an object with the buffer protocol."""
     if isinstance(value, np.ndarray):
         if isinstance(value, np.matrix | np.ma.MaskedArray):
             raise TypeError(f"a kernel cannot take a {type(value).__name__}; pass a plain array")
         return np.asarray(value)
-    if _device.is_in_cuda_memory(value):
-        return _device.borrow(value, for_one_call=True)
-    if hasattr(value, "__dlpack__"):
-        return np.from_dlpack(value)
     return np.asarray(memoryview(value))
 
 

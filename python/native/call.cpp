@@ -34,6 +34,13 @@ std::optional<Int128> wide_integer(PyObject* object) {
     return high * (Int128{1} << 64) + PyLong_AsUnsignedLongLongMask(object);
 }
 
+nb::object view_of_tensor(PyObject* tensor) {
+    if (PyArray_Check(tensor)) return support("as_array")(nb::handle(tensor));
+    static nb::handle view_of;  // importing may release the GIL, so no static's guard may be held
+    if (!view_of) view_of = support("view_of", "lanefold._tensors").release();
+    return view_of(nb::handle(tensor));
+}
+
 Exporter exporter_of(PyObject* buffer) {
     if (!buffer) return Exporter::NumPy;
     if (PyBytes_Check(buffer)) return Exporter::Bytes;
@@ -308,12 +315,12 @@ void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describ
     if (PyDict_Check(object) || PyAnySet_Check(object)) {
         return add_unsupported(fmt::format("a {}", Py_TYPE(object)->tp_name), datum);
     }
-    if (const bool is_tensor = nb::hasattr(nb::handle(object).type(), "__dlpack__");
-        is_tensor || PyObject_CheckBuffer(object)) {
-        add_array(support("as_array")(nb::handle(object)), datum, is_tensor ? nullptr : object);
-        if (is_tensor) add_class(object, datum, describer);
-        return;
+    if (is_tensor(object)) {
+        add_array(view_of_tensor(object), datum);
+        return add_class(object, datum, describer);
     }
+    if (PyObject_CheckBuffer(object))
+        return add_array(support("as_array")(nb::handle(object)), datum, object);
     add_owner(Py_TYPE(object));
 }
 

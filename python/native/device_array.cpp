@@ -6,6 +6,7 @@
 
 #include "call.h"
 #include "runtime/devices.h"
+#include "sharing.h"
 
 namespace lanefold::python {
 namespace {
@@ -28,21 +29,15 @@ Layout layout_of(nb::handle object) {
             {PyArray_STRIDES(array), PyArray_STRIDES(array) + rank}};
 }
 
-// Refuses a forked child, in which the device would not answer.
-runtime::Device& usable(const DeviceArray& array) {
-    const runtime::Capabilities& device = array.device->capabilities();
-    return runtime::open_device(device.api, device.ordinal);
-}
-
 // `host` is a NumPy array with no gaps.
 DeviceArray upload(nb::handle host, bool is_cuda, int ordinal) {
     runtime::Device& device =
         runtime::open_device(is_cuda ? runtime::Api::Cuda : runtime::Api::Vulkan, ordinal);
     const Layout from = layout_of(host);
-    auto buffer = with_device(device, [&] {
-        auto made = device.allocate(from.span());
-        device.upload({made.get()}, reinterpret_cast<void*>(from.begin()), from.span());
-        return made;
+    std::shared_ptr<runtime::Buffer> buffer;
+    Itinerary(device, {}).run([&] {
+        buffer = device.allocate(from.span());
+        device.upload({buffer.get()}, reinterpret_cast<void*>(from.begin()), from.span());
     });
     const Layout to = from.moved_by(buffer->address - from.begin());
     return {&device, std::move(buffer), view_of(host.attr("dtype"), to, false)};
@@ -52,12 +47,19 @@ DeviceArray with_view(const DeviceArray& array, nb::object view) {
     return {array.device, array.buffer, std::move(view)};
 }
 
+// An array on loan, for a user to hold. The queue follows the work that its lender has queued.
+DeviceArray keep(const DeviceArray& array) {
+    Itinerary(*array.device, std::array{&array}).join();
+    return with_view(array, array.view);
+}
+
 bool is_integer(nb::handle index) {
     return (PyLong_Check(index.ptr()) && !PyBool_Check(index.ptr())) ||
            PyArray_IsScalar(index.ptr(), Integer);
 }
 
-nb::object subscript(const DeviceArray& array, nb::handle index) {
+// The view that an index picks, and whether NumPy would give its one element instead.
+std::pair<DeviceArray, bool> pick(const DeviceArray& array, nb::handle index) {
     nb::list parts;
     bool has_ellipsis = false;
     for (const nb::handle part :
@@ -77,8 +79,53 @@ nb::object subscript(const DeviceArray& array, nb::handle index) {
     // With an ellipsis NumPy gives a view even of one element.
     if (!has_ellipsis) parts.append(nb::handle(Py_Ellipsis));
     const DeviceArray part = with_view(array, array.view[checked(PyList_AsTuple(parts.ptr()))]);
-    if (has_ellipsis || PyArray_NDIM(as_numpy(part.view)) > 0) return nb::cast(part);
-    return part.to_numpy()[nb::tuple()];
+    return {part, !has_ellipsis && PyArray_NDIM(as_numpy(part.view)) == 0};
+}
+
+nb::object subscript(const DeviceArray& array, nb::handle index) {
+    const auto [part, is_element] = pick(array, index);
+    return is_element ? part.to_numpy()[nb::tuple()] : nb::cast(part);
+}
+
+void assign(const DeviceArray& array, nb::handle index, nb::handle value) {
+    const DeviceArray part = pick(array, index).first;
+    // `a[1:] += b` ends by assigning the view to itself.
+    if (const DeviceArray* same = as_device_array(value);
+        same != nullptr && same->buffer == part.buffer && same->layout() == part.layout() &&
+        same->view.attr("dtype").equal(part.view.attr("dtype")) && !part.is_read_only())
+        return;
+    support("assign", "lanefold._operators")(nb::cast(part), value);
+}
+
+void add_operators(nb::class_<DeviceArray>& type) {
+    using namespace nb::literals;
+    const auto forward = [&](const char* prefix, const char* name, const char* function) {
+        type.def(
+            fmt::format("__{}{}__", prefix, name).c_str(),
+            [=](nb::handle_t<DeviceArray> self, nb::handle other) {
+                return support(function, "lanefold._operators")(name, self, other);
+            },
+            "other"_a.none());
+    };
+    for (const char* name : {"add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul",
+                             "and", "or", "xor", "lshift", "rshift"}) {
+        forward("", name, "binary");
+        forward("r", name, "reflected");
+        forward("i", name, "in_place");
+    }
+    for (const char* name : {"lt", "le", "gt", "ge", "eq", "ne"}) forward("", name, "binary");
+    for (const char* name : {"neg", "pos", "abs", "invert"}) {
+        type.def(fmt::format("__{}__", name).c_str(), [=](nb::handle_t<DeviceArray> self) {
+            return support("unary", "lanefold._operators")(name, self);
+        });
+    }
+}
+
+uint64_t release_memory() {
+    uint64_t bytes = 0;
+    for (runtime::Device* device : runtime::open_devices())
+        bytes += with_device(*device, [&] { return device->release_idle_memory(); });
+    return bytes;
 }
 
 DeviceArray reshape(const DeviceArray& array, const nb::args& shape) {
@@ -117,7 +164,7 @@ void add_device_arrays(nb::module_& module) {
     using Self = const DeviceArray&;
     nb::class_<DeviceArray> type(module, "DeviceArray", nb::is_final(), nb::is_weak_referenceable(),
                                  "An array in the memory of a GPU. `to_device` makes one.");
-    for (const char* name : {"shape", "strides", "dtype", "ndim", "size"})
+    for (const char* name : {"shape", "strides", "dtype", "ndim", "size", "itemsize", "nbytes"})
         type.def_prop_ro(name, [name](Self self) -> nb::object { return self.view.attr(name); });
     type.def_prop_ro("target",
                      [](Self self) { return text(name_of(self.device->capabilities().api)); })
@@ -139,12 +186,16 @@ void add_device_arrays(nb::module_& module) {
         .def("__len__", [](Self self) { return nb::len(self.view); })
         .def("__bool__", [](Self self) { return nb::bool_(self.to_numpy()); })
         .def("__getitem__", subscript, "index"_a.none())
+        .def("__setitem__", assign, "index"_a.none(), "value"_a.none())
         .def("__repr__", [](Self self) { return text(represent(self)); })
         .def("__array__", as_host_array, "dtype"_a = nb::none(), "copy"_a = nb::none())
         .def("__dlpack__", export_capsule, nb::kw_only(), "stream"_a = nb::none(),
              "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none())
         .def("__dlpack_device__", dlpack_device)
+        .def_prop_ro("__cuda_array_interface__", export_interface)
+        .def("_keep", keep)
         .def("_joined", joined);
+    add_operators(type);
     // Or `x + host` would quietly download.
     type.attr("__array_ufunc__") = nb::none();
     type.attr("__module__") = "lanefold";
@@ -153,6 +204,12 @@ void add_device_arrays(nb::module_& module) {
     nb::set_leak_warnings(false);
     module.def("upload", upload);
     module.def("import_capsule", import_capsule);
+    module.def("is_tensor", is_tensor, "value"_a.none());
+    module.def("is_versioned", is_versioned);
+    module.def("import_interface", import_interface);
+    module.def("release_memory", release_memory,
+               "Give the idle memory of Lanefold's pools back to the GPUs' drivers, for other "
+               "libraries to use, and return how many bytes that was.");
 }
 
 const Registration registration(add_device_arrays);
@@ -175,7 +232,7 @@ nb::object DeviceArray::to_numpy() const {
     void* host = PyArray_DATA(as_numpy(bytes));
     runtime::Device& source = usable(*this);
     if (!from.is_empty()) {
-        with_device(source, [&] {
+        Itinerary(source, std::array{this}).run([&] {
             source.download(host, {buffer.get(), from.begin() - buffer->address}, from.span());
         });
     }
@@ -186,6 +243,24 @@ nb::object DeviceArray::to_numpy() const {
     return is_packed ? array : array.attr("copy")("K");
 }
 
+runtime::Device& usable(const DeviceArray& array) {
+    const runtime::Capabilities& device = array.device->capabilities();
+    return runtime::open_device(device.api, device.ordinal);
+}
+
+bool is_tensor(nb::handle object) {
+    static PyObject* const dlpack = PyUnicode_InternFromString("__dlpack__");
+    static PyObject* const interface = PyUnicode_InternFromString("__cuda_array_interface__");
+    PyTypeObject* type = Py_TYPE(object.ptr());
+    if (_PyType_Lookup(type, dlpack) || _PyType_Lookup(type, interface)) return true;
+    // The second may be an instance's own attribute.
+    const int quietly = 1;
+    return nb::steal(_PyObject_GenericGetAttrWithDict(object.ptr(), interface, nullptr, quietly))
+        .is_valid();
+}
+
+bool is_aligned(nb::handle view) { return PyArray_ISALIGNED(as_numpy(view)); }
+
 const DeviceArray* as_device_array(nb::handle object) {
     const bool is_one = Py_IS_TYPE(object.ptr(), array_type) && nb::inst_ready(object);
     return is_one ? nb::inst_ptr<DeviceArray>(object) : nullptr;
@@ -193,10 +268,12 @@ const DeviceArray* as_device_array(nb::handle object) {
 
 nb::object view_of(nb::handle dtype, const Layout& layout, bool read_only) {
     if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+    // An empty array may have no address, for which NumPy would allocate.
+    const uint64_t address = layout.address != 0 ? layout.address : runtime::Buffer::alignment;
     return checked(PyArray_NewFromDescr(
         &PyArray_Type, reinterpret_cast<PyArray_Descr*>(Py_NewRef(dtype.ptr())),
         int(layout.extents.size()), layout.extents.data(), layout.strides.data(),
-        reinterpret_cast<void*>(layout.address), read_only ? 0 : NPY_ARRAY_WRITEABLE, nullptr));
+        reinterpret_cast<void*>(address), read_only ? 0 : NPY_ARRAY_WRITEABLE, nullptr));
 }
 
 }  // namespace lanefold::python

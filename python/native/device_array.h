@@ -7,14 +7,16 @@
 
 namespace lanefold::python {
 
+// Whose array was passed straight to a kernel. Only the streams of the first two are known.
+enum class Lender : uint8_t { None, Torch, CuPy, Other };
+
 struct DeviceArray {
     runtime::Device* device;
     std::shared_ptr<runtime::Buffer> buffer;
     // A NumPy array at the device's address, so that NumPy works out the views. Reading it would
     // crash, so no Python code ever holds it.
     nb::object view;
-    // Passed straight from another library, which expects the work to be done on return.
-    bool is_on_loan = false;
+    Lender lender = Lender::None;  // an array that a user holds has none
 
     runtime::Layout layout() const;
     bool is_read_only() const;
@@ -25,11 +27,19 @@ struct DeviceArray {
 // Null for any other object.
 const DeviceArray* as_device_array(nb::handle object);
 
+// Refuses a forked child, in which the device would not answer.
+runtime::Device& usable(const DeviceArray& array);
+
 // A NumPy array over memory that it does not own, and does not read.
 nb::object view_of(nb::handle dtype, const runtime::Layout& layout, bool read_only);
+bool is_aligned(nb::handle view);
 
-// DLPack, in dlpack.cpp. The capsule given to `import_capsule` must describe CUDA memory.
-DeviceArray import_capsule(nb::handle capsule, bool is_on_loan);
+// Whether it has DLPack or __cuda_array_interface__. No code of the user's runs to tell.
+bool is_tensor(nb::handle object);
+
+// DLPack, in dlpack.cpp. A capsule of the host's memory gives a NumPy array.
+nb::object import_capsule(nb::handle capsule, int lender, bool read_only);
+bool is_versioned(nb::handle capsule);
 nb::object export_capsule(const DeviceArray& array, nb::handle stream, nb::handle max_version,
                           nb::handle dl_device, nb::handle copy);
 nb::tuple dlpack_device(const DeviceArray& array);

@@ -1,13 +1,14 @@
-// Shares CUDA memory with other libraries, through both versions of DLPack's capsule.
+// Shares memory with other libraries, through both versions of DLPack's capsule.
 #include <fmt/core.h>
 #include <nanobind/ndarray.h>
 
 #include <algorithm>
+#include <map>
 
 #include "call.h"
-#include "device_array.h"
-#include "runtime/cuda/device.h"
+#include "dtypes.h"
 #include "runtime/devices.h"
+#include "sharing.h"
 
 namespace lanefold::python {
 namespace {
@@ -40,21 +41,29 @@ struct Versioned {
     nb::dlpack::dltensor tensor;
 };
 
-constexpr std::pair<Code, char> kinds[] = {{Code::Int, 'i'},
-                                           {Code::UInt, 'u'},
-                                           {Code::Float, 'f'},
-                                           {Code::Complex, 'c'},
-                                           {Code::Bool, 'b'}};
+constexpr std::pair<Code, char> kinds[] = {{Code::Int, 'i'},   {Code::UInt, 'u'},
+                                           {Code::Float, 'f'}, {Code::Complex, 'c'},
+                                           {Code::Bool, 'b'},  {Code::Bfloat, 'V'}};
 
-nb::object dtype_of(nb::dlpack::dtype type) {
-    for (const auto& [code, kind] : kinds) {
-        if (uint8_t(code) != type.code || type.lanes != 1 || type.bits % 8 != 0) continue;
-        return nb::module_::import_("numpy").attr("dtype")(
-            fmt::format("{}{}", kind, type.bits / 8).c_str());
+nb::object make_dtype(nb::dlpack::dtype type) {
+    const auto* kind = std::ranges::find(kinds, Code(type.code), &std::pair<Code, char>::first);
+    const bool is_bfloat = Code(type.code) == Code::Bfloat;
+    if (kind == std::end(kinds) || type.lanes != 1 || type.bits % 8 != 0 ||
+        (is_bfloat && type.bits != 16)) {
+        throw nb::type_error(fmt::format("NumPy has no dtype for DLPack's type code {} of {} bits",
+                                         type.code, type.bits * type.lanes)
+                                 .c_str());
     }
-    throw nb::type_error(fmt::format("NumPy has no dtype for DLPack's type code {} of {} bits",
-                                     type.code, type.bits * type.lanes)
-                             .c_str());
+    if (is_bfloat) return support("bfloat16", "lanefold._tensors")();
+    return nb::module_::import_("numpy").attr("dtype")(
+        fmt::format("{}{}", kind->second, type.bits / 8).c_str());
+}
+
+nb::handle dtype_of(nb::dlpack::dtype type) {
+    static auto& known = *new std::map<std::tuple<int, int, int>, nb::handle>;
+    nb::handle& dtype = known[{type.code, type.bits, type.lanes}];
+    if (!dtype) dtype = make_dtype(type).release();
+    return dtype;
 }
 
 runtime::Layout layout_of(const nb::dlpack::dltensor& tensor) {
@@ -72,26 +81,38 @@ runtime::Layout layout_of(const nb::dlpack::dltensor& tensor) {
 }
 
 template <class Managed>
-DeviceArray take(nb::handle capsule, Managed* managed, bool read_only) {
+void give_back(void* managed) noexcept {
+    if (auto* it = static_cast<Managed*>(managed); it->deleter) it->deleter(it);
+}
+
+template <class Managed>
+nb::object take(nb::handle capsule, Managed* managed, Lender lender, bool read_only) {
     const nb::dlpack::dltensor& tensor = managed->tensor;
-    if (tensor.device.device_type != on_cuda &&
-        tensor.device.device_type != nb::device::cuda_managed::value)
-        throw nb::type_error("the DLPack capsule does not describe CUDA memory");
-    const nb::object dtype = dtype_of(tensor.dtype);
+    const int32_t place = tensor.device.device_type;
+    const bool is_on_host = place == on_cpu || place == nb::device::cuda_host::value ||
+                            place == nb::device::rocm_host::value;
+    if (!is_on_host && place != on_cuda && place != nb::device::cuda_managed::value) {
+        throw nb::type_error(
+            fmt::format("a kernel cannot reach the memory of DLPack's device type {}", place)
+                .c_str());
+    }
+    load_numpy();
+    const nb::handle dtype = dtype_of(tensor.dtype);
     const runtime::Layout layout = layout_of(tensor);
-    const int64_t alignment =
-        layout.item_bytes / (tensor.dtype.code == uint8_t(Code::Complex) ? 2 : 1);
-    if (!layout.is_empty() && layout.address % alignment != 0)
-        throw nb::value_error("a GPU needs aligned elements, and those of this CUDA array are not");
-    runtime::Device& device = runtime::open_device(runtime::Api::Cuda, tensor.device.device_id);
-    nb::object view = view_of(dtype, layout, read_only);
+    if (tensor.data == nullptr && !layout.is_empty())
+        throw nb::buffer_error("this tensor has no memory of its own");
 
     PyCapsule_SetName(capsule.ptr(), Managed::used_name);
-    std::shared_ptr<Managed> owner(managed, [](Managed* it) {
-        if (it->deleter) it->deleter(it);
-    });
-    return {&device, runtime::cuda::borrow(device, layout.begin(), layout.span(), std::move(owner)),
-            std::move(view)};
+    if (is_on_host) {
+        nb::capsule owner(managed, give_back<Managed>);
+        nb::object view = view_of(dtype, layout, read_only);
+        if (PyArray_SetBaseObject(as_array(view), owner.release().ptr()) < 0)
+            throw nb::python_error();
+        return view;
+    }
+    std::shared_ptr<void> owner(managed, give_back<Managed>);
+    runtime::Device& device = runtime::open_device(runtime::Api::Cuda, tensor.device.device_id);
+    return nb::cast(borrow(device, dtype, layout, read_only, std::move(owner), lender));
 }
 
 // It holds no Python object, so the consumer may delete it on any thread.
@@ -140,16 +161,17 @@ Managed* contents(nb::handle capsule) {
 
 }  // namespace
 
-DeviceArray import_capsule(nb::handle capsule, bool is_on_loan) {
+bool is_versioned(nb::handle capsule) { return contents<Versioned>(capsule) != nullptr; }
+
+nb::object import_capsule(nb::handle capsule, int lender, bool read_only) {
     auto* legacy = contents<Legacy>(capsule);
     auto* versioned = contents<Versioned>(capsule);
     if (!legacy && (!versioned || versioned->major != 1))
         throw nb::type_error("__dlpack__ did not give an unused capsule of DLPack 0 or 1");
-    DeviceArray array =
-        legacy ? take(capsule, legacy, false)
-               : take(capsule, versioned, (versioned->flags & Versioned::read_only) != 0);
-    array.is_on_loan = is_on_loan;
-    return array;
+    if (legacy) return take(capsule, legacy, Lender(lender), read_only);
+    // What a kernel wrote to a copy would be lost.
+    read_only |= (versioned->flags & (Versioned::read_only | Versioned::is_copied)) != 0;
+    return take(capsule, versioned, Lender(lender), read_only);
 }
 
 nb::tuple dlpack_device(const DeviceArray& array) {
@@ -172,9 +194,15 @@ nb::object export_capsule(const DeviceArray& array, nb::handle stream, nb::handl
     if (copy.ptr() == Py_True || !(dl_device.is_none() || dl_device.equal(dlpack_device(array))))
         throw nb::buffer_error("a device array is shared where it is, or else copied to the CPU");
 
-    // 1 is the stream that Lanefold uses, and -1 asks for no ordering.
-    if (!stream.is_none() && !stream.equal(nb::int_(1)) && !stream.equal(nb::int_(-1)))
-        with_device(*array.device, [&] { array.device->synchronize(); });
+    if (!stream.is_none() && !PyLong_Check(stream.ptr()))
+        throw nb::type_error("the stream must be an int or None");
+    const int64_t number = stream.is_none() ? 0 : nb::cast<int64_t>(stream);
+    if (number < -1) throw nb::value_error("DLPack has no stream below -1");
+    if (number == -1) {  // the consumer sees to the order
+        array.buffer->share_with(runtime::Buffer::any_stream);
+    } else {
+        hand_over(array, std::max<uint64_t>(number, runtime::cuda::default_stream));
+    }
     if (!max_version.is_none() && nb::object(max_version[0]) >= nb::int_(1))
         return give<Versioned>(array);
     if (array.is_read_only())

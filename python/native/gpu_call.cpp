@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "device_array.h"
+#include <set>
+
 #include "driver/gpu_targets.h"
 #include "runtime/devices.h"
+#include "sharing.h"
 
 namespace lanefold::python {
 
@@ -40,24 +42,30 @@ void refuse_other_devices(const Call& call, const runtime::Device* device) {
     }
 }
 
-std::pair<ir::Outcome, driver::ResidentResults> run_on_gpu(const driver::Specialization& code,
-                                                           runtime::Device& device,
-                                                           const Call& call) {
+std::pair<ir::Outcome, driver::ResidentResults> run_on_gpu(
+    const std::shared_ptr<const driver::Specialization>& code, runtime::Device& device,
+    const Call& call) {
     std::vector<driver::ArrayArgument> arrays;
+    std::vector<const DeviceArray*> placed;
     arrays.reserve(call.arrays.size());
-    bool must_wait = false;
+    placed.reserve(call.arrays.size());
     for (const Call::Array& array : call.arrays) {
         arrays.push_back(array.argument);
-        if (!array.on_device) continue;
-        const DeviceArray& placed = *as_device_array(array.on_device);
-        arrays.back().buffer = placed.buffer;
-        must_wait |= placed.is_on_loan;
+        placed.push_back(array.on_device ? as_device_array(array.on_device) : nullptr);
+        if (array.on_device) arrays.back().buffer = placed.back()->buffer;
     }
-    return with_device(device, [&] {
-        auto results = driver::run_with_transfers(code, device, call.lanes, arrays);
-        if (must_wait) device.synchronize();
-        return results;
+    std::pair<ir::Outcome, driver::ResidentResults> results;
+    bool is_captured = false;
+    Itinerary(device, placed).run([&] {
+        results = driver::run_with_transfers(*code, device, call.lanes, arrays);
+        if (device.capabilities().api != runtime::Api::Cuda) return;
+        is_captured = runtime::cuda::is_captured(device);
+        // A view of a tensor is returned as an array of ours, whose users follow the queue.
+        if (!is_captured && !results.second.empty()) runtime::cuda::join_queue(device);
     });
+    static auto& in_graphs = *new std::set<std::shared_ptr<const driver::Specialization>>;
+    if (is_captured) in_graphs.insert(code);
+    return results;
 }
 
 }  // namespace lanefold::python

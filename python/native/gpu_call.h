@@ -26,9 +26,9 @@ struct Destination {
 // Raises TypeError if an array is on any device but this one, which is null for the CPU.
 void refuse_other_devices(const Call& call, const runtime::Device* device);
 
-// Copies host arrays in and out.
-std::pair<ir::Outcome, driver::ResidentResults> run_on_gpu(const driver::Specialization& code,
-                                                           runtime::Device& device,
-                                                           const Call& call);
+// Copies host arrays in and out. If a CUDA graph captures the call, its code is kept for good.
+std::pair<ir::Outcome, driver::ResidentResults> run_on_gpu(
+    const std::shared_ptr<const driver::Specialization>& code, runtime::Device& device,
+    const Call& call);
 
 }  // namespace lanefold::python

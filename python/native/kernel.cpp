@@ -166,7 +166,7 @@ PyObject* call_on_gpu(PyObject* self, PyObject* const* values, size_t count, PyO
         refuse_other_devices(*call, &device);
         auto [outcome, resident] = [&] {
             const runtime::Watch watch(handler_has_raised);
-            return run_on_gpu(*version->code, device, *call);
+            return run_on_gpu({version, version->code.get()}, device, *call);
         }();
         return result_of(*version, outcome, *call, resident);
     });

@@ -104,8 +104,10 @@ private:
         runtime::Device* device = nullptr;
         for (const auto& [given, on_device, argument, buffer] : call_.arrays) {
             if (!on_device) continue;
-            if (is_same_view(given, datum, lanes)) return on_device;
-            device = as_device_array(on_device)->device;
+            const DeviceArray& placed = *as_device_array(on_device);
+            if (placed.lender == Lender::None && is_same_view(given, datum, lanes))
+                return on_device;
+            device = placed.device;
         }
         const nb::object dtype = nb::steal(reinterpret_cast<PyObject*>(new_dtype(datum.scalar)));
         const auto layout =

@@ -15,7 +15,10 @@ namespace {
 // A card runs PTX for its own architecture or any older one.
 constexpr int ptx_architectures[] = {90, 89, 86, 80, 75, 70, 60};
 
-constexpr int oldest_toolkit = 12;  // the first whose every ptxas reads our version of PTX
+constexpr int typical_architecture = 80;
+
+// Every ptxas since CUDA 12.0 reads our version of PTX, and 12.8 is the first for Blackwell.
+Release oldest_toolkit(int sm) { return {12, sm >= 100 ? 8 : 0}; }
 
 // What every driver allows. Each parameter takes 8 bytes of 4 KiB.
 constexpr size_t max_parameters = 512;
@@ -48,8 +51,8 @@ public:
 
     std::vector<std::string> remarks(const ir::Statement& launch) const override {
         if (!why_not_assembled_.empty()) {
-            return {fmt::format("PTX for sm_{}, left to the driver to assemble: {}", sm_,
-                                why_not_assembled_)};
+            return {fmt::format("PTX for sm_{}, left to the driver to assemble: {}",
+                                ptx_architecture(sm_), why_not_assembled_)};
         }
         const Resources used = assemble(ptx_of(launch, "entry").text, sm_).entries.at("entry");
         return {fmt::format("sm_{}: {} registers, {}, {} bytes of shared memory; no SASS hazards",
@@ -71,7 +74,7 @@ public:
 private:
     target::Ptx ptx_of(const ir::Statement& launch, const std::string& name) const {
         const target::PtxEntry entry{&launch, name};
-        return target::compile_to_ptx({&entry, 1}, sm_);
+        return target::compile_to_ptx({&entry, 1}, ptx_architecture(sm_));
     }
 
     int sm_;
@@ -83,12 +86,18 @@ std::string why_not_assembled(int sm, bool has_driver) {
     if (std::ranges::count(assembled_architectures, sm) == 0)
         return fmt::format("the SASS checker does not know sm_{}", sm);
     try {
-        static const int release = toolkit_release();
-        if (release < oldest_toolkit)
-            return fmt::format("ptxas is from CUDA {}, and Lanefold needs {} or later", release,
-                               oldest_toolkit);
-        if (!has_driver || release <= runtime::cuda::driver_release()) return "";
-        return fmt::format("ptxas is from CUDA {}, which is newer than the driver", release);
+        static const Release assembler = release_of("ptxas");
+        static const Release disassembler = release_of("nvdisasm");
+        const Release needed = oldest_toolkit(sm);
+        const auto too_old = [&](const char* tool, Release release) {
+            return fmt::format("{} is from CUDA {}.{}, and Lanefold needs {}.{} or later", tool,
+                               release.major, release.minor, needed.major, needed.minor);
+        };
+        if (assembler < needed) return too_old("ptxas", assembler);
+        if (sm >= 100 && disassembler < needed) return too_old("nvdisasm", disassembler);
+        if (!has_driver || assembler.major <= runtime::cuda::driver_release()) return "";
+        return fmt::format("ptxas is from CUDA {}, which is newer than the driver",
+                           assembler.major);
     } catch (const sass::Error& missing) {
         return missing.what();
     }
@@ -96,15 +105,19 @@ std::string why_not_assembled(int sm, bool has_driver) {
 
 }  // namespace
 
+int ptx_architecture(int sm) {
+    const auto* found = std::ranges::find_if(ptx_architectures, [&](int it) { return it <= sm; });
+    return found != std::end(ptx_architectures) ? *found : 0;
+}
+
 std::unique_ptr<GpuEmitter> cubin_emitter(int sm) { return std::make_unique<CudaEmitter>(sm, ""); }
 
 std::unique_ptr<GpuEmitter> cuda_emitter(runtime::Device* device, bool cached) {
-    const int card = device ? std::stoi(device->capabilities().architecture.substr(3))
-                            : assembled_architectures[0];
-    for (const int sm : ptx_architectures) {
-        if (sm <= card)
-            return std::make_unique<CudaEmitter>(sm, why_not_assembled(card, device != nullptr),
-                                                 cached ? Cache::from_environment() : std::nullopt);
+    const int card =
+        device ? std::stoi(device->capabilities().architecture.substr(3)) : typical_architecture;
+    if (ptx_architecture(card) != 0) {
+        return std::make_unique<CudaEmitter>(card, why_not_assembled(card, device != nullptr),
+                                             cached ? Cache::from_environment() : std::nullopt);
     }
     throw runtime::DeviceError(
         fmt::format("the {} is an sm_{} card, and Lanefold needs sm_60 or newer",

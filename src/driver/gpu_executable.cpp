@@ -48,6 +48,7 @@ ir::Outcome GpuExecutable::run(runtime::DeviceHeap& heap, std::span<const uint64
     const std::unique_ptr<GpuExecutable, void (*)(GpuExecutable*)> on_return(
         this, [](GpuExecutable* self) { self->heap_ = nullptr; });
     heap_mark_ = heap.mark();
+    reads_.forget(this);
     ir::Outcome outcome = host_.run(arguments, *this);
     heap.device().submit();
     // A result may point into a table.
@@ -58,6 +59,7 @@ ir::Outcome GpuExecutable::run(runtime::DeviceHeap& heap, std::span<const uint64
 std::optional<uint64_t> GpuExecutable::allocate(size_t bytes, bool zeroed,
                                                 std::span<const uint64_t> reachable) {
     heap_->release(heap_mark_, reachable);
+    reads_.forget(nullptr);
     try {
         return heap_->allocate(bytes, zeroed);
     } catch (const std::bad_alloc&) {
@@ -71,6 +73,9 @@ uint64_t GpuExecutable::address_of_table(ir::Value table) {
         const std::string& bytes = kernel_.context->table_bytes(table);
         const Table made{bytes, heap_->device().allocate(bytes.size())};
         heap_->device().upload({made.buffer.get()}, bytes.data(), bytes.size());
+        // Later calls read it from any stream, and need not follow this one.
+        made.buffer->share_with(runtime::Buffer::any_stream);
+        heap_->device().gather({});
         found = tables_.emplace(table.payload(), made).first;
     }
     return found->second.buffer->address;
@@ -81,11 +86,12 @@ void GpuExecutable::read(void* to, uint64_t address, size_t bytes) {
         if (const uint64_t offset = address - table.buffer->address; offset < table.bytes.size())
             return void(std::memcpy(to, table.bytes.data() + offset, bytes));
     }
-    heap_->device().download(to, heap_->locate(address), bytes);
+    reads_.read(*heap_, to, address, bytes);
 }
 
 void GpuExecutable::launch(const ir::Statement& launch, int64_t groups,
                            std::span<const uint64_t> arguments) {
+    reads_.forget(&launch);
     runtime::stop_if_asked();
     if (groups == 0) return;
     runtime::Device& device = heap_->device();

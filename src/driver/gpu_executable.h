@@ -5,7 +5,7 @@
 
 #include "driver/gpu_emitter.h"
 #include "ir/interpreter.h"
-#include "runtime/device_heap.h"
+#include "runtime/read_ahead.h"
 
 namespace lanefold::driver {
 
@@ -46,6 +46,7 @@ private:
     ir::HostInterpreter host_;
     std::unordered_map<const ir::Statement*, Entry> entries_;
     std::unordered_map<uint64_t, Table> tables_;  // by number
+    runtime::ReadAhead reads_;
 
     runtime::DeviceHeap* heap_ = nullptr;  // of the call in progress
     size_t heap_mark_ = 0;

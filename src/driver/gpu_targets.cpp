@@ -29,10 +29,13 @@ std::shared_ptr<const GpuEmitter> GpuTarget::emitter() const {
 std::span<const GpuTarget> gpu_targets() {
     static const GpuTarget all[] = {
         {"vulkan", "SPIR-V for a desktop GPU with Vulkan 1.2"},
+        {"sm_75", "NVIDIA Turing: GeForce RTX 20, T4", 75},
         {"sm_80", "NVIDIA Ampere: A100, A30", 80},
         {"sm_86", "NVIDIA Ampere: GeForce RTX 30, A10, A40", 86},
         {"sm_89", "NVIDIA Ada: GeForce RTX 40, L4, L40", 89},
         {"sm_90", "NVIDIA Hopper: H100, H200", 90},
+        {"sm_100", "NVIDIA Blackwell: B200, GB200", 100},
+        {"sm_120", "NVIDIA Blackwell: GeForce RTX 50, RTX PRO 6000", 120},
     };
     return all;
 }
@@ -58,8 +61,8 @@ std::vector<GpuFile> compile_for_gpu(const front::Invocation& invocation, const 
         files.push_back(
             {".spv", target::spirv::emit(entries_of<target::spirv::Entry>(kernel), {})});
     } else {
-        const target::Ptx ptx =
-            target::compile_to_ptx(entries_of<target::PtxEntry>(kernel), target.sm);
+        const target::Ptx ptx = target::compile_to_ptx(entries_of<target::PtxEntry>(kernel),
+                                                       ptx_architecture(target.sm));
         cubin = assemble(ptx.text, target.sm);
         keep_stages(stem, ptx, cubin.bytes);
         files = {{".ptx", cubin.ptx}, {".cubin", cubin.bytes}};

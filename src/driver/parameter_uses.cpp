@@ -12,7 +12,7 @@ using namespace ir;
 // Follows values back to the parameters that they come from, through branches and loops.
 class Tracer {
 public:
-    explicit Tracer(const Kernel& kernel) : parameters_(kernel.body.arguments) {
+    explicit Tracer(const Kernel& kernel) : kernel_(kernel), parameters_(kernel.body.arguments) {
         observed_roots_ = kernel.body.yields;
         walk(kernel.body, [&](const Statement& statement) { note(statement); });
     }
@@ -25,14 +25,18 @@ public:
             return false;
         });
         const ValueSet observed = reach(observed_roots_, [](Value, size_t) { return true; });
-        const ValueSet written = reach(written_roots_, [](Value value, size_t k) {
+        const auto may_point = [](Value value, size_t k) {
             return value[k].type().is_pointer() || value.is(Op::Cast) || !value.type().is_pointer();
-        });
+        };
+        const ValueSet written = reach(written_roots_, may_point);
+        const ValueSet read = reach(read_roots_, may_point);
         std::vector<ParameterUse> uses;
         for (const Value parameter : parameters_) {
             uses.push_back({.is_used = located.contains(parameter) || observed.contains(parameter),
                             .is_written = written.contains(parameter),
                             .is_observed = observed.contains(parameter)});
+            if (written.contains(parameter) && !read.contains(parameter))
+                uses.back().sweeps = sweeps_of(kernel_, uses.size() - 1);
         }
         return uses;
     }
@@ -60,17 +64,22 @@ private:
 
     void note(const Statement& statement) {
         const std::span<const Value> operands = statement.operands;
-        // Whoever gets an address, from a call or from an object, may write there.
+        // Whoever gets an address, from a call or from an object, may read and write there.
+        const auto escape = [&](Value value) {
+            if (!value.type().is_pointer()) return;
+            written_roots_.push_back(value);
+            read_roots_.push_back(value);
+        };
         if (statement.is(Kind::Call) && statement.callee != Callee::Host)
-            std::ranges::copy_if(operands, std::back_inserter(written_roots_),
-                                 [](Value operand) { return operand.type().is_pointer(); });
-        if (statement.is(Kind::Store) && statement.stored().type().is_pointer())
-            written_roots_.push_back(statement.stored());
+            std::ranges::for_each(operands, escape);
+        if (statement.is(Kind::Store)) escape(statement.stored());
         if (statement.is_access()) {
             const Value array = statement.array();
             located_roots_.push_back(address_of(array));
             for (const Value stride : strides_of(array)) located_roots_.push_back(stride);
             if (statement.is(Kind::Store)) written_roots_.push_back(address_of(array));
+            if (statement.is(Kind::Load) || statement.atomic)
+                read_roots_.push_back(address_of(array));
             observe(extents_of(array));
             observe(operands.subspan(1));
         } else if (statement.is_loop()) {
@@ -109,11 +118,13 @@ private:
         return seen;
     }
 
+    const Kernel& kernel_;
     const Values& parameters_;
     ValueMap<Values> sources_;  // of the variables that branches and loops bind
     Values located_roots_;
     Values observed_roots_;
     Values written_roots_;
+    Values read_roots_;
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "ir/kernel.h"
+#include "driver/overwrites.h"
 
 namespace lanefold::driver {
 
@@ -14,6 +14,8 @@ struct ParameterUse {
     // It does more than locate elements: it is compared, returned, or read as a number. An array
     // whose address and strides are not observed may be laid out anew without the kernel knowing.
     bool is_observed = false;
+    // If nothing is read through this pointer, how it is written: see sweeps_of.
+    std::vector<Sweep> sweeps;
 };
 
 // One for each parameter.

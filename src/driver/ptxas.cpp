@@ -36,13 +36,10 @@ std::map<std::string, Resources> read_statistics(std::string_view log) {
     return entries;
 }
 
-const std::string& ptxas_version() {
-    static const std::string version = [] {
-        std::string text;
-        sass::run_tool("ptxas", {"--version"}, [&](std::string_view piece) { text += piece; });
-        return text;
-    }();
-    return version;
+std::string version_of(const char* tool) {
+    std::string text;
+    sass::run_tool(tool, {"--version"}, [&](std::string_view piece) { text += piece; });
+    return text;
 }
 
 // Leaves the cubin at `output`.
@@ -107,7 +104,8 @@ Cubin assemble(const std::string& ptx, int sm) {
 
 std::string assemble_once(const std::string& ptx, int sm, const std::optional<Cache>& cache) {
     if (!cache) return assemble(ptx, sm).bytes;
-    const std::string key = Cache::key({ptxas_version(), ptx});  // the PTX names its architecture
+    static const std::string version = version_of("ptxas");
+    const std::string key = Cache::key({version, std::to_string(sm), ptx});
     if (std::optional<std::string> known = cache->load(key)) return std::move(*known);
     std::string cubin = assemble(ptx, sm).bytes;
     cache->store(key, cubin);
@@ -124,9 +122,10 @@ void keep_stages(const std::string& name, const target::Ptx& ptx, const std::str
     if (!cubin.empty()) sass::write_file(stem + ".cubin", cubin);
 }
 
-int toolkit_release() {
-    sass::find_tool("nvdisasm");
-    return leading_number(sass::after(ptxas_version(), "release "));
+Release release_of(const char* tool) {
+    const std::string version = version_of(tool);
+    const std::string_view number = sass::after(version, "release ");
+    return {leading_number(number), leading_number(sass::after(number, "."))};
 }
 
 }  // namespace lanefold::driver

@@ -23,7 +23,7 @@ struct Cubin {
 };
 
 // Throws sass::Error if a tool is missing or fails, or if the code is not shown to be free of
-// hazards. `sm` is 80, 86, 89 or 90.
+// hazards. `sm` is one of assembled_architectures.
 Cubin assemble(const std::string& ptx, int sm);
 
 // Saves each stage for NVIDIA's tools, if LANEFOLD_CUDA_KEEP names a folder. `cubin` may be empty.
@@ -32,8 +32,13 @@ void keep_stages(const std::string& name, const target::Ptx& ptx, const std::str
 // The bytes alone, from the cache if this ptxas has assembled this PTX before.
 std::string assemble_once(const std::string& ptx, int sm, const std::optional<Cache>& cache);
 
-// The CUDA release that ptxas belongs to, such as 13. Throws sass::Error if it or nvdisasm is
-// missing.
-int toolkit_release();
+struct Release {
+    int major, minor;
+
+    auto operator<=>(const Release&) const = default;
+};
+
+// The CUDA release that ptxas or nvdisasm belongs to. Throws sass::Error if it is missing.
+Release release_of(const char* tool);
 
 }  // namespace lanefold::driver

@@ -1,6 +1,7 @@
 #include "driver/transfers.h"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 
@@ -19,6 +20,11 @@ ir::Allocation host_memory(size_t bytes) {
     constexpr size_t unit = runtime::Heap::alignment;
     ir::Allocation made{{std::aligned_alloc(unit, (bytes / unit + 1) * unit), {}}, bytes};
     if (!made.memory) throw std::bad_alloc();
+    // To fault in small pages takes longer than the copy that fills them.
+    if (constexpr uint64_t page = 4096; bytes >= 4 << 20) {
+        const auto first = reinterpret_cast<uint64_t>(made.memory.get()) + page;
+        madvise(pointer(first / page * page), bytes - page, MADV_HUGEPAGE);
+    }
     return made;
 }
 
@@ -43,9 +49,12 @@ void collect_arrays(const front::Datum& result, std::span<const uint64_t> lanes,
 
 class Transfers {
 public:
-    // Uploads.
+    // Uploads. If it `may_skip`, it leaves out the arrays that the kernel will overwrite.
     Transfers(runtime::Device& device, std::span<const uint64_t> lanes,
-              std::span<const ArrayArgument> arrays, std::span<const ParameterUse> uses);
+              std::span<const ArrayArgument> arrays, std::span<const ParameterUse> uses,
+              bool may_skip);
+
+    bool has_skipped() const { return has_skipped_; }
 
     // What the kernel runs on.
     runtime::DeviceHeap& heap() { return heap_; }
@@ -67,6 +76,7 @@ private:
         uint64_t begin = 0;
         uint64_t end = 0;
         bool is_packed = false;
+        bool is_skipped = false;
         runtime::Place place;  // of the first byte
     };
 
@@ -78,16 +88,20 @@ private:
     std::vector<uint64_t> lanes_;
     std::vector<Mirror> mirrors_;
     bool keeps_results_ = false;
+    bool has_skipped_ = false;
 };
 
 Transfers::Transfers(runtime::Device& device, std::span<const uint64_t> lanes,
-                     std::span<const ArrayArgument> arrays, std::span<const ParameterUse> uses)
+                     std::span<const ArrayArgument> arrays, std::span<const ParameterUse> uses,
+                     bool may_skip)
     : heap_(device), lanes_(lanes.begin(), lanes.end()) {
     std::vector<HostArray> on_host;
     for (const ArrayArgument& array : arrays) {
         if (array.buffer) {
             heap_.add(array.buffer);
             keeps_results_ = true;
+            // A second run would see what the first had done to it.
+            may_skip &= array.lane >= uses.size() || !uses[array.lane].is_written;
             continue;
         }
         if (array.lane >= uses.size() || !uses[array.lane].is_used) continue;
@@ -113,6 +127,10 @@ Transfers::Transfers(runtime::Device& device, std::span<const uint64_t> lanes,
         mirror.is_packed = mirror.arrays.size() == 1 && !use.is_observed && layout.is_disjoint() &&
                            (!layout.has_aligned_strides(argument->alignment) ||
                             layout.packed().span() < layout.span() / 4);
+        mirror.is_skipped =
+            may_skip && mirror.arrays.size() == 1 && !use.sweeps.empty() &&
+            std::ranges::all_of(use.sweeps, [&](auto& it) { return it.covers(layout, lanes); });
+        has_skipped_ |= mirror.is_skipped;
         mirror.is_packed ? upload_packed(mirror) : upload(mirror);
     }
 }
@@ -131,7 +149,7 @@ void Transfers::upload(Mirror& mirror) {
     }
     const uint64_t bytes = mirror.end - mirror.begin;
     mirror.place = heap_.locate(heap_.allocate(padding + bytes, false) + padding);
-    heap_.device().upload(mirror.place, pointer(mirror.begin), bytes);
+    if (!mirror.is_skipped) heap_.device().upload(mirror.place, pointer(mirror.begin), bytes);
     for (const auto& [argument, layout, use] : mirror.arrays)
         lanes_[argument->lane] = mirror.place.address() + (layout.address - mirror.begin);
 }
@@ -139,10 +157,12 @@ void Transfers::upload(Mirror& mirror) {
 void Transfers::upload_packed(Mirror& mirror) {
     const auto& [argument, layout, use] = mirror.arrays[0];
     const Layout packed = layout.packed();
-    const ir::Allocation staged = host_memory(packed.span());
-    copy_elements(packed.moved_by(address_of(staged)), layout);
-    mirror.place = heap_.locate(heap_.allocate(staged.bytes, false));
-    heap_.device().upload(mirror.place, staged.memory.get(), staged.bytes);
+    mirror.place = heap_.locate(heap_.allocate(packed.span(), false));
+    if (!mirror.is_skipped) {
+        const ir::Allocation staged = host_memory(packed.span());
+        copy_elements(packed.moved_by(address_of(staged)), layout);
+        heap_.device().upload(mirror.place, staged.memory.get(), staged.bytes);
+    }
     lanes_[argument->lane] = mirror.place.address() + packed.address;
     std::ranges::copy(packed.strides, &lanes_[argument->lane + argument->rank] + 1);
 }
@@ -215,10 +235,15 @@ std::pair<ir::Outcome, ResidentResults> run_with_transfers(const Specialization&
                                                            runtime::Device& device,
                                                            std::span<const uint64_t> lanes,
                                                            std::span<const ArrayArgument> arrays) {
-    Transfers transfers(device, lanes, arrays, code.program().parameter_uses());
-    ir::Outcome outcome = code.run(transfers.heap(), transfers.lanes());
-    ResidentResults resident = transfers.finish(outcome, code.result());
-    return {std::move(outcome), std::move(resident)};
+    for (bool may_skip = true;; may_skip = false) {
+        Transfers transfers(device, lanes, arrays, code.program().parameter_uses(), may_skip);
+        ir::Outcome outcome = code.run(transfers.heap(), transfers.lanes());
+        // An error may have left elements unwritten, which must keep their values. So it runs
+        // again.
+        if (outcome.failure && transfers.has_skipped()) continue;
+        ResidentResults resident = transfers.finish(outcome, code.result());
+        return {std::move(outcome), std::move(resident)};
+    }
 }
 
 }  // namespace lanefold::driver

@@ -1,7 +1,8 @@
 // The copies around one call on a GPU: host arrays go to the device, and results come back.
 //
 // Arrays that share memory on the host share it in the same way on the device. Only the elements of
-// arrays that the kernel may write are copied back, and never the gaps between them.
+// arrays that the kernel may write are copied back, and never the gaps between them. An array
+// that the kernel overwrites unread is not uploaded.
 #pragma once
 
 #include <map>

@@ -14,8 +14,7 @@ namespace {
 namespace spirv = target::spirv;
 namespace vulkan = runtime::vulkan;
 
-static_assert(spirv::pushed_words == vulkan::pushed_words &&
-              spirv::groups_per_row == vulkan::groups_per_row);
+static_assert(spirv::groups_per_row == vulkan::groups_per_row);
 
 struct Description {
     target::Machine machine;
@@ -48,6 +47,7 @@ Description describe(runtime::Device& device) {
                             controls(offered.float32_controls),
                             controls(offered.float64_controls),
                             offered.is_cpu};
+    description.features.pushed_words = offered.pushed_words;
     target::Machine& machine = description.machine;
     machine.name = capabilities.name;
     machine.has_fma = !vulkan::is_hidden("fma");

@@ -16,6 +16,12 @@ size_t size_class(size_t bytes) {
 
 }  // namespace
 
+void Buffer::share_with(uint64_t stream) {
+    uint64_t known = 0;
+    if (!outside_stream_.compare_exchange_strong(known, stream) && known != stream)
+        outside_stream_ = any_stream;
+}
+
 // Idle buffers. Putting one back calls no driver, so any thread may do it at any time.
 class Device::Pool {
 public:
@@ -36,14 +42,16 @@ public:
         return buffer;
     }
 
-    // Frees the buffers that have been idle longest.
-    void shrink_to(uint64_t bytes) {
+    // Frees the buffers that have been idle longest, and counts their bytes.
+    uint64_t shrink_to(uint64_t bytes) {
         std::list<std::unique_ptr<Buffer>> doomed;  // freed after the lock, since that may wait
         const std::lock_guard lock(mutex_);
+        const uint64_t before = bytes_;
         while (bytes_ > bytes || idle_.size() > max_idle_buffers) {
             bytes_ -= idle_.back()->bytes;
             doomed.splice(doomed.end(), idle_, std::prev(idle_.end()));
         }
+        return before - bytes_;
     }
 
 private:
@@ -61,6 +69,7 @@ Device::~Device() = default;
 
 std::shared_ptr<Buffer> Device::allocate(size_t bytes) {
     if (bytes > capabilities_.memory_bytes) throw std::bad_alloc();
+    prepare_to_allocate();
     const size_t rounded = size_class(bytes);
     std::unique_ptr<Buffer> buffer = pool_->take(rounded);
     // Other libraries share the device, so the pool holds on to a quarter of it at most.
@@ -75,7 +84,10 @@ std::shared_ptr<Buffer> Device::allocate(size_t bytes) {
             buffer = create_buffer(units * Buffer::alignment);
         }
     }
+    if (const uint64_t stream = buffer->outside_stream_.exchange(0)) take_over(stream);
     return {buffer.release(), [pool = pool_](Buffer* idle) { pool->put(idle); }};
 }
+
+uint64_t Device::release_idle_memory() { return pool_->shrink_to(0); }
 
 }  // namespace lanefold::runtime

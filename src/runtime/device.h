@@ -5,6 +5,7 @@
 // again, while work on it is still queued.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -46,6 +47,16 @@ public:
 
     const uint64_t address;  // what a Pointer to its first byte holds on the device
     const size_t bytes;
+
+    // Work outside the queue may use it, on this CUDA stream. The pool follows that work before it
+    // hands the buffer out again.
+    static constexpr uint64_t any_stream = UINT64_MAX;
+    void share_with(uint64_t stream);
+    bool is_shared() const { return outside_stream_ != 0; }
+
+private:
+    friend class Device;
+    std::atomic<uint64_t> outside_stream_ = 0;
 };
 
 // A byte of a buffer.
@@ -54,6 +65,12 @@ struct Place {
     size_t offset = 0;
 
     uint64_t address() const { return buffer->address + offset; }
+};
+
+struct Download {
+    void* to;
+    Place from;
+    size_t bytes;
 };
 
 // Loaded code. Its destructor may run on any thread, and while its launches are queued.
@@ -74,11 +91,15 @@ public:
 
     // From a pool, to which it goes back. It may be larger than asked for, and is not cleared.
     std::shared_ptr<Buffer> allocate(size_t bytes);
+    // Gives the pool's idle memory back to the driver, and says how much that was.
+    uint64_t release_idle_memory();
 
     // Any offset and size will do. The host's bytes may change as soon as `upload` returns, and
     // `download` waits for the queue.
     virtual void upload(Place to, const void* from, size_t bytes) = 0;
     virtual void download(void* to, Place from, size_t bytes) = 0;
+    // Downloads of at most 64 KiB in all, with one wait.
+    virtual void gather(std::span<const Download> parts) = 0;
     // The offset and the size are multiples of 4.
     virtual void fill(Place to, uint32_t word, size_t bytes) = 0;
 
@@ -96,6 +117,9 @@ public:
 private:
     // `bytes` is a positive multiple of Buffer::alignment.
     virtual std::unique_ptr<Buffer> create_buffer(size_t bytes) = 0;
+    virtual void prepare_to_allocate() {}
+    // The queue follows what the stream holds: see Buffer::share_with.
+    virtual void take_over(uint64_t /*stream*/) {}
 
     class Pool;
     Capabilities capabilities_;

@@ -12,6 +12,7 @@ public:
     explicit DeviceHeap(Device& device) : device_(device) {}
 
     Device& device() const { return device_; }
+    std::span<const std::shared_ptr<Buffer>> buffers() const { return buffers_; }
 
     void add(std::shared_ptr<Buffer> buffer) { buffers_.push_back(std::move(buffer)); }
     // Its address. Throws std::bad_alloc.

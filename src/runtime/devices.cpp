@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <pthread.h>
 
+#include <array>
 #include <atomic>
 #include <map>
 
@@ -15,6 +16,10 @@ namespace {
 
 std::atomic<bool> has_driver = false;
 std::atomic<bool> has_parents_driver = false;
+
+std::mutex opening;
+// Never destroyed, since arrays and kernels may outlive static destructors.
+auto& opened = *new std::map<std::pair<Api, int>, std::unique_ptr<Device>>;
 
 [[maybe_unused]] const int fork_handler =
     pthread_atfork(nullptr, nullptr, [] { has_parents_driver = has_driver.load(); });
@@ -40,12 +45,17 @@ std::vector<Capabilities> list_devices(Api api) {
     return devices;
 }
 
+void start_driver(Api api) {
+    refuse_forked_child();
+    static std::array<std::atomic<bool>, 2> has_started{};
+    if (has_started.at(size_t(api))) return;
+    list_devices(api);
+    has_started.at(size_t(api)) = true;
+}
+
 Device& open_device(Api api, int ordinal) {
     refuse_forked_child();
-    static std::mutex mutex;
-    // Never destroyed, since arrays and kernels may outlive static destructors.
-    static auto& opened = *new std::map<std::pair<Api, int>, std::unique_ptr<Device>>;
-    const std::lock_guard lock(mutex);
+    const std::lock_guard lock(opening);
     if (const auto found = opened.find({api, ordinal}); found != opened.end())
         return *found->second;
 
@@ -61,6 +71,15 @@ Device& open_device(Api api, int ordinal) {
     }
     auto device = api == Api::Cuda ? cuda::open(ordinal) : vulkan::open(ordinal);
     return *opened.emplace(std::pair(api, ordinal), std::move(device)).first->second;
+}
+
+std::vector<Device*> open_devices() {
+    if (has_parents_driver) return {};
+    const std::lock_guard lock(opening);
+    std::vector<Device*> devices;
+    devices.reserve(opened.size());
+    for (const auto& [name, device] : opened) devices.push_back(device.get());
+    return devices;
 }
 
 }  // namespace lanefold::runtime

@@ -16,6 +16,8 @@ struct Layout {
     // From the address, the extents and the strides, as a call passes them.
     static Layout in_lanes(const uint64_t* lanes, size_t rank, int item_bytes);
 
+    bool operator==(const Layout&) const = default;
+
     bool is_empty() const;
     // The lowest byte of any element, and the one past the highest.
     uint64_t begin() const;

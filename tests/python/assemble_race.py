@@ -17,7 +17,7 @@ import lanefold as lf  # noqa: E402
 from case import Case  # noqa: E402
 from cases import SUITES  # noqa: E402
 
-ARCHITECTURES = ("sm_80", "sm_86", "sm_89", "sm_90")
+ARCHITECTURES = ("sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120")
 CASES = [case for suite in SUITES.values() for case in suite]
 LANEFOLD = Path(sys.prefix, "bin/lanefold")
 

@@ -15,10 +15,10 @@ import numpy as np
 
 FOLDER = Path(lf.__file__).parents[2] / "stand-in"
 
-# The first cards are given cubins. The last is too new for them, and takes PTX, which is quicker.
-DEVICE_OF = {"sm_80": 0, "sm_86": 0, "sm_89": 1, "sm_90": 2}
+# The fourth card is too new for cubins, and takes PTX, which is quicker.
+DEVICE_OF = {"sm_80": 0, "sm_86": 0, "sm_89": 1, "sm_90": 2, "sm_75": 4, "sm_100": 5, "sm_120": 6}
 CUBIN_DEVICE, PTX_DEVICE = 0, 3
-os.environ["STAND_IN_CARDS"] = "86 89 90 120"
+os.environ["STAND_IN_CARDS"] = "86 89 90 121 75 100 120"
 
 
 @functools.cache
@@ -90,6 +90,26 @@ def read(address: int, count: int) -> bytes:
     return data.raw
 
 
+class Stream:
+    """Another library's stream. Like PyTorch's, it does not wait for the default one."""
+
+    def __init__(self) -> None:
+        self.handle = c_void_p()
+        self.call("cuStreamCreate", byref(self.handle), 1)
+
+    @staticmethod
+    def call(name: str, *arguments: Any) -> None:
+        with context(PTX_DEVICE):
+            call(name, *arguments)
+
+    def copy(self, to: int, source: int, count: int) -> None:
+        places = c_uint64(to), c_uint64(source)
+        self.call("cuMemcpyDtoDAsync_v2", *places, c_size_t(count), self.handle)
+
+    def synchronize(self) -> None:
+        self.call("cuStreamSynchronize", self.handle)
+
+
 class Tensor(ctypes.Structure):
     """DLPack's DLTensor."""
 
@@ -121,6 +141,11 @@ class ForeignArray:
         self.host, self.view, self.is_old, self.streams = host, host[view], is_old, []
         with context(PTX_DEVICE):
             self.address = write(allocate(host.nbytes), host.tobytes())
+            call("cuStreamSynchronize", None)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        """With a capsule of DLPack 0, only this tells that the array may be written."""
+        raise NotImplementedError
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return 2, PTX_DEVICE

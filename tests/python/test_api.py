@@ -111,6 +111,23 @@ def test_buffers_and_dlpack_are_not_copied():
     assert lf.kernel(lambda text: text[1])(b"abc") == ord("b")
 
 
+def test_the_producer_of_an_old_capsule_decides_whether_it_may_be_written():
+    class Old(OnlyDLPack):
+        def __dlpack__(self):
+            return self.values.__dlpack__()
+
+    class Mutable(Old):
+        __setitem__ = None
+
+    jax_array = type("Array", (Mutable,), {"__module__": "jaxlib._jax"})
+    y = np.ones(2)
+    for kind in (Old, jax_array):
+        with pytest.raises(ValueError, match="read-only"):
+            saxpy(2.0, np.ones(2), kind(y))
+    saxpy(2.0, np.ones(2), Mutable(y))
+    assert list(y) == [3, 3]
+
+
 def test_unaligned_and_zero_strided_arrays():
     records = np.zeros(40, [("tag", "u1"), ("value", "f8")])
     saxpy(2.0, np.broadcast_to(1.5, 40), records["value"])

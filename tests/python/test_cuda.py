@@ -97,7 +97,7 @@ def test_a_known_card_gets_a_checked_cubin_and_another_gets_ptx():
     x = np.ones(5, np.float32)
     for device, loads, remark in [
         (CUBIN_DEVICE, "cubins", r"sm_86: \d+ registers, no spills, 0 bytes of shared memory"),
-        (PTX_DEVICE, "ptx", "PTX for sm_90, left to the driver.*does not know sm_120"),
+        (PTX_DEVICE, "ptx", "PTX for sm_90, left to the driver.*does not know sm_121"),
     ]:
         kernel = lf.kernel(loops.saxpy, target="cuda", device=device)
         with counting("cubins", "ptx") as rises:
@@ -163,7 +163,9 @@ def test_with_no_driver_only_running_fails(tmp_path):
     [
         ({"STAND_IN_CARDS": ""}, "cuInit failed: .*CUDA_ERROR_NO_DEVICE"),
         ({"STAND_IN_CARDS": "52"}, "an sm_52 card, and Lanefold needs sm_60 or newer"),
-        ({"STAND_IN_CARDS": "75"}, r"\[2. 2.\].*PTX for sm_75"),
+        ({"STAND_IN_CARDS": "72"}, r"\[2. 2.\].*PTX for sm_70"),
+        ({"STAND_IN_CARDS": "75"}, r"\[2. 2.\].*sm_75: \d+ registers"),
+        ({"STAND_IN_DRIVER": "11070"}, "status 222\nptxas fatal: the .version is newer"),
         ({"STAND_IN_DRIVER": "12040"}, r"\[2. 2.\].*newer than the driver"),
         ({"LANEFOLD_CUDA_BIN": "/nowhere"}, r"\[2. 2.\].*left to the driver.*cannot find"),
     ],
@@ -173,13 +175,14 @@ def test_other_machines(tmp_path, variables, expected):
     assert re.search(expected, run_script(tmp_path, script, **variables), re.DOTALL)
 
 
-def test_an_old_ptxas_is_passed_over(tmp_path):
+@pytest.mark.parametrize(("card", "release"), [("86", "11.5"), ("120", "12.6")])
+def test_an_old_ptxas_is_passed_over(tmp_path, card, release):
     for tool in ("ptxas", "nvdisasm"):
-        (tmp_path / tool).write_text("#!/bin/sh\necho 'Cuda compilation tools, release 11.5'\n")
+        (tmp_path / tool).write_text(f"#!/bin/sh\necho 'Cuda tools, release {release}'\n")
         (tmp_path / tool).chmod(0o755)
     script = "attempt(); print(twice.explain(np.ones(2)))"
-    output = run_script(tmp_path, script, LANEFOLD_CUDA_BIN=str(tmp_path))
-    assert output.startswith("[2. 2.]") and "ptxas is from CUDA 11" in output
+    output = run_script(tmp_path, script, LANEFOLD_CUDA_BIN=str(tmp_path), STAND_IN_CARDS=card)
+    assert output.startswith("[2. 2.]") and f"ptxas is from CUDA {release}" in output
 
 
 def test_a_forked_child_is_told_why_it_cannot_run(tmp_path):
@@ -191,7 +194,7 @@ def test_a_forked_child_is_told_why_it_cannot_run(tmp_path):
             os.wait()
             attempt()
     """
-    before, child, after = run_script(tmp_path, script, STAND_IN_CARDS="120").splitlines()
+    before, child, after = run_script(tmp_path, script, STAND_IN_CARDS="121").splitlines()
     assert before == after == "[2. 2.]" and "forked" in child
 
 
@@ -213,15 +216,15 @@ def test_ctrl_c_stops_a_loop_of_launches(tmp_path):
             for_ever(np.ones(10**5))
             attempt()
     """
-    assert run_script(tmp_path, script, STAND_IN_CARDS="120") == "[2. 2.]\n"
+    assert run_script(tmp_path, script, STAND_IN_CARDS="121") == "[2. 2.]\n"
 
 
-def test_cubins_are_cached(tmp_path):
-    for _ in range(2):
-        assert (
-            run_script(tmp_path, "attempt()", LANEFOLD_CACHE_DIR=str(tmp_path / "c")) == "[2. 2.]\n"
-        )
-        assert sum(b"\x7fELF" in path.read_bytes() for path in tmp_path.glob("c/*/*")) == 1
+def test_cubins_are_cached_for_each_architecture(tmp_path):
+    """The two newer cards share their PTX."""
+    for card, cubins in [("100", 1), ("100", 1), ("120", 2)]:
+        variables = {"LANEFOLD_CACHE_DIR": str(tmp_path / "c"), "STAND_IN_CARDS": card}
+        assert run_script(tmp_path, "attempt()", **variables) == "[2. 2.]\n"
+        assert sum(b"\x7fELF" in path.read_bytes() for path in tmp_path.glob("c/*/*")) == cubins
 
 
 def test_a_cubin_with_a_hazard_is_neither_loaded_nor_written(tmp_path):

@@ -6,10 +6,11 @@ import functools
 import gc
 
 import lanefold as lf
+import ml_dtypes
 import numpy as np
 import pytest
 import stand_in
-from oracle import DTYPES, assert_same
+from oracle import DTYPES, assert_same, outcome
 from stand_in import ForeignArray, counter, counting
 
 
@@ -44,12 +45,13 @@ def doubled(x):
     return 2 * x
 
 
-@pytest.mark.parametrize("dtype", [*DTYPES, np.complex64, np.complex128, ">f4"])
+@pytest.mark.parametrize("dtype", [*DTYPES, np.complex64, np.complex128, np.float16, ">f4"])
 def test_round_trip(gpu, dtype):
     host = np.arange(24).reshape(2, 3, 4).astype(dtype)
     for view in (host, host.T, host[::-1, :, 1::2], host[:, :0], host[1, 2, 3, ...]):
         array = gpu.put(view)
         assert (array.shape, array.ndim, array.size) == (view.shape, view.ndim, view.size)
+        assert (array.itemsize, array.nbytes) == (view.itemsize, view.nbytes)
         assert (array.target, array.device) == (gpu.target, gpu.device)
         assert_same(array.numpy(), view.astype(view.dtype.newbyteorder("=")))
 
@@ -88,7 +90,7 @@ def test_what_a_device_array_refuses(gpu):
     with pytest.raises(ValueError, match="without a copy"):
         np.asarray(array, copy=False)
     with pytest.raises(TypeError):
-        np.ones(4) + array
+        np.sin(array)
     with pytest.raises(TypeError):
         lf.DeviceArray()
     with pytest.raises(TypeError, match=f"on {gpu.target} device {gpu.device}, where this kernel"):
@@ -107,6 +109,40 @@ def test_options_are_checked():
         lf.kernel(device=0)
     with pytest.raises(ValueError, match="device must be"):
         lf.kernel(target="cuda", device="cuda:0")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "r = 1 - a[0] / b",
+        "r = np.arange(3) * -a",
+        "r = (a < [1, 5, 2]) & (a != 0)",
+        "a[1:, ::-1] += b",
+        "a[0] = 2.5",
+        "a[:, 1:] = a[:, :-1]",
+        "a[1, 2] = np.float64(7)",
+        "a[:] = np.ones(2)",
+        "a[0] = {}",
+        "r = a + 'text'",
+    ],
+)
+def test_operators_and_assignment_are_numpys(statement):
+    def run(put):
+        names = {"np": np, "a": put(np.arange(6.0).reshape(2, 3)), "b": put(np.arange(1.0, 4))}
+        exec(statement, names)
+        result = names.get("r", names["a"])
+        assert type(result) is type(names["a"])
+        return np.asarray(result)
+
+    assert_same(outcome(run, [CUDA.put]), outcome(run, [np.array]))
+
+
+def test_operators_work_where_kernels_are_disabled(gpu, monkeypatch):
+    monkeypatch.setenv("LANEFOLD_DISABLE", "1")
+    array = gpu.put(np.arange(3, dtype=np.int16))
+    array[1:] <<= 2
+    assert_same(abs(array).numpy(), np.array([0, 4, 8], np.int16))
+    assert array in {array} and array != None  # noqa: E711
 
 
 def test_a_kernel_writes_through_a_view(gpu):
@@ -205,9 +241,41 @@ def test_only_what_is_needed_is_copied():
         kernel(*arguments)
     # A few words more may carry a failed check.
     assert rises == {
-        "uploaded": pytest.approx(8032, abs=200),
+        "uploaded": pytest.approx(32, abs=200),
         "downloaded": pytest.approx(8000, abs=200),
     }
+
+
+def fill_start(out, count):
+    for i in range(count):
+        out[i] = 100 // (7 - i)
+
+
+def fill_upper(out, _):
+    for i in range(len(out)):
+        for j in range(len(out)):
+            if i < j:
+                out[i, j] = 1
+            else:
+                out[j, i] = 2
+
+
+@pytest.mark.parametrize(
+    ("function", "shape", "count"),
+    [(fill_start, 5, 5), (fill_start, 5, 4), (fill_start, 9, 9), (fill_upper, (3, 3), 0)],
+    ids=["whole", "part", "raises", "branches"],
+)
+def test_elements_that_are_not_written_keep_their_values(function, shape, count):
+    ours, theirs = np.full(shape, -1), np.full(shape, -1)
+    got = outcome(CUDA.kernel(function), (ours, count))
+    assert_same(got, outcome(function, (theirs, count)))
+    reached = 8 if got else None  # later iterations may have run
+    assert_same(ours[:reached], theirs[:reached])
+
+
+def test_long_copies_go_in_pieces():
+    host = np.random.default_rng(0).integers(0, 256, 5 * 2**20 + 3, np.uint8)
+    assert_same(CUDA.put(host)[1:].numpy(), host[1:])
 
 
 def test_launches_on_device_arrays_do_not_wait_and_memory_is_pooled():
@@ -235,6 +303,30 @@ def test_the_pool_gives_way_when_memory_runs_out():
         CUDA.put(np.zeros(50 * mebibyte, np.uint8))
     del held
     assert CUDA.kernel(empty)(x, 50 * mebibyte).shape == (50 * mebibyte,)
+
+
+def test_idle_memory_is_released():
+    kept = CUDA.put(np.arange(3.0))
+    lf.release_memory()
+    CUDA.put(np.zeros(2**20, np.uint8))
+    with counting("held") as rises:
+        assert lf.release_memory() == 2**20
+    assert rises == {"held": -(2**20)} and lf.release_memory() == 0
+    assert_same(kept.numpy(), np.arange(3.0))
+
+
+def test_a_result_and_its_error_record_take_one_wait():
+    def looked_up(x, indices):
+        total = 0.0
+        for i in range(len(indices)):
+            total += x[indices[i]]
+        return total
+
+    arguments = CUDA.put(np.arange(4.0)), CUDA.put(np.array([3, 1, 3]))
+    assert CUDA.kernel(looked_up)(*arguments) == 7
+    with counting("waits") as rises:
+        assert CUDA.kernel(looked_up)(*arguments) == 7
+    assert rises == {"waits": 1}
 
 
 def test_arrays_of_another_device_are_refused_or_moved():
@@ -286,7 +378,10 @@ def test_export(max_version):
     assert array.__dlpack_device__() == (2, CUDA.device)
     capsule = array.__dlpack__(stream=1, max_version=max_version)
     assert counter("queued") > 0
-    array.__dlpack__(stream=0x1234)
+    stream = stand_in.Stream()
+    array.__dlpack__(stream=stream.handle.value)
+    assert counter("queued") > 0
+    stream.synchronize()
     assert counter("queued") == 0
 
     del array
@@ -302,6 +397,19 @@ def test_export(max_version):
     assert kept and (ours.device_type, ours.device_id, ours.ndim) == (2, CUDA.device, 2)
     with stand_in.context(CUDA.device):
         assert stand_in.read(ours.data + ours.byte_offset, 2) == host[1, 3].tobytes()
+
+
+@pytest.mark.parametrize(("dtype", "code"), [(np.float16, 2), (ml_dtypes.bfloat16, 4)])
+def test_floats_of_16_bits(gpu, dtype, code):
+    host = np.arange(-3, 4).astype(dtype)
+    array = gpu.put(host)
+    got = gpu.kernel(doubled)(array).numpy()
+    assert (got.dtype, got.tobytes()) == ((2 * host).dtype, (2 * host).tobytes())
+    if gpu is CUDA:
+        assert stand_in.tensor_in(capsule := array.__dlpack__()).dtype[:] == [code, 16, 1, 0]
+        lender = type("Lender", (), {"__dlpack__": lambda self, **_: capsule})()
+        got = lf.to_device(lender, "cuda").numpy()
+        assert (got.dtype, got.tobytes()) == (host.dtype, host.tobytes())
 
 
 def test_export_to_the_cpu_copies(gpu):

@@ -34,7 +34,15 @@ def size(x):
 
 @pytest.mark.parametrize(
     ("name", "architecture"),
-    [("dot", "sm_80"), ("histogram", "sm_86"), ("jacobi", "sm_89"), ("layer_norm", "sm_90")],
+    [
+        ("dot", "sm_80"),
+        ("histogram", "sm_86"),
+        ("jacobi", "sm_89"),
+        ("layer_norm", "sm_90"),
+        ("dot", "sm_75"),
+        ("jacobi", "sm_100"),
+        ("histogram", "sm_120"),
+    ],
 )
 def test_race_kernel_assembles_and_runs_from_its_files(name, architecture, tmp_path):
     """A sample; assemble_race.py takes every kernel through every architecture."""
@@ -42,7 +50,8 @@ def test_race_kernel_assembles_and_runs_from_its_files(name, architecture, tmp_p
     entries = assemble(case, architecture, tmp_path)
     assert entries and all(e["registers"] > 0 and e["spilled_bytes"] == 0 for e in entries)
     description = tmp_path / f"{name}.json"
-    assert f".target {architecture}" in description.with_suffix(".ptx").read_text()
+    written_for = min(int(architecture.removeprefix("sm_")), 90)
+    assert f".target sm_{written_for}" in description.with_suffix(".ptx").read_text()
     with stand_in.context(stand_in.DEVICE_OF[architecture]):
         race.check(case, lambda _: Launcher(description))
 

@@ -20,5 +20,5 @@ def test_a_child_uses_the_gpu_after_its_parent_showed_the_code(stage, target, tm
         os._exit(0)
     assert os.wait()[1] == 0
     """
-    environment = stand_in.environment(STAND_IN_CARDS="120")
+    environment = stand_in.environment(STAND_IN_CARDS="121")
     assert run_parts(tmp_path, script, **environment) == "[2. 2. 2.]\n"

@@ -58,7 +58,7 @@ VALIDATED = {
     "VK_LOADER_DEBUG": "layer",
 }
 OPTIONAL = """storageBuffer8BitAccess storageBuffer16BitAccess shaderBufferFloat32AtomicAdd
-    computeFullSubgroups mappedMemory fma exactDivision cpuPlans""".split()
+    computeFullSubgroups mappedMemory maxPushConstantsSize fma exactDivision cpuPlans""".split()
 CONFIGURATIONS = {
     "subgroups of 8": ([], {}),
     "subgroups of 4": (["--eager"], {"LP_NATIVE_VECTOR_WIDTH": "128"}),

@@ -15,7 +15,7 @@ const Driver& functions() {
 
 }  // namespace
 
-void* find(const char* function) {
+void* find(const char* function, bool is_needed) {
     static void* const library = [] {
         if (void* opened = dlopen("libcuda.so.1", RTLD_NOW)) return opened;
         throw DeviceError(fmt::format(
@@ -23,7 +23,7 @@ void* find(const char* function) {
             "`source` and `lanefold compile` do not",
             dlerror()));
     }();
-    if (void* address = dlsym(library, function)) return address;
+    if (void* address = dlsym(library, function); address != nullptr || !is_needed) return address;
     throw DeviceError(fmt::format("the CUDA driver is too old: it has no {}", function));
 }
 

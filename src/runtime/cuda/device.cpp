@@ -2,12 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "runtime/cuda/api.h"
+#include <utility>
+
+#include "runtime/cuda/launcher.h"
+#include "runtime/cuda/staging.h"
 
 namespace lanefold::runtime::cuda {
 namespace {
-
-constexpr std::nullptr_t default_stream = nullptr;
 
 // Makes a context current on this thread, and then puts back whatever the caller had.
 class Current {
@@ -22,50 +23,24 @@ public:
 
 // For destructors, which have nobody to tell of a failure: the driver may have shut down, or be
 // holding an error that the next call will report.
-template <class Release>
-void when_idle(Handle context, const Release& release) {
-    if (driver().push_context.attempt(context) != Status::Success) return;
-    driver().synchronize_stream.attempt(default_stream);
-    release();
-    driver().pop_context.attempt(&context);
+template <class Work>
+void quietly(Handle context, const Work& work) noexcept {
+    try {
+        const Current current(context);
+        work();
+    } catch (const std::exception&) {
+        return;
+    }
 }
 
-class CudaBuffer final : public Buffer {
-public:
-    CudaBuffer(Handle context, uint64_t address, size_t bytes, std::shared_ptr<void> owner = {})
-        : Buffer(address, bytes), context_(context), owner_(std::move(owner)) {}
-    ~CudaBuffer() override {
-        when_idle(context_, [&] {
-            if (!owner_) driver().free.attempt(address);
-        });
-    }
-
-private:
-    Handle context_;
-    std::shared_ptr<void> owner_;
-};
-
-struct CudaModule final : Module {
-    CudaModule(Handle context, Handle module, int threads)
-        : context(context), module(module), threads(threads) {}
-    ~CudaModule() override {
-        when_idle(context, [&] { driver().unload_module.attempt(module); });
-    }
-
-    Handle context;
-    Handle module;
-    int threads;
-    Handle function = nullptr;
-};
-
-int handle_of(int ordinal) {
+int device_at(int ordinal) {
     int device = 0;
     driver().device(&device, ordinal);
     return device;
 }
 
 Capabilities describe(int ordinal) {
-    const int device = handle_of(ordinal);
+    const int device = device_at(ordinal);
     const auto attribute = [&](Attribute which) {
         int value = 0;
         driver().device_attribute(&value, which, device);
@@ -86,32 +61,51 @@ Capabilities describe(int ordinal) {
             .shared_bytes = attribute(Attribute::MaxSharedMemoryPerBlock)};
 }
 
+Handle primary_context(int ordinal) {
+    Handle context = nullptr;
+    driver().retain_primary_context(&context, device_at(ordinal));
+    return context;
+}
+
 class CudaDevice final : public Device {
 public:
-    explicit CudaDevice(int ordinal) : Device(describe(ordinal)) {
-        driver().retain_primary_context(&context_, handle_of(ordinal));
-    }
+    explicit CudaDevice(int ordinal)
+        : Device(describe(ordinal)), context_(primary_context(ordinal)) {}
 
     Handle context() const { return context_; }
+    const Order& order() const { return order_; }
+
+    // Runs `work` on the order, after all launches that were held back.
+    template <class Work>
+    void next(const Work& work) {
+        const Current current(context_);
+        launcher_.flush();
+        work(order_);
+    }
 
     void upload(Place to, const void* from, size_t bytes) override {
-        const Current current(context_);
-        if (bytes > 0) driver().upload(to.address(), from, bytes);
+        next([&](Order&) { staging_.upload(to.address(), static_cast<const char*>(from), bytes); });
     }
 
     void download(void* to, Place from, size_t bytes) override {
-        const Current current(context_);
-        if (bytes > 0) driver().download(to, from.address(), bytes);
+        next([&](Order&) { staging_.download(static_cast<char*>(to), from, bytes); });
+    }
+
+    void gather(std::span<const Download> parts) override {
+        next([&](Order&) { staging_.gather(parts); });
     }
 
     void fill(Place to, uint32_t word, size_t bytes) override {
         const Current current(context_);
-        if (bytes > 0) driver().fill(to.address(), word, bytes / 4, default_stream);
+        order_.stream();
+        if (bytes > 0)
+            launcher_.add({.words = std::array<uint64_t, 3>{to.address(), word, bytes / 4}});
     }
 
     std::unique_ptr<Module> load(std::string_view code, const std::string& entry,
                                  int threads) override {
         const Current current(context_);
+        if (dropped_count() > most_dropped_modules && !order_.is_captured()) synchronize();
         const std::string image(code);  // PTX must end in a zero byte
         char log[2048] = {};
         JitOption options[] = {JitOption::ErrorLog, JitOption::ErrorLogBytes};
@@ -122,40 +116,101 @@ public:
         } catch (const DeviceError& error) {
             throw DeviceError(fmt::format("{}{}{}", error.what(), *log ? "\n" : "", log));
         }
-        auto module = std::make_unique<CudaModule>(context_, handle, threads);
+        auto module = std::make_unique<CudaModule>(*this, handle, threads);
         driver().find_function(&module->function, handle, entry.c_str());
         return module;
     }
 
     void launch(const Module& module, uint32_t groups,
                 std::span<const uint64_t> parameters) override {
-        addresses_.clear();
-        for (const uint64_t& parameter : parameters)
-            addresses_.push_back(const_cast<uint64_t*>(&parameter));
         const auto& loaded = static_cast<const CudaModule&>(module);
         const Current current(context_);
-        driver().launch(loaded.function, groups, 1, 1, loaded.threads, 1, 1, 0, default_stream,
-                        addresses_.data(), nullptr);
+        launcher_.add({loaded.function, groups, uint32_t(loaded.threads), parameters});
     }
 
-    void submit() override {}  // nothing is held back
+    void submit() override {
+        next([](Order&) {});
+    }
 
+    // Launches that were apart may be on any stream.
     void synchronize() override {
-        const Current current(context_);
-        driver().synchronize_stream(default_stream);
+        std::vector<Handle> dropped;
+        next([&](Order& order) {
+            order.stream();
+            {
+                const std::lock_guard lock(dropped_mutex_);
+                dropped = std::exchange(dropped_, {});
+            }
+            driver().synchronize_context();
+            if (!dropped.empty()) launcher_.drop_graphs();
+            for (Handle module : dropped) driver().unload_module(module);
+        });
     }
 
 private:
+    // Unloading waits for the whole card, so it is left until something else does.
+    static constexpr size_t most_dropped_modules = 64;
+
+    struct CudaModule final : Module {
+        CudaModule(CudaDevice& device, Handle module, int threads)
+            : device(device), module(module), threads(threads) {}
+        ~CudaModule() override {
+            const std::lock_guard lock(device.dropped_mutex_);
+            device.dropped_.push_back(module);
+        }
+
+        CudaDevice& device;
+        Handle module;
+        int threads;
+        Handle function = nullptr;
+    };
+
+    struct CudaBuffer final : Buffer {
+        CudaBuffer(CudaDevice& device, uint64_t address, size_t bytes)
+            : Buffer(address, bytes), device(device) {}
+        ~CudaBuffer() override {
+            const std::lock_guard lock(device.mutex());
+            quietly(device.context_, [&] {
+                device.synchronize();
+                device.launcher_.drop_graphs();
+                driver().free(address);
+            });
+        }
+
+        CudaDevice& device;
+    };
+
+    size_t dropped_count() {
+        const std::lock_guard lock(dropped_mutex_);
+        return dropped_.size();
+    }
+
+    void prepare_to_allocate() override {
+        const Current current(context_);
+        order_.stream();
+    }
+
+    void take_over(uint64_t stream) override {
+        const Current current(context_);
+        order_.take_over(stream, context_);
+    }
+
     std::unique_ptr<Buffer> create_buffer(size_t bytes) override {
         const Current current(context_);
         uint64_t address = 0;
         driver().allocate(&address, bytes);
-        return std::make_unique<CudaBuffer>(context_, address, bytes);
+        return std::make_unique<CudaBuffer>(*this, address, bytes);
     }
 
-    Handle context_ = nullptr;
-    std::vector<void*> addresses_;  // of parameters; kept, so that a launch allocates nothing
+    Handle context_;
+    Order order_;
+    Launcher launcher_{order_, context_};
+    Staging staging_{order_};
+    std::mutex dropped_mutex_;
+    std::vector<Handle> dropped_;
 };
+
+CudaDevice& as_cuda(Device& device) { return static_cast<CudaDevice&>(device); }
 
 }  // namespace
 
@@ -177,10 +232,55 @@ int driver_release() {
     return version / 1000;
 }
 
-std::shared_ptr<Buffer> borrow(Device& device, uint64_t address, size_t bytes,
-                               std::shared_ptr<void> owner) {
-    return std::make_shared<CudaBuffer>(dynamic_cast<CudaDevice&>(device).context(), address, bytes,
-                                        std::move(owner));
+std::optional<int> card_of(uint64_t address) {
+    int ordinal = 0;
+    if (address != 0) {
+        const Status status =
+            driver().pointer_attribute.attempt(&ordinal, PointerAttribute::DeviceOrdinal, address);
+        if (status == Status::InvalidValue) return std::nullopt;
+        check(status, "cuPointerGetAttribute");
+        return ordinal;
+    }
+    Handle context = nullptr;
+    driver().current_context(&context);
+    if (context == nullptr) return 0;
+    int device = 0;
+    driver().current_device(&device);
+    while (device_at(ordinal) != device) ++ordinal;
+    return ordinal;
+}
+
+Route reroute(Device& device, const Route& route) {
+    const Route before = as_cuda(device).order().route();
+    const auto move = [&](Order& order) { order.move_to(route); };
+    try {
+        as_cuda(device).next(move);
+    } catch (const std::exception&) {
+        // What was held back has failed and is gone, but the caller's streams must not be kept.
+        quietly(as_cuda(device).context(),
+                [&] { as_cuda(device).next([](Order& order) { order.move_to({}); }); });
+        throw;
+    }
+    return before;
+}
+
+bool is_captured(Device& device) { return as_cuda(device).order().is_captured(); }
+
+void join_queue(Device& device) {
+    as_cuda(device).next([](Order& order) { order.stream(); });
+}
+
+void wait_for_route(Device& device) {
+    as_cuda(device).next([](Order& order) { order.wait(); });
+}
+
+void hand_over(Device& device, Stream stream) {
+    as_cuda(device).next([&](Order& order) { order.hand_over(stream); });
+}
+
+void wait_for_default_stream(Device& device) noexcept {
+    quietly(as_cuda(device).context(),
+            [] { driver().synchronize_stream(handle_of(default_stream)); });
 }
 
 }  // namespace lanefold::runtime::cuda

@@ -131,13 +131,12 @@ void read_properties(Adapter& adapter) {
     features.is_cpu = core.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
     features.mapped_memory =
         adapter.memory_type(~0U, unified_memory) >= 0 && !is_hidden("mappedMemory");
-    features.float32_controls = {v12.shaderSignedZeroInfNanPreserveFloat32 != 0 &&
-                                     !is_hidden("shaderSignedZeroInfNanPreserveFloat32"),
-                                 v12.shaderRoundingModeRTEFloat32 != 0,
-                                 v12.shaderDenormPreserveFloat32 != 0};
-    features.float64_controls = {v12.shaderSignedZeroInfNanPreserveFloat64 != 0,
-                                 v12.shaderRoundingModeRTEFloat64 != 0,
-                                 v12.shaderDenormPreserveFloat64 != 0};
+    features.visible_memory =
+        adapter.memory_type(~0U, visible_memory) >= 0 && !is_hidden("mappedMemory");
+    if (!is_hidden("maxPushConstantsSize"))
+        features.pushed_words =
+            std::min<size_t>(most_pushed_words, limits.maxPushConstantsSize / 8 - 1);
+    read_float_controls(v12, features);
 }
 
 // Returns what the device lacks, if that rules it out.
@@ -205,6 +204,23 @@ bool is_hidden(std::string_view feature) {
     const char* list = std::getenv("LANEFOLD_VULKAN_WITHOUT");
     return list != nullptr &&
            fmt::format(",{},", list).find(fmt::format(",{},", feature)) != std::string::npos;
+}
+
+void read_float_controls(const VkPhysicalDeviceVulkan12Properties& offered, Features& features) {
+    auto& narrow = features.float32_controls = {
+        offered.shaderSignedZeroInfNanPreserveFloat32 != 0 &&
+            !is_hidden("shaderSignedZeroInfNanPreserveFloat32"),
+        offered.shaderRoundingModeRTEFloat32 != 0, offered.shaderDenormPreserveFloat32 != 0};
+    auto& wide = features.float64_controls = {offered.shaderSignedZeroInfNanPreserveFloat64 != 0,
+                                              offered.shaderRoundingModeRTEFloat64 != 0,
+                                              offered.shaderDenormPreserveFloat64 != 0};
+    // A module computes in no 16-bit floats, so a tie between those and float64 binds nothing.
+    constexpr auto tied = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
+    if (offered.roundingModeIndependence == tied)
+        narrow.rounds_to_even = wide.rounds_to_even = narrow.rounds_to_even && wide.rounds_to_even;
+    if (offered.denormBehaviorIndependence == tied)
+        narrow.keeps_subnormals = wide.keeps_subnormals =
+            narrow.keeps_subnormals && wide.keeps_subnormals;
 }
 
 int Adapter::memory_type(uint32_t allowed, VkMemoryPropertyFlags wanted) const {

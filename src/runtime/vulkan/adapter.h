@@ -23,12 +23,17 @@ struct Adapter {
     VkDevice create_device() const;
 };
 
+// What a module may ask for. A device may tie the modes of float64 to those of float32.
+void read_float_controls(const VkPhysicalDeviceVulkan12Properties& offered, Features& features);
+
 // Those that Lanefold can use, by ordinal.
 const std::vector<Adapter>& adapters();
 
 inline constexpr VkMemoryPropertyFlags host_memory =
     VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+inline constexpr VkMemoryPropertyFlags visible_memory =
+    host_memory | VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
 inline constexpr VkMemoryPropertyFlags unified_memory =
-    host_memory | VK_MEMORY_PROPERTY_HOST_CACHED_BIT | VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+    visible_memory | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 
 }  // namespace lanefold::runtime::vulkan

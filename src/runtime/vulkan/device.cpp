@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "runtime/bulk_copy.h"
 #include "runtime/vulkan/queue.h"
 
 namespace lanefold::runtime::vulkan {
@@ -16,14 +17,34 @@ constexpr size_t largest_fill_by_the_host = 4 << 10;
 struct PushConstants {
     uint32_t first_group = 0;
     uint32_t zero = 0;
-    std::array<uint64_t, pushed_words> words{};
+    std::array<uint64_t, most_pushed_words> words{};
 };
+
+uint32_t bytes_with(size_t pushed_words) {
+    return offsetof(PushConstants, words) + 8 * pushed_words;
+}
+
+// Whether a module declares GroupNonUniform. Its capabilities follow its header.
+bool uses_subgroups(std::span<const uint32_t> module) {
+    constexpr uint32_t op_capability = 2 << 16 | 17;
+    constexpr uint32_t group_non_uniform = 61;
+    for (size_t at = 5; at + 1 < module.size() && module[at] == op_capability; at += 2) {
+        if (module[at + 1] == group_non_uniform) return true;
+    }
+    return false;
+}
+
+// The host's part of one chunk overlaps the bus's part of the next.
+size_t chunk_of(size_t bytes) {
+    return std::clamp<size_t>(bytes / 8 / 4096 * 4096, 1 << 20, Queue::staging_bytes);
+}
 
 class VulkanDevice final : public Device {
 public:
     explicit VulkanDevice(const Adapter& adapter)
         : Device(adapter.capabilities), driver_(adapter), call_(driver_.call), queue_(driver_) {
-        const VkPushConstantRange range{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(PushConstants)};
+        const VkPushConstantRange range{VK_SHADER_STAGE_COMPUTE_BIT, 0,
+                                        bytes_with(features().pushed_words)};
         const VkPipelineLayoutCreateInfo info{
             .sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
             .pushConstantRangeCount = 1,
@@ -38,35 +59,51 @@ public:
         const Location target = locate(to);
         if (target.mapped != nullptr && (queue_.is_idle() || bytes > largest_staged_upload)) {
             synchronize();
-            std::memcpy(target.mapped, from, bytes);
-            return;
+            return bulk_copy(target.mapped, from, bytes);
         }
-        for (size_t done = 0; done < bytes; done += Queue::staging_bytes) {
-            const size_t size = std::min(bytes - done, Queue::staging_bytes);
+        const size_t chunk = chunk_of(bytes);
+        for (size_t done = 0; done < bytes; done += chunk) {
+            const size_t size = std::min(bytes - done, chunk);
             const Queue::Staging staging = queue_.stage(size);
-            std::memcpy(staging.bytes(), static_cast<const char*>(from) + done, size);
+            bulk_copy(staging.bytes(), static_cast<const char*>(from) + done, size);
             const VkBufferCopy region{staging.offset, target.offset + done, size};
             call_.vkCmdCopyBuffer(queue_.record(), staging.memory.buffer, target.buffer, 1,
                                   &region);
+            if (bytes >= chunk) queue_.submit();
         }
     }
 
     void download(void* to, Place from, size_t bytes) override {
-        const Location source = locate(from);
-        if (source.mapped != nullptr || bytes == 0) {
+        if (const char* mapped = locate(from).mapped; mapped != nullptr || bytes == 0) {
             synchronize();
-            std::copy_n(source.mapped, bytes, static_cast<char*>(to));
-            return;
+            return bulk_copy(to, mapped, bytes);
         }
-        for (size_t done = 0; done < bytes; done += Queue::staging_bytes) {
-            const size_t size = std::min(bytes - done, Queue::staging_bytes);
-            const Queue::Staging staging = queue_.stage(size);
-            const VkBufferCopy region{source.offset + done, staging.offset, size};
-            call_.vkCmdCopyBuffer(queue_.record(), source.buffer, staging.memory.buffer, 1,
-                                  &region);
-            synchronize();
-            std::memcpy(static_cast<char*>(to) + done, staging.bytes(), size);
+        const size_t chunk = chunk_of(bytes);
+        const size_t chunks = (bytes + chunk - 1) / chunk;
+        const auto size_of = [&](size_t k) { return std::min(chunk, bytes - k * chunk); };
+        std::array<const char*, Queue::batches> staged{};  // each chunk ends a batch
+        for (size_t asked = 0, done = 0; done < chunks; ++done) {
+            for (; asked < std::min(chunks, done + staged.size()); ++asked) {
+                staged[asked % staged.size()] =
+                    copy_out({from.buffer, from.offset + asked * chunk}, size_of(asked));
+                queue_.submit();
+            }
+            queue_.wait(asked - done - 1);
+            bulk_copy(static_cast<char*>(to) + done * chunk, staged[done % staged.size()],
+                      size_of(done));
         }
+        synchronize();
+    }
+
+    void gather(std::span<const Download> parts) override {
+        sources_.clear();
+        for (const auto& [to, from, bytes] : parts) {
+            const char* mapped = locate(from).mapped;
+            sources_.push_back(mapped != nullptr || bytes == 0 ? mapped : copy_out(from, bytes));
+        }
+        synchronize();
+        for (size_t k = 0; k < parts.size(); ++k)
+            std::copy_n(sources_[k], parts[k].bytes, static_cast<char*>(parts[k].to));
     }
 
     void fill(Place to, uint32_t word, size_t bytes) override {
@@ -95,7 +132,9 @@ public:
                       .module = shader,
                       .pName = entry.c_str()},
             .layout = layout_};
-        if (const int lanes = capabilities().subgroup_size; lanes > 1 && threads % lanes == 0)
+        // Intel's driver gives such a pipeline its widest subgroups, which leave few registers.
+        if (const int lanes = capabilities().subgroup_size;
+            lanes > 1 && threads % lanes == 0 && uses_subgroups(words))
             info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
         auto pipeline = std::make_unique<Pipeline>(*this);
         const VkResult result = call_.vkCreateComputePipelines(driver_.device, VK_NULL_HANDLE, 1,
@@ -108,14 +147,12 @@ public:
     void launch(const Module& module, uint32_t groups,
                 std::span<const uint64_t> parameters) override {
         PushConstants pushed;
+        const size_t pushed_words = features().pushed_words;
         const size_t direct =
             parameters.size() <= pushed_words ? parameters.size() : pushed_words - 1;
         std::ranges::copy(parameters.first(direct), pushed.words.begin());
-        if (const auto rest = parameters.subspan(direct); !rest.empty()) {
-            const Queue::Staging staging = queue_.stage(rest.size_bytes());
-            std::memcpy(staging.bytes(), rest.data(), rest.size_bytes());
-            pushed.words.back() = staging.memory.address + staging.offset;
-        }
+        if (direct < parameters.size())
+            pushed.words[direct] = queue_.place_parameters(parameters.subspan(direct));
         VkCommandBuffer commands = queue_.record(groups);
         call_.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE,
                                 static_cast<const Pipeline&>(module).handle);
@@ -123,7 +160,8 @@ public:
         const auto dispatch = [&](uint32_t columns, uint32_t rows) {
             if (columns == 0 || rows == 0) return;
             call_.vkCmdPushConstants(commands, layout_, VK_SHADER_STAGE_COMPUTE_BIT, 0,
-                                     sizeof pushed, &pushed);
+                                     bytes_with(std::min(parameters.size(), pushed_words)),
+                                     &pushed);
             call_.vkCmdDispatch(commands, columns, rows, 1);
             pushed.first_group += columns * rows;
         };
@@ -187,6 +225,15 @@ private:
         return {memory.buffer, offset, memory.mapped != nullptr ? memory.mapped + offset : nullptr};
     }
 
+    // Where the bytes will be once the open batch has run.
+    const char* copy_out(Place from, size_t bytes) {
+        const Location source = locate(from);
+        const Queue::Staging staging = queue_.stage(bytes);
+        const VkBufferCopy region{source.offset, staging.offset, bytes};
+        call_.vkCmdCopyBuffer(queue_.record(), source.buffer, staging.memory.buffer, 1, &region);
+        return staging.bytes();
+    }
+
     std::unique_ptr<Buffer> create_buffer(size_t bytes) override {
         constexpr VkMemoryPropertyFlags local = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
         auto memory =
@@ -199,6 +246,7 @@ private:
     const VolkDeviceTable& call_;
     Queue queue_;
     VkPipelineLayout layout_ = VK_NULL_HANDLE;
+    std::vector<const char*> sources_;  // of a gather
     std::mutex dropped_mutex_;
     std::vector<VkPipeline> dropped_;  // destroyed once the queue is done with them
 };

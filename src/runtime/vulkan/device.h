@@ -11,7 +11,7 @@
 
 namespace lanefold::runtime::vulkan {
 
-inline constexpr size_t pushed_words = 15;
+inline constexpr size_t most_pushed_words = 31;
 inline constexpr uint32_t groups_per_row = 32768;  // a group's number is x + y * groups_per_row
 
 // What a device offers and has switched on. LANEFOLD_VULKAN_WITHOUT hides features, for tests.
@@ -29,7 +29,9 @@ struct Features {
     bool int64_atomics = false;
     bool float32_atomic_add = false;
     bool float64_atomic_add = false;
-    bool mapped_memory = false;  // the host can read the device's memory at full speed
+    bool mapped_memory = false;   // the host can read the device's memory at full speed
+    bool visible_memory = false;  // the host can write some of the device's memory
+    size_t pushed_words = 15;
     FloatControls float32_controls;
     FloatControls float64_controls;
 };

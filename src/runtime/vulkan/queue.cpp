@@ -1,11 +1,14 @@
 #include "runtime/vulkan/queue.h"
 
+#include <cstring>
+
 namespace lanefold::runtime::vulkan {
 namespace {
 
 constexpr int most_commands_in_a_batch = 256;  // so that the device works while the host records
 // Systems reset a device over one long submission, however short its launches are.
 constexpr uint64_t most_groups_in_a_batch = 1 << 14;
+constexpr size_t parameter_bytes = 64 << 10;  // the most that vkCmdUpdateBuffer takes
 constexpr VkPipelineStageFlags device_stages =
     VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
 constexpr VkAccessFlags device_writes = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
@@ -107,6 +110,28 @@ Queue::Staging Queue::stage(size_t bytes) {
     return staging;
 }
 
+uint64_t Queue::place_parameters(std::span<const uint64_t> words) {
+    const size_t bytes = words.size_bytes();
+    if (bytes > parameter_bytes) throw DeviceError("a loop nest has too many parameters; split it");
+    // The launch must fall in the same batch, even after an update.
+    if (placed_ + bytes > parameter_bytes || commands_ + 2 > most_commands_in_a_batch) submit();
+    Batch& batch = open_batch();
+    if (!batch.parameters) {
+        constexpr VkMemoryPropertyFlags local = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+        const bool is_visible = driver_.adapter.features.visible_memory;
+        batch.parameters = std::make_unique<Memory>(driver_, parameter_bytes,
+                                                    is_visible ? visible_memory : local, local);
+    }
+    const Memory& memory = *batch.parameters;
+    if (memory.mapped != nullptr) {
+        std::memcpy(memory.mapped + placed_, words.data(), bytes);
+    } else {
+        driver_.call.vkCmdUpdateBuffer(record(), memory.buffer, placed_, bytes, words.data());
+    }
+    placed_ += bytes;
+    return memory.address + placed_ - bytes;
+}
+
 void Queue::barrier(VkPipelineStageFlags stages, VkAccessFlags accesses) {
     const VkMemoryBarrier all{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, device_writes, accesses};
     driver_.call.vkCmdPipelineBarrier(batches_[current_].commands, device_stages, stages, 0, 1,
@@ -130,6 +155,7 @@ void Queue::submit() {
     commands_ = 0;
     groups_ = 0;
     staged_ = 0;
+    placed_ = 0;
     check(driver_.call.vkEndCommandBuffer(batch.commands), "vkEndCommandBuffer");
     const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                             .commandBufferCount = 1,
@@ -147,9 +173,9 @@ void Queue::retire_oldest() {
     --in_flight_;
 }
 
-void Queue::wait() {
+void Queue::wait(size_t batches_left) {
     submit();
-    while (in_flight_ > 0) retire_oldest();
+    while (in_flight_ > batches_left) retire_oldest();
 }
 
 }  // namespace lanefold::runtime::vulkan

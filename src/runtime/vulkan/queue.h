@@ -40,7 +40,8 @@ private:
 // ones wrote.
 class Queue {
 public:
-    static constexpr size_t staging_bytes = 4 << 20;  // of each batch
+    static constexpr size_t batches = 4;
+    static constexpr size_t staging_bytes = 8 << 20;  // of each batch
 
     explicit Queue(const Driver& driver);
 
@@ -53,9 +54,12 @@ public:
     };
     Staging stage(size_t bytes);
 
+    // The address of a copy in the device's memory, for the launch that is recorded next.
+    uint64_t place_parameters(std::span<const uint64_t> words);
+
     VkCommandBuffer record(uint32_t groups = 0);  // for one command, which may be a launch
     void submit();
-    void wait();
+    void wait(size_t batches_left = 0);  // until no more than these are in flight
     bool is_idle() const { return !is_recording_ && in_flight_ == 0; }
 
 private:
@@ -63,6 +67,7 @@ private:
         VkCommandBuffer commands = VK_NULL_HANDLE;
         VkFence fence = VK_NULL_HANDLE;
         std::unique_ptr<Memory> staging;
+        std::unique_ptr<Memory> parameters;
     };
 
     Batch& open_batch();
@@ -71,13 +76,14 @@ private:
 
     const Driver& driver_;
     VkQueue queue_ = VK_NULL_HANDLE;
-    std::array<Batch, 4> batches_;
+    std::array<Batch, batches> batches_;
     size_t current_ = 0;
     size_t in_flight_ = 0;  // the batches just before the current one
     bool is_recording_ = false;
     int commands_ = 0;
     uint64_t groups_ = 0;
     size_t staged_ = 0;
+    size_t placed_ = 0;  // bytes of parameters
 };
 
 }  // namespace lanefold::runtime::vulkan

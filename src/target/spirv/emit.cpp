@@ -108,6 +108,7 @@ private:
 
     void read_inputs() {
         const auto parameters = launch_.parameters();
+        const size_t pushed_words = features_.pushed_words;
         const std::vector<Typed> pushed = push_constants(std::min(parameters.size(), pushed_words));
         const size_t direct = parameters.size() <= pushed_words ? pushed_words : pushed_words - 1;
         for (size_t k = 0; k < parameters.size(); ++k) {

@@ -13,7 +13,6 @@
 
 namespace lanefold::target::spirv {
 
-inline constexpr size_t pushed_words = 15;         // every device takes 128 bytes
 inline constexpr uint32_t groups_per_row = 32768;  // a group's number is x + y * groups_per_row
 
 struct FloatControls {
@@ -32,6 +31,7 @@ struct Features {
     FloatControls float32;
     FloatControls float64;
     bool avoids_lavapipe_faults = false;  // those whose remedies would slow a GPU
+    size_t pushed_words = 15;  // every device takes 128 bytes, and stored files rely on it
 };
 
 struct Entry {

@@ -23,7 +23,7 @@ using Words = std::vector<uint32_t>;
 
 // The first takes cubins. A fault uses one of the others up.
 [[maybe_unused]] const int has_cards =
-    setenv("STAND_IN_CARDS", "90 120 120 120 120 120 120 120", 1);
+    setenv("STAND_IN_CARDS", "90 121 121 121 121 121 121 121", 1);
 
 constexpr int groups = 3;
 constexpr int threads = 64;

@@ -4,57 +4,26 @@
 // is not cleared. A breach is printed and counted, as well as refused. In place of a cubin or PTX
 // it runs the LLVM module that they were made from, which it finds through LANEFOLD_CUDA_KEEP.
 //
-// STAND_IN_CARDS lists the compute capabilities of the cards, as in "86 120", and STAND_IN_DRIVER
+// STAND_IN_CARDS lists the compute capabilities of the cards, as in "86 121", and STAND_IN_DRIVER
 // gives the driver's version, as in 12040.
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
-#include <deque>
 #include <filesystem>
 #include <fstream>
-#include <functional>
-#include <list>
-#include <mutex>
+#include <span>
 #include <sstream>
 
-#include "program.h"
-#include "threads.h"
+#include "card.h"
 
 namespace stand_in {
 namespace {
 
 namespace fs = std::filesystem;
 
-enum Status : int {
-    Success = 0,
-    InvalidValue = 1,
-    OutOfMemory = 2,
-    NotInitialized = 3,
-    NoDevice = 100,
-    InvalidDevice = 101,
-    InvalidImage = 200,
-    InvalidContext = 201,
-    NoBinaryForGpu = 209,
-    InvalidHandle = 400,
-    NotFound = 500,
-    LaunchFailed = 719,
-};
-
 constexpr size_t card_bytes = size_t{256} << 20;
-constexpr size_t max_shared_bytes = 48 << 10;
-constexpr size_t max_parameter_bytes = 4096;
-
-// A card and its primary context.
-struct Card {
-    int sm;
-    bool is_retained = false;
-    Memory memory;
-    std::list<Program> modules;
-    std::deque<std::function<void()>> queue;
-    bool has_faulted = false;  // then it is lost for good
-};
 
 struct Driver {
     std::mutex mutex;
@@ -66,17 +35,6 @@ struct Driver {
 
 Driver& driver = *new Driver;
 thread_local std::vector<Card*> context_stack;
-
-struct Refusal {
-    Status status;
-};
-
-void require(bool condition, Status status, std::string_view breach) {
-    if (condition) return;
-    fmt::print(stderr, "stand-in driver: {}\n", breach);
-    ++driver.counters["breaches"];
-    throw Refusal{status};
-}
 
 Status entered(const std::function<void()>& body) {
     const std::lock_guard lock(driver.mutex);
@@ -90,42 +48,12 @@ Status entered(const std::function<void()>& body) {
     }
 }
 
-Status in_context(const std::function<void(Card&)>& body) {
-    return entered([&] {
-        require(!context_stack.empty(), InvalidContext, "no context is current on this thread");
-        if (context_stack.back()->has_faulted) throw Refusal{LaunchFailed};
-        body(*context_stack.back());
-    });
-}
-
 // Handles are not ordinals, so that a caller who confuses them is caught.
 constexpr int first_handle = 100;
 
 Card& card_of(int handle) {
     require(size_t(handle - first_handle) < driver.cards.size(), InvalidDevice, "no such device");
     return driver.cards[handle - first_handle];
-}
-
-void require_default(void* stream) {
-    require(reinterpret_cast<uintptr_t>(stream) <= 1, InvalidHandle, "no such stream");
-}
-
-std::byte* bytes_at(Card& card, uint64_t address, size_t bytes) {
-    std::byte* found = card.memory.find(address, bytes);
-    require(found != nullptr, InvalidValue, "a range lies outside this context's allocations");
-    return found;
-}
-
-void drain(Card& card) {
-    for (; !card.queue.empty(); card.queue.pop_front()) {
-        try {
-            card.queue.front()();
-        } catch (const Fault& fault) {
-            card.queue.clear();
-            card.has_faulted = true;
-            require(false, LaunchFailed, fault.what());
-        }
-    }
 }
 
 std::string variable(const char* name, const char* otherwise) {
@@ -161,49 +89,81 @@ fs::path kept_file_of(const char* image) {
     return {};
 }
 
-void load(Card& card, const char* image) {
+int number_after(std::string_view label, const std::string& text) {
+    return std::stoi(text.substr(text.find(label) + label.size()));
+}
+
+// From the flags in its ELF header, whose layout CUDA 13 changed.
+int architecture_of(const char* cubin) { return uint8_t(cubin[cubin[8] >= 8 ? 49 : 48]); }
+
+// The oldest driver that reads the version, such as 7.8 by CUDA 11.8 and 8.7 by CUDA 12.8.
+int driver_for(const std::string& ptx) {
+    const int major = number_after(".version ", ptx);
+    const int minor = number_after(fmt::format(".version {}.", major), ptx);
+    return 1000 * (major + 4) + 10 * (major == 8 && minor >= 6 ? minor + 1 : minor);
+}
+
+void load(Card& card, const char* image, std::span<char> log) {
     fs::path file = kept_file_of(image);
     const bool is_cubin = file.extension() == ".cubin";
     const std::string ptx = read(file.replace_extension(".ptx"));
-    const int sm = std::stoi(ptx.substr(ptx.find(".target sm_") + std::strlen(".target sm_")));
+    const int sm = is_cubin ? architecture_of(image) : number_after(".target sm_", ptx);
     require(sm <= card.sm && (!is_cubin || sm / 10 == card.sm / 10), NoBinaryForGpu,
             "the code is for another architecture");
     require(!is_cubin || version() >= 13000, InvalidImage,
             "a cubin of CUDA 13 for an older driver");
+    if (!is_cubin && version() < driver_for(ptx)) {
+        std::snprintf(log.data(), log.size(),
+                      "ptxas fatal: the .version is newer than this driver");
+        throw Refusal{UnsupportedPtxVersion};
+    }
     try {
         card.modules.emplace_back(read(file.replace_extension(".ll")));
     } catch (const std::runtime_error& error) {
         require(false, InvalidImage, error.what());
     }
-    ++driver.counters[is_cubin ? "cubins" : "ptx"];
+    count(is_cubin ? "cubins" : "ptx");
 }
 
 auto find_module(Card& card, const void* handle) {
-    const auto found = std::ranges::find(card.modules, handle, [](Program& it) { return &it; });
-    require(found != card.modules.end(), InvalidHandle, "no such module in this context");
-    return found;
-}
-
-const Program::Entry& find_entry(const Card& card, const void* handle) {
-    for (const Program& module : card.modules) {
-        for (const auto& [name, entry] : module.entries()) {
-            if (&entry == handle) return entry;
-        }
-    }
-    require(false, InvalidHandle, "no such function in this context");
-    std::abort();
+    return find_handle(card.modules, handle, "no such module in this context");
 }
 
 }  // namespace
 
+void require(bool condition, Status status, std::string_view breach) {
+    if (condition) return;
+    fmt::print(stderr, "stand-in driver: {}\n", breach);
+    count("breaches");
+    throw Refusal{status};
+}
+
+void count(const char* counter, size_t amount) { driver.counters[counter] += amount; }
+
+Status in_context(const std::function<void(Card&)>& body) {
+    return entered([&] {
+        require(!context_stack.empty(), InvalidContext, "no context is current on this thread");
+        if (context_stack.back()->has_faulted) throw Refusal{LaunchFailed};
+        body(*context_stack.back());
+    });
+}
+
+std::byte* bytes_at(Card& card, uint64_t address, size_t bytes) {
+    std::byte* found = card.memory.find(address, bytes);
+    require(found != nullptr, InvalidValue, "a range lies outside this context's allocations");
+    return found;
+}
+
 extern "C" {
 
-// For tests: "breaches", "queued", "launches", "allocations", "uploaded" and "downloaded" bytes,
-// and the modules loaded as "cubins" and as "ptx".
+// For tests: "breaches", "queued", "launches", the "single launches" among them, "graphs" and the
+// "updates" of their nodes, the host's "waits" for streams, "allocations", bytes "held", "uploaded"
+// and "downloaded", and the modules loaded as "cubins" and as "ptx".
 size_t standInCounter(const char* name) {
     const std::lock_guard lock(driver.mutex);
     size_t& queued = driver.counters["queued"] = 0;
-    for (const Card& card : driver.cards) queued += card.queue.size();
+    size_t& held = driver.counters["held"] = 0;
+    for (const Card& card : driver.cards) queued += card.queued(), held += card.memory.used();
     return driver.counters[name];
 }
 
@@ -211,7 +171,7 @@ Status cuInit(unsigned flags) {
     const std::lock_guard lock(driver.mutex);
     if (flags != 0) return InvalidValue;
     if (driver.process != 0) return driver.process == getpid() ? Success : NotInitialized;
-    std::istringstream cards(variable("STAND_IN_CARDS", "86 120"));
+    std::istringstream cards(variable("STAND_IN_CARDS", "86 121"));
     for (int sm = 0; cards >> sm;) driver.cards.push_back({sm});
     if (driver.cards.empty()) return NoDevice;
     driver.process = getpid();
@@ -283,8 +243,20 @@ Status cuCtxGetCurrent(void** context) {
     return entered([&] { *context = context_stack.empty() ? nullptr : context_stack.back(); });
 }
 
-Status cuStreamSynchronize(void* stream) {
-    return in_context([&](Card& card) { require_default(stream), drain(card); });
+Status cuCtxGetDevice(int* handle) {
+    return in_context([&](Card& card) {
+        for (*handle = first_handle; &card_of(*handle) != &card;) ++*handle;
+    });
+}
+
+Status cuPointerGetAttribute(int* ordinal, int attribute, uint64_t address) {
+    return entered([&] {
+        require(attribute == 9, InvalidValue, "only a pointer's device is simulated");
+        const auto card = std::ranges::find_if(
+            driver.cards, [&](Card& it) { return it.memory.find(address, 1) != nullptr; });
+        if (card == driver.cards.end()) throw Refusal{InvalidValue};
+        *ordinal = int(card - driver.cards.begin());
+    });
 }
 
 Status cuMemAlloc_v2(uint64_t* address, size_t bytes) {
@@ -298,60 +270,29 @@ Status cuMemAlloc_v2(uint64_t* address, size_t bytes) {
 
 Status cuMemFree_v2(uint64_t address) {
     return in_context([&](Card& card) {
-        require(card.queue.empty(), InvalidValue, "memory is freed while work is queued");
+        require(card.queued() == 0, InvalidValue, "memory is freed while work is queued");
         require(card.memory.free(address), InvalidValue, "no such allocation to free");
     });
 }
 
-Status cuMemcpyHtoD_v2(uint64_t to, const void* from, size_t bytes) {
-    return in_context([&](Card& card) {
-        card.queue.emplace_back([to = bytes_at(card, to, bytes),
-                                 staged = std::string(static_cast<const char*>(from), bytes)] {
-            std::memcpy(to, staged.data(), staged.size());
-        });
-        driver.counters["uploaded"] += bytes;
-    });
-}
-
-Status cuMemcpyDtoH_v2(void* to, uint64_t from, size_t bytes) {
-    return in_context([&](Card& card) {
-        drain(card);
-        std::memcpy(to, bytes_at(card, from, bytes), bytes);
-        driver.counters["downloaded"] += bytes;
-    });
-}
-
-Status cuMemcpyDtoD_v2(uint64_t to, uint64_t from, size_t bytes) {
-    return in_context([&](Card& card) {
-        card.queue.emplace_back([to = bytes_at(card, to, bytes), from = bytes_at(card, from, bytes),
-                                 bytes] { std::memcpy(to, from, bytes); });
-    });
-}
-
-Status cuMemsetD32Async(uint64_t to, unsigned word, size_t count, void* stream) {
-    return in_context([&](Card& card) {
-        require_default(stream);
-        require(to % 4 == 0, InvalidValue, "a fill is not aligned");
-        auto* words = reinterpret_cast<unsigned*>(bytes_at(card, to, 4 * count));
-        card.queue.emplace_back([=] { std::fill_n(words, count, word); });
-    });
-}
-
 Status cuModuleLoadDataEx(void** module, const void* image, unsigned count, const int* options,
-                          void** /*values*/) {
+                          void** values) {
     return in_context([&](Card& card) {
         constexpr int error_log = 5;
-        require(std::count(options, options + count, error_log) ==
-                    std::count(options, options + count, error_log + 1),
-                InvalidValue, "a log needs both its buffer and its size");
-        load(card, static_cast<const char*>(image));
+        const size_t buffer = std::find(options, options + count, error_log) - options;
+        const size_t size = std::find(options, options + count, error_log + 1) - options;
+        require((buffer == count) == (size == count), InvalidValue,
+                "a log needs both its buffer and its size");
+        std::span<char> log;
+        if (buffer < count) log = {static_cast<char*>(values[buffer]), size_t(values[size])};
+        load(card, static_cast<const char*>(image), log);
         *module = &card.modules.back();
     });
 }
 
 Status cuModuleUnload(void* module) {
     return in_context([&](Card& card) {
-        require(card.queue.empty(), InvalidValue, "a module is unloaded while work is queued");
+        require(card.queued() == 0, InvalidValue, "a module is unloaded while work is queued");
         card.modules.erase(find_module(card, module));
     });
 }
@@ -361,30 +302,6 @@ Status cuModuleGetFunction(const void** function, void* module, const char* name
         const auto& entries = find_module(card, module)->entries();
         require(entries.contains(name), NotFound, "no such function in the module");
         *function = &entries.at(name);
-    });
-}
-
-Status cuLaunchKernel(void* function, unsigned groups, unsigned groups_y, unsigned groups_z,
-                      unsigned threads, unsigned threads_y, unsigned threads_z,
-                      unsigned dynamic_bytes, void* stream, void** parameters, void** extra) {
-    return in_context([&](Card& card) {
-        require_default(stream);
-        const Program::Entry& entry = find_entry(card, function);
-        require(groups_y == 1 && groups_z == 1 && threads_y == 1 && threads_z == 1 &&
-                    dynamic_bytes == 0 && extra == nullptr,
-                InvalidValue, "a form of launch that is not simulated");
-        require(groups >= 1 && groups <= INT32_MAX, InvalidValue, "the grid is out of range");
-        require(threads >= 1 && threads <= 1024 &&
-                    (entry.required_threads == 0 || entry.required_threads == threads),
-                InvalidValue, "the kernel cannot run in a block of this size");
-        require(entry.shared_bytes <= max_shared_bytes, InvalidValue, "too much shared memory");
-        require(8 * entry.parameters <= max_parameter_bytes, InvalidValue, "too many parameters");
-        Grid grid{entry.kernel, std::vector<uint64_t>(entry.parameters), groups, threads,
-                  entry.shared_bytes};
-        for (size_t k = 0; k < entry.parameters; ++k)
-            std::memcpy(&grid.parameters[k], parameters[k], 8);
-        card.queue.emplace_back([&card, grid] { run(grid, card.memory); });
-        ++driver.counters["launches"];
     });
 }
 
