@@ -36,7 +36,7 @@ public:
             add_field(fields_[position], position < results_, slot);
             if (fields_[position].is_predicate()) continue;
             ++slot;
-            if (position >= results_) ++source_slot_;
+            if (position >= results_ && !is_first_half(position)) ++source_slot_;
         }
         if (encoding) add_hidden_descriptor(*encoding);
         join_reuse_flags();
@@ -47,6 +47,13 @@ public:
 private:
     [[noreturn]] void unknown_form() const { sass::unknown_form(statement_); }
     bool has(std::string_view modifier) const { return statement_.has(modifier); }
+
+    // A literal pair of halves is printed as two numbers, but fills one slot.
+    bool is_first_half(size_t position) const {
+        auto is_literal = [](const Field& field) { return field.count == 0 && !field.is_constant; };
+        return is_literal(fields_[position]) && position + 1 < fields_.size() &&
+               is_literal(fields_[position + 1]);
+    }
 
     void classify() {
         out_.unit = form_.unit;

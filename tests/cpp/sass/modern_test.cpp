@@ -109,6 +109,12 @@ TEST(Reuse, AKeptValueMustNotGoStale) {
               "reuse R0 1>3");
     // FADD has its second source in slot C.
     EXPECT_EQ(hazards({"k s6 | FADD R0, R2, R0.reuse", "FFMA R3, R2, R2, R0"}), "reuse R0 1>2");
+    // A pair of literal halves fills one slot.
+    EXPECT_EQ(hazards({"k s6 | HFMA2 R0, R2, 1, 1, R0.reuse", "FFMA R3, R2, R2, R0"}),
+              "reuse R0 1>2");
+    EXPECT_EQ(hazards({"k s6 | HFMA2 R0, R2, 1, 1, R0.reuse", "HADD2 R3, R2, R4",
+                       "HFMA2 R5, R2, 1, 1, R0"}),
+              "");
     EXPECT_EQ(hazards({"s6 | FMUL R1, R0.reuse, R2"}), "reuse R0 1>1");
 
     const std::string next = "[----:B------:R-:W-:-:S05] FMUL R3, R0, R2 ;\n";
