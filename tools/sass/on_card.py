@@ -166,10 +166,9 @@ def write_damaged(folder: Path, original: bytes, kernels: dict[str, list[Instruc
                 cubin.set(name, one, STALL, 1)
                 cubin.set(name, one, WAITS, 0)
             bare.set(name, one, BARRIERS, 0x3F)
-            padded.set(name, one, WAITS, 0x3F)
-            if (
-                one["stall"] != 0 and "WARPGROUP.DEPBAR" not in one["instruction"]
-            ):  # it cannot yield
+            if "WARPGROUP.DEPBAR" not in one["instruction"]:  # which cannot wait on a barrier
+                padded.set(name, one, WAITS, 0x3F)
+            if one["stall"] != 0:
                 for field, value in ((STALL, 15), (KEEPS_TURN, 0), (REUSE, 0)):
                     padded.set(name, one, field, value)
     for name, cubin in (("stripped", stripped), ("bare", bare), ("padded", padded)):
