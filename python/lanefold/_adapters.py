@@ -11,13 +11,13 @@ from . import _foreign, _random
 from ._records import Record, record_of_array, record_of_dtype
 
 
-def record_of(value: Any, locks: dict[int, object]) -> Record | None:
+def record_of(value: Any, locks: dict[int, object], is_for_gpu: bool) -> Record | None:
     if isinstance(value, np.ndarray | np.generic):
         return record_of_array(value)
     if isinstance(value, np.dtype):
         return record_of_dtype(value)
     if type(value) in (np.random.Generator, np.random.RandomState):
-        return _random.of_source(value, locks)
+        return _random.of_source(value, locks, is_for_gpu)
     owner = getattr(value, "__self__", None)
     if type(owner) in (np.random.Generator, np.random.RandomState):
         return _random.of_method(owner, value.__name__)

@@ -13,6 +13,7 @@ import numpy as np
 
 from ._foreign import c_function
 from ._records import Handle, Record
+from ._ziggurat import layers
 
 # The C functions that NumPy exports, by what they give and take after the bit generator.
 _SIGNATURES = {
@@ -104,9 +105,32 @@ def _record(source: Any, bit_generator: Any) -> Record:
     return Record("RandomState", names, constants, (bits_of(source), *values))
 
 
-def of_source(source: Any, locks: dict[int, object]) -> Record:
+def _half_of(bit_generator: Any) -> np.ndarray[Any, Any]:
+    """Whether 32 bits of a PCG64 are waiting, and those bits."""
+    return _memory_at(bit_generator.ctypes.state_address + 8, 2, np.uint32)
+
+
+@functools.cache
+def _knows_place_of_half() -> bool:
+    probe = np.random.PCG64(0)
+    np.random.Generator(probe).random(dtype=np.float32)
+    return list(_half_of(probe)) == [1, probe.state["uinteger"]]
+
+
+@functools.lru_cache(maxsize=16)
+def _record_for_gpu(source: Any, bit_generator: Any) -> Record:
+    if not pcg_of(source) or not _knows_place_of_half():
+        raise TypeError("a GPU kernel takes a Generator only over PCG64, NumPy's default")
+    state = _memory_at(pcg_of(source), 4, np.uint64), _half_of(bit_generator)
+    names = "handle", "bits", "words", "half", "edges", "widths", "heights"
+    return Record("DeviceGenerator", names, (Handle(source),), (bits_of(source), *state, *layers()))
+
+
+def of_source(source: Any, locks: dict[int, object], is_for_gpu: bool) -> Record:
     lock = source._bit_generator.lock
     locks[id(lock)] = lock
+    if is_for_gpu and type(source) is np.random.Generator:
+        return _record_for_gpu(source, source._bit_generator)
     return _record(source, source._bit_generator)
 
 

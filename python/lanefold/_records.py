@@ -66,7 +66,7 @@ def restored(owner: str, *fields: Any) -> object:
         return dict(zip(*fields, strict=True))
     if owner == "TimeType":
         return np.dtype(f"{fields[0]}8[{fields[1]}]".removesuffix("[generic]"))
-    if owner == "StructuredType":
+    if owner in ("StructuredType", "DeviceGenerator"):
         return fields[0].value
     if owner == "RandomGenerator":
         return fields[2].value

@@ -52,7 +52,7 @@ nb::object record_of(PyObject* object, Call& call) {
     }
     if (!may_be_record(object)) return {};
     if (!call.locks) call.locks = nb::dict();
-    nb::object record = support("record_of", "lanefold._adapters")(nb::handle(object), call.locks);
+    nb::object record = support("record_of", "lanefold._adapters")(nb::handle(object), call.locks, call.is_for_gpu);
     return record.is_none() ? nb::object() : record;
 }
 

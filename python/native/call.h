@@ -61,6 +61,7 @@ struct Call : abi::Packing {
     std::shared_ptr<Exchange> exchange;  // if the version that was chosen needs one
 
     const Sharing* sharing = nullptr;
+    bool is_for_gpu = false;
     enum class Reading : uint8_t { Name, NameOfSharedLists, Argument } reading = Reading::Name;
 
     // A constant number goes in the key, and any other in a lane.

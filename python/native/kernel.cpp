@@ -156,6 +156,16 @@ PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t count, P
     });
 }
 
+// A failed check explains itself, and must not be hidden by a filter that raises warnings.
+void warn_of_lone_work(const driver::Program& program, const ir::Outcome& outcome) {
+    for (const auto& [position, text] : program.take_warnings()) {
+        if (!outcome.failure &&
+            PyErr_WarnExplicit(PyExc_RuntimeWarning, text.c_str(), program.file_name(position).c_str(),
+                               static_cast<int>(position.line), nullptr, nullptr) != 0)
+            throw nb::python_error();
+    }
+}
+
 PyObject* call_on_gpu(PyObject* self, PyObject* const* values, size_t count, PyObject* keywords) {
     return guarded([&] {
         const Kernel& kernel = as_kernel(self);
@@ -165,9 +175,11 @@ PyObject* call_on_gpu(PyObject* self, PyObject* const* values, size_t count, PyO
             kernel.function, arguments_of(values, PyVectorcall_NARGS(count), keywords), *call);
         refuse_other_devices(*call, &device);
         auto [outcome, resident] = [&] {
+            const Locking locking(*call, true);
             const runtime::Watch watch(handler_has_raised);
             return run_on_gpu(*version->code, device, *call);
         }();
+        warn_of_lone_work(version->code->program(), outcome);
         return result_of(*version, outcome, *call, resident);
     });
 }
@@ -186,10 +198,11 @@ std::string text_from(const Versions& versions, const std::function<std::string(
 PyObject* explain(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* keywords) {
     return guarded([&] {
         const Kernel& kernel = as_kernel(self);
-        const auto version = kernel.versions->find(
-            kernel.function, arguments_of(values, count, keywords), *PooledCall());
+        const PooledCall call;
+        const auto version =
+            kernel.versions->find(kernel.function, arguments_of(values, count, keywords), *call);
         const std::string report =
-            text_from(*kernel.versions, [&] { return version->code->explain(); });
+            text_from(*kernel.versions, [&] { return version->code->explain((*call).lanes); });
         return nb::module_::import_("lanefold._report").attr("Report")(report.c_str());
     });
 }

@@ -160,6 +160,7 @@ std::shared_ptr<const Version> Versions::find(PyObject* function, Arguments argu
 std::shared_ptr<const Version> Versions::choose(PyObject* function, Arguments arguments,
                                                 Call& call) {
     call.sharing = &sharing_;
+    call.is_for_gpu = destination().is_gpu();
     call.reading = Call::Reading::Argument;
     add_keywords(arguments, call);
     call.add(function, true);

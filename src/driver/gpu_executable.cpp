@@ -48,6 +48,7 @@ ir::Outcome GpuExecutable::run(runtime::DeviceHeap& heap, std::span<const uint64
     const std::unique_ptr<GpuExecutable, void (*)(GpuExecutable*)> on_return(
         this, [](GpuExecutable* self) { self->heap_ = nullptr; });
     heap_mark_ = heap.mark();
+    lone_work_.start_call();
     ir::Outcome outcome = host_.run(arguments, *this);
     heap.device().submit();
     // A result may point into a table.
@@ -88,6 +89,7 @@ void GpuExecutable::launch(const ir::Statement& launch, int64_t groups,
                            std::span<const uint64_t> arguments) {
     runtime::stop_if_asked();
     if (groups == 0) return;
+    lone_work_.note_launch(launch, groups, arguments);
     runtime::Device& device = heap_->device();
     Entry& entry = entries_.at(&launch);
     if (!entry.module) {

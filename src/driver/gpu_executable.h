@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "driver/gpu_emitter.h"
+#include "driver/lone_work.h"
 #include "ir/interpreter.h"
 #include "runtime/device_heap.h"
 
@@ -23,6 +24,7 @@ public:
 
     std::string text(std::string_view stage) const;  // one of the emitter's
     std::vector<ir::Remark> remarks() const;         // the emitter's, on the usual launches
+    LoneWork& lone_work() { return lone_work_; }
 
 private:
     struct Table {
@@ -43,6 +45,7 @@ private:
 
     const ir::Kernel& kernel_;
     const GpuEmitter& emitter_;
+    LoneWork lone_work_{kernel_};
     ir::HostInterpreter host_;
     std::unordered_map<const ir::Statement*, Entry> entries_;
     std::unordered_map<uint64_t, Table> tables_;  // by number

@@ -162,6 +162,16 @@ std::vector<ir::Remark> Program::remarks_on_code() const {
     return compiling([&] { return state_->gpu->executable.remarks(); });
 }
 
+std::vector<ir::Remark> Program::take_warnings() const {
+    return state_->gpu.value().executable.lone_work().take_warnings();
+}
+
+void Program::foresee(std::span<const uint64_t> arguments, std::vector<ir::Remark>& remarks) const {
+    if (!state_->gpu || arguments.size() < state_->given.body.arguments.size()) return;
+    const std::lock_guard lock(state_->gpu->mutex);
+    compiling([&] { state_->gpu->executable.lone_work().foresee(arguments, remarks); });
+}
+
 const ir::Kernel& Program::given() const { return state_->given; }
 
 const ir::Kernel& Program::kernel() const {

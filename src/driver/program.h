@@ -46,6 +46,9 @@ public:
     std::span<const ParameterUse> parameter_uses() const;
     // What is known only from a GPU's machine code, which this makes.
     std::vector<ir::Remark> remarks_on_code() const;
+    // For a GPU: see LoneWork.
+    std::vector<ir::Remark> take_warnings() const;
+    void foresee(std::span<const uint64_t> arguments, std::vector<ir::Remark>& remarks) const;
 
     const ir::Kernel& given() const;
     // The kernel after the last pass, with the remarks of all of them.

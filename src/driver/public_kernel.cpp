@@ -147,7 +147,10 @@ struct Kernel::State {
         if (!is_gpu()) return code.run(call.lanes, options.threads);
         runtime::Device& device = runtime::open_device(api(), options.device);
         const std::lock_guard lock(device.mutex());
-        return driver::run_with_transfers(code, device, call.lanes, call.to_copy).first;
+        ir::Outcome outcome = driver::run_with_transfers(code, device, call.lanes, call.to_copy).first;
+        for (const auto& [position, text] : code.program().take_warnings())
+            fmt::print(stderr, "{}:{}: warning: {}\n", code.program().file_name(position), position.line, text);
+        return outcome;
     }
 
     std::shared_ptr<const Version> find(const Encoded& call) {
@@ -197,7 +200,8 @@ Object Kernel::call(const std::vector<Object>& arguments) const {
 }
 
 std::string Kernel::explain(const std::vector<Object>& arguments) const {
-    return driver::compiling([&] { return state_->find(Encoded(arguments))->code.explain(); });
+    const Encoded call(arguments);
+    return driver::compiling([&] { return state_->find(call)->code.explain(call.lanes); });
 }
 
 std::string Kernel::source(std::string_view stage, const std::vector<Object>& arguments) const {

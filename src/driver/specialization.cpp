@@ -22,6 +22,11 @@ static front::Invocation& in_process(front::Invocation& invocation) {
     return invocation;
 }
 
+static front::Invocation& on_gpu(front::Invocation& invocation) {
+    invocation.is_on_gpu = true;
+    return invocation;
+}
+
 static target::Settings for_device(target::Settings settings, const GpuEmitter& emitter) {
     settings.machine = emitter.machine();
     return settings;
@@ -39,7 +44,7 @@ Specialization::Specialization(front::Invocation invocation,
                                std::shared_ptr<const GpuEmitter> emitter,
                                const target::Settings& settings)
     : signature_(signature_text(invocation.arguments)),
-      lowered_(lower_with(invocation, for_device(settings, *emitter))),
+      lowered_(lower_with(on_gpu(invocation), for_device(settings, *emitter))),
       lane_count_(lowered_.kernel.body.arguments.size()),
       short_calls_(lowered_.kernel),
       program_(std::move(lowered_.kernel), std::move(emitter), settings) {}
@@ -48,10 +53,11 @@ std::string Specialization::place_of(const ir::Failure& failure) const {
     return fmt::format("{}, line {}", program_.file_name(failure.position), failure.position.line);
 }
 
-std::string Specialization::explain() const {
+std::string Specialization::explain(std::span<const uint64_t> lanes) const {
     ir::Kernel kernel = program_.kernel();
     for (ir::Remark& remark : program_.remarks_on_code())
         kernel.remarks.push_back(std::move(remark));
+    program_.foresee(lanes, kernel.remarks);
     return explanation(kernel, signature_, lowered_.functions);
 }
 

@@ -50,7 +50,8 @@ public:
     std::string place_of(const ir::Failure& failure) const;
 
     // The source of the kernel and its helpers, with what became of each loop beside its line.
-    std::string explain() const;
+    // A GPU's plans are those that a call with these lanes would take.
+    std::string explain(std::span<const uint64_t> lanes = {}) const;
 
 private:
     std::string signature_;

@@ -19,6 +19,9 @@ using ir::Value;
 // The pairs grow with the square of this.
 constexpr size_t max_arrays = 96;
 
+// The test of strides divides, and runs even where that of spans would do.
+constexpr int max_interleaved_pairs = 12;
+
 struct Usage {
     Value array;
     bool is_written = false;
@@ -92,20 +95,42 @@ struct Span {
     Value end;
 };
 
-Span span_of(Value array) {
+// With a period, but for whole multiples of it.
+Span span_of(Value array, Value period = {}) {
     const Value address = cast(ir::Scalar::I64, address_of(array));
     const Value bytes = array.context().i64(array.type().bytes());
-    if (is_dense(array) && (rank_of(array) != 1 || strides_of(array)[0].is(bytes))) {
+    if (!period && is_dense(array) && (rank_of(array) != 1 || strides_of(array)[0].is(bytes))) {
         Value size = bytes;
         for (const Value extent : extents_of(array)) size = size * extent;
         return {address, address + size};
     }
     Span span{address, address + bytes};
     for (size_t axis = 0; axis < rank_of(array); ++axis) {
-        const Value reach = (extents_of(array)[axis] - 1) * strides_of(array)[axis];
+        const Value stride = strides_of(array)[axis];
+        Value reach = (extents_of(array)[axis] - 1) * stride;
+        if (period) reach = select(eq(mod(stride, period), 0), 0, reach);
         span = {span.first + minimum(reach, 0), span.end + maximum(reach, 0)};
     }
     return span;
+}
+
+// As two columns of a matrix do, or its left and right halves: within each step along an axis of
+// the first, they have a stretch each.
+Value interleave(Value first, Value second) {
+    Value any = first.context().boolean(false);
+    for (const Value stride : strides_of(first)) {
+        const Value period = abs(stride);
+        const Span a = span_of(first, period);
+        const Span b = span_of(second, period);
+        const Value gap = mod(b.first - a.first, period);
+        any = any | ((a.end - a.first <= gap) & (gap + (b.end - b.first) <= period));
+    }
+    return any;
+}
+
+bool may_have_gaps(Value array) {
+    return rank_of(array) == 1 ? strides_of(array)[0].as_integer() != array.type().bytes()
+                               : !is_dense(array);
 }
 
 // Each axis must step over all that the axes of smaller stride reach.
@@ -165,6 +190,7 @@ Value no_overlap_test(const Statement& loop, ir::DependsOn& varies, const Origin
     };
 
     Value all = context.boolean(true);
+    int pairs_left = settings.machine.has_threads ? max_interleaved_pairs : 0;
     for (size_t k = 0; k < usages.size(); ++k) {
         const Usage& written = usages[k];
         if (!written.is_written) continue;
@@ -184,8 +210,10 @@ Value no_overlap_test(const Statement& loop, ir::DependsOn& varies, const Origin
             if (varies(written.array) || varies(other.array)) return {};
             const Span a = span_of(written.array);
             const Span b = span_of(other.array);
-            const Value is_safe =
+            Value is_safe =
                 (a.end <= b.first) | (b.end <= a.first) | is_updated_in_place(written, other);
+            if (may_have_gaps(written.array) && may_have_gaps(other.array) && pairs_left-- > 0)
+                is_safe = is_safe | interleave(written.array, other.array);
             if (root.is(other_root) && typical(is_safe).is_false()) return {};
             all = all & is_safe;
         }

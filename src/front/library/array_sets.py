@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .intrinsics import as_constant, is_constant, record, refuse, stored
+from .intrinsics import as_constant, is_constant, is_on_gpu, record, refuse, stored
 from .shapes import axis_of, flat
 from .signals import each, vector
 from .sorting import insertion_point, order_by_keys
@@ -13,14 +13,20 @@ def runs_in(count, starts_run):
     starts, found = np.empty(count + 2, np.int64), min(count, 1)
     starts[0] = 0
     for k in range(1, count):
-        starts[found] = k
-        found += bool(starts_run(k))
+        is_start = bool(starts_run(k))
+        if is_start or not is_on_gpu():  # a CPU is quicker with no branch
+            starts[found] = k
+        found += is_start
     starts[found] = count
     return starts[: found + 1]
 
 
 def places_of_runs(starts, order):
     inverse = np.empty(len(order), np.int64)
+    if is_on_gpu():
+        for k in range(len(order)):
+            inverse[order[k]] = insertion_point(starts, k, "right") - 1
+        return inverse
     for run in range(len(starts) - 1):
         for k in range(starts[run], starts[run + 1]):
             inverse[order[k]] = run

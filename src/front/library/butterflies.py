@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .intrinsics import cast, stored
+from .intrinsics import cast, is_on_gpu, stored
 from .shapes import packed_view
 
 
@@ -18,19 +18,36 @@ def times(a, b):
     return a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]
 
 
-def combine(sources, targets, roots, width):
-    """One of Stockham's steps, after which runs of twice the width are in their order."""
-    rows, n = sources[0].shape
-    count = n // (2 * width)
-    x, y = (packed_view(part, (rows, 2, count, width)) for part in sources)
-    u, v = (packed_view(part, (rows, count, 2, width)) for part in targets)
+def butterflies(items, roots, span):
+    """One of Stockham's steps on a tuple, after which runs of twice the span are in their order."""
+    half, result = len(items) // 2, ()
+    for j in tuple(range(len(roots))):
+        pairs = tuple((items[k], items[half + k]) for k in range(j * span, (j + 1) * span))
+        result += tuple((a[0] + b[0], a[1] + b[1]) for a, b in pairs)
+        result += tuple(times((a[0] - b[0], a[1] - b[1]), roots[j]) for a, b in pairs)
+    return result
+
+
+def combine(work, side, roots, width, steps):
+    """Takes several steps in one pass over memory. The bits are those of one step at a time."""
+    rows, n, radix = *work.shape[2:], 1 << steps
+    count = n // (radix * width)
+    x, y = (packed_view(work[side, k], (rows, radix, count, width)) for k in range(2))
+    u, v = (packed_view(work[1 - side, k], (rows, count, radix, width)) for k in range(2))
+
+    def roots_for(j, span):
+        places = tuple((m * count + j) * width * span for m in range(radix // (2 * span)))
+        return tuple((roots[0][place], roots[1][place]) for place in places)
+
     for row in range(rows):
         for j in range(count):
-            root = roots[0][j * width], roots[1][j * width]
+            own_roots = tuple(roots_for(j, 1 << step) for step in range(steps))
             for k in range(width):
-                a, b = (x[row, 0, j, k], y[row, 0, j, k]), (x[row, 1, j, k], y[row, 1, j, k])
-                u[row, j, 0, k], v[row, j, 0, k] = a[0] + b[0], a[1] + b[1]
-                u[row, j, 1, k], v[row, j, 1, k] = times((a[0] - b[0], a[1] - b[1]), root)
+                items = tuple((x[row, m, j, k], y[row, m, j, k]) for m in range(radix))
+                for step in tuple(range(steps)):
+                    items = butterflies(items, own_roots[step], 1 << step)
+                for m in tuple(range(radix)):
+                    u[row, j, m, k], v[row, j, m, k] = items[m]
 
 
 def of_a_power_of_two(real, imag):
@@ -39,9 +56,13 @@ def of_a_power_of_two(real, imag):
     work = np.empty((2, 2, *real.shape), real.dtype)
     work[0, 0], work[0, 1] = real, imag
     steps = (n - 1).bit_length()
-    for step in range(steps):
-        here, there = work[step & 1], work[1 - (step & 1)]
-        combine((here[0], here[1]), (there[0], there[1]), roots, 1 << step)
+    triples = steps // 3 if is_on_gpu() else 0
+    if is_on_gpu():
+        for triple in range(triples):
+            combine(work, triple & 1, roots, 1 << 3 * triple, 3)
+    # Each triple changes sides once, as three steps would.
+    for step in range(3 * triples, steps):
+        combine(work, step & 1, roots, 1 << step, 1)
     return work[steps & 1, 0], work[steps & 1, 1]
 
 

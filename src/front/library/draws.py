@@ -7,7 +7,7 @@ is asked for the rest, such as those whose parameters are arrays. lanefold/_rand
 import numpy as np
 
 from .creation import shape_of
-from .intrinsics import ask, cast, class_name, drawn_ahead, index, new_record, refuse, special
+from .intrinsics import ask, cast, class_name, drawn_ahead, index, is_on_gpu, new_record, refuse, special
 from .pcg import fill_by_pcg
 from .twister import twister_of
 
@@ -17,6 +17,8 @@ FEWEST_DRAWS_TO_JUMP = 64
 
 def asked(source, name, dtype, rank, *values, **named):
     """An array, even of rank 0. The kernel raises the error, so that its `try` can catch it."""
+    if is_on_gpu():
+        refuse("a GPU cannot make this draw", "make it in the code that calls the kernel")
     like = np.empty((0,) * rank, dtype)
     answer = ask("draw", (like, ""), source.handle, name, like.dtype, values, tuple(named.items()))
     if isinstance(answer, str):
@@ -45,6 +47,8 @@ def algorithm(source, name):
         return lambda: next_draw(source, name, "fill_normal")
     if name == "normal":
         return lambda loc, scale: loc + scale * algorithm(source, "standard_normal")()
+    if name == "lognormal" and class_name(source) == "DeviceGenerator":
+        return lambda mean, sigma: float(np.exp(algorithm(source, "normal")(mean, sigma)))
     return own_algorithm(source, name)
 
 
@@ -56,6 +60,8 @@ def next_draw(source, name, fill):
 def own_algorithm(source, name):
     if class_name(source) == "RandomState":
         return special(twister_of(source), name)
+    if class_name(source) == "DeviceGenerator":
+        return special(source, "one_" + name)
     return lambda *parameters: getattr(source.c, name)(source.bits, *parameters)
 
 
@@ -115,14 +121,22 @@ def whole_numbers(source, name, low, high, size, dtype, **options):
         raise ValueError("low >= high, or a bound is outside int64")
     start = cast(np.int64(first), np.uint64)
     span = cast(np.int64(last), np.uint64) - start
-    return repeated(lambda: cast(start + source.at_most(span), np.int64), np.int64, size)
+    return within_span(source, start, span, size)
+
+
+def within_span(source, start, span, size):
+    if size is None or class_name(source) != "DeviceGenerator":
+        return repeated(lambda: cast(start + source.at_most(span), np.int64), np.int64, size)
+    out = np.empty(size, np.int64)
+    source.fill_at_most(out.reshape(out.size), start, span)
+    return out
 
 
 def chosen(source, a, size, replace, p, **options):
     items = np.asarray(a)
     count = index(items[()]) if items.ndim == 0 else len(items)
     if replace and p is None and count > 0:
-        places = repeated(lambda: cast(source.at_most(np.uint64(count - 1)), np.int64), int, size)
+        places = within_span(source, np.uint64(0), np.uint64(count - 1), size)
     else:
         rank = rank_of(size, ())
         places = asked(source, "choice", np.int64, rank, count, size, replace, p, **options)

@@ -193,6 +193,12 @@ def backwards(sequence):
 def has_routines():
     """Whether the kernel runs on this process's CPU, and that has NumPy."""
 
+def is_on_gpu():
+    """Whether the kernel runs on one, where a loop that is not parallel is very slow."""
+
+def in_any_order(function):
+    """Calls it. A GPU may reorder the running sum of its loop, as it may any other sum."""
+
 def is_in_a_loop():
     """Whether a `for` or `while` is open. A routine would keep it from threads."""
 

@@ -11,6 +11,7 @@ from .intrinsics import (
     has_routines,
     is_complex,
     is_in_a_loop,
+    is_on_gpu,
     plain_order,
     refuse,
     ufunc_order,
@@ -25,6 +26,7 @@ from .sorting import (
     exchanged,
     for_rows,
     has_few_items,
+    insertion_point,
     ranked,
     rows_for_routine,
     sorts_before,
@@ -69,7 +71,8 @@ def partition_places(kth, length):
 def numpy_partition(a, kth, axis=-1, kind="introselect"):
     a, axis = with_axis(a, axis)
     places = partition_places(kth, a.shape[axis] if a.size else 0)
-    if is_complex(a) or has_few_items(a, axis) or (np.ndim(kth) > 0 and not has_routines()):
+    sorts = is_on_gpu() or (np.ndim(kth) > 0 and not has_routines())
+    if is_complex(a) or has_few_items(a, axis) or sorts:
         return np.sort(a, axis)
     if has_routines():
         rising = np.sort(places) if np.ndim(kth) > 0 else places
@@ -86,7 +89,7 @@ def ndarray_partition(a, kth, axis=-1, kind="introselect"):
 def numpy_argpartition(a, kth, axis=-1, kind="introselect"):
     a, axis = with_axis(np.atleast_1d(a), axis)
     places = partition_places(kth, a.shape[axis] if a.size else 0)
-    if is_complex(a) or np.ndim(kth) > 0:
+    if is_complex(a) or np.ndim(kth) > 0 or is_on_gpu():
         return np.argsort(a, axis)
     if has_routines():
         return ranked("argpartition", a, axis, places[0])
@@ -138,8 +141,17 @@ def for_each_row(a, axis, keepdims, dtype, skips_nans, rank_in, summary, order=N
         count = np.count_nonzero(items == items)
         return of_partitioned(items[:count]) if count > 0 else nan
 
+    def by_search(items):
+        count = insertion_point(items, math.nan, "left") if a.dtype.kind == "f" else length
+        if count == 0 or (count < length and not skips_nans):
+            return nan
+        k = rank_in(count)
+        return summary(count, items[k], items[min(k + 1, count - 1)])
+
     if has_few_items(rows, -1) and not skips_nans:
         for_rows(rows, result, of_few)
+    elif is_on_gpu():
+        for_rows(np.sort(rows), result, by_search)
     elif not has_routines() or is_in_a_loop():
         for_rows(rows, result, of_any)
     elif skips_nans:

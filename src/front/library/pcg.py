@@ -28,9 +28,17 @@ def jumped(state, increment, steps):
     return state
 
 
-def uniform_of_state(state):
+def stepped(state, increment):
+    return plus(wrapped_product(state, PCG_MULTIPLIER), increment)
+
+
+def bits_of_state(state):
     folded, turn = state[0] ^ state[1], state[0] >> 58
-    return float(cast((folded >> turn | folded << (-turn & 63)) >> 11, np.int64)) * 2.0**-53
+    return folded >> turn | folded << (-turn & 63)
+
+
+def uniform_of_state(state):
+    return float(cast(bits_of_state(state) >> 11, np.int64)) * 2.0**-53
 
 
 def fill_by_pcg(words, out):
@@ -40,6 +48,6 @@ def fill_by_pcg(words, out):
         start = block * PCG_BLOCK
         state = jumped(first, increment, start)
         for k in range(start, min(start + PCG_BLOCK, len(out))):
-            state = plus(wrapped_product(state, PCG_MULTIPLIER), increment)
+            state = stepped(state, increment)
             out[k] = uniform_of_state(state)
     words[1], words[0] = jumped(first, increment, len(out))

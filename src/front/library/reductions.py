@@ -9,6 +9,7 @@ from .intrinsics import (
     as_term,
     cast,
     fold,
+    in_any_order,
     is_constant,
     is_reproducible,
     larger,
@@ -297,16 +298,22 @@ def scan_rows(source, target, combine):
     if source.ndim > 1:
         for i in range(len(source)):
             scan_rows(source[i], target[i], combine)
-    elif len(source) > 0:
+        return
+
+    def run():
         target[0] = total = target.dtype.type(source[0])
         for i in range(1, len(source)):
             target[i] = total = combine(total, target.dtype.type(source[i]))
+
+    in_any_order(run)
 
 
 def scan(a, axis, dtype, combine):
     a, axis = (flat(a), 0) if axis is None else (a, axis)
     result = new_array(a.shape, dtype, ufunc_order(a.shape, a), False)
-    scan_rows(np.moveaxis(a, axis, -1), np.moveaxis(result, axis, -1), combine)
+    source = np.moveaxis(a, axis, -1)
+    if source.shape[-1] > 0:
+        scan_rows(source, np.moveaxis(result, axis, -1), combine)
     return result
 
 

@@ -2,6 +2,7 @@
 
 A few items, whose number is a constant, are exchanged in registers. Other rows go to the runtime's
 routines. Where there are none, short rows are merged and long ones sorted by their bytes.
+GPUs use merge_paths.py.
 """
 
 import math
@@ -16,10 +17,12 @@ from .intrinsics import (
     has_routines,
     is_complex,
     is_constant,
+    is_on_gpu,
     is_part,
     plain_order,
     refuse,
 )
+from .merge_paths import sorted_by_paths
 from .orders import in_c_order, is_c_contiguous, kept_order, relaid
 from .shapes import axis_of, flat
 
@@ -33,6 +36,11 @@ def sorts_before(a, b):
             return kinds[0] < kinds[1]
         return a.real < b.real or (not b.real < a.real and a.imag < b.imag)
     return a < b or (np.isnan(b) and not np.isnan(a))
+
+
+def precedes(a, b):
+    """The same for real numbers, with no branch."""
+    return (a < b) | (np.isnan(b) & ~np.isnan(a))
 
 
 def kind_of_nan(z):
@@ -134,7 +142,7 @@ def exchanged(items):
     for start in tuple(k % 2 for k in range(len(items))):
         for k in tuple(range(start, len(items) - 1, 2)):
             a, b = items[k : k + 2]
-            trades = (b < a) | (np.isnan(a) & ~np.isnan(b))
+            trades = precedes(b, a)
             items = (*items[:k], b if trades else a, a if trades else b, *items[k + 2 :])
     return items
 
@@ -169,6 +177,11 @@ def ranked(routine, a, axis, *words):
     return in_c_order(np.moveaxis(places, -1, axis))
 
 
+def by_paths(a, axis, gives_places):
+    rows = np.moveaxis(sorted_by_paths(np.moveaxis(a, axis, -1), precedes, gives_places), -1, axis)
+    return cast(rows, rows.dtype, plain_order(a.ndim) if gives_places else kept_order(a))
+
+
 def with_axis(a, axis):
     return (flat(a), 0) if axis is None else (np.asarray(a), axis_of(axis, np.ndim(a)))
 
@@ -184,6 +197,8 @@ def numpy_sort(a, axis=-1, kind=None, *, stable=None):
         return relaid(np.take_along_axis(a, np.argsort(a, axis), axis), kept_order(a))
     if has_routines() and not has_few_items(a, axis):
         return arranged("sort", a, axis)
+    if is_on_gpu() and not has_few_items(a, axis):
+        return by_paths(a, axis, False)
 
     def in_order(row):
         if has_few_items(row, 0):
@@ -220,6 +235,8 @@ def numpy_argsort(a, axis=-1, kind=None, *, stable=None):
         return order_by_keys((a.imag, a.real, kind_of_nan(a).astype(np.int8)), axis)
     if has_routines():
         return ranked("argsort", a, axis)
+    if is_on_gpu():
+        return by_paths(a, axis, True)
 
     def order_of(row):
         keys, places = row.copy(), np.arange(len(row))

@@ -31,6 +31,7 @@ namespace {
 
 // Enough to repay threads, and few enough to stay in the cache.
 constexpr int64_t draws_in_a_strip = 1 << 16;
+constexpr int64_t draws_in_a_gpus_strip = 1 << 22;
 constexpr int64_t fewest_iterations = 16;
 
 Value state_of(const Object& source) {
@@ -94,7 +95,8 @@ void Lowering::draw_by_strips(const Draws& draws) {
     ir::Statement loop = std::move(statements.back());
     statements.pop_back();
     const int64_t each = std::ssize(draws.numbers);
-    const int64_t strip = std::max(draws_in_a_strip / each, fewest_iterations);
+    const int64_t at_once = invocation_.is_on_gpu ? draws_in_a_gpus_strip : draws_in_a_strip;
+    const int64_t strip = std::max(at_once / each, fewest_iterations);
     Value memory;
     emitter.at_depth(1,
                      [&] { memory = emitter.builder().allocate(emitter.i64(8 * each * strip)); });

@@ -15,6 +15,19 @@ Object has_routines(Lowering& in, const Objects& /*x*/) {
         in.emitter.context.boolean(in.invocation().is_in_process && in.invocation().borrow));
 }
 
+Object is_on_gpu(Lowering& in, const Objects& /*x*/) {
+    return python(in.emitter.context.boolean(in.invocation().is_on_gpu));
+}
+
+Object in_any_order(Lowering& in, const Objects& x) {
+    std::vector<ir::Statement>& statements = in.emitter.builder().block().statements;
+    const size_t first = statements.size();
+    in.call(x[0], Objects{});
+    for (size_t k = first; k < statements.size() && in.invocation().is_on_gpu; ++k)
+        statements[k].unordered |= statements[k].is(ir::Kind::For);
+    return none();
+}
+
 Object is_in_a_loop(Lowering& in, const Objects& /*x*/) {
     return python(in.emitter.context.boolean(
         std::ranges::count(in.emitter.regions, Region::Loop, &Region::kind) > 0));
@@ -53,6 +66,8 @@ Object call_routine(Lowering& in, const Objects& x) {
 
 constexpr Native natives[] = {
     {".intrinsics.has_routines", 0, 0, has_routines},
+    {".intrinsics.is_on_gpu", 0, 0, is_on_gpu},
+    {".intrinsics.in_any_order", 1, 1, in_any_order},
     {".intrinsics.is_in_a_loop", 0, 0, is_in_a_loop},
     {".intrinsics.is_small", 2, 2, is_small},
     {".intrinsics.borrowed", 2, 2, borrowed},

@@ -21,7 +21,7 @@ struct Update {
 std::optional<Update> update_of(Value old, Value next) {
     const bool is_for_integers = next.is(Op::Min) || next.is(Op::Max) || next.is(Op::And) ||
                                  next.is(Op::Or) || next.is(Op::Xor);
-    if (next.is(Op::Add) || (is_for_integers && next.type().is_integer())) {
+    if (next.is(Op::Add) || (is_for_integers && !next.type().is_float())) {
         if (next[0].is(old) || next[1].is(old))
             return Update{next.op(), next[next[0].is(old) ? 1 : 0]};
     }
@@ -88,10 +88,10 @@ private:
 }  // namespace
 
 bool make_atomic(Statement& loop, const Values& arrays, const target::Settings& settings,
-                 std::vector<Remark>& remarks) {
+                 std::vector<Remark>& remarks, bool may_be_narrow) {
     for (Value array : arrays) {
         const Type type = array.type();
-        if (type.bits() < 32 || (type.bits() == 64 && !settings.machine.gpu.has_int64_atomics) ||
+        if ((type.bits() < 32 && !may_be_narrow) || (type.bits() == 64 && !settings.machine.gpu.has_int64_atomics) ||
             (type == Scalar::F64 && !settings.machine.has_float64) ||
             (type.is_float() && settings.math == target::MathMode::Reproducible))
             return false;

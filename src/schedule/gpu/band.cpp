@@ -37,7 +37,8 @@ const Statement* next_level(const Statement& loop) {
         return nullptr;
     bool may_repeat = true;
     for (const Statement& ahead : std::span(body).first(body.size() - 1)) {
-        may_repeat &= ahead.is(Kind::Load) || ahead.is(Kind::Check) || ahead.unordered;
+        may_repeat &= ahead.is(Kind::Load) || ahead.is(Kind::Check) ||
+ (ahead.is(Kind::Store) && ahead.unordered);
         walk(body.back().body(), [&](const Statement& access) {
             may_repeat &= !(ahead.is_access() && access.is_access() && may_conflict(ahead, access));
         });

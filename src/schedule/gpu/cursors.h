@@ -15,6 +15,7 @@ public:
 
     // Whether two accesses in the loop are stores that no two of its iterations aim at one element.
     bool keep_apart(const ir::Statement& a, const ir::Statement& b) const;
+    bool are_unused() const { return follows_.empty(); }
 
 private:
     // The cursor moves on from `place` where all the clauses hold.

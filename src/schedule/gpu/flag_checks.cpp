@@ -16,7 +16,7 @@ Values flag_checks_in(Builder& build, Block body, Block replay) {
     const Value flag =
         row_major_array(Scalar::U32, build.allocate(context.i64(4), /*zeroed=*/true), {});
     walk(body, [&](Statement& check) {
-        if (!check.unordered) return;
+        if (!check.is(Kind::Check) || !check.unordered) return;
         check = {.kind = Kind::Store,
                  .operands = {flag, ~check.condition(), context.integer(Scalar::U32, 1)},
                  .position = check.position,

@@ -4,6 +4,7 @@
 
 #include "analysis/reuse.h"
 #include "schedule/gpu/atomics.h"
+#include "schedule/gpu/cursors.h"
 #include "schedule/rewrite.h"
 
 namespace lanefold::schedule::gpu {
@@ -16,7 +17,7 @@ auto key_of(const Statement& loop) {
 }
 
 std::string find_obstacle(Statement& loop, analysis::Facts& facts, const target::Settings& settings,
-                          bool may_use_atomics, std::vector<Remark>& remarks) {
+                          bool may_use_atomics, const Cursors* cursors, std::vector<Remark>& remarks) {
     if (!is_counted(loop)) return "its number of iterations is not known ahead";
     if (exits_early(loop)) return "it may stop early";
     if (may_raise(loop) && !settings.machine.gpu.has_int64_atomics)
@@ -27,8 +28,9 @@ std::string find_obstacle(Statement& loop, analysis::Facts& facts, const target:
     Values contested;
     std::string reason;
     for (const analysis::Conflict& conflict :
-         summary.dependences().carried(/*exhaustive=*/may_use_atomics)) {
+         summary.dependences().carried(/*exhaustive=*/may_use_atomics || cursors)) {
         if (conflict.first->atomic && conflict.second->atomic) continue;
+        if (cursors && cursors->keep_apart(*conflict.first, *conflict.second)) continue;
         if (reason.empty()) reason = summary.describe(conflict);
         if (!loop.no_overlap) return reason;
         contested.insert(contested.end(), {conflict.first->array(), conflict.second->array()});
@@ -42,6 +44,8 @@ std::string find_obstacle(Statement& loop, analysis::Facts& facts, const target:
 Independence::Independence(Kernel& kernel, const target::Settings& settings) {
     // Inside a loop that threads already share out, an update needs no atomics.
     std::unordered_set<const Statement*> within_one_thread;
+    // Those of the outermost loop that has any, since it alone knows where they start.
+    std::unordered_map<const Statement*, std::shared_ptr<Cursors>> cursors;
     analysis::Facts facts;
     walk_with_facts(kernel.body, facts, [&](Statement& statement) {
         if (!statement.is_loop()) return true;
@@ -51,8 +55,13 @@ Independence::Independence(Kernel& kernel, const target::Settings& settings) {
         walk(statement.body(),
              [&](const Statement& inner) { has_atomics |= inner.atomic && !inner.unordered; });
         const bool may_use_atomics = has_atomics || !within_one_thread.contains(&statement);
+        std::shared_ptr<Cursors> own = cursors[&statement];
+        if (!own && statement.is(Kind::For) && statement.no_overlap && !statement.results.empty())
+            own = std::make_shared<Cursors>(statement);
+        if (own && own->are_unused()) own = nullptr;
+        walk(statement.body(), [&](const Statement& inner) { cursors[&inner] = own; });
         std::string obstacle =
-            find_obstacle(statement, facts, settings, may_use_atomics, kernel.remarks);
+            find_obstacle(statement, facts, settings, may_use_atomics, own.get(), kernel.remarks);
         statement.marks.threaded = obstacle.empty();
         if (obstacle.empty()) {
             walk(statement.body(),

@@ -7,11 +7,11 @@
 
 namespace lanefold::schedule::gpu {
 
+// Makes one nest of neighbours that would each be a launch over the same range.
+void fuse_launches(ir::Kernel& kernel, const target::Settings& settings);
+
 // Finds where a loop that only reads would leave early, by a parallel reduction.
 void split_searches(ir::Kernel& kernel, const target::Settings& settings);
-
-// Cuts a loop that uses its running integer totals into chunks that threads can run at once.
-void split_scans(ir::Kernel& kernel, const target::Settings& settings);
 
 // Turns unordered checks into stores to a flag, so that their threads go on.
 void flag_checks(ir::Kernel& kernel, const target::Settings& settings);

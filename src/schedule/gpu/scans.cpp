@@ -1,172 +1,91 @@
-// The `split-scans` pass, for loops that use their running totals, as `cumsum` and `x[mask]` do.
-// The iterations are cut into chunks. Threads first total each chunk, one thread then finds what
-// precedes each, and threads run the chunks from there. Float totals would round differently so.
+// Finds scans. scan_launches.cpp runs them.
+#include "schedule/gpu/scans.h"
+
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "analysis/reduction.h"
-#include "analysis/speculation.h"
-#include "schedule/gpu/cells.h"
-#include "schedule/gpu/cursors.h"
-#include "schedule/gpu/grid.h"
 #include "schedule/gpu/independence.h"
-#include "schedule/gpu/passes.h"
-#include "schedule/model.h"
+#include "schedule/gpu/slices.h"
 #include "schedule/rewrite.h"
-#include "schedule/summary/work.h"
+#include "simplify/memory.h"
 
 namespace lanefold::schedule::gpu {
 namespace {
 
 using namespace ir;
 
-constexpr int64_t fewest_iterations = 512;  // that repay three launches in place of one
+constexpr size_t most_accumulators = 8;
 
-void keep_what_yields_need(Block& block, ValueSet& needed) {
-    for (Value yield : block.yields) collect(yield, needed);
-    std::vector<Statement> kept;
-    for (Statement& statement : std::views::reverse(block.statements)) {
-        if (std::ranges::none_of(statement.results, [&](Value it) { return needed.contains(it); }))
-            continue;
-        for (Block& inner : statement.blocks) keep_what_yields_need(inner, needed);
-        for (Value operand : statement.operands) collect(operand, needed);
-        kept.push_back(std::move(statement));
-    }
-    std::ranges::reverse(kept);
-    block.statements = std::move(kept);
-}
-
-// The totals are taken ahead of all stores and checks.
-bool may_run_ahead(const Statement& totals, const Statement& loop) {
-    const ValueSet loaded = defined_within(totals);
-    bool holds = true;
-    std::vector<const Statement*> stores;  // that may come first in an iteration
-    const auto note_store = [&](const Statement& statement) {
-        if (statement.is(Kind::Store)) stores.push_back(&statement);
-    };
-    walk(loop.body(), [&](const Statement& statement) {
-        if (statement.is_access() && analysis::has_overstated_extent(statement.array()))
-            holds &= !may_raise(loop);
-        note_store(statement);
-        if (statement.is_loop()) walk(statement.body(), note_store);
-        if (!statement.is(Kind::Load) || !loaded.contains(statement.results[0])) return;
-        holds &= std::ranges::none_of(stores,
-                                      [&](auto* store) { return may_conflict(statement, *store); });
+// Only `fast` lets a sum that its own loop reads round differently, unless the loop is np.cumsum's.
+bool keeps_rounding(const Statement& totals, const analysis::Reductions& reductions,
+                    target::MathMode math) {
+    const bool is_free =
+        math == target::MathMode::Fast || (totals.unordered && totals.results.size() == 1);
+    return std::ranges::any_of(reductions.folds, [&](const analysis::Fold& fold) {
+        return is_free ? analysis::must_keep_order(fold, totals, math)
+                       : analysis::changes_rounding(fold, totals);
     });
-    return holds;
 }
 
-// The loop with only what its accumulators need, if it is a scan.
-std::optional<Statement> totals_of(Summary& summary, const target::Gpu& gpu) {
-    const Statement& loop = summary.loop;
-    if (!loop.no_overlap || contains(loop.body(), Kind::Exit) ||
-        contains(loop.body(), Kind::Allocate) || (may_raise(loop) && !gpu.has_int64_atomics) ||
-        std::ranges::any_of(loop.results, [](Value it) { return it.type().is_float(); }) ||
-        summary.reductions().recurrences.empty())
-        return std::nullopt;
-    Statement totals = loop;
-    ValueSet needed;
-    keep_what_yields_need(totals.body(), needed);
-    if (analysis::find_reductions(totals).folds.size() != loop.results.size() ||
-        !may_run_ahead(totals, loop))
-        return std::nullopt;
-    const Cursors cursors(loop);
-    for (const analysis::Conflict& conflict : summary.dependences().carried(/*exhaustive=*/true)) {
-        if (!cursors.keep_apart(*conflict.first, *conflict.second)) return std::nullopt;
-    }
-    return totals;
-}
+// Makes one loop of two, if the outer only hands its accumulators to the inner.
+bool collapse(Scan& scan) {
+    Statement& outer = scan.loop;
+    if (outer.body().statements.size() != 1) return false;
+    const Statement& inner = outer.body().statements[0];
+    Context& context = outer.index().context();
+    if (!is_independent(inner) || !Work(context, outer).has_fixed_range(inner) ||
+        !simplify::same_values(outer.accumulators(), inner.initial()) ||
+        !simplify::same_values(outer.body().yields, inner.results))
+        return false;
+    DependsOn is_outers(ValueSet(outer.accumulators().begin(), outer.accumulators().end()));
+    bool reads_outers = false;
+    for_each_use(inner.body(), [&](Value use) { reads_outers |= is_outers(use); });
+    if (reads_outers) return false;
 
-// The totals skip the checks, and a chunk may start from one that an earlier chunk will refuse.
-Statement with_accesses_in_range(Statement loop) {
-    walk(loop.body(), [](Statement& access) {
-        for (size_t axis = 0; access.is_access() && axis < access.subscripts().size(); ++axis) {
-            const Value subscript = access.subscripts()[axis];
-            access.operands[1] =
-                access.gate() & (0 <= subscript) & (subscript < extents_of(access.array())[axis]);
-        }
-    });
-    return loop;
-}
-
-Values build_scan(Builder& build, const Statement& loop, const Statement& totals, Value length) {
-    const std::vector<analysis::Fold> folds = analysis::find_reductions(totals).folds;
-    const Values initial(loop.initial().begin(), loop.initial().end());
-    const Value zero = build.context().i64(0);
-    const Value chunks = pieces(trips_of(loop), length);
-    const Value cells = allocate_cells(build, chunks * initial.size());
-    const auto cell = [&](Value chunk, size_t k) { return cell_at(cells, chunks * k + chunk); };
-    const auto load_cells = [&](Value chunk) {
-        Values values;
-        for (Value like : initial)
-            values.push_back(load_cell(build, cell(chunk, values.size()), like.type()));
-        return values;
-    };
-    const auto store_cells = [&](Value chunk, const Values& values) {
-        for (size_t k = 0; k < values.size(); ++k) store_cell(build, cell(chunk, k), values[k]);
-    };
-    const auto run = [&](const Statement& like, Value chunk, const Values& start) {
-        const Value first = loop.begin() + chunk * length;
-        Values results = copy_over(build, may_raise(loop) ? with_accesses_in_range(like) : like,
-                                   first, end_of_strip(first, length, loop.end()), start);
-        build.last().derived = true;
-        return results;
-    };
-    const auto for_all_chunks = [&](const std::function<void(Value)>& body) {
-        loop_like(build, loop, zero, chunks, {}, [&](Value chunk, const Values&) {
-            body(chunk);
-            return Values{};
-        });
-        build.last().marks.threaded = true;
-    };
-
-    Values start = initial;
-    for (const analysis::Fold& fold : folds)
-        start[fold.accumulator] = fold.start_of_piece(initial[fold.accumulator]);
-    for_all_chunks([&](Value chunk) { store_cells(chunk, run(totals, chunk, start)); });
-
-    Values results = loop_like(build, loop, zero, chunks, initial, [&](Value chunk, Values so_far) {
-        const Values own = load_cells(chunk);
-        store_cells(chunk, so_far);
-        for (const auto& [k, op, updates] : folds) so_far[k] = binary(op, so_far[k], own[k]);
-        return so_far;
-    });
-    build.last().plain = true;
-
-    for_all_chunks([&](Value chunk) { run(loop, chunk, load_cells(chunk)); });
-    return results;
+    const Value width = trips_of(inner);
+    const Value number = context.variable(Scalar::I64);
+    const Value row = quotient_of(number, width);
+    Substitution indices;
+    indices.set(outer.index(), outer.begin() + row);
+    indices.set(inner.index(), inner.begin() + (number - row * width));
+    Block body = inner.body();
+    indices.apply(body);
+    body.arguments[0] = number;
+    scan.trips = scan.trips * cast(Scalar::F64, width);
+    outer.operands[1] = trips_of(outer) * width;
+    outer.operands[0] = context.i64(0);
+    outer.body() = std::move(body);
+    return true;
 }
 
 }  // namespace
 
-void split_scans(Kernel& kernel, const target::Settings& settings) {
-    const target::Gpu& gpu = settings.machine.gpu;
-    const auto split = [&](Statement& loop, analysis::Facts& facts,
-                           Builder& build) -> std::optional<Values> {
-        Summary summary(loop, facts);
-        const std::optional<Statement> totals = totals_of(summary, gpu);
-        if (!totals) {
-            // An inner scan is one thread's work, unless the host must run the loop around it.
-            if (contains(loop.body(), Kind::Allocate) && !summary.is_parallel())
-                return std::nullopt;
-            return build.append(std::move(loop)).results;
-        }
-        // The chunks' number and the work in each are both near the square root of the whole.
-        Work work(build.context(), loop);
-        const Value each = work.iterations(loop.body()) + 1.0;
-        const Value trips = cast(Scalar::F64, trips_of(loop));
-        const Value length = maximum(sqrt(trips / each), 1.0);
-        Value suits = (1.0 < trips) & (Model(settings).size(fewest_iterations) <= trips * each);
-        if (gpu.loop_budget > 0) suits = suits & (length * each <= gpu.loop_budget / 4);
-        kernel.remarks.push_back(
-            {loop.position,
-             "a scan: when it is long, threads total its chunks, and then run them"});
-        return build_versions(build, loop, suits, [&] {
-            return build_scan(build, loop, *totals, cast(Scalar::I64, length));
-        });
-    };
-    rewrite_loops(kernel, Order::OuterFirst, split);
+Value quotient_of(Value number, Value divisor) {
+    return cast(Scalar::I64, floordiv(cast(Scalar::U64, number), cast(Scalar::U64, divisor)));
+}
+
+std::optional<Scan> scan_at(const Statement& loop, const target::Settings& settings) {
+    if (!is_independent(loop) || loop.results.empty() || loop.results.size() > most_accumulators ||
+        contains(loop.body(), Kind::Allocate) ||
+        (!loop.no_overlap && contains(loop.body(), Kind::Store)) ||
+        std::ranges::any_of(loop.results, [](Value it) { return it.type().is_pointer(); }) ||
+        analysis::find_reductions(loop).recurrences.empty())
+        return std::nullopt;
+    Scan scan{loop, {}, cast(Scalar::F64, trips_of(loop))};
+    while (collapse(scan)) {
+    }
+    scan.totals = slice_of(scan.loop);
+    const analysis::Reductions reductions = analysis::find_reductions(scan.totals);
+    if (!reductions.recurrences.empty() || keeps_rounding(scan.totals, reductions, settings.math) ||
+        !may_run_ahead(scan.totals, scan.loop))
+        return std::nullopt;
+    // An iteration may start from totals that an earlier one will refuse.
+    if (may_raise(loop)) {
+        keep_accesses_in_range(scan.loop);
+        keep_accesses_in_range(scan.totals);
+    }
+    return scan;
 }
 
 }  // namespace lanefold::schedule::gpu

@@ -13,6 +13,8 @@
 #include "schedule/gpu/passes.h"
 #include "schedule/gpu/plans.h"
 #include "schedule/gpu/residence.h"
+#include "schedule/gpu/scans.h"
+#include "schedule/gpu/scatters.h"
 #include "schedule/gpu/strips.h"
 #include "schedule/summary/work.h"
 
@@ -107,16 +109,24 @@ private:
 
     void place_loop(Statement& loop) {
         if (!band_at(loop, settings_).empty()) return place_band(loop);
+        if (scan_at(loop, settings_)) return place_scan(loop);
+        if (scatter_at(loop, settings_)) return place_scatter(loop);
         std::string obstacle = shared_.independence.obstacle(loop);
         if (obstacle.empty()) obstacle = obstacle_in_accumulators(loop, settings_);
-        if (!holds_a_band(loop.body(), settings_)) {
+        if (!holds_parallel_work(loop)) {
             if (!loop.plain)
                 site_.remark(loop, std::string("warning: no parallelism, so ") +
                                        (needs_device(loop) ? "one thread" : "the host") +
                                        " runs it: " + obstacle);
+            // The driver reads the size, to warn of much work.
+            if (!loop.plain && needs_device(loop)) residence_.fetch_sizes(loop);
             return in_sequence(loop);
         }
         site_.remark(loop, "runs in order, as a batch of launches: " + obstacle);
+        place_steps(loop);
+    }
+
+    void place_steps(Statement& loop) {
         residence_.fetch_sizes(loop);
         const Value step = Work(context_, loop).iterations(loop.body());
         const int64_t little =
@@ -129,13 +139,52 @@ private:
     void place_band(Statement& loop) {
         residence_.fetch_sizes(loop);
         const Band band = band_at(loop, settings_);
-        if (!holds_a_band(band.back()->body(), settings_)) return in_parallel(loop);
+        const Block& body = band.back()->body();
+        if (plan_row_scans(site_, band) || !holds_parallel_work(*band.back()))
+            return in_parallel(loop);
         Work work(context_, loop);
         const Value iterations = iterations_of(band, work);
         const int64_t much = site_.model().size(least_work_for_a_launch);
-        either((iterations < fewest_iterations_for_a_grid) &
-                   (much <= work.iterations(band.back()->body())),
+        either((iterations < fewest_iterations_for_a_grid) & (much <= work.iterations(body)),
                &Placer::on_host, &Placer::in_parallel, loop);
+    }
+
+    bool holds_parallel_work(const Statement& loop) const {
+        return holds_a_band(loop.body(), settings_) || holds(loop, [&](const Statement& inner) {
+                   return scan_at(inner, settings_) || scatter_at(inner, settings_);
+               });
+    }
+
+    void in_order(Statement& loop) {
+        holds_a_band(loop.body(), settings_) ? place_steps(loop) : in_sequence(loop);
+    }
+
+    void place_scan(Statement& loop) {
+        residence_.fetch_sizes(loop);
+        either(~suits_a_grid(site_, *scan_at(loop, settings_)), &Placer::in_order,
+               &Placer::in_tiles, loop);
+    }
+
+    void place_scatter(Statement& loop) {
+        residence_.fetch_sizes(loop);
+        either(~scatter_at(loop, settings_)->suits, &Placer::in_order, &Placer::through_words, loop);
+    }
+
+    void through_words(Statement& loop) {
+        Scatter scatter = scatter_at(loop, settings_).value();
+        const auto place_quietly = [&](Block& block) {
+            const size_t said = site_.remarks.size();
+            for (Statement& statement : block.statements) place(statement);
+            site_.remarks.resize(said);
+        };
+        place_quietly(scatter.before);
+        site_.remarks.insert(site_.remarks.end(), scatter.remarks.begin(), scatter.remarks.end());
+        place_band(scatter.loop);
+        place_quietly(scatter.after);
+    }
+
+    void in_tiles(Statement& loop) {
+        residence_.launch(loop.results, [&] { return build_scan(site_, *scan_at(loop, settings_)); });
     }
 
     void step_by_step(Statement& loop) {
@@ -165,7 +214,9 @@ private:
         const Band band = band_at(loop, settings_);
         residence_.launch(loop.results, [&] {
             if (!loop.results.empty()) return build_reduction(site_, band);
-            build_map(site_, band);
+            const auto as_a_map = [&] { build_map(site_, band); };
+            const std::optional<Version> scans = plan_row_scans(site_, band);
+            scans ? build_if(build_, scans->suits, scans->build, as_a_map) : as_a_map();
             return Value();
         });
     }

@@ -42,6 +42,7 @@ Statement in_strips(Context& context, const Statement& loop, Value length) {
             if (may_exit) next.push_back(context.boolean(false));
             return next;
         });
+        build.last().plain = loop.plain;
         if (!may_exit) return state;
         const Value has_exited = state.back();
         state.pop_back();
