@@ -49,6 +49,7 @@ ir::Outcome GpuExecutable::run(runtime::DeviceHeap& heap, std::span<const uint64
         this, [](GpuExecutable* self) { self->heap_ = nullptr; });
     heap_mark_ = heap.mark();
     reads_.forget(this);
+    lone_work_.start_call();
     ir::Outcome outcome = host_.run(arguments, *this);
     heap.device().submit();
     // A result may point into a table.
@@ -94,6 +95,7 @@ void GpuExecutable::launch(const ir::Statement& launch, int64_t groups,
     reads_.forget(&launch);
     runtime::stop_if_asked();
     if (groups == 0) return;
+    lone_work_.note_launch(launch, groups, arguments);
     runtime::Device& device = heap_->device();
     Entry& entry = entries_.at(&launch);
     if (!entry.module) {
