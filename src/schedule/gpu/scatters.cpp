@@ -7,6 +7,7 @@
 #include "schedule/gpu/scatters.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "schedule/gpu/atomics.h"
 #include "schedule/gpu/independence.h"
