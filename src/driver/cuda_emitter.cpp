@@ -30,7 +30,12 @@ public:
         : sm_(sm), why_not_assembled_(std::move(why_not_assembled)), cache_(std::move(cache)) {}
 
     target::Machine machine() const override {
-        return {.name = fmt::format("sm_{}", sm_), .has_math_builtins = true};
+        using enum target::TensorCores;
+        return {.name = fmt::format("sm_{}", sm_),
+                .has_math_builtins = true,
+                .has_half_conversions = true,
+                .gpu = {.has_copies_in_flight = sm_ >= 80,
+                        .tensor_cores = sm_ == 90 ? FourWarps : sm_ >= 80 ? Warp : None}};
     }
 
     void require_features(const ir::Statement& launch) const override {

@@ -45,8 +45,9 @@ std::string version_of(const char* tool) {
 // Leaves the cubin at `output`.
 Cubin run_ptxas(std::string ptx, int sm, const std::filesystem::path& output) {
     sass::write_file(output.parent_path() / "kernel.ptx", ptx);
+    const bool is_specific = ptx.find(fmt::format("\n.target sm_{}a", sm)) != std::string::npos;
     const std::string log = sass::run_tool("ptxas",
-                                           {fmt::format("--gpu-name=sm_{}", sm), "--fmad=false",
+                                           {fmt::format("--gpu-name=sm_{}{}", sm, is_specific ? "a" : ""), "--fmad=false",
                                             "--verbose", "kernel.ptx", "-o", output.filename()},
                                            {}, output.parent_path());
     return {std::move(ptx), sass::read_file(output), read_statistics(log)};

@@ -13,8 +13,7 @@ namespace {
 constexpr std::array elements{Scalar::F16, Scalar::BF16, Scalar::I8, Scalar::U8};
 
 bool is_valid(const Tile& tile) {
-    const int row_bytes = tile.depth * Type(tile.element).bytes();
-    return (row_bytes == 64 || row_bytes == 128) &&
+    return (tile.depth_bytes() == 64 || tile.depth_bytes() == 128) &&
            (tile.runs_along_depth || (Type(tile.element).is_float() && tile.side >= 64));
 }
 

@@ -20,7 +20,8 @@ struct Tile {
     int depth;
     bool runs_along_depth;  // else along its side, which takes 16-bit elements
 
-    int bytes() const { return side * depth * Type(element).bytes(); }
+    int depth_bytes() const { return depth * Type(element).bytes(); }
+    int bytes() const { return side * depth_bytes(); }
     int rows() const { return runs_along_depth ? side : depth; }
     int chunks() const { return bytes() / rows() / chunk_bytes; }  // of a row, over all panels
     int chunks_in_panel() const { return chunks() < 8 ? chunks() : 8; }
@@ -45,6 +46,11 @@ struct TileProduct {
     int block_rows;
     int block_columns;
 
+    // Such a form needs sm_90a, and any other sm_80.
+    bool takes_four_warps() const {
+        return block_rows == 16 && block_columns == tiles[1].side && tiles[0].side >= 64 &&
+               tiles[0].depth_bytes() == 128;
+    }
     int warps_down() const { return tiles[0].side / block_rows; }
     int threads() const { return warp_size * warps_down() * tiles[1].side / block_columns; }
     int sums() const { return block_rows * block_columns / warp_size; }  // in each thread

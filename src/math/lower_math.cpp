@@ -54,9 +54,11 @@ public:
                                         operands.back()));
             }
         };
-        for (size_t index = 0; index < block.statements.size(); ++index) {
-            expand_before(index);
+        for (size_t index = 0, expanded = 0; index < block.statements.size(); ++index) {
             ir::Statement& statement = block.statements[index];
+            // Nothing may come between the accesses of a run.
+            const size_t run = statement.is_access() ? statement.marks.lanes : 1;
+            for (; expanded < index + run; ++expanded) expand_before(expanded);
             statement.operands = expansions_(statement.operands);
             for (ir::Block& nested : statement.blocks) nested = lower(nested);
             lowered.statements.push_back(std::move(statement));

@@ -48,6 +48,9 @@ public:
     // A GPU's threads contend for an address that they all update.
     bool has_contention() const { return !machine_.gpu.is_emulated || is_eager_; }
 
+    // Threads that are a CPU's vector lanes do best with one element each.
+    bool has_wide_accesses() const { return !machine_.gpu.is_emulated || is_eager_; }
+
     // Sizes that a plan measured for itself pass through these. Under LANEFOLD_EAGER_SCHEDULE,
     // which is for tests, `least` is 1, all is repaid, `size` is small, and `noise` drowns any
     // estimate.

@@ -10,6 +10,7 @@
 #include "schedule/rewrite.h"
 #include "schedule/summary/work.h"
 #include "simplify/memory.h"
+#include "schedule/gpu/partials.h"
 
 namespace lanefold::schedule::gpu {
 namespace {
@@ -17,6 +18,7 @@ namespace {
 using namespace ir;
 
 constexpr size_t most_axes = 6;
+constexpr int most_unrolled_operations = 256;
 
 bool passes_through(const Statement& outer, const Statement& inner) {
     if (!simplify::same_values(outer.accumulators(), inner.initial()) ||
@@ -113,32 +115,58 @@ public:
         };
         const Share& share = shares_[depth];
 
-        if (share.bits) {
-            // A plain count is the cheapest loop, and the one that drivers unroll best.
-            const Value end = share.end ? minimum(share.end, trips) : trips;
-            const Value count = maximum(((end - 1 - share.first) >> share.bits) + 1, 0);
-            const auto run = [&](Value first, Value last, int at_once, const Values& initial) {
-                return build_.loop(first, last, initial, [&](Value trip, Values accumulators) {
-                    const Substitution outside = copy_;
-                    for (int k = 0; k < at_once; ++k) {
-                        accumulators = iteration(
-                            share.first + (trip * at_once + k) * (1 << share.bits), accumulators);
-                        copy_ = outside;
-                    }
-                    return accumulators;
-                });
-            };
-            if (share.unrolled == 1) return run(context.i64(0), count, 1, state);
-            const Value whole = count >> std::countr_zero<unsigned>(share.unrolled);
-            return run(whole * share.unrolled, count, 1,
-                       run(context.i64(0), whole, share.unrolled, state));
-        }
+        if (share.bits) return in_steps(share, trips, state, iteration);
         return build_.branch(
             share.first < trips, [&] { return iteration(share.first, state); },
             [&] { return state; });
     }
 
 private:
+    using Iteration = std::function<Values(Value number, const Values& accumulators)>;
+
+    // The same statement of every iteration comes together, so that loads overlap and form runs.
+    Values side_by_side(const Values& numbers, const Values& state, const Iteration& iteration) {
+        const Substitution outside = copy_;
+        std::vector<Block> bodies;
+        Values next = state;
+        for (Value number : numbers) {
+            bodies.push_back(build_.nested({}, [&] { return next = iteration(number, next); }));
+            copy_ = outside;
+        }
+        for (size_t k = 0; k < bodies[0].statements.size(); ++k) {
+            for (Block& body : bodies) build_.append(std::move(body.statements[k]));
+        }
+        for (size_t k = 0; k < next.size(); ++k) next[k] = with_fewer_widenings(next[k]);
+        return next;
+    }
+
+    Values in_steps(const Share& share, Value trips, Values state, const Iteration& iteration) {
+        Context& context = build_.context();
+        const Value runs = trips >> std::countr_zero<unsigned>(share.run);
+        const Value end = share.end ? minimum(share.end, runs) : runs;
+        // A plain count is the cheapest loop, and the one that drivers unroll best.
+        const Value count = maximum(((end - 1 - share.first) >> share.bits) + 1, 0);
+        const auto steps = [&](Value first, Value last, int at_once) {
+            state = build_.loop(first, last, state, [&](Value trip, const Values& so_far) {
+                Values numbers;
+                for (int k = 0; k < at_once * share.run; ++k) {
+                    const Value step = trip * at_once + k / share.run;
+                    numbers.push_back((share.first + step * (1 << share.bits)) * share.run +
+                                      k % share.run);
+                }
+                return side_by_side(numbers, so_far, iteration);
+            });
+        };
+        const Value whole = count >> std::countr_zero<unsigned>(share.unrolled);
+        steps(context.i64(0), whole, share.unrolled);
+        if (share.unrolled > 1) steps(whole * share.unrolled, count, 1);
+        if (share.run == 1) return state;
+        return build_.loop(select(eq(share.first, 0), runs * share.run, trips), trips, state,
+                           [&](Value number, const Values& so_far) {
+                               return side_by_side({number}, so_far, iteration);
+                           });
+    }
+
     Builder& build_;
     const Band& band_;
     const std::vector<Share>& shares_;
@@ -201,6 +229,12 @@ size_t lane_axis(const Band& band) {
         least = cost;
     }
     return best;
+}
+
+int copies_that_fit(const Statement& loop) {
+    if (!std::ranges::all_of(loop.body().statements, &Statement::is_access)) return 1;
+    const int copies = most_unrolled_operations / std::max(count_operations(loop.body()), 1);
+    return static_cast<int>(std::bit_floor<unsigned>(std::clamp(copies, 1, 32)));
 }
 
 Values build_shares(Builder& build, const Band& band, const std::vector<Share>& shares,

@@ -37,8 +37,14 @@ struct Share {
     ir::Value first;
     ir::Value bits;
     ir::Value end;
-    int unrolled = 1;  // a power of two: iterations in one trip, so that their loads overlap
+    int unrolled = 1;  // a power of two: steps in one trip, so that their loads overlap
+    // With `bits`, the numbers count runs of so many iterations. What is left over is thread 0's.
+    int run = 1;
 };
+
+inline constexpr int usual_unrolling = 4;
+// How many iterations of the loop a thread can run side by side in little code: a power of two.
+int copies_that_fit(const ir::Statement& loop);
 
 // Copies the innermost body, and returns the next accumulators. `copy` knows the band's indices,
 // and `rank` numbers the iteration in source order.

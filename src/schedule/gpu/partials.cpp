@@ -12,6 +12,7 @@ namespace {
 using namespace ir;
 
 constexpr int64_t words_at_once = 8;  // that a thread passes through shared memory
+constexpr int most_narrow_terms = 8;
 
 Values to_words(const Values& values) {
     Values words;
@@ -86,6 +87,23 @@ Values Partials::finish(const Values& initial, const Values& whole) const {
         results[fold.accumulator] =
             binary(fold.op, initial[fold.accumulator], whole[fold.accumulator]);
     return results;
+}
+
+Value with_fewer_widenings(Value sum) {
+    const auto is_loose = [](Value it) { return it.is(Op::Cast) && it.payload() == loose_cast; };
+    Values terms;
+    while (sum.is(Op::Add) && (is_loose(sum[0]) || is_loose(sum[1]))) {
+        const size_t term = is_loose(sum[1]) ? 1 : 0;
+        terms.push_back(sum[term][0]);
+        sum = sum[1 - term];
+    }
+    while (!terms.empty()) {
+        Value few;
+        for (int k = 0; k < most_narrow_terms && !terms.empty(); ++k, terms.pop_back())
+            few = few ? few + terms.back() : terms.back();
+        sum = sum + cast(Scalar::F64, few);
+    }
+    return sum;
 }
 
 Tree::Tree(Builder& build, const target::Gpu& gpu, Value thread, Value width)

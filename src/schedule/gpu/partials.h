@@ -29,6 +29,10 @@ private:
     analysis::Reductions reductions_;  // with each float extreme as a choice
 };
 
+// Where a sum has just gained several terms through a `loose_cast` each, adds a few of them up
+// first.
+ir::Value with_fewer_widenings(ir::Value sum);
+
 // Merges the pieces of each team: `width` neighbouring threads of a group, a power of two. Every
 // thread gets its team's whole. The tree pairs neighbours first, whatever the size of a subgroup.
 class Tree {

@@ -4,12 +4,15 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <algorithm>
 
 #include "schedule/gpu/cells.h"
 #include "schedule/gpu/grid.h"
 #include "schedule/gpu/partials.h"
 #include "schedule/rewrite.h"
 #include "schedule/summary/work.h"
+#include "schedule/gpu/runs.h"
+#include "analysis/reuse.h"
 
 namespace lanefold::schedule::gpu {
 namespace {
@@ -18,7 +21,6 @@ using namespace ir;
 
 constexpr int64_t fewest_iterations_to_fold =
     16;  // for each thread, which repay its part in the tree
-constexpr int most_unrolled_operations = 16;
 constexpr int64_t most_scratch_bytes = 256 << 20;
 
 // Groups enough to fill the device.
@@ -26,9 +28,11 @@ int most_partial_results(const target::Gpu& gpu) { return gpu.is_emulated ? 256 
 
 class BandGrid {
 public:
-    BandGrid(const Site& site, const Band& band)
+    // The innermost loop is shared out in runs of so many iterations.
+    BandGrid(const Site& site, const Band& band, int run = 1)
         : site_(site),
           band_(band),
+          run_(run),
           work_(site.build.context(), *band[0]),
           lane_axis_(lane_axis(band)),
           grid_(extents(), lane_axis_, site.thread_bits()) {
@@ -76,16 +80,28 @@ private:
     Values extents() {
         Values extents;
         for (const Statement* loop : band_) extents.push_back(work_.trips(*loop));
+        extents.back() = extents.back() >> std::countr_zero<unsigned>(run_);
         return extents;
     }
 
     const Site& site_;
     const Band& band_;
+    int run_;
     Work work_;
     size_t lane_axis_;
     Grid grid_;
     bool is_limited_ = false;
 };
+
+int run_of_reduction(const Site& site, const Band& band) {
+    if (!site.model().has_wide_accesses() || lane_axis(band) + 1 != band.size()) return 1;
+    std::vector<const Statement*> contiguous;
+    for (const Statement& access : band.back()->body().statements) {
+        if (analysis::motion_of(access, *band.back()) == analysis::Motion::Contiguous)
+            contiguous.push_back(&access);
+    }
+    return contiguous.empty() ? 1 : run_length(contiguous);
+}
 
 // Component k of group g's piece is in cell k * groups + g.
 void merge_groups(const Site& site, const Partials& partials, const Values& initial, Value pieces,
@@ -150,7 +166,7 @@ Value build_reduction(const Site& given, const Band& band) {
     // strides.
     target::Settings settings = given.settings;
     if (given.gpu().is_emulated) settings.machine.gpu.threads = std::min(given.gpu().threads, 32);
-    const Site site{given.build, settings, given.remarks};
+    const Site site{given.build, settings, given.remarks, given.is_on_host};
     Builder& build = site.build;
     Context& context = build.context();
     const Statement& nest = *band[0];
@@ -161,7 +177,9 @@ Value build_reduction(const Site& given, const Band& band) {
 
     // A thread that fails a check ends, and so cannot take part in a tree.
     const bool has_tree = !may_raise(nest);
-    BandGrid grid(site, band);
+    const int copies = has_tree ? copies_that_fit(*band.back()) : 1;
+    const int run = copies > 1 ? std::min(copies, run_of_reduction(site, band)) : 1;
+    BandGrid grid(site, band, run);
     const int64_t per_group = threads * site.model().least(fewest_iterations_to_fold);
     const Value worth = minimum(most_partial_results(site.gpu()), grid.iterations() / per_group);
     grid.limit_groups(cast(Scalar::I64, worth));
@@ -184,19 +202,22 @@ Value build_reduction(const Site& given, const Band& band) {
         return Grid::number({group, thread}, context.i64(threads));
     };
 
-    build_launch(build, groups, threads, [&](Value group, Value thread) {
+    const auto fold = [&](Value group, Value thread) {
         std::vector<Share> shares = grid.shares(group, thread);
-        if (has_tree && is_innermost(*band.back()) &&
-            count_operations(nest.body()) <= most_unrolled_operations)
-            shares.back().unrolled = 4;
+        shares.back().unrolled = std::min(usual_unrolling, copies / run);
+        shares.back().run = run;
         const Values piece = build_shares(
             build, band, shares, start, [&](Substitution& copy, const Values& so_far, Value rank) {
                 return partials.advance(build, copy, so_far, rank);
             });
         has_tree ? store_merged(pieces, group, thread, piece)
                  : store_piece(pieces, count, number_of(group, thread), piece, {});
+    };
+    // Alignment changes no order of a sum.
+    build_where_aligned(site, [&] {
+        build_launch(build, groups, threads, fold);
+        give_scratch(build);
     });
-    give_scratch(build);
 
     Value merged = pieces;
     if (!has_tree) {

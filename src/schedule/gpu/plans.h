@@ -11,6 +11,7 @@ struct Site {
     ir::Builder& build;
     const target::Settings& settings;
     std::vector<ir::Remark>& remarks;
+    std::function<bool(ir::Value)> is_on_host;  // for a value from outside the nest
 
     const target::Gpu& gpu() const { return settings.machine.gpu; }
     Model model() const { return Model(settings); }

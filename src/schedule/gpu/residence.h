@@ -20,6 +20,8 @@ public:
     // Whether the host has all that these use.
     bool is_known(std::span<const ir::Value> values) const;
     bool is_known(const ir::Statement& statement) const;
+    // Whether it has them under their own names, and not as copies.
+    bool is_hosts_own(ir::Value value) const { return variables_on_device({&value, 1}).empty(); }
 
     // Adds a statement to those that one thread will run in one launch.
     void defer(ir::Statement statement);

@@ -38,7 +38,7 @@ bool holds(const Statement& statement, const std::function<bool(const Statement&
 }
 
 void clear_marks(Block& block) {
-    walk(block, [](Statement& statement) { statement.marks = {}; });
+    walk(block, [](Statement& statement) { if (statement.is_loop()) statement.marks = {}; });
 }
 
 struct Scheduling {
@@ -58,7 +58,8 @@ public:
           context_(*shared.kernel.context),
           settings_(shared.settings),
           build_(context_, into),
-          site_{build_, settings_, shared.kernel.remarks},
+          site_{build_, settings_, shared.kernel.remarks,
+ [this](Value value) { return residence_.is_hosts_own(value); }},
           residence_(build_, outer) {}
 
     // `first` places the first statement. `as_cells` tells which yields stay on the device.

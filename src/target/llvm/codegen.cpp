@@ -99,6 +99,7 @@ void set_options(const llvm::Module& module) {
     set_option("enable-post-misched", triple.isThumb());
     set_option("disable-post-ra", !triple.isThumb() && has_long_run_of_stores(module));
     set_option("disable-lsr", triple.isX86());
+    set_option("disable-machine-sink", triple.isNVPTX());
 }
 
 // LLVM cannot be left half-way. But it generates one function after another, so when this has its
@@ -200,6 +201,8 @@ struct Code::State {
         // NVPTX merges neighbouring accesses, but only where they are marked as aligned.
         if (module->getTargetTriple().isNVPTX())
             check(builder.parsePassPipeline(passes, "function(infer-alignment)"));
+        // A GPU's loads are early on purpose.
+        set_option("instcombine-code-sinking", !module->getTargetTriple().isNVPTX());
         fence_float_selects(*module);
         passes.run(*module, modules);
         remove_fences(*module);

@@ -3,7 +3,6 @@
 #include <llvm/IR/Module.h>
 
 #include "target/llvm/lifetimes.h"
-#include "target/llvm/order.h"
 #include "target/predication.h"
 
 namespace lanefold::target {
@@ -267,7 +266,7 @@ void ControlEmitter::emit(const ir::Block& block, Join* loop_end) {
             live_.resize(outer);
         }
     };
-    const std::vector<Step> steps = order_of(block, placement_);
+    const std::vector<Step> steps = steps_of(block);
     if (!cuts_.is_cut(block)) return emit_steps(steps);
     for (std::span<const Step> rest = steps; !rest.empty();) {
         const std::span<const Step> piece = cuts_.first_piece(rest);

@@ -6,6 +6,7 @@
 #include "target/llvm/cuts.h"
 #include "target/llvm/pieces.h"
 #include "target/llvm/values.h"
+#include "target/llvm/order.h"
 
 namespace lanefold::target {
 
@@ -39,6 +40,7 @@ protected:
     virtual void record_failure(const ir::Statement& raiser, Span details) = 0;
     virtual void allocate(const ir::Statement& statement) = 0;
 
+    virtual std::vector<Step> steps_of(const ir::Block& block) { return order_of(block, placement_); }
     virtual void compute(ir::Value value) { values_.compute(value); }
     virtual void emit(const ir::Statement& statement, Join* loop_end);
     // One block of an If or a Try. Returns what it yields.

@@ -10,6 +10,7 @@
 #include "ir/operations.h"
 #include "target/llvm/codegen.h"
 #include "target/llvm/control.h"
+#include "target/llvm/tensor_cores.h"
 
 namespace lanefold::target {
 namespace {
@@ -26,10 +27,22 @@ constexpr int widest_access_bytes = 16;
 
 const Machine scalar_machine;  // the description matters only to vectors, and a launch has none
 
+bool holds(const Statement& launch, const std::function<bool(const Statement&)>& test) {
+    bool found = false;
+    walk(launch.body(), [&](const Statement& statement) { found |= test(statement); });
+    return found;
+}
+
+bool takes_four_warps(const Statement& statement) {
+    return statement.is(Kind::Multiply) && ir::TileProduct::of(statement)->takes_four_warps();
+}
+
 class EntryEmitter final : ControlEmitter {
 public:
     EntryEmitter(const Statement& launch, llvm::Module& module)
-        : ControlEmitter(launch.body(), scalar_machine, module), launch_(launch) {}
+        : ControlEmitter(launch.body(), scalar_machine, module), launch_(launch) {
+        placement_ = ir::Placement::for_launch(launch);
+    }
 
     void emit_entry(const std::string& name) {
         const Span parameters = launch_.parameters();
@@ -88,6 +101,31 @@ private:
         }
     }
 
+    // ptxas has its own scheduler. A Multiply of four warps stands twice: where it starts, and
+    // after the copies that follow it, where it is waited for.
+    std::vector<Step> steps_of(const ir::Block& block) override {
+        std::vector<Step> steps;
+        const Statement* running = nullptr;
+        const auto wait_if = [&](bool must) {
+            if (must && running != nullptr) steps.push_back({{}, std::exchange(running, nullptr)});
+        };
+        const auto is_running = [&](ir::Value operand) {
+            return running != nullptr &&
+                   std::ranges::any_of(running->results, [&](ir::Value it) { return it.is(operand); });
+        };
+        for (size_t k = 0; k <= block.statements.size(); ++k) {
+            for (const ir::Value value : placement_.before(block, k)) {
+                wait_if(std::ranges::any_of(value.operands(), is_running));
+                steps.push_back({value});
+            }
+            wait_if(k == block.statements.size() || !block.statements[k].in_flight);
+            if (k == block.statements.size()) break;
+            steps.push_back({{}, &block.statements[k]});
+            if (takes_four_warps(block.statements[k])) running = &block.statements[k];
+        }
+        return steps;
+    }
+
     void compute(ir::Value value) override {
         if (!value.is(Op::Call)) return values_.compute(value);
         values_.bind(value, builtin(static_cast<ir::Function>(value.payload()), values_[value[0]]));
@@ -101,7 +139,8 @@ private:
         auto* memory = new llvm::GlobalVariable(
             module_, type, false, llvm::GlobalValue::InternalLinkage, llvm::UndefValue::get(type),
             "shared", nullptr, llvm::GlobalValue::NotThreadLocal, shared_space);
-        memory->setAlignment(llvm::Align(widest_access_bytes));
+        memory->setAlignment(llvm::Align(
+            contains(launch_.body(), Kind::Multiply) ? ir::Tile::alignment : widest_access_bytes));
         shared_[statement.results[0]] = memory;
     }
 
@@ -147,38 +186,84 @@ private:
         b.SetInsertPoint(after);
     }
 
-    void load(const Statement& statement) {
-        const ir::Type type = statement.results[0].type();
-        llvm::Value* address = element_address(statement);
-        llvm::Value* loaded = nullptr;
-        const auto read = [&] {
-            llvm::LoadInst* element =
-                b.CreateAlignedLoad(values_.memory_type(type), address, llvm::Align(type.bytes()));
-            if (statement.atomic)
-                element->setAtomic(llvm::AtomicOrdering::Monotonic, whole_device());
-            loaded = values_.from_memory(element, type);
-        };
-        if (statement.gate().is_true()) {
-            read();
-            return values_.bind(statement.results[0], loaded);
+    using Run = std::span<const Statement>;
+
+    llvm::Type* memory_type(Run run) {
+        llvm::Type* element = values_.memory_type(run[0].array().type());
+        return run.size() == 1 ? element : llvm::FixedVectorType::get(element, run.size());
+    }
+    static llvm::Align alignment(Run run) {
+        return llvm::Align(run.size() * run[0].array().type().bytes());
+    }
+    // The values of stores, or the fallbacks of loads.
+    llvm::Value* contents(Run run) {
+        llvm::Value* whole = llvm::PoisonValue::get(memory_type(run));
+        for (size_t k = 0; k < run.size(); ++k) {
+            llvm::Value* part = values_.to_memory(values_[run[k].stored()], run[k].array().type());
+            whole = run.size() == 1 ? part : b.CreateInsertElement(whole, part, k);
         }
-        llvm::BasicBlock* before = b.GetInsertBlock();
-        only_if(values_[statement.gate()], read);
-        llvm::PHINode* result = b.CreatePHI(loaded->getType(), 2);
-        result->addIncoming(loaded, llvm::cast<llvm::Instruction>(loaded)->getParent());
-        result->addIncoming(values_[statement.fallback()], before);
-        values_.bind(statement.results[0], result);
+        return whole;
     }
 
-    void store(const Statement& statement) {
-        const ir::Type type = statement.stored().type();
-        llvm::Value* address = element_address(statement);
-        llvm::Value* value = values_.to_memory(values_[statement.stored()], type);
-        const auto write = [&] {
-            if (statement.atomic) return update(*statement.atomic, type, address, value);
-            b.CreateAlignedStore(value, address, llvm::Align(type.bytes()));
+    void load(Run run) {
+        const Statement& first = run[0];
+        llvm::Value* address = element_address(first);
+        if (first.in_flight) {
+            sources_[first.results[0]] = {address, values_[first.gate()]};
+            return;
+        }
+        llvm::LoadInst* loaded = nullptr;
+        const auto read = [&] {
+            loaded = b.CreateAlignedLoad(memory_type(run), address, alignment(run));
+            if (first.atomic) loaded->setAtomic(llvm::AtomicOrdering::Monotonic, whole_device());
         };
-        statement.gate().is_true() ? write() : only_if(values_[statement.gate()], write);
+        llvm::Value* whole = nullptr;
+        if (first.gate().is_true()) {
+            read();
+            whole = loaded;
+        } else {
+            llvm::Value* otherwise = contents(run);
+            llvm::BasicBlock* before = b.GetInsertBlock();
+            only_if(values_[first.gate()], read);
+            llvm::PHINode* either = b.CreatePHI(loaded->getType(), 2);
+            either->addIncoming(loaded, loaded->getParent());
+            either->addIncoming(otherwise, before);
+            whole = either;
+        }
+        for (size_t k = 0; k < run.size(); ++k) {
+            llvm::Value* part = run.size() == 1 ? whole : b.CreateExtractElement(whole, k);
+            values_.bind(run[k].results[0], values_.from_memory(part, first.array().type()));
+        }
+    }
+
+    // Where the load's gate is false, no bytes are read and zeros are written.
+    void copy(Run run, llvm::Value* to) {
+        const auto [from, gate] = sources_.at(run[0].stored());
+        const uint64_t bytes = alignment(run).value();
+        b.CreateIntrinsic(bytes == 16  ? Intrinsic::nvvm_cp_async_cg_shared_global_16_s
+                          : bytes == 8 ? Intrinsic::nvvm_cp_async_ca_shared_global_8_s
+                                       : Intrinsic::nvvm_cp_async_ca_shared_global_4_s,
+                          {to, from, b.CreateSelect(gate, b.getInt32(bytes), b.getInt32(0))});
+    }
+
+    void store(Run run) {
+        const Statement& first = run[0];
+        llvm::Value* address = element_address(first);
+        llvm::Value* value = first.in_flight ? nullptr : contents(run);
+        const auto write = [&] {
+            if (first.in_flight) return copy(run, address);
+            if (first.atomic) return update(*first.atomic, first.array().type(), address, value);
+            b.CreateAlignedStore(value, address, alignment(run));
+        };
+        first.gate().is_true() ? write() : only_if(values_[first.gate()], write);
+    }
+
+    // A run is emitted at its last access, when all its operands are at hand.
+    void access(const Statement& statement) {
+        if (run_.empty()) run_ = {&statement, size_t(statement.marks.lanes)};
+        if (&statement != &run_.back()) return;
+        const Run run = std::exchange(run_, {});
+        statement.is(Kind::Load) ? load(run) : store(run);
     }
 
     static llvm::AtomicRMWInst::BinOp atomic_operation(Op op, ir::Type type) {
@@ -239,28 +324,68 @@ private:
                                values_[statement.operands[1]], b.getInt32(warp_size - 1)}));
     }
 
+    void barrier(const Statement& statement) {
+        if (has_copies_) {
+            b.CreateIntrinsic(Intrinsic::nvvm_cp_async_commit_group, {});
+            b.CreateIntrinsic(Intrinsic::nvvm_cp_async_wait_group, {b.getInt32(statement.number)});
+        }
+        if (has_four_warp_products_) TensorCoreEmitter::publish(b);
+        b.CreateIntrinsic(Intrinsic::nvvm_barrier_cta_sync_aligned_all, {b.getInt32(0)});
+    }
+
+    void multiply(const Statement& statement) {
+        const ir::TileProduct form = *ir::TileProduct::of(statement);
+        TensorCoreEmitter::Registers sums = std::exchange(running_sums_, {});
+        if (sums.empty()) {
+            llvm::Value* memory = b.CreatePtrToInt(shared_.at(statement.operands[0]), b.getInt32Ty());
+            const auto tile = [&](size_t k) {
+                return b.CreateAdd(memory, values_[statement.operands[1 + k]]);
+            };
+            for (const ir::Value sum : Span(statement.operands).subspan(ir::TileProduct::first_sum))
+                sums.push_back(values_[sum]);
+            sums = TensorCoreEmitter(b, form, values_[launch_.thread()], {tile(0), tile(1)})
+                       .start(std::move(sums));
+            if (form.takes_four_warps()) return running_sums_.swap(sums);
+        } else {
+            sums = TensorCoreEmitter::wait(b, sums);
+        }
+        for (size_t k = 0; k < sums.size(); ++k) values_.bind(statement.results[k], sums[k]);
+    }
+
     void emit(const Statement& statement, Join* loop_end) override {
         switch (statement.kind) {
-        case Kind::Load: return load(statement);
-        case Kind::Store: return store(statement);
+        case Kind::Load:
+        case Kind::Store: return access(statement);
         case Kind::Exchange: return exchange(statement);
-        case Kind::Barrier:
-            b.CreateIntrinsic(Intrinsic::nvvm_barrier_cta_sync_aligned_all, {b.getInt32(0)});
-            return;
+        case Kind::Barrier: return barrier(statement);
+        case Kind::Multiply: return multiply(statement);
         default: return ControlEmitter::emit(statement, loop_end);
         }
     }
 
+    struct Source {
+        llvm::Value* address;
+        llvm::Value* gate;
+    };
+
     const Statement& launch_;
+    const bool has_copies_ = holds(launch_, &Statement::in_flight);
+    const bool has_four_warp_products_ = holds(launch_, takes_four_warps);
     ir::ValueMap<llvm::Value*> shared_;
+    ir::ValueMap<Source> sources_;  // of the loads in flight
+    Run run_;
+    TensorCoreEmitter::Registers running_sums_;
 };
 
 }  // namespace
 
 Ptx compile_to_ptx(std::span<const PtxEntry> entries, int sm) {
     const std::lock_guard lock(compiler_mutex());
-    // PTX 7.8 is the oldest that knows sm_90.
-    Code code({"nvptx64-nvidia-cuda", "sm_" + std::to_string(sm), "+ptx78"},
+    // PTX 7.8 is the oldest that knows sm_90, and 8.0 the oldest that knows sm_90a.
+    const bool is_for_hopper = std::ranges::any_of(
+        entries, [](const PtxEntry& entry) { return holds(*entry.launch, takes_four_warps); });
+    Code code({"nvptx64-nvidia-cuda", "sm_" + std::to_string(sm) + (is_for_hopper ? "a" : ""),
+               is_for_hopper ? "+ptx80" : "+ptx78"},
               [&](llvm::Module& module) {
                   for (const auto& [launch, name] : entries)
                       EntryEmitter(*launch, module).emit_entry(name);

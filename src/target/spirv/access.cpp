@@ -1,6 +1,7 @@
 #include "target/spirv/access.h"
 
 #include <stdexcept>
+#include <utility>
 
 #include "ir/operations.h"
 
@@ -219,19 +220,108 @@ void AccessEmitter::update(const Statement& access) {
                   {pointer, scope_of(access), module_.word(0), values_[access.stored()]});
 }
 
-void AccessEmitter::emit(const Statement& access) {
-    const bool is_gated = !access.gate().is_true();
-    if (access.is(Kind::Store)) {
-        const auto write = [&] { access.atomic ? update(access) : store(access); };
-        return is_gated ? code_.branch(values_[access.gate()], write, [] {}) : write();
+// A run moves as words, which need no storage of narrow types.
+Id AccessEmitter::words_type(Run run) {
+    const auto count = static_cast<uint32_t>(run.size() * run[0].array().type().bytes() / 4);
+    const Id word = module_.integer(32);
+    return count == 1 ? word : module_.type(spv::OpTypeVector, {word, count});
+}
+
+Words AccessEmitter::load_run(Run run) {
+    const Type type = run[0].array().type();
+    const auto size = static_cast<uint32_t>(type.bytes());
+    const auto bytes = static_cast<uint32_t>(run.size() * size);
+    const Id whole = code_.compute(
+        spv::OpLoad, words_type(run),
+        {device_pointer(address_of(run[0]), words_type(run)), spv::MemoryAccessAlignedMask, bytes});
+    const auto word_at = [&](uint32_t byte) {
+        return Typed{bytes == 4 ? whole
+                                : code_.compute(spv::OpCompositeExtract, module_.integer(32),
+                                                {whole, byte / 4}),
+                     Scalar::U32};
+    };
+    Words elements;
+    for (uint32_t byte = 0; byte < bytes; byte += size) {
+        Typed bits = word_at(byte);
+        if (size == 8) {
+            const Typed high = values_.convert(Scalar::U64, word_at(byte + 4));
+            bits = values_.apply(spv::OpBitwiseOr, values_.convert(Scalar::U64, bits),
+                                 values_.apply(spv::OpShiftLeftLogical, high, 32));
+        } else if (size < 4) {
+            bits = values_.apply(spv::OpShiftRightLogical, bits, byte % 4 * 8);
+            bits = values_.wrapped({bits.id, narrow_type(type)});
+        }
+        elements.push_back(
+            (type.is_float() ? values_.reinterpret(type, bits) : values_.convert(type, bits)).id);
     }
-    if (!is_gated) return values_.set(access.results[0], load(access).id);
-    const Id type = values_.type_of(access.results[0].type());
-    const Id result = code_.variable(type);
-    code_.branch(
-        values_[access.gate()], [&] { code_.perform(spv::OpStore, {result, load(access).id}); },
-        [&] { code_.perform(spv::OpStore, {result, values_[access.fallback()]}); });
-    values_.set(access.results[0], code_.compute(spv::OpLoad, type, {result}));
+    return elements;
+}
+
+void AccessEmitter::store_run(Run run) {
+    const Type type = run[0].array().type();
+    const size_t size = type.bytes();
+    Words words;
+    for (size_t k = 0; k < run.size(); ++k) {
+        Typed bits = values_.typed(run[k].stored());
+        if (type.is_float()) bits = values_.reinterpret(ir::integer_scalar(type.bits(), false), bits);
+        Typed word = values_.convert(Scalar::U32, bits);
+        if (size < 4) {
+            word = values_.apply(spv::OpBitwiseAnd, word, (1U << 8 * size) - 1);
+            word = values_.apply(spv::OpShiftLeftLogical, word, k * size % 4 * 8);
+        }
+        if (k * size % 4 != 0) {
+            word = values_.apply(spv::OpBitwiseOr, word, Typed{words.back(), Scalar::U32});
+            words.pop_back();
+        }
+        words.push_back(word.id);
+        if (size == 8) {
+            const Typed high =
+                values_.apply(spv::OpShiftRightLogical, values_.convert(Scalar::U64, bits), 32);
+            words.push_back(values_.convert(Scalar::U32, high).id);
+        }
+    }
+    const Id whole = words.size() == 1
+                         ? words[0]
+                         : code_.compute(spv::OpCompositeConstruct, words_type(run), words);
+    code_.perform(spv::OpStore,
+                  {device_pointer(address_of(run[0]), words_type(run)), whole,
+                   spv::MemoryAccessAlignedMask, static_cast<uint32_t>(4 * words.size())});
+}
+
+void AccessEmitter::emit_gated(Run run) {
+    const Statement& first = run[0];
+    const bool is_gated = !first.gate().is_true();
+    if (first.is(Kind::Store)) {
+        const auto write = [&] {
+            run.size() > 1 ? store_run(run) : first.atomic ? update(first) : store(first);
+        };
+        return is_gated ? code_.branch(values_[first.gate()], write, [] {}) : write();
+    }
+    const auto read = [&] { return run.size() > 1 ? load_run(run) : Words{load(first).id}; };
+    Words results;
+    if (is_gated) {
+        const Id type = values_.type_of(first.array().type());
+        Words fallbacks;
+        for (const Statement& load : run) {
+            results.push_back(code_.variable(type));
+            fallbacks.push_back(values_[load.fallback()]);
+        }
+        const auto keep = [&](const Words& elements) {
+            for (size_t k = 0; k < run.size(); ++k)
+                code_.perform(spv::OpStore, {results[k], elements[k]});
+        };
+        code_.branch(values_[first.gate()], [&] { keep(read()); }, [&] { keep(fallbacks); });
+        for (Id& result : results) result = code_.compute(spv::OpLoad, type, {result});
+    } else {
+        results = read();
+    }
+    for (size_t k = 0; k < run.size(); ++k) values_.set(run[k].results[0], results[k]);
+}
+
+// A shared array has elements of one type, so it is left to the driver to join accesses to it.
+void AccessEmitter::emit(const Statement& access) {
+    if (run_.empty()) run_ = {&access, is_shared(access) ? 1 : size_t(access.marks.lanes)};
+    if (&access == &run_.back()) emit_gated(std::exchange(run_, {}));
 }
 
 }  // namespace lanefold::target::spirv

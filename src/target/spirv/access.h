@@ -12,6 +12,7 @@ public:
     AccessEmitter(const ir::Statement& launch, const Features& features, Code& code,
                   ValueEmitter& values, Words& globals);
 
+    // A run is emitted at its last access, when all its operands are at hand.
     void emit(const ir::Statement& access);
     Typed load_word(Typed address);  // a U64
 
@@ -26,6 +27,12 @@ private:
     // The word that holds a narrow element, and the element's first bit in it.
     std::pair<Id, Typed> enclosing_word(Typed address);
 
+    using Run = std::span<const ir::Statement>;
+    Id words_type(Run run);
+    Words load_run(Run run);
+    void store_run(Run run);
+    void emit_gated(Run run);
+
     Typed load(const ir::Statement& access);
     void store(const ir::Statement& access);
     void update(const ir::Statement& access);
@@ -36,6 +43,7 @@ private:
     Module& module_;
     ValueEmitter& values_;
     ir::ValueMap<Id> shared_;
+    Run run_;
     bool is_coherent_ = false;  // whether threads meet in device memory
 };
 

@@ -27,7 +27,7 @@ public:
           code_(module),
           values_(code_, features.has_float64),
           accesses_(launch, features, code_, values_, globals_),
-          placement_(launch.body()) {}
+          placement_(ir::Placement::for_launch(launch)) {}
 
     void emit(const std::string& name) {
         read_inputs();
