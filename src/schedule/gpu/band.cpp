@@ -207,6 +207,12 @@ std::vector<const Statement*> statements_of(const Band& band) {
     return statements;
 }
 
+Values trips_of_each(const Band& band) {
+    Values trips;
+    for (const Statement* loop : band) trips.push_back(trips_of(*loop));
+    return trips;
+}
+
 Value iterations_of(const Band& band, Work& work) {
     Value iterations = band[0]->index().context().real(Scalar::F64, 1);
     for (const Statement* loop : band)
@@ -231,8 +237,20 @@ size_t lane_axis(const Band& band) {
     return best;
 }
 
+bool may_use_barriers(const Statement& nest) {
+    return !may_raise(nest) && !contains(nest.body(), Kind::Allocate) &&
+           (nest.no_overlap || !contains(nest.body(), Kind::Store));
+}
+
+bool is_straight(const Statement& loop) {
+    DependsOn is_carried(ValueSet(loop.accumulators().begin(), loop.accumulators().end()));
+    return std::ranges::all_of(loop.body().statements, [&](const Statement& it) {
+        return it.is_access() && std::ranges::none_of(it.operands, std::ref(is_carried));
+    });
+}
+
 int copies_that_fit(const Statement& loop) {
-    if (!std::ranges::all_of(loop.body().statements, &Statement::is_access)) return 1;
+    if (!is_straight(loop)) return 1;
     const int copies = most_unrolled_operations / std::max(count_operations(loop.body()), 1);
     return static_cast<int>(std::bit_floor<unsigned>(std::clamp(copies, 1, 32)));
 }

@@ -21,6 +21,7 @@ bool holds_a_band(const ir::Block& block, const target::Settings& settings);
 
 // What one iteration of a band runs: the statements between its loops, and the innermost body.
 std::vector<const ir::Statement*> statements_of(const Band& band);
+ir::Values trips_of_each(const Band& band);
 ir::Value iterations_of(const Band& band, Work& work);  // an F64
 
 // Why a loop's accumulators cannot be computed in pieces, or an empty string.
@@ -41,6 +42,11 @@ struct Share {
     // With `bits`, the numbers count runs of so many iterations. What is left over is thread 0's.
     int run = 1;
 };
+
+// A thread that fails a check ends, and would leave the others waiting.
+bool may_use_barriers(const ir::Statement& nest);
+// Whether the loop holds nothing but accesses, none of which needs its accumulators.
+bool is_straight(const ir::Statement& loop);
 
 inline constexpr int usual_unrolling = 4;
 // How many iterations of the loop a thread can run side by side in little code: a power of two.

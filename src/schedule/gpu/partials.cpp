@@ -75,7 +75,13 @@ Values Partials::start(const Values& initial) const {
 Values Partials::advance(Builder& build, Substitution& copy, const Values& piece,
                          Value rank) const {
     copy.set(loop_.accumulators(), std::span(piece).first(loop_.results.size()));
-    Values next = splice(loop_.body(), copy, build.block());
+    splice(loop_.body(), copy, build.block());
+    return step(copy, piece, rank);
+}
+
+Values Partials::step(Substitution& copy, const Values& piece, Value rank) const {
+    copy.set(loop_.accumulators(), std::span(piece).first(loop_.results.size()));
+    Values next = copy(loop_.body().yields);
     for (const analysis::Choice& choice : reductions_.choices)
         next.push_back(select(copy(choice.taken), rank, piece[next.size()]));
     return next;

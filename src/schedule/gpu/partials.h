@@ -18,6 +18,8 @@ public:
     // Appends one iteration of the loop.
     ir::Values advance(ir::Builder& build, ir::Substitution& copy, const ir::Values& piece,
                        ir::Value rank) const;
+    // The same, where `copy` already knows what the statements of a straight loop give.
+    ir::Values step(ir::Substitution& copy, const ir::Values& piece, ir::Value rank) const;
     ir::Values merge(const ir::Values& a, const ir::Values& b) const {
         return reductions_.merge(a, b);
     }

@@ -46,6 +46,9 @@ std::vector<Version> plan_spread_sums(const Site& site, const Band& band);
 // A team of threads for each iteration of the band, which share out the loops inside it.
 std::vector<Version> plan_teams(const Site& site, const Band& band);
 
+// A team that keeps a row in its registers, from one of the loops over it to the next.
+std::vector<Version> plan_rows(const Site& site, const Band& band);
+
 // Each thread runs several iterations side by side, so that they share loads, and the loads that
 // threads share go through shared memory.
 std::vector<Version> plan_tiles(const Site& site, const Band& band);

@@ -206,12 +206,6 @@ Jam::Copy copy_at(const Band& band, const Values& numbers, bool may_be_outside) 
     return copy;
 }
 
-Values trips_of_each(const Band& band) {
-    Values trips;
-    for (const Statement* loop : band) trips.push_back(trips_of(*loop));
-    return trips;
-}
-
 std::vector<Version> plan_streams(const Site& site, const Band& band) {
     Work work(site.build.context(), *band[0]);
     const Model model = site.model();

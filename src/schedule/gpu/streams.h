@@ -10,8 +10,6 @@ namespace lanefold::schedule::gpu {
 // nearest one.
 Jam::Copy copy_at(const Band& band, const ir::Values& numbers, bool may_be_outside);
 
-ir::Values trips_of_each(const Band& band);
-
 // For loads that are contiguous across the direction of the lanes, if there are any.
 std::optional<Version> plan_turn(const Site& site, const Band& band, size_t lanes);
 

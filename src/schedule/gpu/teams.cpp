@@ -223,12 +223,6 @@ private:
     Accesses unsettled_;  // since the last barrier
 };
 
-// A thread that fails a check ends, and would leave the others waiting.
-bool may_use_barriers(const Statement& nest) {
-    return !may_raise(nest) && !contains(nest.body(), Kind::Allocate) &&
-           (nest.no_overlap || !contains(nest.body(), Kind::Store));
-}
-
 void build_teams(const Site& site, const Band& band, const Values& extents, Value bits) {
     Builder& build = site.build;
     const Grid grid(extents, lane_axis(band), site.thread_bits() - bits);
@@ -266,8 +260,7 @@ std::vector<Version> plan_teams(const Site& site, const Band& band) {
     }
     if (inner_bands.empty()) return {};
 
-    Values extents;
-    for (const Statement* loop : band) extents.push_back(trips_of(*loop));
+    const Values extents = trips_of_each(band);
     const Value rows = iterations_of(band, work);
     Value longest = context.i64(0);
     double gain = scatter(nest, *band[lane_axis(band)]);
