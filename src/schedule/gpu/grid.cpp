@@ -54,6 +54,8 @@ Value shared_array(Block& launch_body, Context& context, Scalar element,
     return row_major_array(element, address, sizes);
 }
 
+Scalar in_shared_memory(Type element) { return element.bytes() < 4 ? Scalar::I32 : element.scalar; }
+
 void shared_barrier(Builder& build) { build.append({Kind::Barrier}).shared = true; }
 
 Value bits_to_count(Value count) { return 64 - unary(Op::LeadingZeros, maximum(count, 1) - 1); }

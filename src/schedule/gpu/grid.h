@@ -21,6 +21,8 @@ void build_launch(ir::Builder& build, ir::Value groups, int threads, const Launc
 // Memory for each group. It goes at the head of the launch's body, which `launch` appends to.
 ir::Value shared_array(ir::Block& launch_body, ir::Context& context, ir::Scalar element,
                        const std::vector<int64_t>& extents);
+// The type in which shared memory holds an element, since not every device has narrow ones there.
+ir::Scalar in_shared_memory(ir::Type element);
 // A barrier that orders shared memory alone, so that loads from the device stay in flight.
 void shared_barrier(ir::Builder& build);
 

@@ -151,7 +151,7 @@ void build_threads(const Site& site, const Band& band) {
 
 void build_map(const Site& site, const Band& band) {
     std::function<void()> chosen = [&] { build_threads(site, band); };
-    for (const auto plan : {plan_streams, plan_spread_sums, plan_teams, plan_rows, plan_tiles}) {
+    for (const auto plan : {plan_streams, plan_spread_sums, plan_teams, plan_rows, plan_tiles, plan_tensor_tiles}) {
         for (const Version& version : plan(site, band)) {
             chosen = [&site, version, otherwise = std::move(chosen)] {
                 build_if(site.build, version.suits, version.build, otherwise);

@@ -53,6 +53,9 @@ std::vector<Version> plan_rows(const Site& site, const Band& band);
 // threads share go through shared memory.
 std::vector<Version> plan_tiles(const Site& site, const Band& band);
 
+// Tiles for tensor cores, where an inner loop sums products of 8- or 16-bit numbers.
+std::vector<Version> plan_tensor_tiles(const Site& site, const Band& band);
+
 // One group runs a sequential loop, and shares out the loops inside it, with barriers in place of
 // launches. Returns the cells of the results.
 bool suits_one_group(const ir::Statement& loop, const target::Settings& settings);

@@ -158,16 +158,19 @@ private:
         const bool is_certain = own.gate().is_true();
         own.operands[1] = is_on & own.gate();
         if (own.is(Kind::Load)) {
-            if (is_certain && known_.contains(key)) return copy.set(own.results[0], known_[key]);
+            for (const int where : {no_run, run}) {
+                if (is_certain && known_[where].contains(key))
+                    return copy.set(own.results[0], known_[where][key]);
+            }
             copy.set(statement.results[0], own.results[0] = fresh_like(own.results[0]));
-            if (is_certain) known_[key] = own.results[0];
+            if (is_certain) known_[run][key] = own.results[0];
             build_.append(std::move(own));
             return;
         }
         if (own.unordered) return void(build_.append(std::move(own)));
         if (run == no_run) own.operands[1] = eq(member_, 0) & own.gate();
         std::erase_if(stores_[run], [&](const Statement& it) { return key_of(it) == key; });
-        known_[key] = own.stored();
+        known_[run][key] = own.stored();
         stores_[run].push_back(std::move(own));
     }
 
@@ -220,7 +223,7 @@ private:
     Value member_;
     Value active_;
     Value own_runs_;  // in the team's row, if it has one
-    std::map<Key, Value> known_;
+    std::map<int, std::map<Key, Value>> known_;  // for each run
     std::map<int, std::vector<Statement>> stores_;
 };
 

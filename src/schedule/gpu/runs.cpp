@@ -111,6 +111,7 @@ private:
 
     void append_in_runs(Family& family, std::vector<Statement>& into) {
         auto& members = family.by_offset;
+        const bool in_flight = members.begin()->second.in_flight;
         while (!members.empty()) {
             const int64_t first = members.begin()->first;
             const int64_t element = members.begin()->second.array().type().bytes();
@@ -119,11 +120,14 @@ private:
                 ++neighbours;
             int64_t size = widest_run_bytes;
             for (; size > element; size /= 2) {
-                if (size >= narrowest_run_bytes && first % size == 0 &&
+                // Only a whole run of a copy is sure to be aligned at its other end.
+                if (size >= (in_flight ? widest_run_bytes : narrowest_run_bytes) && first % size == 0 &&
                     size <= neighbours * element && require_alignment(family.base, size))
                     break;
             }
-            members.begin()->second.marks.lanes = static_cast<int>(size / element);
+            Statement& head = members.begin()->second;
+            head.marks.lanes = static_cast<int>(size / element);
+            if (in_flight) copied_runs_[head.results[0]] = head.marks.lanes;
             for (int64_t at = first; at < first + size; at += element)
                 into.push_back(std::move(members.extract(at).mapped()));
         }
@@ -144,10 +148,13 @@ private:
         for (Statement& it : block.statements) {
             for (Block& inner : it.blocks) join(inner);
             left_in_run = it.marks.lanes > 1 ? it.marks.lanes : left_in_run - 1;
+            const bool ends_a_copy = it.is(Kind::Store) && it.in_flight;
             const Place place = it.is_access() ? place_of(it) : Place();
-            if (!it.is_access() || it.atomic || it.unordered || left_in_run > 0 ||
+            if (!it.is_access() || it.atomic || it.unordered || left_in_run > 0 || ends_a_copy ||
                 !place.bytes.is_valid()) {
                 flush();
+                if (ends_a_copy && copied_runs_.contains(it.stored()))
+                    it.marks.lanes = copied_runs_[it.stored()];
                 joined.push_back(std::move(it));
                 continue;
             }
@@ -174,6 +181,7 @@ private:
     bool in_shared_memory_alone_;
     DependsOn is_own_;
     ValueMap<bool> is_shared_;  // for each allocation
+    ValueMap<int> copied_runs_;  // by the result of the first load
     Substitution repeated_;
     Values low_bits_;
     ValueSet tested_;

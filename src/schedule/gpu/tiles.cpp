@@ -19,16 +19,18 @@
 #include "schedule/gpu/plans.h"
 #include "schedule/gpu/tiling.h"
 #include "schedule/rewrite.h"
+#include "schedule/gpu/runs.h"
 
 namespace lanefold::schedule::gpu {
 namespace {
 
 using namespace ir;
 
-constexpr int run_length = 4;  // a thread's neighbouring iterations, which one wide load serves
+constexpr int longest_run = 4;  // a thread's neighbouring iterations, which one wide load serves
 constexpr int most_operations = 4096;
 constexpr int most_unrolled_operations = 2048;
 constexpr int64_t deepest_stage = 16;
+constexpr int64_t sector = 8;  // elements that neighbouring threads fetch along the depth
 constexpr int most_prefetched = 24;  // values that a thread holds for the next stage
 
 struct Shape {
@@ -40,13 +42,15 @@ struct Shape {
 
 class TileBuilder {
 public:
-    TileBuilder(const Site& site, const Tiling& tiling, Shape shape)
+    // With `has_whole_runs`, both sides are multiples of the longest run.
+    TileBuilder(const Site& site, const Tiling& tiling, Shape shape, bool has_whole_runs)
         : site_(site),
           build_(site.build),
           context_(site.build.context()),
           tiling_(tiling),
           band_(tiling.band),
           shape_(shape),
+          has_whole_runs_(has_whole_runs),
           shared_left_(site.gpu().shared_bytes) {}
 
     void build() {
@@ -75,7 +79,10 @@ private:
         const Statement* load;
         int side;
         bool runs_along_depth;  // its elements are neighbours along the inner loop
-        Value tile;
+        int run;                // or else so many are, along its side
+        Value tiles;            // one is read while the other fills
+
+        Scalar element() const { return in_shared_memory(load->array().type()); }
     };
 
     int side_of_level(size_t level) const { return level == tiling_.sides[0].level ? 0 : 1; }
@@ -86,12 +93,28 @@ private:
         return tiling_.sides[side].begin + minimum(number, tiling_.sides[side].count - 1);
     }
 
+    // The same for an element of the run that starts at `start`. Its neighbours stay neighbours.
+    Value index_at(int side, Value start, int run, int element) const {
+        if (!has_whole_runs_) return index_at(side, start + element);
+        const Value last = floordiv(tiling_.sides[side].count, run) - 1;
+        return tiling_.sides[side].begin + minimum(start, last * run) + element;
+    }
+
+    // Shared memory serves a warp fastest if neighbours along both sides share it.
+    Value own_place(int side) const {
+        if (shape_.threads[0] == 16 && shape_.threads[1] >= 4 && !site_.gpu().is_emulated)
+            return side == 0 ? (thread_ >> 1 & 7) | (thread_ >> 2 & 8)
+                             : (thread_ & 1) | (thread_ >> 3 & 2) | (thread_ >> 6 << 2);
+        return side == 0 ? thread_ & (shape_.threads[0] - 1)
+                         : thread_ >> std::countr_zero<unsigned>(shape_.threads[0]);
+    }
+
+    int own_run() const { return std::min(longest_run, shape_.copies); }
+
     // Where one of a thread's copies stands in the group's tile.
     Value place_of(int side, int copy) const {
-        const int run = std::min(run_length, shape_.copies);
-        const Value own = side == 0 ? thread_ & (shape_.threads[0] - 1)
-                                    : thread_ >> std::countr_zero<unsigned>(shape_.threads[0]);
-        return cast(Scalar::I64, own) * run +
+        const int run = own_run();
+        return cast(Scalar::I64, own_place(side)) * run +
                (copy / run * run * shape_.threads[side] + copy % run);
     }
     int copy_along(int side, size_t copy) const {
@@ -135,9 +158,11 @@ private:
             std::array<Value, 2> at;
             Value active = context_.boolean(true);
             for (int side = 0; side < 2; ++side) {
-                const Value number = first_of(side) + place_of(side, copy_along(side, copy));
-                at[side] = index_at(side, number);
-                active = active & (number < tiling_.sides[side].count);
+                const int along = copy_along(side, copy);
+                const int element = along % own_run();
+                const Value start = first_of(side) + place_of(side, along - element);
+                at[side] = index_at(side, start, own_run(), element);
+                active = active & (start + (has_whole_runs_ ? 0 : element) < tiling_.sides[side].count);
             }
             if (tiling_.is_triangle) {
                 const Value column = at[side_of_level(1)];
@@ -166,7 +191,7 @@ private:
         DependsOn needs_data(unknown);
         std::vector<Stage> stages;
         for (const Statement& load : loop.body().statements) {
-            if (!load.is(Kind::Load) || !load.gate().is_true() || load.array().type().bits() < 32)
+            if (!load.is(Kind::Load) || !load.gate().is_true())
                 continue;
             const auto uses = [&](DependsOn on) {
                 return std::ranges::any_of(load.operands, std::ref(on));
@@ -179,62 +204,102 @@ private:
             if (is_written || uses(needs_data) ||
                 is_along_lanes == uses(DependsOn(tiling_.sides[1].loop->index())))
                 continue;
-            stages.push_back({&load, is_along_lanes ? 0 : 1,
-                              analysis::motion_of(load, loop) == analysis::Motion::Contiguous});
+            const int side = is_along_lanes ? 0 : 1;
+            const auto is_contiguous = [&](const Statement& along) {
+                return analysis::motion_of(load, along) == analysis::Motion::Contiguous;
+            };
+            const bool has_runs =
+                has_whole_runs_ && !is_contiguous(loop) && is_contiguous(*tiling_.sides[side].loop);
+            const int run = std::min(longest_run, widest_run_bytes / load.array().type().bytes());
+            stages.push_back({&load, side, is_contiguous(loop), has_runs ? run : 1});
         }
         return stages;
     }
 
     // Padding keeps a column's elements in different banks, and a row's runs aligned.
     int64_t row_length(const Stage& stage) const {
-        return shape_.width(stage.side) + (stage.runs_along_depth ? run_length : 0);
-    }
-    int64_t parts_of(const Stage& stage, int64_t depth) const {
-        return (depth * shape_.width(stage.side) - 1) / site_.gpu().threads + 1;
+        return shape_.width(stage.side) + (stage.runs_along_depth ? longest_run : 0);
     }
 
-    // Which element of its tile a thread fetches: along the inner loop, and along the side.
-    std::pair<Value, Value> element_of(const Stage& stage, int64_t depth, int64_t part) const {
-        const int64_t width = shape_.width(stage.side);
-        const int64_t fast = stage.runs_along_depth ? depth : width;
-        const int64_t threads = std::min<int64_t>(site_.gpu().threads, depth * width);
-        const Value own = thread_ & (threads - 1);
-        const Value inner = cast(Scalar::I64, own & (fast - 1)) + part * threads % fast;
-        const Value outer =
-            cast(Scalar::I64, own >> std::countr_zero<uint64_t>(fast)) + part * threads / fast;
-        return stage.runs_along_depth ? std::pair(inner, outer) : std::pair(outer, inner);
-    }
+    // One run of a tile that a thread fetches.
+    struct Part {
+        const Stage* stage;
+        Value deep;
+        Value along;
+        Value is_own;  // else the tile has fewer runs than the group has threads
+    };
 
-    // Past the end of the loop or of the box, the last element is fetched again.
-    Values fetch(const std::vector<Stage>& stages, const Statement& loop, int64_t depth,
-                 Value first) {
-        Values fetched;
+    std::vector<Part> parts_of(const std::vector<Stage>& stages, int64_t depth) const {
+        std::vector<Part> parts;
         for (const Stage& stage : stages) {
-            for (int64_t part = 0; part < parts_of(stage, depth); ++part) {
-                const auto [deep, along] = element_of(stage, depth, part);
-                std::array<Value, 2> at;
-                at[stage.side] = index_at(stage.side, first_of(stage.side) + along);
-                Substitution rename = indices(at);
-                rename.set(loop.index(), loop.begin() + minimum(first + deep, trips_of(loop) - 1));
-                Statement& load = build_.append(clone(*stage.load, rename));
-                if (tiling_.is_triangle && tiling_.sides[stage.side].level == 0)
-                    load.operands[1] = has_columns(at[stage.side]);
-                fetched.push_back(load.results[0]);
+            const int64_t runs = shape_.width(stage.side) / stage.run;
+            const int64_t inner = stage.runs_along_depth ? depth : runs;
+            const int64_t outer = stage.runs_along_depth ? runs : depth;
+            const int64_t across =
+                std::min<int64_t>({inner, site_.gpu().threads, stage.runs_along_depth ? sector : inner});
+            const int64_t down = std::min(outer, site_.gpu().threads / across);
+            const Value column = cast(Scalar::I64, thread_ & (across - 1));
+            const Value row =
+                cast(Scalar::I64, thread_ >> std::countr_zero<uint64_t>(across) & (down - 1));
+            const Value is_own = across * down < site_.gpu().threads ? thread_ < across * down : Value();
+            for (int64_t i = 0; i < outer; i += down) {
+                for (int64_t j = 0; j < inner; j += across)
+                    parts.push_back(stage.runs_along_depth
+                                        ? Part{&stage, column + j, row + i, is_own}
+                                        : Part{&stage, row + i, (column + j) * stage.run, is_own});
             }
+        }
+        return parts;
+    }
+
+    // Past the end of the box, or of a loop that `may_end`, the last element is fetched again.
+    Values fetch(const Part& part, const Statement& loop, Value first, bool may_end) {
+        const Stage& stage = *part.stage;
+        const Value deep = may_end ? minimum(first + part.deep, trips_of(loop) - 1) : first + part.deep;
+        Values fetched;
+        for (int k = 0; k < stage.run; ++k) {
+            std::array<Value, 2> at;
+            at[stage.side] = index_at(stage.side, first_of(stage.side) + part.along, stage.run, k);
+            Substitution rename = indices(at);
+            rename.set(loop.index(), loop.begin() + deep);
+            Statement& load = build_.append(clone(*stage.load, rename));
+            if (tiling_.is_triangle && tiling_.sides[stage.side].level == 0) {
+                load.operands[1] = has_columns(at[stage.side]);
+                load.operands[2] = context_.literal(load.fallback().type(), 0);
+            }
+            load.in_flight = is_in_flight(stage);
+            fetched.push_back(load.results[0]);
         }
         return fetched;
     }
 
-    void publish(const std::vector<Stage>& stages, int64_t depth, std::span<const Value> fetched) {
-        auto next = fetched.begin();
-        for (const Stage& stage : stages) {
-            for (int64_t part = 0; part < parts_of(stage, depth); ++part) {
-                const auto [deep, along] = element_of(stage, depth, part);
-                build_.store(stage.tile, {deep, along}, *next++,
-                             thread_ < depth * shape_.width(stage.side));
-            }
+    void publish(const Part& part, Value buffer, const Values& fetched) {
+        for (int k = 0; k < part.stage->run; ++k) {
+            build_.store(part.stage->tiles, {buffer, part.deep, part.along + k},
+                         cast(part.stage->element(), fetched[k]), part.is_own);
+            build_.last().in_flight = is_in_flight(*part.stage);
         }
-        shared_barrier(build_);
+    }
+
+    bool is_in_flight(const Stage& stage) const {
+        return site_.gpu().has_copies_in_flight && stage.load->array().type().bytes() >= 4;
+    }
+
+    // Fills one buffer of each stage, and does other work while the loads are on their way.
+    void fill(const std::vector<Part>& parts, const Statement& loop, Value first, bool may_end,
+              Value buffer, const std::function<void()>& meanwhile = [] {}) {
+        std::vector<std::pair<const Part*, Values>> held;
+        for (const Part& part : parts) {
+            const Values fetched = fetch(part, loop, first, may_end);
+            is_in_flight(*part.stage) ? publish(part, buffer, fetched)
+                                      : void(held.emplace_back(&part, fetched));
+        }
+        meanwhile();
+        for (const auto& [part, fetched] : held) publish(*part, buffer, fetched);
+    }
+
+    int64_t shared_bytes(const Stage& stage, int64_t depth) const {
+        return 2 * depth * row_length(stage) * Type(stage.element()).bytes();
     }
 
     // The deepest stage that fits shared memory and registers, or 0.
@@ -243,72 +308,68 @@ private:
              depth > 1 && !stages.empty(); depth /= 2) {
             int64_t bytes = 0;
             int64_t words = 0;
-            for (const Stage& stage : stages) {
-                bytes += depth * row_length(stage) * stage.load->array().type().bytes();
-                words += parts_of(stage, depth) * stage.load->array().type().bytes() / 4;
-            }
+            for (const Stage& stage : stages) bytes += shared_bytes(stage, depth);
+            for (const Part& part : parts_of(stages, depth))
+                words += part.stage->run * Type(part.stage->element()).bytes() / 4;
             if (bytes <= shared_left_ && words <= most_prefetched) return depth;
         }
         return 0;
     }
 
-    // While it computes one stage, a thread already holds its part of the next.
     void run_in_stages(Jam& jam, const Statement& loop) {
         std::vector<Stage> stages = find_stages(loop);
         const int64_t depth = choose_depth(stages);
         if (depth == 0) return jam.run(loop);
         for (Stage& stage : stages) {
-            const Type type = stage.load->array().type();
-            stage.tile =
-                shared_array(*launch_body_, context_, type.scalar, {depth, row_length(stage)});
-            shared_left_ -= depth * row_length(stage) * type.bytes();
+            stage.tiles =
+                shared_array(*launch_body_, context_, stage.element(), {2, depth, row_length(stage)});
+            shared_left_ -= shared_bytes(stage, depth);
             staged_arrays.insert(name_of_array(stage.load->array()));
         }
-        const auto iteration = [&](Value first, Value deep, const Values& state) {
+        const auto iteration = [&](Value number, Value deep, const Values& state) {
             std::map<std::pair<const Statement*, int>, Value> read;
             jam.other_source = [&](const Statement& load, size_t copy) {
                 const auto stage = std::ranges::find(stages, &load, &Stage::load);
                 if (stage == stages.end()) return Value();
-                Value& value = read[{&load, copy_along(stage->side, copy)}];
+                const int along = copy_along(stage->side, copy);
+                Value& value = read[{&load, along}];
                 if (!value)
-                    value = build_.load(
-                        stage->tile, {deep, place_of(stage->side, copy_along(stage->side, copy))});
-                return value;
+                    value = build_.load(stage->tiles, {number & 1, deep, place_of(stage->side, along)});
+                return cast(load.array().type().scalar, value);
             };
-            Values next = jam.iteration(loop, loop.begin() + first + deep, state);
+            Values next = jam.iteration(loop, loop.begin() + number * depth + deep, state);
             jam.other_source = nullptr;
             return next;
         };
-        const auto iterations = [&](Value first, Value count, const Values& state) {
+        const auto iterations = [&](Value number, Value count, const Values& state) {
             return build_.loop(
                 context_.i64(0), count, state,
-                [&](Value deep, const Values& so_far) { return iteration(first, deep, so_far); });
+                [&](Value deep, const Values& so_far) { return iteration(number, deep, so_far); });
         };
         const bool unrolls =
-            count_operations(loop.body()) * shape_.copies * shape_.copies * depth <=
-            most_unrolled_operations;
+            count_operations(loop.body()) * shape_.copies * shape_.copies * depth <= most_unrolled_operations;
 
-        Values state = jam.initial_state(loop);
-        const size_t carried = state.size();
-        const auto with = [](Values values, const Values& more) {
-            return values.insert(values.end(), more.begin(), more.end()), values;
-        };
-        const Value whole_stages = floordiv(trips_of(loop), depth);
-        state = build_.loop(
-            context_.i64(0), whole_stages, with(state, fetch(stages, loop, depth, context_.i64(0))),
-            [&](Value number, Values own) {
-                publish(stages, depth, std::span(own).subspan(carried));
-                const Values ahead = fetch(stages, loop, depth, (number + 1) * depth);
-                own.resize(carried);
-                for (int64_t deep = 0; deep < depth && unrolls; ++deep)
-                    own = iteration(number * depth, context_.i64(deep), own);
-                if (!unrolls) own = iterations(number * depth, context_.i64(depth), own);
+        const std::vector<Part> parts = parts_of(stages, depth);
+        const Value zero = context_.i64(0);
+        const Value whole = floordiv(trips_of(loop), depth);
+        const Value rest = mod(trips_of(loop), depth);
+        fill(parts, loop, zero, true, zero);
+        const Values state =
+            build_.loop(zero, whole, jam.initial_state(loop), [&](Value number, Values own) {
                 shared_barrier(build_);
-                return with(own, ahead);
+                fill(parts, loop, minimum(number + 1, whole - 1) * depth, false, ~number & 1, [&] {
+                    for (int64_t deep = 0; deep < depth && unrolls; ++deep)
+                        own = iteration(number, context_.i64(deep), own);
+                    if (!unrolls) own = iterations(number, context_.i64(depth), own);
+                });
+                return own;
             });
-        publish(stages, depth, std::span(state).subspan(carried));
-        state.resize(carried);
-        jam.set_results(loop, iterations(whole_stages * depth, mod(trips_of(loop), depth), state));
+        shared_barrier(build_);
+        build_if(build_, (0 < whole) & (0 < rest), [&] {
+            fill(parts, loop, whole * depth, true, whole & 1);
+            shared_barrier(build_);
+        });
+        jam.set_results(loop, iterations(whole, rest, state));
     }
 
     const Site& site_;
@@ -317,11 +378,32 @@ private:
     const Tiling& tiling_;
     const Band& band_;
     Shape shape_;
+    bool has_whole_runs_;
     int64_t shared_left_;
     Value thread_;
     Values groups_;  // the group's place along each level
     Block* launch_body_ = nullptr;
 };
+
+// Returns the arrays that go through shared memory.
+std::set<std::string> build_tiles(const Site& site, const Tiling& tiling, const Shape& shape) {
+    std::set<std::string> staged;
+    const auto build = [&](bool has_whole_runs) {
+        build_where_aligned(site, [&] {
+            TileBuilder builder(site, tiling, shape, has_whole_runs);
+            builder.build();
+            staged = builder.staged_arrays;
+        });
+    };
+    if (tiling.is_triangle || shape.copies < longest_run || !site.model().has_wide_accesses()) {
+        build(false);
+    } else {
+        build_if(
+            site.build, eq((tiling.sides[0].count | tiling.sides[1].count) & (longest_run - 1), 0),
+            [&] { build(true); }, [&] { build(false); });
+    }
+    return staged;
+}
 
 std::string describe(const Shape& shape, const std::set<std::string>& staged) {
     return fmt::format(
@@ -359,14 +441,11 @@ std::vector<Version> plan_tiles(const Site& site, const Band& band) {
         }
         // A larger tile must leave groups enough to fill the device.
         const double fewest_groups =
-            copies == 2 ? 1 : static_cast<double>(site.model().least(gpu.is_emulated ? 4 : 128));
+            copies == 2 ? 1 : static_cast<double>(site.model().least(gpu.is_emulated ? 4 : gpu.processors));
         versions.push_back({suits & (fewest_groups <= groups),
                             [&site, tiling, shape, is_largest = !fits(2 * copies)] {
-                                TileBuilder builder(site, *tiling, shape);
-                                builder.build();
-                                if (is_largest)
-                                    site.remark(*tiling->band[0],
-                                                describe(shape, builder.staged_arrays));
+                                std::set<std::string> staged = build_tiles(site, *tiling, shape);
+                                if (is_largest) site.remark(*tiling->band[0], describe(shape, staged));
                             }});
     }
     return versions;

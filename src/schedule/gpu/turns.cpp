@@ -28,13 +28,9 @@ struct Turn {
     int side = line;
 };
 
-Scalar in_shared_memory(const Statement& load) {
-    return load.array().type().bytes() < 4 ? Scalar::I32 : load.array().type().scalar;
-}
-
 // The spare element in each row puts a column's elements in different banks.
 int tile_bytes(const Statement& load, int side) {
-    return side * (side + 1) * Type(in_shared_memory(load)).bytes();
+    return side * (side + 1) * Type(in_shared_memory(load.array().type())).bytes();
 }
 
 Turn find_turn(const Band& band, size_t lanes, const target::Gpu& gpu) {
@@ -93,7 +89,7 @@ public:
             row_ = thread >> std::countr_zero<unsigned>(line / run_);
             column_ = (thread & (line / run_ - 1)) * run_;
             for (const Statement* load : turn_.loads)
-                tiles_[load] = shared_array(build_.block(), context, in_shared_memory(*load),
+                tiles_[load] = shared_array(build_.block(), context, in_shared_memory(load->array().type()),
                                             {turn_.side, turn_.side + 1});
             build_if(
                 build_, is_whole, [&] { build_tile(false); }, [&] { build_tile(true); });
@@ -139,7 +135,7 @@ private:
                 fetched.push_back(build_.append(clone(*load, rename)).results[0]);
             }
             for (size_t k = 0; k < all.size(); ++k)
-                build_.store(tiles_[load], in_tile(all[k]), cast(in_shared_memory(*load), fetched[k]));
+                build_.store(tiles_[load], in_tile(all[k]), cast(in_shared_memory(load->array().type()), fetched[k]));
         }
         shared_barrier(build_);
 
