@@ -8,6 +8,8 @@
 #include "lanefold/sass.h"
 #include "runtime/cuda/device.h"
 #include "target/llvm/ptx.h"
+#include "driver/tensor_probe.h"
+#include "ir/walk.h"
 
 namespace lanefold::driver {
 namespace {
@@ -26,8 +28,8 @@ constexpr size_t max_parameters = 512;
 class CudaEmitter final : public GpuEmitter {
 public:
     // With a reason not to assemble, the driver gets PTX.
-    CudaEmitter(int sm, std::string why_not_assembled, std::optional<Cache> cache = {})
-        : sm_(sm), why_not_assembled_(std::move(why_not_assembled)), cache_(std::move(cache)) {}
+    CudaEmitter(int sm, std::string why_not_assembled, std::optional<Cache> cache = {}, runtime::Device* device = nullptr)
+        : sm_(sm), why_not_assembled_(std::move(why_not_assembled)), cache_(std::move(cache)), device_(device) {}
 
     target::Machine machine() const override {
         using enum target::TensorCores;
@@ -44,6 +46,15 @@ public:
             fmt::format("a loop nest needs {} addresses, extents, strides and numbers, and CUDA "
                         "passes at most {}; split it",
                         launch.parameters().size(), max_parameters));
+    }
+
+    bool passes_tensor_tests(const ir::Kernel& kernel) const override {
+        bool passes = true;
+        walk(kernel.body, [&](const ir::Statement& statement) {
+            if (passes && device_ != nullptr && statement.is(ir::Kind::Multiply))
+                passes = multiplies_rightly(*device_, *this, *ir::TileProduct::of(statement));
+        });
+        return passes;
     }
 
     std::string code(const ir::Statement& launch, const std::string& name) const override {
@@ -85,6 +96,7 @@ private:
     int sm_;
     std::string why_not_assembled_;
     std::optional<Cache> cache_;
+    runtime::Device* device_;
 };
 
 std::string why_not_assembled(int sm, bool has_driver) {
@@ -122,7 +134,7 @@ std::unique_ptr<GpuEmitter> cuda_emitter(runtime::Device* device, bool cached) {
         device ? std::stoi(device->capabilities().architecture.substr(3)) : typical_architecture;
     if (ptx_architecture(card) != 0) {
         return std::make_unique<CudaEmitter>(card, why_not_assembled(card, device != nullptr),
-                                             cached ? Cache::from_environment() : std::nullopt);
+                                             cached ? Cache::from_environment() : std::nullopt, device);
     }
     throw runtime::DeviceError(
         fmt::format("the {} is an sm_{} card, and Lanefold needs sm_60 or newer",

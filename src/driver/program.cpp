@@ -103,6 +103,12 @@ Program::Program(ir::Kernel kernel, std::shared_ptr<const GpuEmitter> emitter,
     state_->settings.machine = emitter->machine();
     ir::verify(state_->given);
     state_->finish();
+    if (!emitter->passes_tensor_tests(state_->finished)) {
+        state_->settings.machine.gpu.tensor_cores = target::TensorCores::None;
+        state_->finish();
+        state_->finished.remarks.push_back(
+            {{}, "warning: this device's tensor cores failed a test, so products do without them"});
+    }
     state_->gpu.emplace(state_->given, state_->finished, std::move(emitter));
 }
 

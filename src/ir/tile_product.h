@@ -20,6 +20,7 @@ struct Tile {
     int depth;
     bool runs_along_depth;  // else along its side, which takes 16-bit elements
 
+    auto operator<=>(const Tile&) const = default;
     int depth_bytes() const { return depth * Type(element).bytes(); }
     int bytes() const { return side * depth_bytes(); }
     int rows() const { return runs_along_depth ? side : depth; }
@@ -46,6 +47,7 @@ struct TileProduct {
     int block_rows;
     int block_columns;
 
+    auto operator<=>(const TileProduct&) const = default;
     // Such a form needs sm_90a, and any other sm_80.
     bool takes_four_warps() const {
         return block_rows == 16 && block_columns == tiles[1].side && tiles[0].side >= 64 &&

@@ -27,6 +27,13 @@ void build_if(Builder& build, Value condition, const std::function<void()>& if_t
     build.branch(condition, as_branch(if_true), as_branch(if_false));
 }
 
+void build_usually(Builder& build, Value condition, const std::function<void()>& usual,
+                   const std::function<void()>& otherwise) {
+    if (condition.is(Op::Literal)) return condition.is_true() ? usual() : otherwise();
+    build_if(build, ~condition, otherwise, usual);
+    build.last().rare = true;
+}
+
 void build_launch(Builder& build, Value groups, int threads, const LaunchBody& body) {
     Context& context = build.context();
     const Value group = context.variable(Scalar::U32, "group");

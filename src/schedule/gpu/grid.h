@@ -15,6 +15,10 @@ void build_if(
     ir::Builder& build, ir::Value condition, const std::function<void()>& if_true,
     const std::function<void()>& if_false = [] {});
 
+// One whose second side `explain` passes over.
+void build_usually(ir::Builder& build, ir::Value condition, const std::function<void()>& usual,
+                   const std::function<void()>& otherwise);
+
 using LaunchBody = std::function<void(ir::Value group, ir::Value thread)>;
 void build_launch(ir::Builder& build, ir::Value groups, int threads, const LaunchBody& body);
 

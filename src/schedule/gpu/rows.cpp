@@ -256,7 +256,7 @@ std::vector<Version> plan_rows(const Site& site, const Band& band) {
                  const auto in_runs_of = [&](int run) {
                      return [&, run] { RowBuilder(site, band, *row, elements, run).build(); };
                  };
-                 build_if(
+                 build_usually(
                      site.build, eq(length & (row->run - 1), 0),
                      [&] { build_where_aligned(site, in_runs_of(row->run)); }, in_runs_of(1));
              }});

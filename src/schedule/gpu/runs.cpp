@@ -218,8 +218,7 @@ void build_where_aligned(const Site& site, const std::function<void()>& with_run
     Substitution fresh;
     Block plain = otherwise ? Block() : clone(built, fresh);
     const Value is_aligned = Joiner(site, built, false).join_launches(built);
-    if (is_aligned.is_true()) return append(built);
-    build_if(
+    build_usually(
         build, is_aligned, [&] { append(built); },
         [&] {
             if (otherwise) return otherwise();

@@ -398,7 +398,7 @@ std::set<std::string> build_tiles(const Site& site, const Tiling& tiling, const 
     if (tiling.is_triangle || shape.copies < longest_run || !site.model().has_wide_accesses()) {
         build(false);
     } else {
-        build_if(
+        build_usually(
             site.build, eq((tiling.sides[0].count | tiling.sides[1].count) & (longest_run - 1), 0),
             [&] { build(true); }, [&] { build(false); });
     }

@@ -7,7 +7,10 @@
 #include <llvm-c/Target.h>
 
 #include <cmath>
+#include <set>
+#include <sstream>
 
+#include "tensor_cores.h"
 #include "threads.h"
 
 namespace stand_in {
@@ -23,12 +26,22 @@ uint64_t address_of(Function* function) {
     return reinterpret_cast<uint64_t>(function);
 }
 
+template <uint32_t bytes>
+void copy_async(uint64_t to, uint64_t from, uint32_t bytes_read) {
+    hardware::copy_async(to, from, bytes_read, bytes);
+}
+
 uint64_t substitute_for(const std::string& intrinsic) {
     static const std::map<std::string, uint64_t> substitutes = {
         {"read.ptx.sreg.tid.x", address_of(hardware::thread_number)},
         {"read.ptx.sreg.ctaid.x", address_of(hardware::group_number)},
         {"barrier.cta.sync.aligned.all", address_of(hardware::barrier)},
         {"shfl.sync.bfly.i32", address_of(hardware::shuffle_butterfly)},
+        {"cp.async.ca.shared.global.4.s", address_of(copy_async<4>)},
+        {"cp.async.ca.shared.global.8.s", address_of(copy_async<8>)},
+        {"cp.async.cg.shared.global.16.s", address_of(copy_async<16>)},
+        {"cp.async.commit.group", address_of(hardware::commit_copies)},
+        {"cp.async.wait.group", address_of(hardware::wait_for_copies)},
         {"ex2.approx.f32", address_of(exp2f)},
         {"lg2.approx.f", address_of(log2f)},
         {"sin.approx.f", address_of(sinf)},
@@ -96,7 +109,7 @@ public:
             LLVMSetFunctionCallConv(function, LLVMCCallConv);
             for (auto block : all_of(function, LLVMGetFirstBasicBlock, LLVMGetNextBasicBlock)) {
                 for (auto step : all_of(block, LLVMGetFirstInstruction, LLVMGetNextInstruction))
-                    redirect_access(step);
+                    is_assembly(step) ? redirect_assembly(step, function) : redirect_access(step);
             }
             add_caller(function, "run." + name);
             entries[name] = {nullptr, LLVMCountParams(function), required_threads(function),
@@ -150,6 +163,49 @@ private:
             LLVMDeleteGlobal(global);
         }
         return totals;
+    }
+
+    static bool is_assembly(LLVMValueRef step) {
+        return LLVMIsACallInst(step) && LLVMIsAInlineAsm(LLVMGetCalledValue(step));
+    }
+
+    // The operands pass through an array. A constraint that is a number ties an input to a result.
+    void redirect_assembly(LLVMValueRef step, LLVMValueRef function) {
+        static std::set<std::string> texts;
+        size_t size = 0;
+        const char* text = LLVMGetInlineAsmAsmString(LLVMGetCalledValue(step), &size);
+        const char* kept = texts.emplace(text, size).first->c_str();
+        text = LLVMGetInlineAsmConstraintString(LLVMGetCalledValue(step), &size);
+        std::istringstream constraints(std::string(text, size));
+
+        LLVMTypeRef word = LLVMInt64TypeInContext(context_);
+        LLVMPositionBuilderBefore(b, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function)));
+        LLVMValueRef words = LLVMBuildAlloca(b, LLVMArrayType2(word, size / 2 + 1), "");
+        const auto slot = [&](uint64_t number) {
+            LLVMValueRef index = integer(64, number);
+            return LLVMBuildGEP2(b, word, words, &index, 1, "");
+        };
+        LLVMPositionBuilderBefore(b, step);
+        unsigned results = 0;
+        unsigned inputs = 0;
+        for (std::string it; std::getline(constraints, it, ',') && it[0] != '~';) {
+            if (it[0] == '=') {
+                ++results;
+                continue;
+            }
+            LLVMValueRef place = slot(std::isdigit(it[0]) ? std::stoul(it) : results + inputs);
+            LLVMBuildStore(b, integer(64, 0), place);
+            LLVMBuildStore(b, LLVMGetOperand(step, inputs++), place);
+        }
+        call(address_of(hardware::run_assembly), LLVMVoidTypeInContext(context_),
+             {pointer(address_of(kept)), words});
+        while (LLVMUseRef use = LLVMGetFirstUse(step)) {
+            LLVMValueRef part = LLVMGetUser(use);
+            LLVMValueRef result = LLVMBuildLoad2(b, LLVMTypeOf(part), slot(*LLVMGetIndices(part)), "");
+            LLVMReplaceAllUsesWith(part, result);
+            LLVMSetOperand(part, 0, LLVMGetPoison(LLVMTypeOf(step)));
+        }
+        LLVMInstructionEraseFromParent(step);
     }
 
     void redirect_access(LLVMValueRef step) {

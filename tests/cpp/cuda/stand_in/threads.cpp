@@ -12,6 +12,9 @@
 #include <memory>
 #include <span>
 #include <utility>
+#include <cstring>
+#include <deque>
+#include <array>
 
 namespace stand_in {
 namespace {
@@ -23,6 +26,12 @@ constexpr size_t stack_bytes = 128 << 10;
 
 enum class State : uint8_t { Ready, AtBarrier, AtShuffle, Ended };
 
+struct Copy {
+    uint64_t to;
+    uint32_t bytes;
+    std::array<std::byte, 16> data;
+};
+
 struct Fiber {
     jmp_buf resume;
     std::unique_ptr<char[]> stack;
@@ -31,6 +40,9 @@ struct Fiber {
     uint32_t offered;
     uint32_t received;
     uint32_t partner;
+    const uint64_t* operands;
+    std::deque<std::vector<Copy>> copies;  // in groups, the last of which is still open
+    bool has_unfenced_writes;
 };
 
 // Who has touched a byte of shared memory since the last barrier: nobody, one thread, or several.
@@ -50,6 +62,7 @@ struct Machine {
     uint64_t interval = 0;  // between barriers
     std::vector<std::byte> shared;
     std::vector<History> history;
+    bool has_unfenced_writes;  // at the last barrier
     std::string fault;
     jmp_buf scheduler;
     Fiber fibers[1024];
@@ -65,7 +78,12 @@ void wait(State state, const void* site) {
 
 void fiber_main() {
     for (;;) {
+        Fiber& self = machine.fibers[machine.thread];
+        self.copies.assign(1, {});
+        self.has_unfenced_writes = false;
         machine.grid->kernel(machine.grid->parameters.data());
+        if (!std::ranges::all_of(self.copies, &std::vector<Copy>::empty))
+            hardware::fail("ends with groups of copies in flight:", self.copies.size());
         wait(State::Ended, nullptr);
     }
 }
@@ -86,12 +104,6 @@ void resume(uint32_t thread) {
 // No exception can pass through the kernel's frames, so the scheduler throws it.
 [[noreturn]] void stop() { _longjmp(machine.scheduler, 1); }
 // NOLINTEND(bugprone-*)
-
-[[noreturn]] void fail(const char* what, uint64_t address) {
-    machine.fault = fmt::format("thread {} of group {}: {} {:#x}", machine.thread, machine.group,
-                                what, address);
-    stop();
-}
 
 bool all_wait_together(std::span<const Fiber> fibers) {
     return std::ranges::all_of(fibers, [&](const Fiber& fiber) {
@@ -126,6 +138,7 @@ void run_group(std::span<Fiber> fibers) {
                      reversal);
         }
         if (!all_wait_together(fibers)) throw Fault("only part of a group reaches a barrier");
+        machine.has_unfenced_writes = std::ranges::any_of(fibers, &Fiber::has_unfenced_writes);
     } while (fibers[0].state == State::AtBarrier);
 }
 
@@ -146,6 +159,12 @@ void run(const Grid& grid, Memory& memory) {
 }
 
 namespace hardware {
+
+void fail(const char* what, uint64_t address) {
+    machine.fault = fmt::format("thread {} of group {}: {} {:#x}", machine.thread, machine.group,
+                                what, address);
+    stop();
+}
 
 uint32_t thread_number() { return machine.thread; }
 uint32_t group_number() { return machine.group; }
@@ -178,6 +197,7 @@ void* shared_address(uint64_t address, uint32_t bytes, uint32_t alignment, Acces
     if (address % alignment != 0) fail("misaligned shared access at", address);
     if (address + bytes > machine.shared.size()) fail("access outside shared memory at", address);
     const int self = int(machine.thread);
+    machine.fibers[self].has_unfenced_writes |= access != Access::Read;
     for (History& history : std::span(machine.history).subspan(address, bytes)) {
         if (std::exchange(history.interval, machine.interval) != machine.interval)
             std::ranges::fill(history.by_access, History::nobody);
@@ -191,6 +211,44 @@ void* shared_address(uint64_t address, uint32_t bytes, uint32_t alignment, Acces
         known = known == History::nobody || known == self ? self : History::several;
     }
     return &machine.shared[address];
+}
+
+void copy_async(uint64_t to, uint64_t from, uint32_t bytes_read, uint32_t bytes) {
+    if (bytes_read > bytes) fail("copies bytes:", bytes_read);
+    Copy copy{to, bytes, {}};
+    if (bytes_read > 0)
+        std::memcpy(copy.data.data(), global_address(from, bytes_read, bytes, Access::Read), bytes_read);
+    std::memset(shared_address(to, bytes, bytes, Access::Write), 0x7f, bytes);
+    machine.fibers[machine.thread].copies.back().push_back(copy);
+}
+
+void commit_copies() { machine.fibers[machine.thread].copies.emplace_back(); }
+
+void wait_for_copies(uint32_t groups_left) {
+    auto& groups = machine.fibers[machine.thread].copies;
+    for (; groups.size() > groups_left + 1; groups.pop_front()) {
+        for (const auto& [to, bytes, data] : groups.front())
+            std::memcpy(shared_address(to, bytes, bytes, Access::Write), data.data(), bytes);
+    }
+}
+
+void with_the_warp(const uint64_t* operands,
+                   const std::function<void(std::span<const uint64_t* const>)>& work) {
+    Fiber& self = machine.fibers[machine.thread];
+    self.operands = operands;
+    self.partner = 0;
+    wait(State::AtShuffle, __builtin_return_address(0));
+    std::array<const uint64_t*, warp_size> lanes;
+    for (uint32_t lane = 0; lane < warp_size; ++lane)
+        lanes[lane] = machine.fibers[machine.thread / warp_size * warp_size + lane].operands;
+    work(lanes);
+    wait(State::AtShuffle, nullptr);
+}
+
+void fence_writes() { machine.fibers[machine.thread].has_unfenced_writes = false; }
+
+void require_fenced_writes() {
+    if (machine.has_unfenced_writes) fail("multiplies after writes with no fence, in interval", machine.interval);
 }
 
 float add_flushing(float* element, float term) {
