@@ -12,6 +12,7 @@ namespace {
 using namespace ir;
 
 constexpr int64_t words_at_once = 8;  // that a thread passes through shared memory
+constexpr int most_narrow_terms = 8;
 
 Values to_words(const Values& values) {
     Values words;
@@ -74,7 +75,13 @@ Values Partials::start(const Values& initial) const {
 Values Partials::advance(Builder& build, Substitution& copy, const Values& piece,
                          Value rank) const {
     copy.set(loop_.accumulators(), std::span(piece).first(loop_.results.size()));
-    Values next = splice(loop_.body(), copy, build.block());
+    splice(loop_.body(), copy, build.block());
+    return step(copy, piece, rank);
+}
+
+Values Partials::step(Substitution& copy, const Values& piece, Value rank) const {
+    copy.set(loop_.accumulators(), std::span(piece).first(loop_.results.size()));
+    Values next = copy(loop_.body().yields);
     for (const analysis::Choice& choice : reductions_.choices)
         next.push_back(select(copy(choice.taken), rank, piece[next.size()]));
     return next;
@@ -86,6 +93,23 @@ Values Partials::finish(const Values& initial, const Values& whole) const {
         results[fold.accumulator] =
             binary(fold.op, initial[fold.accumulator], whole[fold.accumulator]);
     return results;
+}
+
+Value with_fewer_widenings(Value sum) {
+    const auto is_loose = [](Value it) { return it.is(Op::Cast) && it.payload() == loose_cast; };
+    Values terms;
+    while (sum.is(Op::Add) && (is_loose(sum[0]) || is_loose(sum[1]))) {
+        const size_t term = is_loose(sum[1]) ? 1 : 0;
+        terms.push_back(sum[term][0]);
+        sum = sum[1 - term];
+    }
+    while (!terms.empty()) {
+        Value few;
+        for (int k = 0; k < most_narrow_terms && !terms.empty(); ++k, terms.pop_back())
+            few = few ? few + terms.back() : terms.back();
+        sum = sum + cast(Scalar::F64, few);
+    }
+    return sum;
 }
 
 Tree::Tree(Builder& build, const target::Gpu& gpu, Value thread, Value width)

@@ -18,6 +18,8 @@ public:
     // Appends one iteration of the loop.
     ir::Values advance(ir::Builder& build, ir::Substitution& copy, const ir::Values& piece,
                        ir::Value rank) const;
+    // The same, where `copy` already knows what the statements of a straight loop give.
+    ir::Values step(ir::Substitution& copy, const ir::Values& piece, ir::Value rank) const;
     ir::Values merge(const ir::Values& a, const ir::Values& b) const {
         return reductions_.merge(a, b);
     }
@@ -28,6 +30,10 @@ private:
     const ir::Statement& loop_;
     analysis::Reductions reductions_;  // with each float extreme as a choice
 };
+
+// Where a sum has just gained several terms through a `loose_cast` each, adds a few of them up
+// first.
+ir::Value with_fewer_widenings(ir::Value sum);
 
 // Merges the pieces of each team: `width` neighbouring threads of a group, a power of two. Every
 // thread gets its team's whole. The tree pairs neighbours first, whatever the size of a subgroup.

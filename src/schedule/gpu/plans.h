@@ -11,6 +11,7 @@ struct Site {
     ir::Builder& build;
     const target::Settings& settings;
     std::vector<ir::Remark>& remarks;
+    std::function<bool(ir::Value)> is_on_host;  // for a value from outside the nest
 
     const target::Gpu& gpu() const { return settings.machine.gpu; }
     Model model() const { return Model(settings); }
@@ -45,9 +46,15 @@ std::vector<Version> plan_spread_sums(const Site& site, const Band& band);
 // A team of threads for each iteration of the band, which share out the loops inside it.
 std::vector<Version> plan_teams(const Site& site, const Band& band);
 
+// A team that keeps a row in its registers, from one of the loops over it to the next.
+std::vector<Version> plan_rows(const Site& site, const Band& band);
+
 // Each thread runs several iterations side by side, so that they share loads, and the loads that
 // threads share go through shared memory.
 std::vector<Version> plan_tiles(const Site& site, const Band& band);
+
+// Tiles for tensor cores, where an inner loop sums products of 8- or 16-bit numbers.
+std::vector<Version> plan_tensor_tiles(const Site& site, const Band& band);
 
 // One group runs a sequential loop, and shares out the loops inside it, with barriers in place of
 // launches. Returns the cells of the results.
