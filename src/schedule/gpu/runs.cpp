@@ -167,7 +167,7 @@ private:
                 flush();
             auto family = std::ranges::find_if(families, takes);
             if (family == families.end())
-                family = families.insert(family, {{place.root, place.bytes.without_constant()}});
+                family = families.insert(family, Family{{place.root, place.bytes.without_constant()}});
             loaded.insert(it.results.begin(), it.results.end());
             const auto [kept, is_new] = family->by_offset.emplace(place.bytes.constant(), it);
             if (!is_new) repeated_.set(it.results, kept->second.results);

@@ -129,9 +129,10 @@ llvm::Value* TensorCoreEmitter::descriptor(int factor, int step) {
     constexpr uint64_t permutes_128_bytes = uint64_t{1} << 62;
     const Tile& tile = form_.tiles[factor];
     const Number thread{b, thread_};
-    Number start = (thread.with(tiles_[factor]) & 0x3FFFF) >> 4;
-    if (factor == 0) start = start + (thread >> 7) * (64 * tile.depth_bytes() / Tile::chunk_bytes);
-    start = start + (tile.runs_along_depth ? tile.place_of(0, 2 * step) : tile.place_of(16 * step, 0));
+    const int for_each_four_warps = factor == 0 ? 64 * tile.depth_bytes() / Tile::chunk_bytes : 0;
+    const Number start =
+        ((thread.with(tiles_[factor]) & 0x3FFFF) >> 4) + (thread >> 7) * for_each_four_warps +
+        (tile.runs_along_depth ? tile.place_of(0, 2 * step) : tile.place_of(16 * step, 0));
     const uint64_t panels = tile.runs_along_depth ? 1 : tile.place_of(0, 8);
     const uint64_t groups = tile.place_of(8, 0);
     return b.CreateOr(b.CreateZExt(start.value, b.getInt64Ty()),
