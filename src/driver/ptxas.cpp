@@ -42,12 +42,13 @@ std::string version_of(const char* tool) {
     return text;
 }
 
+bool has_wgmma(std::string_view ptx) { return ptx.find("\n.target sm_90a") != std::string::npos; }
+
 // Leaves the cubin at `output`.
 Cubin run_ptxas(std::string ptx, int sm, const std::filesystem::path& output) {
     sass::write_file(output.parent_path() / "kernel.ptx", ptx);
-    const bool is_specific = ptx.find(fmt::format("\n.target sm_{}a", sm)) != std::string::npos;
     const std::string log = sass::run_tool("ptxas",
-                                           {fmt::format("--gpu-name=sm_{}{}", sm, is_specific ? "a" : ""), "--fmad=false",
+                                           {fmt::format("--gpu-name=sm_{}{}", sm, has_wgmma(ptx) ? "a" : ""), "--fmad=false",
                                             "--verbose", "kernel.ptx", "-o", output.filename()},
                                            {}, output.parent_path());
     return {std::move(ptx), sass::read_file(output), read_statistics(log)};
@@ -87,7 +88,8 @@ Cubin assemble(const std::string& ptx, int sm) {
     for (const auto& [entry, used] : cubin.entries) {
         const int threads = leading_number(
             std::string_view(ptx).substr(find_size_directive(ptx, entry) + size_directive.size()));
-        if (const int groups = better_residency(used, threads); groups > 0)
+        // ptxas cannot spill the sums of a wgmma, and fails where they do not fit.
+        if (const int groups = better_residency(used, threads); groups > 0 && !has_wgmma(ptx))
             residencies[entry] = groups;
     }
     // A request that leads to spills is withdrawn.

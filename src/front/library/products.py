@@ -18,9 +18,9 @@ from .reductions import add_up, deliver, is_half, reduce, summing_dtype
 from .shapes import axes_of, broadcast_subscripts, diagonal_view, flat, zip_tuples
 
 
-def sum_of_products(shape, inner, a, b, a_subscripts, b_subscripts, order=None):
+def sum_of_products(shape, inner, a, b, a_subscripts, b_subscripts, order=None, own=None):
     """The subscripts are functions of the result's subscripts and of those that are summed over."""
-    own = np.result_type(a, b)
+    own = np.result_type(a, b) if own is None else own
     dtype = summing_dtype(own)
 
     def element(*at):
@@ -37,10 +37,6 @@ def numpy_matmul(x1, x2, /, out=None):
     a, b = np.asarray(x1), np.asarray(x2)
     if a.ndim == 0 or b.ndim == 0:
         refuse("`@` does not take a scalar", "use `*`", "ValueError")
-    if is_half(np.result_type(a, b)) and np.result_type(a, b) != np.float16:
-        return np.matmul(
-            a.astype(np.float32), b.astype(np.float32), out
-        )  # as for bfloat16 in NumPy
     if a.shape[-1] != b.shape[-min(b.ndim, 2)]:
         raise ValueError(f"matmul: the shapes {a.shape} and {b.shape} do not match")
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
@@ -57,7 +53,10 @@ def numpy_matmul(x1, x2, /, out=None):
     stacks = tuple(without_axes(x, (x.ndim - 2, x.ndim - 1)) for x in (a, b) if x.ndim > 2)
     order = order_around(ufunc_order(batch, *stacks), plain_order(len(rows + columns)))
     shape = batch + rows + columns
-    return deliver(sum_of_products(shape, a.shape[-1:], a, b, in_a, in_b, order), out)
+    own = np.result_type(a, b)
+    if is_half(own) and own != np.float16:
+        own = np.dtype(np.float32)  # NumPy has no product of bfloat16
+    return deliver(sum_of_products(shape, a.shape[-1:], a, b, in_a, in_b, order, own), out)
 
 
 def numpy_linalg_multi_dot(arrays):

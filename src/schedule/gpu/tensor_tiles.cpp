@@ -235,10 +235,14 @@ private:
 
 void build_on_tensor_cores(const Site& site, Product product) {
     for (Factor& factor : product.factors) factor = in_whole_chunks(site, product.tiling.band, factor);
+    // Four warps mix signed and unsigned bytes only from CUDA 12.4 on.
+    const TensorCores cores = product.factors[0].element == product.factors[1].element
+                                  ? site.gpu().tensor_cores
+                                  : TensorCores::Warp;
     std::function<void()> chosen;
     for (const Shape& shape : shapes) {
         const bool is_smallest = !chosen;
-        if (!is_smallest && shape.needs != site.gpu().tensor_cores) continue;
+        if (!is_smallest && shape.needs != cores) continue;
         const auto build = [&] {
             build_where_aligned(site, [&] { TensorBuilder(site, product, shape).build(); });
         };

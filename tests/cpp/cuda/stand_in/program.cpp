@@ -80,7 +80,7 @@ LLVMOrcLLJITRef new_jit() {
     LLVMOrcLLJITBuilderSetJITTargetMachineBuilder(
         builder,
         LLVMOrcJITTargetMachineBuilderCreateFromTargetMachine(LLVMCreateTargetMachine(
-            target, triple, "", "", LLVMCodeGenLevelNone, LLVMRelocPIC, LLVMCodeModelSmall)));
+            target, triple, "", "+f16c", LLVMCodeGenLevelNone, LLVMRelocPIC, LLVMCodeModelSmall)));
     LLVMOrcLLJITRef jit = nullptr;
     check(LLVMOrcCreateLLJIT(&jit, builder));
     return jit;
