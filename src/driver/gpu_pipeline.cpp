@@ -51,6 +51,7 @@ constexpr Pass gpu_passes[] = {
     {"lower-math", math::lower_math},
     {"emulate-float64", lower::emulate_float64},
     {"repair-division", lower::repair_division},
+    {"share-divisors", lower::share_divisors},
     {"watch-loops", lower::watch_loops},
     {"record-errors", lower::record_errors},
     {"flatten", vectorize::flatten},

@@ -15,6 +15,9 @@ void emulate_float64(ir::Kernel& kernel, const target::Settings& settings);
 // Makes division and square roots round correctly, where the device's do not.
 void repair_division(ir::Kernel& kernel, const target::Settings& settings);
 
+// Makes quotients with one divisor from its reciprocal, with the same results.
+void share_divisors(ir::Kernel& kernel, const target::Settings& settings);
+
 // Raises an error where a driver with a loop budget has cut a loop short.
 void watch_loops(ir::Kernel& kernel, const target::Settings& settings);
 

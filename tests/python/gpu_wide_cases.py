@@ -55,6 +55,10 @@ def rescale(a, places):
             a[i, j] += total
 
 
+def quotients(a, b):
+    return a / b[:, None]
+
+
 def product(a, b):
     return a @ b
 
@@ -88,6 +92,9 @@ def streams(scale=1):
     yield cross, [(whole(f32, m * scale, n), whole(f32, m * scale, n)) for m, n in ((19, 136), (9, 131))]
     for dtype in (f32, f64, u8, bool):
         yield turned, [(whole(dtype, m * scale, n),) for m, n in ((136, 72), (67, 129))]
+    bits = np.random.default_rng(0).integers(0, 2**32, (64 * scale, 133), np.uint32)
+    moderate = (bits & 0x8FFFFFFF | 0x30000000).view(f32)
+    yield quotients, [(x[:, :132].copy(), x[:, 132].copy()) for x in (bits.view(f32), moderate)]
     for dtype in (f32, i8):
         yield folds, [(whole(dtype, n * scale),) for n in (20_000, 1003, 2)]
 
