@@ -28,7 +28,7 @@ Description describe_any_device() {
     any.machine.has_fma = false;
     any.machine.has_math_builtins = true;
     any.machine.gpu = {
-        .threads = 128, .subgroup_size = 1, .shared_bytes = 16 << 10, .has_exact_division = false};
+        .threads = 128, .subgroup_size = 1, .shared_bytes = 16 << 10, .registers = 128, .has_exact_division = false};
     return any;
 }
 
@@ -56,6 +56,7 @@ Description describe(runtime::Device& device) {
         std::min(256, static_cast<int>(std::bit_floor<unsigned>(capabilities.max_group_size)));
     machine.gpu.subgroup_size = capabilities.subgroup_size;
     machine.gpu.shared_bytes = capabilities.shared_bytes;
+    if (offered.is_nvidia) machine.gpu.registers = target::Gpu().registers;
     machine.gpu.is_emulated = offered.is_cpu && !vulkan::is_hidden("cpuPlans");
     machine.gpu.has_int64_atomics = offered.int64_atomics;
     machine.gpu.has_exact_division = !vulkan::is_hidden("exactDivision");

@@ -10,6 +10,8 @@
 namespace lanefold::ir {
 namespace {
 
+constexpr int most_bytes_in_flight = 160;  // for one thread of a GPU
+
 // A point before statement number `index` of a scope.
 struct Point {
     int scope = -1;
@@ -103,12 +105,17 @@ private:
 void move_up_to_loads(const Block& block, const ValueSet& shared, std::vector<Values>& points) {
     const auto& statements = block.statements;
     std::vector<size_t> pause(points.size(), statements.size());  // after any loads in a row
-    for (size_t k = statements.size(); k-- > 0;) {
-        const Statement& it = statements[k];
-        const bool is_far = it.is(Kind::Load) && !shared.contains(address_of(it.array()));
-        pause[k] = is_far ? pause[k + 1] : k;
-        for (int later = 1; it.is_access() && later < it.marks.lanes; ++later)
-            pause[k + later] = pause[k + it.marks.lanes];
+    for (size_t first = 0; first < statements.size();) {
+        size_t end = first;
+        for (int bytes = 0; end < statements.size() && bytes < most_bytes_in_flight;) {
+            const Statement& it = statements[end];
+            if (!it.is(Kind::Load) || shared.contains(address_of(it.array()))) break;
+            bytes += std::max(4, it.marks.lanes * it.array().type().bytes());
+            end += it.marks.lanes;
+        }
+        if (end == first) end += statements[first].is_access() ? statements[first].marks.lanes : 1;
+        pause[first] = first;
+        for (++first; first < end; ++first) pause[first] = end;
     }
     struct Listed {
         size_t point;

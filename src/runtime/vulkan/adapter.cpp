@@ -129,6 +129,7 @@ void read_properties(Adapter& adapter) {
 
     Features& features = adapter.features;
     features.is_cpu = core.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+    features.is_nvidia = core.properties.vendorID == 0x10DE;
     features.mapped_memory =
         adapter.memory_type(~0U, unified_memory) >= 0 && !is_hidden("mappedMemory");
     features.visible_memory =

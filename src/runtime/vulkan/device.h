@@ -23,6 +23,7 @@ struct Features {
     };
 
     bool is_cpu = false;
+    bool is_nvidia = false;
     bool float64 = false;
     bool storage8 = false;
     bool storage16 = false;

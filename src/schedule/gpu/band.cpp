@@ -18,7 +18,6 @@ namespace {
 using namespace ir;
 
 constexpr size_t most_axes = 6;
-constexpr int most_unrolled_operations = 256;
 
 bool passes_through(const Statement& outer, const Statement& inner) {
     if (!simplify::same_values(outer.accumulators(), inner.initial()) ||
@@ -249,9 +248,9 @@ bool is_straight(const Statement& loop) {
     });
 }
 
-int copies_that_fit(const Statement& loop) {
+int copies_that_fit(const Statement& loop, const target::Gpu& gpu) {
     if (!is_straight(loop)) return 1;
-    const int copies = most_unrolled_operations / std::max(count_operations(loop.body()), 1);
+    const int copies = gpu.registers / std::max(count_operations(loop.body()), 1);
     return static_cast<int>(std::bit_floor<unsigned>(std::clamp(copies, 1, 32)));
 }
 

@@ -49,8 +49,8 @@ bool may_use_barriers(const ir::Statement& nest);
 bool is_straight(const ir::Statement& loop);
 
 inline constexpr int usual_unrolling = 4;
-// How many iterations of the loop a thread can run side by side in little code: a power of two.
-int copies_that_fit(const ir::Statement& loop);
+// How many iterations of the loop a thread can run side by side in its registers: a power of two.
+int copies_that_fit(const ir::Statement& loop, const target::Gpu& gpu);
 
 // Copies the innermost body, and returns the next accumulators. `copy` knows the band's indices,
 // and `rank` numbers the iteration in source order.

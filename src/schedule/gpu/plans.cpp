@@ -177,7 +177,7 @@ Value build_reduction(const Site& given, const Band& band) {
 
     // A thread that fails a check ends, and so cannot take part in a tree.
     const bool has_tree = !may_raise(nest);
-    const int copies = has_tree ? copies_that_fit(*band.back()) : 1;
+    const int copies = has_tree ? copies_that_fit(*band.back(), site.gpu()) : 1;
     const int run = copies > 1 ? std::min(copies, run_of_reduction(site, band)) : 1;
     BandGrid grid(site, band, run);
     const int64_t per_group = threads * site.model().least(fewest_iterations_to_fold);

@@ -20,11 +20,9 @@ namespace {
 using namespace ir;
 
 constexpr int few_elements = 8;  // for each thread
-constexpr int many_elements = 32;
 constexpr int64_t shortest_row = 8;
 constexpr int64_t rows_that_fill_a_device = 2048;
 constexpr int most_operations = 4096;
-constexpr int most_kept_bytes = 512;
 
 using Key = std::vector<uint32_t>;
 
@@ -241,10 +239,12 @@ std::vector<Version> plan_rows(const Site& site, const Band& band) {
     const Value rows = iterations_of(band, work);
     const int64_t threads = site.gpu().threads;
     std::vector<Version> versions;
+    const int registers = static_cast<int>(std::bit_ceil<unsigned>(site.gpu().registers));
+    const int many_elements = registers / 8;
     int64_t longest = 0;
     for (const int elements : {few_elements, many_elements}) {
         if (elements * count_operations(band[0]->body()) > most_operations ||
-            elements * row->kept_bytes > most_kept_bytes)
+            elements * row->kept_bytes / 4 > registers / 2)
             break;
         const Value pays = elements == few_elements
                                ? model.size(shortest_row) <= length

@@ -35,10 +35,10 @@ int64_t known_factor(Value value, int depth = 6) {
 // Accesses of one kind and gate that lie at fixed distances from each other.
 struct Family {
     Place base;
-    std::map<int64_t, Statement> by_offset;
+    std::map<int64_t, Statement*> by_offset;
 
     bool takes(const Statement& access, const Place& place) const {
-        const Statement& model = by_offset.begin()->second;
+        const Statement& model = *by_offset.begin()->second;
         return place.root.is(base.root) && place.bytes.without_constant() == base.bytes &&
                access.gate().is(model.gate()) && access.array().type() == model.array().type() &&
                access.in_flight == model.in_flight &&
@@ -49,6 +49,8 @@ struct Family {
                                        : access.fallback().is(model.fallback()));
     }
 };
+
+using Run = std::vector<Statement*>;
 
 class Joiner {
 public:
@@ -109,12 +111,12 @@ private:
         return true;
     }
 
-    void append_in_runs(Family& family, std::vector<Statement>& into) {
+    void cut_into_runs(Family& family, std::vector<Run>& runs) {
         auto& members = family.by_offset;
-        const bool in_flight = members.begin()->second.in_flight;
+        const bool in_flight = members.begin()->second->in_flight;
         while (!members.empty()) {
             const int64_t first = members.begin()->first;
-            const int64_t element = members.begin()->second.array().type().bytes();
+            const int64_t element = members.begin()->second->array().type().bytes();
             int64_t neighbours = 1;
             while (neighbours < widest_run_bytes && members.contains(first + neighbours * element))
                 ++neighbours;
@@ -125,22 +127,28 @@ private:
                     size <= neighbours * element && require_alignment(family.base, size))
                     break;
             }
-            Statement& head = members.begin()->second;
+            Statement& head = *members.begin()->second;
             head.marks.lanes = static_cast<int>(size / element);
             if (in_flight) copied_runs_[head.results[0]] = head.marks.lanes;
+            Run& run = runs.emplace_back();
             for (int64_t at = first; at < first + size; at += element)
-                into.push_back(std::move(members.extract(at).mapped()));
+                run.push_back(members.extract(at).mapped());
         }
     }
 
-    // Loads in a row may change places, unless one needs another. Stores keep their order, except
-    // within a family, whose members cannot overlap.
+    // A run stands where the earliest of its accesses stood. Loads in a row may change places so,
+    // unless one needs another, and stores within one family, whose members cannot overlap.
     void join(Block& block) {
         std::vector<Statement> joined;
         std::vector<Family> families;
         ValueSet loaded;
         const auto flush = [&] {
-            for (Family& family : families) append_in_runs(family, joined);
+            std::vector<Run> runs;
+            for (Family& family : families) cut_into_runs(family, runs);
+            std::ranges::sort(runs, {}, [](const Run& run) { return std::ranges::min(run); });
+            for (const Run& run : runs) {
+for (Statement* access : run) joined.push_back(std::move(*access));
+}
             families.clear();
             loaded.clear();
         };
@@ -161,7 +169,7 @@ private:
             DependsOn needs_a_load(loaded);
             const auto takes = [&](const Family& family) { return family.takes(it, place); };
             if (!families.empty() &&
-                (!families[0].by_offset.begin()->second.is(it.kind) ||
+                (!families[0].by_offset.begin()->second->is(it.kind) ||
                  (it.is(Kind::Store) ? !takes(families[0])
                                      : std::ranges::any_of(it.operands, std::ref(needs_a_load)))))
                 flush();
@@ -169,8 +177,8 @@ private:
             if (family == families.end())
                 family = families.insert(family, Family{{place.root, place.bytes.without_constant()}});
             loaded.insert(it.results.begin(), it.results.end());
-            const auto [kept, is_new] = family->by_offset.emplace(place.bytes.constant(), it);
-            if (!is_new) repeated_.set(it.results, kept->second.results);
+            const auto [kept, is_new] = family->by_offset.emplace(place.bytes.constant(), &it);
+            if (!is_new) repeated_.set(it.results, kept->second->results);
         }
         flush();
         block.statements = std::move(joined);

@@ -31,7 +31,6 @@ constexpr int most_operations = 4096;
 constexpr int most_unrolled_operations = 2048;
 constexpr int64_t deepest_stage = 16;
 constexpr int64_t sector = 8;  // elements that neighbouring threads fetch along the depth
-constexpr int most_prefetched = 24;  // values that a thread holds for the next stage
 
 struct Shape {
     std::array<int, 2> threads;
@@ -302,7 +301,7 @@ private:
         return 2 * depth * row_length(stage) * Type(stage.element()).bytes();
     }
 
-    // The deepest stage that fits shared memory and registers, or 0.
+    // The deepest stage that fits shared memory, and a tenth of the registers, or 0.
     int64_t choose_depth(const std::vector<Stage>& stages) const {
         for (int64_t depth = std::bit_floor<uint32_t>(site_.model().size(deepest_stage));
              depth > 1 && !stages.empty(); depth /= 2) {
@@ -311,7 +310,7 @@ private:
             for (const Stage& stage : stages) bytes += shared_bytes(stage, depth);
             for (const Part& part : parts_of(stages, depth))
                 words += part.stage->run * Type(part.stage->element()).bytes() / 4;
-            if (bytes <= shared_left_ && words <= most_prefetched) return depth;
+            if (bytes <= shared_left_ && words <= site_.gpu().registers / 10) return depth;
         }
         return 0;
     }
@@ -423,6 +422,7 @@ std::vector<Version> plan_tiles(const Site& site, const Band& band) {
     const auto fits = [&](int copies) {
         return copies <= (gpu.is_emulated ? 4 : 8) &&
                copies * copies * tiling->operations <= most_operations &&
+               (copies == 2 || 2 * copies * tiling->loads <= gpu.registers) &&
                3 * copies * copies * tiling->carried_words <= gpu.registers;
     };
     std::vector<Version> versions;

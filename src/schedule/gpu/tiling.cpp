@@ -71,6 +71,8 @@ std::optional<Tiling> find_tiling(Context& context, const Band& band) {
     for (const Statement& loop : band.back()->body().statements) {
         if (!work.has_fixed_range(loop)) continue;
         tiling.depth = tiling.depth ? minimum(tiling.depth, trips_of(loop)) : trips_of(loop);
+        const auto loads = std::ranges::count(loop.body().statements, Kind::Load, &Statement::kind);
+        tiling.loads = std::max(tiling.loads, static_cast<int>(loads));
         int words = 0;
         for (Value result : loop.results) words += (result.type().bytes() + 3) / 4;
         tiling.carried_words = std::max(tiling.carried_words, words);

@@ -22,6 +22,7 @@ struct Tiling {
     bool is_triangle = false;  // the inner of the two loops has one bound that moves with the outer
     int operations = 0;        // in one iteration of the band, not counting trips
     int carried_words = 0;     // the most that an inner loop accumulates
+    int loads = 0;             // the most in one iteration of an inner loop
     ir::Value depth;           // the least trips of a loop that is staged
 };
 

@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 #include <utility>
+#include <bit>
+#include <algorithm>
 
 #include "ir/operations.h"
 
@@ -35,18 +37,26 @@ AccessEmitter::AccessEmitter(const Statement& launch, const Features& features, 
                              ValueEmitter& values, Words& globals)
     : features_(features), code_(code), module_(code.module), values_(values) {
     ir::ValueMap<int64_t> sizes;
+    ir::Values arrays;
     walk(launch.body(), [&](const Statement& statement) {
         if (statement.is(Kind::Allocate))
             sizes[statement.results[0]] = *statement.operands[0].as_integer();
         is_coherent_ |= statement.is(Kind::Barrier) && !statement.shared;
         if (!statement.is_access()) return;
         const Value address = ir::address_of(statement.array());
-        if (!sizes.contains(address) || shared_.contains(address)) return;
-        const Type type = statement.array().type();
-        const Id elements = module_.type(
-            spv::OpTypeArray, {values_.type_of(type), module_.word(sizes[address] / type.bytes())});
-        globals.push_back(shared_[address] = module_.global(spv::StorageClassWorkgroup, elements));
+        if (!sizes.contains(address)) return;
+        if (!shared_.contains(address)) arrays.push_back(statement.array());
+        shared_[address].run = std::max<uint32_t>(shared_[address].run, statement.marks.lanes);
     });
+    for (const Value array : arrays) {
+        Shared& shared = shared_[ir::address_of(array)];
+        const Id element = values_.type_of(array.type());
+        shared.item = shared.run == 1 ? element : module_.type(spv::OpTypeVector, {element, shared.run});
+        const int64_t items = (sizes[ir::address_of(array)] / array.type().bytes() - 1) / shared.run + 1;
+        shared.variable = module_.global(
+            spv::StorageClassWorkgroup, module_.type(spv::OpTypeArray, {shared.item, module_.word(items)}));
+        globals.push_back(shared.variable);
+    }
 }
 
 bool AccessEmitter::is_shared(const Statement& access) const {
@@ -79,7 +89,7 @@ Id AccessEmitter::device_pointer(Typed address, Id element) {
                          {block, module_.word(0)});
 }
 
-Id AccessEmitter::shared_pointer(const Statement& access) {
+Id AccessEmitter::shared_pointer(const Statement& access, bool to_its_run) {
     const Type type = access.array().type();
     Typed index = values_.constant(Scalar::U32, 0);
     for (size_t axis = 0; axis < access.subscripts().size(); ++axis) {
@@ -88,9 +98,15 @@ Id AccessEmitter::shared_pointer(const Statement& access) {
         const int64_t stride = strides_of(access.array())[axis].as_integer().value() / type.bytes();
         index = values_.apply(spv::OpIAdd, index, values_.apply(spv::OpIMul, subscript, stride));
     }
+    const Shared& shared = shared_.at(ir::address_of(access.array()));
+    Words chain{shared.variable,
+                values_.apply(spv::OpShiftRightLogical, index, std::countr_zero(shared.run)).id};
+    if (shared.run > 1 && !to_its_run)
+        chain.push_back(values_.apply(spv::OpBitwiseAnd, index, shared.run - 1).id);
     return code_.compute(spv::OpAccessChain,
-                         module_.pointer(spv::StorageClassWorkgroup, values_.type_of(type)),
-                         {shared_.at(ir::address_of(access.array())), index.id});
+                         module_.pointer(spv::StorageClassWorkgroup,
+                                         to_its_run ? shared.item : values_.type_of(type)),
+                         chain);
 }
 
 Id AccessEmitter::scope_of(const Statement& access) {
@@ -229,6 +245,14 @@ Id AccessEmitter::words_type(Run run) {
 
 Words AccessEmitter::load_run(Run run) {
     const Type type = run[0].array().type();
+    Words elements;
+    if (is_shared(run[0])) {
+        const Id whole = code_.compute(spv::OpLoad, shared_.at(ir::address_of(run[0].array())).item,
+                                       {shared_pointer(run[0], /*to_its_run=*/true)});
+        for (uint32_t k = 0; k < run.size(); ++k)
+            elements.push_back(code_.compute(spv::OpCompositeExtract, values_.type_of(type), {whole, k}));
+        return elements;
+    }
     const auto size = static_cast<uint32_t>(type.bytes());
     const auto bytes = static_cast<uint32_t>(run.size() * size);
     const Id whole = code_.compute(
@@ -240,7 +264,6 @@ Words AccessEmitter::load_run(Run run) {
                                                 {whole, byte / 4}),
                      Scalar::U32};
     };
-    Words elements;
     for (uint32_t byte = 0; byte < bytes; byte += size) {
         Typed bits = word_at(byte);
         if (size == 8) {
@@ -261,6 +284,12 @@ void AccessEmitter::store_run(Run run) {
     const Type type = run[0].array().type();
     const size_t size = type.bytes();
     Words words;
+    if (is_shared(run[0])) {
+        for (const Statement& store : run) words.push_back(values_[store.stored()]);
+        const Id item = shared_.at(ir::address_of(run[0].array())).item;
+        return code_.perform(spv::OpStore, {shared_pointer(run[0], /*to_its_run=*/true),
+                                            code_.compute(spv::OpCompositeConstruct, item, words)});
+    }
     for (size_t k = 0; k < run.size(); ++k) {
         Typed bits = values_.typed(run[k].stored());
         if (type.is_float()) bits = values_.reinterpret(ir::integer_scalar(type.bits(), false), bits);
@@ -318,9 +347,10 @@ void AccessEmitter::emit_gated(Run run) {
     for (size_t k = 0; k < run.size(); ++k) values_.set(run[k].results[0], results[k]);
 }
 
-// A shared array has elements of one type, so it is left to the driver to join accesses to it.
 void AccessEmitter::emit(const Statement& access) {
-    if (run_.empty()) run_ = {&access, is_shared(access) ? 1 : size_t(access.marks.lanes)};
+    const size_t length = access.marks.lanes;
+    const bool is_whole = !is_shared(access) || shared_.at(ir::address_of(access.array())).run == length;
+    if (run_.empty()) run_ = {&access, is_whole ? length : 1};
     if (&access == &run_.back()) emit_gated(std::exchange(run_, {}));
 }
 

@@ -21,7 +21,7 @@ private:
     bool has_storage_for(ir::Type type);
     Typed address_of(const ir::Statement& access);
     Id device_pointer(Typed address, Id element);
-    Id shared_pointer(const ir::Statement& access);
+    Id shared_pointer(const ir::Statement& access, bool to_its_run = false);
     Id scope_of(const ir::Statement& access);
 
     // The word that holds a narrow element, and the element's first bit in it.
@@ -42,7 +42,13 @@ private:
     Code& code_;
     Module& module_;
     ValueEmitter& values_;
-    ir::ValueMap<Id> shared_;
+    // An array in shared memory. Its items are vectors as long as its longest run.
+    struct Shared {
+        uint32_t run = 1;
+        Id item;
+        Id variable;
+    };
+    ir::ValueMap<Shared> shared_;
     Run run_;
     bool is_coherent_ = false;  // whether threads meet in device memory
 };
