@@ -103,4 +103,4 @@ def test_opt_runs_the_gpu_passes(target, threads, tmp_path):
     text = opt("simplify,lower-index,guard,schedule,record-errors,close-launches").stdout
     assert f"@threads({threads})" in text and "@atomic(max)" in text
     refused = opt("vectorize")
-    assert refused.returncode == 2 and "split-scans" in refused.stderr
+    assert refused.returncode == 2 and "split-searches" in refused.stderr
