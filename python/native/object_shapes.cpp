@@ -69,6 +69,7 @@ Shape& ShapeFinder::shape_of(PyObject* object) {
         tasks_.pop_back();
         task.shape->type ? add_attributes(task) : add_contents(task);
         task.shape->note(Shape::callers);
+        task.shape->note(Shape::shared);
     }
     shapes_.settle();
     return shape;
@@ -92,6 +93,7 @@ void ShapeFinder::add_object(PyObject* object, Shape& shape, int depth) {
 void ShapeFinder::add_items(Shape& holder, const std::string& field, nb::handle items, int depth) {
     Type& run = holder.field(field).type;
     if (run.variants.empty()) run = {{variant_of(shapes_.make("Items"))}};
+    run.variants[0].shape->note(Shape::shared);
     Type& type = run.variants[0].shape->field("item").type;
     for (const nb::handle item : items) widen(type, item.ptr(), depth + 1);
 }

@@ -49,6 +49,7 @@ constexpr Pass cpu_passes[] = {
     {"guard", simplify::guard},
     simplify,
     lower_excess,
+    {"thread-loops", schedule::thread_loops},
     planning<schedule::fuse>("fuse"),
     {"unflatten", simplify::unflatten},
     {"split-borders", simplify::split_borders},

@@ -138,6 +138,9 @@ struct Statement {
     bool no_overlap = false;
     // Loop: it calls, or stores pointers, so its iterations run one by one on the calling thread.
     bool serial = false;
+    // For: the source promises that no iteration needs an element that another writes. So a store
+    // in it must not write back an element that it was to leave alone.
+    bool independent = false;
     bool zeroed = false;  // Allocate
     // Allocate, zeroed: it may hold pointers, at multiples of 8 bytes, which keep their blocks
     // alive.

@@ -37,20 +37,12 @@ public:
     }
 
     void apply(Block& block) {
-        replace(block.arguments);
-        for (Statement& statement : block.statements) {
-            replace(statement.operands);
-            for (Block& inner : statement.blocks) apply(inner);
-            replace(statement.results);
-        }
-        replace(block.yields);
+        for_each_list(block, [&](Values& values) {
+            for (Value& value : values) value = (*this)(value);
+        });
     }
 
 private:
-    void replace(Values& values) {
-        for (Value& value : values) value = (*this)(value);
-    }
-
     ValueMap<Value> known_;
 };
 

@@ -381,6 +381,8 @@ private:
                 s.unordered = true;
             } else if (in_.accept("@serial")) {
                 s.serial = true;
+            } else if (in_.accept("@independent")) {
+                s.independent = true;
             } else if (in_.accept("@traced")) {
                 s.traced = true;
             } else if (in_.accept("@zeroed")) {

@@ -240,6 +240,7 @@ private:
         if (s.no_overlap) text += " @no_overlap";
         if (s.unordered) text += " @unordered";
         if (s.serial) text += " @serial";
+        if (s.independent) text += " @independent";
         if (s.traced) text += " @traced";
         if (s.zeroed) text += " @zeroed";
         if (s.shared) text += " @shared";

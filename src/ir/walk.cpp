@@ -123,6 +123,16 @@ void for_each_use(const Block& block, const std::function<void(Value)>& visit) {
     for (Value yield : block.yields) visit(yield);
 }
 
+void for_each_list(Block& block, const std::function<void(Values&)>& visit) {
+    visit(block.arguments);
+    for (Statement& statement : block.statements) {
+        visit(statement.operands);
+        for (Block& inner : statement.blocks) for_each_list(inner, visit);
+        visit(statement.results);
+    }
+    visit(block.yields);
+}
+
 ValueSet defined_within(const Statement& statement) {
     ValueSet defined;
     for (const Block& block : statement.blocks) define_all(block, defined);

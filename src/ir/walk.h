@@ -35,6 +35,9 @@ std::vector<const Statement*> launches_of(const Kernel& kernel);  // in program 
 void for_each_use(const Statement& statement, const std::function<void(Value)>& visit);
 void for_each_use(const Block& block, const std::function<void(Value)>& visit);
 
+// Visits each list of values in it, in program order: definitions as well as uses.
+void for_each_list(Block& block, const std::function<void(Values&)>& visit);
+
 // The variables that the statement binds inside itself, at any depth. Its results are not.
 ValueSet defined_within(const Statement& statement);
 // The variables that the block uses and does not define, in a stable order.

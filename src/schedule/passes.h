@@ -26,6 +26,9 @@ void specialize_channels(ir::Kernel& kernel, const target::Settings& settings);
 // Versions a nest on the stride of arrays that look interleaved, as p[j, 0], p[j, 1], p[j, 2] do.
 void specialize_strides(ir::Kernel& kernel, const target::Settings& settings);
 
+// Threads the loops that are promised to allow it, and those that only their calls keep serial.
+void thread_loops(ir::Kernel& kernel, const target::Settings& settings);
+
 // Frees a nest from the order of checks that only test values, as that of a square root does.
 void unorder_checks(ir::Kernel& kernel, const target::Settings& settings);
 

@@ -56,13 +56,7 @@ void lower_loops(Block& block) {
 class IndexLowering {
 public:
     void run(Block& block) {
-        lower(block.arguments);
-        for (Statement& statement : block.statements) {
-            lower(statement.operands);
-            for (Block& inner : statement.blocks) run(inner);
-            lower(statement.results);
-        }
-        lower(block.yields);
+        ir::for_each_list(block, [&](ir::Values& values) { lower(values); });
     }
 
 private:

@@ -115,14 +115,16 @@ bool Memory::may_alias(Value array, std::span<const Value> subscripts,
     return true;
 }
 
-Memory::Scope::Scope(Memory& memory, bool no_overlap)
-    : memory_(memory), outer_no_overlap_(memory.no_overlap_) {
-    memory_.no_overlap_ |= no_overlap;
+Memory::Scope::Scope(Memory& memory, const ir::Statement& owner)
+    : memory_(memory), outer_no_overlap_(memory.no_overlap_), was_shared_(memory.is_shared_) {
+    memory_.is_shared_ |= owner.independent;
+    memory_.no_overlap_ |= owner.is_loop() && owner.no_overlap;
     ++memory_.depth_;
 }
 
 Memory::Scope::~Scope() {
     memory_.no_overlap_ = outer_no_overlap_;
+    memory_.is_shared_ = was_shared_;
     --memory_.depth_;
     std::erase_if(memory_.entries_,
                   [&](const Entry& entry) { return entry.depth > memory_.depth_; });

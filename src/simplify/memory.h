@@ -33,12 +33,13 @@ public:
     void forget_all() { entries_.clear(); }
 
     bool may_alias(const ir::Statement& a, const ir::Statement& b) const;
-    bool no_overlap() const { return no_overlap_; }
+    // Whether a store may put back what an element holds.
+    bool may_write_back() const { return no_overlap_ && !is_shared_; }
 
     // What is learned within a block ends with it, and what is forgotten stays so.
     class Scope {
     public:
-        Scope(Memory& memory, bool no_overlap);
+        Scope(Memory& memory, const ir::Statement& owner);
         ~Scope();
         Scope(const Scope&) = delete;
         Scope& operator=(const Scope&) = delete;
@@ -46,6 +47,7 @@ public:
     private:
         Memory& memory_;
         bool outer_no_overlap_;
+        bool was_shared_;
     };
 
 private:
@@ -66,6 +68,7 @@ private:
     std::vector<Entry> entries_;
     int depth_ = 0;
     bool no_overlap_ = false;
+    bool is_shared_ = false;  // with other iterations, on a promise
 };
 
 bool same_values(std::span<const ir::Value> a, std::span<const ir::Value> b);

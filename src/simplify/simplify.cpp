@@ -131,7 +131,7 @@ void Simplifier::rebuild(ir::Block& block) {
 
 void Simplifier::rebuild(Statement& owner, size_t block) {
     const analysis::Facts::Scope scope(facts_);
-    const Memory::Scope memory_scope(memory_, owner.is_loop() && owner.no_overlap);
+    const Memory::Scope memory_scope(memory_, owner);
     const auto is_tainted = [&](Value value) { return rewriter_.has(value, HasInvalid); };
     if (!may_be_invalid(owner) &&
         std::none_of(owner.results.begin(), owner.results.end(), is_tainted)) {

@@ -344,15 +344,22 @@ private:
     bool repeats_on_long_wait_ = false;
 };
 
+ValueSet allocations_in(const Block& block) {
+    ValueSet found;
+    walk(block, [&](const Statement& statement) {
+        if (statement.is(Kind::Allocate)) found.insert(statement.results[0]);
+    });
+    return found;
+}
+
 // Expands the loops that are marked for lanes, or those marked for scalar copies alone.
 class Expander {
 public:
     Expander(Kernel& kernel, const target::Machine& machine, bool with_lanes)
-        : kernel_(kernel), machine_(machine), with_lanes_(with_lanes) {
-        walk(kernel.body, [&](const Statement& statement) {
-            if (statement.is(Kind::Allocate)) allocations_.insert(statement.results[0]);
-        });
-    }
+        : kernel_(kernel),
+          machine_(machine),
+          with_lanes_(with_lanes),
+          allocations_(allocations_in(kernel.body)) {}
 
     void expand(Block& block) {
         std::vector<Statement> pending = std::move(block.statements);
@@ -382,7 +389,12 @@ private:
             }
             const bool had_replay =
                 std::exchange(has_replay_, has_replay_ || statement.is(Kind::Try));
+            // Other iterations may write what was allocated outside such a loop.
+            ValueSet outer;
+            if (statement.independent)
+                outer = std::exchange(allocations_, allocations_in(statement.body()));
             expand(statement.blocks[k]);
+            if (statement.independent) allocations_ = std::move(outer);
             has_replay_ = had_replay;
         }
     }

@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from .complex_numbers import joined_dtype, part_dtype
-from .gufuncs import as_operand, as_stack, new_copy, run_lapack
+from .gufuncs import for_gufunc, as_stack, new_copy, run_lapack
 from .intrinsics import is_complex, record, refuse
 from .linear_algebra import require_matrices, require_square, result_dtype, unstacked, working_dtype
 
 
 def operand_of(a):
-    return as_operand(as_stack(a, 2), working_dtype(a))
+    return for_gufunc(as_stack(a, 2), working_dtype(a))
 
 
 def adjoint(a):
@@ -145,7 +145,7 @@ def numpy_linalg_lstsq(a, b, rcond=None):
     limit = np.full(1, np.finfo(float).eps * max(m, n) if rcond is None else float(rcond))
     x, errors = np.zeros((1, n, sides.shape[2]), dtype), np.empty((1, sides.shape[2]))
     rank, values = np.empty(1, np.int32), np.empty((1, min(m, n)))
-    sizes, inputs = (m, n, sides.shape[2], min(m, n)), (as_operand(a[None], dtype), sides, limit)
+    sizes, inputs = (m, n, sides.shape[2], min(m, n)), (for_gufunc(a[None], dtype), sides, limit)
     require_convergence(run_lapack("lstsq", sizes, inputs, (x, errors, rank, values)))
     if m == 0:
         x[...] = 0

@@ -6,7 +6,7 @@ import numpy as np
 
 from .butterflies import transformed_rows
 from .complex_numbers import joined_dtype, part_dtype
-from .gufuncs import as_operand, may_borrow, run_gufunc
+from .gufuncs import for_gufunc, may_borrow, run_gufunc
 from .intrinsics import index, is_complex, refuse
 from .orders import kept_order, relaid
 from .shapes import axis_of, integers, on_axis, replaced
@@ -43,7 +43,7 @@ def as_lines(a, axis):
 def by_numpy(name, a, n, axis, scale, real):
     dtype = joined_dtype(real)
     if name == "rfft":
-        source = as_operand(a, real)
+        source = for_gufunc(a, real)
         result = np.empty(replaced(a.shape, axis, n // 2 + 1), dtype)
     else:
         source = resized(a, axis, n // 2 + 1 if name == "irfft" else n, dtype)

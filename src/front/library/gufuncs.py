@@ -47,7 +47,7 @@ def new_copy(a, dtype):
     return copy
 
 
-def as_operand(a, dtype):
+def for_gufunc(a, dtype):
     return a if a.dtype == dtype and not is_complex(a) else new_copy(a, dtype)
 
 

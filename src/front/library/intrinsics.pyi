@@ -324,3 +324,9 @@ def with_one_type(value):
 
 def sample_of_result(function, *dtypes):
     """The zero of the type that it gives for numbers of these types. It does not run."""
+
+def first_kind(owner, part, kind=...):
+    """The first kind that the kernel gives for this part of such objects, or None."""
+
+def thread_number():
+    """Within `prange`, a number under that of the threads which no other one has. Else 0."""

@@ -16,7 +16,7 @@ from .elimination import (
     solve_in_lanes,
     solve_in_rows,
 )
-from .gufuncs import as_operand, as_stack, may_borrow, new_copy, run_lapack
+from .gufuncs import for_gufunc, as_stack, may_borrow, new_copy, run_lapack
 from .intrinsics import _exponent, index, is_complex, is_small, record, refuse
 from .orders import kept_order, relaid
 from .reductions import is_half
@@ -83,7 +83,7 @@ def solved(a, b, is_stack, in_blocks):
 
 def solved_by_lapack(a, b):
     x = np.empty(b.shape, working_dtype(a, b))
-    inputs = as_operand(a, x.dtype), as_operand(b, x.dtype)
+    inputs = for_gufunc(a, x.dtype), for_gufunc(b, x.dtype)
     require_regular(x.size == 0 or run_lapack("solve", b.shape[1:], inputs, (x,)))
     return x
 
@@ -107,7 +107,7 @@ def numpy_linalg_solve(a, b):
 def inverted_by_lapack(a):
     """LAPACK's order is Fortran's, and the transpose has the transposed inverse."""
     x = np.empty(a.shape, working_dtype(a))
-    operand = np.swapaxes(as_operand(a, x.dtype), 1, 2)
+    operand = np.swapaxes(for_gufunc(a, x.dtype), 1, 2)
     require_regular(
         x.size == 0 or run_lapack("inv", a.shape[2:], (operand,), (np.swapaxes(x, 1, 2),))
     )
@@ -139,7 +139,7 @@ def from_pivots(a, summary):
 
 
 def logarithms_by_lapack(a):
-    stack = as_operand(as_stack(a, 2), working_dtype(a))
+    stack = for_gufunc(as_stack(a, 2), working_dtype(a))
     outputs = np.empty(len(stack), stack.dtype), np.empty(len(stack))
     run_lapack("slogdet", a.shape[-1:], (np.swapaxes(stack, 1, 2),), outputs)
     return outputs
@@ -238,7 +238,7 @@ def factored(a, upper):
 
     if is_large(a):
         if may_borrow():
-            is_positive = run_lapack("cholesky_up", u.shape[2:], (as_operand(stack, dtype),), (u,))
+            is_positive = run_lapack("cholesky_up", u.shape[2:], (for_gufunc(stack, dtype),), (u,))
         else:
             is_positive = each_by(factor_in_blocks)
     elif a.ndim > 2:

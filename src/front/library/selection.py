@@ -159,10 +159,10 @@ def has_lone_mask(key):
     parts = key if isinstance(key, tuple) else (key,)
     if len(tuple(part for part in parts if is_mask(part) and part.ndim > 0)) != 1:
         return False
-    return sum(not (is_basic(part) or is_integer(part)) for part in parts) == 1
+    return sum(not (is_basic(part) or is_one_position(part)) for part in parts) == 1
 
 
-def is_integer(part):
+def is_one_position(part):
     return isinstance(part, (int, np.integer)) and not isinstance(part, bool)
 
 

@@ -49,6 +49,7 @@ bool may_upset_the_stream(const ir::Statement& loop) {
 }  // namespace
 
 void Lowering::draw_in_turn() {
+    heap.keep_order();
     for (Draws* loop = draws_; loop != nullptr; loop = loop->outer) loop->is_spoilt = true;
 }
 

@@ -3,6 +3,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <algorithm>
 
 #include "front/lowering/lowering.h"
 
@@ -66,7 +67,7 @@ void Lowering::count_items(const Object& object, int depth, int64_t& count) {
 
 Object Lowering::evaluate_node(const Node& node) {
     switch (node.kind) {
-    case Syntax::Name: return read(node.text);
+    case Syntax::Name: return read(node.text, &node);
     case Syntax::Number: return number_literal(node.text);
     case Syntax::String: return text(node.text);
     case Syntax::Constant:
@@ -266,7 +267,19 @@ Object Lowering::formatted(const Node& joined) {
     return call_library("joined_pieces", {pieces});
 }
 
+Object Lowering::static_display(const Node& node) {
+    Tuple parts[2];
+    for (size_t k = 0; k < node.children.size(); ++k) parts[k % 2].items.push_back(evaluate(node[k]));
+    const bool has_names = std::ranges::all_of(
+        parts[0].items, [](const Object& key) { return is_symbol(key, Symbol::Text); });
+    return call_library("dict_display",
+                        {parts[0], parts[1], python(emitter.context.boolean(has_names))});
+}
+
 Object Lowering::display(const Node& node) {
+    if (frame_->has_static_types && node.is(Syntax::Dict) &&
+        std::ranges::count(node.children, nullptr) == 0)
+        return static_display(node);
     const Object made =
         call(builtin(node.is(Syntax::Set) ? "builtins.set" : "builtins.dict"), Objects{});
     Tuple entries;

@@ -223,6 +223,8 @@ void Lowering::lower_function(size_t number) {
     const Override no_activations(activations_, {});
     const Override attempts(open_attempts_, plan_.versions[number].hands_errors_back);
     const Override<Draws*> no_draws(draws_, nullptr);
+    const Override<Promise*> no_promise(promise_, nullptr);
+    const Override<bool*> unpromised(heap.breaks_promise, nullptr);
     Override open(open_functions_, open_functions_);
     open_functions_.push_back(number);
 

@@ -22,7 +22,7 @@ bool outlives_a_yield(const Node& generator, const std::string& variable) {
     if (variable == "<value>" || variable.starts_with("<item")) return false;
     if (generator.is(Syntax::Generator)) return true;
     const Liveness locals(generator);
-    const int slot = locals.slot(variable);
+    const int slot = locals.slot(variable.substr(0, variable.find('@')));
     bool is_live = slot < 0;
     for (const Node* statement : generator.body) {
         walk(*statement, [&](const Node& node) {
@@ -61,8 +61,14 @@ Object Lowering::start_generator(const Function& function, const Arguments& argu
     } else {
         Frame& frame = push_frame(function);
         bind_parameters(frame, arguments);
-        for (size_t slot = 0; slot < node.children.size(); ++slot)
+        if (frame.has_static_types && !plan_.definitions.contains(code))
+            plan_.definitions[code] = definitions_in(node);
+        for (size_t slot = 0; slot < node.children.size(); ++slot) {
             variables.emplace_back(node[slot].text, frame.slots[slot]);
+            if (!frame.has_static_types) continue;
+            for (const std::string& field : plan_.definitions[code].written_to[&node[slot]])
+                variables.emplace_back(field, frame.slots[slot]);
+        }
     }
     variables.emplace_back("<resume>",
                            Function{function.module, code, function.resolver, function.parent});

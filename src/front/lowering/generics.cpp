@@ -86,6 +86,12 @@ std::string type_text(Lowering& in, const Object& object) {
         return fmt::format("('either',{})", type_texts(in, cases));
     }
     if (is_list(object)) return fmt::format("('list',{})", type_texts(in, first_item(in, object)));
+    if (library_class(object) == "Dict") {
+        const auto first_of = [&](const char* field) {
+            return type_texts(in, first_item(in, in.heap.get(*object.as<Reference>(), field)));
+        };
+        return fmt::format("('dict',{},{})", first_of("stored_keys"), first_of("stored_values"));
+    }
     if (const auto* tuple = object.as<Tuple>(); tuple && tuple->kind == Tuple::Plain) {
         std::string fields;
         for (const std::string& field : tuple->fields.names) fields += quoted(field) + ",";
@@ -107,7 +113,8 @@ std::string type_text(Lowering& in, const Object& object) {
 
 bool is_generic(const Namespace& object) { return object.description == "a generic function"; }
 
-Object call_generic(Lowering& in, const Namespace& generic, Arguments arguments, bool may_decline) {
+static Object call_chosen(Lowering& in, const Namespace& generic, Arguments arguments,
+                          bool may_decline) {
     if (arguments.spread)
         in.emitter.fail("this function needs the types of its arguments, which `**` hides",
                         "name each argument");
@@ -128,6 +135,13 @@ Object call_generic(Lowering& in, const Namespace& generic, Arguments arguments,
     const Object result = in.call(in.import(chosen, "the function"), std::move(arguments));
     in.static_typing.end_expression(result);
     return in.frame().has_static_types || in.frame().is_library ? result : as_pythons(in, result);
+}
+
+Object call_generic(Lowering& in, const Namespace& generic, Arguments arguments, bool may_decline) {
+    return in.static_typing.over_all_rounds(arguments.positional, [&](const Objects& positional) {
+        return call_chosen(in, generic, {positional, arguments.keywords, arguments.spread},
+                           may_decline);
+    });
 }
 
 Object as_pythons(Lowering& in, const Object& result) {

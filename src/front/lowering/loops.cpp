@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include "front/lowering/lowering.h"
+#include "front/values/static_rules.h"
 
 namespace lanefold::front {
 
@@ -19,6 +20,8 @@ struct Loop {
     // For each lane: its accumulator, or its initial value if it describes an array and stays so.
     Values at_head;
     std::set<size_t> varying;
+    // The slots that have no first type where the loop ends: see values/static_rules.h.
+    std::set<size_t> settled_at_exit;
     bool changed = false;
     bool has_exit = false;
     bool may_break = false;
@@ -26,6 +29,13 @@ struct Loop {
 
     bool is_carried(size_t lane) const {
         return initial[lane].role < Lane::Address || !initial[lane].value || varying.contains(lane);
+    }
+
+    void note_exit(const Frame& frame) {
+        for (const auto& [slot, form] : forms) {
+            const auto* number = frame.slots[slot].as<Number>();
+            if (number && !number->first_type) settled_at_exit.insert(slot);
+        }
     }
 
     void restore(Emitter& emitter, Frame& frame, const Values& lanes) const {
@@ -131,7 +141,8 @@ void Lowering::execute_loop(const Node& node) {
     if (frame_->unrolls) {
         emitter.fail("the length of a tuple must be a constant", "make a list");
     }
-    emit_loop_that_may_draw(node, items, site);
+    is_promised_parallel(node) ? emit_promised_loop(node, items, site)
+                               : emit_loop_that_may_draw(node, items, site);
     // Its length, or the place of its items, has to be read in each iteration.
     if (heap.is_written_since(fields, start))
         plan_.has_changed |= plan_.stepped_loops.insert(site).second;
@@ -156,6 +167,7 @@ void Lowering::emit_loop(const Node& node, const Sequence* items, const Referenc
     keep_only(locals.at_head(node));
     const Objects entry = frame_->slots;
     Loop loop{node, iterator, carried_slots(node, locals)};
+    std::erase_if(loop.forms, [&](const auto& form) { return is_private_to(node, form.first); });
     const bool is_inner = std::ranges::count(emitter.regions, Region::Loop, &Region::kind) > 1;
     std::map<size_t, Form>* settled =
         is_inner
@@ -218,6 +230,11 @@ void Lowering::emit_loop(const Node& node, const Sequence* items, const Referenc
         }
         frame_->slots = entry;
         loop.restore(emitter, *frame_, loop.at_head);
+        for (const size_t slot : loop.settled_at_exit) {
+            const auto* number = frame_->slots[slot].as<Number>();
+            if (number && number->first_type)
+                frame_->slots[slot] = with_first_type(*number, number->scalar());
+        }
         if (!loop.may_run_out && !loop.may_break) {
             set_flags({Control::Returned}, emitter.context.boolean(true));
         }
@@ -254,6 +271,7 @@ void Lowering::lower_pass(Loop& loop, const Sequence* items, Region& body) {
     }
     loop.restore(emitter, *frame_, loop.at_head);
     loop.changed = loop.has_exit = loop.may_break = false;
+    loop.settled_at_exit.clear();
     loop.may_run_out = items != nullptr;
     body.block.yields.assign(arguments.begin() + (items ? 1 : 0), arguments.end());
 
@@ -280,6 +298,8 @@ void Lowering::lower_pass(Loop& loop, const Sequence* items, Region& body) {
         execute(node.body, &loop);
         if (frame_->flag(Control::Leaving).is_true()) return;
         start_iteration();
+        // Python tests the condition of a `while` again at the end of its body.
+        if (node.is(Syntax::While) && loop.may_run_out) loop.note_exit(*frame_);
         body.block.yields = carried_values(loop);
     });
 }
@@ -295,6 +315,7 @@ void Lowering::exit_if_leaving(Loop& loop) {
             if (frame_->flag(flag).is(leaving)) set_flags({flag}, emitter.context.boolean(true));
         }
         keep_only(frame_->locals->after(loop.node));
+        loop.note_exit(*frame_);
         emitter.builder().exit_if(leaving, carried_values(loop));
     }
     if (leaving.is_true()) return;

@@ -25,7 +25,7 @@ bool is_running(const Frame& frame) { return frame.is_running; }
 Lowering::Lowering(const Invocation& invocation, Plan& plan)
     : emitter(lowered_.kernel),
       arrays(emitter, plan.fusion),
-      heap(emitter),
+      heap(emitter, *invocation.shapes),
       invocation_(invocation),
       plan_(plan) {
     emitter.ints_are_promised_to_fit = !invocation.bounds;

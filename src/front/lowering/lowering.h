@@ -24,6 +24,7 @@ inline constexpr size_t max_variables = 20'000;  // of one function
 
 struct Draws;
 struct Loop;
+struct Promise;
 
 // Slots after a frame's variables. All but the result hold Python bools.
 enum class Control : uint8_t {
@@ -194,6 +195,9 @@ public:
                        const std::string& fill);  // None if it has to be drawn here
     void draw_in_turn();
 
+    // promises.cpp
+    Value thread_number();
+
     // requests.cpp
     void require_python(std::string_view what);
     Object ask(const std::string& name, const Objects& likely_answers, const Object& arguments,
@@ -241,6 +245,7 @@ private:
     Object comparison(const Node& node, size_t link, const Object& left, bool as_condition);
     Object formatted(const Node& joined);
     Object display(const Node& node);
+    Object static_display(const Node& node);
     Object make_function(const Node& node);
     Object branch(Value condition, const std::function<Object()>& if_true,
                   const std::function<Object()>& if_false);
@@ -260,8 +265,9 @@ private:
     Object lists_as_arrays(const Object& argument, bool is_index = false);
 
     // variables.cpp
-    Object read(const std::string& name);
-    void bind(const std::string& name, const Object& value);
+    Object read(const std::string& name, const Node* at = nullptr);
+    void bind(const std::string& name, const Object& value, const Node* at = nullptr);
+    const Definitions* definitions_of(const Frame& frame) const;  // or null
     void reshape_in_place(const Node& name, const Object& array, const Object& shape);
     void make_cells(Frame& frame);
     Object closure_of(const Function& function);
@@ -312,6 +318,11 @@ private:
     void emit_loop_that_may_draw(const Node& node, const Sequence& items, int site);
     void draw_by_strips(const Draws& draws);
 
+    // promises.cpp
+    bool is_promised_parallel(const Node& loop);
+    void emit_promised_loop(const Node& node, const Sequence& items, int site);
+    bool is_private_to(const Node& loop, size_t slot) const;
+
     // objects.cpp
     Object call_object(const Namespace& callee, Arguments arguments);
     Object replace_fields(Tuple record, const Arguments& arguments);
@@ -356,7 +367,6 @@ private:
     void assign(const Node& target, const Object& value);
     void erase(const Node& target);
     void update(const Node& statement);
-    bool is_promised_parallel(const Node& loop);
     void jump(std::initializer_list<Control> flags, const Slots& live);
     void set_flags(std::initializer_list<Control> flags, Value value);
     void keep_only(const Slots& live);
@@ -403,6 +413,7 @@ private:
     int open_attempts_ = 0;
     Values resumption_lanes_;
     Draws* draws_ = nullptr;  // of the innermost `for`
+    Promise* promise_ = nullptr;  // of the outermost `prange`
     // The types at which each loop has settled, by its site and the types that it started from.
     std::map<std::pair<int, std::string>, std::map<size_t, Form>> settled_loops_;
     Frame* frame_ = nullptr;

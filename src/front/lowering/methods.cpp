@@ -65,7 +65,9 @@ Object Lowering::method(const Object& self, const std::string& name) {
                                                      : nullptr;
     if (type) return class_member(self, *type, name);
     const std::string_view owner = library_class(self);
-    const Datum* own = owner.empty() ? nullptr : find_method(owner, name);
+    const bool is_static = frame_->has_static_types && !frame_->is_library;
+    const Datum* own = is_static ? find_method(fmt::format("Static{}", owner), name) : nullptr;
+    if (own == nullptr && !owner.empty()) own = find_method(owner, name);
     if (own == nullptr || !own->node->otherwise.empty()) return {};
     return Function{own->module, own->node, own->resolver, nullptr, {}, {self}};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "front/lowering/catching.h"
+#include "front/lowering/definitions.h"
 #include "front/types/shape.h"
 #include "front/values/arrays.h"
 
@@ -35,6 +36,7 @@ struct Plan {
 
     std::deque<Node> nodes;
     std::map<const Node*, const Node*> resumables;
+    std::map<const Node*, Definitions> definitions;  // by the resumable
 
     bool has_changed = false;
 };

@@ -24,6 +24,7 @@ Reference Lowering::parcel_of(const Object& value, int part) {
 
 Object Lowering::ask(const std::string& name, const Objects& likely_answers,
                      const Object& arguments, std::vector<ir::Statement> raisers) {
+    heap.keep_order();
     require_python(name == "print" ? "`print`" : "this use of a string");
     const Reference parcel = parcel_of(arguments);
     Shape& answer = shape_here("Parcel", nullptr, nullptr, -1);

@@ -144,15 +144,6 @@ void Lowering::execute(const Node& statement) {
     }
 }
 
-bool Lowering::is_promised_parallel(const Node& loop) {
-    if (!frame_->has_static_types || frame_->is_library || !loop[1].is(Syntax::Call)) return false;
-    const Node& callee = loop[1][0];
-    const bool is_named =
-        callee.is(Syntax::Name) || (callee.is(Syntax::Attribute) && callee.text == "prange");
-    const Object function = is_named ? evaluate(callee) : none();
-    return is_symbol(function, Symbol::Builtin) && function.as<Symbol>()->text == "numba.prange";
-}
-
 void Lowering::assign(const Node& target, const Object& value) {
     const Visit visit(emitter, place_of(target));
     const Override site(emitter.site, {frame_->site, &target});
@@ -161,7 +152,7 @@ void Lowering::assign(const Node& target, const Object& value) {
             !frame_->is_library && value.as<Tuple>() && value.as<Tuple>()->is_iterator();
         bind(target.text, has_place
                               ? call(builtin("builtins.iter"), Objects{value})
-                              : static_typing.declared(*frame_, "<" + target.text + ">", value));
+                              : static_typing.declared(*frame_, "<" + target.text + ">", value), &target);
     } else if (target.is(Syntax::Attribute)) {
         const Object object = evaluate(target[0]);
         if (target.text == "shape" && is_array(object))

@@ -50,10 +50,41 @@ Object StaticTyping::apply(const Ufunc& ufunc, Objects operands, bool as_operato
     if (std::ranges::any_of(operands, is_complex))
         return apply_to_complex(ufunc, std::move(operands), as_operator);
     if (std::ranges::any_of(operands, is_array)) return apply_to_arrays(ufunc, operands);
-    Numbers numbers;
-    for (const Object& operand : operands) numbers.push_back(*operand.as<Number>());
-    if (!as_operator) return static_number(static_ufunc(in_.emitter, ufunc, numbers).value);
-    return static_operation(in_.emitter, ufunc, numbers, in_.frame().raises_on_zero);
+    return over_all_rounds(operands, [&](const Objects& x) -> Object {
+        Numbers numbers;
+        for (const Object& operand : x) numbers.push_back(*operand.as<Number>());
+        if (!as_operator) return static_number(static_ufunc(in_.emitter, ufunc, numbers).value);
+        return static_operation(in_.emitter, ufunc, numbers, in_.frame().raises_on_zero);
+    });
+}
+
+Object StaticTyping::over_all_rounds(const Objects& operands,
+                                     const std::function<Object(const Objects&)>& compute) const {
+    Emitter& emitter = in_.emitter;
+    Objects first = operands;
+    Objects last = operands;
+    bool has_history = false;
+    for (size_t k = 0; k < operands.size(); ++k) {
+        const auto* number = operands[k].as<Number>();
+        if (number == nullptr || !number->first_type) continue;
+        has_history = true;
+        first[k] = static_number(emitter.context.variable(*number->first_type));
+        last[k] = with_first_type(*number, number->scalar());
+    }
+    Object result = compute(last);
+    const auto is_number = [](const Object& object) { return object.as<Number>() != nullptr; };
+    if (!has_history || !is_number(result) || !std::ranges::all_of(operands, is_number))
+        return result;
+
+    Object sample;
+    Region aside = emitter.open(Region::Arm);
+    const Override unsettled(emitter.unsettled_loops, emitter.unsettled_loops + 1);
+    const Override no_error(emitter.pending_error, emitter.pending_error);
+    emitter.try_within(aside, [&] { sample = compute(first); });
+    if (!is_number(sample)) return result;
+    const Scalar type = unified(scalar_of(sample), scalar_of(result));
+    return with_first_type(static_number(static_cast_to(emitter, *result.as<Number>(), type)),
+                           scalar_of(sample));
 }
 
 Object StaticTyping::apply_to_complex(const Ufunc& ufunc, Objects operands,

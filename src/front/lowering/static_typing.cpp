@@ -140,7 +140,26 @@ Object sample_of_result(Lowering& in, const Objects& x) {
     return type.convert(python(in.emitter.context.boolean(false)));
 }
 
+// A kind is made of constants, so its field has no bytes.
+Object first_kind(Lowering& in, const Objects& x) {
+    const auto* owner = x[0].as<Reference>();
+    if (owner == nullptr) return none();
+    const std::string& part = x[1].as<Symbol>()->text;
+    if (x.size() > 2 && !x[2].as<Either>() && owner->shape->find(part) == nullptr) {
+        owner->shape->include(part, stored_type(x[2]));
+        owner->shape->note(part);
+    }
+    if (!owner->shape->is_noted(part)) return none();
+    const Type& kind = owner->shape->field(part).type;
+    Leaves tags;
+    kind.add_leaves(tags);
+    return tags.empty() ? from_leaves(in.emitter, kind, {}) : none();
+}
+
 constexpr Native natives[] = {
+    {".intrinsics.first_kind", 2, 3, first_kind, true},
+    {".intrinsics.thread_number", 0, 0,
+     [](Lowering& in, const Objects&) { return python(in.thread_number()); }},
     {".intrinsics.static_cast", 2, 2, cast_scalar, true},
     {".intrinsics.sized", 1, 1, sized},
     {".intrinsics.sample_of_result", 1, 64, sample_of_result},

@@ -7,6 +7,7 @@
 //   (x)          the type to which the argument x is cast: see library/static_builtins.py
 //   <x>          likewise for all that the variable x is given
 //   <return>     likewise for the result
+//   <threads>    a function that gives the number of threads
 //   .x and .x()  a function that is asked first for the attribute or the method x of any object
 #pragma once
 
@@ -41,6 +42,9 @@ public:
     Object update(std::string_view symbol, const Object& target, const Object& operand);
     Object extreme(ir::Op op, const Object& a, const Object& b) const;
     Value identical(const Object& a, const Object& b) const;
+    // What `compute` gives, in a type that also holds what it gives for the operands' first types.
+    Object over_all_rounds(const Objects& operands,
+                           const std::function<Object(const Objects&)>& compute) const;
     void end_expression(const Object& value);
 
 private:

@@ -30,13 +30,22 @@ static Object narrowed(Emitter& emitter, const Object& value) {
                : either(std::move(possible));
 }
 
-Object Lowering::read(const std::string& name) {
+const Definitions* Lowering::definitions_of(const Frame& frame) const {
+    const auto found = plan_.definitions.find(frame.function.node);
+    // A frame that a closure has carried away does not know its rules.
+    return found != plan_.definitions.end() && frame.has_static_types ? &found->second : nullptr;
+}
+
+Object Lowering::read(const std::string& name, const Node* at) {
     for (const Frame* frame = frame_; frame; frame = frame->function.parent) {
         const int slot = frame->locals ? frame->locals->slot(name) : -1;
         if (slot < 0) continue;
         const bool is_cell = frame->is_in_cells(slot);
+        const Definitions* flow = is_cell ? definitions_of(*frame) : nullptr;
+        const std::string& field =
+            flow && flow->read_from.contains(at) ? flow->read_from.at(at) : name;
         const Object value =
-            is_cell ? heap.get(*frame->cells.as<Reference>(), name) : frame->slots[slot];
+            is_cell ? heap.get(*frame->cells.as<Reference>(), field) : frame->slots[slot];
         if (!value) throw std::logic_error(fmt::format("the dead variable `{}` is read", name));
         const auto check = [&](Value is_bound) {
             emitter.check(
@@ -57,12 +66,20 @@ Object Lowering::read(const std::string& name) {
     emitter.fail(fmt::format("the name `{}` is not defined", name), {}, "NameError");
 }
 
-void Lowering::bind(const std::string& name, const Object& value) {
+void Lowering::bind(const std::string& name, const Object& value, const Node* at) {
     for (const Frame* frame = frame_; frame; frame = frame->function.parent) {
         const int slot = frame->locals ? frame->locals->slot(name) : -1;
         if (slot < 0) continue;
-        if (frame->is_in_cells(slot))
-            return heap.set(*frame->cells.as<Reference>(), name, storable(value, Texts::Constant));
+        if (frame->is_in_cells(slot)) {
+            const Reference& cells = *frame->cells.as<Reference>();
+            const Object stored = storable(value, Texts::Constant);
+            if (const Definitions* flow = definitions_of(*frame);
+                flow && flow->written_to.contains(at)) {
+                for (const std::string& field : flow->written_to.at(at))
+                    heap.set(cells, field, stored);
+            }
+            return heap.set(cells, name, stored);
+        }
         frame_->slots[slot] = value;
         for (const auto& [copy, is_copied] : frame_->copies) {
             if (is_copied[slot]) heap.set(copy, name, storable(value, Texts::Constant));

@@ -158,6 +158,7 @@ bool Shapes::has_changed_callers() {
 
 void Shapes::begin_attempt() {
     has_changed = false;
+    kernel_.denied.clear();
     for (Shape& shape : all_) {
         shape.denied.clear();
         shape.laid_out.reset();

@@ -30,6 +30,8 @@ struct Shape {
     static constexpr std::string_view in_memory = "in memory";
     static constexpr std::string_view resized = "resized";
     static constexpr std::string_view callers = "caller's";  // some such objects come from outside
+    // Some exist outside the iterations of a loop that is promised to be parallel.
+    static constexpr std::string_view shared = "shared";
 
     Shapes& shapes;
     int number;
@@ -85,12 +87,15 @@ public:
     bool has_fields() const;
     bool is_held(Shape& shape) const;  // by another object, or by one of its own
     bool has_changed_callers();        // whether the kernel changes an object from outside
+    // Its notes are about the kernel as a whole.
+    Shape& kernel() { return kernel_; }
     bool has_changed = false;          // in something that this attempt has relied on
 
 private:
     friend Shape;
 
     std::deque<Shape> all_;
+    Shape kernel_{*this, -1};
     std::vector<std::pair<Shape*, Shape*>> merges_;
 };
 

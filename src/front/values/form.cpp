@@ -165,14 +165,16 @@ bool Form::include(const Object& object) {
     return changed;
 }
 
+// A loop first meets what it starts from, and a branch both its arms.
 bool Form::include_unified(const Number& number) {
     const int k = find(number);
-    const Scalar old = k < 0 ? number.scalar() : variants_[k].sample.as<Number>()->scalar();
-    const Scalar type = unified(old, number.scalar());
-    if (k >= 0 && type == old) return false;
+    const Number old = k < 0 ? number : *variants_[k].sample.as<Number>();
+    const Scalar type = unified(old.scalar(), number.scalar());
+    const Scalar first =
+        unified(first_type_of(old), first_type_of(rule_ == Rule::Loop ? old : number));
     (k < 0 ? variants_.emplace_back() : variants_[k]).sample =
-        static_number(number.value.context().literal(type, 0));
-    return true;
+        with_first_type(static_number(number.value.context().literal(type, 0)), first);
+    return k < 0 || type != old.scalar();
 }
 
 bool Form::include_case(const Object& object) {
@@ -382,6 +384,7 @@ Number Form::rebuild_number(const Variant& variant, const std::map<Scalar, Value
     Number number = variant.has_excess ? python_int(stored, excess)
                                        : Number{cast(sample.scalar(), stored), sample.weak};
     number.subclass = sample.subclass;
+    if (unifies_) number.first_type = sample.first_type;
     const Variant* adopter = adopter_of(variant);
     const Value converted = adopter ? numbers.at(storage(*adopter)) : stored;
     if (!converted.is(number.value)) number.converted = converted;

@@ -44,13 +44,7 @@ public:
         : context_(context), has_conversions_(has_conversions) {}
 
     void replace(Block& block) {
-        replace(block.arguments);
-        for (Statement& statement : block.statements) {
-            replace(statement.operands);
-            for (Block& inner : statement.blocks) replace(inner);
-            replace(statement.results);
-        }
-        replace(block.yields);
+        ir::for_each_list(block, [&](Values& values) { replace(values); });
     }
 
 private:

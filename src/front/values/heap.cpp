@@ -50,7 +50,15 @@ Value field_at(Value object, uint64_t owner, const Leaf& leaf) {
                      Values{object.context().i64(ir::Type(leaf.scalar).bytes())});
 }
 
+void Heap::keep_order() {
+    if (breaks_promise != nullptr) *breaks_promise = true;
+    if (is_in_function) shapes_.kernel().note("functions keep order");
+}
+
+bool Heap::do_functions_keep_order() { return shapes_.kernel().is_noted("functions keep order"); }
+
 Reference Heap::make(Shape& shape) {
+    if (breaks_promise == nullptr) shape.note(Shape::shared);
     const Shape::Layout& layout = shape.layout();
     const Reference object{&shape, emitter_.builder().allocate(emitter_.i64(layout.bytes), true)};
     emitter_.builder().last().traced = layout.has_pointers || shape.owner == "Parcel";
@@ -131,6 +139,7 @@ void Heap::set(const Reference& object, const std::string& name, const Object& v
 }
 
 Reference Heap::make_items(Shape& shape, Value count, bool zeroed) {
+    if (breaks_promise == nullptr) shape.note(Shape::shared);
     const Shape::Layout& layout = shape.layout();
     const Value bytes = select(count > ir::max_extent / 256, -1, count * layout.bytes);
     const Value address = emitter_.builder().allocate(bytes, zeroed || layout.has_pointers);
@@ -168,6 +177,9 @@ void Heap::store(Shape& shape, const std::string& name,
                  const Object& value) {
     shape.include(name, stored_type(value));
     shape.field(name).is_written = true;
+    if ((shape.owner != "Items" || shape.layout().has_pointers) &&
+        (is_in_function || (breaks_promise != nullptr && shape.is_noted(Shape::shared))))
+        keep_order();
     const Values values = to_leaves(emitter_, shape.field(name).type, value);
     const Leaves leaves = shape.layout().leaves.at(name);
     for (size_t k = 0; k < std::min(values.size(), leaves.size()); ++k) {

@@ -14,7 +14,7 @@ Value field_at(Value object, uint64_t owner, const Leaf& leaf);
 
 class Heap {
 public:
-    explicit Heap(Emitter& emitter) : emitter_(emitter) {}
+    Heap(Emitter& emitter, Shapes& shapes) : emitter_(emitter), shapes_(shapes) {}
 
     // A field that is read before it is surely set may be Unbound. So is any that `finish` finds
     // so.
@@ -33,6 +33,11 @@ public:
     // A function may write any field.
     void note_call() { last_call_ = emitter_.tick(); }
     bool is_in_function = false;
+
+    // Within a loop that is promised to be parallel: see lowering/promises.cpp.
+    bool* breaks_promise = nullptr;
+    void keep_order();  // the iterations of the loops around this place must
+    bool do_functions_keep_order();
 
     using Watch = std::vector<std::pair<Shape*, std::string>>;
     Watch* watch = nullptr;  // if set, it gains each field that is read
@@ -56,6 +61,7 @@ private:
                const Object& value);
 
     Emitter& emitter_;
+    Shapes& shapes_;
     std::map<Place, std::vector<Stored>> stores_;
     std::map<std::pair<const Shape*, std::string>, int> last_writes_;
     int last_call_ = 0;

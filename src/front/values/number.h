@@ -20,6 +20,8 @@ struct Number {
     std::optional<Int128> big;  // a Python int constant beyond I64; `value` holds it wrapped
     Value excess;               // of a Python int that may lie beyond I64: see ir::Op::AddExcess
     Class* subclass = nullptr;  // such as an IntFlag: see lowering/subclasses.cpp
+    // With static types: the unsigned type that a signed number had when a loop first met it.
+    std::optional<Scalar> first_type;
 
     // A Python int that is known to lie in [0, 2^64), as after a mask of 64 bits.
     bool is_unsigned_int() const { return weak && scalar() == Scalar::U64; }

@@ -110,6 +110,12 @@ Number as_pythons(const Number& number) {
 
 Scalar unified(Scalar a, Scalar b) { return promote({a}, {b}).scalar; }
 
+Number with_first_type(Number number, Scalar first) {
+    const bool shows = ir::Type(first).is_unsigned() && number.type().is_signed();
+    number.first_type = shows ? std::optional(first) : std::nullopt;
+    return number;
+}
+
 Scalar real_beside_float32(Scalar type) {
     return type == Scalar::U16 ? Scalar::F64 : unified(type, Scalar::F32);
 }

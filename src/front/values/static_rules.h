@@ -16,6 +16,14 @@ Number as_pythons(const Number& number);                   // as the caller in P
 // The type of a variable that is given both.
 Scalar unified(Scalar a, Scalar b);
 
+// Numba finds types in rounds, and gives each value the one that holds all that it has had. That
+// shows only after a loop has made an unsigned variable signed: `x >> 5` has then been a uint64 and
+// an int64, and so is a float64.
+inline Scalar first_type_of(const Number& number) {
+    return number.first_type.value_or(number.scalar());
+}
+Number with_first_type(Number number, Scalar first);
+
 // A cast that never raises.
 Value static_cast_to(Emitter& emitter, const Number& number, Scalar to);
 
