@@ -49,6 +49,8 @@ def record_of_dtype(dtype: np.dtype[Any]) -> Record | None:
 
 def record_of_array(array: np.ndarray[Any, Any] | np.generic) -> Record | None:
     dtype = array.dtype
+    if dtype.kind == "U" and dtype.isnative and type(array) is np.ndarray and array.ndim:
+        return Record("TextArray", ("codes",), (), (array[..., None].view(np.uint32),))
     if record_of_dtype(dtype) is None or isinstance(array, np.ma.MaskedArray):
         return None
     if dtype.kind in "Mm":
@@ -62,7 +64,12 @@ def restored(owner: str, *fields: Any) -> object:
     """What a record that leaves a kernel stands for, or None."""
     if owner == "LongTuple":
         return tuple(fields[0])
-    if owner == "Keywords":
+    if owner == "TextArray":
+        codes = fields[0] if fields[0].strides[-1] == 4 else fields[0].copy()
+        return codes.view(f"U{codes.shape[-1]}")[..., 0]
+    if owner == "Polynomial":
+        return np.polynomial.Polynomial(*fields)
+    if owner in ("Keywords", "Literals"):
         return dict(zip(*fields, strict=True))
     if owner == "TimeType":
         return np.dtype(f"{fields[0]}8[{fields[1]}]".removesuffix("[generic]"))

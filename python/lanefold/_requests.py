@@ -31,6 +31,13 @@ def do_format_by(text: str, values: tuple[object, ...], named: Any) -> str:
     return text.format(*values, **dict(named))
 
 
+def do_arguments(error: BaseException) -> list[object]:
+    plain = (str, int, float, bool, type(None), np.int64, np.float64, np.float32)
+    if others := [type(each).__name__ for each in error.args if type(each) not in plain]:
+        raise NotImplementedError(f"a kernel cannot read a {others[0]} from an exception's `args`")
+    return list(error.args)
+
+
 def do_float(text: str) -> float | None:
     """The kernel raises the error, so that its own `try` can catch it."""
     try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import array
 import builtins
 import functools
@@ -35,7 +36,7 @@ _CONSTANTS = {"e": 2.718281828459045, "pi": 3.141592653589793, "tau": 6.28318530
 def _is_foreign(value: object, module: str) -> bool:
     """Whether a callable was written outside the module's package, whatever it calls itself."""
     home = value.__globals__.get("__name__") if isinstance(value, types.FunctionType) else None
-    package = (home or type(value).__module__).partition(".")[0]
+    package = (home or (value if type(value) is abc.ABCMeta else type(value)).__module__).partition(".")[0]
     return package not in ("builtins", "numpy", module.partition(".")[0])
 
 
@@ -77,6 +78,8 @@ def builtin_name(value: object) -> str | None:
 def description(value: object) -> str:
     if is_generic(value):
         return "a generic function"
+    if isinstance(value, functools._lru_cache_wrapper):
+        return f"a {'typed ' * value.cache_parameters()['typed']}cached function"
     if callable(value) and hasattr(value, "py_func"):
         return "a compiled function"
     if isinstance(value, types.ModuleType):

@@ -11,7 +11,7 @@ bool has_special_type(PyObject* object) {
     constexpr std::string_view endings[] = {
         "_generator.Generator",     "mtrand.RandomState", "CFuncPtr",
         "_cffi_backend._CDataBase", "_cffi_backend.Lib",  "FFI",
-        "cython_function_or_method"};
+        "cython_function_or_method", "Polynomial"};
     for (const PyTypeObject* type = Py_TYPE(object); type != nullptr; type = type->tp_base) {
         if (std::ranges::any_of(endings, [&](std::string_view ending) {
                 return std::string_view(type->tp_name).ends_with(ending);
@@ -22,7 +22,7 @@ bool has_special_type(PyObject* object) {
 }
 
 bool is_special(const PyArray_Descr* dtype) {
-    return PyTypeNum_ISDATETIME(dtype->type_num) || PyDataType_HASFIELDS(dtype);
+    return PyTypeNum_ISDATETIME(dtype->type_num) || PyDataType_HASFIELDS(dtype) || dtype->type_num == NPY_UNICODE;
 }
 
 bool may_be_record(PyObject* object) {

@@ -1,10 +1,12 @@
 #include "borrowing.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 
 #include "call.h"
 #include "dtypes.h"
-#include "runtime/library/routines.h"
+#include "runtime/library/lapack.h"
 
 // This needs arrayobject.h before it.
 #define NO_IMPORT_UFUNC
@@ -27,6 +29,15 @@ runtime::Borrowed loop_of(const std::string& name, PyArray_Descr* dtype) {
     if (name == "sort") {
         loop.function = reinterpret_cast<void*>(PyDataType_GetArrFuncs(dtype)->sort[NPY_QUICKSORT]);
         return loop;
+    }
+    if (name == "inv" || name == "cholesky_up") {
+        const nb::module_ module = nb::module_::import_("numpy.linalg._umath_linalg");
+        void* library = dlopen(nb::str(module.attr("__file__")).c_str(), RTLD_LAZY | RTLD_NOLOAD);
+        const bool has_wide_ints = nb::bool_(nb::getattr(module, "_ilp64", nb::none()));
+        const auto own = library == nullptr ? std::nullopt
+                                            : runtime::loop_on_lapack(name, dtype->kind == 'c',
+                                                                      library, has_wide_ints);
+        if (own) return *own;
     }
     const nb::object gufunc =
         support(name.c_str(), name.find("fft") != std::string::npos ? "numpy.fft._pocketfft_umath"

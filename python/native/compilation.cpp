@@ -73,6 +73,12 @@ public:
         return remember(name, {owner_, Capture::Module, interned(name)});
     }
 
+    // A call's key has the identity of whatever can be called.
+    const void* identity() const override {
+        PyObject* own = compilation_.owner(owner_);
+        return PyCallable_Check(own) != 0 ? static_cast<const void*>(own) : this;
+    }
+
     int owner() const override { return static_cast<int>(owner_); }
     void share() override { compilation_.share_from_now_on(compilation_.owner(owner_)); }
 

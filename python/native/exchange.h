@@ -32,6 +32,8 @@ public:
     const Call& call;
     std::deque<Copy> copies;
     std::unordered_map<PyObject*, const Copy*> copy_of;
+    // What Python has got of the objects that a generator goes on using, since its last step.
+    mutable std::vector<Copy> yielded;
     std::vector<nb::object> arrays;  // that the copies point into
     std::vector<nb::object> opaque;  // by the numbers that the kernel has for them
     // If the heap outlives the call: makes an object that keeps the block with this address alive.

@@ -1,6 +1,8 @@
 #include "generator.h"
 
 #include <algorithm>
+#include <cstring>
+#include <unordered_set>
 
 #include "classes.h"
 #include "failures.h"
@@ -20,6 +22,41 @@ nb::object contents_of(const Exchange::Copy& copy) {
 std::span<PyObject* const> items_in(nb::handle list) {
     return {PySequence_Fast_ITEMS(list.ptr()), size_t(PyList_GET_SIZE(list.ptr()))};
 }
+
+// The addresses of all the objects that one leads to.
+class Reach {
+public:
+    Reach(const ObjectLayout& layout, const char* address) : pending_{{&layout, address, 1}} {
+        while (!pending_.empty()) {
+            const auto [own, first, count] = pending_.back();
+            pending_.pop_back();
+            for (int64_t k = 0; own->has_pointers && k < count; ++k) {
+                for (const auto& field : own->fields) follow(field.value, first + k * own->bytes);
+            }
+        }
+    }
+
+    std::unordered_set<const char*> found;
+
+private:
+    void follow(const ValueLayout& value, const char* base) {
+        if (value.cases.empty()) return;
+        const ValueLayout::Case& each = value.case_at(base);
+        for (const ValueLayout& item : each.items) follow(item, base);
+        const ObjectLayout* target = each.target;
+        if (target == nullptr) return;
+        const char* address = nullptr;
+        int64_t count = 1;
+        std::memcpy(static_cast<void*>(&address), base + each.leaves[0], sizeof address);
+        if (target->has_count) std::memcpy(&count, base + each.leaves[1], sizeof count);
+        if (target->has_count && target->sort == Sort::List)
+            target = (*target)["items"].cases.at(0).target;
+        if (address != nullptr && found.insert(address).second)
+            pending_.emplace_back(target, address, count);
+    }
+
+    std::vector<std::tuple<const ObjectLayout*, const char*, int64_t>> pending_;
+};
 
 }  // namespace
 
@@ -43,6 +80,24 @@ WaitingCall::WaitingCall(std::shared_ptr<const Version> version, Call& call)
     lanes_.resize(lane);
     lanes_.insert(lanes_.end(), {reinterpret_cast<uint64_t>(memory), 0});
     for (const Exchange::Copy& copy : exchange.copies) contents_.push_back(contents_of(copy));
+    callers_ = contents_.size();
+}
+
+// Such an object is like one of the caller's, for as long as the generator can reach it.
+void WaitingCall::follow_what_was_yielded() {
+    Exchange& exchange = *call_.exchange;
+    std::vector<Exchange::Copy> followed = std::exchange(exchange.yielded, {});
+    for (; exchange.copies.size() > callers_; exchange.copies.pop_back())
+        followed.push_back(std::move(exchange.copies.back()));
+    contents_.resize(callers_);
+    if (followed.empty()) return;
+    const Reach reach(version_->layouts.of(*version_->code->lowered().resumption.value().holder),
+                      holder_.data());
+    for (Exchange::Copy& copy : followed) {
+        if (!reach.found.contains(copy.address)) continue;
+        contents_.push_back(contents_of(copy));
+        exchange.copies.push_back(std::move(copy));
+    }
 }
 
 nb::object WaitingCall::pin(uint64_t address) {
@@ -80,7 +135,8 @@ nb::object WaitingCall::step(const Run& run) {
     lanes_.back() = 1;
     std::ranges::move(std::exchange(outcome.allocations, {}), std::back_inserter(interpreted_));
     nb::object item = result_of(*version_, outcome, call_);
-    for (size_t k = 0; k < contents_.size(); ++k) {
+    follow_what_was_yielded();
+    for (size_t k = 0; k < callers_; ++k) {
         if (exchange.copies[k].layout->is_changed) contents_[k] = contents_of(exchange.copies[k]);
     }
     if (has_started && item.is_none()) {

@@ -19,6 +19,7 @@ private:
     nb::object pin(uint64_t address);
     void refuse_changes_from_outside() const;
     void collect();
+    void follow_what_was_yielded();
 
     std::shared_ptr<const Version> version_;
     Sharing sharing_;
@@ -28,6 +29,7 @@ private:
     std::vector<ir::Allocation> interpreted_;  // the interpreter has no heap
     size_t mark_ = 0;                          // of the heap, after the holder
     std::multiset<uint64_t> pinned_;           // the addresses of arrays that Python has
+    size_t callers_ = 0;  // the copies after these are of objects that the generator has yielded
     std::vector<nb::object> contents_;         // a list for each of the caller's objects
 };
 

@@ -68,6 +68,7 @@ struct ObjectLayout {
     bool has_count;
     bool may_be_callers;
     bool is_changed;
+    bool is_yielded;
     std::vector<Field> fields;
 
     const ValueLayout& operator[](std::string_view name) const;

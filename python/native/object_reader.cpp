@@ -181,7 +181,7 @@ nb::object ObjectReader::read_constant(const Variant& variant) const {
 nb::object ObjectReader::object_at(const ObjectLayout& layout, char* address, int64_t count) {
     if (layout.sort == Sort::Parcel) return read(layout["value"], address);
     if (layout.sort == Sort::Other) refuse("an iterator");
-    if (layout.may_be_callers) meet_callers();
+    if (layout.may_be_callers || layout.is_yielded) meet_callers();
     // Items without bytes have no place of their own.
     const bool has_identity = address != nullptr && layout.sort != Sort::Items;
     if (const auto found = known_.find(address); has_identity && found != known_.end())
@@ -208,6 +208,7 @@ nb::object ObjectReader::object_at(const ObjectLayout& layout, char* address, in
             checked(PyObject_CallNoArgs(reinterpret_cast<PyObject*>(class_of(layout.sort))));
     }
     if (has_identity) known_[address] = copy.original;
+    if (has_identity && layout.is_yielded) exchange_.yielded.push_back(copy);
     unfilled_.emplace_back(copy, false);
     return copy.original;
 }

@@ -57,6 +57,24 @@ Sort sort_of(PyObject* object) {
     return Sort::Other;
 }
 
+nb::object codes_of(PyObject* object) {
+    if (!PyArray_CheckExact(object)) return {};
+    PyArrayObject* texts = as_array(object);
+    const int rank = PyArray_NDIM(texts);
+    if (PyArray_TYPE(texts) != NPY_UNICODE || !PyArray_ISNOTSWAPPED(texts) || rank == 0 ||
+        std::cmp_greater_equal(rank, ir::max_rank))
+        return {};
+    std::vector<npy_intp> shape(PyArray_DIMS(texts), PyArray_DIMS(texts) + rank);
+    std::vector<npy_intp> strides(PyArray_STRIDES(texts), PyArray_STRIDES(texts) + rank);
+    shape.push_back(PyArray_ITEMSIZE(texts) / npy_intp{sizeof(Py_UCS4)});
+    strides.push_back(sizeof(Py_UCS4));
+    nb::object codes = checked(PyArray_New(&PyArray_Type, rank + 1, shape.data(), NPY_UINT32,
+                                           strides.data(), PyArray_DATA(texts), 0,
+                                           PyArray_FLAGS(texts) & NPY_ARRAY_WRITEABLE, nullptr));
+    PyArray_SetBaseObject(as_array(codes), Py_NewRef(object));
+    return codes;
+}
+
 Shape& ShapeFinder::shape_of(PyObject* object) {
     load_numpy();
     recursive_.clear();
@@ -155,6 +173,11 @@ Variant ShapeFinder::outline_of(PyObject* object, int tuple_depth) {
     }
     if (PyArray_CheckExact(object)) {
         if (std::optional<Variant> array = variant_of_array(as_array(object))) return *array;
+        if (const nb::object codes = codes_of(object))
+            return {.kind = Variant::Tuple,
+                    .tuple = front::Tuple::Record,
+                    .fields = {{"codes"}, nullptr, "TextArray"},
+                    .items = {{{outline_of(codes.ptr(), tuple_depth)}}}};
     } else if (PyArray_CheckAnyScalarExact(object)) {
         const nb::object dtype =
             checked(reinterpret_cast<PyObject*>(PyArray_DescrFromScalar(object)));

@@ -9,6 +9,9 @@ namespace lanefold::python {
 // Sort::Other for what is not a container.
 Sort sort_of(PyObject* object);
 
+// The code points of an array of strings, along one more axis. Null for any other object.
+nb::object codes_of(PyObject* object);
+
 class ShapeFinder {
 public:
     ShapeFinder(front::Shapes& shapes, Describer& describer)

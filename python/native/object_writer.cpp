@@ -5,6 +5,7 @@
 #include "dtypes.h"
 #include "exchange.h"
 #include "ir/value.h"
+#include "object_shapes.h"
 #include "versions.h"
 
 namespace lanefold::python {
@@ -150,6 +151,10 @@ private:
         const Variant& tuple = *each.variant;
         if (each.is_text)
             return PyUnicode_CheckExact(object) && write_text(each.items[0].cases[0], base, object);
+        if (tuple.fields.owner == "TextArray") {
+            const nb::object codes = codes_of(object);
+            return codes && write(each.items[0], base, codes.ptr());
+        }
         if (tuple.tuple == front::Tuple::Complex) {
             const bool is_complex =
                 PyComplex_CheckExact(object) ||

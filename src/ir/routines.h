@@ -8,6 +8,6 @@
 namespace lanefold::ir {
 
 inline constexpr auto routine_names =
-    std::to_array<std::string_view>({"sort", "argsort", "partition", "argpartition", "loop"});
+    std::to_array<std::string_view>({"sort", "argsort", "partition", "argpartition", "loop", "stack"});
 
 }  // namespace lanefold::ir

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from . import _kinds as kinds
-from . import errors, types
+from . import _results, errors, types
 from ._generic import Generic, TwoWays, as_declared, use_static_types
-from ._text_arrays import TextArray, unwrapped, wrapped
 from ._typing import cast_for, cost, typeof
 
 use_static_types(globals())
@@ -20,7 +19,7 @@ _PYTHONS = {np.int64: int, np.float64: float, np.bool: bool, np.complex128: comp
 def _stored(value: Any, cast: Any) -> Any:
     """The value as a kernel would have stored it."""
     if cast is None or value is None:
-        return wrapped(value)
+        return value
     if isinstance(cast, tuple):
         return tuple(map(_stored, value, cast))
     if type(value) is _PYTHONS.get(cast):
@@ -32,8 +31,8 @@ def _stored(value: Any, cast: Any) -> Any:
 def _given_out(value: Any) -> Any:
     if isinstance(value, np.number | np.bool) and not isinstance(value, np.timedelta64):
         return value.item()
-    if type(value) is TextArray:
-        return unwrapped(value)
+    if type(value) is dict:
+        return _results.as_typed(value)
     return tuple(map(_given_out, value)) if type(value) is tuple else value
 
 

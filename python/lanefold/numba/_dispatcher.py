@@ -13,11 +13,9 @@ from .. import kernel
 from .._native import Kernel
 from .._types import CompileError
 from . import _literals, _results, _texts, _threads, config, errors
-from ._casts import given_out
 from ._freezing import Frozen
 from ._generic import Generic, Refused
 from ._kinds import Omitted, Signature, Tuple, Type
-from ._text_arrays import wrapped
 from ._typing import FUNCTION, as_signature, cast_for, parsed, total_cost, typeof
 
 _OPTIONS = frozenset(
@@ -67,7 +65,7 @@ class Entry:
         except TypeError as error:
             if "which a kernel cannot take" not in str(error):
                 raise
-            return self._with_text_arrays(error, args, kwargs)
+            raise errors.TypingError(str(error)) from None
         if type(result) not in _results.PLAIN or _results.has_typed_containers:
             return _results.settled(result, args)
         return result
@@ -75,12 +73,6 @@ class Entry:
     def _takes_literals(self) -> bool:
         """Tells whether later calls will have constants that this one lacked."""
         return False
-
-    def _with_text_arrays(self, error: TypeError, args: Any, kwargs: dict[str, Any]) -> Any:
-        if all(wrapped(value) is value for value in (*args, *kwargs.values())):
-            raise errors.TypingError(str(error)) from None
-        named = {name: wrapped(value) for name, value in kwargs.items()}
-        return given_out(self(*map(wrapped, args), **named))
 
 
 class Dispatcher(Entry, Generic):

@@ -18,7 +18,7 @@ import numpy as np
 
 from .. import _sources, _support
 from .._locate import codes_in
-from . import _texts
+from . import _texts, _threads
 from ._generic import Refused, use_static_types
 from ._kinds import Type
 from ._lowlevel import is_placeholder
@@ -150,6 +150,7 @@ class Frozen:
                 scope[name] = function.__globals__[name]
         scope.update(self._globals)
         use_static_types(scope, self._options.get("error_model", "python") == "python")
+        scope["<threads>"] = _threads.get_num_threads
         extensions = {**_library.OWN_EXTENSIONS, **_real.extensions(), **EXTENSIONS}
         scope.update((k, v) for k, v in extensions.items() if k.strip(".()") in names)
         casts = ((key, cast_for(kind)) for key, kind in declared.items())

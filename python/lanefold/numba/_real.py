@@ -115,7 +115,7 @@ def stand_in_for(value: Any) -> Any:
     if type(value).__name__ == "_Intrinsic":
         return out_of_scope(value._defn, "@intrinsic")
     own = sys.modules[__package__]
-    for name in ("literal_unroll", "literally", "pndindex", "get_thread_id", "objmode"):
+    for name in "get_num_threads get_thread_id literal_unroll literally objmode pndindex".split():
         if value is getattr(real, name, None):
             return getattr(own, name)
     templates = tuple(_templates_of(value))

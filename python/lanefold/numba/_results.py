@@ -12,6 +12,15 @@ PLAIN = frozenset((type(None), bool, int, float, complex, str, np.ndarray))
 has_typed_containers = False  # the program has made one, so a kernel may have changed it
 
 
+def as_typed(entries: dict[Any, Any]) -> Any:
+    """A `{}` of compiled code is a typed.Dict."""
+    from .typed import Dict
+
+    typed = Dict()._like(entries)
+    typed._settle()
+    return typed
+
+
 def _boxed(value: Any) -> Any:
     kind = type(value)
     if kind in PLAIN:
@@ -24,10 +33,8 @@ def _boxed(value: Any) -> Any:
         items = list(map(_boxed, value))
         value.clear()
         value.update(items)
-    elif kind is dict and not PLAIN.issuperset(map(type, (*value, *value.values()))):
-        entries = [(_boxed(key), _boxed(item)) for key, item in value.items()]
-        value.clear()
-        value.update(entries)
+    elif kind is dict:
+        return as_typed(value)
     elif isinstance(value, tuple):
         return tuple.__new__(kind, map(_boxed, value))
     elif hasattr(kind, "_settle"):

@@ -1,8 +1,4 @@
-"""`prange` and the number of threads.
-
-Lanefold threads a loop only where it proves that no iteration needs another. So every loop acts as
-if one thread ran it, whose id is 0.
-"""
+"""`prange` and the number of threads. src/front/lowering/promises.cpp says what `prange` does."""
 
 from __future__ import annotations
 
@@ -70,7 +66,7 @@ def _set_limit(n: int) -> None:
 pndindex = TwoWays(_indices, np.ndindex)
 get_num_threads = TwoWays(_count, _count)
 set_num_threads = TwoWays(_set_limit, _set_count)
-get_thread_id = TwoWays(_own_id, _own_id)
+get_thread_id = TwoWays(_own_id, Builtin(".intrinsics.thread_number"))
 get_parallel_chunksize = TwoWays(_chunk_size, _chunk_size)
 set_parallel_chunksize = TwoWays(_set_chunk_size, _set_chunk_size)
 

@@ -104,6 +104,11 @@ def described(description: tuple[Any, ...], literals: bool = False) -> Type:
             return types.unicode_type
         case ("array", name, rank, layout, readonly):
             return kinds.Array(_SCALARS[name], rank, layout, readonly)
+        case ("texts", rank):
+            return kinds.Array(kinds.UnicodeCharSeq(0), rank, "C")
+        case ("dict", keys, values):
+            parts = (described(own[0]) if own else types.undefined for own in (keys, values))
+            return kinds.DictType(*parts)
         case ("none",):
             return types.none
         case ("slice",):

@@ -13,8 +13,7 @@ from . import _kinds as kinds
 from . import _results, _switch, config, errors, types
 from ._casts import Cast, given_out, in_kernel
 from ._freezing import stand_in
-from ._generic import ByTypes, use_static_types
-from ._text_arrays import TextArray, unwrapped
+from ._generic import Builtin, ByTypes, use_static_types
 from ._typing import key_of, typeof
 
 use_static_types(globals())
@@ -24,18 +23,46 @@ def _type_of_item(item: object) -> kinds.Type:
     if hasattr(type(item), "_settle"):
         item._settle()  # type: ignore[attr-defined]
     try:
-        return typeof(unwrapped(item) if isinstance(item, TextArray) else item)
+        return typeof(given_out(item) if type(item) is dict else item)
     except ValueError as error:
         raise errors.TypingError(str(error)) from None
 
 
-class List(MutableSequence[Any]):
+_as_list_item = Builtin(".static_containers.as_list_item")
+_as_sought_item = Builtin(".static_containers.as_sought_item")
+
+
+class _Container:
+    _items: Any
+    _cast: Any = Cast(None)
+    _typed = False
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._items) if in_kernel() else map(given_out, self._items)
+
+    def clear(self) -> None:
+        self._items.clear()
+
+    def _like(self, items: Any) -> Any:
+        other = type(self)()
+        other._items = items
+        return other
+
+    def copy(self) -> Any:
+        return self._like(self._items.copy())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (getattr(self, "_numba_type_", None), self._items)
+
+
+class List(_Container, MutableSequence[Any]):
     """Until it has an item, it has no type."""
 
     __lanefold_type__ = key_of(kinds.ListType(types.undefined))
     _items: list[Any]
-    _cast: Any = Cast(None)
-    _typed = False
 
     def __init__(self, items: Iterable[Any] = ()) -> None:
         self._items = []
@@ -61,24 +88,19 @@ class List(MutableSequence[Any]):
     def _own(self, item: Any) -> Any:
         if not in_kernel():
             self._adopt(item)
+        elif not self._typed:
+            return _as_list_item(self._items, item)
         return self._cast(item)
 
-    def _like(self, items: list[Any]) -> Any:
-        other = type(self)()
-        other._items = items
-        return other
+    def _sought(self, item: Any) -> Any:
+        is_open = in_kernel() and not self._typed
+        return _as_sought_item(self._items, item) if is_open else self._cast(item)
 
     def __sequence__(self) -> list[Any]:
         return self._items
 
-    def __len__(self) -> int:
-        return len(self._items)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._items) if in_kernel() else map(given_out, self._items)
-
     def __contains__(self, item: object) -> bool:
-        return self._cast(item) in self._items
+        return self._sought(item) in self._items
 
     def __getitem__(self, place: Any) -> Any:
         if isinstance(place, slice):
@@ -116,29 +138,20 @@ class List(MutableSequence[Any]):
         return given_out(self._items.pop(index))
 
     def remove(self, value: Any) -> None:
-        self._items.remove(self._cast(value))
+        self._items.remove(self._sought(value))
 
     def count(self, value: Any) -> int:
-        return self._items.count(self._cast(value))
+        return self._items.count(self._sought(value))
 
     def index(self, value: Any, start: Any = None, stop: Any = None) -> int:
         first, end = 0 if start is None else start, len(self) if stop is None else stop
-        return self._items.index(self._cast(value), first, end)
-
-    def clear(self) -> None:
-        self._items.clear()
+        return self._items.index(self._sought(value), first, end)
 
     def reverse(self) -> None:
         self._items.reverse()
 
     def sort(self, key: Any = None, reverse: bool = False) -> None:
         self._items.sort(key=key, reverse=reverse)
-
-    def copy(self) -> Any:
-        return self._like(self._items.copy())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (getattr(self, "_numba_type_", None), self._items)
 
     def __str__(self) -> str:
         return f"[{', '.join(map(str, self))}]"
@@ -147,14 +160,12 @@ class List(MutableSequence[Any]):
         return f"{getattr(self, '_numba_type_', 'ListType[Undefined]')}({self})"
 
 
-class Dict(MutableMapping[Any, Any]):
+class Dict(_Container, MutableMapping[Any, Any]):
     """Until it has an entry, it has no type."""
 
     __lanefold_type__ = key_of(kinds.DictType(types.undefined, types.undefined))
     _items: dict[Any, Any]
     _cast_key: Any = Cast(None)
-    _cast: Any = Cast(None)
-    _typed = False
 
     def __init__(self, entries: Any = None) -> None:
         self._items = {}
@@ -171,17 +182,10 @@ class Dict(MutableMapping[Any, Any]):
                 item._settle()
         if self._items and not self._typed:
             self._adopt(*next(iter(self._items.items())))
-            self._items = {self._cast_key(k): self._cast(v) for k, v in self._items.items()}
 
     def _adopt(self, key: object, value: object) -> None:
         if not self._typed:
             self.__class__ = _dict_class(kinds.DictType(_type_of_item(key), _type_of_item(value)))
-
-    def __len__(self) -> int:
-        return len(self._items)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._items) if in_kernel() else map(given_out, self._items)
 
     def __contains__(self, key: object) -> bool:
         return self._cast_key(key) in self._items
@@ -229,17 +233,6 @@ class Dict(MutableMapping[Any, Any]):
     def update(self, other: Any) -> None:  # type: ignore[override]
         for key, value in other.items() if isinstance(other, (Dict, dict)) else other:
             self[key] = value
-
-    def clear(self) -> None:
-        self._items.clear()
-
-    def copy(self) -> Any:
-        other = type(self)()
-        other._items = self._items.copy()
-        return other
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (getattr(self, "_numba_type_", None), self._items)
 
     def __str__(self) -> str:
         return f"{{{', '.join(f'{key}: {value}' for key, value in self.items())}}}"

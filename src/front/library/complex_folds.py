@@ -138,24 +138,14 @@ def complex_median(a, axis=None, *, keepdims=False):
     return with_axes_kept(np.where(np.isnan(last), last, middle), a, axis, keepdims)
 
 
-def nans_as(a, filler):
-    return np.where(np.isnan(a), filler, a)
-
-
-def complex_nansum(a, axis=None, *, keepdims=False):
-    return np.sum(nans_as(a, 0), axis, keepdims=keepdims)
-
-
-def complex_nanprod(a, axis=None, *, keepdims=False):
-    return np.prod(nans_as(a, 1), axis, keepdims=keepdims)
-
-
-def complex_nancumsum(a, axis=None):
-    return np.cumsum(nans_as(a, 0), axis)
-
-
-def complex_nancumprod(a, axis=None):
-    return np.cumprod(nans_as(a, 1), axis)
+def complex_nanmedian(a, axis=None, *, keepdims=False):
+    rows = np.sort(rows_along(a, axis))
+    if rows.shape[-1] == 0:
+        return np.median(a, axis, keepdims=keepdims)
+    counts = np.sum(~np.isnan(rows), -1, keepdims=True)
+    low, high = (np.take_along_axis(rows, k // 2, -1) for k in (np.maximum(counts - 1, 0), counts))
+    middle = np.where(counts % 2 == 1, high, (low + high) / 2)
+    return with_axes_kept(middle[..., 0], a, axis, keepdims)
 
 
 def complex_nanmean(a, axis=None, *, keepdims=False):

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from .intrinsics import ask, case_by_case, cast, codes_of, is_plain_int, refuse
+from .intrinsics import ask, call_routine, case_by_case, cast, codes_of, has_routines, is_plain_int, refuse
+from .lists import gathered
+from .long_tuples import long_tuple
 from .strings import new_codes, text_of
 
 
@@ -78,6 +80,20 @@ def int_of_text(text, base):
     if isinstance(found, bool):
         raise OverflowError("this int does not fit the 64 bits that it has in a kernel")
     return found
+
+
+class Caught:
+    """The exception in an `except`."""
+
+    @property
+    def args(self):
+        samples = gathered(("", 0, 0.0, False, None, np.int64(0), np.float64(0), np.float32(0)))
+        return long_tuple(ask("arguments", (samples,), self))
+
+
+def check_stack():
+    if has_routines() and call_routine("stack", (), ()) == 0:
+        raise RecursionError("maximum recursion depth exceeded")
 
 
 class Opaque:

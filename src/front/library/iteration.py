@@ -26,6 +26,7 @@ from .intrinsics import (
     zipped,
 )
 from .iterators import enumerating, mapping, zipping
+from .spreads import zipping_any_number
 
 
 def append(items, item):
@@ -51,6 +52,8 @@ def builtins_enumerate(iterable, start=0):
 
 
 def builtins_zip(*iterables, strict=False):
+    if class_name(iterables) == "LongTuple":
+        return zipping_any_number(iterables, strict)
     if True in tuple(is_stepped(iterable) for iterable in iterables):
         return zipping(tuple(iter(iterable) for iterable in iterables), strict)
     if strict:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .intrinsics import index
+from .intrinsics import class_name, index, new_record
 from .signals import vector
 
 
@@ -147,3 +147,89 @@ complex_polynomial_polynomial_polymul = numpy_polynomial_polynomial_polymul
 complex_polynomial_polynomial_polydiv = numpy_polynomial_polynomial_polydiv
 complex_polynomial_polynomial_polyval = numpy_polynomial_polynomial_polyval
 complex_polynomial_polynomial_polyint = numpy_polynomial_polynomial_polyint
+
+
+def polynomial(coef, domain, window):
+    return new_record("Polynomial", ("coef", "domain", "window"), coef, domain, window)
+
+
+def numpy_polynomial_Polynomial(coef, domain=None, window=None):  # noqa: N802 - it is the class
+    def interval(given):
+        ends = np.array((-1.0, 1.0)) if given is None else inexact(given)
+        if len(ends) != 2:
+            raise ValueError("a domain or a window has two elements")
+        return ends
+
+    if np.size(coef) == 0:
+        raise ValueError("Coefficient array is empty")
+    return polynomial(inexact(coef), interval(domain), interval(window))
+
+
+def combined(own, other, operation):
+    if class_name(other) == "Polynomial":
+        if np.any(own.domain != other.domain) or np.any(own.window != other.window):
+            raise TypeError("Domains or windows differ")
+        other = other.coef
+    return polynomial(operation(own.coef, other), own.domain.copy(), own.window.copy())
+
+
+class Polynomial:
+    def mapparms(self):
+        (a, b), (c, d) = self.domain, self.window
+        return (b * c - a * d) / (b - a), (d - c) / (b - a)
+
+    def __call__(self, arg):
+        offset, scale = self.mapparms()
+        x = np.asarray(arg) if isinstance(arg, (tuple, list)) else arg
+        return numpy_polynomial_polynomial_polyval(offset + scale * x, self.coef)
+
+    def __len__(self):
+        return len(self.coef)
+
+    def __sequence__(self):
+        return self.coef
+
+    def __eq__(self, other):
+        return class_name(other) == "Polynomial" and (
+            np.array_equal(self.coef, other.coef)
+            and np.array_equal(self.domain, other.domain)
+            and np.array_equal(self.window, other.window)
+        )
+
+    def __neg__(self):
+        return combined(self, None, lambda c, _: -c)
+
+    def __add__(self, other):
+        return combined(self, other, numpy_polynomial_polynomial_polyadd)
+
+    def __sub__(self, other):
+        return combined(self, other, numpy_polynomial_polynomial_polysub)
+
+    def __mul__(self, other):
+        return combined(self, other, numpy_polynomial_polynomial_polymul)
+
+    def __radd__(self, other):
+        return self + other
+
+    def __rsub__(self, other):
+        return -self + other
+
+    def __rmul__(self, other):
+        return self * other
+
+    def degree(self):
+        return len(self.coef) - 1
+
+    def deriv(self, m=1):
+        if m < 0:
+            raise ValueError("The order of derivation must be non-negative")
+        c = self.coef.copy()
+        for _ in range(index(m)):
+            powers = np.arange(1, len(c)).astype(c.dtype)
+            c = (c[1:] * self.mapparms()[1]).astype(c.dtype) * powers if len(c) > 1 else c * 0
+        return polynomial(c, self.domain.copy(), self.window.copy())
+
+
+numpy_polynomial_polynomial_Polynomial = numpy_polynomial_Polynomial  # noqa: N816
+complex_polynomial_Polynomial = numpy_polynomial_Polynomial  # noqa: N816
+complex_polynomial_polynomial_Polynomial = numpy_polynomial_Polynomial  # noqa: N816

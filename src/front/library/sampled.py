@@ -125,6 +125,8 @@ def numpy_corrcoef(x, y=None, rowvar=True):
 
 def without_nans(a, filler):
     a = np.asarray(a)
+    if is_complex(a):
+        return np.where(np.isnan(a), filler, a)
     if a.dtype.kind != "f":
         return a
     return relaid(np.where(np.isnan(a), cast(filler, a.dtype), a), kept_order(a))
@@ -215,3 +217,7 @@ def numpy_nan_to_num(x, *, nan=0.0, posinf=None, neginf=None):
 
 
 complex_corrcoef = numpy_corrcoef
+complex_nansum = numpy_nansum
+complex_nanprod = numpy_nanprod
+complex_nancumsum = numpy_nancumsum
+complex_nancumprod = numpy_nancumprod

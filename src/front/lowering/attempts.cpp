@@ -117,6 +117,9 @@ void Lowering::execute_try(const Node& node) {
     Objects classes;
     for (const Node* handler : node.children)
         classes.push_back(handler->has(0) ? evaluate((*handler)[0]) : none());
+    const ir::Statement too_deep{.error = ir::Error::Raised, .exception = "RecursionError"};
+    if (!plan_.catches_recursion && !plan_.outlined.empty() && matches(too_deep, Tuple{classes}))
+        plan_.has_changed = plan_.catches_recursion = true;
     const Caught caught =
         attempt(node, [&](const ir::Statement& raiser) { return matches(raiser, Tuple{classes}); });
     const Slots& live = frame_->locals->after(node);

@@ -67,6 +67,12 @@ bool joins_arrays(std::string_view name) {
     return std::ranges::count(names, name) > 0;
 }
 
+bool takes_any_number(std::string_view name) {
+    constexpr std::string_view names[] = {"builtins.max", "builtins.min",    "builtins.print",
+                                          "builtins.zip", "itertools.chain", ".caches.call_of_callers"};
+    return std::ranges::count(names, name) > 0;
+}
+
 // These cannot fold a generator, since they come back to its items by number.
 bool needs_sequences(const Object& callee) {
     constexpr std::string_view names[] = {"builtins.enumerate", "builtins.len",
@@ -90,6 +96,28 @@ bool is_generator(const Object& object) {
     return object.as<Function>() && object.as<Function>()->node->is(Syntax::Generator);
 }
 
+bool ends_in_a_spread(const Arguments& arguments) {
+    return !arguments.positional.empty() && is_record_of(arguments.positional.back(), "Spread");
+}
+
+void Lowering::add_starred(const Node& starred, Objects& positional) {
+    const Object items =
+        starred[0].is(Syntax::Generator) ? make_function(starred[0]) : evaluate(starred[0]);
+    const auto has_known_length = [&] {
+        if (is_generator(items)) return has_fixed_length(items);
+        std::optional<Sequence> known;
+        Region aside = emitter.open(Region::Arm);
+        emitter.within(aside, [&] { known = as_sequence(items); });
+        return known && known->count().as_integer();
+    };
+    if (is_sequence(items) || frame_->is_library || has_known_length()) {
+        for (const Object& item : items_of(items)) positional.push_back(item);
+        return;
+    }
+    const Override site(emitter.site, {frame_->site, &starred});
+    positional.push_back(call_library("spread_of", {items}));
+}
+
 Arguments Lowering::evaluate_arguments(const Node& call) {
     Arguments arguments;
     for (const Node* node : std::span(call.children).subspan(1)) {
@@ -101,10 +129,16 @@ Arguments Lowering::evaluate_arguments(const Node& call) {
             } else {
                 arguments.keywords.emplace_back(node->text, value);
             }
-        } else if (node->is(Syntax::Generator) && node->text[0] != '{') {
-            arguments.positional.push_back(make_function(*node));
+        } else if (ends_in_a_spread(arguments)) {
+            const Override site(emitter.site, {plan_.number(emitter.site), node});
+            const Object more = node->is(Syntax::Starred) ? evaluate((*node)[0]) : Tuple{{evaluate(*node)}};
+            Object& spread = arguments.positional.back();
+            spread = call_library("spread_with", {spread, more});
+        } else if (node->is(Syntax::Starred)) {
+            add_starred(*node, arguments.positional);
         } else {
-            for (const Object& item : evaluate_items({node})) arguments.positional.push_back(item);
+            const bool is_folded = node->is(Syntax::Generator) && node->text[0] != '{';
+            arguments.positional.push_back(is_folded ? make_function(*node) : evaluate(*node));
         }
     }
     return arguments;
@@ -223,6 +257,10 @@ Object Lowering::call_library(const std::string& name, Objects positional) {
 }
 
 Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
+    if (ends_in_a_spread(arguments) && !takes_any_number(name))
+        emitter.fail(fmt::format("the length of a tuple must be a constant where `*` gives it to `{}`",
+                                 name.substr(name.rfind('.') + 1)),
+                     "unpack it, as in `i, j = x`");
     if (Object result = call_by_class(name, arguments)) return result;
     if (Object result = static_typing.call_builtin(name, arguments)) return result;
     if (arguments.spread)

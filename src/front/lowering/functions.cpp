@@ -233,6 +233,7 @@ void Lowering::lower_function(size_t number) {
         variables_for(emitter.context, signature.layout().leaves.at("arguments"));
     Values yields;
     emitter.try_within(body, [&] {
+        if (open_attempts_ > 0 && plan_.catches_recursion) call_library("check_stack", {});
         const Objects parts =
             from_leaves(emitter, signature.field("arguments").type, body.block.arguments)
                 .as<Tuple>()

@@ -1,7 +1,5 @@
 // A generator is an object that has the variables of its function, and that function rewritten to
 // run on from where it waits: see syntax/resumable.h.
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "front/lowering/lowering.h"
@@ -106,14 +104,14 @@ Object Lowering::hand_out_generator(const std::function<Object()>& call_kernel) 
         const Override site(emitter.site, {plan_.number(emitter.site), nullptr});
         const Object item =
             storable(call_library("next_in_a_tuple", {heap.get(holder, "value")}), Texts::Constant);
-        refuse_yields_that_it_keeps(shape, item);
+        note_yields_that_it_keeps(shape, item);
         return item;
     };
     return choose(arrays, negate(resumption_lanes_[1]), start, resume);
 }
 
-// The caller gets a copy of what the kernel has made, and neither would see the other's changes.
-void Lowering::refuse_yields_that_it_keeps(Shape& holder, const Object& item) {
+// The caller's copy of such an object has to follow its changes.
+void Lowering::note_yields_that_it_keeps(Shape& holder, const Object& item) {
     std::set<Shape*> kept;
     std::set<Shape*> given;
     add_reached(holder.field("value").type, plan_, kept);
@@ -121,10 +119,7 @@ void Lowering::refuse_yields_that_it_keeps(Shape& holder, const Object& item) {
     for (const auto& [site, made] : plan_.shapes) {
         Shape* shape = &made->root();
         if (shape->owner != "Items" && kept.contains(shape) && given.contains(shape))
-            emitter.fail(fmt::format("a generator that leaves a kernel cannot yield {} that it "
-                                     "has made and goes on using",
-                                     describe(Reference{shape})),
-                         "yield a copy");
+            shape->note(Shape::yielded);
     }
 }
 

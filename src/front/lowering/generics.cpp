@@ -86,6 +86,8 @@ std::string type_text(Lowering& in, const Object& object) {
         return fmt::format("('either',{})", type_texts(in, cases));
     }
     if (is_list(object)) return fmt::format("('list',{})", type_texts(in, first_item(in, object)));
+    if (is_record_of(object, "TextArray"))
+        return fmt::format("('texts',{})", object.as<Tuple>()->items[0].as<Array>()->rank() - 1);
     if (library_class(object) == "Dict") {
         const auto first_of = [&](const char* field) {
             return type_texts(in, first_item(in, in.heap.get(*object.as<Reference>(), field)));
@@ -115,8 +117,8 @@ bool is_generic(const Namespace& object) { return object.description == "a gener
 
 static Object call_chosen(Lowering& in, const Namespace& generic, Arguments arguments,
                           bool may_decline) {
-    if (arguments.spread)
-        in.emitter.fail("this function needs the types of its arguments, which `**` hides",
+    if (arguments.spread || ends_in_a_spread(arguments))
+        in.emitter.fail("this function needs the types of its arguments, which `*` or `**` hides",
                         "name each argument");
     std::string keywords;
     for (auto& [keyword, value] : arguments.keywords) {

@@ -45,6 +45,10 @@ Lowered Lowering::run() {
     emitter.unsettled_loops = invocation_.shapes->has_fields();
     Region body = emitter.open(Region::Arm);
     emitter.try_within(body, [&] {
+        while (caches_.size() < plan_.cached.size()) {
+            const Override site(emitter.site, {plan_.number({-int(caches_.size()) - 1, kernel.node})});
+            caches_.push_back(call(builtin("builtins.dict"), Objects{}));
+        }
         Arguments arguments;
         const size_t positional = invocation_.arguments.size() - invocation_.keywords.size();
         const Nodes& parameters = kernel.node->children;

@@ -97,6 +97,8 @@ bool is_object(const Object& object);           // a Reference, or a record of t
 bool is_instance(const Namespace& object);
 std::string out_of_bounds_message(size_t axis);
 bool is_advanced(const Object& index);  // it picks elements that no view can hold
+// The last argument may stand for any number: see library/spreads.py.
+bool ends_in_a_spread(const Arguments& arguments);
 Class* class_of(const Object& object);  // of a number or a tuple, if that is a subclass
 
 class Lowering {
@@ -253,6 +255,7 @@ private:
     // calls.cpp
     Object evaluate_call(const Node& node);
     Arguments evaluate_arguments(const Node& call);
+    void add_starred(const Node& starred, Objects& positional);
     Object outside_a_fold(const Object& argument, bool may_run_now = false);
     Object call_method(const Object& self, const std::string& name, Arguments arguments);
     Object call_builtin(const std::string& name, Arguments arguments);
@@ -275,6 +278,8 @@ private:
 
     // parameters.cpp
     void bind_parameters(Frame& frame, const Arguments& arguments);
+    void bind_spread(const Function& function, const Object& spread, size_t first, Objects& bound);
+    Object default_of(const Function& function, size_t place);
     Object rest_of_keywords(const Arguments& rest, const Node& parameter, const Objects& taken);
     void spread_keywords(const Object& mapping, Arguments& arguments);
 
@@ -312,7 +317,7 @@ private:
 
     // generators.cpp
     Object hand_out_generator(const std::function<Object()>& call_kernel);
-    void refuse_yields_that_it_keeps(Shape& holder, const Object& item);
+    void note_yields_that_it_keeps(Shape& holder, const Object& item);
 
     // drawing.cpp
     void emit_loop_that_may_draw(const Node& node, const Sequence& items, int site);
@@ -325,6 +330,7 @@ private:
 
     // objects.cpp
     Object call_object(const Namespace& callee, Arguments arguments);
+    Object call_cached(const Namespace& callee, const Arguments& arguments);
     Object replace_fields(Tuple record, const Arguments& arguments);
     Value same_member(const Object& left, const Object& right);
     Object compare_objects(std::string_view symbol, const Object& left, const Object& right);
@@ -413,6 +419,7 @@ private:
     int open_attempts_ = 0;
     Values resumption_lanes_;
     Draws* draws_ = nullptr;  // of the innermost `for`
+    Objects caches_;  // a dict for each that the plan lists
     Promise* promise_ = nullptr;  // of the outermost `prange`
     // The types at which each loop has settled, by its site and the types that it started from.
     std::map<std::pair<int, std::string>, std::map<size_t, Form>> settled_loops_;

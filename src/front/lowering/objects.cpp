@@ -137,12 +137,21 @@ Object Lowering::compare_objects(std::string_view symbol, const Object& left, co
 
 Object Lowering::call_object(const Namespace& callee, Arguments arguments) {
     if (is_generic(callee)) return call_generic(*this, callee, std::move(arguments));
+    if (callee.description.ends_with("cached function")) return call_cached(callee, arguments);
     if (callee.description.starts_with("the named tuple ")) {
         Tuple record{.fields = {.type = callee.type}};
         for (const Object& field : items_of(attribute(callee, "_fields"))) {
             record.fields.names.push_back(field.as<Symbol>()->text);
         }
         record.items.resize(record.fields.names.size());
+        if (ends_in_a_spread(arguments)) {
+            Objects& given = arguments.positional;
+            const Object items = given.back().as<Tuple>()->items[0];
+            given.pop_back();
+            const size_t known = given.size() + arguments.keywords.size();
+            for (const Object& item : unpack(items, std::max(record.items.size(), known) - known))
+                given.push_back(item);
+        }
         return set_fields(emitter, record, arguments), record;
     }
     // A class's `__call__` is a new object at each read, so no later call would find its version.
@@ -154,6 +163,34 @@ Object Lowering::call_object(const Namespace& callee, Arguments arguments) {
         return construct(*callee.type, std::move(arguments));
     emitter.fail(fmt::format("a kernel cannot call {}", callee.description),
                  "call it outside the kernel, or write it in Python with `def` or `lambda`");
+}
+
+// Python keeps its entries to itself, so the kernel has its own, which last for one call. That shows
+// only if the function has effects.
+Object Lowering::call_cached(const Namespace& callee, const Arguments& arguments) {
+    const void* identity = callee.resolver->identity();
+    const size_t number = std::ranges::find(plan_.cached, identity) - plan_.cached.begin();
+    if (number == plan_.cached.size()) {
+        plan_.cached.push_back(identity);
+        throw Restart();
+    }
+    const auto effects = [&] {
+        return std::pair(invocation_.shapes->has_changed_callers(),
+                         std::ranges::count(lowered_.requests, "print", &Request::name));
+    };
+    const auto before = effects();
+    Arguments all = arguments;
+    const bool is_typed = callee.description == "a typed cached function";
+    all.positional.insert(all.positional.begin(), {caches_[number], attribute(callee, "__wrapped__"),
+                                                   python(emitter.context.boolean(is_typed))});
+    Object result = call(resolve_builtin(".caches.call_of_callers"), std::move(all));
+    if (effects() != before) {
+        emitter.unsettled_loops = 0;
+        emitter.fail("a cached function that prints, or changes the caller's objects, would do so "
+                     "again in each call of the kernel",
+                     "define it inside the kernel, or keep its results in a dict");
+    }
+    return result;
 }
 
 Object Lowering::replace_fields(Tuple record, const Arguments& arguments) {

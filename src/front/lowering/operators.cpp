@@ -28,6 +28,24 @@ bool is_class(const Object& object) {
     return object.as<Namespace>() && object.as<Namespace>()->description.starts_with("the class ");
 }
 
+bool is_callable(const Object& object) {
+    const auto* other = object.as<Namespace>();
+    return object.as<Function>() || (other && !is_instance(*other) && !is_class(object) &&
+                                     !other->description.starts_with("the module"));
+}
+
+bool are_same_function(Emitter& emitter, const Object& a, const Object& b) {
+    if (const auto *x = a.as<Namespace>(), *y = b.as<Namespace>(); x && y)
+        return x->resolver->identity() == y->resolver->identity();
+    const auto* x = a.as<Function>();
+    const auto* y = b.as<Function>();
+    if (!x || !y || x->node != y->node) return false;
+    if (!a.is(b) && (x->parent || !x->self.empty() || !y->self.empty()))
+        emitter.fail("a kernel cannot compare bound methods, or two functions that it has made",
+                     "keep a number beside each");
+    return x->resolver->identity() == y->resolver->identity();
+}
+
 Value identity(Lowering& in, const Object& left, const Object& right) {
     Emitter& emitter = in.emitter;
     Value same = emitter.context.boolean(false);
@@ -48,6 +66,8 @@ Value identity(Lowering& in, const Object& left, const Object& right) {
                         (one.as<Tuple>() ? in.changing(one, false) : one).as<Reference>()->address);
                 };
                 same = same | (a.when & b.when & eq(address(a.object), address(b.object)));
+            } else if (is_callable(a.object) || is_callable(b.object)) {
+                if (are_same_function(emitter, a.object, b.object)) same = same | (a.when & b.when);
             } else if (is_class(a.object) || is_class(b.object)) {
                 if (is_class(a.object) && is_class(b.object) &&
                     a.object.as<Namespace>()->type == b.object.as<Namespace>()->type)
@@ -104,6 +124,8 @@ Object Lowering::operate(std::string_view symbol, const Object& left, const Obje
         return distribute(arrays, *side, use, !is_equality);
     }
     const bool has_array = is_array(left) || is_array(right);
+    if (is_equality && !has_array && (is_callable(left) || is_callable(right)))
+        return operate(symbol == "==" ? "is" : "is not", left, right);
     if (is_equality && !has_array && (left.as<Symbol>() || right.as<Symbol>())) {
         return truth(are_same_symbol(left, right, true) == (symbol == "=="));
     }

@@ -47,6 +47,34 @@ Object Lowering::rest_of_keywords(const Arguments& rest, const Node& parameter,
                         {keywords, rest.spread ? rest.spread : none(), Tuple{taken}});
 }
 
+// The parameters before `first` have their arguments, and so have any that keywords name.
+void Lowering::bind_spread(const Function& function, const Object& spread, size_t first,
+                           Objects& bound) {
+    const Nodes& parameters = function.node->children;
+    int64_t taken = 0;
+    for (size_t k = 0; k < parameters.size(); ++k) {
+        const Node& parameter = *parameters[k];
+        const Override site(emitter.site, {plan_.number(emitter.site), &parameter});
+        if (parameter.passing == Passing::Rest) {
+            bound[k] = call_library("rest_of_spread", {bound[k], spread, python(emitter.i64(taken))});
+            return;
+        }
+        if (k < first) continue;
+        if (bound[k] || parameter.passing > Passing::Positional) break;
+        bound[k] = call_library("spread_item", {spread, python(emitter.i64(taken++)),
+                                                default_of(function, k)});
+    }
+    call_library("check_spread", {spread, python(emitter.i64(taken))});
+}
+
+// Or an ellipsis, if it has none.
+Object Lowering::default_of(const Function& function, size_t place) {
+    const Node& parameter = (*function.node)[place];
+    if (!parameter.has(0)) return Symbol{Symbol::Ellipsis};
+    return function.parent ? function.defaults[place]
+                           : import(function.resolver->default_of(parameter), parameter.text);
+}
+
 void Lowering::bind_parameters(Frame& frame, const Arguments& arguments) {
     const Function& function = frame.function;
     const Nodes& parameters = function.node->children;
@@ -57,15 +85,16 @@ void Lowering::bind_parameters(Frame& frame, const Arguments& arguments) {
     };
     Objects bound(parameters.size());
     auto next = arguments.positional.begin();
+    const auto end = arguments.positional.end() - (ends_in_a_spread(arguments) ? 1 : 0);
     for (size_t k = 0; k < parameters.size(); ++k) {
         const Passing passing = parameters[k]->passing;
         if (passing == Passing::Rest) {
-            bound[k] = Tuple{{std::exchange(next, arguments.positional.end()), next}};
-        } else if (passing <= Passing::Positional && next != arguments.positional.end()) {
+            bound[k] = Tuple{{std::exchange(next, end), next}};
+        } else if (passing <= Passing::Positional && next != end) {
             bound[k] = *next++;
         }
     }
-    if (next != arguments.positional.end()) refuse("got too many positional arguments");
+    if (next != end) refuse("got too many positional arguments");
 
     const bool takes_any =
         !parameters.empty() && parameters.back()->passing == Passing::RestKeywords;
@@ -82,6 +111,9 @@ void Lowering::bind_parameters(Frame& frame, const Arguments& arguments) {
         }
     }
 
+    if (end != arguments.positional.end())
+        bind_spread(function, *end, end - arguments.positional.begin(), bound);
+
     Objects taken;  // from the spread dict, where it has them
     Objects given;
     for (size_t k = 0; k < parameters.size() - takes_any; ++k) {
@@ -91,10 +123,7 @@ void Lowering::bind_parameters(Frame& frame, const Arguments& arguments) {
         if (bound[k]) continue;
         if (!parameter.has(0) && !may_be_spread)
             refuse(fmt::format("is missing the argument '{}'", parameter.text));
-        bound[k] = !parameter.has(0) ? Symbol{Symbol::Ellipsis}
-                   : function.parent
-                       ? function.defaults[k]
-                       : import(function.resolver->default_of(parameter), parameter.text);
+        bound[k] = default_of(function, k);
         if (may_be_spread)
             bound[k] = call_library("keyword_from", {arguments.spread, taken.back(), bound[k]});
     }

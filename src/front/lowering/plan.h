@@ -21,6 +21,8 @@ struct Plan {
     std::set<const Node*> outlined;    // those that are called, and not inlined
     std::set<int> drawing_in_turn;     // the sites of loops whose draws cannot be made ahead
     bool gives_generator = false;
+    bool catches_recursion = false;
+    std::vector<const void*> cached;  // the caller's functions under `functools.cache`
     bool may_outline = true;
     bool has_lazy_arguments = false;  // generators of a constant length, which a helper is given
 

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "front/lowering/lowering.h"
 
@@ -113,11 +114,15 @@ void Lowering::execute(const Node& statement) {
         throw Unreachable();
     case Syntax::Delete: return erase(statement[0]);
     case Syntax::Function:
-        if (!statement.otherwise.empty()) {
-            emitter.fail("a function inside a kernel cannot have a decorator",
-                         "remove it: the function is compiled with the kernel");
+    {
+        const Objects decorators = evaluate_items(statement.otherwise);
+        Object function = make_function(statement);
+        for (const Object& decorator : std::views::reverse(decorators)) {
+            const Override own(emitter.site, {plan_.number(emitter.site), &statement});
+            function = call(decorator, Objects{function});
         }
-        return bind(statement.text, make_function(statement));
+        return bind(statement.text, function);
+    }
     case Syntax::Global:
         return for_each_target(statement[0], [&](const std::string& name) {
             for (const Frame* outer = frame_->function.parent; outer;

@@ -30,6 +30,7 @@ struct Shape {
     static constexpr std::string_view in_memory = "in memory";
     static constexpr std::string_view resized = "resized";
     static constexpr std::string_view callers = "caller's";  // some such objects come from outside
+    static constexpr std::string_view yielded = "yielded";  // by a generator that goes on using it
     // Some exist outside the iterations of a loop that is promised to be parallel.
     static constexpr std::string_view shared = "shared";
 

@@ -5,11 +5,15 @@
 
 #include "runtime/library/gufuncs.h"
 #include "runtime/library/ranker.h"
+#include "runtime/stack.h"
 
 namespace lanefold::runtime {
 namespace {
 
-enum Routine : uint8_t { Sort, Argsort, Partition, Argpartition, Loop };
+enum Routine : uint8_t { Sort, Argsort, Partition, Argpartition, Loop, Stack };
+
+// More than generated code leaves spare, so that a kernel learns of it before a call fails.
+constexpr size_t least_stack_bytes = 640 << 10;
 
 std::array<Borrowed, most_borrowed> all_borrowed;
 
@@ -62,6 +66,7 @@ const Borrowed& borrowed(uint64_t number) {
 int64_t run_routine(int number, const uint64_t* words, int threads) {
     const auto routine = static_cast<Routine>(number);
     if (routine == Loop) return run_gufunc(words, threads);
+    if (routine == Stack) return stack_left().value_or(SIZE_MAX) >= least_stack_bytes ? 1 : 0;
     switch (borrowed(words[0]).kind) {
     case 'i': arrange_rows<int32_t, int64_t>(routine, words, threads); break;
     case 'u': arrange_rows<uint32_t, uint64_t>(routine, words, threads); break;

@@ -7,6 +7,7 @@
 //     partition     loop, items, rows, length, ranks, their count
 //     argpartition  loop, items, rows, length, the loop for uint64, places, rank
 //     loop          see gufuncs.h
+//     stack         none. It gives 1 if the stack has room for another call, and else 0.
 //
 // All sorts are stable, with NaNs last. No result depends on the number of threads.
 #pragma once
