@@ -14,7 +14,9 @@ import numpy as np
 from . import CompileError, _native, kernel
 from ._ufunc_loops import Function, make_chooser, make_inlined, make_loop
 
-_WEAK = {int: 1, float: 1.0, complex: 1j}
+DTypes = tuple[np.dtype[Any], ...]
+
+WEAK = {int: 1, float: 1.0, complex: 1j}
 
 
 def _dtypes_in(signature: str | Sequence[Any]) -> tuple[np.dtype[Any], ...]:
@@ -26,13 +28,73 @@ def _dtypes_in(signature: str | Sequence[Any]) -> tuple[np.dtype[Any], ...]:
     return tuple(np.dtype("bool" if name == "boolean" else name) for name in names)
 
 
+def resolved_dtypes(kinds: list[type], given: list[Any]) -> list[np.dtype[Any]]:
+    """A time or a record that is not given is like the first that is."""
+    known = [dtype for dtype in given if dtype is not None]
+
+    def resolved(kind: type, own: Any) -> Any:
+        letter = np.dtype(kind).kind
+        kin = "Mm" if letter in "Mm" else "V" if letter == "V" else ""
+        like = next((x for x in (own, *known) if x is not None and x.kind in kin), None)
+        if like is None:
+            return np.dtype(kind)
+        return like if letter == "V" else np.dtype(letter + like.str[2:])
+
+    return list(map(resolved, kinds, given))
+
+
 class Definition:
+    """What python/native/ufuncs.cpp needs of a ufunc."""
+
+    name: str
+    doc: str | None
+    layout: str | None
+    count: int  # of inputs
+    total: int
+    identity: object = None
+    is_reorderable = False
+    written: Sequence[bool]  # which inputs the loop may write
+    loop: Callable[..., None]
+    inlined: object  # what stands for it in a kernel
+
+    def __init__(self) -> None:
+        self._known: set[DTypes] = set()
+        self._settled: set[DTypes] = set()
+
+    def dtypes_for(self, given: list[Any], demanded: list[Any]) -> DTypes:
+        """Those of a loop, from scalar types or None. The same inputs must have only one loop."""
+        raise NotImplementedError
+
+    def reduced(self) -> Any:
+        raise NotImplementedError
+
+    def choose(self, ufunc: np.ufunc, given: list[Any], demanded: list[Any]) -> tuple[Any, bool]:
+        """The dtypes of a loop, and whether it is a new one."""
+        dtypes = self.dtypes_for(given, demanded)
+        is_mixed = self.layout is None and self.count == 2 and dtypes[0] == dtypes[2] != dtypes[1]
+        if is_mixed and dtypes not in self._settled:
+            # This loop also fits a reduction of its second dtype, unless NumPy has settled that.
+            self._settled.add(dtypes)
+            with contextlib.suppress(TypeError, CompileError):
+                ufunc.resolve_dtypes((None, dtypes[1], None), reduction=True)
+        is_new = dtypes not in self._known
+        self._known.add(dtypes)
+        return dtypes, is_new
+
+    def as_ufunc(self) -> np.ufunc:
+        outputs = self.total - self.count
+        return _native.make_ufunc(self, self.count, outputs, self.name, self.doc, self.layout)
+
+
+class _OfKernel(Definition):
     def __init__(
         self, function: Any, layout: str | None, signatures: Sequence[Any], options: dict[str, Any]
     ) -> None:
+        super().__init__()
         self.recipe = kernel(function), layout, signatures, dict(options)
         function = self.recipe[0].py_func
         self.identity = options.pop("identity", None)
+        self.is_reorderable = self.identity is not None
         self.name, self.doc, self.layout = function.__name__, function.__doc__, layout
         parameters = inspect.signature(function).parameters.values()
         arity = sum(p.default is p.empty for p in parameters)
@@ -62,41 +124,29 @@ class Definition:
         self.loop = kernel(loop, **options)
         self.inlined = make_inlined(function, cores, self.count, choose, loop, self.writes)
         self._probe = kernel(lambda *inputs: tuple(np.zeros(0, dtype) for dtype in choose(*inputs)))
-        self._known: set[tuple[np.dtype[Any], ...]] = set()
-        self._settled: set[tuple[np.dtype[Any], ...]] = set()
+        self.written = (False,) * self.count
 
-    def choose(self, ufunc: np.ufunc, given: list[Any], demanded: list[Any]) -> tuple[Any, bool]:
-        """From scalar types or None: the dtypes of a loop, and whether it is a new one.
-
-        NumPy takes any loop that fits, so each set of inputs must have only one. A dtype that is
-        demanded of the result is therefore given to the inputs.
-        """
+    def dtypes_for(self, given: list[Any], demanded: list[Any]) -> DTypes:
+        """A dtype that is demanded of the result is given to the inputs."""
         inputs = [demanded[k] or demanded[-1] or given[k] or given[1] for k in range(self.count)]
         if not all(np.dtype(t).kind in "biufc" or t.__name__ == "bfloat16" for t in inputs):
             raise TypeError(f"ufunc {self.name!r} takes only numbers")
-        dtypes = tuple(a.dtype for a in self._probe(*(_WEAK.get(t) or t(1) for t in inputs)))
-        is_mixed = self.layout is None and self.count == 2 and dtypes[0] == dtypes[2] != dtypes[1]
-        if is_mixed and dtypes not in self._settled:
-            # This loop also fits a reduction of its second dtype, unless NumPy has settled that.
-            self._settled.add(dtypes)
-            with contextlib.suppress(TypeError, CompileError):
-                ufunc.resolve_dtypes((None, dtypes[1], None), reduction=True)
-        is_new = dtypes not in self._known
-        self._known.add(dtypes)
-        return dtypes, is_new
+        return tuple(a.dtype for a in self._probe(*(WEAK.get(t) or t(1) for t in inputs)))
+
+    def reduced(self) -> Any:
+        return _ufunc, self.recipe
 
 
 def _ufunc(
     function: Any, layout: str | None, signatures: Sequence[Any], options: dict[str, Any]
 ) -> np.ufunc:
-    own = Definition(function, layout, signatures, dict(options))
-    return _native.make_ufunc(own, own.count, own.total - own.count, own.name, own.doc, own.layout)
+    return _OfKernel(function, layout, signatures, dict(options)).as_ufunc()
 
 
 def _reduce(ufunc: np.ufunc) -> Any:
     """Ours travel by value, as kernels do."""
     own = _native.definition_of(ufunc)
-    return _numpys_reduce(ufunc) if own is None else (_ufunc, own.recipe)
+    return _numpys_reduce(ufunc) if own is None else own.reduced()
 
 
 _numpys_reduce = copyreg.dispatch_table[np.ufunc]

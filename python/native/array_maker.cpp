@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "dtypes.h"
-#include "exchange.h"
+#include "keeper.h"
 
 namespace lanefold::python {
 
@@ -23,38 +23,46 @@ bool is_same_view(nb::handle object, const front::Datum& datum, const uint64_t* 
     return same;
 }
 
-void ArrayMaker::gather() {
-    has_gathered_ = true;
-    const auto add = [&](const nb::object& object) {
-        PyArrayObject* array = as_array(object);
-        if (PyArray_SIZE(array) == 0) return;
-        const auto start = reinterpret_cast<uint64_t>(PyArray_DATA(array));
-        Span& span = spans_.emplace_back(Span{start, start + PyArray_ITEMSIZE(array) - 1, object});
-        for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
-            const int64_t reach = (PyArray_DIM(array, axis) - 1) * PyArray_STRIDE(array, axis);
-            (reach < 0 ? span.first : span.last) += reach;
-        }
-    };
-    spans_.reserve(call_.arrays.size() + outcome_.allocations.size());
-    for (const Call::Array& given : call_.arrays) {
-        if (!given.on_device) add(given.view);
+void ArrayMaker::add(const nb::object& object) {
+    PyArrayObject* array = as_array(object);
+    if (PyArray_SIZE(array) == 0) return;
+    const auto start = reinterpret_cast<uint64_t>(PyArray_DATA(array));
+    Span& span = spans_.emplace_back(Span{start, start + PyArray_ITEMSIZE(array) - 1, object});
+    for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+        const int64_t reach = (PyArray_DIM(array, axis) - 1) * PyArray_STRIDE(array, axis);
+        (reach < 0 ? span.first : span.last) += reach;
     }
-    for (const nb::object& array :
-         exchange_ ? std::span(exchange_->arrays) : std::span<const nb::object>()) {
+}
+
+void ArrayMaker::add_stored(const Exchange& exchange) {
+    for (const nb::object& array : exchange.arrays) {
         stored_.emplace(reinterpret_cast<uint64_t>(PyArray_DATA(as_array(array))), array);
         add(array);
     }
-    // One past the end counts, since an empty view may point there.
-    for (ir::Allocation& allocation : outcome_.allocations) {
-        const auto start = reinterpret_cast<uint64_t>(allocation.memory.get());
-        if (start != 0) spans_.push_back({start, start + allocation.bytes, {}, &allocation});
-    }
+}
+
+void ArrayMaker::sort() {
     std::ranges::sort(spans_, {},
                       [](const Span& span) { return std::pair(span.first, ~span.last); });
     uint64_t reached = 0;
     std::erase_if(spans_, [&](const Span& span) {
         return std::exchange(reached, std::max(reached, span.last)) >= span.last;
     });
+}
+
+void ArrayMaker::gather() {
+    has_gathered_ = true;
+    spans_.reserve(call_.arrays.size() + outcome_.allocations.size());
+    for (const Call::Array& given : call_.arrays) {
+        if (!given.on_device) add(given.view);
+    }
+    if (exchange_ != nullptr) add_stored(*exchange_);
+    // One past the end counts, since an empty view may point there.
+    for (ir::Allocation& allocation : outcome_.allocations) {
+        const auto start = reinterpret_cast<uint64_t>(allocation.memory.get());
+        if (start != 0) spans_.push_back({start, start + allocation.bytes, {}, &allocation});
+    }
+    sort();
 }
 
 nb::object ArrayMaker::owner_of(uint64_t address) {
@@ -75,6 +83,11 @@ nb::object ArrayMaker::make(const front::Datum& datum, const uint64_t* lanes) {
         if (!given.on_device && is_same_view(given.view, datum, lanes)) return given.view;
     }
     if (!has_gathered_) gather();
+    if (exchange_ && !exchange_->loans.empty() && !has_loans_ && !owner_of(lanes[0])) {
+        has_loans_ = true;
+        for (const Exchange::Loan& loan : exchange_->loans) add_stored(*loan.kept->contents);
+        sort();
+    }
     // One array that is read-only makes a kernel take all that are stored with it to be.
     front::Datum writable{
         .scalar = datum.scalar, .rank = datum.rank, .is_complex = datum.is_complex};

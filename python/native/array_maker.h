@@ -27,6 +27,9 @@ private:
         ir::Allocation* allocation = nullptr;
     };
 
+    void add(const nb::object& array);
+    void add_stored(const Exchange& exchange);
+    void sort();
     void gather();
     nb::object owner_of(uint64_t address);
 
@@ -34,6 +37,7 @@ private:
     const Exchange* exchange_;
     ir::Outcome& outcome_;
     bool has_gathered_ = false;
+    bool has_loans_ = false;  // their arrays may be many, so they come last
     std::unordered_multimap<uint64_t, nb::object> stored_;  // the exchange's arrays, by address
     std::vector<Span> spans_;                               // in order, and none within another
 };

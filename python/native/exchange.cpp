@@ -4,12 +4,25 @@
 #include "failures.h"
 #include "object_reader.h"
 #include "versions.h"
+#include "keeper.h"
 
 namespace lanefold::python {
 
 bool Exchange::changes(PyObject* object) const {
     const auto found = copy_of.find(object);
     return found != copy_of.end() && found->second->layout->is_changed;
+}
+
+void Exchange::begin_loans() const {
+    for (const Loan& loan : loans) {
+        if (loan.layout->is_changed) loan.keeper->begin_changes();
+    }
+}
+
+void Exchange::end_loans(const ir::Outcome& outcome) const {
+    const bool is_sound = !outcome.failure || outcome.failure->error == ir::Error::Raised ||
+                          outcome.failure->error == ir::Error::Assertion;
+    for (const Loan& loan : loans) loan.keeper->take_back(*this, loan, is_sound);
 }
 
 uint64_t Exchange::answer(int number, uint64_t arguments) {

@@ -8,6 +8,8 @@
 
 namespace lanefold::python {
 
+class Keeper;
+struct Kept;
 struct Version;
 
 class Exchange final : public runtime::Host {
@@ -26,11 +28,22 @@ public:
         const ObjectLayout* layout;
         char* address;
         int64_t count;
+        bool is_lent = false;
     };
+    // A copy that its keeper has lent: see keeper.h.
+    struct Loan {
+        std::shared_ptr<Keeper> keeper;
+        std::shared_ptr<const Kept> kept;
+        const ObjectLayout* layout;
+        char* header;
+    };
+    void begin_loans() const;
+    void end_loans(const ir::Outcome& outcome) const;
 
     const Version& version;
     const Call& call;
     std::deque<Copy> copies;
+    std::vector<Loan> loans;
     std::unordered_map<PyObject*, const Copy*> copy_of;
     // What Python has got of the objects that a generator goes on using, since its last step.
     mutable std::vector<Copy> yielded;
@@ -39,6 +52,9 @@ public:
     // If the heap outlives the call: makes an object that keeps the block with this address alive.
     std::function<nb::object(uint64_t address)> pin;
 };
+
+// Copies a list of the caller's into a run of items, if they fit.
+bool write_items(Exchange& exchange, const ObjectLayout& run, char* address, nb::handle list);
 
 // An object of this layout with the value in its one field, or null if the value does not fit.
 char* make_parcel(Exchange& exchange, const ObjectLayout& layout, PyObject* value);

@@ -151,7 +151,10 @@ PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t count, P
         const auto version = kernel.versions->find(kernel.function, arguments, *call);
         refuse_other_devices(*call, nullptr);
         if (version->code->lowered().resumption) return start_generator(version, *call, threads);
+        const Exchange* exchange = (*call).exchange.get();
+        if (exchange != nullptr) exchange->begin_loans();
         ir::Outcome outcome = run_on_cpu(*version, *call, (*call).lanes, threads);
+        if (exchange != nullptr) exchange->end_loans(outcome);
         return result_of(*version, outcome, *call);
     });
 }

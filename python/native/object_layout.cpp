@@ -52,7 +52,8 @@ const ObjectLayout& Layouts::of(Shape& shape) {
            .has_count = shape.has_count(),
            .may_be_callers = shape.is_noted(Shape::callers),
            .is_changed = shape.is_changed(),
-           .is_yielded = shape.is_noted(Shape::yielded)};
+           .is_yielded = shape.is_noted(Shape::yielded),
+           .deletes = shape.is_noted("deletes")};
     for (const Shape::Field& field : shape.fields()) {
         const front::Leaf* next = layout.leaves.at(field.name).data();
         own.fields.push_back({field.name, checked(PyUnicode_InternFromString(field.name.c_str())),

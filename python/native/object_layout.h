@@ -69,6 +69,7 @@ struct ObjectLayout {
     bool may_be_callers;
     bool is_changed;
     bool is_yielded;
+    bool deletes;  // of a table
     std::vector<Field> fields;
 
     const ValueLayout& operator[](std::string_view name) const;

@@ -94,7 +94,7 @@ void ObjectReader::meet_callers() {
     if (std::exchange(has_met_callers_, true)) return;
     for (const Copy& copy : exchange_.copies) {
         known_.emplace(copy.address, copy.original);
-        if (copy.layout->is_changed && copy.layout->sort != Sort::FrozenSet)
+        if (copy.layout->is_changed && !copy.is_lent && copy.layout->sort != Sort::FrozenSet)
             unfilled_.emplace_back(copy, true);
     }
 }

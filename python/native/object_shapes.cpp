@@ -7,6 +7,7 @@
 #include "classes.h"
 #include "dtypes.h"
 #include "ir/value.h"
+#include "keeper.h"
 
 namespace lanefold::python {
 namespace {
@@ -121,6 +122,10 @@ void ShapeFinder::add_contents(const Task& task) {
     const auto add_counts = [&](std::initializer_list<const char*> names) {
         for (const char* name : names) task.shape->field(name).type = {{number(Scalar::I64, true)}};
     };
+    if (Keeper* keeper = Keeper::of(object.ptr())) {
+        keeper->catch_up();
+        if (keeper->has_gaps()) shape->note("deletes");
+    }
     const Sort sort = sort_of(object.ptr());
     if (sort == Sort::List) {
         shape->note(Shape::in_memory);

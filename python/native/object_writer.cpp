@@ -5,6 +5,7 @@
 #include "dtypes.h"
 #include "exchange.h"
 #include "ir/value.h"
+#include "keeper.h"
 #include "object_shapes.h"
 #include "versions.h"
 
@@ -54,6 +55,15 @@ public:
         const Exchange::Copy* unshared = nullptr;
         const Exchange::Copy*& known = for_callers_ ? exchange_.copy_of[object] : unshared;
         if (known != nullptr) return known->layout == &layout ? known : nullptr;
+        Keeper* keeper = for_callers_ && !layout.type ? Keeper::of(object) : nullptr;
+        const Keeper::Fit fit = keeper ? keeper->fit(exchange_, layout) : Keeper::Fit::Copy;
+        if (fit == Keeper::Fit::Never) return nullptr;
+        if (fit == Keeper::Fit::Lent) {
+            const auto [address, count] =
+                keeper->lend(exchange_, layout, allocate(layout.bytes, layout.has_pointers));
+            return known = &exchange_.copies.emplace_back(
+                       Exchange::Copy{nb::borrow(object), &layout, address, count, true});
+        }
         const int64_t count = layout.has_count ? PyList_GET_SIZE(object) : 0;
         const ObjectLayout& memory =
             layout.has_count ? *layout["items"].cases.at(0).target : layout;
@@ -68,7 +78,7 @@ public:
         const std::deque<Exchange::Copy>& copies = for_callers_ ? exchange_.copies : own_copies_;
         // NOLINTNEXTLINE(modernize-loop-convert): filling one adds others.
         for (size_t k = 0; k < copies.size(); ++k) {
-            if (!fill(copies[k])) return false;
+            if (!copies[k].is_lent && !fill(copies[k])) return false;
         }
         return true;
     }
@@ -90,6 +100,16 @@ public:
                    choose(each);
         }
         return false;
+    }
+
+    bool write_items(const ObjectLayout& run, char* address, int64_t count, PyObject* list) {
+        const ValueLayout& item = run["item"];
+        for (int64_t k = 0; k < count; ++k) {
+            if (k >= PyList_GET_SIZE(list) ||
+                !write(item, address + k * run.bytes, PyList_GET_ITEM(list, k)))
+                return false;
+        }
+        return true;
     }
 
 private:
@@ -194,16 +214,6 @@ private:
         }
     }
 
-    bool write_items(const ObjectLayout& run, char* address, int64_t count, PyObject* list) {
-        const ValueLayout& item = run["item"];
-        for (int64_t k = 0; k < count; ++k) {
-            if (k >= PyList_GET_SIZE(list) ||
-                !write(item, address + k * run.bytes, PyList_GET_ITEM(list, k)))
-                return false;
-        }
-        return true;
-    }
-
     // With no list, the items are zeros.
     bool write_run(const Exchange::Copy& holder, std::string_view field, int64_t count,
                    nb::handle list = {}) {
@@ -280,6 +290,11 @@ bool Exchange::copy_in(std::span<uint64_t> lanes) {
         lanes[lane + 1] = made->count;
     }
     return writer.fill_all();
+}
+
+bool write_items(Exchange& exchange, const ObjectLayout& run, char* address, nb::handle list) {
+    return ObjectWriter(exchange, true)
+        .write_items(run, address, PyList_GET_SIZE(list.ptr()), list.ptr());
 }
 
 char* make_parcel(Exchange& exchange, const ObjectLayout& layout, PyObject* value) {

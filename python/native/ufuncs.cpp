@@ -44,10 +44,11 @@ nb::object operand(const PyArrayMethod_Context& context, int k, char* const* dat
         shape.push_back(sizes[1 + ufunc.core_dim_ixs[ufunc.core_offsets[k] + axis]]);
         steps.push_back(strides[ufunc.nargs + ufunc.core_offsets[k] + axis]);
     }
+    const bool is_written = !is_input || nb::bool_(definition_of(context.caller).attr("written")[k]);
     Py_INCREF(context.descriptors[k]);
     return checked(PyArray_NewFromDescr(&PyArray_Type, context.descriptors[k], int(shape.size()),
                                         shape.data(), steps.data(), data[k],
-                                        is_input ? 0 : NPY_ARRAY_WRITEABLE, nullptr));
+                                        is_written ? NPY_ARRAY_WRITEABLE : 0, nullptr));
 }
 
 int run_loop(PyArrayMethod_Context* context, char* const* data, const npy_intp* sizes,
@@ -69,14 +70,45 @@ int write_identity(PyArrayMethod_Context* context, npy_bool /*is_empty*/, void* 
     });
 }
 
+// For times and records, whose class does not tell their dtype. NumPy does not say how many
+// operands there are.
+template <size_t count>
+NPY_CASTING resolve_dtypes(PyArrayMethodObject_tag* /*method*/, PyArray_DTypeMeta* const* classes,
+                           PyArray_Descr* const* given, PyArray_Descr** chosen,
+                           npy_intp* /*view_offset*/) {
+    return NPY_CASTING(status_of([&] {
+        nb::list kinds;
+        nb::list dtypes;
+        for (size_t k = 0; k < count; ++k) {
+            kinds.append(nb::handle(reinterpret_cast<PyObject*>(classes[k]->scalar_type)));
+            dtypes.append(given[k] ? nb::handle(reinterpret_cast<PyObject*>(given[k])) : nb::none());
+        }
+        const nb::object all = support("resolved_dtypes", "lanefold._ufuncs")(kinds, dtypes);
+        for (size_t k = 0; k < count; ++k) chosen[k] = as_dtype(nb::object(all[k]).release());
+        return 0;
+    }));
+}
+
+template <size_t... counts>
+void* resolver_among(size_t count, std::index_sequence<counts...> /*unused*/) {
+    const std::array all{reinterpret_cast<void*>(resolve_dtypes<counts>)...};
+    return count < all.size() ? all[count] : nullptr;
+}
+
 void add_loop(PyObject* ufunc, PyArray_DTypeMeta** dtypes) {
+    const std::span all(dtypes, as_ufunc(ufunc).nargs);
+    const bool are_plain = std::ranges::all_of(all, [](const PyArray_DTypeMeta* dtype) {
+        return (dtype->flags & NPY_DT_PARAMETRIC) == 0;
+    });
+    void* resolver = are_plain ? nullptr : resolver_among(all.size(), std::make_index_sequence<9>());
     PyType_Slot slots[] = {
         {NPY_METH_strided_loop, reinterpret_cast<void*>(run_loop)},
         {NPY_METH_get_reduction_initial, reinterpret_cast<void*>(write_identity)},
+        {resolver ? NPY_METH_resolve_descriptors : 0, resolver},
         {}};
-    const bool has_identity = !definition_of(ufunc).attr("identity").is_none();
+    const bool is_reorderable = nb::bool_(definition_of(ufunc).attr("is_reorderable"));
     const int flags = NPY_METH_REQUIRES_PYAPI | NPY_METH_NO_FLOATINGPOINT_ERRORS |
-                      (has_identity ? NPY_METH_IS_REORDERABLE : 0);
+                      (is_reorderable ? NPY_METH_IS_REORDERABLE : 0);
     PyArrayMethod_Spec spec{"kernel",       as_ufunc(ufunc).nin,          as_ufunc(ufunc).nout,
                             NPY_NO_CASTING, NPY_ARRAYMETHOD_FLAGS(flags), dtypes,
                             slots};
@@ -118,7 +150,7 @@ nb::object make_ufunc(nb::handle definition, int inputs, int outputs, nb::handle
     nb::object ufunc = checked(
         PyUFunc_FromFuncAndDataAndSignature(nullptr, nullptr, nullptr, 0, inputs, outputs,
                                             PyUFunc_None, text(name), text(doc), 0, text(layout)));
-    definition_type = Py_TYPE(definition.ptr());
+    definition_type = reinterpret_cast<PyTypeObject*>(support("Definition", "lanefold._ufuncs").ptr());
     as_ufunc(ufunc.ptr()).obj = definition.inc_ref().ptr();
     if (PyObject_GC_IsTracked(ufunc.ptr()) == 0) PyObject_GC_Track(ufunc.ptr());
 
@@ -133,7 +165,7 @@ nb::object make_ufunc(nb::handle definition, int inputs, int outputs, nb::handle
 
 bool is_ours(PyObject* object) {
     return definition_type != nullptr && Py_IS_TYPE(object, &PyUFunc_Type) &&
-           as_ufunc(object).obj != nullptr && Py_IS_TYPE(as_ufunc(object).obj, definition_type);
+           as_ufunc(object).obj != nullptr && PyObject_TypeCheck(as_ufunc(object).obj, definition_type) != 0;
 }
 
 const Registration registration([](nb::module_& module) {

@@ -51,7 +51,7 @@ struct Capture {
     std::shared_ptr<const front::CompileError> refusal;  // see Call::Precomputed
 };
 
-struct Version {
+struct Version : std::enable_shared_from_this<Version> {
     Key key;               // of the arguments
     Call::Mark arguments;  // where they end in a call
     std::vector<Capture> captures;

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
 from . import _kinds as kinds
 from ._dispatcher import Dispatcher, Entry
-from ._loops import Loop, Loops, element_dtype, wrapped_like
+from ._loops import Loop, Loops, element_dtype
 from ._typing import as_signature, from_dtype
 
 Core = tuple[str, ...]  # the names of the axes that the function sees of one operand
-Array = np.ndarray[Any, Any]
 
 
 def _cores(text: str) -> list[Core]:
@@ -56,11 +53,20 @@ def _in_kernels(
     return call
 
 
-def _stretched(array: Array, shape: tuple[int, ...]) -> Array:
-    if array.shape == shape:
-        return array
-    strides = np.broadcast_to(array, shape).strides
-    return np.lib.stride_tricks.as_strided(array, shape, strides, writeable=array.flags.writeable)
+def _for_numpy(function: Dispatcher, ranks: list[int], are_boxed: list[bool]) -> Callable[..., None]:
+    own_ranks, boxed = tuple(ranks), tuple(are_boxed)
+
+    def part(operand: Any, k: int, i: int) -> Any:
+        at = (i,) if operand.ndim > own_ranks[k] else ()
+        return operand[(...,) + (None,) * boxed[k]][at]
+
+    def apply(*operands: Any) -> None:
+        places = range(len(operands))
+        counts = tuple(len(operands[k]) for k in places if operands[k].ndim > own_ranks[k])
+        for i in range(counts[-1] if counts else 1):
+            function(*tuple(part(operands[k], k, i) for k in places))
+
+    return apply
 
 
 class GUFunc(Loops):
@@ -92,9 +98,8 @@ class GUFunc(Loops):
             for kind in given
         ]
         function = self._compiled(kinds.Signature(None, own))
-        self._loops.append(
-            Loop(tuple(map(element_dtype, given)), function, Entry(_along(function)))
-        )
+        entry = Entry(_for_numpy(function, *self._ranks_and_boxes(function)))
+        self._loops.append(Loop(tuple(map(element_dtype, given)), function, entry))
         return self._loops[-1]
 
     def _added_for(self, dtypes: Sequence[Any]) -> Loop:
@@ -105,10 +110,11 @@ class GUFunc(Loops):
         exact = (loop for loop in self._loops if loop.dtypes == tuple(dtypes))
         return next(exact, None) or self.add(tuple(map(kind, range(self.nargs))))
 
-    def _boxed(self, loop: Loop) -> list[bool]:
-        """Which operands without axes of their own the function takes as arrays of one element."""
-        pairs = zip(self._cores, loop.function.signatures[0], strict=True)
-        return [not core and isinstance(kind, kinds.Array) for core, kind in pairs]
+    def _ranks_and_boxes(self, function: Dispatcher) -> tuple[list[int], list[bool]]:
+        """An operand without axes of its own may be boxed, as an array of one element."""
+        pairs = zip(self._cores, function.signatures[0], strict=True)
+        boxes = [not core and isinstance(kind, kinds.Array) for core, kind in pairs]
+        return list(map(len, self._cores)), boxes
 
     def choose(self, args: tuple[kinds.Type, ...], kwargs: dict[str, kinds.Type]) -> object:
         if kwargs or len(args) != self.nargs:
@@ -118,128 +124,21 @@ class GUFunc(Loops):
         if self._frozen and not loops:
             return str(self._refusal())
         loop = self._added_for(dtypes)
-        return _in_kernels(loop.function, list(map(len, self._cores)), self._boxed(loop))
+        return _in_kernels(loop.function, *self._ranks_and_boxes(loop.function))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if not self.nin <= len(args) <= self.nargs:
-            raise TypeError(
-                f"{self._function.__name__}() takes {self.nin} to {self.nargs} operands"
-            )
-        out = args[self.nin :] or kwargs.pop("out", None)
-        if out is not None:
-            out = out if isinstance(out, tuple) else (out,)
-            kwargs["out"] = out + (None,) * (self.nout - len(out))
-        result = self._overridden("__call__", args[: self.nin], kwargs)
-        return self._apply(args[: self.nin], **kwargs) if result is NotImplemented else result
-
-    def _core_axes(self, axes: Any, axis: Any, keepdims: bool) -> list[Any]:
-        """For each operand, where its own axes are. With `keepdims` the outputs have some too."""
-        counts = [len(core) for core in self._cores]
-        if keepdims:
-            if any(counts[self.nin :]) or len(set(counts[: self.nin])) > 1:
-                raise TypeError(f"`keepdims` does not suit the signature {self.signature}")
-            counts = [counts[0]] * self.nargs
-        if axis is not None:
-            if axes is not None or len(set().union(*self._cores)) != 1 or max(counts) > 1:
-                raise TypeError("`axis` needs a signature with one core dimension, and no `axes`")
-            return [(axis,) * count for count in counts]
-        usual = [tuple(range(-count, 0)) for count in counts]
-        if axes is None:
-            return usual
-        given = [tuple(each) if isinstance(each, tuple | list) else (each,) for each in axes]
-        if len(given) == self.nin and not any(self._cores[self.nin :]):
-            given += usual[self.nin :]
-        if list(map(len, given)) != counts:
-            raise ValueError(f"`axes` does not suit the signature {self.signature}")
-        return given
-
-    def _sizes(self, arrays: Sequence[Array | None]) -> tuple[tuple[int, ...], dict[str, int]]:
-        """The shape of the outer axes, and the length of each named one."""
-        outer, sizes = (
-            [],
-            {name: int(name) for core in self._cores for name in core if name.isdecimal()},
-        )
-        for place, (array, core) in enumerate(zip(arrays, self._cores, strict=True)):
-            if array is None:
-                continue
-            outer.append(array.shape[: array.ndim - len(core)])
-            for name, size in zip(core, array.shape[array.ndim - len(core) :], strict=True):
-                if sizes.setdefault(name, size) != size:
-                    raise ValueError(
-                        f"{self._function.__name__}: operand {place} has a mismatch in its core "
-                        f"dimension {name} (size {size} is different from {sizes[name]})"
-                    )
-        return functools.reduce(
-            lambda a, b: a if a == b else np.broadcast_shapes(a, b), outer
-        ), sizes
-
-    def _with_core_last(self, array: Array, axes: tuple[int, ...], place: int) -> Array:
-        if array.ndim < len(axes):
-            raise ValueError(
-                f"{self._function.__name__}: operand {place} does not have enough dimensions "
-                f"for the signature {self.signature}"
-            )
-        last = tuple(range(-len(axes), 0))
-        moved = array if axes == last else np.moveaxis(array, axes, last)
-        kept: Any = (..., *[0] * (len(axes) - len(self._cores[place])))
-        return moved[kept]  # type: ignore[no-any-return]
-
-    def _loop(self, inputs: Sequence[Any], outs: Sequence[Any], dtype: Any, casting: str) -> Loop:
+            name = self._function.__name__
+            raise TypeError(f"{name}() takes {self.nin} to {self.nargs} operands")
+        written = tuple(isinstance(x, np.ndarray) and x.flags.writeable for x in args[: self.nin])
         if self._frozen:
-            loop = self._loop_for(inputs, dtype, casting)
-            if loop is None:
-                raise self._refusal()
-            return loop
-        if any(out is None for out in outs):
+            return self._as_ufunc(written)(*args, **kwargs)
+        out = args[self.nin :] or kwargs.get("out", ())
+        operands = (*args[: self.nin], *(out if isinstance(out, tuple) else (out,)))
+        if len(operands) < self.nargs or any(operand is None for operand in operands):
             raise TypeError(f"without signatures, {self._function.__name__}() needs its outputs")
-        return self._added_for([np.asarray(operand).dtype for operand in (*inputs, *outs)])
-
-    def _apply(
-        self,
-        inputs: Sequence[Any],
-        out: Sequence[Any] = (),
-        axes: Any = None,
-        axis: Any = None,
-        keepdims: bool = False,
-        dtype: Any = None,
-        casting: Any = "same_kind",
-    ) -> Any:
-        outs = list(out or [None] * self.nout)
-        loop = self._loop(inputs, outs, dtype, casting)
-        places = self._core_axes(axes, axis, keepdims)
-        given = [*map(np.asarray, inputs, loop.dtypes), *outs]
-        views = [
-            None if array is None else self._with_core_last(np.asarray(array), places[k], k)
-            for k, array in enumerate(given)
-        ]
-        shape, sizes = self._sizes(views)
-        operands = []
-        for k, (view, core) in enumerate(zip(views, self._cores, strict=True)):
-            whole = shape + tuple(sizes[name] for name in core)
-            if view is None:
-                own = [*whole[len(shape) :], *[1] * (len(places[k]) - len(core))]
-                given[k] = np.empty(_spliced(shape, places[k], own), loop.dtypes[k])
-                view = self._with_core_last(given[k], places[k], k)
-            elif k >= self.nin and view.shape != whole:
-                raise ValueError(f"an output has the shape {view.shape}, where {whole} is needed")
-            operands.append(_stretched(view.astype(loop.dtypes[k], copy=False), whole))
-
-        pairs = zip(operands, self._boxed(loop), strict=True)
-        loop.entry(
-            shape, *(operand[..., None] if is_boxed else operand for operand, is_boxed in pairs)
-        )
-        results = []
-        for k, own_out in enumerate(outs, self.nin):
-            if (view := views[k]) is not None and view.dtype != loop.dtypes[k]:
-                np.copyto(view, operands[k], casting)
-            results.append(wrapped_like(given[k], inputs) if own_out is None else own_out)
-        return tuple(results) if self.nout > 1 else results[0] if results else None
-
-
-def _spliced(outer: tuple[int, ...], axes: tuple[int, ...], sizes: list[int]) -> list[int]:
-    rank, rest = len(outer) + len(axes), iter(outer)
-    placed = dict(zip(normalize_axis_tuple(axes, rank), sizes, strict=True))
-    return [placed[axis] if axis in placed else next(rest) for axis in range(rank)]
+        loop = self._added_for([np.asarray(operand).dtype for operand in operands])
+        return self._as_ufunc(written, loop)(*args, **kwargs)
 
 
 def guvectorize(*args: Any, **options: Any) -> Callable[[Any], GUFunc]:

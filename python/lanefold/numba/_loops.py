@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import kernel
+from .._ufuncs import Definition, DTypes
 from . import _kinds as kinds
 from . import _texts
 from ._dispatcher import Dispatcher, Entry, compiled, importable_name
 from ._generic import Generic
 from ._typing import as_dtype
-
-DTypes = tuple[np.dtype[Any], ...]
 
 _WEAK_KINDS = {int: "iufc", float: "fc", complex: "c"}
 
@@ -24,24 +23,49 @@ _WEAK_KINDS = {int: "iufc", float: "fc", complex: "c"}
 class Loop(NamedTuple):
     dtypes: DTypes  # of the inputs, and then of the outputs where those are known
     function: Dispatcher
-    entry: Entry
+    entry: Entry  # it takes NumPy's operands, with one outer axis or none
 
 
 def element_dtype(kind: kinds.Type) -> np.dtype[Any]:
     return as_dtype(kind.dtype if isinstance(kind, kinds.Array) else kind)
 
 
-def _takes(loop: DTypes, operands: Sequence[Any], casting: Any) -> bool:
+def _takes(loop: DTypes, kinds: Sequence[Any], casting: Any) -> bool:
     """Python's numbers give way to arrays, unless they are of a higher kind than all of those."""
-    sized = [np.asarray(x).dtype.kind for x in operands if type(x) not in _WEAK_KINDS]
+    sized = [np.dtype(kind).kind for kind in kinds if kind not in _WEAK_KINDS]
 
-    def fits(operand: Any, dtype: np.dtype[Any]) -> bool:
-        holders = _WEAK_KINDS.get(type(operand), "")
-        if any(kind in holders for kind in sized):
+    def fits(kind: Any, dtype: np.dtype[Any]) -> bool:
+        holders = _WEAK_KINDS.get(kind, "")
+        if any(each in holders for each in sized):
             return dtype.kind in holders
-        return bool(np.can_cast(np.asarray(operand).dtype, dtype, casting))
+        return kind is dtype.type or bool(np.can_cast(kind, dtype, casting))
 
-    return all(map(fits, operands, loop))
+    return all(map(fits, kinds, loop))
+
+
+class _Ufunc(Definition):
+    def __init__(self, owner: Loops, written: tuple[bool, ...], fixed: Loop | None) -> None:
+        super().__init__()
+        self._owner, self._fixed = owner, fixed
+        self._entries: dict[tuple[type, ...], Entry] = {}
+        self.name, self.doc = owner._function.__name__, owner.__doc__
+        self.layout, self.count, self.total = owner.signature, owner.nin, owner.nargs
+        self.identity = None if owner.identity == "reorderable" else owner.identity
+        self.is_reorderable = owner.identity is not None
+        self.written, self.inlined = written, owner
+        self.loop = self._run
+
+    def dtypes_for(self, given: list[Any], demanded: list[Any]) -> DTypes:
+        inputs = [demanded[k] or given[k] or given[1] for k in range(self.count)]
+        loop = self._fixed or self._owner.loop_for(inputs, demanded[-1])
+        self._entries.setdefault(tuple(dtype.type for dtype in loop.dtypes), loop.entry)
+        return loop.dtypes
+
+    def _run(self, *operands: Any) -> None:
+        self._entries[tuple(operand.dtype.type for operand in operands)](*operands)
+
+    def reduced(self) -> Any:
+        return getattr, (self._owner, "ufunc")
 
 
 class Loops(Generic):
@@ -60,6 +84,7 @@ class Loops(Generic):
             raise NotImplementedError(f"Lanefold lacks the target {options['target']!r}")
         self._loops: list[Loop] = []
         self._frozen = False
+        self._ufuncs: dict[object, np.ufunc] = {}
 
     def _compiled(self, signature: kinds.Signature) -> Dispatcher:
         return compiled(self._function, [signature], {"error_model": "numpy", **self._options})
@@ -80,15 +105,24 @@ class Loops(Generic):
         letters = ("".join(dtype.char for dtype in loop.dtypes) for loop in self._loops)
         return [f"{each[: self.nin]}->{each[self.nin :]}" for each in letters]
 
-    @property
-    def ufunc(self) -> Loops:
-        return self
+    def _as_ufunc(self, written: tuple[bool, ...], fixed: Loop | None = None) -> np.ufunc:
+        if (written, fixed) not in self._ufuncs:
+            self._ufuncs[written, fixed] = _Ufunc(self, written, fixed).as_ufunc()
+        return self._ufuncs[written, fixed]
 
-    def _loop_for(self, inputs: Sequence[Any], dtype: Any, casting: str) -> Loop | None:
-        loops = self._loops
-        if dtype is not None:
-            loops = [loop for loop in loops if set(loop.dtypes[self.nin :]) == {np.dtype(dtype)}]
-        for rule in ("no", "safe", *([casting] if dtype is not None else [])):
+    @functools.cached_property
+    def ufunc(self) -> np.ufunc:
+        return self._as_ufunc((False,) * self.nin)
+
+    def loop_for(self, inputs: Sequence[Any], result: Any) -> Loop:
+        """By the scalar types of the inputs, and perhaps of the result."""
+        if (loop := self._known_loop(inputs, result)) is None:
+            raise self._refusal()
+        return loop
+
+    def _known_loop(self, inputs: Sequence[Any], result: Any = None) -> Loop | None:
+        loops = [loop for loop in self._loops if result in (None, loop.dtypes[-1].type)]
+        for rule in ("no", "safe", *(["same_kind"] if result is not None else [])):
             for loop in loops:
                 if _takes(loop.dtypes, inputs, rule):
                     return loop
@@ -99,16 +133,6 @@ class Loops(Generic):
             f"ufunc '{self._function.__name__}' not supported for the input types: no signature "
             "has dtypes to which they can be cast safely"
         )
-
-    def _overridden(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """What an operand such as a Series makes of the call, or else NotImplemented."""
-        outs = kwargs.get("out")
-        for operand in (*args, *(outs if isinstance(outs, tuple) else (outs,))):
-            hook = getattr(type(operand), "__array_ufunc__", None)
-            if hook is not None and hook is not np.ndarray.__array_ufunc__:
-                if (result := hook(operand, self, method, *args, **kwargs)) is not NotImplemented:
-                    return result
-        return NotImplemented
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         if name := importable_name(self):
@@ -125,15 +149,3 @@ def _restored(function: Any, layout: str | None, declared: list[Any], options: A
     given = [declared] if declared else []
     decorate = guvectorize(*given, layout, **options) if layout else vectorize(*given, **options)
     return decorate(function.py_func)
-
-
-def wrapped_like(result: np.ndarray[Any, Any], inputs: Sequence[Any]) -> Any:
-    """A subclass of ndarray among the inputs is handed on, and so is the mask of a masked array."""
-    derived = [x for x in inputs if isinstance(x, np.ndarray) and type(x) is not np.ndarray]
-    if not derived:
-        return result if result.ndim else result[()]
-    wrapped: Any = max(derived, key=lambda x: x.__array_priority__).__array_wrap__(result)
-    masks = [np.ma.getmaskarray(x) for x in derived if isinstance(x, np.ma.MaskedArray)]
-    if masks and all(mask.shape == result.shape[result.ndim - mask.ndim :] for mask in masks):
-        wrapped.mask = np.broadcast_to(functools.reduce(np.logical_or, masks), result.shape)
-    return wrapped

@@ -9,6 +9,7 @@ import functools
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping, MutableSequence
 from typing import Any
 
+from .. import _native
 from . import _kinds as kinds
 from . import _results, _switch, config, errors, types
 from ._casts import Cast, given_out, in_kernel
@@ -33,22 +34,55 @@ _as_sought_item = Builtin(".static_containers.as_sought_item")
 
 
 class _Container:
-    _items: Any
+    """Kernels may be ahead of `_own`: see python/native/keeper.h."""
+
+    _own: Any
     _cast: Any = Cast(None)
     _typed = False
+    _is_flat = False  # its items are known to hold no other containers
+
+    def _hold(self, items: Any) -> None:
+        self._own = items
+        if not in_kernel():
+            self._keeper = _native.keeper_for(items)
+
+    @property
+    def _items(self) -> Any:
+        return self._own if in_kernel() else _native.caught_up(self._own, False)
+
+    @property
+    def _changing(self) -> Any:
+        return self._own if in_kernel() else _native.caught_up(self._own, True)
+
+    def _settle(self) -> None:
+        """Takes the types of what it holds, once a kernel has made it or changed it."""
+        if "_keeper" not in vars(self):
+            self._hold(self._own)
+        if self._is_flat or not self:
+            return
+        values = self._items.values() if isinstance(self, Dict) else self._items
+        for value in values if hasattr(type(next(iter(values))), "_settle") else ():
+            value._settle()
+        self._adopt_first()
+
+    def _adopt_first(self) -> None:
+        raise NotImplementedError
 
     def __len__(self) -> int:
-        return len(self._items)
+        return len(self._own) if in_kernel() else _native.length_of(self._own)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._items) if in_kernel() else map(given_out, self._items)
+        return iter(self._own) if in_kernel() else self._one_by_one()
+
+    def _one_by_one(self) -> Iterator[Any]:
+        return map(given_out, self._items)
 
     def clear(self) -> None:
-        self._items.clear()
+        self._changing.clear()
 
     def _like(self, items: Any) -> Any:
         other = type(self)()
-        other._items = items
+        other._hold(items)
         return other
 
     def copy(self) -> Any:
@@ -62,30 +96,30 @@ class List(_Container, MutableSequence[Any]):
     """Until it has an item, it has no type."""
 
     __lanefold_type__ = key_of(kinds.ListType(types.undefined))
-    _items: list[Any]
 
     def __init__(self, items: Iterable[Any] = ()) -> None:
-        self._items = []
+        self._hold([])
         self.extend(items)
 
     @staticmethod
     def empty_list(item_type: kinds.Type, allocated: int = 0) -> Any:
         return [] if config.DISABLE_JIT else _list_class(kinds.ListType(item_type))()
 
-    def _settle(self) -> None:
-        """Takes the type of its first item, once a kernel has made it."""
-        if self._items and hasattr(type(self._items[0]), "_settle"):
-            for item in self._items:
-                item._settle()
-        if self._items and not self._typed:
-            self._adopt(self._items[0])
-            self._items[:] = map(self._cast, self._items)
+    def _adopt_first(self) -> None:
+        self._adopt(self._items[0])
+
+    def _one_by_one(self) -> Iterator[Any]:
+        """Kernels may change it meanwhile."""
+        place = 0
+        while place < len(self):
+            yield self[place]
+            place += 1
 
     def _adopt(self, item: object) -> None:
         if not self._typed:
             self.__class__ = _list_class(kinds.ListType(_type_of_item(item)))
 
-    def _own(self, item: Any) -> Any:
+    def _item(self, item: Any) -> Any:
         if not in_kernel():
             self._adopt(item)
         elif not self._typed:
@@ -97,7 +131,7 @@ class List(_Container, MutableSequence[Any]):
         return _as_sought_item(self._items, item) if is_open else self._cast(item)
 
     def __sequence__(self) -> list[Any]:
-        return self._items
+        return self._own
 
     def __contains__(self, item: object) -> bool:
         return self._sought(item) in self._items
@@ -109,12 +143,12 @@ class List(_Container, MutableSequence[Any]):
 
     def __setitem__(self, place: Any, value: Any) -> None:
         if isinstance(place, slice):
-            self._items[place] = [self._own(item) for item in value]
+            self._changing[place] = [self._item(item) for item in value]
         else:
-            self._items[place] = self._own(value)
+            self._changing[place] = self._item(value)
 
     def __delitem__(self, place: Any) -> None:
-        del self._items[place]
+        del self._changing[place]
 
     def __eq__(self, other: Any) -> bool:
         return isinstance(other, List) and self._items == other._items
@@ -126,19 +160,19 @@ class List(_Container, MutableSequence[Any]):
         return self._items <= other._items
 
     def append(self, value: Any) -> None:
-        self._items.append(self._own(value))
+        self._changing.append(self._item(value))
 
     def extend(self, values: Iterable[Any]) -> None:
-        self._items.extend([self._own(item) for item in values])
+        self._changing.extend([self._item(item) for item in values])
 
     def insert(self, index: int, value: Any) -> None:
-        self._items.insert(index, self._own(value))
+        self._changing.insert(index, self._item(value))
 
     def pop(self, index: int = -1) -> Any:
-        return given_out(self._items.pop(index))
+        return given_out(self._changing.pop(index))
 
     def remove(self, value: Any) -> None:
-        self._items.remove(self._sought(value))
+        self._changing.remove(self._sought(value))
 
     def count(self, value: Any) -> int:
         return self._items.count(self._sought(value))
@@ -148,10 +182,10 @@ class List(_Container, MutableSequence[Any]):
         return self._items.index(self._sought(value), first, end)
 
     def reverse(self) -> None:
-        self._items.reverse()
+        self._changing.reverse()
 
     def sort(self, key: Any = None, reverse: bool = False) -> None:
-        self._items.sort(key=key, reverse=reverse)
+        self._changing.sort(key=key, reverse=reverse)
 
     def __str__(self) -> str:
         return f"[{', '.join(map(str, self))}]"
@@ -164,11 +198,10 @@ class Dict(_Container, MutableMapping[Any, Any]):
     """Until it has an entry, it has no type."""
 
     __lanefold_type__ = key_of(kinds.DictType(types.undefined, types.undefined))
-    _items: dict[Any, Any]
     _cast_key: Any = Cast(None)
 
     def __init__(self, entries: Any = None) -> None:
-        self._items = {}
+        self._hold({})
         if entries is not None:
             self.update(entries)
 
@@ -176,12 +209,8 @@ class Dict(_Container, MutableMapping[Any, Any]):
     def empty(key_type: kinds.Type, value_type: kinds.Type, n_keys: int = 0) -> Any:
         return {} if config.DISABLE_JIT else _dict_class(kinds.DictType(key_type, value_type))()
 
-    def _settle(self) -> None:
-        if self._items and hasattr(type(next(iter(self._items.values()))), "_settle"):
-            for item in self._items.values():
-                item._settle()
-        if self._items and not self._typed:
-            self._adopt(*next(iter(self._items.items())))
+    def _adopt_first(self) -> None:
+        self._adopt(*next(iter(self._items.items())))
 
     def _adopt(self, key: object, value: object) -> None:
         if not self._typed:
@@ -196,10 +225,10 @@ class Dict(_Container, MutableMapping[Any, Any]):
     def __setitem__(self, key: Any, value: Any) -> None:
         if not in_kernel():
             self._adopt(key, value)
-        self._items[self._cast_key(key)] = self._cast(value)
+        self._changing[self._cast_key(key)] = self._cast(value)
 
     def __delitem__(self, key: Any) -> None:
-        del self._items[self._cast_key(key)]
+        del self._changing[self._cast_key(key)]
 
     def __eq__(self, other: Any) -> bool:
         if in_kernel():
@@ -220,10 +249,10 @@ class Dict(_Container, MutableMapping[Any, Any]):
         return given_out(self._items.get(self._cast_key(key), otherwise))
 
     def pop(self, key: Any, *default: Any) -> Any:
-        return given_out(self._items.pop(self._cast_key(key), *default))
+        return given_out(self._changing.pop(self._cast_key(key), *default))
 
     def popitem(self) -> Any:
-        return given_out(self._items.popitem())
+        return given_out(self._changing.popitem())
 
     def setdefault(self, key: Any, default: Any = None) -> Any:
         if key not in self:
@@ -241,9 +270,11 @@ class Dict(_Container, MutableMapping[Any, Any]):
         return f"{getattr(self, '_numba_type_', 'DictType[Undefined]')}({self})"
 
 
-def _class_for(base: type, kind: kinds.Type, **casts: Cast) -> Any:
+def _class_for(base: type, kind: kinds.ListType | kinds.DictType, **casts: Cast) -> Any:
     _results.has_typed_containers = True
+    item = kind.value_type if isinstance(kind, kinds.DictType) else kind.item_type
     members = {"_typed": True, "_numba_type_": kind, "__lanefold_type__": key_of(kind), **casts}
+    members["_is_flat"] = not isinstance(item, kinds.ListType | kinds.DictType)
     return type(base)(base.__name__, (base,), {**members, "__module__": __name__})
 
 
@@ -261,7 +292,7 @@ def _restored(kind: Any, items: Any) -> object:
     is_list = isinstance(items, list)
     own = (_list_class if is_list else _dict_class)(kind) if kind else List if is_list else Dict
     container = own()
-    container._items = items.copy()
+    container._hold(items.copy())
     return container
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .complex_numbers import each_part
 from .creation import shape_of
-from .intrinsics import _where, cast, refuse
+from .intrinsics import _where, cast, is_complex, refuse
 from .orders import as_one_ufunc, kept_order, relaid
 from .reductions import divided_in_place
 from .shapes import axes_of, axis_of, on_axis

@@ -74,6 +74,7 @@ void Liveness::add_free_reads(const Node& function, Slots& live) const {
         if (slot(name) >= 0) read[slot(name)] = false;
     };
     for (const Node* parameter : function.children) add_reads(*parameter, live);
+    for (const Node* decorator : function.otherwise) add_reads(*decorator, live);
     // A generator's first iterable belongs to the enclosing scope.
     if (function.is(Syntax::Generator)) add_reads((*function.body[0])[1], live);
     for_each_local(function, hide);
