@@ -1,6 +1,7 @@
 // Compiles a Python function from source text and calls it, without Python.
 #pragma once
 
+#include <complex>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -13,7 +14,7 @@
 
 namespace lanefold {
 
-enum class DType : uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64, F16, BF16 };
+enum class DType : uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64, F16, BF16, C64, C128 };
 
 template <class T>
     requires std::is_arithmetic_v<T> && (sizeof(T) <= 8)
@@ -22,6 +23,13 @@ constexpr DType dtype_of() {
     if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? DType::F32 : DType::F64;
     const int doublings = (sizeof(T) > 1) + (sizeof(T) > 2) + (sizeof(T) > 4);
     return static_cast<DType>(int(std::is_signed_v<T> ? DType::I8 : DType::U8) + doublings);
+}
+
+template <class T>
+    requires std::is_same_v<std::remove_cv_t<T>, std::complex<typename T::value_type>> &&
+             (sizeof(T) <= 16)
+constexpr DType dtype_of() {
+    return sizeof(T) == 8 ? DType::C64 : DType::C128;
 }
 
 // A view of memory, as in NumPy.
@@ -42,9 +50,9 @@ struct Array {
 };
 
 // An argument or a result: None, Python's bool, int and float, NumPy's uint64 and float32, a
-// string, an array or a tuple. NumPy's other scalars come back as bool, int64_t or double.
+// string, an array, a tuple, or as an argument Python's complex or NumPy's complex64. NumPy's other scalars come back as bool, int64_t or double.
 struct Object : std::variant<std::monostate, bool, int64_t, double, uint64_t, float, std::string,
-                             Array, std::vector<Object>> {
+                             Array, std::vector<Object>, std::complex<double>, std::complex<float>> {
     using variant::variant;
 };
 

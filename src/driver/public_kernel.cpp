@@ -53,6 +53,8 @@ struct Encoded : abi::Packing {
             return number(Scalar::F64, true, std::bit_cast<uint64_t>(*x));
         if (const auto* x = std::get_if<float>(&object))
             return number(Scalar::F32, false, std::bit_cast<uint32_t>(*x));
+        if (const auto* x = std::get_if<std::complex<double>>(&object)) return add_parts(*x, datum);
+        if (const auto* x = std::get_if<std::complex<float>>(&object)) return add_parts(*x, datum);
         if (const auto* x = std::get_if<Array>(&object)) return add_array(*x, datum);
         if (const auto* x = std::get_if<std::string>(&object)) return pack_constant(*x, datum);
         const auto* items = std::get_if<std::vector<Object>>(&object);
@@ -62,9 +64,21 @@ struct Encoded : abi::Packing {
         for (size_t k = 0; k < items->size(); ++k) add((*items)[k], &datum->items[k]);
     }
 
+    template <class Part>
+    void add_parts(std::complex<Part> number, Datum* datum) {
+        key.push_back(abi::tag(Kind::Complex));
+        *datum = {.kind = Kind::Complex, .items = std::vector<Datum>(2)};
+        add(number.real(), &datum->items.front());
+        add(number.imag(), &datum->items.back());
+    }
+
     void add_array(Array array, Datum* datum) {
-        const auto scalar = static_cast<Scalar>(array.dtype);
-        const int item = ir::Type(scalar).bytes();
+        const bool is_complex = array.dtype >= DType::C64;
+        const Scalar scalar = !is_complex                 ? static_cast<Scalar>(array.dtype)
+                              : array.dtype == DType::C64 ? Scalar::F32
+                                                          : Scalar::F64;
+        const int part = ir::Type(scalar).bytes();
+        const int item = is_complex ? 2 * part : part;
         const size_t rank = array.shape.size();
         if (array.strides.empty()) {
             array.strides.resize(rank);
@@ -76,10 +90,10 @@ struct Encoded : abi::Packing {
             throw std::invalid_argument("an array has one stride for each axis, or none");
         if (std::ranges::any_of(array.shape, [](int64_t extent) { return extent < 0; }))
             throw std::invalid_argument("an array has an axis of negative length");
-        const abi::ArrayView view{array.data, array.shape, array.strides, scalar, array.read_only};
+        const abi::ArrayView view{array.data, array.shape, array.strides, scalar, array.read_only, is_complex};
         if (const char* excess = view.excess())
             throw std::invalid_argument(fmt::format("a kernel cannot take {}", excess));
-        to_copy.push_back({lanes.size(), rank, item, item});
+        to_copy.push_back({lanes.size(), rank, item, part});
         pack_array(view, datum);
         arrays.push_back(std::move(array));
     }
