@@ -21,6 +21,7 @@ bool holds_a_band(const ir::Block& block, const target::Settings& settings);
 
 // What one iteration of a band runs: the statements between its loops, and the innermost body.
 std::vector<const ir::Statement*> statements_of(const Band& band);
+ir::Values trips_of_each(const Band& band);
 ir::Value iterations_of(const Band& band, Work& work);  // an F64
 
 // Why a loop's accumulators cannot be computed in pieces, or an empty string.
@@ -37,8 +38,19 @@ struct Share {
     ir::Value first;
     ir::Value bits;
     ir::Value end;
-    int unrolled = 1;  // a power of two: iterations in one trip, so that their loads overlap
+    int unrolled = 1;  // a power of two: steps in one trip, so that their loads overlap
+    // With `bits`, the numbers count runs of so many iterations. What is left over is thread 0's.
+    int run = 1;
 };
+
+// A thread that fails a check ends, and would leave the others waiting.
+bool may_use_barriers(const ir::Statement& nest);
+// Whether the loop holds nothing but accesses, none of which needs its accumulators.
+bool is_straight(const ir::Statement& loop);
+
+inline constexpr int usual_unrolling = 4;
+// How many iterations of the loop a thread can run side by side in little code: a power of two.
+int copies_that_fit(const ir::Statement& loop);
 
 // Copies the innermost body, and returns the next accumulators. `copy` knows the band's indices,
 // and `rank` numbers the iteration in source order.

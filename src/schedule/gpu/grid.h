@@ -15,12 +15,18 @@ void build_if(
     ir::Builder& build, ir::Value condition, const std::function<void()>& if_true,
     const std::function<void()>& if_false = [] {});
 
+// One whose second side `explain` passes over.
+void build_usually(ir::Builder& build, ir::Value condition, const std::function<void()>& usual,
+                   const std::function<void()>& otherwise);
+
 using LaunchBody = std::function<void(ir::Value group, ir::Value thread)>;
 void build_launch(ir::Builder& build, ir::Value groups, int threads, const LaunchBody& body);
 
 // Memory for each group. It goes at the head of the launch's body, which `launch` appends to.
 ir::Value shared_array(ir::Block& launch_body, ir::Context& context, ir::Scalar element,
                        const std::vector<int64_t>& extents);
+// The type in which shared memory holds an element, since not every device has narrow ones there.
+ir::Scalar in_shared_memory(ir::Type element);
 // A barrier that orders shared memory alone, so that loads from the device stay in flight.
 void shared_barrier(ir::Builder& build);
 
