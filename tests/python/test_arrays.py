@@ -239,7 +239,7 @@ def test_against_numpy(text, ranks, request):
 
 
 # NumPy drops the imaginary parts for the first three, with a warning.
-NOT_FOR_COMPLEX = "histogram", "np.i0", "np.interp", "nanmedian", ".view("
+NOT_FOR_COMPLEX = "histogram", "np.i0", "np.interp", ".view("
 
 
 @pytest.mark.parametrize("dtype", [np.complex128, np.float16])

@@ -139,12 +139,24 @@ def test_a_change_that_it_could_not_see_is_an_error(monkeypatch):
             next(each)
 
 
-def test_it_cannot_yield_a_list_that_it_keeps():
+def test_a_list_that_it_yields_and_keeps_stays_one_list():
     def path(n):
         steps = []
         for k in range(n):
             steps.append(k)
             yield steps
 
-    with pytest.raises(lf.CompileError, match="yield a copy"):
-        lf.kernel(path)(3)
+    def rows(n):
+        row = [1]
+        for _ in range(n):
+            yield row
+            row = [1, *(row[k] + row[k + 1] for k in range(len(row) - 1)), 1]
+
+    first, *_, last = lf.kernel(path)(3)
+    assert first is last
+    assert first == [0, 1, 2]
+    assert list(lf.kernel(rows)(60)) == list(rows(60))
+    waiting = lf.kernel(path)(3)
+    next(waiting).clear()
+    with pytest.raises(RuntimeError, match="changed while it waited"):
+        next(waiting)

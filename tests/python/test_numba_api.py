@@ -166,6 +166,10 @@ def test_vectorize():
     assert_is(add(np.array([200], np.uint8), np.array([100], np.uint8)), np.array([300], np.uint64))
     assert_is(add(TABLE, TABLE), 2 * TABLE)
     assert_is(add.reduce(TABLE, axis=1), TABLE.sum(1))
+    assert isinstance(add.ufunc, np.ufunc)
+    assert_is(add.reduceat(TABLE[0], [0, 3]), np.add.reduceat(TABLE[0], [0, 3]))
+    add.at(out, [0, 0], 1.0)
+    assert list(out) == [4, 0.5, 0]
 
 
 def test_guvectorize():
@@ -189,6 +193,13 @@ def test_guvectorize():
     assert list(out) == [3, 7, 11]
     njit(lambda a, out: last(a, out))(TABLE + 1, out)
     assert list(out) == [4, 8, 12]
+
+    @numba.guvectorize([(types.NPDatetime("D")[:], types.NPTimedelta("D")[:])], "(n)->()")
+    def span(days, out):
+        out[0] = days[-1] - days[0]
+
+    assert span(np.array(["2026-01-01", "2026-02-01"], "M8[D]")) == np.timedelta64(31, "D")
+    assert isinstance(scale.ufunc, np.ufunc)
 
 
 def test_stencil():

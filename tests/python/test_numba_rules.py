@@ -3,12 +3,14 @@
 import math
 import operator
 import random
+import textwrap
 
 import lanefold as lf
 import numpy as np
 import pytest
 from either_numba import assert_is, numba, only_lanefold
 from numpy import float32, int8, int32, uint8, uint16, uint64
+from oracle import define
 
 njit, prange, literal_unroll = numba.njit, numba.prange, numba.literal_unroll
 TENTH = float(float32(0.1))
@@ -117,6 +119,39 @@ def test_a_variable_has_one_type():
 
     assert_is(totals(PIXELS, 2), (300, 150.0, 100.0))
     assert_is(totals(PIXELS, 0), (0, 0.0, 0.0))
+
+
+@pytest.mark.parametrize(
+    ("body", "want"),
+    [
+        ("for i in range(n): x = x - 1\nreturn x, x >> 5, -x, np.int64(x) >> 1", (197, 6.0, -197.0, 98)),
+        ("y = 0\nfor i in range(n): y, x = x >> 5, x - 1\nreturn y", 6.0),
+        ("while n > 0: n, x = n - 1, x - 1\nreturn x >> 5", 6),
+        ("for i in range(n):\n  x = x - 1\n  if x == 3: break\nreturn x >> 5", 6),
+        ("for i in range(n):\n  if x == 3: break\n  x = x - 1\nreturn x >> 5", 6.0),
+        ("if n: x = x - 1\nreturn x >> 5", 6),
+        ("for i in range(n): x = x - 1\nif n: x = x - 1\nreturn x >> 5", 6),
+        ("for i in range(n): x = x - 1\nreturn halved(x)", 98.0),
+    ],
+)
+def test_a_value_has_all_the_types_that_a_loop_has_given_it(body, want):
+    source = "def kernel(x, n):\n" + textwrap.indent(body, "  ")
+    assert_is(njit(define(source, halved=njit(lambda x: x >> 1)))(uint8(200), 3), want)
+
+
+def test_the_variables_of_a_generator_follow_its_flow():
+    @njit
+    def items(x, n):
+        yield x + 1, x + 1
+        for k in range(n):
+            y = k + 2**60
+            first = y + 1
+            y = y * 0.5
+            yield first, int(y > 0)
+        x = 0.5
+        yield int(x), 0
+
+    assert list(items(2**60, 1)) == [(2**60 + 1, 2**60 + 1), (2**60 + 1, 1), (0, 0)]
 
 
 def test_an_arm_that_a_constant_rules_out_still_has_its_say():

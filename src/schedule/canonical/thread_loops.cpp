@@ -5,6 +5,7 @@
 //     for i @independent:            ->    for piece @threaded @independent:
 //         out[place[i]] = f(i)                 for i in the piece: out[place[i]] = f(i)
 #include <algorithm>
+#include <utility>
 
 #include "analysis/reuse.h"
 #include "schedule/passes.h"
