@@ -17,8 +17,7 @@ def record_of(value: Any, locks: dict[int, object], is_for_gpu: bool) -> Record 
     if isinstance(value, np.dtype):
         return record_of_dtype(value)
     if type(value) is np.polynomial.Polynomial and value.symbol == "x":
-        names = "coef", "domain", "window"
-        return Record("Polynomial", names, (), tuple(getattr(value, name) for name in names))
+        return Record("Polynomial", ("parts",), (), ((value.coef, value.domain, value.window),))
     if type(value) in (np.random.Generator, np.random.RandomState):
         return _random.of_source(value, locks, is_for_gpu)
     owner = getattr(value, "__self__", None)

@@ -68,7 +68,7 @@ def restored(owner: str, *fields: Any) -> object:
         codes = fields[0] if fields[0].strides[-1] == 4 else fields[0].copy()
         return codes.view(f"U{codes.shape[-1]}")[..., 0]
     if owner == "Polynomial":
-        return np.polynomial.Polynomial(*fields)
+        return np.polynomial.Polynomial(*fields[0])
     if owner in ("Keywords", "Literals"):
         return dict(zip(*fields, strict=True))
     if owner == "TimeType":

@@ -33,7 +33,7 @@ runtime::Borrowed loop_of(const std::string& name, PyArray_Descr* dtype) {
     if (name == "inv" || name == "cholesky_up") {
         const nb::module_ module = nb::module_::import_("numpy.linalg._umath_linalg");
         void* library = dlopen(nb::str(module.attr("__file__")).c_str(), RTLD_LAZY | RTLD_NOLOAD);
-        const bool has_wide_ints = nb::bool_(nb::getattr(module, "_ilp64", nb::none()));
+        const bool has_wide_ints = bool(nb::bool_(nb::getattr(module, "_ilp64", nb::none())));
         const auto own = library == nullptr ? std::nullopt
                                             : runtime::loop_on_lapack(name, dtype->kind == 'c',
                                                                       library, has_wide_ints);

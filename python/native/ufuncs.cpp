@@ -3,6 +3,7 @@
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
 
 #include <algorithm>
+#include <cfenv>
 #include <vector>
 
 #include "call.h"
@@ -57,7 +58,11 @@ int run_loop(PyArrayMethod_Context* context, char* const* data, const npy_intp* 
         nb::list operands;
         for (int k = 0; k < as_ufunc(context->caller).nargs; ++k)
             operands.append(operand(*context, k, data, sizes, strides));
+        // Lanes that are off may raise flags, of which NumPy would warn if it also casts.
+        std::fexcept_t flags{};
+        std::fegetexceptflag(&flags, FE_ALL_EXCEPT);
         definition_of(context->caller).attr("loop")(*operands);
+        std::fesetexceptflag(&flags, FE_ALL_EXCEPT);
         return 0;
     });
 }
@@ -106,7 +111,7 @@ void add_loop(PyObject* ufunc, PyArray_DTypeMeta** dtypes) {
         {NPY_METH_get_reduction_initial, reinterpret_cast<void*>(write_identity)},
         {resolver ? NPY_METH_resolve_descriptors : 0, resolver},
         {}};
-    const bool is_reorderable = nb::bool_(definition_of(ufunc).attr("is_reorderable"));
+    const bool is_reorderable = bool(nb::bool_(definition_of(ufunc).attr("is_reorderable")));
     const int flags = NPY_METH_REQUIRES_PYAPI | NPY_METH_NO_FLOATINGPOINT_ERRORS |
                       (is_reorderable ? NPY_METH_IS_REORDERABLE : 0);
     PyArrayMethod_Spec spec{"kernel",       as_ufunc(ufunc).nin,          as_ufunc(ufunc).nout,

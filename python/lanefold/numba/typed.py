@@ -122,12 +122,12 @@ class List(_Container, MutableSequence[Any]):
     def _item(self, item: Any) -> Any:
         if not in_kernel():
             self._adopt(item)
-        elif not self._typed:
+        elif self._typed is False:  # with `is`, only one arm has a say in the type
             return _as_list_item(self._items, item)
         return self._cast(item)
 
     def _sought(self, item: Any) -> Any:
-        is_open = in_kernel() and not self._typed
+        is_open = in_kernel() and self._typed is False
         return _as_sought_item(self._items, item) if is_open else self._cast(item)
 
     def __sequence__(self) -> list[Any]:

@@ -18,12 +18,10 @@ def type_is_exact(value):
 
 
 def kind_of(value):
-    return class_name(value) or (isinstance(value, bool), isinstance(value, int), type_code(value))
-
-
-def type_code(value):
-    is_number = isinstance(value, (int, float, complex, np.generic))
-    return (isinstance(value, np.generic), np.result_type(value).char) if is_number else ()
+    if not isinstance(value, (int, float, complex, np.generic)):
+        return class_name(value)
+    dtype = np.result_type(value)
+    return isinstance(value, np.generic), dtype.kind, dtype.itemsize
 
 
 def remembered(memo, function, limit, typed, args, named):

@@ -116,6 +116,10 @@ def builtins_all(iterable, /):
 
 
 def extreme(values, better, default):
+    if class_name(values) == "LongTuple":
+        if len(values) < 2:
+            raise TypeError("in a kernel, `*` gives min() and max() at least two arguments")
+        return extreme((values,), better, default)
     if len(values) == 0:
         refuse("min() and max() need an argument", "", "TypeError")
     items = values[0] if len(values) == 1 else values
@@ -135,16 +139,20 @@ def extreme(values, better, default):
     return default
 
 
+def is_pair(values):
+    return class_name(values) == "Tuple" and len(values) == 2
+
+
 def builtins_min(*values, default=..., key=None):
     if key is not None:
         return extreme(values, lambda a, b: b if key(b) < key(a) else a, default)
-    return smaller(*values) if len(values) == 2 else extreme(values, smaller, default)
+    return smaller(*values) if is_pair(values) else extreme(values, smaller, default)
 
 
 def builtins_max(*values, default=..., key=None):
     if key is not None:
         return extreme(values, lambda a, b: b if key(b) > key(a) else a, default)
-    return larger(*values) if len(values) == 2 else extreme(values, larger, default)
+    return larger(*values) if is_pair(values) else extreme(values, larger, default)
 
 
 def contains(container, item):

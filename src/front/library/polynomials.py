@@ -150,7 +150,7 @@ complex_polynomial_polynomial_polyint = numpy_polynomial_polynomial_polyint
 
 
 def polynomial(coef, domain, window):
-    return new_record("Polynomial", ("coef", "domain", "window"), coef, domain, window)
+    return new_record("Polynomial", ("parts",), (coef, domain, window))
 
 
 def numpy_polynomial_Polynomial(coef, domain=None, window=None):  # noqa: N802 - it is the class
@@ -174,6 +174,18 @@ def combined(own, other, operation):
 
 
 class Polynomial:
+    @property
+    def coef(self):
+        return self.parts[0]
+
+    @property
+    def domain(self):
+        return self.parts[1]
+
+    @property
+    def window(self):
+        return self.parts[2]
+
     def mapparms(self):
         (a, b), (c, d) = self.domain, self.window
         return (b * c - a * d) / (b - a), (d - c) / (b - a)

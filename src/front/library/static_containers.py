@@ -110,7 +110,7 @@ def static_builtins_dict(entries=(), /):
 def is_held_by(value, first):
     if not (is_number(value) and is_number(first)):
         return class_name(value) == class_name(first) and is_number(value) == is_number(first)
-    return np.can_cast(sized(value).dtype, sized(first).dtype)
+    return np.result_type(sized(value), sized(first)) == sized(first).dtype
 
 
 class Literals(Keywords):

@@ -115,7 +115,8 @@ void Lowering::execute(const Node& statement) {
     case Syntax::Delete: return erase(statement[0]);
     case Syntax::Function:
     {
-        const Objects decorators = evaluate_items(statement.otherwise);
+        Objects decorators;
+        for (const Node* line : statement.otherwise) decorators.push_back(evaluate((*line)[0]));
         Object function = make_function(statement);
         for (const Object& decorator : std::views::reverse(decorators)) {
             const Override own(emitter.site, {plan_.number(emitter.site), &statement});

@@ -76,6 +76,13 @@ TEST(Api, CompilesForEachSetOfTypes) {
     }
 }
 
+TEST(Api, TakesComplexNumbersAndArrays) {
+    std::vector<std::complex<float>> z{{1, 2}, {3, 4}};
+    const Kernel turn("def turn(z, by):\n    z *= by\n", "turn");
+    turn(Array::of(z.data(), {2}), std::complex<double>(0, 1));
+    EXPECT_THAT(z, testing::ElementsAre(std::complex<float>(-2, 1), std::complex<float>(-4, 3)));
+}
+
 TEST(Api, ReturnsViewsAndTuples) {
     std::vector<int16_t> m{1, 2, 3, 4, 5, 6, 7, 8};
     const Kernel halves(program, "halves", {.target = Options::Target::Interpreter});
