@@ -193,13 +193,15 @@ def test_guvectorize():
     assert list(out) == [3, 7, 11]
     njit(lambda a, out: last(a, out))(TABLE + 1, out)
     assert list(out) == [4, 8, 12]
-
-    @numba.guvectorize([(types.NPDatetime("D")[:], types.NPTimedelta("D")[:])], "(n)->()")
-    def span(days, out):
-        out[0] = days[-1] - days[0]
-
-    assert span(np.array(["2026-01-01", "2026-02-01"], "M8[D]")) == np.timedelta64(31, "D")
     assert isinstance(scale.ufunc, np.ufunc)
+
+    points = np.array([(1, 2.0), (3, 4.0)], [("n", "i4"), ("x", "f8")])
+
+    @numba.guvectorize([(numba.from_dtype(points.dtype)[:], types.float64[:])], "(n)->()")
+    def corner(row, out):
+        out[0] = row[0]["n"] + row[1]["x"]
+
+    assert corner(points) == 5
 
 
 def test_stencil():

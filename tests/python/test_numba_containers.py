@@ -55,8 +55,8 @@ def test_items_are_cast(body, want):
 def test_ties_fall_where_numbas_do():
     @njit
     def orders(a):
-        by_key = sorted(range(len(a)), key=lambda k: a[k])
-        return list(np.argsort(a)), by_key, list(np.argpartition(a, 4)), list(a.argsort("mergesort"))
+        by_key = sorted(range(len(a)), key=lambda k: k % 2)
+        return list(np.argsort(a)), by_key, list(np.argpartition(a, 4)), list(a.argsort(kind="mergesort"))
 
     by_argsort, by_key, around, stable = orders(np.arange(20) % 2)
     assert by_argsort == [0, 18, 2, 4, 16, 6, 8, 14, 10, 12, 17, 15, 13, 9, 19, 7, 5, 3, 1, 11]

@@ -31,7 +31,7 @@ def distinct_in_rows(rows):
     for i in prange(len(rows)):
         seen = {}
         for x in np.sort(rows[i]):
-            seen[x % 50] = [x]
+            seen[x % 50] = x
         out[i] = len(seen)
     return out
 

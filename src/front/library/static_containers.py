@@ -116,6 +116,15 @@ def is_held_by(value, first):
 class Literals(Keywords):
     """A dict that never changes, whose keys are constant strings and whose values differ in type."""
 
+    def __getitem__(self, key):
+        return value_named(self.names, self.given, key)
+
+
+def value_named(names, values, key):
+    if len(names) == 0:
+        raise KeyError(key)
+    return values[0] if names[0] == key else value_named(names[1:], values[1:], key)
+
 
 def dict_display(keys, values, has_names):
     if has_names and False in tuple(is_held_by(value, values[0]) for value in values):
