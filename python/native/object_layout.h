@@ -68,6 +68,8 @@ struct ObjectLayout {
     bool has_count;
     bool may_be_callers;
     bool is_changed;
+    bool is_yielded;
+    bool deletes;  // of a table
     std::vector<Field> fields;
 
     const ValueLayout& operator[](std::string_view name) const;

@@ -7,6 +7,7 @@
 #include "classes.h"
 #include "dtypes.h"
 #include "ir/value.h"
+#include "keeper.h"
 
 namespace lanefold::python {
 namespace {
@@ -57,6 +58,24 @@ Sort sort_of(PyObject* object) {
     return Sort::Other;
 }
 
+nb::object codes_of(PyObject* object) {
+    if (!PyArray_CheckExact(object)) return {};
+    PyArrayObject* texts = as_array(object);
+    const int rank = PyArray_NDIM(texts);
+    if (PyArray_TYPE(texts) != NPY_UNICODE || !PyArray_ISNOTSWAPPED(texts) || rank == 0 ||
+        std::cmp_greater_equal(rank, ir::max_rank))
+        return {};
+    std::vector<npy_intp> shape(PyArray_DIMS(texts), PyArray_DIMS(texts) + rank);
+    std::vector<npy_intp> strides(PyArray_STRIDES(texts), PyArray_STRIDES(texts) + rank);
+    shape.push_back(PyArray_ITEMSIZE(texts) / npy_intp{sizeof(Py_UCS4)});
+    strides.push_back(sizeof(Py_UCS4));
+    nb::object codes = checked(PyArray_New(&PyArray_Type, rank + 1, shape.data(), NPY_UINT32,
+                                           strides.data(), PyArray_DATA(texts), 0,
+                                           PyArray_FLAGS(texts) & NPY_ARRAY_WRITEABLE, nullptr));
+    PyArray_SetBaseObject(as_array(codes), Py_NewRef(object));
+    return codes;
+}
+
 Shape& ShapeFinder::shape_of(PyObject* object) {
     load_numpy();
     recursive_.clear();
@@ -69,6 +88,7 @@ Shape& ShapeFinder::shape_of(PyObject* object) {
         tasks_.pop_back();
         task.shape->type ? add_attributes(task) : add_contents(task);
         task.shape->note(Shape::callers);
+        task.shape->note(Shape::shared);
     }
     shapes_.settle();
     return shape;
@@ -92,6 +112,7 @@ void ShapeFinder::add_object(PyObject* object, Shape& shape, int depth) {
 void ShapeFinder::add_items(Shape& holder, const std::string& field, nb::handle items, int depth) {
     Type& run = holder.field(field).type;
     if (run.variants.empty()) run = {{variant_of(shapes_.make("Items"))}};
+    run.variants[0].shape->note(Shape::shared);
     Type& type = run.variants[0].shape->field("item").type;
     for (const nb::handle item : items) widen(type, item.ptr(), depth + 1);
 }
@@ -101,6 +122,10 @@ void ShapeFinder::add_contents(const Task& task) {
     const auto add_counts = [&](std::initializer_list<const char*> names) {
         for (const char* name : names) task.shape->field(name).type = {{number(Scalar::I64, true)}};
     };
+    if (Keeper* keeper = Keeper::of(object.ptr())) {
+        keeper->catch_up();
+        if (keeper->has_gaps()) shape->note("deletes");
+    }
     const Sort sort = sort_of(object.ptr());
     if (sort == Sort::List) {
         shape->note(Shape::in_memory);
@@ -153,6 +178,11 @@ Variant ShapeFinder::outline_of(PyObject* object, int tuple_depth) {
     }
     if (PyArray_CheckExact(object)) {
         if (std::optional<Variant> array = variant_of_array(as_array(object))) return *array;
+        if (const nb::object codes = codes_of(object))
+            return {.kind = Variant::Tuple,
+                    .tuple = front::Tuple::Record,
+                    .fields = {{"codes"}, nullptr, "TextArray"},
+                    .items = {{{outline_of(codes.ptr(), tuple_depth)}}}};
     } else if (PyArray_CheckAnyScalarExact(object)) {
         const nb::object dtype =
             checked(reinterpret_cast<PyObject*>(PyArray_DescrFromScalar(object)));

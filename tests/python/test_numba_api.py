@@ -166,6 +166,10 @@ def test_vectorize():
     assert_is(add(np.array([200], np.uint8), np.array([100], np.uint8)), np.array([300], np.uint64))
     assert_is(add(TABLE, TABLE), 2 * TABLE)
     assert_is(add.reduce(TABLE, axis=1), TABLE.sum(1))
+    assert isinstance(add.ufunc, np.ufunc)
+    assert_is(add.reduceat(TABLE[0], [0, 3]), np.add.reduceat(TABLE[0], [0, 3]))
+    add.at(out, [0, 0], 1.0)
+    assert list(out) == [4, 0.5, 0]
 
 
 def test_guvectorize():
@@ -189,6 +193,15 @@ def test_guvectorize():
     assert list(out) == [3, 7, 11]
     njit(lambda a, out: last(a, out))(TABLE + 1, out)
     assert list(out) == [4, 8, 12]
+    assert isinstance(scale.ufunc, np.ufunc)
+
+    points = np.array([(1, 2.0), (3, 4.0)], [("n", "i4"), ("x", "f8")])
+
+    @numba.guvectorize([(numba.from_dtype(points.dtype)[:], types.float64[:])], "(n)->()")
+    def corner(row, out):
+        out[0] = row[0]["n"] + row[1]["x"]
+
+    assert corner(points) == 5
 
 
 def test_stencil():

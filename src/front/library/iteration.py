@@ -26,6 +26,7 @@ from .intrinsics import (
     zipped,
 )
 from .iterators import enumerating, mapping, zipping
+from .spreads import zipping_any_number
 
 
 def append(items, item):
@@ -51,6 +52,8 @@ def builtins_enumerate(iterable, start=0):
 
 
 def builtins_zip(*iterables, strict=False):
+    if class_name(iterables) == "LongTuple":
+        return zipping_any_number(iterables, strict)
     if True in tuple(is_stepped(iterable) for iterable in iterables):
         return zipping(tuple(iter(iterable) for iterable in iterables), strict)
     if strict:
@@ -113,6 +116,10 @@ def builtins_all(iterable, /):
 
 
 def extreme(values, better, default):
+    if class_name(values) == "LongTuple":
+        if len(values) < 2:
+            raise TypeError("in a kernel, `*` gives min() and max() at least two arguments")
+        return extreme((values,), better, default)
     if len(values) == 0:
         refuse("min() and max() need an argument", "", "TypeError")
     items = values[0] if len(values) == 1 else values
@@ -132,16 +139,20 @@ def extreme(values, better, default):
     return default
 
 
+def is_pair(values):
+    return class_name(values) == "Tuple" and len(values) == 2
+
+
 def builtins_min(*values, default=..., key=None):
     if key is not None:
         return extreme(values, lambda a, b: b if key(b) < key(a) else a, default)
-    return smaller(*values) if len(values) == 2 else extreme(values, smaller, default)
+    return smaller(*values) if is_pair(values) else extreme(values, smaller, default)
 
 
 def builtins_max(*values, default=..., key=None):
     if key is not None:
         return extreme(values, lambda a, b: b if key(b) > key(a) else a, default)
-    return larger(*values) if len(values) == 2 else extreme(values, larger, default)
+    return larger(*values) if is_pair(values) else extreme(values, larger, default)
 
 
 def contains(container, item):

@@ -223,6 +223,8 @@ void Lowering::lower_function(size_t number) {
     const Override no_activations(activations_, {});
     const Override attempts(open_attempts_, plan_.versions[number].hands_errors_back);
     const Override<Draws*> no_draws(draws_, nullptr);
+    const Override<Promise*> no_promise(promise_, nullptr);
+    const Override<bool*> unpromised(heap.breaks_promise, nullptr);
     Override open(open_functions_, open_functions_);
     open_functions_.push_back(number);
 
@@ -231,6 +233,7 @@ void Lowering::lower_function(size_t number) {
         variables_for(emitter.context, signature.layout().leaves.at("arguments"));
     Values yields;
     emitter.try_within(body, [&] {
+        if (open_attempts_ > 0 && plan_.catches_recursion) call_library("check_stack", {});
         const Objects parts =
             from_leaves(emitter, signature.field("arguments").type, body.block.arguments)
                 .as<Tuple>()

@@ -1,7 +1,5 @@
 // A generator is an object that has the variables of its function, and that function rewritten to
 // run on from where it waits: see syntax/resumable.h.
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "front/lowering/lowering.h"
@@ -22,7 +20,7 @@ bool outlives_a_yield(const Node& generator, const std::string& variable) {
     if (variable == "<value>" || variable.starts_with("<item")) return false;
     if (generator.is(Syntax::Generator)) return true;
     const Liveness locals(generator);
-    const int slot = locals.slot(variable);
+    const int slot = locals.slot(variable.substr(0, variable.find('@')));
     bool is_live = slot < 0;
     for (const Node* statement : generator.body) {
         walk(*statement, [&](const Node& node) {
@@ -61,8 +59,14 @@ Object Lowering::start_generator(const Function& function, const Arguments& argu
     } else {
         Frame& frame = push_frame(function);
         bind_parameters(frame, arguments);
-        for (size_t slot = 0; slot < node.children.size(); ++slot)
+        if (frame.has_static_types && !plan_.definitions.contains(code))
+            plan_.definitions[code] = definitions_in(node);
+        for (size_t slot = 0; slot < node.children.size(); ++slot) {
             variables.emplace_back(node[slot].text, frame.slots[slot]);
+            if (!frame.has_static_types) continue;
+            for (const std::string& field : plan_.definitions[code].written_to[&node[slot]])
+                variables.emplace_back(field, frame.slots[slot]);
+        }
     }
     variables.emplace_back("<resume>",
                            Function{function.module, code, function.resolver, function.parent});
@@ -100,14 +104,14 @@ Object Lowering::hand_out_generator(const std::function<Object()>& call_kernel) 
         const Override site(emitter.site, {plan_.number(emitter.site), nullptr});
         const Object item =
             storable(call_library("next_in_a_tuple", {heap.get(holder, "value")}), Texts::Constant);
-        refuse_yields_that_it_keeps(shape, item);
+        note_yields_that_it_keeps(shape, item);
         return item;
     };
     return choose(arrays, negate(resumption_lanes_[1]), start, resume);
 }
 
-// The caller gets a copy of what the kernel has made, and neither would see the other's changes.
-void Lowering::refuse_yields_that_it_keeps(Shape& holder, const Object& item) {
+// The caller's copy of such an object has to follow its changes.
+void Lowering::note_yields_that_it_keeps(Shape& holder, const Object& item) {
     std::set<Shape*> kept;
     std::set<Shape*> given;
     add_reached(holder.field("value").type, plan_, kept);
@@ -115,10 +119,7 @@ void Lowering::refuse_yields_that_it_keeps(Shape& holder, const Object& item) {
     for (const auto& [site, made] : plan_.shapes) {
         Shape* shape = &made->root();
         if (shape->owner != "Items" && kept.contains(shape) && given.contains(shape))
-            emitter.fail(fmt::format("a generator that leaves a kernel cannot yield {} that it "
-                                     "has made and goes on using",
-                                     describe(Reference{shape})),
-                         "yield a copy");
+            shape->note(Shape::yielded);
     }
 }
 

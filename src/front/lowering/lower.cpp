@@ -25,7 +25,7 @@ bool is_running(const Frame& frame) { return frame.is_running; }
 Lowering::Lowering(const Invocation& invocation, Plan& plan)
     : emitter(lowered_.kernel),
       arrays(emitter, plan.fusion),
-      heap(emitter),
+      heap(emitter, *invocation.shapes),
       invocation_(invocation),
       plan_(plan) {
     emitter.ints_are_promised_to_fit = !invocation.bounds;
@@ -45,6 +45,10 @@ Lowered Lowering::run() {
     emitter.unsettled_loops = invocation_.shapes->has_fields();
     Region body = emitter.open(Region::Arm);
     emitter.try_within(body, [&] {
+        while (caches_.size() < plan_.cached.size()) {
+            const Override site(emitter.site, {plan_.number({-int(caches_.size()) - 1, kernel.node})});
+            caches_.push_back(call(builtin("builtins.dict"), Objects{}));
+        }
         Arguments arguments;
         const size_t positional = invocation_.arguments.size() - invocation_.keywords.size();
         const Nodes& parameters = kernel.node->children;

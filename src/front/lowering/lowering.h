@@ -24,6 +24,7 @@ inline constexpr size_t max_variables = 20'000;  // of one function
 
 struct Draws;
 struct Loop;
+struct Promise;
 
 // Slots after a frame's variables. All but the result hold Python bools.
 enum class Control : uint8_t {
@@ -96,6 +97,8 @@ bool is_object(const Object& object);           // a Reference, or a record of t
 bool is_instance(const Namespace& object);
 std::string out_of_bounds_message(size_t axis);
 bool is_advanced(const Object& index);  // it picks elements that no view can hold
+// The last argument may stand for any number: see library/spreads.py.
+bool ends_in_a_spread(const Arguments& arguments);
 Class* class_of(const Object& object);  // of a number or a tuple, if that is a subclass
 
 class Lowering {
@@ -194,6 +197,9 @@ public:
                        const std::string& fill);  // None if it has to be drawn here
     void draw_in_turn();
 
+    // promises.cpp
+    Value thread_number();
+
     // requests.cpp
     void require_python(std::string_view what);
     Object ask(const std::string& name, const Objects& likely_answers, const Object& arguments,
@@ -241,6 +247,7 @@ private:
     Object comparison(const Node& node, size_t link, const Object& left, bool as_condition);
     Object formatted(const Node& joined);
     Object display(const Node& node);
+    Object static_display(const Node& node);
     Object make_function(const Node& node);
     Object branch(Value condition, const std::function<Object()>& if_true,
                   const std::function<Object()>& if_false);
@@ -248,6 +255,7 @@ private:
     // calls.cpp
     Object evaluate_call(const Node& node);
     Arguments evaluate_arguments(const Node& call);
+    void add_starred(const Node& starred, Objects& positional);
     Object outside_a_fold(const Object& argument, bool may_run_now = false);
     Object call_method(const Object& self, const std::string& name, Arguments arguments);
     Object call_builtin(const std::string& name, Arguments arguments);
@@ -260,8 +268,9 @@ private:
     Object lists_as_arrays(const Object& argument, bool is_index = false);
 
     // variables.cpp
-    Object read(const std::string& name);
-    void bind(const std::string& name, const Object& value);
+    Object read(const std::string& name, const Node* at = nullptr);
+    void bind(const std::string& name, const Object& value, const Node* at = nullptr);
+    const Definitions* definitions_of(const Frame& frame) const;  // or null
     void reshape_in_place(const Node& name, const Object& array, const Object& shape);
     void make_cells(Frame& frame);
     Object closure_of(const Function& function);
@@ -269,6 +278,8 @@ private:
 
     // parameters.cpp
     void bind_parameters(Frame& frame, const Arguments& arguments);
+    void bind_spread(const Function& function, const Object& spread, size_t first, Objects& bound);
+    Object default_of(const Function& function, size_t place);
     Object rest_of_keywords(const Arguments& rest, const Node& parameter, const Objects& taken);
     void spread_keywords(const Object& mapping, Arguments& arguments);
 
@@ -306,14 +317,20 @@ private:
 
     // generators.cpp
     Object hand_out_generator(const std::function<Object()>& call_kernel);
-    void refuse_yields_that_it_keeps(Shape& holder, const Object& item);
+    void note_yields_that_it_keeps(Shape& holder, const Object& item);
 
     // drawing.cpp
     void emit_loop_that_may_draw(const Node& node, const Sequence& items, int site);
     void draw_by_strips(const Draws& draws);
 
+    // promises.cpp
+    bool is_promised_parallel(const Node& loop);
+    void emit_promised_loop(const Node& node, const Sequence& items, int site);
+    bool is_private_to(const Node& loop, size_t slot) const;
+
     // objects.cpp
     Object call_object(const Namespace& callee, Arguments arguments);
+    Object call_cached(const Namespace& callee, const Arguments& arguments);
     Object replace_fields(Tuple record, const Arguments& arguments);
     Value same_member(const Object& left, const Object& right);
     Object compare_objects(std::string_view symbol, const Object& left, const Object& right);
@@ -356,7 +373,6 @@ private:
     void assign(const Node& target, const Object& value);
     void erase(const Node& target);
     void update(const Node& statement);
-    bool is_promised_parallel(const Node& loop);
     void jump(std::initializer_list<Control> flags, const Slots& live);
     void set_flags(std::initializer_list<Control> flags, Value value);
     void keep_only(const Slots& live);
@@ -403,6 +419,8 @@ private:
     int open_attempts_ = 0;
     Values resumption_lanes_;
     Draws* draws_ = nullptr;  // of the innermost `for`
+    Objects caches_;  // a dict for each that the plan lists
+    Promise* promise_ = nullptr;  // of the outermost `prange`
     // The types at which each loop has settled, by its site and the types that it started from.
     std::map<std::pair<int, std::string>, std::map<size_t, Form>> settled_loops_;
     Frame* frame_ = nullptr;

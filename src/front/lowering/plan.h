@@ -2,6 +2,7 @@
 #pragma once
 
 #include "front/lowering/catching.h"
+#include "front/lowering/definitions.h"
 #include "front/types/shape.h"
 #include "front/values/arrays.h"
 
@@ -20,6 +21,8 @@ struct Plan {
     std::set<const Node*> outlined;    // those that are called, and not inlined
     std::set<int> drawing_in_turn;     // the sites of loops whose draws cannot be made ahead
     bool gives_generator = false;
+    bool catches_recursion = false;
+    std::vector<const void*> cached;  // the caller's functions under `functools.cache`
     bool may_outline = true;
     bool has_lazy_arguments = false;  // generators of a constant length, which a helper is given
 
@@ -35,6 +38,7 @@ struct Plan {
 
     std::deque<Node> nodes;
     std::map<const Node*, const Node*> resumables;
+    std::map<const Node*, Definitions> definitions;  // by the resumable
 
     bool has_changed = false;
 };

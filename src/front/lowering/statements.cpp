@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "front/lowering/lowering.h"
 
@@ -113,11 +114,16 @@ void Lowering::execute(const Node& statement) {
         throw Unreachable();
     case Syntax::Delete: return erase(statement[0]);
     case Syntax::Function:
-        if (!statement.otherwise.empty()) {
-            emitter.fail("a function inside a kernel cannot have a decorator",
-                         "remove it: the function is compiled with the kernel");
+    {
+        Objects decorators;
+        for (const Node* line : statement.otherwise) decorators.push_back(evaluate((*line)[0]));
+        Object function = make_function(statement);
+        for (const Object& decorator : std::views::reverse(decorators)) {
+            const Override own(emitter.site, {plan_.number(emitter.site), &statement});
+            function = call(decorator, Objects{function});
         }
-        return bind(statement.text, make_function(statement));
+        return bind(statement.text, function);
+    }
     case Syntax::Global:
         return for_each_target(statement[0], [&](const std::string& name) {
             for (const Frame* outer = frame_->function.parent; outer;
@@ -144,15 +150,6 @@ void Lowering::execute(const Node& statement) {
     }
 }
 
-bool Lowering::is_promised_parallel(const Node& loop) {
-    if (!frame_->has_static_types || frame_->is_library || !loop[1].is(Syntax::Call)) return false;
-    const Node& callee = loop[1][0];
-    const bool is_named =
-        callee.is(Syntax::Name) || (callee.is(Syntax::Attribute) && callee.text == "prange");
-    const Object function = is_named ? evaluate(callee) : none();
-    return is_symbol(function, Symbol::Builtin) && function.as<Symbol>()->text == "numba.prange";
-}
-
 void Lowering::assign(const Node& target, const Object& value) {
     const Visit visit(emitter, place_of(target));
     const Override site(emitter.site, {frame_->site, &target});
@@ -161,7 +158,7 @@ void Lowering::assign(const Node& target, const Object& value) {
             !frame_->is_library && value.as<Tuple>() && value.as<Tuple>()->is_iterator();
         bind(target.text, has_place
                               ? call(builtin("builtins.iter"), Objects{value})
-                              : static_typing.declared(*frame_, "<" + target.text + ">", value));
+                              : static_typing.declared(*frame_, "<" + target.text + ">", value), &target);
     } else if (target.is(Syntax::Attribute)) {
         const Object object = evaluate(target[0]);
         if (target.text == "shape" && is_array(object))
