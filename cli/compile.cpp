@@ -25,24 +25,17 @@ ExitStatus compile(const Request& request) {
     const ExitStatus status = request.source.for_each(
         request.kernels, [&](const std::string& name, front::Invocation invocation,
                              const target::Settings& settings) {
-            if (const driver::GpuTarget* gpu = driver::find_gpu_target(request.source.target)) {
-                for (driver::GpuFile& file : compile_for_gpu(invocation, *gpu, settings, name))
-                    files[name + file.extension] = std::move(file.contents);
-                return;
-            }
             const auto& [macro, owner] =
                 *owners_of_macros.emplace(driver::workspace_macro_name(name), name).first;
-            if (owner != name) {
+            if (owner != name && driver::find_gpu_target(request.source.target) == nullptr) {
                 throw front::CompileError(
                     invocation.function.module->source, invocation.function.node->at,
                     fmt::format("the headers of `{}` and `{}` would both define {}", owner, name,
                                 macro),
                     "rename one of them");
             }
-            const driver::ObjectKernel code(name, std::move(invocation),
-                                            cpu_target(request.source.target), settings);
-            files[name + ".o"] = code.object();
-            files[name + ".h"] = code.header();
+            files.merge(
+                driver::output_files(name, std::move(invocation), request.source.target, settings));
         });
     if (status != ExitStatus::Success) return status;
     std::filesystem::create_directories(request.folder);

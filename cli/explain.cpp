@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "driver/gpu_targets.h"
+#include "driver/object.h"
 #include "source_options.h"
 
 namespace lanefold::cli {
@@ -24,7 +25,7 @@ std::string report(const Request& request, front::Invocation invocation,
         return request.stage.empty() ? code.explain() : code.program().source(request.stage);
     }
     const driver::ObjectKernel code(request.kernel, std::move(invocation),
-                                    cpu_target(request.source.target), settings);
+                                    driver::cpu_target(request.source.target), settings);
     return request.stage.empty() ? code.explain() : code.source(request.stage);
 }
 

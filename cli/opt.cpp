@@ -80,7 +80,7 @@ ExitStatus run(const Options& options) {
     std::istringstream names(options.passes);
     const driver::GpuTarget* gpu = driver::find_gpu_target(options.target);
     const target::Settings settings{gpu ? gpu->emitter()->machine()
-                                        : cpu_target(options.target).machine};
+                                        : driver::cpu_target(options.target).machine};
     const auto pipeline = gpu ? driver::gpu_pipeline() : driver::cpu_pipeline();
     for (std::string name; std::getline(names >> std::ws, name, ',');) {
         name.erase(name.find_last_not_of(' ') + 1);

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "driver/gpu_targets.h"
 #include "driver/signature.h"
 #include "driver/source_kernel.h"
 #include "files.h"
@@ -19,6 +18,7 @@ void SourceOptions::add_to(Command& command) {
     command.flag("--no-bounds", no_bounds, "Promise that every index is in range");
     command.flag("--no-overlap", no_overlap,
                  "Promise that written arrays overlap neither others nor themselves");
+    command.flag("--small", small, "Make a C object small, at some cost in speed");
 }
 
 ExitStatus SourceOptions::for_each(const std::vector<std::string>& kernels,
@@ -36,23 +36,14 @@ ExitStatus SourceOptions::for_each(const std::vector<std::string>& kernels,
                     .math = mode ? *mode : kernel.math(),
                     .bounds = !no_bounds && kernel.bounds(),
                     .may_overlap = !no_overlap,
-                    .eager_schedule = eager != nullptr && eager == std::string_view("1")});
+                    .eager_schedule = eager != nullptr && eager == std::string_view("1"),
+ .small_code = small});
         }
         return ExitStatus::Success;
     } catch (const front::CompileError& error) {
         fmt::print(stderr, "{}\n", error.what());
         return error.file == "<signature>" ? ExitStatus::Usage : ExitStatus::InputHasErrors;
     }
-}
-
-const target::CpuTarget& cpu_target(const std::string& name) {
-    if (const target::CpuTarget* found = target::find_cpu_target(name)) return *found;
-    if (driver::find_gpu_target(name) != nullptr)
-        throw std::invalid_argument(fmt::format("this command takes a CPU, and {} is a GPU", name));
-    if (name == "cuda")
-        throw std::invalid_argument("for CUDA, name an architecture such as --target sm_86");
-    throw std::invalid_argument(
-        fmt::format("there is no target '{}'; `lanefold targets` lists them", name));
 }
 
 }  // namespace lanefold::cli

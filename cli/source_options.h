@@ -2,7 +2,7 @@
 #pragma once
 
 #include "commands.h"
-#include "driver/object.h"
+#include "driver/output_files.h"
 
 namespace lanefold::cli {
 
@@ -13,6 +13,7 @@ struct SourceOptions {
     std::string math;  // empty: as the source says
     bool no_bounds = false;
     bool no_overlap = false;
+    bool small = false;
 
     // All but the file.
     void add_to(Command& command);
@@ -22,8 +23,5 @@ struct SourceOptions {
     // Calls `action` for each kernel of the file. A CompileError is printed, and ends it.
     ExitStatus for_each(const std::vector<std::string>& kernels, const Action& action) const;
 };
-
-// Throws std::invalid_argument if there is none.
-const target::CpuTarget& cpu_target(const std::string& name);
 
 }  // namespace lanefold::cli

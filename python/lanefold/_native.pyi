@@ -1,4 +1,6 @@
 from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
 from typing import Any, Generic, ParamSpec, Self, TypeVar, final, overload
 
 import numpy as np
@@ -20,6 +22,17 @@ class Kernel(Generic[_P, _R]):
     def __get__(self, instance: object, owner: type | None = None, /) -> Callable[..., _R]: ...
     def explain(self, /, *args: _P.args, **kwargs: _P.kwargs) -> str: ...
     def source(self, stage: str, /, *args: _P.args, **kwargs: _P.kwargs) -> str: ...
+    def export(
+        self,
+        /,
+        folder: str | PathLike[str],
+        *,
+        target: str = "cpu",
+        signature: object = None,
+        name: str | None = None,
+        overlap: bool = True,
+        small: bool = False,
+    ) -> list[Path]: ...
     def _share_versions(self, keeper: Kernel[..., Any], /) -> None: ...
 
 @final

@@ -16,19 +16,34 @@ class CompileError(Exception):
     column: int
 
 
+def _axis_name(axis: object) -> str:
+    if isinstance(axis, slice):
+        return ":" if axis == slice(None) else "::1" if axis == slice(None, None, 1) else ""
+    length = axis.__index__() if hasattr(axis, "__index__") else -1
+    return str(length) if length >= 0 else ""
+
+
 class Type:
-    """`f32` is a scalar, `f32[:, :]` an array, and `f32[::1]` an array of unit stride."""
+    """`f32` is a scalar, `f32[:, :]` an array, and `f32[::1]` an array of unit stride.
+
+    With a length in place of a `:`, as in `f32[4, 4]` or `f32[:, 3]`, the array is in C order.
+    """
 
     def __init__(self, text: str) -> None:
         self._text = text
 
-    def __getitem__(self, axes: slice | tuple[slice, ...]) -> Type:
-        listed = list(axes) if isinstance(axes, tuple) else [axes]
-        strided, unit = listed.count(slice(None)), listed.count(slice(None, None, 1))
-        if "[" in self._text or strided + unit != len(listed) or unit > 1:
-            raise TypeError("each axis is written `:`, and at most one `::1` for unit stride")
-        names = ", ".join("::1" if axis.step else ":" for axis in listed)
-        return Type(f"{self._text}[{names or '()'}]")
+    def __getitem__(self, axes: slice | int | tuple[slice | int, ...]) -> Type:
+        names = [_axis_name(axis) for axis in (axes if isinstance(axes, tuple) else (axes,))]
+        is_fixed = any(name.isdigit() for name in names)
+        if "[" in self._text or "" in names or names.count("::1") > 1:
+            raise TypeError(
+                "each axis is written `:` or as its length, and at most one `::1` for unit stride"
+            )
+        if is_fixed and "::1" in names[:-1]:
+            raise TypeError(
+                "an array with a fixed length is in C order, so only its last axis is `::1`"
+            )
+        return Type(f"{self._text}[{', '.join(names) or '()'}]")
 
     def __repr__(self) -> str:
         return self._text

@@ -222,6 +222,7 @@ std::optional<Datum> Compilation::capture(Capture capture, const std::string& pa
     const auto outer = std::exchange(reading_, {path, was_constant});
     Datum datum = call_.describe(value.ptr(), capture.constant, *this);
     reading_ = outer;
+    if (freezes) freeze(datum);
     if (was_constant && !capture.constant) note_former_constants(datum, path);
     capture.key.assign(call_.key.begin() + before.key, call_.key.end());
     if (is_immutable(datum)) capture.immutable = value;
@@ -230,6 +231,27 @@ std::optional<Datum> Compilation::capture(Capture capture, const std::string& pa
     if (capture.where == Capture::Precomputed) precomputed_.emplace(path, std::pair(slot, value));
     version_.captures[slot] = std::move(capture);
     return datum;
+}
+
+void Compilation::freeze(Datum& datum) const {
+    for (Datum& item : datum.items) freeze(item);
+    if (datum.lane < 0) return;
+    if (datum.kind == Kind::Number) {
+        const uint64_t bits = call_.lanes[std::exchange(datum.lane, -1)];
+        datum.constant = bits;
+        if (ir::Type(datum.scalar).is_signed()) datum.constant = static_cast<int64_t>(bits);
+    }
+    if (datum.kind != Kind::Array) return;
+    const Call::Array& array = *std::ranges::find(
+        call_.arrays, std::exchange(datum.lane, -1),
+        [](const Call::Array& one) { return static_cast<int>(one.argument.lane); });
+    const nb::object values = array.on_device ? array.on_device.attr("numpy")() : array.view;
+    const nb::bytes bytes(values.attr("tobytes")());
+    datum.contents = std::make_shared<std::string>(bytes.c_str(), bytes.size());
+    for (const nb::handle extent : values.attr("shape"))
+        datum.fixed_extents.push_back(nb::cast<int64_t>(extent));
+    datum.is_dense = true;
+    datum.unit_axis = datum.rank - 1;
 }
 
 bool Compilation::limit_former_constants(target::MathMode math) {

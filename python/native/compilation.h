@@ -26,6 +26,8 @@ public:
 
     std::shared_ptr<front::Shapes> shapes = std::make_shared<front::Shapes>();
 
+    bool freezes = false;  // the numbers and arrays that names stand for are compiled in
+
     front::Datum read(PyObject* object, bool constant, const std::string& path);
 
     std::optional<front::Datum> capture(Capture capture, const std::string& path);
@@ -61,6 +63,7 @@ public:
 private:
     front::Datum describe_function(nb::handle function, size_t owner);
 
+    void freeze(front::Datum& datum) const;
     void note_former_constants(const front::Datum& datum, const std::string& path);
 
     Call& call_;

@@ -2,6 +2,7 @@
 #include "adapters.h"
 #include "driver/compiling.h"
 #include "driver/gpu_targets.h"
+#include "export.h"
 #include "failures.h"
 #include "generator.h"
 #include "gpu_call.h"
@@ -229,6 +230,18 @@ PyObject* source(PyObject* self, PyObject* const* values, Py_ssize_t count, PyOb
     });
 }
 
+PyObject* export_files(PyObject* self, PyObject* arguments, PyObject* keywords) {
+    return guarded([&] {
+        const nb::object method =
+            checked(PyMethod_New(support("export", "lanefold._export").ptr(), self));
+        return checked(PyObject_Call(method.ptr(), arguments, keywords));
+    });
+}
+
+PyObject* compile_ahead(PyObject* self, PyObject* request) {
+    return guarded([&] { return exported_files(as_kernel(self).function, request); });
+}
+
 PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
     return guarded([&] {
         const nb::object pack = nb::module_::import_("lanefold._pickling").attr("reduce_kernel");
@@ -330,6 +343,12 @@ void add_kernel_type(nb::module_& module) {
          "source($self, stage, /, *args, **kwargs)\n--\n\n"
          "The code for these arguments at a stage: 'ir', the name of a pass, 'llvm', 'asm', "
          "'spirv' or 'ptx'."},
+        {"export", reinterpret_cast<PyCFunction>(slot(export_files)), METH_VARARGS | METH_KEYWORDS,
+         "export($self, /, folder, *, target='cpu', signature=None, name=None, overlap=True, "
+         "small=False)\n--\n\n"
+         "Writes what `lanefold compile` would, with the values that the function's names have "
+         "now. Returns the paths."},
+        {"_compile_ahead", compile_ahead, METH_O},
         {"__reduce__", reduce, METH_NOARGS},
         {"__copy__", copy, METH_NOARGS},
         {"__deepcopy__", copy, METH_O},

@@ -120,18 +120,36 @@ std::string contract(const CInterface& interface, const target::Settings& settin
     return text;
 }
 
-}  // namespace
-
-std::string workspace_macro_name(std::string kernel) {
-    for (char& letter : kernel) {
+std::string in_capitals(std::string name) {
+    for (char& letter : name) {
         if (letter >= 'a' && letter <= 'z') letter = static_cast<char>(letter - 'a' + 'A');
     }
-    return kernel + "_WORKSPACE_BYTES";
+    return name;
+}
+
+std::string footprint_macros(const std::string& kernel, const Footprint& footprint) {
+    return fmt::format(
+        "\n/* A call takes {1}. */\n#define {0}_STACK_BYTES {2}\n#define {0}_FLASH_BYTES {3}\n",
+        in_capitals(kernel), describe(footprint), footprint.stack_bytes,
+        footprint.loaded.code + footprint.loaded.constants);
+}
+
+}  // namespace
+
+std::string describe(const Footprint& footprint) {
+    const auto& [loaded, stack_bytes, helpers] = footprint;
+    return fmt::format("{} bytes of stack, and {} of flash: {} of code and {} of constants{}{}",
+                       stack_bytes, loaded.code + loaded.constants, loaded.code, loaded.constants,
+                       helpers.empty() ? "" : ", besides the compiler's ", fmt::join(helpers, ", "));
+}
+
+std::string workspace_macro_name(std::string kernel) {
+    return in_capitals(std::move(kernel)) + "_WORKSPACE_BYTES";
 }
 
 std::string c_header(const front::Invocation& invocation, const CInterface& interface,
                      std::span<const analysis::Polynomial> workspace,
-                     const target::Settings& settings) {
+                     const Footprint& footprint, const target::Settings& settings) {
     const std::string& name = interface.kernel.name;
     const auto [shield, unshield] = shield_from_macros(interface);
     std::vector<std::string> declarations;
@@ -143,7 +161,7 @@ std::string c_header(const front::Invocation& invocation, const CInterface& inte
         "{origin}"
         "#ifndef LANEFOLD_KERNEL_{name}_H\n#define LANEFOLD_KERNEL_{name}_H\n\n"
         "#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n\n"
-        "{statuses}\n{macro}\n"
+        "{statuses}\n{macro}{footprint}\n"
         "#ifdef __cplusplus\nextern \"C\" {{\n#endif\n\n"
         "{shield}{contract}int {name}(\n    {parameters});\n{unshield}\n"
         "#ifdef __cplusplus\n}}\n#endif\n\n#endif\n",
@@ -154,6 +172,8 @@ std::string c_header(const front::Invocation& invocation, const CInterface& inte
         fmt::arg("shield", shield), fmt::arg("unshield", unshield), fmt::arg("name", name),
         fmt::arg("statuses", status_definitions()),
         fmt::arg("macro", workspace_macro(workspace_macro_name(name), interface, workspace)),
+        fmt::arg("footprint",
+                 is_microcontroller(settings.machine) ? footprint_macros(name, footprint) : ""),
         fmt::arg("contract", as_comment(docstring_of(*invocation.function.node) +
                                         contract(interface, settings))),
         fmt::arg("parameters", fmt::join(declarations, ",\n    ")));

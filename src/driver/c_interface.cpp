@@ -7,6 +7,7 @@
 
 #include "driver/c_names.h"
 #include "driver/parameter_uses.h"
+#include "driver/signature.h"
 #include "front/values/object.h"
 #include "ir/operations.h"
 #include "ir/walk.h"
@@ -116,11 +117,16 @@ private:
         std::string meaning = fmt::format("{}-D {} array, {}", array.rank, python_type(array),
                                           is_written ? "written" : "only read");
         if (array.is_complex) meaning += "; each element is a real part and then an imaginary one";
-        if (array.unit_axis >= 0) meaning += "; contiguous" + along(array, array.unit_axis);
+        if (array.is_dense) {
+            meaning += fmt::format("; {} in C order", signature_text({array}));
+        } else if (array.unit_axis >= 0) {
+            meaning += "; contiguous" + along(array, array.unit_axis);
+        }
         bind(lane,
              parameter(fmt::format("{}{} *", is_written ? "" : "const ", c_type(array.scalar)),
                        name, meaning, Scalar::Pointer, Scalar::Pointer));
         for (int axis = 0; axis < array.rank; ++axis) {
+            if (array.is_dense && array.fixed_extents[axis] >= 0) continue;
             const Value extent =
                 parameter("size_t ", part(name, "size", array, axis),
                           "its length" + along(array, axis), size_, Scalar::I64, {0, longest_});
@@ -128,7 +134,7 @@ private:
             bind(lane + 1 + axis, extent);
         }
         for (int axis = 0; axis < array.rank; ++axis) {
-            if (axis == array.unit_axis) continue;
+            if (axis == array.unit_axis || array.is_dense) continue;
             const Value stride = parameter("ptrdiff_t ", part(name, "stride", array, axis),
                                            "its step" + along(array, axis) + ", in elements",
                                            difference_, Scalar::I64, {-longest_, longest_});

@@ -27,7 +27,7 @@ std::string identity_of(const target::Machine& machine) {
 std::string cache_key(const ir::Kernel& given, const target::Settings& settings) {
     // A new setting does not compile here until it is named. If the CPU's code depends on it, it
     // belongs in the key.
-    const auto& [machine, math, bounds, may_overlap, eager_schedule] = settings;
+    const auto& [machine, math, bounds, may_overlap, eager_schedule, small_code] = settings;
     return Cache::key({"outline", given.name, ir::print(given, true), identity_of(machine),
                        fmt::format("{} {} {} {}", int(math), bounds, may_overlap, eager_schedule)});
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "driver/asserted_shapes.h"
 #include "driver/c_header.h"
 #include "driver/c_names.h"
 #include "driver/explanation.h"
@@ -10,6 +11,7 @@
 #include "driver/specialization.h"
 #include "ir/text.h"
 #include "ir/verify.h"
+#include "lower/share_nests.h"
 #include "lower/workspace.h"
 #include "target/emitted_loops.h"
 #include "target/llvm/lifetimes.h"
@@ -41,7 +43,7 @@ ObjectKernel::ObjectKernel(const std::string& name, front::Invocation invocation
     : target_(target),
       settings_(without_a_runtime(std::move(settings), target)),
       invocation_(for_c(std::move(invocation))),
-      lowered_(lower_with(invocation_, settings_)),
+      lowered_(lower_with_asserted_shapes(invocation_, settings_)),
       interface_(c_interface(name, invocation_, lowered_, settings_.machine)) {
     lower::bound_counted_sizes(interface_.kernel);
     finished_ = interface_.kernel;
@@ -83,10 +85,32 @@ void ObjectKernel::revert_rejected_loops() {
     }
 }
 
+target::Code ObjectKernel::code() const {
+    if (!settings_.small_code)
+        return freestanding_code(finished_, interface_.function, target_, false);
+    const front::Datum& own = invocation_.function;
+    ir::Kernel shared = finished_;
+    lower::share_nests(shared, [&](ir::Position at) {
+        return at.line < own.node->at.line || at.line > own.node->last_line ||
+               shared.context->file_name(at.file) != own.module->source.name();
+    });
+    return freestanding_code(shared, interface_.function, target_, true);
+}
+
+void ObjectKernel::generate_object() const {
+    if (!object_.empty()) return;
+    const std::lock_guard lock(target::compiler_mutex());
+    target::Code generated = code();
+    object_ = std::move(generated).object();
+    footprint_ = {target::loaded_bytes(object_),
+                  generated.stack_bytes(finished_.name),  // NOLINT(bugprone-use-after-move)
+                  target::undefined_symbols(object_)};
+}
+
 std::string ObjectKernel::assembly() const {
     if (checked_assembly_) return *checked_assembly_;
     const std::lock_guard lock(target::compiler_mutex());
-    return freestanding_code(finished_, interface_.function, target_).assembly();
+    return code().assembly();
 }
 
 void ObjectKernel::require_free_name() const {
@@ -101,19 +125,19 @@ void ObjectKernel::require_free_name() const {
 
 std::string ObjectKernel::object() const {
     require_free_name();
-    const std::lock_guard lock(target::compiler_mutex());
-    std::string object = freestanding_code(finished_, interface_.function, target_).object();
-    for (const std::string& symbol : target::undefined_symbols(object)) {
+    generate_object();
+    for (const std::string& symbol : footprint_.helpers) {
         if (!is_compiler_helper(symbol))
             throw std::runtime_error(fmt::format("on {}, `{}` would need the C library's `{}`",
                                                  settings_.machine.name, finished_.name, symbol));
     }
-    return object;
+    return object_;
 }
 
 std::string ObjectKernel::header() const {
     require_free_name();
-    return c_header(invocation_, interface_, workspace_, settings_);
+    generate_object();
+    return c_header(invocation_, interface_, workspace_, footprint_, settings_);
 }
 
 std::string ObjectKernel::explain() const {
@@ -125,6 +149,10 @@ std::string ObjectKernel::explain() const {
             {{},
              fmt::format("on {}, vector arithmetic flushes subnormal floats to zero",
                          settings_.machine.name)});
+    if (is_microcontroller(settings_.machine)) {
+        generate_object();
+        kernel.remarks.push_back({{}, "it takes " + describe(footprint_)});
+    }
     return explanation(kernel, signature_text(invocation_.arguments), lowered_.functions);
 }
 
@@ -132,7 +160,7 @@ std::string ObjectKernel::source(std::string_view stage) const {
     if (stage == "asm") return assembly();
     const std::lock_guard lock(target::compiler_mutex());
     if (stage == "llvm")
-        return freestanding_code(finished_, interface_.function, target_).llvm_text();
+        return code().llvm_text();
     ir::Kernel kernel = interface_.kernel;
     run_passes(passes_up_to(stage, cpu_pipeline(), settings_.machine, ", llvm, asm"), kernel,
                settings_);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/polynomial.h"
-#include "driver/c_interface.h"
+#include "driver/c_header.h"
 
 namespace lanefold::driver {
 
@@ -22,7 +22,9 @@ public:
 private:
     void require_free_name() const;
     void revert_rejected_loops();
+    target::Code code() const;
     std::string assembly() const;
+    void generate_object() const;
 
     const target::CpuTarget& target_;
     target::Settings settings_;
@@ -32,6 +34,8 @@ private:
     ir::Kernel finished_;
     std::vector<analysis::Polynomial> workspace_;
     std::optional<std::string> checked_assembly_;  // in which LLVM kept every predicated loop
+    mutable std::string object_;
+    mutable Footprint footprint_;  // of `object_`
 };
 
 }  // namespace lanefold::driver

@@ -40,6 +40,8 @@ constexpr Pass cpu_passes[] = {
     {"pin-chains", simplify::pin_chains},
     simplify,  // while indices are known not to wrap
     lower_index,
+    {"fix-sizes", simplify::fix_sizes},
+    {"precompute", simplify::precompute},
     {"fit-ints", simplify::fit_ints},
     fuse_multiply_add,  // before unrolling, which hides accumulators
     {"specialize-channels", schedule::specialize_channels, has_caches},
@@ -73,6 +75,7 @@ constexpr Pass cpu_passes[] = {
     {"share-ranges", schedule::share_ranges},
     {"unroll-scalar", schedule::unroll_scalar, pays_for_loops},
     {"reduce-division", simplify::reduce_division},
+    {"share-math", math::share_math},
     lower_math,
     {"lower-rounding", math::lower_rounding, lacks_rounding},
     {"vectorize", vectorize::vectorize},

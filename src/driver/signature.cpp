@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
 #include <utility>
 
 #include "front/values/object.h"
@@ -13,6 +14,8 @@ using front::Datum;
 using front::Node;
 using front::Syntax;
 using Kind = Datum::Kind;
+
+constexpr int64_t longest_fixed_axis = int64_t{1} << 28;
 
 std::string scalar_text(ir::Scalar scalar) {
     return scalar == ir::Scalar::Bool ? "boolean" : to_string(ir::Type(scalar));
@@ -40,7 +43,9 @@ std::string type_text(const Datum& datum) {
     case Kind::Array: {
         std::string axes = datum.rank == 0 ? "()" : "";
         for (int axis = 0; axis < datum.rank; ++axis) {
-            axes += fmt::format("{}{}", axis ? ", " : "", axis == datum.unit_axis ? "::1" : ":");
+            const int64_t fixed = datum.fixed_extents.empty() ? -1 : datum.fixed_extents[axis];
+            axes += axis ? ", " : "";
+            axes += fixed >= 0 ? std::to_string(fixed) : axis == datum.unit_axis ? "::1" : ":";
         }
         return fmt::format("{}[{}]", (datum.is_complex ? complex_text : scalar_text)(datum.scalar),
                            axes);
@@ -116,19 +121,54 @@ private:
         fail(node, "this is not a type that a kernel takes");
     }
 
+    // A whole number, the name of one, or sums, products and quotients of those.
+    std::optional<int64_t> length(const Node& node, front::Resolver* names, int depth = 0) const {
+        constexpr int deepest = 50;
+        if (depth > deepest) return {};
+        int64_t number = -1;
+        if (node.is(Syntax::Number)) {
+            std::string digits = node.text;
+            std::erase(digits, '_');
+            const char* end = digits.data() + digits.size();
+            if (std::from_chars(digits.data(), end, number).ptr != end) return {};
+        } else if (node.is(Syntax::Name)) {
+            const auto found = names != nullptr ? names->find(node.text) : std::nullopt;
+            if (!found || found->kind != Kind::Expression) return {};
+            return length(*found->node, found->resolver.get(), depth + 1);
+        } else if (node.is(Syntax::Binary)) {
+            const auto a = length(node[0], names, depth + 1);
+            const auto b = a ? length(node[1], names, depth + 1) : std::nullopt;
+            if (!a || !b) return {};
+            if (node.text == "+") number = *a + *b;
+            if (node.text == "-") number = *a - *b;
+            if (node.text == "*") number = *a * *b;
+            if (node.text == "//" && *b > 0) number = *a / *b;
+        }
+        return 0 <= number && number <= longest_fixed_axis ? std::optional(number) : std::nullopt;
+    }
+
     void add_axes(const Node& index, Datum& datum) const {
         datum.kind = Kind::Array;
         datum.weak = false;
         for (const Node* axis : index.is(Syntax::Tuple) ? index.children : front::Nodes{&index}) {
             const bool is_unit = axis->is(Syntax::Slice) && axis->has(2) && (*axis)[2].text == "1";
-            if (!axis->is(Syntax::Slice) || axis->has(0) || axis->has(1) ||
-                (axis->has(2) && !is_unit)) {
-                fail(*axis, "an axis is written `:`, or `::1` if its stride is one element");
+            const std::optional<int64_t> fixed = length(*axis, resolver_.get());
+            if (!fixed && (!axis->is(Syntax::Slice) || axis->has(0) || axis->has(1) ||
+                           (axis->has(2) && !is_unit))) {
+                fail(*axis,
+                     "an axis is written `:`, or `::1` if its stride is one element, or as its "
+                     "length, from 0 to 2**28");
             }
             if (is_unit && datum.unit_axis >= 0) fail(*axis, "only one axis can have unit stride");
             if (is_unit) datum.unit_axis = datum.rank;
+            datum.fixed_extents.push_back(fixed.value_or(-1));
+            datum.is_dense |= fixed.has_value();
             if (++datum.rank > int{ir::max_rank}) fail(*axis, "there are too many axes");
         }
+        if (!datum.is_dense) return;
+        if (datum.unit_axis >= 0 && datum.unit_axis != datum.rank - 1)
+            fail(index, "an array with a fixed length is in C order, so only its last axis is `::1`");
+        datum.unit_axis = datum.rank - 1;
     }
 
     const front::Source& source_;

@@ -14,6 +14,8 @@ front::Lowered lower_with(front::Invocation& invocation, const target::Settings&
     invocation.fast = settings.math == target::MathMode::Fast;
     invocation.may_overlap = settings.may_overlap;
     invocation.has_half_conversions = settings.machine.has_half_conversions;
+    invocation.small_code = settings.small_code;
+    invocation.vector_bytes = settings.machine.vector_bytes;
     return front::lower(invocation);
 }
 

@@ -69,6 +69,11 @@ struct Datum {
     bool read_only = false;
     Exporter exporter = Exporter::NumPy;
     bool is_complex = false;  // each element is two of `scalar`
+    // Empty, or one for each axis: its length, or -1 if that comes in its lane.
+    std::vector<int64_t> fixed_extents;
+    bool is_dense = false;  // in C order, so that its strides need no lanes
+    // Of a dense Array without lanes, all of whose extents are fixed: its bytes.
+    std::shared_ptr<const std::string> contents;
 
     // In results: this Array, or this Tuple of them, holds a list's items, an array for each field.
     bool is_list = false;

@@ -30,6 +30,8 @@ struct Invocation {
     // Whether the kernel runs on this process's CPU, where it has a traced heap and can call.
     bool is_in_process = false;
     bool is_on_gpu = false;
+    bool small_code = false;
+    int vector_bytes = 0;
     // Where the shapes of Shared data are, and those of the kernel's own objects go.
     std::shared_ptr<Shapes> shapes = std::make_shared<Shapes>();
     // If the process has NumPy: lends the runtime its sort, or the loop of a gufunc such as

@@ -84,7 +84,7 @@ uint64_t evaluate_integer(Op op, Type type, Lanes lanes) {
     case Op::SubSaturating: return saturate(type, a - b);
     case Op::MulFixed: return saturate(type, a * b >> (type.bits() - 1));
     case Op::MulFixedRounding: return saturate(type, ((a * b >> (type.bits() - 2)) + 1) >> 1);
-    case Op::ShrRounding: return shifts_out || b == 0 ? 0 : ((a >> (y - 1)) + 1) >> 1;
+    case Op::ShrRounding: return shifts_out ? 0 : b == 0 ? a : ((a >> (y - 1)) + 1) >> 1;
     default: undefined(op, type.scalar);
     }
 }

@@ -39,7 +39,7 @@ enum class Op : uint8_t {
     SubSaturating,
     MulFixed,          // signed; a * b >> (bits - 1)
     MulFixedRounding,  // signed; (a * b + 2^(bits - 2)) >> (bits - 1)
-    ShrRounding,       // (a + 2^(b - 1)) >> b; 0 unless b is in [1, bits)
+    ShrRounding,       // a / 2^b, halves rounded up; 0 unless b is in [0, bits)
 
     // (a, its excess, b, its excess), all I64. Such a pair stands for a + excess * 2^64, and the
     // result is the excess of the exact a + b, a - b, a * b or a << b over the wrapped one. It is

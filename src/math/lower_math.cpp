@@ -1,5 +1,6 @@
 #include "math/lower_math.h"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 
@@ -34,11 +35,15 @@ Value expand_lanes(Arithmetic& m, Function function, Value x, Value y) {
 
 class Lowering {
 public:
-    Lowering(ir::Kernel& kernel, const target::Settings& settings)
-        : context_(*kernel.context), settings_(settings), placement_(kernel.body) {}
+    Lowering(ir::Kernel& kernel, const target::Settings& settings, bool shares = false)
+        : kernel_(kernel),
+          context_(*kernel.context),
+          settings_(settings),
+          shares_(shares),
+          placement_(kernel.body) {}
 
     // Takes the statements of `block`, whose address the placement still knows.
-    ir::Block lower(ir::Block& block) {
+    ir::Block lower(ir::Block& block, bool is_in_lanes = false) {
         ir::Block lowered{block.arguments};
         ir::Builder builder(context_, lowered);
         Arithmetic narrow(builder, Scalar::F32, settings_);
@@ -48,6 +53,11 @@ public:
                 if (!value.is(ir::Op::Call)) continue;
                 context_.position = value.position();
                 const Values operands = expansions_(value.operands());
+                if (shares_) {
+                    if (!is_in_lanes && is_worth_a_call(value))
+                        expansions_.set(value, call_shared(value, operands, builder));
+                    continue;
+                }
                 expansions_.set(
                     value, expand_lanes(value.type().scalar == Scalar::F32 ? narrow : wide,
                                         static_cast<Function>(value.payload()), operands.front(),
@@ -58,7 +68,7 @@ public:
             expand_before(index);
             ir::Statement& statement = block.statements[index];
             statement.operands = expansions_(statement.operands);
-            for (ir::Block& nested : statement.blocks) nested = lower(nested);
+            for (ir::Block& nested : statement.blocks) nested = lower(nested, is_in_lanes || statement.marks != ir::Marks{});
             lowered.statements.push_back(std::move(statement));
         }
         expand_before(block.statements.size());
@@ -67,8 +77,38 @@ public:
     }
 
 private:
+    // A power with a constant exponent is a few products.
+    static bool is_worth_a_call(Value call) {
+        return !call.type().is_vector() && (call.payload() != uint64_t(Function::PowInt) ||
+                                            !call[1].is(ir::Op::Literal));
+    }
+
+    Value call_shared(Value call, const Values& operands, ir::Builder& builder) {
+        std::string name(name_of(static_cast<Function>(call.payload())));
+        for (const Value operand : operands) name += "_" + to_string(operand.type());
+        auto& functions = kernel_.functions;
+        const size_t number =
+            std::ranges::find(functions, name, &ir::Kernel::name) - functions.begin();
+        if (number == functions.size()) {
+            ir::Kernel& function = functions.emplace_back(ir::Kernel{kernel_.context, name});
+            for (const Value operand : operands)
+                function.body.arguments.push_back(context_.variable(operand.type()));
+            function.body.yields = {remake(call, function.body.arguments)};
+            lower_math(function, settings_);
+        }
+        return builder
+            .append({.kind = ir::Kind::Call,
+                     .operands = operands,
+                     .results = {context_.variable(call.type())},
+                     .position = call.position(),
+                     .number = static_cast<int>(number)})
+            .results[0];
+    }
+
+    ir::Kernel& kernel_;
     ir::Context& context_;
     const target::Settings& settings_;
+    bool shares_;
     const ir::Placement placement_;
     ir::Substitution expansions_;
 };
@@ -153,6 +193,10 @@ void lower_math(ir::Kernel& kernel, const target::Settings& settings) {
     const ir::Position position = kernel.context->position;
     kernel.body = Lowering(kernel, settings).lower(kernel.body);
     kernel.context->position = position;
+}
+
+void share_math(ir::Kernel& kernel, const target::Settings& settings) {
+    if (settings.small_code) kernel.body = Lowering(kernel, settings, true).lower(kernel.body);
 }
 
 int cost(Function function, Scalar type) {

@@ -12,7 +12,10 @@ namespace lanefold::math {
 // machine with `has_math_builtins`.
 void lower_math(ir::Kernel& kernel, const target::Settings& settings);
 
-// Writes floor, ceil, trunc, rint and the float64 square root in plain arithmetic.
+// For small code: makes each math function one of the kernel's functions, which its uses call.
+void share_math(ir::Kernel& kernel, const target::Settings& settings);
+
+// Writes floor, ceil, trunc, rint and the square roots that the machine lacks in plain arithmetic.
 void lower_rounding(ir::Kernel& kernel, const target::Settings& settings);
 
 // Roughly the instructions that one call runs, when no rare path is taken.

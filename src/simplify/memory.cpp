@@ -88,6 +88,8 @@ bool Memory::are_apart(Value root, Value other_root) const {
     if (root.is(other_root)) return false;
     if (owner_of(root) != owner_of(other_root)) return true;
     if (no_overlap_ || root.is(Op::Table) || other_root.is(Op::Table)) return true;
+    if (are_parameters_apart_ && parameters_.contains(root) && parameters_.contains(other_root))
+        return true;
     // Any other pointer, such as an accumulator, may be either of these.
     const auto is_original = [&](Value pointer) {
         return allocations_.contains(pointer) || parameters_.contains(pointer);

@@ -21,6 +21,7 @@ public:
     explicit Memory(analysis::Facts& facts) : facts_(facts) {}
 
     void add_parameter(ir::Value pointer) { parameters_.insert(pointer); }
+    void promise_parameters_apart() { are_parameters_apart_ = true; }
     void add_allocation(ir::Value pointer) { allocations_.insert(pointer); }
 
     // The best that is known of the element, wherever the access's own gate holds.
@@ -66,6 +67,7 @@ private:
     std::vector<Entry> entries_;
     int depth_ = 0;
     bool no_overlap_ = false;
+    bool are_parameters_apart_ = false;  // a written one overlaps no other
 };
 
 bool same_values(std::span<const ir::Value> a, std::span<const ir::Value> b);

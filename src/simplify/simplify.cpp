@@ -74,6 +74,7 @@ Simplifier::Simplifier(ir::Kernel& kernel, const target::Settings& settings, Tra
         if (statement.is(Kind::For)) rewriter_.mark(statement.index(), HasIndex);
     });
     for (const Value parameter : kernel.body.arguments) memory_.add_parameter(parameter);
+    if (!settings.may_overlap) memory_.promise_parameters_apart();
 }
 
 void Simplifier::sweep() {

@@ -33,7 +33,8 @@ Machine neon() {
             .masked_access_bytes = 0,
             .can_count_masks = false,
             .has_half_conversions = true,
-            .has_fixed_point = true};
+            .has_fixed_point = true,
+ .has_record_access = true};
 }
 
 // The sizes of a scalable machine are its least.
@@ -71,12 +72,27 @@ Machine microcontroller(std::string name) {
             .has_caches = false};
 }
 
-// Its one fused instruction is for float32, and a fused float64 would be a call into libm.
-Machine cortex_m4() {
-    Machine machine = microcontroller("cortex-m4");
+// The compiler's helper routines do all its floats.
+Machine without_floats(std::string name) {
+    Machine machine = microcontroller(std::move(name));
     machine.vector_bytes = 4;
     machine.widest_lane_bytes = machine.masked_access_bytes = 0;
-    machine.has_fma = machine.has_float64 = machine.has_rounding = false;
+    machine.has_fma = machine.has_float32 = machine.has_float64 = false;
+    machine.has_rounding = machine.has_half_conversions = false;
+    return machine;
+}
+
+Machine with_dsp(std::string name) {
+    Machine machine = without_floats(std::move(name));
+    machine.has_fma = machine.has_float32 = machine.has_half_conversions = true;
+    machine.has_float64_fma = false;
+    machine.has_packed_words = machine.has_fixed_point = true;
+    return machine;
+}
+
+Machine cortex_m7() {
+    Machine machine = with_dsp("cortex-m7");
+    machine.has_float64 = machine.has_float64_fma = machine.has_rounding = true;
     return machine;
 }
 
@@ -89,6 +105,7 @@ Machine helium(std::string name) {
     machine.predication = Predication::ElementCount;
     machine.has_fast_gather = machine.has_fixed_point = machine.has_hardware_loops = true;
     machine.has_scalar_operands = machine.flushes_vector_subnormals = true;
+    machine.has_record_access = true;
     return machine;
 }
 
@@ -130,6 +147,7 @@ std::vector<CpuTarget> list_targets() {
     const std::string arm = "aarch64-unknown-linux-gnu";
     // With fewer than four parts, LLVM silently passes floats in the integer registers.
     const std::string helium_triple = "thumbv8.1m.main-unknown-none-eabihf";
+    const std::string dsp_triple = "thumbv7em-unknown-none-eabihf";
     Machine host = host_machine();
     host.name = "cpu";
     return {
@@ -142,7 +160,18 @@ std::vector<CpuTarget> list_targets() {
         {rvv(),
          {"riscv64-unknown-linux-gnu", "generic-rv64", "+m,+a,+f,+d,+c,+v", "lp64d"},
          "RV64GCV, at any vector length"},
-        {cortex_m4(), {"thumbv7em-unknown-none-eabihf", "cortex-m4"}, "Cortex-M4 with an FPU"},
+        {without_floats("rv32imc"),
+         {"riscv32-unknown-none-elf", "generic-rv32", "+m,+c", "ilp32"},
+         "RV32IMC, with floats in software"},
+        {without_floats("cortex-m0plus"),
+         {"thumbv6m-unknown-none-eabi", "cortex-m0plus", "+strict-align"},
+         "Cortex-M0+, with floats in software"},
+        {with_dsp("cortex-m4"), {dsp_triple, "cortex-m4"}, "Cortex-M4 with an FPU"},
+        {cortex_m7(), {dsp_triple, "cortex-m7"}, "Cortex-M7 with a double-precision FPU"},
+        {with_dsp("cortex-m33"),
+         {"thumbv8m.main-unknown-none-eabihf", "cortex-m33"},
+         "Cortex-M33 with an FPU and the DSP extension"},
+        {helium("cortex-m52"), {helium_triple, "cortex-m52"}, "Cortex-M52 with Helium"},
         {helium("cortex-m55"), {helium_triple, "cortex-m55"}, "Cortex-M55 with Helium"},
         {helium("cortex-m85"), {helium_triple, "cortex-m85"}, "Cortex-M85 with Helium"},
     };

@@ -21,5 +21,7 @@ ir::Value native_mask(const ir::Statement& loop, const Machine& machine);
 
 // The casts and the product that one instruction absorbs as it adds `term` into a scalar.
 ir::Values absorbed_by_sum(ir::Value term);
+// Whether none of those parts changes a value, as a negative number widened as unsigned would.
+bool is_exact_sum(ir::Value term);
 
 }  // namespace lanefold::target

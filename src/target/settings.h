@@ -44,7 +44,9 @@ struct Machine {
     int vector_bytes = 32;
     int vector_registers = 16;
     bool has_fma = true;
+    bool has_float64_fma = true;  // if it has any
     bool has_int64 = true;
+    bool has_float32 = true;
     bool has_float64 = true;
     bool has_math_builtins = false;  // under `fast`, float32 calls are left to the device
     // The narrowest element, in bytes, with a masked load and store; 0 when there is none.
@@ -56,6 +58,9 @@ struct Machine {
     bool has_rounding = true;                // floor, ceil, trunc and rint
     bool has_half_conversions = false;       // between float16 and float32
     bool has_fixed_point = false;            // saturating sums and products, and rounding shifts
+    // Its only vectors are the bytes and halves of a 32-bit register, for sums and dot products.
+    bool has_packed_words = false;
+    bool has_record_access = false;  // a load or store can sort 2 or 4 fields into as many vectors
     Predication predication = Predication::None;
     bool has_hardware_loops = false;
     // Wider integers, and floats, are worked on one at a time. Without vectors it is 0.
@@ -78,11 +83,12 @@ struct Machine {
 
     Gpu gpu;  // read by the GPU passes alone
 
+    bool fuses(int bytes) const { return has_fma && (bytes < 8 || has_float64_fma); }
     bool folds_tails() const { return predication != Predication::None; }
     // The lanes of an integer sum whose terms come `lanes` at a time. With fewer, one instruction
     // widens, multiplies and adds.
     int lanes_of_sum(int lanes, int bytes) const {
-        if (has_scalar_operands) return 1;
+        if (has_scalar_operands || has_packed_words) return 1;
         return predication == Predication::WhileLower && lanes * bytes == 4 * vector_bytes
                    ? lanes / 4
                    : lanes;
@@ -102,6 +108,7 @@ struct Settings {
     bool bounds = true;           // false: the user promises that every index is in range
     bool may_overlap = true;      // false: the user promises that written arguments share no memory
     bool eager_schedule = false;  // for tests: take every legal transformation, at tiny sizes
+    bool small_code = false;      // for C objects: fewer bytes matter more than fewer cycles
 };
 
 }  // namespace lanefold::target

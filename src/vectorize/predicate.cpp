@@ -34,6 +34,7 @@ const char* hardware_obstacle(const Statement& loop, Facts& facts) {
     if (contains(loop.body(), Kind::For) || contains(loop.body(), Kind::While))
         return "it holds another loop";
     if (exits_early(loop)) return "it has a second exit";
+    if (contains(loop.body(), Kind::Call)) return "it calls a function";
     if (contains(loop.body(), Kind::Check)) return "it may raise, which is a second exit";
     if (loop.step().as_integer() <= 0) return "its step is not a positive constant";
     if (!facts.fits(facts.exact_form(loop.end()) - facts.exact_form(loop.begin()), Scalar::I32))

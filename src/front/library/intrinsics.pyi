@@ -133,6 +133,12 @@ def is_reproducible():
 def is_fast():
     """Whether the math mode lets Python's floats give inf and NaN where they would raise."""
 
+def wants_small_code():
+    """Whether the user has asked for that."""
+
+def vector_bytes():
+    """The size of the machine's vectors."""
+
 def is_generator(value):
     """Whether it is a generator, which is a function: see syntax/expression_parser.cpp."""
 

@@ -98,26 +98,38 @@ static void give_lists_identity(const Type& type, std::set<Shape*>& seen) {
 }
 
 Object Lowering::import_array(const Datum& datum, const std::string& name) {
-    Object& array = parameter_arrays_[datum.lane];
+    Object constant;
+    Object& array = datum.contents ? constant : parameter_arrays_[datum.lane];
     if (array) return array;
-    Values parts{parameter(datum.lane, Scalar::Pointer, name)};
+    const Value address = datum.contents ? emitter.context.table(*datum.contents)
+                                         : parameter(datum.lane, Scalar::Pointer, name);
+    Values extents;
     for (int axis = 0; axis < datum.rank; ++axis) {
-        parts.push_back(parameter(datum.lane + 1 + axis, Scalar::I64,
-                                  fmt::format("{}_extent{}", name, axis), {0, ir::max_extent}));
+        const int64_t fixed = datum.fixed_extents.empty() ? -1 : datum.fixed_extents[axis];
+        extents.push_back(fixed >= 0 ? emitter.i64(fixed)
+                                     : parameter(datum.lane + 1 + axis, Scalar::I64,
+                                                 fmt::format("{}_extent{}", name, axis),
+                                                 {0, ir::max_extent}));
     }
     // A complex array is a real one with a last axis of 2.
     const int64_t item = ir::Type(datum.scalar).bytes();
-    if (datum.is_complex) parts.push_back(emitter.i64(2));
-    for (int axis = 0; axis < datum.rank; ++axis) {
-        parts.push_back(axis == datum.unit_axis
-                            ? emitter.i64(datum.is_complex ? 2 * item : item)
-                            : parameter(datum.lane + 1 + datum.rank + axis, Scalar::I64,
-                                        fmt::format("{}_stride{}", name, axis)));
+    if (datum.is_complex) extents.push_back(emitter.i64(2));
+    Values strides;
+    for (int axis = 0; axis < datum.rank && !datum.is_dense; ++axis) {
+        strides.push_back(axis == datum.unit_axis
+                              ? emitter.i64(datum.is_complex ? 2 * item : item)
+                              : parameter(datum.lane + 1 + datum.rank + axis, Scalar::I64,
+                                          fmt::format("{}_stride{}", name, axis)));
     }
-    if (datum.is_complex) parts.push_back(emitter.i64(item));
-    Array all =
-        view_of_memory(make(ir::Op::Array, datum.scalar, parts), {callers_memory},
-                       datum.read_only ? fmt::format("`{}`", name) : "", order_of_parameter(datum));
+    if (datum.is_complex) strides.push_back(emitter.i64(item));
+    if (!invocation_.may_overlap) arrays.promised_apart.insert(address);
+    Array all = view_of_memory(datum.is_dense ? row_major_array(datum.scalar, address, extents)
+                                              : ir::array(datum.scalar, address, extents, strides),
+                               datum.contents ? Origins{} : Origins{callers_memory},
+                               datum.contents    ? fmt::format("the exported constant `{}`", name)
+                               : datum.read_only ? fmt::format("`{}`", name)
+                                                 : "",
+                               order_of_parameter(datum));
     all.has_python_items = datum.weak;
     all.exporter = datum.exporter;
     all.is_plain = !datum.type;
@@ -188,6 +200,8 @@ Object Lowering::import(const Datum& datum, const std::string& name) {
         Object value = evaluate(*datum.node);
         for (const Object& part : value.as<Tuple>() ? value.as<Tuple>()->items : Objects{value}) {
             if (const auto* array = part.as<Array>()) {
+                // In memory, `precompute` makes a table of it.
+                if (invocation_.caller == Caller::C) arrays.materialize(*array);
                 array->buffer->read_only = fmt::format("the module's constant `{}`", name);
             }
         }

@@ -79,6 +79,7 @@ public:
     // would make every update in place need a workspace.
     enum class SelfOverlap : uint8_t { Copy, Raise, Never };
     SelfOverlap self_overlap = SelfOverlap::Copy;
+    ir::ValueSet promised_apart;  // the addresses of arguments, if a written one overlaps no other
 
     // The extents must not be negative.
     Array allocate(Scalar dtype, const Values& shape, const Order& order, bool zeroed = false);

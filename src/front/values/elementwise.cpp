@@ -224,6 +224,10 @@ Value Arrays::hazard(const std::vector<Array>& targets, const Array& source, boo
     for (const Array& target : targets) {
         const auto is_written = [&](int origin) { return target.buffer->origins.contains(origin); };
         if (std::none_of(buffer.origins.begin(), buffer.origins.end(), is_written)) continue;
+        const Value read = root_of(address_of(buffer.memory));
+        const Value written = root_of(address_of(target.buffer->memory));
+        if (!read.is(written) && promised_apart.contains(read) && promised_apart.contains(written))
+            continue;
         found = found | may_overlap(target, source);
         if (aligned && !through) is_a_target = is_a_target | coincide(target, source);
         sharing.memory = true;

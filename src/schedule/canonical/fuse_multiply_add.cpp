@@ -57,7 +57,8 @@ void fuse_multiply_add(Kernel& kernel, const target::Settings& settings) {
             [&](Value value) {
                 seen.insert(value);
                 const bool is_sum =
-                    (value.is(Op::Add) || value.is(Op::Sub)) && value.type().is_float();
+                    (value.is(Op::Add) || value.is(Op::Sub)) && value.type().is_float() &&
+ settings.machine.fuses(value.type().bytes());
                 if (!is_sum || !(fuses_all || updates.contains(value))) return;
                 const Values operands = rewritten(value.operands());
                 kernel.context->position = value.position();

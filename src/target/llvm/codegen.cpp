@@ -1,10 +1,12 @@
 #include "target/llvm/codegen.h"
 
+#include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
-#include <llvm/Object/ObjectFile.h>
+#include <llvm/Object/ELFObjectFile.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
@@ -62,10 +64,10 @@ void register_targets() {
 }
 
 // This copy of LLVM is private, so its options reach no other user of LLVM in the process.
-void set_option(const char* name, bool value) {
+void set_option(const char* name, int value) {
     llvm::cl::Option& option = *llvm::cl::getRegisteredOptions().lookup(name);
     option.reset();
-    option.addOccurrence(0, name, value ? "true" : "false");
+    option.addOccurrence(0, name, std::to_string(value));
 }
 
 llvm::TargetMachine* new_compiler(const Processor& processor) {
@@ -74,6 +76,7 @@ llvm::TargetMachine* new_compiler(const Processor& processor) {
     const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, fault);
     if (target == nullptr) throw std::runtime_error("LLVM: " + fault);
     if (triple.isNVPTX()) set_option("nvptx-short-ptr", true);  // 32 bits for shared memory
+    if (triple.isThumb()) set_option("mve-max-interleave-factor", 4);
     llvm::TargetOptions options;
     options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
     options.MCOptions.ABIName = processor.abi;
@@ -171,12 +174,37 @@ struct Code::State {
     std::optional<llvm::Module> module;
     std::optional<Optimizer> optimizer;
     std::optional<Generator> generator;
+    std::map<const llvm::Function*, int64_t> frame_bytes;
+
+    // LLVM tells the size of a frame only by warning of it.
+    struct FrameSizes final : llvm::DiagnosticHandler {
+        explicit FrameSizes(State& state) : state(state) {}
+        bool handleDiagnostics(const llvm::DiagnosticInfo& info) override {
+            const auto* frame = llvm::dyn_cast<llvm::DiagnosticInfoStackSize>(&info);
+            if (frame != nullptr)
+                state.frame_bytes[&frame->getFunction()] =
+                    static_cast<int64_t>(frame->getStackSize());
+            return frame != nullptr;
+        }
+        State& state;
+    };
+
+    int64_t stack_bytes(const llvm::Function& function) {
+        int64_t deepest = 0;
+        for (const llvm::Instruction& step : llvm::instructions(function)) {
+            const auto* call = llvm::dyn_cast<llvm::CallInst>(&step);
+            if (call != nullptr && call->getCalledFunction() != nullptr)
+                deepest = std::max(deepest, stack_bytes(*call->getCalledFunction()));
+        }
+        return frame_bytes[&function] + deepest;
+    }
 
     void begin(const Processor& processor) {
         [[maybe_unused]] static const bool has_targets = (register_targets(), true);
         if (compiler == nullptr)
             compiler = new_compiler(processor.triple.empty() ? host_processor() : processor);
         module.emplace("kernel", context.emplace());
+        context->setDiagnosticHandler(std::make_unique<FrameSizes>(*this));
         module->setTargetTriple(compiler->getTargetTriple());
         module->setDataLayout(compiler->createDataLayout());
     }
@@ -256,6 +284,21 @@ std::string Code::assembly() && {
 std::string Code::object() && {
     std::string bytes;
     step([&] { bytes = state_->generate(llvm::CodeGenFileType::ObjectFile); });
+    return bytes;
+}
+
+int64_t Code::stack_bytes(const std::string& function) const {
+    return state_->stack_bytes(*state_->module->getFunction(function));
+}
+
+LoadedBytes loaded_bytes(const std::string& object) {
+    const auto file = checked(llvm::object::ObjectFile::createObjectFile({object, "kernel"}));
+    LoadedBytes bytes;
+    for (const llvm::object::SectionRef& section : file->sections()) {
+        if ((llvm::object::ELFSectionRef(section).getFlags() & llvm::ELF::SHF_ALLOC) != 0)
+            (section.isText() ? bytes.code : bytes.constants) +=
+                static_cast<int64_t>(section.getSize());
+    }
     return bytes;
 }
 

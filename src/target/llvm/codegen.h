@@ -31,6 +31,9 @@ public:
     // LLVM changes the module as it generates code, so each of these uses it up.
     std::string assembly() &&;
     std::string object() &&;
+    // After one of those: the most that a call of the function takes, with the functions of the
+    // module that it calls. Each needs the attribute "warn-stack-size".
+    int64_t stack_bytes(const std::string& function) const;
 
 private:
     void step(const std::function<void()>& work);
@@ -38,6 +41,12 @@ private:
     struct State;
     std::unique_ptr<State> state_;
 };
+
+struct LoadedBytes {
+    int64_t code = 0;
+    int64_t constants = 0;
+};
+LoadedBytes loaded_bytes(const std::string& object);
 
 // The symbols that an object file needs from elsewhere.
 std::vector<std::string> undefined_symbols(const std::string& object);

@@ -62,6 +62,10 @@ private:
 bool computes_floats(const llvm::Instruction& step) {
     if (llvm::isa<llvm::LoadInst, llvm::StoreInst, llvm::PHINode, llvm::BitCastInst>(step))
         return false;
+    if (const auto* call = llvm::dyn_cast<llvm::CallInst>(&step);
+        call != nullptr && call->getCalledFunction() != nullptr &&
+        llvm::any_of(llvm::instructions(*call->getCalledFunction()), computes_floats))
+        return true;
     const auto is_float = [](const llvm::Value* value) {
         return value->getType()->isFPOrFPVectorTy();
     };

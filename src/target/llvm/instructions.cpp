@@ -2,6 +2,8 @@
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Module.h>
 
+#include <cmath>
+
 #include "target/llvm/values.h"
 
 namespace lanefold::target {
@@ -25,13 +27,21 @@ llvm::Value* ValueEmitter::native_fixed_point(ir::Value value, llvm::Value* x,
         return nullptr;
     if (value.is(Op::ShrRounding)) {
         const int64_t count = value[1].as_integer().value_or(0);
-        if (count < 1 || count >= of.bits()) return nullptr;
-        if (triple.isThumb())
+        const bool is_literal = count >= 1 && count < of.bits();
+        llvm::Value* is_unsigned = b.getInt32(of.is_unsigned() ? 1 : 0);
+        if (triple.isThumb() && is_literal)
             return intrinsic("llvm.arm.mve.vrshr.imm", type(of),
-                             {x, b.getInt32(count), b.getInt32(of.is_unsigned() ? 1 : 0)});
-        if (!triple.isAArch64()) return nullptr;
+                             {x, b.getInt32(count), is_unsigned});
+        if (triple.isRISCV() || (of.is_unsigned() && !is_literal)) return nullptr;
+        // These shift left, by the low byte of a count.
+        llvm::Value* left = b.CreateNeg(
+            b.CreateBinaryIntrinsic(Intrinsic::umin, y, ConstantInt::get(type(of), of.bits())));
+        if (triple.isThumb())
+            return intrinsic("llvm.arm.mve.vshl.vector", type(of),
+                             {x, left, /*saturates=*/b.getInt32(0), /*rounds=*/b.getInt32(1),
+                              is_unsigned});
         return intrinsic(of.is_signed() ? "llvm.aarch64.neon.srshl" : "llvm.aarch64.neon.urshl",
-                         type(of), {x, b.CreateNeg(y)});
+                         type(of), {x, left});
     }
     const std::string name = value.is(Op::MulFixed) ? "qdmulh" : "qrdmulh";
     if (triple.isThumb()) return intrinsic("llvm.arm.mve.v" + name, type(of), {x, y});
@@ -54,16 +64,37 @@ llvm::Value* ValueEmitter::fixed_point(ir::Value value, llvm::Value* x, llvm::Va
         llvm::Value* fewer = b.CreateSub(y, number(1));
         llvm::Value* twice = binary(Op::Shr, of, x, fewer);
         llvm::Value* rounded = b.CreateSub(twice, binary(Op::Shr, of, twice, number(1)));
-        return b.CreateSelect(b.CreateICmpULT(fewer, number(of.bits() - 1)), rounded, number(0));
+        return b.CreateSelect(b.CreateICmpULT(fewer, number(of.bits() - 1)), rounded,
+                              b.CreateSelect(b.CreateIsNull(y), x, number(0)));
     }
     llvm::Type* wide = x->getType()->getExtendedType();
     const int64_t half = value.is(Op::MulFixedRounding) ? int64_t{1} << (of.bits() - 2) : 0;
     llvm::Value* product = b.CreateAdd(b.CreateMul(b.CreateSExt(x, wide), b.CreateSExt(y, wide)),
                                        ConstantInt::get(wide, half));
-    llvm::Value* held =
-        b.CreateBinaryIntrinsic(Intrinsic::smin, b.CreateAShr(product, of.bits() - 1),
-                                ConstantInt::get(wide, INT64_MAX >> (64 - of.bits())));
-    return b.CreateTrunc(held, x->getType());
+    // Only the square of the least number overflows, and only that gives the least number.
+    llvm::Value* low = b.CreateTrunc(b.CreateAShr(product, of.bits() - 1), x->getType());
+    llvm::Value* least = ConstantInt::get(x->getType(), llvm::APInt::getSignedMinValue(of.bits()));
+    return b.CreateAdd(low, b.CreateSExt(b.CreateICmpEQ(low, least), x->getType()));
+}
+
+// float(x) * 2^-n in one instruction of Helium's. LLVM finds the other direction itself.
+llvm::Value* ValueEmitter::scaled_conversion(ir::Value value) {
+    const ir::Type of = value.type();
+    if (machine.predication != Predication::ElementCount || !value.is(Op::Mul) ||
+        of != ir::Type(ir::Scalar::F32, 4))
+        return nullptr;
+    const bool is_swapped = value[0].is(Op::Literal);
+    const ir::Value converted = value[is_swapped ? 1 : 0];
+    int exponent = 0;
+    if (std::frexp(value[is_swapped ? 0 : 1].as_float().value_or(0), &exponent) != 0.5 ||
+        exponent > 0 || exponent < -31 || !converted.is(Op::Cast))
+        return nullptr;
+    const ir::Type from = converted[0].type();
+    if (!from.is_integer() || from.bits() > 32) return nullptr;
+    llvm::Value* whole = b.CreateIntCast((*this)[converted[0]],
+                                         type(of.with_scalar(ir::Scalar::I32)), from.is_signed());
+    return intrinsic("llvm.arm.mve.vcvt.fix", type(of),
+                     {b.getInt32(from.is_unsigned() ? 1 : 0), whole, b.getInt32(1 - exponent)});
 }
 
 llvm::Value* ValueEmitter::add_partial(ir::Type of, llvm::Value* sums, llvm::Value* terms) const {

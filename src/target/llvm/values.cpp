@@ -91,7 +91,7 @@ llvm::Value* ValueEmitter::held(ir::Value value) {
         auto* table =
             new llvm::GlobalVariable(*b.GetInsertBlock()->getModule(), bytes->getType(), true,
                                      llvm::GlobalValue::PrivateLinkage, bytes, "table");
-        table->setAlignment(llvm::Align(64));
+        table->setAlignment(llvm::Align(machine.has_caches ? 64 : 8));
         return known_[value] = table;
     }
     if (!value.is(Op::Literal))
@@ -280,6 +280,8 @@ llvm::Value* ValueEmitter::fold_lanes(Op op, ir::Type of, llvm::Value* x) const 
 }
 
 llvm::Value* ValueEmitter::operation(ir::Value value) {
+    if (llvm::Value* packed = in_packed_words(value)) return packed;
+    if (llvm::Value* converted = scaled_conversion(value)) return converted;
     const ir::Type of = value.type();
     const ir::Type from = value[0].type();
     const bool is_bitwise = value.op() >= Op::And && value.op() <= Op::Not;
