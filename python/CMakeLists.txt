@@ -17,7 +17,8 @@ set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INS
 # The build tree holds a usable package, whose Python files are links to the source.
 file(MAKE_DIRECTORY ${package})
 file(GLOB python_files CONFIGURE_DEPENDS lanefold/*.py lanefold/*.pyi lanefold/py.typed)
-list(APPEND python_files ${CMAKE_CURRENT_SOURCE_DIR}/lanefold/numba)
+list(APPEND python_files ${CMAKE_CURRENT_SOURCE_DIR}/lanefold/numba
+    ${CMAKE_CURRENT_SOURCE_DIR}/lanefold/firmware)
 foreach(path ${python_files})
     cmake_path(GET path FILENAME name)
     file(CREATE_LINK ${path} ${package}/${name} SYMBOLIC)

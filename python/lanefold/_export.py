@@ -33,16 +33,19 @@ def type_text(annotation: object, place: str) -> str:
     raise TypeError(f"{place} is {annotation!r}: write a type such as lf.f32 or lf.f32[::1]")
 
 
+def annotation_of(function: Callable[..., Any], name: str) -> object:
+    annotation = function.__annotations__.get(name)
+    if isinstance(annotation, str):  # as `from __future__ import annotations` leaves it
+        return eval(annotation, function.__globals__, dict(inspect.getclosurevars(function).nonlocals))
+    return annotation
+
+
 def annotated(function: Callable[..., Any]) -> dict[str, object]:
     """The type of each parameter of the C function. One with only a default is a constant."""
     types = {}
     for name, parameter in inspect.signature(function).parameters.items():
-        annotation = parameter.annotation
-        if isinstance(annotation, str):  # as `from __future__ import annotations` leaves it
-            names = inspect.getclosurevars(function).nonlocals
-            annotation = eval(annotation, function.__globals__, dict(names))
-        if annotation is not parameter.empty:
-            types[name] = annotation
+        if parameter.annotation is not parameter.empty:
+            types[name] = annotation_of(function, name)
         elif parameter.default is parameter.empty:
             raise TypeError(
                 f"the type of `{name}` is not known: annotate it, as in `{name}: lf.f32[::1]`, "

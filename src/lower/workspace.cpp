@@ -133,9 +133,13 @@ private:
             if (!bound) throw UnboundedSize{statement.position};
             const Value size = padded(value_of(*bound, context_));
             const Value first = free_slot(top.offset, size, carried);
-            build.check((0 <= wanted) & (wanted <= size) & (first + padded(wanted) <= bytes_),
-                        Error::Memory, "the workspace is too small");
+            const Value fits = (0 <= wanted) & (wanted <= size) & (first + padded(wanted) <= bytes_);
             memory = offset(address_, first);
+            if (statement.derived) {
+                slots_.set(ne(cast(Scalar::I64, statement.results[0]), 0), slots_(fits));
+            } else {
+                build.check(fits, Error::Memory, "the workspace is too small");
+            }
             slots_.set(statement.results[0], slots_(memory));
             const auto slots = static_cast<int64_t>(carried.size() + 1);
             const Polynomial most = (*bound + (alignment_ - 1)) * slots;

@@ -59,6 +59,9 @@ void narrow_sums(ir::Kernel& kernel, const target::Settings& settings);
 // finishes them.
 void form_dot_products(ir::Kernel& kernel, const target::Settings& settings);
 
+// Turns a run of stores to neighbouring elements, whose values are computed alike, into one vector.
+void pack_stores(ir::Kernel& kernel, const target::Settings& settings);
+
 // Moves a store that runs only just before a `break` behind its loop.
 void sink_last_stores(ir::Kernel& kernel, const target::Settings& settings);
 

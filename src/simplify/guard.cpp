@@ -14,6 +14,7 @@
 #include "simplify/overlap.h"
 #include "simplify/passes.h"
 #include "simplify/preconditions.h"
+#include "simplify/scales.h"
 #include "simplify/simplifier.h"
 
 namespace lanefold::simplify {
@@ -334,7 +335,7 @@ public:
                         lift_invariant_loads(context_, statement, block);
                     lift_invariant_checks(statement, block);
                 }
-                guard_loop(statement, nesting);
+                guard_loop(statement, nesting, block);
             } else if (!statement.is_loop()) {
                 descend(statement, nesting);
             }
@@ -372,7 +373,7 @@ private:
         }
     }
 
-    void guard_loop(Statement& loop, Nesting nesting) {
+    void guard_loop(Statement& loop, Nesting nesting, Block& before) {
         context_.position = loop.position;
         const Facts::Scope scope(facts_);
         const bool has_work = nesting.loops == 0 || !loop.no_overlap || may_wrap_or_raise(loop);
@@ -381,6 +382,12 @@ private:
         if (has_work && nesting.guards < max_nested_guards) {
             plain = loop;
             ok = make_fast(loop, nesting.loops == 0);
+            const target::Machine& machine = settings_.machine;
+            if (nesting.loops == 0 && loop.no_overlap &&
+                (machine.has_fixed_point || machine.pointer_bytes == 4)) {
+                ir::Builder scans(context_, before);
+                ok = ok & assume_usual_scales(loop, facts_, scans);
+            }
         }
         ++nesting.loops;
         nesting.guards += !ok.is_true();

@@ -24,9 +24,6 @@ void fix_sizes(ir::Kernel& kernel, const target::Settings& settings);
 // Runs what depends on no argument, and keeps the arrays that it makes as tables.
 void precompute(ir::Kernel& kernel, const target::Settings& settings);
 
-// Gives a nest a version for the shift counts and multipliers that fixed-point code has.
-void assume_scales(ir::Kernel& kernel, const target::Settings& settings);
-
 // Keeps the excess of Python's ints out of the loops that usually run.
 void fit_ints(ir::Kernel& kernel, const target::Settings& settings);
 

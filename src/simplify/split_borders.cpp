@@ -374,8 +374,8 @@ private:
 
 }  // namespace
 
-void split_borders(ir::Kernel& kernel, const target::Settings&) {
-    BorderSplitter(kernel).run(kernel.body);
+void split_borders(ir::Kernel& kernel, const target::Settings& settings) {
+    if (!settings.small_code) BorderSplitter(kernel).run(kernel.body);
 }
 
 }  // namespace lanefold::simplify

@@ -109,18 +109,33 @@ Value concatenated(Values pieces) {
     return pieces[0];
 }
 
+std::vector<int> pattern_of(int lanes, const std::function<int(int)>& source) {
+    std::vector<int> pattern(lanes);
+    for (int lane = 0; lane < lanes; ++lane) pattern[lane] = source(lane);
+    return pattern;
+}
+
 // Accesses at consecutive elements, in that order.
 class Group {
 public:
-    Group(const Block& block, std::vector<Member> members, Builder& build)
+    Group(const Block& block, std::vector<Member> members, Builder& build, bool has_record_access)
         : members_(std::move(members)),
           build_(build),
           array_(block.statements[members_[0].place].array()),
           lanes_(block.statements[members_[0].place].stored().type().lanes),
-          size_(static_cast<int>(members_.size())) {}
+          size_(static_cast<int>(members_.size())),
+ is_one_access_(has_record_access && is_dense() && size_ != 3 && size_ * lanes_ <= max_lanes) {}
 
     Values load() {
         Values vectors;
+        if (is_one_access_) {
+            const Value records = load_run(0, size_ * lanes_);
+            for (int k = 0; k < size_; ++k)
+                vectors.push_back(shuffle(records, records, pattern_of(lanes_, [&](int lane) {
+                                              return lane * size_ + k;
+                                          })));
+            return vectors;
+        }
         if (is_dense()) {
             for (int k = 0; k < size_; ++k)
                 vectors.push_back(load_run(k * lanes_ * array_.type().bytes(), lanes_));
@@ -140,6 +155,14 @@ public:
     }
 
     void store(const Values& values) {
+        if (is_one_access_) {
+            const auto half = values.begin() + size_ / 2;
+            return store_run(
+                0, shuffle(concatenated({values.begin(), half}), concatenated({half, values.end()}),
+                           pattern_of(size_ * lanes_, [&](int lane) {
+                               return lane % size_ * lanes_ + lane / size_;
+                           })));
+        }
         const Values transposed = is_dense() ? Values() : transpose_segments(values);
         for (int k = 0; k < size_ && is_dense(); ++k) {
             const auto source = [&](int lane) {
@@ -178,11 +201,12 @@ private:
     Value array_;
     int lanes_;
     int size_;
+    bool is_one_access_;  // in the form from which LLVM makes vld2, vst4 and their kin
 };
 
 class Interleaver {
 public:
-    explicit Interleaver(Context& context) : context_(context) {}
+    Interleaver(Context& context, const target::Machine& machine) : context_(context), machine_(machine) {}
 
     void run(Block& block, bool no_overlap) {
         // Loads gather at the first of their group, and stores at the last.
@@ -270,7 +294,7 @@ private:
     }
 
     void emit(const Block& block, const std::vector<Member>& members, Builder& build) {
-        Group group(block, members, build);
+        Group group(block, members, build, machine_.has_record_access);
         Values values;
         const bool is_load = block.statements[members[0].place].is(Kind::Load);
         for (const Member& member : members)
@@ -284,12 +308,13 @@ private:
     }
 
     Context& context_;
+    const target::Machine& machine_;
 };
 
 }  // namespace
 
-void interleave(Kernel& kernel, const target::Settings&) {
-    Interleaver interleaver(*kernel.context);
+void interleave(Kernel& kernel, const target::Settings& settings) {
+    Interleaver interleaver(*kernel.context, settings.machine);
     interleaver.run(kernel.body, false);
     interleaver.results.apply(kernel.body);
 }

@@ -22,9 +22,6 @@ void predicate_tails(ir::Kernel& kernel, const target::Settings& settings);
 // Makes ordinary vector loops of the predicated ones on a line, or with 0 on every line.
 void revert_predication(ir::Kernel& kernel, uint32_t line, std::string_view reason);
 
-// Turns a run of stores to neighbouring elements, whose values are computed alike, into one vector.
-void pack_stores(ir::Kernel& kernel, const target::Settings& settings);
-
 // Turns strided vector accesses that lie side by side into whole vectors and shuffles. It makes
 // views that overlap their arrays, so no pass that trusts `no_overlap` may follow.
 void interleave(ir::Kernel& kernel, const target::Settings& settings);

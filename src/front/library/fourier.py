@@ -7,9 +7,13 @@ import numpy as np
 from .butterflies import transformed_rows
 from .complex_numbers import joined_dtype, part_dtype
 from .gufuncs import as_operand, may_borrow, run_gufunc
-from .intrinsics import index, is_complex, refuse
+from .intrinsics import index, indices, is_complex, is_constant, is_on_gpu, refuse, stored, wants_small_code
 from .orders import kept_order, relaid
 from .shapes import axis_of, integers, on_axis, replaced
+from .short_transforms import has_small_factors, restore_real_line, transform_line, transform_real_line
+
+LONGEST_BESIDE_NUMPY = 1024
+LONGEST_WITH_TABLES = 1 << 16
 
 
 def scale_for(norm, n, is_inverse):
@@ -85,6 +89,41 @@ def by_butterflies(name, a, n, axis, scale, real):
     return np.moveaxis(kept, -1, axis)
 
 
+def is_short(name, n):
+    """A constant length of small factors. On a GPU, `by_butterflies` has all rows in each launch."""
+    if not is_constant(n) or is_on_gpu() or wants_small_code():
+        return False
+    if n > (LONGEST_BESIDE_NUMPY if may_borrow() else LONGEST_WITH_TABLES):
+        return False
+    return has_small_factors(n) if name in ("fft", "ifft") else n % 2 == 0 and has_small_factors(n // 2)
+
+
+def by_tables(name, a, n, axis, scale, real):
+    half, dtype = n // 2 + 1, joined_dtype(real)
+    source = np.moveaxis(a, axis, -1)
+    length, own = half if name == "irfft" else n, real if name == "rfft" else dtype
+    fits = source.shape[-1] == length
+    if is_constant(fits) and fits:
+        source = source.astype(own, copy=False)
+    else:
+        source = resized(source, a.ndim - 1, length, own)
+    parts = (stored(source.real, ""), None if name == "rfft" else stored(source.imag, ""))
+    shape = (*source.shape[:-1], half if name == "rfft" else n)
+    result = np.empty(shape, real if name == "irfft" else dtype)
+    for at in indices(*shape[:-1]) if a.ndim > 1 else ((),):
+        line = parts[0][at] if name == "rfft" else (parts[0][at], parts[1][at])
+        out = result[at] if name == "irfft" else (result.real[at], result.imag[at])
+        if name == "rfft":
+            transform_real_line(line, out, scale)
+        elif name == "irfft":
+            restore_real_line(line, out, scale)
+        else:
+            # The inverse is the transform with the parts swapped.
+            order = 1 if name == "fft" else -1
+            transform_line(line[::order], out[::order], scale)
+    return np.moveaxis(result, -1, axis)
+
+
 def one_pass(name, a, n, axis, norm, is_inverse):
     a = np.asarray(a)
     axis = axis_of(axis, a.ndim)
@@ -94,7 +133,7 @@ def one_pass(name, a, n, axis, norm, is_inverse):
     if not 0 < n <= 2**48:
         raise ValueError(f"Invalid number of FFT data points ({n}) specified.")
     real = np.dtype(part_dtype(np.result_type(a, 1j)))
-    method = by_numpy if may_borrow() else by_butterflies
+    method = by_tables if is_short(name, n) else by_numpy if may_borrow() else by_butterflies
     return relaid(method(name, a, n, axis, scale_for(norm, n, is_inverse), real), kept_order(a))
 
 

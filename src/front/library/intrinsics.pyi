@@ -136,9 +136,6 @@ def is_fast():
 def wants_small_code():
     """Whether the user has asked for that."""
 
-def vector_bytes():
-    """The size of the machine's vectors."""
-
 def is_generator(value):
     """Whether it is a generator, which is a function: see syntax/expression_parser.cpp."""
 

@@ -392,10 +392,6 @@ constexpr Native natives[] = {
      [](Lowering& in, const Objects&) {
          return python(in.emitter.context.boolean(in.invocation().small_code));
      }},
-    {".intrinsics.vector_bytes", 0, 0,
-     [](Lowering& in, const Objects&) {
-         return python(in.emitter.i64(in.invocation().vector_bytes));
-     }},
     {".intrinsics.is_generator", 1, 1, is_generator, true},
     {".intrinsics.is_parameter", 1, 1, is_parameter},
     {".intrinsics.position", 3, 3, position},

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "analysis/polynomial.h"
+#include "analysis/sum_nest.h"
 #include "math/lower_math.h"
 #include "schedule/passes.h"
 #include "schedule/rewrite.h"
@@ -12,6 +13,7 @@ using namespace ir;
 
 constexpr int64_t most_trips = 7;  // a longer loop fills a vector
 constexpr size_t most_nodes = 1200;
+constexpr size_t most_nodes_in_small_code = 48;
 
 size_t size_of(const Statement& loop) {
     ValueSet nodes;
@@ -40,7 +42,8 @@ Values build_trips(Builder& build, const Statement& loop, Value first, int64_t t
 
 }  // namespace
 
-void unroll_scalar(Kernel& kernel, const target::Settings&) {
+void unroll_scalar(Kernel& kernel, const target::Settings& settings) {
+    if (settings.small_code) return;
     constexpr int64_t factor = 4;
     constexpr size_t most_scalar_nodes = 10;
     // A loop whose bounds are read from data is often short, and a second loop is a second exit to
@@ -75,7 +78,11 @@ void unroll_scalar(Kernel& kernel, const target::Settings&) {
         });
 }
 
-void unroll(Kernel& kernel, const target::Settings&) {
+void unroll(Kernel& kernel, const target::Settings& settings) {
+    // `dot-products` needs these whole. It comes after the guard, and unrolls what it leaves.
+    const ValueSet kept =
+        settings.machine.has_fixed_point ? analysis::inner_loops_of_layers(kernel.body) : ValueSet{};
+    const size_t room = settings.small_code ? most_nodes_in_small_code : most_nodes;
     rewrite_loops(kernel, Order::InnerFirst,
                   [&](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
                       const int64_t trips = analysis::Polynomial::of(loop.end() - loop.begin())
@@ -84,7 +91,7 @@ void unroll(Kernel& kernel, const target::Settings&) {
                       if (trips < 1 || trips > most_trips || !is_innermost(loop) ||
                           exits_early(loop) || loop.marks != Marks{})
                           return std::nullopt;
-                      if (trips * size_of(loop) > most_nodes) return std::nullopt;
+                      if (trips * size_of(loop) > room || (kept.contains(loop.index()) && !loop.no_overlap)) return std::nullopt;
 
                       const auto copies = [&] {
                           return build_trips(build, loop, loop.begin(), trips,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schedule/cpu/narrow_forms.h"
 #include "schedule/cpu/panels.h"
 #include "schedule/cpu/report.h"
 #include "schedule/cpu/triangle.h"
@@ -17,10 +18,13 @@ Tail vector_tail(const Nest& nest, const Tile& tile, const target::Machine& mach
     if (exits_early(*nest[tile.vector_loop].statement)) return Tail::Narrowing;
     if (machine.is_scalable()) return Tail::Folded;
     // Only an innermost loop is predicated by the hardware; elsewhere each mask has a price.
-    if (machine.folds_tails())
-        return nest[tile.vector_loop].children.empty() ? Tail::Folded : Tail::Masked;
-    // Without mask registers, one masked store costs more than a few short iterations.
+    // Nor can a load or store of records be masked.
     const Loop& own = nest[tile.vector_loop];
+    const bool has_records = std::ranges::any_of(
+        own.accesses, [&](const Access& access) { return is_in_a_record(own, access, own); });
+    if (machine.folds_tails())
+        return own.children.empty() && !has_records ? Tail::Folded : Tail::Masked;
+    // Without mask registers, one masked store costs more than a few short iterations.
     const bool is_short_store = own.children.empty() &&
                                 contains(own.statement->body(), Kind::Store) &&
                                 own.operations.size() <= 4;

@@ -8,6 +8,7 @@
 #include "analysis/reduction.h"
 #include "ir/walk.h"
 #include "math/lower_math.h"
+#include "schedule/cpu/narrow_forms.h"
 #include "target/predication.h"
 
 namespace lanefold::schedule {
@@ -128,6 +129,7 @@ private:
 
     // Helium has no cheap way to spread one register over two.
     bool fits_a_lane(Type type) const {
+        if (machine_.has_packed_words) return true;  // see packed_lanes
         return type.bytes() <= machine_.widest_lane_bytes &&
                (!machine_.has_scalar_operands ||
                 tile_.lanes * type.bytes() <= machine_.vector_bytes);
@@ -178,7 +180,7 @@ private:
                 if (!part.type().is_bool()) absorbed.insert(part);
             }
         }
-        if (!machine_.folds_tails()) return absorbed;
+        if (!machine_.folds_tails() && !machine_.has_packed_words) return absorbed;
         for (const auto& [value, varies_in] : nest_[number].operations) {
             const auto is_its_load = [&value = value](const Access& access) {
                 return access.statement->is(Kind::Load) &&
@@ -257,6 +259,9 @@ private:
                      (!is_masked ? 1
                       : can_mask ? 2
                                  : 4);
+        } else if (machine_.has_record_access && !machine_.is_scalable() && !is_masked &&
+                   is_in_a_record(nest_[owner], access, nest_[tile_.vector_loop])) {
+            ports += 1.5 * count * registers;
         } else if (machine_.folds_tails()) {
             // A gather or scatter: Helium's reaches far only in 32-bit lanes.
             const bool is_near =

@@ -5,6 +5,7 @@
 #include <random>
 #include <set>
 
+#include "schedule/cpu/narrow_forms.h"
 #include "schedule/cpu/triangle.h"
 #include "schedule/threads.h"
 
@@ -49,9 +50,24 @@ private:
         std::vector<Tile> tiles;
     };
 
+    // Small code has one scalar copy of each.
+    bool calls_a_function(int loop) const {
+        return std::ranges::any_of(nest_.within(loop), [&](int inner) {
+            return std::ranges::any_of(nest_[inner].operations, [](const Operation& operation) {
+                return operation.value.is(Op::Call) &&
+                       operation.value.payload() != uint64_t(Function::PowInt);
+            });
+        });
+    }
+
     // A register's worth of each width of element that varies in the loop.
     std::set<int> lane_counts(int loop) const {
         std::set<int> counts;
+        if (settings_.machine.has_packed_words) {
+            if (const int lanes = packed_lanes(nest_, loop); lanes > 0) counts.insert(lanes);
+            return counts;
+        }
+        if (settings_.small_code && calls_a_function(loop)) return counts;
         const auto note = [&](Type type, LoopSet varies_in) {
             if ((varies_in & only(loop)) != 0 && !type.is_bool() &&
                 type.bytes() <= settings_.machine.widest_lane_bytes)

@@ -109,7 +109,7 @@ bool is_recurrence_both_ways(const Statement& rows, analysis::Facts& facts,
 int lanes_for(const RowPipeline& pipeline, const Cell& cell, const target::Machine& machine) {
     const int64_t carried =
         std::ssize(pipeline.windows) * pipeline.lag + std::ssize(pipeline.states);
-    const int vectors = 2 * carried <= machine.vector_registers ? 2 : 1;
+    const int vectors = machine.fma_latency > 1 && 2 * carried <= machine.vector_registers ? 2 : 1;
     const bool is_rolling = std::ranges::all_of(pipeline.windows, &Window::is_rolling);
     return std::clamp(vectors * machine.vector_bytes / cell.widest_bytes, 2, is_rolling ? 16 : 8);
 }
@@ -208,12 +208,13 @@ void overlap_rows(Planning& planning) {
             if (!is_recurrence_both_ways(loop, facts, planning.settings.machine))
                 return std::nullopt;
             const Cell cell = cell_of(loop);
-            if (!cell.is_plain) return std::nullopt;
+            const target::Machine& machine = planning.settings.machine;
+            if (!cell.is_plain || cell.widest_bytes > machine.widest_lane_bytes) return std::nullopt;
             const auto jam = [&](Draft& draft, const Label& rows) {
                 const size_t count = std::min(
                     most_rows, most_operations_in_a_step / std::max<size_t>(cell.operations, 1));
                 const Position position = draft[rows].position;
-                if (count > 1 && draft.may("jam {} {}", rows, count))
+                if (count > 1 && machine.issue_width > 1 && draft.may("jam {} {}", rows, count))
                     draft.explain(
                         position,
                         fmt::format("{} iterations at a time, which hide each other's latency",

@@ -52,7 +52,7 @@ Plan overlap(ir::Kernel& kernel, const target::Settings& settings) {
     Planning planning(kernel, settings);
     const target::Machine& machine = settings.machine;
     if (machine.has_threads) tile_time_loops(planning);
-    if (machine.has_caches) overlap_rows(planning);
+    if (machine.widest_lane_bytes > 0 && !settings.small_code) overlap_rows(planning);
     if (machine.widest_lane_bytes > 0) stage_sequential_loops(planning);
     return std::move(planning.plan);
 }

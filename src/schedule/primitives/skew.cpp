@@ -318,7 +318,7 @@ void skew(Draft& draft, Words& words) {
             "lanes come in powers of two");
     require_scalar_surroundings(draft, label);
     Site site(draft, label);
-    require(!site.settings.machine.folds_tails() && site.settings.machine.widest_lane_bytes == 8,
+    require(!site.settings.machine.is_scalable() && site.settings.machine.widest_lane_bytes > 0,
             "the target's vectors do not suit it");
     require(site.loop().marks == Marks{}, "it is already bound");
     const RowPipeline pipeline(site);

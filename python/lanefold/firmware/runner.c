@@ -1,6 +1,7 @@
-/* Runs a script of calls with no C library, on Linux or on QEMU's Cortex-M55 board. Each block of
- * memory borders on memory that faults. emulation.py writes the script and calls.h, and reads what
- * this prints: for each call its status, its results, and the address and bytes of each block. */
+/* Runs a script of calls with no C library, on Linux or on one of QEMU's boards. Where it can, it
+ * puts each block of memory beside memory that faults. calls.py writes the script and calls.h, and
+ * reads what this prints: for each call its status, its stack and workspace, its results, and the
+ * address and bytes of each block. */
 #include <stddef.h>
 #include <stdint.h>
 
@@ -10,6 +11,28 @@ typedef union {
     uint64_t bits;
     void* pointer;
 } Word;
+
+#ifdef MEASURES_STACK
+enum { PAINT = 0x5a17c0de, PAINTED_WORDS = MEASURES_STACK / 4 };
+static volatile uint32_t* stack_at_call;
+#ifdef __riscv
+#define READ_STACK_POINTER "mv %0, sp"
+#else
+#define READ_STACK_POINTER "mov %0, sp"
+#endif
+/* Paints the stack, and finds how far down the call has worn the paint off. */
+#define MEASURED(call) ({ \
+    __asm__ volatile(READ_STACK_POINTER : "=r"(stack_at_call)); \
+    for (int word_ = 1; word_ <= PAINTED_WORDS; ++word_) stack_at_call[-word_] = PAINT; \
+    const int status_ = call; \
+    int words_ = PAINTED_WORDS; \
+    while (words_ > 0 && stack_at_call[-words_] == PAINT) --words_; \
+    stack_bytes = 4 * words_; \
+    status_; })
+#else
+#define MEASURED(call) call
+#endif
+static uint32_t stack_bytes;
 
 #include "calls.h"
 
@@ -62,30 +85,37 @@ static char* guarded(int number, size_t size, int at_end) {
 
 #else
 
-/* With no background region, the MPU faults wherever none of its 16 regions lies. */
-#define MPU ((volatile uint32_t*)0xE000ED94)
-
+#if defined(__riscv)
+static int semihost(int operation, const void* arguments) {
+    register int a0 __asm__("a0") = operation;
+    register const void* a1 __asm__("a1") = arguments;
+    __asm__ volatile(".balign 16\n.option push\n.option norvc\n"
+                     "slli zero, zero, 31\nebreak\nsrai zero, zero, 7\n.option pop"
+                     : "+r"(a0) : "r"(a1) : "memory");
+    return a0;
+}
+#else
 static int semihost(int operation, const void* arguments) {
     register int r0 __asm__("r0") = operation;
     register const void* r1 __asm__("r1") = arguments;
     __asm__ volatile("bkpt 0xab" : "+r"(r0) : "r"(r1) : "memory");
     return r0;
 }
+#endif
 
-static void print(const void* bytes, size_t size) {
-    enum { OPEN = 1, WRITE = 5, WRITE_BINARY = 5 };
-    static int file;
-    if (!file) file = semihost(OPEN, (uintptr_t[]){(uintptr_t) "output.bin", WRITE_BINARY, 10});
-    MPU[0] = 0; /* QEMU reads whole pages */
-    semihost(WRITE, (uintptr_t[]){file, (uintptr_t)bytes, size});
-    MPU[0] = 1;
+static void stop(int status) {
+    const int arguments[] = {0x20026, status};
+    semihost(0x20, arguments);
 }
 
-static void stop(int status) { semihost(0x20, (int[]){0x20026, status}); }
+#ifdef GUARDS_BLOCKS
 
-enum { PROGRAM = 0x60000000, ARENAS = 0x64000000, GUARDED_BLOCKS = 13 };
+/* With no background region, the MPU faults wherever none of its regions lies. */
+#define MPU ((volatile uint32_t*)0xE000ED94)
+#define REGIONS (MPU[-1] >> 8 & 0xFF)
+enum { STACK = MEMORY + (56 << 20), ARENAS = MEMORY + (64 << 20) };
 
-static void allow(int region, uintptr_t first, uintptr_t end) {
+static void allow(uint32_t region, uintptr_t first, uintptr_t end) {
     MPU[1] = region;
     MPU[3] = 0;
     MPU[2] = first & ~31U;
@@ -93,27 +123,74 @@ static void allow(int region, uintptr_t first, uintptr_t end) {
     __asm__ volatile("dsb; isb");
 }
 
+static void protect(int is_on) { MPU[0] = is_on; }
+
+static void start_protection(void) {
+    *(volatile uint32_t*)0xE000EDC0 = 0x44; /* normal memory */
+    const uintptr_t vectors = *(volatile uint32_t*)0xE000ED08;
+    allow(0, vectors, vectors + 1024);
+    allow(1, MEMORY, STACK);
+    allow(2, ARENAS + (REGIONS - 3) * 2U * ARENA_BYTES, ARENAS + MOST_BLOCKS * 2U * ARENA_BYTES);
+    protect(1);
+}
+
 static char* guarded(int number, size_t size, int at_end) {
     const uintptr_t arena = ARENAS + number * 2U * ARENA_BYTES;
     const uintptr_t first = arena + (at_end ? ARENA_BYTES - size : 0);
-    if (number < GUARDED_BLOCKS) allow(3 + number, first, first + size);
+    if (3U + number < REGIONS) allow(3 + number, first, first + size);
     return (char*)first;
 }
 
+#else
+
+#define STACK (MEMORY + (16 << 20))
+extern char end_of_program[];
+
+static void protect(int is_on) { (void)is_on; }
+static void start_protection(void) {}
+
+/* One after another. Block 0, the workspace, is the last of each call. */
+static char* guarded(int number, size_t size, int at_end) {
+    static uintptr_t used;
+    const uintptr_t first = ((uintptr_t)end_of_program + used + 15) & ~15U;
+    (void)at_end;
+    if (first + size > STACK - (1 << 20)) stop(98);
+    used = number == 0 ? 0 : first + size - (uintptr_t)end_of_program;
+    return (char*)first;
+}
+
+#endif
+
+static void print(const void* bytes, size_t size) {
+    enum { OPEN = 1, WRITE = 5, WRITE_BINARY = 5 };
+    static const uintptr_t opening[] = {(uintptr_t) "output.bin", WRITE_BINARY, 10};
+    static int file;
+    protect(0); /* QEMU reads whole pages */
+    if (!file) file = semihost(OPEN, opening);
+    semihost(WRITE, (uintptr_t[]){file, (uintptr_t)bytes, size});
+    protect(1);
+}
+
 void _start(void);
-static void fault(void) { stop(99); }
-__attribute__((noreturn)) static void reset(void) {
+__attribute__((used, aligned(4))) static void fault(void) { stop(99); }
+__attribute__((used, noreturn)) static void reset(void) {
+#ifdef __ARM_FP
     *(volatile uint32_t*)0xE000ED88 |= 0xF << 20; /* turns on the FPU and Helium */
-    *(volatile uint32_t*)0xE000EDC0 = 0x44;       /* normal memory */
-    allow(0, 0, 1024);
-    allow(1, PROGRAM, ARENAS - ARENA_BYTES);
-    allow(2, ARENAS + GUARDED_BLOCKS * 2U * ARENA_BYTES, ARENAS + MOST_BLOCKS * 2U * ARENA_BYTES);
-    MPU[0] = 1;
+    __asm__ volatile("dsb; isb");
+#endif
+    start_protection();
     _start();
     __builtin_unreachable();
 }
+
+#ifdef __riscv
+__attribute__((used, naked, section(".vectors"))) static void vectors(void) {
+    __asm__(".option arch, +zicsr\nli sp, %0\nla t0, fault\ncsrw mtvec, t0\nj reset" ::"i"(STACK));
+}
+#else
 __attribute__((used, section(".vectors"))) static void* const vectors[] = {
-    (void*)(ARENAS - ARENA_BYTES), (void*)reset, (void*)fault, (void*)fault};
+    (void*)STACK, (void*)reset, (void*)fault, (void*)fault};
+#endif
 
 /* libgcc's division refers to these. */
 void raise(void) { fault(); }
@@ -130,6 +207,7 @@ static const uint64_t* run_call(const uint64_t* next) {
     if (block_count >= MOST_BLOCKS) stop(97);
     for (int k = 1; k <= block_count; ++k) {
         const size_t size = *next++;
+        if (size > ARENA_BYTES) stop(98);
         char* block = guarded(k, size, at_end);
         for (size_t byte = 0; byte < size; ++byte) block[byte] = ((const char*)next)[byte];
         blocks[k][0] = (uintptr_t)block;
@@ -146,8 +224,9 @@ static const uint64_t* run_call(const uint64_t* next) {
     char* workspace = guarded(0, size, 1);
     for (size_t byte = 0; byte < size && byte < 4096; ++byte) workspace[byte] = 0x55;
     for (int k = 0; k < kernel->results; ++k) results[k].bits = 0;
-    const uint64_t status = kernel->call(words, workspace, size, results);
-    print(&status, sizeof status);
+    const int status = kernel->call(words, workspace, size, results);
+    const uint64_t report[] = {status, stack_bytes, size};
+    print(report, sizeof report);
     print(results, kernel->results * sizeof(Word));
     blocks[0][0] = (uintptr_t)workspace;
     blocks[0][1] = kernel->returns_array ? size : 0;
