@@ -1,7 +1,9 @@
 #include "analysis/sum_nest.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "analysis/polynomial.h"
 #include "ir/operations.h"
 
 namespace lanefold::analysis {
@@ -60,6 +62,12 @@ private:
              term = term[term[1].as_integer() == 0 ? 2 : 1])
             require(term[0], term[1].as_integer() != 0);
         nest.term = term;
+        for (const Statement* load : nest.loads) {
+            Substitution off;
+            off.set(load->results[0], load->fallback());
+            if (load->fallback().is(Op::Literal) && Polynomial::of(off(term)) == 0)
+                require(load->gate(), true);
+        }
         DependsOn reads_total(ValueSet(nest.totals.begin(), nest.totals.end()));
         return !reads_total(term) && !reads_total(nest.condition) &&
                std::ranges::none_of(nest.loads, [&](const Statement* load) {

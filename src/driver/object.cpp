@@ -55,7 +55,7 @@ ObjectKernel::ObjectKernel(const std::string& name, front::Invocation invocation
     try {
         workspace_ = lower::use_workspace(
             finished_, interface_.workspace, interface_.workspace_bytes,
-            target::stack_allocations(finished_.body, stack_bytes), settings_.machine);
+            target::stack_allocations(finished_.body, stack_bytes, settings_.machine.has_caches ? 64 : 16), settings_.machine);
     } catch (const lower::UnboundedSize& fault) {
         throw front::CompileError(
             invocation_.function.module->source, {fault.position.line, 0},

@@ -55,6 +55,9 @@ void gate_branches(ir::Kernel& kernel, const target::Settings& settings);
 // Adds up small integers in 32 bits, a block of iterations at a time.
 void narrow_sums(ir::Kernel& kernel, const target::Settings& settings);
 
+// Narrows the loops of a sum to the range in which its conditions hold.
+void trim(ir::Kernel& kernel, const target::Settings& settings);
+
 // Turns a layer of integer sums, with offsets and borders, into plain dot products and a loop that
 // finishes them.
 void form_dot_products(ir::Kernel& kernel, const target::Settings& settings);

@@ -305,8 +305,12 @@ void RowPipeline::sort_other_statements() {
             if (!is_late(*late) || is_late(*early) ||
                 !address_of(late->array()).is(address_of(early->array())))
                 continue;
-            require(early < late && analysis::same_place(*early, *late) &&
-                        std::ranges::any_of(late->subscripts(), is_its_own),
+            const bool are_in_own_row =
+                early->array().is(late->array()) &&
+                !std::ranges::equal(early->subscripts(), late->subscripts(), [&](Value a, Value b) {
+                    return !a.is(b) || !is_its_own(a);
+                });
+            require(early < late && are_in_own_row,
                     "a row needs what ends the one above");
         }
     }

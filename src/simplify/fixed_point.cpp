@@ -194,7 +194,7 @@ private:
         if (carries_from(true, 0)) return binary(Op::ShrRounding, narrow, places);
         if (!carries_from(true, 1)) return {};
         // One less, if it is negative and is shifted at all.
-        const Value nudge = (facts_.proves(0 < count) ? narrow : narrow & -places) >> 31;
+        const Value nudge = (facts_.proves(0 < count) ? narrow : narrow & binary(Op::SubSaturating, 0, places)) >> 31;
         return binary(Op::ShrRounding, binary(Op::AddSaturating, narrow, nudge), places);
     }
 

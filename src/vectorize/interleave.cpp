@@ -265,8 +265,16 @@ private:
         return family;
     }
 
-    static Groups groups_from(const Block& block, size_t place, bool no_overlap,
-                              const std::vector<bool>& is_grouped) {
+    // Four fields take four registers in a row. With eight in all, a second record would spill.
+    bool lacks_registers(const Block& block, size_t size) const {
+        size_t strided = 0;
+        for (size_t place = 0; place < block.statements.size(); ++place)
+            strided += member_at(block, place).has_value();
+        return size == widest_record && machine_.vector_registers <= 8 && strided > 8;
+    }
+
+    Groups groups_from(const Block& block, size_t place, bool no_overlap,
+                       const std::vector<bool>& is_grouped) const {
         const std::optional<Member> head = member_at(block, place);
         if (!head) return {};
         const Type type = block.statements[place].stored().type();
@@ -280,6 +288,7 @@ private:
             head->step == record * type.bytes() && record >= 2 && record <= widest_record;
         const size_t size = is_record ? record : segment_bytes / type.bytes();
         Groups groups;
+        if (lacks_registers(block, size)) return groups;
         for (size_t first = 0;
              first + size <= family.size() && (is_record || size <= type.lanes);) {
             size_t length = 1;

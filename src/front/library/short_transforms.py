@@ -88,9 +88,9 @@ def make_pass(read, into, radix, width):
             items = transformed_items(tuple(read((m * count + j) * width + k) for m in range(radix)))
             if count > 1:
                 items = (items[0], *tuple(times(items[m + 1], turns[m]) for m in range(radix - 1)))
-            for part in (0, 1):
-                for m in tuple(range(radix)):
-                    out[part, j, m, k] = items[m][part]
+            # Each pair shares its operands, which then leave their registers.
+            for m in (0, 2, 1, 3) if radix == 4 else tuple(range(radix)):
+                out[0, j, m, k], out[1, j, m, k] = items[m]
 
 
 def after_passes(read, into, spare, factors, width):

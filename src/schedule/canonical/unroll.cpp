@@ -3,6 +3,7 @@
 #include "analysis/polynomial.h"
 #include "analysis/sum_nest.h"
 #include "math/lower_math.h"
+#include "schedule/canonical/trim.h"
 #include "schedule/passes.h"
 #include "schedule/rewrite.h"
 
@@ -79,9 +80,11 @@ void unroll_scalar(Kernel& kernel, const target::Settings& settings) {
 }
 
 void unroll(Kernel& kernel, const target::Settings& settings) {
-    // `dot-products` needs these whole. It comes after the guard, and unrolls what it leaves.
-    const ValueSet kept =
-        settings.machine.has_fixed_point ? analysis::inner_loops_of_layers(kernel.body) : ValueSet{};
+    // `dot-products` and `trim` need these whole. They come after the guard, and so does a second
+    // run of this pass.
+    ValueSet kept;
+    if (settings.machine.has_fixed_point) kept = analysis::inner_loops_of_layers(kernel.body);
+    if (settings.machine.has_fixed_point) kept.merge(loops_to_trim(kernel));
     const size_t room = settings.small_code ? most_nodes_in_small_code : most_nodes;
     rewrite_loops(kernel, Order::InnerFirst,
                   [&](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {

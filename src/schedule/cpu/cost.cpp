@@ -19,6 +19,8 @@ using analysis::Motion;
 
 constexpr double instructions_in_flight = 96;
 constexpr double mispredicted_share = 3;  // cycles that a data-dependent branch loses on average
+// On Cortex-M, which also needs a register for the pointer of each.
+constexpr double most_scalar_sums = 4;
 
 bool is_in_line(Motion motion) {
     return motion == Motion::Contiguous || motion == Motion::Skipping;
@@ -33,6 +35,7 @@ struct Step {
     double bytes = 0;
     double stalls = 0;
     double registers = 0;
+    double scalar_sums = 0;
 
     double instructions() const { return simple + multiply + loads + stores; }
 };
@@ -98,6 +101,7 @@ public:
         for (const auto& other : bounds) cycles += 0.04 * other.first;
         cycles += step.stalls + 0.25;
         cycles *= 1 + 0.12 * std::max(0.0, step.registers - machine_.vector_registers);
+        cycles *= 1 + 0.4 * std::max(0.0, step.scalar_sums - most_scalar_sums);
         cycles *=
             Model::weight_of_code(step.instructions()) * (tile_.rows == 1                ? 1
                                                           : rows_help_each_other(number) ? 1.08
@@ -320,7 +324,11 @@ private:
         const Loop& loop = nest_[number];
         if (!loop.children.empty()) return;
         for (const auto& [accumulator, varies_in] : loop.accumulators) {
-            if (is_gathered_sum(number, accumulator)) continue;
+            if (is_gathered_sum(number, accumulator)) {
+                if (!machine_.has_caches)
+                    step.scalar_sums += copies_of(varies_in) * accumulator.type().bytes() / 4;
+                continue;
+            }
             if (is_loose_sum(number, accumulator)) {
                 step.registers += (2 + tile_.copies / 2.0) * copies_of(varies_in) / tile_.copies;
             } else if (in_lanes(varies_in) || accumulator.type().is_float())
@@ -392,6 +400,13 @@ private:
 
     double entry_cycles(int number) const {
         if (number != tile_.vector_loop) return 2;
+        // Each row has a pointer to set up, and a sum that is in a scalar already.
+        const auto is_scalar_sum = [&](const Operation& accumulator) {
+            return !machine_.has_caches && is_gathered_sum(number, accumulator.value);
+        };
+        const std::vector<Operation>& accumulators = nest_[number].accumulators;
+        if (!accumulators.empty() && std::ranges::all_of(accumulators, is_scalar_sum))
+            return 12 + 2.0 * tile_.rows * static_cast<double>(accumulators.size());
         double merging = 0;
         for (const Operation& accumulator : nest_[number].accumulators) {
             merging += (in_rows(accumulator.varies_in) ? tile_.rows : 1) *

@@ -101,13 +101,24 @@ private:
     bool has_one_mask(int loop) const {
         const target::Predication predication = settings_.machine.predication;
         return predication == target::Predication::VectorLength ||
-               (predication == target::Predication::ElementCount && nest_[loop].children.empty());
+               (predication == target::Predication::ElementCount && nest_[loop].children.empty() &&
+                !only_converts_floats(nest_[loop]));
+    }
+
+    // There the loop's upkeep is a quarter of all.
+    bool only_converts_floats(const Loop& loop) const {
+        const auto converts = [](const Operation& operation) {
+            return operation.value.is(Op::FromHalf) || operation.value.is(Op::ToHalf);
+        };
+        return !settings_.small_code && loop.operations.size() == 1 && converts(loop.operations[0]);
     }
 
     void consider(int root, const Tile& tile, Option& best) {
         double cycles =
             estimate(nest_, root, tile, model_).cycles *
             model_.noise(random_, (tile.packs ? 1.05 : 1) / (1 + 0.01 * tile.copies * tile.rows));
+        // Each copy of a body must repay its bytes.
+        if (settings_.small_code) cycles *= 1 + 0.15 * (tile.copies * tile.rows - 1);
         if (wanted_ != nullptr)
             cycles = std::ranges::count(wanted_->tiles, tile) > 0 ? -1e30 : INFINITY;
         if (cycles < best.cycles) best = {cycles, {tile}};

@@ -214,7 +214,7 @@ void overlap_rows(Planning& planning) {
                 const size_t count = std::min(
                     most_rows, most_operations_in_a_step / std::max<size_t>(cell.operations, 1));
                 const Position position = draft[rows].position;
-                if (count > 1 && machine.issue_width > 1 && draft.may("jam {} {}", rows, count))
+                if (count > 1 && draft.may("jam {} {}", rows, count))
                     draft.explain(
                         position,
                         fmt::format("{} iterations at a time, which hide each other's latency",

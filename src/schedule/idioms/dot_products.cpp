@@ -13,6 +13,7 @@
 #include "analysis/magnitude.h"
 #include "analysis/reuse.h"
 #include "analysis/sum_nest.h"
+#include "schedule/canonical/trim.h"
 #include "schedule/passes.h"
 #include "schedule/rewrite.h"
 #include "simplify/passes.h"
@@ -123,6 +124,12 @@ public:
             if (at.last().derived) holds_ = holds_ & ne(cast(Scalar::I64, address), 0);
             return row_major_array(type, address, extents);
         };
+        // Then no dot product tests for being empty, and 32 bits count its terms.
+        const size_t outer_loops = order_.size() - 1;
+        for (const size_t k : order_) {
+            const size_t bits = outer_loops == 0 ? 28 : k == order_.back() ? 16 : 14 / outer_loops;
+            holds_ = holds_ & (0 < sum_.trips(k)) & (sum_.trips(k) <= int64_t{1} << bits);
+        }
         if (packs_) pack_weights(tables, scratch(memory, w_.type().scalar, {count(), terms()}, false));
         // Threads may share the loops around.
         Builder& own = settings_.machine.has_threads ? build : memory;
@@ -262,7 +269,7 @@ private:
 
         order_.resize(sum_.loops.size());
         std::iota(order_.begin(), order_.end(), 0);
-        std::ranges::stable_sort(order_, {}, [&](size_t k) { return axes[k]; });
+        std::ranges::sort(order_, {}, [&](size_t k) { return std::pair(axes[k], k); });
         Value is_dense = context_.boolean(true);
         const Value item = context_.i64(w_.type().bytes());
         Value expected = item;
@@ -332,15 +339,82 @@ private:
 
     void fill_patch(Builder& build, Value a) {
         const Scalar narrow = w_.type().scalar;
-        const Value outside = cast(narrow, -a);
-        if (!sum_.condition.is_true()) holds_ = holds_ & eq(cast(type_, outside), -a);
-        each_term(build, {}, [&](Value place, Substitution& indices) {
-            const Value flip = context_.integer(narrow, sign_flip());
-            const Value x = build.load(x_.load->array(), indices(x_.load->subscripts()),
-                                       indices(sum_.condition),
-                                       cast(x_.type().scalar, outside ^ flip));
-            build.store(patch_, {place}, cast(narrow, x) ^ flip);
-        });
+        if (!sum_.condition.is_true()) {
+            const Value outside = cast(narrow, -a);
+            holds_ = holds_ & eq(cast(type_, outside), -a);
+            loop_like(build, *sum_.loops[0], context_.i64(0), terms(), {},
+                      [&](Value k, const Values&) { return build.store(patch_, {k}, outside), Values{}; });
+        }
+        // What is left of the condition once the ranges have had their part.
+        Value gate = context_.boolean(true);
+        std::vector<IndexRange> ranges;
+        const Facts::Scope scope(facts_);
+        for (const Statement* loop : sum_.loops) {
+            ranges.push_back({loop->begin(), loop->end()});
+            facts_.enter(*loop);
+        }
+        DependsOn varies(defined_within(*sum_.loops[0]));
+        for (const Value clause : analysis::clauses_of(sum_.condition)) {
+            const std::vector<Polynomial> gaps = facts_.constraints_from(clause, true);
+            bool is_kept = false;
+            for (size_t k = 0; k < ranges.size() && gaps.size() == 1 && !is_kept; ++k)
+                is_kept = ranges[k].keep_where(gaps[0], sum_.loops[k]->index(), varies, facts_);
+            if (!is_kept) gate = gate & clause;
+        }
+        copy_inputs(build, ranges, gate, {}, 0, context_.i64(0));
+    }
+
+    void copy_inputs(Builder& build, const std::vector<IndexRange>& ranges, Value gate,
+                     Substitution indices, size_t depth, Value place) const {
+        const auto put = [&](Value at, Value x, Value when) {
+            build.store(patch_, {at}, cast(w_.type().scalar, x) ^ sign_flip(), when);
+            return Values{};
+        };
+        const Value array = x_.load->array();
+        if (depth == order_.size()) {
+            put(place, build.load(array, indices(x_.load->subscripts()), indices(gate)),
+                indices(gate));
+            return;
+        }
+        const Statement& loop = *sum_.loops[order_[depth]];
+        const IndexRange& range = ranges[order_[depth]];
+        const auto place_of = [&](Value k) {
+            return place * sum_.trips(order_[depth]) + (k - loop.begin());
+        };
+        const auto one_by_one = [&] {
+            return loop_like(build, loop, range.begin, range.end, {}, [&](Value k, const Values&) {
+                indices.set(loop.index(), k);
+                return copy_inputs(build, ranges, gate, indices, depth + 1, place_of(k)), Values{};
+            });
+        };
+        // Where the last two loops read one run of memory, as the columns and channels of an image
+        // do, they are one loop.
+        if (depth + 2 != order_.size() || !gate.is_true()) return void(one_by_one());
+        const Statement& last = *sum_.loops[order_.back()];
+        const Value width = sum_.trips(order_.back());
+        Polynomial bytes;
+        for (size_t axis = 0; axis < rank_of(array); ++axis)
+            bytes = bytes + Polynomial::of(x_.load->subscripts()[axis]) * Polynomial::of(strides_of(array)[axis]);
+        const Polynomial step = bytes.coefficient_of(loop.index());
+        const Polynomial rest = bytes.without(loop.index()).without(last.index());
+        DependsOn moves(ValueSet{loop.index(), last.index()});
+        const int64_t item = x_.type().bytes();
+        if (!bytes.is_valid() || bytes.coefficient_of(last.index()) != item ||
+            moves(step.to_value(context_)) || moves(rest.to_value(context_)) ||
+            !ranges[order_.back()].begin.is(last.begin()) || !ranges[order_.back()].end.is(last.end()))
+            return void(one_by_one());
+        const auto at_once = [&] {
+            Substitution first = indices;
+            first.set(loop.index(), range.begin);
+            first.set(last.index(), last.begin());
+            const Value length = (range.end - range.begin) * width;
+            const Value run = row_major_array(
+                x_.type().scalar, offset(address_of(array), first(bytes.to_value(context_))), Values{length});
+            return loop_like(build, last, context_.i64(0), length, {}, [&](Value k, const Values&) {
+                return put(place_of(range.begin) * width + k, build.load(run, {k}), gate);
+            });
+        };
+        build.branch(eq(step.to_value(context_), width * item), at_once, one_by_one);
     }
 
     Value input(Builder& build, Value k) const {
@@ -481,10 +555,9 @@ void form_dot_products(Kernel& kernel, const target::Settings& settings) {
     bool has_changed = false;
     while (LayerFinder(kernel, settings, may_lack_workspace).rewrite_one(kernel.body))
         has_changed = true;
-    if (!has_changed && analysis::inner_loops_of_layers(kernel.body).empty()) return;
+    if (!has_changed) return;
     simplify::simplify(kernel, settings);
     simplify::precompute(kernel, settings);
-    unroll(kernel, settings);
 }
 
 }  // namespace lanefold::schedule

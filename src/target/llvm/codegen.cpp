@@ -98,7 +98,7 @@ llvm::TargetMachine*& compiler_for(const Processor& processor) {
 // to any address for free, and a microcontroller runs instructions in the order given.
 void set_options(const llvm::Module& module) {
     const llvm::Triple& triple = module.getTargetTriple();
-    set_option("enable-misched", triple.isThumb());
+    set_option("enable-misched", triple.isThumb() && !getenv("NOMI"));
     set_option("enable-post-misched", triple.isThumb());
     set_option("disable-post-ra", !triple.isThumb() && has_long_run_of_stores(module));
     set_option("disable-lsr", triple.isX86());

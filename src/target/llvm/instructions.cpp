@@ -77,12 +77,22 @@ llvm::Value* ValueEmitter::fixed_point(ir::Value value, llvm::Value* x, llvm::Va
     return b.CreateAdd(low, b.CreateSExt(b.CreateICmpEQ(low, least), x->getType()));
 }
 
-// float(x) * 2^-n in one instruction of Helium's. LLVM finds the other direction itself.
-llvm::Value* ValueEmitter::scaled_conversion(ir::Value value) {
+// Helium's instructions for float16, which LLVM would go through memory for, and float(x) * 2^-n.
+llvm::Value* ValueEmitter::helium_conversion(ir::Value value) {
     const ir::Type of = value.type();
-    if (machine.predication != Predication::ElementCount || !value.is(Op::Mul) ||
-        of != ir::Type(ir::Scalar::F32, 4))
-        return nullptr;
+    if (machine.predication != Predication::ElementCount || of.lanes != 4) return nullptr;
+    llvm::Type* halves = llvm::FixedVectorType::get(b.getHalfTy(), 8);
+    llvm::Type* words = type(of.with_scalar(ir::Scalar::I32));
+    llvm::Value* in_low_halves = b.getInt32(0);
+    if (value.is(Op::FromHalf))
+        return intrinsic("llvm.arm.mve.vcvt.widen", type(of),
+                         {b.CreateBitCast(b.CreateZExt((*this)[value[0]], words), halves), in_low_halves});
+    if (value.is(Op::ToHalf)) {
+        llvm::Value* both = intrinsic("llvm.arm.mve.vcvt.narrow", halves,
+                                      {llvm::UndefValue::get(halves), (*this)[value[0]], in_low_halves});
+        return b.CreateTrunc(b.CreateBitCast(both, words), type(of));
+    }
+    if (!value.is(Op::Mul) || of.scalar != ir::Scalar::F32) return nullptr;
     const bool is_swapped = value[0].is(Op::Literal);
     const ir::Value converted = value[is_swapped ? 1 : 0];
     int exponent = 0;
@@ -91,8 +101,7 @@ llvm::Value* ValueEmitter::scaled_conversion(ir::Value value) {
         return nullptr;
     const ir::Type from = converted[0].type();
     if (!from.is_integer() || from.bits() > 32) return nullptr;
-    llvm::Value* whole = b.CreateIntCast((*this)[converted[0]],
-                                         type(of.with_scalar(ir::Scalar::I32)), from.is_signed());
+    llvm::Value* whole = b.CreateIntCast((*this)[converted[0]], words, from.is_signed());
     return intrinsic("llvm.arm.mve.vcvt.fix", type(of),
                      {b.getInt32(from.is_unsigned() ? 1 : 0), whole, b.getInt32(1 - exponent)});
 }

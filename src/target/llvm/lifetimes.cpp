@@ -4,7 +4,7 @@ namespace lanefold::target {
 
 using namespace ir;
 
-ValueSet stack_allocations(const Block& root, int64_t room) {
+ValueSet stack_allocations(const Block& root, int64_t room, int64_t alignment) {
     ValueSet escaping;
     const auto escape = [&](std::span<const Value> values) {
         for (Value value : values) {
@@ -25,7 +25,7 @@ ValueSet stack_allocations(const Block& root, int64_t room) {
             return;
         const int64_t bytes = statement.operands[0].as_integer().value_or(-1);
         if (bytes < 0 || bytes > room) return;
-        room -= bytes + 64;
+        room -= bytes + alignment;
         chosen.insert(statement.results[0]);
     });
     return chosen;

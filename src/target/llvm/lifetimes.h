@@ -9,7 +9,7 @@ namespace lanefold::target {
 
 // The results of those Allocates that go on the stack: of constant size, never yielded or carried,
 // and within `room` bytes in all.
-ir::ValueSet stack_allocations(const ir::Block& root, int64_t room);
+ir::ValueSet stack_allocations(const ir::Block& root, int64_t room, int64_t alignment = 64);
 
 // For each statement of a block, the Pointer variables of that block which are defined before the
 // statement and used by it or later.

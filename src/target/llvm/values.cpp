@@ -281,7 +281,7 @@ llvm::Value* ValueEmitter::fold_lanes(Op op, ir::Type of, llvm::Value* x) const 
 
 llvm::Value* ValueEmitter::operation(ir::Value value) {
     if (llvm::Value* packed = in_packed_words(value)) return packed;
-    if (llvm::Value* converted = scaled_conversion(value)) return converted;
+    if (llvm::Value* converted = helium_conversion(value)) return converted;
     const ir::Type of = value.type();
     const ir::Type from = value[0].type();
     const bool is_bitwise = value.op() >= Op::And && value.op() <= Op::Not;

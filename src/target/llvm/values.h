@@ -67,7 +67,7 @@ private:
     llvm::Value* native_fixed_point(ir::Value value, llvm::Value* x, llvm::Value* y) const;
     // These two give null for what the machine has no special instruction for.
     llvm::Value* in_packed_words(ir::Value value);
-    llvm::Value* scaled_conversion(ir::Value value);
+    llvm::Value* helium_conversion(ir::Value value);
     llvm::Value* add_partial(ir::Type type, llvm::Value* sums, llvm::Value* terms) const;
     llvm::Value* hidden(llvm::Value* floats, int side) const;
     llvm::Value* scaled(llvm::Value* number) const;
