@@ -49,7 +49,7 @@ bool needs_narrow_operands(Op op) {
 
 class Narrower {
 public:
-    explicit Narrower(bool takes_positions) : takes_positions_(takes_positions) {}
+    Narrower(bool takes_positions, bool widens_dearly) : takes_positions_(takes_positions), widens_dearly_(widens_dearly) {}
 
     // Facts go by the old statements, so the new ones are built beside them.
     Block rebuild(const Block& block, bool is_in_loop) {
@@ -239,6 +239,9 @@ private:
         if (!wide.is_integer() || wide.bits() <= 16) return rebuilt;
         if (compares && !takes_positions_ && !is_data_(original)) return positioned_(original);
 
+        // If what uses it is narrow too, that takes it along.
+        if (widens_dearly_ && original.is(Op::Mul) && wide.bits() == 32) return rebuilt;
+
         Interval range = compares ? Interval::point(0) : range_of(original);
         if (!commutes_with_truncation(original, Scalar::I16)) {
             if (!needs_narrow_operands(original.op())) return rebuilt;
@@ -252,6 +255,7 @@ private:
     }
 
     bool takes_positions_;
+    bool widens_dearly_;  // a loop has one width of lane, in which a narrow product is extra work
     Facts facts_;
     ScopedMap narrowed_{
         facts_, [this](Value original, Value rebuilt) { return narrow_node(original, rebuilt); }};
@@ -265,12 +269,12 @@ private:
 
 }  // namespace
 
-void narrow(ir::Kernel& kernel, const target::Settings&) {
-    kernel.body = Narrower(false).rebuild(kernel.body, false);
+void narrow(ir::Kernel& kernel, const target::Settings& settings) {
+    kernel.body = Narrower(false, settings.machine.has_scalar_operands).rebuild(kernel.body, false);
 }
 
 void narrow_addresses(ir::Kernel& kernel, const target::Settings&) {
-    kernel.body = Narrower(true).rebuild(kernel.body, true);
+    kernel.body = Narrower(true, false).rebuild(kernel.body, true);
 }
 
 }  // namespace lanefold::simplify

@@ -27,10 +27,11 @@ constexpr int64_t longest_step = 1 << 20;
 class LoopVectorizer {
 public:
     LoopVectorizer(const Statement& loop, Builder& builder, analysis::Facts& facts,
-                   const target::Machine& machine, const ValueSet& allocations, bool has_replay)
+                   const target::Settings& settings, const ValueSet& allocations, bool has_replay)
         : loop_(loop),
           build_(builder),
-          machine_(machine),
+          machine_(settings.machine),
+          is_small_(settings.small_code),
           divergence_(loop),
           reductions_(analysis::find_reductions(loop)),
           shape_{loop.marks.lanes, loop.marks.copies},
@@ -218,6 +219,16 @@ private:
         return build_.append(std::move(rest)).results;
     }
 
+    // Then starting the loop would take as long as running it.
+    bool is_a_few_whole_steps(Value count) const {
+        constexpr int64_t most_accesses = 32;
+        const int64_t trips = count.as_integer().value_or(-1);
+        const int64_t steps = trips / shape_.size();
+        return !machine_.is_scalable() && trips > 0 && trips % shape_.size() == 0 &&
+               (steps == 1 || (!is_small_ && steps <= 8 &&
+                               steps * std::ssize(loop_.body().statements) <= most_accesses));
+    }
+
     // Its range tells both the number of elements and the number of vector steps.
     Values folded(const Values& initial) {
         const auto elements = [&](int count) {
@@ -237,6 +248,11 @@ private:
             widen_body(shape_, indices, in_range, done, partial);
             return partial.flat();
         };
+        if (is_a_few_whole_steps(count)) {
+            for (int64_t done = 0; done < count.as_integer(); done += shape_.size())
+                step(shape_, loop_.begin(), index_(done), all_lanes(shape_), partial);
+            return partial.finish();
+        }
         partial.assign(
             build_.loop(index_(0), count, elements(shape_.size()), partial.flat(), body));
         inherit_flags();
@@ -333,6 +349,7 @@ private:
     const Statement& loop_;
     Builder& build_;
     const target::Machine& machine_;
+    bool is_small_;
     analysis::Divergence divergence_;
     analysis::Reductions reductions_;
     Shape shape_;
@@ -347,8 +364,8 @@ private:
 // Expands the loops that are marked for lanes, or those marked for scalar copies alone.
 class Expander {
 public:
-    Expander(Kernel& kernel, const target::Machine& machine, bool with_lanes)
-        : kernel_(kernel), machine_(machine), with_lanes_(with_lanes) {
+    Expander(Kernel& kernel, const target::Settings& settings, bool with_lanes)
+        : kernel_(kernel), settings_(settings), with_lanes_(with_lanes) {
         walk(kernel.body, [&](const Statement& statement) {
             if (statement.is(Kind::Allocate)) allocations_.insert(statement.results[0]);
         });
@@ -392,7 +409,7 @@ private:
         Block made;
         Builder builder(*kernel_.context, made);
         kernel_.context->position = loop.position;
-        LoopVectorizer vectorizer(loop, builder, facts_, machine_, allocations_, has_replay_);
+        LoopVectorizer vectorizer(loop, builder, facts_, settings_, allocations_, has_replay_);
         if (const char* obstacle = vectorizer.obstacle()) {
             kernel_.remarks.push_back({loop.position, std::string("not vectorized: ") + obstacle});
             loop.marks = {};
@@ -407,7 +424,7 @@ private:
     }
 
     Kernel& kernel_;
-    const target::Machine& machine_;
+    const target::Settings& settings_;
     bool with_lanes_;
     bool has_replay_ = false;
     ValueSet allocations_;
@@ -420,7 +437,7 @@ private:
 void vectorize(Kernel& kernel, const target::Settings& settings) {
     // Jamming first leaves one loop for the lanes to widen, wherever the two marks sit.
     for (const bool with_lanes : {false, true})
-        Expander(kernel, settings.machine, with_lanes).expand(kernel.body);
+        Expander(kernel, settings, with_lanes).expand(kernel.body);
 }
 
 }  // namespace lanefold::vectorize

@@ -102,9 +102,9 @@ def by_tables(name, a, n, axis, scale, real):
     half, dtype = n // 2 + 1, joined_dtype(real)
     source = np.moveaxis(a, axis, -1)
     length, own = half if name == "irfft" else n, real if name == "rfft" else dtype
-    fits = source.shape[-1] == length
-    if is_constant(fits) and fits:
-        source = source.astype(own, copy=False)
+    fits = source.shape[-1] >= length
+    if (is_constant(fits) and fits) or (name == "rfft" and source.dtype == own and fits):
+        source = source.astype(own, copy=False)[..., :length]
     else:
         source = resized(source, a.ndim - 1, length, own)
     parts = (stored(source.real, ""), None if name == "rfft" else stored(source.imag, ""))
@@ -114,7 +114,7 @@ def by_tables(name, a, n, axis, scale, real):
         line = parts[0][at] if name == "rfft" else (parts[0][at], parts[1][at])
         out = result[at] if name == "irfft" else (result.real[at], result.imag[at])
         if name == "rfft":
-            transform_real_line(line, out, scale)
+            transform_real_line(line, n, out, scale)
         elif name == "irfft":
             restore_real_line(line, out, scale)
         else:

@@ -117,11 +117,11 @@ def transform_line(line, out, scale):
         out[0][k], out[1][k] = scaled(z[0, k], scale), scaled(z[1, k], scale)
 
 
-def transform_real_line(x, out, scale):
+def transform_real_line(x, n, out, scale):
     """Neighbours are the parts of a line of half the length, whose two spectra are then parted."""
-    half = len(x) // 2
+    half = n // 2
     z = transformed(lambda k: (x[2 * k], x[2 * k + 1]), half, x.dtype)
-    roots = table_of_roots((1, half // 2), lambda _, k: (k + 1) / len(x), scale / 2, x.dtype)
+    roots = table_of_roots((1, half // 2), lambda _, k: (k + 1) / n, scale / 2, x.dtype)
     weight = x.dtype.type(scale / 2)
     out[0][0], out[0][half] = scaled(z[0, 0] + z[1, 0], scale), scaled(z[0, 0] - z[1, 0], scale)
     out[1][0] = out[1][half] = 0

@@ -99,7 +99,7 @@ public:
                               [](auto& a, auto& b) { return a.first < b.first; });
         // The lesser resources still tip a close choice.
         for (const auto& other : bounds) cycles += 0.04 * other.first;
-        cycles += step.stalls + 0.25;
+        cycles += step.stalls + upkeep(number);
         cycles *= 1 + 0.12 * std::max(0.0, step.registers - machine_.vector_registers);
         cycles *= 1 + 0.4 * std::max(0.0, step.scalar_sums - most_scalar_sums);
         cycles *=
@@ -120,6 +120,16 @@ private:
     bool in_rows(LoopSet varies_in) const { return (varies_in & only(tile_.jam_loop)) != 0; }
     double copies_of(LoopSet varies_in) const {
         return (in_lanes(varies_in) ? tile_.copies : 1) * (in_rows(varies_in) ? tile_.rows : 1);
+    }
+
+    // Where instructions go one at a time, so does the branch, and each pointer's long stride.
+    double upkeep(int number) const {
+        if (machine_.issue_width > 1) return 0.25;
+        const Loop& loop = nest_[number];
+        return (loop.children.empty() ? 1 : 5) +
+               static_cast<double>(std::ranges::count_if(loop.accesses, [&](const Access& access) {
+                   return access.motion[number] == Motion::Strided;
+               }));
     }
 
     bool rows_help_each_other(int number) const {
@@ -399,7 +409,7 @@ private:
     }
 
     double entry_cycles(int number) const {
-        if (number != tile_.vector_loop) return 2;
+        if (number != tile_.vector_loop) return machine_.issue_width > 1 ? 2 : 6;
         // Each row has a pointer to set up, and a sum that is in a scalar already.
         const auto is_scalar_sum = [&](const Operation& accumulator) {
             return !machine_.has_caches && is_gathered_sum(number, accumulator.value);

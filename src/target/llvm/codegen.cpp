@@ -95,10 +95,11 @@ llvm::TargetMachine*& compiler_for(const Processor& processor) {
 
 // Addresses and the order of instructions are ours (vectorize::flatten, order.h). LLVM's own
 // choices spill in register tiles, and take a third of its time. But only x86 adds a scaled index
-// to any address for free, and a microcontroller runs instructions in the order given.
+// to any address for free, and a microcontroller runs instructions in the order given, so there
+// LLVM may still move them once they have registers.
 void set_options(const llvm::Module& module) {
     const llvm::Triple& triple = module.getTargetTriple();
-    set_option("enable-misched", triple.isThumb() && !getenv("NOMI"));
+    set_option("enable-misched", false);
     set_option("enable-post-misched", triple.isThumb());
     set_option("disable-post-ra", !triple.isThumb() && has_long_run_of_stores(module));
     set_option("disable-lsr", triple.isX86());
@@ -225,6 +226,9 @@ struct Code::State {
             return function.size() > max_blocks_to_combine;
         });
         check(builder.parsePassPipeline(passes, is_huge ? plain_llvm_passes : llvm_passes));
+        // It drops the test for an empty loop, which a small machine would feel.
+        if (module->getTargetTriple().isArch32Bit() && !is_huge)
+            check(builder.parsePassPipeline(passes, "function(correlated-propagation,simplifycfg)"));
         // NVPTX merges neighbouring accesses, but only where they are marked as aligned.
         if (module->getTargetTriple().isNVPTX())
             check(builder.parsePassPipeline(passes, "function(infer-alignment)"));

@@ -267,7 +267,7 @@ void ControlEmitter::emit(const ir::Block& block, Join* loop_end) {
             live_.resize(outer);
         }
     };
-    const std::vector<Step> steps = values_.machine.has_caches || getenv("NOFRUGAL") ? order_of(block, placement_) : frugal_order_of(block, placement_);
+    const std::vector<Step> steps = values_.machine.has_caches ? order_of(block, placement_) : frugal_order_of(block, placement_);
     if (!cuts_.is_cut(block)) return emit_steps(steps);
     for (std::span<const Step> rest = steps; !rest.empty();) {
         const std::span<const Step> piece = cuts_.first_piece(rest);
