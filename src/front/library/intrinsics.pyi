@@ -133,6 +133,9 @@ def is_reproducible():
 def is_fast():
     """Whether the math mode lets Python's floats give inf and NaN where they would raise."""
 
+def wants_small_code():
+    """Whether the user has asked for that."""
+
 def is_generator(value):
     """Whether it is a generator, which is a function: see syntax/expression_parser.cpp."""
 

@@ -8,6 +8,7 @@
 #include "analysis/reduction.h"
 #include "ir/walk.h"
 #include "math/lower_math.h"
+#include "schedule/cpu/narrow_forms.h"
 #include "target/predication.h"
 
 namespace lanefold::schedule {
@@ -18,6 +19,8 @@ using analysis::Motion;
 
 constexpr double instructions_in_flight = 96;
 constexpr double mispredicted_share = 3;  // cycles that a data-dependent branch loses on average
+// On Cortex-M, which also needs a register for the pointer of each.
+constexpr double most_scalar_sums = 4;
 
 bool is_in_line(Motion motion) {
     return motion == Motion::Contiguous || motion == Motion::Skipping;
@@ -32,6 +35,7 @@ struct Step {
     double bytes = 0;
     double stalls = 0;
     double registers = 0;
+    double scalar_sums = 0;
 
     double instructions() const { return simple + multiply + loads + stores; }
 };
@@ -95,8 +99,9 @@ public:
                               [](auto& a, auto& b) { return a.first < b.first; });
         // The lesser resources still tip a close choice.
         for (const auto& other : bounds) cycles += 0.04 * other.first;
-        cycles += step.stalls + 0.25;
+        cycles += step.stalls + upkeep(number);
         cycles *= 1 + 0.12 * std::max(0.0, step.registers - machine_.vector_registers);
+        cycles *= 1 + 0.4 * std::max(0.0, step.scalar_sums - most_scalar_sums);
         cycles *=
             Model::weight_of_code(step.instructions()) * (tile_.rows == 1                ? 1
                                                           : rows_help_each_other(number) ? 1.08
@@ -117,6 +122,16 @@ private:
         return (in_lanes(varies_in) ? tile_.copies : 1) * (in_rows(varies_in) ? tile_.rows : 1);
     }
 
+    // Where instructions go one at a time, so does the branch, and each pointer's long stride.
+    double upkeep(int number) const {
+        if (machine_.issue_width > 1) return 0.25;
+        const Loop& loop = nest_[number];
+        return (loop.children.empty() ? 1 : 5) +
+               static_cast<double>(std::ranges::count_if(loop.accesses, [&](const Access& access) {
+                   return access.motion[number] == Motion::Strided;
+               }));
+    }
+
     bool rows_help_each_other(int number) const {
         const Loop& loop = nest_[number];
         return loop.carried_latency > 0 || !loop.children.empty() ||
@@ -128,6 +143,7 @@ private:
 
     // Helium has no cheap way to spread one register over two.
     bool fits_a_lane(Type type) const {
+        if (machine_.has_packed_words) return true;  // see packed_lanes
         return type.bytes() <= machine_.widest_lane_bytes &&
                (!machine_.has_scalar_operands ||
                 tile_.lanes * type.bytes() <= machine_.vector_bytes);
@@ -178,7 +194,7 @@ private:
                 if (!part.type().is_bool()) absorbed.insert(part);
             }
         }
-        if (!machine_.folds_tails()) return absorbed;
+        if (!machine_.folds_tails() && !machine_.has_packed_words) return absorbed;
         for (const auto& [value, varies_in] : nest_[number].operations) {
             const auto is_its_load = [&value = value](const Access& access) {
                 return access.statement->is(Kind::Load) &&
@@ -257,6 +273,9 @@ private:
                      (!is_masked ? 1
                       : can_mask ? 2
                                  : 4);
+        } else if (machine_.has_record_access && !machine_.is_scalable() && !is_masked &&
+                   is_in_a_record(nest_[owner], access, nest_[tile_.vector_loop])) {
+            ports += 1.5 * count * registers;
         } else if (machine_.folds_tails()) {
             // A gather or scatter: Helium's reaches far only in 32-bit lanes.
             const bool is_near =
@@ -315,7 +334,11 @@ private:
         const Loop& loop = nest_[number];
         if (!loop.children.empty()) return;
         for (const auto& [accumulator, varies_in] : loop.accumulators) {
-            if (is_gathered_sum(number, accumulator)) continue;
+            if (is_gathered_sum(number, accumulator)) {
+                if (!machine_.has_caches)
+                    step.scalar_sums += copies_of(varies_in) * accumulator.type().bytes() / 4;
+                continue;
+            }
             if (is_loose_sum(number, accumulator)) {
                 step.registers += (2 + tile_.copies / 2.0) * copies_of(varies_in) / tile_.copies;
             } else if (in_lanes(varies_in) || accumulator.type().is_float())
@@ -386,7 +409,14 @@ private:
     }
 
     double entry_cycles(int number) const {
-        if (number != tile_.vector_loop) return 2;
+        if (number != tile_.vector_loop) return machine_.issue_width > 1 ? 2 : 6;
+        // Each row has a pointer to set up, and a sum that is in a scalar already.
+        const auto is_scalar_sum = [&](const Operation& accumulator) {
+            return !machine_.has_caches && is_gathered_sum(number, accumulator.value);
+        };
+        const std::vector<Operation>& accumulators = nest_[number].accumulators;
+        if (!accumulators.empty() && std::ranges::all_of(accumulators, is_scalar_sum))
+            return 12 + 2.0 * tile_.rows * static_cast<double>(accumulators.size());
         double merging = 0;
         for (const Operation& accumulator : nest_[number].accumulators) {
             merging += (in_rows(accumulator.varies_in) ? tile_.rows : 1) *

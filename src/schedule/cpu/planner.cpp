@@ -5,6 +5,7 @@
 #include <random>
 #include <set>
 
+#include "schedule/cpu/narrow_forms.h"
 #include "schedule/cpu/triangle.h"
 #include "schedule/threads.h"
 
@@ -49,9 +50,24 @@ private:
         std::vector<Tile> tiles;
     };
 
+    // Small code has one scalar copy of each.
+    bool calls_a_function(int loop) const {
+        return std::ranges::any_of(nest_.within(loop), [&](int inner) {
+            return std::ranges::any_of(nest_[inner].operations, [](const Operation& operation) {
+                return operation.value.is(Op::Call) &&
+                       operation.value.payload() != uint64_t(Function::PowInt);
+            });
+        });
+    }
+
     // A register's worth of each width of element that varies in the loop.
     std::set<int> lane_counts(int loop) const {
         std::set<int> counts;
+        if (settings_.machine.has_packed_words) {
+            if (const int lanes = packed_lanes(nest_, loop); lanes > 0) counts.insert(lanes);
+            return counts;
+        }
+        if (settings_.small_code && calls_a_function(loop)) return counts;
         const auto note = [&](Type type, LoopSet varies_in) {
             if ((varies_in & only(loop)) != 0 && !type.is_bool() &&
                 type.bytes() <= settings_.machine.widest_lane_bytes)
@@ -85,13 +101,24 @@ private:
     bool has_one_mask(int loop) const {
         const target::Predication predication = settings_.machine.predication;
         return predication == target::Predication::VectorLength ||
-               (predication == target::Predication::ElementCount && nest_[loop].children.empty());
+               (predication == target::Predication::ElementCount && nest_[loop].children.empty() &&
+                !only_converts_floats(nest_[loop]));
+    }
+
+    // There the loop's upkeep is a quarter of all.
+    bool only_converts_floats(const Loop& loop) const {
+        const auto converts = [](const Operation& operation) {
+            return operation.value.is(Op::FromHalf) || operation.value.is(Op::ToHalf);
+        };
+        return !settings_.small_code && loop.operations.size() == 1 && converts(loop.operations[0]);
     }
 
     void consider(int root, const Tile& tile, Option& best) {
         double cycles =
             estimate(nest_, root, tile, model_).cycles *
             model_.noise(random_, (tile.packs ? 1.05 : 1) / (1 + 0.01 * tile.copies * tile.rows));
+        // Each copy of a body must repay its bytes.
+        if (settings_.small_code) cycles *= 1 + 0.15 * (tile.copies * tile.rows - 1);
         if (wanted_ != nullptr)
             cycles = std::ranges::count(wanted_->tiles, tile) > 0 ? -1e30 : INFINITY;
         if (cycles < best.cycles) best = {cycles, {tile}};

@@ -40,7 +40,9 @@ protected:
     virtual void record_failure(const ir::Statement& raiser, Span details) = 0;
     virtual void allocate(const ir::Statement& statement) = 0;
 
-    virtual std::vector<Step> steps_of(const ir::Block& block) { return order_of(block, placement_); }
+    virtual std::vector<Step> steps_of(const ir::Block& block) {
+        return values_.machine.has_caches ? order_of(block, placement_) : frugal_order_of(block, placement_);
+    }
     virtual void compute(ir::Value value) { values_.compute(value); }
     virtual void emit(const ir::Statement& statement, Join* loop_end);
     // One block of an If or a Try. Returns what it yields.
