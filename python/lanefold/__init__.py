@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, Literal, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
+    from ._derivatives import grad, jvp, value_and_grad, vjp
     from ._ufuncs import guvectorize, vectorize
 
     _P = ParamSpec("_P")
@@ -59,11 +60,13 @@ __all__ = [
     "f16",
     "f32",
     "f64",
+    "grad",
     "guvectorize",
     "i8",
     "i16",
     "i32",
     "i64",
+    "jvp",
     "kernel",
     "release_memory",
     "to_device",
@@ -71,11 +74,16 @@ __all__ = [
     "u16",
     "u32",
     "u64",
+    "value_and_grad",
     "vectorize",
+    "vjp",
 ]
 
 _TARGETS = ("cpu", "interpreter", "vulkan", "cuda")  # in the order of the extension's Target
 _MATH_MODES = ("accurate", "reproducible", "fast")
+
+# A device array's operators, and derivatives, have no Python to fall back on.
+_ONLY_COMPILED = ("lanefold._operators", "lanefold._derivatives", "<derivative>")
 
 _NUMBA_ADVICE = {
     "fastmath": 'write math="fast"',
@@ -91,7 +99,11 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> object:
-    """These two load NumPy."""
+    """These load modules that would slow the import."""
+    if name in ("grad", "jvp", "value_and_grad", "vjp"):
+        from . import _derivatives
+
+        return getattr(_derivatives, name)
     if name not in ("guvectorize", "vectorize"):
         raise AttributeError(f"module 'lanefold' has no attribute {name!r}")
     from . import _ufuncs
@@ -178,8 +190,7 @@ def kernel(
             bool(bounds),
             bool(cache),
             _is_set("LANEFOLD_EAGER_SCHEDULE"),
-            # A device array's operators have no Python to fall back on.
-            _is_set("LANEFOLD_DISABLE") and function.__module__ != "lanefold._operators",
+            _is_set("LANEFOLD_DISABLE") and function.__module__ not in _ONLY_COMPILED,
         )
         functools.update_wrapper(compiled, function)
         vars(compiled).update(_options=options, _source=_sources.remember(function))

@@ -70,6 +70,8 @@ def member(kind: type, name: str, after: type | None) -> tuple[object, ...] | No
     """See Class::member in src/front/datum.h."""
     if name == "__class__":
         return "value", kind
+    if name == "__lanefold_fields__" and dataclasses.is_dataclass(kind):
+        return "value", tuple(field.name for field in dataclasses.fields(kind))
     bases = kind.__mro__
     for base in bases[bases.index(after) + 1 if after else 0 : -1]:
         if name in vars(base):

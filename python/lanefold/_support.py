@@ -28,6 +28,7 @@ _KNOWN_MODULES = (
     *("collections", "numpy.fft", "numpy.polynomial", "numpy.polynomial.polynomial"),
 )
 
+_DERIVATIVES = ("grad", "value_and_grad", "jvp", "vjp", "recorded", "pulled_back")
 
 _CONSTANTS = {"e": 2.718281828459045, "pi": 3.141592653589793, "tau": 6.283185307179586}
 
@@ -67,6 +68,8 @@ def builtin_name(value: object) -> str | None:
         return name if name in _KNOWN_MODULES else None
     if (getattr(value, "__module__", None), name) == ("lanefold._ufunc_loops", "result_dtypes"):
         return "lanefold.result_dtypes"
+    if getattr(value, "__module__", None) == "lanefold._derivatives" and name in _DERIVATIVES:
+        return f"lanefold.{name}"
     for module in (*_KNOWN_MODULES, "numba"):
         if module != "numba" or name == "prange":
             if getattr(sys.modules.get(module), "__dict__", {}).get(name) is value:

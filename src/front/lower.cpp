@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "derive/derive.h"
 #include "front/lowering/lowering.h"
 #include "front/values/halves.h"
 #include "front/values/scalarize.h"
@@ -60,21 +61,35 @@ Lowered with_or_without_calls(const Invocation& invocation) {
     }
 }
 
+CompileError error_at(const Lowered& lowered, ir::Position position, std::string_view problem,
+                      std::string_view advice) {
+    const Definition* home = lowered.functions.data();
+    for (const Definition& function : lowered.functions) {
+        if (function.module->source.name() == lowered.kernel.context->file_name(position.file))
+            home = &function;
+    }
+    return {home->module->source, {position.line, position.column - 1}, problem, advice};
+}
+
 void refuse_links(const Lowered& lowered) {
     ir::walk(lowered.kernel.body, [&](const ir::Statement& statement) {
         if (!statement.is_access() || !statement.array().type().is_pointer()) return;
-        const Definition* home = lowered.functions.data();
-        for (const Definition& function : lowered.functions) {
-            if (function.module->source.name() ==
-                lowered.kernel.context->file_name(statement.position.file))
-                home = &function;
-        }
-        throw CompileError(home->module->source,
-                           {statement.position.line, statement.position.column - 1},
-                           "on this target an object cannot hold another, nor can a variable take "
-                           "turns to name lists that grow",
-                           "use arrays, or the target \"cpu\"");
+        throw error_at(lowered, statement.position,
+                       "on this target an object cannot hold another, nor can a variable take "
+                       "turns to name lists that grow",
+                       "use arrays, or the target \"cpu\"");
     });
+}
+
+// Objects that never escape become variables first, and the rest keep their classes of memory.
+void answer_requests_for_derivatives(Lowered& lowered, const Invocation& invocation) {
+    if (!derive::has_requests(lowered.kernel)) return;
+    scalarize(lowered.kernel, true, true);
+    try {
+        derive::differentiate(lowered.kernel, invocation.is_in_process);
+    } catch (const derive::Refusal& refusal) {
+        throw error_at(lowered, refusal.position, refusal.problem, refusal.advice);
+    }
 }
 
 }  // namespace
@@ -82,6 +97,7 @@ void refuse_links(const Lowered& lowered) {
 Lowered lower(const Invocation& invocation) {
     Lowered lowered = with_or_without_calls(invocation);
     replace_halves(lowered.kernel, invocation.has_half_conversions);
+    answer_requests_for_derivatives(lowered, invocation);
     if (invocation.shapes->has_fields()) {
         scalarize(lowered.kernel, invocation.is_in_process,
                   lowered.needs_host && invocation.shapes->has_changed_callers());

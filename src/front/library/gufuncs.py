@@ -11,6 +11,7 @@ from .intrinsics import (
     has_routines,
     is_complex,
     is_reproducible,
+    outside_derivatives,
     refuse,
 )
 from .orders import any_part
@@ -60,7 +61,7 @@ def as_stack(a, core):
 
 def run_lapack(name, sizes, inputs, outputs):
     """On stacks. LAPACK has threads of its own for large matrices."""
-    if not may_borrow():
+    if not outside_derivatives(may_borrow):
         refuse(
             "this function of np.linalg needs LAPACK",
             "call the kernel from Python, on the CPU, and not with math='reproducible'",

@@ -324,3 +324,30 @@ def with_one_type(value):
 
 def sample_of_result(function, *dtypes):
     """The zero of the type that it gives for numbers of these types. It does not run."""
+
+# For derivatives, from lowering/derivatives.cpp. A leaf is a real float, or an array of them.
+
+def differentiate(mode, function, inputs, tangents, others):
+    """Calls `function(inputs)`, which gives its output leaves and anything else.
+
+    Gives the derivatives, and that second result. The modes are those of derive/derive.h.
+    `others` holds arrays that the function may reach.
+    """
+
+def float_leaves(tree, other=...):
+    """For each leaf: itself, what the other tree has there, and whether it is an imaginary part."""
+
+def with_leaves(tree, leaves, other):
+    """A tree of the same form, with `other(item)` for each item that is no leaf."""
+
+def call_without_changing(function, tree):
+    """Calls it, and refuses if it assigns a field of a dataclass in the tree."""
+
+def with_derivative_of(value, model):
+    """A float that equals the value, and has the first derivative of the model."""
+
+def derivative_order():
+    """How many derivatives are being taken of this code."""
+
+def outside_derivatives(function):
+    """Calls it as if none were, so that it may use routines."""

@@ -22,6 +22,7 @@ std::span<const Native> python_natives();
 std::span<const Native> intrinsics();
 std::span<const Native> integer_intrinsics();
 std::span<const Native> routine_intrinsics();
+std::span<const Native> derivative_intrinsics();
 std::span<const Native> mask_intrinsics();
 std::span<const Native> object_natives();
 std::span<const Native> heap_intrinsics();

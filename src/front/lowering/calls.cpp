@@ -295,6 +295,11 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
                          "apply it to `.real` and `.imag`");
         }
     }
+    if (is_numpys && open_derivatives > 0) {
+        // Those that would call a routine have a `differentiable_NAME`.
+        const Datum* own = find_in_library("differentiable_" + name.substr(name.starts_with("numpy.") ? 6 : 0));
+        if (own != nullptr) definition = own;
+    }
     if (definition) return call(import(*definition, name), std::move(arguments));
 
     const std::string last = name.substr(name.rfind('.') + 1);

@@ -199,6 +199,10 @@ public:
     Object ask(const std::string& name, const Objects& likely_answers, const Object& arguments,
                std::vector<ir::Statement> raisers = {});
 
+    // derivatives.cpp
+    Object differentiate(const Objects& arguments);
+    int open_derivatives = 0;
+
     // layouts.cpp
     Object as_constant(const Object& object);  // or as it is
     std::optional<bool> lies_in_call(Value extent, uint64_t least, uint64_t most);

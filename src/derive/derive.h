@@ -1,0 +1,53 @@
+// Derivatives. The front end marks the code to differentiate, and `differentiate` replaces each
+// mark by plain IR before any other pass sees it. docs/gradients.md describes the method.
+#pragma once
+
+#include "ir/kernel.h"
+
+namespace lanefold::derive {
+
+enum class Mode : uint8_t {
+    Forward,
+    Reverse,
+    ReverseAgain,  // the function has run before, so it must leave all but its inputs alone
+};
+
+struct Request {
+    Mode mode;
+    ir::Values inputs;    // floats, and Op::Arrays of them
+    ir::Values tangents;  // Forward: one like each input
+    // What stands for each input in the body: a float, or the address of a dense array in C order.
+    ir::Values variables;
+    ir::Values arrays;  // others that the body may reach, whole
+    // The first yields of the body are differentiated: one float, or in Forward mode any floats and
+    // addresses. The next `derivative_count` are fillers for the answers, and the rest pass through.
+    size_t output_count;
+    ir::Block body;
+
+    size_t derivative_count() const { return mode == Mode::Forward ? output_count : inputs.size(); }
+};
+
+// An If that always runs the body, so that the front end's own passes need not know of requests.
+// The caller gives it a result for each yield.
+ir::Statement mark_of(Request request, ir::Context& context);
+bool is_request(const ir::Statement& statement);
+Request request_in(ir::Statement mark);
+
+// A statement whose result has the value of one float, and the derivative of another. The library
+// gives rules to routines by it. Such a rule holds only once, so one that has served is `derived`.
+ir::Statement surrogate(ir::Value value, ir::Value model);
+bool is_surrogate(const ir::Statement& statement);
+
+// There is no derivative, or none that could be trusted.
+struct Refusal {
+    ir::Position position;
+    std::string problem;
+    std::string advice;
+};
+
+bool has_requests(const ir::Kernel& kernel);
+
+// Without a heap, no pointer may be stored. Throws Refusal.
+void differentiate(ir::Kernel& kernel, bool has_heap);
+
+}  // namespace lanefold::derive

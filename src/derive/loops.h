@@ -1,0 +1,21 @@
+// Puts the loops that need a reverse sweep in the forms that it takes.
+#pragma once
+
+#include "derive/activity.h"
+#include "derive/overwrites.h"
+
+namespace lanefold::derive {
+
+// Afterwards each active loop is a For with a unit step. If it has an Exit, that is its last
+// statement and gives its yields, so that every iteration is whole. Tells whether any changed.
+bool straighten_loops(ir::Kernel& region, const Activity& activity, Overwrites& overwrites);
+
+// Where arrays take turns, as in `old, new = new, old`, runs as many steps at a time as bring them
+// back to their places.
+bool unrotate_loops(ir::Kernel& region);
+
+// A nest that reads each element of an array many times, as a product does, reads a copy if the
+// array is written later. The reverse sweep then keeps the copy, and not each value that was read.
+void copy_reused_operands(ir::Kernel& region, const Activity& activity, Overwrites& overwrites);
+
+}  // namespace lanefold::derive

@@ -1,0 +1,376 @@
+#include "derive/reverse.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "derive/checkpoints.h"
+#include "derive/rules.h"
+#include "derive/updates.h"
+
+namespace lanefold::derive {
+namespace {
+
+using namespace ir;
+
+struct ById {
+    bool operator()(Value a, Value b) const { return a.id() < b.id(); }
+};
+using Adjoints = std::map<Value, Value, ById>;
+
+// The adjoints of one block's values. Values float, so each waits for the reverse of the statement
+// after which it could first be computed: by then all its users have added to it.
+class Scope {
+public:
+    Scope(const Block& block, const Activity& activity, bool is_nested)
+        : activity_(activity), is_nested_(is_nested) {
+        for (const Value argument : block.arguments) levels_[argument] = 1;
+        for (size_t k = 0; k < block.statements.size(); ++k) {
+            for (const Value result : block.statements[k].results) levels_[result] = k + 2;
+        }
+    }
+
+    void add(Value value, Value adjoint) {
+        if (!adjoint || adjoint.as_float() == 0 || !activity_.is_active(value)) return;
+        post_order(
+            value, [&](Value node) { return levels_.contains(node); },
+            [&](Value node) {
+                size_t level = 0;
+                for (const Value operand : node.operands()) level = std::max(level, levels_.at(operand));
+                levels_[node] = level;
+            });
+        auto& [own, sum] = pending_[{levels_.at(value), value.id()}];
+        own = value, sum = plus(sum, adjoint);
+    }
+
+    void reach_statement(size_t index) { settle(index + 2); }
+    Value of(Value variable) { return settled_[variable]; }  // null for zero
+
+    // Those of the block's arguments, and of the values from outside it.
+    Adjoints finish(bool is_outermost) {
+        settle(is_outermost ? 0 : 1);
+        Adjoints all;
+        for (const auto& [variable, sum] : settled_) {
+            if (sum && levels_.at(variable) <= 1) all[variable] = sum;
+        }
+        for (const auto& [order, entry] : pending_) all[entry.first] = entry.second;
+        return all;
+    }
+
+private:
+    void settle(size_t level) {
+        while (!pending_.empty() && pending_.rbegin()->first.first >= level) {
+            const auto [node, sum] = pending_.extract(std::prev(pending_.end())).mapped();
+            if (node.is(Op::Variable)) settled_[node] = sum;
+            const Position outer = std::exchange(node.context().position, node.position());
+            const Care care{activity_.may_be_dropped(node) && !multiplies_matrices(node),
+                            activity_.is_under_root(node), is_nested_};
+            for (size_t k = 0; k < node.operands().size(); ++k) {
+                if (activity_.is_active(node[k]) && passes_through(node, k))
+                    add(node[k], cast(node[k].type().scalar, times_slope(sum, node, k, care)));
+            }
+            node.context().position = outer;
+        }
+    }
+
+    bool multiplies_matrices(Value node) const {
+        return node.is(Op::Mul) && products.contains(node);
+    }
+
+public:
+    ValueSet products;
+
+private:
+    const Activity& activity_;
+    bool is_nested_;
+    ValueMap<size_t> levels_;
+    std::map<std::pair<size_t, uint32_t>, std::pair<Value, Value>> pending_;
+    ValueMap<Value> settled_;
+};
+
+class Reversal {
+public:
+    Reversal(Kernel& region, const Activity& activity, Tangents& shadows, Edges& edges, bool is_nested)
+        : region_(region), context_(*region.context), activity_(activity), shadows_(shadows),
+          edges_(edges), is_nested_(is_nested), overwrites_(region), updates_(region), tapes_(region) {
+        const auto survey = [&](const Statement& statement) {
+            if (statement.is(Kind::Store) && activity.is_active(statement.array()) && overwrites_.is_first_write(statement))
+                first_writes_.insert(&statement);
+        };
+        walk(region.body, survey);
+        for (const Kernel& function : region.functions) walk(function.body, survey);
+        int next = static_cast<int>(region.functions.size());
+        for (const Kernel& function : region.functions) {
+            const int number = static_cast<int>(signatures_.size());
+            signatures_.push_back({function.body.arguments, function.body.yields,
+                                   activity.is_active_function(number) ? next++ : -1});
+        }
+    }
+
+    Values run(const Values& floats) {
+        const Value output = region_.body.yields[0];
+        Block back;
+        Adjoints adjoints = reverse(region_.body, {context_.real(output.type(), 1)}, back, true);
+        extend(region_.body.statements, back.statements);
+        std::vector<Kernel> reversed;
+        is_in_segments_ = true;  // the state of a function's loop may be any caller's
+        for (size_t number = 0; number < signatures_.size(); ++number) {
+            if (signatures_[number].reverse >= 0) reversed.push_back(reverse_function(number));
+        }
+        extend(region_.functions, reversed);
+        Values derivatives;
+        for (const Value input : floats) derivatives.push_back(or_zero(adjoints[input], input));
+        return derivatives;
+    }
+
+private:
+    static Value or_zero(Value adjoint, Value like) { return adjoint ? adjoint : zero_like(like); }
+
+    // `seeds` are the adjoints of the first yields. The forward block gains what it must keep.
+    Adjoints reverse(Block& forward, const Values& seeds, Block& back, bool is_outermost = false) {
+        Scope scope(forward, activity_, is_nested_);
+        if (loops_.size() >= 2) scope.products = products_in(forward);
+        for (size_t k = 0; k < seeds.size(); ++k) scope.add(forward.yields[k], seeds[k]);
+        Builder build(context_, back);
+        std::vector<Statements> parts(forward.statements.size());
+        for (size_t k = parts.size(); k-- > 0;) {
+            Statement& statement = forward.statements[k];
+            scope.reach_statement(k);
+            context_.position = statement.position;
+            const bool is_active = activity_.is_active(statement);
+            if (is_active && statement.is_loop()) {
+                reverse_loop(statement, scope, parts[k], build);
+                continue;
+            }
+            if (is_active && statement.is(Kind::If)) reverse_branch(statement, scope, parts[k], build);
+            if (is_active && statement.is(Kind::Load)) reverse_load(statement, scope, build);
+            if (is_active && statement.is(Kind::Store)) reverse_store(statement, scope, build);
+            if (is_active && is_function_call(statement)) reverse_call(statement, scope, build);
+            if (is_surrogate(statement)) scope.add(statement.operands[2], scope.of(statement.results[0]));
+            parts[k].push_back(std::move(statement));
+        }
+        forward.statements.clear();
+        for (Statements& part : parts) extend(forward.statements, part);
+        return scope.finish(is_outermost);
+    }
+
+    // The terms of a product of matrices, which a test for zero would slow severalfold.
+    ValueSet products_in(const Block& body) const {
+        ValueSet products;
+        const bool only_loads = std::ranges::all_of(body.statements, [](const Statement& statement) {
+            return statement.is(Kind::Load) || statement.is(Kind::Check);
+        });
+        if (!only_loads || &loops_.back()->body() != &body) return products;
+        for (const Value yield : body.yields) {
+            if (yield.is(Op::Add) && yield[1].is(Op::Mul) && yield[1][0].is(Op::Variable) && yield[1][1].is(Op::Variable))
+                products.insert(yield[1]);
+        }
+        return products;
+    }
+
+    void reverse_load(const Statement& load, Scope& scope, Builder& build) {
+        const Value adjoint = scope.of(load.results[0]);
+        if (!adjoint) return;
+        scope.add(load.fallback(), select(load.gate(), 0, adjoint));
+        if (!activity_.is_active(load.array())) return;
+        build.store(shadows_.of(load.array()), {load.subscripts().begin(), load.subscripts().end()}, adjoint, load.gate());
+        build.last().atomic = Op::Add;
+    }
+
+    // The old element is gone, so nothing before the store may see this derivative.
+    void reverse_store(const Statement& store, Scope& scope, Builder& build) {
+        const Value shadow = shadows_.of(store.array());
+        const Values at(store.subscripts().begin(), store.subscripts().end());
+        const Value adjoint = build.load(shadow, at, store.gate());
+        if (const auto* terms = updates_.terms_added_by(store)) {
+            for (const auto& [term, is_subtracted] : *terms) scope.add(term, is_subtracted ? -adjoint : adjoint);
+            return;
+        }
+        if (!first_writes_.contains(&store)) build.store(shadow, at, zero_like(adjoint), store.gate());
+        scope.add(store.stored(), adjoint);
+    }
+
+    void reverse_branch(Statement& branch, Scope& scope, Statements& before, Builder& build) {
+        Values seeds;
+        for (const Value result : branch.results) seeds.push_back(scope.of(result));
+        Statement back{Kind::If, {branch.condition()}, {}, {Block{}, Block{}}, branch.position, branch.rare};
+        std::array<Adjoints, 2> arms;
+        for (size_t side = 0; side < 2; ++side) arms[side] = reverse(branch.blocks[side], seeds, back.blocks[side]);
+        Adjoints all = arms[0];
+        all.insert(arms[1].begin(), arms[1].end());
+        for (auto [value, adjoint] : all) {
+            const bool is_shared = arms[0][value].is(arms[1][value]) &&
+                                   std::ranges::any_of(seeds, [&](Value seed) { return seed.is(adjoint); });
+            for (size_t side = 0; side < 2 && !is_shared; ++side)
+                back.blocks[side].yields.push_back(or_zero(arms[side][value], value));
+            scope.add(value, is_shared ? adjoint : back.results.emplace_back(context_.variable(value.type())));
+        }
+        context_.position = branch.position;
+        for (size_t side = 0; side < 2; ++side) {
+            replay(branch.blocks[side], back.blocks[side], Replay::Loads, overwrites_, region_.context);
+            tapes_.keep_from_arm(branch, side, back.blocks[side], before);
+        }
+        build.append(std::move(back));
+    }
+
+    bool passes_nothing_in_memory(const Statement& loop) {
+        using Use = Overwrites::Use;
+        return overwrites_.are_apart(loop, [&](const Statement& access) {
+            if (!activity_.is_active(access.array())) return Use::None;
+            if (access.is(Kind::Store)) return updates_.terms_added_by(access) ? Use::Adds : Use::Any;
+            return updates_.only_feeds_an_update(access.results[0]) ? Use::None : Use::Any;
+        });
+    }
+
+    // Keeping the sum of an inner loop is cheap if the program itself keeps as much.
+    Replay depth_for(const Block& body) const {
+        const auto has_every_index = [&](const Statement& store) {
+            return store.is(Kind::Store) && std::ranges::all_of(loops_, [&](const Statement* loop) {
+                return std::ranges::any_of(store.subscripts(), DependsOn(loop->index()));
+            });
+        };
+        return loops_.size() == 1 || std::ranges::any_of(body.statements, has_every_index) ? Replay::Arrays : Replay::Loops;
+    }
+
+    void reverse_loop(Statement& loop, Scope& scope, Statements& forward, Builder& build) {
+        const bool is_apart = passes_nothing_in_memory(loop);
+        const bool may_segment = !is_in_segments_ && (loops_.empty() || (!is_apart && has_loops(loop.body())));
+        State state = may_segment ? state_of(loop, overwrites_, edges_, shadows_.elements()) : State();
+        const bool was_in_segments = std::exchange(is_in_segments_, is_in_segments_ || (may_segment && !is_apart));
+        loops_.push_back(&loop);
+        const Replay depth = depth_for(loop.body());
+
+        Sweeps sweeps{.first = context_.variable(Scalar::I64), .last = context_.variable(Scalar::I64),
+                      .capacity = context_.variable(Scalar::I64)};
+        Statement& back = sweeps.backward;
+        back = {Kind::For, {sweeps.first, sweeps.last, loop.step()}, {}, {{{fresh_like(loop.index())}}}, loop.position};
+        Values seeds;
+        for (size_t k = 0; k < loop.results.size(); ++k) {
+            const bool is_active = activity_.is_active(loop.results[k]) || activity_.is_active(loop.accumulators()[k]);
+            seeds.push_back(is_active ? context_.variable(loop.results[k].type()) : Value());
+        }
+        Adjoints adjoints = reverse(loop.body(), seeds, back.body());
+        loops_.pop_back();
+        is_in_segments_ = was_in_segments;
+        context_.position = loop.position;
+
+        // The adjoint of a sum stays as it is, so nothing orders the iterations.
+        back.unordered = is_apart;
+        Substitution unchanged;
+        for (size_t k = 0; k < seeds.size(); ++k) {
+            if (!seeds[k]) continue;
+            const Value after = or_zero(scope.of(loop.results[k]), seeds[k]);
+            const Value next = or_zero(adjoints[loop.accumulators()[k]], seeds[k]);
+            adjoints.erase(loop.accumulators()[k]);
+            if (next.is(seeds[k])) unchanged.set(next, after);
+            back.unordered &= next.is(seeds[k]);
+            scope.add(loop.initial()[k], next.is(seeds[k]) ? after : carry(back, seeds[k], after, next));
+        }
+        for (const auto& [value, adjoint] : adjoints) {
+            const Value sum = context_.variable(value.type());
+            scope.add(value, carry(back, sum, zero_like(value), sum + adjoint));
+        }
+        unchanged.apply(back.body());
+
+        Value end = loop.end();
+        if (exits_early(loop)) {
+            end = carry(loop, context_.variable(Scalar::I64), loop.begin(), loop.index() + 1);
+            state.obstacle = "its end depends on what it writes";
+        }
+        replay(loop.body(), back.body(), depth, overwrites_, region_.context);
+        sweeps.forward = std::move(loop);
+        tapes_.keep_from_loop(sweeps);
+        Substitution index;
+        index.set(sweeps.forward.index(), back.unordered ? back.index() : sweeps.first + sweeps.last - 1 - back.index());
+        index.apply(back.body());
+
+        const bool is_long = may_segment && !back.unordered && sweeps.bytes_per_iteration;
+        if (is_long)
+            region_.remarks.push_back({back.position, state.obstacle.empty()
+                ? fmt::format("past {} MiB it stores by segments, from checkpoints, and runs twice", tape_budget >> 20)
+                : "not checkpointed, since " + state.obstacle});
+        if (is_long && state.obstacle.empty()) return run_in_segments(std::move(sweeps), state, forward, build);
+        run_whole(std::move(sweeps), end, forward, build);
+    }
+
+    void reverse_call(Statement& call, Scope& scope, Builder& build) {
+        const Signature& callee = signatures_[call.number];
+        if (callee.reverse < 0) return;
+        Statement back{.kind = Kind::Call, .number = callee.reverse};
+        for (size_t k = 0; k < callee.yields.size(); ++k) {
+            if (activity_.is_active(callee.yields[k])) back.operands.push_back(or_zero(scope.of(call.results[k]), call.results[k]));
+        }
+        back.operands.push_back(call.results.emplace_back(context_.variable(Scalar::Pointer, "record")));
+        for (size_t k = 0; k < callee.arguments.size(); ++k) {
+            if (activity_.is_active(callee.arguments[k]))
+                scope.add(call.operands[k], back.results.emplace_back(context_.variable(call.operands[k].type())));
+        }
+        build.append(std::move(back));
+    }
+
+    Kernel reverse_function(size_t number) {
+        Kernel& function = region_.functions[number];
+        Kernel back{region_.context, function.name + "_reversed"};
+        Values seeds;
+        for (const Value yield : function.body.yields) {
+            seeds.push_back(activity_.is_active(yield) ? back.body.arguments.emplace_back(context_.variable(yield.type())) : Value());
+        }
+        Adjoints adjoints = reverse(function.body, seeds, back.body, true);
+        for (const Value argument : function.body.arguments) {
+            if (activity_.is_active(argument)) back.body.yields.push_back(or_zero(adjoints[argument], argument));
+        }
+        replay(function.body, back.body, Replay::Loads, overwrites_, region_.context);
+        tapes_.keep_from_function(function, back.body);
+        return back;
+    }
+
+    struct Signature {
+        Values arguments;
+        Values yields;
+        int reverse;  // the number of that function, or -1
+    };
+
+    Kernel& region_;
+    Context& context_;
+    const Activity& activity_;
+    Tangents& shadows_;
+    Edges& edges_;
+    bool is_nested_;
+    Overwrites overwrites_;
+    Updates updates_;
+    Tapes tapes_;
+    std::set<const Statement*> first_writes_;
+    std::vector<Signature> signatures_;
+    std::vector<const Statement*> loops_;  // those that are open
+    bool is_in_segments_ = false;
+};
+
+void lower_additions(Block& block, Context& context) {
+    Builder build(context, block);
+    for (Statement& statement : std::exchange(block.statements, {})) {
+        for (Block& inner : statement.blocks) lower_additions(inner, context);
+        if (statement.is_loop()) statement.unordered = false;
+        if (std::exchange(statement.atomic, {})) {
+            context.position = statement.position;
+            const Values at(statement.subscripts().begin(), statement.subscripts().end());
+            statement.operands[2] = plus(build.load(statement.array(), at, statement.gate()), statement.stored());
+        }
+        block.statements.push_back(std::move(statement));
+    }
+}
+
+}  // namespace
+
+Values add_reverse_sweep(Kernel& region, const Values& floats, const Activity& activity,
+                         Tangents& shadows, Edges& edges, bool is_nested) {
+    return Reversal(region, activity, shadows, edges, is_nested).run(floats);
+}
+
+void lower_additions(Kernel& region) {
+    lower_additions(region.body, *region.context);
+    for (Kernel& function : region.functions) lower_additions(function.body, *region.context);
+}
+
+}  // namespace lanefold::derive

@@ -1,0 +1,21 @@
+// Reverse mode. The region runs as it was written and keeps what cannot be had again; then each
+// statement, from the last, passes the derivative of the output back to its operands.
+#pragma once
+
+#include "derive/edges.h"
+
+namespace lanefold::derive {
+
+// The region's first yield is the output, and its pointers have their shadows. This appends the
+// reverse sweep, and gives the derivative for each of the floats. Those of arrays are added to
+// their shadows, by stores that are marked atomic until `lower_additions`.
+ir::Values add_reverse_sweep(ir::Kernel& region, const ir::Values& floats, const Activity& activity,
+                             Tangents& shadows, Edges& edges, bool is_nested);
+
+// Rearranges the nests of a reverse sweep whose iterations are marked as unordered, so that
+// different iterations add to different elements.
+void untangle(ir::Kernel& region);
+
+void lower_additions(ir::Kernel& region);
+
+}  // namespace lanefold::derive
