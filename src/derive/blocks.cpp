@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/polynomial.h"
 #include "derive/pointers.h"
 #include "ir/effects.h"
 #include "simplify/simplifier.h"
@@ -9,6 +10,8 @@
 namespace lanefold::derive {
 
 using namespace ir;
+
+constexpr int64_t largest_plausible_bound = 1 << 16;
 
 Value base_of(Value address) {
     while (address.is(Op::Offset) || address.is(Op::Owned)) address = address[0];
@@ -134,10 +137,10 @@ Value flat_array(Scalar element, Value address, Value bytes) {
     return row_major_array(element, address, Values{floordiv(bytes, Type(element).bytes())});
 }
 
-Bounds::Bounds(const Statement& statement) : varies_(defined_within(statement)) {
+Bounds::Bounds(const Statement& statement, bool must_be_tight) : must_be_tight_(must_be_tight), varies_(defined_within(statement)) {
     walk_from(statement, [&](const Statement& loop) {
         if (loop.is_loop()) bound_rotations(loop);
-        if (!loop.is(Kind::For) || loop.step().as_integer() != 1) return;
+        if (!loop.is(Kind::For) || loop.step().as_integer() != 1 || exits_early(loop)) return;
         const Value end = of(loop.end()).high;
         known_[loop.index()] = {of(loop.begin()).low, end ? end - 1 : end};
     });
@@ -171,16 +174,37 @@ Bounds::Range Bounds::of(Value value) {
     return known_.at(value);
 }
 
+// Terms cancel first, so that (i + 3) - i is 3.
+std::optional<Bounds::Range> Bounds::of_sum(Value node) {
+    const auto sum = analysis::Polynomial::of(node, analysis::Polynomial::Expand::Linear);
+    if (node.type() != Scalar::I64 || sum.degree() > 1 || sum.as_atom().is(node)) return {};
+    Range all{node.context().i64(sum.constant()), node.context().i64(sum.constant())};
+    for (const analysis::Term& term : sum.terms()) {
+        Range own = known_.at(term.atoms[0]);
+        if (term.coefficient < 0) std::swap(own.low, own.high);
+        all.low = all.low && own.low ? all.low + own.low * term.coefficient : Value();
+        all.high = all.high && own.high ? all.high + own.high * term.coefficient : Value();
+    }
+    return all;
+}
+
 Bounds::Range Bounds::combined(Value node) {
     if (node.operands().empty() || !node.type().is_integer() || node.type().bytes() != 8) return {};
     const auto both = [](Op op, Value a, Value b) { return a && b ? binary(op, a, b) : Value(); };
-    const auto any = [&](Op op, Value a, Value b) { return !a ? b : !b ? a : both(op, a, b); };
+    // A constant that only keeps arithmetic from overflowing is no size to allocate.
+    const auto any = [&](Op op, Value a, Value b) {
+        const Value one = a ? a : b;
+        return a && b ? both(op, a, b) : one && one.as_integer() > largest_plausible_bound ? Value() : one;
+    };
+    if (const std::optional<Range> sum = of_sum(node)) return *sum;
     const Range a = known_.at(node[node.is(Op::Select)]);
     const Range b = known_.at(node.operands().back());
     switch (node.op()) {
     case Op::Add: return {both(Op::Add, a.low, b.low), both(Op::Add, a.high, b.high)};
     case Op::Sub: return {both(Op::Sub, a.low, b.high), both(Op::Sub, a.high, b.low)};
-    case Op::Min: return {both(Op::Min, a.low, b.low), any(Op::Min, a.high, b.high)};
+    case Op::Min:
+        if (must_be_tight_) return {};
+        return {both(Op::Min, a.low, b.low), any(Op::Min, a.high, b.high)};
     case Op::Max: return {any(Op::Max, a.low, b.low), both(Op::Max, a.high, b.high)};
     case Op::Select:
         if (varies_(node[0])) return {both(Op::Min, a.low, b.low), both(Op::Max, a.high, b.high)};

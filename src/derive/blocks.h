@@ -50,7 +50,8 @@ ir::Value flat_array(ir::Scalar element, ir::Value address, ir::Value bytes);
 // The least and the most that an integer can be in a statement, in terms of what exists before it.
 class Bounds {
 public:
-    explicit Bounds(const ir::Statement& statement);
+    // A tight bound is one that most iterations come near.
+    explicit Bounds(const ir::Statement& statement, bool must_be_tight = false);
 
     struct Range {
         ir::Value low;  // either is null if it is not known
@@ -63,6 +64,9 @@ private:
     Range combined(ir::Value node);
     void bound_rotations(const ir::Statement& loop);
 
+    std::optional<Range> of_sum(ir::Value node);
+
+    bool must_be_tight_;
     ir::DependsOn varies_;
     ir::ValueMap<Range> known_;
 };

@@ -166,7 +166,7 @@ private:
         tangents.add_to(region);
 
         Values derivatives = is_forward ? outputs : request.variables;
-        if (!is_forward) derivatives = add_reverse_sweep(region, derivatives, activity, tangents, edges, is_nested);
+        if (!is_forward) derivatives = add_reverse_sweep(region, derivatives, activity, tangents, edges, {is_nested, has_heap_});
         for (size_t k = 0; k < derivatives.size(); ++k) {
             const Value of = is_forward ? outputs[k] : request.variables[k];
             if (is_forward || of.type().is_pointer()) derivatives[k] = tangents.of(of);

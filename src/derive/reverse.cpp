@@ -92,9 +92,9 @@ private:
 
 class Reversal {
 public:
-    Reversal(Kernel& region, const Activity& activity, Tangents& shadows, Edges& edges, bool is_nested)
+    Reversal(Kernel& region, const Activity& activity, Tangents& shadows, Edges& edges, Setting setting)
         : region_(region), context_(*region.context), activity_(activity), shadows_(shadows),
-          edges_(edges), is_nested_(is_nested), overwrites_(region), updates_(region), tapes_(region) {
+          edges_(edges), is_nested_(setting.is_nested), overwrites_(region), updates_(region), tapes_(region, setting.has_heap) {
         const auto survey = [&](const Statement& statement) {
             if (statement.is(Kind::Store) && activity.is_active(statement.array()) && overwrites_.is_first_write(statement))
                 first_writes_.insert(&statement);
@@ -364,8 +364,8 @@ void lower_additions(Block& block, Context& context) {
 }  // namespace
 
 Values add_reverse_sweep(Kernel& region, const Values& floats, const Activity& activity,
-                         Tangents& shadows, Edges& edges, bool is_nested) {
-    return Reversal(region, activity, shadows, edges, is_nested).run(floats);
+                         Tangents& shadows, Edges& edges, Setting setting) {
+    return Reversal(region, activity, shadows, edges, setting).run(floats);
 }
 
 void lower_additions(Kernel& region) {

@@ -6,11 +6,16 @@
 
 namespace lanefold::derive {
 
+struct Setting {
+    bool is_nested;  // the result will be differentiated in turn
+    bool has_heap;
+};
+
 // The region's first yield is the output, and its pointers have their shadows. This appends the
 // reverse sweep, and gives the derivative for each of the floats. Those of arrays are added to
 // their shadows, by stores that are marked atomic until `lower_additions`.
 ir::Values add_reverse_sweep(ir::Kernel& region, const ir::Values& floats, const Activity& activity,
-                             Tangents& shadows, Edges& edges, bool is_nested);
+                             Tangents& shadows, Edges& edges, Setting setting);
 
 // Rearranges the nests of a reverse sweep whose iterations are marked as unordered, so that
 // different iterations add to different elements.

@@ -106,7 +106,7 @@ void Tapes::keep_from_arm(Statement& branch, size_t side, Block& back, Statement
     const Values missing = missing_from(back, arm);
     if (missing.empty()) return;
     const ValueSet is_missing(missing.begin(), missing.end());
-    Bounds bounds(branch);
+    Bounds bounds(branch, has_heap_);
     const Value is_taken = side == 0 ? branch.condition() : ~branch.condition();
     for (Statement& statement : std::exchange(arm.statements, {})) {
         const bool is_kept = statement.is(Kind::Allocate) && is_missing.contains(statement.results[0]);
@@ -140,7 +140,7 @@ void Tapes::hoist_arrays(Sweeps& sweeps) {
     Block& body = sweeps.forward.body();
     Block& back = sweeps.backward.body();
     const Value number = sweeps.forward.index() - sweeps.first;
-    Bounds bounds(sweeps.forward);
+    Bounds bounds(sweeps.forward, has_heap_);
     for (const Value pointer : missing_from(back, body)) {
         const auto made = std::ranges::find_if(body.statements, [&](const Statement& statement) {
             return statement.is(Kind::Allocate) && statement.results[0].is(pointer);

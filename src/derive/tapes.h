@@ -20,7 +20,7 @@ struct Sweeps {
 
 class Tapes {
 public:
-    explicit Tapes(ir::Kernel& region) : region_(region), first_reverse_node_(region.context->node_count()) {}
+    Tapes(ir::Kernel& region, bool has_heap) : region_(region), has_heap_(has_heap), first_reverse_node_(region.context->node_count()) {}
 
     // Allocations that the reverse arm needs move to `before`.
     void keep_from_arm(ir::Statement& branch, size_t side, ir::Block& back, Statements& before);
@@ -35,6 +35,7 @@ private:
     void describe(const ir::Values& kept, const ir::Block& forward, std::string_view each);
 
     ir::Kernel& region_;
+    bool has_heap_;  // without one, an array of any size is better than a pointer to keep
     uint32_t first_reverse_node_;
 };
 
