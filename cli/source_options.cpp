@@ -37,7 +37,7 @@ ExitStatus SourceOptions::for_each(const std::vector<std::string>& kernels,
                     .bounds = !no_bounds && kernel.bounds(),
                     .may_overlap = !no_overlap,
                     .eager_schedule = eager != nullptr && eager == std::string_view("1"),
- .small_code = small});
+                    .small_code = small});
         }
         return ExitStatus::Success;
     } catch (const front::CompileError& error) {

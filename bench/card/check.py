@@ -177,9 +177,7 @@ def count_failures(target: str, results: Results) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", help="the default is all")
-    parser.add_argument(
-        "--only", choices=TARGETS + PEERS, action="append", help="may be repeated"
-    )
+    parser.add_argument("--only", choices=TARGETS + PEERS, action="append", help="may be repeated")
     parser.add_argument("--cuda-device", type=int, default=0)
     parser.add_argument("--vulkan-device", type=int, default=0)
     parser.add_argument("--peers", default="python3", help="a Python that has CuPy or PyTorch")

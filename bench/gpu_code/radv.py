@@ -38,7 +38,9 @@ def main() -> int:
             for family, most in statistics(case, Path(folder)).items():
                 spills += most["Spilled VGPRs"] + most["Spilled SGPRs"]
                 shown = ("VGPRs", "Spilled VGPRs", "Spilled SGPRs")
-                print(f"{case.kernel.__name__:22} {family:8}", *(f"{k} {most[k]:3} " for k in shown))
+                print(
+                    f"{case.kernel.__name__:22} {family:8}", *(f"{k} {most[k]:3} " for k in shown)
+                )
     return 1 if spills else 0
 
 

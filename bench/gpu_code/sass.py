@@ -85,7 +85,9 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             source, cubin = Path(__file__).with_name("by_hand.cu"), folder / "by_hand.cubin"
-            subprocess.run(["nvcc", "-cubin", "-arch", architecture, source, "-o", cubin], check=True)
+            subprocess.run(
+                ["nvcc", "-cubin", "-arch", architecture, source, "-o", cubin], check=True
+            )
             by_hand = functions_in(cubin)
             for kernel in (*KERNELS, "matmul"):
                 case = jobs.JOBS[f"{kernel}, large"]
@@ -99,7 +101,9 @@ def main() -> int:
                 else:
                     own, path = per_element(ours, kernel == "sum")
                     peer, _ = per_element([by_hand[case.kernel.__name__]], kernel == "sum")
-                    figures = f"{own:.1f} instructions an element, {own / peer:.2f} times {peer:.1f}"
+                    figures = (
+                        f"{own:.1f} instructions an element, {own / peer:.2f} times {peer:.1f}"
+                    )
                     misses += own > MOST_OVER_BY_HAND * peer
                 misses += spills
                 print(f"{architecture} {kernel:10} {figures}{', SPILLS' * spills}", flush=True)

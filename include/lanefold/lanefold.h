@@ -14,7 +14,23 @@
 
 namespace lanefold {
 
-enum class DType : uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64, F16, BF16, C64, C128 };
+enum class DType : uint8_t {
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    F32,
+    F64,
+    F16,
+    BF16,
+    C64,
+    C128
+};
 
 template <class T>
     requires std::is_arithmetic_v<T> && (sizeof(T) <= 8)
@@ -50,9 +66,11 @@ struct Array {
 };
 
 // An argument or a result: None, Python's bool, int and float, NumPy's uint64 and float32, a
-// string, an array, a tuple, or as an argument Python's complex or NumPy's complex64. NumPy's other scalars come back as bool, int64_t or double.
-struct Object : std::variant<std::monostate, bool, int64_t, double, uint64_t, float, std::string,
-                             Array, std::vector<Object>, std::complex<double>, std::complex<float>> {
+// string, an array, a tuple, or as an argument Python's complex or NumPy's complex64. NumPy's other
+// scalars come back as bool, int64_t or double.
+struct Object
+    : std::variant<std::monostate, bool, int64_t, double, uint64_t, float, std::string, Array,
+                   std::vector<Object>, std::complex<double>, std::complex<float>> {
     using variant::variant;
 };
 

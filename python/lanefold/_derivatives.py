@@ -47,7 +47,9 @@ def _header_of(fun: Function, scope: dict[str, Any]) -> tuple[str, str]:
     return ", ".join(shown), ", ".join(passed)
 
 
-def _derived(transform: Function, fun: Function, argnums: Any, has_aux: bool, options: dict[str, Any]) -> Kernel[..., Any]:
+def _derived(
+    transform: Function, fun: Function, argnums: Any, has_aux: bool, options: dict[str, Any]
+) -> Kernel[..., Any]:
     options = _options_for(fun, options)
     is_several = isinstance(argnums, tuple | list)
     places = tuple(map(operator.index, argnums)) if is_several else operator.index(argnums)
@@ -63,7 +65,9 @@ def _derived(transform: Function, fun: Function, argnums: Any, has_aux: bool, op
     return kernel(scope[name], **options)
 
 
-def grad(fun: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False, **options: Any) -> Kernel[..., Any]:
+def grad(
+    fun: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False, **options: Any
+) -> Kernel[..., Any]:
     """A kernel that gives the gradient of a function which returns one float.
 
     argnums: the place of the argument to differentiate by, or a tuple of places.
@@ -73,7 +77,9 @@ def grad(fun: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False,
     return _derived(grad, fun, argnums, has_aux, options)
 
 
-def value_and_grad(fun: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False, **options: Any) -> Kernel[..., Any]:
+def value_and_grad(
+    fun: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False, **options: Any
+) -> Kernel[..., Any]:
     """As `grad`, but the kernel gives (what the function returns, gradient)."""
     return _derived(value_and_grad, fun, argnums, has_aux, options)
 
@@ -108,7 +114,13 @@ def _steps_for(fun: Function, has_aux: bool, options: dict[str, Any]) -> Callabl
     return lambda name: _step(name, bool(has_aux), key)
 
 
-def jvp(fun: Function, primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False, **options: Any) -> Any:
+def jvp(
+    fun: Function,
+    primals: Sequence[Any],
+    tangents: Sequence[Any],
+    has_aux: bool = False,
+    **options: Any,
+) -> Any:
     """(fun(*primals), its derivative along the tangents), and with `has_aux` the second result."""
     if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
         raise TypeError("the primals and the tangents must each be a tuple")

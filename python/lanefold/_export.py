@@ -36,7 +36,9 @@ def type_text(annotation: object, place: str) -> str:
 def annotation_of(function: Callable[..., Any], name: str) -> object:
     annotation = function.__annotations__.get(name)
     if isinstance(annotation, str):  # as `from __future__ import annotations` leaves it
-        return eval(annotation, function.__globals__, dict(inspect.getclosurevars(function).nonlocals))
+        return eval(
+            annotation, function.__globals__, dict(inspect.getclosurevars(function).nonlocals)
+        )
     return annotation
 
 
@@ -72,7 +74,9 @@ def export(
         types = annotated(function)
         text = type_text(tuple(types.values()), f"an annotation of `{name}`")
         parameters = inspect.signature(function).parameters
-        keywords = [key for key in types if parameters[key].kind != inspect.Parameter.POSITIONAL_ONLY]
+        keywords = [
+            key for key in types if parameters[key].kind != inspect.Parameter.POSITIONAL_ONLY
+        ]
     elif isinstance(signature, str | Type):
         text = str(signature)
     else:

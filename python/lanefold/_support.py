@@ -37,7 +37,9 @@ _CONSTANTS = {"e": 2.718281828459045, "pi": 3.141592653589793, "tau": 6.28318530
 def _is_foreign(value: object, module: str) -> bool:
     """Whether a callable was written outside the module's package, whatever it calls itself."""
     home = value.__globals__.get("__name__") if isinstance(value, types.FunctionType) else None
-    package = (home or (value if type(value) is abc.ABCMeta else type(value)).__module__).partition(".")[0]
+    package = (home or (value if type(value) is abc.ABCMeta else type(value)).__module__).partition(
+        "."
+    )[0]
     return package not in ("builtins", "numpy", module.partition(".")[0])
 
 

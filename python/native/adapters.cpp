@@ -9,8 +9,8 @@ namespace {
 
 bool has_special_type(PyObject* object) {
     constexpr std::string_view endings[] = {
-        "_generator.Generator",     "mtrand.RandomState", "CFuncPtr",
-        "_cffi_backend._CDataBase", "_cffi_backend.Lib",  "FFI",
+        "_generator.Generator",      "mtrand.RandomState", "CFuncPtr",
+        "_cffi_backend._CDataBase",  "_cffi_backend.Lib",  "FFI",
         "cython_function_or_method", "Polynomial"};
     for (const PyTypeObject* type = Py_TYPE(object); type != nullptr; type = type->tp_base) {
         if (std::ranges::any_of(endings, [&](std::string_view ending) {
@@ -22,7 +22,8 @@ bool has_special_type(PyObject* object) {
 }
 
 bool is_special(const PyArray_Descr* dtype) {
-    return PyTypeNum_ISDATETIME(dtype->type_num) || PyDataType_HASFIELDS(dtype) || dtype->type_num == NPY_UNICODE;
+    return PyTypeNum_ISDATETIME(dtype->type_num) || PyDataType_HASFIELDS(dtype) ||
+           dtype->type_num == NPY_UNICODE;
 }
 
 bool may_be_record(PyObject* object) {
@@ -52,7 +53,8 @@ nb::object record_of(PyObject* object, Call& call) {
     }
     if (!may_be_record(object)) return {};
     if (!call.locks) call.locks = nb::dict();
-    nb::object record = support("record_of", "lanefold._adapters")(nb::handle(object), call.locks, call.is_for_gpu);
+    nb::object record =
+        support("record_of", "lanefold._adapters")(nb::handle(object), call.locks, call.is_for_gpu);
     return record.is_none() ? nb::object() : record;
 }
 

@@ -2,9 +2,9 @@
 
 #include "adapters.h"
 #include "failures.h"
+#include "keeper.h"
 #include "object_reader.h"
 #include "versions.h"
-#include "keeper.h"
 
 namespace lanefold::python {
 

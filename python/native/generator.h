@@ -30,7 +30,7 @@ private:
     size_t mark_ = 0;                          // of the heap, after the holder
     std::multiset<uint64_t> pinned_;           // the addresses of arrays that Python has
     size_t callers_ = 0;  // the copies after these are of objects that the generator has yielded
-    std::vector<nb::object> contents_;         // a list for each of the caller's objects
+    std::vector<nb::object> contents_;  // a list for each of the caller's objects
 };
 
 }  // namespace lanefold::python

@@ -211,7 +211,8 @@ void Keeper::take_back(const Exchange& exchange, const Exchange::Loan& loan, boo
     }
     if (layout.is_changed) {
         for (auto& [field, count] : now.counts) {
-            if (!layout.has_count) count = get<int64_t>(loan.header, layout[field].cases.at(0).leaves[0]);
+            if (!layout.has_count)
+                count = get<int64_t>(loan.header, layout[field].cases.at(0).leaves[0]);
         }
         if (layout.sort == Sort::Dict && !layout.deletes) now.runs["gone"] = new_run(layout, 0);
         now.version = exchange.version.shared_from_this();
@@ -230,8 +231,9 @@ nb::capsule keeper_for(nb::handle container) {
         throw nb::type_error("only a list or a dict has a keeper");
     Keeper* known = Keeper::of(container.ptr());
     using Handle = std::shared_ptr<Keeper>;
-    return {new Handle(known ? known->shared_from_this() : std::make_shared<Keeper>(container.ptr())),
-            [](void* handle) noexcept { delete static_cast<Handle*>(handle); }};
+    return {
+        new Handle(known ? known->shared_from_this() : std::make_shared<Keeper>(container.ptr())),
+        [](void* handle) noexcept { delete static_cast<Handle*>(handle); }};
 }
 
 const Registration registration([](nb::module_& module) {

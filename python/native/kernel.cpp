@@ -164,8 +164,9 @@ PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t count, P
 void warn_of_lone_work(const driver::Program& program, const ir::Outcome& outcome) {
     for (const auto& [position, text] : program.take_warnings()) {
         if (!outcome.failure &&
-            PyErr_WarnExplicit(PyExc_RuntimeWarning, text.c_str(), program.file_name(position).c_str(),
-                               static_cast<int>(position.line), nullptr, nullptr) != 0)
+            PyErr_WarnExplicit(PyExc_RuntimeWarning, text.c_str(),
+                               program.file_name(position).c_str(), static_cast<int>(position.line),
+                               nullptr, nullptr) != 0)
             throw nb::python_error();
     }
 }

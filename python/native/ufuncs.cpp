@@ -45,7 +45,8 @@ nb::object operand(const PyArrayMethod_Context& context, int k, char* const* dat
         shape.push_back(sizes[1 + ufunc.core_dim_ixs[ufunc.core_offsets[k] + axis]]);
         steps.push_back(strides[ufunc.nargs + ufunc.core_offsets[k] + axis]);
     }
-    const bool is_written = !is_input || nb::bool_(definition_of(context.caller).attr("written")[k]);
+    const bool is_written =
+        !is_input || nb::bool_(definition_of(context.caller).attr("written")[k]);
     Py_INCREF(context.descriptors[k]);
     return checked(PyArray_NewFromDescr(&PyArray_Type, context.descriptors[k], int(shape.size()),
                                         shape.data(), steps.data(), data[k],
@@ -86,7 +87,8 @@ NPY_CASTING resolve_dtypes(PyArrayMethodObject_tag* /*method*/, PyArray_DTypeMet
         nb::list dtypes;
         for (size_t k = 0; k < count; ++k) {
             kinds.append(nb::handle(reinterpret_cast<PyObject*>(classes[k]->scalar_type)));
-            dtypes.append(given[k] ? nb::handle(reinterpret_cast<PyObject*>(given[k])) : nb::none());
+            dtypes.append(given[k] ? nb::handle(reinterpret_cast<PyObject*>(given[k]))
+                                   : nb::none());
         }
         const nb::object all = support("resolved_dtypes", "lanefold._ufuncs")(kinds, dtypes);
         for (size_t k = 0; k < count; ++k) chosen[k] = as_dtype(nb::object(all[k]).release());
@@ -105,7 +107,8 @@ void add_loop(PyObject* ufunc, PyArray_DTypeMeta** dtypes) {
     const bool are_plain = std::ranges::all_of(all, [](const PyArray_DTypeMeta* dtype) {
         return (dtype->flags & NPY_DT_PARAMETRIC) == 0;
     });
-    void* resolver = are_plain ? nullptr : resolver_among(all.size(), std::make_index_sequence<9>());
+    void* resolver =
+        are_plain ? nullptr : resolver_among(all.size(), std::make_index_sequence<9>());
     PyType_Slot slots[] = {
         {NPY_METH_strided_loop, reinterpret_cast<void*>(run_loop)},
         {NPY_METH_get_reduction_initial, reinterpret_cast<void*>(write_identity)},
@@ -155,7 +158,8 @@ nb::object make_ufunc(nb::handle definition, int inputs, int outputs, nb::handle
     nb::object ufunc = checked(
         PyUFunc_FromFuncAndDataAndSignature(nullptr, nullptr, nullptr, 0, inputs, outputs,
                                             PyUFunc_None, text(name), text(doc), 0, text(layout)));
-    definition_type = reinterpret_cast<PyTypeObject*>(support("Definition", "lanefold._ufuncs").ptr());
+    definition_type =
+        reinterpret_cast<PyTypeObject*>(support("Definition", "lanefold._ufuncs").ptr());
     as_ufunc(ufunc.ptr()).obj = definition.inc_ref().ptr();
     if (PyObject_GC_IsTracked(ufunc.ptr()) == 0) PyObject_GC_Track(ufunc.ptr());
 
@@ -170,7 +174,8 @@ nb::object make_ufunc(nb::handle definition, int inputs, int outputs, nb::handle
 
 bool is_ours(PyObject* object) {
     return definition_type != nullptr && Py_IS_TYPE(object, &PyUFunc_Type) &&
-           as_ufunc(object).obj != nullptr && PyObject_TypeCheck(as_ufunc(object).obj, definition_type) != 0;
+           as_ufunc(object).obj != nullptr &&
+           PyObject_TypeCheck(as_ufunc(object).obj, definition_type) != 0;
 }
 
 const Registration registration([](nb::module_& module) {

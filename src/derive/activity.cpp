@@ -121,7 +121,8 @@ private:
     void note_optional(const Statement& branch) {
         ValueSet tested;
         collect(branch.condition(), tested);
-        if (branch.rare || std::ranges::any_of(tested, [](Value v) { return v.type().is_pointer(); }))
+        if (branch.rare ||
+            std::ranges::any_of(tested, [](Value v) { return v.type().is_pointer(); }))
             return;
         for_each_use(branch, [&](Value use) {
             if (use.type().is_float()) optional.push_back(node_of(use));
@@ -132,7 +133,8 @@ private:
     void add_opaque(const Statement& call) {
         const Node own = calls[&call] = new_node();
         const auto for_each_place = [&](Value pointer, const std::function<void(Node)>& visit) {
-            for (const Pointers::Family family : pointers_.reached_from(pointers_.family_of(pointer))) {
+            for (const Pointers::Family family :
+                 pointers_.reached_from(pointers_.family_of(pointer))) {
                 place(family, 0);
                 for (auto it = places.lower_bound({family, 0});
                      it != places.end() && it->first.first == family; ++it)
@@ -161,7 +163,8 @@ private:
 
 Refusal for_call(const Statement& call) {
     if (call.callee == Callee::Foreign)
-        return {call.position, "this C function has no derivative, and is given a value that needs one",
+        return {call.position,
+                "this C function has no derivative, and is given a value that needs one",
                 "write the function in Python"};
     if (call.callee == Callee::Host)
         return {call.position, "a value that needs a derivative passes through Python here"};
@@ -170,8 +173,9 @@ Refusal for_call(const Statement& call) {
 }
 
 Refusal for_bits(Position position) {
-    return {position, "a float that needs a derivative is used as its bits here",
-            "derivatives pass through float32 and float64 alone, and through no view as another dtype"};
+    return {
+        position, "a float that needs a derivative is used as its bits here",
+        "derivatives pass through float32 and float64 alone, and through no view as another dtype"};
 }
 
 }  // namespace
@@ -190,7 +194,8 @@ Activity::Activity(const Kernel& region, Pointers& pointers, const Values& input
     for (const Statement* call : flow.opaque) {
         // A C function may keep what it is given, for a later call to return.
         const Flow::Node node = flow.calls.at(call);
-        if (varied[node] && (useful[node] || call->callee == Callee::Foreign)) throw for_call(*call);
+        if (varied[node] && (useful[node] || call->callee == Callee::Foreign))
+            throw for_call(*call);
     }
     for (const Statement* rule : flow.spent) {
         if (varied[flow.node_of(rule->operands[2])])
@@ -240,7 +245,8 @@ Activity::Activity(const Kernel& region, Pointers& pointers, const Values& input
         for (int number = 0; number < std::ssize(region.functions); ++number) {
             const Block& body = region.functions[number].body;
             const auto holds = [&](const auto& part) { return is_active(part); };
-            if (std::ranges::any_of(body.yields, holds) || std::ranges::any_of(body.statements, holds))
+            if (std::ranges::any_of(body.yields, holds) ||
+                std::ranges::any_of(body.statements, holds))
                 active_functions_.insert(number);
         }
     }

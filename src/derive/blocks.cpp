@@ -69,7 +69,8 @@ void tidy(Block& block, const std::shared_ptr<Context>& context) {
         const ValueSet used = nodes_used_in(block);
         has_changed = false;
         erase_statements(block, [&](const Statement& statement) {
-            bool goes = std::ranges::none_of(statement.results, [&](Value v) { return used.contains(v); });
+            bool goes =
+                std::ranges::none_of(statement.results, [&](Value v) { return used.contains(v); });
             if (statement.is(Kind::Store)) {
                 const Pointers::Family family = pointers.family_of(statement);
                 goes = pointers[family].is_private() && !read.contains(family);
@@ -89,7 +90,8 @@ void silence(Block& block) {
     erase_statements(block, [](const Statement& statement) { return statement.is(Kind::Check); });
     const ValueSet used = nodes_used_in(block);
     erase_statements(block, [&](const Statement& call) {
-        return call.is(Kind::Call) && call.callee == Callee::Host && !used.contains(call.results[0]);
+        return call.is(Kind::Call) && call.callee == Callee::Host &&
+               !used.contains(call.results[0]);
     });
 }
 
@@ -110,10 +112,9 @@ void for_each_element(Builder& build, std::span<const Value> extents,
     Values subscripts;
     const std::function<Values()> descend = [&] {
         if (subscripts.size() == extents.size()) return body(subscripts), Values{};
-        return build.loop(build.context().i64(0), extents[subscripts.size()], {},
-                          [&](Value index, const Values&) {
-                              return subscripts.push_back(index), descend();
-                          });
+        return build.loop(
+            build.context().i64(0), extents[subscripts.size()], {},
+            [&](Value index, const Values&) { return subscripts.push_back(index), descend(); });
     };
     descend();
 }
@@ -137,7 +138,8 @@ Value flat_array(Scalar element, Value address, Value bytes) {
     return row_major_array(element, address, Values{floordiv(bytes, Type(element).bytes())});
 }
 
-Bounds::Bounds(const Statement& statement, bool must_be_tight) : must_be_tight_(must_be_tight), varies_(defined_within(statement)) {
+Bounds::Bounds(const Statement& statement, bool must_be_tight)
+    : must_be_tight_(must_be_tight), varies_(defined_within(statement)) {
     walk_from(statement, [&](const Statement& loop) {
         if (loop.is_loop()) bound_rotations(loop);
         if (!loop.is(Kind::For) || loop.step().as_integer() != 1 || exits_early(loop)) return;
@@ -194,7 +196,9 @@ Bounds::Range Bounds::combined(Value node) {
     // A constant that only keeps arithmetic from overflowing is no size to allocate.
     const auto any = [&](Op op, Value a, Value b) {
         const Value one = a ? a : b;
-        return a && b ? both(op, a, b) : one && one.as_integer() > largest_plausible_bound ? Value() : one;
+        return a && b                                              ? both(op, a, b)
+               : one && one.as_integer() > largest_plausible_bound ? Value()
+                                                                   : one;
     };
     if (const std::optional<Range> sum = of_sum(node)) return *sum;
     const Range a = known_.at(node[node.is(Op::Select)]);

@@ -26,13 +26,15 @@ const Statement* allocation_of(Value pointer, const Block& body) {
 }
 
 size_t place_among(std::span<const Value> values, Value wanted) {
-    return std::ranges::find_if(values, [&](Value value) { return value.is(wanted); }) - values.begin();
+    return std::ranges::find_if(values, [&](Value value) { return value.is(wanted); }) -
+           values.begin();
 }
 
 // The arrays that an iteration makes and the tapes keep alive, as large as in the first one.
 Value bytes_passed_on(const Statement& loop) {
     Value bytes = loop.index().context().i64(0);
-    if (std::ranges::none_of(loop.results, [](Value v) { return v.type().is_pointer(); })) return bytes;
+    if (std::ranges::none_of(loop.results, [](Value v) { return v.type().is_pointer(); }))
+        return bytes;
     Substitution at_first;
     at_first.set(loop.index(), loop.begin());
     at_first.set(loop.accumulators(), loop.initial());
@@ -48,7 +50,10 @@ Value bytes_passed_on(const Statement& loop) {
 class Segments {
 public:
     Segments(Sweeps& sweeps, const State& state)
-        : sweeps_(sweeps), state_(state), loop_(sweeps.forward), context_(loop_.index().context()) {}
+        : sweeps_(sweeps),
+          state_(state),
+          loop_(sweeps.forward),
+          context_(loop_.index().context()) {}
 
     void run_forward(Builder& build) {
         allocate(build);
@@ -86,7 +91,8 @@ private:
         for (const Value array : state_.arrays) state_bytes = state_bytes + bytes_in(array);
         const Value trips = trips_of(loop_);
         const Value each = real(maximum(sweeps_.bytes_per_iteration + passed_on, 1));
-        const Value best = cast(Scalar::I64, minimum(sqrt(real(trips) * real(state_bytes) / each), real(trips)));
+        const Value best =
+            cast(Scalar::I64, minimum(sqrt(real(trips) * real(state_bytes) / each), real(trips)));
         length_ = maximum(select(real(trips) * each <= budget(), trips, best), 1);
         count_ = ceildiv(trips, length_);
         for (Statement& tape : sweeps_.tapes) {
@@ -148,7 +154,8 @@ private:
             return store.is(Kind::Store) && state_.unread.contains(base_of(store));
         });
         Values initial;
-        for (size_t k = 0; k < saved_.size(); ++k) initial.push_back(build.load(saved_[k], {segment}));
+        for (size_t k = 0; k < saved_.size(); ++k)
+            initial.push_back(build.load(saved_[k], {segment}));
         std::map<size_t, Value> sizes;
         for (const auto& [k, element] : state_.shadows) sizes[k] = context_.variable(Scalar::I64);
         for (const auto& [k, size] : sizes) {
@@ -157,7 +164,9 @@ private:
             const auto older = sizes.find(place_among(loop_.accumulators(), next));
             initial.push_back(context_.i64(0));
             carry(loop, size, initial.back(),
-                  made ? made->operands[0] : older != sizes.end() ? older->second : initial.back());
+                  made                   ? made->operands[0]
+                  : older != sizes.end() ? older->second
+                                         : initial.back());
         }
         const Values results = append(build, loop, segment, initial);
         size_t size = saved_.size();
@@ -180,7 +189,8 @@ private:
 
 }  // namespace
 
-State state_of(const Statement& loop, Overwrites& overwrites, Edges& edges, const ValueMap<Scalar>& shadows) {
+State state_of(const Statement& loop, Overwrites& overwrites, Edges& edges,
+               const ValueMap<Scalar>& shadows) {
     Pointers& pointers = overwrites.pointers;
     Pointers own(loop.body());
     const ValueSet inner = defined_within(loop);
@@ -193,9 +203,13 @@ State state_of(const Statement& loop, Overwrites& overwrites, Edges& edges, cons
     walk(loop.body(), [&](const Statement& statement) {
         if (statement.is(Kind::Allocate)) made.insert(statement.results[0]);
         if (statement.is(Kind::Call) && !is_surrogate(statement)) {
-            const auto is_local = [&](Value pointer) { return own[own.family_of(pointer)].is_private(); };
-            if (statement.callee == Callee::Host ? used.contains(statement.results[0])
-                : statement.callee != Callee::Routine || !std::ranges::all_of(pointers_passed_to(statement), is_local))
+            const auto is_local = [&](Value pointer) {
+                return own[own.family_of(pointer)].is_private();
+            };
+            if (statement.callee == Callee::Host
+                    ? used.contains(statement.results[0])
+                    : statement.callee != Callee::Routine ||
+                          !std::ranges::all_of(pointers_passed_to(statement), is_local))
                 state.obstacle = "it makes a call";
         }
         if (!statement.is_access() || own[own.family_of(statement)].is_private()) return;
@@ -205,7 +219,8 @@ State state_of(const Statement& loop, Overwrites& overwrites, Edges& edges, cons
             return;
         }
         read[family].insert(statement.array().type().scalar);
-        if (!overwrites.is_stable(statement.results[0]) && !made.contains(base_of(statement))) changed.insert(family);
+        if (!overwrites.is_stable(statement.results[0]) && !made.contains(base_of(statement)))
+            changed.insert(family);
     });
     for (const Statement* store : stores) {
         const Family family = pointers.family_of(*store);
@@ -215,7 +230,8 @@ State state_of(const Statement& loop, Overwrites& overwrites, Edges& edges, cons
     }
     for (const Family family : changed) {
         const Pointers::Members members = pointers[family];
-        if (members.is_unseen || read.at(family).size() > 1 || read.at(family).contains(Scalar::Pointer))
+        if (members.is_unseen || read.at(family).size() > 1 ||
+            read.at(family).contains(Scalar::Pointer))
             state.obstacle = "it changes an object";
         for (const Value given : members.given) {
             if (edges.arrays_at(given).empty()) state.obstacle = "it changes an object";
@@ -223,7 +239,8 @@ State state_of(const Statement& loop, Overwrites& overwrites, Edges& edges, cons
         }
         for (const Value allocation : members.allocations) {
             if (overwrites.is_visible(allocation, loop)) {
-                state.arrays.push_back(flat_array(*read.at(family).begin(), allocation, overwrites.size_of(allocation)));
+                state.arrays.push_back(flat_array(*read.at(family).begin(), allocation,
+                                                  overwrites.size_of(allocation)));
             } else if (inner.contains(allocation) || !overwrites.comes_after(allocation, loop)) {
                 state.obstacle = "it writes an array that a branch or a loop has chosen";
             }
@@ -247,7 +264,8 @@ void run_whole(Sweeps sweeps, Value end, Statements& forward, Builder& back) {
     range.set(sweeps.first, sweeps.forward.begin());
     range.set(sweeps.last, end);
     sweeps.tapes.push_back(std::move(sweeps.forward));
-    for (Statement& statement : sweeps.tapes) range.apply(forward.emplace_back(std::move(statement)));
+    for (Statement& statement : sweeps.tapes)
+        range.apply(forward.emplace_back(std::move(statement)));
     range.apply(back.append(std::move(sweeps.backward)));
 }
 

@@ -71,8 +71,8 @@ Values values_to_keep(const Block& back, const Values& missing, uint32_t first_r
         const size_t entry = entries[node] = network.add_vertex();
         const size_t exit = network.add_vertex();
         const bool is_variable = node.is(Op::Variable);
-        const bool can_keep = is_variable || (node.id() < first_reverse_node && !node.is(Op::Array) &&
-                                              !node.type().is_pointer());
+        const bool can_keep = is_variable || (node.id() < first_reverse_node &&
+                                              !node.is(Op::Array) && !node.type().is_pointer());
         const int cost = node.type().is_pointer() ? cost_of_a_pointer : node.type().bytes();
         network.connect(entry, exit, can_keep ? cost : endless);
         if (is_variable) network.connect(exit, Network::sink, endless);
@@ -84,7 +84,8 @@ Values values_to_keep(const Block& back, const Values& missing, uint32_t first_r
     ValueSet used;
     for_each_use(back, [&](Value use) {
         if (!is_lacking(use) || !used.insert(use).second) return;
-        post_order(use, [&](Value node) { return !is_lacking(node) || entries.contains(node); }, add);
+        post_order(
+            use, [&](Value node) { return !is_lacking(node) || entries.contains(node); }, add);
         network.connect(Network::source, entries.at(use), endless);
     });
     const std::vector<bool> reached = network.side_of_source();

@@ -51,7 +51,8 @@ void simplify_all(Kernel& region) {
 void remove_surrogates(Block& body) {
     Substitution values;
     walk(body, [&](const Statement& statement) {
-        if (is_surrogate(statement)) values.set(statement.results[0], values(statement.operands[1]));
+        if (is_surrogate(statement))
+            values.set(statement.results[0], values(statement.operands[1]));
     });
     erase_statements(body, is_surrogate);
     values.apply(body);
@@ -60,19 +61,23 @@ void remove_surrogates(Block& body) {
 void refuse_stored_pointers(const Block& body) {
     walk(body, [](const Statement& store) {
         if (store.is(Kind::Store) && store.array().type().is_pointer())
-            throw Refusal{store.position,
-                          "on this target the reverse sweep cannot keep arrays that are passed between iterations, or whose sizes vary",
-                          "update an array in place, as in `u[:] = ...`, or use the target \"cpu\""};
+            throw Refusal{
+                store.position,
+                "on this target the reverse sweep cannot keep arrays that are passed between "
+                "iterations, or whose sizes vary",
+                "update an array in place, as in `u[:] = ...`, or use the target \"cpu\""};
     });
 }
 
 class Expansion {
 public:
-    Expansion(Kernel& kernel, bool has_heap) : kernel_(kernel), context_(*kernel.context), has_heap_(has_heap) {}
+    Expansion(Kernel& kernel, bool has_heap)
+        : kernel_(kernel), context_(*kernel.context), has_heap_(has_heap) {}
 
     void run() {
         expand(kernel_.body, false);
-        kernel_.functions = functions_of(kernel_.body, [&](int number) { return expanded(number); });
+        kernel_.functions =
+            functions_of(kernel_.body, [&](int number) { return expanded(number); });
         for_each_body(kernel_, remove_surrogates);
     }
 
@@ -90,7 +95,8 @@ private:
             const Values variables = statement.results;
             const Position position = statement.position;
             Builder build(context_, block);
-            results.set(variables, answer(request_in(std::move(statement)), position, is_nested, build));
+            results.set(variables,
+                        answer(request_in(std::move(statement)), position, is_nested, build));
         }
         block.yields = results(block.yields);
     }
@@ -113,7 +119,8 @@ private:
         if (request.mode == Mode::ReverseAgain) {
             const ValueSet used = nodes_used_in(region.body);
             erase_statements(region.body, [&](const Statement& call) {
-                return call.is(Kind::Call) && call.callee == Callee::Host && !used.contains(call.results[0]);
+                return call.is(Kind::Call) && call.callee == Callee::Host &&
+                       !used.contains(call.results[0]);
             });
         }
         region.body.arguments = request.variables;
@@ -124,13 +131,17 @@ private:
     }
 
     static Values outputs_of(const Kernel& region, const Request& request) {
-        return {region.body.yields.begin(), region.body.yields.begin() + ptrdiff_t(request.output_count)};
+        return {region.body.yields.begin(),
+                region.body.yields.begin() + ptrdiff_t(request.output_count)};
     }
 
     static void prepare_for_reversal(Kernel& region, const Request& request) {
         const auto with_analyses = [&](const auto& step) {
             Overwrites overwrites(region);
-            return step(region, Activity(region, overwrites.pointers, request.variables, outputs_of(region, request)), overwrites);
+            return step(region,
+                        Activity(region, overwrites.pointers, request.variables,
+                                 outputs_of(region, request)),
+                        overwrites);
         };
         if (with_analyses(straighten_loops)) simplify_all(region);
         if (unrotate_loops(region)) simplify_all(region);
@@ -156,7 +167,8 @@ private:
             const Value tangent = request.tangents[k];
             const Value variable = request.variables[k];
             if (!tangent.is(Op::Array)) tangents.set(variable, tangent);
-            if (tangent.is(Op::Array)) copy_elements(build, tangent, dense_like(request.inputs[k], tangents.of(variable)));
+            if (tangent.is(Op::Array))
+                copy_elements(build, tangent, dense_like(request.inputs[k], tangents.of(variable)));
         }
         for_each_body(region, [&](Block& body) {
             walk(body, [&](Statement& call) {
@@ -166,12 +178,15 @@ private:
         tangents.add_to(region);
 
         Values derivatives = is_forward ? outputs : request.variables;
-        if (!is_forward) derivatives = add_reverse_sweep(region, derivatives, activity, tangents, edges, {is_nested, has_heap_});
+        if (!is_forward)
+            derivatives = add_reverse_sweep(region, derivatives, activity, tangents, edges,
+                                            {is_nested, has_heap_});
         for (size_t k = 0; k < derivatives.size(); ++k) {
             const Value of = is_forward ? outputs[k] : request.variables[k];
             if (is_forward || of.type().is_pointer()) derivatives[k] = tangents.of(of);
         }
-        std::ranges::copy(derivatives, region.body.yields.begin() + ptrdiff_t(request.output_count));
+        std::ranges::copy(derivatives,
+                          region.body.yields.begin() + ptrdiff_t(request.output_count));
         finish(region, is_nested);
 
         context_.position = position;
@@ -194,7 +209,9 @@ private:
 
     Values put_back(Kernel region, Substitution& names, Block& block) {
         const int first = static_cast<int>(kernel_.functions.size());
-        for_each_body(region, [&](Block& body) { for_each_call(body, [&](Statement& call) { call.number += first; }); });
+        for_each_body(region, [&](Block& body) {
+            for_each_call(body, [&](Statement& call) { call.number += first; });
+        });
         extend(kernel_.functions, region.functions);
         extend(kernel_.remarks, region.remarks);
         names.apply(region.body);
@@ -211,6 +228,9 @@ private:
 
 }  // namespace
 
-void differentiate(Kernel& kernel, bool has_heap) { Expansion(kernel, has_heap).run(); if (getenv("GD")) puts(print(kernel).c_str()); }
+void differentiate(Kernel& kernel, bool has_heap) {
+    Expansion(kernel, has_heap).run();
+    if (getenv("GD")) puts(print(kernel).c_str());
+}
 
 }  // namespace lanefold::derive

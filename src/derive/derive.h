@@ -20,7 +20,8 @@ struct Request {
     ir::Values variables;
     ir::Values arrays;  // others that the body may reach, whole
     // The first yields of the body are differentiated: one float, or in Forward mode any floats and
-    // addresses. The next `derivative_count` are fillers for the answers, and the rest pass through.
+    // addresses. The next `derivative_count` are fillers for the answers, and the rest pass
+    // through.
     size_t output_count;
     ir::Block body;
 

@@ -9,7 +9,8 @@ namespace {
 using namespace ir;
 
 void add_once(Values& values, Value value) {
-    if (std::ranges::none_of(values, [&](Value other) { return other.is(value); })) values.push_back(value);
+    if (std::ranges::none_of(values, [&](Value other) { return other.is(value); }))
+        values.push_back(value);
 }
 
 // The bytes that an array covers, counted from its base. An empty one covers none.
@@ -69,7 +70,8 @@ Edges::Edges(const Request& request, const Kernel& region, const ValueMap<Value>
         const Value base = base_of(address);
         if (allocations.contains(base)) return;
         const Pointers::Members& members = pointers[pointers.family_of(base)];
-        const bool is_given = std::ranges::any_of(members.given, [&](Value v) { return v.is(base); });
+        const bool is_given =
+            std::ranges::any_of(members.given, [&](Value v) { return v.is(base); });
         for (const Value given : is_given ? Values{base} : members.given) {
             if (owner_of(address) == 0) add_once(touched_, given);
             if (writes) written_.emplace(given, position);
@@ -78,27 +80,33 @@ Edges::Edges(const Request& request, const Kernel& region, const ValueMap<Value>
     };
     const auto follow = [&](const Statement& statement) {
         if (statement.is(Kind::Allocate)) allocations.insert(statement.results[0]);
-        if (statement.is_access()) touch(statement.array()[0], statement.is(Kind::Store), statement.position);
+        if (statement.is_access())
+            touch(statement.array()[0], statement.is(Kind::Store), statement.position);
         if (!statement.is(Kind::Call) || is_function_call(statement)) return;
         for (const Value pointer : pointers_passed_to(statement))
             touch(pointer, statement.callee == Callee::Foreign, statement.position);
     };
     walk(region.body, [&](const Statement& statement) {
         follow(statement);
-        if (statement.is_access() && !is_inner(statement.array()) && !inputs_.contains(base_of(statement)))
+        if (statement.is_access() && !is_inner(statement.array()) &&
+            !inputs_.contains(base_of(statement)))
             add_once(arrays_[base_of(statement)], statement.array());
     });
     for (const Kernel& function : region.functions) walk(function.body, follow);
 
     for (const auto& [given, position] : written_) {
         if (request.mode == Mode::ReverseAgain && !inputs_.contains(given))
-            throw Refusal{position, "the pullback of `vjp` runs the function again, and this would change something twice",
+            throw Refusal{position,
+                          "the pullback of `vjp` runs the function again, and this would change "
+                          "something twice",
                           "write only to float arrays among the primals, or use `grad`"};
     }
 }
 
 void Edges::check_overlaps(Builder& build) {
-    const auto arrays_of = [&](Value given) { return inputs_.contains(given) ? Values{inputs_.at(given)} : arrays_[given]; };
+    const auto arrays_of = [&](Value given) {
+        return inputs_.contains(given) ? Values{inputs_.at(given)} : arrays_[given];
+    };
     const Position outer = build.context().position;
     for (const Value target : touched_) {
         if (!written_.contains(target)) continue;
@@ -107,7 +115,8 @@ void Edges::check_overlaps(Builder& build) {
             if (other.is(target)) continue;
             for (const Value a : arrays_of(target)) {
                 for (const Value b : arrays_of(other)) {
-                    const bool are_distinct = sizes_.contains(base_of(a[0])) && sizes_.contains(base_of(b[0])) &&
+                    const bool are_distinct = sizes_.contains(base_of(a[0])) &&
+                                              sizes_.contains(base_of(b[0])) &&
                                               !base_of(a[0]).is(base_of(b[0]));
                     if (!are_distinct) meets = meets | overlap(a, b);
                 }
@@ -116,7 +125,8 @@ void Edges::check_overlaps(Builder& build) {
         build.context().position = written_.at(target);
         if (!meets.is_false())
             build.check(~meets, Error::Value,
-                        "a kernel cannot differentiate a write to an array that may share memory with another; pass a copy");
+                        "a kernel cannot differentiate a write to an array that may share memory "
+                        "with another; pass a copy");
     }
     build.context().position = outer;
 }
@@ -143,7 +153,9 @@ void Edges::leave(Builder& build, const Values& entered) {
     for (size_t k = 0; k < entered.size(); ++k) {
         const Value array = request_.inputs[k];
         if (!written_.contains(request_.variables[k]) || is_dense(array).is_true()) continue;
-        const auto copy_back = [&] { return copy_elements(build, dense_like(array, entered[k]), array), Values{}; };
+        const auto copy_back = [&] {
+            return copy_elements(build, dense_like(array, entered[k]), array), Values{};
+        };
         build.branch(~is_dense(array), copy_back, {});
         build.last().rare = true;
     }
@@ -170,20 +182,23 @@ void Edges::make_shadows(Builder& build, const Kernel& region, const Activity& a
         if (!access.is_access()) return;
         const Pointers::Family family = pointers.family_of(access);
         if (access.is(Kind::Store) || !blamed.contains(family)) blamed[family] = access.position;
-        if (const uint64_t owner = owner_of(access.array()[0]); owner && (pointers[family].is_unseen || !pointers[family].given.empty()))
+        if (const uint64_t owner = owner_of(access.array()[0]);
+            owner && (pointers[family].is_unseen || !pointers[family].given.empty()))
             holders[owner].insert(family);
     };
     walk(region.body, follow);
     for (const Kernel& function : region.functions) walk(function.body, follow);
     const auto refusal = [&](Pointers::Family family) {
-        return Refusal{blamed.contains(family) ? blamed.at(family) : build.context().position,
-                       "a value that needs a derivative passes through an object from outside the function",
-                       "keep it in a variable, or in an array that is an argument"};
+        return Refusal{
+            blamed.contains(family) ? blamed.at(family) : build.context().position,
+            "a value that needs a derivative passes through an object from outside the function",
+            "keep it in a variable, or in an array that is an argument"};
     };
     // Two objects of one class may be the same one.
     for (const auto& [owner, families] : holders) {
         for (const Pointers::Family family : families) {
-            if (activity.has_shadow(family) && (families.size() > 1 || pointers[family].given.size() > 1))
+            if (activity.has_shadow(family) &&
+                (families.size() > 1 || pointers[family].given.size() > 1))
                 throw refusal(family);
         }
     }

@@ -60,7 +60,9 @@ public:
     Values run(const ValueSet& changing, const std::shared_ptr<Context>& context) {
         const Values initial(loop_.initial().begin(), loop_.initial().end());
         if (!exits_early(loop_)) return whole_iterations(trips(), initial);
-        const auto is_certain = [](const Statement& s) { return is_exit(s) && s.condition().is_true(); };
+        const auto is_certain = [](const Statement& s) {
+            return is_exit(s) && s.condition().is_true();
+        };
         if (std::ranges::any_of(loop_.body().statements, is_certain))
             return last_iteration(zero_, initial);
         for (const bool keeps_all_checks : {true, false}) {
@@ -101,7 +103,8 @@ private:
         for (size_t k = 0; k < loop_.results.size(); ++k) {
             Value& accumulator = made.body().arguments[1 + k];
             // One that also holds what an exit gives keeps only what both promise.
-            if (exits_early(made) && loop_.accumulators()[k].promise() != loop_.results[k].promise())
+            if (exits_early(made) &&
+                loop_.accumulators()[k].promise() != loop_.results[k].promise())
                 continue;
             const Value plain = std::exchange(accumulator, fresh_like(loop_.accumulators()[k]));
             names.set(plain, accumulator);
@@ -166,8 +169,9 @@ private:
 };
 
 // Inner loops come first. `rewrite` gives the results of what it has built in the loop's place.
-bool rewrite_loops(Kernel& region,
-                   const std::function<std::optional<Values>(const Statement&, Builder&)>& rewrite) {
+bool rewrite_loops(
+    Kernel& region,
+    const std::function<std::optional<Values>(const Statement&, Builder&)>& rewrite) {
     bool has_changed = false;
     Substitution results;
     const std::function<void(Block&)> visit = [&](Block& block) {
@@ -236,8 +240,8 @@ Values in_rounds(const Statement& loop, int64_t period, Builder& build) {
     });
     const Value left = mod(trips_of(loop), period);
     for (int64_t step = 0; step + 1 < period; ++step) {
-        state = build.branch(step < left, [&] { return run_step(rounds, step, state); },
-                             [&] { return state; });
+        state = build.branch(
+            step < left, [&] { return run_step(rounds, step, state); }, [&] { return state; });
         build.last().rare = true;
     }
     for (size_t k = 0; k < state.size(); ++k) {
@@ -253,7 +257,8 @@ bool straighten_loops(Kernel& region, const Activity& activity, Overwrites& over
     // Copies have new variables, so all that is asked about the old ones is asked first. A mark in
     // `number` travels with a loop, or with a load that so many loops around it may change.
     const auto mark = [&](Statement& loop) {
-        const bool is_straight = loop.is(Kind::For) && loop.step().as_integer() == 1 && !exits_early(loop);
+        const bool is_straight =
+            loop.is(Kind::For) && loop.step().as_integer() == 1 && !exits_early(loop);
         if (!loop.is_loop() || is_straight || !activity.is_active(loop)) return;
         loop.number = 1;
         const ValueSet own = defined_within(loop);
@@ -283,19 +288,21 @@ bool straighten_loops(Kernel& region, const Activity& activity, Overwrites& over
 }
 
 bool unrotate_loops(Kernel& region) {
-    return rewrite_loops(region, [](const Statement& loop, Builder& build) -> std::optional<Values> {
-        if (!loop.is(Kind::For) || loop.step().as_integer() != 1 || exits_early(loop)) return {};
-        for (size_t period = 1; period <= longest_rotation; ++period) {
-            const std::vector<bool> returns = returning(loop, period);
-            bool all_return = true;
-            for (size_t k = 0; k < returns.size(); ++k)
-                all_return &= returns[k] || !loop.results[k].type().is_pointer();
-            if (all_return)
-                return period == 1 ? std::nullopt
-                                   : std::optional(in_rounds(loop, int64_t(period), build));
-        }
-        return {};
-    });
+    return rewrite_loops(
+        region, [](const Statement& loop, Builder& build) -> std::optional<Values> {
+            if (!loop.is(Kind::For) || loop.step().as_integer() != 1 || exits_early(loop))
+                return {};
+            for (size_t period = 1; period <= longest_rotation; ++period) {
+                const std::vector<bool> returns = returning(loop, period);
+                bool all_return = true;
+                for (size_t k = 0; k < returns.size(); ++k)
+                    all_return &= returns[k] || !loop.results[k].type().is_pointer();
+                if (all_return)
+                    return period == 1 ? std::nullopt
+                                       : std::optional(in_rounds(loop, int64_t(period), build));
+            }
+            return {};
+        });
 }
 
 }  // namespace lanefold::derive

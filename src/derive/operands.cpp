@@ -21,7 +21,8 @@ struct Box {
     std::vector<Statement*> loads;
 };
 
-void find_readers(Statement& statement, std::vector<const Statement*> loops, std::vector<Reader>& found) {
+void find_readers(Statement& statement, std::vector<const Statement*> loops,
+                  std::vector<Reader>& found) {
     if (statement.is(Kind::Load)) found.push_back({&statement, loops});
     if (statement.is_loop()) loops.push_back(&statement);
     for (Block& block : statement.blocks) {
@@ -49,18 +50,25 @@ std::optional<Box> box_of(const Reader& reader, Bounds& bounds) {
         const auto strides_over = [](Value node) { return node.is(Op::Mul) || node.is(Op::Shl); };
         ValueSet nodes;
         collect(subscript, nodes);
-        if (std::ranges::any_of(nodes, [&](Value v) { return strides_over(v) && bounds.varies(v); }))
+        if (std::ranges::any_of(nodes,
+                                [&](Value v) { return strides_over(v) && bounds.varies(v); }))
             return {};
     }
-    const auto is_long = [](const Statement* loop) { return !(loop->is(Kind::For) && loop->end().is(Op::Literal) && loop->end().as_integer() <= 2); };
+    const auto is_long = [](const Statement* loop) {
+        return !(loop->is(Kind::For) && loop->end().is(Op::Literal) &&
+                 loop->end().as_integer() <= 2);
+    };
     return std::ranges::any_of(unused, is_long) ? std::optional(box) : std::nullopt;
 }
 
-bool same_values(const Values& a, const Values& b) { return std::ranges::equal(a, b, std::equal_to<Value>()); }
+bool same_values(const Values& a, const Values& b) {
+    return std::ranges::equal(a, b, std::equal_to<Value>());
+}
 
 class Copier {
 public:
-    Copier(const Activity& activity, Overwrites& overwrites) : activity_(activity), overwrites_(overwrites) {}
+    Copier(const Activity& activity, Overwrites& overwrites)
+        : activity_(activity), overwrites_(overwrites) {}
 
     void plan(Block& block) {
         for (Statement& statement : block.statements) {

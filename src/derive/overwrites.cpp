@@ -106,7 +106,8 @@ bool Overwrites::may_alias(const Touch& a, const Touch& b) {
     if (a.family == b.family) return true;
     const Pointers::Members& one = pointers[a.family];
     const Pointers::Members& other = pointers[b.family];
-    const bool are_outside = (one.is_unseen || !one.given.empty()) && (other.is_unseen || !other.given.empty());
+    const bool are_outside =
+        (one.is_unseen || !one.given.empty()) && (other.is_unseen || !other.given.empty());
     return are_outside && (is_object || one.is_unseen || other.is_unseen);
 }
 
@@ -135,7 +136,8 @@ bool Overwrites::is_first_write(const Statement& store) {
     const Touch own = touch_of(store);
     for (const Touch& write : writes_) {
         // The question is whether this store may follow the other.
-        if (write.statement != &store && may_alias(write, own) && may_follow(own, write)) return false;
+        if (write.statement != &store && may_alias(write, own) && may_follow(own, write))
+            return false;
     }
     const std::vector<Step>& path = places_.at(&store).path;
     for (size_t depth = made->second.place.path.size(); depth < path.size(); ++depth) {
@@ -151,7 +153,8 @@ bool Overwrites::is_first_write(const Statement& store) {
     return true;
 }
 
-bool Overwrites::are_apart(const Statement& loop, const std::function<Use(const Statement&)>& use_of) {
+bool Overwrites::are_apart(const Statement& loop,
+                           const std::function<Use(const Statement&)>& use_of) {
     DependsOn is_inner(defined_within(loop));
     Pointers own(loop.body());
     std::vector<std::pair<Touch, Use>> touches;
@@ -167,7 +170,8 @@ bool Overwrites::are_apart(const Statement& loop, const std::function<Use(const 
         if (!store.is(Kind::Store)) continue;
         if (is_inner(base_of(store))) return false;
         std::vector<size_t> axes;
-        for (size_t axis = 0; axis < store.subscripts().size() && !is_inner(store.array()); ++axis) {
+        for (size_t axis = 0; axis < store.subscripts().size() && !is_inner(store.array());
+             ++axis) {
             if (tells_apart(store.subscripts()[axis], loop.index(), is_inner)) axes.push_back(axis);
         }
         for (const auto& [other, other_use] : touches) {

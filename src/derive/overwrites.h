@@ -17,7 +17,8 @@ public:
     bool is_first_write(const ir::Statement& store);
     // What one iteration writes, no other touches, unless both only add to it.
     enum class Use : uint8_t { None, Adds, Any };
-    bool are_apart(const ir::Statement& loop, const std::function<Use(const ir::Statement&)>& use_of);
+    bool are_apart(const ir::Statement& loop,
+                   const std::function<Use(const ir::Statement&)>& use_of);
     // The load is in the statement, and its pointer from before it.
     bool may_write(const ir::Statement& statement, const ir::Statement& load);
 

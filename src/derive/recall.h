@@ -12,7 +12,8 @@ enum class Replay : uint8_t {
     Loops,   // also those that only give numbers
 };
 
-// Puts a copy of the statements that `back` needs, and that would give the same again, at its start.
+// Puts a copy of the statements that `back` needs, and that would give the same again, at its
+// start.
 void replay(const ir::Block& forward, ir::Block& back, Replay depth, const Overwrites& overwrites,
             const std::shared_ptr<ir::Context>& context);
 
@@ -21,6 +22,7 @@ ir::Values missing_from(const ir::Block& back, const ir::Block& forward);
 
 // The fewest bytes of values from which `back` can compute all that it needs of those variables.
 // Only nodes with an id below `first_reverse_node` can be computed in the forward sweep.
-ir::Values values_to_keep(const ir::Block& back, const ir::Values& missing, uint32_t first_reverse_node);
+ir::Values values_to_keep(const ir::Block& back, const ir::Values& missing,
+                          uint32_t first_reverse_node);
 
 }  // namespace lanefold::derive

@@ -31,7 +31,8 @@ Part part_for(const Statement& statement, Pointers& pointers, const Overwrites& 
             part.shapes.insert(pointers.family_of(inner.results[0]));
         } else if (inner.is(Kind::Load)) {
             part.reads.insert(pointers.family_of(inner));
-            if (!overwrites.is_stable(inner.results[0])) part.needs.insert(pointers.family_of(inner));
+            if (!overwrites.is_stable(inner.results[0]))
+                part.needs.insert(pointers.family_of(inner));
         } else if (inner.is(Kind::Store)) {
             part.shapes.insert(pointers.family_of(inner));
         } else if (inner.is(Kind::Call) && !is_surrogate(inner)) {
@@ -52,7 +53,8 @@ bool is_within(const Part& part, Replay depth, Pointers& pointers) {
            std::ranges::any_of(part.shapes, [&](Family f) { return pointers[f].is_private(); });
 }
 
-// The families that a replay can make anew, with the same contents. It drops the parts that need others.
+// The families that a replay can make anew, with the same contents. It drops the parts that need
+// others.
 std::set<Family> repeatable_families(std::vector<Part>& parts, Pointers& pointers) {
     std::set<Family> families;
     for (const Family family : pointers.families()) {
@@ -90,7 +92,9 @@ void replay(const Block& forward, Block& back, Replay depth, const Overwrites& o
     for (bool has_grown = true; std::exchange(has_grown, false);) {
         for (size_t k = parts.size(); k-- > 0;) {
             const Statement& statement = *parts[k].statement;
-            const auto is_wanted = [&](Family f) { return wanted.contains(f) && repeatable.contains(f); };
+            const auto is_wanted = [&](Family f) {
+                return wanted.contains(f) && repeatable.contains(f);
+            };
             const auto is_used = [&](Value result) { return used.contains(result); };
             if (is_taken[k] || !(std::ranges::any_of(statement.results, is_used) ||
                                  std::ranges::any_of(parts[k].shapes, is_wanted)))
@@ -99,7 +103,8 @@ void replay(const Block& forward, Block& back, Replay depth, const Overwrites& o
             for_each_use(statement, [&](Value use) { collect(use, used); });
             for (const std::set<Family>* families : {&parts[k].reads, &parts[k].shapes}) {
                 for (const Family family : *families) {
-                    for (const Family reached : pointers.reached_from(family)) wanted.insert(reached);
+                    for (const Family reached : pointers.reached_from(family))
+                        wanted.insert(reached);
                 }
             }
         }

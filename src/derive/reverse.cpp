@@ -38,7 +38,8 @@ public:
             value, [&](Value node) { return levels_.contains(node); },
             [&](Value node) {
                 size_t level = 0;
-                for (const Value operand : node.operands()) level = std::max(level, levels_.at(operand));
+                for (const Value operand : node.operands())
+                    level = std::max(level, levels_.at(operand));
                 levels_[node] = level;
             });
         auto& [own, sum] = pending_[{levels_.at(value), value.id()}];
@@ -92,11 +93,20 @@ private:
 
 class Reversal {
 public:
-    Reversal(Kernel& region, const Activity& activity, Tangents& shadows, Edges& edges, Setting setting)
-        : region_(region), context_(*region.context), activity_(activity), shadows_(shadows),
-          edges_(edges), is_nested_(setting.is_nested), overwrites_(region), updates_(region), tapes_(region, setting.has_heap) {
+    Reversal(Kernel& region, const Activity& activity, Tangents& shadows, Edges& edges,
+             Setting setting)
+        : region_(region),
+          context_(*region.context),
+          activity_(activity),
+          shadows_(shadows),
+          edges_(edges),
+          is_nested_(setting.is_nested),
+          overwrites_(region),
+          updates_(region),
+          tapes_(region, setting.has_heap) {
         const auto survey = [&](const Statement& statement) {
-            if (statement.is(Kind::Store) && activity.is_active(statement.array()) && overwrites_.is_first_write(statement))
+            if (statement.is(Kind::Store) && activity.is_active(statement.array()) &&
+                overwrites_.is_first_write(statement))
                 first_writes_.insert(&statement);
         };
         walk(region.body, survey);
@@ -144,11 +154,13 @@ private:
                 reverse_loop(statement, scope, parts[k], build);
                 continue;
             }
-            if (is_active && statement.is(Kind::If)) reverse_branch(statement, scope, parts[k], build);
+            if (is_active && statement.is(Kind::If))
+                reverse_branch(statement, scope, parts[k], build);
             if (is_active && statement.is(Kind::Load)) reverse_load(statement, scope, build);
             if (is_active && statement.is(Kind::Store)) reverse_store(statement, scope, build);
             if (is_active && is_function_call(statement)) reverse_call(statement, scope, build);
-            if (is_surrogate(statement)) scope.add(statement.operands[2], scope.of(statement.results[0]));
+            if (is_surrogate(statement))
+                scope.add(statement.operands[2], scope.of(statement.results[0]));
             parts[k].push_back(std::move(statement));
         }
         forward.statements.clear();
@@ -159,12 +171,14 @@ private:
     // The terms of a product of matrices, which a test for zero would slow severalfold.
     ValueSet products_in(const Block& body) const {
         ValueSet products;
-        const bool only_loads = std::ranges::all_of(body.statements, [](const Statement& statement) {
-            return statement.is(Kind::Load) || statement.is(Kind::Check);
-        });
+        const bool only_loads =
+            std::ranges::all_of(body.statements, [](const Statement& statement) {
+                return statement.is(Kind::Load) || statement.is(Kind::Check);
+            });
         if (!only_loads || &loops_.back()->body() != &body) return products;
         for (const Value yield : body.yields) {
-            if (yield.is(Op::Add) && yield[1].is(Op::Mul) && yield[1][0].is(Op::Variable) && yield[1][1].is(Op::Variable))
+            if (yield.is(Op::Add) && yield[1].is(Op::Mul) && yield[1][0].is(Op::Variable) &&
+                yield[1][1].is(Op::Variable))
                 products.insert(yield[1]);
         }
         return products;
@@ -175,7 +189,8 @@ private:
         if (!adjoint) return;
         scope.add(load.fallback(), select(load.gate(), 0, adjoint));
         if (!activity_.is_active(load.array())) return;
-        build.store(shadows_.of(load.array()), {load.subscripts().begin(), load.subscripts().end()}, adjoint, load.gate());
+        build.store(shadows_.of(load.array()), {load.subscripts().begin(), load.subscripts().end()},
+                    adjoint, load.gate());
         build.last().atomic = Op::Add;
     }
 
@@ -185,31 +200,39 @@ private:
         const Values at(store.subscripts().begin(), store.subscripts().end());
         const Value adjoint = build.load(shadow, at, store.gate());
         if (const auto* terms = updates_.terms_added_by(store)) {
-            for (const auto& [term, is_subtracted] : *terms) scope.add(term, is_subtracted ? -adjoint : adjoint);
+            for (const auto& [term, is_subtracted] : *terms)
+                scope.add(term, is_subtracted ? -adjoint : adjoint);
             return;
         }
-        if (!first_writes_.contains(&store)) build.store(shadow, at, zero_like(adjoint), store.gate());
+        if (!first_writes_.contains(&store))
+            build.store(shadow, at, zero_like(adjoint), store.gate());
         scope.add(store.stored(), adjoint);
     }
 
     void reverse_branch(Statement& branch, Scope& scope, Statements& before, Builder& build) {
         Values seeds;
         for (const Value result : branch.results) seeds.push_back(scope.of(result));
-        Statement back{Kind::If, {branch.condition()}, {}, {Block{}, Block{}}, branch.position, branch.rare};
+        Statement back{Kind::If,           {branch.condition()}, {},
+                       {Block{}, Block{}}, branch.position,      branch.rare};
         std::array<Adjoints, 2> arms;
-        for (size_t side = 0; side < 2; ++side) arms[side] = reverse(branch.blocks[side], seeds, back.blocks[side]);
+        for (size_t side = 0; side < 2; ++side)
+            arms[side] = reverse(branch.blocks[side], seeds, back.blocks[side]);
         Adjoints all = arms[0];
         all.insert(arms[1].begin(), arms[1].end());
         for (auto [value, adjoint] : all) {
-            const bool is_shared = arms[0][value].is(arms[1][value]) &&
-                                   std::ranges::any_of(seeds, [&](Value seed) { return seed.is(adjoint); });
+            const bool is_shared =
+                arms[0][value].is(arms[1][value]) &&
+                std::ranges::any_of(seeds, [&](Value seed) { return seed.is(adjoint); });
             for (size_t side = 0; side < 2 && !is_shared; ++side)
                 back.blocks[side].yields.push_back(or_zero(arms[side][value], value));
-            scope.add(value, is_shared ? adjoint : back.results.emplace_back(context_.variable(value.type())));
+            scope.add(value, is_shared
+                                 ? adjoint
+                                 : back.results.emplace_back(context_.variable(value.type())));
         }
         context_.position = branch.position;
         for (size_t side = 0; side < 2; ++side) {
-            replay(branch.blocks[side], back.blocks[side], Replay::Loads, overwrites_, region_.context);
+            replay(branch.blocks[side], back.blocks[side], Replay::Loads, overwrites_,
+                   region_.context);
             tapes_.keep_from_arm(branch, side, back.blocks[side], before);
         }
         build.append(std::move(back));
@@ -219,7 +242,8 @@ private:
         using Use = Overwrites::Use;
         return overwrites_.are_apart(loop, [&](const Statement& access) {
             if (!activity_.is_active(access.array())) return Use::None;
-            if (access.is(Kind::Store)) return updates_.terms_added_by(access) ? Use::Adds : Use::Any;
+            if (access.is(Kind::Store))
+                return updates_.terms_added_by(access) ? Use::Adds : Use::Any;
             return updates_.only_feeds_an_update(access.results[0]) ? Use::None : Use::Any;
         });
     }
@@ -228,27 +252,38 @@ private:
     Replay depth_for(const Block& body) const {
         const auto has_every_index = [&](const Statement& store) {
             return store.is(Kind::Store) && std::ranges::all_of(loops_, [&](const Statement* loop) {
-                return std::ranges::any_of(store.subscripts(), DependsOn(loop->index()));
-            });
+                       return std::ranges::any_of(store.subscripts(), DependsOn(loop->index()));
+                   });
         };
-        return loops_.size() == 1 || std::ranges::any_of(body.statements, has_every_index) ? Replay::Arrays : Replay::Loops;
+        return loops_.size() == 1 || std::ranges::any_of(body.statements, has_every_index)
+                   ? Replay::Arrays
+                   : Replay::Loops;
     }
 
     void reverse_loop(Statement& loop, Scope& scope, Statements& forward, Builder& build) {
         const bool is_apart = passes_nothing_in_memory(loop);
-        const bool may_segment = !is_in_segments_ && (loops_.empty() || (!is_apart && has_loops(loop.body())));
-        State state = may_segment ? state_of(loop, overwrites_, edges_, shadows_.elements()) : State();
-        const bool was_in_segments = std::exchange(is_in_segments_, is_in_segments_ || (may_segment && !is_apart));
+        const bool may_segment =
+            !is_in_segments_ && (loops_.empty() || (!is_apart && has_loops(loop.body())));
+        State state =
+            may_segment ? state_of(loop, overwrites_, edges_, shadows_.elements()) : State();
+        const bool was_in_segments =
+            std::exchange(is_in_segments_, is_in_segments_ || (may_segment && !is_apart));
         loops_.push_back(&loop);
         const Replay depth = depth_for(loop.body());
 
-        Sweeps sweeps{.first = context_.variable(Scalar::I64), .last = context_.variable(Scalar::I64),
+        Sweeps sweeps{.first = context_.variable(Scalar::I64),
+                      .last = context_.variable(Scalar::I64),
                       .capacity = context_.variable(Scalar::I64)};
         Statement& back = sweeps.backward;
-        back = {Kind::For, {sweeps.first, sweeps.last, loop.step()}, {}, {{{fresh_like(loop.index())}}}, loop.position};
+        back = {Kind::For,
+                {sweeps.first, sweeps.last, loop.step()},
+                {},
+                {{{fresh_like(loop.index())}}},
+                loop.position};
         Values seeds;
         for (size_t k = 0; k < loop.results.size(); ++k) {
-            const bool is_active = activity_.is_active(loop.results[k]) || activity_.is_active(loop.accumulators()[k]);
+            const bool is_active =
+                activity_.is_active(loop.results[k]) || activity_.is_active(loop.accumulators()[k]);
             seeds.push_back(is_active ? context_.variable(loop.results[k].type()) : Value());
         }
         Adjoints adjoints = reverse(loop.body(), seeds, back.body());
@@ -266,7 +301,8 @@ private:
             adjoints.erase(loop.accumulators()[k]);
             if (next.is(seeds[k])) unchanged.set(next, after);
             back.unordered &= next.is(seeds[k]);
-            scope.add(loop.initial()[k], next.is(seeds[k]) ? after : carry(back, seeds[k], after, next));
+            scope.add(loop.initial()[k],
+                      next.is(seeds[k]) ? after : carry(back, seeds[k], after, next));
         }
         for (const auto& [value, adjoint] : adjoints) {
             const Value sum = context_.variable(value.type());
@@ -283,15 +319,21 @@ private:
         sweeps.forward = std::move(loop);
         tapes_.keep_from_loop(sweeps);
         Substitution index;
-        index.set(sweeps.forward.index(), back.unordered ? back.index() : sweeps.first + sweeps.last - 1 - back.index());
+        index.set(sweeps.forward.index(),
+                  back.unordered ? back.index() : sweeps.first + sweeps.last - 1 - back.index());
         index.apply(back.body());
 
         const bool is_long = may_segment && !back.unordered && sweeps.bytes_per_iteration;
         if (is_long)
-            region_.remarks.push_back({back.position, state.obstacle.empty()
-                ? fmt::format("past {} MiB it stores by segments, from checkpoints, and runs twice", tape_budget >> 20)
-                : "not checkpointed, since " + state.obstacle});
-        if (is_long && state.obstacle.empty()) return run_in_segments(std::move(sweeps), state, forward, build);
+            region_.remarks.push_back(
+                {back.position,
+                 state.obstacle.empty()
+                     ? fmt::format(
+                           "past {} MiB it stores by segments, from checkpoints, and runs twice",
+                           tape_budget >> 20)
+                     : "not checkpointed, since " + state.obstacle});
+        if (is_long && state.obstacle.empty())
+            return run_in_segments(std::move(sweeps), state, forward, build);
         run_whole(std::move(sweeps), end, forward, build);
     }
 
@@ -300,12 +342,15 @@ private:
         if (callee.reverse < 0) return;
         Statement back{.kind = Kind::Call, .number = callee.reverse};
         for (size_t k = 0; k < callee.yields.size(); ++k) {
-            if (activity_.is_active(callee.yields[k])) back.operands.push_back(or_zero(scope.of(call.results[k]), call.results[k]));
+            if (activity_.is_active(callee.yields[k]))
+                back.operands.push_back(or_zero(scope.of(call.results[k]), call.results[k]));
         }
-        back.operands.push_back(call.results.emplace_back(context_.variable(Scalar::Pointer, "record")));
+        back.operands.push_back(
+            call.results.emplace_back(context_.variable(Scalar::Pointer, "record")));
         for (size_t k = 0; k < callee.arguments.size(); ++k) {
             if (activity_.is_active(callee.arguments[k]))
-                scope.add(call.operands[k], back.results.emplace_back(context_.variable(call.operands[k].type())));
+                scope.add(call.operands[k],
+                          back.results.emplace_back(context_.variable(call.operands[k].type())));
         }
         build.append(std::move(back));
     }
@@ -315,11 +360,14 @@ private:
         Kernel back{region_.context, function.name + "_reversed"};
         Values seeds;
         for (const Value yield : function.body.yields) {
-            seeds.push_back(activity_.is_active(yield) ? back.body.arguments.emplace_back(context_.variable(yield.type())) : Value());
+            seeds.push_back(activity_.is_active(yield)
+                                ? back.body.arguments.emplace_back(context_.variable(yield.type()))
+                                : Value());
         }
         Adjoints adjoints = reverse(function.body, seeds, back.body, true);
         for (const Value argument : function.body.arguments) {
-            if (activity_.is_active(argument)) back.body.yields.push_back(or_zero(adjoints[argument], argument));
+            if (activity_.is_active(argument))
+                back.body.yields.push_back(or_zero(adjoints[argument], argument));
         }
         replay(function.body, back.body, Replay::Loads, overwrites_, region_.context);
         tapes_.keep_from_function(function, back.body);
@@ -355,7 +403,8 @@ void lower_additions(Block& block, Context& context) {
         if (std::exchange(statement.atomic, {})) {
             context.position = statement.position;
             const Values at(statement.subscripts().begin(), statement.subscripts().end());
-            statement.operands[2] = plus(build.load(statement.array(), at, statement.gate()), statement.stored());
+            statement.operands[2] =
+                plus(build.load(statement.array(), at, statement.gate()), statement.stored());
         }
         block.statements.push_back(std::move(statement));
     }

@@ -25,7 +25,8 @@ Value digamma(Value given) {
     for (int step = 0; step < 10; ++step, x = x + 1) sum = sum - 1 / x;
     const Value square = 1 / (x * x);
     Value series = square * (1.0 / 12);
-    for (const double term : {-691.0 / 32760, 1.0 / 132, -1.0 / 240, 1.0 / 252, -1.0 / 120, 1.0 / 12})
+    for (const double term :
+         {-691.0 / 32760, 1.0 / 132, -1.0 / 240, 1.0 / 252, -1.0 / 120, 1.0 / 12})
         series = square * (term + series);
     return sum + (apply(Function::Log, x) - 0.5 / x - series);
 }
@@ -76,8 +77,7 @@ Value slope_of_function(Value y, size_t operand) {
     case Function::Remainder:
     case Function::FloorMod: return operand == 0 ? one_like(y) : unary(Op::Rint, (y - a) / b);
     case Function::NextAfter: return one_like(y);
-    case Function::LogAddExp:
-        return select(eq(a, b) & eq(a, y), 0.5, apply(Function::Exp, x - y));
+    case Function::LogAddExp: return select(eq(a, b) & eq(a, y), 0.5, apply(Function::Exp, x - y));
     case Function::Ldexp: return apply(Function::Ldexp, one_like(y), b);
     case Function::FrexpExponent:
     case Function::FloorDivide: break;
@@ -90,7 +90,8 @@ Value times(Value a, Value b) { return a.as_float() == 1 ? b : b.as_float() == 1
 // `product` has `factor` in it, and is zero if that is.
 Value zero_with(Value factor, Value product, Care care) {
     if (factor.is(Op::Literal) && factor.as_float() != 0) return product;
-    return select(care.is_nested ? eq(factor, 0) & ne(product, product) : eq(factor, 0), 0, product);
+    return select(care.is_nested ? eq(factor, 0) & ne(product, product) : eq(factor, 0), 0,
+                  product);
 }
 
 Value times_factor(Value change, Value factor, bool is_square, Care care) {
@@ -110,7 +111,8 @@ bool is_square(Value node) {
 bool passes_through(Value node, size_t operand) {
     const Type from = node[operand].type();
     const Type to = node.type();
-    if (node.is(Op::Array) || from.is_bool() || to.is_bool() || from.is_pointer() || to.is_pointer())
+    if (node.is(Op::Array) || from.is_bool() || to.is_bool() || from.is_pointer() ||
+        to.is_pointer())
         return false;
     switch (node.op()) {
     case Op::Floor:

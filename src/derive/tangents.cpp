@@ -19,7 +19,8 @@ Value Tangents::of(Value value) {
     if (value.is(Op::Array)) return with_address(value, of(value[0]));
     if (!value.type().is_pointer()) return of_float(value);
     if (const auto known = known_.find(value); known != known_.end()) return known->second;
-    if (value.is(Op::Variable) || value.is(Op::Table)) throw std::logic_error("a pointer has no shadow");
+    if (value.is(Op::Variable) || value.is(Op::Table))
+        throw std::logic_error("a pointer has no shadow");
     Values operands(value.operands().begin(), value.operands().end());
     for (Value& operand : operands) {
         if (operand.type().is_pointer()) operand = of(operand);
@@ -35,7 +36,8 @@ Value Tangents::of_float(Value value) {
             Value sum;
             for (size_t k = 0; k < node.operands().size(); ++k) {
                 if (!activity_.is_active(node[k]) || !passes_through(node, k)) continue;
-                sum = plus(sum, times_slope(known_.at(node[k]), node, k, {.is_nested = is_nested_}));
+                sum =
+                    plus(sum, times_slope(known_.at(node[k]), node, k, {.is_nested = is_nested_}));
             }
             known_[node] = sum ? cast(node.type().scalar, sum) : zero_like(node);
         });
@@ -58,7 +60,8 @@ void Tangents::define_for(Values& variables) {
 void Tangents::add_to(Kernel& region) {
     walk(region.body, [&](const Statement& access) {
         if (!access.is_access()) return;
-        const Scalar own = owner_of(access.array()[0]) ? Scalar::Pointer : access.array().type().scalar;
+        const Scalar own =
+            owner_of(access.array()[0]) ? Scalar::Pointer : access.array().type().scalar;
         Scalar& held = held_.emplace(pointers_.family_of(access), own).first->second;
         if (held != own) held = Scalar::Pointer;
     });
@@ -84,7 +87,9 @@ void Tangents::add_to(Block& block, const Statement* loop) {
             const bool is_load = statement.is(Kind::Load);
             const bool holds_pointers = statement.array().type().is_pointer();
             // A null pointer has no family, and finds its shadow zeroed or stale but never used.
-            if (has_one(is_load ? results[0] : holds_pointers ? statement.stored() : statement.array())) {
+            if (has_one(is_load          ? results[0]
+                        : holds_pointers ? statement.stored()
+                                         : statement.array())) {
                 twin = statement;
                 twin->operands[2] = of(statement.stored());
                 if (is_load) twin->results = {known_[results[0]] = fresh_like(results[0])};
@@ -122,12 +127,15 @@ void Tangents::add_to(Block& block, const Statement* loop) {
                 const Value accumulator = statement.accumulators()[k];
                 if (has_one(accumulator)) model.results[k] = accumulator;
                 if (has_one(model.results[k]))
-                    statement.body().arguments.push_back(known_[accumulator] = fresh_like(accumulator));
+                    statement.body().arguments.push_back(known_[accumulator] =
+                                                             fresh_like(accumulator));
                 if (accumulator.type().is_pointer() && has_one(accumulator))
                     elements_[known_[accumulator]] =
-                        held_.emplace(pointers_.family_of(accumulator), Scalar::Pointer).first->second;
+                        held_.emplace(pointers_.family_of(accumulator), Scalar::Pointer)
+                            .first->second;
             }
-            extend_for(model.results, statement.operands, statement.operands.size() - results.size());
+            extend_for(model.results, statement.operands,
+                       statement.operands.size() - results.size());
             add_to(statement.body(), &model);
             extend_for(model.results, statement.body().yields);
             for (size_t k = 0; k < results.size(); ++k) {

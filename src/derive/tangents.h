@@ -10,7 +10,10 @@ namespace lanefold::derive {
 class Tangents {
 public:
     Tangents(const Activity& activity, Pointers& pointers, bool for_floats, bool is_nested)
-        : activity_(activity), pointers_(pointers), for_floats_(for_floats), is_nested_(is_nested) {}
+        : activity_(activity),
+          pointers_(pointers),
+          for_floats_(for_floats),
+          is_nested_(is_nested) {}
 
     void set(ir::Value given, ir::Value tangent) { known_[given] = tangent; }
     void add_to(ir::Kernel& region);

@@ -80,8 +80,10 @@ std::string name_in_source(Value kept, const Block& forward) {
         line = statement.position.line;
         is_element = statement.is(Kind::Load);
     }
-    const char* what = kept.type().is_pointer() ? "an array" : kept.type().is_bool() ? "a test"
-                       : is_element ? "an element" : "a value";
+    const char* what = kept.type().is_pointer() ? "an array"
+                       : kept.type().is_bool()  ? "a test"
+                       : is_element             ? "an element"
+                                                : "a value";
     return fmt::format("{} of line {}", what, line);
 }
 
@@ -109,9 +111,11 @@ void Tapes::keep_from_arm(Statement& branch, size_t side, Block& back, Statement
     Bounds bounds(branch, has_heap_);
     const Value is_taken = side == 0 ? branch.condition() : ~branch.condition();
     for (Statement& statement : std::exchange(arm.statements, {})) {
-        const bool is_kept = statement.is(Kind::Allocate) && is_missing.contains(statement.results[0]);
+        const bool is_kept =
+            statement.is(Kind::Allocate) && is_missing.contains(statement.results[0]);
         const Value bytes = is_kept ? bounds.of(statement.operands[0]).high : Value();
-        if (bytes && !bytes.is(Op::Literal)) statement.operands[0] = select(is_taken, maximum(bytes, 0), 0);
+        if (bytes && !bytes.is(Op::Literal))
+            statement.operands[0] = select(is_taken, maximum(bytes, 0), 0);
         if (bytes && bytes.is(Op::Literal)) statement.operands[0] = maximum(bytes, 0);
         (bytes ? before : arm.statements).push_back(std::move(statement));
     }
@@ -127,7 +131,8 @@ void Tapes::keep_from_arm(Statement& branch, size_t side, Block& back, Statement
     names.apply(back);
     // Later passes may read any element that is in range, so an absent array must have none.
     walk(back, [&](Statement& access) {
-        if (!access.is_access() || !may_be_null.contains(base_of(access)) || rank_of(access.array()) == 0)
+        if (!access.is_access() || !may_be_null.contains(base_of(access)) ||
+            rank_of(access.array()) == 0)
             return;
         Values parts(access.array().operands().begin(), access.array().operands().end());
         parts[1] = select(ne(cast(Scalar::I64, base_of(access)), 0), parts[1], 0);
@@ -147,21 +152,29 @@ void Tapes::hoist_arrays(Sweeps& sweeps) {
         });
         if (made == body.statements.end() || made->traced) continue;
         const Value most = bounds.of(made->operands[0]).high;
-        const std::optional<Scalar> element = most ? sole_element(pointer, {&body, &back}) : std::nullopt;
+        const std::optional<Scalar> element =
+            most ? sole_element(pointer, {&body, &back}) : std::nullopt;
         if (!element) continue;
         const Value slot = maximum(most, 0);
         const Value whole = fresh_like(pointer);
-        sweeps.tapes.push_back({Kind::Allocate, {sweeps.capacity * slot}, {whole}, {}, made->position});
+        sweeps.tapes.push_back(
+            {Kind::Allocate, {sweeps.capacity * slot}, {whole}, {}, made->position});
         sweeps.bytes_per_iteration = sweeps.bytes_per_iteration + slot;
         if (made->position != sweeps.forward.position && pointer.name() != "tape")
-            region_.remarks.push_back({made->position, fmt::format("its array is stored for the reverse sweep, in each iteration of line {}", sweeps.forward.position.line)});
+            region_.remarks.push_back(
+                {made->position,
+                 fmt::format(
+                     "its array is stored for the reverse sweep, in each iteration of line {}",
+                     sweeps.forward.position.line)});
 
         Block zeroing;
         Builder build(*region_.context, zeroing);
         const Value flat = flat_array(*element, pointer, slot);
         if (made->zeroed)
-            for_each_element(build, extents_of(flat), [&](const Values& at) { build.store(flat, at, zero_like(flat)); });
-        body.statements.insert(body.statements.erase(made), zeroing.statements.begin(), zeroing.statements.end());
+            for_each_element(build, extents_of(flat),
+                             [&](const Values& at) { build.store(flat, at, zero_like(flat)); });
+        body.statements.insert(body.statements.erase(made), zeroing.statements.begin(),
+                               zeroing.statements.end());
 
         Substitution moved;
         moved.set(pointer, whole);
@@ -170,12 +183,14 @@ void Tapes::hoist_arrays(Sweeps& sweeps) {
             const Value old = access.array();
             Values extents = prefixed(sweeps.capacity, extents_of(old));
             // With a fixed shape the guard can test it once, and threads can share the loop.
-            const bool is_regular = !bounds.varies(root_of(old[0]).is(old[0]) ? slot : old[0]) &&
-                                    std::ranges::none_of(strides_of(old), [&](Value v) { return bounds.varies(v); });
+            const bool is_regular =
+                !bounds.varies(root_of(old[0]).is(old[0]) ? slot : old[0]) &&
+                std::ranges::none_of(strides_of(old), [&](Value v) { return bounds.varies(v); });
             for (Value& extent : extents) {
                 if (is_regular && bounds.of(extent).high) extent = bounds.of(extent).high;
             }
-            access.operands[0] = array(*element, moved(old[0]), extents, prefixed(slot, strides_of(old)));
+            access.operands[0] =
+                array(*element, moved(old[0]), extents, prefixed(slot, strides_of(old)));
             access.operands.insert(access.operands.begin() + 3, number);
         };
         walk(body, add_axis);
@@ -189,7 +204,8 @@ void Tapes::grow_tapes(Sweeps& sweeps, Values& tapes) {
     Context& context = *region_.context;
     const Value capacity = context.variable(Scalar::I64, "capacity", {0, max_extent});
     Values carried{capacity};
-    for (size_t k = 0; k < tapes.size(); ++k) carried.push_back(context.variable(Scalar::Pointer, "tape"));
+    for (size_t k = 0; k < tapes.size(); ++k)
+        carried.push_back(context.variable(Scalar::Pointer, "tape"));
     const auto tape_in = [&](const Values& state, size_t k) {
         return row_major_array(tapes[k].type().scalar, state[1 + k], Values{state[0]});
     };
@@ -204,10 +220,12 @@ void Tapes::grow_tapes(Sweeps& sweeps, Values& tapes) {
         }
         return larger;
     };
-    const Values now = build.branch(loop.index() - sweeps.first >= capacity, doubled, [&] { return carried; });
+    const Values now =
+        build.branch(loop.index() - sweeps.first >= capacity, doubled, [&] { return carried; });
     build.last().rare = true;
     Values after{carry(loop, capacity, context.i64(first_capacity), now[0])};
-    for (size_t k = 0; k < tapes.size(); ++k) after.push_back(carry(loop, carried[1 + k], tapes[k][0], now[1 + k]));
+    for (size_t k = 0; k < tapes.size(); ++k)
+        after.push_back(carry(loop, carried[1 + k], tapes[k][0], now[1 + k]));
     Substitution within;
     for (size_t k = 0; k < tapes.size(); ++k) within.set(tapes[k], tape_in(now, k));
     within.apply(loop.body());
@@ -236,7 +254,8 @@ void Tapes::keep_from_loop(Sweeps& sweeps) {
     Values tapes;
     for (const Value value : kept) {
         Builder build(context, allocations);
-        const Value tape = new_tape(build, value.type(), grows ? context.i64(first_capacity) : sweeps.capacity);
+        const Value tape =
+            new_tape(build, value.type(), grows ? context.i64(first_capacity) : sweeps.capacity);
         build.last().results[0] = context.variable(Scalar::Pointer, "tape");
         tapes.push_back(with_address(tape, build.last().results[0]));
         Builder(context, stores).store(tapes.back(), {number}, value);
@@ -251,7 +270,8 @@ void Tapes::keep_from_loop(Sweeps& sweeps) {
 
 void Tapes::keep_from_function(Kernel& function, Block& back) {
     Context& context = *region_.context;
-    const Values kept = values_to_keep(back, missing_from(back, function.body), first_reverse_node_);
+    const Values kept =
+        values_to_keep(back, missing_from(back, function.body), first_reverse_node_);
     describe(kept, function.body, fmt::format("for each call of `{}`", function.name));
     Builder build(function);
     Value record = context.literal(Scalar::Pointer, 0);
@@ -263,7 +283,8 @@ void Tapes::keep_from_function(Kernel& function, Block& back) {
     const Value given = back.arguments.emplace_back(context.variable(Scalar::Pointer, "record"));
     Values fields;
     for (const Value value : kept) {
-        const auto field_of = [&, owner = first_record_class + context.node_count()](Value address) {
+        const auto field_of = [&,
+                               owner = first_record_class + context.node_count()](Value address) {
             const Value own = make(Op::Owned, Scalar::Pointer, {&address, 1}, owner);
             return flat_array(value.type().scalar, offset(own, context.i64(8 * std::ssize(fields))),
                               context.i64(value.type().bytes()));

@@ -20,7 +20,8 @@ struct Sweeps {
 
 class Tapes {
 public:
-    Tapes(ir::Kernel& region, bool has_heap) : region_(region), has_heap_(has_heap), first_reverse_node_(region.context->node_count()) {}
+    Tapes(ir::Kernel& region, bool has_heap)
+        : region_(region), has_heap_(has_heap), first_reverse_node_(region.context->node_count()) {}
 
     // Allocations that the reverse arm needs move to `before`.
     void keep_from_arm(ir::Statement& branch, size_t side, ir::Block& back, Statements& before);

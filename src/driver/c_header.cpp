@@ -140,7 +140,8 @@ std::string describe(const Footprint& footprint) {
     const auto& [loaded, stack_bytes, helpers] = footprint;
     return fmt::format("{} bytes of stack, and {} of flash: {} of code and {} of constants{}{}",
                        stack_bytes, loaded.code + loaded.constants, loaded.code, loaded.constants,
-                       helpers.empty() ? "" : ", besides the compiler's ", fmt::join(helpers, ", "));
+                       helpers.empty() ? "" : ", besides the compiler's ",
+                       fmt::join(helpers, ", "));
 }
 
 std::string workspace_macro_name(std::string kernel) {
@@ -148,8 +149,8 @@ std::string workspace_macro_name(std::string kernel) {
 }
 
 std::string c_header(const front::Invocation& invocation, const CInterface& interface,
-                     std::span<const analysis::Polynomial> workspace,
-                     const Footprint& footprint, const target::Settings& settings) {
+                     std::span<const analysis::Polynomial> workspace, const Footprint& footprint,
+                     const target::Settings& settings) {
     const std::string& name = interface.kernel.name;
     const auto [shield, unshield] = shield_from_macros(interface);
     std::vector<std::string> declarations;

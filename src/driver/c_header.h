@@ -20,7 +20,7 @@ std::string describe(const Footprint& footprint);
 std::string workspace_macro_name(std::string kernel);
 
 std::string c_header(const front::Invocation& invocation, const CInterface& interface,
-                     std::span<const analysis::Polynomial> workspace,
-                     const Footprint& footprint, const target::Settings& settings);
+                     std::span<const analysis::Polynomial> workspace, const Footprint& footprint,
+                     const target::Settings& settings);
 
 }  // namespace lanefold::driver

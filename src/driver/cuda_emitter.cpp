@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "driver/ptxas.h"
+#include "driver/tensor_probe.h"
+#include "ir/walk.h"
 #include "lanefold/sass.h"
 #include "runtime/cuda/device.h"
 #include "target/llvm/ptx.h"
-#include "driver/tensor_probe.h"
-#include "ir/walk.h"
 
 namespace lanefold::driver {
 namespace {
@@ -28,8 +28,12 @@ constexpr size_t max_parameters = 512;
 class CudaEmitter final : public GpuEmitter {
 public:
     // With a reason not to assemble, the driver gets PTX.
-    CudaEmitter(int sm, std::string why_not_assembled, std::optional<Cache> cache = {}, runtime::Device* device = nullptr)
-        : sm_(sm), why_not_assembled_(std::move(why_not_assembled)), cache_(std::move(cache)), device_(device) {}
+    CudaEmitter(int sm, std::string why_not_assembled, std::optional<Cache> cache = {},
+                runtime::Device* device = nullptr)
+        : sm_(sm),
+          why_not_assembled_(std::move(why_not_assembled)),
+          cache_(std::move(cache)),
+          device_(device) {}
 
     target::Machine machine() const override {
         using enum target::TensorCores;
@@ -37,7 +41,9 @@ public:
                 .has_math_builtins = true,
                 .has_half_conversions = true,
                 .gpu = {.has_copies_in_flight = sm_ >= 80,
-                        .tensor_cores = sm_ == 90 ? FourWarps : sm_ >= 80 ? Warp : None}};
+                        .tensor_cores = sm_ == 90   ? FourWarps
+                                        : sm_ >= 80 ? Warp
+                                                    : None}};
     }
 
     void require_features(const ir::Statement& launch) const override {
@@ -134,7 +140,8 @@ std::unique_ptr<GpuEmitter> cuda_emitter(runtime::Device* device, bool cached) {
         device ? std::stoi(device->capabilities().architecture.substr(3)) : typical_architecture;
     if (ptx_architecture(card) != 0) {
         return std::make_unique<CudaEmitter>(card, why_not_assembled(card, device != nullptr),
-                                             cached ? Cache::from_environment() : std::nullopt, device);
+                                             cached ? Cache::from_environment() : std::nullopt,
+                                             device);
     }
     throw runtime::DeviceError(
         fmt::format("the {} is an sm_{} card, and Lanefold needs sm_60 or newer",

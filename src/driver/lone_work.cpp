@@ -15,7 +15,7 @@ namespace {
 
 using namespace ir;
 
-constexpr double much_work = 100'000;  // iterations, which take milliseconds
+constexpr double much_work = 100'000;     // iterations, which take milliseconds
 constexpr double work_of_a_launch = 256;  // below which the launch itself takes longer
 constexpr std::string_view warning = "warning: no parallelism";
 
@@ -197,7 +197,8 @@ void LoneWork::foresee(std::span<const uint64_t> arguments, std::vector<Remark>&
 
 std::string LoneWork::reason_for(const Statement& loop) const {
     for (const auto& [position, text] : kernel_.remarks) {
-        if (position == loop.position && (text.starts_with(warning) || text.starts_with("runs in order")))
+        if (position == loop.position &&
+            (text.starts_with(warning) || text.starts_with("runs in order")))
             return text.substr(text.find(": ", warning.size()) + 2);
     }
     return loop.plain ? "its arrays overlap, or an index may be out of range"

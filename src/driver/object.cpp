@@ -53,9 +53,11 @@ ObjectKernel::ObjectKernel(const std::string& name, front::Invocation invocation
     run_passes(first_passes, finished_, settings_);
     const int64_t stack_bytes = settings_.machine.has_caches ? 4096 : 512;
     try {
-        workspace_ = lower::use_workspace(
-            finished_, interface_.workspace, interface_.workspace_bytes,
-            target::stack_allocations(finished_.body, stack_bytes, settings_.machine.has_caches ? 64 : 16), settings_.machine);
+        workspace_ =
+            lower::use_workspace(finished_, interface_.workspace, interface_.workspace_bytes,
+                                 target::stack_allocations(finished_.body, stack_bytes,
+                                                           settings_.machine.has_caches ? 64 : 16),
+                                 settings_.machine);
     } catch (const lower::UnboundedSize& fault) {
         throw front::CompileError(
             invocation_.function.module->source, {fault.position.line, 0},
@@ -159,8 +161,7 @@ std::string ObjectKernel::explain() const {
 std::string ObjectKernel::source(std::string_view stage) const {
     if (stage == "asm") return assembly();
     const std::lock_guard lock(target::compiler_mutex());
-    if (stage == "llvm")
-        return code().llvm_text();
+    if (stage == "llvm") return code().llvm_text();
     ir::Kernel kernel = interface_.kernel;
     run_passes(passes_up_to(stage, cpu_pipeline(), settings_.machine, ", llvm, asm"), kernel,
                settings_);

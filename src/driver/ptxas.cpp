@@ -47,10 +47,11 @@ bool has_wgmma(std::string_view ptx) { return ptx.find("\n.target sm_90a") != st
 // Leaves the cubin at `output`.
 Cubin run_ptxas(std::string ptx, int sm, const std::filesystem::path& output) {
     sass::write_file(output.parent_path() / "kernel.ptx", ptx);
-    const std::string log = sass::run_tool("ptxas",
-                                           {fmt::format("--gpu-name=sm_{}{}", sm, has_wgmma(ptx) ? "a" : ""), "--fmad=false",
-                                            "--verbose", "kernel.ptx", "-o", output.filename()},
-                                           {}, output.parent_path());
+    const std::string log =
+        sass::run_tool("ptxas",
+                       {fmt::format("--gpu-name=sm_{}{}", sm, has_wgmma(ptx) ? "a" : ""),
+                        "--fmad=false", "--verbose", "kernel.ptx", "-o", output.filename()},
+                       {}, output.parent_path());
     return {std::move(ptx), sass::read_file(output), read_statistics(log)};
 }
 

@@ -90,7 +90,8 @@ struct Encoded : abi::Packing {
             throw std::invalid_argument("an array has one stride for each axis, or none");
         if (std::ranges::any_of(array.shape, [](int64_t extent) { return extent < 0; }))
             throw std::invalid_argument("an array has an axis of negative length");
-        const abi::ArrayView view{array.data, array.shape, array.strides, scalar, array.read_only, is_complex};
+        const abi::ArrayView view{array.data, array.shape,     array.strides,
+                                  scalar,     array.read_only, is_complex};
         if (const char* excess = view.excess())
             throw std::invalid_argument(fmt::format("a kernel cannot take {}", excess));
         to_copy.push_back({lanes.size(), rank, item, part});
@@ -161,9 +162,11 @@ struct Kernel::State {
         if (!is_gpu()) return code.run(call.lanes, options.threads);
         runtime::Device& device = runtime::open_device(api(), options.device);
         const std::lock_guard lock(device.mutex());
-        ir::Outcome outcome = driver::run_with_transfers(code, device, call.lanes, call.to_copy).first;
+        ir::Outcome outcome =
+            driver::run_with_transfers(code, device, call.lanes, call.to_copy).first;
         for (const auto& [position, text] : code.program().take_warnings())
-            fmt::print(stderr, "{}:{}: warning: {}\n", code.program().file_name(position), position.line, text);
+            fmt::print(stderr, "{}:{}: warning: {}\n", code.program().file_name(position),
+                       position.line, text);
         return outcome;
     }
 

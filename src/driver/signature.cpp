@@ -167,7 +167,8 @@ private:
         }
         if (!datum.is_dense) return;
         if (datum.unit_axis >= 0 && datum.unit_axis != datum.rank - 1)
-            fail(index, "an array with a fixed length is in C order, so only its last axis is `::1`");
+            fail(index,
+                 "an array with a fixed length is in C order, so only its last axis is `::1`");
         datum.unit_axis = datum.rank - 1;
     }
 

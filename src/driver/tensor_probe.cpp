@@ -35,8 +35,9 @@ Statement launch_for(Context& context, const TileProduct& form) {
         build, memory,
         {context.integer(Scalar::U32, 0), context.integer(Scalar::U32, form.tiles[0].bytes())},
         Values(form.sums(), context.integer(form.sum_type(), 0)));
-    const Value table = row_major_array(form.sum_type(), launch.parameters()[1],
-                                        Values{context.i64(form.threads()), context.i64(form.sums())});
+    const Value table =
+        row_major_array(form.sum_type(), launch.parameters()[1],
+                        Values{context.i64(form.threads()), context.i64(form.sums())});
     for (int k = 0; k < form.sums(); ++k) build.store(table, {thread, context.i64(k)}, sums[k]);
     return launch;
 }
@@ -78,7 +79,8 @@ bool run_and_compare(runtime::Device& device, const std::string& code, const Til
 
 }  // namespace
 
-bool multiplies_rightly(runtime::Device& device, const GpuEmitter& emitter, const TileProduct& form) {
+bool multiplies_rightly(runtime::Device& device, const GpuEmitter& emitter,
+                        const TileProduct& form) {
     static std::mutex mutex;
     static std::map<std::pair<const runtime::Device*, TileProduct>, bool> verdicts;
     const std::scoped_lock lock(device.mutex(), mutex);

@@ -27,8 +27,11 @@ Description describe_any_device() {
     any.machine.name = "vulkan";
     any.machine.has_fma = false;
     any.machine.has_math_builtins = true;
-    any.machine.gpu = {
-        .threads = 128, .subgroup_size = 1, .shared_bytes = 16 << 10, .registers = 128, .has_exact_division = false};
+    any.machine.gpu = {.threads = 128,
+                       .subgroup_size = 1,
+                       .shared_bytes = 16 << 10,
+                       .registers = 128,
+                       .has_exact_division = false};
     return any;
 }
 

@@ -7,7 +7,7 @@
 
 namespace lanefold::ir {
 
-inline constexpr auto routine_names =
-    std::to_array<std::string_view>({"sort", "argsort", "partition", "argpartition", "loop", "stack"});
+inline constexpr auto routine_names = std::to_array<std::string_view>(
+    {"sort", "argsort", "partition", "argpartition", "loop", "stack"});
 
 }  // namespace lanefold::ir

@@ -6,9 +6,9 @@
 
 namespace lanefold::ir::spelling {
 
-inline constexpr auto statements =
-    std::to_array<std::string_view>({"load", "store", "check", "allocate", "if", "for", "while",
-                                     "exit", "try", "launch", "barrier", "exchange", "multiply", "call"});
+inline constexpr auto statements = std::to_array<std::string_view>(
+    {"load", "store", "check", "allocate", "if", "for", "while", "exit", "try", "launch", "barrier",
+     "exchange", "multiply", "call"});
 
 inline constexpr auto callees =
     std::to_array<std::string_view>({"function", "host", "foreign", "routine"});

@@ -91,7 +91,8 @@ uint64_t TileProduct::evaluate(std::array<const char*, 2> memory, int thread, in
     for (int k = 0; k < tiles[0].depth; ++k)
         total += element_at(tiles[0], memory[0], top + row, k) *
                  element_at(tiles[1], memory[1], left + column, k);
-    if (sum_type() == Scalar::I32) return normalize(Scalar::I32, bits + static_cast<int64_t>(total));
+    if (sum_type() == Scalar::I32)
+        return normalize(Scalar::I32, bits + static_cast<int64_t>(total));
     return encode_float(Scalar::F32, std::bit_cast<float>(static_cast<uint32_t>(bits)) + total);
 }
 

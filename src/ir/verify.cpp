@@ -9,8 +9,8 @@
 #include "ir/operations.h"
 #include "ir/routines.h"
 #include "ir/text.h"
-#include "ir/walk.h"
 #include "ir/tile_product.h"
+#include "ir/walk.h"
 
 namespace lanefold::ir {
 namespace {
@@ -381,8 +381,9 @@ private:
                            "a barrier stands in a launch, and has no operands or results");
         case Kind::Multiply: {
             const std::optional<TileProduct> form = TileProduct::of(statement);
-            return require(launch_ != nullptr && form && form->threads() == launch_->threads,
-                           "a multiply stands in a launch, and its form suits its sums and threads");
+            return require(
+                launch_ != nullptr && form && form->threads() == launch_->threads,
+                "a multiply stands in a launch, and its form suits its sums and threads");
         }
         case Kind::Exchange:
             return require(

@@ -30,8 +30,8 @@ Values inputs_of(const Statement& nest) {
         inputs.push_back(node);
         return seen.insert(node), true;
     };
-    for_each_use(nest,
-                 [&](Value use) { post_order(use, is_done, [&](Value node) { seen.insert(node); }); });
+    for_each_use(
+        nest, [&](Value use) { post_order(use, is_done, [&](Value node) { seen.insert(node); }); });
     return seen.size() - inputs.size() < fewest_nodes + 3 * inputs.size() ? Values{} : inputs;
 }
 

@@ -133,7 +133,8 @@ private:
             if (!bound) throw UnboundedSize{statement.position};
             const Value size = padded(value_of(*bound, context_));
             const Value first = free_slot(top.offset, size, carried);
-            const Value fits = (0 <= wanted) & (wanted <= size) & (first + padded(wanted) <= bytes_);
+            const Value fits =
+                (0 <= wanted) & (wanted <= size) & (first + padded(wanted) <= bytes_);
             memory = offset(address_, first);
             if (statement.derived) {
                 slots_.set(ne(cast(Scalar::I64, statement.results[0]), 0), slots_(fits));

@@ -14,7 +14,8 @@ Arithmetic::Arithmetic(ir::Builder& builder, ir::Scalar type, const target::Sett
       type(type),
       precision(type == ir::Scalar::F32 ? 24 : 53),
       max_exponent(type == ir::Scalar::F32 ? 127 : 1023),
-      is_fused(settings.machine.fuses(ir::Type(type).bytes()) && settings.math != target::MathMode::Reproducible),
+      is_fused(settings.machine.fuses(ir::Type(type).bytes()) &&
+               settings.math != target::MathMode::Reproducible),
       is_fast(settings.math == target::MathMode::Fast),
       uses_builtins(is_fast && settings.machine.has_math_builtins && type == ir::Scalar::F32),
       has_int64_(settings.machine.has_int64) {}

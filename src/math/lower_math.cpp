@@ -70,7 +70,8 @@ public:
             const size_t run = statement.is_access() ? statement.marks.lanes : 1;
             for (; expanded < index + run; ++expanded) expand_before(expanded);
             statement.operands = expansions_(statement.operands);
-            for (ir::Block& nested : statement.blocks) nested = lower(nested, is_in_lanes || statement.marks != ir::Marks{});
+            for (ir::Block& nested : statement.blocks)
+                nested = lower(nested, is_in_lanes || statement.marks != ir::Marks{});
             lowered.statements.push_back(std::move(statement));
         }
         expand_before(block.statements.size());
@@ -81,8 +82,8 @@ public:
 private:
     // A power with a constant exponent is a few products.
     static bool is_worth_a_call(Value call) {
-        return !call.type().is_vector() && (call.payload() != uint64_t(Function::PowInt) ||
-                                            !call[1].is(ir::Op::Literal));
+        return !call.type().is_vector() &&
+               (call.payload() != uint64_t(Function::PowInt) || !call[1].is(ir::Op::Literal));
     }
 
     Value call_shared(Value call, const Values& operands, ir::Builder& builder) {

@@ -307,11 +307,9 @@ void RowPipeline::sort_other_statements() {
                 continue;
             const bool are_in_own_row =
                 early->array().is(late->array()) &&
-                !std::ranges::equal(early->subscripts(), late->subscripts(), [&](Value a, Value b) {
-                    return !a.is(b) || !is_its_own(a);
-                });
-            require(early < late && are_in_own_row,
-                    "a row needs what ends the one above");
+                !std::ranges::equal(early->subscripts(), late->subscripts(),
+                                    [&](Value a, Value b) { return !a.is(b) || !is_its_own(a); });
+            require(early < late && are_in_own_row, "a row needs what ends the one above");
         }
     }
 }

@@ -1,5 +1,5 @@
-// The `fix-sizes` pass. The simplifier leaves arrays and their extents alone, since an array must be
-// one node wherever it is used. Here all that follows the check changes at once.
+// The `fix-sizes` pass. The simplifier leaves arrays and their extents alone, since an array must
+// be one node wherever it is used. Here all that follows the check changes at once.
 #include "analysis/facts.h"
 #include "ir/operations.h"
 #include "ir/walk.h"

@@ -38,7 +38,9 @@ class Matcher {
 public:
     void run(ir::Block& body) {
         ir::walk(body, [&](const ir::Statement& load) {
-            if (load.is(ir::Kind::Load) || (load.is_loop() && load.results.size() == 1 && contains(load.body(), ir::Kind::Load))) is_data_.add(load.results[0]);
+            if (load.is(ir::Kind::Load) || (load.is_loop() && load.results.size() == 1 &&
+                                            contains(load.body(), ir::Kind::Load)))
+                is_data_.add(load.results[0]);
         });
         body = matched_(body);
     }
@@ -69,7 +71,8 @@ private:
         if (range.max - range.min > most_samples || !range.fits(Scalar::I64)) return a.is(b);
         for (analysis::Wide number = range.min; number <= range.max; ++number) {
             ir::Substitution sample;
-            sample.set(variable, a.context().integer(variable.type(), static_cast<int64_t>(number)));
+            sample.set(variable,
+                       a.context().integer(variable.type(), static_cast<int64_t>(number)));
             if (!sample(a).is(sample(b))) return false;
         }
         return true;
@@ -81,7 +84,8 @@ private:
     Value without_half(Value sum, Value count) {
         if (!sum.is(Op::Add) || !facts_.is_exact(sum)) return {};
         const Polynomial terms = Polynomial::of(sum, Polynomial::Expand::Linear);
-        for (const Value half : count.is(Op::Literal) ? ir::Values{half_of_unit(count)} : terms.atoms()) {
+        for (const Value half :
+             count.is(Op::Literal) ? ir::Values{half_of_unit(count)} : terms.atoms()) {
             if (!half.is(Op::Literal) && terms.coefficient_of(half) != 1) continue;
             if (half.type() != sum.type() || !are_equal(half, half_of_unit(count))) continue;
             if (sum[0].is(half) || sum[1].is(half)) return sum[sum[0].is(half) ? 1 : 0];
@@ -91,11 +95,13 @@ private:
         return {};
     }
 
-    // A shift of 64 bits that lanes of 32 can do: of a product, or by a count that is not a constant.
+    // A shift of 64 bits that lanes of 32 can do: of a product, or by a count that is not a
+    // constant.
     Value long_shift(Value value) {
         const std::optional<Shift> literal = shift_in(value);
         if (!literal && !value.is(Op::Shr)) return {};
-        const Value count = literal ? value.context().integer(value.type(), literal->count) : value[1];
+        const Value count =
+            literal ? value.context().integer(value.type(), literal->count) : value[1];
         const Interval counts = facts_.interval(count);
         const Value exact = without_half(value[0], count);
         const Value shifted = bare(exact ? exact : value[0]);
@@ -105,7 +111,8 @@ private:
                        ? binary(op, in(Scalar::I32, shifted), in(Scalar::I32, count))
                        : Value();
         }
-        if (!shifted.is(Op::Mul) || !fits(shifted[0], Scalar::I32) || !fits(shifted[1], Scalar::I32))
+        if (!shifted.is(Op::Mul) || !fits(shifted[0], Scalar::I32) ||
+            !fits(shifted[1], Scalar::I32))
             return {};
         Value a = in(Scalar::I32, shifted[0]);
         Value b = in(Scalar::I32, shifted[1]);
@@ -129,14 +136,16 @@ private:
                    : further;
     }
 
-    // (x >> s) + (x & mask > threshold) rounds halves up or away from zero, for the right threshold.
+    // (x >> s) + (x & mask > threshold) rounds halves up or away from zero, for the right
+    // threshold.
     Value shift_by_remainder(Value sum) {
         if (!sum.is(Op::Add) && !sum.is(Op::Sub)) return {};
         const Polynomial terms = Polynomial::of(sum, Polynomial::Expand::Linear);
         for (const Value carry : terms.atoms()) {
             if (!carry.is(Op::Cast) || !(carry[0].is(Op::Lt) || carry[0].is(Op::Le))) continue;
             for (const Value quotient : terms.atoms()) {
-                if (terms.coefficient_of(carry) != 1 || terms.coefficient_of(quotient) != 1) continue;
+                if (terms.coefficient_of(carry) != 1 || terms.coefficient_of(quotient) != 1)
+                    continue;
                 const Value rounded = rounded_quotient(quotient, carry[0]);
                 if (!rounded) continue;
                 const Polynomial rest = terms.without(carry).without(quotient);
@@ -148,13 +157,15 @@ private:
     }
 
     Value rounded_quotient(Value quotient, Value carries) {
-        const int64_t divisor = quotient.is(Op::FloorDiv) ? quotient[1].as_integer().value_or(0) : 0;
+        const int64_t divisor =
+            quotient.is(Op::FloorDiv) ? quotient[1].as_integer().value_or(0) : 0;
         if (!quotient.is(Op::Shr) && (divisor < 1 || !std::has_single_bit<uint64_t>(divisor)))
             return {};
         ir::Context& context = quotient.context();
         const Value x = quotient[0];
-        const Value count =
-            divisor == 0 ? quotient[1] : context.integer(x.type(), std::countr_zero<uint64_t>(divisor));
+        const Value count = divisor == 0
+                                ? quotient[1]
+                                : context.integer(x.type(), std::countr_zero<uint64_t>(divisor));
         if (!fits(x, Scalar::I32) || !facts_.interval(count).within({0, 31})) return {};
         const Value mask = (1 << count) - 1;
 
@@ -176,7 +187,9 @@ private:
         const Value test = parts(carries);
         const Polynomial gap = Polynomial::of(test[1]) - Polynomial::of(test[0]);
         const Value threshold = (-gap.without(remainder)).to_value(context, x.type());
-        const auto is_small = [&](Value side) { return facts_.interval(side).magnitude() < 1LL << 40; };
+        const auto is_small = [&](Value side) {
+            return facts_.interval(side).magnitude() < 1LL << 40;
+        };
         if (gap.coefficient_of(remainder) != 1 || ir::DependsOn(remainder)(threshold) ||
             !facts_.is_exact(carries[0]) || !facts_.is_exact(carries[1]) || !is_small(carries[0]))
             return {};
@@ -194,15 +207,17 @@ private:
         if (carries_from(true, 0)) return binary(Op::ShrRounding, narrow, places);
         if (!carries_from(true, 1)) return {};
         // One less, if it is negative and is shifted at all.
-        const Value nudge = (facts_.proves(0 < count) ? narrow : narrow & binary(Op::SubSaturating, 0, places)) >> 31;
+        const Value nudge =
+            (facts_.proves(0 < count) ? narrow : narrow & binary(Op::SubSaturating, 0, places)) >>
+            31;
         return binary(Op::ShrRounding, binary(Op::AddSaturating, narrow, nudge), places);
     }
 
     // What is clamped within 32 bits may as well saturate at them first.
     Value clamped_sum(Value value) {
         const auto outer = with_literal(value, value.is(Op::Min) ? Op::Min : Op::Max);
-        const auto inner =
-            outer ? with_literal(outer->first, value.is(Op::Min) ? Op::Max : Op::Min) : std::nullopt;
+        const auto inner = outer ? with_literal(outer->first, value.is(Op::Min) ? Op::Max : Op::Min)
+                                 : std::nullopt;
         const Interval limits = Interval::of(Scalar::I32);
         if (!inner || !limits.contains(outer->second) || !limits.contains(inner->second)) return {};
         const Value sum = inner->first;

@@ -69,7 +69,7 @@ private:
     std::vector<Entry> entries_;
     int depth_ = 0;
     bool no_overlap_ = false;
-    bool is_shared_ = false;  // with other iterations, on a promise
+    bool is_shared_ = false;             // with other iterations, on a promise
     bool are_parameters_apart_ = false;  // a written one overlaps no other
 };
 

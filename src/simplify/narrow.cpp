@@ -49,7 +49,8 @@ bool needs_narrow_operands(Op op) {
 
 class Narrower {
 public:
-    Narrower(bool takes_positions, bool widens_dearly) : takes_positions_(takes_positions), widens_dearly_(widens_dearly) {}
+    Narrower(bool takes_positions, bool widens_dearly)
+        : takes_positions_(takes_positions), widens_dearly_(widens_dearly) {}
 
     // Facts go by the old statements, so the new ones are built beside them.
     Block rebuild(const Block& block, bool is_in_loop) {

@@ -4,7 +4,8 @@
 //     for i in range(256): w[i] = cos(i)     ->     for i in range(256): x[i] *= table[i]
 //     for i in range(256): x[i] *= w[i]
 //
-// The interpreter runs the math library's own code, so a table has the bits that the loop would give.
+// The interpreter runs the math library's own code, so a table has the bits that the loop would
+// give.
 #include <algorithm>
 #include <utility>
 
@@ -120,8 +121,10 @@ private:
                                           ? tables.contains(statement.results[0])
                                           : uses[k].can_run && !is_too_long(statement) &&
                                                 std::ranges::all_of(uses[k].inputs, is_known));
-                if (is_constant[k]) known.insert(statement.results.begin(), statement.results.end());
-                if (!is_constant[k]) read_by_others.insert(uses[k].read.begin(), uses[k].read.end());
+                if (is_constant[k])
+                    known.insert(statement.results.begin(), statement.results.end());
+                if (!is_constant[k])
+                    read_by_others.insert(uses[k].read.begin(), uses[k].read.end());
                 for (const Value array : uses[k].written) {
                     if (!is_constant[k] || read_by_others.contains(array)) tables.erase(array);
                 }
@@ -286,12 +289,11 @@ private:
         Values at;
         const std::function<Values()> fill = [&] {
             if (at.size() == axes.size()) return fill_.store(table, at, indices(value)), Values{};
-            return fill_.loop(context_.i64(0), extents[at.size()], {},
-                              [&](Value index, const Values&) {
-                                  indices.set(axes[at.size()]->index(),
-                                              axes[at.size()]->begin() + index);
-                                  return at.push_back(index), fill();
-                              });
+            return fill_.loop(
+                context_.i64(0), extents[at.size()], {}, [&](Value index, const Values&) {
+                    indices.set(axes[at.size()]->index(), axes[at.size()]->begin() + index);
+                    return at.push_back(index), fill();
+                });
         };
         fill();
         return build.load(table, subscripts);

@@ -91,7 +91,8 @@ public:
     }
 
 private:
-    static constexpr int farthest = 64;  // the values of a scale that are tried, on either side of 0
+    static constexpr int farthest =
+        64;  // the values of a scale that are tried, on either side of 0
     struct Counts {
         Value scale;
         std::bitset<2 * farthest + 1> is_usual;
@@ -236,8 +237,8 @@ private:
     }
 
     void want(Value scale, Interval range) {
-        Wanted& wanted =
-            wanted_.try_emplace(scale.id(), Wanted{scale, Interval::of(scale.type())}).first->second;
+        Wanted& wanted = wanted_.try_emplace(scale.id(), Wanted{scale, Interval::of(scale.type())})
+                             .first->second;
         wanted.range = intersection(wanted.range, range);
     }
 
@@ -257,7 +258,8 @@ private:
         // One unsigned maximum tests both ends.
         const Scalar distance = integer_scalar(scale.type().bits(), false);
         Values at;
-        const std::function<Values(const Values&)> scan = [&](const Values& farthest_yet) -> Values {
+        const std::function<Values(const Values&)> scan =
+            [&](const Values& farthest_yet) -> Values {
             if (at.size() == extents.size()) {
                 const Value element = build.load(load.array(), at);
                 return {maximum(farthest_yet[0],
@@ -266,10 +268,12 @@ private:
             const Value subscript = load.subscripts()[at.size()];
             const Value extent = extents[at.size()];
             const bool is_fixed = !varies_(subscript);
-            const Values results = build.loop(
-                is_fixed ? maximum(subscript, 0) : context_.i64(0),
-                is_fixed ? minimum(minimum(subscript, extent) + 1, extent) : extent, farthest_yet,
-                [&](Value index, const Values& so_far) { return at.push_back(index), scan(so_far); });
+            const Values results =
+                build.loop(is_fixed ? maximum(subscript, 0) : context_.i64(0),
+                           is_fixed ? minimum(minimum(subscript, extent) + 1, extent) : extent,
+                           farthest_yet, [&](Value index, const Values& so_far) {
+                               return at.push_back(index), scan(so_far);
+                           });
             build.last().derived = true;
             return results;
         };

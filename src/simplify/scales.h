@@ -1,5 +1,5 @@
-// Fixed-point code in Python ints is exact for any shift count, multiplier and bias, and for some of
-// them that takes 128 bits. For those that such code has in practice it takes 32.
+// Fixed-point code in Python ints is exact for any shift count, multiplier and bias, and for some
+// of them that takes 128 bits. For those that such code has in practice it takes 32.
 #pragma once
 
 #include "analysis/facts.h"

@@ -34,7 +34,7 @@ Machine neon() {
             .can_count_masks = false,
             .has_half_conversions = true,
             .has_fixed_point = true,
- .has_record_access = true};
+            .has_record_access = true};
 }
 
 // The sizes of a scalable machine are its least.

@@ -124,7 +124,8 @@ bool is_exact_sum(Value term) {
     return std::ranges::all_of(absorbed_by_sum(term), [](Value part) {
         const Type from = part.is(Op::Mul) ? part[0][0].type() : part[0].type();
         if (from.is_signed()) return part.type().is_signed();
-        return !part.is(Op::Mul) || part.type().is_unsigned() || 2 * from.bits() < part.type().bits();
+        return !part.is(Op::Mul) || part.type().is_unsigned() ||
+               2 * from.bits() < part.type().bits();
     });
 }
 

@@ -24,7 +24,7 @@ struct Gpu {
     int threads = 256;       // in a group; a power of two
     int subgroup_size = 32;  // threads that can exchange values; 1 if none can
     int shared_bytes = 48 << 10;
-    int registers = 255;  // of 32 bits, for each thread
+    int registers = 255;   // of 32 bits, for each thread
     int processors = 128;  // each runs whole groups
     bool has_copies_in_flight = false;
     TensorCores tensor_cores = TensorCores::None;

@@ -124,7 +124,8 @@ public:
           array_(block.statements[members_[0].place].array()),
           lanes_(block.statements[members_[0].place].stored().type().lanes),
           size_(static_cast<int>(members_.size())),
- is_one_access_(has_record_access && is_dense() && size_ != 3 && size_ * lanes_ <= max_lanes) {}
+          is_one_access_(has_record_access && is_dense() && size_ != 3 &&
+                         size_ * lanes_ <= max_lanes) {}
 
     Values load() {
         Values vectors;
@@ -206,7 +207,8 @@ private:
 
 class Interleaver {
 public:
-    Interleaver(Context& context, const target::Machine& machine) : context_(context), machine_(machine) {}
+    Interleaver(Context& context, const target::Machine& machine)
+        : context_(context), machine_(machine) {}
 
     void run(Block& block, bool no_overlap) {
         // Loads gather at the first of their group, and stores at the last.

@@ -89,7 +89,10 @@ def streams(scale=1):
         yield mixed, [(whole(one, n), whole(other, n)) for n in lengths]
     for dtype in (f32, u8):
         yield shifted, [(whole(dtype, n), whole(dtype, n)) for n in lengths]
-    yield cross, [(whole(f32, m * scale, n), whole(f32, m * scale, n)) for m, n in ((19, 136), (9, 131))]
+    yield (
+        cross,
+        [(whole(f32, m * scale, n), whole(f32, m * scale, n)) for m, n in ((19, 136), (9, 131))],
+    )
     for dtype in (f32, f64, u8, bool):
         yield turned, [(whole(dtype, m * scale, n),) for m, n in ((136, 72), (67, 129))]
     bits = np.random.default_rng(0).integers(0, 2**32, (64 * scale, 133), np.uint32)
@@ -107,7 +110,9 @@ def rows(scale=1):
 
 
 def products(scale=1):
-    sizes = [(m * scale, k, n * scale) for m, k, n in ((104, 136, 200), (99, 37, 101), (20, 16, 24))]
+    sizes = [
+        (m * scale, k, n * scale) for m, k, n in ((104, 136, 200), (99, 37, 101), (20, 16, 24))
+    ]
 
     def pairs(one, other, **bounds):
         return [(whole(one, m, k, **bounds), whole(other, k, n, **bounds)) for m, k, n in sizes]
@@ -117,5 +122,11 @@ def products(scale=1):
     yield product, pairs(bf16, bf16)[:2]
     yield product, pairs(i8, i8, low=-128, high=128)[1:]
     yield layer, [(a, b.T.copy(), b[0]) for a, b in pairs(f16, f16)[:2]]
-    yield accumulate, [(a, b, whole(i32, len(a), b.shape[1])) for a, b in pairs(u8, i8, high=128)[:2]]
-    yield single_sums, [(a.T.copy(), b, whole(f32, len(a), b.shape[1])) for a, b in pairs(f16, f16)[:2]]
+    yield (
+        accumulate,
+        [(a, b, whole(i32, len(a), b.shape[1])) for a, b in pairs(u8, i8, high=128)[:2]],
+    )
+    yield (
+        single_sums,
+        [(a.T.copy(), b, whole(f32, len(a), b.shape[1])) for a, b in pairs(f16, f16)[:2]],
+    )

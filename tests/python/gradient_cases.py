@@ -47,7 +47,9 @@ def check(function, arguments, forward=True, **options):
     if forward:
         x, *rest = copy.deepcopy(arguments)
         tangents = (way, *(np.zeros_like(other)[()] for other in rest))
-        np.testing.assert_allclose(lf.jvp(function, (x, *rest), tangents, **options)[1], slope, rtol=1e-9, atol=1e-12)
+        np.testing.assert_allclose(
+            lf.jvp(function, (x, *rest), tangents, **options)[1], slope, rtol=1e-9, atol=1e-12
+        )
 
 
 # Loops and branches
@@ -205,7 +207,9 @@ def swapped_grids(x, steps):
     for _ in range(steps):
         for i in range(1, x.shape[0] - 1):
             for j in range(1, x.shape[1] - 1):
-                b[i, j] = a[i, j] + 0.2 * x[i, j] * (a[i - 1, j] + a[i + 1, j] + a[i, j - 1] * a[i, j + 1])
+                b[i, j] = a[i, j] + 0.2 * x[i, j] * (
+                    a[i - 1, j] + a[i + 1, j] + a[i, j - 1] * a[i, j + 1]
+                )
         a, b = b, a
     return (a * a).sum()
 
@@ -216,7 +220,9 @@ def wave(speed, steps, trace):
     for t in range(steps):
         now[3] += math.sin(0.5 * t)
         for i in range(1, len(speed) - 1):
-            new[i] = 2 * now[i] - old[i] + 0.4 * speed[i] ** 2 * (now[i - 1] - 2 * now[i] + now[i + 1])
+            new[i] = (
+                2 * now[i] - old[i] + 0.4 * speed[i] ** 2 * (now[i - 1] - 2 * now[i] + now[i + 1])
+            )
         old, now, new = now, new, old
         trace[t] = now[6]
     return (trace**2).sum()
@@ -360,7 +366,9 @@ def network_loss(w, x, v):
 
 @case(uniform(4, 5))
 def reductions(x):
-    extremes = x.max(0).sum() * x.min() + np.maximum(x, 0.1).std() + np.clip(x, -0.3, 0.4).var(1).sum()
+    extremes = (
+        x.max(0).sum() * x.min() + np.maximum(x, 0.1).std() + np.clip(x, -0.3, 0.4).var(1).sum()
+    )
     running = np.cumsum(x, 1)[:, -2].prod() + np.cumprod(x).sum()
     return extremes + running + np.linalg.norm(x) + np.einsum("ij,kj->ik", x, x).trace()
 
@@ -368,14 +376,23 @@ def reductions(x):
 @case(uniform(30))
 def order_statistics(x):
     weights = np.arange(len(x))
-    return np.sort(x) @ weights + np.median(x) * np.percentile(x, 30) + np.sort(x[:4])[1] + np.partition(x, 7)[7]
+    return (
+        np.sort(x) @ weights
+        + np.median(x) * np.percentile(x, 30)
+        + np.sort(x[:4])[1]
+        + np.partition(x, 7)[7]
+    )
 
 
 @case(uniform(12))
 def signals(x):
     smooth = np.convolve(x, x[:3], "same")
     curve = np.interp(x[:4], np.linspace(-1, 1, 12), smooth)
-    return np.diff(smooth, 2).dot(x[2:]) + np.polyval(x[:3], curve).sum() + np.concatenate((x, curve)).var()
+    return (
+        np.diff(smooth, 2).dot(x[2:])
+        + np.polyval(x[:3], curve).sum()
+        + np.concatenate((x, curve)).var()
+    )
 
 
 @case(uniform(12))
@@ -386,7 +403,9 @@ def transforms(x):
 
 @case(uniform(5) + 1j * uniform(5, seed=1))
 def complex_numbers(z):
-    return (np.exp(z) / (1 + z * z.conj()) + np.sqrt(z) * np.log(z) + z**2.5).real.sum() + np.angle(z).sum()
+    return (np.exp(z) / (1 + z * z.conj()) + np.sqrt(z) * np.log(z) + z**2.5).real.sum() + np.angle(
+        z
+    ).sum()
 
 
 @case(uniform(4, 4) + 2 * np.eye(4))
@@ -411,13 +430,21 @@ def decompositions(a):
     u, s, vh = np.linalg.svd(a, full_matrices=False)
     q, r = np.linalg.qr(a)
     wide = np.linalg.svd(a.T, full_matrices=False)[2][1, 1] ** 2 + np.linalg.qr(a.T, "r")[1, 4]
-    return (u @ vh)[1, 2] * s[0] + np.sin(q).sum() * np.sin(r).sum() + np.linalg.norm(a, "nuc") + wide
+    return (
+        (u @ vh)[1, 2] * s[0] + np.sin(q).sum() * np.sin(r).sum() + np.linalg.norm(a, "nuc") + wide
+    )
 
 
 @case(uniform(5, 3))
 def least_squares(a):
     x, errors, _, sizes = np.linalg.lstsq(a, a[:, 0] ** 2)
-    return x[1] * errors[0] + sizes[1] + np.linalg.pinv(a)[1, 2] + np.linalg.lstsq(a.T, a[0])[0][2] + np.linalg.pinv(a.T)[3, 1]
+    return (
+        x[1] * errors[0]
+        + sizes[1]
+        + np.linalg.pinv(a)[1, 2]
+        + np.linalg.lstsq(a.T, a[0])[0][2]
+        + np.linalg.pinv(a.T)[3, 1]
+    )
 
 
 @case(uniform(3, low=0.1) * 0.9)
@@ -425,7 +452,14 @@ def functions_of_one(x):
     y = np.exp(x) + np.exp2(x) * np.expm1(x) + np.log(x) * np.log2(x) + np.log10(x) * np.log1p(x)
     y += np.cbrt(x) + np.sin(x) * np.cos(x) + np.tan(x) + np.arcsin(x) * np.arccos(x) + np.arctan(x)
     y += np.sinh(x) * np.cosh(x) + np.tanh(x) + np.arcsinh(x) * np.arccosh(1 + x) + np.arctanh(x)
-    y += np.sqrt(x) + np.reciprocal(x) + np.floor(7 * x) * x + np.sinc(x) + np.degrees(x) + np.sign(x)
+    y += (
+        np.sqrt(x)
+        + np.reciprocal(x)
+        + np.floor(7 * x) * x
+        + np.sinc(x)
+        + np.degrees(x)
+        + np.sign(x)
+    )
     special = math.erf(x[0]) * math.erfc(x[1]) + math.gamma(x[2] - 3) + math.lgamma(9 * x[0])
     return y.sum() + special + math.frexp(9 * x[0])[0] + math.modf(5 * x[1])[0]
 

@@ -56,7 +56,12 @@ def test_ties_fall_where_numbas_do():
     @njit
     def orders(a):
         by_key = sorted(range(len(a)), key=lambda k: k % 2)
-        return list(np.argsort(a)), by_key, list(np.argpartition(a, 4)), list(a.argsort(kind="mergesort"))
+        return (
+            list(np.argsort(a)),
+            by_key,
+            list(np.argpartition(a, 4)),
+            list(a.argsort(kind="mergesort")),
+        )
 
     by_argsort, by_key, around, stable = orders(np.arange(20) % 2)
     assert by_argsort == [0, 18, 2, 4, 16, 6, 8, 14, 10, 12, 17, 15, 13, 9, 19, 7, 5, 3, 1, 11]

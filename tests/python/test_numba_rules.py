@@ -124,7 +124,10 @@ def test_a_variable_has_one_type():
 @pytest.mark.parametrize(
     ("body", "want"),
     [
-        ("for i in range(n): x = x - 1\nreturn x, x >> 5, -x, np.int64(x) >> 1", (197, 6.0, -197.0, 98)),
+        (
+            "for i in range(n): x = x - 1\nreturn x, x >> 5, -x, np.int64(x) >> 1",
+            (197, 6.0, -197.0, 98),
+        ),
         ("y = 0\nfor i in range(n): y, x = x >> 5, x - 1\nreturn y", 6.0),
         ("while n > 0: n, x = n - 1, x - 1\nreturn x >> 5", 6),
         ("for i in range(n):\n  x = x - 1\n  if x == 3: break\nreturn x >> 5", 6),

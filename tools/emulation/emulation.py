@@ -10,7 +10,18 @@ from lanefold.firmware.calls import Call, Kernel, execute, link, type_of
 from lanefold.firmware.platforms import HELIUM, PLATFORMS
 from lanefold.firmware.platforms import run_tool as run
 
-__all__ = ["HELIUM", "LANEFOLD", "PLATFORMS", "Call", "Kernel", "compile_kernel", "execute", "link", "run", "type_of"]
+__all__ = [
+    "HELIUM",
+    "LANEFOLD",
+    "PLATFORMS",
+    "Call",
+    "Kernel",
+    "compile_kernel",
+    "execute",
+    "link",
+    "run",
+    "type_of",
+]
 
 LANEFOLD = Path(sys.executable).with_name("lanefold")
 

@@ -44,7 +44,9 @@ class Report:
         lines = lines or ["agrees with Python" + raises * isinstance(self.result, Exception)]
         lines.append(f"instructions  {self.instructions:,}")
         if self.flash is not None:
-            lines.append(f"stack         {self.stack:,} bytes; the header says {self.stack_bound:,}")
+            lines.append(
+                f"stack         {self.stack:,} bytes; the header says {self.stack_bound:,}"
+            )
             lines.append(f"flash         {self.flash:,} bytes")
         return "\n".join([*lines, f"workspace     {self.workspace:,} bytes"])
 
@@ -52,7 +54,9 @@ class Report:
 def platform_for(target: str) -> Platform:
     emulated = {one.target: one for one in reversed(PLATFORMS.values()) if one.emulator}
     if target not in emulated:
-        raise ValueError(f"{target!r} has no emulator here; these do: {', '.join(sorted(emulated))}")
+        raise ValueError(
+            f"{target!r} has no emulator here; these do: {', '.join(sorted(emulated))}"
+        )
     return emulated[target]
 
 
@@ -94,7 +98,9 @@ def difference(what: str, got: Any, want: Any, tolerance: float | None) -> list[
         largest = np.abs(want[np.isfinite(want)]).max(initial=0)
         is_close = np.isclose(got, want, rtol=0, atol=share * largest, equal_nan=True)
     elif tolerance is not None:
-        is_close = np.abs(got.astype(float) - want) <= tolerance * np.abs(want.astype(float)).max(initial=0)
+        is_close = np.abs(got.astype(float) - want) <= tolerance * np.abs(want.astype(float)).max(
+            initial=0
+        )
     if np.all(is_close):
         return []
     place = tuple(int(k) for k in np.argwhere(~np.asarray(is_close))[0])
@@ -153,7 +159,9 @@ def run(
         want = error
     arrays = [
         (name, *pair)
-        for name, mine, other in zip(inspect.signature(kernel.py_func).parameters, ours, theirs, strict=False)
+        for name, mine, other in zip(
+            inspect.signature(kernel.py_func).parameters, ours, theirs, strict=False
+        )
         for pair in zip(flattened(mine), flattened(other), strict=True)
     ]
     return Report(

@@ -82,7 +82,14 @@ def main() -> int:
     except CompileError as error:
         print(error, file=sys.stderr)
         return 1
-    except (OSError, OverflowError, ToolError, TypeError, ValueError, subprocess.TimeoutExpired) as error:
+    except (
+        OSError,
+        OverflowError,
+        ToolError,
+        TypeError,
+        ValueError,
+        subprocess.TimeoutExpired,
+    ) as error:
         print(error, file=sys.stderr)
         return 2
 

@@ -40,7 +40,9 @@ def as_type(value: Any, text: str, name: str) -> Any:
     if (
         array.dtype != dtype_named(element)
         or array.ndim != len(marks)
-        or any(mark.isdigit() and int(mark) != n for mark, n in zip(marks, array.shape, strict=True))
+        or any(
+            mark.isdigit() and int(mark) != n for mark, n in zip(marks, array.shape, strict=True)
+        )
     ):
         raise TypeError(f"`{name}` must be {text}, not {array.dtype} of shape {array.shape}")
     # A copy in which the marked axis, or else the last, is innermost.

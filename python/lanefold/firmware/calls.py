@@ -18,7 +18,13 @@ from numpy.lib.array_utils import byte_bounds
 from .platforms import HERE, LONGEST_WAIT, Platform, ToolError, program, run_tool
 
 # By status, from 1.
-ERRORS: list[type[Exception]] = [IndexError, ValueError, ZeroDivisionError, OverflowError, AssertionError]
+ERRORS: list[type[Exception]] = [
+    IndexError,
+    ValueError,
+    ZeroDivisionError,
+    OverflowError,
+    AssertionError,
+]
 ERRORS += [UnboundLocalError, MemoryError, RuntimeError]
 
 

@@ -53,7 +53,9 @@ def _in_kernels(
     return call
 
 
-def _for_numpy(function: Dispatcher, ranks: list[int], are_boxed: list[bool]) -> Callable[..., None]:
+def _for_numpy(
+    function: Dispatcher, ranks: list[int], are_boxed: list[bool]
+) -> Callable[..., None]:
     own_ranks, boxed = tuple(ranks), tuple(are_boxed)
 
     def part(operand: Any, k: int, i: int) -> Any:

@@ -34,7 +34,9 @@ def following(value, model):
     if not isinstance(value, np.ndarray):
         return with_derivative_of(value, np.real(np.asarray(model)[()]))
     real = np.broadcast_to(np.real(model), value.shape)
-    return stored(lazy(value.shape, lambda *at: with_derivative_of(value[at], real[at]), value, real), "")
+    return stored(
+        lazy(value.shape, lambda *at: with_derivative_of(value[at], real[at]), value, real), ""
+    )
 
 
 def constant(a):
@@ -171,7 +173,9 @@ def differentiable_linalg_svd(a, full_matrices=True, compute_uv=True, hermitian=
         return values
     require_real(a)
     if full_matrices and a.shape[-2] != a.shape[-1]:
-        raise ValueError("a kernel can differentiate the SVD of an oblong matrix only with full_matrices=False")
+        raise ValueError(
+            "a kernel can differentiate the SVD of an oblong matrix only with full_matrices=False"
+        )
     inner, across = adjoint(u) @ a @ v, s[..., None, :]
     left, right = inner * across, transposed(across) * inner
     # These two terms are zero unless the matrix is tall, or wide.

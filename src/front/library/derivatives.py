@@ -40,7 +40,9 @@ def fitted(leaf, given):
     if np.ndim(given) != np.ndim(leaf):
         refuse("a tangent or cotangent must have the shape of its value", "", "ValueError")
     if np.shape(given) != np.shape(leaf):
-        raise ValueError(f"a tangent or cotangent has the shape {np.shape(given)}, and its value {np.shape(leaf)}")
+        raise ValueError(
+            f"a tangent or cotangent has the shape {np.shape(given)}, and its value {np.shape(leaf)}"
+        )
     if isinstance(leaf, np.ndarray):
         return np.asarray(given, leaf.dtype)
     return np.result_type(leaf).type(np.asarray(given)[()])
@@ -145,7 +147,9 @@ def lanefold_jvp(fun, primals, tangents, has_aux=False):
         value, aux = with_aux(call_without_changing(lambda: fun(*own), own), has_aux)
         return leaves_of(value), (value, aux)
 
-    changes, (value, aux) = differentiate("forward", run, leaves_of(primals), partners_of(primals, tangents), primals)
+    changes, (value, aux) = differentiate(
+        "forward", run, leaves_of(primals), partners_of(primals, tangents), primals
+    )
     change = derivative_like(value, tuple(copy_of(leaf) for leaf in changes))
     return (value, change, aux) if has_aux else (value, change)
 
@@ -169,7 +173,9 @@ def lanefold_recorded(fun, primals, has_aux):
 def fingerprint(leaf):
     """Its sum, and how far rounding may move that."""
     terms = np.where(np.isfinite(leaf), leaf, 0)
-    return float(np.sum(terms)), float(np.sum(abs(terms))) * float(np.finfo(terms.dtype).eps) ** 0.25
+    return float(np.sum(terms)), float(np.sum(abs(terms))) * float(
+        np.finfo(terms.dtype).eps
+    ) ** 0.25
 
 
 def lanefold_pulled_back(fun, record, has_aux, cotangent):
@@ -189,7 +195,9 @@ def lanefold_pulled_back(fun, record, has_aux, cotangent):
     slopes, again = differentiate("again", run, inputs, (), primals)
     for k in tuple(range(len(again))):
         if abs(again[k][0] - fingerprints[k][0]) > fingerprints[k][1] + 1e-9:
-            raise RuntimeError("the function no longer gives what it gave `vjp`, so something that it reads has changed")
+            raise RuntimeError(
+                "the function no longer gives what it gave `vjp`, so something that it reads has changed"
+            )
     return derivative_like(primals, conjugated(primals, slopes))
 
 

@@ -7,7 +7,17 @@ is asked for the rest, such as those whose parameters are arrays. lanefold/_rand
 import numpy as np
 
 from .creation import shape_of
-from .intrinsics import ask, cast, class_name, drawn_ahead, index, is_on_gpu, new_record, refuse, special
+from .intrinsics import (
+    ask,
+    cast,
+    class_name,
+    drawn_ahead,
+    index,
+    is_on_gpu,
+    new_record,
+    refuse,
+    special,
+)
 from .pcg import fill_by_pcg
 from .twister import twister_of
 

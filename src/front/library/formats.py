@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from .intrinsics import ask, call_routine, case_by_case, cast, codes_of, has_routines, is_plain_int, refuse
+from .intrinsics import (
+    ask,
+    call_routine,
+    case_by_case,
+    cast,
+    codes_of,
+    has_routines,
+    is_plain_int,
+    refuse,
+)
 from .lists import gathered
 from .long_tuples import long_tuple
 from .strings import new_codes, text_of

@@ -7,10 +7,24 @@ import numpy as np
 from .butterflies import transformed_rows
 from .complex_numbers import joined_dtype, part_dtype
 from .gufuncs import for_gufunc, may_borrow, run_gufunc
-from .intrinsics import index, indices, is_complex, is_constant, is_on_gpu, refuse, stored, wants_small_code
+from .intrinsics import (
+    index,
+    indices,
+    is_complex,
+    is_constant,
+    is_on_gpu,
+    refuse,
+    stored,
+    wants_small_code,
+)
 from .orders import kept_order, relaid
 from .shapes import axis_of, integers, on_axis, replaced
-from .short_transforms import has_small_factors, restore_real_line, transform_line, transform_real_line
+from .short_transforms import (
+    has_small_factors,
+    restore_real_line,
+    transform_line,
+    transform_real_line,
+)
 
 LONGEST_BESIDE_NUMPY = 1024
 LONGEST_WITH_TABLES = 1 << 16
@@ -95,7 +109,11 @@ def is_short(name, n):
         return False
     if n > (LONGEST_BESIDE_NUMPY if may_borrow() else LONGEST_WITH_TABLES):
         return False
-    return has_small_factors(n) if name in ("fft", "ifft") else n % 2 == 0 and has_small_factors(n // 2)
+    return (
+        has_small_factors(n)
+        if name in ("fft", "ifft")
+        else n % 2 == 0 and has_small_factors(n // 2)
+    )
 
 
 def by_tables(name, a, n, axis, scale, real):

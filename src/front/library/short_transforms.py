@@ -85,7 +85,9 @@ def make_pass(read, into, radix, width):
     for j in range(count):
         turns = tuple((roots[m, 0, j], roots[m, 1, j]) for m in range(radix - 1) if count > 1)
         for k in range(width):
-            items = transformed_items(tuple(read((m * count + j) * width + k) for m in range(radix)))
+            items = transformed_items(
+                tuple(read((m * count + j) * width + k) for m in range(radix))
+            )
             if count > 1:
                 items = (items[0], *tuple(times(items[m + 1], turns[m]) for m in range(radix - 1)))
             # Each pair shares its operands, which then leave their registers.

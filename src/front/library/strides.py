@@ -128,7 +128,9 @@ def is_written(op_flags, operand):
 def numpy_nditer(op, flags=None, op_flags=None, *, order="K"):
     has_others = flags and False in tuple(flag in ("multi_index", "zerosize_ok") for flag in flags)
     if has_others or order not in ("K", "C", "F"):
-        refuse("in a kernel, nditer takes `multi_index`, `zerosize_ok` and the orders K, C and F", "")
+        refuse(
+            "in a kernel, nditer takes `multi_index`, `zerosize_ok` and the orders K, C and F", ""
+        )
     given = tuple(np.asarray(x) for x in (op if isinstance(op, (tuple, list)) else (op,)))
     shape = np.broadcast_shapes(*tuple(a.shape for a in given))
     if 0 in shape and not (flags and "zerosize_ok" in flags):

@@ -3,7 +3,15 @@
 import numpy as np
 
 from .creation import shape_of
-from .intrinsics import assign_checked, checked_item, class_name, codes_of, mapped, new_record, refuse
+from .intrinsics import (
+    assign_checked,
+    checked_item,
+    class_name,
+    codes_of,
+    mapped,
+    new_record,
+    refuse,
+)
 from .records import is_basic, with_bytes
 from .strings import text_of
 
@@ -66,7 +74,9 @@ class TextArray:
         return element_or_array(codes if is_basic(with_bytes(key)) else codes.copy())
 
     def __setitem__(self, key, value):
-        assign_checked(self.codes, with_bytes(key), with_width(codes_in(value), self.codes.shape[-1]))
+        assign_checked(
+            self.codes, with_bytes(key), with_width(codes_in(value), self.codes.shape[-1])
+        )
 
     def __eq__(self, other):
         width = max(self.codes.shape[-1], codes_in(other).shape[-1])

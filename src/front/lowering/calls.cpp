@@ -68,8 +68,9 @@ bool joins_arrays(std::string_view name) {
 }
 
 bool takes_any_number(std::string_view name) {
-    constexpr std::string_view names[] = {"builtins.max", "builtins.min",    "builtins.print",
-                                          "builtins.zip", "itertools.chain", ".caches.call_of_callers"};
+    constexpr std::string_view names[] = {"builtins.max",    "builtins.min",
+                                          "builtins.print",  "builtins.zip",
+                                          "itertools.chain", ".caches.call_of_callers"};
     return std::ranges::count(names, name) > 0;
 }
 
@@ -131,7 +132,8 @@ Arguments Lowering::evaluate_arguments(const Node& call) {
             }
         } else if (ends_in_a_spread(arguments)) {
             const Override site(emitter.site, {plan_.number(emitter.site), node});
-            const Object more = node->is(Syntax::Starred) ? evaluate((*node)[0]) : Tuple{{evaluate(*node)}};
+            const Object more =
+                node->is(Syntax::Starred) ? evaluate((*node)[0]) : Tuple{{evaluate(*node)}};
             Object& spread = arguments.positional.back();
             spread = call_library("spread_with", {spread, more});
         } else if (node->is(Syntax::Starred)) {
@@ -258,9 +260,10 @@ Object Lowering::call_library(const std::string& name, Objects positional) {
 
 Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
     if (ends_in_a_spread(arguments) && !takes_any_number(name))
-        emitter.fail(fmt::format("the length of a tuple must be a constant where `*` gives it to `{}`",
-                                 name.substr(name.rfind('.') + 1)),
-                     "unpack it, as in `i, j = x`");
+        emitter.fail(
+            fmt::format("the length of a tuple must be a constant where `*` gives it to `{}`",
+                        name.substr(name.rfind('.') + 1)),
+            "unpack it, as in `i, j = x`");
     if (Object result = call_by_class(name, arguments)) return result;
     if (Object result = static_typing.call_builtin(name, arguments)) return result;
     if (arguments.spread)
@@ -335,7 +338,8 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
     }
     if (is_numpys && open_derivatives > 0) {
         // Those that would call a routine have a `differentiable_NAME`.
-        const Datum* own = find_in_library("differentiable_" + name.substr(name.starts_with("numpy.") ? 6 : 0));
+        const Datum* own =
+            find_in_library("differentiable_" + name.substr(name.starts_with("numpy.") ? 6 : 0));
         if (own != nullptr) definition = own;
     }
     if (definition) return call(import(*definition, name), std::move(arguments));

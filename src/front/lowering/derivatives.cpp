@@ -21,7 +21,8 @@ Class* class_of_instance(const Object& object) {
 // of floats. A second tree, if there is one, must have the same form.
 class Tree {
 public:
-    using Leaf = std::function<Object(const Object& leaf, const Object& partner, bool is_imaginary)>;
+    using Leaf =
+        std::function<Object(const Object& leaf, const Object& partner, bool is_imaginary)>;
 
     Tree(Lowering& in, Leaf leaf) : in_(in), leaf_(std::move(leaf)) {}
 
@@ -35,12 +36,17 @@ public:
         if (const auto fields = type ? type->member("__lanefold_fields__") : std::nullopt)
             return map_fields(tree, *type, fields->items[1], partner);
         if (tree.as<Either>() || tree.as<Reference>() || type) {
-            const auto is_plain = [](const Case& each) { return each.object.as<Number>() || each.object.as<Symbol>(); };
+            const auto is_plain = [](const Case& each) {
+                return each.object.as<Number>() || each.object.as<Symbol>();
+            };
             const std::vector<Case> cases = cases_of(in_.emitter.context, tree);
-            const auto has_float = [](const Case& each) { return each.object.as<Number>() && each.object.as<Number>()->type().is_float(); };
+            const auto has_float = [](const Case& each) {
+                return each.object.as<Number>() && each.object.as<Number>()->type().is_float();
+            };
             if (!std::ranges::all_of(cases, is_plain) || std::ranges::any_of(cases, has_float))
-                in_.emitter.type_error(fmt::format("there is no derivative of, or by, {}", describe(tree)),
-                                       "use floats and arrays of them, in tuples or dataclasses");
+                in_.emitter.type_error(
+                    fmt::format("there is no derivative of, or by, {}", describe(tree)),
+                    "use floats and arrays of them, in tuples or dataclasses");
         }
         return other ? other(tree) : tree;
     }
@@ -52,22 +58,30 @@ private:
         for (const Case& each : cases_of(in_.emitter.context, tree)) {
             const auto* array = tree.as<Array>();
             if (!array && !each.object.as<Number>()) return {};
-            type = promote(type, array ? NumberType{array->dtype()} : type_of(*each.object.as<Number>()));
+            type = promote(type,
+                           array ? NumberType{array->dtype()} : type_of(*each.object.as<Number>()));
         }
         if (ir::Type(type.scalar).is_half())
-            in_.emitter.type_error("floats of 16 bits have no derivatives", "convert them to float32");
+            in_.emitter.type_error("floats of 16 bits have no derivatives",
+                                   "convert them to float32");
         if (!ir::Type(type.scalar).is_float()) return {};
         if (!tree.as<Either>()) return tree;
-        const auto converted = [&](const Number& number) { return convert(in_.emitter, number, type.scalar); };
+        const auto converted = [&](const Number& number) {
+            return convert(in_.emitter, number, type.scalar);
+        };
         return Number{settle(in_.emitter, tree, converted), type.weak};
     }
 
     Object map_items(Tuple tuple, const Object& partner) {
         const bool has_parts = tuple.kind == Tuple::Complex;
-        if (partner && !has_parts && (!is_sequence(partner) || partner.as<Tuple>()->items.size() != tuple.items.size()))
-            in_.emitter.type_error(fmt::format("{} cannot be the tangent or cotangent of {}", describe(partner), describe(tuple)));
+        if (partner && !has_parts &&
+            (!is_sequence(partner) || partner.as<Tuple>()->items.size() != tuple.items.size()))
+            in_.emitter.type_error(fmt::format("{} cannot be the tangent or cotangent of {}",
+                                               describe(partner), describe(tuple)));
         for (size_t k = 0; k < tuple.items.size(); ++k) {
-            const Object own = !partner ? partner : has_parts ? in_.attribute(partner, k ? "imag" : "real") : partner.as<Tuple>()->items[k];
+            const Object own = !partner    ? partner
+                               : has_parts ? in_.attribute(partner, k ? "imag" : "real")
+                                           : partner.as<Tuple>()->items[k];
             tuple.items[k] = map(tuple.items[k], own, has_parts && k == 1);
         }
         return tuple;
@@ -77,10 +91,12 @@ private:
     Object map_fields(const Object& tree, Class& type, const Datum& names, const Object& partner) {
         Objects values;
         for (const Datum& name : names.items)
-            values.push_back(map(in_.attribute(tree, name.text), partner ? in_.attribute(partner, name.text) : partner));
+            values.push_back(map(in_.attribute(tree, name.text),
+                                 partner ? in_.attribute(partner, name.text) : partner));
         if (!other) return tree;
         if (!type.why_not_on_heap.empty())
-            in_.emitter.fail(fmt::format("a kernel cannot make a `{}`, which {}", type.name, type.why_not_on_heap));
+            in_.emitter.fail(fmt::format("a kernel cannot make a `{}`, which {}", type.name,
+                                         type.why_not_on_heap));
         const Reference copy = in_.heap.make(in_.shape_here("", &type, nullptr, instances_++));
         for (size_t k = 0; k < values.size(); ++k)
             in_.heap.set(copy, names.items[k].text, in_.storable(values[k], Texts::Constant));
@@ -96,7 +112,8 @@ private:
 Object float_leaves(Lowering& in, const Objects& x) {
     Tuple leaves;
     Tree(in, [&](const Object& leaf, const Object& partner, bool is_imaginary) {
-        leaves.items.emplace_back(Tuple{{leaf, partner ? partner : none(), python(in.emitter.context.boolean(is_imaginary))}});
+        leaves.items.emplace_back(Tuple{
+            {leaf, partner ? partner : none(), python(in.emitter.context.boolean(is_imaginary))}});
         return leaf;
     }).map(x[0], x.size() > 1 ? x[1] : Object());
     return leaves;
@@ -149,18 +166,22 @@ Value whole_of(Arrays& arrays, const Object& leaf) {
 }
 
 void collect_arrays(const Object& object, Values& found) {
-    if (const auto* array = object.as<Array>(); array && array->buffer->memory) found.push_back(memory_of(*array));
-    for (const Object& item : object.as<Tuple>() ? object.as<Tuple>()->items : Objects{}) collect_arrays(item, found);
+    if (const auto* array = object.as<Array>(); array && array->buffer->memory)
+        found.push_back(memory_of(*array));
+    for (const Object& item : object.as<Tuple>() ? object.as<Tuple>()->items : Objects{})
+        collect_arrays(item, found);
 }
 
 constexpr Native natives[] = {
-    {".intrinsics.differentiate", 5, 5, [](Lowering& in, const Objects& x) { return in.differentiate(x); }},
+    {".intrinsics.differentiate", 5, 5,
+     [](Lowering& in, const Objects& x) { return in.differentiate(x); }},
     {".intrinsics.float_leaves", 1, 2, float_leaves, true},
     {".intrinsics.with_leaves", 3, 3, with_leaves, true},
     {".intrinsics.call_without_changing", 2, 2, call_without_changing},
     {".intrinsics.with_derivative_of", 2, 2, with_derivative_of},
     {".intrinsics.outside_derivatives", 1, 1, outside_derivatives},
-    {".intrinsics.derivative_order", 0, 0, [](Lowering& in, const Objects&) { return python(in.emitter.i64(in.open_derivatives)); }},
+    {".intrinsics.derivative_order", 0, 0,
+     [](Lowering& in, const Objects&) { return python(in.emitter.i64(in.open_derivatives)); }},
 };
 
 }  // namespace
@@ -170,20 +191,27 @@ std::span<const Native> derivative_intrinsics() { return natives; }
 Object Lowering::differentiate(const Objects& x) {
     const std::string& mode = x[0].as<Symbol>()->text;
     const Objects& inputs = x[2].as<Tuple>()->items;
-    derive::Request request{mode == "forward" ? derive::Mode::Forward : mode == "reverse" ? derive::Mode::Reverse : derive::Mode::ReverseAgain};
+    derive::Request request{mode == "forward"   ? derive::Mode::Forward
+                            : mode == "reverse" ? derive::Mode::Reverse
+                                                : derive::Mode::ReverseAgain};
     const bool is_forward = request.mode == derive::Mode::Forward;
-    const auto dense = [&](const Array& like, Value address, Origins origins, std::string read_only) {
-        return view_of_memory(row_major_array(like.dtype(), address, like.shape()), std::move(origins), std::move(read_only), c_order(like.rank()));
+    const auto dense = [&](const Array& like, Value address, Origins origins,
+                           std::string read_only) {
+        return view_of_memory(row_major_array(like.dtype(), address, like.shape()),
+                              std::move(origins), std::move(read_only), c_order(like.rank()));
     };
     Tuple stand_ins;
     for (const Object& input : inputs) {
         const auto* array = input.as<Array>();
         request.inputs.push_back(whole_of(arrays, input));
-        const Value variable = request.variables.emplace_back(emitter.context.variable(array ? Scalar::Pointer : request.inputs.back().type()));
-        stand_ins.items.push_back(array ? Object(dense(*array, variable, array->buffer->origins, array->buffer->read_only))
+        const Value variable = request.variables.emplace_back(
+            emitter.context.variable(array ? Scalar::Pointer : request.inputs.back().type()));
+        stand_ins.items.push_back(array ? Object(dense(*array, variable, array->buffer->origins,
+                                                       array->buffer->read_only))
                                         : Number{variable, input.as<Number>()->weak});
     }
-    for (const Object& tangent : x[3].as<Tuple>()->items) request.tangents.push_back(whole_of(arrays, tangent));
+    for (const Object& tangent : x[3].as<Tuple>()->items)
+        request.tangents.push_back(whole_of(arrays, tangent));
 
     Region body = emitter.open(Region::Arm);
     Values& yields = body.block.yields;
@@ -199,14 +227,16 @@ Object Lowering::differentiate(const Objects& x) {
         for (const Object& output : outputs) {
             const Values parts = parts_of(arrays, output);
             for (size_t k = 1; k < parts.size(); ++k)
-                lanes.push_back({Scalar::I64, parts[k], k <= parts.size() / 2 ? Lane::Extent : Lane::Stride});
+                lanes.push_back(
+                    {Scalar::I64, parts[k], k <= parts.size() / 2 ? Lane::Extent : Lane::Stride});
         }
         rest.include(given[1]);
         rest.flatten(arrays, given[1], lanes);
     });
     if (!returns) yields = {emitter.context.real(Scalar::F64, 0)}, lanes.clear();
     request.output_count = yields.size();
-    for (const Value like : is_forward ? Values(yields) : request.variables) yields.push_back(emitter.context.literal(like.type(), 0));
+    for (const Value like : is_forward ? Values(yields) : request.variables)
+        yields.push_back(emitter.context.literal(like.type(), 0));
     Values results;
     for (const Value yield : yields) results.push_back(emitter.context.variable(yield.type()));
     const size_t first_derivative = request.output_count;
@@ -218,7 +248,8 @@ Object Lowering::differentiate(const Objects& x) {
     collect_arrays(x[4], request.arrays);
     for (const auto& [lane, array] : parameter_arrays_) collect_arrays(array, request.arrays);
     request.body = std::move(body.block);
-    emitter.builder().append(derive::mark_of(std::move(request), emitter.context)).results = results;
+    emitter.builder().append(derive::mark_of(std::move(request), emitter.context)).results =
+        results;
     if (!returns) throw Unreachable();
 
     const Origins origins{plan_.number(emitter.site)};
@@ -228,7 +259,8 @@ Object Lowering::differentiate(const Objects& x) {
         const Value first = results[first_derivative + derivatives.items.size()];
         const auto* array = like.as<Array>();
         if (!array || !is_forward) {
-            derivatives.items.push_back(array ? Object(dense(*array, first, origins, "")) : Number{first, like.as<Number>()->weak});
+            derivatives.items.push_back(array ? Object(dense(*array, first, origins, ""))
+                                              : Number{first, like.as<Number>()->weak});
             continue;
         }
         // It has the layout of its output, which may repeat elements or share them with another.

@@ -1,9 +1,9 @@
 // Evaluates expressions, in Python's order.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <algorithm>
 
 #include "front/lowering/lowering.h"
 
@@ -269,7 +269,8 @@ Object Lowering::formatted(const Node& joined) {
 
 Object Lowering::static_display(const Node& node) {
     Tuple parts[2];
-    for (size_t k = 0; k < node.children.size(); ++k) parts[k % 2].items.push_back(evaluate(node[k]));
+    for (size_t k = 0; k < node.children.size(); ++k)
+        parts[k % 2].items.push_back(evaluate(node[k]));
     const bool has_names = std::ranges::all_of(
         parts[0].items, [](const Object& key) { return is_symbol(key, Symbol::Text); });
     return call_library("dict_display",

@@ -61,7 +61,8 @@ Order Lowering::order_of_parameter(const Datum& datum) {
         std::rotate(order.axes.begin() + datum.unit_axis, order.axes.begin() + datum.unit_axis + 1,
                     order.axes.end());
     }
-    const bool is_dense = datum.is_dense || datum.rank == 0 || (datum.rank == 1 && datum.unit_axis == 0);
+    const bool is_dense =
+        datum.is_dense || datum.rank == 0 || (datum.rank == 1 && datum.unit_axis == 0);
     order.trust = is_dense ? Order::Nested : Order::Usual;
     if (!is_dense && invocation_.lanes) {
         const int item_bytes = ir::Type(datum.scalar).bytes() * (datum.is_complex ? 2 : 1);

@@ -46,7 +46,8 @@ Lowered Lowering::run() {
     Region body = emitter.open(Region::Arm);
     emitter.try_within(body, [&] {
         while (caches_.size() < plan_.cached.size()) {
-            const Override site(emitter.site, {plan_.number({-int(caches_.size()) - 1, kernel.node})});
+            const Override site(emitter.site,
+                                {plan_.number({-int(caches_.size()) - 1, kernel.node})});
             caches_.push_back(call(builtin("builtins.dict"), Objects{}));
         }
         Arguments arguments;

@@ -422,8 +422,8 @@ private:
     std::set<const Shape*> returned_lists_;
     int open_attempts_ = 0;
     Values resumption_lanes_;
-    Draws* draws_ = nullptr;  // of the innermost `for`
-    Objects caches_;  // a dict for each that the plan lists
+    Draws* draws_ = nullptr;      // of the innermost `for`
+    Objects caches_;              // a dict for each that the plan lists
     Promise* promise_ = nullptr;  // of the outermost `prange`
     // The types at which each loop has settled, by its site and the types that it started from.
     std::map<std::pair<int, std::string>, std::map<size_t, Form>> settled_loops_;

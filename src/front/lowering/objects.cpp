@@ -165,8 +165,8 @@ Object Lowering::call_object(const Namespace& callee, Arguments arguments) {
                  "call it outside the kernel, or write it in Python with `def` or `lambda`");
 }
 
-// Python keeps its entries to itself, so the kernel has its own, which last for one call. That shows
-// only if the function has effects.
+// Python keeps its entries to itself, so the kernel has its own, which last for one call. That
+// shows only if the function has effects.
 Object Lowering::call_cached(const Namespace& callee, const Arguments& arguments) {
     const void* identity = callee.resolver->identity();
     const size_t number = std::ranges::find(plan_.cached, identity) - plan_.cached.begin();
@@ -181,14 +181,16 @@ Object Lowering::call_cached(const Namespace& callee, const Arguments& arguments
     const auto before = effects();
     Arguments all = arguments;
     const bool is_typed = callee.description == "a typed cached function";
-    all.positional.insert(all.positional.begin(), {caches_[number], attribute(callee, "__wrapped__"),
-                                                   python(emitter.context.boolean(is_typed))});
+    all.positional.insert(all.positional.begin(),
+                          {caches_[number], attribute(callee, "__wrapped__"),
+                           python(emitter.context.boolean(is_typed))});
     Object result = call(resolve_builtin(".caches.call_of_callers"), std::move(all));
     if (effects() != before) {
         emitter.unsettled_loops = 0;
-        emitter.fail("a cached function that prints, or changes the caller's objects, would do so "
-                     "again in each call of the kernel",
-                     "define it inside the kernel, or keep its results in a dict");
+        emitter.fail(
+            "a cached function that prints, or changes the caller's objects, would do so "
+            "again in each call of the kernel",
+            "define it inside the kernel, or keep its results in a dict");
     }
     return result;
 }

@@ -56,13 +56,14 @@ void Lowering::bind_spread(const Function& function, const Object& spread, size_
         const Node& parameter = *parameters[k];
         const Override site(emitter.site, {plan_.number(emitter.site), &parameter});
         if (parameter.passing == Passing::Rest) {
-            bound[k] = call_library("rest_of_spread", {bound[k], spread, python(emitter.i64(taken))});
+            bound[k] =
+                call_library("rest_of_spread", {bound[k], spread, python(emitter.i64(taken))});
             return;
         }
         if (k < first) continue;
         if (bound[k] || parameter.passing > Passing::Positional) break;
-        bound[k] = call_library("spread_item", {spread, python(emitter.i64(taken++)),
-                                                default_of(function, k)});
+        bound[k] = call_library("spread_item",
+                                {spread, python(emitter.i64(taken++)), default_of(function, k)});
     }
     call_library("check_spread", {spread, python(emitter.i64(taken))});
 }

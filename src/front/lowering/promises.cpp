@@ -87,7 +87,8 @@ void Lowering::emit_promised_loop(const Node& node, const Sequence& items, int s
     } else if (promise.needs_thread) {
         ir::Statement loop = std::move(statements.back());
         statements.pop_back();
-        const Object count = import(frame_->function.resolver->find("<threads>").value(), "threads");
+        const Object count =
+            import(frame_->function.resolver->find("<threads>").value(), "threads");
         const Value threads = maximum(index_of(call(count, Objects{})), 1);
         statements.push_back(by_threads(std::move(loop), promise.thread, threads));
     }

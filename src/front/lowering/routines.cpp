@@ -11,8 +11,8 @@ namespace {
 const std::string& string(const Object& object) { return object.as<Symbol>()->text; }
 
 Object has_routines(Lowering& in, const Objects& /*x*/) {
-    return python(
-        in.emitter.context.boolean(in.invocation().is_in_process && in.invocation().borrow && in.open_derivatives == 0));
+    return python(in.emitter.context.boolean(in.invocation().is_in_process &&
+                                             in.invocation().borrow && in.open_derivatives == 0));
 }
 
 Object is_on_gpu(Lowering& in, const Objects& /*x*/) {

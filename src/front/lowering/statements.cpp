@@ -113,8 +113,7 @@ void Lowering::execute(const Node& statement) {
         }
         throw Unreachable();
     case Syntax::Delete: return erase(statement[0]);
-    case Syntax::Function:
-    {
+    case Syntax::Function: {
         Objects decorators;
         for (const Node* line : statement.otherwise) decorators.push_back(evaluate((*line)[0]));
         Object function = make_function(statement);
@@ -156,9 +155,10 @@ void Lowering::assign(const Node& target, const Object& value) {
     if (target.is(Syntax::Name)) {
         const bool has_place =
             !frame_->is_library && value.as<Tuple>() && value.as<Tuple>()->is_iterator();
-        bind(target.text, has_place
-                              ? call(builtin("builtins.iter"), Objects{value})
-                              : static_typing.declared(*frame_, "<" + target.text + ">", value), &target);
+        bind(target.text,
+             has_place ? call(builtin("builtins.iter"), Objects{value})
+                       : static_typing.declared(*frame_, "<" + target.text + ">", value),
+             &target);
     } else if (target.is(Syntax::Attribute)) {
         const Object object = evaluate(target[0]);
         if (target.text == "shape" && is_array(object))

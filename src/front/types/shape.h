@@ -30,7 +30,7 @@ struct Shape {
     static constexpr std::string_view in_memory = "in memory";
     static constexpr std::string_view resized = "resized";
     static constexpr std::string_view callers = "caller's";  // some such objects come from outside
-    static constexpr std::string_view yielded = "yielded";  // by a generator that goes on using it
+    static constexpr std::string_view yielded = "yielded";   // by a generator that goes on using it
     // Some exist outside the iterations of a loop that is promised to be parallel.
     static constexpr std::string_view shared = "shared";
 
@@ -90,7 +90,7 @@ public:
     bool has_changed_callers();        // whether the kernel changes an object from outside
     // Its notes are about the kernel as a whole.
     Shape& kernel() { return kernel_; }
-    bool has_changed = false;          // in something that this attempt has relied on
+    bool has_changed = false;  // in something that this attempt has relied on
 
 private:
     friend Shape;

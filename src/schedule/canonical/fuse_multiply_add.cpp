@@ -64,10 +64,11 @@ void fuse_multiply_add(Kernel& kernel, const target::Settings& settings) {
             root, [&](Value value) { return seen.contains(value); },
             [&](Value value) {
                 seen.insert(value);
-                const bool is_sum =
-                    (value.is(Op::Add) || value.is(Op::Sub)) && value.type().is_float() &&
- settings.machine.fuses(value.type().bytes());
-                if (fuses_all && counts_instructions && value.is(Op::Fma) && value[2].as_float() == 0)
+                const bool is_sum = (value.is(Op::Add) || value.is(Op::Sub)) &&
+                                    value.type().is_float() &&
+                                    settings.machine.fuses(value.type().bytes());
+                if (fuses_all && counts_instructions && value.is(Op::Fma) &&
+                    value[2].as_float() == 0)
                     rewritten.set(value, rewritten(value[0]) * rewritten(value[1]));
                 if (!is_sum || !(fuses_all || updates.contains(value))) return;
                 const Values operands = rewritten(value.operands());

@@ -57,10 +57,10 @@ bool calls_on_its_own_memory(const Statement& loop) {
         if (inner.is(Kind::Store)) holds &= owner_of(address_of(inner.array())) == 0;
         if (!inner.is(Kind::Call)) return;
         has_call = true;
-        holds &= inner.callee == Callee::Routine &&
-                 std::ranges::all_of(inner.operands, [&](Value word) {
-                     return !word.type().is_pointer() || own.contains(root_of(word));
-                 });
+        holds &=
+            inner.callee == Callee::Routine && std::ranges::all_of(inner.operands, [&](Value word) {
+                return !word.type().is_pointer() || own.contains(root_of(word));
+            });
     });
     return has_call && holds;
 }
@@ -107,8 +107,8 @@ private:
         Summary summary(loop, facts_);
         if (!has_divisible_results(summary, settings_)) return {};
         if (!is_promised) return when_apart(loop);
-        const bool is_planned =
-            !loop.serial && !loop.derived && (summary.is_parallel() || meets_in_sums_alone(summary));
+        const bool is_planned = !loop.serial && !loop.derived &&
+                                (summary.is_parallel() || meets_in_sums_alone(summary));
         return is_planned ? Value() : context_.boolean(true);
     }
 

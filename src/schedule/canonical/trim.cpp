@@ -28,7 +28,8 @@ bool is_idle(const Statement& loop, Substitution& known);
 bool has_no_effect(const Block& block, Substitution& known) {
     return std::ranges::all_of(block.statements, [&](const Statement& statement) {
         if (statement.is_access() && known(statement.gate()).is_false()) {
-            if (statement.is(Kind::Load)) known.set(statement.results[0], known(statement.fallback()));
+            if (statement.is(Kind::Load))
+                known.set(statement.results[0], known(statement.fallback()));
             return true;
         }
         if (statement.is(Kind::Check)) return known(statement.condition()).is_true();

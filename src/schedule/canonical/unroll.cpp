@@ -86,30 +86,31 @@ void unroll(Kernel& kernel, const target::Settings& settings) {
     if (settings.machine.has_fixed_point) kept = analysis::inner_loops_of_layers(kernel.body);
     if (settings.machine.has_fixed_point) kept.merge(loops_to_trim(kernel));
     const size_t room = settings.small_code ? most_nodes_in_small_code : most_nodes;
-    rewrite_loops(kernel, Order::InnerFirst,
-                  [&](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
-                      const int64_t trips = analysis::Polynomial::of(loop.end() - loop.begin())
-                                                .as_constant()
-                                                .value_or(INT64_MAX);
-                      if (trips < 1 || trips > most_trips || !is_innermost(loop) ||
-                          exits_early(loop) || loop.marks != Marks{})
-                          return std::nullopt;
-                      if (trips * size_of(loop) > room || (kept.contains(loop.index()) && !loop.no_overlap)) return std::nullopt;
+    rewrite_loops(
+        kernel, Order::InnerFirst,
+        [&](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
+            const int64_t trips = analysis::Polynomial::of(loop.end() - loop.begin())
+                                      .as_constant()
+                                      .value_or(INT64_MAX);
+            if (trips < 1 || trips > most_trips || !is_innermost(loop) || exits_early(loop) ||
+                loop.marks != Marks{})
+                return std::nullopt;
+            if (trips * size_of(loop) > room || (kept.contains(loop.index()) && !loop.no_overlap))
+                return std::nullopt;
 
-                      const auto copies = [&] {
-                          return build_trips(build, loop, loop.begin(), trips,
-                                             Values(loop.initial().begin(), loop.initial().end()));
-                      };
-                      kernel.remarks.push_back(
-                          {loop.position, fmt::format("unrolled: it always runs {} times", trips)});
-                      // The loop is empty if its end wraps around, which the simplifier nearly
-                      // always rules out.
-                      const Value runs = loop.begin() < loop.end();
-                      if (runs.is_true()) return copies();
-                      return build.branch(runs, copies, [&] {
-                          return Values(loop.initial().begin(), loop.initial().end());
-                      });
-                  });
+            const auto copies = [&] {
+                return build_trips(build, loop, loop.begin(), trips,
+                                   Values(loop.initial().begin(), loop.initial().end()));
+            };
+            kernel.remarks.push_back(
+                {loop.position, fmt::format("unrolled: it always runs {} times", trips)});
+            // The loop is empty if its end wraps around, which the simplifier nearly
+            // always rules out.
+            const Value runs = loop.begin() < loop.end();
+            if (runs.is_true()) return copies();
+            return build.branch(
+                runs, copies, [&] { return Values(loop.initial().begin(), loop.initial().end()); });
+        });
 }
 
 }  // namespace lanefold::schedule

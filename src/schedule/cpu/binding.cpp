@@ -23,7 +23,8 @@ Tail vector_tail(const Nest& nest, const Tile& tile, const target::Machine& mach
     const bool has_records = std::ranges::any_of(
         own.accesses, [&](const Access& access) { return is_in_a_record(own, access, own); });
     if (machine.folds_tails())
-        return own.children.empty() && !has_records && tile.copies == 1 ? Tail::Folded : Tail::Masked;
+        return own.children.empty() && !has_records && tile.copies == 1 ? Tail::Folded
+                                                                        : Tail::Masked;
     // Without mask registers, one masked store costs more than a few short iterations.
     const bool is_short_store = own.children.empty() &&
                                 contains(own.statement->body(), Kind::Store) &&
@@ -137,7 +138,8 @@ private:
                                                        vector_tail(nest, tile, settings_.machine)};
         if (tile.jam_loop >= 0) {
             const Loop& jammed = nest[tile.jam_loop];
-            const bool may_overlap = jammed.freedom.is_idempotent && !jammed.has_constant_trips && settings_.machine.issue_width > 1;
+            const bool may_overlap = jammed.freedom.is_idempotent && !jammed.has_constant_trips &&
+                                     settings_.machine.issue_width > 1;
             jammed.statement->marks = {1, tile.rows,
                                        may_overlap ? Tail::Overlapping : Tail::Narrowing};
             decision.is_triangle = tile.jam_loop == root && tile.vector_loop >= 0 &&

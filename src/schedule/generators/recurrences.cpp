@@ -209,7 +209,8 @@ void overlap_rows(Planning& planning) {
                 return std::nullopt;
             const Cell cell = cell_of(loop);
             const target::Machine& machine = planning.settings.machine;
-            if (!cell.is_plain || cell.widest_bytes > machine.widest_lane_bytes) return std::nullopt;
+            if (!cell.is_plain || cell.widest_bytes > machine.widest_lane_bytes)
+                return std::nullopt;
             const auto jam = [&](Draft& draft, const Label& rows) {
                 const size_t count = std::min(
                     most_rows, most_operations_in_a_step / std::max<size_t>(cell.operations, 1));

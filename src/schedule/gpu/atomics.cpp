@@ -91,7 +91,8 @@ bool make_atomic(Statement& loop, const Values& arrays, const target::Settings& 
                  std::vector<Remark>& remarks, bool may_be_narrow) {
     for (Value array : arrays) {
         const Type type = array.type();
-        if ((type.bits() < 32 && !may_be_narrow) || (type.bits() == 64 && !settings.machine.gpu.has_int64_atomics) ||
+        if ((type.bits() < 32 && !may_be_narrow) ||
+            (type.bits() == 64 && !settings.machine.gpu.has_int64_atomics) ||
             (type == Scalar::F64 && !settings.machine.has_float64) ||
             (type.is_float() && settings.math == target::MathMode::Reproducible))
             return false;

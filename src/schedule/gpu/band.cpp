@@ -7,10 +7,10 @@
 #include "analysis/reduction.h"
 #include "analysis/reuse.h"
 #include "schedule/gpu/independence.h"
+#include "schedule/gpu/partials.h"
 #include "schedule/rewrite.h"
 #include "schedule/summary/work.h"
 #include "simplify/memory.h"
-#include "schedule/gpu/partials.h"
 
 namespace lanefold::schedule::gpu {
 namespace {
@@ -39,7 +39,7 @@ const Statement* next_level(const Statement& loop) {
     bool may_repeat = true;
     for (const Statement& ahead : std::span(body).first(body.size() - 1)) {
         may_repeat &= ahead.is(Kind::Load) || ahead.is(Kind::Check) ||
- (ahead.is(Kind::Store) && ahead.unordered);
+                      (ahead.is(Kind::Store) && ahead.unordered);
         walk(body.back().body(), [&](const Statement& access) {
             may_repeat &= !(ahead.is_access() && access.is_access() && may_conflict(ahead, access));
         });

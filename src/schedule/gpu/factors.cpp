@@ -125,7 +125,8 @@ Values pack(const Site& site, const Band& band, const Factor& factor) {
     const int size = Type(factor.element).bytes();
     const Value row_stride = pieces(factor.row_bytes(), Tile::chunk_bytes) * Tile::chunk_bytes;
     Values extents{factor.rows(), factor.runs_along_depth ? factor.depth : factor.side};
-    Values from{factor.row_stride(), factor.runs_along_depth ? factor.depth_stride : factor.side_stride};
+    Values from{factor.row_stride(),
+                factor.runs_along_depth ? factor.depth_stride : factor.side_stride};
     Values to{row_stride, context.i64(size)};
     Values strides = factor.strides;
     Value bytes = factor.rows() * row_stride;

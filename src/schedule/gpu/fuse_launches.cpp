@@ -115,7 +115,8 @@ private:
         for (Value root : memory_of(b.nest)) shares_memory |= !memory.insert(root).second;
 
         Substitution same_indices;
-        for (size_t k = 0; k < into.size(); ++k) same_indices.set(from[k]->index(), into[k]->index());
+        for (size_t k = 0; k < into.size(); ++k)
+            same_indices.set(from[k]->index(), into[k]->index());
         same_indices.apply(b.nest);
         DependsOn is_local(defined_within(a.nest));
         const auto append = [](auto& to, const auto& more) {
@@ -180,8 +181,9 @@ private:
             const Value legality = more ? legality_of(*more, is_under_a_guard) : Value();
             if (!legality || simplify::typical(legality).is_false()) break;
             kernel_.remarks.push_back(
-                {next.position, "in one launch with the loop before it, unless their ranges differ "
-                                "or their arrays overlap"});
+                {next.position,
+                 "in one launch with the loop before it, unless their ranges differ "
+                 "or their arrays overlap"});
             results.insert(next.results.begin(), next.results.end());
             fused = std::move(more);
             holds = legality;

@@ -17,7 +17,8 @@ auto key_of(const Statement& loop) {
 }
 
 std::string find_obstacle(Statement& loop, analysis::Facts& facts, const target::Settings& settings,
-                          bool may_use_atomics, const Cursors* cursors, std::vector<Remark>& remarks) {
+                          bool may_use_atomics, const Cursors* cursors,
+                          std::vector<Remark>& remarks) {
     if (!is_counted(loop)) return "its number of iterations is not known ahead";
     if (exits_early(loop)) return "it may stop early";
     if (may_raise(loop) && !settings.machine.gpu.has_int64_atomics)

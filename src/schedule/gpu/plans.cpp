@@ -3,16 +3,16 @@
 
 #include <fmt/core.h>
 
-#include <bit>
 #include <algorithm>
+#include <bit>
 
+#include "analysis/reuse.h"
 #include "schedule/gpu/cells.h"
 #include "schedule/gpu/grid.h"
 #include "schedule/gpu/partials.h"
+#include "schedule/gpu/runs.h"
 #include "schedule/rewrite.h"
 #include "schedule/summary/work.h"
-#include "schedule/gpu/runs.h"
-#include "analysis/reuse.h"
 
 namespace lanefold::schedule::gpu {
 namespace {
@@ -151,7 +151,8 @@ void build_threads(const Site& site, const Band& band) {
 
 void build_map(const Site& site, const Band& band) {
     std::function<void()> chosen = [&] { build_threads(site, band); };
-    for (const auto plan : {plan_streams, plan_spread_sums, plan_teams, plan_rows, plan_tiles, plan_tensor_tiles}) {
+    for (const auto plan :
+         {plan_streams, plan_spread_sums, plan_teams, plan_rows, plan_tiles, plan_tensor_tiles}) {
         for (const Version& version : plan(site, band)) {
             chosen = [&site, version, otherwise = std::move(chosen)] {
                 build_if(site.build, version.suits, version.build, otherwise);

@@ -62,7 +62,8 @@ std::optional<std::vector<Visit>> visits_of(const Site& site, const Band& band) 
         Substitution rename;
         rename.set(statement->index(), first->index());
         for (const Statement& access : statement->body().statements) {
-            const bool moves = analysis::motion_of(access, *statement) != analysis::Motion::Invariant;
+            const bool moves =
+                analysis::motion_of(access, *statement) != analysis::Motion::Invariant;
             if (access.is(Kind::Store) && !moves && !access.unordered) return std::nullopt;
             rename.apply(visits.emplace_back(Visit{access, statement}).access);
         }
@@ -117,7 +118,12 @@ std::optional<Row> find_row(const Site& site, const Band& band) {
 class RowBuilder {
 public:
     RowBuilder(const Site& site, const Band& band, const Row& row, int elements, int run)
-        : site_(site), build_(site.build), band_(band), row_(row), runs_(elements / run), run_(run) {}
+        : site_(site),
+          build_(site.build),
+          band_(band),
+          row_(row),
+          runs_(elements / run),
+          run_(run) {}
 
     void build() {
         const Value length = trips_of(*row_.last_loop);
@@ -125,25 +131,26 @@ public:
         const Values extents = trips_of_each(band_);
         const Grid grid(extents, lane_axis(band_), site_.thread_bits() - bits);
         width_ = cast(Scalar::U32, 1 << bits);
-        build_launch(
-            build_, grid.count_groups(build_), site_.gpu().threads, [&](Value group, Value thread) {
-                tree_.emplace(build_, site_.gpu(), thread, width_);
-                member_ = thread & (width_ - 1);
-                active_ = build_.context().boolean(true);
-                size_t level = 0;
-                for (const Grid::Place& place : grid.locate(group, thread >> cast(Scalar::U32, bits))) {
-                    const Value number = Grid::number(place, grid[level].width);
-                    copy_.set(band_[level]->index(), band_[level]->begin() + number);
-                    active_ = active_ & (number < extents[level++]);
-                }
-                own_runs_ = select(active_, cast(Scalar::U32, floordiv(length, run_)), 0);
-                for (const Statement* statement : statements_of(band_)) {
-                    build_.context().position = statement->position;
-                    statement->is_loop() ? run_loop(*statement)
-                                         : access(*statement, copy_, active_, no_run);
-                }
-                make_stores(no_run);
-            });
+        build_launch(build_, grid.count_groups(build_), site_.gpu().threads,
+                     [&](Value group, Value thread) {
+                         tree_.emplace(build_, site_.gpu(), thread, width_);
+                         member_ = thread & (width_ - 1);
+                         active_ = build_.context().boolean(true);
+                         size_t level = 0;
+                         for (const Grid::Place& place :
+                              grid.locate(group, thread >> cast(Scalar::U32, bits))) {
+                             const Value number = Grid::number(place, grid[level].width);
+                             copy_.set(band_[level]->index(), band_[level]->begin() + number);
+                             active_ = active_ & (number < extents[level++]);
+                         }
+                         own_runs_ = select(active_, cast(Scalar::U32, floordiv(length, run_)), 0);
+                         for (const Statement* statement : statements_of(band_)) {
+                             build_.context().position = statement->position;
+                             statement->is_loop() ? run_loop(*statement)
+                                                  : access(*statement, copy_, active_, no_run);
+                         }
+                         make_stores(no_run);
+                     });
     }
 
 private:
@@ -203,8 +210,9 @@ private:
         // So far a rank has counted the thread's own elements.
         const int shift = std::countr_zero<unsigned>(run_);
         for (Value& rank : std::span(piece).subspan(initial.size()))
-            rank = (cast(Scalar::I32, member_) + cast(Scalar::I32, width_) * (rank >> shift)) * run_ +
-                   (rank & (run_ - 1));
+            rank =
+                (cast(Scalar::I32, member_) + cast(Scalar::I32, width_) * (rank >> shift)) * run_ +
+                (rank & (run_ - 1));
         if (!piece.empty())
             copy_.set(loop.results, partials.finish(initial, tree_->merge(partials, piece)));
     }
@@ -220,7 +228,7 @@ private:
     Value width_;  // of a team
     Value member_;
     Value active_;
-    Value own_runs_;  // in the team's row, if it has one
+    Value own_runs_;                             // in the team's row, if it has one
     std::map<int, std::map<Key, Value>> known_;  // for each run
     std::map<int, std::vector<Statement>> stores_;
 };

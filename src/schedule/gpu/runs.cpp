@@ -96,8 +96,8 @@ private:
             for (Value atom : term.factors()) {
                 known *= known_factor(atom);
                 const bool is_given = is_for_the_host(atom);
-                factor = factor * (is_given ? cast(Scalar::I64, atom)
-                                            : context_.i64(known_factor(atom)));
+                factor = factor *
+                         (is_given ? cast(Scalar::I64, atom) : context_.i64(known_factor(atom)));
                 if (!is_given) own.push_back(atom.id());
             }
             if (known % size == 0) continue;
@@ -123,8 +123,9 @@ private:
             int64_t size = widest_run_bytes;
             for (; size > element; size /= 2) {
                 // Only a whole run of a copy is sure to be aligned at its other end.
-                if (size >= (in_flight ? widest_run_bytes : narrowest_run_bytes) && first % size == 0 &&
-                    size <= neighbours * element && require_alignment(family.base, size))
+                if (size >= (in_flight ? widest_run_bytes : narrowest_run_bytes) &&
+                    first % size == 0 && size <= neighbours * element &&
+                    require_alignment(family.base, size))
                     break;
             }
             Statement& head = *members.begin()->second;
@@ -147,8 +148,8 @@ private:
             for (Family& family : families) cut_into_runs(family, runs);
             std::ranges::sort(runs, {}, [](const Run& run) { return std::ranges::min(run); });
             for (const Run& run : runs) {
-for (Statement* access : run) joined.push_back(std::move(*access));
-}
+                for (Statement* access : run) joined.push_back(std::move(*access));
+            }
             families.clear();
             loaded.clear();
         };
@@ -175,7 +176,8 @@ for (Statement* access : run) joined.push_back(std::move(*access));
                 flush();
             auto family = std::ranges::find_if(families, takes);
             if (family == families.end())
-                family = families.insert(family, Family{{place.root, place.bytes.without_constant()}});
+                family =
+                    families.insert(family, Family{{place.root, place.bytes.without_constant()}});
             loaded.insert(it.results.begin(), it.results.end());
             const auto [kept, is_new] = family->by_offset.emplace(place.bytes.constant(), &it);
             if (!is_new) repeated_.set(it.results, kept->second->results);
@@ -188,7 +190,7 @@ for (Statement* access : run) joined.push_back(std::move(*access));
     Context& context_;
     bool in_shared_memory_alone_;
     DependsOn is_own_;
-    ValueMap<bool> is_shared_;  // for each allocation
+    ValueMap<bool> is_shared_;   // for each allocation
     ValueMap<int> copied_runs_;  // by the result of the first load
     Substitution repeated_;
     Values low_bits_;

@@ -20,8 +20,8 @@ constexpr int64_t fewest_iterations = 64;
 constexpr int64_t fewest_emulated_iterations = 4096;
 constexpr double most_iterations = 0x1p34;  // whose groups a launch can surely count
 constexpr double rows_that_fill_a_device = 65536;
-constexpr int most_items = 8;             // for each thread, whose loads are in flight together
-constexpr int64_t emulated_item = 64;     // iterations, since a CPU's barriers cost much
+constexpr int most_items = 8;               // for each thread, whose loads are in flight together
+constexpr int64_t emulated_item = 64;       // iterations, since a CPU's barriers cost much
 constexpr int64_t shared_bytes = 24 << 10;  // which leave a multiprocessor all its groups
 constexpr int lane_bits = 5;
 
@@ -42,12 +42,15 @@ class Columns {
 public:
     Columns() = default;
     Columns(Builder& build, Values like, Value length)
-        : like_(std::move(like)), length_(length), cells_(allocate_cells(build, length * like_.size())) {}
+        : like_(std::move(like)),
+          length_(length),
+          cells_(allocate_cells(build, length * like_.size())) {}
 
     Value cells() const { return cells_; }
     Values load(Builder& build, Value place, Value gate = {}) const {
         Values values;
-        for (Value like : like_) values.push_back(load_cell(build, at(values.size(), place), like.type(), gate));
+        for (Value like : like_)
+            values.push_back(load_cell(build, at(values.size(), place), like.type(), gate));
         return values;
     }
     void store(Builder& build, Value place, const Values& values, Value gate = {}) const {
@@ -76,7 +79,8 @@ public:
           row_count_(context_.i64(1)) {
         for (const Statement* loop : rows.band) row_count_ = row_count_ * trips_of(*loop);
         const int64_t room = std::min<int64_t>(shared_bytes, site.gpu().shared_bytes);
-        while (depth_ > 1 && TeamScan::bytes_for(piece_of(scan), depth_, threads_) > room) depth_ /= 2;
+        while (depth_ > 1 && TeamScan::bytes_for(piece_of(scan), depth_, threads_) > room)
+            depth_ /= 2;
         const bool is_light = is_innermost(scan.loop);
         if (is_light && site.gpu().is_emulated) length_ = site.model().size(emulated_item);
         layout_ = {{}, is_light && length_ == 1 ? depth_ : 1, rows.coalesce};
@@ -151,10 +155,11 @@ private:
     }
 
     void for_each_row(const std::function<void(Value)>& body) {
-        build_launch(build_, pieces(row_count_, threads_), threads_, [&](Value group, Value thread) {
-            const Value row = Grid::number({group, thread}, context_.i64(threads_));
-            build_if(build_, row < row_count_, [&] { body(row); });
-        });
+        build_launch(build_, pieces(row_count_, threads_), threads_,
+                     [&](Value group, Value thread) {
+                         const Value row = Grid::number({group, thread}, context_.i64(threads_));
+                         build_if(build_, row < row_count_, [&] { body(row); });
+                     });
     }
 
     void run_ahead() {
@@ -259,10 +264,12 @@ private:
                 std::vector<Values> items;
                 items.reserve(depth_);
                 for (int k = 0; k < depth_; ++k)
-                    items.push_back(chosen(is_there(k), totals_.load(build_, cell(k), is_there(k)), place.none));
+                    items.push_back(chosen(is_there(k), totals_.load(build_, cell(k), is_there(k)),
+                                           place.none));
                 const Values total = team.scan(items);
                 for (int k = 0; k < depth_; ++k)
-                    totals_.store(build_, cell(k), partials_.merge(carried, team.before(k)), is_there(k));
+                    totals_.store(build_, cell(k), partials_.merge(carried, team.before(k)),
+                                  is_there(k));
                 shared_barrier(build_);
                 return partials_.merge(carried, total);
             };
@@ -275,14 +282,16 @@ private:
         for_each_team(layout_, tiles_, [&](Place& place, TeamScan& team) {
             const Value is_later = 0 < place.tile;
             const Values earlier =
-                chosen(is_later, totals_.load(build_, place.row * tiles_ + place.tile, is_later), place.none);
+                chosen(is_later, totals_.load(build_, place.row * tiles_ + place.tile, is_later),
+                       place.none);
             team.scan(total_the_items(place, team));
             const auto iteration = [&](Substitution& copy, Value number, const Values& so_far) {
                 const size_t first = build_.block().statements.size();
                 copy.set(scan_.loop.accumulators(), so_far);
                 Values next = splice(scan_.loop.body(), copy, build_.block());
                 rank_checks(build_.block(), first, number);
-                if (results_.cells()) results_.store(build_, place.row, next, eq(number, trips_ - 1));
+                if (results_.cells())
+                    results_.store(build_, place.row, next, eq(number, trips_ - 1));
                 return next;
             };
             const auto item = [&](Value k, const Values&) {
@@ -356,7 +365,8 @@ std::optional<Version> plan_row_scans(const Site& site, const Band& band) {
         }
     }
     const auto has_pointer = [](const Statement* statement) {
-        return std::ranges::any_of(statement->results, [](Value it) { return it.type().is_pointer(); });
+        return std::ranges::any_of(statement->results,
+                                   [](Value it) { return it.type().is_pointer(); });
     };
     DependsOn is_local(defined_within(nest));
     if (!scan || is_local(scan->trips) || std::ranges::any_of(rows.ahead, has_pointer))
@@ -367,7 +377,8 @@ std::optional<Version> plan_row_scans(const Site& site, const Band& band) {
     const Value count = iterations_of(band, work);
     suits = suits & (0 < count) & (count * scan->trips <= most_iterations);
     if (rows.coalesce || site.gpu().is_emulated)
-        suits = suits & (count < (site.gpu().is_emulated ? site.gpu().threads : rows_that_fill_a_device));
+        suits = suits &
+                (count < (site.gpu().is_emulated ? site.gpu().threads : rows_that_fill_a_device));
     site.remark(scan->loop, "a scan: when it is long, teams total its tiles, and then run them");
     return Version{suits, [&site, scan = *scan, rows] { ScanBuilder(site, scan, rows).run(); }};
 }

@@ -116,8 +116,9 @@ private:
                 return;
             }
             const std::optional<Values> arrays = contested_in(inner, settings_);
-            inner.marks.threaded =
-                arrays && std::ranges::all_of(*arrays, [&](Value it) { return has(contested_, it); });
+            inner.marks.threaded = arrays && std::ranges::all_of(*arrays, [&](Value it) {
+                                       return has(contested_, it);
+                                   });
         });
         return suits;
     }
@@ -165,8 +166,10 @@ private:
         for (Value array : overwritten_) {
             tables.insert(lasts[array] = allocate_words(array, Scalar::U32, /*zeroed=*/true));
             scatter_.remarks.push_back(
-                {loop.position, "when it is long, a first launch finds the last store into each "
-                                "element of " + name_of_array(array)});
+                {loop.position,
+                 "when it is long, a first launch finds the last store into each "
+                 "element of " +
+                     name_of_array(array)});
         }
 
         Statement contest = loop;
@@ -210,8 +213,9 @@ private:
         Builder after(context_, scatter_.after);
         copy(before, array, words, {});
         copy(after, words, array, {});
-        scatter_.remarks.push_back({scatter_.loop.position, "when it is long, it updates a copy of " +
-                                                                name_of_array(array) + " in 32 bits"});
+        scatter_.remarks.push_back(
+            {scatter_.loop.position,
+             "when it is long, it updates a copy of " + name_of_array(array) + " in 32 bits"});
     }
 
     void copy(Builder& build, Value from, Value to, const Values& place) {

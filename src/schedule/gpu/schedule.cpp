@@ -38,7 +38,9 @@ bool holds(const Statement& statement, const std::function<bool(const Statement&
 }
 
 void clear_marks(Block& block) {
-    walk(block, [](Statement& statement) { if (statement.is_loop()) statement.marks = {}; });
+    walk(block, [](Statement& statement) {
+        if (statement.is_loop()) statement.marks = {};
+    });
 }
 
 struct Scheduling {
@@ -59,7 +61,7 @@ public:
           settings_(shared.settings),
           build_(context_, into),
           site_{build_, settings_, shared.kernel.remarks,
- [this](Value value) { return residence_.is_hosts_own(value); }},
+                [this](Value value) { return residence_.is_hosts_own(value); }},
           residence_(build_, outer) {}
 
     // `first` places the first statement. `as_cells` tells which yields stay on the device.
@@ -168,7 +170,8 @@ private:
 
     void place_scatter(Statement& loop) {
         residence_.fetch_sizes(loop);
-        either(~scatter_at(loop, settings_)->suits, &Placer::in_order, &Placer::through_words, loop);
+        either(~scatter_at(loop, settings_)->suits, &Placer::in_order, &Placer::through_words,
+               loop);
     }
 
     void through_words(Statement& loop) {
@@ -185,7 +188,8 @@ private:
     }
 
     void in_tiles(Statement& loop) {
-        residence_.launch(loop.results, [&] { return build_scan(site_, *scan_at(loop, settings_)); });
+        residence_.launch(loop.results,
+                          [&] { return build_scan(site_, *scan_at(loop, settings_)); });
     }
 
     void step_by_step(Statement& loop) {

@@ -56,7 +56,8 @@ bool reads_its_neighbours_data(const Band& band, size_t level) {
                 continue;
             for (size_t axis = 0; axis < rank_of(a.array()); ++axis) {
                 const Value subscript = a.subscripts()[axis];
-                const Polynomial gap = Polynomial::of(subscript) - Polynomial::of(b.subscripts()[axis]);
+                const Polynomial gap =
+                    Polynomial::of(subscript) - Polynomial::of(b.subscripts()[axis]);
                 if (moves(subscript) && gap.as_constant() == 1) return true;
             }
         }
@@ -107,16 +108,15 @@ public:
             extents[level] = pieces(extents[level] + lead(level), step(level) * steps(level));
         const Grid grid(extents, lanes_, site_.thread_bits());
         width_ = cast(Scalar::U32, grid[lanes_].width);
-        build_launch(build_, grid.count_groups(build_), site_.gpu().threads,
-                     [&](Value group, Value thread) {
-                         for (const Grid::Place& place : grid.locate(group, thread)) {
-                             const size_t level = firsts_.size();
-                             const Value span = cast(Scalar::U32, grid[level].width * steps(level));
-                             firsts_.push_back(place.group * span + place.thread);
-                         }
-                         build_if(
-                             build_, is_inside(), [&] { build_inside(); }, [&] { build_edge(); });
-                     });
+        build_launch(
+            build_, grid.count_groups(build_), site_.gpu().threads, [&](Value group, Value thread) {
+                for (const Grid::Place& place : grid.locate(group, thread)) {
+                    const size_t level = firsts_.size();
+                    const Value span = cast(Scalar::U32, grid[level].width * steps(level));
+                    firsts_.push_back(place.group * span + place.thread);
+                }
+                build_if(build_, is_inside(), [&] { build_inside(); }, [&] { build_edge(); });
+            });
     }
 
 private:
@@ -132,7 +132,8 @@ private:
         for (size_t level = 0; level < band_.size(); ++level) {
             const Value whole = floordiv(trips_of(*band_[level]) + lead(level), step(level));
             const Value last = firsts_[level] + width_ * (steps(level) - 1);
-            inside = inside & ((level == lanes_ ? last : firsts_[level]) < cast(Scalar::U32, whole));
+            inside =
+                inside & ((level == lanes_ ? last : firsts_[level]) < cast(Scalar::U32, whole));
             if (lead(level) > 0) inside = inside & ne(firsts_[level], 0);
         }
         return inside;
@@ -217,11 +218,12 @@ std::vector<Version> plan_streams(const Site& site, const Band& band) {
 
     const Shape wide = choose_shape(band, lanes, model.has_wide_accesses());
     const Shape narrow = choose_shape(band, lanes, false);
-    site.remark(*band[lanes],
-                fmt::format("{} iterations in each thread, when there are many{}", wide.copies(),
-                            wide.run == 1 ? ""
-                                          : fmt::format("; {} elements in each access, when aligned",
-                                                        wide.run)));
+    site.remark(
+        *band[lanes],
+        fmt::format("{} iterations in each thread, when there are many{}", wide.copies(),
+                    wide.run == 1
+                        ? ""
+                        : fmt::format("; {} elements in each access, when aligned", wide.run)));
     const Values trips = trips_of_each(band);
     Value suits = is_large & (model.size(32 * usual_copies) <= trips[lanes]);
     for (Value count : trips) suits = suits & (count <= most_runs);

@@ -47,10 +47,9 @@ int64_t TeamScan::bytes_for(const Values& piece, int depth, int threads) {
 }
 
 Value TeamScan::team_of(const Layout& layout, Value thread, int threads) {
-    return cast(Scalar::I64,
-                layout.interleaves
-                    ? thread & cast(Scalar::U32, (1 << team_bits(layout, threads)) - 1)
-                    : thread >> cast(Scalar::U32, layout.bits));
+    return cast(Scalar::I64, layout.interleaves
+                                 ? thread & cast(Scalar::U32, (1 << team_bits(layout, threads)) - 1)
+                                 : thread >> cast(Scalar::U32, layout.bits));
 }
 
 Value TeamScan::item(Operand k) const {
@@ -100,7 +99,8 @@ TeamScan::Sums TeamScan::across_members(Values piece) {
     };
     const auto behind = [&](Value start, Value distance, const auto& use, Values otherwise) {
         const Value exists = distance <= member_;
-        const Values used = use(load(members_, start + select(exists, member_ - distance, member_)));
+        const Values used =
+            use(load(members_, start + select(exists, member_ - distance, member_)));
         for (size_t k = 0; k < used.size(); ++k)
             otherwise[k] = select(exists, used[k], otherwise[k]);
         return otherwise;

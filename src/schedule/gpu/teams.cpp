@@ -194,7 +194,8 @@ private:
         for (const Grid::Place& place :
              grid.locate(member_.context().integer(Scalar::U32, 0), member_))
             shares.push_back({cast(Scalar::I64, place.thread), grid[shares.size()].bits});
-        shares.back().unrolled = std::min(usual_unrolling, copies_that_fit(*band.back(), site_.gpu()));
+        shares.back().unrolled =
+            std::min(usual_unrolling, copies_that_fit(*band.back(), site_.gpu()));
 
         const Partials partials(*band.back());
         const Values initial = copy(loop.initial());

@@ -67,7 +67,8 @@ public:
           buffer_bytes_(form_.tiles[0].bytes() + form_.tiles[1].bytes()) {}
 
     void build() {
-        const Grid grid(counts_of_groups(product_, shape_), product_.side(1).level, context_.i64(0));
+        const Grid grid(counts_of_groups(product_, shape_), product_.side(1).level,
+                        context_.i64(0));
         build_launch(build_, grid.count_groups(build_), form_.threads(),
                      [&](Value group, Value thread) {
                          thread_ = thread;
@@ -117,7 +118,8 @@ private:
             const Values halves{build_.load(source, {row, chunk * 2}, gate),
                                 build_.load(source, {row, chunk * 2 + 1}, gate)};
             for (int k = 0; k < 2; ++k)
-                build_.store(words_, {cast(Scalar::I64, place) * 2 + (2 * tile.place_of(first, 0) + k)},
+                build_.store(words_,
+                             {cast(Scalar::I64, place) * 2 + (2 * tile.place_of(first, 0) + k)},
                              halves[k]);
             const auto copy = std::span(build_.block().statements).subspan(start);
             for (Statement& access : copy) access.in_flight = true;
@@ -149,10 +151,9 @@ private:
             [&](Value stage, const Values& before) {
                 const Value buffer = before[form_.sums()];
                 barrier(ahead - 1);
-                Values after =
-                    form_.append(build_, address_of(words_),
-                                 {first_byte(buffer, 0), first_byte(buffer, 1)},
-                                 {before.begin(), before.begin() + form_.sums()});
+                Values after = form_.append(build_, address_of(words_),
+                                            {first_byte(buffer, 0), first_byte(buffer, 1)},
+                                            {before.begin(), before.begin() + form_.sums()});
                 copy_stage(cast(Scalar::U32, stage) + ahead, before.back());
                 after.insert(after.end(), {select(eq(buffer, ahead), 0, buffer + 1), buffer});
                 return after;
@@ -178,15 +179,17 @@ private:
             }
             Values totals = jam.initial_state(*statement);
             for (int k = 0; k < run; ++k)
-                totals[k] = totals[k] + cast(totals[k].type().scalar, build_.load(table, {row, column + k}));
+                totals[k] = totals[k] +
+                            cast(totals[k].type().scalar, build_.load(table, {row, column + k}));
             jam.set_results(*statement, totals);
         }
     }
 
     void finish(const Values& sums) {
         const int width = shape_.sides[1] + spare_columns;
-        const int rows = std::min<int>(
-            shape_.sides[0], std::bit_floor<unsigned>(shape_.buffers * buffer_bytes_ / (4 * width)));
+        const int rows =
+            std::min<int>(shape_.sides[0],
+                          std::bit_floor<unsigned>(shape_.buffers * buffer_bytes_ / (4 * width)));
         const Value table = row_major_array(form_.sum_type(), address_of(words_),
                                             Values{context_.i64(rows), context_.i64(width)});
         const int run = std::min(longest_run, run_length(statements_of(band_)));
@@ -198,22 +201,25 @@ private:
         const auto [own_top, own_left] = form_.place_of(thread_, 0);
         for (int first = 0; first < shape_.sides[0]; first += rows) {
             barrier(0);
-            build_if(build_, eq(top & -rows, first), [&, top = top + own_top, left = left + own_left] {
-                for (int k = 0; k < form_.sums(); ++k) {
-                    const auto [below, beside] = form_.place_of(0, k);
-                    build_.store(table,
-                                 {cast(Scalar::I64, top) + (below - first), cast(Scalar::I64, left) + beside},
-                                 sums[k]);
-                }
-            });
+            build_if(build_, eq(top & -rows, first),
+                     [&, top = top + own_top, left = left + own_left] {
+                         for (int k = 0; k < form_.sums(); ++k) {
+                             const auto [below, beside] = form_.place_of(0, k);
+                             build_.store(table,
+                                          {cast(Scalar::I64, top) + (below - first),
+                                           cast(Scalar::I64, left) + beside},
+                                          sums[k]);
+                         }
+                     });
             barrier(0);
             const Value first_row = first_of(0) + first;
             const Value rows_left = minimum(product_.side(0).count - first_row, rows);
             const auto each_row = [&](bool is_at_edge) {
-                build_.loop(own_row, rows_left, context_.i64(down), {}, [&](Value row, const Values&) {
-                    run_rest(table, first_row, row, column, run, is_at_edge);
-                    return Values{};
-                });
+                build_.loop(own_row, rows_left, context_.i64(down), {},
+                            [&](Value row, const Values&) {
+                                run_rest(table, first_row, row, column, run, is_at_edge);
+                                return Values{};
+                            });
             };
             build_if(
                 build_, first_of(1) + column + run <= product_.side(1).count,
@@ -234,7 +240,8 @@ private:
 };
 
 void build_on_tensor_cores(const Site& site, Product product) {
-    for (Factor& factor : product.factors) factor = in_whole_chunks(site, product.tiling.band, factor);
+    for (Factor& factor : product.factors)
+        factor = in_whole_chunks(site, product.tiling.band, factor);
     // Four warps mix signed and unsigned bytes only from CUDA 12.4 on.
     const TensorCores cores = product.factors[0].element == product.factors[1].element
                                   ? site.gpu().tensor_cores
@@ -248,8 +255,10 @@ void build_on_tensor_cores(const Site& site, Product product) {
         };
         // A larger tile must leave groups enough to fill the device.
         Value groups = site.build.context().real(Scalar::F64, 1);
-        for (Value count : counts_of_groups(product, shape)) groups = groups * cast(Scalar::F64, count);
-        Value suits = static_cast<double>(site.model().least(site.gpu().processors * 3 / 4)) <= groups;
+        for (Value count : counts_of_groups(product, shape))
+            groups = groups * cast(Scalar::F64, count);
+        Value suits =
+            static_cast<double>(site.model().least(site.gpu().processors * 3 / 4)) <= groups;
         for (int which = 0; which < 2; ++which)
             suits = suits & (shape.sides[which] * 3 / 4 <= product.side(which).count);
         chosen = [&site, build, suits, smaller = std::move(chosen)] {
@@ -271,7 +280,8 @@ std::vector<Version> plan_tensor_tiles(const Site& site, const Band& band) {
     for (Value count : trips_of_each(band)) suits = suits & (0 < count);
     for (Value count : {product->side(0).count, product->side(1).count, product->factors[0].depth})
         suits = suits & (site.model().size(shortest_side) <= count) & (count <= INT32_MAX);
-    site.remark(*product->loop, fmt::format("on tensor cores, from {0} x {0} x {0}", shortest_side));
+    site.remark(*product->loop,
+                fmt::format("on tensor cores, from {0} x {0} x {0}", shortest_side));
     return {{suits, [&site, product] { build_on_tensor_cores(site, *product); }}};
 }
 

@@ -17,9 +17,9 @@
 #include "schedule/gpu/independence.h"
 #include "schedule/gpu/jam.h"
 #include "schedule/gpu/plans.h"
+#include "schedule/gpu/runs.h"
 #include "schedule/gpu/tiling.h"
 #include "schedule/rewrite.h"
-#include "schedule/gpu/runs.h"
 
 namespace lanefold::schedule::gpu {
 namespace {
@@ -161,7 +161,8 @@ private:
                 const int element = along % own_run();
                 const Value start = first_of(side) + place_of(side, along - element);
                 at[side] = index_at(side, start, own_run(), element);
-                active = active & (start + (has_whole_runs_ ? 0 : element) < tiling_.sides[side].count);
+                active =
+                    active & (start + (has_whole_runs_ ? 0 : element) < tiling_.sides[side].count);
             }
             if (tiling_.is_triangle) {
                 const Value column = at[side_of_level(1)];
@@ -190,8 +191,7 @@ private:
         DependsOn needs_data(unknown);
         std::vector<Stage> stages;
         for (const Statement& load : loop.body().statements) {
-            if (!load.is(Kind::Load) || !load.gate().is_true())
-                continue;
+            if (!load.is(Kind::Load) || !load.gate().is_true()) continue;
             const auto uses = [&](DependsOn on) {
                 return std::ranges::any_of(load.operands, std::ref(on));
             };
@@ -234,13 +234,14 @@ private:
             const int64_t runs = shape_.width(stage.side) / stage.run;
             const int64_t inner = stage.runs_along_depth ? depth : runs;
             const int64_t outer = stage.runs_along_depth ? runs : depth;
-            const int64_t across =
-                std::min<int64_t>({inner, site_.gpu().threads, stage.runs_along_depth ? sector : inner});
+            const int64_t across = std::min<int64_t>(
+                {inner, site_.gpu().threads, stage.runs_along_depth ? sector : inner});
             const int64_t down = std::min(outer, site_.gpu().threads / across);
             const Value column = cast(Scalar::I64, thread_ & (across - 1));
             const Value row =
                 cast(Scalar::I64, thread_ >> std::countr_zero<uint64_t>(across) & (down - 1));
-            const Value is_own = across * down < site_.gpu().threads ? thread_ < across * down : Value();
+            const Value is_own =
+                across * down < site_.gpu().threads ? thread_ < across * down : Value();
             for (int64_t i = 0; i < outer; i += down) {
                 for (int64_t j = 0; j < inner; j += across)
                     parts.push_back(stage.runs_along_depth
@@ -254,7 +255,8 @@ private:
     // Past the end of the box, or of a loop that `may_end`, the last element is fetched again.
     Values fetch(const Part& part, const Statement& loop, Value first, bool may_end) {
         const Stage& stage = *part.stage;
-        const Value deep = may_end ? minimum(first + part.deep, trips_of(loop) - 1) : first + part.deep;
+        const Value deep =
+            may_end ? minimum(first + part.deep, trips_of(loop) - 1) : first + part.deep;
         Values fetched;
         for (int k = 0; k < stage.run; ++k) {
             std::array<Value, 2> at;
@@ -285,8 +287,9 @@ private:
     }
 
     // Fills one buffer of each stage, and does other work while the loads are on their way.
-    void fill(const std::vector<Part>& parts, const Statement& loop, Value first, bool may_end,
-              Value buffer, const std::function<void()>& meanwhile = [] {}) {
+    void fill(
+        const std::vector<Part>& parts, const Statement& loop, Value first, bool may_end,
+        Value buffer, const std::function<void()>& meanwhile = [] {}) {
         std::vector<std::pair<const Part*, Values>> held;
         for (const Part& part : parts) {
             const Values fetched = fetch(part, loop, first, may_end);
@@ -320,8 +323,8 @@ private:
         const int64_t depth = choose_depth(stages);
         if (depth == 0) return jam.run(loop);
         for (Stage& stage : stages) {
-            stage.tiles =
-                shared_array(*launch_body_, context_, stage.element(), {2, depth, row_length(stage)});
+            stage.tiles = shared_array(*launch_body_, context_, stage.element(),
+                                       {2, depth, row_length(stage)});
             shared_left_ -= shared_bytes(stage, depth);
             staged_arrays.insert(name_of_array(stage.load->array()));
         }
@@ -333,7 +336,8 @@ private:
                 const int along = copy_along(stage->side, copy);
                 Value& value = read[{&load, along}];
                 if (!value)
-                    value = build_.load(stage->tiles, {number & 1, deep, place_of(stage->side, along)});
+                    value =
+                        build_.load(stage->tiles, {number & 1, deep, place_of(stage->side, along)});
                 return cast(load.array().type().scalar, value);
             };
             Values next = jam.iteration(loop, loop.begin() + number * depth + deep, state);
@@ -346,7 +350,8 @@ private:
                 [&](Value deep, const Values& so_far) { return iteration(number, deep, so_far); });
         };
         const bool unrolls =
-            count_operations(loop.body()) * shape_.copies * shape_.copies * depth <= most_unrolled_operations;
+            count_operations(loop.body()) * shape_.copies * shape_.copies * depth <=
+            most_unrolled_operations;
 
         const std::vector<Part> parts = parts_of(stages, depth);
         const Value zero = context_.i64(0);
@@ -441,11 +446,14 @@ std::vector<Version> plan_tiles(const Site& site, const Band& band) {
         }
         // A larger tile must leave groups enough to fill the device.
         const double fewest_groups =
-            copies == 2 ? 1 : static_cast<double>(site.model().least(gpu.is_emulated ? 4 : gpu.processors));
+            copies == 2
+                ? 1
+                : static_cast<double>(site.model().least(gpu.is_emulated ? 4 : gpu.processors));
         versions.push_back({suits & (fewest_groups <= groups),
                             [&site, tiling, shape, is_largest = !fits(2 * copies)] {
                                 std::set<std::string> staged = build_tiles(site, *tiling, shape);
-                                if (is_largest) site.remark(*tiling->band[0], describe(shape, staged));
+                                if (is_largest)
+                                    site.remark(*tiling->band[0], describe(shape, staged));
                             }});
     }
     return versions;

@@ -84,15 +84,15 @@ public:
             for (const Grid::Place& place : places) corner_.push_back(place.group);
             Value is_whole = context.boolean(true);
             for (size_t level : {turn_.lanes, turn_.across})
-                is_whole = is_whole & (corner_[level] <
-                                       cast(Scalar::U32, floordiv(trips[level], turn_.side)));
+                is_whole = is_whole &
+                           (corner_[level] < cast(Scalar::U32, floordiv(trips[level], turn_.side)));
             row_ = thread >> std::countr_zero<unsigned>(line / run_);
             column_ = (thread & (line / run_ - 1)) * run_;
             for (const Statement* load : turn_.loads)
-                tiles_[load] = shared_array(build_.block(), context, in_shared_memory(load->array().type()),
-                                            {turn_.side, turn_.side + 1});
-            build_if(
-                build_, is_whole, [&] { build_tile(false); }, [&] { build_tile(true); });
+                tiles_[load] =
+                    shared_array(build_.block(), context, in_shared_memory(load->array().type()),
+                                 {turn_.side, turn_.side + 1});
+            build_if(build_, is_whole, [&] { build_tile(false); }, [&] { build_tile(true); });
         });
     }
 
@@ -135,12 +135,14 @@ private:
                 fetched.push_back(build_.append(clone(*load, rename)).results[0]);
             }
             for (size_t k = 0; k < all.size(); ++k)
-                build_.store(tiles_[load], in_tile(all[k]), cast(in_shared_memory(load->array().type()), fetched[k]));
+                build_.store(tiles_[load], in_tile(all[k]),
+                             cast(in_shared_memory(load->array().type()), fetched[k]));
         }
         shared_barrier(build_);
 
         std::vector<Jam::Copy> copies;
-        for (Spot spot : all) copies.push_back(copy_of(spot, turn_.across, turn_.lanes, is_at_edge));
+        for (Spot spot : all)
+            copies.push_back(copy_of(spot, turn_.across, turn_.lanes, is_at_edge));
         Jam jam(build_, *band_[0], std::move(copies));
         jam.other_source = [&](const Statement& load, size_t copy) {
             if (!tiles_.contains(&load)) return Value();
@@ -173,8 +175,9 @@ std::optional<Version> plan_turn(const Site& site, const Band& band, size_t lane
     Value suits = site.build.context().boolean(true);
     for (size_t level : {lanes, turn.across})
         suits = suits & (site.model().size(line) <= trips[level]) & (trips[level] <= INT32_MAX);
-    const int run =
-        site.model().has_wide_accesses() ? std::min(longest_run, run_length(statements_of(band))) : 1;
+    const int run = site.model().has_wide_accesses()
+                        ? std::min(longest_run, run_length(statements_of(band)))
+                        : 1;
     return Version{suits, [&site, &band, turn, run] {
                        const auto in_runs_of = [&](int length) {
                            return [&, length] { TurnBuilder(site, band, turn, length).build(); };

@@ -1,12 +1,15 @@
-// The `dot-products` pass: a quantized layer, as an instruction that multiplies and adds bytes needs it.
+// The `dot-products` pass: a quantized layer, as an instruction that multiplies and adds bytes
+// needs it.
 //
 //     for p:                                      for c: weights[c] = SUM w[c, :]
 //         for c:                                  for p:
 //             s = SUM over k, if inside:    ->        patch[k] = x[p + k] if inside else -a
 //                 (x[p + k] + a) * w[c, k]            for c: dots[c] = SUM patch[:] * w[c, :]
-//             out[p, c] = f(s)                        for c: out[p, c] = f(dots[c] + a * weights[c])
+//             out[p, c] = f(s)                        for c: out[p, c] = f(dots[c] + a *
+//             weights[c])
 //
-// Integers wrap, so the laws of a ring are all that it needs. The last loop can have lanes of its own.
+// Integers wrap, so the laws of a ring are all that it needs. The last loop can have lanes of its
+// own.
 #include <algorithm>
 #include <numeric>
 
@@ -66,8 +69,8 @@ std::optional<Factor> factor_of(Value value, const SumNest& sum, Scalar type, Fa
     factor.load = sum.load_of(value);
     if (factor.load == nullptr || value.type().bits() > 16) return std::nullopt;
     const Values conditions = analysis::clauses_of(sum.condition);
-    const bool is_read = std::ranges::all_of(
-        analysis::clauses_of(factor.load->gate()), [&](Value clause) {
+    const bool is_read =
+        std::ranges::all_of(analysis::clauses_of(factor.load->gate()), [&](Value clause) {
             return clause.is_true() ||
                    std::ranges::any_of(conditions, [&](Value other) { return other.is(clause); });
         });
@@ -92,8 +95,8 @@ public:
         const auto& body = channels_.body().statements;
         const auto is_load = [](const Statement& statement) { return statement.is(Kind::Load); };
         std::optional<SumNest> sum = analysis::sum_nest(body[place_]);
-        if (!sum || body[place_].derived || sum->loads.size() != 2 || !channels_.no_overlap || exits_early(channels_) ||
-            !std::ranges::all_of(std::span(body).first(place_), is_load))
+        if (!sum || body[place_].derived || sum->loads.size() != 2 || !channels_.no_overlap ||
+            exits_early(channels_) || !std::ranges::all_of(std::span(body).first(place_), is_load))
             return false;
         sum_ = std::move(*sum);
         if (!find_factors()) return false;
@@ -130,7 +133,8 @@ public:
             const size_t bits = outer_loops == 0 ? 28 : k == order_.back() ? 16 : 14 / outer_loops;
             holds_ = holds_ & (0 < sum_.trips(k)) & (sum_.trips(k) <= int64_t{1} << bits);
         }
-        if (packs_) pack_weights(tables, scratch(memory, w_.type().scalar, {count(), terms()}, false));
+        if (packs_)
+            pack_weights(tables, scratch(memory, w_.type().scalar, {count(), terms()}, false));
         // Threads may share the loops around.
         Builder& own = settings_.machine.has_threads ? build : memory;
         Value a = x_.offset;
@@ -141,7 +145,8 @@ public:
         }
         const bool needs_totals = a.as_integer() != 0;
         const bool keeps_totals = needs_totals && (top_ + 1 < around_.size() || is_constant());
-        const Value totals = keeps_totals ? scratch(memory, type_, {count()}, !is_constant()) : Value();
+        const Value totals =
+            keeps_totals ? scratch(memory, type_, {count()}, !is_constant()) : Value();
         const Value dots = scratch(own, type_, {count()}, true);
         if (keeps_totals) {
             each_channel(tables, runs_, [&](Value c) {
@@ -212,10 +217,10 @@ private:
         for (const Statement* inner : sum_.loops) own.erase(inner->index());
         DependsOn differs(own);
         DependsOn is_local(defined_within(loop));
-        const bool is_same =
-            is_counted(loop) && !exits_early(loop) && !reads_own_writes(loop, *w_.load) &&
-            !is_local(w_.load->array()) && !is_local(terms()) && !is_local(count()) &&
-            !is_local(x_.offset) && std::ranges::none_of(w_.load->subscripts(), std::ref(differs));
+        const bool is_same = is_counted(loop) && !exits_early(loop) &&
+                             !reads_own_writes(loop, *w_.load) && !is_local(w_.load->array()) &&
+                             !is_local(terms()) && !is_local(count()) && !is_local(x_.offset) &&
+                             std::ranges::none_of(w_.load->subscripts(), std::ref(differs));
         if (!is_same || &loop == &channels_) return is_same;
         // Each loop between must surely run, or else the weights may be out of range.
         const Value runs = runs_ ? runs_ : context_.boolean(true);
@@ -250,7 +255,8 @@ private:
                 const Polynomial step = rest.coefficient_of(loops[k]->index());
                 rest = rest.without(loops[k]->index());
                 if (step == 0) continue;
-                if (moves(step.to_value(context_)) || !facts_.proves_nonnegative(step)) return false;
+                if (moves(step.to_value(context_)) || !facts_.proves_nonnegative(step))
+                    return false;
                 steps[k] = steps[k] + step * Polynomial::of(strides_of(array)[axis]);
                 axes[k] = {axis, step == 1};
             }
@@ -281,8 +287,9 @@ private:
             steps[order_.back()] == w_.type().bytes() && facts_.decide(is_dense) != false;
         packs_ = !may_be_dense && is_constant() && count().as_integer() && terms().as_integer();
         if (!packs_) holds_ = holds_ & is_dense;
-        weights_ = ir::array(w_.type().scalar, offset(address_of(array), first),
-                             Values{count(), terms()}, Values{steps.back().to_value(context_), item});
+        weights_ =
+            ir::array(w_.type().scalar, offset(address_of(array), first), Values{count(), terms()},
+                      Values{steps.back().to_value(context_), item});
         return packs_ || may_be_dense;
     }
 
@@ -297,7 +304,8 @@ private:
             return false;
         if (needs_patch()) return facts_.rough_interval(count()).max >= fewest_channels_for_a_patch;
         ValueSet finishing;
-        for (const Statement& statement : std::span(channels_.body().statements).subspan(place_ + 1))
+        for (const Statement& statement :
+             std::span(channels_.body().statements).subspan(place_ + 1))
             for_each_use(statement, [&](Value use) { collect(use, finishing); });
         const size_t steps = std::ranges::count_if(finishing, DependsOn(sum_.totals[0]));
         return packs_ || x_.offset.as_integer() != 0 || w_.offset.as_integer() != 0 ||
@@ -343,7 +351,9 @@ private:
             const Value outside = cast(narrow, -a);
             holds_ = holds_ & eq(cast(type_, outside), -a);
             loop_like(build, *sum_.loops[0], context_.i64(0), terms(), {},
-                      [&](Value k, const Values&) { return build.store(patch_, {k}, outside), Values{}; });
+                      [&](Value k, const Values&) {
+                          return build.store(patch_, {k}, outside), Values{};
+                      });
         }
         // What is left of the condition once the ranges have had their part.
         Value gate = context_.boolean(true);
@@ -394,14 +404,16 @@ private:
         const Value width = sum_.trips(order_.back());
         Polynomial bytes;
         for (size_t axis = 0; axis < rank_of(array); ++axis)
-            bytes = bytes + Polynomial::of(x_.load->subscripts()[axis]) * Polynomial::of(strides_of(array)[axis]);
+            bytes = bytes + Polynomial::of(x_.load->subscripts()[axis]) *
+                                Polynomial::of(strides_of(array)[axis]);
         const Polynomial step = bytes.coefficient_of(loop.index());
         const Polynomial rest = bytes.without(loop.index()).without(last.index());
         DependsOn moves(ValueSet{loop.index(), last.index()});
         const int64_t item = x_.type().bytes();
         if (!bytes.is_valid() || bytes.coefficient_of(last.index()) != item ||
             moves(step.to_value(context_)) || moves(rest.to_value(context_)) ||
-            !ranges[order_.back()].begin.is(last.begin()) || !ranges[order_.back()].end.is(last.end()))
+            !ranges[order_.back()].begin.is(last.begin()) ||
+            !ranges[order_.back()].end.is(last.end()))
             return void(one_by_one());
         const auto at_once = [&] {
             Substitution first = indices;
@@ -409,7 +421,8 @@ private:
             first.set(last.index(), last.begin());
             const Value length = (range.end - range.begin) * width;
             const Value run = row_major_array(
-                x_.type().scalar, offset(address_of(array), first(bytes.to_value(context_))), Values{length});
+                x_.type().scalar, offset(address_of(array), first(bytes.to_value(context_))),
+                Values{length});
             return loop_like(build, last, context_.i64(0), length, {}, [&](Value k, const Values&) {
                 return put(place_of(range.begin) * width + k, build.load(run, {k}), gate);
             });
@@ -469,8 +482,8 @@ private:
     Scalar type_ = Scalar::I32;
     Factor x_;
     Factor w_;
-    size_t top_ = 0;  // the outermost of `around_` that has the same weights throughout
-    Value runs_;      // whether it gets to the channel loop
+    size_t top_ = 0;             // the outermost of `around_` that has the same weights throughout
+    Value runs_;                 // whether it gets to the channel loop
     std::vector<size_t> order_;  // of the sum's loops in memory, outermost first
     bool packs_ = false;
     Value weights_;  // channels by terms
@@ -489,7 +502,8 @@ public:
     bool rewrite_one(Block& block) {
         for (Statement& statement : block.statements) {
             if (statement.plain) continue;
-            if (!loops_.empty() && is_counted(statement) && try_layer(block, statement)) return true;
+            if (!loops_.empty() && is_counted(statement) && try_layer(block, statement))
+                return true;
             // Only loops that stand directly in each other share their weights.
             const bool is_chained = is_counted(statement);
             const auto outer = std::pair(loops_, parents_);
@@ -530,8 +544,12 @@ private:
         for (Value& result : usual.statements.back().results) result = fresh_like(result);
         usual.yields = usual.statements.back().results;
         Block rare{{}, {plain}, plain.results};
-        memory.statements.push_back(
-            {Kind::If, {~holds}, results, {std::move(rare), std::move(usual)}, plain.position, true});
+        memory.statements.push_back({Kind::If,
+                                     {~holds},
+                                     results,
+                                     {std::move(rare), std::move(usual)},
+                                     plain.position,
+                                     true});
         outside.statements.insert(outside.statements.erase(begin, end), memory.statements.begin(),
                                   memory.statements.end());
         return true;

@@ -53,7 +53,8 @@ size_t work_in(const Block& block) {
         ++accesses;
         for_each_use(*statement, [&](Value use) { collect(use, needed); });
     }
-    return accesses + std::ranges::count_if(needed, [](Value node) { return has_lanes(node.op()); });
+    return accesses +
+           std::ranges::count_if(needed, [](Value node) { return has_lanes(node.op()); });
 }
 
 class Packer {
@@ -90,10 +91,9 @@ private:
 
     bool is_plain(size_t place, Kind kind) const {
         const Statement& access = at(place);
-        return access.is(kind) && access.gate().is_true() && !access.atomic &&
-               !access.unordered && !access.subscripts().empty() &&
-               !access.stored().type().is_vector() && !access.array().type().is_bool() &&
-               access.array().type().bytes() <= 4 &&
+        return access.is(kind) && access.gate().is_true() && !access.atomic && !access.unordered &&
+               !access.subscripts().empty() && !access.stored().type().is_vector() &&
+               !access.array().type().is_bool() && access.array().type().bytes() <= 4 &&
                strides_of(access.array()).back().as_integer() == access.array().type().bytes();
     }
 
@@ -172,8 +172,9 @@ private:
         if (!commutes(first.op(), false) && !first.is(Op::Fma)) return false;
         const auto likeness = [&](Value a, Value b) {
             const bool are_loads = loads_.contains(a) && loads_.contains(b);
-            return a.is(b) ? 2 : are_loads ? int{at(loads_.at(a)).array().is(at(loads_.at(b)).array())}
-                                           : int{a.is(b.op())};
+            return a.is(b)     ? 2
+                   : are_loads ? int{at(loads_.at(a)).array().is(at(loads_.at(b)).array())}
+                               : int{a.is(b.op())};
         };
         return likeness(first[0], lane[1]) + likeness(first[1], lane[0]) >
                likeness(first[0], lane[0]) + likeness(first[1], lane[1]);

@@ -98,7 +98,8 @@ private:
         if (stride == -1 && type_.lanes == 4 && values_.machine.has_scalar_operands) return apart();
         if (can_mask && stride == -1) return reversed();
         const bool skips = stride > 1 && stride <= longest_shuffled_stride;
-        if (skips && is_load_ && mask_ == nullptr && !values_.machine.has_scalar_operands) return every(stride);
+        if (skips && is_load_ && mask_ == nullptr && !values_.machine.has_scalar_operands)
+            return every(stride);
         if (values_.machine.folds_tails()) return apart();
         if (skips && values_.machine.has_mask_registers) return masking_gaps(stride);
         if (is_load_ && values_.machine.has_fast_gather && type_.bytes() >= 4 &&

@@ -229,7 +229,8 @@ struct Code::State {
         check(builder.parsePassPipeline(passes, is_huge ? plain_llvm_passes : llvm_passes));
         // It drops the test for an empty loop, which a small machine would feel.
         if (module->getTargetTriple().isArch32Bit() && !is_huge)
-            check(builder.parsePassPipeline(passes, "function(correlated-propagation,simplifycfg)"));
+            check(
+                builder.parsePassPipeline(passes, "function(correlated-propagation,simplifycfg)"));
         // NVPTX merges neighbouring accesses, but only where they are marked as aligned.
         if (module->getTargetTriple().isNVPTX())
             check(builder.parsePassPipeline(passes, "function(infer-alignment)"));

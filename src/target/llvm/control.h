@@ -4,9 +4,9 @@
 
 #include "ir/placement.h"
 #include "target/llvm/cuts.h"
+#include "target/llvm/order.h"
 #include "target/llvm/pieces.h"
 #include "target/llvm/values.h"
-#include "target/llvm/order.h"
 
 namespace lanefold::target {
 
@@ -41,7 +41,8 @@ protected:
     virtual void allocate(const ir::Statement& statement) = 0;
 
     virtual std::vector<Step> steps_of(const ir::Block& block) {
-        return values_.machine.has_caches ? order_of(block, placement_) : frugal_order_of(block, placement_);
+        return values_.machine.has_caches ? order_of(block, placement_)
+                                          : frugal_order_of(block, placement_);
     }
     virtual void compute(ir::Value value) { values_.compute(value); }
     virtual void emit(const ir::Statement& statement, Join* loop_end);

@@ -177,11 +177,10 @@ private:
         if (unit_.file != nullptr) {
             llvm::DIBuilder& debug = unit_.debug;
             const uint32_t line = first_line(kernel_);
-            function_->setSubprogram(
-                debug.createFunction(unit_.file, name, "", unit_.file, line,
-                                     debug.createSubroutineType(debug.getOrCreateTypeArray({})),
-                                     line, llvm::DINode::FlagZero,
-                                     llvm::DISubprogram::SPFlagDefinition));
+            function_->setSubprogram(debug.createFunction(
+                unit_.file, name, "", unit_.file, line,
+                debug.createSubroutineType(debug.getOrCreateTypeArray({})), line,
+                llvm::DINode::FlagZero, llvm::DISubprogram::SPFlagDefinition));
         }
         status_ = b.CreateAlloca(b.getInt32Ty());
     }
@@ -233,8 +232,8 @@ private:
 
 }  // namespace
 
-Code freestanding_code(const ir::Kernel& kernel, const CFunction& function,
-                       const CpuTarget& target, bool is_small) {
+Code freestanding_code(const ir::Kernel& kernel, const CFunction& function, const CpuTarget& target,
+                       bool is_small) {
     return {target.processor, [&](llvm::Module& module) {
                 Unit unit{kernel, target.machine, is_small, module};
                 begin_line_table(unit);

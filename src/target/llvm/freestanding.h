@@ -15,7 +15,7 @@ struct CFunction {
 
 // Needs no threaded loop, and no Allocate but for the stack. The code has a line table. The
 // kernel's functions are named by their contents, so a linker keeps one of each.
-Code freestanding_code(const ir::Kernel& kernel, const CFunction& function,
-                       const CpuTarget& target, bool is_small);
+Code freestanding_code(const ir::Kernel& kernel, const CFunction& function, const CpuTarget& target,
+                       bool is_small);
 
 }  // namespace lanefold::target

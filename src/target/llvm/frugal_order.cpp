@@ -27,7 +27,8 @@ public:
             nodes_[found->second].users.push_back(number);
             node.depth = std::max(node.depth, nodes_[found->second].depth + 1);
         }
-        std::ranges::sort(node.operands, {}, [&](size_t k) { return std::pair(-nodes_[k].depth, k); });
+        std::ranges::sort(node.operands, {},
+                          [&](size_t k) { return std::pair(-nodes_[k].depth, k); });
         if (step.value) numbers_[step.value] = number;
         if (!step.value) note_access(*step.statement, number);
         nodes_.push_back(std::move(node));
@@ -36,7 +37,8 @@ public:
     bool has_stores() const { return !stores_.empty(); }
 
     void flush(std::vector<Step>& steps) {
-        // No load may pass a store, unless it reads a table. So values are computed until all are in.
+        // No load may pass a store, unless it reads a table. So values are computed until all are
+        // in.
         const auto is_pending = [&](size_t load) { return !nodes_[load].is_emitted; };
         for (const size_t store : stores_) {
             if (std::ranges::none_of(loads_, is_pending)) break;

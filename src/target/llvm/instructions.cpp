@@ -37,9 +37,9 @@ llvm::Value* ValueEmitter::native_fixed_point(ir::Value value, llvm::Value* x,
         llvm::Value* left = b.CreateNeg(
             b.CreateBinaryIntrinsic(Intrinsic::umin, y, ConstantInt::get(type(of), of.bits())));
         if (triple.isThumb())
-            return intrinsic("llvm.arm.mve.vshl.vector", type(of),
-                             {x, left, /*saturates=*/b.getInt32(0), /*rounds=*/b.getInt32(1),
-                              is_unsigned});
+            return intrinsic(
+                "llvm.arm.mve.vshl.vector", type(of),
+                {x, left, /*saturates=*/b.getInt32(0), /*rounds=*/b.getInt32(1), is_unsigned});
         return intrinsic(of.is_signed() ? "llvm.aarch64.neon.srshl" : "llvm.aarch64.neon.urshl",
                          type(of), {x, left});
     }
@@ -85,11 +85,13 @@ llvm::Value* ValueEmitter::helium_conversion(ir::Value value) {
     llvm::Type* words = type(of.with_scalar(ir::Scalar::I32));
     llvm::Value* in_low_halves = b.getInt32(0);
     if (value.is(Op::FromHalf))
-        return intrinsic("llvm.arm.mve.vcvt.widen", type(of),
-                         {b.CreateBitCast(b.CreateZExt((*this)[value[0]], words), halves), in_low_halves});
+        return intrinsic(
+            "llvm.arm.mve.vcvt.widen", type(of),
+            {b.CreateBitCast(b.CreateZExt((*this)[value[0]], words), halves), in_low_halves});
     if (value.is(Op::ToHalf)) {
-        llvm::Value* both = intrinsic("llvm.arm.mve.vcvt.narrow", halves,
-                                      {llvm::UndefValue::get(halves), (*this)[value[0]], in_low_halves});
+        llvm::Value* both =
+            intrinsic("llvm.arm.mve.vcvt.narrow", halves,
+                      {llvm::UndefValue::get(halves), (*this)[value[0]], in_low_halves});
         return b.CreateTrunc(b.CreateBitCast(both, words), type(of));
     }
     if (!value.is(Op::Mul) || of.scalar != ir::Scalar::F32) return nullptr;

@@ -47,25 +47,26 @@ llvm::Value* ValueEmitter::in_packed_words(ir::Value value) {
     if (is_a_word(of)) {
         const char* name = instruction_for(value.op(), of.is_signed());
         if (name == nullptr) return nullptr;
-        return b.CreateBitCast(intrinsic(std::string("llvm.arm.") + name + std::to_string(of.bits()),
-                                         word, {as_word(value[0]), as_word(value[1])}),
-                               type(of));
+        return b.CreateBitCast(
+            intrinsic(std::string("llvm.arm.") + name + std::to_string(of.bits()), word,
+                      {as_word(value[0]), as_word(value[1])}),
+            type(of));
     }
 
     const bool is_added = value.is(Op::Add);
     const size_t place = is_added && factors_of(value[0]).empty() ? 1 : 0;
     const ir::Values factors = factors_of(is_added ? value[place] : value);
     if (factors.empty()) return nullptr;
-    llvm::Value* sum = is_added ? (*this)[value[1 - place]] : llvm::Constant::getNullValue(type(of));
+    llvm::Value* sum =
+        is_added ? (*this)[value[1 - place]] : llvm::Constant::getNullValue(type(of));
     const ir::Type narrow = factors[0].type();
     for (int byte = 0; byte < narrow.lanes / 2; ++byte) {
         std::array<llvm::Value*, 2> halves{nullptr, b.getInt32(0x00010001)};
         for (size_t k = 0; k < factors.size(); ++k) {
             halves[k] = as_word(factors[k]);
             if (narrow.bytes() == 2) continue;
-            llvm::Value* rotated =
-                b.CreateIntrinsic(llvm::Intrinsic::fshr, {word},
-                                  {halves[k], halves[k], b.getInt32(8 * byte)});
+            llvm::Value* rotated = b.CreateIntrinsic(llvm::Intrinsic::fshr, {word},
+                                                     {halves[k], halves[k], b.getInt32(8 * byte)});
             halves[k] = intrinsic(narrow.is_signed() ? "llvm.arm.sxtb16" : "llvm.arm.uxtb16", word,
                                   {rotated});
         }

@@ -110,8 +110,9 @@ private:
             if (must && running != nullptr) steps.push_back({{}, std::exchange(running, nullptr)});
         };
         const auto is_running = [&](ir::Value operand) {
-            return running != nullptr &&
-                   std::ranges::any_of(running->results, [&](ir::Value it) { return it.is(operand); });
+            return running != nullptr && std::ranges::any_of(running->results, [&](ir::Value it) {
+                       return it.is(operand);
+                   });
         };
         for (size_t k = 0; k <= block.statements.size(); ++k) {
             for (const ir::Value value : placement_.before(block, k)) {
@@ -337,7 +338,8 @@ private:
         const ir::TileProduct form = *ir::TileProduct::of(statement);
         TensorCoreEmitter::Registers sums = std::exchange(running_sums_, {});
         if (sums.empty()) {
-            llvm::Value* memory = b.CreatePtrToInt(shared_.at(statement.operands[0]), b.getInt32Ty());
+            llvm::Value* memory =
+                b.CreatePtrToInt(shared_.at(statement.operands[0]), b.getInt32Ty());
             const auto tile = [&](size_t k) {
                 return b.CreateAdd(memory, values_[statement.operands[1 + k]]);
             };

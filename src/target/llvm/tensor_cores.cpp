@@ -47,7 +47,8 @@ Registers assembly(llvm::IRBuilder<>& b, const std::string& text, const Register
     for (const llvm::Value* value : updated) results.push_back(value->getType());
     std::string constraints;
     for (const llvm::Type* type : results) constraints += fmt::format("={},", letter(type));
-    for (const llvm::Value* value : inputs) constraints += fmt::format("{},", letter(value->getType()));
+    for (const llvm::Value* value : inputs)
+        constraints += fmt::format("{},", letter(value->getType()));
     for (size_t k = 0; k < updated.size(); ++k) constraints += fmt::format("{},", k);
     Registers arguments = inputs;
     arguments.insert(arguments.end(), updated.begin(), updated.end());
@@ -88,13 +89,15 @@ Registers TensorCoreEmitter::load_fragments(int factor, int along_side, int step
     const Number corner = form_.corner_of(thread)[factor];
     const Number side_half = thread >> (3 + factor) & 1;
     const Number depth_half = thread >> (4 - factor) & 1;
-    const Number own = tile.runs_along_depth
-                           ? tile.place_of(corner + side_half * 8 + (thread & 7), depth_half)
-                           : tile.place_of(depth_half * 8 + (thread & 7), (corner >> 3) + side_half);
+    const Number own =
+        tile.runs_along_depth
+            ? tile.place_of(corner + side_half * 8 + (thread & 7), depth_half)
+            : tile.place_of(depth_half * 8 + (thread & 7), (corner >> 3) + side_half);
     // The layout is linear in the bits of rows and chunks, so most of this distance is an offset.
     const int distance = tile.runs_along_depth ? tile.place_of(along_side, 2 * step)
                                                : tile.place_of(16 * step, along_side / 8);
-    const Number address = thread.with(tiles_[factor]) + (own ^ (distance & 7)) * Tile::chunk_bytes +
+    const Number address = thread.with(tiles_[factor]) +
+                           (own ^ (distance & 7)) * Tile::chunk_bytes +
                            (distance & ~7) * Tile::chunk_bytes;
     return assembly(b,
                     fmt::format("ldmatrix.sync.aligned.m8n8.x4{}.shared.b16 {}, [$4];",
@@ -103,10 +106,10 @@ Registers TensorCoreEmitter::load_fragments(int factor, int along_side, int step
 }
 
 Registers TensorCoreEmitter::by_one_warp(Registers sums) {
-    const std::string text =
-        fmt::format("mma.{}.{} {}, {}, {}, {};", shape_and_types(piece_rows, piece_columns, ".row.col"),
-                    form_.sum_type() == ir::Scalar::F32 ? "f32" : "s32", operand_list(0, 4),
-                    operand_list(4, 4), operand_list(8, 2), operand_list(0, 4));
+    const std::string text = fmt::format(
+        "mma.{}.{} {}, {}, {}, {};", shape_and_types(piece_rows, piece_columns, ".row.col"),
+        form_.sum_type() == ir::Scalar::F32 ? "f32" : "s32", operand_list(0, 4), operand_list(4, 4),
+        operand_list(8, 2), operand_list(0, 4));
     for (int step = 0; step < form_.tiles[0].depth_bytes() / step_bytes; ++step) {
         Registers columns;
         for (int column = 0; column < form_.block_columns; column += 2 * piece_columns)

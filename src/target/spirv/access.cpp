@@ -1,9 +1,9 @@
 #include "target/spirv/access.h"
 
+#include <algorithm>
+#include <bit>
 #include <stdexcept>
 #include <utility>
-#include <bit>
-#include <algorithm>
 
 #include "ir/operations.h"
 
@@ -51,10 +51,13 @@ AccessEmitter::AccessEmitter(const Statement& launch, const Features& features, 
     for (const Value array : arrays) {
         Shared& shared = shared_[ir::address_of(array)];
         const Id element = values_.type_of(array.type());
-        shared.item = shared.run == 1 ? element : module_.type(spv::OpTypeVector, {element, shared.run});
-        const int64_t items = (sizes[ir::address_of(array)] / array.type().bytes() - 1) / shared.run + 1;
-        shared.variable = module_.global(
-            spv::StorageClassWorkgroup, module_.type(spv::OpTypeArray, {shared.item, module_.word(items)}));
+        shared.item =
+            shared.run == 1 ? element : module_.type(spv::OpTypeVector, {element, shared.run});
+        const int64_t items =
+            (sizes[ir::address_of(array)] / array.type().bytes() - 1) / shared.run + 1;
+        shared.variable =
+            module_.global(spv::StorageClassWorkgroup,
+                           module_.type(spv::OpTypeArray, {shared.item, module_.word(items)}));
         globals.push_back(shared.variable);
     }
 }
@@ -250,7 +253,8 @@ Words AccessEmitter::load_run(Run run) {
         const Id whole = code_.compute(spv::OpLoad, shared_.at(ir::address_of(run[0].array())).item,
                                        {shared_pointer(run[0], /*to_its_run=*/true)});
         for (uint32_t k = 0; k < run.size(); ++k)
-            elements.push_back(code_.compute(spv::OpCompositeExtract, values_.type_of(type), {whole, k}));
+            elements.push_back(
+                code_.compute(spv::OpCompositeExtract, values_.type_of(type), {whole, k}));
         return elements;
     }
     const auto size = static_cast<uint32_t>(type.bytes());
@@ -292,7 +296,8 @@ void AccessEmitter::store_run(Run run) {
     }
     for (size_t k = 0; k < run.size(); ++k) {
         Typed bits = values_.typed(run[k].stored());
-        if (type.is_float()) bits = values_.reinterpret(ir::integer_scalar(type.bits(), false), bits);
+        if (type.is_float())
+            bits = values_.reinterpret(ir::integer_scalar(type.bits(), false), bits);
         Typed word = values_.convert(Scalar::U32, bits);
         if (size < 4) {
             word = values_.apply(spv::OpBitwiseAnd, word, (1U << 8 * size) - 1);
@@ -349,7 +354,8 @@ void AccessEmitter::emit_gated(Run run) {
 
 void AccessEmitter::emit(const Statement& access) {
     const size_t length = access.marks.lanes;
-    const bool is_whole = !is_shared(access) || shared_.at(ir::address_of(access.array())).run == length;
+    const bool is_whole =
+        !is_shared(access) || shared_.at(ir::address_of(access.array())).run == length;
     if (run_.empty()) run_ = {&access, is_whole ? length : 1};
     if (&access == &run_.back()) emit_gated(std::exchange(run_, {}));
 }

@@ -51,7 +51,8 @@ Node node_of(const Card& card, const KernelParameters& given) {
                 (entry.required_threads == 0 || entry.required_threads == block[0]),
             InvalidValue, "the kernel cannot run in a block of this size");
     // Code for sm_90a may declare more, and ptxas has then been the judge of its target.
-    require(entry.shared_bytes <= (card.sm == 90 ? 227 << 10 : max_shared_bytes), InvalidValue, "too much shared memory");
+    require(entry.shared_bytes <= (card.sm == 90 ? 227 << 10 : max_shared_bytes), InvalidValue,
+            "too much shared memory");
     require(8 * entry.parameters <= max_parameter_bytes, InvalidValue, "too many parameters");
     Node node{function, grid[0], block[0], std::vector<uint64_t>(entry.parameters)};
     for (size_t k = 0; k < entry.parameters; ++k) std::memcpy(&node.words[k], parameters[k], 8);

@@ -201,7 +201,8 @@ private:
              {pointer(address_of(kept)), words});
         while (LLVMUseRef use = LLVMGetFirstUse(step)) {
             LLVMValueRef part = LLVMGetUser(use);
-            LLVMValueRef result = LLVMBuildLoad2(b, LLVMTypeOf(part), slot(*LLVMGetIndices(part)), "");
+            LLVMValueRef result =
+                LLVMBuildLoad2(b, LLVMTypeOf(part), slot(*LLVMGetIndices(part)), "");
             LLVMReplaceAllUsesWith(part, result);
             LLVMSetOperand(part, 0, LLVMGetPoison(LLVMTypeOf(step)));
         }

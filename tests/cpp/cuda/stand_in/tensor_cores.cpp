@@ -36,7 +36,8 @@ std::vector<Instruction> parse(const std::string& text) {
         if (std::smatch found; std::regex_search(it.name, found, shape))
             it = {it.name, std::stoi(found[1]), {found[2], found[3]}};
         for (std::string word; words >> word;)
-            (word[0] == '$' ? it.registers : it.immediates).push_back(std::stoi(word.substr(word[0] == '$')));
+            (word[0] == '$' ? it.registers : it.immediates)
+                .push_back(std::stoi(word.substr(word[0] == '$')));
     }
     return instructions;
 }
@@ -72,7 +73,8 @@ void load_matrices(const Instruction& it, uint64_t* own) {
         for (uint32_t matrix = 0; matrix < 4; ++matrix) {
             const auto element = [&](uint32_t row, uint32_t column) {
                 if (it.name.find(".trans") != std::string::npos) std::swap(row, column);
-                return read_shared(lanes[8 * matrix + row][it.registers[4]] + uint64_t{2} * column, 2);
+                return read_shared(lanes[8 * matrix + row][it.registers[4]] + uint64_t{2} * column,
+                                   2);
             };
             own[it.registers[matrix]] =
                 element(lane / 4, lane % 4 * 2) | element(lane / 4, lane % 4 * 2 + 1) << 16;
@@ -89,14 +91,15 @@ void multiply_in_a_warp(const Instruction& it, uint64_t* own) {
             std::vector<double> numbers;
             for (int byte = 0; byte < 32; byte += it.element_bytes()) {
                 const int operand = it.registers[first_register + byte / 16 * next_register];
-                numbers.push_back(
-                    number(it.types[factor], lanes[4 * group + byte % 16 / 4][operand] >> byte % 4 * 8));
+                numbers.push_back(number(
+                    it.types[factor], lanes[4 * group + byte % 16 / 4][operand] >> byte % 4 * 8));
             }
             return numbers;
         };
         for (int k = 0; k < 4; ++k) {
             uint64_t sum = own[it.registers[10 + k]];
-            accumulate(it, sum, line(0, lane / 4, 4 + k / 2, 2), line(1, lane % 4 * 2 + k % 2, 8, 1));
+            accumulate(it, sum, line(0, lane / 4, 4 + k / 2, 2),
+                       line(1, lane % 4 * 2 + k % 2, 8, 1));
             own[it.registers[k]] = sum;
         }
     });
@@ -111,9 +114,9 @@ std::vector<double> line_at(const Instruction& it, int factor, uint64_t descript
     std::vector<double> numbers;
     for (uint64_t k = 0; k < 32 / size; ++k) {
         const uint64_t address =
-            field(0) + (is_transposed
-                            ? line / 64 * field(16) + k / 8 * field(32) + k % 8 * 128 + line % 64 * 2
-                            : line / 8 * field(32) + line % 8 * 128 + k * size);
+            field(0) +
+            (is_transposed ? line / 64 * field(16) + k / 8 * field(32) + k % 8 * 128 + line % 64 * 2
+                           : line / 8 * field(32) + line % 8 * 128 + k * size);
         numbers.push_back(
             number(it.types[factor], read_shared(address ^ (address >> 7 & 7) << 4, int(size))));
     }
@@ -121,7 +124,8 @@ std::vector<double> line_at(const Instruction& it, int factor, uint64_t descript
 }
 
 // Each of four warps has 16 rows. A thread has two of those, and two of every eight columns.
-void multiply_in_four_warps(const Instruction& it, const uint64_t* own, std::vector<uint64_t>& sums) {
+void multiply_in_four_warps(const Instruction& it, const uint64_t* own,
+                            std::vector<uint64_t>& sums) {
     require_fenced_writes();
     const size_t count = it.columns / 2;
     if (sums.empty()) sums.assign(own, own + count);
@@ -130,7 +134,8 @@ void multiply_in_four_warps(const Instruction& it, const uint64_t* own, std::vec
     const std::vector<double> rows[] = {line_at(it, 0, own[it.registers[count]], row),
                                         line_at(it, 0, own[it.registers[count]], row + 8)};
     for (size_t k = 0; k < count; k += k % 2 == 0 ? 1 : 3) {
-        const auto column = line_at(it, 1, own[it.registers[count + 1]], k / 4 * 8 + lane % 4 * 2 + k % 2);
+        const auto column =
+            line_at(it, 1, own[it.registers[count + 1]], k / 4 * 8 + lane % 4 * 2 + k % 2);
         for (size_t half = 0; half < 2; ++half)
             accumulate(it, sums[it.registers[k + 2 * half]], rows[half], column);
     }

@@ -1,5 +1,5 @@
-// The matrix instructions, which reach the module as PTX text. They follow the PTX manual, and share
-// nothing with the compiler.
+// The matrix instructions, which reach the module as PTX text. They follow the PTX manual, and
+// share nothing with the compiler.
 #pragma once
 
 #include <cstdint>

@@ -8,13 +8,13 @@
 #include <ucontext.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstring>
+#include <deque>
 #include <memory>
 #include <span>
 #include <utility>
-#include <cstring>
-#include <deque>
-#include <array>
 
 namespace stand_in {
 namespace {
@@ -217,7 +217,8 @@ void copy_async(uint64_t to, uint64_t from, uint32_t bytes_read, uint32_t bytes)
     if (bytes_read > bytes) fail("copies bytes:", bytes_read);
     Copy copy{to, bytes, {}};
     if (bytes_read > 0)
-        std::memcpy(copy.data.data(), global_address(from, bytes_read, bytes, Access::Read), bytes_read);
+        std::memcpy(copy.data.data(), global_address(from, bytes_read, bytes, Access::Read),
+                    bytes_read);
     std::memset(shared_address(to, bytes, bytes, Access::Write), 0x7f, bytes);
     machine.fibers[machine.thread].copies.back().push_back(copy);
 }
@@ -248,7 +249,8 @@ void with_the_warp(const uint64_t* operands,
 void fence_writes() { machine.fibers[machine.thread].has_unfenced_writes = false; }
 
 void require_fenced_writes() {
-    if (machine.has_unfenced_writes) fail("multiplies after writes with no fence, in interval", machine.interval);
+    if (machine.has_unfenced_writes)
+        fail("multiplies after writes with no fence, in interval", machine.interval);
 }
 
 float add_flushing(float* element, float term) {

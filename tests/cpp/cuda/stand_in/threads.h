@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <stdexcept>
 #include <functional>
 #include <span>
+#include <stdexcept>
 
 #include "memory.h"
 
