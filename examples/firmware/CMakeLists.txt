@@ -11,8 +11,8 @@ find_package(Lanefold REQUIRED)
 add_executable(firmware main.c board.c)
 target_compile_options(firmware PRIVATE -mcpu=cortex-m55 -O2 -ffreestanding)
 target_link_options(firmware PRIVATE -nostdlib -fuse-ld=lld -T ${PROJECT_SOURCE_DIR}/board.ld)
-lanefold_add_kernels(firmware FILE filters.py CPU cortex-m55
-    KERNELS two_tones design_low_pass apply_filter amplitude)
+lanefold_add_kernels(firmware FILE prototype.py CPU cortex-m55 EXPORT NO_OVERLAP
+    KERNELS record features_of classify DEPENDS features.py sounds.py weights.npz)
 
 add_custom_target(run USES_TERMINAL COMMAND qemu-system-arm -M mps3-an547 -display none
     -serial none -monitor none -semihosting -kernel $<TARGET_FILE:firmware>)

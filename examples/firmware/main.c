@@ -1,47 +1,45 @@
-/* Filters a signal with the kernels of filters.py. */
-#include "amplitude.h"
-#include "apply_filter.h"
+/* Tells four sounds apart, with the kernels of prototype.py. */
 #include "board.h"
-#include "design_low_pass.h"
-#include "two_tones.h"
+#include "classify.h"
+#include "features_of.h"
+#include "record.h"
 
-enum { TAPS = 32, OUTPUTS = 1000, INPUTS = OUTPUTS + TAPS - 1 };
+enum { SAMPLES = 2048, FRAMES = 15, BANDS = 16 };
 
-static float signal[INPUTS], taps[TAPS], out[OUTPUTS];
+static const char* const names[] = {"a steady tone", "a rising whistle", "a falling whistle", "a hiss"};
+static int16_t samples[SAMPLES];
+static int8_t bands[FRAMES][BANDS];
 
 /* The macros are constant expressions, so the workspace can be static. */
-static char workspace[TWO_TONES_WORKSPACE_BYTES(INPUTS) + DESIGN_LOW_PASS_WORKSPACE_BYTES(TAPS) +
-                      APPLY_FILTER_WORKSPACE_BYTES(INPUTS, TAPS, OUTPUTS) +
-                      AMPLITUDE_WORKSPACE_BYTES(OUTPUTS) + 1];
-#define WORKSPACE workspace, sizeof workspace
+static char workspace[FEATURES_OF_WORKSPACE_BYTES() + CLASSIFY_WORKSPACE_BYTES() + 1];
 
 static void require(int status) {
     if (status != LANEFOLD_OK) stop(status);
 }
 
-static void print_amplitude(const float* samples, int hertz) {
-    float strength = 0;
-    require(amplitude(samples, OUTPUTS, (float)hertz, WORKSPACE, &strength));
-    print_number((unsigned)(1000 * strength + 0.5F));
-}
-
-static void report(int hertz) {
-    print_number(hertz);
-    print(" Hz: amplitude ");
-    print_amplitude(signal, hertz);
-    print(" before, ");
-    print_amplitude(out, hertz);
-    print(" after, in thousandths\n");
+static unsigned loudest(const int8_t* frame) {
+    unsigned best = 0;
+    for (unsigned band = 1; band < BANDS; ++band) {
+        if (frame[band] > frame[best]) best = band;
+    }
+    return best;
 }
 
 int main(void) {
-    require(two_tones(signal, INPUTS, WORKSPACE));
-    require(design_low_pass(1000, taps, TAPS, WORKSPACE));
-    require(apply_filter(signal, INPUTS, taps, TAPS, out, OUTPUTS, WORKSPACE));
-    report(200);
-    report(3000);
-
-    if (apply_filter(signal, INPUTS - 1, taps, TAPS, out, OUTPUTS, WORKSPACE) == LANEFOLD_INDEX_ERROR)
-        print("a signal that is one sample short is refused\n");
+    /* Indices are checked, so a recording that is not there ends the loop. */
+    for (int number = 0; record(number, samples, NULL, 0) != LANEFOLD_INDEX_ERROR; ++number) {
+        int32_t kind;
+        require(features_of(samples, &bands[0][0], workspace, sizeof workspace));
+        require(classify(&bands[0][0], workspace, sizeof workspace, &kind));
+        print("recording ");
+        print_number(number);
+        print(" goes from band ");
+        print_number(loudest(bands[0]));
+        print(" to ");
+        print_number(loudest(bands[FRAMES - 1]));
+        print(": ");
+        print(names[kind]);
+        print("\n");
+    }
     return 0;
 }

@@ -129,11 +129,11 @@ def test_every_listed_target_compiles_and_needs_no_library(save, tmp_path):
         line.split()[0] for line in run(LANEFOLD, "targets").decode().split("\n\n")[0].splitlines()
     ]
     targets = [name for name in listed if not name.startswith(("sm_", "vulkan"))]
-    assert len(targets) == 10
+    assert len(targets) == 15
     for target in targets:
         compile_kernel(file, "f", target, tmp_path)
         needed = run("llvm-nm-22", "--undefined-only", "-j", tmp_path / "f.o").decode().split()
-        assert all(re.fullmatch(r"__aeabi_(?!mem)\w+", name) for name in needed), target
+        assert all(re.fullmatch(r"__aeabi_(?!mem)\w+|__\w+[sd][if][23]?", name) for name in needed), target
 
 
 @pytest.mark.parametrize("platform", ["cpu", "cortex-m55"])
@@ -300,14 +300,17 @@ def test_helium_accumulators_that_spill_keep_their_lanes(save):
     )
 
 
-def test_cortex_m4_roots_are_correctly_rounded(save):
+@pytest.mark.parametrize("platform", ["cortex-m4", "rv32imc"])
+def test_roots_in_software_are_correctly_rounded(save, platform):
     bits = np.random.default_rng(0).integers(0, 2**63, 4000).view(np.float64)
     roots = 1 + np.arange(1000) * 2.0**-26
     near = [np.nextafter(roots**2, toward) for toward in (0, 9)]
     x = np.concatenate(
         [bits, roots**2, *near, [0, -0.0, -1, np.inf, 5e-324, 4, np.nextafter(4, 0)]]
     )
-    check_on("cortex-m4", save("def kernel(x):\n    x[:] = np.sqrt(x)\n"), (x,))
+    short = np.append(np.abs(bits.view(np.float32)), np.float32([1e-45, 3.9999998, 1.0000001, 4]))
+    source = "def kernel(x, y):\n    x[:] = np.sqrt(x)\n    y[:] = np.sqrt(y)\n"
+    check_on(platform, save(source), (x, short))
 
 
 @pytest.mark.parametrize(
@@ -360,5 +363,6 @@ def test_the_example_firmware_prints_what_its_prototype_does(tmp_path):
     printed = subprocess.check_output(
         ["ninja", "-C", tmp_path, "run"], stderr=subprocess.STDOUT, text=True
     )
-    expected = run(sys.executable, example / "filters.py").decode()
-    assert expected.count("\n") == 2 and expected in printed and "is refused" in printed
+    expected = run(sys.executable, example / "prototype.py").decode()
+    assert expected.count("\n") == 4 and expected in printed
+    assert re.findall(r": a (\w+)", printed) == ["rising", "hiss", "steady", "falling"]

@@ -22,6 +22,7 @@ RACE = cases.LOOPS + cases.ARRAYS
 EMULATED = ["cortex-m55", "sve-128", "sve-384", "sve-2048", "rvv-128", "rvv-1024", "neon"]
 HAS_AVX512 = "avx512vl" in pathlib.Path("/proc/cpuinfo").read_text()
 OTHERS = ["cortex-m4", "cortex-m85", "x86-64-v2", "x86-64-v3", *["x86-64-v4"] * HAS_AVX512]
+SMALL_BOARDS = ["cortex-m0plus", "cortex-m7", "cortex-m33", "cortex-m52", "rv32imc"]
 # `LANEFOLD_SWEEP=20` tries twenty times the random kernels, and the race on every target.
 SWEEP = int(os.environ.get("LANEFOLD_SWEEP", "1"))
 
@@ -93,7 +94,7 @@ def race_calls(number):
     return calls
 
 
-@pytest.mark.parametrize("platform", EMULATED + OTHERS)
+@pytest.mark.parametrize("platform", EMULATED + OTHERS + SMALL_BOARDS * (SWEEP > 1))
 def test_the_race_kernels(platform, compiled, tmp_path):
     numbers = range(len(RACE))
     if platform in OTHERS and SWEEP == 1:
@@ -184,7 +185,7 @@ def random_kernels(tmp_path_factory):
     return kernels
 
 
-@pytest.mark.parametrize("platform", EMULATED + OTHERS[:1] + OTHERS[1:] * (SWEEP > 1))
+@pytest.mark.parametrize("platform", EMULATED + SMALL_BOARDS + OTHERS[:1] + OTHERS[1:] * (SWEEP > 1))
 def test_random_kernels(platform, compiled, random_kernels, tmp_path):
     kernels = compiled(PLATFORMS[platform].target, [request for request, _ in random_kernels])
     expected = [
@@ -216,7 +217,7 @@ def functions_of(x, y, out):
     return np.sum(x * y)
 
 
-@pytest.mark.parametrize("platform", EMULATED + OTHERS[:1])
+@pytest.mark.parametrize("platform", EMULATED + OTHERS[:1] + SMALL_BOARDS[:2])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_reproducible_math_has_the_hosts_bits(platform, dtype, compiled, tmp_path):
     x, y = np.random.default_rng(1).uniform(-8, 8, (2, 1003)).astype(dtype)
@@ -239,7 +240,7 @@ def halves(h, x, narrow, wide):
     wide[:] = h * h + h
 
 
-@pytest.mark.parametrize("platform", EMULATED + OTHERS)
+@pytest.mark.parametrize("platform", EMULATED + OTHERS + SMALL_BOARDS[-1:])
 def test_halves_round_as_numpys(platform, compiled, tmp_path):
     h = np.arange(0, 2**16, 13, np.uint16).view(np.float16)
     x = (h.astype(np.float32).view(np.uint32) + np.resize(np.uint32([0, 4095, 4096]), len(h))).view(
