@@ -1,10 +1,15 @@
 """Kernels for the GPU plans that make wide accesses: aligned, misaligned, and with ragged edges.
 
-Floats hold small whole numbers, so every sum is exact. `scale` stretches the sizes for a real card.
+Floats hold small whole numbers, so every sum is exact. `scale` stretches the sizes for a real card:
+
+    gpu_wide_cases.py TARGET SCALE streams|rows|products...
 """
+
+import sys
 
 import ml_dtypes
 import numpy as np
+from oracle import check
 
 f16, f32, f64, bf16 = np.float16, np.float32, np.float64, ml_dtypes.bfloat16
 i8, u8, i16, i32, i64 = np.int8, np.uint8, np.int16, np.int32, np.int64
@@ -130,3 +135,10 @@ def products(scale=1):
         single_sums,
         [(a.T.copy(), b, whole(f32, len(a), b.shape[1])) for a, b in pairs(f16, f16)[:2]],
     )
+
+
+if __name__ == "__main__":
+    target, scale, *groups = sys.argv[1:]
+    for group in groups:
+        for function, calls in globals()[group](int(scale)):
+            check(function, *calls, targets=[target])

@@ -206,7 +206,7 @@ void pack_within(Block& block, simplify::Memory& memory) {
     for (Statement& statement : block.statements) {
         if (statement.is(Kind::Allocate)) memory.add_allocation(statement.results[0]);
         if (statement.plain || statement.marks.lanes > 1 || statement.marks.copies > 1) continue;
-        const simplify::Memory::Scope scope(memory, statement.no_overlap);
+        const simplify::Memory::Scope scope(memory, statement);
         for (Block& inner : statement.blocks) pack_within(inner, memory);
     }
     if (block.statements.size() <= most_statements) Packer(block, memory).run();
