@@ -10,9 +10,9 @@ namespace {
 
 ExitStatus list_targets() {
     for (const target::CpuTarget& target : target::cpu_targets())
-        fmt::print("{:12}{}\n", target.machine.name, target.summary);
+        fmt::print("{:15}{}\n", target.machine.name, target.summary);
     for (const driver::GpuTarget& target : driver::gpu_targets())
-        fmt::print("{:12}{}\n", target.name, target.summary);
+        fmt::print("{:15}{}\n", target.name, target.summary);
     fmt::print("\nDevices of this machine:\n{}", driver::describe_devices());
     return ExitStatus::Success;
 }

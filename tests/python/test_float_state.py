@@ -125,7 +125,11 @@ enum { ODD = 3, MODES = -1 };
 #else
 #define GET "vmrs %0, fpscr"
 #define SET "vmsr fpscr, %0"
+#ifdef __ARM_FEATURE_MVE
 enum { ODD = 0x1440000, MODES = 0x3c70000 };
+#else
+enum { ODD = 0x1400000, MODES = 0x3c00000 };
+#endif
 #endif
 static unsigned long get(void) {
     unsigned long bits;

@@ -32,7 +32,7 @@ def as_type(value: Any, text: str, name: str) -> Any:
         if np.ndim(value) != 0:
             raise TypeError(f"`{name}` must be a scalar of type {text}, not an array")
         made = PYTHONS.get(element, None) or dtype_named(element).type
-        if np.dtype(made).kind not in "fc" and made(value) != value:
+        if np.dtype(made).kind not in "fc" and np.array(value).astype(made) != value:
             raise TypeError(f"`{name}` is of type {text}, which cannot hold {value}")
         return made(value)
     marks = [] if axes == "()" else axes.split(", ")

@@ -179,9 +179,10 @@ class Call:
                 if 0 in shape:
                     results.append(np.empty(shape, dtype))
                     continue
-                start = max(start for start in memory if start <= numbers[k])
+                address = numbers[k] % 256**pointer_bytes
+                start = max(start for start in memory if start <= address)
                 strides = [step * dtype.itemsize for step in steps]
-                results.append(np.ndarray(shape, dtype, memory[start], numbers[k] - start, strides))
+                results.append(np.ndarray(shape, dtype, memory[start], address - start, strides))
             elif kind not in ("size_t *", "ptrdiff_t *"):
                 results.append(np.frombuffer(slots[k], dtype_of(kind))[0])
         return results[0] if len(results) == 1 else tuple(results) or None

@@ -125,7 +125,7 @@ MICROCONTROLLERS = [
     cortex(
         "cortex-m33",
         "thumbv8m.main-none-eabihf",
-        "mps3-an524",
+        "mps3-an524 -global sse-200.CPU0_FPU=on -global sse-200.CPU0_DSP=on",
         Board(0x10000000, 0x60000000, WITH_FPU, guards_blocks=True),
     ),
     *map(helium, ("cortex-m52", "cortex-m55", "cortex-m85")),

@@ -30,7 +30,7 @@ std::string helium_assembly(std::string_view body, std::string_view masked_count
     const CFunction function{{ir::Scalar::Pointer, ir::Scalar::I32, ir::Scalar::I32},
                              {ir::Scalar::I32}};
     const std::lock_guard lock(compiler_mutex());
-    return freestanding_code(kernel, function, *find_cpu_target("cortex-m55")).assembly();
+    return freestanding_code(kernel, function, *find_cpu_target("cortex-m55"), false).assembly();
 }
 
 constexpr std::string_view masked_sum = R"(
