@@ -9,6 +9,15 @@ namespace lanefold::analysis {
 
 using Bound = std::optional<Polynomial>;
 
+// The longest axis where addresses have 32 bits.
+inline constexpr int64_t max_short_extent = int64_t{1} << 28;
+
+// Whether it is a variable that has an extent's promise. This only guides choices.
+inline bool looks_like_extent(ir::Value value) {
+    return value.is(ir::Op::Variable) && (value.promise().max == ir::max_extent ||
+                                          value.promise() == ir::Promise{0, max_short_extent});
+}
+
 // At least as large as both.
 Polynomial covering(const Polynomial& a, const Polynomial& b);
 

@@ -11,6 +11,7 @@
 #include "front/values/object.h"
 #include "ir/operations.h"
 #include "ir/walk.h"
+#include "analysis/magnitude.h"
 
 namespace lanefold::driver {
 namespace {
@@ -223,7 +224,7 @@ private:
 
 // On a 32-bit machine the sum of a few extents then fits a register.
 int64_t longest_axis(const target::Machine& machine) {
-    return machine.pointer_bytes == 4 ? int64_t{1} << 28 : max_extent;
+    return machine.pointer_bytes == 4 ? analysis::max_short_extent : max_extent;
 }
 
 CInterface c_interface(const std::string& name, const front::Invocation& invocation,

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "front/values/object.h"
+#include "analysis/magnitude.h"
 
 namespace lanefold::driver {
 namespace {
@@ -14,8 +15,6 @@ using front::Datum;
 using front::Node;
 using front::Syntax;
 using Kind = Datum::Kind;
-
-constexpr int64_t longest_fixed_axis = int64_t{1} << 28;
 
 std::string scalar_text(ir::Scalar scalar) {
     return scalar == ir::Scalar::Bool ? "boolean" : to_string(ir::Type(scalar));
@@ -144,7 +143,7 @@ private:
             if (node.text == "*") number = *a * *b;
             if (node.text == "//" && *b > 0) number = *a / *b;
         }
-        return 0 <= number && number <= longest_fixed_axis ? std::optional(number) : std::nullopt;
+        return 0 <= number && number <= analysis::max_short_extent ? std::optional(number) : std::nullopt;
     }
 
     void add_axes(const Node& index, Datum& datum) const {

@@ -15,7 +15,8 @@ front::Lowered lower_with(front::Invocation& invocation, const target::Settings&
     invocation.may_overlap = settings.may_overlap;
     invocation.has_half_conversions = settings.machine.has_half_conversions;
     invocation.small_code = settings.small_code;
-    invocation.vector_bytes = settings.machine.vector_bytes;
+    invocation.has_slow_float64 = settings.machine.widest_lane_bytes < 8;
+    invocation.has_dot_products = settings.machine.has_fixed_point;
     return front::lower(invocation);
 }
 

@@ -31,7 +31,8 @@ struct Invocation {
     bool is_in_process = false;
     bool is_on_gpu = false;
     bool small_code = false;
-    int vector_bytes = 0;
+    bool has_slow_float64 = false;
+    bool has_dot_products = false;  // of narrow integers, which it widens as it goes
     // Where the shapes of Shared data are, and those of the kernel's own objects go.
     std::shared_ptr<Shapes> shapes = std::make_shared<Shapes>();
     // If the process has NumPy: lends the runtime its sort, or the loop of a gufunc such as

@@ -12,6 +12,7 @@
 #include "simplify/passes.h"
 #include "simplify/sizes.h"
 #include "simplify/wide_sums.h"
+#include "simplify/scales.h"
 
 namespace lanefold::simplify {
 namespace {
@@ -66,7 +67,7 @@ bool is_zero_on_every_path(Value excess) {
 
 // Makes 0 of each excess that a test before the loop can show to be, and returns that test. All are
 // taken for 0 at first, and those that do not follow from the others are given up.
-Value hoist(Context& context, Statement& loop) {
+Value hoist(Context& context, Statement& loop, const ValueSet& untested) {
     Values kept = excesses_in(loop);
     DependsOn varies(defined_within(loop));
     const YieldedSizes yielded = yielded_sizes(loop);
@@ -84,6 +85,7 @@ Value hoist(Context& context, Statement& loop) {
             if (!is_zero(excess[1]) || !is_zero(excess[3])) return false;
             const Size size = sizes.of_exact_result(excess);
             if (size.most < largest_proved_size) return true;
+            if (excess.is(Op::MulExcess) && untested.contains(excess[0] * excess[2])) return false;
             test = test & (size.now < largest_tested_size);
             return size.usual < largest_tested_size;
         };
@@ -129,15 +131,15 @@ Values unless(Builder& build, Value is_rare, const Builder::Branch& rare,
 // `plain` is the loop as it was written, from which the plain copies are made.
 class LoopFitter {
 public:
-    LoopFitter(Builder& build, Statement loop)
-        : build_(build), context_(build.context()), loop_(std::move(loop)), plain_(loop_) {}
+    LoopFitter(Builder& build, Statement loop, bool has_scales)
+        : build_(build), context_(build.context()), loop_(std::move(loop)), plain_(loop_), has_scales_(has_scales) {}
 
     Values fit(bool is_outermost) {
         if (!is_outermost) return fit_inner_loops_first(true);
         return hoisted([&] { return fit_inner_loops_first(false); });
     }
 
-    static bool fit_all(Context& context, Block& block, bool is_outermost) {
+    static bool fit_all(Context& context, Block& block, bool is_outermost, bool has_scales) {
         Builder build(context, block);
         Substitution results;
         bool has_changed = false;
@@ -147,13 +149,13 @@ public:
             if (statement.is_loop() && !statement.plain && !excesses_in(statement).empty()) {
                 const Values old_results = statement.results;
                 for (Value& result : statement.results) result = fresh_like(result);
-                results.set(old_results, LoopFitter(build, std::move(statement)).fit(is_outermost));
+                results.set(old_results, LoopFitter(build, std::move(statement), has_scales).fit(is_outermost));
                 has_changed = true;
                 continue;
             }
             for (size_t k = statement.first_hot_block(); k < statement.blocks.size(); ++k) {
                 if (!statement.is_loop())
-                    has_changed |= fit_all(context, statement.blocks[k], is_outermost);
+                    has_changed |= fit_all(context, statement.blocks[k], is_outermost, has_scales);
             }
             build.append(std::move(statement));
         }
@@ -167,14 +169,15 @@ private:
     Values as_written() { return append_plain(build_, plain_, plain_.operands); }
 
     Values hoisted(const Builder::Branch& then) {
-        const Value holds = hoist(context_, loop_);
+        // A multiplier fills its word, so a test of sizes would fail where the guard's passes.
+        const Value holds = hoist(context_, loop_, has_scales_ ? rescaled_products(loop_) : ValueSet());
         return unless(build_, ~holds, [&] { return as_written(); }, then);
     }
 
     // A sum that starts from 0, and is added to the variable afterwards, asks nothing of the
     // variable. So a loop around this one still has a sum.
     Values fit_inner_loops_first(bool may_hoist) {
-        fit_all(context_, loop_.body(), false);
+        fit_all(context_, loop_.body(), false, has_scales_);
         context_.position = loop_.position;
         const Values initial(loop_.initial().begin(), loop_.initial().end());
         const std::vector<size_t> sums = find_wide_sums(loop_);
@@ -270,13 +273,14 @@ private:
     Context& context_;
     Statement loop_;
     Statement plain_;
+    bool has_scales_;
 };
 
 }  // namespace
 
 void fit_ints(Kernel& kernel, const target::Settings& settings) {
     const Position outer = kernel.context->position;
-    if (LoopFitter::fit_all(*kernel.context, kernel.body, true)) simplify(kernel, settings);
+    if (LoopFitter::fit_all(*kernel.context, kernel.body, true, assumes_scales(settings.machine))) simplify(kernel, settings);
     kernel.context->position = outer;
 }
 

@@ -382,9 +382,7 @@ private:
         if (has_work && nesting.guards < max_nested_guards) {
             plain = loop;
             ok = make_fast(loop, nesting.loops == 0);
-            const target::Machine& machine = settings_.machine;
-            if (nesting.loops == 0 && loop.no_overlap &&
-                (machine.has_fixed_point || machine.pointer_bytes == 4)) {
+            if (nesting.loops == 0 && loop.no_overlap && assumes_scales(settings_.machine)) {
                 ir::Builder scans(context_, before);
                 ok = ok & assume_usual_scales(loop, facts_, scans);
             }

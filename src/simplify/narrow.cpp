@@ -138,11 +138,23 @@ private:
         if (types.empty() || !(statement.is_loop() || (statement.is(Kind::If) && is_in_loop))) {
             return types;
         }
-        const Facts::Scope scope(facts_);
-        facts_.pass(statement);
+        {
+            const Facts::Scope scope(facts_);
+            facts_.pass(statement);
+            for (size_t k = 0; k < types.size(); ++k) {
+                const Value result = statement.results[k];
+                types[k] = narrower_type(facts_.rough_interval(result), result.type());
+            }
+        }
+        if (!statement.is(Kind::For) || exits_early(statement)) return types;
+        // One that takes the loop's index has a range only inside.
         for (size_t k = 0; k < types.size(); ++k) {
-            const Value result = statement.results[k];
-            types[k] = narrower_type(facts_.rough_interval(result), result.type());
+            const Interval start = facts_.rough_interval(statement.initial()[k]);
+            if (types[k] || !narrower_type(start, statement.results[k].type())) continue;
+            const Facts::Scope scope(facts_);
+            facts_.enter(statement);
+            types[k] = narrower_type(hull(start, facts_.rough_interval(statement.body().yields[k])),
+                                     statement.results[k].type());
         }
         return types;
     }

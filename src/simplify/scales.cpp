@@ -30,16 +30,48 @@ Value bare(Value value) {
     return value;
 }
 
-Values variables_in(Value root) {
-    Values variables;
+// The product in a sum, or null.
+Value product_in(Value sum, int depth = 2) {
+    if (sum.is(Op::Mul)) return sum[1].is(Op::Shl) ? Value() : sum;
+    if (!sum.is(Op::Add) && !sum.is(Op::Sub)) return {};
+    const Value first = depth > 0 ? product_in(sum[0], depth - 1) : Value();
+    return first || depth == 0 ? first : product_in(sum[1], depth - 1);
+}
+
+bool keeps_the_lower_word(Value shift) {
+    return shift[1].is(Op::Literal) && shift[1].as_integer() < product_counts.min;
+}
+
+Values nodes_in(const Values& roots) {
     ValueSet seen;
-    post_order(
-        root, [&](Value node) { return seen.contains(node); },
-        [&](Value node) {
-            seen.insert(node);
-            if (node.is(Op::Variable)) variables.push_back(node);
-        });
-    return variables;
+    Values nodes;
+    for (const Value root : roots) {
+        post_order(
+            root, [&](Value node) { return seen.contains(node); },
+            [&](Value node) { seen.insert(node), nodes.push_back(node); });
+    }
+    return nodes;
+}
+
+Values uses_in(const Statement& nest) {
+    Values uses;
+    for_each_use(nest.body(), [&](Value use) { uses.push_back(use); });
+    return uses;
+}
+
+Values variables_in(Value root) {
+    Values nodes = nodes_in({root});
+    std::erase_if(nodes, [](Value node) { return !node.is(Op::Variable); });
+    return nodes;
+}
+
+// As they are once all Python ints are known to fit.
+Values without_excesses(const Values& values) {
+    Substitution zeros;
+    for (const Value node : nodes_in(values)) {
+        if (is_excess(node.op())) zeros.set(node, node.context().i64(0));
+    }
+    return zeros(values);
 }
 
 class Scales {
@@ -57,16 +89,9 @@ public:
     }
 
     Value assume(Builder& before) {
-        ValueSet seen;
-        Values shifts;
-        for_each_use(nest_.body(), [&](Value use) {
-            post_order(
-                use, [&](Value node) { return seen.contains(node); },
-                [&](Value node) {
-                    seen.insert(node);
-                    if ((node.is(Op::Shr) || node.is(Op::Shl)) && node.type() == Scalar::I64)
-                        shifts.push_back(node);
-                });
+        Values shifts = nodes_in(without_excesses(uses_in(nest_)));
+        std::erase_if(shifts, [](Value node) {
+            return !(node.is(Op::Shr) || node.is(Op::Shl)) || node.type() != Scalar::I64;
         });
         for (const Value shift : shifts) {
             if (shift.is(Op::Shr) && varies_(shift[0])) study(shift);
@@ -91,8 +116,8 @@ public:
     }
 
 private:
-    static constexpr int farthest =
-        64;  // the values of a scale that are tried, on either side of 0
+    // The values of a scale that are tried, on either side of 0.
+    static constexpr int farthest = 64;
     struct Counts {
         Value scale;
         std::bitset<2 * farthest + 1> is_usual;
@@ -118,21 +143,13 @@ private:
 
     bool is_long(Value value) { return facts_.rough_interval(value).magnitude() > 1LL << 32; }
 
-    // The long product in a sum, or null.
-    Value product_in(Value sum, int depth = 2) {
-        if (sum.is(Op::Mul)) return is_long(sum) && !sum[1].is(Op::Shl) ? sum : Value();
-        if (!sum.is(Op::Add) && !sum.is(Op::Sub)) return {};
-        const Value first = depth > 0 ? product_in(sum[0], depth - 1) : Value();
-        return first || depth == 0 ? first : product_in(sum[1], depth - 1);
-    }
-
     void study(Value shift) {
         const Value product = product_in(shift[0]);
-        if (!product) {
+        if (!product || !is_long(product)) {
             if (is_short_but_for(shift[0], shift[1])) limit_count(shift[1], narrow_counts, true);
             return;
         }
-        if (shift[1].is(Op::Literal) && shift[1].as_integer() < product_counts.min) return;
+        if (keeps_the_lower_word(shift)) return;
         const auto fits = [&](Value factor) {
             return facts_.rough_interval(factor).fits(Scalar::I32);
         };
@@ -144,7 +161,7 @@ private:
             (!fits(product[1 - scale]) && !limit_sum(product[1 - scale])))
             return;
         if (is_cheap) want(multiplier, multipliers);
-        rescaled_.insert(shift);
+        rescaled_[shift] = product[1 - scale];
         limit_count(shift[1], product_counts, true);
     }
 
@@ -188,11 +205,11 @@ private:
         if (longest.max - longest.min >= fewest_counts) want(scale, longest);
     }
 
-    // A bias plus products of bytes, each perhaps with an offset.
+    // A bias plus products of bytes, each perhaps with an offset, or terms that were rescaled.
     bool limit_sum(Value total) {
-        const auto before = std::tuple(wanted_, promised_, holds_);
+        const auto before = std::tuple(wanted_, promised_, holds_, limited_);
         if (limit_terms(total, false)) return true;
-        std::tie(wanted_, promised_, holds_) = before;
+        std::tie(wanted_, promised_, holds_, limited_) = before;
         return false;
     }
 
@@ -200,6 +217,10 @@ private:
         if (facts_.rough_interval(value).magnitude() <= 1 << 16) return true;
         if (is_scale(bare(value))) return want(bare(value), is_factor ? zero_points : biases), true;
         if (!limited_.insert(value).second) return true;
+        if (const auto scaled = rescaled_.find(value); scaled != rescaled_.end())
+            return limit_terms(scaled->second, is_factor);
+        if (value.is(Op::Shr) || value.is(Op::Shl) || (value.is(Op::Cast) && value[0].type().is_integer()))
+            return limit_terms(value[0], is_factor || value.is(Op::Shl));
         if (value.is(Op::Select))
             return limit_terms(value[1], is_factor) && limit_terms(value[2], is_factor);
         if (value.is(Op::Add) || value.is(Op::Sub) || value.is(Op::Mul)) {
@@ -287,7 +308,7 @@ private:
     DependsOn varies_;
     ValueMap<const Statement*> definitions_;
     bool has_inner_loop_ = false;
-    ValueSet rescaled_;  // shifted products that will fit 32 bits
+    ValueMap<Value> rescaled_;  // shifted products that will fit 32 bits, and what they scale
     ValueSet limited_;
     std::map<uint32_t, Counts> counts_;  // these two by the id of the scale, for a stable order
     std::map<uint32_t, Wanted> wanted_;
@@ -296,6 +317,16 @@ private:
 };
 
 }  // namespace
+
+ValueSet rescaled_products(const Statement& nest) {
+    ValueSet products;
+    const auto is_word = [](Value factor) { return bare(factor).type() == Scalar::I32; };
+    for (const Value node : nodes_in(uses_in(nest))) {
+        const Value product = node.is(Op::Shr) && !keeps_the_lower_word(node) ? product_in(node[0]) : Value();
+        if (product && std::ranges::any_of(product.operands(), is_word)) products.insert(product);
+    }
+    return products;
+}
 
 Value assume_usual_scales(Statement& nest, Facts& facts, Builder& before) {
     if (!nest.is(Kind::For)) return before.context().boolean(true);

@@ -4,8 +4,17 @@
 
 #include "analysis/facts.h"
 #include "ir/builder.h"
+#include "target/settings.h"
+#include "ir/walk.h"
 
 namespace lanefold::simplify {
+
+inline bool assumes_scales(const target::Machine& machine) {
+    return machine.has_fixed_point || machine.pointer_bytes == 4;
+}
+
+// The products with a 32-bit multiplier of which a nest takes the upper part.
+ir::ValueSet rescaled_products(const ir::Statement& nest);
 
 // Makes a nest rely on the usual ranges, and returns the condition for that. Arrays of scales are
 // scanned by `before`. The nest must be free of overlap, and `facts` those just before it.

@@ -112,7 +112,9 @@ Size Sizes::of(Value integer) {
         if (most <= 0x1p16) return constant(most);
         return {most, usual_argument, abs(cast(Scalar::F32, value))};
     }
-    if (most <= 0x1p32 || value.type() != Scalar::I64 || depth_ == max_depth) return constant(most);
+    // A narrow element plus an argument is usually far below what their types allow.
+    const double small = value.is(Op::Add) || value.is(Op::Sub) ? 0x1p16 : 0x1p32;
+    if (most <= small || value.type() != Scalar::I64 || depth_ == max_depth) return constant(most);
     // One that depends on itself finds this first answer.
     const auto [entry, is_new] = sizes_.try_emplace(value, constant(most));
     if (!is_new) return entry->second;

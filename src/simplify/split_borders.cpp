@@ -15,11 +15,13 @@
 #include "simplify/invariant_loads.h"
 #include "simplify/passes.h"
 #include "simplify/pieces.h"
+#include "analysis/magnitude.h"
 
 namespace lanefold::simplify {
 namespace {
 
 using analysis::Facts;
+using analysis::looks_like_extent;
 using analysis::Polynomial;
 using ir::Block;
 using ir::Kind;
@@ -93,7 +95,7 @@ public:
             // An extent in a window's bounds is the image's.
             const bool is_window = follows_(tap->end() - tap->begin());
             for (const Value variable : variables_in(tap->end() - tap->begin())) {
-                if (!is_window || !is_extent(variable)) sizes_.try_emplace(variable, small_sample);
+                if (!is_window || !looks_like_extent(variable)) sizes_.try_emplace(variable, small_sample);
             }
             loops_[tap->index()] = tap;
         }
@@ -140,10 +142,18 @@ private:
             return middles_[variable] = middle;
         }
         if (const auto size = sizes_.find(variable); size != sizes_.end()) return size->second;
-        return is_extent(variable) ? large_sample : small_sample;
+        return looks_like_extent(variable) ? large_sample : small_sample;
     }
 
-    static bool is_extent(Value variable) { return variable.promise().max == ir::max_extent; }
+    // Whether a gap shrinks as the loop runs, from the length of an array that the loop does not run
+    // over. That array is long enough for most of the loop, at any stride.
+    bool is_room_in_an_array(const Polynomial& gap) const {
+        return gap.coefficient_of(loop_.index()).as_constant() < 0 &&
+               std::ranges::any_of(gap.atoms(), [&](Value atom) {
+                   return looks_like_extent(atom) && !sizes_.contains(atom) &&
+                          gap.coefficient_of(atom) == 1;
+               });
+    }
 
     bool is_wrap(Value node) const {
         return std::ranges::any_of(wraps_,
@@ -215,8 +225,9 @@ private:
         if (slope == 0 || !gap.is_valid()) return;
         const auto at_middle = sample(gap.to_value(context));
         if (!at_middle) return;
-        const bool is_lower = (*at_middle >= 0) == (slope > 0);
-        gap = over_taps(*at_middle >= 0 ? gap : -gap - 1);
+        const bool holds = is_room_in_an_array(gap) || (*at_middle >= 0 && !is_room_in_an_array(-gap));
+        const bool is_lower = holds == (slope > 0);
+        gap = over_taps(holds ? gap : -gap - 1);
         const Polynomial rest = gap.without(loop_.index());
         const Values atoms = rest.atoms();
         if (!rest.is_valid() || std::any_of(atoms.begin(), atoms.end(), std::ref(varies_)) ||
@@ -233,7 +244,7 @@ private:
         const bool is_short = sample(width) <= max_border_width &&
                               std::all_of(variables.begin(), variables.end(), [&](Value variable) {
                                   return !loops_.contains(variable) &&
-                                         (is_extent(variable) || sizes_.contains(variable));
+                                         (looks_like_extent(variable) || sizes_.contains(variable));
                               });
         if (is_short || may_be_long)
             add(is_lower ? lower : upper, Polynomial::of(cut), is_lower, is_short);

@@ -8,13 +8,15 @@ from .butterflies import transformed_rows
 from .complex_numbers import joined_dtype, part_dtype
 from .gufuncs import for_gufunc, may_borrow, run_gufunc
 from .intrinsics import (
+    cast,
     index,
     indices,
     is_complex,
     is_constant,
     is_on_gpu,
+    is_reproducible,
+    pair,
     refuse,
-    stored,
     wants_small_code,
 )
 from .orders import kept_order, relaid
@@ -22,8 +24,8 @@ from .shapes import axis_of, integers, on_axis, replaced
 from .short_transforms import (
     has_small_factors,
     restore_real_line,
-    transform_line,
     transform_real_line,
+    transformed_line,
 )
 
 LONGEST_BESIDE_NUMPY = 1024
@@ -104,8 +106,11 @@ def by_butterflies(name, a, n, axis, scale, real):
 
 
 def is_short(name, n):
-    """A constant length of small factors. On a GPU, `by_butterflies` has all rows in each launch."""
-    if not is_constant(n) or is_on_gpu() or wants_small_code():
+    """A constant length of small factors. On a GPU, `by_butterflies` has all rows in each launch.
+
+    Only that has the same bits on every target, and however the length is given.
+    """
+    if not is_constant(n) or is_on_gpu() or wants_small_code() or is_reproducible():
         return False
     if n > (LONGEST_BESIDE_NUMPY if may_borrow() else LONGEST_WITH_TABLES):
         return False
@@ -125,21 +130,23 @@ def by_tables(name, a, n, axis, scale, real):
         source = source.astype(own, copy=False)[..., :length]
     else:
         source = resized(source, a.ndim - 1, length, own)
-    parts = (stored(source.real, ""), None if name == "rfft" else stored(source.imag, ""))
-    shape = (*source.shape[:-1], half if name == "rfft" else n)
-    result = np.empty(shape, real if name == "irfft" else dtype)
+    source = (source,) if name == "rfft" else (source.real, source.imag)
+    # The inverse is the transform with the parts swapped.
+    order = -1 if name == "ifft" else 1
+    if a.ndim == 1 and name in ("fft", "ifft"):
+        return pair(*transformed_line(source[::order], scale)[::order])
+    shape = (*source[0].shape[:-1], half if name == "rfft" else n)
+    result = tuple(np.empty(shape, real) for _ in range(1 if name == "irfft" else 2))
     for at in indices(*shape[:-1]) if a.ndim > 1 else ((),):
-        line = parts[0][at] if name == "rfft" else (parts[0][at], parts[1][at])
-        out = result[at] if name == "irfft" else (result.real[at], result.imag[at])
+        line, out = (tuple(part[at] for part in parts) for parts in (source, result))
         if name == "rfft":
-            transform_real_line(line, n, out, scale)
+            transform_real_line(line[0], n, out, scale)
         elif name == "irfft":
-            restore_real_line(line, out, scale)
+            restore_real_line(line, out[0], scale)
         else:
-            # The inverse is the transform with the parts swapped.
-            order = 1 if name == "fft" else -1
-            transform_line(line[::order], out[::order], scale)
-    return np.moveaxis(result, -1, axis)
+            out[::order][0][:], out[::order][1][:] = transformed_line(line[::order], scale)
+    result = tuple(np.moveaxis(part, -1, axis) for part in result)
+    return result[0] if name == "irfft" else pair(cast(result[0], real), cast(result[1], real))
 
 
 def one_pass(name, a, n, axis, norm, is_inverse):

@@ -133,6 +133,9 @@ def is_reproducible():
 def is_fast():
     """Whether the math mode lets Python's floats give inf and NaN where they would raise."""
 
+def has_slow_float64():
+    """Whether the machine is a microcontroller, which has no lanes for it or no unit at all."""
+
 def wants_small_code():
     """Whether the user has asked for that."""
 

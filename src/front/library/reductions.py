@@ -9,8 +9,10 @@ from .intrinsics import (
     as_term,
     cast,
     fold,
+    has_slow_float64,
     in_any_order,
     is_constant,
+    is_fast,
     is_reproducible,
     larger,
     lazy_in,
@@ -111,6 +113,8 @@ def summing_dtype(dtype):
 
 def sum_in(a, axis, keepdims, dtype, finish):
     """float32 adds up in float64, which beats pairwise summation in whatever order it runs."""
+    if dtype == np.float32 and is_fast() and has_slow_float64():
+        return reduce(a, axis, keepdims, cast(0, dtype), lambda s, x, _: s + cast(x, dtype), finish)
     zero = cast(0, np.float64 if dtype.kind == "f" else dtype)
     folding = add_up if dtype == np.float64 else fold
 
@@ -251,7 +255,7 @@ def numpy_ptp(a, axis=None, out=None, keepdims=False):
 def place_of_extreme(a, axis, keepdims, better, beats):
     axis = None if axis is None else axis_of(axis, a.ndim)
     require_elements(a, axis)
-    nowhere = np.int64(2**63 - 1)
+    nowhere = np.int64(count_along(a, axis))
 
     def step(state, x, place):
         best, where, first_nan = state

@@ -1,6 +1,7 @@
 """The Fourier transform of a constant length: a pass for each factor, with roots from tables.
 
-It is Stockham's way, which needs no reordering. A line is a pair of real arrays.
+It is Stockham's way, which needs no reordering. A line is a pair of real arrays. The first pass
+is a fold, so that it computes the elements of a lazy input as it reads them.
 """
 
 import math
@@ -8,7 +9,7 @@ import math
 import numpy as np
 
 from .butterflies import times
-from .intrinsics import cast, lazy, stored
+from .intrinsics import cast, fold, lazy, stored
 from .shapes import packed_view
 
 
@@ -82,17 +83,18 @@ def make_pass(read, into, radix, width):
         roots = table_of_roots(
             (radix - 1, count), lambda m, j: (m + 1) * j / (count * radix), 1, into.dtype
         )
-    for j in range(count):
-        turns = tuple((roots[m, 0, j], roots[m, 1, j]) for m in range(radix - 1) if count > 1)
-        for k in range(width):
-            items = transformed_items(
-                tuple(read((m * count + j) * width + k) for m in range(radix))
-            )
-            if count > 1:
-                items = (items[0], *tuple(times(items[m + 1], turns[m]) for m in range(radix - 1)))
-            # Each pair shares its operands, which then leave their registers.
-            for m in (0, 2, 1, 3) if radix == 4 else tuple(range(radix)):
-                out[0, j, m, k], out[1, j, m, k] = items[m]
+
+    def butterfly(_, j, k):
+        items = transformed_items(tuple(read((m * count + j) * width + k) for m in range(radix)))
+        if count > 1:
+            turns = tuple((roots[m, 0, j], roots[m, 1, j]) for m in range(radix - 1))
+            items = (items[0], *tuple(times(items[m + 1], turns[m]) for m in range(radix - 1)))
+        # Each pair shares its operands, which then leave their registers.
+        for m in (0, 2, 1, 3) if radix == 4 else tuple(range(radix)):
+            out[0, j, m, k], out[1, j, m, k] = items[m]
+        return ()
+
+    fold((count, width), (), butterfly)
 
 
 def after_passes(read, into, spare, factors, width):
@@ -113,10 +115,10 @@ def scaled(x, scale):
     return x if scale == 1 else x * x.dtype.type(scale)
 
 
-def transform_line(line, out, scale):
-    z = transformed(lambda k: (line[0][k], line[1][k]), len(out[0]), out[0].dtype)
-    for k in range(z.shape[1]):
-        out[0][k], out[1][k] = scaled(z[0, k], scale), scaled(z[1, k], scale)
+def transformed_line(line, scale):
+    """Its parts are lazy."""
+    z = transformed(lambda k: (line[0][k], line[1][k]), len(line[0]), line[0].dtype)
+    return tuple(lazy(z.shape[1:], lambda k, row=row: scaled(row[k], scale), row) for row in (z[0], z[1]))
 
 
 def transform_real_line(x, n, out, scale):

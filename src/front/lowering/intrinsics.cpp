@@ -388,6 +388,10 @@ constexpr Native natives[] = {
      [](Lowering& in, const Objects&) {
          return python(in.emitter.context.boolean(in.invocation().fast));
      }},
+    {".intrinsics.has_slow_float64", 0, 0,
+     [](Lowering& in, const Objects&) {
+         return python(in.emitter.context.boolean(in.invocation().has_slow_float64));
+     }},
     {".intrinsics.wants_small_code", 0, 0,
      [](Lowering& in, const Objects&) {
          return python(in.emitter.context.boolean(in.invocation().small_code));

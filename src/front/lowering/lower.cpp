@@ -33,6 +33,7 @@ Lowering::Lowering(const Invocation& invocation, Plan& plan)
         return is_stretched(own, other);
     };
     arrays.orders.is_one_in_call = [this](Value extent) { return lies_in_call(extent, 1, 1); };
+    arrays.repeats_widening = invocation.has_dot_products;
     if (!invocation.lanes) arrays.self_overlap = Arrays::SelfOverlap::Raise;
     if (!invocation.may_overlap) arrays.self_overlap = Arrays::SelfOverlap::Never;
 }

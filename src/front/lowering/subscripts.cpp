@@ -386,6 +386,16 @@ void Lowering::set_item(const Object& maybe, const Object& index, const Object& 
                 const Objects parts = items_of(call_library("parts_to_store", {one, targets[0]}));
                 if (is_advanced(index))
                     return call_library("set_parts", {Tuple{targets}, index, Tuple{parts}});
+                if (parts[0].as<Array>() && parts[1].as<Array>()) {
+                    bool is_element = false;
+                    const auto real = view(*targets[0].as<Array>(), index, is_element);
+                    if (real && !is_element && real->exporter == Exporter::NumPy) {
+                        arrays.assign_parts(
+                            {*real, view(*targets[1].as<Array>(), index, is_element).value_or(*real)},
+                            {*parts[0].as<Array>(), *parts[1].as<Array>()});
+                        return none();
+                    }
+                }
                 return set_item(targets[0], index, parts[0]), set_item(targets[1], index, parts[1]),
                        none();
             });

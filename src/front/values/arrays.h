@@ -79,6 +79,7 @@ public:
     // would make every update in place need a workspace.
     enum class SelfOverlap : uint8_t { Copy, Raise, Never };
     SelfOverlap self_overlap = SelfOverlap::Copy;
+    bool repeats_widening = false;  // see is_cheap_widening
     ir::ValueSet promised_apart;  // the addresses of arguments, if a written one overlaps no other
 
     // The extents must not be negative.
@@ -100,6 +101,8 @@ public:
     void store(const Array& array, const Values& subscripts, Value value);
     // `target[...] = source`, for a number or an array. The source is read before it changes.
     void assign(const Array& target, const Object& source);
+    // The same for the two parts of a complex array, in one loop.
+    void assign_parts(const std::vector<Array>& targets, std::vector<Array> sources);
     // `target[mask] = source` for each pair, at once. A source has the dtype of its target.
     void assign_selected(const std::vector<Array>& targets, const Array& mask, size_t axis,
                          Objects sources);
@@ -139,6 +142,7 @@ private:
         return is_written_since(recipe.reads, recipe.born);
     }
     static bool is_costly(const Array& array);
+    static bool is_cheap_widening(const Array& array);
     static Values stretches_of(const Array& array);
     Values loops(const Values& shape, const Values& initial, const Step& step, bool may_walk);
 
@@ -153,6 +157,7 @@ private:
     Array fitted(Array source, const Values& shape);
     void fill(const Array& target, const Values& stretches, const Element& element);
     void fill_new(const Array& target, Values stretches, const Element& element);
+    void along_memory(const Array& array, const std::function<void(const Values&)>& visit);
     void write_elements(const Array& target, const Element& element);
     void fill_from(const Array& target, const Array& source);
     struct Sharing {

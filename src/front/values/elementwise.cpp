@@ -139,18 +139,20 @@ Value Arrays::only_element(const Array& array) {
     return versioned(stretches_of(array), [&] { return Values{load(array, {})}; })[0];
 }
 
-// The loops run along the target's memory.
-void Arrays::write_elements(const Array& target, const Element& element) {
-    const std::vector<int> axes = order_of(target).axes;
+void Arrays::along_memory(const Array& array, const std::function<void(const Values&)>& visit) {
+    const std::vector<int> axes = order_of(array).axes;
     Values shape;
-    for (const int axis : axes) shape.push_back(target.axes[axis].extent);
+    for (const int axis : axes) shape.push_back(array.axes[axis].extent);
     nest(shape, {}, [&](const Values& counters, const Values&) {
         Values subscripts(axes.size());
         for (size_t place = 0; place < axes.size(); ++place)
             subscripts[axes[place]] = counters[place];
-        emit_store(target, subscripts, element(subscripts));
-        return Values{};
+        return visit(subscripts), Values{};
     });
+}
+
+void Arrays::write_elements(const Array& target, const Element& element) {
+    along_memory(target, [&](const Values& at) { emit_store(target, at, element(at)); });
 }
 
 void Arrays::fill(const Array& target, const Values& stretches, const Element& element) {
@@ -296,6 +298,45 @@ void Arrays::assign(const Array& target, const Object& source) {
     if (sharing.memory) overlaps = hazard_within(target, overlaps);
     write_unless(overlaps, sharing, directly, through_a_copy);
     note_write(target);
+}
+
+void Arrays::assign_parts(const std::vector<Array>& targets, std::vector<Array> sources) {
+    for (const Array& target : targets) prepare_write(target);
+    const Values shape = targets[0].shape();
+    Sharing sharing;
+    Value overlaps = emitter.context.boolean(false);
+    for (Array& source : sources) {
+        source = fitted(source, shape);
+        overlaps = overlaps | hazard(targets, source, true, sharing);
+    }
+    if (sharing.memory) overlaps = hazard_within(targets[0], overlaps);
+
+    const auto write = [&](const std::vector<Array>& to, const std::vector<Array>& from) {
+        const Values own = to[0].shape();
+        Values stretches;
+        for (const Array& source : from) {
+            for (const Value stretch : stretches_of(source)) add_once(stretches, stretch);
+            add_stretches(source, own, stretches);
+        }
+        const auto write_both = [&](const Values& at) {
+            Values parts;
+            for (const Array& source : from)
+                parts.push_back(convert(emitter, {load_broadcast(source, own, at)}, to[0].dtype()));
+            for (size_t k = 0; k < to.size(); ++k) emit_store(to[k], at, parts[k]);
+        };
+        return versioned(stretches, [&] { return along_memory(to[0], write_both), Values{}; });
+    };
+    const auto through_a_copy = [&] {
+        std::vector<Array> copies = sources;
+        for (Array& copy : copies) {
+            const Array source = copy;
+            copy = allocate(targets[0].dtype(), source.shape(), Order{order_of(source).axes});
+            fill_from(copy, source);
+        }
+        return write(targets, copies);
+    };
+    write_unless(overlaps, sharing, [&] { return write(targets, sources); }, through_a_copy);
+    for (const Array& target : targets) note_write(target);
 }
 
 }  // namespace lanefold::front

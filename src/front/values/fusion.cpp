@@ -151,6 +151,18 @@ bool Arrays::is_costly(const Array& array) {
     return !array.buffer->memory && array.buffer->recipe->cost > max_cost_to_repeat;
 }
 
+// A few integer operations on one array, as in `x.astype(np.int32) + offset`. In memory it would
+// take several times the room, and hide that a product of matrices is one of bytes.
+bool Arrays::is_cheap_widening(const Array& array) {
+    constexpr int most_cost = 6;
+    const Buffer& buffer = *array.buffer;
+    if (!ir::Type(buffer.dtype).is_integer()) return false;
+    if (buffer.memory) return true;
+    const Recipe& recipe = *buffer.recipe;
+    return recipe.pointwise && recipe.cost <= most_cost && recipe.operands.size() == 1 &&
+           is_cheap_widening(recipe.operands[0]);
+}
+
 // Gives nothing if the array went to memory instead.
 Value Arrays::evaluate(const Array& array, const Values& subscripts) {
     const std::shared_ptr<Recipe> recipe = array.buffer->recipe;
@@ -191,7 +203,8 @@ Value Arrays::evaluate(const Array& array, const Values& subscripts) {
         --depth;
     }
     uint32_t inner = UINT32_MAX;
-    for (size_t level = depth; level-- > home && recipe->cost > 1;) {
+    const bool is_free = recipe->cost <= 1 || (repeats_widening && is_cheap_widening(array));
+    for (size_t level = depth; level-- > home && !is_free;) {
         if (regions[level]->kind != Region::Nest) continue;
         if (!varies(regions[level]->first_node, std::exchange(inner, regions[level]->first_node))) {
             return give_up("each element is read many times");

@@ -223,8 +223,10 @@ private:
         const Price price = price_of(value, machine_);
         const Type widest =
             value[0].type().bytes() > value.type().bytes() ? value[0].type() : value.type();
+        // Helium converts the even or the odd float16 of a register, which `vst2` and `vld2` sort.
+        const bool is_by_halves = tile_.lanes == 8 && (value.is(Op::FromHalf) || value.is(Op::ToHalf));
         const bool is_split =
-            in_lanes(varies_in) && (price.is_lane_by_lane || !fits_a_lane(widest) ||
+            in_lanes(varies_in) && (price.is_lane_by_lane || !(fits_a_lane(widest) || is_by_halves) ||
                                     (machine_.has_scalar_operands && price.divide > 0));
         const double count =
             copies_of(varies_in) * (is_split ? tile_.lanes : registers_for(widest, varies_in));

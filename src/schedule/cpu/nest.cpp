@@ -8,6 +8,7 @@
 #include "schedule/cpu/cost.h"
 #include "schedule/cpu/panels.h"
 #include "schedule/cpu/triangle.h"
+#include "analysis/magnitude.h"
 
 namespace lanefold::schedule {
 namespace {
@@ -76,11 +77,8 @@ private:
     bool is_read_from_data(const Statement& loop) {
         ValueSet nodes;
         for (Value bound : {loop.begin(), loop.end()}) collect(bound, nodes);
-        const auto is_extent = [](Value node) {
-            return node.is(Op::Variable) && node.promise().max == max_extent;
-        };
         return (loaded_(loop.begin()) || loaded_(loop.end())) &&
-               (loop.end().is(Op::Min) || std::ranges::none_of(nodes, is_extent));
+               (loop.end().is(Op::Min) || std::ranges::none_of(nodes, analysis::looks_like_extent));
     }
 
     void estimate_trips(Loop& loop) {

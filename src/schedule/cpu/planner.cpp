@@ -101,16 +101,7 @@ private:
     bool has_one_mask(int loop) const {
         const target::Predication predication = settings_.machine.predication;
         return predication == target::Predication::VectorLength ||
-               (predication == target::Predication::ElementCount && nest_[loop].children.empty() &&
-                !only_converts_floats(nest_[loop]));
-    }
-
-    // There the loop's upkeep is a quarter of all.
-    bool only_converts_floats(const Loop& loop) const {
-        const auto converts = [](const Operation& operation) {
-            return operation.value.is(Op::FromHalf) || operation.value.is(Op::ToHalf);
-        };
-        return !settings_.small_code && loop.operations.size() == 1 && converts(loop.operations[0]);
+               (predication == target::Predication::ElementCount && nest_[loop].children.empty());
     }
 
     void consider(int root, const Tile& tile, Option& best) {

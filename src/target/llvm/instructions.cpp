@@ -80,8 +80,25 @@ llvm::Value* ValueEmitter::fixed_point(ir::Value value, llvm::Value* x, llvm::Va
 // Helium's instructions for float16, which LLVM would go through memory for, and float(x) * 2^-n.
 llvm::Value* ValueEmitter::helium_conversion(ir::Value value) {
     const ir::Type of = value.type();
-    if (machine.predication != Predication::ElementCount || of.lanes != 4) return nullptr;
+    if (machine.predication != Predication::ElementCount) return nullptr;
     llvm::Type* halves = llvm::FixedVectorType::get(b.getHalfTy(), 8);
+    if (of.lanes == 8 && value.is(Op::FromHalf)) {
+        const auto side = [&](int is_odd) {
+            return intrinsic("llvm.arm.mve.vcvt.widen", llvm::FixedVectorType::get(b.getFloatTy(), 4),
+                             {b.CreateBitCast((*this)[value[0]], halves), b.getInt32(is_odd)});
+        };
+        llvm::Value* even = side(0);
+        return b.CreateShuffleVector(even, side(1), llvm::createInterleaveMask(4, 2));
+    }
+    if (of.lanes == 8 && value.is(Op::ToHalf)) {
+        llvm::Value* both = llvm::UndefValue::get(halves);
+        for (const int is_odd : {0, 1}) {
+            llvm::Value* side = b.CreateShuffleVector((*this)[value[0]], llvm::createStrideMask(is_odd, 2, 4));
+            both = intrinsic("llvm.arm.mve.vcvt.narrow", halves, {both, side, b.getInt32(is_odd)});
+        }
+        return b.CreateBitCast(both, type(of));
+    }
+    if (of.lanes != 4) return nullptr;
     llvm::Type* words = type(of.with_scalar(ir::Scalar::I32));
     llvm::Value* in_low_halves = b.getInt32(0);
     if (value.is(Op::FromHalf))
