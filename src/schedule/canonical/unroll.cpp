@@ -6,6 +6,7 @@
 #include "schedule/canonical/trim.h"
 #include "schedule/passes.h"
 #include "schedule/rewrite.h"
+#include "analysis/reuse.h"
 
 namespace lanefold::schedule {
 namespace {
@@ -28,6 +29,19 @@ size_t size_of(const Statement& loop) {
                         : 1;
     }
     return size;
+}
+
+// Where vectors are short, a few iterations fill one. Copies of a large body would gain nothing, and
+// leave the lanes to an outer loop, along which its elements lie apart.
+bool suits_lanes_as_it_is(const Statement& loop, int64_t trips, const target::Machine& machine) {
+    constexpr size_t fewest_nodes = 32;
+    if (machine.vector_bytes != 16 || !loop.results.empty() || size_of(loop) < fewest_nodes)
+        return false;
+    return std::ranges::all_of(loop.body().statements, [&](const Statement& store) {
+        return !store.is(Kind::Store) ||
+               (trips * store.array().type().bytes() == machine.vector_bytes &&
+                analysis::motion_of(store, loop) == analysis::Motion::Contiguous);
+    });
 }
 
 Values build_trips(Builder& build, const Statement& loop, Value first, int64_t trips,
@@ -95,7 +109,7 @@ void unroll(Kernel& kernel, const target::Settings& settings) {
             if (trips < 1 || trips > most_trips || !is_innermost(loop) || exits_early(loop) ||
                 loop.marks != Marks{})
                 return std::nullopt;
-            if (trips * size_of(loop) > room || (kept.contains(loop.index()) && !loop.no_overlap))
+            if (trips * size_of(loop) > room || suits_lanes_as_it_is(loop, trips, settings.machine) || (kept.contains(loop.index()) && !loop.no_overlap))
                 return std::nullopt;
 
             const auto copies = [&] {

@@ -21,6 +21,7 @@ constexpr double instructions_in_flight = 96;
 constexpr double mispredicted_share = 3;  // cycles that a data-dependent branch loses on average
 // On Cortex-M, which also needs a register for the pointer of each.
 constexpr double most_scalar_sums = 4;
+constexpr double round_length = 32;
 
 bool is_in_line(Motion motion) {
     return motion == Motion::Contiguous || motion == Motion::Skipping;
@@ -381,11 +382,12 @@ private:
         const auto is_temporary = [&](const Operation& operation) {
             return !operation.value.is(Op::Fma);
         };
-        // Copies advance together, so each has its own temporaries.
+        // Copies advance together, so each has its own temporaries, but not in frugal_order_of.
+        const int together = machine_.has_caches ? tile_.copies * tile_.rows : 1;
         const auto temporaries =
             std::count_if(loop.operations.begin(), loop.operations.end(), is_temporary);
         step.registers += 1 + std::min<long>(2, temporaries / 2) +
-                          std::min<long>(3, temporaries / 5) * tile_.copies * tile_.rows;
+                          std::min<long>(3, temporaries / 5) * together;
     }
 
     double steps_of(int number) const {
@@ -402,12 +404,19 @@ private:
                          : number == tile_.jam_loop  ? tile_.rows
                                                      : 1;
         if (size == 1) return loop.trips;
-        if (!loop.has_constant_trips)
-            return loop.trips / size + (number == tile_.vector_loop ? 0.3 : 0.1);
         // What is left over runs in smaller steps, each at least half the price of a whole one.
         const int smaller = number == tile_.vector_loop ? tile_.lanes : 1;
-        return std::floor(loop.trips / size) + std::ceil(std::fmod(loop.trips, size) / smaller) *
-                                                   std::max(0.5, 1.5 * smaller / size);
+        const auto steps_for = [&](double trips) {
+            return std::floor(trips / size) +
+                   std::ceil(std::fmod(trips, size) / smaller) * std::max(0.5, 1.5 * smaller / size);
+        };
+        if (loop.has_constant_trips) return steps_for(loop.trips);
+        if (number != tile_.vector_loop) return loop.trips / size + 0.1;
+        // The channels and blocks of firmware are few, and mostly a power of two.
+        return (machine_.has_caches || loop.trips < 2 * round_length
+                    ? loop.trips / size
+                    : steps_for(round_length) * loop.trips / round_length) +
+               0.3;
     }
 
     double entry_cycles(int number) const {
