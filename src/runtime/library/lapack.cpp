@@ -7,6 +7,8 @@
 #include <cstring>
 #include <string>
 #include <vector>
+#include <algorithm>
+#include <cmath>
 
 namespace lanefold::runtime {
 namespace {
@@ -46,6 +48,7 @@ bool invert(const Routines& lapack, Int n, const Matrix& in, T* out, bool /*is_b
     Int status = 0;
     lapack.getrf(&n, &n, out, &n, pivots.data(), &status);
     if (status == 0) lapack.getri(&n, out, &n, pivots.data(), work.data(), &room, &status);
+    if (status != 0) std::fill_n(out, n * n, T(NAN));  // as NumPy's loop does, which `cond` needs
     return status == 0;
 }
 
