@@ -32,7 +32,7 @@ Value bare(Value value) {
 
 // The product in a sum, or null.
 Value product_in(Value sum, int depth = 2) {
-    if (sum.is(Op::Mul)) return sum[1].is(Op::Shl) ? Value() : sum;
+    if (sum.is(Op::Mul)) return sum[1].is(Op::Shl) && sum[1][0].is(Op::Literal) ? Value() : sum;
     if (!sum.is(Op::Add) && !sum.is(Op::Sub)) return {};
     const Value first = depth > 0 ? product_in(sum[0], depth - 1) : Value();
     return first || depth == 0 ? first : product_in(sum[1], depth - 1);
@@ -89,7 +89,7 @@ public:
     }
 
     Value assume(Builder& before) {
-        Values shifts = nodes_in(without_excesses(uses_in(nest_)));
+        Values shifts = nodes_in(without_left_shifts(without_excesses(uses_in(nest_))));
         std::erase_if(shifts, [](Value node) {
             return !(node.is(Op::Shr) || node.is(Op::Shl)) || node.type() != Scalar::I64;
         });
@@ -142,6 +142,25 @@ private:
     }
 
     bool is_long(Value value) { return facts_.rough_interval(value).magnitude() > 1LL << 32; }
+
+    // Where the sign of one count gives the direction, a sum goes left before it is multiplied. That
+    // takes a scale above 1, which a layer seldom has.
+    Values without_left_shifts(const Values& values) {
+        Substitution unshifted;
+        for (const Value node : nodes_in(values)) {
+            if (!node.is(Op::Shr) || keeps_the_lower_word(node)) continue;
+            for (Values pending{product_in(node[0])}; !pending.empty();) {
+                const Value factor = pending.back();
+                pending.pop_back();
+                if (!factor || factor.type() != Scalar::I64) continue;
+                if (factor.is(Op::Mul)) pending.insert(pending.end(), {factor[0], factor[1]});
+                if (!factor.is(Op::Shl) || bare(factor[1]).operands().size() < 2) continue;
+                limit_count(factor[1], Interval::point(0), true);
+                unshifted.set(factor, factor[0]);
+            }
+        }
+        return unshifted(values);
+    }
 
     void study(Value shift) {
         const Value product = product_in(shift[0]);

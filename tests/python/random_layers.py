@@ -23,6 +23,13 @@ REQUANTIZE = [
     "return (int(acc) + ((1 << s) >> 1)) >> s",
     "return (int(acc) + 128) >> 8",
     """
+    left, right = max(2 - s, 0), max(s - 2, 0)
+    high = ((int(acc) << left) * m + (1 << 30)) >> 31
+    return (high + ((1 << right) >> 1)) >> right""",
+    """
+    high = (int(acc) * (1 << (-s if s < 0 else 0)) * m + (1 << 30)) >> 31
+    return high >> (s if s > 0 else 0)""",
+    """
     high = (int(acc) * m + 2**30) // 2**31
     rounded = (abs(high) + ((1 << s) >> 1)) >> s
     return -rounded if high < 0 else rounded""",

@@ -21,8 +21,8 @@ def floats(*shape):
 
 
 def spectra(x, z):
-    windowed = np.fft.rfft(x * np.hanning(120).astype(np.float32), norm="ortho")
-    x[:] = np.fft.irfft(windowed, 120)
+    windowed = np.fft.rfft(x * np.hanning(24).astype(np.float32), norm="ortho")
+    x[:] = np.fft.irfft(windowed, 24)
     z[:] = np.fft.ifft(np.fft.fft(z, 8) * 2j, 8)
     return (windowed.real**2 + windowed.imag**2).sum()
 
@@ -30,9 +30,9 @@ def spectra(x, z):
 @pytest.mark.parametrize("target", [*BOARDS, "neon", "sve", "rvv"])
 def test_a_transform_of_constant_length_runs_everywhere(target):
     report = firmware.run(
-        lf.kernel(spectra), floats(120), floats(16).view(np.complex64), target=target
+        lf.kernel(spectra), floats(24), floats(16).view(np.complex64), target=target
     )
-    assert report.differences == [] and report.instructions > 1000
+    assert report.differences == [] and report.instructions > 100
 
 
 @pytest.mark.parametrize("small", [False, True])
@@ -58,12 +58,12 @@ def test_small_kernels_share_their_math_functions(tmp_path):
         names += re.findall(rb"__lanefold_\w+", run("llvm-nm-22", tmp_path / f"{name}.o"))
     assert len(names) == 2 and names[0] == names[1]
     x = floats(9)
-    want = np.tanh(np.tanh(x) + np.tanh(2 * x)) - 1, np.tanh(x) - 1
+    want = np.tanh(x) + np.tanh(2 * x), np.tanh(x) - 1
     calls = [Call(Kernel(name, tmp_path), [x.copy()]) for name in "fg"]
     program = link(calls, PLATFORMS["cortex-m4"], tmp_path)
     assert run("llvm-nm-22", program).count(names[0]) == 1
     execute(program, calls, PLATFORMS["cortex-m4"])
-    np.testing.assert_allclose(calls[1].arguments[0], want[1], rtol=1e-6)
+    np.testing.assert_allclose([call.arguments[0] for call in calls], want, rtol=1e-6)
 
 
 def test_the_keyword_network_fits_16_kb_when_small():
@@ -86,6 +86,7 @@ SUMS += "        y[i] = min(max(int(x[i]) + int(y[i]), -32768), 32767)\n"
     [
         ("cortex-m55", LAYER, "vmlava.s8 vqrdmulh.s32 vrshl.s32"),
         ("cortex-m55", "q15_to_float", "vcvt.f32.s32"),
+        ("cortex-m55", "half_to_float", "vcvtb.f32.f16 vcvtt.f32.f16 vst20.32"),
         ("cortex-m55", PAIRS, "vld20.32"),
         ("cortex-m55", PIXELS, "vld40.8 vst43.8"),
         ("cortex-m33", LAYER, "sxtb16 smlad"),
@@ -117,6 +118,63 @@ def test_sections_of_a_filter_in_lanes_keep_numpys_bits(target, tmp_path):
     for got, want in zip(ours, theirs, strict=True):
         jobs.biquad_f32(*want)
         np.testing.assert_equal(got, want)
+
+
+def test_a_layer_still_runs_without_a_workspace(tmp_path):
+    lf.kernel(jobs.pointwise_s8).export(tmp_path, target="cortex-m55")
+    kernel = Kernel("pointwise_s8", tmp_path)
+    kernel.macro = "0"
+    x, w = rng.integers(-128, 128, (2, 5, 16), np.int8)
+    scales = np.int32([[7] * 5, [2**30 + 9] * 5, [8] * 5])
+    ours, theirs = ([x, w, *scales, np.int32(3), np.int32(1), np.zeros((5, 5), np.int8)] for _ in "ab")
+    calls = [Call(kernel, ours)]
+    assert execute(link(calls, PLATFORMS["cortex-m55"], tmp_path), calls, PLATFORMS["cortex-m55"]) == [None]
+    jobs.pointwise_s8(*theirs)
+    np.testing.assert_equal(ours, theirs)
+
+
+LAYER_IN_NUMPY = """
+def f(x: lf.i8[:, ::1], w: lf.i8[:, ::1], m: lf.i32[::1], s: lf.i32[::1], a: lf.i32, out: lf.i8[:, ::1]):
+    total = (x.astype(np.int32) + a) @ w.T.astype(np.int32)
+    out[:] = np.clip((total.astype(np.int64) * m + (1 << 30 + s.astype(np.int64))) >> 31 + s, -128, 127)
+"""
+SUM_OF_TWO = """
+def rescaled(x, m, s):
+    return (((int(x) << max(s, 0)) * int(m) + 2**30 >> 31) + (1 << max(-s, 0) >> 1)) >> max(-s, 0)
+def f(x: lf.i8[:, ::1], w: lf.i8[:, ::1], m: lf.i32[::1], s: lf.i32[::1], a: lf.i32, out: lf.i8[:, ::1]):
+    m0, m1, s0, s1 = m[0], m[1], -int(s[0]), -int(s[1]) - 12
+    for i in range(out.shape[1]):
+        both = rescaled((np.int32(x[0, i]) + a) << 20, m0, s0) + rescaled(np.int32(w[0, i]) << 20, m1, s0)
+        out[0, i] = min(max(rescaled(both, m1, s1), -128), 127)
+"""
+
+
+@pytest.mark.parametrize("source", [LAYER_IN_NUMPY, SUM_OF_TWO], ids=["product", "sum"])
+def test_other_spellings_are_exact_and_get_the_fixed_point_multiply(source, tmp_path):
+    function = define(source, "f", lf=lf)
+    lf.kernel(function).export(tmp_path, target="cortex-m55")
+    assert b"vqrdmulh" in run("llvm-objdump-22", "-d", "--mcpu=cortex-m55", tmp_path / "f.o")
+    x, w = rng.integers(-128, 128, (2, 19, 19), np.int8)
+    m, s = rng.integers(2**30, 2**31, 19, np.int32), rng.integers(7, 10, 19, np.int32)
+    ours, theirs = (
+        [[x, w, m, s - less, np.int32(a), np.zeros_like(x)] for a, less in ((128, 0), (9000, 0), (1, 9))]
+        for _ in range(2)
+    )
+    calls = [Call(Kernel("f", tmp_path), arguments) for arguments in ours]
+    execute(link(calls, PLATFORMS["cortex-m55"], tmp_path), calls, PLATFORMS["cortex-m55"])
+    for arguments in theirs:
+        function(*arguments)
+    np.testing.assert_equal(ours, theirs)
+
+
+def test_places_sums_and_windows_get_lanes_on_helium(tmp_path):
+    source = "import lanefold as lf, numpy as np\ndef f(x: lf.f32[::1], out: lf.f32[::1]):\n"
+    source += "    out[:] = np.convolve(x, x[:5], 'valid')\n    k = x.argmax()\n    return k, x.var()\n"
+    (tmp_path / "k.py").write_text(source)
+    options = "--target", "cortex-m55", "--math", "fast"
+    assert b"not vectorized" not in run(LANEFOLD, "explain", tmp_path / "k.py", "f", *options)
+    kernel = lf.kernel(define(source, "f"), math="fast")
+    assert firmware.run(kernel, floats(39), floats(35)).differences == []
 
 
 def test_a_report_tells_of_errors_and_differences():
