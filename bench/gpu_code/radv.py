@@ -1,4 +1,7 @@
-"""Has Mesa's driver for AMD cards compile the race's shaders, with no card, and fails on spills."""
+"""Has Mesa's driver for AMD cards compile the race's shaders, with no card, and fails on spills.
+
+Scalar registers spill into the lanes of a vector register, and not to memory, so those only show.
+"""
 
 import os
 import subprocess
@@ -36,7 +39,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         for case in CASES:
             for family, most in statistics(case, Path(folder)).items():
-                spills += most["Spilled VGPRs"] + most["Spilled SGPRs"]
+                spills += most["Spilled VGPRs"]
                 shown = ("VGPRs", "Spilled VGPRs", "Spilled SGPRs")
                 print(
                     f"{case.kernel.__name__:22} {family:8}", *(f"{k} {most[k]:3} " for k in shown)

@@ -236,7 +236,8 @@ Value typical(Value value) {
     ir::Substitution sample;
     for (const Value node : nodes) {
         if (!node.is(Op::Variable)) continue;
-        if (node.type().is_pointer()) sample.set(node, node.context().literal(node.type(), 0));
+        if (node.type().is_pointer())
+            sample.set(node, node.context().literal(node.type(), uint64_t{node.id()} << 40));
         if (!node.type().is_integer()) continue;
         const auto most = static_cast<int64_t>(std::min<Wide>(size, Interval::of(node.type()).max));
         sample.set(node, node.context().integer(node.type(), std::clamp(most, node.promise().min,

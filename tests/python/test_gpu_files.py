@@ -8,6 +8,8 @@ import lanefold as lf
 import numpy as np
 import pytest
 import race
+import radv
+import sass
 import stand_in
 from assemble_race import ARCHITECTURES, CASES, LANEFOLD, assemble
 from launch_files import Launcher
@@ -59,6 +61,18 @@ def test_race_kernel_assembles_and_runs_from_its_files(name, architecture, tmp_p
 def test_a_large_tile_leaves_room_for_a_second_group(tmp_path):
     for entry in assemble(CASE_NAMED["matmul"], "sm_90", tmp_path):
         assert 2 * entry["threads"] * entry["registers"] <= 65536 and entry["spilled_bytes"] == 0
+
+
+def test_a_tile_does_not_spill_on_amd_cards(tmp_path):
+    for most in radv.statistics(CASE_NAMED["min_plus"], tmp_path).values():
+        assert most["VGPRs"] > 0 and most["Spilled VGPRs"] == 0
+
+
+def test_a_streams_loads_are_wide_and_come_first(tmp_path):
+    assemble(CASE_NAMED["saxpy"], "sm_86", tmp_path)
+    _, path = sass.per_element(list(sass.functions_in(tmp_path / "saxpy.cubin").values()), False)
+    accesses = re.findall(r"(LDG|STG)\S*\.128", "\n".join(path))
+    assert accesses == ["LDG"] * 4 + ["STG"] * 2
 
 
 def test_an_error_is_raised_from_the_files_too(tmp_path):

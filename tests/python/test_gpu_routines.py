@@ -85,7 +85,7 @@ def uniform(rng, n):
 
 
 def normal(rng, n):
-    return rng.normal(1.0, 2.0, n), rng.standard_normal()
+    return rng.normal(1.0, 2.0, n)
 
 
 @pytest.mark.parametrize("function", [uniform, normal])
@@ -111,7 +111,7 @@ def test_much_work_on_one_thread_warns_once():
             x[i] = (x[i] + x[i - 1] * 3) % 7
 
     kernel, x = lf.kernel(follow, target=TARGET), whole(np.int32, LONG)
-    with pytest.warns(RuntimeWarning, match="one thread"):
+    with pytest.warns(RuntimeWarning, match="one GPU thread"):
         kernel(x)
     with warnings.catch_warnings(action="error"):
         kernel(x)

@@ -9,7 +9,7 @@ import lanefold as lf
 import numpy as np
 import pytest
 import stand_in
-from oracle import check, run_script
+from oracle import check, check_program, run_script
 from stand_in import DEVICE_OF, PTX_DEVICE, counting
 
 
@@ -64,3 +64,13 @@ def test_faulty_tensor_cores_are_found_and_avoided(tmp_path):
     """
     variables = stand_in.environment(STAND_IN_CARDS="121", STAND_IN_FAULTY_TENSOR_CORES="1")
     assert "warning: this device's tensor cores" in run_script(script, tmp_path, **variables)
+
+
+def test_single_draws():
+    """Lavapipe 22 would run their loops in its idle lanes too, for ever."""
+
+    def draws(rng):
+        return [rng.standard_normal() for _ in range(500)]
+
+    rng = np.random.default_rng(1)
+    check_program(draws, (rng,), rtol=1e-14, targets=["cuda"], device=PTX_DEVICE)

@@ -328,7 +328,7 @@ private:
             shared_left_ -= shared_bytes(stage, depth);
             staged_arrays.insert(name_of_array(stage.load->array()));
         }
-        const auto iteration = [&](Value number, Value deep, const Values& state) {
+        const auto iteration = [&](Value first, Value buffer, Value deep, const Values& state) {
             std::map<std::pair<const Statement*, int>, Value> read;
             jam.other_source = [&](const Statement& load, size_t copy) {
                 const auto stage = std::ranges::find(stages, &load, &Stage::load);
@@ -337,17 +337,17 @@ private:
                 Value& value = read[{&load, along}];
                 if (!value)
                     value =
-                        build_.load(stage->tiles, {number & 1, deep, place_of(stage->side, along)});
+                        build_.load(stage->tiles, {buffer, deep, place_of(stage->side, along)});
                 return cast(load.array().type().scalar, value);
             };
-            Values next = jam.iteration(loop, loop.begin() + number * depth + deep, state);
+            Values next = jam.iteration(loop, loop.begin() + first + deep, state);
             jam.other_source = nullptr;
             return next;
         };
-        const auto iterations = [&](Value number, Value count, const Values& state) {
+        const auto iterations = [&](Value first, Value buffer, Value count, const Values& state) {
             return build_.loop(
                 context_.i64(0), count, state,
-                [&](Value deep, const Values& so_far) { return iteration(number, deep, so_far); });
+                [&](Value deep, const Values& so_far) { return iteration(first, buffer, deep, so_far); });
         };
         const bool unrolls =
             count_operations(loop.body()) * shape_.copies * shape_.copies * depth <=
@@ -357,23 +357,27 @@ private:
         const Value zero = context_.i64(0);
         const Value whole = floordiv(trips_of(loop), depth);
         const Value rest = mod(trips_of(loop), depth);
-        fill(parts, loop, zero, true, zero);
-        const Values state =
-            build_.loop(zero, whole, jam.initial_state(loop), [&](Value number, Values own) {
-                shared_barrier(build_);
-                fill(parts, loop, minimum(number + 1, whole - 1) * depth, false, ~number & 1, [&] {
-                    for (int64_t deep = 0; deep < depth && unrolls; ++deep)
-                        own = iteration(number, context_.i64(deep), own);
-                    if (!unrolls) own = iterations(number, context_.i64(depth), own);
-                });
-                return own;
-            });
-        shared_barrier(build_);
-        build_if(build_, (0 < whole) & (0 < rest), [&] {
-            fill(parts, loop, whole * depth, true, whole & 1);
+        // The short stage comes first, so that its addresses need no registers during the others.
+        const Value one = context_.i64(1);
+        build_if(build_, 0 < rest, [&] {
+            fill(parts, loop, zero, true, one);
             shared_barrier(build_);
         });
-        jam.set_results(loop, iterations(whole, rest, state));
+        const Values head = iterations(zero, one, rest, jam.initial_state(loop));
+        fill(parts, loop, rest, true, zero);
+        const Values state = build_.loop(zero, whole, head, [&](Value number, Values own) {
+            const Value first = rest + number * depth;
+            const Value next = rest + minimum(number + 1, whole - 1) * depth;
+            shared_barrier(build_);
+            fill(parts, loop, next, false, ~number & 1, [&] {
+                for (int64_t deep = 0; deep < depth && unrolls; ++deep)
+                    own = iteration(first, number & 1, context_.i64(deep), own);
+                if (!unrolls) own = iterations(first, number & 1, context_.i64(depth), own);
+            });
+            return own;
+        });
+        shared_barrier(build_);
+        jam.set_results(loop, state);
     }
 
     const Site& site_;
