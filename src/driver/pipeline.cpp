@@ -78,6 +78,7 @@ constexpr Pass cpu_passes[] = {
     planning<schedule::overlap>("overlap"),
     planning<schedule::schedule>("schedule"),
     {"share-ranges", schedule::share_ranges},
+    {"form-branches", schedule::form_branches, has_caches},
     {"unroll-scalar", schedule::unroll_scalar, pays_for_loops},
     {"pack-stores", schedule::pack_stores, has_fixed_point},
     {"reduce-division", simplify::reduce_division},

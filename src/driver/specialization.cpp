@@ -40,6 +40,7 @@ Specialization::Specialization(front::Invocation invocation, Backend backend,
       lowered_(lower_with(in_process(invocation), settings)),
       lane_count_(lowered_.kernel.body.arguments.size()),
       short_calls_(lowered_.kernel),
+      short_axes_(invocation, lowered_.kernel),
       program_(std::move(lowered_.kernel), backend, settings, cached) {}
 
 Specialization::Specialization(front::Invocation invocation,

@@ -6,6 +6,7 @@
 #include "driver/program.h"
 #include "driver/short_calls.h"
 #include "front/lower.h"
+#include "driver/short_axes.h"
 
 namespace lanefold::driver {
 
@@ -37,7 +38,7 @@ public:
         }
         const auto holds = [&](const auto& expected) { return expected.holds_in(lanes); };
         return std::ranges::all_of(lowered_.orders, holds) &&
-               std::ranges::all_of(lowered_.ranges, holds);
+               std::ranges::all_of(lowered_.ranges, holds) && short_axes_.suit(lanes);
     }
 
     bool is_short(std::span<const uint64_t> lanes) const { return short_calls_.include(lanes); }
@@ -58,6 +59,7 @@ private:
     front::Lowered lowered_;
     size_t lane_count_;
     ShortCalls short_calls_;
+    ShortAxes short_axes_;
     Program program_;
 };
 

@@ -13,7 +13,15 @@ using namespace ir;
 void drop_untaken(Block& block, Substitution& known, std::vector<Statement>& kept) {
     for (Statement& statement : std::exchange(block.statements, {})) {
         statement.operands = known(statement.operands);
-        if (statement.is(Kind::Store) && statement.gate().is_false()) continue;
+        if (statement.is(Kind::Check) && statement.condition().is_true()) continue;
+        if (statement.is_access() && statement.gate().is_false()) {
+            if (statement.is(Kind::Store)) continue;
+            const Value fallback = statement.fallback();
+            known.set(statement.results[0],
+                      fallback.is(Op::Invalid) ? fallback.context().literal(fallback.type(), 0)
+                                               : fallback);
+            continue;
+        }
         if (statement.is(Kind::If) && statement.condition().is(Op::Literal)) {
             Block& taken = statement.blocks[statement.condition().is_true() ? 0 : 1];
             drop_untaken(taken, known, kept);
@@ -27,6 +35,31 @@ void drop_untaken(Block& block, Substitution& known, std::vector<Statement>& kep
 }
 
 }  // namespace
+
+Value opposite(Value test) {
+    if (test.is(Op::Not)) return test[0];
+    if (test.is(Op::Eq)) return ne(test[0], test[1]);
+    if (test.is(Op::Ne)) return eq(test[0], test[1]);
+    if (!is_comparison(test.op()) || test[0].type().is_float()) return ~test;
+    return test.is(Op::Lt) ? test[1] <= test[0] : test[1] < test[0];
+}
+
+Substitution assuming(Value test, bool outcome) {
+    Substitution known;
+    for (; test.is(Op::Not); outcome = !outcome) test = test[0];
+    Values settled = analysis::clauses_of(test, outcome ? Op::And : Op::Or);
+    settled.push_back(test);
+    for (const Value clause : settled) {
+        if (clause.is(Op::Literal)) continue;
+        known.set(clause, test.context().boolean(outcome));
+        known.set(opposite(clause), test.context().boolean(!outcome));
+    }
+    return known;
+}
+
+void drop_untaken(Block& block, Substitution& known) {
+    drop_untaken(block, known, block.statements);
+}
 
 Values invariant_tests(const Statement& loop) {
     Values tests;
@@ -51,10 +84,12 @@ bool does_nothing(const Statement& loop) {
 }
 
 Statement given(Statement loop, Value test, bool outcome) {
-    Substitution known;
-    known.set(test, test.context().boolean(outcome));
-    known.set(~test, test.context().boolean(!outcome));
-    drop_untaken(loop.body(), known, loop.body().statements);
+    Substitution known = assuming(test, outcome);
+    drop_untaken(loop.body(), known);
+    const ValueMap<int> uses = count_uses(loop.body());
+    std::erase_if(loop.body().statements, [&](const Statement& load) {
+        return load.is(Kind::Load) && !uses.contains(load.results[0]);
+    });
     return loop;
 }
 

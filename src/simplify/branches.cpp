@@ -68,7 +68,7 @@ void Simplifier::visit_if(Statement branch, Output& out) {
     }
     rebuild(branch, 0);
     rebuild(branch, 1);
-    if (branch.rare || has_vector_results(branch) || may_be_invalid(branch)) {
+    if (branch.rare || keeps_branches || has_vector_results(branch) || may_be_invalid(branch)) {
         return emit(std::move(branch), out);
     }
 
@@ -78,6 +78,7 @@ void Simplifier::visit_if(Statement branch, Output& out) {
         convert_to_gates(branch, out);
     } else {
         select_results(branch);
+        show_conditions(branch);
         const bool is_empty = branch.results.empty() && branch.blocks[0].statements.empty() &&
                               branch.blocks[1].statements.empty();
         if (!is_empty) emit(std::move(branch), out);
@@ -144,6 +145,19 @@ void Simplifier::select_results(Statement& branch) {
         branch.results[kept++] = branch.results[k];
     }
     for (ir::Values* values : {&first, &second, &branch.results}) values->resize(kept);
+}
+
+// The result of `c and ...` holds only where c does, which later tests should see.
+void Simplifier::show_conditions(const Statement& branch) {
+    for (size_t k = 0; k < branch.results.size(); ++k) {
+        const Value result = branch.results[k];
+        if (result.type() != ir::Scalar::Bool) continue;
+        if (branch.blocks[1].yields[k].is_false()) {
+            replace(result, branch.condition() & result);
+        } else if (branch.blocks[0].yields[k].is_true()) {
+            replace(result, branch.condition() | result);
+        }
+    }
 }
 
 bool Simplifier::is_worth_gating(const Statement& branch) {

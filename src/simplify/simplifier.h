@@ -15,6 +15,8 @@ public:
 
     void sweep();
 
+    bool keeps_branches = false;  // once `form-branches` has chosen them
+
 private:
     // The block being rebuilt.
     struct Output {
@@ -48,6 +50,7 @@ private:
     void visit_try(ir::Statement attempt, Output& out);
     void merge_final_stores(ir::Statement& branch, std::vector<ir::Statement>& after);
     void select_results(ir::Statement& branch);
+    void show_conditions(const ir::Statement& branch);
     bool is_worth_gating(const ir::Statement& branch);
     void convert_to_gates(const ir::Statement& branch, Output& out);
 

@@ -216,7 +216,9 @@ void simplify_traced(ir::Kernel& kernel, const target::Settings& settings, Trace
 void clean_up(ir::Kernel& kernel, const target::Settings& settings) {
     Trace trace;
     remove_dead_code(kernel, trace);
-    Simplifier(kernel, settings, trace, analysis::Facts::Effort::Quick).sweep();
+    Simplifier simplifier(kernel, settings, trace, analysis::Facts::Effort::Quick);
+    simplifier.keeps_branches = settings.machine.has_caches;
+    simplifier.sweep();
     remove_dead_code(kernel, trace);
 }
 

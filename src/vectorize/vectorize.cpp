@@ -112,6 +112,7 @@ private:
                     PartialResults& partial, const Values& on_exit = {}) {
         Widener widener(build_, divergence_, shape, unconditional_);
         widener.avoids_masked_stores = !machine_.has_mask_registers && !machine_.folds_tails();
+        widener.skips_dear_arms = machine_.has_caches && !machine_.folds_tails();
         widener.bind(loop_.index(), indices);
         widener.restrict_to(in_range);
         const auto in_order = [&] { repeat_checks(shape.lanes == 1 ? indices[0] : indices[0][0]); };

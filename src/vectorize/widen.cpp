@@ -360,6 +360,22 @@ void Widener::shared_control(const Statement& statement) {
     bind_flat(statement.results, results);
 }
 
+// Whether its work in lanes, beyond what has been done already, costs more than a test of a mask.
+bool Widener::is_dear(const Block& arm) {
+    constexpr int least_work = 24;
+    ValueSet nodes;
+    int work = 0;
+    for_each_use(arm, [&](Value use) {
+        post_order(
+            use, [&](Value it) { return wide_.contains(it) || !divergence_.varies(it) || nodes.contains(it); },
+            [&](Value it) {
+                nodes.insert(it);
+                work += it.is(Op::Sqrt) ? least_work : it.is(Op::Div) ? least_work / 2 : 1;
+            });
+    });
+    return work >= least_work;
+}
+
 void Widener::divergent_branch(const Statement& statement) {
     const Mask outer = mask_;
     const Parts taken = wide(statement.condition());
@@ -375,7 +391,9 @@ void Widener::divergent_branch(const Statement& statement) {
         };
         mask_ = {both(outer.parts, side == 0 ? taken : wide(~statement.condition())), false};
         // A loop must not run for nobody: what it reads may be out of range, and it may never end.
-        if (!is_rare && !contains(block, Kind::For) && !contains(block, Kind::While)) return run();
+        if (!is_rare && !contains(block, Kind::For) && !contains(block, Kind::While) &&
+            !(skips_dear_arms && is_dear(block)))
+            return run();
         mask_.has_a_lane = true;
         const Values results = build_.branch(any(mask_.parts), run, [&] {
             return others.empty() ? flatten(zeros_like(statement.results), statement.results)

@@ -45,6 +45,7 @@ public:
     std::function<void()> on_long_wait;
 
     bool avoids_masked_stores = false;
+    bool skips_dear_arms = false;  // where no lane takes them
 
 private:
     struct Mask {
@@ -72,6 +73,7 @@ private:
     void rarely(ir::Value condition, const std::function<void()>& action);
     void once_per_copy(const ir::Statement& statement);
     void shared_control(const ir::Statement& statement);
+    bool is_dear(const ir::Block& arm);
     void divergent_branch(const ir::Statement& statement);
     void divergent_loop(const ir::Statement& loop);
 

@@ -4,10 +4,12 @@ import math
 
 import numpy as np
 
-from .intrinsics import cast, fold, index, lazy, pair, refuse, stored
+from .intrinsics import cast, fold, has_routines, index, lazy, pair, refuse, stored
 from .reductions import summing_dtype
 from .shapes import flat, with_rank
 from .sorting import insertion_point
+
+POINTS_IN_A_BLOCK = 1024
 
 
 def vector(a):
@@ -108,9 +110,7 @@ def numpy_interp(x, xp, fp, left=None, right=None, period=None):
     if len(xs) == 0 or len(xs) != len(ys):
         raise ValueError("xp and fp must have one length, which is not 0")
 
-    def interpolate(given):
-        at = np.float64(given)
-        j = insertion_point(xs, at, "right") - 1
+    def interpolate(at, j):
         if np.isnan(at) and len(xs) > 1:
             return at
         if j < 0:
@@ -126,7 +126,23 @@ def numpy_interp(x, xp, fp, left=None, right=None, period=None):
         y = slope * (at - x1) + y1 if np.isnan(y) else y
         return y0 if np.isnan(y) and y0 == y1 else y
 
-    return each(interpolate, x, xs, ys)
+    def knot_before(at):
+        return insertion_point(xs, at, "right") - 1
+
+    if np.ndim(x) != 1 or not has_routines():
+        return each(lambda at: interpolate(np.float64(at), knot_before(np.float64(at))), x, xs, ys)
+
+    # Points mostly come in order, so each first tries the interval of the one before.
+    points = np.asarray(x)
+    out = np.empty(len(points))
+    for block in range((len(points) + POINTS_IN_A_BLOCK - 1) // POINTS_IN_A_BLOCK):
+        j, first = -1, block * POINTS_IN_A_BLOCK
+        for i in range(first, min(first + POINTS_IN_A_BLOCK, len(points))):
+            at = np.float64(points[i])
+            if not (0 <= j < len(xs) - 1 and xs[j] <= at < xs[j + 1]):
+                j = knot_before(at)
+            out[i] = interpolate(at, j)
+    return out
 
 
 def numpy_bincount(x, /, weights=None, minlength=0):

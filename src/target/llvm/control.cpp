@@ -1,6 +1,7 @@
 #include "target/llvm/control.h"
 
 #include <llvm/IR/Module.h>
+#include <llvm/IR/MDBuilder.h>
 
 #include "target/llvm/lifetimes.h"
 #include "target/predication.h"
@@ -104,6 +105,17 @@ private:
     llvm::PHINode* state_ = nullptr;
 };
 
+// An arm that allocates takes long anyway, so the other one should have the registers.
+llvm::MDNode* weights_of(const Statement& branch, llvm::LLVMContext& context) {
+    constexpr uint32_t odds = 200;
+    const bool first = contains(branch.blocks[0], Kind::Allocate);
+    const bool second = contains(branch.blocks[1], Kind::Allocate);
+    const ir::Block& other = branch.blocks[first ? 1 : 0];
+    if (first == second || contains(other, Kind::For) || contains(other, Kind::While))
+        return nullptr;
+    return llvm::MDBuilder(context).createBranchWeights(first ? 1 : odds, first ? odds : 1);
+}
+
 }  // namespace
 
 ControlEmitter::ControlEmitter(const ir::Block& root, const Machine& machine, llvm::Module& module,
@@ -170,7 +182,7 @@ void ControlEmitter::branch(const Statement& statement) {
     llvm::BasicBlock* arms[] = {values_.new_block("then"), values_.new_block("else")};
     Join after = join("merge", statement.results);
     b.CreateCondBr(values_[statement.condition()], arms[0], arms[1],
-                   statement.rare ? values_.unlikely() : nullptr);
+                   statement.rare ? values_.unlikely() : weights_of(statement, b.getContext()));
     for (size_t k = 0; k < 2; ++k) {
         b.SetInsertPoint(arms[k]);
         const Span yields = emit_arm(statement, k);

@@ -30,7 +30,8 @@ public:
         : ControlEmitter(*routine.block, machine, module, is_routine),
           routine_(routine),
           sites_(sites),
-          on_stack_(stack_allocations(*routine.block, stack_bytes)) {
+          on_stack_(stack_allocations(*routine.block, stack_bytes)),
+          on_stack_if_small_(repeated_allocations(*routine.block, stack_bytes / 2)) {
         // A loop that folds its tail keeps state in the machine, which a call would lose.
         if (!machine.folds_tails()) cuts_ = Cuts(*routine.block, placement_, is_routine);
     }
@@ -211,6 +212,37 @@ private:
         values_.bind(call.results[0], answer);
     }
 
+    llvm::Value* on_heap(const Statement& statement) {
+        release_dead_blocks();
+        llvm::Value* memory = service(
+            "lanefold_allocate", b.getPtrTy(),
+            {values_[statement.operands[0]], b.getInt64(statement.zeroed + statement.traced)});
+        raise_if(b.CreateIsNull(memory), statement, statement.operands);
+        return memory;
+    }
+
+    llvm::Value* wherever_it_fits(const Statement& statement) {
+        llvm::Value* bytes = values_[statement.operands[0]];
+        llvm::Value* slot = values_.stack_memory(small_allocation_bytes);
+        llvm::BasicBlock* small = values_.new_block("small");
+        llvm::BasicBlock* large = values_.new_block("large");
+        llvm::BasicBlock* after = values_.new_block("allocated");
+        b.CreateCondBr(b.CreateICmpUGT(bytes, b.getInt64(small_allocation_bytes)), large, small,
+                       values_.unlikely());
+        b.SetInsertPoint(small);
+        if (statement.zeroed) b.CreateMemSet(slot, b.getInt8(0), bytes, llvm::Align(64));
+        b.CreateBr(after);
+        b.SetInsertPoint(large);
+        llvm::Value* block = on_heap(statement);
+        large = b.GetInsertBlock();
+        b.CreateBr(after);
+        b.SetInsertPoint(after);
+        llvm::PHINode* memory = b.CreatePHI(b.getPtrTy(), 2);
+        memory->addIncoming(slot, small);
+        memory->addIncoming(block, large);
+        return memory;
+    }
+
     void allocate(const Statement& statement) override {
         const ir::Value bytes = statement.operands[0];
         llvm::Value* memory = nullptr;
@@ -219,10 +251,8 @@ private:
             if (statement.zeroed)
                 b.CreateMemSet(memory, b.getInt8(0), values_[bytes], llvm::Align(64));
         } else {
-            release_dead_blocks();
-            memory = service("lanefold_allocate", b.getPtrTy(),
-                             {values_[bytes], b.getInt64(statement.zeroed + statement.traced)});
-            raise_if(b.CreateIsNull(memory), statement, statement.operands);
+            memory = on_stack_if_small_.contains(statement.results[0]) ? wherever_it_fits(statement)
+                                                                       : on_heap(statement);
         }
         values_.bind(statement.results[0], memory);
         allocated_.insert(statement.results[0]);
@@ -284,6 +314,7 @@ private:
     const Routine& routine_;
     const Sites& sites_;
     ir::ValueSet on_stack_;
+    ir::ValueSet on_stack_if_small_;
     ir::ValueSet allocated_;
     llvm::Value* heap_mark_ = nullptr;
     llvm::Value* details_ = nullptr;

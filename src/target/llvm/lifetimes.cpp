@@ -4,7 +4,7 @@ namespace lanefold::target {
 
 using namespace ir;
 
-ValueSet stack_allocations(const Block& root, int64_t room, int64_t alignment) {
+static ValueSet escaping_pointers(const Block& root) {
     ValueSet escaping;
     const auto escape = [&](std::span<const Value> values) {
         for (Value value : values) {
@@ -16,9 +16,28 @@ ValueSet stack_allocations(const Block& root, int64_t room, int64_t alignment) {
         escape(statement.operands);
         for (const Block& block : statement.blocks) escape(block.yields);
     });
+    return escaping;
+}
 
+ValueSet repeated_allocations(const Block& root, int64_t room) {
+    const ValueSet escaping = escaping_pointers(root);
     ValueSet chosen;
+    const auto visit = [&](const auto& self, const Block& block, bool is_in_loop) -> void {
+        for (const Statement& it : block.statements) {
+            if (it.is(Kind::Allocate) && is_in_loop && !it.traced && !it.operands[0].as_integer() &&
+                !escaping.contains(it.results[0]) && (room -= small_allocation_bytes) >= 0)
+                chosen.insert(it.results[0]);
+            for (size_t k = it.first_hot_block(); k < it.blocks.size(); ++k)
+                self(self, it.blocks[k], is_in_loop || it.is_loop());
+        }
+    };
+    visit(visit, root, false);
+    return chosen;
+}
 
+ValueSet stack_allocations(const Block& root, int64_t room, int64_t alignment) {
+    const ValueSet escaping = escaping_pointers(root);
+    ValueSet chosen;
     walk(root, [&](const Statement& statement) {
         if (!statement.is(Kind::Allocate) || statement.traced ||
             escaping.contains(statement.results[0]))

@@ -1,0 +1,109 @@
+#include "driver/short_axes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ir/walk.h"
+
+namespace lanefold::driver {
+namespace {
+
+using namespace ir;
+
+constexpr uint64_t longest_axis = 7;  // a longer loop fills a vector
+constexpr double much_data = 1 << 14;  // elements of one array
+constexpr uint64_t longest_stride = 1024;
+
+void gather_inner_bounds(const Block& block, bool is_in_loop, ValueSet& bounds) {
+    for (const Statement& statement : block.statements) {
+        if (is_in_loop && statement.is(Kind::For)) {
+            collect(statement.begin(), bounds);
+            collect(statement.end(), bounds);
+        }
+        for (const Block& inner : statement.blocks)
+            gather_inner_bounds(inner, is_in_loop || statement.is_loop(), bounds);
+    }
+}
+
+double size_of(std::span<const uint64_t> extents) {
+    double size = 1;
+    for (const uint64_t extent : extents) size *= static_cast<double>(extent);
+    return size;
+}
+
+}  // namespace
+
+ShortAxes::ShortAxes(const front::Invocation& invocation, Kernel& kernel) {
+    if (invocation.lanes == nullptr) return;
+    const std::span<const uint64_t> lanes = *invocation.lanes;
+    const Values& parameters = kernel.body.arguments;
+    for (const front::Datum& argument : invocation.arguments) gather(argument);
+    ValueSet bounds;
+    gather_inner_bounds(kernel.body, false, bounds);
+    for (const Array& array : arrays_) {
+        const auto own = std::span(parameters).subspan(std::min(array.first, parameters.size()));
+        for (size_t axis = 0; axis < std::min(array.rank, own.size()); ++axis) {
+            if (bounds.contains(own[axis])) axes_.push_back({array, axis});
+        }
+    }
+
+    Substitution fixed;
+    const auto fix = [&](size_t lane) {
+        if (lane < parameters.size())
+            fixed.set(parameters[lane], kernel.context->i64(static_cast<int64_t>(lanes[lane])));
+    };
+    bool has_fixed = false;
+    for (Axis& axis : axes_) {
+        axis.length = has_much_data(lanes) ? length_to_fix(axis, lanes) : 0;
+        if (axis.length == 0) continue;
+        has_fixed = true;
+        const size_t lane = axis.array.first + axis.number;
+        fix(lane);
+        kernel.remarks.push_back(
+            {{}, fmt::format("compiled for a length of {} on axis {} of {}", axis.length, axis.number,
+                             parameters[axis.array.first - 1].name())});
+        const size_t stride = lane + axis.array.rank - 1;
+        if (axis.number == 0 || lanes[stride] > longest_stride) continue;
+        strides_.emplace_back(stride, lanes[stride]);
+        fix(stride);
+    }
+    if (has_fixed) fixed.apply(kernel.body);
+}
+
+void ShortAxes::gather(const front::Datum& datum) {
+    for (const front::Datum& item : datum.items) gather(item);
+    if (datum.kind == front::Datum::Kind::Array && datum.lane >= 0)
+        arrays_.push_back({size_t(datum.lane) + 1, size_t(datum.rank)});
+}
+
+bool ShortAxes::have_their_lengths(std::span<const uint64_t> lanes) const {
+    const bool is_large = has_much_data(lanes);
+    const auto is_as_before = [&](const Axis& axis) {
+        return axis.length == (is_large ? length_to_fix(axis, lanes) : 0);
+    };
+    return std::ranges::all_of(axes_, is_as_before) &&
+           std::ranges::all_of(strides_, [&](auto& it) { return lanes[it.first] == it.second; });
+}
+
+bool ShortAxes::has_much_data(std::span<const uint64_t> lanes) const {
+    return std::ranges::any_of(arrays_, [&](const Array& array) {
+        return size_of(lanes.subspan(array.first, array.rank)) >= much_data;
+    });
+}
+
+// The first axis of a small array is likely a count that changes from call to call, unless another
+// axis is as long.
+uint64_t ShortAxes::length_to_fix(const Axis& axis, std::span<const uint64_t> lanes) const {
+    const auto extents = lanes.subspan(axis.array.first, axis.array.rank);
+    const uint64_t length = extents[axis.number];
+    if (length > longest_axis) return 0;
+    const auto has_such_an_axis = [&](const Array& other) {
+        return other.rank > 1 &&
+               std::ranges::count(lanes.subspan(other.first + 1, other.rank - 1), length) > 0;
+    };
+    return size_of(extents) >= much_data || std::ranges::any_of(arrays_, has_such_an_axis) ? length
+                                                                                           : 0;
+}
+
+}  // namespace lanefold::driver
