@@ -32,7 +32,10 @@ def zeros(dtype, *shape):
 
 def scales(*shape, shift):
     """Bias, multiplier and shift."""
-    return [rng.integers(low, high, shape, "i4") for low, high in ((-9999, 9999), (2**30, 2**31), (shift, shift + 2))]
+    return [
+        rng.integers(low, high, shape, "i4")
+        for low, high in ((-9999, 9999), (2**30, 2**31), (shift, shift + 2))
+    ]
 
 
 SECTIONS = np.tile(np.float32([0.2, 0.4, 0.2, 0.37, -0.2]), (4, 1))
@@ -43,15 +46,63 @@ CASES = {
     "biquad_f32": (6_503, [SECTIONS, zeros("f4", 4, 2), floats(256)]),
     "rfft256": (2_819, [floats(256), zeros("f4", 129), zeros("f4", 129)]),
     "apply_window": (327, [floats(256)]),
-    "conv_s8": (283_374, [ints("i1", 49, 10, 1), ints("i1", 64, 10, 4, 1), *scales(64, shift=9), *OFFSETS, zeros("i1", 25, 5, 64)]),
-    "depthwise_s8": (159_861, [ints("i1", 25, 5, 64), ints("i1", 3, 3, 64), *scales(64, shift=8), *OFFSETS, zeros("i1", 25, 5, 64)]),
-    "pointwise_s8": (196_724, [ints("i1", 125, 64), ints("i1", 64, 64), *scales(64, shift=9), *OFFSETS, zeros("i1", 125, 64)]),
+    "conv_s8": (
+        283_374,
+        [
+            ints("i1", 49, 10, 1),
+            ints("i1", 64, 10, 4, 1),
+            *scales(64, shift=9),
+            *OFFSETS,
+            zeros("i1", 25, 5, 64),
+        ],
+    ),
+    "depthwise_s8": (
+        159_861,
+        [
+            ints("i1", 25, 5, 64),
+            ints("i1", 3, 3, 64),
+            *scales(64, shift=8),
+            *OFFSETS,
+            zeros("i1", 25, 5, 64),
+        ],
+    ),
+    "pointwise_s8": (
+        196_724,
+        [
+            ints("i1", 125, 64),
+            ints("i1", 64, 64),
+            *scales(64, shift=9),
+            *OFFSETS,
+            zeros("i1", 125, 64),
+        ],
+    ),
     "average_pool_s8": (8_766, [ints("i1", 125, 64), zeros("i1", 64)]),
     "softmax_s8": (1_039, [ints("i1", 12), np.float32(0.1), zeros("i1", 12)]),
-    "kws": (1_720_000, [ints("i1", 49, 10, 1), ints("i1", 64, 10, 4, 1), ints("i1", 4, 3, 3, 64), ints("i1", 4, 64, 64), ints("i1", 12, 64),
-                        *scales(10, 64, shift=7), zeros("i1", 12)]),
+    "kws": (
+        1_720_000,
+        [
+            ints("i1", 49, 10, 1),
+            ints("i1", 64, 10, 4, 1),
+            ints("i1", 4, 3, 3, 64),
+            ints("i1", 4, 64, 64),
+            ints("i1", 12, 64),
+            *scales(10, 64, shift=7),
+            zeros("i1", 12),
+        ],
+    ),
     "matmul_4x4": (68, [floats(4, 4), floats(4, 4), zeros("f4", 4, 4)]),
-    "kalman_step": (1_431, [floats(4), ROOT @ ROOT.T + EYE, floats(4, 4), EYE, floats(2, 4), np.eye(2, dtype="f4"), floats(2)]),
+    "kalman_step": (
+        1_431,
+        [
+            floats(4),
+            ROOT @ ROOT.T + EYE,
+            floats(4, 4),
+            EYE,
+            floats(2, 4),
+            np.eye(2, dtype="f4"),
+            floats(2),
+        ],
+    ),
     "q15_to_float": (1_030, [ints("i2", 1024), zeros("f4", 1024)]),
     "multiply_q31": (1_287, [ints("i4", 1024), ints("i4", 1024), zeros("i4", 1024)]),
     "half_to_float": (774, [(floats(1024) + 2).astype("f2").view("u2"), zeros("f4", 1024)]),
@@ -64,7 +115,9 @@ def main() -> None:
     parser.add_argument("--target", default="cortex-m55")
     parser.add_argument("--small", action="store_true")
     options = parser.parse_args()
-    print("| Job | Lanefold | CMSIS | Ratio | Flash, bytes | Stack, bytes |\n|---" + "|--:" * 5 + "|")
+    print(
+        "| Job | Lanefold | CMSIS | Ratio | Flash, bytes | Stack, bytes |\n|---" + "|--:" * 5 + "|"
+    )
     ratios = []
     for name in options.jobs or CASES:
         theirs, arguments = CASES[name]

@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/magnitude.h"
 #include "driver/c_names.h"
 #include "driver/parameter_uses.h"
 #include "driver/signature.h"
 #include "front/values/object.h"
 #include "ir/operations.h"
 #include "ir/walk.h"
-#include "analysis/magnitude.h"
 
 namespace lanefold::driver {
 namespace {

@@ -5,8 +5,8 @@
 #include <charconv>
 #include <utility>
 
-#include "front/values/object.h"
 #include "analysis/magnitude.h"
+#include "front/values/object.h"
 
 namespace lanefold::driver {
 namespace {
@@ -143,7 +143,8 @@ private:
             if (node.text == "*") number = *a * *b;
             if (node.text == "//" && *b > 0) number = *a / *b;
         }
-        return 0 <= number && number <= analysis::max_short_extent ? std::optional(number) : std::nullopt;
+        return 0 <= number && number <= analysis::max_short_extent ? std::optional(number)
+                                                                   : std::nullopt;
     }
 
     void add_axes(const Node& index, Datum& datum) const {

@@ -10,9 +10,9 @@
 #include "ir/builder.h"
 #include "ir/effects.h"
 #include "simplify/passes.h"
+#include "simplify/scales.h"
 #include "simplify/sizes.h"
 #include "simplify/wide_sums.h"
-#include "simplify/scales.h"
 
 namespace lanefold::simplify {
 namespace {
@@ -132,7 +132,11 @@ Values unless(Builder& build, Value is_rare, const Builder::Branch& rare,
 class LoopFitter {
 public:
     LoopFitter(Builder& build, Statement loop, bool has_scales)
-        : build_(build), context_(build.context()), loop_(std::move(loop)), plain_(loop_), has_scales_(has_scales) {}
+        : build_(build),
+          context_(build.context()),
+          loop_(std::move(loop)),
+          plain_(loop_),
+          has_scales_(has_scales) {}
 
     Values fit(bool is_outermost) {
         if (!is_outermost) return fit_inner_loops_first(true);
@@ -149,7 +153,8 @@ public:
             if (statement.is_loop() && !statement.plain && !excesses_in(statement).empty()) {
                 const Values old_results = statement.results;
                 for (Value& result : statement.results) result = fresh_like(result);
-                results.set(old_results, LoopFitter(build, std::move(statement), has_scales).fit(is_outermost));
+                results.set(old_results,
+                            LoopFitter(build, std::move(statement), has_scales).fit(is_outermost));
                 has_changed = true;
                 continue;
             }
@@ -170,7 +175,8 @@ private:
 
     Values hoisted(const Builder::Branch& then) {
         // A multiplier fills its word, so a test of sizes would fail where the guard's passes.
-        const Value holds = hoist(context_, loop_, has_scales_ ? rescaled_products(loop_) : ValueSet());
+        const Value holds =
+            hoist(context_, loop_, has_scales_ ? rescaled_products(loop_) : ValueSet());
         return unless(build_, ~holds, [&] { return as_written(); }, then);
     }
 
@@ -280,7 +286,8 @@ private:
 
 void fit_ints(Kernel& kernel, const target::Settings& settings) {
     const Position outer = kernel.context->position;
-    if (LoopFitter::fit_all(*kernel.context, kernel.body, true, assumes_scales(settings.machine))) simplify(kernel, settings);
+    if (LoopFitter::fit_all(*kernel.context, kernel.body, true, assumes_scales(settings.machine)))
+        simplify(kernel, settings);
     kernel.context->position = outer;
 }
 

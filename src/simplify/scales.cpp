@@ -143,8 +143,8 @@ private:
 
     bool is_long(Value value) { return facts_.rough_interval(value).magnitude() > 1LL << 32; }
 
-    // Where the sign of one count gives the direction, a sum goes left before it is multiplied. That
-    // takes a scale above 1, which a layer seldom has.
+    // Where the sign of one count gives the direction, a sum goes left before it is multiplied.
+    // That takes a scale above 1, which a layer seldom has.
     Values without_left_shifts(const Values& values) {
         Substitution unshifted;
         for (const Value node : nodes_in(values)) {
@@ -238,7 +238,8 @@ private:
         if (!limited_.insert(value).second) return true;
         if (const auto scaled = rescaled_.find(value); scaled != rescaled_.end())
             return limit_terms(scaled->second, is_factor);
-        if (value.is(Op::Shr) || value.is(Op::Shl) || (value.is(Op::Cast) && value[0].type().is_integer()))
+        if (value.is(Op::Shr) || value.is(Op::Shl) ||
+            (value.is(Op::Cast) && value[0].type().is_integer()))
             return limit_terms(value[0], is_factor || value.is(Op::Shl));
         if (value.is(Op::Select))
             return limit_terms(value[1], is_factor) && limit_terms(value[2], is_factor);
@@ -341,7 +342,8 @@ ValueSet rescaled_products(const Statement& nest) {
     ValueSet products;
     const auto is_word = [](Value factor) { return bare(factor).type() == Scalar::I32; };
     for (const Value node : nodes_in(uses_in(nest))) {
-        const Value product = node.is(Op::Shr) && !keeps_the_lower_word(node) ? product_in(node[0]) : Value();
+        const Value product =
+            node.is(Op::Shr) && !keeps_the_lower_word(node) ? product_in(node[0]) : Value();
         if (product && std::ranges::any_of(product.operands(), is_word)) products.insert(product);
     }
     return products;

@@ -4,8 +4,8 @@
 
 #include "analysis/facts.h"
 #include "ir/builder.h"
-#include "target/settings.h"
 #include "ir/walk.h"
+#include "target/settings.h"
 
 namespace lanefold::simplify {
 

@@ -10,12 +10,12 @@
 #include <utility>
 
 #include "analysis/facts.h"
+#include "analysis/magnitude.h"
 #include "ir/operations.h"
 #include "ir/walk.h"
 #include "simplify/invariant_loads.h"
 #include "simplify/passes.h"
 #include "simplify/pieces.h"
-#include "analysis/magnitude.h"
 
 namespace lanefold::simplify {
 namespace {
@@ -95,7 +95,8 @@ public:
             // An extent in a window's bounds is the image's.
             const bool is_window = follows_(tap->end() - tap->begin());
             for (const Value variable : variables_in(tap->end() - tap->begin())) {
-                if (!is_window || !looks_like_extent(variable)) sizes_.try_emplace(variable, small_sample);
+                if (!is_window || !looks_like_extent(variable))
+                    sizes_.try_emplace(variable, small_sample);
             }
             loops_[tap->index()] = tap;
         }
@@ -145,14 +146,16 @@ private:
         return looks_like_extent(variable) ? large_sample : small_sample;
     }
 
-    // Whether a gap shrinks as the loop runs, from the length of an array that the loop does not run
-    // over. That array is long enough for most of the loop, at any stride.
+    // Whether a gap shrinks as the loop runs, from the length of an array that the loop does not
+    // run over. That array is long enough for most of the loop, at any stride.
     bool is_room_in_an_array(const Polynomial& gap) const {
         return gap.coefficient_of(loop_.index()).as_constant() < 0 &&
-               std::ranges::any_of(gap.atoms(), [&](Value atom) {
-                   return looks_like_extent(atom) && !sizes_.contains(atom) &&
-                          gap.coefficient_of(atom) == 1;
-               });
+               std::ranges::any_of(
+                   gap.atoms(),
+                   [&](Value atom) {
+                       return looks_like_extent(atom) && !sizes_.contains(atom) &&
+                              gap.coefficient_of(atom) == 1;
+                   });
     }
 
     bool is_wrap(Value node) const {
@@ -225,7 +228,8 @@ private:
         if (slope == 0 || !gap.is_valid()) return;
         const auto at_middle = sample(gap.to_value(context));
         if (!at_middle) return;
-        const bool holds = is_room_in_an_array(gap) || (*at_middle >= 0 && !is_room_in_an_array(-gap));
+        const bool holds =
+            is_room_in_an_array(gap) || (*at_middle >= 0 && !is_room_in_an_array(-gap));
         const bool is_lower = holds == (slope > 0);
         gap = over_taps(holds ? gap : -gap - 1);
         const Polynomial rest = gap.without(loop_.index());

@@ -49,10 +49,16 @@ class Layer:
         pick = random.Random(seed).choice
         self.seed, self.name = seed, f"layer{seed}"
         self.kind = pick(["conv", "conv", "depthwise", "dense", "dense"])
-        self.x_type, self.w_type = pick(["i1 i1", "i1 i1", "u1 i1", "u1 u1", "i2 i2", "i2 i1"]).split()
+        self.x_type, self.w_type = pick(
+            ["i1 i1", "i1 i1", "u1 i1", "u1 u1", "i2 i2", "i2 i1"]
+        ).split()
         self.is_transposed = pick([False, False, True])
         self.has_own_weights = pick([False, False, True])
-        self.taps, self.channels, self.depth = pick([1, 2, 3]), pick([4, 9, 16]), pick([1, 3, 8, 20])
+        self.taps, self.channels, self.depth = (
+            pick([1, 2, 3]),
+            pick([4, 9, 16]),
+            pick([1, 3, 8, 20]),
+        )
         self.options = {"overlap": pick([False, False, True]), "small": pick([False, False, True])}
         self.source = self.write(pick)
 
@@ -64,9 +70,7 @@ class Layer:
         place = {"conv": "c, ky, kx, k", "depthwise": "c, ky, kx", "dense": "c, k"}[self.kind]
         place = place[3:] + ", c" if self.is_transposed else place
         element = {"conv": "y, z, k", "depthwise": "y, z, c", "dense": "i, j, k"}[self.kind]
-        lines = [
-            f"acc += ({wide}(x[{element}]){offset}) * ({wide}({w}[{place}]){weight_offset})"
-        ]
+        lines = [f"acc += ({wide}(x[{element}]){offset}) * ({wide}({w}[{place}]){weight_offset})"]
 
         def put_under(*heads):
             for head in reversed(heads):
@@ -114,7 +118,9 @@ class Layer:
         if not self.has_own_weights:
             channels, depth = rng.choice([1, 4, 7, 17]), rng.choice([1, 2, 8, 19, 33])
         rows, columns = rng.integers(1, 4, 2)
-        x = integers(rng, self.x_type, rows, columns, channels if self.kind == "depthwise" else depth)
+        x = integers(
+            rng, self.x_type, rows, columns, channels if self.kind == "depthwise" else depth
+        )
         bias = rng.integers(-9999, 9999, channels, np.int32)
         multiplier = rng.integers(2**30, 2**31, channels, np.int32)
         shift = rng.integers(0, 11, channels, np.int32) + np.int32(8 * (x.itemsize - 1))

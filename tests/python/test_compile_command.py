@@ -133,7 +133,9 @@ def test_every_listed_target_compiles_and_needs_no_library(save, tmp_path):
     for target in targets:
         compile_kernel(file, "f", target, tmp_path)
         needed = run("llvm-nm-22", "--undefined-only", "-j", tmp_path / "f.o").decode().split()
-        assert all(re.fullmatch(r"__aeabi_(?!mem)\w+|__\w+[sd][if][23]?", name) for name in needed), target
+        assert all(
+            re.fullmatch(r"__aeabi_(?!mem)\w+|__\w+[sd][if][23]?", name) for name in needed
+        ), target
 
 
 @pytest.mark.parametrize("platform", ["cpu", "cortex-m55"])

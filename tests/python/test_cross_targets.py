@@ -185,7 +185,9 @@ def random_kernels(tmp_path_factory):
     return kernels
 
 
-@pytest.mark.parametrize("platform", EMULATED + SMALL_BOARDS + OTHERS[:1] + OTHERS[1:] * (SWEEP > 1))
+@pytest.mark.parametrize(
+    "platform", EMULATED + SMALL_BOARDS + OTHERS[:1] + OTHERS[1:] * (SWEEP > 1)
+)
 def test_random_kernels(platform, compiled, random_kernels, tmp_path):
     kernels = compiled(PLATFORMS[platform].target, [request for request, _ in random_kernels])
     expected = [

@@ -82,7 +82,9 @@ def test_types_with_fixed_extents():
 
 def test_a_fixed_extent_is_a_constant_and_no_parameter(tmp_path):
     source = "N = 2\ndef f(p: lf.i32[:, N + 1], m: lf.i32[3, 3]):\n"
-    file = saved(tmp_path, source + "    x, y, z = p.sum(axis=0)\n    return (m @ m)[2, 1] + x - y * z\n")
+    file = saved(
+        tmp_path, source + "    x, y, z = p.sum(axis=0)\n    return (m @ m)[2, 1] + x - y * z\n"
+    )
     kernel = compile_kernel(file, "f", "cpu", tmp_path)
     assert [name for _, name in kernel.parameters] == ["p", "p_size0", "m"]
     p, m = np.arange(24, dtype=np.int32).reshape(-1, 3), np.arange(9, dtype=np.int32).reshape(3, 3)
@@ -90,7 +92,9 @@ def test_a_fixed_extent_is_a_constant_and_no_parameter(tmp_path):
 
 
 def test_an_asserted_shape_is_a_constant_and_is_still_tested(tmp_path):
-    source = "def f(a: lf.f32[:, ::1], b: lf.f32[:, ::1]):\n    assert a.shape == b.shape == (4, 4)\n"
+    source = (
+        "def f(a: lf.f32[:, ::1], b: lf.f32[:, ::1]):\n    assert a.shape == b.shape == (4, 4)\n"
+    )
     file = saved(tmp_path, source + "    return (a @ b).trace()\n")
     lowered = run(LANEFOLD, "explain", file, "f", "--target", "neon", "--source", "vectorize")
     assert b"for %" not in lowered

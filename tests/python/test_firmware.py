@@ -126,9 +126,13 @@ def test_a_layer_still_runs_without_a_workspace(tmp_path):
     kernel.macro = "0"
     x, w = rng.integers(-128, 128, (2, 5, 16), np.int8)
     scales = np.int32([[7] * 5, [2**30 + 9] * 5, [8] * 5])
-    ours, theirs = ([x, w, *scales, np.int32(3), np.int32(1), np.zeros((5, 5), np.int8)] for _ in "ab")
+    ours, theirs = (
+        [x, w, *scales, np.int32(3), np.int32(1), np.zeros((5, 5), np.int8)] for _ in "ab"
+    )
     calls = [Call(kernel, ours)]
-    assert execute(link(calls, PLATFORMS["cortex-m55"], tmp_path), calls, PLATFORMS["cortex-m55"]) == [None]
+    assert execute(
+        link(calls, PLATFORMS["cortex-m55"], tmp_path), calls, PLATFORMS["cortex-m55"]
+    ) == [None]
     jobs.pointwise_s8(*theirs)
     np.testing.assert_equal(ours, theirs)
 
@@ -157,7 +161,10 @@ def test_other_spellings_are_exact_and_get_the_fixed_point_multiply(source, tmp_
     x, w = rng.integers(-128, 128, (2, 19, 19), np.int8)
     m, s = rng.integers(2**30, 2**31, 19, np.int32), rng.integers(7, 10, 19, np.int32)
     ours, theirs = (
-        [[x, w, m, s - less, np.int32(a), np.zeros_like(x)] for a, less in ((128, 0), (9000, 0), (1, 9))]
+        [
+            [x, w, m, s - less, np.int32(a), np.zeros_like(x)]
+            for a, less in ((128, 0), (9000, 0), (1, 9))
+        ]
         for _ in range(2)
     )
     calls = [Call(Kernel("f", tmp_path), arguments) for arguments in ours]
@@ -169,7 +176,9 @@ def test_other_spellings_are_exact_and_get_the_fixed_point_multiply(source, tmp_
 
 def test_places_sums_and_windows_get_lanes_on_helium(tmp_path):
     source = "import lanefold as lf, numpy as np\ndef f(x: lf.f32[::1], out: lf.f32[::1]):\n"
-    source += "    out[:] = np.convolve(x, x[:5], 'valid')\n    k = x.argmax()\n    return k, x.var()\n"
+    source += (
+        "    out[:] = np.convolve(x, x[:5], 'valid')\n    k = x.argmax()\n    return k, x.var()\n"
+    )
     (tmp_path / "k.py").write_text(source)
     options = "--target", "cortex-m55", "--math", "fast"
     assert b"not vectorized" not in run(LANEFOLD, "explain", tmp_path / "k.py", "f", *options)
@@ -188,7 +197,9 @@ def test_a_report_tells_of_errors_and_differences():
         x *= np.float32(1e-20)
 
     report = firmware.run(lf.kernel(flushed), np.full(8, 1e-20, np.float32))
-    assert re.fullmatch(r"x\[0\] is 0.0, not .*e-4\d \(8 of 8 elements differ\)", *report.differences)
+    assert re.fullmatch(
+        r"x\[0\] is 0.0, not .*e-4\d \(8 of 8 elements differ\)", *report.differences
+    )
 
 
 def command(folder, *words):

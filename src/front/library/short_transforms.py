@@ -118,7 +118,9 @@ def scaled(x, scale):
 def transformed_line(line, scale):
     """Its parts are lazy."""
     z = transformed(lambda k: (line[0][k], line[1][k]), len(line[0]), line[0].dtype)
-    return tuple(lazy(z.shape[1:], lambda k, row=row: scaled(row[k], scale), row) for row in (z[0], z[1]))
+    return tuple(
+        lazy(z.shape[1:], lambda k, row=row: scaled(row[k], scale), row) for row in (z[0], z[1])
+    )
 
 
 def transform_real_line(x, n, out, scale):

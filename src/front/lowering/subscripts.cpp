@@ -391,7 +391,8 @@ void Lowering::set_item(const Object& maybe, const Object& index, const Object& 
                     const auto real = view(*targets[0].as<Array>(), index, is_element);
                     if (real && !is_element && real->exporter == Exporter::NumPy) {
                         arrays.assign_parts(
-                            {*real, view(*targets[1].as<Array>(), index, is_element).value_or(*real)},
+                            {*real,
+                             view(*targets[1].as<Array>(), index, is_element).value_or(*real)},
                             {*parts[0].as<Array>(), *parts[1].as<Array>()});
                         return none();
                     }

@@ -2,13 +2,13 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cfenv>
+#include <cmath>
 #include <complex>
 #include <cstring>
 #include <string>
 #include <vector>
-#include <algorithm>
-#include <cmath>
 
 namespace lanefold::runtime {
 namespace {

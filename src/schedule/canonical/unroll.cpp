@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
 #include "analysis/polynomial.h"
+#include "analysis/reuse.h"
 #include "analysis/sum_nest.h"
 #include "math/lower_math.h"
 #include "schedule/canonical/trim.h"
 #include "schedule/passes.h"
 #include "schedule/rewrite.h"
-#include "analysis/reuse.h"
 
 namespace lanefold::schedule {
 namespace {
@@ -31,8 +31,8 @@ size_t size_of(const Statement& loop) {
     return size;
 }
 
-// Where vectors are short, a few iterations fill one. Copies of a large body would gain nothing, and
-// leave the lanes to an outer loop, along which its elements lie apart.
+// Where vectors are short, a few iterations fill one. Copies of a large body would gain nothing,
+// and leave the lanes to an outer loop, along which its elements lie apart.
 bool suits_lanes_as_it_is(const Statement& loop, int64_t trips, const target::Machine& machine) {
     constexpr size_t fewest_nodes = 32;
     if (machine.vector_bytes != 16 || !loop.results.empty() || size_of(loop) < fewest_nodes)
@@ -100,31 +100,33 @@ void unroll(Kernel& kernel, const target::Settings& settings) {
     if (settings.machine.has_fixed_point) kept = analysis::inner_loops_of_layers(kernel.body);
     if (settings.machine.has_fixed_point) kept.merge(loops_to_trim(kernel));
     const size_t room = settings.small_code ? most_nodes_in_small_code : most_nodes;
-    rewrite_loops(
-        kernel, Order::InnerFirst,
-        [&](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
-            const int64_t trips = analysis::Polynomial::of(loop.end() - loop.begin())
-                                      .as_constant()
-                                      .value_or(INT64_MAX);
-            if (trips < 1 || trips > most_trips || !is_innermost(loop) || exits_early(loop) ||
-                loop.marks != Marks{})
-                return std::nullopt;
-            if (trips * size_of(loop) > room || suits_lanes_as_it_is(loop, trips, settings.machine) || (kept.contains(loop.index()) && !loop.no_overlap))
-                return std::nullopt;
+    rewrite_loops(kernel, Order::InnerFirst,
+                  [&](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
+                      const int64_t trips = analysis::Polynomial::of(loop.end() - loop.begin())
+                                                .as_constant()
+                                                .value_or(INT64_MAX);
+                      if (trips < 1 || trips > most_trips || !is_innermost(loop) ||
+                          exits_early(loop) || loop.marks != Marks{})
+                          return std::nullopt;
+                      if (trips * size_of(loop) > room ||
+                          suits_lanes_as_it_is(loop, trips, settings.machine) ||
+                          (kept.contains(loop.index()) && !loop.no_overlap))
+                          return std::nullopt;
 
-            const auto copies = [&] {
-                return build_trips(build, loop, loop.begin(), trips,
-                                   Values(loop.initial().begin(), loop.initial().end()));
-            };
-            kernel.remarks.push_back(
-                {loop.position, fmt::format("unrolled: it always runs {} times", trips)});
-            // The loop is empty if its end wraps around, which the simplifier nearly
-            // always rules out.
-            const Value runs = loop.begin() < loop.end();
-            if (runs.is_true()) return copies();
-            return build.branch(
-                runs, copies, [&] { return Values(loop.initial().begin(), loop.initial().end()); });
-        });
+                      const auto copies = [&] {
+                          return build_trips(build, loop, loop.begin(), trips,
+                                             Values(loop.initial().begin(), loop.initial().end()));
+                      };
+                      kernel.remarks.push_back(
+                          {loop.position, fmt::format("unrolled: it always runs {} times", trips)});
+                      // The loop is empty if its end wraps around, which the simplifier nearly
+                      // always rules out.
+                      const Value runs = loop.begin() < loop.end();
+                      if (runs.is_true()) return copies();
+                      return build.branch(runs, copies, [&] {
+                          return Values(loop.initial().begin(), loop.initial().end());
+                      });
+                  });
 }
 
 }  // namespace lanefold::schedule

@@ -225,10 +225,11 @@ private:
         const Type widest =
             value[0].type().bytes() > value.type().bytes() ? value[0].type() : value.type();
         // Helium converts the even or the odd float16 of a register, which `vst2` and `vld2` sort.
-        const bool is_by_halves = tile_.lanes == 8 && (value.is(Op::FromHalf) || value.is(Op::ToHalf));
-        const bool is_split =
-            in_lanes(varies_in) && (price.is_lane_by_lane || !(fits_a_lane(widest) || is_by_halves) ||
-                                    (machine_.has_scalar_operands && price.divide > 0));
+        const bool is_by_halves =
+            tile_.lanes == 8 && (value.is(Op::FromHalf) || value.is(Op::ToHalf));
+        const bool is_split = in_lanes(varies_in) &&
+                              (price.is_lane_by_lane || !(fits_a_lane(widest) || is_by_halves) ||
+                               (machine_.has_scalar_operands && price.divide > 0));
         const double count =
             copies_of(varies_in) * (is_split ? tile_.lanes : registers_for(widest, varies_in));
         // Scalar integers have ports of their own.
@@ -386,8 +387,8 @@ private:
         const int together = machine_.has_caches ? tile_.copies * tile_.rows : 1;
         const auto temporaries =
             std::count_if(loop.operations.begin(), loop.operations.end(), is_temporary);
-        step.registers += 1 + std::min<long>(2, temporaries / 2) +
-                          std::min<long>(3, temporaries / 5) * together;
+        step.registers +=
+            1 + std::min<long>(2, temporaries / 2) + std::min<long>(3, temporaries / 5) * together;
     }
 
     double steps_of(int number) const {
@@ -407,8 +408,8 @@ private:
         // What is left over runs in smaller steps, each at least half the price of a whole one.
         const int smaller = number == tile_.vector_loop ? tile_.lanes : 1;
         const auto steps_for = [&](double trips) {
-            return std::floor(trips / size) +
-                   std::ceil(std::fmod(trips, size) / smaller) * std::max(0.5, 1.5 * smaller / size);
+            return std::floor(trips / size) + std::ceil(std::fmod(trips, size) / smaller) *
+                                                  std::max(0.5, 1.5 * smaller / size);
         };
         if (loop.has_constant_trips) return steps_for(loop.trips);
         if (number != tile_.vector_loop) return loop.trips / size + 0.1;

@@ -4,11 +4,11 @@
 #include <deque>
 
 #include "analysis/divergence.h"
+#include "analysis/magnitude.h"
 #include "ir/placement.h"
 #include "schedule/cpu/cost.h"
 #include "schedule/cpu/panels.h"
 #include "schedule/cpu/triangle.h"
-#include "analysis/magnitude.h"
 
 namespace lanefold::schedule {
 namespace {

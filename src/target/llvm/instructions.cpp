@@ -84,7 +84,8 @@ llvm::Value* ValueEmitter::helium_conversion(ir::Value value) {
     llvm::Type* halves = llvm::FixedVectorType::get(b.getHalfTy(), 8);
     if (of.lanes == 8 && value.is(Op::FromHalf)) {
         const auto side = [&](int is_odd) {
-            return intrinsic("llvm.arm.mve.vcvt.widen", llvm::FixedVectorType::get(b.getFloatTy(), 4),
+            return intrinsic("llvm.arm.mve.vcvt.widen",
+                             llvm::FixedVectorType::get(b.getFloatTy(), 4),
                              {b.CreateBitCast((*this)[value[0]], halves), b.getInt32(is_odd)});
         };
         llvm::Value* even = side(0);
@@ -93,7 +94,8 @@ llvm::Value* ValueEmitter::helium_conversion(ir::Value value) {
     if (of.lanes == 8 && value.is(Op::ToHalf)) {
         llvm::Value* both = llvm::UndefValue::get(halves);
         for (const int is_odd : {0, 1}) {
-            llvm::Value* side = b.CreateShuffleVector((*this)[value[0]], llvm::createStrideMask(is_odd, 2, 4));
+            llvm::Value* side =
+                b.CreateShuffleVector((*this)[value[0]], llvm::createStrideMask(is_odd, 2, 4));
             both = intrinsic("llvm.arm.mve.vcvt.narrow", halves, {both, side, b.getInt32(is_odd)});
         }
         return b.CreateBitCast(both, type(of));
