@@ -85,7 +85,9 @@ Value hoist(Context& context, Statement& loop, const ValueSet& untested) {
             if (!is_zero(excess[1]) || !is_zero(excess[3])) return false;
             const Size size = sizes.of_exact_result(excess);
             if (size.most < largest_proved_size) return true;
-            if (excess.is(Op::MulExcess) && untested.contains(excess[0] * excess[2])) return false;
+            if (excess.is(Op::MulExcess) && (untested.contains(excess[0] * excess[2]) ||
+                                             untested.contains(excess[2] * excess[0])))
+                return false;
             test = test & (size.now < largest_tested_size);
             return size.usual < largest_tested_size;
         };

@@ -64,6 +64,15 @@ Uses uses_of(const Statement& root) {
     return uses;
 }
 
+// Of the loops with constant ranges that it surely runs.
+double sure_iterations(const Statement& loop) {
+    if (!loop.is(Kind::For)) return 0;
+    const Value trips = trip_count(loop.begin(), loop.end(), loop.step());
+    double each = 1;
+    for (const Statement& inner : loop.body().statements) each += sure_iterations(inner);
+    return each * static_cast<double>(trips.as_integer().value_or(0));
+}
+
 // Makes each loop count its iterations, and raise when there have been too many.
 void limit_iterations(Kernel& kernel, int64_t most) {
     Context& context = *kernel.context;
@@ -95,11 +104,6 @@ public:
     }
 
 private:
-    bool is_too_long(const Statement& loop) const {
-        return loop.is(Kind::For) &&
-               trip_count(loop.begin(), loop.end(), loop.step()).as_integer() > limits_.iterations;
-    }
-
     // The statements that need nothing but each other. Arrays that others write, or read too early,
     // leave `tables`.
     std::vector<bool> constant_part(const Block& block, ValueMap<int64_t>& tables) const {
@@ -119,7 +123,9 @@ private:
                 const auto is_known = [&](Value input) { return known.contains(input); };
                 is_constant.push_back(statement.is(Kind::Allocate)
                                           ? tables.contains(statement.results[0])
-                                          : uses[k].can_run && !is_too_long(statement) &&
+                                          : uses[k].can_run &&
+                                                sure_iterations(statement) <=
+                                                    static_cast<double>(limits_.iterations) &&
                                                 std::ranges::all_of(uses[k].inputs, is_known));
                 if (is_constant[k])
                     known.insert(statement.results.begin(), statement.results.end());

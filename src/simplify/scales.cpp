@@ -100,6 +100,7 @@ public:
         for (const auto& [id, counts] : counts_) want_longest_run(counts.scale, counts.is_usual);
 
         for (const auto& [id, wanted] : wanted_) test(wanted.scale, wanted.range, before);
+        drop_left_shifts();
         if (promised_.empty()) return holds_;
         Substitution renaming;
         for (const auto& [variable, range] : promised_) {
@@ -156,10 +157,22 @@ private:
                 if (factor.is(Op::Mul)) pending.insert(pending.end(), {factor[0], factor[1]});
                 if (!factor.is(Op::Shl) || bare(factor[1]).operands().size() < 2) continue;
                 limit_count(factor[1], Interval::point(0), true);
+                left_counts_.push_back(factor[1]);
                 unshifted.set(factor, factor[0]);
             }
         }
         return unshifted(values);
+    }
+
+    // The simplifier would keep a count that is also used ahead of the nest.
+    void drop_left_shifts() {
+        const Facts::Scope scope(facts_);
+        for (const auto& [id, wanted] : wanted_) facts_.assume(within(wanted.scale, wanted.range));
+        Substitution zeros;
+        for (const Value count : left_counts_) {
+            if (facts_.interval(count).within({0, 0})) zeros.set(count, context_.i64(0));
+        }
+        if (!left_counts_.empty()) zeros.apply(nest_.body());
     }
 
     void study(Value shift) {
@@ -330,6 +343,7 @@ private:
     bool has_inner_loop_ = false;
     ValueMap<Value> rescaled_;  // shifted products that will fit 32 bits, and what they scale
     ValueSet limited_;
+    Values left_counts_;
     std::map<uint32_t, Counts> counts_;  // these two by the id of the scale, for a stable order
     std::map<uint32_t, Wanted> wanted_;
     ValueMap<Interval> promised_;

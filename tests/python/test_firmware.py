@@ -138,25 +138,30 @@ def test_a_layer_still_runs_without_a_workspace(tmp_path):
 
 
 LAYER_IN_NUMPY = """
-def f(x: lf.i8[:, ::1], w: lf.i8[:, ::1], m: lf.i32[::1], s: lf.i32[::1], a: lf.i32, out: lf.i8[:, ::1]):
+def f(x, w, m, s, a, out):
     total = (x.astype(np.int32) + a) @ w.T.astype(np.int32)
-    out[:] = np.clip((total.astype(np.int64) * m + (1 << 30 + s.astype(np.int64))) >> 31 + s, -128, 127)
+    half = 1 << 30 + s.astype(np.int64)
+    out[:] = np.clip((total.astype(np.int64) * m + half) >> 31 + s, -128, 127)
 """
 SUM_OF_TWO = """
 def rescaled(x, m, s):
-    return (((int(x) << max(s, 0)) * int(m) + 2**30 >> 31) + (1 << max(-s, 0) >> 1)) >> max(-s, 0)
-def f(x: lf.i8[:, ::1], w: lf.i8[:, ::1], m: lf.i32[::1], s: lf.i32[::1], a: lf.i32, out: lf.i8[:, ::1]):
+    high, right = (int(x) << max(s, 0)) * int(m) + 2**30 >> 31, max(-s, 0)
+    mask = (1 << right) - 1
+    return (high >> right) + ((high & mask) > (mask >> 1) + (high < 0))
+def f(x, w, m, s, a, out):
     m0, m1, s0, s1 = m[0], m[1], -int(s[0]), -int(s[1]) - 12
     for i in range(out.shape[1]):
-        both = rescaled((np.int32(x[0, i]) + a) << 20, m0, s0) + rescaled(np.int32(w[0, i]) << 20, m1, s0)
-        out[0, i] = min(max(rescaled(both, m1, s1), -128), 127)
+        first = rescaled((np.int32(x[0, i]) + a) << 20, m0, s0)
+        second = rescaled(np.int32(w[0, i]) << 20, m1, s0)
+        out[0, i] = min(max(rescaled(first + second, m1, s1), -128), 127)
 """
 
 
 @pytest.mark.parametrize("source", [LAYER_IN_NUMPY, SUM_OF_TWO], ids=["product", "sum"])
 def test_other_spellings_are_exact_and_get_the_fixed_point_multiply(source, tmp_path):
-    function = define(source, "f", lf=lf)
-    lf.kernel(function).export(tmp_path, target="cortex-m55")
+    function = define(source, "f")
+    signature = "i8[:, ::1], i8[:, ::1], i32[::1], i32[::1], i32, i8[:, ::1]"
+    lf.kernel(function).export(tmp_path, target="cortex-m55", signature=signature)
     assert b"vqrdmulh" in run("llvm-objdump-22", "-d", "--mcpu=cortex-m55", tmp_path / "f.o")
     x, w = rng.integers(-128, 128, (2, 19, 19), np.int8)
     m, s = rng.integers(2**30, 2**31, 19, np.int32), rng.integers(7, 10, 19, np.int32)

@@ -3,7 +3,6 @@
 import os
 
 import lanefold as lf
-import numpy as np
 import pytest
 from emulation import PLATFORMS, Call, Kernel, execute, link
 from oracle import assert_same, define, outcome

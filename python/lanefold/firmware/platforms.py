@@ -64,7 +64,8 @@ class Platform:
             f"-DMEMORY={self.board.memory:#x}U",
             *["-DGUARDS_BLOCKS"] * self.board.guards_blocks,
             f"-T{HERE / 'board.ld'}",
-            f"-Wl,--defsym=VECTORS={self.board.vectors},--defsym=PROGRAM={self.board.memory + 1024}",
+            f"-Wl,--defsym=VECTORS={self.board.vectors}",
+            f"-Wl,--defsym=PROGRAM={self.board.memory + 1024}",
             helper_library(self.board.compiler),
         ]
 

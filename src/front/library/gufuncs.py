@@ -48,6 +48,11 @@ def new_copy(a, dtype):
     return copy
 
 
+def side_by_side(z):
+    """A complex result in NumPy's form, so that Python need not join its parts."""
+    return new_copy(z, z.dtype)
+
+
 def for_gufunc(a, dtype):
     return a if a.dtype == dtype and not is_complex(a) else new_copy(a, dtype)
 

@@ -253,6 +253,14 @@ Object Lowering::resolve_builtin(const std::string& name) {
     return builtin(name);
 }
 
+static bool is_lazy_complex_line(const Object& object) {
+    return is_complex(object) &&
+           std::ranges::all_of(object.as<Tuple>()->items, [](const Object& part) {
+               const auto* array = part.as<Array>();
+               return array != nullptr && array->rank() == 1 && !array->buffer->memory;
+           });
+}
+
 Datum Lowering::export_result(const Object& result) {
     const Object object = exportable(result);
     Values& yields = lowered_.kernel.body.yields;
@@ -280,6 +288,9 @@ Datum Lowering::export_result(const Object& result) {
         if (invocation_.lanes) arrays.orders.observe(*array);
         const auto parts = memory_of(*array).operands();
         yields.insert(yields.end(), parts.begin(), parts.end());
+    } else if (is_lazy_complex_line(object) && invocation_.caller == Caller::Python &&
+               invocation_.is_in_process && !emitter.gate) {
+        datum = export_result(call_library("side_by_side", {object}));
     } else if (const auto* tuple = object.as<Tuple>();
                tuple && (tuple->is_sequence() || is_complex(object))) {
         datum.kind = is_complex(object)           ? Kind::Complex
