@@ -6,6 +6,7 @@
     race.py loops --check         compare with CPython on tiny inputs; no timing
     race.py loops --check --target vulkan
     race.py loops --peers-only
+    race.py loops --one-thread    threads=1, beside plain numba.njit alone
 
 Needs numpy, scipy, numba and jax. Every contender's result is checked before it
 is timed. A time is the best of three interleaved rounds' medians. Unset
@@ -104,7 +105,15 @@ def median_seconds(call):
     return statistics.median(samples)
 
 
-def race(case, compile_kernel):
+def plain_numba(case, inputs):
+    """Array code is checked against NumPy, since Numba's may sum in another precision."""
+    import numba
+
+    reference = {"reference": bind(case.kernel, inputs)} if case.is_array_code else {}
+    return reference | {"numba": bind(numba.njit(case.kernel), inputs)}
+
+
+def race(case, compile_kernel, peers=peers):
     """Seconds per call for each contender that gives the right result."""
     inputs = case.inputs(*case.full)
     entrants, runners, want = peers(case, inputs), {}, None
@@ -116,7 +125,7 @@ def race(case, compile_kernel):
                 raise
             continue
         want = got if want is None else want
-        if agrees(case, got, want):
+        if agrees(case, got, want) and name != "reference":
             runners[name] = call
     if compile_kernel:
         runners["lanefold"] = bind(compile_kernel(case.kernel), inputs)
@@ -142,6 +151,7 @@ def main():
     parser.add_argument("--cases", default="cases", help="module that holds SUITES")
     parser.add_argument("--check", action="store_true")
     parser.add_argument("--peers-only", action="store_true")
+    parser.add_argument("--one-thread", action="store_true")
     parser.add_argument("--target", default="cpu")
     parser.add_argument("--geomean", type=float, default=0, help="fail under this mean speed-up")
     parser.add_argument("--floor", type=float, default=0, help="fail if any kernel is under this")
@@ -151,7 +161,8 @@ def main():
 
     compile_kernel = None
     if not options.peers_only:
-        compile_kernel = importlib.import_module("lanefold").kernel(target=options.target)
+        threads = {"threads": 1} if options.one_thread else {}
+        compile_kernel = importlib.import_module("lanefold").kernel(target=options.target, **threads)
     suite = importlib.import_module(options.cases).SUITES[options.suite]
     chosen = [c for c in suite if not options.kernels or c.kernel.__name__ in options.kernels]
     if not chosen:
@@ -164,7 +175,10 @@ def main():
             if options.check:
                 check(case, compile_kernel)
                 continue
-            times = race(case, compile_kernel)
+            times = race(case, compile_kernel, plain_numba if options.one_thread else peers)
+            if list(times) == ["lanefold"]:
+                print(f"{name:22} has no peer", flush=True)
+                continue
         except Exception as error:
             failed.append(name)
             print(f"{name:22} FAILED {type(error).__name__}: {str(error)[:200]}", flush=True)

@@ -28,6 +28,7 @@ constexpr Pass lower_excess{"lower-excess", simplify::lower_excess};
 
 using target::Machine;
 bool has_caches(const Machine& machine) { return machine.has_caches; }
+bool has_threads(const Machine& machine) { return machine.has_threads; }
 bool has_fixed_point(const Machine& machine) { return machine.has_fixed_point; }
 bool has_hardware_loops(const Machine& machine) { return machine.has_hardware_loops; }
 bool pays_for_loops(const Machine& machine) { return !machine.has_hardware_loops; }
@@ -69,6 +70,7 @@ constexpr Pass cpu_passes[] = {
     {"promote", schedule::promote},
     {"mirror", schedule::mirror, has_caches},
     planning<schedule::divide>("divide"),
+    {"thread-segments", schedule::thread_segments, has_threads},
     {"carry-loads", schedule::carry_loads},
     {"commute-extremes", schedule::commute_extremes},
     {"narrow-sums", schedule::narrow_sums},

@@ -29,6 +29,9 @@ void specialize_strides(ir::Kernel& kernel, const target::Settings& settings);
 // Threads the loops that are promised to allow it, and those that only their calls keep serial.
 void thread_loops(ir::Kernel& kernel, const target::Settings& settings);
 
+// Threads a loop whose iterations each write their own segment of an array, by a test of the data.
+void thread_segments(ir::Kernel& kernel, const target::Settings& settings);
+
 // Frees a nest from the order of checks that only test values, as that of a square root does.
 void unorder_checks(ir::Kernel& kernel, const target::Settings& settings);
 

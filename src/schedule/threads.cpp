@@ -1,5 +1,7 @@
 #include "schedule/threads.h"
 
+#include <algorithm>
+
 namespace lanefold::schedule {
 namespace {
 
@@ -20,6 +22,26 @@ Values merged(const analysis::Reductions& reductions, Values earlier, const Valu
             earlier[member] = select(replaces, later[member], earlier[member]);
     }
     return earlier;
+}
+
+std::span<const Statement> leading_loads(const Statement& loop) {
+    const std::vector<Statement>& body = loop.body().statements;
+    DependsOn is_carried(ValueSet(loop.accumulators().begin(), loop.accumulators().end()));
+    return {body.begin(), std::ranges::find_if(body, [&](const Statement& load) {
+                return !load.is(Kind::Load) || std::ranges::any_of(load.operands, std::ref(is_carried));
+            })};
+}
+
+Substitution repeat_leading_loads(Builder& build, const Statement& loop, Value index, Value gate) {
+    Substitution there;
+    there.set(loop.index(), index);
+    for (const Statement& load : leading_loads(loop)) {
+        Statement& copy = build.append(clone(load, there));
+        copy.operands[1] = gate & copy.gate();
+        if (copy.fallback().is(Op::Invalid))
+            copy.operands[2] = build.context().literal(copy.fallback().type(), 0);
+    }
+    return there;
 }
 
 Values start_of_piece(const analysis::Reductions& reductions, Values initial) {

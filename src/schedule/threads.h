@@ -21,6 +21,12 @@ using RangeBuilder =
 // An estimate that is not negative, rounded down to an I64 of at most `most`.
 ir::Value whole_number(ir::Value estimate, int32_t most);
 
+// The loads with which a body starts, such as those of a row's bounds.
+std::span<const ir::Statement> leading_loads(const ir::Statement& loop);
+// Makes them for one iteration, where the gate holds. The answer puts a value in those terms.
+ir::Substitution repeat_leading_loads(ir::Builder& build, const ir::Statement& loop,
+                                      ir::Value index, ir::Value gate);
+
 // A loop inside the threaded one, which is cut too when that has too few iterations.
 struct InnerCut {
     ir::Statement loop;  // only its bounds count

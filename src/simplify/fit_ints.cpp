@@ -12,6 +12,7 @@
 #include "simplify/passes.h"
 #include "simplify/sizes.h"
 #include "simplify/wide_sums.h"
+#include "analysis/facts.h"
 
 namespace lanefold::simplify {
 namespace {
@@ -93,13 +94,31 @@ Value hoist(Context& context, Statement& loop) {
     }
 }
 
-// It may be true for an excess that is 0 only because two others cancel.
+// For x * c + d with a small d, as when digits are gathered, one test of x stands for two of
+// overflow. Else null.
+Value is_near_overflow(Value sum) {
+    constexpr int64_t margin = int64_t{1} << 32;
+    if (!sum.is(Op::AddExcess) && !sum.is(Op::SubExcess)) return {};
+    const size_t side = sum[1].is(Op::MulExcess) ? 0 : 2;
+    const Value product = sum[side + 1];
+    const analysis::Interval term = analysis::Facts().rough_interval(sum[2 - side]);
+    if (!product.is(Op::MulExcess) || !sum[side].is(Op::Mul) || term.min < -margin || term.max > margin ||
+        sum[3 - side].as_integer() != 0 || product[1].as_integer() != 0 || product[3].as_integer() != 0)
+        return {};
+    const size_t factor = product[0].is(Op::Literal) ? 0 : 2;
+    if (!(product[factor].as_integer() > 1)) return {};
+    const int64_t most = (INT64_MAX - margin) / *product[factor].as_integer();
+    return 2 * most < cast(Scalar::U64, product[2 - factor] + most);
+}
+
+// It may be true for an excess that is 0, as when two others cancel.
 Value may_not_be_zero(Value excess, int depth = 4) {
     if (depth > 0 && excess.is(Op::Select)) {
         return select(excess[0], may_not_be_zero(excess[1], depth - 1),
                       may_not_be_zero(excess[2], depth - 1));
     }
     if (depth == 0 || !is_excess(excess.op())) return ne(excess, 0);
+    if (const Value is_near = is_near_overflow(excess)) return is_near;
     return may_not_be_zero(excess[1], depth - 1) | may_not_be_zero(excess[3], depth - 1) |
            ne(ir::excess(excess.op(), excess[0], 0, excess[2], 0), 0);
 }

@@ -67,10 +67,11 @@ void lower_index_check(Statement& check, std::span<const Statement> later,
         !check.condition().is(Op::And))
         return;
     const Value index = check.operands[1];
-    const Value extent = check.operands[2];
+    Value extent = check.operands[2];
     Facts facts;
-    if (facts.rough_interval(extent).min < 0) return;
+    const bool may_be_negative = facts.rough_interval(extent).min < 0;
     facts.assume((0 <= index) & (index < extent));
+    if (may_be_negative) extent = maximum(extent, 0);
     if (!facts.proves(check.condition())) return;
 
     check = unless(cast(ir::Scalar::U64, index) < cast(ir::Scalar::U64, extent), std::move(check));

@@ -93,7 +93,7 @@ public:
             decisions_[loop.index()].threading =
                 Threading{{},
                           granule_of(number, tile),
-                          number > 0 && nest[number].children.empty(),
+                          (number > 0 || binding.is_repeated) && nest[number].children.empty(),
                           {},
                           inner_cuts(nest, binding, number)};
         }
@@ -108,7 +108,7 @@ public:
                 if (found == decisions_.end()) return std::nullopt;
                 Decision& decision = found->second;
                 if (decision.threading) {
-                    decision.threading->cycles = cycles_of(loop, own_cycles_);
+                    decision.threading->cycles = cycles_by_sample(build, loop);
                     decision.threading->reductions = analysis::find_reductions(loop);
                     open_bounds(loop, decision.threading->inner);
                 }
@@ -129,6 +129,26 @@ public:
     }
 
 private:
+    // Inner bounds that are read from data are taken from the middle iteration, if that is longer
+    // than the guess.
+    Value cycles_by_sample(Builder& build, const Statement& loop) const {
+        const Value guess = cycles_of(loop, own_cycles_);
+        ValueSet loaded;
+        for (const Statement& load : leading_loads(loop)) loaded.insert(load.results[0]);
+        DependsOn is_loaded(loaded);
+        bool has_loaded_bounds = false;
+        walk(loop.body(), [&](const Statement& inner) {
+            has_loaded_bounds |= inner.is(Kind::For) && is_loaded(inner.end());
+        });
+        if (!has_loaded_bounds) return guess;
+        const Value middle = loop.begin() + ((loop.end() - loop.begin()) >> 1);
+        Substitution there = repeat_leading_loads(build, loop, middle,
+                                                  (loop.begin() <= middle) & (middle < loop.end()));
+        Statement sample = loop;
+        there.apply(sample.body());
+        return maximum(guess, cycles_of(sample, own_cycles_));
+    }
+
     void decide(const Nest& nest, const Tile& tile) {
         const int root = root_of(nest, tile);
         Decision& decision = decisions_[nest[root].statement->index()];

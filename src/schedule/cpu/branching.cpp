@@ -200,6 +200,9 @@ private:
         };
         Values outputs;
         ValueSet seen;
+        // A test that is carried on is a constant in each arm, and so needs no register until then.
+        if (std::ranges::any_of(block.yields, [&](Value yield) { return yield.is(test); }))
+            seen.insert(outputs.emplace_back(test));
         for (const bool is_hot : {true, false}) {
             const auto is_done = [&](Value node) {
                 if (seen.contains(node)) return true;

@@ -36,6 +36,7 @@ struct Lengths {
     int64_t with_branches;
 };
 constexpr Lengths usual_lengths{512, 48, 1024, 8192};
+constexpr Lengths lengths_in_a_strip{32, 16, 1024, 1024};
 constexpr Lengths lengths_in_tests{2, 2, 3, 4};
 
 // Runs part of a loop's range. After its results, it gives whether the loop has left early.
@@ -172,7 +173,17 @@ private:
             kernel_.remarks.push_back(
                 {statement.position, "with no branch wherever its test is seen to be erratic"});
         return build_in_turns(build, *gated, statement, tests,
-                              settings_.eager_schedule ? lengths_in_tests : usual_lengths);
+                              settings_.eager_schedule ? lengths_in_tests
+                              : is_a_strip(statement)  ? lengths_in_a_strip
+                                                       : usual_lengths);
+    }
+
+    // Of a longer loop, as `stage` makes.
+    static bool is_a_strip(const Statement& loop) {
+        return loop.end().is(Op::Min) && std::ranges::any_of(loop.end().operands(), [&](Value end) {
+                   return analysis::Polynomial::of(end - loop.begin()).as_constant() >
+                          lengths_in_a_strip.unsampled;
+               });
     }
 
     static bool may_keep_gates(const Statement& loop) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <utility>
 
 #include "analysis/divergence.h"
 #include "ir/placement.h"
@@ -18,6 +19,7 @@ using namespace ir;
 constexpr double usual_trips = 128;
 constexpr double usual_trips_in_firmware = 64;
 constexpr double trips_read_from_data = 16;
+constexpr double share_under_a_branch = 0.35;
 
 // As the vectorizer will treat it: a subscript of a load is taken not to count from the end.
 analysis::Motion usual_motion(const Statement& access, Value index,
@@ -144,6 +146,8 @@ private:
             [&](analysis::Divergence& divergence) { return divergence.diverges(statement); });
         if (statement.is(Kind::For)) loop.diverges_in &= ~slides_in_[statement.index()];
         loop.diverges_in |= masked_in;
+        if (parent >= 0 && is_under_a_branch_on_data_) loop.share = share_under_a_branch;
+        const bool outer = std::exchange(is_under_a_branch_on_data_, false);
 
         if (statement.is(Kind::For)) open_.emplace_back(number, divergence_of(statement, number));
         for (const Value& accumulator : statement.accumulators())
@@ -153,6 +157,7 @@ private:
         survey(statement.body(), number, loop.diverges_in);
         measure_latency(loops_[number]);
         if (statement.is(Kind::For)) open_.pop_back();
+        is_under_a_branch_on_data_ = outer;
     }
 
     void survey(Block& block, int loop, LoopSet masked_in) {
@@ -195,11 +200,14 @@ private:
         } else if (statement.is(Kind::If)) {
             const LoopSet condition = varies_in(statement.operands);
             if (!statement.rare) loops_[loop].branches.push_back(condition);
+            const bool outer = is_under_a_branch_on_data_;
+            is_under_a_branch_on_data_ |= !statement.rare && loaded_(statement.condition());
             for (size_t k = statement.first_hot_block(); k < 2; ++k) {
                 const analysis::Facts::Scope scope(facts_);
                 facts_.enter(statement, k);
                 survey(statement.blocks[k], loop, masked_in | condition);
             }
+            is_under_a_branch_on_data_ = outer;
         }
     }
 
@@ -229,6 +237,7 @@ private:
     ValueMap<LoopSet> slides_in_;  // by the index of a sum
     DependsOn loaded_{ValueSet{}};
     std::vector<std::pair<int, analysis::Divergence>> open_;
+    bool is_under_a_branch_on_data_ = false;  // within the innermost open loop
 };
 
 }  // namespace

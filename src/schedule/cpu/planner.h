@@ -9,6 +9,7 @@ struct Binding {
     std::vector<Tile> tiles;  // over disjoint parts of the nest
     LoopSet threaded = 0;
     LoopSet cut_too = 0;  // for threads, where the threaded loop around them is short
+    bool is_repeated = false;  // the nest stands in a loop
 
     // The tile whose outermost loop is this one or encloses it, or else plain scalar code.
     Tile tile_around(const Nest& nest, int loop) const;

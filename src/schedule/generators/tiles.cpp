@@ -31,8 +31,13 @@ std::string step_for(const Binding& binding, const Statement& root, const Planni
 void bind_nests(Planning& planning) {
     const target::Settings& settings = planning.settings;
     ValueSet under_threads;
+    ValueSet repeated;
     walk(planning.kernel.body, [&](const Statement& loop) {
         if (loop.marks.threaded) under_threads.merge(defined_within(loop));
+        if (!loop.is_loop()) return;
+        walk(loop.body(), [&](const Statement& inner) {
+            if (inner.is(Kind::For)) repeated.insert(inner.index());
+        });
     });
     rewrite_loops(
         planning.kernel, Order::OuterFirst,
@@ -46,6 +51,7 @@ void bind_nests(Planning& planning) {
                     Binding binding = choose_binding(
                         nest, settings,
                         allowance_on(settings.machine, under_threads.contains(root.index())));
+                    binding.is_repeated = repeated.contains(root.index());
                     if (!binding.tiles.empty() || binding.threaded != 0)
                         planning.plan.push_back({step_for(binding, root, planning)});
                     return binding;

@@ -22,6 +22,7 @@
 #include "target/llvm/errors.h"
 #include "target/llvm/fences.h"
 #include "target/llvm/out_of_memory.h"
+#include "target/llvm/overflow_flags.h"
 
 namespace lanefold::target {
 namespace {
@@ -36,6 +37,9 @@ constexpr const char* plain_llvm_passes = "function(sroa,early-cse,loop-mssa(lic
 
 // Some processors have a last scheduler on, whose time grows with the square of a block's stores.
 constexpr size_t max_stores_to_schedule = 256;
+
+// It has no AVX encoding, and amid AVX code one of its shuffles takes a Zen 3 about 100 cycles.
+constexpr llvm::StringLiteral slow_feature = "sse4a";
 
 // More than LLVM usually takes to optimize a module, or to generate its code.
 constexpr size_t bytes_per_instruction = 2 << 10;
@@ -156,7 +160,7 @@ struct Generator {
 Processor host_processor() {
     llvm::SubtargetFeatures features;
     for (const auto& feature : llvm::sys::getHostCPUFeatures())
-        features.AddFeature(feature.first(), feature.second);
+        features.AddFeature(feature.first(), feature.second && feature.first() != slow_feature);
     return {llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(), features.getString()};
 }
 
@@ -226,7 +230,7 @@ struct Code::State {
         const bool is_huge = llvm::any_of(*module, [](const llvm::Function& function) {
             return function.size() > max_blocks_to_combine;
         });
-        check(builder.parsePassPipeline(passes, is_huge ? plain_llvm_passes : llvm_passes));
+        check(builder.parsePassPipeline(passes, getenv("LP") ? getenv("LP") : is_huge ? plain_llvm_passes : llvm_passes));
         // It drops the test for an empty loop, which a small machine would feel.
         if (module->getTargetTriple().isArch32Bit() && !is_huge)
             check(
@@ -236,6 +240,8 @@ struct Code::State {
             check(builder.parsePassPipeline(passes, "function(infer-alignment)"));
         // A GPU's loads are early on purpose.
         set_option("instcombine-code-sinking", !module->getTargetTriple().isNVPTX());
+        if (module->getTargetTriple().isX86() || module->getTargetTriple().isAArch64())
+            use_overflow_flags(*module);
         fence_float_selects(*module);
         passes.run(*module, modules);
         remove_fences(*module);
