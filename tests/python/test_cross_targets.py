@@ -32,9 +32,9 @@ def compiled(tmp_path_factory):
     """Compiles each (file, kernel, signature, math, is eager) once for a target."""
 
     @functools.cache
-    def one(target, file, name, signature, math, is_eager):
+    def one(target, file, name, signature, math, is_eager, *more):
         environment = {**os.environ, "LANEFOLD_EAGER_SCHEDULE": str(int(is_eager))}
-        flags = ("--signature", signature, "--math", math)
+        flags = ("--signature", signature, "--math", math, *more)
         return compile_kernel(
             file, name, target, folder / str(next(numbers)), *flags, env=environment
         )
@@ -52,11 +52,16 @@ def signature_of(arguments):
 
 
 def run_all(platform, calls, folder):
-    where, results = PLATFORMS[platform], []
-    for first in range(0, len(calls), 2000 // SWEEP):  # a sweep would not fit the board's memory
-        batch = calls[first:][: 2000 // SWEEP]
-        results += execute(link(batch, where, folder), batch, where)
-    return results
+    """In batches whose arrays fit the smallest board's memory."""
+    where, batches, room = PLATFORMS[platform], [], 0
+    for call in calls:
+        size = 1000 + sum(high - low for low, high in call.blocks)
+        if size > room:
+            batches.append([])
+            room = 8 << 20
+        batches[-1].append(call)
+        room -= size
+    return [got for batch in batches for got in execute(link(batch, where, folder), batch, where)]
 
 
 def assert_same_in_c(got, want, rtol=0.0):
@@ -68,6 +73,8 @@ def assert_same_in_c(got, want, rtol=0.0):
             assert_same_in_c(got_item, want_item, rtol)
     elif type(got) in (np.int64, np.float64):  # which also hold a number of varying type
         assert_same(got, type(got)(want), rtol)
+    elif type(want) in (int, float):  # an accumulator that has the type of a loop which never ran
+        assert got == want
     else:
         assert_same(got, np.bool(want) if type(want) is bool else want, rtol)
 
@@ -189,7 +196,14 @@ def random_kernels(tmp_path_factory):
     "platform", EMULATED + SMALL_BOARDS + OTHERS[:1] + OTHERS[1:] * (SWEEP > 1)
 )
 def test_random_kernels(platform, compiled, random_kernels, tmp_path):
-    kernels = compiled(PLATFORMS[platform].target, [request for request, _ in random_kernels])
+    is_small = platform in SMALL_BOARDS
+    if is_small and SWEEP == 1:
+        random_kernels = random_kernels[SMALL_BOARDS.index(platform) % 3 :: 3]
+    requests = [
+        (*request, *["--small"] * (is_small and k % 2))
+        for k, (request, _) in enumerate(random_kernels)
+    ]
+    kernels = compiled(PLATFORMS[platform].target, requests)
     expected = [
         (kernel, *make(), want, memory)
         for kernel, (_, calls) in zip(kernels, random_kernels, strict=True)

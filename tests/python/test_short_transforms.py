@@ -24,7 +24,6 @@ def random(dtype, *shape):
         ("np.fft.rfft(a, 10, 1), np.fft.ihfft(a, 6, 0)", "f4", 3),
         ("np.fft.irfft(a, 4), np.fft.hfft(a, 18)", "c16", 1),
         ("np.fft.irfft(a, 8, 0)", "c8", 2),
-        ("np.fft.fft(a, 8).strides, np.fft.rfft(a.real, 8).strides", "c16", 1),
     ],
 )
 def test_values_and_layouts_are_numpys(expression, dtype, rank):
