@@ -10,6 +10,7 @@
 #include "schedule/passes.h"
 #include "simplify/passes.h"
 #include "vectorize/vectorize.h"
+#include "schedule/canonical/keep_branches.h"
 
 namespace lanefold::driver {
 namespace {
@@ -39,6 +40,7 @@ bool has_32_bit_addresses(const Machine& machine) { return machine.pointer_bytes
 constexpr Pass cpu_passes[] = {
     {"lift-fields", simplify::lift_fields},
     {"pin-chains", simplify::pin_chains},
+    {"keep-branches", schedule::keep_branches, has_caches},
     simplify,  // while indices are known not to wrap
     lower_index,
     {"fix-sizes", simplify::fix_sizes},

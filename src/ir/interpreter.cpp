@@ -13,6 +13,7 @@
 #include "ir/operations.h"
 #include "ir/placement.h"
 #include "ir/walk.h"
+#include "ir/routines.h"
 
 namespace lanefold::ir {
 namespace {
@@ -346,6 +347,8 @@ private:
             return;
         }
         if (statement.callee == Callee::Routine) {
+            if (statement.number == clock_routine)
+                return set(statement.results[0], ticks_ += 1 + ticks_ * ticks_ % 11);
             if (routines_ == nullptr)
                 throw std::invalid_argument("the kernel calls a routine, and has no runtime");
             return set(statement.results[0], routines_(statement.number, words.data()));
@@ -432,6 +435,7 @@ private:
 
     Accelerator* accelerator_ = nullptr;
     std::vector<uint64_t> words_;
+    uint64_t ticks_ = 0;  // uneven, so that each choice is taken
     bool is_in_launch_ = false;
     int left_in_run_ = 0;
     uint64_t next_in_run_ = 0;

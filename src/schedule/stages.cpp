@@ -11,7 +11,50 @@ using namespace ir;
 
 constexpr size_t most_buffers = 8;
 
-Stages::Stages(const Statement& loop) : is_local_(defined_within(loop)) {
+constexpr double cycles_of_a_gather = 2;  // beyond those of a scalar load
+
+// What scalar code would compute whichever way its branches went.
+static ValueSet always_computed(const Statement& loop) {
+    Values pending = loop.body().yields;
+    for (const Statement& it : loop.body().statements) {
+        if (it.is_access() && it.gate().is_true()) {
+            pending.insert(pending.end(), it.operands.begin(), it.operands.end());
+        } else if (it.is_access()) {
+            pending.push_back(it.gate());
+        }
+    }
+    ValueSet nodes;
+    while (!pending.empty()) {
+        const Value node = pending.back();
+        pending.pop_back();
+        if (!nodes.insert(node).second) continue;
+        const auto needed = node.operands().first(node.is(Op::Select) ? 1 : node.operands().size());
+        pending.insert(pending.end(), needed.begin(), needed.end());
+    }
+    return nodes;
+}
+
+// The processor overlaps that much of the independent work by itself.
+static double carried_latency(const Statement& loop, const target::Machine& machine) {
+    DependsOn is_carried(ValueSet(loop.accumulators().begin(), loop.accumulators().end()));
+    ValueMap<double> latencies;
+    double longest = 0;
+    for (Value yield : loop.body().yields) {
+        post_order(
+            yield,
+            [&](Value node) { return latencies.contains(node) || node.operands().empty() || !is_carried(node); },
+            [&](Value node) {
+                double before = 0;
+                for (Value operand : node.operands()) {
+                    if (latencies.contains(operand)) before = std::max(before, latencies[operand]);
+                }
+                longest = std::max(longest, latencies[node] = before + price_of(node, machine).latency);
+            });
+    }
+    return machine.issue_width > 1 ? longest : 0;
+}
+
+Stages::Stages(const Statement& loop) : loop_(loop), is_local_(defined_within(loop)) {
     ValueSet written;
     for (const Statement& store : loop.body().statements) {
         if (store.is(Kind::Store)) written.insert(address_of(store.array()));
@@ -53,13 +96,19 @@ double Stages::gain(const target::Machine& machine) {
     for (Value value : passed) collect(value, work);
     for (const Statement* statement : ahead)
         collect(statement->operands[statement->is(Kind::Check) ? 0 : 1], work);
+    const ValueSet certain = always_computed(loop_);
     double cycles = -0.75 * static_cast<double>(passed.size());
     for (Value value : work) {
         if (value.operands().empty() || !is_local_(value)) continue;
         const Price price = price_of(value, machine);
-        cycles += (price.simple + price.multiply) / 3 + price.divide;
+        const double own = (price.simple + price.multiply) / 3 + price.divide;
+        cycles += certain.contains(value) ? own : price.divide > 0 || value.is(Op::Call) ? own / 2 : 0;
     }
-    return cycles;
+    for (const Statement* load : ahead) {
+        if (load->is(Kind::Load) && std::ranges::any_of(load->subscripts(), std::ref(is_loaded_ahead_)))
+            cycles -= cycles_of_a_gather;
+    }
+    return cycles - carried_latency(loop_, machine);
 }
 
 void Stages::find_passed(Value root) {

@@ -15,7 +15,8 @@ public:
     // Of a loop as it stands.
     static bool suit(const ir::Statement& loop);
     bool are_possible() const;
-    // The scalar cycles of the independent work, less those of reading its results back.
+    // The scalar cycles of the independent work, less those of reading its results back, and those
+    // that the rest would hide.
     double gain(const target::Machine& machine);
 
     std::vector<const ir::Statement*> ahead;
@@ -25,6 +26,7 @@ public:
 private:
     void find_passed(ir::Value root);
 
+    const ir::Statement& loop_;
     ir::DependsOn is_local_;
     ir::DependsOn is_sequential_{ir::ValueSet{}};
     ir::DependsOn is_loaded_ahead_{ir::ValueSet{}};

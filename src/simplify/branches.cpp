@@ -71,6 +71,11 @@ void Simplifier::visit_if(Statement branch, Output& out) {
     if (branch.rare || keeps_branches || has_vector_results(branch) || may_be_invalid(branch)) {
         return emit(std::move(branch), out);
     }
+    if (branch.serial) {
+        select_results(branch);
+        show_conditions(branch);
+        return emit(std::move(branch), out);
+    }
 
     std::vector<Statement> after;
     merge_final_stores(branch, after);
@@ -133,8 +138,9 @@ void Simplifier::select_results(Statement& branch) {
     size_t kept = 0;
     for (size_t k = 0; k < branch.results.size(); ++k) {
         const bool is_costly =
-            is_uniform && !first[k].is(second[k]) &&
-            (rewriter_.has(first[k], HasCall) || rewriter_.has(second[k], HasCall));
+            !first[k].is(second[k]) &&
+            (branch.serial ||
+             (is_uniform && (rewriter_.has(first[k], HasCall) || rewriter_.has(second[k], HasCall))));
         if (!is_costly && !is_local(first[k]) && !is_local(second[k]) &&
             admits(Step::BranchToSelect, branch)) {
             replace(branch.results[k], rewriter_(select(branch.condition(), first[k], second[k])));

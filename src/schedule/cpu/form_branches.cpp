@@ -1,12 +1,12 @@
 // The `form-branches` pass. It needs the marks of a finished plan.
 //
 // Gates suit lanes, but scalar code does better with a branch whenever that is predicted. Only the
-// data can tell whether it is, so a small loop gets both forms and takes turns between them:
+// processor can tell whether it is. So a small loop gets both forms, which compute the same bits,
+// and a long run of it takes turns:
 //
 //     while some are left:
-//         run a stretch with branches
-//         run a sample with gates, and count how often the test holds
-//         the next stretch is long if that was nearly always or never, and otherwise empty
+//         time a sample with branches, and one with gates
+//         run a stretch in the faster form, which is longer than the last if that had it too
 //
 // In lanes, a select with a dear arm becomes a branch too, which a step skips if no lane takes it.
 #include <algorithm>
@@ -15,6 +15,8 @@
 #include "schedule/cpu/branching.h"
 #include "schedule/passes.h"
 #include "schedule/summary/work.h"
+#include "schedule/canonical/gate_branches.h"
+#include "ir/routines.h"
 
 namespace lanefold::schedule {
 namespace {
@@ -26,18 +28,17 @@ constexpr double saving_in_scalars = 3;
 constexpr double saving_in_lanes = 8;
 
 constexpr int most_operations_with_gates = 64;  // beyond which a misprediction costs less
-constexpr size_t most_tests_counted = 3;
-constexpr int64_t calm_share = 10;  // one outcome in so many may differ from the rest
+constexpr int most_operations_with_gates_untimed = 12;
+constexpr int64_t shortest_strip = 64;
 
 struct Lengths {
-    int64_t unsampled;  // a loop this short only branches
+    int64_t untimed;  // a loop this short only branches
     int64_t sample;
-    int64_t with_gates;
-    int64_t with_branches;
+    int64_t first_stretch;
+    int64_t longest_stretch;
 };
-constexpr Lengths usual_lengths{512, 48, 1024, 8192};
-constexpr Lengths lengths_in_a_strip{32, 16, 1024, 1024};
-constexpr Lengths lengths_in_tests{2, 2, 3, 4};
+constexpr Lengths usual_lengths{2048, 256, 4096, 65536};
+constexpr Lengths lengths_in_tests{2, 1, 1, 4};
 
 // Runs part of a loop's range. After its results, it gives whether the loop has left early.
 Values run_part(Builder& build, Statement loop, Value begin, Value end, Values state) {
@@ -52,52 +53,50 @@ Values run_part(Builder& build, Statement loop, Value begin, Value end, Values s
     return copy_over(build, loop, begin, end, state);
 }
 
-// With one more accumulator, which counts the iterations in which an odd number of tests hold.
-Statement counting(Statement loop, const Values& tests) {
-    Context& context = loop.index().context();
-    const Value count = context.variable(Scalar::I64);
-    Value odd = tests[0];
-    for (Value test : std::span(tests).subspan(1)) odd = odd ^ test;
-    for (Statement& exit : loop.body().statements) {
-        if (exit.is(Kind::Exit)) exit.operands.push_back(count);
-    }
-    loop.body().arguments.push_back(count);
-    loop.body().yields.push_back(count + cast(Scalar::I64, odd));
-    loop.results.push_back(context.variable(Scalar::I64));
-    return loop;
+Value read_clock(Builder& build) {
+    Statement call{.kind = Kind::Call, .results = {build.context().variable(Scalar::I64)}, .callee = Callee::Routine};
+    call.number = clock_routine;
+    return build.append(std::move(call)).results[0];
 }
 
+// Each turn runs one form and then the other. A stretch is a turn in which one has no iterations.
 Values build_in_turns(Builder& build, const Statement& gated, const Statement& branchy,
-                      const Values& tests, const Lengths& lengths) {
+                      const Lengths& lengths) {
     Context& context = build.context();
     const size_t count = gated.results.size();
     const Value end = maximum(gated.begin(), gated.end());
-    const Value is_short = cast(Scalar::U64, end - gated.begin()) < lengths.unsampled;
+    const Value is_short = cast(Scalar::U64, end - gated.begin()) < lengths.untimed;
+    const Value zero = context.i64(0);
+    const Value sample = context.i64(lengths.sample);
     Values start(gated.initial().begin(), gated.initial().end());
-    start.insert(start.end(), {gated.begin(), select(is_short, context.i64(lengths.unsampled), 0),
-                               context.i64(lengths.sample)});
+    // The last stretch counts as negative if it had gates.
+    start.insert(start.end(), {gated.begin(), select(is_short, lengths.untimed, sample), sample, zero});
     Values results = build.repeat(start, [&](const Values& before) {
-        const Value first = before[count];
-        const auto leave_if = [&](Value condition, Values state) {
-            state.resize(count);
-            state.resize(before.size(), context.i64(0));
-            build.exit_if(condition, state);
-        };
-        const Value middle = end_of_strip(first, before[count + 1], end);
+        const auto [first, with_branches, with_gates, stretch] =
+            std::array{before[count], before[count + 1], before[count + 2], before[count + 3]};
         Values state(before.begin(), before.begin() + static_cast<ptrdiff_t>(count));
-        state = run_part(build, branchy, first, middle, state);
-        leave_if(state.back() | eq(middle, end), state);
+        const auto run = [&](const Statement& form, Value from, Value to) {
+            state = run_part(build, form, from, to, state);
+            Values results = state;
+            results.resize(before.size(), zero);
+            results[count] = zero;
+            build.exit_if(state.back() | eq(to, end), results);
+            state.pop_back();
+            return read_clock(build);
+        };
+        const Value began = build.branch(is_short, [&] { return Values{zero}; }, [&] { return Values{read_clock(build)}; })[0];
+        const Value middle = end_of_strip(first, with_branches, end);
+        const Value last = end_of_strip(middle, with_gates, end);
+        const Value halfway = run(branchy, first, middle);
+        const Value gates_win = run(gated, middle, last) - halfway < halfway - began;
 
-        const Value sampled = before[count + 2];
-        const Value last = end_of_strip(middle, sampled, end);
-        state.back() = context.i64(0);
-        state = run_part(build, counting(gated, tests), middle, last, state);
-        leave_if(state.back(), state);
-
-        const Value is_calm = minimum(state[count], sampled - state[count]) * calm_share < sampled;
-        state.resize(count);
-        state.insert(state.end(), {last, select(is_calm, context.i64(lengths.with_branches), 0),
-                                   select(is_calm, context.i64(lengths.sample), lengths.with_gates)});
+        const Value has_sampled = eq(with_branches, with_gates);
+        const Value length = select(eq(gates_win, stretch < 0),
+                                    maximum(minimum(abs(stretch) * 2, lengths.longest_stretch), lengths.first_stretch),
+                                    lengths.first_stretch);
+        state.insert(state.end(), {last, select(has_sampled, select(gates_win, 0, length), sample),
+                                   select(has_sampled, select(gates_win, length, 0), sample),
+                                   select(has_sampled, select(gates_win, -length, length), stretch)});
         return state;
     });
     build.last().position = gated.position;
@@ -162,39 +161,44 @@ private:
 
         kernel_.context->position = statement.position;
         DependsOn is_data = data_of(statement);
-        const std::optional<Statement> gated =
-            may_keep_gates(statement) ? std::optional(statement) : std::nullopt;
-        Values tests = form_branches_in(
-            statement, {settings_.machine, true, saving_in_scalars, [](Value) { return true; }});
-        std::erase_if(tests, [&](Value test) { return !is_data(test); });
-        if (!gated || tests.empty()) return std::nullopt;
-        tests.resize(std::min(tests.size(), most_tests_counted));
+        const Branching branching{settings_.machine, true, saving_in_scalars, [](Value) { return true; }};
+        const int most = settings_.machine.has_threads ? most_operations_with_gates : most_operations_with_gates_untimed;
+        std::optional<Statement> gated;
+        if (is_straight_but_for_branches(statement) && count_operations(statement.body()) <= most) {
+            Statement trial = gated.emplace(without_branches(statement));
+            if (std::ranges::none_of(form_branches_in(trial, branching), std::ref(is_data))) gated.reset();
+        }
+        // A C object has no clock, and a strip is too short to time. Both have little under their gates.
+        if (gated && (!settings_.machine.has_threads || is_a_strip(statement))) {
+            statement = *std::move(gated);
+            return std::nullopt;
+        }
+        form_branches_in(statement, branching);
+        if (!gated) return std::nullopt;
         if (!statement.derived)
             kernel_.remarks.push_back(
-                {statement.position, "with no branch wherever its test is seen to be erratic"});
-        return build_in_turns(build, *gated, statement, tests,
-                              settings_.eager_schedule ? lengths_in_tests
-                              : is_a_strip(statement)  ? lengths_in_a_strip
-                                                       : usual_lengths);
+                {statement.position, "with branches or without, whichever is seen to be faster"});
+        return build_in_turns(build, *gated, statement, settings_.eager_schedule ? lengths_in_tests : usual_lengths);
     }
 
     // Of a longer loop, as `stage` makes.
     static bool is_a_strip(const Statement& loop) {
         return loop.end().is(Op::Min) && std::ranges::any_of(loop.end().operands(), [&](Value end) {
-                   return analysis::Polynomial::of(end - loop.begin()).as_constant() >
-                          lengths_in_a_strip.unsampled;
+                   const auto length = analysis::Polynomial::of(end - loop.begin()).as_constant();
+                   return length >= shortest_strip && length <= usual_lengths.sample;
                });
     }
 
-    static bool may_keep_gates(const Statement& loop) {
-        const auto is_straight = [](const Statement& it) {
-            return it.is_access() || it.is(Kind::Check) || it.is(Kind::Exit);
-        };
+    static bool is_straight_but_for_branches(const Statement& loop) {
+        bool is_straight = true;
+        walk(loop.body(), [&](const Statement& it) {
+            is_straight &= it.is_access() || it.is(Kind::Check) || it.is(Kind::Exit) ||
+                           (it.is(Kind::If) && !it.rare);
+        });
         return is_counted(loop) && loop.marks == Marks{} &&
                (loop.end() - loop.begin()).as_integer().value_or(INT64_MAX) >=
-                   usual_lengths.unsampled &&
-               std::ranges::all_of(loop.body().statements, is_straight) &&
-               count_operations(loop.body()) <= most_operations_with_gates;
+                   usual_lengths.untimed &&
+               is_straight;
     }
 
     Kernel& kernel_;

@@ -7,6 +7,7 @@
 #include "target/llvm/control.h"
 #include "target/llvm/lifetimes.h"
 #include "target/llvm/prefetch.h"
+#include "ir/routines.h"
 
 namespace lanefold::target {
 namespace {
@@ -200,6 +201,11 @@ private:
         if (uses_heap(call)) release_dead_blocks();
         if (call.callee == ir::Callee::Function) return call_function(call);
         if (call.callee == ir::Callee::Foreign) return call_foreign(call);
+        if (call.callee == ir::Callee::Routine && call.number == ir::clock_routine) {
+            const auto counter = module_.getTargetTriple().isX86() ? llvm::Intrinsic::readcyclecounter
+                                                                   : llvm::Intrinsic::readsteadycounter;
+            return values_.bind(call.results[0], b.CreateIntrinsic(counter, {}));
+        }
         if (call.callee == ir::Callee::Routine) {
             llvm::Value* result = service("lanefold_routine", b.getInt64Ty(),
                                           {b.getInt64(call.number), frame_with(call.operands)});
