@@ -108,6 +108,7 @@ private:
     // leave `tables`.
     std::vector<bool> constant_part(const Block& block, ValueMap<int64_t>& tables) const {
         std::vector<Uses> uses;
+        uses.reserve(block.statements.size());
         for (const Statement& statement : block.statements) uses.push_back(uses_of(statement));
         ValueSet leaked;
         for (const Value yield : block.yields) collect(yield, leaked);

@@ -44,7 +44,7 @@ def kernel_named(name: str, names: dict[str, Any], options: argparse.Namespace) 
         raise ValueError(f"{options.file} defines no function `{name}`")
     own = getattr(function, "_options", {})
     math = options.math or own.get("math", "accurate")
-    return kernel(function, math=math, bounds=own.get("bounds", True) and not options.no_bounds)  # type: ignore[arg-type]
+    return kernel(function, math=math, bounds=own.get("bounds", True) and not options.no_bounds)
 
 
 def argument_from(text: str, names: dict[str, Any]) -> Any:
