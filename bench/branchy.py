@@ -26,14 +26,17 @@ HEADER = """import math
 
 
 def kernel(x, y, codes, out, table, counts):
-    level, total, best, state, kept, seen = 0.0, 0.0, 0.0, 0, 0, 0
+    level, total, best, state, kept, seen = 0.0, 0.0, 0.0, codes[0] % 3, 0, 0
     for i in range(4, len(x) - 4):
 """
 FOOTER = "    return level + total + best, state + kept + seen\n"
 
 
 class Writer:
-    """`x` is noise in [0, 1), `y` a slow wave in the same range, and `codes` index the tables."""
+    """`x` is noise in [0, 1), `y` a slow wave in the same range, and `codes` index the tables.
+
+    `state` starts from data, so that no test of it makes a whole loop dead code.
+    """
 
     def __init__(self, seed: int) -> None:
         self.random = random.Random(seed)

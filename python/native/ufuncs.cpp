@@ -181,6 +181,11 @@ bool is_ours(PyObject* object) {
 const Registration registration([](nb::module_& module) {
     module.def("make_ufunc", make_ufunc, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
                nb::arg().none(), nb::arg().none());
+    module.def("add_loop", [](nb::handle ufunc, const nb::tuple& dtypes) {
+        std::vector<PyArray_DTypeMeta*> classes;
+        for (const nb::handle dtype : dtypes) classes.push_back(NPY_DTYPE(as_dtype(dtype)));
+        add_loop(ufunc.ptr(), classes.data());
+    });
     module.def("definition_of", [](nb::handle ufunc) {
         return is_ours(ufunc.ptr()) ? nb::borrow(definition_of(ufunc.ptr())) : nb::none();
     });

@@ -21,6 +21,12 @@ bool has_vector_results(const Statement& statement) {
                        [](Value result) { return result.type().is_vector(); });
 }
 
+// It is seldom needed, and so is better left to float out of a branch.
+bool may_be_excess(Value value) {
+    while (value.is(Op::Select)) value = value[value[1].is(Op::Literal) ? 2 : 1];
+    return is_excess(value.op()) || (value.is(Op::Variable) && value.promise().is_excess);
+}
+
 // The results of the statements that stand directly in the branches.
 ir::ValueSet local_variables(const Statement& branch) {
     ir::ValueSet variables;
@@ -139,7 +145,7 @@ void Simplifier::select_results(Statement& branch) {
     for (size_t k = 0; k < branch.results.size(); ++k) {
         const bool is_costly =
             !first[k].is(second[k]) &&
-            (branch.serial ||
+            ((branch.serial && !may_be_excess(first[k]) && !may_be_excess(second[k])) ||
              (is_uniform && (rewriter_.has(first[k], HasCall) || rewriter_.has(second[k], HasCall))));
         if (!is_costly && !is_local(first[k]) && !is_local(second[k]) &&
             admits(Step::BranchToSelect, branch)) {

@@ -273,3 +273,15 @@ def test_what_is_out_of_scope_says_so_only_when_it_is_called():
         on_device[1, 1](TABLE)
     with pytest.raises(numba.TypingError, match="low-level part of Numba"):
         njit(lambda: numba.cuda.grid(1))()
+
+
+def test_a_gufunc_may_have_no_outputs():
+    @numba.guvectorize(["f8[:], i8[:], f8[:]"], "(n),(n),(z)")
+    def add_by_label(values, labels, totals):
+        for i in range(len(values)):
+            totals[labels[i]] += values[i]
+
+    for dtype in (np.int64, np.int32):
+        totals = np.zeros((2, 2))
+        add_by_label(np.arange(6.0).reshape(2, 3), np.array([1, 0, 1], dtype), totals)
+        assert totals.tolist() == [[1, 2], [4, 8]]

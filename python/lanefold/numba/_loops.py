@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import kernel
+from .. import _native, kernel
 from .._ufuncs import Definition, DTypes
 from . import _kinds as kinds
 from . import _texts
@@ -60,6 +60,16 @@ class _Ufunc(Definition):
         loop = self._fixed or self._owner.loop_for(inputs, demanded[-1])
         self._entries.setdefault(tuple(dtype.type for dtype in loop.dtypes), loop.entry)
         return loop.dtypes
+
+    def as_ufunc(self) -> np.ufunc:
+        """With no output to leave open, NumPy would overlook a loop that came during a call."""
+        ufunc = super().as_ufunc()
+        for loop in [self._fixed] if self._fixed else self._owner._loops:
+            if self.total == self.count and loop.dtypes not in self._known:
+                self._known.add(loop.dtypes)
+                self._entries[tuple(dtype.type for dtype in loop.dtypes)] = loop.entry
+                _native.add_loop(ufunc, loop.dtypes)
+        return ufunc
 
     def _run(self, *operands: Any) -> None:
         self._entries[tuple(operand.dtype.type for operand in operands)](*operands)

@@ -30,6 +30,7 @@ constexpr double saving_in_lanes = 8;
 constexpr int most_operations_with_gates = 64;  // beyond which a misprediction costs less
 constexpr int most_operations_with_gates_untimed = 12;
 constexpr int64_t shortest_strip = 64;
+constexpr int64_t longest_strip = 256;
 
 struct Lengths {
     int64_t untimed;  // a loop this short only branches
@@ -37,7 +38,7 @@ struct Lengths {
     int64_t first_stretch;
     int64_t longest_stretch;
 };
-constexpr Lengths usual_lengths{2048, 256, 4096, 65536};
+constexpr Lengths usual_lengths{2048, 128, 16384, 65536};
 constexpr Lengths lengths_in_tests{2, 1, 1, 4};
 
 // Runs part of a loop's range. After its results, it gives whether the loop has left early.
@@ -183,10 +184,10 @@ private:
 
     // Of a longer loop, as `stage` makes.
     static bool is_a_strip(const Statement& loop) {
-        return loop.end().is(Op::Min) && std::ranges::any_of(loop.end().operands(), [&](Value end) {
-                   const auto length = analysis::Polynomial::of(end - loop.begin()).as_constant();
-                   return length >= shortest_strip && length <= usual_lengths.sample;
-               });
+        using analysis::Polynomial;
+        const analysis::Interval trips =
+            analysis::Facts().interval(Polynomial::of(loop.end()) - Polynomial::of(loop.begin()));
+        return trips.max >= shortest_strip && trips.max <= longest_strip;
     }
 
     static bool is_straight_but_for_branches(const Statement& loop) {
