@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "ir/walk.h"
+#include "analysis/polynomial.h"
+#include "ir/operations.h"
 
 namespace lanefold::driver {
 namespace {
@@ -15,16 +17,31 @@ constexpr uint64_t longest_axis = 7;  // a longer loop fills a vector
 constexpr double much_data = 1 << 14;  // elements of one array
 constexpr uint64_t longest_stride = 1024;
 
-void gather_inner_bounds(const Block& block, bool is_in_loop, ValueSet& bounds) {
-    for (const Statement& statement : block.statements) {
-        if (is_in_loop && statement.is(Kind::For)) {
-            collect(statement.begin(), bounds);
-            collect(statement.end(), bounds);
+// What the loops inside other loops run up to.
+struct Bounds {
+    ValueSet parts;
+    ValueSet deciders;  // each is all that some loop's count hangs on
+
+    void gather(const Block& block, bool is_in_loop) {
+        for (const Statement& statement : block.statements) {
+            if (is_in_loop && statement.is(Kind::For)) add(statement);
+            for (const Block& inner : statement.blocks)
+                gather(inner, is_in_loop || statement.is_loop());
         }
-        for (const Block& inner : statement.blocks)
-            gather_inner_bounds(inner, is_in_loop || statement.is_loop(), bounds);
     }
-}
+
+    void add(const Statement& loop) {
+        collect(loop.begin(), parts);
+        collect(loop.end(), parts);
+        ValueSet nodes;
+        for (const Value atom : analysis::Polynomial::of(loop.end() - loop.begin()).atoms())
+            collect(atom, nodes);
+        std::erase_if(nodes, [](Value node) { return !node.is(Op::Variable); });
+        if (nodes.size() == 1) deciders.merge(nodes);
+    }
+};
+
+uint64_t count_to_fix(uint64_t value) { return value <= longest_axis ? value : 0; }
 
 double size_of(std::span<const uint64_t> extents) {
     double size = 1;
@@ -39,12 +56,15 @@ ShortAxes::ShortAxes(const front::Invocation& invocation, Kernel& kernel) {
     const std::span<const uint64_t> lanes = *invocation.lanes;
     const Values& parameters = kernel.body.arguments;
     for (const front::Datum& argument : invocation.arguments) gather(argument);
-    ValueSet bounds;
-    gather_inner_bounds(kernel.body, false, bounds);
+    Bounds bounds;
+    bounds.gather(kernel.body, false);
+    std::erase_if(counts_, [&](const auto& count) {
+        return count.first >= parameters.size() || !bounds.deciders.contains(parameters[count.first]);
+    });
     for (const Array& array : arrays_) {
         const auto own = std::span(parameters).subspan(std::min(array.first, parameters.size()));
         for (size_t axis = 0; axis < std::min(array.rank, own.size()); ++axis) {
-            if (bounds.contains(own[axis])) axes_.push_back({array, axis});
+            if (bounds.parts.contains(own[axis])) axes_.push_back({array, axis});
         }
     }
 
@@ -68,6 +88,13 @@ ShortAxes::ShortAxes(const front::Invocation& invocation, Kernel& kernel) {
         strides_.emplace_back(stride, lanes[stride]);
         fix(stride);
     }
+    for (auto& [lane, value] : counts_) {
+        value = has_much_data(lanes) ? count_to_fix(lanes[lane]) : 0;
+        if (value == 0) continue;
+        has_fixed = true;
+        fix(lane);
+        kernel.remarks.push_back({{}, fmt::format("compiled for {} = {}", parameters[lane].name(), value)});
+    }
     if (has_fixed) fixed.apply(kernel.body);
 }
 
@@ -75,6 +102,8 @@ void ShortAxes::gather(const front::Datum& datum) {
     for (const front::Datum& item : datum.items) gather(item);
     if (datum.kind == front::Datum::Kind::Array && datum.lane >= 0)
         arrays_.push_back({size_t(datum.lane) + 1, size_t(datum.rank)});
+    if (datum.kind == front::Datum::Kind::Number && datum.scalar == Scalar::I64 && datum.lane >= 0)
+        counts_.emplace_back(datum.lane, 0);
 }
 
 bool ShortAxes::have_their_lengths(std::span<const uint64_t> lanes) const {
@@ -82,7 +111,10 @@ bool ShortAxes::have_their_lengths(std::span<const uint64_t> lanes) const {
     const auto is_as_before = [&](const Axis& axis) {
         return axis.length == (is_large ? length_to_fix(axis, lanes) : 0);
     };
-    return std::ranges::all_of(axes_, is_as_before) &&
+    const auto is_the_same_count = [&](const auto& count) {
+        return count.second == (is_large ? count_to_fix(lanes[count.first]) : 0);
+    };
+    return std::ranges::all_of(axes_, is_as_before) && std::ranges::all_of(counts_, is_the_same_count) &&
            std::ranges::all_of(strides_, [&](auto& it) { return lanes[it.first] == it.second; });
 }
 

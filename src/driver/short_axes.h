@@ -1,5 +1,6 @@
 // Compiles in the lengths of short axes, such as colours, coordinates and the sides of small
-// matrices, when a call has much data. Loops over them are then unrolled, their temporaries lie in
+// matrices, when a call has much data. So it does a small int, such as a radius, that alone bounds
+// an inner loop. Loops over them are then unrolled, their temporaries lie in
 // registers, and the loop around them can take the lanes. Another length compiles anew.
 #pragma once
 
@@ -14,7 +15,7 @@ public:
     ShortAxes(const front::Invocation& invocation, ir::Kernel& kernel);
 
     bool suit(std::span<const uint64_t> lanes) const {
-        return axes_.empty() || have_their_lengths(lanes);
+        return (axes_.empty() && counts_.empty()) || have_their_lengths(lanes);
     }
 
 private:
@@ -36,6 +37,7 @@ private:
 
     std::vector<Array> arrays_;
     std::vector<Axis> axes_;
+    std::vector<std::pair<size_t, uint64_t>> counts_;  // their lanes, and as `length`
     // The strides over those axes are compiled in with them, by their lanes.
     std::vector<std::pair<size_t, uint64_t>> strides_;
 };

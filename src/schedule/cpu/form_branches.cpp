@@ -184,9 +184,9 @@ private:
 
     // Of a longer loop, as `stage` makes.
     static bool is_a_strip(const Statement& loop) {
-        using analysis::Polynomial;
-        const analysis::Interval trips =
-            analysis::Facts().interval(Polynomial::of(loop.end()) - Polynomial::of(loop.begin()));
+        const Value step = loop.end().is(Op::Min) ? loop.end()[0] : loop.end();
+        const Value most = (analysis::Polynomial::of(step) - analysis::Polynomial::of(loop.begin())).to_value(step.context());
+        const analysis::Interval trips = analysis::Facts().rough_interval(most);
         return trips.max >= shortest_strip && trips.max <= longest_strip;
     }
 

@@ -230,7 +230,7 @@ struct Code::State {
         const bool is_huge = llvm::any_of(*module, [](const llvm::Function& function) {
             return function.size() > max_blocks_to_combine;
         });
-        check(builder.parsePassPipeline(passes, getenv("LP") ? getenv("LP") : is_huge ? plain_llvm_passes : llvm_passes));
+        check(builder.parsePassPipeline(passes, is_huge ? plain_llvm_passes : llvm_passes));
         // It drops the test for an empty loop, which a small machine would feel.
         if (module->getTargetTriple().isArch32Bit() && !is_huge)
             check(
