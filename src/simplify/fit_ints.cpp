@@ -7,13 +7,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/facts.h"
 #include "ir/builder.h"
 #include "ir/effects.h"
 #include "simplify/passes.h"
 #include "simplify/scales.h"
 #include "simplify/sizes.h"
 #include "simplify/wide_sums.h"
-#include "analysis/facts.h"
 
 namespace lanefold::simplify {
 namespace {
@@ -106,8 +106,9 @@ Value is_near_overflow(Value sum) {
     const size_t side = sum[1].is(Op::MulExcess) ? 0 : 2;
     const Value product = sum[side + 1];
     const analysis::Interval term = analysis::Facts().rough_interval(sum[2 - side]);
-    if (!product.is(Op::MulExcess) || !sum[side].is(Op::Mul) || term.min < -margin || term.max > margin ||
-        sum[3 - side].as_integer() != 0 || product[1].as_integer() != 0 || product[3].as_integer() != 0)
+    if (!product.is(Op::MulExcess) || !sum[side].is(Op::Mul) || term.min < -margin ||
+        term.max > margin || sum[3 - side].as_integer() != 0 || product[1].as_integer() != 0 ||
+        product[3].as_integer() != 0)
         return {};
     const size_t factor = product[0].is(Op::Literal) ? 0 : 2;
     if (!(product[factor].as_integer() > 1)) return {};

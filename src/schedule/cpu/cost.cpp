@@ -52,7 +52,8 @@ public:
         for (int child : loop.children) {
             const Estimate inner = run(child);
             // Some lane nearly always takes a branch.
-            body.cycles += inner.cycles * (in_lanes(nest_[child].diverges_in) ? 1 : nest_[child].share);
+            body.cycles +=
+                inner.cycles * (in_lanes(nest_[child].diverges_in) ? 1 : nest_[child].share);
             if (inner.hottest > body.hottest) body = {body.cycles, inner.bound, inner.hottest};
         }
         const double steps = steps_of(number);

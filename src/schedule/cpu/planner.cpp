@@ -201,10 +201,13 @@ private:
         const Loop& own = nest_[loop];
         if (wanted_ == nullptr && is_always_small(loop, binding)) return;
         const Tile tile = binding.tile_around(nest_, loop);
-        const bool is_short = own.has_constant_trips && own.trips < 8 &&
-                              std::ranges::any_of(nest_.within(loop), [&](int inner) {
-                                  return inner != loop && nest_[inner].freedom.against_threads.empty();
-                              });
+        const bool is_short =
+            own.has_constant_trips && own.trips < 8 &&
+            std::ranges::any_of(
+                nest_.within(loop),
+                [&](int inner) {
+                    return inner != loop && nest_[inner].freedom.against_threads.empty();
+                });
         const bool is_in_tile = tile.vector_loop >= 0 || tile.jam_loop >= 0;
         const bool is_wanted =
             wanted_ != nullptr ? (wanted_->threaded & only(loop)) != 0 : !is_short || is_in_tile;
