@@ -14,6 +14,8 @@ constexpr size_t max_spare_bytes = 32 << 20;
 constexpr size_t max_spare_blocks = 32;
 // A larger array of zeros gets fresh pages, which cost nothing if most are never touched.
 constexpr size_t max_bytes_to_clear = 256 << 20;
+constexpr size_t most_blocks_to_recycle = 12;
+constexpr int64_t largest_recycled_bytes = 16 << 10;
 
 constexpr size_t least_bytes_between_collections = 8 << 20;
 constexpr size_t smallest_spare_of_many = 4096;
@@ -23,6 +25,11 @@ const bool is_stressed = std::getenv("LANEFOLD_STRESS_HEAP") != nullptr;
 
 uintptr_t round_up(uintptr_t address, uintptr_t multiple) {
     return (address + multiple - 1) / multiple * multiple;
+}
+
+bool is_dead(const Heap::Block& block, std::span<const uint64_t> keep) {
+    const auto start = reinterpret_cast<uintptr_t>(block.memory.get());
+    return std::ranges::none_of(keep, [&](uint64_t at) { return at - start <= block.bytes; });
 }
 
 // Huge pages cut the page faults and TLB misses of a large array.
@@ -148,17 +155,23 @@ void Heap::collect(size_t mark, std::span<const uint64_t> keep) {
     last_mark_ = mark;
 }
 
+void* Heap::recycle(size_t mark, std::span<const uint64_t> keep, int64_t bytes) const {
+    if (traced_ > 0 || blocks_.size() > mark + most_blocks_to_recycle || bytes > largest_recycled_bytes)
+        return nullptr;
+    for (size_t k = mark; k < blocks_.size(); ++k) {
+        if (blocks_[k].bytes == bytes + alignment && bytes >= 0 && is_dead(blocks_[k], keep))
+            return reinterpret_cast<void*>(
+                round_up(reinterpret_cast<uintptr_t>(blocks_[k].memory.get()), alignment));
+    }
+    return nullptr;
+}
+
 void Heap::release(size_t mark, std::span<const uint64_t> keep) {
     if (blocks_.size() == mark) return;
     if (traced_ > 0) return collect(mark, keep);
-    const auto is_dead = [&](const Block& block) {
-        const auto start = reinterpret_cast<uintptr_t>(block.memory.get());
-        return std::none_of(keep.begin(), keep.end(),
-                            [&](uint64_t at) { return at - start <= block.bytes; });
-    };
     size_t kept = mark;
     for (Block& block : std::span(blocks_).subspan(mark)) {
-        if (is_dead(block)) {
+        if (is_dead(block, keep)) {
             spares_.push_back(std::move(block));
         } else {
             std::swap(blocks_[kept++], block);

@@ -39,6 +39,10 @@ public:
     }
     void release(size_t mark, std::span<const uint64_t> keep);
 
+    // One of those blocks that `release` would give up, if there are few and it has that size. It
+    // changes nothing in the heap, so a loop that replaces a small array hardly pays for it.
+    void* recycle(size_t mark, std::span<const uint64_t> keep, int64_t bytes) const;
+
     std::vector<Block> take() {
         traced_ = 0;
         return std::move(blocks_);

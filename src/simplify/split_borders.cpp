@@ -90,7 +90,16 @@ public:
             loops_[range->index()] = range;
         }
         for (const Statement* tap : taps) {
-            // An extent in a window's bounds is the image's.
+            // An extent in a window's bounds is the image's, unless it is added to the index.
+            ir::ValueSet nodes;
+            ir::collect(tap->end() - tap->begin(), nodes);
+            for (const Value sum : nodes) {
+                if (!sum.is(Op::Add) || !follows_(sum)) continue;
+                for (const Value term : sum.operands()) {
+                    if (term.is(Op::Variable) && is_extent(term) && !follows_(term))
+                        sizes_.try_emplace(term, small_sample);
+                }
+            }
             const bool is_window = follows_(tap->end() - tap->begin());
             for (const Value variable : variables_in(tap->end() - tap->begin())) {
                 if (!is_window || !is_extent(variable)) sizes_.try_emplace(variable, small_sample);

@@ -288,6 +288,10 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
     // NumPy's functions choose dtypes and ranks by their arguments, so they see one case at a time.
     const bool is_numpys =
         definition && (name.starts_with("numpy.") || name.starts_with("ndarray."));
+    // The array that a list is turned into is a new one, and needs no second copy.
+    if (name == "numpy.array" && arguments.keywords.empty() && !arguments.positional.empty() &&
+        arguments.positional[0].as<Reference>() && is_list(arguments.positional[0]))
+        return call_builtin("numpy.asarray", std::move(arguments));
     Object* split = nullptr;
     std::vector<Object*> sequences;
     bool meets_complex = false;

@@ -219,10 +219,9 @@ private:
     }
 
     llvm::Value* on_heap(const Statement& statement) {
-        release_dead_blocks();
         llvm::Value* memory = service(
             "lanefold_allocate", b.getPtrTy(),
-            {values_[statement.operands[0]], b.getInt64(statement.zeroed + statement.traced)});
+            {values_[statement.operands[0]], b.getInt64(statement.zeroed + statement.traced), heap_mark_, frame_with(live_), b.getInt64(live_.size())});
         raise_if(b.CreateIsNull(memory), statement, statement.operands);
         return memory;
     }

@@ -44,7 +44,8 @@ Tested told_by_halves(llvm::Value* high, llvm::Value* sign) {
     llvm::Value* b = nullptr;
     llvm::Value* result = nullptr;
     const auto wide = m_c_Mul(m_SExt(m_Deferred(a)), m_SExt(m_Deferred(b)));
-    if (match(sign, m_AShr(m_Value(result), m_SpecificInt(63))) &&
+    const auto top = m_SpecificInt(63);
+    if (match(sign, m_AShr(m_Value(result), m_CombineOr(top, m_UMin(top, top)))) &&
         match(result, m_Mul(m_Value(a), m_Value(b))) &&
         match(high, m_Trunc(m_Shr(wide, m_SpecificInt(64)))))
         return {result, llvm::Intrinsic::smul_with_overflow};
@@ -58,6 +59,8 @@ void use_flag(llvm::ICmpInst& test) {
     Tested tested;
     if (predicate == llvm::CmpInst::ICMP_SLT && match(y, m_Zero())) tested = told_by_sign(x);
     if (predicate == llvm::CmpInst::ICMP_SLE && match(x, m_Zero())) tested = told_by_sign(y);
+    if (test.isEquality() && match(y, m_Zero()))
+        match(test.getOperand(0), m_Sub(m_Value(x), m_Value(y)));
     if (test.isEquality()) tested = told_by_halves(x, y);
     if (test.isEquality() && tested.result == nullptr) tested = told_by_halves(y, x);
     auto* operation = llvm::dyn_cast_or_null<llvm::Instruction>(tested.result);

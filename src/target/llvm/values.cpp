@@ -289,10 +289,32 @@ llvm::Value* ValueEmitter::operation(ir::Value value) {
     llvm::Value* x = operand(0);
     llvm::Value* y = value.operands().size() > 1 ? operand(1) : nullptr;
     switch (value.op()) {
-    case Op::FloorDiv: return floor_quotient(value, x, y);
+    case Op::FloorDiv:
     case Op::Mod: {
-        llvm::Value* rest = b.CreateSub(x, b.CreateMul(floor_quotient(value, x, y), y));
-        return b.CreateSelect(b.CreateIsNull(y), y, rest);
+        const auto in_full = [&] {
+            llvm::Value* quotient = floor_quotient(value, x, y);
+            if (value.is(Op::FloorDiv)) return quotient;
+            return b.CreateSelect(b.CreateIsNull(y), y, b.CreateSub(x, b.CreateMul(quotient, y)));
+        };
+        const llvm::Triple& triple = b.GetInsertBlock()->getModule()->getTargetTriple();
+        if (of.is_vector() || !of.is_signed() || value[1].is(Op::Literal) ||
+            !(triple.isX86() || triple.isAArch64()))
+            return in_full();
+        // Nearly always no sign needs mending.
+        llvm::BasicBlock* usual = new_block("natural");
+        llvm::BasicBlock* other = new_block("signed");
+        llvm::BasicBlock* after = new_block("divided");
+        llvm::Value* signs = b.CreateOr({x, y, b.CreateSub(y, ConstantInt::get(y->getType(), 1))});
+        b.CreateCondBr(b.CreateIsNeg(signs), other, usual, unlikely());
+        llvm::PHINode* result = llvm::IRBuilder<>(after).CreatePHI(type(of), 2);
+        b.SetInsertPoint(usual);
+        result->addIncoming(value.is(Op::Mod) ? b.CreateURem(x, y) : b.CreateUDiv(x, y), usual);
+        b.CreateBr(after);
+        b.SetInsertPoint(other);
+        result->addIncoming(in_full(), other);
+        b.CreateBr(after);
+        b.SetInsertPoint(after);
+        return result;
     }
     case Op::Neg: return of.is_float() ? b.CreateFNeg(x) : b.CreateNeg(x);
     case Op::Abs:
