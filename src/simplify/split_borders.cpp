@@ -98,7 +98,7 @@ public:
             for (const Value sum : nodes) {
                 if (!sum.is(Op::Add) || !follows_(sum)) continue;
                 for (const Value term : sum.operands()) {
-                    if (term.is(Op::Variable) && is_extent(term) && !follows_(term))
+                    if (term.is(Op::Variable) && looks_like_extent(term) && !follows_(term))
                         sizes_.try_emplace(term, small_sample);
                 }
             }
