@@ -17,7 +17,7 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
 import lanefold as lf
-import numba
+
 import numpy as np
 
 LENGTH, BINS = 100_000, 256
@@ -29,7 +29,7 @@ def kernel(x, y, codes, out, table, counts):
     level, total, best, state, kept, seen = 0.0, 0.0, 0.0, codes[0] % 3, 0, 0
     for i in range(4, len(x) - 4):
 """
-FOOTER = "    return level + total + best, state + kept + seen\n"
+FOOTER = "    return float(level + total + best), int(state + kept + seen)\n"
 
 
 class Writer:
@@ -111,6 +111,8 @@ def arguments() -> tuple[np.ndarray, ...]:
 
 
 def speed_up(path: Path) -> float:
+    import numba
+
     function = SourceFileLoader(path.stem, str(path)).load_module().kernel
     contenders = numba.njit(function), lf.kernel(function, threads=1)
     inputs = arguments(), arguments()

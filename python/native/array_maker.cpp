@@ -23,6 +23,25 @@ bool is_same_view(nb::handle object, const front::Datum& datum, const uint64_t* 
     return same;
 }
 
+nb::object owner_for(ir::Allocation& allocation) {
+    const auto release = [](PyObject* capsule) { std::free(PyCapsule_GetPointer(capsule, nullptr)); };
+    nb::object owner = checked(PyCapsule_New(allocation.memory.get(), nullptr, release));
+    std::ignore = allocation.memory.release();
+    return owner;
+}
+
+nb::object view_into(nb::object owner, const front::Datum& datum, const uint64_t* lanes) {
+    load_numpy();
+    const auto* extents = reinterpret_cast<const npy_intp*>(lanes + 1);
+    nb::object view = checked(
+        PyArray_NewFromDescr(&PyArray_Type, new_dtype(datum.scalar, datum.is_complex), datum.rank,
+                             extents, extents + datum.rank, reinterpret_cast<void*>(lanes[0]),
+                             datum.read_only ? 0 : NPY_ARRAY_WRITEABLE, nullptr));
+    if (!owner) return checked(PyArray_NewCopy(as_array(view), NPY_KEEPORDER));
+    if (PyArray_SetBaseObject(as_array(view), owner.release().ptr()) < 0) throw nb::python_error();
+    return view;
+}
+
 void ArrayMaker::add(const nb::object& object) {
     PyArrayObject* array = as_array(object);
     if (PyArray_SIZE(array) == 0) return;
@@ -69,11 +88,7 @@ nb::object ArrayMaker::owner_of(uint64_t address) {
     const auto after = std::ranges::upper_bound(spans_, address, {}, &Span::first);
     if (after == spans_.begin() || std::prev(after)->last < address) return {};
     Span& span = *std::prev(after);
-    if (!span.owner) {
-        span.owner = nb::capsule(span.allocation->memory.get(),
-                                 [](void* memory) noexcept { std::free(memory); });
-        std::ignore = span.allocation->memory.release();
-    }
+    if (!span.owner) span.owner = owner_for(*span.allocation);
     return span.owner;
 }
 
@@ -102,13 +117,7 @@ nb::object ArrayMaker::make(const front::Datum& datum, const uint64_t* lanes) {
         return checked(
             PyArray_Zeros(datum.rank, extents, new_dtype(datum.scalar, datum.is_complex), 0));
     if (!base && exchange_ && exchange_->pin) base = exchange_->pin(lanes[0]);
-    nb::object view = checked(
-        PyArray_NewFromDescr(&PyArray_Type, new_dtype(datum.scalar, datum.is_complex), datum.rank,
-                             extents, extents + datum.rank, reinterpret_cast<void*>(lanes[0]),
-                             datum.read_only ? 0 : NPY_ARRAY_WRITEABLE, nullptr));
-    if (!base) return checked(PyArray_NewCopy(as_array(view), NPY_KEEPORDER));
-    if (PyArray_SetBaseObject(as_array(view), base.release().ptr()) < 0) throw nb::python_error();
-    return view;
+    return view_into(std::move(base), datum, lanes);
 }
 
 }  // namespace lanefold::python

@@ -7,6 +7,11 @@
 
 namespace lanefold::python {
 
+// It takes the memory over.
+nb::object owner_for(ir::Allocation& allocation);
+// With no owner, a copy.
+nb::object view_into(nb::object owner, const front::Datum& datum, const uint64_t* lanes);
+
 // Whether the array is just what a result's lanes describe.
 bool is_same_view(nb::handle array, const front::Datum& datum, const uint64_t* lanes);
 

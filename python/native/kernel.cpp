@@ -129,14 +129,17 @@ Arguments arguments_of(PyObject* const* values, size_t positional, PyObject* key
 }
 
 // The GIL stays held, so nothing can drop the version while it runs.
-nb::object call_short(const Versions& versions, std::span<const uint64_t> lanes, int threads) {
-    const driver::Specialization& code = *versions.latest()->code;
+nb::object call_short(const Kernel& kernel, Arguments arguments, std::span<const uint64_t> lanes,
+                      int threads) {
+    const driver::Specialization& code = *kernel.versions->latest()->code;
     ir::Outcome outcome = code.run(lanes, threads);
-    if (!outcome.failure && code.result().kind == front::Datum::Kind::None) return nb::none();
-    if (!outcome.failure)
-        return make_number(code.result().scalar, code.result().weak,
-                           outcome.results[code.result().lane]);
-    return result_of(*std::shared_ptr(versions.latest()), outcome, *PooledCall());
+    if (!outcome.failure) {
+        if (nb::object result = Shortcut::make(code.result(), outcome)) return result;
+    }
+    const std::shared_ptr<const Version> version = kernel.versions->latest();
+    const PooledCall call;
+    kernel.versions->find(kernel.function, arguments, *call);
+    return result_of(*version, outcome, *call);
 }
 
 PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t count, PyObject* keywords) {
@@ -146,7 +149,7 @@ PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t count, P
         const int threads = kernel.threads > 0 ? kernel.threads : default_threads();
         Shortcut::Lanes room;
         if (const auto lanes = kernel.versions->match_short(kernel.function, arguments, room))
-            return call_short(*kernel.versions, *lanes, threads);
+            return call_short(kernel, arguments, *lanes, threads);
 
         const PooledCall call;
         const auto version = kernel.versions->find(kernel.function, arguments, *call);

@@ -11,6 +11,9 @@
 #include "ir/value.h"
 #include "versions.h"
 
+// This needs arrayobject.h before it.
+#include <numpy/arrayscalars.h>
+
 namespace lanefold::python {
 namespace {
 
@@ -54,6 +57,11 @@ void check(int status) {
 nb::object make_number(Scalar scalar, bool weak, uint64_t bits) {
     if (!weak) {
         load_numpy();
+        if (scalar == Scalar::F64) {
+            nb::object number = checked(PyArrayScalar_New(Double));
+            PyArrayScalar_ASSIGN(number.ptr(), Double, std::bit_cast<double>(bits));
+            return number;
+        }
         const nb::object dtype = nb::steal(reinterpret_cast<PyObject*>(new_dtype(scalar)));
         return checked(PyArray_Scalar(&bits, as_dtype(dtype), nullptr));
     }

@@ -101,14 +101,32 @@ PyObject* changed_constant(const Call& call) {
     return nullptr;
 }
 
-bool may_have_shortcut(const Version& version) {
-    const auto is_fixed = [](const Capture& capture) {
-        return capture.owner == 0 && capture.where != Capture::OfClass &&
-               capture.where != Capture::Member && (capture.immutable || capture.builtin);
-    };
-    return version.code->result().kind <= Kind::Number && !version.code->result().type &&
-           !version.code->lowered().needs_host &&
-           std::all_of(version.captures.begin(), version.captures.end(), is_fixed);
+// Not a closure, whose variables a version should not keep alive.
+PyObject* plain_helper(PyObject* object) {
+    if (PyObject* function = function_of_kernel(object)) object = function;
+    return PyFunction_Check(object) && PyFunction_GET_CLOSURE(object) == nullptr ? object : nullptr;
+}
+
+bool pin_names(Version& version, const Call& call) {
+    std::vector<nb::object> held;
+    for (const Capture& capture : version.captures) {
+        if (capture.where == Capture::OfClass || capture.where == Capture::Member) return false;
+        PyObject* owner = call.owners[capture.owner].ptr();
+        const auto is_owner = [&](const Version::Pin& pin) { return pin.helper.ptr() == owner; };
+        if (capture.owner != 0 && std::ranges::none_of(version.pins, is_owner)) return false;
+        Version::Pin& pin = version.pins.emplace_back();
+        if (capture.owner != 0) pin.owner = owner;
+        pin.value = capture.immutable ? capture.immutable : capture.builtin;
+        if (pin.value) continue;
+        if (capture.where > Capture::KeywordDefault) return false;
+        pin.value = held.emplace_back(fetch(capture, owner));
+        pin.helper = pin.value ? plain_helper(pin.value.ptr()) : nullptr;
+        if (!pin.helper) return false;
+        held.push_back(nb::borrow(pin.helper));
+        pin.code = held.emplace_back(nb::borrow(PyFunction_GET_CODE(pin.helper.ptr())));
+    }
+    version.identities.insert(version.identities.end(), held.begin(), held.end());
+    return true;
 }
 
 // The signal stays pending, since its handler must not run while the compiler holds a lock.
@@ -144,8 +162,10 @@ std::optional<std::span<const uint64_t>> Versions::match_short(PyObject* functio
         return {};
     const auto lanes = version.shortcut->match({arguments.values, arguments.count}, room);
     if (!lanes || !version.code->is_short(*lanes) || !version.code->suits(*lanes)) return {};
-    for (const Capture& capture : version.captures) {
-        if (!fetch(capture, function).is(capture.immutable ? capture.immutable : capture.builtin))
+    for (size_t k = 0; k < version.pins.size(); ++k) {
+        const auto& [owner, value, helper, code] = version.pins[k];
+        if (!fetch(version.captures[k], owner ? owner.ptr() : function).is(value) ||
+            (helper && PyFunction_GET_CODE(helper.ptr()) != code.ptr()))
             return {};
     }
     return lanes;
@@ -239,7 +259,8 @@ std::shared_ptr<const Version> Versions::attempt(PyObject* function, Arguments a
     if (PyObject* object = changed_constant(call)) compilation.share_from_now_on(object);
     version->code->program().prepare();
     version->function_code = PyFunction_GET_CODE(function);
-    if (!arguments.keywords && may_have_shortcut(*version))
+    if (!arguments.keywords && Shortcut::can_make(version->code->result()) &&
+        !version->code->lowered().needs_host && pin_names(*version, call))
         version->shortcut = Shortcut::like({arguments.values, arguments.count});
     return version;
 }

@@ -64,8 +64,15 @@ struct Version : std::enable_shared_from_this<Version> {
     abi::Limits limits;
     mutable std::optional<std::vector<driver::ParameterUse>> uses;  // once they have been needed
     std::unique_ptr<driver::Specialization> code;
-    // Only if its result is no array, and the function's own names are all that it read.
+    // Only if each name that it read stands for one fixed object, which its pin has.
     std::optional<Shortcut> shortcut;
+    struct Pin {
+        nb::handle owner;  // or null for the kernel's own function
+        nb::handle value;
+        nb::handle helper;  // the function that the value is or wraps, and its code
+        nb::handle code;
+    };
+    std::vector<Pin> pins;  // one for each capture; its objects are held among the identities
     nb::handle function_code;  // held among the identities
 };
 

@@ -151,14 +151,14 @@ ir::Outcome Executable::run(std::span<const uint64_t> arguments, int threads, ru
     }
     if (yields.empty()) return outcome;
 
-    std::vector<uint64_t> addresses;
+    outcome.results.resize(yields.size());
+    size_t addresses = 0;  // they are gathered at the start of the frame
     for (size_t k = 0; k < yields.size(); ++k) {
-        outcome.results.push_back(
-            ir::normalize(yields[k].type().scalar, frame[arguments.size() + k]));
-        if (yields[k].type().is_pointer()) addresses.push_back(outcome.results.back());
+        outcome.results[k] = ir::normalize(yields[k].type().scalar, frame[arguments.size() + k]);
+        if (yields[k].type().is_pointer()) frame[addresses++] = outcome.results[k];
     }
-    if (host != nullptr) return outcome;  // whose heap has the blocks
-    call.heap().release(0, addresses);
+    if (host != nullptr || addresses == 0) return outcome;  // a host's heap has the blocks
+    call.heap().release(0, {frame, addresses});
     for (runtime::Heap::Block& block : call.heap().take())
         outcome.allocations.push_back({{block.memory.release(), {}}, block.bytes});
     return outcome;

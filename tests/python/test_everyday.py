@@ -1,0 +1,182 @@
+"""Ordinary code: branches, small problems, segments and short calls."""
+
+import sys
+
+import branchy
+import everyday
+import fresh_everyday
+import lanefold as lf
+import numpy as np
+import pytest
+import race
+from oracle import check, define
+
+CASES = everyday.SUITES["everyday"] + fresh_everyday.SUITES["fresh"]
+rng = np.random.default_rng(0)
+
+
+def check_on_cpu(function, *calls, **options):
+    check(function, *calls, targets=["cpu"], **options)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.kernel.__name__)
+def test_race_kernel(case, monkeypatch):
+    monkeypatch.setenv("LANEFOLD_EAGER_SCHEDULE", "1")
+    race.check(case, lf.kernel)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_branches(seed, monkeypatch):
+    """An eager schedule changes between branches and gates every few iterations."""
+    monkeypatch.setenv("LANEFOLD_EAGER_SCHEDULE", str(seed % 2))
+    x, y, codes, *rest = branchy.arguments()
+    arguments = x[:2500], y[::40].copy(), codes, *rest
+    check_on_cpu(define(branchy.Writer(seed).source()), arguments, rtol=1e-12)
+
+
+def compact_until(x, limit, out):
+    n = 0
+    for i in range(len(x)):
+        if x[i] > limit:
+            break
+        if x[i] > 0.5:
+            out[n] = x[i]
+            n += 1
+    return n, i
+
+
+@pytest.mark.parametrize("last", [0, 100, 200, 2047, 2048, 16640, 16700, 39_999])
+def test_a_loop_that_takes_turns_leaves_and_raises_in_either_form(last):
+    x = rng.random(40_000)
+    x[last] = 2
+    room = np.count_nonzero(x[:last] > 0.5)
+    calls = [(x, 1.0, np.zeros(room)), (x, 3.0, np.zeros(room)), (x[: last + 1], 3.0, x * 0)]
+    check_on_cpu(compact_until, *calls)
+    assert "whichever is seen to be faster" in lf.kernel(compact_until).explain(*calls[0])
+
+
+def test_a_step_skips_a_dear_arm_that_no_lane_takes():
+    def soften(x):
+        return np.where(x > 0.99, np.sqrt(x) / (1 + x), x)
+
+    x = rng.random(1001)
+    check_on_cpu(soften, (x,), (x * 0,), (x + 1,))
+    assert "reduce<or>" in lf.kernel(soften).source("vectorize", x)
+
+
+def running_sums(x, starts, ends, out):
+    for row in range(len(starts)):
+        total = 0.0
+        for k in range(starts[row], ends[row]):
+            total = total * 0.5 + x[k] + out[k]
+            out[k] = total
+
+
+def test_segments_are_threaded_only_if_they_rise():
+    x, bounds = rng.random(60_000), np.arange(0, 60_001, 20)
+    starts, ends = bounds[:-1], bounds[1:]
+    wrapping = np.r_[starts[1000:] - 60_000, starts[:2000]]
+    calls = [
+        (x, first, last, x * 0)
+        for first, last in [
+            (starts, ends),
+            (starts // 2, starts // 2 + 20),
+            (starts[::-1].copy(), ends[::-1].copy()),
+            (wrapping, wrapping + 20),
+            (starts, ends + 1),
+            (starts + 20, ends + 20),
+            (starts[:0], ends[:0]),
+        ]
+    ]
+    check_on_cpu(running_sums, *calls)
+    assert "in rising order" in lf.kernel(running_sums).explain(*calls[0])
+
+
+def test_a_test_that_never_changes_leaves_lanes_to_both_arms():
+    report = lf.kernel(everyday.branch_picks_the_output).explain(1, np.ones(9), np.ones(9))
+    assert "vectorized: " in report and "not vectorized" not in report
+
+
+def blurred_norms(points, radius):
+    out = np.zeros(len(points))
+    for i in range(radius, len(points) - radius):
+        for j in range(i - radius, i + radius + 1):
+            for axis in range(points.shape[1]):
+                out[i] += points[j, axis] ** 2
+    return out
+
+
+def test_short_axes_and_small_counts_are_compiled_in_for_large_calls():
+    points = rng.integers(0, 9, (5500, 9)).astype(float)
+    three = points[:, :3].copy()
+    calls = [(three, 1), (three, 2), (points[:, :3], 1), (points[:, :4].copy(), 1), (three[:9], 1)]
+    check_on_cpu(blurred_norms, *calls, (points[:2000], 0), (three, 1))
+    kernel = lf.kernel(blurred_norms)
+    assert "a length of 3 on axis 1 of points" in kernel.explain(three, 1)
+    assert "radius = 1" in kernel.explain(three, 1)
+    assert "compiled for" not in kernel.explain(three[:9], 1) + kernel.explain(points, 8)
+
+
+def test_temporaries_on_either_side_of_the_room_on_the_stack():
+    def spreads(x, lengths):
+        total = 0.0
+        for n in lengths:
+            scratch = np.zeros(n)
+            scratch[::2] = x[:n:2]
+            total += scratch[::-1] @ np.arange(n)
+        return total
+
+    check_on_cpu(spreads, (np.arange(300.0), np.array([0, 127, 128, 129, 300, 5, 128, 1])))
+
+
+def test_a_recycled_array_is_not_one_that_is_still_in_use():
+    def leapfrog(old, new, steps):
+        first = new + 1
+        for _ in range(steps):
+            old, new = new, np.roll(new, 1) - old + np.zeros(len(old))
+        return first, old, new
+
+    check_on_cpu(leapfrog, *[(np.arange(3.0), np.ones(3), steps) for steps in (1, 2, 9)])
+
+
+def test_interpolation_of_points_in_any_order():
+    def resample(x, knots, values):
+        return np.interp(x, knots, values)
+
+    knots = np.sort(rng.integers(0, 20, 30)).astype(float)
+    x = np.r_[np.linspace(-1, 21, 2500), rng.integers(-1, 21, 99), np.nan, 3, np.inf]
+    check_on_cpu(resample, (x, knots, rng.random(30)), (x[::-1], knots[:1], knots[:1]))
+
+
+def half(x):
+    return x / 2
+
+
+def test_a_repeated_call_sees_new_arguments_and_new_helpers(monkeypatch):
+    def mix(a, factor, pair, flag, nothing):
+        return half(a[0]) * factor + pair[0] + pair[1][0], flag
+
+    kernel, a = lf.kernel(mix), np.ones(3)
+
+    def agrees(*arguments):
+        want = mix(a, *arguments, None)
+        return all(repr(kernel(a, *arguments, None)) == repr(want) for _ in range(2))
+
+    for factor in (np.float32(1.5), np.float32(-2), np.int8(-3), np.uint8(253), np.True_, 2.0):
+        assert agrees(factor, (1, (2.0,)), True) and agrees(factor, (3, (4.0,)), False)
+    assert agrees(2.0, (1, (2.0, 7)), 1) and agrees(2.0, (1.5, (2,)), 0.5)
+    monkeypatch.setattr(half, "__code__", (lambda x: x / 4).__code__)
+    assert agrees(2.0, (1.5, (2,)), 0.5)
+    monkeypatch.setattr(sys.modules[__name__], "half", lambda x: x / 8)
+    assert agrees(2.0, (1.5, (2,)), 0.5)
+
+
+def test_a_repeated_call_returns_new_arrays_and_views():
+    def pick(a, copies):
+        return a[1:] * 2 if copies else a[1:]
+
+    kernel, a = lf.kernel(pick), np.arange(4.0)
+    results = [kernel(a, copies) for copies in (True, True, False, False)]
+    assert [result.tolist() for result in results] == [[2, 4, 6]] * 2 + [[1, 2, 3]] * 2
+    assert [result.base is a for result in results] == [False, False, True, True]
+    assert not np.shares_memory(results[0], results[1])
