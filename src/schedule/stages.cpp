@@ -97,12 +97,16 @@ double Stages::gain(const target::Machine& machine) {
     for (const Statement* statement : ahead)
         collect(statement->operands[statement->is(Kind::Check) ? 0 : 1], work);
     const ValueSet certain = always_computed(loop_);
+    // Cheap work under a condition is as likely never to be needed.
+    const bool has_dear_work = std::ranges::any_of(work, [&](Value value) {
+        return is_local_(value) && (value.is(Op::Div) || value.is(Op::Sqrt) || value.is(Op::Call));
+    });
     double cycles = -0.75 * static_cast<double>(passed.size());
     for (Value value : work) {
         if (value.operands().empty() || !is_local_(value)) continue;
         const Price price = price_of(value, machine);
         const double own = (price.simple + price.multiply) / 3 + price.divide;
-        cycles += certain.contains(value) ? own : price.divide > 0 || value.is(Op::Call) ? own / 2 : 0;
+        cycles += certain.contains(value) ? own : has_dear_work ? 0.75 * own : 0;
     }
     for (const Statement* load : ahead) {
         if (load->is(Kind::Load) && std::ranges::any_of(load->subscripts(), std::ref(is_loaded_ahead_)))

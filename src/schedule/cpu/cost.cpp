@@ -357,6 +357,9 @@ private:
                 tile_.copies * std::max(1, tile_.lanes * 8 / machine_.vector_bytes) * 2 +
                 step.registers / 2;
             step.simple += 4 * tile_.copies + 2;
+            // Without mask registers, a blend sets each result aside in each step.
+            if (!machine_.has_mask_registers && !machine_.folds_tails())
+                step.simple += 4.0 * tile_.copies * static_cast<double>(loop.accumulators.size());
         }
         // What rows share stays in registers while the rows go by.
         if (tile_.rows > 1 &&
@@ -401,6 +404,10 @@ private:
             loop.statement->is(Kind::For) && exits_early(*loop.statement) && !loop.accesses.empty();
         if (in_lanes(loop.diverges_in) && is_search)
             return loop.trips * std::sqrt(tile_.lanes * tile_.copies);
+        // A long loop that could take the lanes itself needs no masks for them.
+        if (in_lanes(loop.diverges_in) && loop.freedom.against_lanes.empty() &&
+            loop.trips > 64 && !machine_.has_mask_registers)
+            return loop.trips * 2;
         if (in_lanes(loop.diverges_in))
             return loop.trips * (1 + 0.08 * std::log2(tile_.lanes * tile_.copies));
         const int size = number == tile_.vector_loop ? tile_.lanes * tile_.copies
