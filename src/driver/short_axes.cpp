@@ -17,16 +17,38 @@ constexpr uint64_t longest_axis = 7;  // a longer loop fills a vector
 constexpr double much_data = 1 << 14;  // elements of one array
 constexpr uint64_t longest_stride = 1024;
 
+// Whether the two loops go through all their arrays as one longer loop would, as over pixels and
+// colours. `coalesce` then does better than unrolling. In a whole nest it takes no shifted rows.
+bool walk_as_one(const Statement& outer, const Statement& inner, bool is_whole_nest) {
+    if (!outer.is(Kind::For) || outer.body().statements.size() != 1) return false;
+    DependsOn by_row(outer.index());
+    DependsOn by_column(inner.index());
+    Value row;
+    bool holds = inner.results.empty() || is_whole_nest;
+    holds &= inner.results.size() == outer.results.size();
+    walk(inner.body(), [&](const Statement& it) {
+        holds &= !it.is_loop();
+        if (!it.is_access()) return;
+        const auto at = it.subscripts();
+        if (std::ranges::none_of(at, [&](Value one) { return by_row(one) || by_column(one); })) return;
+        holds = holds && at.size() > 1 && by_column(at.back()) && !by_row(at.back()) && by_row(at[at.size() - 2]);
+        if (holds && is_whole_nest) holds = (row ? row : row = at[at.size() - 2]).is(at[at.size() - 2]);
+    });
+    return holds;
+}
+
 // What the loops inside other loops run up to.
 struct Bounds {
     ValueSet parts;
     ValueSet deciders;  // each is all that some loop's count hangs on
 
-    void gather(const Block& block, bool is_in_loop) {
+    void gather(const Block& block, const Statement* outer, int depth) {
         for (const Statement& statement : block.statements) {
-            if (is_in_loop && statement.is(Kind::For)) add(statement);
+            if (outer != nullptr && statement.is(Kind::For) &&
+                !walk_as_one(*outer, statement, depth == 1))
+                add(statement);
             for (const Block& inner : statement.blocks)
-                gather(inner, is_in_loop || statement.is_loop());
+                gather(inner, statement.is_loop() ? &statement : outer, depth + statement.is_loop());
         }
     }
 
@@ -57,16 +79,19 @@ ShortAxes::ShortAxes(const front::Invocation& invocation, Kernel& kernel) {
     const Values& parameters = kernel.body.arguments;
     for (const front::Datum& argument : invocation.arguments) gather(argument);
     Bounds bounds;
-    bounds.gather(kernel.body, false);
+    bounds.gather(kernel.body, nullptr, 0);
     std::erase_if(counts_, [&](const auto& count) {
         return count.first >= parameters.size() || !bounds.deciders.contains(parameters[count.first]);
     });
+    bool is_worth_it = false;
     for (const Array& array : arrays_) {
         const auto own = std::span(parameters).subspan(std::min(array.first, parameters.size()));
         for (size_t axis = 0; axis < std::min(array.rank, own.size()); ++axis) {
-            if (bounds.parts.contains(own[axis])) axes_.push_back({array, axis});
+            is_worth_it |= bounds.parts.contains(own[axis]);
+            if (axis > 0 || bounds.parts.contains(own[axis])) axes_.push_back({array, axis});
         }
     }
+    if (!is_worth_it) axes_.clear();
 
     Substitution fixed;
     const auto fix = [&](size_t lane) {

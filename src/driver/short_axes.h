@@ -23,7 +23,7 @@ private:
         size_t first;  // the lane of its first extent
         size_t rank;
     };
-    // An axis whose length bounds a loop inside another.
+    // An axis whose length bounds a loop inside another, and then any but the first of an array.
     struct Axis {
         Array array;
         size_t number;

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "analysis/polynomial.h"
 #include "analysis/reuse.h"
 #include "analysis/sum_nest.h"
@@ -9,7 +7,6 @@
 #include "schedule/canonical/trim.h"
 #include "schedule/passes.h"
 #include "schedule/rewrite.h"
-#include "schedule/dense.h"
 
 namespace lanefold::schedule {
 namespace {
@@ -58,35 +55,6 @@ Values build_trips(Builder& build, const Statement& loop, Value first, int64_t t
     return accumulators;
 }
 
-// Whether the two loops walk all their arrays as one longer loop would, as over pixels and colours.
-bool walk_as_one(const Statement& outer, const Statement& inner) {
-    DependsOn moves(ValueSet{outer.index(), inner.index()});
-    bool holds = inner.results.empty();
-    walk(inner.body(), [&](const Statement& access) {
-        if (!access.is_access() || std::ranges::none_of(access.subscripts(), std::ref(moves))) return;
-        const auto at = access.subscripts();
-        holds = holds && at.size() > 1 && analysis::unwrapped(at.back()).is(inner.index()) &&
-                strides_of(access.array())[at.size() - 2].as_integer() ==
-                    inner.end().as_integer().value_or(0) * access.array().type().bytes() &&
-                analysis::Polynomial::of(analysis::unwrapped(at[at.size() - 2]))
-                        .coefficient_of(outer.index()).as_constant() == 1;
-    });
-    return holds;
-}
-
-// Those that `coalesce` does better by.
-void gather_dense_loops(const Block& block, bool is_in_a_loop, ValueSet& found) {
-    for (const Statement& outer : block.statements) {
-        for (const Block& inner : outer.blocks) gather_dense_loops(inner, is_in_a_loop || outer.is_loop(), found);
-        if (!is_counted(outer) || outer.body().statements.size() != 1) continue;
-        const Statement& inner = outer.body().statements[0];
-        const bool is_long = outer.end().as_integer().value_or(INT64_MAX) > most_trips;
-        if (is_long && is_counted(inner) && inner.end().as_integer() > 1 &&
-            (is_in_a_loop || is_elementwise(outer)) && walk_as_one(outer, inner))
-            found.insert(inner.index());
-    }
-}
-
 }  // namespace
 
 void unroll_scalar(Kernel& kernel, const target::Settings& settings) {
@@ -131,8 +99,6 @@ void unroll(Kernel& kernel, const target::Settings& settings) {
     ValueSet kept;
     if (settings.machine.has_fixed_point) kept = analysis::inner_loops_of_layers(kernel.body);
     if (settings.machine.has_fixed_point) kept.merge(loops_to_trim(kernel));
-    ValueSet dense;
-    if (settings.machine.has_caches) gather_dense_loops(kernel.body, false, dense);
     const size_t room = settings.small_code ? most_nodes_in_small_code : most_nodes;
     rewrite_loops(kernel, Order::InnerFirst,
                   [&](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
@@ -140,7 +106,7 @@ void unroll(Kernel& kernel, const target::Settings& settings) {
                                                 .as_constant()
                                                 .value_or(INT64_MAX);
                       if (trips < 1 || trips > most_trips || !is_innermost(loop) ||
-                          exits_early(loop) || loop.marks != Marks{} || dense.contains(loop.index()))
+                          exits_early(loop) || loop.marks != Marks{})
                           return std::nullopt;
                       if (trips * size_of(loop) > room ||
                           suits_lanes_as_it_is(loop, trips, settings.machine) ||

@@ -404,10 +404,6 @@ private:
             loop.statement->is(Kind::For) && exits_early(*loop.statement) && !loop.accesses.empty();
         if (in_lanes(loop.diverges_in) && is_search)
             return loop.trips * std::sqrt(tile_.lanes * tile_.copies);
-        // A long loop that could take the lanes itself needs no masks for them.
-        if (in_lanes(loop.diverges_in) && loop.freedom.against_lanes.empty() &&
-            loop.trips > 64 && !machine_.has_mask_registers)
-            return loop.trips * 2;
         if (in_lanes(loop.diverges_in))
             return loop.trips * (1 + 0.08 * std::log2(tile_.lanes * tile_.copies));
         const int size = number == tile_.vector_loop ? tile_.lanes * tile_.copies

@@ -74,10 +74,15 @@ void share_ranges(Kernel& kernel, const target::Settings& settings) {
             const int size = loop.marks.lanes * loop.marks.copies;
             const ValueSet indices =
                 size > 1 ? sliding_sums(loop, facts, settings.machine) : ValueSet();
-            if (indices.empty() || !facts.is_exact(loop.end() - loop.begin() + size))
+            if (indices.empty()) return std::nullopt;
+            // A thread's piece has a low end that nothing bounds, but it is then empty.
+            const bool is_exact = facts.is_exact(loop.end() - loop.begin() + size);
+            if (!is_exact && (facts.interval(loop.begin()).min < -max_extent ||
+                              facts.interval(loop.end()).max > 4 * max_extent))
                 return std::nullopt;
+            const Value last_end = is_exact ? loop.end() : maximum(loop.end(), loop.begin());
             if (loop.marks.tail == Tail::Overlapping) loop.marks.tail = Tail::Narrowing;
-            const Value groups = ceildiv(loop.end() - loop.begin(), size);
+            const Value groups = ceildiv(last_end - loop.begin(), size);
             return loop_like(build, loop, build.context().i64(0), groups,
                              Values(loop.initial().begin(), loop.initial().end()),
                              [&](Value group, const Values& so_far) {

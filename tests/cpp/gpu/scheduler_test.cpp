@@ -181,8 +181,10 @@ TEST(GpuScheduler, TheHostWaitsOnlyForResults) {
 
 TEST(GpuScheduler, AScanIsSplitUnlessItsIterationsShareElements) {
     const auto is_split = [](const char* name) {
-        return contains(after("split-scans", driver::gpu_pipeline(), name, {}).body,
-                        Kind::Allocate);
+        const Kernel kernel = after("schedule", driver::gpu_pipeline(), name, {});
+        return std::ranges::any_of(launches_of(kernel), [](const Statement* launch) {
+            return contains(launch->body(), Kind::Barrier);
+        });
     };
     EXPECT_THAT(
         (std::array{is_split("running_totals"), is_split("compact"), is_split("overwrite")}),
