@@ -83,15 +83,14 @@ ShortAxes::ShortAxes(const front::Invocation& invocation, Kernel& kernel) {
     std::erase_if(counts_, [&](const auto& count) {
         return count.first >= parameters.size() || !bounds.deciders.contains(parameters[count.first]);
     });
-    bool is_worth_it = false;
     for (const Array& array : arrays_) {
         const auto own = std::span(parameters).subspan(std::min(array.first, parameters.size()));
         for (size_t axis = 0; axis < std::min(array.rank, own.size()); ++axis) {
-            is_worth_it |= bounds.parts.contains(own[axis]);
-            if (axis > 0 || bounds.parts.contains(own[axis])) axes_.push_back({array, axis});
+            const bool bounds_a_loop = bounds.parts.contains(own[axis]);
+            if (axis > 0 || bounds_a_loop) axes_.push_back({array, axis, bounds_a_loop});
         }
     }
-    if (!is_worth_it) axes_.clear();
+    if (std::ranges::none_of(axes_, &Axis::bounds_a_loop)) axes_.clear();
 
     Substitution fixed;
     const auto fix = [&](size_t lane) {
@@ -155,6 +154,12 @@ uint64_t ShortAxes::length_to_fix(const Axis& axis, std::span<const uint64_t> la
     const auto extents = lanes.subspan(axis.array.first, axis.array.rank);
     const uint64_t length = extents[axis.number];
     if (length > longest_axis) return 0;
+    if (!axis.bounds_a_loop) {
+        const auto is_its_like = [&](const Axis& other) {
+            return other.bounds_a_loop && length_to_fix(other, lanes) == length;
+        };
+        return std::ranges::any_of(axes_, is_its_like) ? length : 0;
+    }
     const auto has_such_an_axis = [&](const Array& other) {
         return other.rank > 1 &&
                std::ranges::count(lanes.subspan(other.first + 1, other.rank - 1), length) > 0;

@@ -23,10 +23,10 @@ private:
         size_t first;  // the lane of its first extent
         size_t rank;
     };
-    // An axis whose length bounds a loop inside another, and then any but the first of an array.
     struct Axis {
         Array array;
         size_t number;
+        bool bounds_a_loop;   // inside another; else it follows an equal axis that does
         uint64_t length = 0;  // or 0 if it is not compiled in
     };
 

@@ -1,5 +1,7 @@
 """Ordinary code: branches, small problems, segments and short calls."""
 
+import itertools
+import re
 import sys
 
 import branchy
@@ -180,3 +182,10 @@ def test_a_repeated_call_returns_new_arrays_and_views():
     assert [result.tolist() for result in results] == [[2, 4, 6]] * 2 + [[1, 2, 3]] * 2
     assert [result.base is a for result in results] == [False, False, True, True]
     assert not np.shares_memory(results[0], results[1])
+
+
+@pytest.mark.parametrize("case", CASES[15:30], ids=lambda case: case.kernel.__name__)
+def test_explain_says_something_of_every_loop(case):
+    lines = lf.kernel(case.kernel).explain(*case.inputs(*case.tiny)).splitlines()
+    for line, below in itertools.pairwise(lines):
+        assert not re.search(r"\| +(for|while) ", line) or "^" in below, line

@@ -1,4 +1,6 @@
 // The register tiles and threads that the cost model finds cheapest for each nest.
+#include <set>
+
 #include "schedule/cpu/binding.h"
 #include "schedule/generators/generators.h"
 
@@ -23,6 +25,22 @@ std::string step_for(const Binding& binding, const Statement& root, const Planni
         if ((binding.threaded & only(loop)) != 0) step += " threads " + label(loop);
     }
     return step;
+}
+
+// The loops that no plan has looked at.
+void explain_the_rest(const Block& block, std::set<std::pair<uint32_t, uint32_t>>& explained,
+                      std::vector<Remark>& remarks) {
+    for (const Statement& it : block.statements) {
+        if (it.is_loop() && !it.derived && explained.emplace(it.position.file, it.position.line).second)
+            remarks.push_back(
+                {it.position,
+                 it.plain          ? "runs as written, with all its checks"
+                 : it.serial       ? "in order: it calls a function, or links objects"
+                 : !is_counted(it) ? "in order: its number of iterations is not known ahead"
+                                   : "in order: the loops inside it are planned one by one"});
+        const size_t hot = it.is(Kind::Try) ? 1 : it.blocks.size();
+        for (size_t k = it.rare ? 1 : 0; k < hot; ++k) explain_the_rest(it.blocks[k], explained, remarks);
+    }
 }
 
 }  // namespace
@@ -58,6 +76,10 @@ void bind_nests(Planning& planning) {
                 },
                 &planning.kernel.remarks);
         });
+    std::set<std::pair<uint32_t, uint32_t>> explained;
+    for (const Remark& remark : planning.kernel.remarks)
+        explained.emplace(remark.position.file, remark.position.line);
+    explain_the_rest(planning.kernel.body, explained, planning.kernel.remarks);
 }
 
 }  // namespace lanefold::schedule
