@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from . import kernel
 from ._native import Kernel
 from ._sources import OWN_TEXT
+from ._surroundings import digest
 
 Function = Callable[..., Any]
 
@@ -134,5 +135,13 @@ def vjp(fun: Function, *primals: Any, has_aux: bool = False, **options: Any) -> 
     """
     steps = _steps_for(fun, has_aux, options)
     value, aux, record = steps("record")(fun, primals)
-    pullback = functools.partial(steps("pull_back"), fun, record)
+    surroundings = digest(fun)
+
+    def pullback(cotangent: Any) -> Any:
+        if digest(fun) != surroundings:
+            raise RuntimeError(
+                "something that the function reads has changed since `vjp`; pass it as a primal"
+            )
+        return steps("pull_back")(fun, record, cotangent)
+
     return (value, pullback, aux) if has_aux else (value, pullback)

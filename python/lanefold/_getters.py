@@ -75,12 +75,12 @@ def getter_of(owner: object, name: str) -> tuple[object, ...] | None:
     return None if fallback is _MISSING or is_python_s else _call(fallback, owner, name)
 
 
-def _as_memory(value: object) -> Any:
+def as_memory(value: object) -> Any:
     """An array over what a kernel could write through the value, if there is any such memory."""
     if isinstance(value, np.ndarray | DeviceArray):
         return value
     if isinstance(value, np.void | np.flatiter):  # these are views
-        return _as_memory(value.base)
+        return as_memory(value.base)
     if isinstance(value, np.generic | bytes):
         return None
     try:
@@ -143,15 +143,15 @@ def may_change(owner: object, name: str, value: object, written: list[Any]) -> b
 
     is_cached = isinstance(_in_class(type(owner), name), functools.cached_property)
     reach = Reach(owner, name)
-    reached = map(_as_memory, reach.objects.values())
+    reached = map(as_memory, reach.objects.values())
     sources = [memory for memory in reached if memory is not None and is_written(memory)]
     results = value if isinstance(value, tuple) else (value,)
-    for place, memory in enumerate(map(_as_memory, results)):
+    for place, memory in enumerate(map(as_memory, results)):
         if memory is None or not is_written(memory):
             continue
         # An array that the getter only hands on shows every store. One that it makes anew does not.
         again = getattr(owner, name)
-        if not _overlap(memory, _as_memory(again[place] if results is value else again)):
+        if not _overlap(memory, as_memory(again[place] if results is value else again)):
             return True
         if not reach.may_read_items():
             sources = [source for source in sources if not _overlap(source, memory)]

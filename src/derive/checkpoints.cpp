@@ -57,14 +57,26 @@ public:
 
     void run_forward(Builder& build) {
         allocate(build);
+        const auto save = [&](Value segment, const Values& now) {
+            for (size_t k = 0; k < now.size(); ++k) build.store(saved_[k], {segment}, now[k]);
+        };
         const Values initial(loop_.initial().begin(), loop_.initial().end());
-        build.loop(context_.i64(0), count_, initial, [&](Value segment, const Values& before) {
-            when(build, segment < count_ - 1, [&] { copy_state(build, segment, true); });
-            for (size_t k = 0; k < before.size(); ++k) build.store(saved_[k], {segment}, before[k]);
-            return append(build, loop_, segment, before);
-        });
+        const auto all_but_the_last = [&] {
+            const Values after = build.loop(context_.i64(0), count_ - 1, initial,
+                                            [&](Value segment, const Values& before) {
+                                                copy_state(build, segment, true);
+                                                save(segment, before);
+                                                return append(build, sweeps_.untaped, segment, before);
+                                            });
+            build.last().derived = true;
+            save(count_ - 1, after);
+            return after;
+        };
+        build.branch(1 < count_, all_but_the_last, [&] { return initial; });
+        build.last().rare = true;
+        std::ranges::transform(loop_.results, build.last().results.begin(), fresh_like);
+        append(build, loop_, count_ - 1, Values(build.last().results));
         build.last().results = loop_.results;
-        build.last().derived = true;
     }
 
     void run_backward(Builder& build) {
@@ -116,6 +128,7 @@ private:
 
     static void when(Builder& build, Value condition, const std::function<void()>& fill) {
         build.branch(condition, [&] { return fill(), Values{}; }, {});
+        build.last().rare = true;  // a short loop then compiles none of it
     }
 
     // The last segment is a full one, since it is the one that runs only once.

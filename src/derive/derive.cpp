@@ -8,8 +8,8 @@
 
 #include "derive/loops.h"
 #include "derive/reverse.h"
-#include "ir/text.h"
 #include "simplify/passes.h"
+#include "derive/additions.h"
 
 namespace lanefold::derive {
 namespace {
@@ -162,13 +162,15 @@ private:
         Edges edges(request, region, sizes_);
         Tangents tangents(activity, pointers, is_forward, is_nested);
         const Values entered = edges.enter(build);
-        edges.make_shadows(build, region, activity, pointers, tangents);
+        Block shadows;
+        Builder ahead(context_, shadows);
+        edges.make_shadows(ahead, region, activity, pointers, tangents);
         for (size_t k = 0; k < request.tangents.size(); ++k) {
             const Value tangent = request.tangents[k];
             const Value variable = request.variables[k];
             if (!tangent.is(Op::Array)) tangents.set(variable, tangent);
             if (tangent.is(Op::Array))
-                copy_elements(build, tangent, dense_like(request.inputs[k], tangents.of(variable)));
+                copy_elements(ahead, tangent, dense_like(request.inputs[k], tangents.of(variable)));
         }
         for_each_body(region, [&](Block& body) {
             walk(body, [&](Statement& call) {
@@ -187,6 +189,8 @@ private:
         }
         std::ranges::copy(derivatives,
                           region.body.yields.begin() + ptrdiff_t(request.output_count));
+        extend(shadows.statements, region.body.statements);
+        region.body.statements = std::move(shadows.statements);
         finish(region, is_nested);
 
         context_.position = position;
@@ -202,8 +206,12 @@ private:
             if (!is_nested) remove_surrogates(body);
             tidy(body, region.context);
         });
-        untangle(region);
-        lower_additions(region);
+        untangle(region, is_nested);
+        for_each_body(region, [&](Block& body) {
+            prune(body, region.context);
+            skip_zeroing(body, context_);
+            lower_additions(body, context_);
+        });
         if (!has_heap_) refuse_stored_pointers(region.body);
     }
 
@@ -230,7 +238,6 @@ private:
 
 void differentiate(Kernel& kernel, bool has_heap) {
     Expansion(kernel, has_heap).run();
-    if (getenv("GD")) puts(print(kernel).c_str());
 }
 
 }  // namespace lanefold::derive

@@ -1,6 +1,7 @@
 #include "derive/overwrites.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "analysis/polynomial.h"
 #include "derive/derive.h"
@@ -193,6 +194,18 @@ bool Overwrites::may_write(const Statement& statement, const Statement& load) {
         for (const Touch& write : writes_of(part)) found |= may_alias(write, touch_of(load));
     });
     return found;
+}
+
+int Overwrites::loops_that_spare(const Statement& load) {
+    const std::vector<Step>& path = places_.at(&load).path;
+    int count = 0;
+    for (const Step& step : path | std::views::reverse) {
+        if (!step.owner->is_loop()) continue;
+        if (may_write(*step.owner, load) || DependsOn(defined_within(*step.owner))(base_of(load)))
+            break;
+        ++count;
+    }
+    return count;
 }
 
 bool Overwrites::is_visible(Value allocation, const Statement& from) const {

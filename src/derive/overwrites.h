@@ -21,6 +21,8 @@ public:
                    const std::function<Use(const ir::Statement&)>& use_of);
     // The load is in the statement, and its pointer from before it.
     bool may_write(const ir::Statement& statement, const ir::Statement& load);
+    // How many of the loops around a load, from the innermost, do not write its array.
+    int loops_that_spare(const ir::Statement& load);
 
     bool is_visible(ir::Value allocation, const ir::Statement& from) const;
     bool comes_after(ir::Value allocation, const ir::Statement& statement) const;

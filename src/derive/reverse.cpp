@@ -7,89 +7,14 @@
 #include <utility>
 
 #include "derive/checkpoints.h"
-#include "derive/rules.h"
 #include "derive/updates.h"
+#include "derive/additions.h"
+#include "derive/scope.h"
 
 namespace lanefold::derive {
 namespace {
 
 using namespace ir;
-
-struct ById {
-    bool operator()(Value a, Value b) const { return a.id() < b.id(); }
-};
-using Adjoints = std::map<Value, Value, ById>;
-
-// The adjoints of one block's values. Values float, so each waits for the reverse of the statement
-// after which it could first be computed: by then all its users have added to it.
-class Scope {
-public:
-    Scope(const Block& block, const Activity& activity, bool is_nested)
-        : activity_(activity), is_nested_(is_nested) {
-        for (const Value argument : block.arguments) levels_[argument] = 1;
-        for (size_t k = 0; k < block.statements.size(); ++k) {
-            for (const Value result : block.statements[k].results) levels_[result] = k + 2;
-        }
-    }
-
-    void add(Value value, Value adjoint) {
-        if (!adjoint || adjoint.as_float() == 0 || !activity_.is_active(value)) return;
-        post_order(
-            value, [&](Value node) { return levels_.contains(node); },
-            [&](Value node) {
-                size_t level = 0;
-                for (const Value operand : node.operands())
-                    level = std::max(level, levels_.at(operand));
-                levels_[node] = level;
-            });
-        auto& [own, sum] = pending_[{levels_.at(value), value.id()}];
-        own = value, sum = plus(sum, adjoint);
-    }
-
-    void reach_statement(size_t index) { settle(index + 2); }
-    Value of(Value variable) { return settled_[variable]; }  // null for zero
-
-    // Those of the block's arguments, and of the values from outside it.
-    Adjoints finish(bool is_outermost) {
-        settle(is_outermost ? 0 : 1);
-        Adjoints all;
-        for (const auto& [variable, sum] : settled_) {
-            if (sum && levels_.at(variable) <= 1) all[variable] = sum;
-        }
-        for (const auto& [order, entry] : pending_) all[entry.first] = entry.second;
-        return all;
-    }
-
-private:
-    void settle(size_t level) {
-        while (!pending_.empty() && pending_.rbegin()->first.first >= level) {
-            const auto [node, sum] = pending_.extract(std::prev(pending_.end())).mapped();
-            if (node.is(Op::Variable)) settled_[node] = sum;
-            const Position outer = std::exchange(node.context().position, node.position());
-            const Care care{activity_.may_be_dropped(node) && !multiplies_matrices(node),
-                            activity_.is_under_root(node), is_nested_};
-            for (size_t k = 0; k < node.operands().size(); ++k) {
-                if (activity_.is_active(node[k]) && passes_through(node, k))
-                    add(node[k], cast(node[k].type().scalar, times_slope(sum, node, k, care)));
-            }
-            node.context().position = outer;
-        }
-    }
-
-    bool multiplies_matrices(Value node) const {
-        return node.is(Op::Mul) && products.contains(node);
-    }
-
-public:
-    ValueSet products;
-
-private:
-    const Activity& activity_;
-    bool is_nested_;
-    ValueMap<size_t> levels_;
-    std::map<std::pair<size_t, uint32_t>, std::pair<Value, Value>> pending_;
-    ValueMap<Value> settled_;
-};
 
 class Reversal {
 public:
@@ -108,6 +33,8 @@ public:
             if (statement.is(Kind::Store) && activity.is_active(statement.array()) &&
                 overwrites_.is_first_write(statement))
                 first_writes_.insert(&statement);
+            if (statement.is(Kind::Load) && activity.is_active(statement.array()))
+                free_loops_[&statement] = overwrites_.loops_that_spare(statement);
         };
         walk(region.body, survey);
         for (const Kernel& function : region.functions) walk(function.body, survey);
@@ -141,7 +68,6 @@ private:
     // `seeds` are the adjoints of the first yields. The forward block gains what it must keep.
     Adjoints reverse(Block& forward, const Values& seeds, Block& back, bool is_outermost = false) {
         Scope scope(forward, activity_, is_nested_);
-        if (loops_.size() >= 2) scope.products = products_in(forward);
         for (size_t k = 0; k < seeds.size(); ++k) scope.add(forward.yields[k], seeds[k]);
         Builder build(context_, back);
         std::vector<Statements> parts(forward.statements.size());
@@ -168,30 +94,14 @@ private:
         return scope.finish(is_outermost);
     }
 
-    // The terms of a product of matrices, which a test for zero would slow severalfold.
-    ValueSet products_in(const Block& body) const {
-        ValueSet products;
-        const bool only_loads =
-            std::ranges::all_of(body.statements, [](const Statement& statement) {
-                return statement.is(Kind::Load) || statement.is(Kind::Check);
-            });
-        if (!only_loads || &loops_.back()->body() != &body) return products;
-        for (const Value yield : body.yields) {
-            if (yield.is(Op::Add) && yield[1].is(Op::Mul) && yield[1][0].is(Op::Variable) &&
-                yield[1][1].is(Op::Variable))
-                products.insert(yield[1]);
-        }
-        return products;
-    }
-
     void reverse_load(const Statement& load, Scope& scope, Builder& build) {
         const Value adjoint = scope.of(load.results[0]);
         if (!adjoint) return;
         scope.add(load.fallback(), select(load.gate(), 0, adjoint));
         if (!activity_.is_active(load.array())) return;
-        build.store(shadows_.of(load.array()), {load.subscripts().begin(), load.subscripts().end()},
-                    adjoint, load.gate());
-        build.last().atomic = Op::Add;
+        add_to_element(build, shadows_.of(load.array()),
+                       {load.subscripts().begin(), load.subscripts().end()}, adjoint, load.gate(),
+                       free_loops_.at(&load));
     }
 
     // The old element is gone, so nothing before the store may see this derivative.
@@ -274,6 +184,7 @@ private:
         Sweeps sweeps{.first = context_.variable(Scalar::I64),
                       .last = context_.variable(Scalar::I64),
                       .capacity = context_.variable(Scalar::I64)};
+        if (may_segment) sweeps.untaped = loop;
         Statement& back = sweeps.backward;
         back = {Kind::For,
                 {sweeps.first, sweeps.last, loop.step()},
@@ -390,36 +301,17 @@ private:
     Updates updates_;
     Tapes tapes_;
     std::set<const Statement*> first_writes_;
+    std::map<const Statement*, int> free_loops_;  // of each load: see additions.h
     std::vector<Signature> signatures_;
     std::vector<const Statement*> loops_;  // those that are open
     bool is_in_segments_ = false;
 };
-
-void lower_additions(Block& block, Context& context) {
-    Builder build(context, block);
-    for (Statement& statement : std::exchange(block.statements, {})) {
-        for (Block& inner : statement.blocks) lower_additions(inner, context);
-        if (statement.is_loop()) statement.unordered = false;
-        if (std::exchange(statement.atomic, {})) {
-            context.position = statement.position;
-            const Values at(statement.subscripts().begin(), statement.subscripts().end());
-            statement.operands[2] =
-                plus(build.load(statement.array(), at, statement.gate()), statement.stored());
-        }
-        block.statements.push_back(std::move(statement));
-    }
-}
 
 }  // namespace
 
 Values add_reverse_sweep(Kernel& region, const Values& floats, const Activity& activity,
                          Tangents& shadows, Edges& edges, Setting setting) {
     return Reversal(region, activity, shadows, edges, setting).run(floats);
-}
-
-void lower_additions(Kernel& region) {
-    lower_additions(region.body, *region.context);
-    for (Kernel& function : region.functions) lower_additions(function.body, *region.context);
 }
 
 }  // namespace lanefold::derive

@@ -130,7 +130,7 @@ bool passes_through(Value node, size_t operand) {
     }
 }
 
-bool is_choice(Value node) { return node.is(Op::Select); }
+bool is_choice(Value node) { return node.is(Op::Select) || node.is(Op::Min) || node.is(Op::Max); }
 
 bool is_root(Value node) {
     return node.is(Op::Sqrt) || (node.is(Op::Call) && (function_of(node) == Function::Cbrt ||

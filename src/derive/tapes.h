@@ -10,6 +10,7 @@ namespace lanefold::derive {
 // A loop and its reverse, over a range that is left open so that they can run in segments.
 struct Sweeps {
     ir::Statement forward;
+    ir::Statement untaped;  // as it was before it kept anything
     ir::Statement backward;  // from `first` to `last`
     ir::Value first;
     ir::Value last;
