@@ -7,6 +7,7 @@ import os
 import types
 
 from . import _device, _native, _sources
+from ._derivatives import grad, jvp, value_and_grad, vjp
 from ._device import to_device
 from ._native import DeviceArray, Kernel, release_memory
 from ._types import (
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, Literal, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
-    from ._derivatives import grad, jvp, value_and_grad, vjp
     from ._ufuncs import guvectorize, vectorize
 
     _P = ParamSpec("_P")
@@ -99,11 +99,7 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> object:
-    """These load modules that would slow the import."""
-    if name in ("grad", "jvp", "value_and_grad", "vjp"):
-        from . import _derivatives
-
-        return getattr(_derivatives, name)
+    """These two load NumPy."""
     if name not in ("guvectorize", "vectorize"):
         raise AttributeError(f"module 'lanefold' has no attribute {name!r}")
     from . import _ufuncs

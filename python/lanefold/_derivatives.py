@@ -5,18 +5,23 @@ same name in src/front/library/derivatives.py.
 from __future__ import annotations
 
 import functools
-import inspect
-import operator
 import types
-from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
 
-from . import kernel
 from ._native import Kernel
 from ._sources import OWN_TEXT
-from ._surroundings import digest
 
-Function = Callable[..., Any]
+TYPE_CHECKING = False  # this module is part of `import lanefold`, so it loads little
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any, NoReturn
+
+    Function = Callable[..., Any]
+
+
+def _kernel(function: Function, options: dict[str, Any]) -> Kernel[..., Any]:
+    from . import kernel
+
+    return kernel(function, **options)
 
 
 def _options_for(fun: object, options: dict[str, Any]) -> dict[str, Any]:
@@ -31,6 +36,8 @@ def _options_for(fun: object, options: dict[str, Any]) -> dict[str, Any]:
 
 def _header_of(fun: Function, scope: dict[str, Any]) -> tuple[str, str]:
     """The function's parameters, and the arguments that pass them on."""
+    import inspect
+
     plain = fun.py_func if isinstance(fun, Kernel) else fun
     if not isinstance(plain, types.FunctionType | types.MethodType):
         return "*args, **kwargs", "*args, **kwargs"
@@ -48,9 +55,26 @@ def _header_of(fun: Function, scope: dict[str, Any]) -> tuple[str, str]:
     return ", ".join(shown), ", ".join(passed)
 
 
+def _types_of(fun: Function) -> dict[str, object]:
+    """The annotations of the parameters, which give an export its signature."""
+    from ._export import annotation_of
+
+    plain = fun.py_func if isinstance(fun, Kernel) else fun
+    found = {}
+    for name in plain.__annotations__ if isinstance(plain, types.FunctionType) else ():
+        try:
+            found[name] = annotation_of(plain, name)
+        except Exception:  # it names what only a type checker imports
+            continue
+    found.pop("return", None)
+    return found
+
+
 def _derived(
     transform: Function, fun: Function, argnums: Any, has_aux: bool, options: dict[str, Any]
 ) -> Kernel[..., Any]:
+    import operator
+
     options = _options_for(fun, options)
     is_several = isinstance(argnums, tuple | list)
     places = tuple(map(operator.index, argnums)) if is_several else operator.index(argnums)
@@ -63,7 +87,8 @@ def _derived(
         f"    return _transform(_function, {places}, {bool(has_aux)})({passed})\n"
     )
     exec(compile(scope[OWN_TEXT], f"<{name}>", "exec", dont_inherit=True), scope)
-    return kernel(scope[name], **options)
+    scope[name].__annotations__ = _types_of(fun)
+    return _kernel(scope[name], options)
 
 
 def grad(
@@ -107,7 +132,7 @@ def _step(name: str, has_aux: bool, options: tuple[tuple[str, Any], ...]) -> Ker
         return pulled_back(fun, record, has_aux, cotangent)
 
     steps: dict[str, Function] = {"jvp": push_forward, "record": record, "pull_back": pull_back}
-    return kernel(steps[name], **dict(options))
+    return _kernel(steps[name], dict(options))
 
 
 def _steps_for(fun: Function, has_aux: bool, options: dict[str, Any]) -> Callable[[str], Function]:
@@ -133,6 +158,8 @@ def vjp(fun: Function, *primals: Any, has_aux: bool = False, **options: Any) -> 
 
     The pullback takes a cotangent like the result, and gives a tuple with one for each primal.
     """
+    from ._surroundings import digest
+
     steps = _steps_for(fun, has_aux, options)
     value, aux, record = steps("record")(fun, primals)
     surroundings = digest(fun)

@@ -145,6 +145,7 @@ private:
         };
         if (with_analyses(straighten_loops)) simplify_all(region);
         if (unrotate_loops(region)) simplify_all(region);
+        with_analyses(straighten_loops);  // simplifying may have parted an exit from its yields
         with_analyses(copy_reused_operands);
     }
 

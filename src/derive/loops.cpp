@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "derive/derive.h"
+#include "simplify/memory.h"
 
 namespace lanefold::derive {
 namespace {
@@ -253,13 +253,22 @@ Values in_rounds(const Statement& loop, int64_t period, Builder& build) {
 
 }  // namespace
 
+bool is_straight(const Statement& loop) {
+    if (!loop.is(Kind::For) || loop.step().as_integer() != 1) return false;
+    const Statements& body = loop.body().statements;
+    const auto exit = std::ranges::find_if(body, is_exit);
+    return exit == body.end() ||
+           (exit + 1 == body.end() &&
+            simplify::same_values(std::span(exit->operands).subspan(1), loop.body().yields));
+}
+
 bool straighten_loops(Kernel& region, const Activity& activity, Overwrites& overwrites) {
     // Copies have new variables, so all that is asked about the old ones is asked first. A mark in
     // `number` travels with a loop, or with a load that so many loops around it may change.
     const auto mark = [&](Statement& loop) {
-        const bool is_straight =
+        const bool is_whole =
             loop.is(Kind::For) && loop.step().as_integer() == 1 && !exits_early(loop);
-        if (!loop.is_loop() || is_straight || !activity.is_active(loop)) return;
+        if (!loop.is_loop() || is_whole || !activity.is_active(loop)) return;
         loop.number = 1;
         const ValueSet own = defined_within(loop);
         walk(loop.body(), [&](Statement& load) {

@@ -6,8 +6,10 @@
 
 namespace lanefold::derive {
 
-// Afterwards each active loop is a For with a unit step. If it has an Exit, that is its last
-// statement and gives its yields, so that every iteration is whole. Tells whether any changed.
+// A For with a unit step. If it has an Exit, that is its last statement and gives its yields, so
+// that every iteration is whole.
+bool is_straight(const ir::Statement& loop);
+// Makes each active loop so, and tells whether any changed.
 bool straighten_loops(ir::Kernel& region, const Activity& activity, Overwrites& overwrites);
 
 // Where arrays take turns, as in `old, new = new, old`, runs as many steps at a time as bring them

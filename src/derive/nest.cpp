@@ -1,7 +1,7 @@
 #include "derive/nest.h"
 
 #include <algorithm>
-#include <set>
+#include <utility>
 
 #include "derive/additions.h"
 
@@ -17,54 +17,62 @@ bool is_quick(Value node) {
     return !node.is(Op::Variable) && !node.is(Op::Call) && !node.is(Op::Div) && !node.is(Op::Sqrt);
 }
 
-}  // namespace
-
-std::vector<Statement*> Nest::loops_from(Statement& head) {
-    if (!head.is(Kind::For) || !head.unordered) return {};
-    DependsOn varies(defined_within(head));
-    std::vector<Statement*> loops;
-    for (Statement* loop = &head; loop != nullptr;) {
-        if (!loop->is(Kind::For) || !loop->unordered || varies(loop->begin()) ||
-            varies(loop->end()))
-            return {};
-        Statements& body = loops.emplace_back(loop)->body().statements;
-        loop = nullptr;
-        for (Statement& statement : body) {
-            if (!statement.is_loop() && std::ranges::none_of(statement.blocks, has_loops)) continue;
-            if (loop != nullptr) return {};
-            loop = &statement;
-        }
-    }
-    return loops;
+void find_paths(const Statement& loop, Values path, DependsOn& varies, std::vector<Values>& found) {
+    if (!loop.is(Kind::For) || !loop.unordered || varies(loop.begin()) || varies(loop.end()))
+        return;
+    path.push_back(loop.index());
+    if (!has_loops(loop.body())) found.push_back(path);
+    for (const Statement& inner : loop.body().statements) find_paths(inner, path, varies, found);
 }
 
-Nest::Nest(std::vector<Statement*> loops, Pointers& pointers)
-    : loops_(std::move(loops)), varies_(defined_within(*loops_[0])) {
+}  // namespace
+
+std::vector<Values> Nest::paths_from(const Statement& head) {
+    std::vector<Values> paths;
+    if (!head.unordered) return paths;
+    DependsOn varies(defined_within(head));
+    find_paths(head, {}, varies, paths);
+    return paths;
+}
+
+Nest::Nest(Statement& head, Values path, Pointers& pointers)
+    : path_(std::move(path)), loops_{&head}, varies_(defined_within(head)) {
+    find_loops();
     for (size_t level = 0; level < depth(); ++level) {
-        levels_[loop(level).index()] = level;
+        levels_[path_[level]] = level;
         for (const Statement& statement : loop(level).body().statements) {
             for (const Value result : statement.results) levels_[result] = level;
         }
     }
-    std::set<Pointers::Family> written;
-    ValueMap<Pointers::Family> read;
-    walk(loop(0).body(), [&](const Statement& access) {
-        if (!access.is_access()) return;
+    survey(head.body(), 1, pointers);
+}
+
+void Nest::find_loops() {
+    loops_.resize(1);
+    for (const Value index : std::span(path_).subspan(1)) {
+        loops_.push_back(&*std::ranges::find_if(
+            loops_.back()->body().statements,
+            [&](const Statement& inner) { return inner.is(Kind::For) && inner.index().is(index); }));
+    }
+}
+
+void Nest::survey(const Block& block, int depth, Pointers& pointers) {
+    for (const Statement& access : block.statements) {
+        for (const Block& inner : access.blocks) survey(inner, depth + access.is_loop(), pointers);
+        if (!access.is_access()) continue;
         size_t width = 0;
-        while (width < depth() &&
-               std::ranges::any_of(access.subscripts(), DependsOn(loop(width).index())))
+        while (width < std::min(path_.size(), rank_of(access.array())) &&
+               std::ranges::any_of(access.subscripts(), DependsOn(path_[width])))
             ++width;
-        if (rank_of(access.array()) >= width) widest_access_ = std::max(widest_access_, width);
+        widest_access_ = std::max(widest_access_, width);
         const Pointers::Family family = pointers.family_of(access);
         if (access.is(Kind::Store)) {
-            if (!is_addition(access) || access.number < std::ssize(loops_)) written.insert(family);
-        } else if (levels_.contains(access.results[0]) && !written.contains(family) &&
+            if (!is_addition(access) || access.number < depth) written_.insert(family);
+        } else if (levels_.contains(access.results[0]) && !written_.contains(family) &&
                    !varies_(base_of(access))) {
-            loads_[access.results[0]] = {access.operands};
-            read[access.results[0]] = family;
+            loads_[access.results[0]] = {access.operands, family};
         }
-    });
-    for (auto& [result, load] : loads_) load.is_overwritten = written.contains(read.at(result));
+    }
 }
 
 size_t Nest::level_of(Value value) const {
@@ -82,7 +90,7 @@ bool Nest::is_cheap(Value value, bool is_ahead, ValueSet& seen) {
     if (!varies_(value) || std::ranges::any_of(loops_, is_index) || !seen.insert(value).second)
         return true;
     const auto load = loads_.find(value);
-    const bool is_read = load != loads_.end() && (is_ahead || !load->second.is_overwritten);
+    const bool is_read = load != loads_.end() && (is_ahead || !written_.contains(load->second.family));
     return seen.size() <= most_repeated_nodes && (is_read || is_quick(value)) &&
            std::ranges::all_of(is_read ? load->second.operands : value.operands(),
                                [&](Value operand) { return is_cheap(operand, is_ahead, seen); });
@@ -105,7 +113,7 @@ bool Nest::find_cuts(Amount amount, bool is_ahead, Values& cuts, int peeled) {
             return find_cuts({operand, is_product}, is_ahead, cuts, peeled + 1);
         });
     cuts.push_back(value);
-    return level < widest_access_ && !value.type().is_pointer();
+    return (level < widest_access_ || is_factor) && !value.type().is_pointer();
 }
 
 bool Nest::prepare(Value amount, bool is_product) {
@@ -123,7 +131,8 @@ bool Nest::can_run_ahead() {
     return cuts.empty();
 }
 
-void Nest::allocate(Builder& build) {
+Value Nest::allocate(Builder& build) {
+    Value widest_row;
     for (const Value cut : cuts_) {
         if (buffers_.contains(cut)) continue;
         Values extents;
@@ -136,8 +145,13 @@ void Nest::allocate(Builder& build) {
             row_major_array(cut.type().scalar, build.context().literal(Scalar::Pointer, 0), extents);
         buffers_[cut] = with_address(shape, build.allocate(bytes_in(shape)));
         Builder(build.context(), loop(at.size() - 1).body()).store(buffers_[cut], at, cut);
-        loops_ = loops_from(loop(0));  // the inner ones have moved
+        find_loops();  // the inner ones have moved
+        if (extents.size() <= std::max<size_t>(widest_access_, 1)) continue;
+        Value row = extents[1];
+        for (const Value extent : std::span(extents).subspan(2)) row = row * extent;
+        widest_row = widest_row ? maximum(widest_row, row) : row;
     }
+    return widest_row;
 }
 
 Value Nest::rebuild(Value amount, Value gate, ValueMap<Value>& known, Builder& build) {

@@ -2,28 +2,31 @@
 // amount of one of its additions can be had outside it.
 #pragma once
 
+#include <set>
+
 #include "derive/pointers.h"
 
 namespace lanefold::derive {
 
 class Nest {
 public:
-    // The loops from this one down to an innermost one, or none if they are no such nest.
-    static std::vector<ir::Statement*> loops_from(ir::Statement& head);
+    // For each such nest that starts here and ends in an innermost loop, its indices.
+    static std::vector<ir::Values> paths_from(const ir::Statement& head);
 
-    Nest(std::vector<ir::Statement*> loops, Pointers& pointers);
+    Nest(ir::Statement& head, ir::Values path, Pointers& pointers);
 
     size_t depth() const { return loops_.size(); }
     ir::Statement& loop(size_t level) const { return *loops_[level]; }
     bool varies(ir::Value value) { return varies_(value); }
 
     // Decides which parts of an amount are computed again, and which wait in buffers that the nest
-    // fills. It fails if a buffer would be larger than the arrays of the nest. A product's factors
-    // are always read from memory, so that it gets the plans of any other product.
+    // fills. It fails if a buffer would be larger than the arrays of the nest, but for a product's
+    // factors. Those are always read from memory, so that it gets the plans of any other product.
     bool prepare(ir::Value amount, bool is_product);
     // Whether all that was prepared can be had ahead of the nest. Ask once, and then `allocate`.
     bool can_run_ahead();
-    void allocate(ir::Builder& build);
+    // If a buffer is larger than the arrays, gives its elements for one iteration of the head.
+    ir::Value allocate(ir::Builder& build);
 
     // The amount in the iteration that `known` has the indices of, wherever the gate holds.
     ir::Value rebuild(ir::Value amount, ir::Value gate, ir::ValueMap<ir::Value>& known,
@@ -32,21 +35,25 @@ public:
 private:
     struct Load {
         ir::Values operands;
-        bool is_overwritten;  // later in its iteration
+        Pointers::Family family;
     };
     struct Amount {
         ir::Value value;
         bool is_product;
     };
 
+    void find_loops();
+    void survey(const ir::Block& block, int depth, Pointers& pointers);
     size_t level_of(ir::Value value) const;
     bool is_cheap(ir::Value value, bool is_ahead, ir::ValueSet& seen);
     bool find_cuts(Amount amount, bool is_ahead, ir::Values& cuts, int depth = 0);
 
+    ir::Values path_;
     std::vector<ir::Statement*> loops_;
     ir::DependsOn varies_;
     ir::ValueMap<size_t> levels_;  // of the variables
     ir::ValueMap<Load> loads_;     // that no earlier statement may change
+    std::set<Pointers::Family> written_;
     size_t widest_access_ = 0;     // the most loops, from the head, that one access follows
     std::vector<Amount> amounts_;
     ir::Values cuts_;

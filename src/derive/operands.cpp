@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "derive/loops.h"
+#include "simplify/memory.h"
 
 namespace lanefold::derive {
 namespace {
@@ -61,10 +62,6 @@ std::optional<Box> box_of(const Reader& reader, Bounds& bounds) {
     return std::ranges::any_of(unused, is_long) ? std::optional(box) : std::nullopt;
 }
 
-bool same_values(const Values& a, const Values& b) {
-    return std::ranges::equal(a, b, std::equal_to<Value>());
-}
-
 class Copier {
 public:
     Copier(const Activity& activity, Overwrites& overwrites)
@@ -111,8 +108,8 @@ private:
             const std::optional<Box> box = box_of(reader, *bounds);
             if (!box || overwrites_.may_write(nest, load)) continue;
             auto known = std::ranges::find_if(boxes, [&](const Box& other) {
-                return other.array.is(box->array) && same_values(other.low, box->low) &&
-                       same_values(other.extents, box->extents);
+                return other.array.is(box->array) && simplify::same_values(other.low, box->low) &&
+                       simplify::same_values(other.extents, box->extents);
             });
             if (known == boxes.end()) known = boxes.insert(known, *box);
             known->loads.push_back(reader.load);

@@ -154,6 +154,13 @@ bool Overwrites::is_first_write(const Statement& store) {
     return true;
 }
 
+bool Overwrites::is_only_write(const Statement& store) {
+    const Touch own = touch_of(store);
+    return is_first_write(store) && std::ranges::none_of(writes_, [&](const Touch& write) {
+               return write.statement != &store && write.family == own.family;
+           });
+}
+
 bool Overwrites::are_apart(const Statement& loop,
                            const std::function<Use(const Statement&)>& use_of) {
     DependsOn is_inner(defined_within(loop));

@@ -15,6 +15,7 @@ public:
     bool is_stable(ir::Value loaded) const { return stable_.contains(loaded); }
     // The element was not written before, since its array was allocated.
     bool is_first_write(const ir::Statement& store);
+    bool is_only_write(const ir::Statement& store);  // nor is it written later
     // What one iteration writes, no other touches, unless both only add to it.
     enum class Use : uint8_t { None, Adds, Any };
     bool are_apart(const ir::Statement& loop,

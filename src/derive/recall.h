@@ -17,6 +17,10 @@ enum class Replay : uint8_t {
 void replay(const ir::Block& forward, ir::Block& back, Replay depth, const Overwrites& overwrites,
             const std::shared_ptr<ir::Context>& context);
 
+// What the loop stores in arrays that nothing else writes, `back` reads from there.
+void read_back_results(const ir::Statement& loop, const ir::ValueSet& written_once,
+                       ir::Block& back);
+
 // The variables that `forward` itself defines and `back` uses, in a stable order.
 ir::Values missing_from(const ir::Block& back, const ir::Block& forward);
 

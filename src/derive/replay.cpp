@@ -45,6 +45,17 @@ Part part_for(const Statement& statement, Pointers& pointers, const Overwrites& 
     return part;
 }
 
+// A costly nest that fills a row of an array in each iteration of the block. Its tapes then take no
+// more room than the program does.
+bool fills_a_row(const Statement& nest, const Block& block) {
+    if (!nest.is(Kind::For) || !has_loops(nest.body()) || block.arguments.empty()) return false;
+    return std::ranges::any_of(nest.body().statements, [&](const Statement& store) {
+        return store.is(Kind::Store) &&
+               std::ranges::any_of(store.subscripts(), DependsOn(block.arguments[0])) &&
+               std::ranges::any_of(store.subscripts(), DependsOn(nest.index()));
+    });
+}
+
 bool is_within(const Part& part, Replay depth, Pointers& pointers) {
     const Statement& statement = *part.statement;
     if (depth == Replay::Loads) return statement.is(Kind::Load) || statement.is(Kind::Allocate);
@@ -81,7 +92,7 @@ void replay(const Block& forward, Block& back, Replay depth, const Overwrites& o
     std::vector<Part> parts;
     for (const Statement& statement : forward.statements) {
         Part& part = parts.emplace_back(part_for(statement, pointers, overwrites));
-        part.can_repeat &= is_within(part, depth, pointers);
+        part.can_repeat &= is_within(part, depth, pointers) && !fills_a_row(statement, forward);
     }
     const std::set<Family> repeatable = repeatable_families(parts, pointers);
     std::erase_if(parts, [](const Part& part) { return !part.can_repeat; });
@@ -128,6 +139,26 @@ void replay(const Block& forward, Block& back, Replay depth, const Overwrites& o
     extend(again.statements, back.statements);
     back.statements = std::move(again.statements);
     if (!is_flat) tidy(back, context);
+}
+
+void read_back_results(const Statement& loop, const ValueSet& written_once, Block& back) {
+    ValueSet inner = defined_within(loop);
+    inner.erase(loop.index());
+    DependsOn is_inner(inner);
+    const ValueSet used = nodes_used_in(back);
+    Block loads;
+    Builder build(loop.index().context(), loads);
+    Substitution names;
+    for (const Statement& store : loop.body().statements) {
+        if (store.is(Kind::Store) && written_once.contains(store.array()) &&
+            store.gate().is_true() && used.contains(store.stored()) && is_inner(store.stored()) &&
+            !is_inner(store.array()) && std::ranges::none_of(store.subscripts(), std::ref(is_inner)))
+            names.set(store.stored(), build.load(store.array(), {store.subscripts().begin(),
+                                                                 store.subscripts().end()}));
+    }
+    names.apply(back);
+    extend(loads.statements, back.statements);
+    back.statements = std::move(loads.statements);
 }
 
 Values missing_from(const Block& back, const Block& forward) {

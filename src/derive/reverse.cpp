@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <ranges>
 #include <utility>
+#include <stdexcept>
 
 #include "derive/checkpoints.h"
 #include "derive/updates.h"
 #include "derive/additions.h"
 #include "derive/scope.h"
+#include "derive/loops.h"
 
 namespace lanefold::derive {
 namespace {
@@ -33,6 +35,8 @@ public:
             if (statement.is(Kind::Store) && activity.is_active(statement.array()) &&
                 overwrites_.is_first_write(statement))
                 first_writes_.insert(&statement);
+            if (first_writes_.contains(&statement) && overwrites_.is_only_write(statement))
+                written_once_.insert(statement.array());
             if (statement.is(Kind::Load) && activity.is_active(statement.array()))
                 free_loops_[&statement] = overwrites_.loops_that_spare(statement);
         };
@@ -171,6 +175,7 @@ private:
     }
 
     void reverse_loop(Statement& loop, Scope& scope, Statements& forward, Builder& build) {
+        if (!is_straight(loop)) throw std::logic_error("a loop was not made ready for reversal");
         const bool is_apart = passes_nothing_in_memory(loop);
         const bool may_segment =
             !is_in_segments_ && (loops_.empty() || (!is_apart && has_loops(loop.body())));
@@ -226,6 +231,7 @@ private:
             end = carry(loop, context_.variable(Scalar::I64), loop.begin(), loop.index() + 1);
             state.obstacle = "its end depends on what it writes";
         }
+        read_back_results(loop, written_once_, back.body());
         replay(loop.body(), back.body(), depth, overwrites_, region_.context);
         sweeps.forward = std::move(loop);
         tapes_.keep_from_loop(sweeps);
@@ -301,6 +307,7 @@ private:
     Updates updates_;
     Tapes tapes_;
     std::set<const Statement*> first_writes_;
+    ValueSet written_once_;  // arrays
     std::map<const Statement*, int> free_loops_;  // of each load: see additions.h
     std::vector<Signature> signatures_;
     std::vector<const Statement*> loops_;  // those that are open

@@ -156,6 +156,9 @@ void Tapes::hoist_arrays(Sweeps& sweeps) {
             most ? sole_element(pointer, {&body, &back}) : std::nullopt;
         if (!element) continue;
         const Value slot = maximum(most, 0);
+        // That of an arm which is never taken has no room, and must not seem to overlap itself.
+        const Value rows = made->operands[0].is(Op::Select) ? select(0 < slot, sweeps.capacity, 0)
+                                                            : sweeps.capacity;
         const Value whole = fresh_like(pointer);
         sweeps.tapes.push_back(
             {Kind::Allocate, {sweeps.capacity * slot}, {whole}, {}, made->position});
@@ -181,7 +184,7 @@ void Tapes::hoist_arrays(Sweeps& sweeps) {
         const auto add_axis = [&](Statement& access) {
             if (!access.is_access() || !base_of(access).is(pointer)) return;
             const Value old = access.array();
-            Values extents = prefixed(sweeps.capacity, extents_of(old));
+            Values extents = prefixed(rows, extents_of(old));
             // With a fixed shape the guard can test it once, and threads can share the loop.
             const bool is_regular =
                 !bounds.varies(root_of(old[0]).is(old[0]) ? slot : old[0]) &&

@@ -11,308 +11,41 @@
 #include <algorithm>
 #include <utility>
 
-#include "analysis/polynomial.h"
-#include "analysis/speculation.h"
 #include "derive/additions.h"
-#include "derive/nest.h"
+#include "derive/gather.h"
 #include "derive/reverse.h"
-#include "derive/rules.h"
-#include "simplify/memory.h"
 
 namespace lanefold::derive {
 namespace {
 
 using namespace ir;
-using analysis::Polynomial;
 
-constexpr int64_t widest_stencil = 16;
-constexpr int64_t sample_size = 1000;
+// A buffer that would be larger than the program's own arrays is filled a strip of rows at a time.
+constexpr int64_t elements_in_a_strip = 1 << 16;
+constexpr int64_t fewest_rows = 16;
 
-// A subscript is `rest` plus or minus up to two indices. The first is solved for.
-struct Axis {
-    struct Index {
-        size_t level;
-        int64_t sign;
-    };
-    std::vector<Index> indices;
-    Value rest;
-};
-
-struct Source {
-    Statement addition;
-    std::vector<Axis> axes;
-    std::vector<size_t> summed;  // the levels that are not solved for
-    bool is_product = false;
-};
-using Group = std::vector<Source>;
-
-std::optional<Source> source_for(const Statement& addition, Nest& nest) {
-    if (nest.varies(addition.array())) return {};
-    Source source{addition};
-    std::vector<int> uses(nest.depth());
-    std::vector<bool> is_solved(nest.depth());
-    for (const Value subscript : addition.subscripts()) {
-        Polynomial rest = Polynomial::of(subscript);
-        Axis& axis = source.axes.emplace_back();
-        for (size_t level = 0; level < nest.depth(); ++level) {
-            const auto sign = rest.coefficient_of(nest.loop(level).index()).as_constant();
-            if (sign == 0) continue;
-            if ((sign != 1 && sign != -1) || uses[level]++ > 0) return {};
-            is_solved[level] = axis.indices.empty();
-            axis.indices.push_back({level, *sign});
-            rest = rest.without(nest.loop(level).index());
-        }
-        axis.rest = rest.to_value(subscript.context());
-        if (nest.varies(axis.rest) || axis.indices.size() > 2) return {};
-    }
-    for (size_t level = 0; level < nest.depth(); ++level) {
-        if (!is_solved[level]) source.summed.push_back(level);
-    }
-    source.is_product = !source.summed.empty() && nest.depth() - source.summed.size() >= 2;
-    return source;
-}
-
-bool is_tangled(const Source& source, const Statement& innermost) {
-    DependsOn moves(innermost.index());
-    const auto slides = [&](const Axis& axis) { return axis.indices.size() == 2; };
+bool is_tangled(const Source& source, Nest& nest) {
+    const Statement& innermost = nest.loop(nest.depth() - 1);
     const Statement& own = source.addition;
-    if (source.is_product) return true;
-    if (std::ranges::none_of(own.subscripts(), std::ref(moves))) return false;
+    DependsOn moves(innermost.index());
+    const auto is_moving = [&](const Statement& addition) {
+        return std::ranges::any_of(addition.subscripts(), std::ref(moves));
+    };
+    const auto is_shifted = [&](const Statement& other) {
+        if (!other.array().is(own.array())) return true;
+        for (size_t k = 0; k < own.subscripts().size(); ++k) {
+            const Value subscript = own.subscripts()[k];
+            if (!subscript.is(other.subscripts()[k]) && nest.varies(subscript)) return true;
+        }
+        return false;
+    };
     bool meets_another = false;
     walk(innermost.body(), [&](const Statement& other) {
         meets_another |= is_addition(other) && base_of(other).is(base_of(own)) &&
-                         !is_same_place(other, own) &&
-                         std::ranges::any_of(other.subscripts(), std::ref(moves));
+                         is_moving(other) && is_shifted(other);
     });
-    return meets_another || std::ranges::any_of(source.axes, slides);
+    return source.is_product || (meets_another && is_moving(own));
 }
-
-Polynomial offset_of(Value array) {
-    Polynomial bytes;
-    for (Value at = array[0]; at.is(Op::Offset); at = at[0]) bytes = bytes + Polynomial::of(at[1]);
-    return bytes;
-}
-
-analysis::Division in_strides(const Polynomial& bytes, const Polynomial& stride) {
-    const auto [quotient, remainder] = bytes.divide(stride);
-    const int64_t size = stride.as_constant().value_or(0);
-    const int64_t whole = size > 0 ? remainder.constant() / size : 0;
-    return {quotient + whole, remainder - whole * size};
-}
-
-// Only speed hangs on this, so it is judged for large sizes.
-bool is_short(Value distance) {
-    ValueSet nodes;
-    collect(distance, nodes);
-    Substitution sizes;
-    for (const Value node : nodes) {
-        if (node.is(Op::Variable) && node.type().is_integer())
-            sizes.set(node, node.context().integer(node.type(), sample_size));
-    }
-    const std::optional<int64_t> sample = sizes(distance).as_integer();
-    return sample && *sample <= widest_stencil && *sample >= -widest_stencil;
-}
-
-// Restates the subscripts of a source for the array of another, if the two run side by side.
-bool align(Source& source, const Source& first) {
-    const Value own = source.addition.array();
-    const Value other = first.addition.array();
-    if (!source.summed.empty() || !first.summed.empty() || own.type() != other.type() ||
-        !root_of(own[0]).is(root_of(other[0])) ||
-        !simplify::same_values(strides_of(own), strides_of(other)))
-        return false;
-    std::vector<Axis> axes = source.axes;
-    Polynomial offsets[] = {offset_of(own), offset_of(other)};
-    for (size_t k = 0; k < axes.size(); ++k) {
-        const Polynomial stride = Polynomial::of(strides_of(own)[k]);
-        if (stride.as_constant() == 0 || !(offsets[0] - offsets[1]).is_valid()) return false;
-        const analysis::Division parts[] = {in_strides(offsets[0], stride), in_strides(offsets[1], stride)};
-        offsets[0] = parts[0].remainder, offsets[1] = parts[1].remainder;
-        const Polynomial rest = Polynomial::of(axes[k].rest) + parts[0].quotient - parts[1].quotient;
-        const Polynomial gap = rest - Polynomial::of(first.axes[k].rest);
-        const auto is_same = [](Axis::Index a, Axis::Index b) {
-            return a.level == b.level && a.sign == b.sign;
-        };
-        if (!gap.is_valid() || !std::ranges::equal(axes[k].indices, first.axes[k].indices, is_same) ||
-            (axes[k].indices.empty() ? gap.as_constant() != 0
-                                     : !is_short(gap.to_value(own.context()))))
-            return false;
-        axes[k].rest = rest.to_value(own.context());
-    }
-    if ((offsets[0] - offsets[1]).as_constant() != 0) return false;
-    source.axes = std::move(axes);
-    return true;
-}
-
-// It differs from the amount only where it is NaN: see Care in rules.h.
-Value without_test_for_zero(Value amount) {
-    if (!amount.is(Op::Select) || amount[1].as_float() != 0 || !amount[2].is(Op::Mul)) return amount;
-    const auto is_test = [&](Value test) {
-        return test.is(eq(amount[2][0], 0)) || test.is(eq(amount[2][1], 0));
-    };
-    const Value test = amount[0];
-    return is_test(test) || (test.is(Op::And) && std::ranges::any_of(test.operands(), is_test))
-               ? amount[2]
-               : amount;
-}
-
-class Gatherer {
-public:
-    Gatherer(const Group& group, Nest& nest, Builder& build)
-        : group_(group), nest_(nest), build_(build), array_(group[0].addition.array()) {
-        for (size_t k = 0; k < rank_of(array_); ++k) {
-            auto [low, end] = range_of(group[0].axes[k]);
-            for (const Source& source : std::span(group).subspan(1)) {
-                const Value gap = (Polynomial::of(source.axes[k].rest) -
-                                   Polynomial::of(group[0].axes[k].rest))
-                                      .to_value(build.context());
-                const auto [first_low, first_end] = range_of(group[0].axes[k]);
-                low = minimum(low, first_low + gap), end = maximum(end, first_end + gap);
-            }
-            low_.push_back(low), extents_.push_back(end - low);
-            if (!group[0].axes[k].indices.empty()) order_.push_back(k);
-        }
-        std::ranges::sort(order_, {}, [&](size_t k) { return group[0].axes[k].indices[0].level; });
-    }
-
-    // Whether it might visit an element that is not there, and so must skip those that gain zero.
-    static bool may_stray(const Group& group) {
-        const Value array = group[0].addition.array();
-        return std::ranges::any_of(group, [&](const Source& source) {
-            return !source.addition.gate().is_true() ||
-                   (rank_of(array) > 1 && !source.addition.array().is(array));
-        });
-    }
-
-    void run() {
-        const Value amount = group_[0].addition.stored();
-        if (!group_[0].is_product || without_test_for_zero(amount).is(amount)) {
-            for_each_place([&](const Values& at) { add(at, total_at(at, true)); });
-            return;
-        }
-        // A test in each term would slow a product severalfold, so it is made only to mend a NaN.
-        const Value shape = row_major_array(array_.type().scalar, array_[0], extents_);
-        const Value sums = with_address(shape, build_.allocate(bytes_in(shape)));
-        for_each_place([&](const Values& at) { build_.store(sums, at, total_at(at, false)); });
-        const Value flat = flat_array(array_.type().scalar, sums[0], bytes_in(shape));
-        const Value has_nan = build_.loop(zero_like(flat[1]), flat[1], {build_.context().boolean(false)},
-                                          [&](Value at, const Values& so_far) {
-                                              const Value sum = build_.load(flat, {at});
-                                              return Values{so_far[0] | ne(sum, sum)};
-                                          })[0];
-        const auto mend = [&] {
-            for_each_place([&](const Values& at) { build_.store(sums, at, total_at(at, true)); });
-            return Values{};
-        };
-        build_.branch(has_nan, mend, {});
-        build_.last().rare = true;
-        for_each_place([&](const Values& at) { add(at, build_.load(sums, at)); });
-    }
-
-private:
-    std::pair<Value, Value> range_of(const Axis& axis) const {
-        Value low = axis.rest;
-        Value high = axis.rest;
-        for (const auto [level, sign] : axis.indices) {
-            const Statement& loop = nest_.loop(level);
-            low = sign > 0 ? low + loop.begin() : low - (loop.end() - 1);
-            high = sign > 0 ? high + (loop.end() - 1) : high - loop.begin();
-        }
-        return {low, high + 1};
-    }
-
-    // Places are counted from `low_`.
-    void for_each_place(const std::function<void(const Values&)>& visit) {
-        Values extents;
-        for (const size_t k : order_) extents.push_back(extents_[k]);
-        for_each_element(build_, extents, [&](const Values& indices) {
-            Values at(low_.size(), build_.context().i64(0));
-            for (size_t k = 0; k < order_.size(); ++k) at[order_[k]] = indices[k];
-            visit(at);
-        });
-    }
-
-    void add(Values at, Value total) {
-        const bool strays = may_stray(group_);
-        const auto has_its_array = [&](const Source& s) { return s.addition.array().is(array_); };
-        Value array = array_;
-        if (std::ranges::all_of(group_, has_its_array)) {
-            for (size_t k = 0; k < at.size(); ++k) at[k] = at[k] + low_[k];
-        } else {
-            Value address = array_[0];
-            Values extents = extents_;
-            for (size_t k = 0; k < at.size(); ++k)
-                address = offset(address, low_[k] * strides_of(array_)[k]);
-            if (strays) extents[0] = analysis::overstated_extent(extents[0]);
-            array = ir::array(array_.type().scalar, address, extents, strides_of(array_));
-        }
-        add_to_element(build_, array, at, total, strays ? ne(total, 0) : Value());
-    }
-
-    Value total_at(const Values& at, bool is_careful) {
-        Value total;
-        for (const Source& source : group_) {
-            ValueMap<Value> known;
-            total = plus(total, sum_from(source, at, is_careful, known, 0, zero_like(array_)));
-        }
-        return total;
-    }
-
-    // The indices of an axis, each with its sign, add up to this.
-    Value share_of(const Source& source, const Values& at, size_t k) const {
-        return at[k] + low_[k] - source.axes[k].rest;
-    }
-
-    Value sum_from(const Source& source, const Values& at, bool is_careful, ValueMap<Value>& known,
-                   size_t done, Value so_far) {
-        if (done == source.summed.size()) {
-            const Value term = term_of(source, at, is_careful, known);
-            return done == 0 ? term : so_far + term;
-        }
-        const Statement& loop = nest_.loop(source.summed[done]);
-        Value begin = loop.begin();
-        Value end = loop.end();
-        for (size_t k = 0; k < at.size(); ++k) {
-            const std::vector<Axis::Index>& indices = source.axes[k].indices;
-            if (indices.size() < 2 || indices[1].level != source.summed[done]) continue;
-            const auto [low, past] = range_of({{indices[0]}, zero_like(begin)});
-            const Value share = share_of(source, at, k);
-            const bool rises = indices[1].sign > 0;
-            begin = maximum(begin, rises ? share - past + 1 : low - share);
-            end = minimum(end, rises ? share - low + 1 : past - share);
-        }
-        return build_.loop(begin, end, {so_far}, [&](Value index, const Values& sum) {
-            known[loop.index()] = index;
-            return Values{sum_from(source, at, is_careful, known, done + 1, sum[0])};
-        })[0];
-    }
-
-    Value term_of(const Source& source, const Values& at, bool is_careful, ValueMap<Value>& known) {
-        Value runs = build_.context().boolean(true);
-        for (const size_t k : order_) {
-            const std::vector<Axis::Index>& indices = source.axes[k].indices;
-            Value share = share_of(source, at, k);
-            if (indices.size() == 2)
-                share = share - known.at(nest_.loop(indices[1].level).index()) * indices[1].sign;
-            const Statement& loop = nest_.loop(indices[0].level);
-            const Value index = known[loop.index()] = share * indices[0].sign;
-            if (group_.size() > 1) runs = runs & (loop.begin() <= index) & (index < loop.end());
-        }
-        const Value amount = source.addition.stored();
-        return select(
-            runs,
-            nest_.rebuild(is_careful ? amount : without_test_for_zero(amount), runs, known, build_),
-            0);
-    }
-
-    const Group& group_;
-    Nest& nest_;
-    Builder& build_;
-    Value array_;
-    Values low_;
-    Values extents_;
-    std::vector<size_t> order_;  // the axes that move, as the nest had them
-};
 
 class Untangler {
 public:
@@ -324,62 +57,111 @@ public:
     void run(Block& block) {
         Builder build(context_, block);
         for (Statement& statement : std::exchange(block.statements, {})) {
-            Block after;
             context_.position = statement.position;
-            if (auto loops = Nest::loops_from(statement); !loops.empty())
-                move_out(std::move(loops), build, after);
-            for (Block& inner : statement.blocks) run(inner);
-            if (statement.is(Kind::For) && !has_loops(statement.body()) &&
-                !exits_early(statement)) {
-                sum_fixed_additions(std::move(statement), build);
+            if (const std::vector<Values> paths = Nest::paths_from(statement); !paths.empty()) {
+                untangle(std::move(statement), paths, build);
             } else {
-                block.statements.push_back(std::move(statement));
+                descend(std::move(statement), build);
             }
-            extend(block.statements, after.statements);
         }
     }
 
 private:
+    struct Moved {
+        Block ahead;
+        Block after;
+        Value widest_row;  // of the buffers that need strips
+    };
+
+    void descend(Statement statement, Builder& build) {
+        for (Block& inner : statement.blocks) run(inner);
+        context_.position = statement.position;
+        if (statement.is(Kind::For) && !has_loops(statement.body()) && !exits_early(statement))
+            return sum_fixed_additions(std::move(statement), build);
+        build.append(std::move(statement));
+    }
+
+    void untangle(Statement head, const std::vector<Values>& paths, Builder& build) {
+        const Value first = context_.variable(Scalar::I64);
+        const Value last = context_.variable(Scalar::I64);
+        const Value begin = std::exchange(head.operands[0], first);
+        const Value end = std::exchange(head.operands[1], last);
+        Moved moved;
+        for (const Values& path : paths) move_out(head, path, moved);
+        const auto append = [&](Value from, Value to, const Values& initial) {
+            Substitution range;
+            range.set(first, from);
+            range.set(last, to);
+            range.apply(moved.ahead);
+            range.apply(moved.after);
+            head.operands = {from, to, head.step()};
+            extend(head.operands, initial);
+            range.apply(head.body());
+            Values results = head.results;
+            extend(build.block().statements, moved.ahead.statements);
+            descend(std::move(head), build);
+            extend(build.block().statements, moved.after.statements);
+            return results;
+        };
+        const Values initial(head.initial().begin(), head.initial().end());
+        if (!moved.widest_row) return void(append(begin, end, initial));
+
+        const Values results = head.results;
+        std::ranges::transform(results, head.results.begin(), fresh_like);
+        const Value rows =
+            maximum(floordiv(elements_in_a_strip / fewest_rows, maximum(moved.widest_row, 1)), 1) *
+            fewest_rows;
+        build.loop(context_.i64(0), ceildiv(maximum(end - begin, 0), rows), initial,
+                   [&](Value strip, const Values& so_far) {
+                       const Value from = begin + strip * rows;
+                       return append(from, minimum(from + rows, end), so_far);
+                   });
+        build.last().results = results;
+        build.last().derived = true;
+    }
+
     // A sum that is zero may have a slope, so a derivative that is taken again skips no element.
+    bool is_allowed(const Group& group) const { return !is_nested_ || !may_stray(group); }
+
     void join(Source source, std::vector<Group>& groups) const {
         for (Group& group : groups) {
             group.push_back(source);
-            if (align(group.back(), group[0]) && !(is_nested_ && Gatherer::may_stray(group))) return;
+            if (align(group.back(), group[0]) && is_allowed(group)) return;
             group.pop_back();
         }
         groups.push_back({std::move(source)});
     }
 
-    void move_out(std::vector<Statement*> loops, Builder& build, Block& after) {
-        Statement& innermost = *loops.back();
+    std::vector<Source> tangled_sources(Nest nest) {
+        Statement& innermost = nest.loop(nest.depth() - 1);
         std::vector<Source> sources;
-        Nest before(loops, pointers_);
-        for (const Statement& place : movable_additions(innermost, static_cast<int>(loops.size()))) {
-            const std::optional<Source> source = source_for(place, before);
-            if (source && is_tangled(*source, innermost)) sources.push_back(*source);
+        for (const Statement& place : movable_additions(innermost, static_cast<int>(nest.depth()))) {
+            const std::optional<Source> source = source_for(place, nest);
+            if (source && is_tangled(*source, nest)) sources.push_back(*source);
         }
-        if (sources.empty()) return;
         for (Source& source : sources)
             source.addition = merge_additions(innermost.body(), source.addition);
+        return sources;
+    }
 
-        Nest nest(std::move(loops), pointers_);
+    void move_out(Statement& head, const Values& path, Moved& moved) {
+        const std::vector<Source> sources = tangled_sources(Nest(head, path, pointers_));
+        if (sources.empty()) return;
+        Nest nest(head, path, pointers_);
         std::vector<Group> groups;
         for (const Source& source : sources) {
-            if ((is_nested_ && Gatherer::may_stray({source})) ||
-                !nest.prepare(source.addition.stored(), source.is_product))
+            if (!is_allowed({source}) || !nest.prepare(source.addition.stored(), source.is_product))
                 continue;
-            std::erase_if(innermost.body().statements, [&](const Statement& other) {
-                return is_addition(other) && is_same_place(other, source.addition);
+            std::erase_if(nest.loop(nest.depth() - 1).body().statements, [&](const Statement& s) {
+                return is_addition(s) && is_same_place(s, source.addition);
             });
             join(source, groups);
         }
-        Builder gather(context_, nest.can_run_ahead() ? build.block() : after);
-        nest.allocate(build);
-        Value runs = context_.boolean(true);
-        for (size_t level = 0; level < nest.depth(); ++level)
-            runs = runs & (nest.loop(level).begin() < nest.loop(level).end());
-        for (const Group& group : groups)
-            gather.branch(runs, [&] { return Gatherer(group, nest, gather).run(), Values{}; }, {});
+        Builder ahead(context_, moved.ahead);
+        Builder place(context_, nest.can_run_ahead() ? moved.ahead : moved.after);
+        if (const Value row = nest.allocate(ahead))
+            moved.widest_row = moved.widest_row ? maximum(moved.widest_row, row) : row;
+        for (const Group& group : groups) gather(group, nest, place);
     }
 
     Context& context_;
@@ -390,6 +172,7 @@ private:
 }  // namespace
 
 void untangle(Kernel& region, bool is_nested) {
+    unroll_coordinates(region.body, *region.context);
     Untangler untangler(region, is_nested);
     untangler.run(region.body);
     for (Kernel& function : region.functions) untangler.run(function.body);

@@ -25,7 +25,7 @@ def tree(a, low, high):
 """
 
 UNARY = (
-    *("np.sin({})", "np.cos({})", "np.tanh({})", "np.arctan({})", "abs({})", "(-{})", "({})**2"),
+    *("np.sin({})", "np.cos({})", "np.tanh({})", "np.arctan({})", "abs({})", "(-{})", "(({})**2)"),
     *("np.exp(np.sin({}))", "np.sqrt(1.5 + np.sin({}))", "np.log(2 + np.cos({}))", "(0.7 * {})"),
 )
 BINARY = (

@@ -35,7 +35,7 @@ std::vector<std::pair<Value, int64_t>> guesses_for(const Statement& nest) {
         const Value stride = strides_of(array)[rank_of(array) - 2];
         const bool is_new = std::none_of(guesses.begin(), guesses.end(),
                                          [&](const auto& guess) { return guess.first.is(stride); });
-        if (widths[array] < 2 || widths[array] > widest_row || !stride.is(Op::Variable) ||
+        if (widths[array] < 2 || widths[array] > widest_row || stride.is(Op::Literal) ||
             is_local(stride) || !is_new)
             continue;
         guesses.emplace_back(stride, widths[array] * array.type().bytes());
