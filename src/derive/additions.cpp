@@ -66,15 +66,11 @@ std::pair<Statement*, Value> sole_addition(Statement& nest, Value pointer) {
     Value count = pointer.context().i64(1);
     Statement* at = &nest;
     while (!is_addition(*at)) {
-        if (at->is(Kind::If) && !varies(at->condition())) {
-            count = select(at->condition(), count, 0);
-        } else if (at->is(Kind::For) && at->step().as_integer() == 1 && !exits_early(*at) &&
-                   !varies(trips_of(*at))) {
+        if (!at->is(Kind::For) || at->step().as_integer() != 1 || exits_early(*at) ||
+            varies(trips_of(*at)))
+            return {};
             count = count * trips_of(*at);
             loops.push_back(at);
-        } else {
-            return {};
-        }
         Statements& body = at->body().statements;
         const auto next = std::ranges::find_if(
             body, [&](const Statement& inner) { return uses_in(inner, uses_it) > 0; });
@@ -91,6 +87,45 @@ std::pair<Statement*, Value> sole_addition(Statement& nest, Value pointer) {
         !simplify::is_dense(array) || !std::ranges::all_of(loops, is_told_apart))
         return {};
     return {at, count};
+}
+
+void zero_unless_covered(const Statement& allocation, Type element, Value count, Builder& build) {
+    const Value flat = flat_array(element.scalar, allocation.results[0], allocation.operands[0]);
+    for_each_element(build, Values{select(eq(count, flat[1]), 0, flat[1])},
+                     [&](const Values& at) { build.store(flat, at, zero_like(flat)); });
+    build.last().derived = true;
+}
+
+// Gives the type of the elements, if a path through the block starts with such a nest. With that
+// type it goes again, to rewrite each path.
+std::optional<Type> zero_at_first_use(Block& block, const Statement& allocation,
+                                      std::optional<Type> element) {
+    Context& context = allocation.results[0].context();
+    DependsOn uses_it(allocation.results[0]);
+    const auto first = std::ranges::find_if(
+        block.statements, [&](const Statement& other) { return uses_in(other, uses_it) > 0; });
+    Value count = context.i64(0);
+    if (first != block.statements.end()) {
+        if (first->is(Kind::If) && !uses_it(first->condition())) {
+            const auto in_first = zero_at_first_use(first->blocks[0], allocation, element);
+            const auto in_second = zero_at_first_use(first->blocks[1], allocation, element);
+            return in_first ? in_first : in_second;
+        }
+        const auto [addition, covered] = sole_addition(*first, allocation.results[0]);
+        if (addition != nullptr && !element) return addition->array().type();
+        if (addition != nullptr && addition->array().type() == element) {
+            addition->atomic.reset();
+            addition->number = 0;
+            count = covered;
+        }
+        context.position = first->position;
+    }
+    if (!element) return {};
+    Block zeroing;
+    Builder build(context, zeroing);
+    zero_unless_covered(allocation, *element, count, build);
+    block.statements.insert(first, std::move(build.last()));
+    return element;
 }
 
 }  // namespace
@@ -153,34 +188,18 @@ void sum_fixed_additions(Statement loop, Builder& build) {
     extend(build.block().statements, after);
 }
 
-void skip_zeroing(Block& block, Context& context) {
-    Statements& statements = block.statements;
-    for (size_t k = 0; k < statements.size(); ++k) {
-        for (Block& inner : statements[k].blocks) skip_zeroing(inner, context);
-        if (!statements[k].is(Kind::Allocate) || !statements[k].zeroed || statements[k].traced)
+void skip_zeroing(Block& block) {
+    Statements allocations;
+    for (Statement& statement : block.statements) {
+        for (Block& inner : statement.blocks) skip_zeroing(inner);
+        if (!statement.is(Kind::Allocate) || !statement.zeroed || statement.traced ||
+            !zero_at_first_use(block, statement, {}))
             continue;
-        const Value pointer = statements[k].results[0];
-        const Value bytes = statements[k].operands[0];
-        DependsOn uses_it(pointer);
-        const auto first = std::ranges::find_if(
-            statements, [&](const Statement& other) { return uses_in(other, uses_it) > 0; });
-        if (first == statements.end()) continue;
-        const auto [addition, count] = sole_addition(*first, pointer);
-        if (addition == nullptr) continue;
-        addition->atomic.reset();
-        addition->number = 0;
-        statements[k].zeroed = false;
-
-        context.position = first->position;
-        const Type element = addition->array().type();
-        const Value flat = flat_array(element.scalar, pointer, bytes);
-        Block zeroing;
-        Builder build(context, zeroing);
-        for_each_element(build, Values{select(eq(count, flat[1]), 0, flat[1])},
-                         [&](const Values& at) { build.store(flat, at, zero_like(flat)); });
-        build.last().derived = true;
-        statements.insert(first, std::move(build.last()));
+        statement.zeroed = false;
+        allocations.push_back(statement);
     }
+    for (const Statement& allocation : allocations)
+        zero_at_first_use(block, allocation, zero_at_first_use(block, allocation, {}));
 }
 
 void lower_additions(Block& block, Context& context) {

@@ -23,11 +23,13 @@ ir::Statement& merge_additions(ir::Block& block, ir::Statement place);
 // Additions to one place throughout an innermost loop become a sum, which is added after it.
 void sum_fixed_additions(ir::Statement loop, ir::Builder& build);
 
-void unroll_coordinates(ir::Block& block, ir::Context& context);  // see coordinates.cpp
+// See coordinates.cpp.
+void unroll_coordinates(ir::Block& block, ir::Context& context);
+void buffer_columns(ir::Block& block, ir::Context& context);  // it skips sums that are zero
 
 // The first nest that adds to a zeroed array stores instead, if it comes to each element once. The
 // array is then zeroed only if the nest leaves some of it out.
-void skip_zeroing(ir::Block& block, ir::Context& context);
+void skip_zeroing(ir::Block& block);
 
 void lower_additions(ir::Block& block, ir::Context& context);
 

@@ -107,7 +107,51 @@ void unroll_in_nests(Block& block) {
     }
 }
 
+// What the inner loop of a nest adds down a column, it adds along a buffer instead.
+void redirect_columns(Statement& nest, Statement& inner, Builder& before, Builder& after) {
+    Bounds bounds(nest);
+    const Bounds::Range range = bounds.of(inner.index());
+    if (!range.low || !range.high) return;
+    for (const Statement& place : movable_additions(inner, 2)) {
+        if (rank_of(place.array()) != 2 || bounds.varies(place.array()) ||
+            !place.subscripts()[0].is(inner.index()) || !place.subscripts()[1].is(Op::Literal))
+            continue;
+        const Value low = maximum(range.low, 0);
+        const Value count = maximum(minimum(range.high + 1, extents_of(place.array())[0]) - low, 0);
+        const Type element = place.array().type();
+        const Value buffer = row_major_array(
+            element.scalar, before.allocate(count * element.bytes(), true), Values{count});
+        walk(inner.body(), [&](Statement& addition) {
+            if (is_addition(addition) && is_same_place(addition, place))
+                addition.operands = {buffer, addition.gate(), addition.stored(), inner.index() - low};
+        });
+        for_each_element(after, Values{count}, [&](const Values& at) {
+            const Value sum = after.load(buffer, at);
+            add_to_element(after, place.array(), {at[0] + low, place.subscripts()[1]}, sum, ne(sum, 0));
+        });
+        after.last().derived = true;
+    }
+}
+
 }  // namespace
+
+void buffer_columns(Block& block, Context& context) {
+    Builder before(context, block);
+    for (Statement& nest : std::exchange(block.statements, {})) {
+        Block merges;
+        Builder after(context, merges);
+        context.position = nest.position;
+        for (Block& body : nest.blocks) {
+            buffer_columns(body, context);
+            for (Statement& inner : body.statements) {
+                if (nest.is_loop() && is_innermost(inner) && has_additions(inner))
+                    redirect_columns(nest, inner, before, after);
+            }
+        }
+        block.statements.push_back(std::move(nest));
+        extend(block.statements, merges.statements);
+    }
+}
 
 void unroll_coordinates(Block& block, Context& context) {
     add_versions(block, context);

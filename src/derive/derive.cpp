@@ -210,7 +210,7 @@ private:
         untangle(region, is_nested);
         for_each_body(region, [&](Block& body) {
             prune(body, region.context);
-            skip_zeroing(body, context_);
+            skip_zeroing(body);
             lower_additions(body, context_);
         });
         if (!has_heap_) refuse_stored_pointers(region.body);

@@ -75,9 +75,10 @@ public:
         std::ranges::sort(order_, {}, [&](size_t k) { return group[0].axes[k].indices[0].level; });
     }
 
-    void run() {
+    void run(const Statements& riders) {
+        if (group_[0].summed.empty()) return run_side_by_side(riders);
         const Value amount = group_[0].addition.stored();
-        if (!group_[0].is_product || without_test_for_zero(amount).is(amount)) {
+        if (without_test_for_zero(amount).is(amount)) {
             for_each_place([&](const Values& at) { add(at, total_at(at, true)); });
             return;
         }
@@ -101,6 +102,48 @@ public:
     }
 
 private:
+    // Rows that lie clear of the borders get a loop of their own. `split-borders` cuts that one.
+    void run_side_by_side(const Statements& riders) {
+        Values outer;
+        for (const size_t k : order_) outer.push_back(extents_[k]);
+        outer.pop_back();
+        for_each_element(build_, outer, [&](Values indices) {
+            const auto row = [&](size_t first_test) {
+                first_test_ = first_test;
+                for_each_element(build_, Values{extents_[order_.back()]}, [&](const Values& last) {
+                    indices.back() = last[0];
+                    const Values at = place_for(indices);
+                    add(at, total_at(at, true));
+                    for (const Statement& rider : riders) add_rider(rider, at);
+                });
+                return Values{};
+            };
+            indices.push_back(zero_like(low_[0]));
+            Value is_clear = build_.context().boolean(true);
+            for (const Source& source : group_) {
+                ValueMap<Value> known;
+                is_clear = is_clear & solve(source, place_for(indices), known, outer.size());
+            }
+            if (is_clear.is_true()) return void(row(0));
+            build_.branch(is_clear, [&] { return row(outer.size()); }, [&] { return row(0); });
+        });
+    }
+
+    void add_rider(const Statement& rider, const Values& at) {
+        ValueMap<Value> known;
+        const Value runs = solve(group_[0], at, known, order_.size());
+        Values parts;
+        for (const Value part : rider.operands)
+            parts.push_back(nest_.rebuild(part, runs, known, build_));
+        add_to_element(build_, parts[0], {parts.begin() + 3, parts.end()}, parts[2], runs & parts[1]);
+    }
+
+    Values place_for(const Values& indices) const {
+        Values at(low_.size(), build_.context().i64(0));
+        for (size_t k = 0; k < order_.size(); ++k) at[order_[k]] = indices[k];
+        return at;
+    }
+
     std::pair<Value, Value> range_of(const Axis& axis) const {
         Value low = axis.rest;
         Value high = axis.rest;
@@ -116,11 +159,7 @@ private:
     void for_each_place(const std::function<void(const Values&)>& visit) {
         Values extents;
         for (const size_t k : order_) extents.push_back(extents_[k]);
-        for_each_element(build_, extents, [&](const Values& indices) {
-            Values at(low_.size(), build_.context().i64(0));
-            for (size_t k = 0; k < order_.size(); ++k) at[order_[k]] = indices[k];
-            visit(at);
-        });
+        for_each_element(build_, extents, [&](const Values& indices) { visit(place_for(indices)); });
     }
 
     void add(Values at, Value total) {
@@ -162,17 +201,24 @@ private:
         })[0];
     }
 
-    Value term_of(const Source& source, const Values& at, bool is_careful, ValueMap<Value>& known) {
+    // Finds the iteration that adds to a place, on the first so many axes, and whether it runs.
+    Value solve(const Source& source, const Values& at, ValueMap<Value>& known, size_t axes) const {
         Value runs = build_.context().boolean(true);
-        for (const size_t k : order_) {
+        for (size_t done = 0; done < axes; ++done) {
+            const size_t k = order_[done];
             const std::vector<Axis::Index>& indices = source.axes[k].indices;
             Value share = at[k] + low_[k] - source.axes[k].rest;
             if (source.axes[k].slides())
                 share = share - known.at(nest_.loop(indices[1].level).index()) * indices[1].sign;
             const Statement& loop = nest_.loop(indices[0].level);
             const Value index = known[loop.index()] = share * indices[0].sign;
-            if (group_.size() > 1 || source.axes[k].slides()) runs = runs & (loop.begin() <= index) & (index < loop.end());
+            if (done >= first_test_ && (group_.size() > 1 || source.axes[k].slides())) runs = runs & (loop.begin() <= index) & (index < loop.end());
         }
+        return runs;
+    }
+
+    Value term_of(const Source& source, const Values& at, bool is_careful, ValueMap<Value>& known) {
+        const Value runs = solve(source, at, known, order_.size());
         const Value amount = source.addition.stored();
         return select(
             runs,
@@ -187,6 +233,7 @@ private:
     Values low_;
     Values extents_;
     std::vector<size_t> order_;  // the axes that move, as the nest had them
+    size_t first_test_ = 0;      // on those before this one, every source is in range
 };
 
 }  // namespace
@@ -254,7 +301,7 @@ bool may_stray(const Group& group) {
 }
 
 // A window's sum tests each of its terms, so it must be over the shorter of the two loops.
-void gather(const Group& group, Nest& nest, Builder& build) {
+void gather(const Group& group, const Statements& riders, Nest& nest, Builder& build) {
     Value runs = build.context().boolean(true);
     for (size_t level = 0; level < nest.depth(); ++level)
         runs = runs & (nest.loop(level).begin() < nest.loop(level).end());
@@ -268,7 +315,7 @@ void gather(const Group& group, Nest& nest, Builder& build) {
         std::swap(axis.indices[0], axis.indices[1]);
     }
     const auto when = [&](Value condition, const Group& form) {
-        build.branch(condition, [&] { return Gatherer(form, nest, build).run(), Values{}; }, {});
+        build.branch(condition, [&] { return Gatherer(form, nest, build).run(riders), Values{}; }, {});
     };
     const Value is_long = sizes[0] < sizes[1];
     when(runs & ~is_long, group);

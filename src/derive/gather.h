@@ -32,6 +32,8 @@ bool align(Source& source, const Source& first);
 using Group = std::vector<Source>;  // aligned with the first
 // Whether its nest might visit an element that is not there, and so skips those that gain zero.
 bool may_stray(const Group& group);
-void gather(const Group& group, Nest& nest, ir::Builder& build);
+// The riders are other additions of the nest, which then take no pass over memory of their own.
+// The group must sum over no loop to have any.
+void gather(const Group& group, const Statements& riders, Nest& nest, ir::Builder& build);
 
 }  // namespace lanefold::derive

@@ -124,6 +124,13 @@ bool Nest::prepare(Value amount, bool is_product) {
     return true;
 }
 
+bool Nest::can_follow(const Statement& addition) {
+    ValueSet seen;
+    const bool is_ahead = can_run_ahead();
+    return std::ranges::all_of(addition.operands,
+                               [&](Value operand) { return is_cheap(operand, is_ahead, seen); });
+}
+
 bool Nest::can_run_ahead() {
     Values cuts;
     for (const Amount& amount : amounts_) find_cuts(amount, true, cuts);

@@ -23,7 +23,9 @@ public:
     // fills. It fails if a buffer would be larger than the arrays of the nest, but for a product's
     // factors. Those are always read from memory, so that it gets the plans of any other product.
     bool prepare(ir::Value amount, bool is_product);
-    // Whether all that was prepared can be had ahead of the nest. Ask once, and then `allocate`.
+    // Whether it can be rebuilt beside those amounts, with no buffer of its own.
+    bool can_follow(const ir::Statement& addition);
+    // Whether all that was prepared can be had ahead of the nest. 
     bool can_run_ahead();
     // If a buffer is larger than the arrays, gives its elements for one iteration of the head.
     ir::Value allocate(ir::Builder& build);

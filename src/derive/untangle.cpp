@@ -144,6 +144,21 @@ private:
         return sources;
     }
 
+    // Those that add to a different element in each iteration.
+    static Statements take_riders(Nest& nest) {
+        Statements riders;
+        Statements& body = nest.loop(nest.depth() - 1).body().statements;
+        for (Statement& addition : body) {
+            if (!is_addition(addition) || addition.number < static_cast<int>(nest.depth())) continue;
+            const std::optional<Source> source = source_for(addition, nest);
+            if (source && source->summed.empty() && !is_tangled(*source, nest) &&
+                nest.can_follow(addition))
+                riders.push_back(addition), addition.number = -1;
+        }
+        std::erase_if(body, [](const Statement& s) { return is_addition(s) && s.number < 0; });
+        return riders;
+    }
+
     void move_out(Statement& head, const Values& path, Moved& moved) {
         const std::vector<Source> sources = tangled_sources(Nest(head, path, pointers_));
         if (sources.empty()) return;
@@ -157,11 +172,14 @@ private:
             });
             join(source, groups);
         }
+        const auto carrier = std::ranges::find_if(groups, [](const Group& g) { return g[0].summed.empty(); });
+        const Statements riders = carrier == groups.end() ? Statements() : take_riders(nest);
         Builder ahead(context_, moved.ahead);
         Builder place(context_, nest.can_run_ahead() ? moved.ahead : moved.after);
         if (const Value row = nest.allocate(ahead))
             moved.widest_row = moved.widest_row ? maximum(moved.widest_row, row) : row;
-        for (const Group& group : groups) gather(group, nest, place);
+        for (auto group = groups.begin(); group != groups.end(); ++group)
+ gather(*group, group == carrier ? riders : Statements(), nest, place);
     }
 
     Context& context_;
@@ -173,6 +191,7 @@ private:
 
 void untangle(Kernel& region, bool is_nested) {
     unroll_coordinates(region.body, *region.context);
+    if (!is_nested) buffer_columns(region.body, *region.context);
     Untangler untangler(region, is_nested);
     untangler.run(region.body);
     for (Kernel& function : region.functions) untangler.run(function.body);
