@@ -50,7 +50,7 @@ public:
     std::vector<const Statement*> opaque;  // calls of code that is not IR
     std::vector<const Statement*> spent;   // surrogates
     std::map<const Statement*, Node> calls;
-    std::vector<Node> optional;  // what only some paths use
+    std::vector<Node> optional;  // what only some paths use, or what may be overwritten
     std::vector<Node> radicands;
 
 private:
@@ -92,13 +92,14 @@ private:
                 const Node memory = node_of(statement.array());
                 if (statement.array().type().is_pointer()) return;
                 const Node value = node_of(statement.stored());
-                if (statement.is(Kind::Store)) return link(value, memory);
+                if (statement.is(Kind::Store)) return optional.push_back(value), link(value, memory);
                 for (const Node source : {value, memory})
                     link(source, node_of(statement.results[0]));
             } else if (is_function_call(statement)) {
                 const Block& callee = region.functions[statement.number].body;
                 link(statement.operands, callee.arguments);
                 link(callee.yields, statement.results);
+                for (const Value result : statement.results) note_optional(result);
             } else if (is_surrogate(statement)) {
                 link(node_of(statement.operands[2]), node_of(statement.results[0]));
                 if (statement.derived) spent.push_back(&statement);
@@ -112,9 +113,28 @@ private:
         link(loop.initial(), loop.accumulators());
         link(loop.body().yields, loop.accumulators());
         link(loop.accumulators(), loop.results);
+        for (size_t k = 0; k < loop.results.size(); ++k) {
+            if (is_replaced(loop, k)) note_optional(loop.body().yields[k]);
+        }
         for (const Statement& exit : loop.body().statements) {
             if (exit.is(Kind::Exit)) link(std::span(exit.operands).subspan(1), loop.results);
         }
+    }
+
+    // Whether an iteration may forget what the accumulator held.
+    static bool is_replaced(const Statement& loop, size_t k) {
+        const Value next = loop.body().yields[k];
+        for (const Statement& inner : loop.body().statements) {
+            for (size_t j = 0; inner.is_loop() && j < inner.results.size(); ++j) {
+                if (inner.results[j].is(next) && inner.initial()[j].is(loop.accumulators()[k]))
+                    return false;
+            }
+        }
+        return !DependsOn(loop.accumulators()[k])(next);
+    }
+
+    void note_optional(Value value) {
+        if (value.type().is_float()) optional.push_back(node_of(value));
     }
 
     // The front end's versions for broadcasting and overlap read the same in both arms.
@@ -124,9 +144,7 @@ private:
         if (branch.rare ||
             std::ranges::any_of(tested, [](Value v) { return v.type().is_pointer(); }))
             return;
-        for_each_use(branch, [&](Value use) {
-            if (use.type().is_float()) optional.push_back(node_of(use));
-        });
+        for_each_use(branch, [&](Value use) { note_optional(use); });
     }
 
     // It may read and write all that its pointers lead to. Python writes only new memory.

@@ -21,7 +21,7 @@ public:
     // Beside each such pointer goes one to memory of the same layout, which holds derivatives.
     bool has_shadow(Pointers::Family family) const { return shadowed_.contains(family); }
 
-    // A branch or a selection may leave it out of the output, so that it may well be NaN.
+    // A branch, a selection or a store may leave it out of the output, so it may well be NaN.
     bool may_be_dropped(ir::Value value) const { return droppable_.contains(value); }
     // It leads to a root, whose slope is infinite at 0.
     bool is_under_root(ir::Value value) const { return under_root_.contains(value); }

@@ -71,8 +71,8 @@ void refuse_stored_pointers(const Block& body) {
 
 class Expansion {
 public:
-    Expansion(Kernel& kernel, bool has_heap)
-        : kernel_(kernel), context_(*kernel.context), has_heap_(has_heap) {}
+    Expansion(Kernel& kernel, Memory memory)
+        : kernel_(kernel), context_(*kernel.context), memory_(memory) {}
 
     void run() {
         expand(kernel_.body, false);
@@ -183,7 +183,7 @@ private:
         Values derivatives = is_forward ? outputs : request.variables;
         if (!is_forward)
             derivatives = add_reverse_sweep(region, derivatives, activity, tangents, edges,
-                                            {is_nested, has_heap_});
+                                            {is_nested, memory_});
         for (size_t k = 0; k < derivatives.size(); ++k) {
             const Value of = is_forward ? outputs[k] : request.variables[k];
             if (is_forward || of.type().is_pointer()) derivatives[k] = tangents.of(of);
@@ -213,7 +213,7 @@ private:
             skip_zeroing(body);
             lower_additions(body, context_);
         });
-        if (!has_heap_) refuse_stored_pointers(region.body);
+        if (memory_ != Memory::Heap) refuse_stored_pointers(region.body);
     }
 
     Values put_back(Kernel region, Substitution& names, Block& block) {
@@ -230,15 +230,15 @@ private:
 
     Kernel& kernel_;
     Context& context_;
-    bool has_heap_;
+    Memory memory_;
     ValueMap<Value> sizes_;
     std::set<int> open_;  // the functions that are being expanded
 };
 
 }  // namespace
 
-void differentiate(Kernel& kernel, bool has_heap) {
-    Expansion(kernel, has_heap).run();
+void differentiate(Kernel& kernel, Memory memory) {
+    Expansion(kernel, memory).run();
 }
 
 }  // namespace lanefold::derive

@@ -48,7 +48,13 @@ struct Refusal {
 
 bool has_requests(const ir::Kernel& kernel);
 
-// Without a heap, no pointer may be stored. Throws Refusal.
-void differentiate(ir::Kernel& kernel, bool has_heap);
+enum class Memory : uint8_t {
+    Heap,
+    Buffers,    // no pointer may be stored
+    Workspace,  // also, each size needs a bound that is a polynomial
+};
+
+// Throws Refusal.
+void differentiate(ir::Kernel& kernel, Memory memory);
 
 }  // namespace lanefold::derive

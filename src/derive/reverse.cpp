@@ -28,9 +28,10 @@ public:
           shadows_(shadows),
           edges_(edges),
           is_nested_(setting.is_nested),
+          memory_(setting.memory),
           overwrites_(region),
           updates_(region),
-          tapes_(region, setting.has_heap) {
+          tapes_(region, setting.memory == Memory::Heap) {
         const auto survey = [&](const Statement& statement) {
             if (statement.is(Kind::Store) && activity.is_active(statement.array()) &&
                 overwrites_.is_first_write(statement))
@@ -181,6 +182,7 @@ private:
             !is_in_segments_ && (loops_.empty() || (!is_apart && has_loops(loop.body())));
         State state =
             may_segment ? state_of(loop, overwrites_, edges_, shadows_.elements()) : State();
+        if (memory_ == Memory::Workspace) state.obstacle = "a C header cannot state a square root";
         const bool was_in_segments =
             std::exchange(is_in_segments_, is_in_segments_ || (may_segment && !is_apart));
         loops_.push_back(&loop);
@@ -303,6 +305,7 @@ private:
     Tangents& shadows_;
     Edges& edges_;
     bool is_nested_;
+    Memory memory_;
     Overwrites overwrites_;
     Updates updates_;
     Tapes tapes_;

@@ -8,7 +8,7 @@ namespace lanefold::derive {
 
 struct Setting {
     bool is_nested;  // the result will be differentiated in turn
-    bool has_heap;
+    Memory memory;
 };
 
 // The region's first yield is the output, and its pointers have their shadows. This appends the

@@ -86,7 +86,9 @@ void answer_requests_for_derivatives(Lowered& lowered, const Invocation& invocat
     if (!derive::has_requests(lowered.kernel)) return;
     scalarize(lowered.kernel, true, true);
     try {
-        derive::differentiate(lowered.kernel, invocation.is_in_process);
+        using derive::Memory;
+        derive::differentiate(lowered.kernel, invocation.is_in_process ? Memory::Heap
+            : invocation.caller == Caller::C && !invocation.is_on_gpu ? Memory::Workspace : Memory::Buffers);
     } catch (const derive::Refusal& refusal) {
         throw error_at(lowered, refusal.position, refusal.problem, refusal.advice);
     }

@@ -470,3 +470,78 @@ def functions_of_two(x):
     y = a**b + np.hypot(a, b) * np.arctan2(a, -b) + np.fmod(a, b) + (-a) % b + a // b * b + a**-3
     y += math.remainder(a, b) + np.logaddexp(a, b) + math.ldexp(a, 3) + math.copysign(a, -b)
     return y + np.nextafter(a, b) + min(a, b) * max(a, b) + np.fmax(a, b) + np.logaddexp2(a, b)
+
+
+# Sums that the reverse sweep gathers
+
+
+@case(uniform(9), np.array([0.1, 0.2, 0.3, 0.9, 0.1]))
+def returns_from_a_loop_that_writes(x, w):
+    for i in range(len(w)):
+        if w[i] > 0.5:
+            return x[0] * x[i] * w[i - 1]
+        w[i] = w[i - 1] * x[i]
+    return x.sum()
+
+
+@case(uniform(6, 7), uniform(2, 3, seed=1))
+def filters(image, taps):
+    total = 0.0
+    for i in range(len(image) - len(taps) + 1):
+        for j in range(image.shape[1] - taps.shape[1] + 1):
+            window = 0.0
+            for p in range(len(taps)):
+                for q in range(taps.shape[1]):
+                    window += taps[p, q] * image[i + p, j + q]
+            total += math.sin(window)
+    return total
+
+
+@case(uniform(14))
+def autocorrelation(x):
+    total = 0.0
+    for lag in range(len(x) // 5):
+        product = 0.0
+        for t in range(3, len(x)):
+            product += x[t - lag] * x[t]
+        total += math.sin(product)
+    return total
+
+
+@case(uniform(6, 7))
+def shifted_views(u):
+    down, across = u[1:, :-1] - u[:-1, :-1], u[:-1, 1:] - u[:-1, :-1]
+    flat = u.ravel()
+    rows = flat[1:37].reshape(6, 6) * flat[6:].reshape(6, 6)
+    return np.sqrt(down**2 + across**2 + 0.1).sum() + np.sin(rows).sum() + (u * u[::-1]).sum()
+
+
+@case(uniform(5, 6))
+def padded_stencil(u):
+    total = 0.0
+    for i in range(u.shape[0]):
+        for j in range(u.shape[1]):
+            left = u[i, j - 1] if j > 0 else 1.0
+            if i + 1 < len(u) and u[i, j] > -0.5:
+                total += math.exp(u[i + 1, j] * left)
+    return total
+
+
+@case(uniform(6, 2), uniform(5, 4, seed=1))
+def all_pairs(p, q):
+    total = 0.0
+    for points in (p, p @ q[:2]):
+        for i in range(len(points)):
+            for j in range(len(points)):
+                total += math.exp(-((points[i] - 2 * points[j]) ** 2).sum())
+    return total
+
+
+@case(uniform(40, 2), uniform(2100, 2, seed=1))
+def products_in_strips(a, b):
+    return np.sin(a @ b.T).mean()
+
+
+@case(1.0)
+def at_a_tested_value(x):
+    return x * x if x == 1.0 else x**2
