@@ -135,7 +135,7 @@ private:
                 region.body.yields.begin() + ptrdiff_t(request.output_count)};
     }
 
-    static void prepare_for_reversal(Kernel& region, const Request& request) {
+    void prepare_for_reversal(Kernel& region, const Request& request) const {
         const auto with_analyses = [&](const auto& step) {
             Overwrites overwrites(region);
             return step(region,
@@ -145,6 +145,7 @@ private:
         };
         if (with_analyses(straighten_loops)) simplify_all(region);
         if (unrotate_loops(region)) simplify_all(region);
+        if (memory_ != Memory::Heap && settle_arrays(region)) simplify_all(region);
         with_analyses(straighten_loops);  // simplifying may have parted an exit from its yields
         with_analyses(copy_reused_operands);
     }
@@ -165,7 +166,7 @@ private:
         const Values entered = edges.enter(build);
         Block shadows;
         Builder ahead(context_, shadows);
-        edges.make_shadows(ahead, region, activity, pointers, tangents);
+        edges.make_shadows(ahead, region, activity, pointers, tangents, memory_);
         for (size_t k = 0; k < request.tangents.size(); ++k) {
             const Value tangent = request.tangents[k];
             const Value variable = request.variables[k];

@@ -52,6 +52,10 @@ Value is_dense(Value array) {
     return holds;
 }
 
+bool has_any_strides(Value array) {
+    return std::ranges::any_of(strides_of(array), [](Value v) { return v.is(Op::Variable); });
+}
+
 }  // namespace
 
 Edges::Edges(const Request& request, const Kernel& region, const ValueMap<Value>& sizes)
@@ -175,7 +179,7 @@ Value Edges::shadow_for(Builder& build, Value given) {
 }
 
 void Edges::make_shadows(Builder& build, const Kernel& region, const Activity& activity,
-                         Pointers& pointers, Tangents& tangents) {
+                         Pointers& pointers, Tangents& tangents, Memory memory) {
     std::map<Pointers::Family, Position> blamed;
     std::map<uint64_t, std::set<Pointers::Family>> holders;  // from outside, by the class of memory
     const auto follow = [&](const Statement& access) {
@@ -210,6 +214,12 @@ void Edges::make_shadows(Builder& build, const Kernel& region, const Activity& a
             tangents.set(table, build.allocate(build.context().i64(bytes), true));
         }
         for (const Value given : Values(pointers[family].given)) {
+            if (memory == Memory::Workspace && !inputs_.contains(given) &&
+                std::ranges::any_of(arrays_[given], has_any_strides))
+                throw Refusal{refusal(family).position,
+                              "a C header cannot state the room for this array's derivatives, "
+                              "since its strides may be any",
+                              "give it a type such as lf.f64[::1] or lf.f64[8, 8], or use a copy"};
             const Value shadow = shadow_for(build, given);
             if (!shadow) throw refusal(family);
             tangents.set(given, shadow);

@@ -18,7 +18,7 @@ public:
     ir::Values enter(ir::Builder& build);
     // Allocates the shadows of the given pointers. Throws Refusal if one can have none.
     void make_shadows(ir::Builder& build, const ir::Kernel& region, const Activity& activity,
-                      Pointers& pointers, Tangents& tangents);
+                      Pointers& pointers, Tangents& tangents, Memory memory);
     // An input that was copied, and then written, is copied back.
     void leave(ir::Builder& build, const ir::Values& entered);
 

@@ -10,8 +10,6 @@ namespace {
 
 using namespace ir;
 
-constexpr size_t longest_rotation = 4;
-
 bool is_exit(const Statement& statement) { return statement.is(Kind::Exit); }
 
 Values like(std::span<const Value> variables) {
@@ -168,7 +166,8 @@ private:
     Value zero_;
 };
 
-// Inner loops come first. `rewrite` gives the results of what it has built in the loop's place.
+}  // namespace
+
 bool rewrite_loops(
     Kernel& region,
     const std::function<std::optional<Values>(const Statement&, Builder&)>& rewrite) {
@@ -191,67 +190,6 @@ bool rewrite_loops(
     for (Kernel& function : region.functions) visit(function.body);
     return has_changed;
 }
-
-// Which accumulators are back in their places after so many steps.
-std::vector<bool> returning(const Statement& loop, size_t steps) {
-    const auto accumulators = loop.accumulators();
-    std::vector<bool> returns;
-    for (size_t first = 0; first < accumulators.size(); ++first) {
-        size_t at = first;
-        for (size_t step = 0; step < steps && at < accumulators.size(); ++step) {
-            const auto is_next = [&](Value other) { return other.is(loop.body().yields[at]); };
-            at = std::ranges::find_if(accumulators, is_next) - accumulators.begin();
-        }
-        returns.push_back(at == first);
-    }
-    return returns;
-}
-
-Values in_rounds(const Statement& loop, int64_t period, Builder& build) {
-    const std::vector<bool> returns = returning(loop, period);
-    // The accumulators that return are known at every step, so they are not carried.
-    std::vector<Values> places{{loop.initial().begin(), loop.initial().end()}};
-    for (int64_t step = 1; step < period; ++step) {
-        Substitution names;
-        names.set(loop.accumulators(), places.back());
-        Values next = places.back();
-        for (size_t k = 0; k < next.size(); ++k) {
-            if (returns[k]) next[k] = names(loop.body().yields[k]);
-        }
-        places.push_back(std::move(next));
-    }
-    const auto run_step = [&](Value round, int64_t step, Values before) {
-        for (size_t k = 0; k < before.size(); ++k) {
-            if (returns[k]) before[k] = places[step][k];
-        }
-        Substitution names;
-        names.set(loop.index(), loop.begin() + round * period + step);
-        names.set(loop.accumulators(), before);
-        Values after = splice(loop.body(), names, build.block());
-        for (size_t k = 0; k < after.size(); ++k) {
-            if (returns[k]) after[k] = places[0][k];
-        }
-        return after;
-    };
-    const Value rounds = floordiv(trips_of(loop), period);
-    Values state = build.loop(zero_like(rounds), rounds, places[0], [&](Value round, Values now) {
-        for (int64_t step = 0; step < period; ++step) now = run_step(round, step, now);
-        return now;
-    });
-    const Value left = mod(trips_of(loop), period);
-    for (int64_t step = 0; step + 1 < period; ++step) {
-        state = build.branch(
-            step < left, [&] { return run_step(rounds, step, state); }, [&] { return state; });
-        build.last().rare = true;
-    }
-    for (size_t k = 0; k < state.size(); ++k) {
-        for (int64_t step = 0; step < period && returns[k]; ++step)
-            state[k] = step == 0 ? places[0][k] : select(eq(left, step), places[step][k], state[k]);
-    }
-    return state;
-}
-
-}  // namespace
 
 bool is_straight(const Statement& loop) {
     if (!loop.is(Kind::For) || loop.step().as_integer() != 1) return false;
@@ -294,24 +232,6 @@ bool straighten_loops(Kernel& region, const Activity& activity, Overwrites& over
         if (!statement.is(Kind::Call)) statement.number = 0;
     });
     return has_changed;
-}
-
-bool unrotate_loops(Kernel& region) {
-    return rewrite_loops(
-        region, [](const Statement& loop, Builder& build) -> std::optional<Values> {
-            if (!loop.is(Kind::For) || loop.step().as_integer() != 1 || exits_early(loop))
-                return {};
-            for (size_t period = 1; period <= longest_rotation; ++period) {
-                const std::vector<bool> returns = returning(loop, period);
-                bool all_return = true;
-                for (size_t k = 0; k < returns.size(); ++k)
-                    all_return &= returns[k] || !loop.results[k].type().is_pointer();
-                if (all_return)
-                    return period == 1 ? std::nullopt
-                                       : std::optional(in_rounds(loop, int64_t(period), build));
-            }
-            return {};
-        });
 }
 
 }  // namespace lanefold::derive

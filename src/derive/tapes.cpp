@@ -240,7 +240,9 @@ void Tapes::keep_from_loop(Sweeps& sweeps) {
     Context& context = *region_.context;
     Statement& loop = sweeps.forward;
     Block& back = sweeps.backward.body();
-    const bool grows = exits_early(loop);
+    const bool exits = exits_early(loop);
+    // Growing needs a heap, so without one a loop that has an end gets room for all its trips.
+    const bool grows = exits && (has_heap_ || loop.end().as_integer() == INT64_MAX);
     sweeps.bytes_per_iteration = context.i64(0);
     if (!grows) hoist_arrays(sweeps);
 
@@ -266,7 +268,7 @@ void Tapes::keep_from_loop(Sweeps& sweeps) {
     }
     extend(sweeps.tapes, allocations.statements);
     Statements& body = loop.body().statements;
-    body.insert(body.end() - grows, stores.statements.begin(), stores.statements.end());
+    body.insert(body.end() - exits, stores.statements.begin(), stores.statements.end());
     if (grows) grow_tapes(sweeps, tapes);
     load_all(kept, tapes, number, back);
 }

@@ -192,7 +192,7 @@ def test_explain_says_what_is_stored():
     assert "reverse sweep" not in lf.grad(rosenbrock).explain(np.ones(3))
 
 
-@pytest.mark.parametrize("name", ["rosenbrock", "spring_energy", "diffuse", "network_loss"])
+@pytest.mark.parametrize("name", ["spring_energy", "diffuse", "network_loss", "two_steps_back"])
 def test_on_a_gpu(name):
     function, arguments = CASES[name]
     want = lf.grad(function, **QUICK)(*arguments)
@@ -216,3 +216,15 @@ def test_an_export_to_c(tmp_path):
         }""")
     run("clang-22", tmp_path / "main.c", tmp_path / "power.o", "-o", tmp_path / "main")
     assert run(tmp_path / "main") == b""
+
+
+def test_an_export_needs_a_bound_on_its_workspace(tmp_path):
+    slope = lf.grad(CASES["wave"][0])
+
+    @lf.kernel
+    def into(out, *arguments):
+        out[:] = slope(*arguments)
+
+    into.export(tmp_path, signature="f64[::1], f64[::1], i64, f64[::1]")
+    with pytest.raises(lf.CompileError, match="its strides may be any"):
+        into.export(tmp_path, signature="f64[::1], f64[::1], i64, f64[:]")
