@@ -71,7 +71,9 @@ def expert_garch(xp, theta, returns):
     from jax import lax
 
     def step(variance, r):
-        return theta[0] + theta[1] * r * r + theta[2] * variance, xp.log(variance) + r * r / variance
+        return theta[0] + theta[1] * r * r + theta[2] * variance, xp.log(
+            variance
+        ) + r * r / variance
 
     return lax.scan(step, 1.0, returns)[1].sum()
 
@@ -81,11 +83,39 @@ def ends(n, edges, seed):
 
 
 CASES = [
-    Case(rosenbrock, lambda n: (uniform(f64, n),), (200_003,), (19,), lambda xp, x: (100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2).sum()),
+    Case(
+        rosenbrock,
+        lambda n: (uniform(f64, n),),
+        (200_003,),
+        (19,),
+        lambda xp, x: (100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2).sum(),
+    ),
     Case(pair_energy, lambda n: (uniform(f64, n, 3),), (1000,), (9,), expert_pairs),
-    Case(diffuse, lambda n: (uniform(f64, n, low=0), uniform(f64, n, seed=1), STEPS), (20_000,), (19,), expert_diffuse),
-    Case(garch_loss, lambda n: (np.array([0.1, 0.2, 0.7]), uniform(f64, n)), (100_000,), (37,), expert_garch),
-    Case(spring_energy, lambda n, e: (uniform(f64, n), ends(n, e, 1), ends(n, e, 2)), (50_000, 500_000), (9, 37),
-         lambda xp, x, first, second: (xp.maximum(abs(x[first] - x[second]) - 0.5, 0) ** 2).sum()),
-    array_case(network_loss, lambda n, d: (uniform(f64, d, d) / d, uniform(f64, n, d), uniform(f64, d, 10)), (2000, 128), (9, 5)),
+    Case(
+        diffuse,
+        lambda n: (uniform(f64, n, low=0), uniform(f64, n, seed=1), STEPS),
+        (20_000,),
+        (19,),
+        expert_diffuse,
+    ),
+    Case(
+        garch_loss,
+        lambda n: (np.array([0.1, 0.2, 0.7]), uniform(f64, n)),
+        (100_000,),
+        (37,),
+        expert_garch,
+    ),
+    Case(
+        spring_energy,
+        lambda n, e: (uniform(f64, n), ends(n, e, 1), ends(n, e, 2)),
+        (50_000, 500_000),
+        (9, 37),
+        lambda xp, x, first, second: (xp.maximum(abs(x[first] - x[second]) - 0.5, 0) ** 2).sum(),
+    ),
+    array_case(
+        network_loss,
+        lambda n, d: (uniform(f64, d, d) / d, uniform(f64, n, d), uniform(f64, d, 10)),
+        (2000, 128),
+        (9, 5),
+    ),
 ]

@@ -101,8 +101,9 @@ private:
                 link(callee.yields, statement.results);
                 for (const Value result : statement.results) note_optional(result);
             } else if (is_surrogate(statement)) {
-                link(node_of(statement.operands[2]), node_of(statement.results[0]));
-                if (statement.derived) spent.push_back(&statement);
+                for (const Partial& partial : partials_of(statement))
+                    link(node_of(partial.operand), node_of(statement.results[0]));
+                if (holds_once(statement) && statement.derived) spent.push_back(&statement);
             } else if (statement.is(Kind::Call)) {
                 opaque.push_back(&statement);
             }

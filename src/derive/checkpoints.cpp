@@ -12,12 +12,6 @@ using Family = Pointers::Family;
 
 constexpr int64_t bytes_of_an_unknown_array = 4096;
 
-// Tests shrink it, so that short loops meet the code for long ones.
-double budget() {
-    const char* given = std::getenv("LANEFOLD_TAPE_BYTES");
-    return given != nullptr ? std::strtod(given, nullptr) : tape_budget;
-}
-
 const Statement* allocation_of(Value pointer, const Block& body) {
     const auto found = std::ranges::find_if(body.statements, [&](const Statement& statement) {
         return statement.is(Kind::Allocate) && statement.results[0].is(pointer);
@@ -105,7 +99,7 @@ private:
         const Value each = real(maximum(sweeps_.bytes_per_iteration + passed_on, 1));
         const Value best =
             cast(Scalar::I64, minimum(sqrt(real(trips) * real(state_bytes) / each), real(trips)));
-        length_ = maximum(select(real(trips) * each <= budget(), trips, best), 1);
+        length_ = maximum(select(real(trips) * each <= tape_budget(), trips, best), 1);
         count_ = ceildiv(trips, length_);
         for (Statement& tape : sweeps_.tapes) {
             Substitution sized;
@@ -201,6 +195,12 @@ private:
 };
 
 }  // namespace
+
+double tape_budget() {
+    constexpr double usual = 16 << 20;
+    const char* given = std::getenv("LANEFOLD_TAPE_BYTES");
+    return given != nullptr ? std::strtod(given, nullptr) : usual;
+}
 
 State state_of(const Statement& loop, Overwrites& overwrites, Edges& edges,
                const ValueMap<Scalar>& shadows) {

@@ -7,8 +7,8 @@
 
 namespace lanefold::derive {
 
-// A loop whose tapes would be smaller is one segment.
-inline constexpr int64_t tape_budget = 16 << 20;
+// A loop whose tapes would take no more bytes is one segment.
+double tape_budget();
 
 // What must be put back for a loop to run again.
 struct State {

@@ -37,6 +37,15 @@ Request request_in(ir::Statement mark);
 // A statement whose result has the value of one float, and the derivative of another. The library
 // gives rules to routines by it. Such a rule holds only once, so one that has served is `derived`.
 ir::Statement surrogate(ir::Value value, ir::Value model);
+// Its result has the value, and changes with each operand by the slope that follows it in the list.
+// The slopes are differentiated in turn, so this holds at every order.
+ir::Statement surrogate_with_slopes(ir::Value value, const ir::Values& operands_and_slopes);
+bool holds_once(const ir::Statement& surrogate);
+struct Partial {
+    ir::Value operand;
+    ir::Value slope;
+};
+std::vector<Partial> partials_of(const ir::Statement& surrogate);
 bool is_surrogate(const ir::Statement& statement);
 
 // There is no derivative, or none that could be trusted.

@@ -9,7 +9,8 @@ namespace {
 using namespace ir;
 
 constexpr int mode_count = 3;
-constexpr int surrogate_number = -1;
+constexpr int holding_once = -1;
+constexpr int holding_always = -2;
 
 }  // namespace
 
@@ -41,16 +42,33 @@ Request request_in(Statement mark) {
     return request;
 }
 
+Statement surrogate_with_slopes(Value value, const Values& operands_and_slopes) {
+    Statement call{.kind = Kind::Call,
+                   .operands = {value.context().i64(0), value},
+                   .results = {value.context().variable(value.type())},
+                   .callee = Callee::Foreign,
+                   .number = holding_always};
+    call.operands.insert(call.operands.end(), operands_and_slopes.begin(), operands_and_slopes.end());
+    return call;
+}
+
 Statement surrogate(Value value, Value model) {
-    return {.kind = Kind::Call,
-            .operands = {value.context().i64(0), value, model},
-            .results = {value.context().variable(value.type())},
-            .callee = Callee::Foreign,
-            .number = surrogate_number};
+    Statement call = surrogate_with_slopes(value, {model, value.context().real(value.type(), 1)});
+    call.number = holding_once;
+    return call;
+}
+
+bool holds_once(const Statement& surrogate) { return surrogate.number == holding_once; }
+
+std::vector<Partial> partials_of(const Statement& surrogate) {
+    std::vector<Partial> partials;
+    for (size_t k = 2; k < surrogate.operands.size(); k += 2)
+        partials.push_back({surrogate.operands[k], surrogate.operands[k + 1]});
+    return partials;
 }
 
 bool is_surrogate(const Statement& statement) {
-    return statement.is(Kind::Call) && statement.number == surrogate_number;
+    return statement.is(Kind::Call) && statement.number < 0;
 }
 
 bool has_requests(const Kernel& kernel) {

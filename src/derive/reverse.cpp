@@ -12,6 +12,7 @@
 #include "derive/additions.h"
 #include "derive/scope.h"
 #include "derive/loops.h"
+#include "derive/rules.h"
 
 namespace lanefold::derive {
 namespace {
@@ -90,8 +91,10 @@ private:
             if (is_active && statement.is(Kind::Load)) reverse_load(statement, scope, build);
             if (is_active && statement.is(Kind::Store)) reverse_store(statement, scope, build);
             if (is_active && is_function_call(statement)) reverse_call(statement, scope, build);
-            if (is_surrogate(statement))
-                scope.add(statement.operands[2], scope.of(statement.results[0]));
+            if (is_surrogate(statement) && scope.of(statement.results[0])) {
+                for (const auto& [operand, slope] : partials_of(statement))
+                    scope.add(operand, times_given_slope(scope.of(statement.results[0]), slope, is_nested_));
+            }
             parts[k].push_back(std::move(statement));
         }
         forward.statements.clear();
@@ -248,8 +251,8 @@ private:
                 {back.position,
                  state.obstacle.empty()
                      ? fmt::format(
-                           "past {} MiB it stores by segments, from checkpoints, and runs twice",
-                           tape_budget >> 20)
+                           "past {:g} MiB it stores by segments, from checkpoints, and runs twice",
+                           tape_budget() / (1 << 20))
                      : "not checkpointed, since " + state.obstacle});
         if (is_long && state.obstacle.empty())
             return run_in_segments(std::move(sweeps), state, forward, build);

@@ -173,6 +173,10 @@ Value times_slope(Value change, Value node, size_t operand, Care care) {
     }
 }
 
+Value times_given_slope(Value change, Value slope, bool is_nested) {
+    return times_factor(change, slope, false, {.in_products = true, .is_nested = is_nested});
+}
+
 Value plus(Value a, Value b) {
     if (!a || !b) return a ? a : b;
     // The two arms of one choice.

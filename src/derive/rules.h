@@ -23,6 +23,8 @@ struct Care {
 // Cast leaves the conversion to the caller.
 ir::Value times_slope(ir::Value change, ir::Value node, size_t operand, Care care);
 
+ir::Value times_given_slope(ir::Value change, ir::Value slope, bool is_nested);
+
 // Sums in which a null value is zero.
 ir::Value plus(ir::Value a, ir::Value b);
 

@@ -44,6 +44,15 @@ Value Tangents::of_float(Value value) {
     return activity_.is_active(value) ? known_.at(value) : zero_like(value);
 }
 
+Value Tangents::of_surrogate(const Statement& call) {
+    Value sum;
+    for (const auto& [operand, slope] : partials_of(call)) {
+        if (activity_.is_active(operand))
+            sum = plus(sum, times_given_slope(of(operand), slope, is_nested_));
+    }
+    return sum;
+}
+
 // Appends the tangents of the values, from `first` on, whose models have one.
 void Tangents::extend_for(std::span<const Value> model, Values& values, size_t first) {
     for (size_t k = 0; k < model.size(); ++k) {
@@ -101,7 +110,7 @@ void Tangents::add_to(Block& block, const Statement* loop) {
                 }
             }
         } else if (is_surrogate(statement)) {
-            if (has_one(results[0])) known_[results[0]] = of(statement.operands[2]);
+            if (has_one(results[0])) known_[results[0]] = of_surrogate(statement);
         } else if (is_function_call(statement)) {
             const Block& callee = signatures_[statement.number];
             extend_for(callee.arguments, statement.operands);

@@ -28,6 +28,7 @@ private:
     void define_for(ir::Values& variables);
     void add_to(ir::Block& block, const ir::Statement* loop);
     ir::Value of_float(ir::Value value);
+    ir::Value of_surrogate(const ir::Statement& call);
 
     const Activity& activity_;
     Pointers& pointers_;

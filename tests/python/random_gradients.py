@@ -120,7 +120,9 @@ class GradientWriter:
     def condition(self):
         if self.indices and self.chooser.random() < 0.3:
             return f"{self.pick(*self.indices)[0]} {self.pick('% 2 == 0', '> 1', '!= 2')}"
-        return f"{self.number(self.pick(0, 1))} {self.pick('<', '>')} {self.pick(-0.31, 0.13, 0.47)}"
+        return (
+            f"{self.number(self.pick(0, 1))} {self.pick('<', '>')} {self.pick(-0.31, 0.13, 0.47)}"
+        )
 
     def assign(self, target, value):
         """Most values are held near 1, so that long chains stay fit for differences."""
@@ -140,7 +142,9 @@ class GradientWriter:
         self.pick(
             lambda: self.assign(own, self.vector()),
             lambda: self.assign(f"{any_vector}[:]", self.vector()),
-            lambda: self.assign(f"{any_vector}[1:-1]", f"({own}[2:] - {any_vector}[:-2] * x[1:-1])"),
+            lambda: self.assign(
+                f"{any_vector}[1:-1]", f"({own}[2:] - {any_vector}[:-2] * x[1:-1])"
+            ),
             lambda: self.assign(f"{grid}[{self.subscript()}]", self.vector(1)),
             lambda: self.assign(f"{grid}[:]", self.matrix()),
             lambda: self.assign(f"{grid}[1:, 1:]", f"({grid}[:-1, 1:] * m[1:, :-1] + g[:-1, :-1])"),

@@ -182,7 +182,10 @@ def test_the_cache_keeps_it(tmp_path):
     cache = str(tmp_path / "cache")
     first, second = (run_script(script, tmp_path, LANEFOLD_CACHE_DIR=cache) for _ in range(2))
     assert first == second and first.startswith("6.0 ['")
-    assert run_script(script.replace("x * x", "x + x"), tmp_path, LANEFOLD_CACHE_DIR=cache)[:3] == "2.0"
+    assert (
+        run_script(script.replace("x * x", "x + x"), tmp_path, LANEFOLD_CACHE_DIR=cache)[:3]
+        == "2.0"
+    )
 
 
 def test_explain_says_what_is_stored():

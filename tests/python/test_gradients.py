@@ -101,7 +101,10 @@ def test_a_nan_that_is_used_shows():
 
 def test_the_same_bits_on_any_number_of_threads():
     ends = np.random.default_rng(0).integers(0, 100, (2, 400_000))
-    for name, arguments in ("spring_energy", (uniform(100), *ends)), ("pair_energy", [uniform(900, 3)]):
+    for name, arguments in (
+        ("spring_energy", (uniform(100), *ends)),
+        ("pair_energy", [uniform(900, 3)]),
+    ):
         one, three = (lf.grad(CASES[name][0], threads=n)(*arguments) for n in (1, 3))
         assert one.tobytes() == three.tobytes()
 

@@ -34,6 +34,7 @@ from .reductions import deliver, numpy_average
 from .sampled import numpy_gradient, numpy_trapezoid
 from .selection import numpy_allclose, numpy_array_equal, numpy_isclose
 from .shapes import numpy_ndim, numpy_shape, numpy_size, packed_view
+from .signals import through_zero
 from .ufuncs import conjugated
 
 
@@ -117,7 +118,7 @@ def complex_view(a, dtype):
 
 def complex_sinc(x):
     y = np.pi * np.where(x == 0, np.finfo(x.real.dtype).eps / np.pi, x)
-    return np.sin(y) / y
+    return through_zero(np.sin(y) / y, x)
 
 
 def complex_round(a, decimals=0):

@@ -19,10 +19,12 @@ from .complex_arithmetic import (
     pythons_quotient,
 )
 from .complex_functions import function_of_parts, sqrt_of_parts
+from .complex_slopes import smooth, smooth_power
 from .intrinsics import (
     _where,
     allocate,
     cast,
+    derivative_order,
     fold,
     is_complex,
     is_constant,
@@ -180,14 +182,14 @@ def array_power(z, w, exponent):
         if exponent == -1:
             return numpys_reciprocal(z)
     if is_python(exponent) and isinstance(exponent, float) and exponent == 0.5:
-        return both_parts(sqrt_of_parts, z)
+        return both_parts(smooth("sqrt", sqrt_of_parts), z)
     return power_ufunc(z, w)
 
 
 def power_ufunc(z, w):
-    if is_constant(w[0]) and is_constant(w[1]) and is_multiplied_out(w):
+    if derivative_order() == 0 and is_constant(w[0]) and is_constant(w[1]) and is_multiplied_out(w):
         return numpys_whole_power(z, w[0])
-    return both_parts(numpys_power, z, w)
+    return both_parts(smooth_power(numpys_power), z, w)
 
 
 def pythons_operator(name, a, b):
@@ -196,7 +198,9 @@ def pythons_operator(name, a, b):
     if name == "absolute":
         return pythons_abs(a)
     if name in ("divide", "power"):
-        return complex(*(pythons_quotient(a, b) if name == "divide" else pythons_power(a, b)))
+        return complex(
+            *(pythons_quotient if name == "divide" else smooth_power(pythons_power))(a, b)
+        )
     result = part_by_part(name, a, b)
     return result[0] if len(result) == 1 else complex(*result)
 
@@ -222,7 +226,7 @@ def complex_ufunc(name, given, is_operator):
         has_shortcuts = is_operator and isinstance(first, np.ndarray) and is_complex(first)
         result = array_power(*parts, last) if has_shortcuts else power_ufunc(*parts)
     elif function_of_parts(name) is not None:
-        result = both_parts(function_of_parts(name), parts[0])
+        result = both_parts(smooth(name, function_of_parts(name)), parts[0])
     else:
         result = part_by_part(name, parts[0], parts[-1])
     return as_one_ufunc(result[0] if len(result) == 1 else pair(*result), *operands)

@@ -355,6 +355,12 @@ def call_without_changing(function, tree):
 def with_derivative_of(value, model):
     """A float that equals the value, and has the first derivative of the model."""
 
+def with_slopes(value, operand, slope, *more):
+    """The value, which changes with each operand by the slope after it. It holds at every order."""
+
+def one_order_lower(function):
+    """Calls it for a slope, of which one derivative fewer is taken."""
+
 def derivative_order():
     """How many derivatives are being taken of this code."""
 

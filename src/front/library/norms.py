@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .intrinsics import as_constant, is_complex, is_constant, refuse
+from .intrinsics import as_constant, derivative_order, is_complex, is_constant, refuse
 from .order_statistics import rows_along
 from .reductions import reduce
 from .shapes import axes_of
@@ -23,14 +23,18 @@ def numpy_linalg_norm(x, ord=None, axis=None, keepdims=False):
     x = abs(x) if is_complex(x) else x if x.dtype.kind == "f" else x.astype(float)
     if ord is not None and (len(axes) != 1 or isinstance(ord, str)):
         refuse("np.linalg.norm has no such `ord` for these axes", "", "ValueError")
-    if ord is None or ord == 2:
+    # The formula for any order has the derivative by it.
+    is_general = derivative_order() > 0 and isinstance(ord, float) and not is_constant(ord)
+    if ord is None or (not is_general and ord == 2):
         return np.sqrt(np.sum(x * x, axis, keepdims=keepdims))
     if ord == math.inf:
         return largest(abs(x), axis, keepdims)
     if ord == -math.inf:
         return np.min(abs(x), axis, keepdims=keepdims)
-    if ord == 0 or ord == 1:
-        return np.sum(abs(x) if ord == 1 else x != 0, axis, x.dtype, keepdims=keepdims)
+    if ord == 0:
+        return np.sum(x != 0, axis, x.dtype, keepdims=keepdims)
+    if not is_general and ord == 1:
+        return np.sum(abs(x), axis, x.dtype, keepdims=keepdims)
     return np.sum(abs(x) ** float(ord), axis, keepdims=keepdims) ** (1 / float(ord))
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .intrinsics import class_name, index, new_record
+from .intrinsics import class_name, derivative_order, index, new_record
 from .signals import vector
 
 
@@ -68,8 +68,15 @@ def numpy_polyfit(x, y, deg, rcond=None, *, w=None):
     return (np.linalg.lstsq(powers / scales, y, limit)[0].T / scales).T
 
 
+def require_no_derivative(drops_a_zero):
+    if derivative_order() > 0 and drops_a_zero:
+        raise ValueError("np.polynomial drops a coefficient of zero, and would lose its derivative")
+
+
 def trimmed(c):
-    return c[: max(len(np.trim_zeros(c, "b")), 1)]
+    kept = c[: max(len(np.trim_zeros(c, "b")), 1)]
+    require_no_derivative(len(kept) < len(c))
+    return kept
 
 
 def as_series(*given):
@@ -130,6 +137,7 @@ def numpy_polynomial_polynomial_polyint(c, m=1):
     if len(c) == 0 and m > 0:
         raise IndexError("index 0 is out of bounds for axis 0 with size 0")
     for _ in range(index(m)):
+        require_no_derivative(len(c) == 1 and c[0] == 0)
         if len(c) != 1 or c[0] != 0:
             c = np.concatenate((np.zeros(1, c.dtype), c / np.arange(1, len(c) + 1).astype(c.dtype)))
     return c

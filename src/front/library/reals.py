@@ -4,7 +4,17 @@ import math
 
 import numpy as np
 
-from .intrinsics import _exponent, _fraction, _mantissa, index, is_fast, refuse, whole_number
+from .intrinsics import (
+    _exponent,
+    _fraction,
+    _mantissa,
+    derivative_order,
+    index,
+    is_fast,
+    refuse,
+    whole_number,
+    with_slopes,
+)
 
 
 def builtins_divmod(a, b, /):
@@ -67,6 +77,8 @@ def math_hypot(*coordinates):
     length = math.fabs(coordinates[0]) if coordinates else 0.0
     for coordinate in coordinates[1:]:
         length = math._hypot(length, coordinate)
+    if derivative_order() > 1:  # a partial length may be at its kink where the whole is not
+        return with_slopes(length, np.sqrt(sum(float(x) * x for x in coordinates)), 1.0)
     return length
 
 
@@ -76,6 +88,9 @@ def math_dist(p, q, /):
     length = 0.0
     for a, b in zip(p, q, strict=False):
         length = math._hypot(length, float(a) - float(b))
+    if derivative_order() > 1:
+        squares = sum((np.float64(a) - b) ** 2 for a, b in zip(p, q, strict=False))
+        return with_slopes(length, np.sqrt(squares), 1.0)
     return length
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .intrinsics import cast, fold, index, lazy, pair, refuse, stored
+from .intrinsics import cast, derivative_order, fold, index, lazy, pair, refuse, stored, with_slopes
 from .reductions import summing_dtype
 from .shapes import flat, with_rank
 from .sorting import insertion_point
@@ -118,11 +118,13 @@ def numpy_interp(x, xp, fp, left=None, right=None, period=None):
         if right is not None and at > xs[j] and j == len(xs) - 1:
             return np.float64(right)
         x0, y0 = np.float64(xs[j]), np.float64(ys[j])
-        if j == len(xs) - 1 or at == x0:
+        if j == len(xs) - 1 or (derivative_order() == 0 and at == x0):
             return y0
         x1, y1 = np.float64(xs[j + 1]), np.float64(ys[j + 1])
         slope = (y1 - y0) / (x1 - x0)
         y = slope * (at - x0) + y0
+        if derivative_order() > 0 and at == x0:
+            return with_slopes(y0, y, 1.0)
         y = slope * (at - x1) + y1 if np.isnan(y) else y
         return y0 if np.isnan(y) and y0 == y1 else y
 
@@ -248,4 +250,12 @@ ndarray_searchsorted = complex_searchsorted = numpy_searchsorted
 
 def numpy_sinc(x):
     y = np.pi * np.where(x == 0, np.finfo(np.result_type(x, 1.0)).eps / np.pi, x)
-    return np.sin(y) / y
+    return through_zero(np.sin(y) / y, x)
+
+
+def through_zero(sinc, x):
+    """Its case for zero has the right first derivative, but no second."""
+    if derivative_order() < 2:
+        return sinc
+    square = np.pi * np.pi * x * x
+    return np.where(x == 0, 1 - square / 6 * (1 - square / 20), sinc)[()]

@@ -8,6 +8,7 @@ from .creation import new_array
 from .intrinsics import (
     _where,
     cast,
+    derivative_order,
     index,
     is_complex,
     lazy_in,
@@ -172,7 +173,10 @@ def numpy_logaddexp2(x1, x2, /, out=None):
     dtype = np.logaddexp(x1, x2).dtype
     a, b = cast(x1, np.float64), cast(x2, np.float64)
     above = np.maximum(a, b) + np.log1p(np.exp2(-abs(a - b))) * (1 / math.log(2))
-    return write_out(as_one_ufunc(cast(_where(a == b, a + 1, above), dtype), x1, x2), out)
+    tie = a + 1
+    if derivative_order() > 0:  # the same value, by a formula that holds nearby too
+        tie = a / 2 + b / 2 + 1 + np.log2(np.cosh(_where(np.isinf(a), 0, a - b) * math.log(2) / 2))
+    return write_out(as_one_ufunc(cast(_where(a == b, tie, above), dtype), x1, x2), out)
 
 
 def numpy_spacing(x, /, out=None):

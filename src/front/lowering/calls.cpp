@@ -342,6 +342,10 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
             find_in_library("differentiable_" + name.substr(name.starts_with("numpy.") ? 6 : 0));
         if (own != nullptr) definition = own;
     }
+    if (name.starts_with("cmath.") && open_derivatives > 0 && arguments.keywords.empty()) {
+        const Tuple given{arguments.positional};
+        return call_library("smooth_cmath", {text(name.substr(6)), builtin(name), given});
+    }
     if (definition) return call(import(*definition, name), std::move(arguments));
 
     const std::string last = name.substr(name.rfind('.') + 1);

@@ -147,6 +147,21 @@ Object with_derivative_of(Lowering& in, const Objects& x) {
     return Number{in.emitter.builder().append(derive::surrogate(value, model)).results[0]};
 }
 
+Object with_slopes(Lowering& in, const Objects& x) {
+    const Number& given = *x[0].as<Number>();
+    Values rest;
+    for (const Object& number : std::span(x).subspan(1))
+        rest.push_back(convert(in.emitter, *number.as<Number>(), given.value.type().scalar));
+    const ir::Statement& call =
+        in.emitter.builder().append(derive::surrogate_with_slopes(given.value, rest));
+    return Number{call.results[0], given.weak};
+}
+
+Object one_order_lower(Lowering& in, const Objects& x) {
+    const Override lower(in.open_derivatives, in.open_derivatives - 1);
+    return in.call(x[0], Objects{});
+}
+
 Object outside_derivatives(Lowering& in, const Objects& x) {
     const Override outside(in.open_derivatives, 0);
     return in.call(x[0], Objects{});
@@ -179,6 +194,8 @@ constexpr Native natives[] = {
     {".intrinsics.with_leaves", 3, 3, with_leaves, true},
     {".intrinsics.call_without_changing", 2, 2, call_without_changing},
     {".intrinsics.with_derivative_of", 2, 2, with_derivative_of},
+    {".intrinsics.with_slopes", 3, 9, with_slopes},
+    {".intrinsics.one_order_lower", 1, 1, one_order_lower},
     {".intrinsics.outside_derivatives", 1, 1, outside_derivatives},
     {".intrinsics.derivative_order", 0, 0,
      [](Lowering& in, const Objects&) { return python(in.emitter.i64(in.open_derivatives)); }},

@@ -127,8 +127,10 @@ Object Lowering::call_outlined(const Function& function, const Arguments& argume
         keywords.fields.names.push_back(name);
         keywords.items.push_back(value);
     }
+    // The library differs under a derivative, so each order has its own version.
+    const Tuple orders{Objects(open_derivatives, none())};
     const Object given = storable(Tuple{{callee, Tuple{arguments.positional}, keywords,
-                                         arguments.spread ? arguments.spread : none()}},
+                                         arguments.spread ? arguments.spread : none(), orders}},
                                   Texts::Constant);
     const Type type = stored_type(given);
     const bool is_attempted = open_attempts_ > 0;
