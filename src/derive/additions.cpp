@@ -69,8 +69,8 @@ std::pair<Statement*, Value> sole_addition(Statement& nest, Value pointer) {
         if (!at->is(Kind::For) || at->step().as_integer() != 1 || exits_early(*at) ||
             varies(trips_of(*at)))
             return {};
-            count = count * trips_of(*at);
-            loops.push_back(at);
+        count = count * trips_of(*at);
+        loops.push_back(at);
         Statements& body = at->body().statements;
         const auto next = std::ranges::find_if(
             body, [&](const Statement& inner) { return uses_in(inner, uses_it) > 0; });

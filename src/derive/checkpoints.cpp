@@ -56,12 +56,12 @@ public:
         };
         const Values initial(loop_.initial().begin(), loop_.initial().end());
         const auto all_but_the_last = [&] {
-            const Values after = build.loop(context_.i64(0), count_ - 1, initial,
-                                            [&](Value segment, const Values& before) {
-                                                copy_state(build, segment, true);
-                                                save(segment, before);
-                                                return append(build, sweeps_.untaped, segment, before);
-                                            });
+            const Values after = build.loop(
+                context_.i64(0), count_ - 1, initial, [&](Value segment, const Values& before) {
+                    copy_state(build, segment, true);
+                    save(segment, before);
+                    return append(build, sweeps_.untaped, segment, before);
+                });
             build.last().derived = true;
             save(count_ - 1, after);
             return after;

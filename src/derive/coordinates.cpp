@@ -123,11 +123,13 @@ void redirect_columns(Statement& nest, Statement& inner, Builder& before, Builde
             element.scalar, before.allocate(count * element.bytes(), true), Values{count});
         walk(inner.body(), [&](Statement& addition) {
             if (is_addition(addition) && is_same_place(addition, place))
-                addition.operands = {buffer, addition.gate(), addition.stored(), inner.index() - low};
+                addition.operands = {buffer, addition.gate(), addition.stored(),
+                                     inner.index() - low};
         });
         for_each_element(after, Values{count}, [&](const Values& at) {
             const Value sum = after.load(buffer, at);
-            add_to_element(after, place.array(), {at[0] + low, place.subscripts()[1]}, sum, ne(sum, 0));
+            add_to_element(after, place.array(), {at[0] + low, place.subscripts()[1]}, sum,
+                           ne(sum, 0));
         });
         after.last().derived = true;
     }

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "derive/additions.h"
 #include "derive/loops.h"
 #include "derive/reverse.h"
 #include "simplify/passes.h"
-#include "derive/additions.h"
 
 namespace lanefold::derive {
 namespace {
@@ -238,8 +238,6 @@ private:
 
 }  // namespace
 
-void differentiate(Kernel& kernel, Memory memory) {
-    Expansion(kernel, memory).run();
-}
+void differentiate(Kernel& kernel, Memory memory) { Expansion(kernel, memory).run(); }
 
 }  // namespace lanefold::derive

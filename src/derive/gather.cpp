@@ -46,7 +46,8 @@ bool is_short(Value distance) {
 
 // It differs from the amount only where it is NaN: see Care in rules.h.
 Value without_test_for_zero(Value amount) {
-    if (!amount.is(Op::Select) || amount[1].as_float() != 0 || !amount[2].is(Op::Mul)) return amount;
+    if (!amount.is(Op::Select) || amount[1].as_float() != 0 || !amount[2].is(Op::Mul))
+        return amount;
     const auto is_test = [&](Value test) {
         return test.is(eq(amount[2][0], 0)) || test.is(eq(amount[2][1], 0));
     };
@@ -63,9 +64,9 @@ public:
         for (size_t k = 0; k < rank_of(array_); ++k) {
             auto [low, end] = range_of(group[0].axes[k]);
             for (const Source& source : std::span(group).subspan(1)) {
-                const Value gap = (Polynomial::of(source.axes[k].rest) -
-                                   Polynomial::of(group[0].axes[k].rest))
-                                      .to_value(build.context());
+                const Value gap =
+                    (Polynomial::of(source.axes[k].rest) - Polynomial::of(group[0].axes[k].rest))
+                        .to_value(build.context());
                 const auto [first_low, first_end] = range_of(group[0].axes[k]);
                 low = minimum(low, first_low + gap), end = maximum(end, first_end + gap);
             }
@@ -87,11 +88,12 @@ public:
         const Value sums = with_address(shape, build_.allocate(bytes_in(shape)));
         for_each_place([&](const Values& at) { build_.store(sums, at, total_at(at, false)); });
         const Value flat = flat_array(array_.type().scalar, sums[0], bytes_in(shape));
-        const Value has_nan = build_.loop(zero_like(flat[1]), flat[1], {build_.context().boolean(false)},
-                                          [&](Value at, const Values& so_far) {
-                                              const Value sum = build_.load(flat, {at});
-                                              return Values{so_far[0] | ne(sum, sum)};
-                                          })[0];
+        const Value has_nan =
+            build_.loop(zero_like(flat[1]), flat[1], {build_.context().boolean(false)},
+                        [&](Value at, const Values& so_far) {
+                            const Value sum = build_.load(flat, {at});
+                            return Values{so_far[0] | ne(sum, sum)};
+                        })[0];
         const auto mend = [&] {
             for_each_place([&](const Values& at) { build_.store(sums, at, total_at(at, true)); });
             return Values{};
@@ -135,7 +137,8 @@ private:
         Values parts;
         for (const Value part : rider.operands)
             parts.push_back(nest_.rebuild(part, runs, known, build_));
-        add_to_element(build_, parts[0], {parts.begin() + 3, parts.end()}, parts[2], runs & parts[1]);
+        add_to_element(build_, parts[0], {parts.begin() + 3, parts.end()}, parts[2],
+                       runs & parts[1]);
     }
 
     Values place_for(const Values& indices) const {
@@ -159,7 +162,8 @@ private:
     void for_each_place(const std::function<void(const Values&)>& visit) {
         Values extents;
         for (const size_t k : order_) extents.push_back(extents_[k]);
-        for_each_element(build_, extents, [&](const Values& indices) { visit(place_for(indices)); });
+        for_each_element(build_, extents,
+                         [&](const Values& indices) { visit(place_for(indices)); });
     }
 
     void add(Values at, Value total) {
@@ -212,7 +216,8 @@ private:
                 share = share - known.at(nest_.loop(indices[1].level).index()) * indices[1].sign;
             const Statement& loop = nest_.loop(indices[0].level);
             const Value index = known[loop.index()] = share * indices[0].sign;
-            if (done >= first_test_ && (group_.size() > 1 || source.axes[k].slides())) runs = runs & (loop.begin() <= index) & (index < loop.end());
+            if (done >= first_test_ && (group_.size() > 1 || source.axes[k].slides()))
+                runs = runs & (loop.begin() <= index) & (index < loop.end());
         }
         return runs;
     }
@@ -261,7 +266,7 @@ std::optional<Source> source_for(const Statement& addition, Nest& nest) {
         if (!is_solved[level]) source.summed.push_back(level);
     }
     source.is_product = std::ranges::any_of(source.axes, &Axis::slides) ||
- (!source.summed.empty() && nest.depth() - source.summed.size() >= 2);
+                        (!source.summed.empty() && nest.depth() - source.summed.size() >= 2);
     return source;
 }
 
@@ -277,9 +282,11 @@ bool align(Source& source, const Source& first) {
     for (size_t k = 0; k < axes.size(); ++k) {
         const Polynomial stride = Polynomial::of(strides_of(own)[k]);
         if (stride.as_constant() == 0 || !(offsets[0] - offsets[1]).is_valid()) return false;
-        const analysis::Division parts[] = {in_strides(offsets[0], stride), in_strides(offsets[1], stride)};
+        const analysis::Division parts[] = {in_strides(offsets[0], stride),
+                                            in_strides(offsets[1], stride)};
         offsets[0] = parts[0].remainder, offsets[1] = parts[1].remainder;
-        const Polynomial rest = Polynomial::of(axes[k].rest) + parts[0].quotient - parts[1].quotient;
+        const Polynomial rest =
+            Polynomial::of(axes[k].rest) + parts[0].quotient - parts[1].quotient;
         const Polynomial gap = rest - Polynomial::of(first.axes[k].rest);
         if (!gap.is_valid() || axes[k].indices != first.axes[k].indices ||
             (axes[k].indices.empty() ? gap.as_constant() != 0
@@ -315,7 +322,8 @@ void gather(const Group& group, const Statements& riders, Nest& nest, Builder& b
         std::swap(axis.indices[0], axis.indices[1]);
     }
     const auto when = [&](Value condition, const Group& form) {
-        build.branch(condition, [&] { return Gatherer(form, nest, build).run(riders), Values{}; }, {});
+        build.branch(condition, [&] { return Gatherer(form, nest, build).run(riders), Values{}; },
+                     {});
     };
     const Value is_long = sizes[0] < sizes[1];
     when(runs & ~is_long, group);

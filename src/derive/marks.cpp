@@ -48,7 +48,8 @@ Statement surrogate_with_slopes(Value value, const Values& operands_and_slopes) 
                    .results = {value.context().variable(value.type())},
                    .callee = Callee::Foreign,
                    .number = holding_always};
-    call.operands.insert(call.operands.end(), operands_and_slopes.begin(), operands_and_slopes.end());
+    call.operands.insert(call.operands.end(), operands_and_slopes.begin(),
+                         operands_and_slopes.end());
     return call;
 }
 

@@ -50,9 +50,10 @@ Nest::Nest(Statement& head, Values path, Pointers& pointers)
 void Nest::find_loops() {
     loops_.resize(1);
     for (const Value index : std::span(path_).subspan(1)) {
-        loops_.push_back(&*std::ranges::find_if(
-            loops_.back()->body().statements,
-            [&](const Statement& inner) { return inner.is(Kind::For) && inner.index().is(index); }));
+        loops_.push_back(
+            &*std::ranges::find_if(loops_.back()->body().statements, [&](const Statement& inner) {
+                return inner.is(Kind::For) && inner.index().is(index);
+            }));
     }
 }
 
@@ -90,7 +91,8 @@ bool Nest::is_cheap(Value value, bool is_ahead, ValueSet& seen) {
     if (!varies_(value) || std::ranges::any_of(loops_, is_index) || !seen.insert(value).second)
         return true;
     const auto load = loads_.find(value);
-    const bool is_read = load != loads_.end() && (is_ahead || !written_.contains(load->second.family));
+    const bool is_read =
+        load != loads_.end() && (is_ahead || !written_.contains(load->second.family));
     return seen.size() <= most_repeated_nodes && (is_read || is_quick(value)) &&
            std::ranges::all_of(is_read ? load->second.operands : value.operands(),
                                [&](Value operand) { return is_cheap(operand, is_ahead, seen); });
@@ -148,8 +150,8 @@ Value Nest::allocate(Builder& build) {
             extents.push_back(trips_of(loop(level)));
             at.push_back(loop(level).index() - loop(level).begin());
         }
-        const Value shape =
-            row_major_array(cut.type().scalar, build.context().literal(Scalar::Pointer, 0), extents);
+        const Value shape = row_major_array(cut.type().scalar,
+                                            build.context().literal(Scalar::Pointer, 0), extents);
         buffers_[cut] = with_address(shape, build.allocate(bytes_in(shape)));
         Builder(build.context(), loop(at.size() - 1).body()).store(buffers_[cut], at, cut);
         find_loops();  // the inner ones have moved

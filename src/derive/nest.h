@@ -25,7 +25,7 @@ public:
     bool prepare(ir::Value amount, bool is_product);
     // Whether it can be rebuilt beside those amounts, with no buffer of its own.
     bool can_follow(const ir::Statement& addition);
-    // Whether all that was prepared can be had ahead of the nest. 
+    // Whether all that was prepared can be had ahead of the nest.
     bool can_run_ahead();
     // If a buffer is larger than the arrays, gives its elements for one iteration of the head.
     ir::Value allocate(ir::Builder& build);
@@ -56,7 +56,7 @@ private:
     ir::ValueMap<size_t> levels_;  // of the variables
     ir::ValueMap<Load> loads_;     // that no earlier statement may change
     std::set<Pointers::Family> written_;
-    size_t widest_access_ = 0;     // the most loops, from the head, that one access follows
+    size_t widest_access_ = 0;  // the most loops, from the head, that one access follows
     std::vector<Amount> amounts_;
     ir::Values cuts_;
     ir::ValueMap<ir::Value> buffers_;

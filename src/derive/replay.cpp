@@ -152,7 +152,8 @@ void read_back_results(const Statement& loop, const ValueSet& written_once, Bloc
     for (const Statement& store : loop.body().statements) {
         if (store.is(Kind::Store) && written_once.contains(store.array()) &&
             store.gate().is_true() && used.contains(store.stored()) && is_inner(store.stored()) &&
-            !is_inner(store.array()) && std::ranges::none_of(store.subscripts(), std::ref(is_inner)))
+            !is_inner(store.array()) &&
+            std::ranges::none_of(store.subscripts(), std::ref(is_inner)))
             names.set(store.stored(), build.load(store.array(), {store.subscripts().begin(),
                                                                  store.subscripts().end()}));
     }

@@ -4,15 +4,15 @@
 
 #include <algorithm>
 #include <ranges>
-#include <utility>
 #include <stdexcept>
+#include <utility>
 
-#include "derive/checkpoints.h"
-#include "derive/updates.h"
 #include "derive/additions.h"
-#include "derive/scope.h"
+#include "derive/checkpoints.h"
 #include "derive/loops.h"
 #include "derive/rules.h"
+#include "derive/scope.h"
+#include "derive/updates.h"
 
 namespace lanefold::derive {
 namespace {
@@ -93,7 +93,8 @@ private:
             if (is_active && is_function_call(statement)) reverse_call(statement, scope, build);
             if (is_surrogate(statement) && scope.of(statement.results[0])) {
                 for (const auto& [operand, slope] : partials_of(statement))
-                    scope.add(operand, times_given_slope(scope.of(statement.results[0]), slope, is_nested_));
+                    scope.add(operand,
+                              times_given_slope(scope.of(statement.results[0]), slope, is_nested_));
             }
             parts[k].push_back(std::move(statement));
         }
@@ -313,7 +314,7 @@ private:
     Updates updates_;
     Tapes tapes_;
     std::set<const Statement*> first_writes_;
-    ValueSet written_once_;  // arrays
+    ValueSet written_once_;                       // arrays
     std::map<const Statement*, int> free_loops_;  // of each load: see additions.h
     std::vector<Signature> signatures_;
     std::vector<const Statement*> loops_;  // those that are open

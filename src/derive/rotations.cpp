@@ -100,7 +100,8 @@ std::vector<Passed> arrays_passed_in(const Statement& loop) {
         const auto is_source = [&](Value other) { return other.is(from); };
         size_t age = 1;
         for (; age < longest_rotation && std::ranges::any_of(accumulators, is_source); ++age)
-            from = body.yields[std::ranges::find_if(accumulators, is_source) - accumulators.begin()];
+            from =
+                body.yields[std::ranges::find_if(accumulators, is_source) - accumulators.begin()];
         const auto made = std::ranges::find_if(body.statements, [&](const Statement& statement) {
             return statement.is(Kind::Allocate) && is_source(statement.results[0]);
         });
@@ -161,12 +162,13 @@ bool unrotate_loops(Kernel& region) {
 }
 
 bool settle_arrays(Kernel& region) {
-    return rewrite_loops(region, [](const Statement& loop, Builder& build) -> std::optional<Values> {
-        if (!is_straight(loop) || exits_early(loop)) return {};
-        const std::vector<Passed> arrays = arrays_passed_in(loop);
-        if (arrays.empty()) return {};
-        return in_place(loop, arrays, 0, {loop.initial().begin(), loop.initial().end()}, build);
-    });
+    return rewrite_loops(
+        region, [](const Statement& loop, Builder& build) -> std::optional<Values> {
+            if (!is_straight(loop) || exits_early(loop)) return {};
+            const std::vector<Passed> arrays = arrays_passed_in(loop);
+            if (arrays.empty()) return {};
+            return in_place(loop, arrays, 0, {loop.initial().begin(), loop.initial().end()}, build);
+        });
 }
 
 }  // namespace lanefold::derive

@@ -135,7 +135,8 @@ private:
     std::vector<Source> tangled_sources(Nest nest) {
         Statement& innermost = nest.loop(nest.depth() - 1);
         std::vector<Source> sources;
-        for (const Statement& place : movable_additions(innermost, static_cast<int>(nest.depth()))) {
+        for (const Statement& place :
+             movable_additions(innermost, static_cast<int>(nest.depth()))) {
             const std::optional<Source> source = source_for(place, nest);
             if (source && is_tangled(*source, nest)) sources.push_back(*source);
         }
@@ -149,7 +150,8 @@ private:
         Statements riders;
         Statements& body = nest.loop(nest.depth() - 1).body().statements;
         for (Statement& addition : body) {
-            if (!is_addition(addition) || addition.number < static_cast<int>(nest.depth())) continue;
+            if (!is_addition(addition) || addition.number < static_cast<int>(nest.depth()))
+                continue;
             const std::optional<Source> source = source_for(addition, nest);
             if (source && source->summed.empty() && !is_tangled(*source, nest) &&
                 nest.can_follow(addition))
@@ -172,14 +174,15 @@ private:
             });
             join(source, groups);
         }
-        const auto carrier = std::ranges::find_if(groups, [](const Group& g) { return g[0].summed.empty(); });
+        const auto carrier =
+            std::ranges::find_if(groups, [](const Group& g) { return g[0].summed.empty(); });
         const Statements riders = carrier == groups.end() ? Statements() : take_riders(nest);
         Builder ahead(context_, moved.ahead);
         Builder place(context_, nest.can_run_ahead() ? moved.ahead : moved.after);
         if (const Value row = nest.allocate(ahead))
             moved.widest_row = moved.widest_row ? maximum(moved.widest_row, row) : row;
         for (auto group = groups.begin(); group != groups.end(); ++group)
- gather(*group, group == carrier ? riders : Statements(), nest, place);
+            gather(*group, group == carrier ? riders : Statements(), nest, place);
     }
 
     Context& context_;
