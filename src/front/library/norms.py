@@ -35,6 +35,8 @@ def numpy_linalg_norm(x, ord=None, axis=None, keepdims=False):
         return np.sum(x != 0, axis, x.dtype, keepdims=keepdims)
     if not is_general and ord == 1:
         return np.sum(abs(x), axis, x.dtype, keepdims=keepdims)
+    if is_general and ord == 2:
+        return np.sum((x * x) ** float(ord / 2), axis, keepdims=keepdims) ** (1 / float(ord))
     return np.sum(abs(x) ** float(ord), axis, keepdims=keepdims) ** (1 / float(ord))
 
 
