@@ -41,7 +41,8 @@ def _header_of(fun: Function, scope: dict[str, Any]) -> tuple[str, str]:
     plain = fun.py_func if isinstance(fun, Kernel) else fun
     if not isinstance(plain, types.FunctionType | types.MethodType):
         return "*args, **kwargs", "*args, **kwargs"
-    shown, passed = [], []
+    shown: list[str] = []
+    passed = []
     for each in inspect.signature(plain, follow_wrapped=False).parameters.values():
         stars = "*" * (each.kind is each.VAR_POSITIONAL) + "**" * (each.kind is each.VAR_KEYWORD)
         is_keyword = each.kind is each.KEYWORD_ONLY
@@ -120,7 +121,7 @@ def pulled_back(fun: Function, record: Any, has_aux: bool, cotangent: Any) -> No
 
 @functools.lru_cache(maxsize=64)
 def _step(name: str, has_aux: bool, options: tuple[tuple[str, Any], ...]) -> Kernel[..., Any]:
-    """It takes the function as an argument, so a new closure over the same code compiles nothing."""
+    """The function is an argument, so a new closure over the same code compiles nothing."""
 
     def push_forward(fun: Function, primals: Any, tangents: Any) -> Any:
         return jvp(fun, primals, tangents, has_aux)

@@ -61,7 +61,8 @@ def _summary(value: object) -> object:
     if isinstance(value, int | float | complex | str | np.generic):
         return repr(value)
     if isinstance(memory := as_memory(value), np.ndarray) and not memory.dtype.hasobject:
-        return memory.shape, memory.dtype, zlib.crc32(np.ascontiguousarray(memory).view(np.uint8))
+        raw = np.ascontiguousarray(memory).view(np.uint8)
+        return memory.shape, memory.dtype, zlib.crc32(raw.data)
     return None
 
 

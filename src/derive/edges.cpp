@@ -1,4 +1,5 @@
 #include "derive/edges.h"
+#include "simplify/memory.h"
 
 #include <algorithm>
 #include <utility>
@@ -42,6 +43,24 @@ Value overlap(Value a, Value b) {
     return maximum(a_low, b_low + gap) < minimum(a_end, b_end + gap);
 }
 
+// Unless each axis steps over all that those of shorter strides cover.
+Value may_overlap_itself(Value array) {
+    const auto extents = extents_of(array);
+    const auto strides = strides_of(array);
+    Value meets = array.context().boolean(false);
+    if (simplify::is_dense(array)) return meets;
+    for (size_t axis = 0; axis < strides.size(); ++axis) {
+        const Value step = abs(strides[axis]);
+        Value covered = array.context().i64(array.type().bytes());
+        for (size_t other = 0; other < strides.size(); ++other) {
+            const Value own = abs(strides[other]);
+            if (other != axis) covered = covered + select(own <= step, own * (extents[other] - 1), 0);
+        }
+        meets = meets | ((1 < extents[axis]) & (step < covered));
+    }
+    return meets & (0 < bytes_in(array));
+}
+
 Value is_dense(Value array) {
     const auto wanted = strides_of(dense_like(array, array[0]));
     Value holds = array.context().boolean(true);
@@ -66,6 +85,8 @@ Edges::Edges(const Request& request, const Kernel& region, const ValueMap<Value>
         arrays_[request.variables[k]] = {dense_like(request.inputs[k], request.variables[k])};
     }
     for (const Value array : request.arrays) add_once(arrays_[base_of(array[0])], array);
+    for (const Values* arrays : {&request.inputs, &request.arrays})
+        writable_.insert(arrays->begin(), arrays->end());
 
     Pointers pointers(region.body, &region.functions);
     DependsOn is_inner(defined_within({.blocks = {{{}, region.body.statements}}}));
@@ -92,6 +113,7 @@ Edges::Edges(const Request& request, const Kernel& region, const ValueMap<Value>
     };
     walk(region.body, [&](const Statement& statement) {
         follow(statement);
+        if (statement.is(Kind::Store)) writable_.insert(statement.array());
         if (statement.is_access() && !is_inner(statement.array()) &&
             !inputs_.contains(base_of(statement)))
             add_once(arrays_[base_of(statement)], statement.array());
@@ -115,6 +137,9 @@ void Edges::check_overlaps(Builder& build) {
     for (const Value target : touched_) {
         if (!written_.contains(target)) continue;
         Value meets = build.context().boolean(false);
+        for (const Value array : arrays_of(target)) {
+            if (writable_.contains(array)) meets = meets | may_overlap_itself(array);
+        }
         for (const Value other : touched_) {
             if (other.is(target)) continue;
             for (const Value a : arrays_of(target)) {
@@ -130,7 +155,7 @@ void Edges::check_overlaps(Builder& build) {
         if (!meets.is_false())
             build.check(~meets, Error::Value,
                         "a kernel cannot differentiate a write to an array that may share memory "
-                        "with another; pass a copy");
+                        "with another, or with itself; pass a copy");
     }
     build.context().position = outer;
 }

@@ -14,7 +14,7 @@ public:
     // Arrays that together hold all that the region can touch through one of its given pointers.
     const ir::Values& arrays_at(ir::Value given) { return arrays_[given]; }
 
-    // Checks that no written array overlaps another, and tells what stands for each input.
+    // Checks that no written array overlaps any, and tells what stands for each input.
     ir::Values enter(ir::Builder& build);
     // Allocates the shadows of the given pointers. Throws Refusal if one can have none.
     void make_shadows(ir::Builder& build, const ir::Kernel& region, const Activity& activity,
@@ -31,6 +31,7 @@ private:
     ir::ValueMap<ir::Value> inputs_;  // by their variables
     ir::ValueMap<ir::Values> arrays_;
     ir::Values touched_;
+    ir::ValueSet writable_;  // arrays, but for views that are only read
     ir::ValueMap<ir::Position> written_;
 };
 

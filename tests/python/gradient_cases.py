@@ -1,4 +1,4 @@
-"""Functions to differentiate by their first argument, and how to hold a derivative against CPython."""
+"""Functions to differentiate by their first argument, and a check against differences."""
 
 import copy
 import math

@@ -1,4 +1,4 @@
-"""What lf.grad and its kin take, give and refuse, and that each result is a kernel like any other."""
+"""What lf.grad and its kin take, give and refuse, and that each gives a kernel like any other."""
 
 import ctypes
 import dataclasses
@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from emulation import run
 from gradient_cases import CASES, diffuse, garch_loss, rosenbrock, uniform
+from numpy.lib.stride_tricks import as_strided
 from numpy.testing import assert_allclose
 from oracle import run_script
 
@@ -102,7 +103,7 @@ def test_the_gradient_of_a_gradient(name):
 def test_side_effects_happen_once(capsys, monkeypatch):
     def f(x, rng, calls):
         total = 0.0
-        for step in range(9):
+        for _ in range(9):
             total = total * x + rng.random()
             calls[0] += 1
         for step in range(4):
@@ -134,6 +135,10 @@ def test_a_write_to_shared_memory_is_refused():
     x = np.ones(3)
     with pytest.raises(ValueError, match="share memory"):
         lf.grad(f, **QUICK)(x, x[::-1])
+    with pytest.raises(ValueError, match="with itself"):
+        lf.grad(f, **QUICK)(x, as_strided(np.ones(3), (3,), (0,)))
+    with pytest.raises((ValueError, lf.CompileError), match="read-only"):
+        lf.grad(lambda x: f(x, as_strided(np.ones(3), (3,), (0,))), **QUICK)(x)
     assert lf.grad(lambda a, b: a @ b, (0, 1), **QUICK)(x, x)[0].tolist() == [1, 1, 1]
 
 

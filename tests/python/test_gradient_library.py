@@ -1,4 +1,4 @@
-"""Derivatives of the library's functions at zeros, ties and whole numbers, where code has special cases.
+"""Derivatives of the library at zeros, ties and whole numbers, where code has special cases.
 
 A point counts only if differences find the function smooth there. With `LANEFOLD_SWEEP=20`, every
 array expression of test_arrays.py is tried.
@@ -21,7 +21,8 @@ OF_A_COMPLEX = [
     *(f"cmath.{name}(z)" for name in "exp log sqrt cos tanh asin acosh phase".split()),
     *listed("""
         z ** 3; z ** 2.5; 2 ** z; z ** z; 1 / z; np.power(z, 1); np.power(1.5 + 1j, z); abs(z)
-        (np.array([z]) ** 0.5)[0]; cmath.rect(a, b); cmath.log(2, z); np.sinc(np.complex128(z))
+        (np.array([z]) ** 0.5)[0]; cmath.rect(a, b); cmath.log(2, z)
+        np.sinc(np.complex128(z))
     """),
 ]
 OF_REALS = listed("""

@@ -36,7 +36,7 @@ def slope_of(name, x, y):
 
 
 def along(value, z, slope, *more):
-    """The parts of the value, which changes with each `z`, given as parts, by the slope after it."""
+    """The parts of the value, which changes with the parts of each `z` by the slope after it."""
     real, imag = (z[0], slope.real, z[1], -slope.imag), (z[0], slope.imag, z[1], slope.real)
     if more:
         w, other = more

@@ -41,7 +41,7 @@ def fitted(leaf, given):
         refuse("a tangent or cotangent must have the shape of its value", "", "ValueError")
     if np.shape(given) != np.shape(leaf):
         raise ValueError(
-            f"a tangent or cotangent has the shape {np.shape(given)}, and its value {np.shape(leaf)}"
+            f"a tangent or cotangent has the shape {np.shape(given)}, not {np.shape(leaf)}"
         )
     if isinstance(leaf, np.ndarray):
         return np.asarray(given, leaf.dtype)
@@ -173,9 +173,8 @@ def lanefold_recorded(fun, primals, has_aux):
 def fingerprint(leaf):
     """Its sum, and how far rounding may move that."""
     terms = np.where(np.isfinite(leaf), leaf, 0)
-    return float(np.sum(terms)), float(np.sum(abs(terms))) * float(
-        np.finfo(terms.dtype).eps
-    ) ** 0.25
+    share = float(np.finfo(terms.dtype).eps) ** 0.25
+    return float(np.sum(terms)), float(np.sum(abs(terms))) * share
 
 
 def lanefold_pulled_back(fun, record, has_aux, cotangent):
@@ -196,7 +195,7 @@ def lanefold_pulled_back(fun, record, has_aux, cotangent):
     for k in tuple(range(len(again))):
         if abs(again[k][0] - fingerprints[k][0]) > fingerprints[k][1] + 1e-9:
             raise RuntimeError(
-                "the function no longer gives what it gave `vjp`, so something that it reads has changed"
+                "the function gives another result than in `vjp`, so what it reads has changed"
             )
     return derivative_like(primals, conjugated(primals, slopes))
 

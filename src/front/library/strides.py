@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .creation import shape_of
-from .intrinsics import index, new_object, refuse, strided
+from .intrinsics import derivative_order, index, new_object, refuse, strided
 from .shapes import broadcast_subscripts
 
 
@@ -29,6 +29,8 @@ def numpy_lib_stride_tricks_as_strided(x, shape=None, strides=None, subok=False,
     (low, high), (lowest, highest) = reach(extents, steps), reach(x.shape, x.strides)
     if 0 not in extents and (x.size == 0 or low < lowest or high > highest):
         raise ValueError("in a kernel, as_strided cannot reach beyond the array that it is given")
+    if writeable and derivative_order() > 0:  # it may overlap itself
+        return strided(x, extents, steps, "under a derivative, a view from as_strided")
     return strided(x, extents, steps) if writeable else strided(x, extents, steps, "this view")
 
 
