@@ -54,7 +54,8 @@ Value may_overlap_itself(Value array) {
         Value covered = array.context().i64(array.type().bytes());
         for (size_t other = 0; other < strides.size(); ++other) {
             const Value own = abs(strides[other]);
-            if (other != axis) covered = covered + select(own <= step, own * (extents[other] - 1), 0);
+            if (other != axis)
+                covered = covered + select(own <= step, own * (extents[other] - 1), 0);
         }
         meets = meets | ((1 < extents[axis]) & (step < covered));
     }

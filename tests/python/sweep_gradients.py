@@ -45,7 +45,9 @@ def differences(function, arguments, way):
         value, (near, far) = at(0), [(at(h), at(-h)) for h in (STEP, 2 * STEP)]
         first = (near[0] - near[1]) / (2 * STEP), (far[0] - far[1]) / (4 * STEP)
         second = (sum(near) - 2 * value) / STEP**2, (sum(far) - 2 * value) / (2 * STEP) ** 2
-        is_smooth = abs(first[0] - first[1]) < 1e-8 * (1 + abs(first[0]))
+        # The sine of a huge number has a slope that no difference sees.
+        is_smooth = abs(value) < 1e6
+        is_smooth &= abs(first[0] - first[1]) < 1e-8 * (1 + abs(first[0]))
         is_smooth &= abs(second[0] - second[1]) < 1e-3 * (1 + abs(second[0]))
     return (float((4 * first[0] - first[1]) / 3), float(second[1])) if is_smooth else None
 

@@ -26,7 +26,8 @@ OF_A_COMPLEX = [
     """),
 ]
 OF_REALS = listed("""
-    np.float64(a) ** b; np.power(np.array([a]), b)[0]; math.pow(a, b); np.logaddexp(a, b); np.logaddexp2(a, b)
+    np.float64(a) ** b; np.power(np.array([a]), b)[0]; math.pow(a, b); np.logaddexp(a, b)
+    np.logaddexp2(a, b)
     math.hypot(a, b, 1); math.dist((a, 1), (b, 2)); np.sinc(np.float64(a)); np.arctan2(a, b)
     np.interp(a, [-1, 0, 1, 3], [b, b + 1, b + 2, b + 4]); np.linspace(a, b, 4)[1]; np.i0(a)
     np.linalg.norm(np.array([1, a, 3]), b); math.log(a, b); np.var(np.array([a, b])); a % b

@@ -10,7 +10,8 @@ from oracle import run_script
 from sweep_gradients import check_seed
 
 TIME_LOOPS = """garch_loss newton diffuse new_array_each_step two_steps_back swapped_grids wave
-    orbits recurrent_network whole_history soft_alignment elimination objects sizes_that_vary""".split()
+    orbits recurrent_network whole_history soft_alignment elimination objects
+    sizes_that_vary""".split()
 ON_THE_CPU = """rosenbrock pair_energy garch_loss spring_energy diffuse swapped_grids network_loss
     recursion lists_and_dicts filters shifted_views padded_stencil""".split()
 

@@ -30,7 +30,7 @@ def numpy_lib_stride_tricks_as_strided(x, shape=None, strides=None, subok=False,
     if 0 not in extents and (x.size == 0 or low < lowest or high > highest):
         raise ValueError("in a kernel, as_strided cannot reach beyond the array that it is given")
     if writeable and derivative_order() > 0:  # it may overlap itself
-        return strided(x, extents, steps, "under a derivative, a view from as_strided")
+        return strided(x, extents, steps, "a view from as_strided under a derivative")
     return strided(x, extents, steps) if writeable else strided(x, extents, steps, "this view")
 
 
