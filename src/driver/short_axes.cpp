@@ -11,7 +11,7 @@ namespace {
 
 using namespace ir;
 
-constexpr uint64_t longest_axis = 7;   // a longer loop fills a vector
+constexpr uint64_t longest_axis = 7;  // a longer loop fills a vector
 constexpr double much_data = 1 << 14;  // elements of one array
 constexpr uint64_t longest_stride = 1024;
 
@@ -61,9 +61,8 @@ ShortAxes::ShortAxes(const front::Invocation& invocation, Kernel& kernel) {
         const size_t lane = axis.array.first + axis.number;
         fix(lane);
         kernel.remarks.push_back(
-            {{},
-             fmt::format("compiled for a length of {} on axis {} of {}", axis.length, axis.number,
-                         parameters[axis.array.first - 1].name())});
+            {{}, fmt::format("compiled for a length of {} on axis {} of {}", axis.length, axis.number,
+                             parameters[axis.array.first - 1].name())});
         const size_t stride = lane + axis.array.rank - 1;
         if (axis.number == 0 || lanes[stride] > longest_stride) continue;
         strides_.emplace_back(stride, lanes[stride]);

@@ -96,9 +96,8 @@ Values build_in_turns(Builder& build, const Statement& gated, const Statement& b
 
         const Value is_calm = minimum(state[count], sampled - state[count]) * calm_share < sampled;
         state.resize(count);
-        state.insert(state.end(),
-                     {last, select(is_calm, context.i64(lengths.with_branches), 0),
-                      select(is_calm, context.i64(lengths.sample), lengths.with_gates)});
+        state.insert(state.end(), {last, select(is_calm, context.i64(lengths.with_branches), 0),
+                                   select(is_calm, context.i64(lengths.sample), lengths.with_gates)});
         return state;
     });
     build.last().position = gated.position;
