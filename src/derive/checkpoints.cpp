@@ -54,7 +54,7 @@ public:
         const auto save = [&](Value segment, const Values& now) {
             for (size_t k = 0; k < now.size(); ++k) build.store(saved_[k], {segment}, now[k]);
         };
-        const Values initial(loop_.initial().begin(), loop_.initial().end());
+        Values initial(loop_.initial().begin(), loop_.initial().end());
         const auto all_but_the_last = [&] {
             const Values after = build.loop(
                 context_.i64(0), count_ - 1, initial, [&](Value segment, const Values& before) {
