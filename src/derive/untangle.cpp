@@ -24,9 +24,8 @@ using namespace ir;
 constexpr int64_t elements_in_a_strip = 1 << 16;
 constexpr int64_t fewest_rows = 16;
 
-bool is_tangled(const Source& source, Nest& nest) {
+bool meets_another(const Statement& own, Nest& nest) {
     const Statement& innermost = nest.loop(nest.depth() - 1);
-    const Statement& own = source.addition;
     DependsOn moves(innermost.index());
     const auto is_moving = [&](const Statement& addition) {
         return std::ranges::any_of(addition.subscripts(), std::ref(moves));
@@ -39,12 +38,46 @@ bool is_tangled(const Source& source, Nest& nest) {
         }
         return false;
     };
-    bool meets_another = false;
+    bool meets = false;
     walk(innermost.body(), [&](const Statement& other) {
-        meets_another |= is_addition(other) && base_of(other).is(base_of(own)) &&
-                         is_moving(other) && is_shifted(other);
+        meets |= is_addition(other) && base_of(other).is(base_of(own)) && is_moving(other) &&
+                 is_shifted(other);
     });
-    return source.is_product || (meets_another && is_moving(own));
+    return meets && is_moving(own);
+}
+
+bool is_tangled(const Source& source, Nest& nest) {
+    return source.is_product || meets_another(source.addition, nest);
+}
+
+// Whether a subscript goes around the ends of its axis, as those of np.roll do.
+bool wraps(const Statement& addition, Nest& nest) {
+    ValueSet nodes;
+    for (const Value subscript : addition.subscripts()) collect(subscript, nodes);
+    for (size_t level = 0; level < nest.depth(); ++level) nodes.erase(nest.loop(level).index());
+    const auto is_read = [&](Value node) { return node.is(Op::Variable) && nest.varies(node); };
+    const auto turns = [&](Value subscript) {
+        return (subscript.is(Op::Select) || subscript.is(Op::Mod)) && nest.varies(subscript[0]);
+    };
+    return !nest.varies(addition.array()) && std::ranges::none_of(nodes, is_read) &&
+           std::ranges::any_of(addition.subscripts(), turns);
+}
+
+// Alone in a copy of the nest, it meets no other, and `split-borders` cuts that where it wraps.
+void repeat_alone(const Statement& addition, Nest& nest, Builder& build,
+                  ValueMap<Value> known = {}) {
+    if (known.size() < nest.depth()) {
+        const Statement& loop = nest.loop(known.size());
+        build.loop(loop.begin(), loop.end(), {}, [&](Value index, const Values&) {
+            known[loop.index()] = index;
+            return repeat_alone(addition, nest, build, known), Values{};
+        });
+        return;
+    }
+    Values parts;
+    for (const Value part : addition.operands)
+        parts.push_back(nest.rebuild(part, addition.gate(), known, build));
+    add_to_element(build, parts[0], {parts.begin() + 3, parts.end()}, parts[2]);
 }
 
 class Untangler {
@@ -139,6 +172,8 @@ private:
              movable_additions(innermost, static_cast<int>(nest.depth()))) {
             const std::optional<Source> source = source_for(place, nest);
             if (source && is_tangled(*source, nest)) sources.push_back(*source);
+            if (!source && wraps(place, nest) && meets_another(place, nest))
+                sources.push_back({place});  // with no axes
         }
         for (Source& source : sources)
             source.addition = merge_additions(innermost.body(), source.addition);
@@ -166,13 +201,16 @@ private:
         if (sources.empty()) return;
         Nest nest(head, path, pointers_);
         std::vector<Group> groups;
+        Statements alone;
         for (const Source& source : sources) {
-            if (!is_allowed({source}) || !nest.prepare(source.addition.stored(), source.is_product))
+            const bool is_alone = source.axes.empty();
+            if (!(is_alone ? source.addition.gate().is_true() : is_allowed({source})) ||
+                !nest.prepare(source.addition.stored(), source.is_product))
                 continue;
             std::erase_if(nest.loop(nest.depth() - 1).body().statements, [&](const Statement& s) {
                 return is_addition(s) && is_same_place(s, source.addition);
             });
-            join(source, groups);
+            is_alone ? alone.push_back(source.addition) : join(source, groups);
         }
         const auto carrier =
             std::ranges::find_if(groups, [](const Group& g) { return g[0].summed.empty(); });
@@ -183,6 +221,7 @@ private:
             moved.widest_row = moved.widest_row ? maximum(moved.widest_row, row) : row;
         for (auto group = groups.begin(); group != groups.end(); ++group)
             gather(*group, group == carrier ? riders : Statements(), nest, place);
+        for (const Statement& addition : alone) repeat_alone(addition, nest, place);
     }
 
     Context& context_;

@@ -545,3 +545,13 @@ def products_in_strips(a, b):
 @case(1.0)
 def at_a_tested_value(x):
     return x * x if x == 1.0 else x**2
+
+
+@case(uniform(4, 7), np.array([1, 5, 0, 2]))
+def periodic(u, shifts):
+    total, n = 0.0, u.shape[1]
+    for i in range(len(u)):
+        shift = shifts[i]
+        for j in range(n):
+            total += math.sin(u[i, j - 1] * u[i, (j + 1) % n] + u[i - 1, j] * u[i, (j + shift) % n])
+    return total
