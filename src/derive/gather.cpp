@@ -79,7 +79,7 @@ public:
     void run(const Statements& riders) {
         if (group_[0].summed.empty()) return run_side_by_side(riders);
         const Value amount = group_[0].addition.stored();
-        if (without_test_for_zero(amount).is(amount)) {
+        if (nest_.is_buffered(amount) || without_test_for_zero(amount).is(amount)) {
             for_each_place([&](const Values& at) { add(at, total_at(at, true)); });
             return;
         }

@@ -29,6 +29,7 @@ public:
     bool can_run_ahead();
     // If a buffer is larger than the arrays, gives its elements for one iteration of the head.
     ir::Value allocate(ir::Builder& build);
+    bool is_buffered(ir::Value value) const { return buffers_.contains(value); }
 
     // The amount in the iteration that `known` has the indices of, wherever the gate holds.
     ir::Value rebuild(ir::Value amount, ir::Value gate, ir::ValueMap<ir::Value>& known,

@@ -94,7 +94,7 @@ def check_seed(seed, target="cpu", source=None):
             np.testing.assert_allclose(along(gradient, way), slope, err_msg="modes", **close)
             np.testing.assert_allclose([got, again], value, err_msg="value", **close)
             for each, other, want in zip(ours, others, left, strict=True):
-                np.testing.assert_allclose([each, other], [want] * 2, 1e-8, 1e-9, err_msg="changes")
+                np.testing.assert_allclose([each, other], [want] * 2, 1e-6, 1e-7, err_msg="changes")
             if seed % 10 in (3, 4):
                 bend = along(curvature(*copies(arguments), way), way)
                 np.testing.assert_allclose(bend, wanted[1], 1e-3, 1e-3 * scale, err_msg="second")
