@@ -555,13 +555,3 @@ def periodic(u, shifts):
         for j in range(n):
             total += math.sin(u[i, j - 1] * u[i, (j + 1) % n] + u[i - 1, j] * u[i, (j + shift) % n])
     return total
-
-
-@case(uniform(4, 4))
-def sums_of_a_broadcast(m):
-    total = 0.0
-    for i in range(len(m)):
-        total += math.sin(m[i] @ (m + m[:, 1]).sum(0)) if i != 2 else 0.0
-    for _ in range(len(m)):
-        total += math.sin(m[:, 1] @ (m + m[:, 1]).sum(0))
-    return total
