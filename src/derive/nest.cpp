@@ -1,6 +1,7 @@
 #include "derive/nest.h"
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 #include "derive/additions.h"
@@ -173,6 +174,8 @@ Value Nest::rebuild(Value amount, Value gate, ValueMap<Value>& known, Builder& b
         return known[amount] = build.load(buffer->second, parts, gate);
     }
     const bool is_read = amount.is(Op::Variable);
+    if (is_read && !cuts_.empty() && written_.contains(loads_.at(amount).family))
+        throw std::logic_error("a gather would read what its nest has overwritten");
     for (const Value operand : is_read ? loads_.at(amount).operands : amount.operands())
         parts.push_back(rebuild(operand, gate, known, build));
     if (!is_read) return known[amount] = remake(amount, parts);

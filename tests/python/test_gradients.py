@@ -32,7 +32,7 @@ def test_checkpoints(name, monkeypatch):
     check(*CASES[name], forward=False, target="interpreter")
 
 
-@pytest.mark.parametrize("seed", [*range(1, 21), 211, 2190])
+@pytest.mark.parametrize("seed", [*range(1, 21), 211, 2190, 4015])
 def test_random_kernels(seed):
     assert check_seed(seed, "interpreter" if seed % 8 else "cpu")
 
