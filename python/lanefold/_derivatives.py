@@ -28,7 +28,7 @@ def _options_for(fun: object, options: dict[str, Any]) -> dict[str, Any]:
     """A kernel hands its own options on."""
     if not callable(fun):
         raise TypeError(f"only a function has a derivative, not a {type(fun).__name__}")
-    inherited = dict(vars(fun)["_options"]) if isinstance(fun, Kernel) else {}
+    inherited: dict[str, Any] = dict(vars(fun)["_options"]) if isinstance(fun, Kernel) else {}
     if "target" in options:
         inherited.pop("device", None)
     return inherited | options
