@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "analysis/facts.h"
+#include "analysis/magnitude.h"
 #include "ir/operations.h"
 #include "ir/walk.h"
 #include "simplify/invariant_loads.h"
@@ -20,6 +21,7 @@ namespace lanefold::simplify {
 namespace {
 
 using analysis::Facts;
+using analysis::looks_like_extent;
 using analysis::Polynomial;
 using ir::Block;
 using ir::Kind;
@@ -96,13 +98,14 @@ public:
             for (const Value sum : nodes) {
                 if (!sum.is(Op::Add) || !follows_(sum)) continue;
                 for (const Value term : sum.operands()) {
-                    if (term.is(Op::Variable) && is_extent(term) && !follows_(term))
+                    if (term.is(Op::Variable) && looks_like_extent(term) && !follows_(term))
                         sizes_.try_emplace(term, small_sample);
                 }
             }
             const bool is_window = follows_(tap->end() - tap->begin());
             for (const Value variable : variables_in(tap->end() - tap->begin())) {
-                if (!is_window || !is_extent(variable)) sizes_.try_emplace(variable, small_sample);
+                if (!is_window || !looks_like_extent(variable))
+                    sizes_.try_emplace(variable, small_sample);
             }
             loops_[tap->index()] = tap;
         }
@@ -149,10 +152,20 @@ private:
             return middles_[variable] = middle;
         }
         if (const auto size = sizes_.find(variable); size != sizes_.end()) return size->second;
-        return is_extent(variable) ? large_sample : small_sample;
+        return looks_like_extent(variable) ? large_sample : small_sample;
     }
 
-    static bool is_extent(Value variable) { return variable.promise().max == ir::max_extent; }
+    // Whether a gap shrinks as the loop runs, from the length of an array that the loop does not
+    // run over. That array is long enough for most of the loop, at any stride.
+    bool is_room_in_an_array(const Polynomial& gap) const {
+        return gap.coefficient_of(loop_.index()).as_constant() < 0 &&
+               std::ranges::any_of(
+                   gap.atoms(),
+                   [&](Value atom) {
+                       return looks_like_extent(atom) && !sizes_.contains(atom) &&
+                              gap.coefficient_of(atom) == 1;
+                   });
+    }
 
     bool is_wrap(Value node) const {
         return std::ranges::any_of(wraps_,
@@ -224,8 +237,10 @@ private:
         if (slope == 0 || !gap.is_valid()) return;
         const auto at_middle = sample(gap.to_value(context));
         if (!at_middle) return;
-        const bool is_lower = (*at_middle >= 0) == (slope > 0);
-        gap = over_taps(*at_middle >= 0 ? gap : -gap - 1);
+        const bool holds =
+            is_room_in_an_array(gap) || (*at_middle >= 0 && !is_room_in_an_array(-gap));
+        const bool is_lower = holds == (slope > 0);
+        gap = over_taps(holds ? gap : -gap - 1);
         const Polynomial rest = gap.without(loop_.index());
         const Values atoms = rest.atoms();
         if (!rest.is_valid() || std::any_of(atoms.begin(), atoms.end(), std::ref(varies_)) ||
@@ -242,7 +257,7 @@ private:
         const bool is_short = sample(width) <= max_border_width &&
                               std::all_of(variables.begin(), variables.end(), [&](Value variable) {
                                   return !loops_.contains(variable) &&
-                                         (is_extent(variable) || sizes_.contains(variable));
+                                         (looks_like_extent(variable) || sizes_.contains(variable));
                               });
         if (is_short || may_be_long)
             add(is_lower ? lower : upper, Polynomial::of(cut), is_lower, is_short);

@@ -22,6 +22,7 @@ RACE = cases.LOOPS + cases.ARRAYS
 EMULATED = ["cortex-m55", "sve-128", "sve-384", "sve-2048", "rvv-128", "rvv-1024", "neon"]
 HAS_AVX512 = "avx512vl" in pathlib.Path("/proc/cpuinfo").read_text()
 OTHERS = ["cortex-m4", "cortex-m85", "x86-64-v2", "x86-64-v3", *["x86-64-v4"] * HAS_AVX512]
+SMALL_BOARDS = ["cortex-m0plus", "cortex-m7", "cortex-m33", "cortex-m52", "rv32imc"]
 # `LANEFOLD_SWEEP=20` tries twenty times the random kernels, and the race on every target.
 SWEEP = int(os.environ.get("LANEFOLD_SWEEP", "1"))
 
@@ -31,9 +32,9 @@ def compiled(tmp_path_factory):
     """Compiles each (file, kernel, signature, math, is eager) once for a target."""
 
     @functools.cache
-    def one(target, file, name, signature, math, is_eager):
+    def one(target, file, name, signature, math, is_eager, *more):
         environment = {**os.environ, "LANEFOLD_EAGER_SCHEDULE": str(int(is_eager))}
-        flags = ("--signature", signature, "--math", math)
+        flags = ("--signature", signature, "--math", math, *more)
         return compile_kernel(
             file, name, target, folder / str(next(numbers)), *flags, env=environment
         )
@@ -51,11 +52,16 @@ def signature_of(arguments):
 
 
 def run_all(platform, calls, folder):
-    where, results = PLATFORMS[platform], []
-    for first in range(0, len(calls), 2000 // SWEEP):  # a sweep would not fit the board's memory
-        batch = calls[first:][: 2000 // SWEEP]
-        results += execute(link(batch, where, folder), batch, where)
-    return results
+    """In batches whose arrays fit the smallest board's memory."""
+    where, batches, room = PLATFORMS[platform], [], 0
+    for call in calls:
+        size = 1000 + sum(high - low for low, high in call.blocks)
+        if size > room:
+            batches.append([])
+            room = 8 << 20
+        batches[-1].append(call)
+        room -= size
+    return [got for batch in batches for got in execute(link(batch, where, folder), batch, where)]
 
 
 def assert_same_in_c(got, want, rtol=0.0):
@@ -67,6 +73,8 @@ def assert_same_in_c(got, want, rtol=0.0):
             assert_same_in_c(got_item, want_item, rtol)
     elif type(got) in (np.int64, np.float64):  # which also hold a number of varying type
         assert_same(got, type(got)(want), rtol)
+    elif type(want) in (int, float):  # an accumulator that has the type of a loop which never ran
+        assert got == want
     else:
         assert_same(got, np.bool(want) if type(want) is bool else want, rtol)
 
@@ -93,7 +101,7 @@ def race_calls(number):
     return calls
 
 
-@pytest.mark.parametrize("platform", EMULATED + OTHERS)
+@pytest.mark.parametrize("platform", EMULATED + OTHERS + SMALL_BOARDS * (SWEEP > 1))
 def test_the_race_kernels(platform, compiled, tmp_path):
     numbers = range(len(RACE))
     if platform in OTHERS and SWEEP == 1:
@@ -184,9 +192,18 @@ def random_kernels(tmp_path_factory):
     return kernels
 
 
-@pytest.mark.parametrize("platform", EMULATED + OTHERS[:1] + OTHERS[1:] * (SWEEP > 1))
+@pytest.mark.parametrize(
+    "platform", EMULATED + SMALL_BOARDS + OTHERS[:1] + OTHERS[1:] * (SWEEP > 1)
+)
 def test_random_kernels(platform, compiled, random_kernels, tmp_path):
-    kernels = compiled(PLATFORMS[platform].target, [request for request, _ in random_kernels])
+    is_small = platform in SMALL_BOARDS
+    if is_small and SWEEP == 1:
+        random_kernels = random_kernels[SMALL_BOARDS.index(platform) % 3 :: 3]
+    requests = [
+        (*request, *["--small"] * (is_small and k % 2))
+        for k, (request, _) in enumerate(random_kernels)
+    ]
+    kernels = compiled(PLATFORMS[platform].target, requests)
     expected = [
         (kernel, *make(), want, memory)
         for kernel, (_, calls) in zip(kernels, random_kernels, strict=True)
@@ -216,7 +233,7 @@ def functions_of(x, y, out):
     return np.sum(x * y)
 
 
-@pytest.mark.parametrize("platform", EMULATED + OTHERS[:1])
+@pytest.mark.parametrize("platform", EMULATED + OTHERS[:1] + SMALL_BOARDS[:2])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_reproducible_math_has_the_hosts_bits(platform, dtype, compiled, tmp_path):
     x, y = np.random.default_rng(1).uniform(-8, 8, (2, 1003)).astype(dtype)
@@ -239,7 +256,7 @@ def halves(h, x, narrow, wide):
     wide[:] = h * h + h
 
 
-@pytest.mark.parametrize("platform", EMULATED + OTHERS)
+@pytest.mark.parametrize("platform", EMULATED + OTHERS + SMALL_BOARDS[-1:])
 def test_halves_round_as_numpys(platform, compiled, tmp_path):
     h = np.arange(0, 2**16, 13, np.uint16).view(np.float16)
     x = (h.astype(np.float32).view(np.uint32) + np.resize(np.uint32([0, 4095, 4096]), len(h))).view(

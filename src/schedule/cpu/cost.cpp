@@ -21,6 +21,7 @@ constexpr double instructions_in_flight = 96;
 constexpr double mispredicted_share = 3;  // cycles that a data-dependent branch loses on average
 // On Cortex-M, which also needs a register for the pointer of each.
 constexpr double most_scalar_sums = 4;
+constexpr double round_length = 32;
 
 bool is_in_line(Motion motion) {
     return motion == Motion::Contiguous || motion == Motion::Skipping;
@@ -51,7 +52,8 @@ public:
         for (int child : loop.children) {
             const Estimate inner = run(child);
             // Some lane nearly always takes a branch.
-            body.cycles += inner.cycles * (in_lanes(nest_[child].diverges_in) ? 1 : nest_[child].share);
+            body.cycles +=
+                inner.cycles * (in_lanes(nest_[child].diverges_in) ? 1 : nest_[child].share);
             if (inner.hottest > body.hottest) body = {body.cycles, inner.bound, inner.hottest};
         }
         const double steps = steps_of(number);
@@ -224,9 +226,12 @@ private:
         const Price price = price_of(value, machine_);
         const Type widest =
             value[0].type().bytes() > value.type().bytes() ? value[0].type() : value.type();
-        const bool is_split =
-            in_lanes(varies_in) && (price.is_lane_by_lane || !fits_a_lane(widest) ||
-                                    (machine_.has_scalar_operands && price.divide > 0));
+        // Helium converts the even or the odd float16 of a register, which `vst2` and `vld2` sort.
+        const bool is_by_halves =
+            tile_.lanes == 8 && (value.is(Op::FromHalf) || value.is(Op::ToHalf));
+        const bool is_split = in_lanes(varies_in) &&
+                              (price.is_lane_by_lane || !(fits_a_lane(widest) || is_by_halves) ||
+                               (machine_.has_scalar_operands && price.divide > 0));
         const double count =
             copies_of(varies_in) * (is_split ? tile_.lanes : registers_for(widest, varies_in));
         // Scalar integers have ports of their own.
@@ -352,6 +357,9 @@ private:
                 tile_.copies * std::max(1, tile_.lanes * 8 / machine_.vector_bytes) * 2 +
                 step.registers / 2;
             step.simple += 4 * tile_.copies + 2;
+            // Without mask registers, a blend sets each result aside in each step.
+            if (!machine_.has_mask_registers && !machine_.folds_tails())
+                step.simple += 4.0 * tile_.copies * static_cast<double>(loop.accumulators.size());
         }
         // What rows share stays in registers while the rows go by.
         if (tile_.rows > 1 &&
@@ -380,11 +388,12 @@ private:
         const auto is_temporary = [&](const Operation& operation) {
             return !operation.value.is(Op::Fma);
         };
-        // Copies advance together, so each has its own temporaries.
+        // Copies advance together, so each has its own temporaries, but not in frugal_order_of.
+        const int together = machine_.has_caches ? tile_.copies * tile_.rows : 1;
         const auto temporaries =
             std::count_if(loop.operations.begin(), loop.operations.end(), is_temporary);
-        step.registers += 1 + std::min<long>(2, temporaries / 2) +
-                          std::min<long>(3, temporaries / 5) * tile_.copies * tile_.rows;
+        step.registers +=
+            1 + std::min<long>(2, temporaries / 2) + std::min<long>(3, temporaries / 5) * together;
     }
 
     double steps_of(int number) const {
@@ -401,12 +410,19 @@ private:
                          : number == tile_.jam_loop  ? tile_.rows
                                                      : 1;
         if (size == 1) return loop.trips;
-        if (!loop.has_constant_trips)
-            return loop.trips / size + (number == tile_.vector_loop ? 0.3 : 0.1);
         // What is left over runs in smaller steps, each at least half the price of a whole one.
         const int smaller = number == tile_.vector_loop ? tile_.lanes : 1;
-        return std::floor(loop.trips / size) + std::ceil(std::fmod(loop.trips, size) / smaller) *
-                                                   std::max(0.5, 1.5 * smaller / size);
+        const auto steps_for = [&](double trips) {
+            return std::floor(trips / size) + std::ceil(std::fmod(trips, size) / smaller) *
+                                                  std::max(0.5, 1.5 * smaller / size);
+        };
+        if (loop.has_constant_trips) return steps_for(loop.trips);
+        if (number != tile_.vector_loop) return loop.trips / size + 0.1;
+        // The channels and blocks of firmware are few, and mostly a power of two.
+        return (machine_.has_caches || loop.trips < 2 * round_length
+                    ? loop.trips / size
+                    : steps_for(round_length) * loop.trips / round_length) +
+               0.3;
     }
 
     double entry_cycles(int number) const {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "analysis/divergence.h"
+#include "analysis/magnitude.h"
 #include "ir/placement.h"
 #include "schedule/cpu/cost.h"
 #include "schedule/cpu/panels.h"
@@ -78,11 +79,8 @@ private:
     bool is_read_from_data(const Statement& loop) {
         ValueSet nodes;
         for (Value bound : {loop.begin(), loop.end()}) collect(bound, nodes);
-        const auto is_extent = [](Value node) {
-            return node.is(Op::Variable) && node.promise().max == max_extent;
-        };
         return (loaded_(loop.begin()) || loaded_(loop.end())) &&
-               (loop.end().is(Op::Min) || std::ranges::none_of(nodes, is_extent));
+               (loop.end().is(Op::Min) || std::ranges::none_of(nodes, analysis::looks_like_extent));
     }
 
     void estimate_trips(Loop& loop) {

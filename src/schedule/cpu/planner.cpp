@@ -101,16 +101,7 @@ private:
     bool has_one_mask(int loop) const {
         const target::Predication predication = settings_.machine.predication;
         return predication == target::Predication::VectorLength ||
-               (predication == target::Predication::ElementCount && nest_[loop].children.empty() &&
-                !only_converts_floats(nest_[loop]));
-    }
-
-    // There the loop's upkeep is a quarter of all.
-    bool only_converts_floats(const Loop& loop) const {
-        const auto converts = [](const Operation& operation) {
-            return operation.value.is(Op::FromHalf) || operation.value.is(Op::ToHalf);
-        };
-        return !settings_.small_code && loop.operations.size() == 1 && converts(loop.operations[0]);
+               (predication == target::Predication::ElementCount && nest_[loop].children.empty());
     }
 
     void consider(int root, const Tile& tile, Option& best) {
@@ -210,10 +201,13 @@ private:
         const Loop& own = nest_[loop];
         if (wanted_ == nullptr && is_always_small(loop, binding)) return;
         const Tile tile = binding.tile_around(nest_, loop);
-        const bool is_short = own.has_constant_trips && own.trips < 8 &&
-                              std::ranges::any_of(nest_.within(loop), [&](int inner) {
-                                  return inner != loop && nest_[inner].freedom.against_threads.empty();
-                              });
+        const bool is_short =
+            own.has_constant_trips && own.trips < 8 &&
+            std::ranges::any_of(
+                nest_.within(loop),
+                [&](int inner) {
+                    return inner != loop && nest_[inner].freedom.against_threads.empty();
+                });
         const bool is_in_tile = tile.vector_loop >= 0 || tile.jam_loop >= 0;
         const bool is_wanted =
             wanted_ != nullptr ? (wanted_->threaded & only(loop)) != 0 : !is_short || is_in_tile;
