@@ -12,12 +12,6 @@ using Family = Pointers::Family;
 
 constexpr int64_t bytes_of_an_unknown_array = 4096;
 
-// Tests shrink it, so that short loops meet the code for long ones.
-double budget() {
-    const char* given = std::getenv("LANEFOLD_TAPE_BYTES");
-    return given != nullptr ? std::strtod(given, nullptr) : tape_budget;
-}
-
 const Statement* allocation_of(Value pointer, const Block& body) {
     const auto found = std::ranges::find_if(body.statements, [&](const Statement& statement) {
         return statement.is(Kind::Allocate) && statement.results[0].is(pointer);
@@ -57,14 +51,26 @@ public:
 
     void run_forward(Builder& build) {
         allocate(build);
-        const Values initial(loop_.initial().begin(), loop_.initial().end());
-        build.loop(context_.i64(0), count_, initial, [&](Value segment, const Values& before) {
-            when(build, segment < count_ - 1, [&] { copy_state(build, segment, true); });
-            for (size_t k = 0; k < before.size(); ++k) build.store(saved_[k], {segment}, before[k]);
-            return append(build, loop_, segment, before);
-        });
+        const auto save = [&](Value segment, const Values& now) {
+            for (size_t k = 0; k < now.size(); ++k) build.store(saved_[k], {segment}, now[k]);
+        };
+        Values initial(loop_.initial().begin(), loop_.initial().end());
+        const auto all_but_the_last = [&] {
+            const Values after = build.loop(
+                context_.i64(0), count_ - 1, initial, [&](Value segment, const Values& before) {
+                    copy_state(build, segment, true);
+                    save(segment, before);
+                    return append(build, sweeps_.untaped, segment, before);
+                });
+            build.last().derived = true;
+            save(count_ - 1, after);
+            return after;
+        };
+        build.branch(1 < count_, all_but_the_last, [&] { return initial; });
+        build.last().rare = true;
+        std::ranges::transform(loop_.results, build.last().results.begin(), fresh_like);
+        append(build, loop_, count_ - 1, Values(build.last().results));
         build.last().results = loop_.results;
-        build.last().derived = true;
     }
 
     void run_backward(Builder& build) {
@@ -93,7 +99,7 @@ private:
         const Value each = real(maximum(sweeps_.bytes_per_iteration + passed_on, 1));
         const Value best =
             cast(Scalar::I64, minimum(sqrt(real(trips) * real(state_bytes) / each), real(trips)));
-        length_ = maximum(select(real(trips) * each <= budget(), trips, best), 1);
+        length_ = maximum(select(real(trips) * each <= tape_budget(), trips, best), 1);
         count_ = ceildiv(trips, length_);
         for (Statement& tape : sweeps_.tapes) {
             Substitution sized;
@@ -116,6 +122,7 @@ private:
 
     static void when(Builder& build, Value condition, const std::function<void()>& fill) {
         build.branch(condition, [&] { return fill(), Values{}; }, {});
+        build.last().rare = true;  // a short loop then compiles none of it
     }
 
     // The last segment is a full one, since it is the one that runs only once.
@@ -188,6 +195,12 @@ private:
 };
 
 }  // namespace
+
+double tape_budget() {
+    constexpr double usual = 16 << 20;
+    const char* given = std::getenv("LANEFOLD_TAPE_BYTES");
+    return given != nullptr ? std::strtod(given, nullptr) : usual;
+}
 
 State state_of(const Statement& loop, Overwrites& overwrites, Edges& edges,
                const ValueMap<Scalar>& shadows) {

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "derive/additions.h"
 #include "derive/loops.h"
 #include "derive/reverse.h"
-#include "ir/text.h"
 #include "simplify/passes.h"
 
 namespace lanefold::derive {
@@ -71,8 +71,8 @@ void refuse_stored_pointers(const Block& body) {
 
 class Expansion {
 public:
-    Expansion(Kernel& kernel, bool has_heap)
-        : kernel_(kernel), context_(*kernel.context), has_heap_(has_heap) {}
+    Expansion(Kernel& kernel, Memory memory)
+        : kernel_(kernel), context_(*kernel.context), memory_(memory) {}
 
     void run() {
         expand(kernel_.body, false);
@@ -135,7 +135,7 @@ private:
                 region.body.yields.begin() + ptrdiff_t(request.output_count)};
     }
 
-    static void prepare_for_reversal(Kernel& region, const Request& request) {
+    void prepare_for_reversal(Kernel& region, const Request& request) const {
         const auto with_analyses = [&](const auto& step) {
             Overwrites overwrites(region);
             return step(region,
@@ -145,6 +145,8 @@ private:
         };
         if (with_analyses(straighten_loops)) simplify_all(region);
         if (unrotate_loops(region)) simplify_all(region);
+        if (memory_ != Memory::Heap && settle_arrays(region)) simplify_all(region);
+        with_analyses(straighten_loops);  // simplifying may have parted an exit from its yields
         with_analyses(copy_reused_operands);
     }
 
@@ -162,13 +164,15 @@ private:
         Edges edges(request, region, sizes_);
         Tangents tangents(activity, pointers, is_forward, is_nested);
         const Values entered = edges.enter(build);
-        edges.make_shadows(build, region, activity, pointers, tangents);
+        Block shadows;
+        Builder ahead(context_, shadows);
+        edges.make_shadows(ahead, region, activity, pointers, tangents, memory_);
         for (size_t k = 0; k < request.tangents.size(); ++k) {
             const Value tangent = request.tangents[k];
             const Value variable = request.variables[k];
             if (!tangent.is(Op::Array)) tangents.set(variable, tangent);
             if (tangent.is(Op::Array))
-                copy_elements(build, tangent, dense_like(request.inputs[k], tangents.of(variable)));
+                copy_elements(ahead, tangent, dense_like(request.inputs[k], tangents.of(variable)));
         }
         for_each_body(region, [&](Block& body) {
             walk(body, [&](Statement& call) {
@@ -180,13 +184,15 @@ private:
         Values derivatives = is_forward ? outputs : request.variables;
         if (!is_forward)
             derivatives = add_reverse_sweep(region, derivatives, activity, tangents, edges,
-                                            {is_nested, has_heap_});
+                                            {is_nested, memory_});
         for (size_t k = 0; k < derivatives.size(); ++k) {
             const Value of = is_forward ? outputs[k] : request.variables[k];
             if (is_forward || of.type().is_pointer()) derivatives[k] = tangents.of(of);
         }
         std::ranges::copy(derivatives,
                           region.body.yields.begin() + ptrdiff_t(request.output_count));
+        extend(shadows.statements, region.body.statements);
+        region.body.statements = std::move(shadows.statements);
         finish(region, is_nested);
 
         context_.position = position;
@@ -202,9 +208,13 @@ private:
             if (!is_nested) remove_surrogates(body);
             tidy(body, region.context);
         });
-        untangle(region);
-        lower_additions(region);
-        if (!has_heap_) refuse_stored_pointers(region.body);
+        untangle(region, is_nested);
+        for_each_body(region, [&](Block& body) {
+            prune(body, region.context);
+            skip_zeroing(body);
+            lower_additions(body, context_);
+        });
+        if (memory_ != Memory::Heap) refuse_stored_pointers(region.body);
     }
 
     Values put_back(Kernel region, Substitution& names, Block& block) {
@@ -221,16 +231,13 @@ private:
 
     Kernel& kernel_;
     Context& context_;
-    bool has_heap_;
+    Memory memory_;
     ValueMap<Value> sizes_;
     std::set<int> open_;  // the functions that are being expanded
 };
 
 }  // namespace
 
-void differentiate(Kernel& kernel, bool has_heap) {
-    Expansion(kernel, has_heap).run();
-    if (getenv("GD")) puts(print(kernel).c_str());
-}
+void differentiate(Kernel& kernel, Memory memory) { Expansion(kernel, memory).run(); }
 
 }  // namespace lanefold::derive

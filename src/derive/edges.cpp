@@ -1,4 +1,5 @@
 #include "derive/edges.h"
+#include "simplify/memory.h"
 
 #include <algorithm>
 #include <utility>
@@ -42,6 +43,25 @@ Value overlap(Value a, Value b) {
     return maximum(a_low, b_low + gap) < minimum(a_end, b_end + gap);
 }
 
+// Unless each axis steps over all that those of shorter strides cover.
+Value may_overlap_itself(Value array) {
+    const auto extents = extents_of(array);
+    const auto strides = strides_of(array);
+    Value meets = array.context().boolean(false);
+    if (simplify::is_dense(array)) return meets;
+    for (size_t axis = 0; axis < strides.size(); ++axis) {
+        const Value step = abs(strides[axis]);
+        Value covered = array.context().i64(array.type().bytes());
+        for (size_t other = 0; other < strides.size(); ++other) {
+            const Value own = abs(strides[other]);
+            if (other != axis)
+                covered = covered + select(own <= step, own * (extents[other] - 1), 0);
+        }
+        meets = meets | ((1 < extents[axis]) & (step < covered));
+    }
+    return meets & (0 < bytes_in(array));
+}
+
 Value is_dense(Value array) {
     const auto wanted = strides_of(dense_like(array, array[0]));
     Value holds = array.context().boolean(true);
@@ -50,6 +70,10 @@ Value is_dense(Value array) {
             holds = holds & (eq(own, wanted[axis]) | (extents_of(array)[axis] <= 1));
     }
     return holds;
+}
+
+bool has_any_strides(Value array) {
+    return std::ranges::any_of(strides_of(array), [](Value v) { return v.is(Op::Variable); });
 }
 
 }  // namespace
@@ -62,6 +86,8 @@ Edges::Edges(const Request& request, const Kernel& region, const ValueMap<Value>
         arrays_[request.variables[k]] = {dense_like(request.inputs[k], request.variables[k])};
     }
     for (const Value array : request.arrays) add_once(arrays_[base_of(array[0])], array);
+    for (const Values* arrays : {&request.inputs, &request.arrays})
+        writable_.insert(arrays->begin(), arrays->end());
 
     Pointers pointers(region.body, &region.functions);
     DependsOn is_inner(defined_within({.blocks = {{{}, region.body.statements}}}));
@@ -88,6 +114,7 @@ Edges::Edges(const Request& request, const Kernel& region, const ValueMap<Value>
     };
     walk(region.body, [&](const Statement& statement) {
         follow(statement);
+        if (statement.is(Kind::Store)) writable_.insert(statement.array());
         if (statement.is_access() && !is_inner(statement.array()) &&
             !inputs_.contains(base_of(statement)))
             add_once(arrays_[base_of(statement)], statement.array());
@@ -111,6 +138,9 @@ void Edges::check_overlaps(Builder& build) {
     for (const Value target : touched_) {
         if (!written_.contains(target)) continue;
         Value meets = build.context().boolean(false);
+        for (const Value array : arrays_of(target)) {
+            if (writable_.contains(array)) meets = meets | may_overlap_itself(array);
+        }
         for (const Value other : touched_) {
             if (other.is(target)) continue;
             for (const Value a : arrays_of(target)) {
@@ -126,7 +156,7 @@ void Edges::check_overlaps(Builder& build) {
         if (!meets.is_false())
             build.check(~meets, Error::Value,
                         "a kernel cannot differentiate a write to an array that may share memory "
-                        "with another; pass a copy");
+                        "with another, or with itself; pass a copy");
     }
     build.context().position = outer;
 }
@@ -175,7 +205,7 @@ Value Edges::shadow_for(Builder& build, Value given) {
 }
 
 void Edges::make_shadows(Builder& build, const Kernel& region, const Activity& activity,
-                         Pointers& pointers, Tangents& tangents) {
+                         Pointers& pointers, Tangents& tangents, Memory memory) {
     std::map<Pointers::Family, Position> blamed;
     std::map<uint64_t, std::set<Pointers::Family>> holders;  // from outside, by the class of memory
     const auto follow = [&](const Statement& access) {
@@ -210,6 +240,12 @@ void Edges::make_shadows(Builder& build, const Kernel& region, const Activity& a
             tangents.set(table, build.allocate(build.context().i64(bytes), true));
         }
         for (const Value given : Values(pointers[family].given)) {
+            if (memory == Memory::Workspace && !inputs_.contains(given) &&
+                std::ranges::any_of(arrays_[given], has_any_strides))
+                throw Refusal{refusal(family).position,
+                              "a C header cannot state the room for this array's derivatives, "
+                              "since its strides may be any",
+                              "give it a type such as lf.f64[::1] or lf.f64[8, 8], or use a copy"};
             const Value shadow = shadow_for(build, given);
             if (!shadow) throw refusal(family);
             tangents.set(given, shadow);

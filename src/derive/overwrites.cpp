@@ -1,6 +1,7 @@
 #include "derive/overwrites.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "analysis/polynomial.h"
 #include "derive/derive.h"
@@ -153,6 +154,13 @@ bool Overwrites::is_first_write(const Statement& store) {
     return true;
 }
 
+bool Overwrites::is_only_write(const Statement& store) {
+    const Touch own = touch_of(store);
+    return is_first_write(store) && std::ranges::none_of(writes_, [&](const Touch& write) {
+               return write.statement != &store && write.family == own.family;
+           });
+}
+
 bool Overwrites::are_apart(const Statement& loop,
                            const std::function<Use(const Statement&)>& use_of) {
     DependsOn is_inner(defined_within(loop));
@@ -193,6 +201,18 @@ bool Overwrites::may_write(const Statement& statement, const Statement& load) {
         for (const Touch& write : writes_of(part)) found |= may_alias(write, touch_of(load));
     });
     return found;
+}
+
+int Overwrites::loops_that_spare(const Statement& load) {
+    const std::vector<Step>& path = places_.at(&load).path;
+    int count = 0;
+    for (const Step& step : path | std::views::reverse) {
+        if (!step.owner->is_loop()) continue;
+        if (may_write(*step.owner, load) || DependsOn(defined_within(*step.owner))(base_of(load)))
+            break;
+        ++count;
+    }
+    return count;
 }
 
 bool Overwrites::is_visible(Value allocation, const Statement& from) const {

@@ -15,12 +15,15 @@ public:
     bool is_stable(ir::Value loaded) const { return stable_.contains(loaded); }
     // The element was not written before, since its array was allocated.
     bool is_first_write(const ir::Statement& store);
+    bool is_only_write(const ir::Statement& store);  // nor is it written later
     // What one iteration writes, no other touches, unless both only add to it.
     enum class Use : uint8_t { None, Adds, Any };
     bool are_apart(const ir::Statement& loop,
                    const std::function<Use(const ir::Statement&)>& use_of);
     // The load is in the statement, and its pointer from before it.
     bool may_write(const ir::Statement& statement, const ir::Statement& load);
+    // How many of the loops around a load, from the innermost, do not write its array.
+    int loops_that_spare(const ir::Statement& load);
 
     bool is_visible(ir::Value allocation, const ir::Statement& from) const;
     bool comes_after(ir::Value allocation, const ir::Statement& statement) const;

@@ -4,92 +4,20 @@
 
 #include <algorithm>
 #include <ranges>
+#include <stdexcept>
 #include <utility>
 
+#include "derive/additions.h"
 #include "derive/checkpoints.h"
+#include "derive/loops.h"
 #include "derive/rules.h"
+#include "derive/scope.h"
 #include "derive/updates.h"
 
 namespace lanefold::derive {
 namespace {
 
 using namespace ir;
-
-struct ById {
-    bool operator()(Value a, Value b) const { return a.id() < b.id(); }
-};
-using Adjoints = std::map<Value, Value, ById>;
-
-// The adjoints of one block's values. Values float, so each waits for the reverse of the statement
-// after which it could first be computed: by then all its users have added to it.
-class Scope {
-public:
-    Scope(const Block& block, const Activity& activity, bool is_nested)
-        : activity_(activity), is_nested_(is_nested) {
-        for (const Value argument : block.arguments) levels_[argument] = 1;
-        for (size_t k = 0; k < block.statements.size(); ++k) {
-            for (const Value result : block.statements[k].results) levels_[result] = k + 2;
-        }
-    }
-
-    void add(Value value, Value adjoint) {
-        if (!adjoint || adjoint.as_float() == 0 || !activity_.is_active(value)) return;
-        post_order(
-            value, [&](Value node) { return levels_.contains(node); },
-            [&](Value node) {
-                size_t level = 0;
-                for (const Value operand : node.operands())
-                    level = std::max(level, levels_.at(operand));
-                levels_[node] = level;
-            });
-        auto& [own, sum] = pending_[{levels_.at(value), value.id()}];
-        own = value, sum = plus(sum, adjoint);
-    }
-
-    void reach_statement(size_t index) { settle(index + 2); }
-    Value of(Value variable) { return settled_[variable]; }  // null for zero
-
-    // Those of the block's arguments, and of the values from outside it.
-    Adjoints finish(bool is_outermost) {
-        settle(is_outermost ? 0 : 1);
-        Adjoints all;
-        for (const auto& [variable, sum] : settled_) {
-            if (sum && levels_.at(variable) <= 1) all[variable] = sum;
-        }
-        for (const auto& [order, entry] : pending_) all[entry.first] = entry.second;
-        return all;
-    }
-
-private:
-    void settle(size_t level) {
-        while (!pending_.empty() && pending_.rbegin()->first.first >= level) {
-            const auto [node, sum] = pending_.extract(std::prev(pending_.end())).mapped();
-            if (node.is(Op::Variable)) settled_[node] = sum;
-            const Position outer = std::exchange(node.context().position, node.position());
-            const Care care{activity_.may_be_dropped(node) && !multiplies_matrices(node),
-                            activity_.is_under_root(node), is_nested_};
-            for (size_t k = 0; k < node.operands().size(); ++k) {
-                if (activity_.is_active(node[k]) && passes_through(node, k))
-                    add(node[k], cast(node[k].type().scalar, times_slope(sum, node, k, care)));
-            }
-            node.context().position = outer;
-        }
-    }
-
-    bool multiplies_matrices(Value node) const {
-        return node.is(Op::Mul) && products.contains(node);
-    }
-
-public:
-    ValueSet products;
-
-private:
-    const Activity& activity_;
-    bool is_nested_;
-    ValueMap<size_t> levels_;
-    std::map<std::pair<size_t, uint32_t>, std::pair<Value, Value>> pending_;
-    ValueMap<Value> settled_;
-};
 
 class Reversal {
 public:
@@ -101,13 +29,18 @@ public:
           shadows_(shadows),
           edges_(edges),
           is_nested_(setting.is_nested),
+          memory_(setting.memory),
           overwrites_(region),
           updates_(region),
-          tapes_(region, setting.has_heap) {
+          tapes_(region, setting.memory == Memory::Heap) {
         const auto survey = [&](const Statement& statement) {
             if (statement.is(Kind::Store) && activity.is_active(statement.array()) &&
                 overwrites_.is_first_write(statement))
                 first_writes_.insert(&statement);
+            if (first_writes_.contains(&statement) && overwrites_.is_only_write(statement))
+                written_once_.insert(statement.array());
+            if (statement.is(Kind::Load) && activity.is_active(statement.array()))
+                free_loops_[&statement] = overwrites_.loops_that_spare(statement);
         };
         walk(region.body, survey);
         for (const Kernel& function : region.functions) walk(function.body, survey);
@@ -141,7 +74,6 @@ private:
     // `seeds` are the adjoints of the first yields. The forward block gains what it must keep.
     Adjoints reverse(Block& forward, const Values& seeds, Block& back, bool is_outermost = false) {
         Scope scope(forward, activity_, is_nested_);
-        if (loops_.size() >= 2) scope.products = products_in(forward);
         for (size_t k = 0; k < seeds.size(); ++k) scope.add(forward.yields[k], seeds[k]);
         Builder build(context_, back);
         std::vector<Statements> parts(forward.statements.size());
@@ -159,8 +91,11 @@ private:
             if (is_active && statement.is(Kind::Load)) reverse_load(statement, scope, build);
             if (is_active && statement.is(Kind::Store)) reverse_store(statement, scope, build);
             if (is_active && is_function_call(statement)) reverse_call(statement, scope, build);
-            if (is_surrogate(statement))
-                scope.add(statement.operands[2], scope.of(statement.results[0]));
+            if (is_surrogate(statement) && scope.of(statement.results[0])) {
+                for (const auto& [operand, slope] : partials_of(statement))
+                    scope.add(operand,
+                              times_given_slope(scope.of(statement.results[0]), slope, is_nested_));
+            }
             parts[k].push_back(std::move(statement));
         }
         forward.statements.clear();
@@ -168,30 +103,14 @@ private:
         return scope.finish(is_outermost);
     }
 
-    // The terms of a product of matrices, which a test for zero would slow severalfold.
-    ValueSet products_in(const Block& body) const {
-        ValueSet products;
-        const bool only_loads =
-            std::ranges::all_of(body.statements, [](const Statement& statement) {
-                return statement.is(Kind::Load) || statement.is(Kind::Check);
-            });
-        if (!only_loads || &loops_.back()->body() != &body) return products;
-        for (const Value yield : body.yields) {
-            if (yield.is(Op::Add) && yield[1].is(Op::Mul) && yield[1][0].is(Op::Variable) &&
-                yield[1][1].is(Op::Variable))
-                products.insert(yield[1]);
-        }
-        return products;
-    }
-
     void reverse_load(const Statement& load, Scope& scope, Builder& build) {
         const Value adjoint = scope.of(load.results[0]);
         if (!adjoint) return;
         scope.add(load.fallback(), select(load.gate(), 0, adjoint));
         if (!activity_.is_active(load.array())) return;
-        build.store(shadows_.of(load.array()), {load.subscripts().begin(), load.subscripts().end()},
-                    adjoint, load.gate());
-        build.last().atomic = Op::Add;
+        add_to_element(build, shadows_.of(load.array()),
+                       {load.subscripts().begin(), load.subscripts().end()}, adjoint, load.gate(),
+                       free_loops_.at(&load));
     }
 
     // The old element is gone, so nothing before the store may see this derivative.
@@ -261,11 +180,13 @@ private:
     }
 
     void reverse_loop(Statement& loop, Scope& scope, Statements& forward, Builder& build) {
+        if (!is_straight(loop)) throw std::logic_error("a loop was not made ready for reversal");
         const bool is_apart = passes_nothing_in_memory(loop);
         const bool may_segment =
             !is_in_segments_ && (loops_.empty() || (!is_apart && has_loops(loop.body())));
         State state =
             may_segment ? state_of(loop, overwrites_, edges_, shadows_.elements()) : State();
+        if (memory_ == Memory::Workspace) state.obstacle = "a C header cannot state a square root";
         const bool was_in_segments =
             std::exchange(is_in_segments_, is_in_segments_ || (may_segment && !is_apart));
         loops_.push_back(&loop);
@@ -274,6 +195,7 @@ private:
         Sweeps sweeps{.first = context_.variable(Scalar::I64),
                       .last = context_.variable(Scalar::I64),
                       .capacity = context_.variable(Scalar::I64)};
+        if (may_segment) sweeps.untaped = loop;
         Statement& back = sweeps.backward;
         back = {Kind::For,
                 {sweeps.first, sweeps.last, loop.step()},
@@ -315,6 +237,7 @@ private:
             end = carry(loop, context_.variable(Scalar::I64), loop.begin(), loop.index() + 1);
             state.obstacle = "its end depends on what it writes";
         }
+        read_back_results(loop, written_once_, back.body());
         replay(loop.body(), back.body(), depth, overwrites_, region_.context);
         sweeps.forward = std::move(loop);
         tapes_.keep_from_loop(sweeps);
@@ -329,8 +252,8 @@ private:
                 {back.position,
                  state.obstacle.empty()
                      ? fmt::format(
-                           "past {} MiB it stores by segments, from checkpoints, and runs twice",
-                           tape_budget >> 20)
+                           "past {:g} MiB it stores by segments, from checkpoints, and runs twice",
+                           tape_budget() / (1 << 20))
                      : "not checkpointed, since " + state.obstacle});
         if (is_long && state.obstacle.empty())
             return run_in_segments(std::move(sweeps), state, forward, build);
@@ -386,40 +309,23 @@ private:
     Tangents& shadows_;
     Edges& edges_;
     bool is_nested_;
+    Memory memory_;
     Overwrites overwrites_;
     Updates updates_;
     Tapes tapes_;
     std::set<const Statement*> first_writes_;
+    ValueSet written_once_;                       // arrays
+    std::map<const Statement*, int> free_loops_;  // of each load: see additions.h
     std::vector<Signature> signatures_;
     std::vector<const Statement*> loops_;  // those that are open
     bool is_in_segments_ = false;
 };
-
-void lower_additions(Block& block, Context& context) {
-    Builder build(context, block);
-    for (Statement& statement : std::exchange(block.statements, {})) {
-        for (Block& inner : statement.blocks) lower_additions(inner, context);
-        if (statement.is_loop()) statement.unordered = false;
-        if (std::exchange(statement.atomic, {})) {
-            context.position = statement.position;
-            const Values at(statement.subscripts().begin(), statement.subscripts().end());
-            statement.operands[2] =
-                plus(build.load(statement.array(), at, statement.gate()), statement.stored());
-        }
-        block.statements.push_back(std::move(statement));
-    }
-}
 
 }  // namespace
 
 Values add_reverse_sweep(Kernel& region, const Values& floats, const Activity& activity,
                          Tangents& shadows, Edges& edges, Setting setting) {
     return Reversal(region, activity, shadows, edges, setting).run(floats);
-}
-
-void lower_additions(Kernel& region) {
-    lower_additions(region.body, *region.context);
-    for (Kernel& function : region.functions) lower_additions(function.body, *region.context);
 }
 
 }  // namespace lanefold::derive

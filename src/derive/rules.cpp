@@ -130,7 +130,7 @@ bool passes_through(Value node, size_t operand) {
     }
 }
 
-bool is_choice(Value node) { return node.is(Op::Select); }
+bool is_choice(Value node) { return node.is(Op::Select) || node.is(Op::Min) || node.is(Op::Max); }
 
 bool is_root(Value node) {
     return node.is(Op::Sqrt) || (node.is(Op::Call) && (function_of(node) == Function::Cbrt ||
@@ -171,6 +171,10 @@ Value times_slope(Value change, Value node, size_t operand, Care care) {
     }
     default: throw std::logic_error("an operation has no rule for its derivative");
     }
+}
+
+Value times_given_slope(Value change, Value slope, bool is_nested) {
+    return times_factor(change, slope, false, {.in_products = true, .is_nested = is_nested});
 }
 
 Value plus(Value a, Value b) {

@@ -156,6 +156,9 @@ void Tapes::hoist_arrays(Sweeps& sweeps) {
             most ? sole_element(pointer, {&body, &back}) : std::nullopt;
         if (!element) continue;
         const Value slot = maximum(most, 0);
+        // That of an arm which is never taken has no room, and must not seem to overlap itself.
+        const Value rows = made->operands[0].is(Op::Select) ? select(0 < slot, sweeps.capacity, 0)
+                                                            : sweeps.capacity;
         const Value whole = fresh_like(pointer);
         sweeps.tapes.push_back(
             {Kind::Allocate, {sweeps.capacity * slot}, {whole}, {}, made->position});
@@ -181,7 +184,7 @@ void Tapes::hoist_arrays(Sweeps& sweeps) {
         const auto add_axis = [&](Statement& access) {
             if (!access.is_access() || !base_of(access).is(pointer)) return;
             const Value old = access.array();
-            Values extents = prefixed(sweeps.capacity, extents_of(old));
+            Values extents = prefixed(rows, extents_of(old));
             // With a fixed shape the guard can test it once, and threads can share the loop.
             const bool is_regular =
                 !bounds.varies(root_of(old[0]).is(old[0]) ? slot : old[0]) &&
@@ -237,7 +240,9 @@ void Tapes::keep_from_loop(Sweeps& sweeps) {
     Context& context = *region_.context;
     Statement& loop = sweeps.forward;
     Block& back = sweeps.backward.body();
-    const bool grows = exits_early(loop);
+    const bool exits = exits_early(loop);
+    // Growing needs a heap, so without one a loop that has an end gets room for all its trips.
+    const bool grows = exits && (has_heap_ || loop.end().as_integer() == INT64_MAX);
     sweeps.bytes_per_iteration = context.i64(0);
     if (!grows) hoist_arrays(sweeps);
 
@@ -263,7 +268,7 @@ void Tapes::keep_from_loop(Sweeps& sweeps) {
     }
     extend(sweeps.tapes, allocations.statements);
     Statements& body = loop.body().statements;
-    body.insert(body.end() - grows, stores.statements.begin(), stores.statements.end());
+    body.insert(body.end() - exits, stores.statements.begin(), stores.statements.end());
     if (grows) grow_tapes(sweeps, tapes);
     load_all(kept, tapes, number, back);
 }
