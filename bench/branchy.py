@@ -46,7 +46,9 @@ class Writer:
 
     def value(self, depth: int = 2) -> str:
         if depth == 0 or self.random.random() < 0.3:
-            return self.pick("x[i]", "y[i]", "x[i - 1]", "y[i + 1]", "level", "0.25", "table[codes[i]]")
+            return self.pick(
+                "x[i]", "y[i]", "x[i - 1]", "y[i + 1]", "level", "0.25", "table[codes[i]]"
+            )
         a, b = self.value(depth - 1), self.value(depth - 1)
         usual = f"({a} + {b})", f"({a} - {b})", f"({a} * {b})", f"abs({a})", f"min({a}, {b})"
         dear = f"({a} / (1.0 + abs({b})))", f"math.sqrt(abs({a}))", f"math.exp(-abs({a}))"
@@ -62,7 +64,11 @@ class Writer:
             "i % 3 == 0",
             f"{self.value(1)} > level",
         )
-        return f"{simple} {self.pick('and', 'or')} {self.test()}" if self.random.random() < 0.2 else simple
+        return (
+            f"{simple} {self.pick('and', 'or')} {self.test()}"
+            if self.random.random() < 0.2
+            else simple
+        )
 
     def action(self) -> list[str]:
         value = self.value()
@@ -116,7 +122,9 @@ def speed_up(path: Path) -> float:
     function = SourceFileLoader(path.stem, str(path)).load_module().kernel
     contenders = numba.njit(function), lf.kernel(function, threads=1)
     inputs = arguments(), arguments()
-    theirs, ours = ([*run(*given), *given[3:]] for run, given in zip(contenders, inputs, strict=True))
+    theirs, ours = (
+        [*run(*given), *given[3:]] for run, given in zip(contenders, inputs, strict=True)
+    )
     for got, want in zip(ours, theirs, strict=True):
         np.testing.assert_allclose(got, want, rtol=1e-9, atol=1e-9)
     times = [np.inf, np.inf]
@@ -128,7 +136,9 @@ def speed_up(path: Path) -> float:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("first", type=int)
     parser.add_argument("last", type=int)
     parser.add_argument("--floor", type=float, default=0.7)

@@ -162,7 +162,9 @@ def main():
     compile_kernel = None
     if not options.peers_only:
         threads = {"threads": 1} if options.one_thread else {}
-        compile_kernel = importlib.import_module("lanefold").kernel(target=options.target, **threads)
+        compile_kernel = importlib.import_module("lanefold").kernel(
+            target=options.target, **threads
+        )
     suite = importlib.import_module(options.cases).SUITES[options.suite]
     chosen = [c for c in suite if not options.kernels or c.kernel.__name__ in options.kernels]
     if not chosen:

@@ -24,7 +24,9 @@ bool is_same_view(nb::handle object, const front::Datum& datum, const uint64_t* 
 }
 
 nb::object owner_for(ir::Allocation& allocation) {
-    const auto release = [](PyObject* capsule) { std::free(PyCapsule_GetPointer(capsule, nullptr)); };
+    const auto release = [](PyObject* capsule) {
+        std::free(PyCapsule_GetPointer(capsule, nullptr));
+    };
     nb::object owner = checked(PyCapsule_New(allocation.memory.get(), nullptr, release));
     std::ignore = allocation.memory.release();
     return owner;

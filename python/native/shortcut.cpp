@@ -40,7 +40,8 @@ bool Shortcut::add(PyObject* object, size_t& lanes) {
     int overflow = 0;
     if (PyLong_CheckExact(object)) PyLong_AsLongLongAndOverflow(object, &overflow);
     if (overflow != 0) return false;  // the kernel takes it as unsigned
-    if (PyFloat_CheckExact(object) || PyLong_CheckExact(object) || PyBool_Check(object)) return true;
+    if (PyFloat_CheckExact(object) || PyLong_CheckExact(object) || PyBool_Check(object))
+        return true;
     for (size_t k = 0; k <= size_t(ir::Scalar::F64); ++k) {
         if (lasting_dtype(type_numbers[k])->typeobj != pattern.type) continue;
         pattern.scalar = ir::Scalar(k);
@@ -92,9 +93,11 @@ bool Shortcut::match(Objects objects, const Pattern*& patterns, uint64_t*& next)
             // The bits of each of NumPy's scalars come straight after its head.
             uint64_t bits = 0;
             std::memcpy(&bits, object + 1, ir::Type(*pattern.scalar).bytes());
-            *next++ = ir::Type(*pattern.scalar).is_signed() ? ir::normalize(*pattern.scalar, bits) : bits;
+            *next++ =
+                ir::Type(*pattern.scalar).is_signed() ? ir::normalize(*pattern.scalar, bits) : bits;
         } else if (pattern.type == &PyTuple_Type) {
-            if (PyTuple_GET_SIZE(object) != pattern.count || !match(items_of(object), patterns, next))
+            if (PyTuple_GET_SIZE(object) != pattern.count ||
+                !match(items_of(object), patterns, next))
                 return false;
         } else if (object != Py_None) {
             int overflow = 0;

@@ -1,5 +1,6 @@
 // Recognizes the commonest calls by comparing a few pointers, with no key built: those whose
-// arguments are real numbers, None, NumPy's arrays in C order and tuples of those, given by position.
+// arguments are real numbers, None, NumPy's arrays in C order and tuples of those, given by
+// position.
 #pragma once
 
 #include <array>

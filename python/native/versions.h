@@ -72,7 +72,7 @@ struct Version : std::enable_shared_from_this<Version> {
         nb::handle helper;  // the function that the value is or wraps, and its code
         nb::handle code;
     };
-    std::vector<Pin> pins;  // one for each capture; its objects are held among the identities
+    std::vector<Pin> pins;     // one for each capture; its objects are held among the identities
     nb::handle function_code;  // held among the identities
 };
 

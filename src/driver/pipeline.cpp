@@ -7,10 +7,10 @@
 #include <utility>
 #include "ir/verify.h"
 #include "math/lower_math.h"
+#include "schedule/canonical/keep_branches.h"
 #include "schedule/passes.h"
 #include "simplify/passes.h"
 #include "vectorize/vectorize.h"
-#include "schedule/canonical/keep_branches.h"
 
 namespace lanefold::driver {
 namespace {

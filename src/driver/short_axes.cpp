@@ -4,16 +4,16 @@
 
 #include <algorithm>
 
-#include "ir/walk.h"
 #include "analysis/polynomial.h"
 #include "ir/operations.h"
+#include "ir/walk.h"
 
 namespace lanefold::driver {
 namespace {
 
 using namespace ir;
 
-constexpr uint64_t longest_axis = 7;  // a longer loop fills a vector
+constexpr uint64_t longest_axis = 7;   // a longer loop fills a vector
 constexpr double much_data = 1 << 14;  // elements of one array
 constexpr uint64_t longest_stride = 1024;
 
@@ -30,9 +30,12 @@ bool walk_as_one(const Statement& outer, const Statement& inner, bool is_whole_n
         holds &= !it.is_loop();
         if (!it.is_access()) return;
         const auto at = it.subscripts();
-        if (std::ranges::none_of(at, [&](Value one) { return by_row(one) || by_column(one); })) return;
-        holds = holds && at.size() > 1 && by_column(at.back()) && !by_row(at.back()) && by_row(at[at.size() - 2]);
-        if (holds && is_whole_nest) holds = (row ? row : row = at[at.size() - 2]).is(at[at.size() - 2]);
+        if (std::ranges::none_of(at, [&](Value one) { return by_row(one) || by_column(one); }))
+            return;
+        holds = holds && at.size() > 1 && by_column(at.back()) && !by_row(at.back()) &&
+                by_row(at[at.size() - 2]);
+        if (holds && is_whole_nest)
+            holds = (row ? row : row = at[at.size() - 2]).is(at[at.size() - 2]);
     });
     return holds;
 }
@@ -48,7 +51,8 @@ struct Bounds {
                 !walk_as_one(*outer, statement, depth == 1))
                 add(statement);
             for (const Block& inner : statement.blocks)
-                gather(inner, statement.is_loop() ? &statement : outer, depth + statement.is_loop());
+                gather(inner, statement.is_loop() ? &statement : outer,
+                       depth + statement.is_loop());
         }
     }
 
@@ -81,7 +85,8 @@ ShortAxes::ShortAxes(const front::Invocation& invocation, Kernel& kernel) {
     Bounds bounds;
     bounds.gather(kernel.body, nullptr, 0);
     std::erase_if(counts_, [&](const auto& count) {
-        return count.first >= parameters.size() || !bounds.deciders.contains(parameters[count.first]);
+        return count.first >= parameters.size() ||
+               !bounds.deciders.contains(parameters[count.first]);
     });
     for (const Array& array : arrays_) {
         const auto own = std::span(parameters).subspan(std::min(array.first, parameters.size()));
@@ -105,8 +110,9 @@ ShortAxes::ShortAxes(const front::Invocation& invocation, Kernel& kernel) {
         const size_t lane = axis.array.first + axis.number;
         fix(lane);
         kernel.remarks.push_back(
-            {{}, fmt::format("compiled for a length of {} on axis {} of {}", axis.length, axis.number,
-                             parameters[axis.array.first - 1].name())});
+            {{},
+             fmt::format("compiled for a length of {} on axis {} of {}", axis.length, axis.number,
+                         parameters[axis.array.first - 1].name())});
         const size_t stride = lane + axis.array.rank - 1;
         if (axis.number == 0 || lanes[stride] > longest_stride) continue;
         strides_.emplace_back(stride, lanes[stride]);
@@ -117,7 +123,8 @@ ShortAxes::ShortAxes(const front::Invocation& invocation, Kernel& kernel) {
         if (value == 0) continue;
         has_fixed = true;
         fix(lane);
-        kernel.remarks.push_back({{}, fmt::format("compiled for {} = {}", parameters[lane].name(), value)});
+        kernel.remarks.push_back(
+            {{}, fmt::format("compiled for {} = {}", parameters[lane].name(), value)});
     }
     if (has_fixed) fixed.apply(kernel.body);
 }
@@ -138,7 +145,8 @@ bool ShortAxes::have_their_lengths(std::span<const uint64_t> lanes) const {
     const auto is_the_same_count = [&](const auto& count) {
         return count.second == (is_large ? count_to_fix(lanes[count.first]) : 0);
     };
-    return std::ranges::all_of(axes_, is_as_before) && std::ranges::all_of(counts_, is_the_same_count) &&
+    return std::ranges::all_of(axes_, is_as_before) &&
+           std::ranges::all_of(counts_, is_the_same_count) &&
            std::ranges::all_of(strides_, [&](auto& it) { return lanes[it.first] == it.second; });
 }
 

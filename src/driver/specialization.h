@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "driver/program.h"
+#include "driver/short_axes.h"
 #include "driver/short_calls.h"
 #include "front/lower.h"
-#include "driver/short_axes.h"
 
 namespace lanefold::driver {
 

@@ -12,8 +12,8 @@
 #include "ir/launch.h"
 #include "ir/operations.h"
 #include "ir/placement.h"
-#include "ir/walk.h"
 #include "ir/routines.h"
+#include "ir/walk.h"
 
 namespace lanefold::ir {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cstring>
 #include <mutex>
 #include <thread>
 #include <utility>
-#include <cstring>
 
 #include "runtime/interrupt.h"
 #include "runtime/library/routines.h"
@@ -139,9 +139,11 @@ void fail(Call* call, int64_t site, const int64_t* details, int64_t count) {
 
 // It first releases what is dead.
 void* allocate(Call* call, int64_t bytes, int64_t filling, size_t mark, const uint64_t* keep,
-              size_t count) {
+               size_t count) {
     const auto wanted = static_cast<Heap::Filling>(filling);
-    if (void* memory = wanted == Heap::Filling::Traced ? nullptr : call->heap().recycle(mark, {keep, count}, bytes))
+    if (void* memory = wanted == Heap::Filling::Traced
+                           ? nullptr
+                           : call->heap().recycle(mark, {keep, count}, bytes))
         return wanted == Heap::Filling::Zeros ? std::memset(memory, 0, bytes) : memory;
     release(call, mark, keep, count);
     return shielded(call, [&] { return call->heap().allocate(bytes, wanted); });

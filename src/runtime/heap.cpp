@@ -156,7 +156,8 @@ void Heap::collect(size_t mark, std::span<const uint64_t> keep) {
 }
 
 void* Heap::recycle(size_t mark, std::span<const uint64_t> keep, int64_t bytes) const {
-    if (traced_ > 0 || blocks_.size() > mark + most_blocks_to_recycle || bytes > largest_recycled_bytes)
+    if (traced_ > 0 || blocks_.size() > mark + most_blocks_to_recycle ||
+        bytes > largest_recycled_bytes)
         return nullptr;
     for (size_t k = mark; k < blocks_.size(); ++k) {
         if (blocks_[k].bytes == bytes + alignment && bytes >= 0 && is_dead(blocks_[k], keep))

@@ -17,9 +17,9 @@ void drop_untaken(Block& block, Substitution& known, std::vector<Statement>& kep
         if (statement.is_access() && statement.gate().is_false()) {
             if (statement.is(Kind::Store)) continue;
             const Value fallback = statement.fallback();
-            known.set(statement.results[0],
-                      fallback.is(Op::Invalid) ? fallback.context().literal(fallback.type(), 0)
-                                               : fallback);
+            known.set(statement.results[0], fallback.is(Op::Invalid)
+                                                ? fallback.context().literal(fallback.type(), 0)
+                                                : fallback);
             continue;
         }
         if (statement.is(Kind::If) && statement.condition().is(Op::Literal)) {

@@ -58,7 +58,8 @@ void commute_extremes(ir::Kernel& kernel, const target::Settings& settings);
 // Turns small branches on loaded data into gates, which cannot be mispredicted.
 void gate_branches(ir::Kernel& kernel, const target::Settings& settings);
 
-// Turns the gates and dear selects of scalar loops back into branches, wherever those are predicted.
+// Turns the gates and dear selects of scalar loops back into branches, wherever those are
+// predicted.
 void form_branches(ir::Kernel& kernel, const target::Settings& settings);
 
 // Adds up small integers in 32 bits, a block of iterations at a time.

@@ -42,13 +42,16 @@ static double carried_latency(const Statement& loop, const target::Machine& mach
     for (Value yield : loop.body().yields) {
         post_order(
             yield,
-            [&](Value node) { return latencies.contains(node) || node.operands().empty() || !is_carried(node); },
+            [&](Value node) {
+                return latencies.contains(node) || node.operands().empty() || !is_carried(node);
+            },
             [&](Value node) {
                 double before = 0;
                 for (Value operand : node.operands()) {
                     if (latencies.contains(operand)) before = std::max(before, latencies[operand]);
                 }
-                longest = std::max(longest, latencies[node] = before + price_of(node, machine).latency);
+                longest =
+                    std::max(longest, latencies[node] = before + price_of(node, machine).latency);
             });
     }
     return machine.issue_width > 1 ? longest : 0;
@@ -109,7 +112,8 @@ double Stages::gain(const target::Machine& machine) {
         cycles += certain.contains(value) ? own : has_dear_work ? 0.75 * own : 0;
     }
     for (const Statement* load : ahead) {
-        if (load->is(Kind::Load) && std::ranges::any_of(load->subscripts(), std::ref(is_loaded_ahead_)))
+        if (load->is(Kind::Load) &&
+            std::ranges::any_of(load->subscripts(), std::ref(is_loaded_ahead_)))
             cycles -= cycles_of_a_gather;
     }
     return cycles - carried_latency(loop_, machine);

@@ -28,7 +28,8 @@ std::span<const Statement> leading_loads(const Statement& loop) {
     const std::vector<Statement>& body = loop.body().statements;
     DependsOn is_carried(ValueSet(loop.accumulators().begin(), loop.accumulators().end()));
     return {body.begin(), std::ranges::find_if(body, [&](const Statement& load) {
-                return !load.is(Kind::Load) || std::ranges::any_of(load.operands, std::ref(is_carried));
+                return !load.is(Kind::Load) ||
+                       std::ranges::any_of(load.operands, std::ref(is_carried));
             })};
 }
 

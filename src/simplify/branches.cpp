@@ -146,7 +146,8 @@ void Simplifier::select_results(Statement& branch) {
         const bool is_costly =
             !first[k].is(second[k]) &&
             ((branch.serial && !may_be_excess(first[k]) && !may_be_excess(second[k])) ||
-             (is_uniform && (rewriter_.has(first[k], HasCall) || rewriter_.has(second[k], HasCall))));
+             (is_uniform &&
+              (rewriter_.has(first[k], HasCall) || rewriter_.has(second[k], HasCall))));
         if (!is_costly && !is_local(first[k]) && !is_local(second[k]) &&
             admits(Step::BranchToSelect, branch)) {
             replace(branch.results[k], rewriter_(select(branch.condition(), first[k], second[k])));

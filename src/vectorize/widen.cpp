@@ -367,7 +367,10 @@ bool Widener::is_dear(const Block& arm) {
     int work = 0;
     for_each_use(arm, [&](Value use) {
         post_order(
-            use, [&](Value it) { return wide_.contains(it) || !divergence_.varies(it) || nodes.contains(it); },
+            use,
+            [&](Value it) {
+                return wide_.contains(it) || !divergence_.varies(it) || nodes.contains(it);
+            },
             [&](Value it) {
                 nodes.insert(it);
                 work += it.is(Op::Sqrt) ? least_work : it.is(Op::Div) ? least_work / 2 : 1;

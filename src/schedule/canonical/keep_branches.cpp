@@ -84,7 +84,8 @@ private:
     bool stays_scalar(const Statement& loop) const {
         size_t size = 0;
         walk(loop.body(), [&](const Statement&) { ++size; });
-        if (!is_counted(loop) || size > most_statements_tried) return loop.is(Kind::While) || loop.serial;
+        if (!is_counted(loop) || size > most_statements_tried)
+            return loop.is(Kind::While) || loop.serial;
         if (is_innermost(loop) && stores_at_loaded_places(loop)) return true;
         return !loop.results.empty() && has_a_recurrence(loop);
     }
@@ -101,7 +102,8 @@ private:
         }
         Statement& copy = trial.body.statements.emplace_back(clone(loop, narrow));
         for (size_t k = 0; k < copy.results.size(); ++k) {
-            if (!copy.accumulators()[k].promise().is_excess) trial.body.yields.push_back(copy.results[k]);
+            if (!copy.accumulators()[k].promise().is_excess)
+                trial.body.yields.push_back(copy.results[k]);
         }
         walk(trial.body, [](Statement& inner) { inner.serial &= inner.is_loop(); });
         simplify::Trace trace;

@@ -2,7 +2,8 @@
 // ahead of the loop shows that the parts follow one another, and so cannot meet:
 //
 //     for row:                                      if starts never falls:
-//         for k in starts[row]:starts[row + 1]:  ->     for piece @threaded: for row in the piece: ...
+//         for k in starts[row]:starts[row + 1]:  ->     for piece @threaded: for row in the piece:
+//         ...
 //             out[k] = ...                          else: the loop as it was
 #include <algorithm>
 
@@ -43,7 +44,9 @@ public:
             accesses.insert(accesses.end(), {conflict.first, conflict.second});
         }
         const auto leading = leading_loads(loop_);
-        const auto is_leading = [&](const Statement* it) { return it >= leading.data() && it < leading.data() + leading.size(); };
+        const auto is_leading = [&](const Statement* it) {
+            return it >= leading.data() && it < leading.data() + leading.size();
+        };
         if (accesses.empty() || std::ranges::any_of(accesses, is_leading) ||
             std::ranges::any_of(leading, [&](auto& it) { return reads_own_writes(loop_, it); }))
             return std::nullopt;
@@ -83,7 +86,8 @@ private:
         for (const Value atom : sum.atoms()) {
             if (!ranges_.contains(atom) || sum.coefficient_of(atom).as_constant() != 1) continue;
             const Value base = sum.without(atom).to_value(atom.context());
-            if (!is_late_(base)) return Segment{base + ranges_[atom].begin, base + ranges_[atom].end};
+            if (!is_late_(base))
+                return Segment{base + ranges_[atom].begin, base + ranges_[atom].end};
         }
         return std::nullopt;
     }
@@ -105,15 +109,17 @@ Values build_with_test(Builder& build, const Statement& loop, const Segment& seg
     const Segment last = segment_at(loop.end() - 1, runs);
     const Value span = cast(Scalar::F32, last.end) - cast(Scalar::F32, first.begin);
     const Value count = is_innermost(loop) ? cast(Scalar::F32, trips_of(loop)) : span;
-    const Value cycles = maximum(count * (count_operations(loop.body()) / 2.0), cycles_of(loop, {}));
+    const Value cycles =
+        maximum(count * (count_operations(loop.body()) / 2.0), cycles_of(loop, {}));
 
     const auto rises = [&] {
-        return loop_like(build, loop, loop.begin(), loop.end() - 1, {context.boolean(true)},
-                         [&](Value index, const Values& so_far) {
-                             const Segment own = segment_at(index, context.boolean(true));
-                             const Segment next = segment_at(index + 1, context.boolean(true));
-                             return Values{so_far[0] & ((own.begin <= own.end) & (own.end <= next.begin))};
-                         });
+        return loop_like(
+            build, loop, loop.begin(), loop.end() - 1, {context.boolean(true)},
+            [&](Value index, const Values& so_far) {
+                const Segment own = segment_at(index, context.boolean(true));
+                const Segment next = segment_at(index + 1, context.boolean(true));
+                return Values{so_far[0] & ((own.begin <= own.end) & (own.end <= next.begin))};
+            });
     };
     const Value is_worth_it = runs & (0 <= first.begin) & (2 * model.cycles_per_chunk() <= cycles);
     const Value are_apart =
@@ -146,7 +152,8 @@ void thread_segments(Kernel& kernel, const target::Settings& settings) {
             const std::optional<Segment> segment = Finder(loop).owned(summary);
             if (!segment || !has_divisible_results(summary, settings)) return std::nullopt;
             kernel.remarks.push_back(
-                {loop.position, "threaded, if the parts that its iterations write are in rising order"});
+                {loop.position,
+                 "threaded, if the parts that its iterations write are in rising order"});
             return build_with_test(build, loop, *segment, Model(settings));
         });
 }

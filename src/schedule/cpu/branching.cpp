@@ -21,9 +21,9 @@ bool mentions(Value condition, Value test) {
     if (!condition.type().is_bool()) return false;
     if (condition.is(Op::Not)) return mentions(condition[0], test);
     if (!condition.is(Op::And) && !condition.is(Op::Or)) return false;
-    return std::ranges::any_of(analysis::clauses_of(condition, condition.op()), [&](Value clause) {
-               return clause.is(test) || clause.is(opposite(test));
-           }) ||
+    return std::ranges::any_of(
+               analysis::clauses_of(condition, condition.op()),
+               [&](Value clause) { return clause.is(test) || clause.is(opposite(test)); }) ||
            condition[0].is(test) || condition[1].is(test) || condition[0].is(~test) ||
            condition[1].is(~test);
 }
@@ -229,7 +229,8 @@ private:
         if ((from == to || !from->is(Kind::If)) && original_.contains(test)) tests_.push_back(test);
         --left_;
 
-        const Block group{{}, {std::make_move_iterator(from), std::make_move_iterator(to)}, outputs};
+        const Block group{
+            {}, {std::make_move_iterator(from), std::make_move_iterator(to)}, outputs};
         Statement choice{Kind::If, {test}, {}, {}, position};
         for (const bool outcome : {true, false}) {
             Substitution fresh;
@@ -239,8 +240,8 @@ private:
         }
         Substitution renamed;
         for (Value output : outputs) {
-            const Value result =
-                output.is(Op::Variable) ? fresh_like(output) : test.context().variable(output.type());
+            const Value result = output.is(Op::Variable) ? fresh_like(output)
+                                                         : test.context().variable(output.type());
             renamed.set(output, choice.results.emplace_back(result));
         }
         const auto rest = all.insert(all.erase(from, to), std::move(choice)) + 1;

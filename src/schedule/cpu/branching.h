@@ -13,8 +13,8 @@ namespace lanefold::schedule {
 
 struct Branching {
     const target::Machine& machine;
-    bool takes_gates;      // else only selects become branches
-    double least_saving;   // the cycles that the arm of a select must cost
+    bool takes_gates;     // else only selects become branches
+    double least_saving;  // the cycles that the arm of a select must cost
     std::function<bool(ir::Value)> may_test;
 };
 

@@ -12,11 +12,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/routines.h"
+#include "schedule/canonical/gate_branches.h"
 #include "schedule/cpu/branching.h"
 #include "schedule/passes.h"
 #include "schedule/summary/work.h"
-#include "schedule/canonical/gate_branches.h"
-#include "ir/routines.h"
 
 namespace lanefold::schedule {
 namespace {
@@ -55,7 +55,9 @@ Values run_part(Builder& build, Statement loop, Value begin, Value end, Values s
 }
 
 Value read_clock(Builder& build) {
-    Statement call{.kind = Kind::Call, .results = {build.context().variable(Scalar::I64)}, .callee = Callee::Routine};
+    Statement call{.kind = Kind::Call,
+                   .results = {build.context().variable(Scalar::I64)},
+                   .callee = Callee::Routine};
     call.number = clock_routine;
     return build.append(std::move(call)).results[0];
 }
@@ -71,7 +73,8 @@ Values build_in_turns(Builder& build, const Statement& gated, const Statement& b
     const Value sample = context.i64(lengths.sample);
     Values start(gated.initial().begin(), gated.initial().end());
     // The last stretch counts as negative if it had gates.
-    start.insert(start.end(), {gated.begin(), select(is_short, lengths.untimed, sample), sample, zero});
+    start.insert(start.end(),
+                 {gated.begin(), select(is_short, lengths.untimed, sample), sample, zero});
     Values results = build.repeat(start, [&](const Values& before) {
         const auto [first, with_branches, with_gates, stretch] =
             std::array{before[count], before[count + 1], before[count + 2], before[count + 3]};
@@ -85,19 +88,22 @@ Values build_in_turns(Builder& build, const Statement& gated, const Statement& b
             state.pop_back();
             return read_clock(build);
         };
-        const Value began = build.branch(is_short, [&] { return Values{zero}; }, [&] { return Values{read_clock(build)}; })[0];
+        const Value began = build.branch(
+            is_short, [&] { return Values{zero}; }, [&] { return Values{read_clock(build)}; })[0];
         const Value middle = end_of_strip(first, with_branches, end);
         const Value last = end_of_strip(middle, with_gates, end);
         const Value halfway = run(branchy, first, middle);
         const Value gates_win = run(gated, middle, last) - halfway < halfway - began;
 
         const Value has_sampled = eq(with_branches, with_gates);
-        const Value length = select(eq(gates_win, stretch < 0),
-                                    maximum(minimum(abs(stretch) * 2, lengths.longest_stretch), lengths.first_stretch),
-                                    lengths.first_stretch);
-        state.insert(state.end(), {last, select(has_sampled, select(gates_win, 0, length), sample),
-                                   select(has_sampled, select(gates_win, length, 0), sample),
-                                   select(has_sampled, select(gates_win, -length, length), stretch)});
+        const Value length = select(
+            eq(gates_win, stretch < 0),
+            maximum(minimum(abs(stretch) * 2, lengths.longest_stretch), lengths.first_stretch),
+            lengths.first_stretch);
+        state.insert(state.end(),
+                     {last, select(has_sampled, select(gates_win, 0, length), sample),
+                      select(has_sampled, select(gates_win, length, 0), sample),
+                      select(has_sampled, select(gates_win, -length, length), stretch)});
         return state;
     });
     build.last().position = gated.position;
@@ -162,14 +168,18 @@ private:
 
         kernel_.context->position = statement.position;
         DependsOn is_data = data_of(statement);
-        const Branching branching{settings_.machine, true, saving_in_scalars, [](Value) { return true; }};
-        const int most = settings_.machine.has_threads ? most_operations_with_gates : most_operations_with_gates_untimed;
+        const Branching branching{settings_.machine, true, saving_in_scalars,
+                                  [](Value) { return true; }};
+        const int most = settings_.machine.has_threads ? most_operations_with_gates
+                                                       : most_operations_with_gates_untimed;
         std::optional<Statement> gated;
         if (is_straight_but_for_branches(statement) && count_operations(statement.body()) <= most) {
             Statement trial = gated.emplace(without_branches(statement));
-            if (std::ranges::none_of(form_branches_in(trial, branching), std::ref(is_data))) gated.reset();
+            if (std::ranges::none_of(form_branches_in(trial, branching), std::ref(is_data)))
+                gated.reset();
         }
-        // A C object has no clock, and a strip is too short to time. Both have little under their gates.
+        // A C object has no clock, and a strip is too short to time. Both have little under their
+        // gates.
         if (gated && (!settings_.machine.has_threads || is_a_strip(statement))) {
             statement = *std::move(gated);
             return std::nullopt;
@@ -179,13 +189,15 @@ private:
         if (!statement.derived)
             kernel_.remarks.push_back(
                 {statement.position, "with branches or without, whichever is seen to be faster"});
-        return build_in_turns(build, *gated, statement, settings_.eager_schedule ? lengths_in_tests : usual_lengths);
+        return build_in_turns(build, *gated, statement,
+                              settings_.eager_schedule ? lengths_in_tests : usual_lengths);
     }
 
     // Of a longer loop, as `stage` makes.
     static bool is_a_strip(const Statement& loop) {
         const Value step = loop.end().is(Op::Min) ? loop.end()[0] : loop.end();
-        const Value most = (analysis::Polynomial::of(step) - analysis::Polynomial::of(loop.begin())).to_value(step.context());
+        const Value most = (analysis::Polynomial::of(step) - analysis::Polynomial::of(loop.begin()))
+                               .to_value(step.context());
         const analysis::Interval trips = analysis::Facts().rough_interval(most);
         return trips.max >= shortest_strip && trips.max <= longest_strip;
     }

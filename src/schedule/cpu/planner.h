@@ -8,7 +8,7 @@ namespace lanefold::schedule {
 struct Binding {
     std::vector<Tile> tiles;  // over disjoint parts of the nest
     LoopSet threaded = 0;
-    LoopSet cut_too = 0;  // for threads, where the threaded loop around them is short
+    LoopSet cut_too = 0;       // for threads, where the threaded loop around them is short
     bool is_repeated = false;  // the nest stands in a loop
 
     // The tile whose outermost loop is this one or encloses it, or else plain scalar code.

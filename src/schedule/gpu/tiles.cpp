@@ -336,8 +336,7 @@ private:
                 const int along = copy_along(stage->side, copy);
                 Value& value = read[{&load, along}];
                 if (!value)
-                    value =
-                        build_.load(stage->tiles, {buffer, deep, place_of(stage->side, along)});
+                    value = build_.load(stage->tiles, {buffer, deep, place_of(stage->side, along)});
                 return cast(load.array().type().scalar, value);
             };
             Values next = jam.iteration(loop, loop.begin() + first + deep, state);
@@ -345,9 +344,10 @@ private:
             return next;
         };
         const auto iterations = [&](Value first, Value buffer, Value count, const Values& state) {
-            return build_.loop(
-                context_.i64(0), count, state,
-                [&](Value deep, const Values& so_far) { return iteration(first, buffer, deep, so_far); });
+            return build_.loop(context_.i64(0), count, state,
+                               [&](Value deep, const Values& so_far) {
+                                   return iteration(first, buffer, deep, so_far);
+                               });
         };
         const bool unrolls =
             count_operations(loop.body()) * shape_.copies * shape_.copies * depth <=

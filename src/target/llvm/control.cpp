@@ -1,7 +1,7 @@
 #include "target/llvm/control.h"
 
-#include <llvm/IR/Module.h>
 #include <llvm/IR/MDBuilder.h>
+#include <llvm/IR/Module.h>
 
 #include "target/llvm/lifetimes.h"
 #include "target/predication.h"

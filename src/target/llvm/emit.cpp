@@ -4,10 +4,10 @@
 
 #include <llvm/IR/Module.h>
 
+#include "ir/routines.h"
 #include "target/llvm/control.h"
 #include "target/llvm/lifetimes.h"
 #include "target/llvm/prefetch.h"
-#include "ir/routines.h"
 
 namespace lanefold::target {
 namespace {
@@ -202,8 +202,9 @@ private:
         if (call.callee == ir::Callee::Function) return call_function(call);
         if (call.callee == ir::Callee::Foreign) return call_foreign(call);
         if (call.callee == ir::Callee::Routine && call.number == ir::clock_routine) {
-            const auto counter = module_.getTargetTriple().isX86() ? llvm::Intrinsic::readcyclecounter
-                                                                   : llvm::Intrinsic::readsteadycounter;
+            const auto counter = module_.getTargetTriple().isX86()
+                                     ? llvm::Intrinsic::readcyclecounter
+                                     : llvm::Intrinsic::readsteadycounter;
             return values_.bind(call.results[0], b.CreateIntrinsic(counter, {}));
         }
         if (call.callee == ir::Callee::Routine) {
@@ -221,7 +222,8 @@ private:
     llvm::Value* on_heap(const Statement& statement) {
         llvm::Value* memory = service(
             "lanefold_allocate", b.getPtrTy(),
-            {values_[statement.operands[0]], b.getInt64(statement.zeroed + statement.traced), heap_mark_, frame_with(live_), b.getInt64(live_.size())});
+            {values_[statement.operands[0]], b.getInt64(statement.zeroed + statement.traced),
+             heap_mark_, frame_with(live_), b.getInt64(live_.size())});
         raise_if(b.CreateIsNull(memory), statement, statement.operands);
         return memory;
     }

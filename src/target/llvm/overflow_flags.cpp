@@ -67,8 +67,8 @@ void use_flag(llvm::ICmpInst& test) {
     if (operation == nullptr) return;
 
     llvm::IRBuilder<> b(operation);
-    llvm::Value* both =
-        b.CreateBinaryIntrinsic(tested.with_flag, operation->getOperand(0), operation->getOperand(1));
+    llvm::Value* both = b.CreateBinaryIntrinsic(tested.with_flag, operation->getOperand(0),
+                                                operation->getOperand(1));
     operation->replaceAllUsesWith(b.CreateExtractValue(both, 0));
     b.SetInsertPoint(&test);
     llvm::Value* overflows = b.CreateExtractValue(both, 1);

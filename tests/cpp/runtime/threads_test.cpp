@@ -97,7 +97,9 @@ Signature* service(std::string_view name) {
 int32_t loop_body(Call* call, void* frame, int64_t index) {
     static_cast<Meeting*>(frame)->attend();
     auto* scratch = static_cast<int64_t*>(
-        service<void*(Call*, int64_t, int64_t, size_t, const uint64_t*, size_t)>("lanefold_allocate")(call, 64, 1, service<size_t(Call*)>("lanefold_mark")(call), nullptr, 0));
+        service<void*(Call*, int64_t, int64_t, size_t, const uint64_t*, size_t)>(
+            "lanefold_allocate")(call, 64, 1, service<size_t(Call*)>("lanefold_mark")(call),
+                                 nullptr, 0));
     scratch[0] += index;
     if (index < 20 || index % 7 != 0) return 0;
     service<void(Call*, int64_t, const int64_t*, int64_t)>("lanefold_fail")(call, 5, scratch, 1);
