@@ -17,7 +17,6 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
 import lanefold as lf
-
 import numpy as np
 
 LENGTH, BINS = 100_000, 256

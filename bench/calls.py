@@ -1,4 +1,4 @@
-"""Times small calls of each common kind, beside Numba. Fails if one costs more than half as much."""
+"""Times small calls of each common kind beside Numba. Fails if one costs over half as much."""
 
 import sys
 import timeit

@@ -96,7 +96,7 @@ def seconds_per_call(call: Callable[[], object], wait: Callable[[], object]) -> 
 
 
 def work(prepare: Callable[[str], Prepared], names: list[str]) -> None:
-    """Compiles and checks beside the other workers, and times when check.py says that it is alone."""
+    """Compiles and checks beside the other workers, and times once check.py leaves it alone."""
     prepared, results = {}, {}
     for name in names:
         try:

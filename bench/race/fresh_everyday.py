@@ -1,4 +1,4 @@
-"""Twenty kernels of the kinds that people ask about in public, written after everyday.py was mended."""
+"""Twenty more kernels of the kinds in everyday.py, written once those ran well."""
 
 import heapq
 import math
@@ -254,29 +254,72 @@ def polygon(n, sides):
     return uniform(f64, n, 2), corners, zeros(bool, n)
 
 
-# fmt: off
 SUITES = {
     "fresh": [
         Case(forward_fill, lambda m, n: (with_gaps(m, n),), (1000, 500), (5, 19)),
         Case(run_lengths, lambda n: (np.cumsum(ints(i64, 9, n) == 0),), (1_000_000,), (99,)),
-        Case(trade_with_stops, lambda n: (np.exp(np.cumsum(uniform(f64, n)) / 500), 0.01, 0.02), (1_000_000,), (999,)),
-        Case(sorted_intersection, lambda n: tuple(np.unique(ints(i64, 3 * n, n, seed=s)) for s in (0, 1)), (300_000,), (37,)),
+        Case(
+            trade_with_stops,
+            lambda n: (np.exp(np.cumsum(uniform(f64, n)) / 500), 0.01, 0.02),
+            (1_000_000,),
+            (999,),
+        ),
+        Case(
+            sorted_intersection,
+            lambda n: tuple(np.unique(ints(i64, 3 * n, n, seed=s)) for s in (0, 1)),
+            (300_000,),
+            (37,),
+        ),
         Case(inside_polygon, polygon, (20_000, 60), (19, 9)),
         Case(flood_fill, lambda n: (ints(u8, 5, n, n),), (500,), (9,)),
         Case(union_find, lambda n: (ints(i64, n, n, 2), n), (200_000,), (37,)),
         Case(cheapest_routes, graph, (30_000, 5), (19, 3)),
         Case(suppress_overlaps, boxes, (5000,), (99,)),
-        Case(rolling_median, lambda n, w: (uniform(f64, n), w, zeros(f64, n - w + 1)), (30_000, 21), (40, 5)),
-        Case(triangle_normals, lambda n: (uniform(f64, n, 3), ints(i64, n, 2 * n, 3), zeros(f64, 2 * n, 3)), (20_000,), (9,)),
+        Case(
+            rolling_median,
+            lambda n, w: (uniform(f64, n), w, zeros(f64, n - w + 1)),
+            (30_000, 21),
+            (40, 5),
+        ),
+        Case(
+            triangle_normals,
+            lambda n: (uniform(f64, n, 3), ints(i64, n, 2 * n, 3), zeros(f64, 2 * n, 3)),
+            (20_000,),
+            (9,),
+        ),
         Case(lorenz_by_vectors, lambda n: (np.ones(3), n), (100_000,), (19,)),
         Case(dither, lambda n: (ints(u8, 256, n, n),), (700,), (9,)),
-        Case(flip_spins, lambda n, k: (2 * ints(i64, 2, n, n) - 1, ints(i64, n, k, 2), uniform(f64, k, low=0), 2.5), (100, 300_000), (5, 99)),
+        Case(
+            flip_spins,
+            lambda n, k: (
+                2 * ints(i64, 2, n, n) - 1,
+                ints(i64, n, k, 2),
+                uniform(f64, k, low=0),
+                2.5,
+            ),
+            (100, 300_000),
+            (5, 99),
+        ),
         Case(find_peaks, lambda n: (uniform(f64, n), 0.8, 5), (1_000_000,), (99,)),
-        Case(unpack_twelve_bits, lambda n: (ints(u8, 256, 3 * n), zeros(np.uint16, 2 * n)), (1_000_000,), (19,)),
-        Case(most_common_in_rows, lambda m, n: (ints(i32, 10, m, n), zeros(i64, m)), (30_000, 25), (9, 5)),
+        Case(
+            unpack_twelve_bits,
+            lambda n: (ints(u8, 256, 3 * n), zeros(np.uint16, 2 * n)),
+            (1_000_000,),
+            (19,),
+        ),
+        Case(
+            most_common_in_rows,
+            lambda m, n: (ints(i32, 10, m, n), zeros(i64, m)),
+            (30_000, 25),
+            (9, 5),
+        ),
         Case(prime_factor_counts, lambda n: (n,), (50_000,), (99,)),
         Case(draw_lines, lambda n, size: (ints(i64, size, n, 4), size), (5000, 400), (9, 19)),
-        Case(best_shift, lambda n, w: (uniform(f64, n), uniform(f64, w), zeros(f64, n - w + 1)), (30_000, 64), (40, 5)),
+        Case(
+            best_shift,
+            lambda n, w: (uniform(f64, n), uniform(f64, w), zeros(f64, n - w + 1)),
+            (30_000, 64),
+            (40, 5),
+        ),
     ],
 }
-# fmt: on

@@ -127,11 +127,11 @@ def _record_for_gpu(source: Any, bit_generator: Any) -> Record:
 
 
 def of_source(source: Any, locks: dict[int, object], is_for_gpu: bool) -> Record:
-    lock = source._bit_generator.lock
-    locks[id(lock)] = lock
+    bit_generator = source._bit_generator
+    locks[id(bit_generator.lock)] = bit_generator.lock
     if is_for_gpu and type(source) is np.random.Generator:
-        return _record_for_gpu(source, source._bit_generator)
-    return _record(source, source._bit_generator)
+        return _record_for_gpu(source, bit_generator)
+    return _record(source, bit_generator)
 
 
 def of_method(source: object, name: str) -> Record:

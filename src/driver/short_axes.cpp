@@ -30,6 +30,7 @@ bool walk_as_one(const Statement& outer, const Statement& inner, bool is_whole_n
         holds &= !it.is_loop();
         if (!it.is_access()) return;
         const auto at = it.subscripts();
+        holds &= it.is(Kind::Load) || (!at.empty() && by_column(at.back()));
         if (std::ranges::none_of(at, [&](Value one) { return by_row(one) || by_column(one); }))
             return;
         holds = holds && at.size() > 1 && by_column(at.back()) && !by_row(at.back()) &&

@@ -122,7 +122,7 @@ bool Simplifier::widen_gate(const Statement& load, Output& out) {
 void Simplifier::choose_gate_or_select(Statement& store, Value old) {
     const Value stored = store.stored();
     if (!masks_are_cheap()) {
-        if (store.gate().is_true() || !memory_.may_write_back() ||
+        if (store.gate().is_true() || !memory_.may_write_back(store) ||
             !admits(Step::StoreGateToSelect, store)) {
             return;
         }

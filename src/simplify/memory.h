@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/facts.h"
+#include "ir/operations.h"
 #include "ir/walk.h"
 
 namespace lanefold::simplify {
@@ -34,8 +35,12 @@ public:
     void forget_all() { entries_.clear(); }
 
     bool may_alias(const ir::Statement& a, const ir::Statement& b) const;
-    // Whether a store may put back what an element holds.
-    bool may_write_back() const { return no_overlap_ && !is_shared_; }
+    // Whether a store may put back what an element holds. Another thread of the program may be
+    // writing that of an argument.
+    bool may_write_back(const ir::Statement& store) const {
+        return no_overlap_ && !is_shared_ &&
+               allocations_.contains(root_of(address_of(store.array())));
+    }
 
     // What is learned within a block ends with it, and what is forgotten stays so.
     class Scope {

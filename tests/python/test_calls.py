@@ -37,8 +37,10 @@ def twice(x): return 2 * x
         "return paths(25 + len(a), 25), twice(1), twice(1.0)",
         "seen = []\n@functools.lru_cache(maxsize=2)\ndef f(x):\n  seen.append(x)\n  return x + 1\n"
         "return [f(k % 3 if k > 3 else 1) for k in range(2 * len(a))], seen",
-        "@functools.cache\ndef f(n): return n if n < 2 else f(n - 1) + f(n - 2)\nreturn f(70 + len(a))",
-        "def plus(f): return lambda x: f(x) + len(a)\n@plus\n@plus\ndef g(x): return x\nreturn g(1)",
+        "@functools.cache\ndef f(n): return n if n < 2 else f(n - 1) + f(n - 2)\n"
+        "return f(70 + len(a))",
+        "def plus(f): return lambda x: f(x) + len(a)\n@plus\n@plus\ndef g(x): return x\n"
+        "return g(1)",
         "f = three if len(a) else rest; return f == three, f is rest, f != down, three == 1",
         "try:\n  if len(a): raise ValueError('bad', len(a), a[0])\n  return {1: 2}[3]\n"
         "except (KeyError, ValueError) as e: return e.args, len(e.args), e.args[-1] + 1",

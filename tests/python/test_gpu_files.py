@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 import race
 import radv
-import sass
 import stand_in
 from assemble_race import ARCHITECTURES, CASES, LANEFOLD, assemble
 from launch_files import Launcher
 from stand_in import CUBIN_DEVICE
+
+import sass
 
 CASE_NAMED = {case.kernel.__name__: case for case in CASES}
 

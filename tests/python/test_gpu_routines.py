@@ -1,4 +1,4 @@
-"""Scans, sorts, scatters, transforms and draws give NumPy's results on a GPU, and not on one thread."""
+"""Scans, sorts, scatters, transforms and draws give NumPy's results on a GPU, in parallel."""
 
 import os
 import warnings

@@ -1,4 +1,4 @@
-"""Lists, dicts and the order of ties in Numba's functions. `./dev numba` runs these on Numba too."""
+"""Lists, dicts and ties in Numba's functions. `./dev numba` runs these on Numba too."""
 
 import random
 

@@ -131,7 +131,7 @@ class List(_Container, MutableSequence[Any]):
         return _as_sought_item(self._items, item) if is_open else self._cast(item)
 
     def __sequence__(self) -> list[Any]:
-        return self._own
+        return self._own  # type: ignore[no-any-return]
 
     def __contains__(self, item: object) -> bool:
         return self._sought(item) in self._items
@@ -154,10 +154,10 @@ class List(_Container, MutableSequence[Any]):
         return isinstance(other, List) and self._items == other._items
 
     def __lt__(self, other: List) -> bool:
-        return self._items < other._items
+        return self._items < other._items  # type: ignore[no-any-return]
 
     def __le__(self, other: List) -> bool:
-        return self._items <= other._items
+        return self._items <= other._items  # type: ignore[no-any-return]
 
     def append(self, value: Any) -> None:
         self._changing.append(self._item(value))
@@ -175,11 +175,11 @@ class List(_Container, MutableSequence[Any]):
         self._changing.remove(self._sought(value))
 
     def count(self, value: Any) -> int:
-        return self._items.count(self._sought(value))
+        return self._items.count(self._sought(value))  # type: ignore[no-any-return]
 
     def index(self, value: Any, start: Any = None, stop: Any = None) -> int:
         first, end = 0 if start is None else start, len(self) if stop is None else stop
-        return self._items.index(self._sought(value), first, end)
+        return self._items.index(self._sought(value), first, end)  # type: ignore[no-any-return]
 
     def reverse(self) -> None:
         self._changing.reverse()

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .complex_numbers import joined_dtype, part_dtype
-from .gufuncs import for_gufunc, as_stack, new_copy, run_lapack
+from .gufuncs import as_stack, for_gufunc, new_copy, run_lapack
 from .intrinsics import is_complex, record, refuse
 from .linear_algebra import require_matrices, require_square, result_dtype, unstacked, working_dtype
 

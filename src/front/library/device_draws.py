@@ -68,7 +68,7 @@ def single_of(half):
 
 
 def lemire(span):
-    """Which 64 bits are accepted, and the number that they give. A short span takes the upper 32."""
+    """Which 64 bits are accepted, and the number they give. A short span takes the upper 32."""
     count = span + 1
     least = (LARGEST_HALF - span) % count << 32 if span <= LARGEST_HALF else ~span % count
     return lambda x: x * count >= least, lambda x: x if count == 0 else _multiply_high(x, count)

@@ -16,7 +16,7 @@ from .elimination import (
     solve_in_lanes,
     solve_in_rows,
 )
-from .gufuncs import for_gufunc, as_stack, may_borrow, new_copy, run_lapack
+from .gufuncs import as_stack, for_gufunc, may_borrow, new_copy, run_lapack
 from .intrinsics import _exponent, index, is_complex, is_small, record, refuse
 from .orders import kept_order, relaid
 from .reductions import is_half

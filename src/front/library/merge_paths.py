@@ -43,7 +43,7 @@ def store_chunk(parts, row, chunk, items):
 
 
 def merge_runs(sources, targets, width, before):
-    """Each iteration first searches for how many of the items ahead of its own are the left run's."""
+    """Each iteration first finds how many of the items ahead of its own are the left run's."""
     keys, parts = sources[0], in_chunks(targets)
     n = np.int64(keys.shape[1])
     for row in range(parts[0].shape[0]):

@@ -114,7 +114,7 @@ def is_held_by(value, first):
 
 
 class Literals(Keywords):
-    """A dict that never changes, whose keys are constant strings and whose values differ in type."""
+    """A dict that never changes, with constant strings as keys, and values of several types."""
 
     def __getitem__(self, key):
         return value_named(self.names, self.given, key)

@@ -100,10 +100,17 @@ TEST_F(Statements, CheapMasksTakeOverSelects) {
 }
 
 TEST_F(Statements, DearMasksGiveWayToSelects) {
-    BECOMES(R"(for %i: i64 in range(0, %n) @no_overlap {
-                 %x: f32 = load %A[%i]  if lt(%f, %x) { store %A[%i] = %f } })",
-            "for %i: i64 in range(0, %n) @no_overlap { %x: f32 = load %A[%i]  store %A[%i] = "
-            "min(%x, %f) }");
+    const auto clamp_in = [&](const std::string& array) {
+        return simplified(fmt::format(
+            R"(%own: ptr = allocate 4096 @zeroed  %T = array<f32>(%own, 1024, 4)
+               for %i: i64 in range(0, 1024) @no_overlap {{
+                 %x: f32 = load {0}[%i]  if lt(%f, %x) {{ store {0}[%i] = %f }} }}
+               %y: f32 = load {0}[%k]  store %B[0] = %y)",
+            array));
+    };
+    EXPECT_THAT(clamp_in("%T"), HasSubstr("= min(%x, %f)"));
+    // Another thread may be writing the other elements of an argument.
+    EXPECT_THAT(clamp_in("%A"), HasSubstr("= %f when lt(%f, %x)"));
     EXPECT_THAT(simplified(R"(for %i: i64 in range(0, %n) {
                                 %y: f32 = if lt(%i, %k) { %x: f32 = load %A[%i]  yield add(%x, %f) } else { yield %f }
                                 store %B[%i] = %y })"),
