@@ -201,8 +201,10 @@ private:
         Values outputs;
         ValueSet seen;
         // A test that is carried on is a constant in each arm, and so needs no register until then.
-        if (std::ranges::any_of(block.yields, [&](Value yield) { return yield.is(test); }))
-            seen.insert(outputs.emplace_back(test));
+        for (Value yield : block.yields) {
+            if ((yield.is(test) || yield.is(opposite(test))) && seen.insert(yield).second)
+                outputs.push_back(yield);
+        }
         for (const bool is_hot : {true, false}) {
             const auto is_done = [&](Value node) {
                 if (seen.contains(node)) return true;

@@ -53,6 +53,21 @@ bool has_long_run_of_stores(const llvm::Module& module) {
     });
 }
 
+// These turn a state that scalar code tests in each iteration into places in the code. They add a
+// sixth to LLVM's time, so only such code gets them.
+constexpr const char* passes_for_flags =
+    "function(jump-threading,instcombine<no-verify-fixpoint>,sink,simplifycfg)";
+
+bool carries_a_flag(const llvm::Module& module) {
+    const auto is_flag = [](const llvm::Instruction& step) {
+        return llvm::isa<llvm::PHINode>(step) && step.getType()->isIntegerTy(1) &&
+               llvm::any_of(step.users(), llvm::IsaPred<llvm::BranchInst>);
+    };
+    return llvm::any_of(module, [&](const llvm::Function& function) {
+        return llvm::any_of(llvm::instructions(function), is_flag);
+    });
+}
+
 void register_targets() {
 #define LANEFOLD_REGISTER(NAME)         \
     LLVMInitialize##NAME##TargetInfo(); \
@@ -231,6 +246,8 @@ struct Code::State {
             return function.size() > max_blocks_to_combine;
         });
         check(builder.parsePassPipeline(passes, is_huge ? plain_llvm_passes : llvm_passes));
+        if (module->getTargetTriple().isX86() && !is_huge && carries_a_flag(*module))
+            check(builder.parsePassPipeline(passes, passes_for_flags));
         // It drops the test for an empty loop, which a small machine would feel.
         if (module->getTargetTriple().isArch32Bit() && !is_huge)
             check(
