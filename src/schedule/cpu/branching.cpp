@@ -12,6 +12,7 @@ using namespace ir;
 
 // Bodies beyond these keep their form, so that compile time stays linear.
 constexpr size_t most_nodes = 1500;
+constexpr double longest_delay = 4;  // cycles
 constexpr int most_branches = 48;
 constexpr size_t most_statements_copied = 3;  // between two that the test decides
 
@@ -142,12 +143,29 @@ private:
         for (; !selects.empty(); selects.pop_back()) {
             const Value test = selects.back()[0];
             if (!priced_.insert(test).second || !branching_.may_test(test) ||
-                saving_of(test) < branching_.least_saving)
+                (saving_of(test) < branching_.least_saving &&
+                 !delays_the_next_iteration(selects.back())))
                 continue;
             for (Value use : uses) forget(use);
             return test;
         }
         return {};
+    }
+
+    // As `level = c ? a * level + b : level` does, even where c is false.
+    bool delays_the_next_iteration(Value choice) const {
+        const auto is_slow_update = [&](Value old, Value updated) {
+            const auto all = loop_.accumulators();
+            if (std::ranges::none_of(all, [&](Value it) { return it.is(old); })) return false;
+            DependsOn waits(old);
+            double latency = 0;
+            for (Value step = updated; !step.is(old) && waits(step) && latency <= longest_delay;
+                 step = *std::ranges::find_if(step.operands(), std::ref(waits)))
+                latency += price_of(step, branching_.machine).latency;
+            return latency > longest_delay;
+        };
+        return branching_.takes_gates &&
+               (is_slow_update(choice[1], choice[2]) || is_slow_update(choice[2], choice[1]));
     }
 
     void forget(Value root) {
@@ -229,11 +247,13 @@ private:
         const auto to = all.begin() + static_cast<ptrdiff_t>(end);
         const Position position = from != to ? from->position : loop_.position;
         if ((from == to || !from->is(Kind::If)) && original_.contains(test)) tests_.push_back(test);
+        const bool is_kept = from == to ? branching_.takes_gates : from->serial;
         --left_;
 
         const Block group{
             {}, {std::make_move_iterator(from), std::make_move_iterator(to)}, outputs};
         Statement choice{Kind::If, {test}, {}, {}, position};
+        choice.serial = is_kept;
         for (const bool outcome : {true, false}) {
             Substitution fresh;
             Block& arm = choice.blocks.emplace_back(clone(group, fresh));

@@ -404,8 +404,10 @@ private:
             loop.statement->is(Kind::For) && exits_early(*loop.statement) && !loop.accesses.empty();
         if (in_lanes(loop.diverges_in) && is_search)
             return loop.trips * std::sqrt(tile_.lanes * tile_.copies);
+        const double spread =
+            loop.statement->is(Kind::While) && !loop.accesses.empty() ? 0.25 : 0.08;
         if (in_lanes(loop.diverges_in))
-            return loop.trips * (1 + 0.08 * std::log2(tile_.lanes * tile_.copies));
+            return loop.trips * (1 + spread * std::log2(tile_.lanes * tile_.copies));
         const int size = number == tile_.vector_loop ? tile_.lanes * tile_.copies
                          : number == tile_.jam_loop  ? tile_.rows
                                                      : 1;

@@ -175,8 +175,11 @@ private:
         std::optional<Statement> gated;
         if (is_straight_but_for_branches(statement) && count_operations(statement.body()) <= most) {
             Statement trial = gated.emplace(without_branches(statement));
-            if (std::ranges::none_of(form_branches_in(trial, branching), std::ref(is_data)))
-                gated.reset();
+            Values tests = form_branches_in(trial, branching);
+            for (const Statement& kept : statement.body().statements) {
+                if (kept.is(Kind::If)) tests.push_back(kept.condition());
+            }
+            if (std::ranges::none_of(tests, std::ref(is_data))) gated.reset();
         }
         // A C object has no clock, and a strip is too short to time. Both have little under their
         // gates.

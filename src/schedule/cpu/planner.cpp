@@ -196,18 +196,21 @@ private:
                    2 * model_.cycles_per_chunk();
     }
 
+    // A loop under a test of data may never run.
+    bool holds_work_for_threads(int loop) const {
+        return std::ranges::any_of(nest_[loop].children, [&](int inner) {
+            return nest_[inner].share == 1 &&
+                   (nest_[inner].freedom.against_threads.empty() || holds_work_for_threads(inner));
+        });
+    }
+
     // The outermost loop that allows it, since each dispatch has a price.
     void choose_threads(int loop, Binding& binding) const {
         const Loop& own = nest_[loop];
         if (wanted_ == nullptr && is_always_small(loop, binding)) return;
         const Tile tile = binding.tile_around(nest_, loop);
         const bool is_short =
-            own.has_constant_trips && own.trips < 8 &&
-            std::ranges::any_of(
-                nest_.within(loop),
-                [&](int inner) {
-                    return inner != loop && nest_[inner].freedom.against_threads.empty();
-                });
+            own.has_constant_trips && own.trips < 8 && holds_work_for_threads(loop);
         const bool is_in_tile = tile.vector_loop >= 0 || tile.jam_loop >= 0;
         const bool is_wanted =
             wanted_ != nullptr ? (wanted_->threaded & only(loop)) != 0 : !is_short || is_in_tile;

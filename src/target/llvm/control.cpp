@@ -3,6 +3,8 @@
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include <algorithm>
+
 #include "target/llvm/lifetimes.h"
 #include "target/predication.h"
 
@@ -105,15 +107,30 @@ private:
     llvm::PHINode* state_ = nullptr;
 };
 
-// An arm that allocates takes long anyway, so the other one should have the registers.
+// The arm that should stand aside, if one should. One that allocates takes long anyway, so the
+// other gets the registers. One that only computes would become a select, though a pass has chosen
+// a branch.
+std::optional<size_t> minor_arm(const Statement& branch) {
+    for (size_t side = 0; side < 2; ++side) {
+        const ir::Block& own = branch.blocks[side];
+        const ir::Block& other = branch.blocks[1 - side];
+        if (contains(own, Kind::Allocate) && !contains(other, Kind::Allocate) &&
+            !contains(other, Kind::For) && !contains(other, Kind::While))
+            return side;
+        const auto is_at_hand = [](ir::Value value) { return value.operands().empty(); };
+        if (branch.serial && own.statements.empty() && other.statements.empty() &&
+            std::ranges::all_of(other.yields, is_at_hand))
+            return side;
+    }
+    return std::nullopt;
+}
+
 llvm::MDNode* weights_of(const Statement& branch, llvm::LLVMContext& context) {
     constexpr uint32_t odds = 200;
-    const bool first = contains(branch.blocks[0], Kind::Allocate);
-    const bool second = contains(branch.blocks[1], Kind::Allocate);
-    const ir::Block& other = branch.blocks[first ? 1 : 0];
-    if (first == second || contains(other, Kind::For) || contains(other, Kind::While))
-        return nullptr;
-    return llvm::MDBuilder(context).createBranchWeights(first ? 1 : odds, first ? odds : 1);
+    const std::optional<size_t> minor = minor_arm(branch);
+    if (!minor) return nullptr;
+    return llvm::MDBuilder(context).createBranchWeights(minor == 0 ? 1 : odds,
+                                                        minor == 0 ? odds : 1);
 }
 
 }  // namespace
