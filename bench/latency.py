@@ -1,4 +1,4 @@
-"""Times what a user waits for, beside Numba: the import, a small call, and a first call.
+"""Times what a user waits for, beside Numba: the import, and first calls.
 
 Each figure is the median over fresh processes. NumPy is imported before the clock starts.
 """
@@ -12,7 +12,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import timeit
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent / "race"))
@@ -45,8 +44,6 @@ def measure(compiler, name):
     )
     small = {"a": np.ones(8), "b": np.ones(8), "out": np.ones(8)}
     times["first call of a second kernel"] = first_call(add, small.values())
-    timer = timeit.Timer("kernel(a, b, out)", globals={"kernel": decorate(add), **small})
-    times["call on three arrays"] = min(timer.repeat(5, 20_000)) / 20_000
     return times
 
 
@@ -57,7 +54,7 @@ def in_new_process(compiler, name, cache):
 
 
 def shown(seconds):
-    return f"{seconds * 1e9:.0f} ns" if seconds < 1e-5 else f"{seconds * 1e3:.1f} ms"
+    return f"{seconds * 1e3:.1f} ms"
 
 
 def main():

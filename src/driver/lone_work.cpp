@@ -152,8 +152,9 @@ void LoneWork::note_launch(const Statement& launch, int64_t groups,
     walk.set(launch.parameters(), arguments);
     walk.enter(launch, 1);
     for (const auto& [loop, iterations, is_fallback] : walk.found) {
-        if (iterations < (launch.threads == 1 ? work_of_a_launch : much_work) ||
-            (iterations_[loop] += iterations) < much_work ||
+        if (iterations < (launch.threads == 1 ? work_of_a_launch : much_work)) continue;
+        iterations_[loop] += iterations;
+        if (iterations_[loop] < much_work ||
             std::ranges::count(named_, loop->position.line, &Position::line) > 0)
             continue;
         named_.push_back(loop->position);

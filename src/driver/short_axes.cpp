@@ -68,6 +68,7 @@ struct Bounds {
     }
 };
 
+uint64_t stride_to_fix(uint64_t bytes) { return bytes <= longest_stride ? bytes : 0; }
 uint64_t count_to_fix(uint64_t value) { return value <= longest_axis ? value : 0; }
 
 double size_of(std::span<const uint64_t> extents) {
@@ -115,9 +116,9 @@ ShortAxes::ShortAxes(const front::Invocation& invocation, Kernel& kernel) {
              fmt::format("compiled for a length of {} on axis {} of {}", axis.length, axis.number,
                          parameters[axis.array.first - 1].name())});
         const size_t stride = lane + axis.array.rank - 1;
-        if (axis.number == 0 || lanes[stride] > longest_stride) continue;
-        strides_.emplace_back(stride, lanes[stride]);
-        fix(stride);
+        if (axis.number == 0) continue;
+        strides_.emplace_back(stride, stride_to_fix(lanes[stride]));
+        if (strides_.back().second != 0) fix(stride);
     }
     for (auto& [lane, value] : counts_) {
         value = has_much_data(lanes) ? count_to_fix(lanes[lane]) : 0;
@@ -148,7 +149,8 @@ bool ShortAxes::have_their_lengths(std::span<const uint64_t> lanes) const {
     };
     return std::ranges::all_of(axes_, is_as_before) &&
            std::ranges::all_of(counts_, is_the_same_count) &&
-           std::ranges::all_of(strides_, [&](auto& it) { return lanes[it.first] == it.second; });
+           std::ranges::all_of(
+               strides_, [&](auto& it) { return stride_to_fix(lanes[it.first]) == it.second; });
 }
 
 bool ShortAxes::has_much_data(std::span<const uint64_t> lanes) const {

@@ -161,6 +161,7 @@ private:
 
     void run_copies(Value first, int count, bool may_be_outside) {
         std::vector<Jam::Copy> copies;
+        copies.reserve(count);
         for (int k = 0; k < count; ++k)
             copies.push_back(copy_at(band_, numbers_of(first + k), may_be_outside));
         Jam jam(build_, *band_[0], std::move(copies));

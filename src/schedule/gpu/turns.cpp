@@ -141,6 +141,7 @@ private:
         shared_barrier(build_);
 
         std::vector<Jam::Copy> copies;
+        copies.reserve(all.size());
         for (Spot spot : all)
             copies.push_back(copy_of(spot, turn_.across, turn_.lanes, is_at_edge));
         Jam jam(build_, *band_[0], std::move(copies));

@@ -25,7 +25,8 @@ ValueSet repeated_allocations(const Block& root, int64_t room) {
     const auto visit = [&](const auto& self, const Block& block, bool is_in_loop) -> void {
         for (const Statement& it : block.statements) {
             if (it.is(Kind::Allocate) && is_in_loop && !it.traced && !it.operands[0].as_integer() &&
-                !escaping.contains(it.results[0]) && (room -= small_allocation_bytes) >= 0)
+                !escaping.contains(it.results[0]) &&
+                std::ssize(chosen) < room / small_allocation_bytes)
                 chosen.insert(it.results[0]);
             for (size_t k = it.first_hot_block(); k < it.blocks.size(); ++k)
                 self(self, it.blocks[k], is_in_loop || it.is_loop());

@@ -7,7 +7,7 @@ namespace {
 
 Features offering_float32_modes(VkShaderFloatControlsIndependence rounding,
                                 VkShaderFloatControlsIndependence subnormals) {
-    VkPhysicalDeviceVulkan12Properties offered{};
+    VkPhysicalDeviceVulkan12Properties offered{.driverID = VK_DRIVER_ID_MESA_LLVMPIPE};
     offered.roundingModeIndependence = rounding;
     offered.denormBehaviorIndependence = subnormals;
     offered.shaderRoundingModeRTEFloat32 = offered.shaderDenormPreserveFloat32 = VK_TRUE;
