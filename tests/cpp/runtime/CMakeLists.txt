@@ -3,7 +3,7 @@ if(LANEFOLD_TSAN)
     set(runtime ${PROJECT_SOURCE_DIR}/src/runtime)
     add_executable(race_tests ${sources}
         ${runtime}/call.cpp ${runtime}/cpu_quota.cpp ${runtime}/heap.cpp ${runtime}/interrupt.cpp
-        ${runtime}/stop_signal.cpp ${runtime}/thread_pool.cpp ${runtime}/library/dividing.cpp
+        ${runtime}/stack.cpp ${runtime}/stop_signal.cpp ${runtime}/thread_pool.cpp ${runtime}/library/dividing.cpp
         ${runtime}/library/gufuncs.cpp ${runtime}/library/routines.cpp)
     target_compile_options(race_tests PRIVATE -fno-sanitize=all -fsanitize=thread)
     target_link_options(race_tests PRIVATE -fno-sanitize=all -fsanitize=thread)
