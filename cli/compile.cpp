@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <map>
 
-#include "driver/c_header.h"
-#include "driver/gpu_targets.h"
+#include "driver/aot/c_header.h"
+#include "driver/gpu/gpu_targets.h"
 #include "files.h"
 #include "source_options.h"
 

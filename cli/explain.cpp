@@ -1,8 +1,8 @@
 // lanefold explain: what becomes of each loop of a kernel, without Python.
 #include <fmt/core.h>
 
-#include "driver/gpu_targets.h"
-#include "driver/object.h"
+#include "driver/aot/object.h"
+#include "driver/gpu/gpu_targets.h"
 #include "source_options.h"
 
 namespace lanefold::cli {

@@ -5,8 +5,8 @@
 #include <sstream>
 
 #include "commands.h"
-#include "driver/gpu_emitter.h"
-#include "driver/gpu_targets.h"
+#include "driver/gpu/gpu_emitter.h"
+#include "driver/gpu/gpu_targets.h"
 #include "driver/pipeline.h"
 #include "files.h"
 #include "ir/text.h"

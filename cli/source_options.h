@@ -2,7 +2,7 @@
 #pragma once
 
 #include "commands.h"
-#include "driver/output_files.h"
+#include "driver/aot/output_files.h"
 
 namespace lanefold::cli {
 

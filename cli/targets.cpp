@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "commands.h"
-#include "driver/gpu_targets.h"
+#include "driver/gpu/gpu_targets.h"
 #include "target/cpu_targets.h"
 
 namespace lanefold::cli {

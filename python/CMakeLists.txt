@@ -5,8 +5,9 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/lanefold)
 
-file(GLOB native_sources CONFIGURE_DEPENDS native/*.cpp)
+file(GLOB_RECURSE native_sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${native_sources})
+target_include_directories(_native PRIVATE native)
 target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
 target_compile_definitions(_native PRIVATE LANEFOLD_VERSION="${PROJECT_VERSION}")
 # For the call path: without NDEBUG, nanobind checks the GIL at each change of a reference count.

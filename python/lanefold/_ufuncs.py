@@ -1,4 +1,4 @@
-"""NumPy ufuncs from functions. python/native/ufuncs.cpp is their other half."""
+"""NumPy ufuncs from functions. python/native/dispatch/ufuncs.cpp is their other half."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def resolved_dtypes(kinds: list[type], given: list[Any]) -> list[np.dtype[Any]]:
 
 
 class Definition:
-    """What python/native/ufuncs.cpp needs of a ufunc."""
+    """What python/native/dispatch/ufuncs.cpp needs of a ufunc."""
 
     name: str
     doc: str | None

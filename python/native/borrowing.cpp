@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "call.h"
-#include "dtypes.h"
+#include "dispatch/call.h"
+#include "marshal/dtypes.h"
 #include "runtime/library/lapack.h"
 
 // This needs arrayobject.h before it.

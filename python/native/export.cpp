@@ -1,8 +1,8 @@
 #include "export.h"
 
-#include "compilation.h"
+#include "dispatch/compilation.h"
+#include "driver/aot/output_files.h"
 #include "driver/compiling.h"
-#include "driver/output_files.h"
 #include "driver/signature.h"
 #include "driver/source_kernel.h"
 

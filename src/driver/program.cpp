@@ -6,8 +6,8 @@
 #include <shared_mutex>
 
 #include "driver/compiling.h"
-#include "driver/executable.h"
-#include "driver/gpu_executable.h"
+#include "driver/gpu/gpu_executable.h"
+#include "driver/jit/executable.h"
 #include "driver/pipeline.h"
 #include "ir/text.h"
 #include "ir/verify.h"

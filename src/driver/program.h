@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "driver/parameter_uses.h"
+#include "driver/gpu/parameter_uses.h"
 #include "ir/interpreter.h"
 #include "ir/kernel.h"
 #include "target/settings.h"

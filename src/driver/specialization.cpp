@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "driver/explanation.h"
-#include "driver/gpu_emitter.h"
+#include "driver/gpu/gpu_emitter.h"
 #include "driver/signature.h"
 
 namespace lanefold::driver {

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "driver/jit/short_axes.h"
+#include "driver/jit/short_calls.h"
 #include "driver/program.h"
-#include "driver/short_axes.h"
-#include "driver/short_calls.h"
 #include "front/lower.h"
 
 namespace lanefold::driver {

@@ -6,7 +6,7 @@ import sysconfig
 from pathlib import Path
 
 TESTS = Path(__file__).parents[1]
-sys.path.insert(0, str(TESTS / "python"))
+sys.path[:0] = [str(TESTS / "python" / folder) for folder in ("support", "language", "library")]
 
 import lanefold as lf  # noqa: E402
 import numpy as np  # noqa: E402

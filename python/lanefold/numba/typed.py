@@ -34,7 +34,7 @@ _as_sought_item = Builtin(".static_containers.as_sought_item")
 
 
 class _Container:
-    """Kernels may be ahead of `_own`: see python/native/keeper.h."""
+    """Kernels may be ahead of `_own`: see python/native/marshal/keeper.h."""
 
     _own: Any
     _cast: Any = Cast(None)

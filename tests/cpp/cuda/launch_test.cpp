@@ -6,7 +6,7 @@
 #include <bit>
 #include <random>
 
-#include "driver/cuda_emitter.h"
+#include "driver/gpu/cuda_emitter.h"
 #include "ir/interpreter.h"
 #include "ir/text.h"
 #include "lanefold/lanefold.h"

@@ -6,7 +6,7 @@
 #include <random>
 #include <set>
 
-#include "driver/parameter_uses.h"
+#include "driver/gpu/parameter_uses.h"
 #include "ir/text.h"
 #include "runtime/layout.h"
 

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "driver/gpu_executable.h"
+#include "driver/gpu/gpu_executable.h"
 #include "ir/evaluate.h"
 #include "ir/text.h"
 #include "ir/verify.h"

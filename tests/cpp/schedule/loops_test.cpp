@@ -7,7 +7,7 @@
 
 #include "analysis/dependence.h"
 #include "analysis/reduction.h"
-#include "driver/executable.h"
+#include "driver/jit/executable.h"
 #include "driver/pipeline.h"
 #include "ir/text.h"
 

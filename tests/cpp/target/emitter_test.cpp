@@ -6,7 +6,7 @@
 #include <random>
 #include <thread>
 
-#include "driver/executable.h"
+#include "driver/jit/executable.h"
 #include "ir/builder.h"
 #include "ir/evaluate.h"
 #include "ir/text.h"

@@ -5,7 +5,7 @@
 
 #include <fstream>
 
-#include "driver/executable.h"
+#include "driver/jit/executable.h"
 
 namespace lanefold::target {
 namespace {

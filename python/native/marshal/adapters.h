@@ -1,0 +1,25 @@
+// Objects that a kernel sees as records of its library: see lanefold/_adapters.py.
+#pragma once
+
+#include "dispatch/call.h"
+
+namespace lanefold::python {
+
+// A Record, or null. The locks of its random generators join those of the call.
+nb::object record_of(PyObject* object, Call& call);
+
+// Holds the call's locks while it lives, or gives them up meanwhile.
+class Locking {
+public:
+    Locking(const Call& call, bool acquires);
+    ~Locking();
+    Locking(const Locking&) = delete;
+
+private:
+    void undo() noexcept;
+
+    bool acquires_;
+    std::vector<nb::object> done_;
+};
+
+}  // namespace lanefold::python
