@@ -1,5 +1,5 @@
-"""Which of the caller's objects a kernel sees as a record. python/native/marshal/adapters.cpp asks only
-about those whose types make that likely."""
+"""Which of the caller's objects a kernel sees as a record. python/native/marshal/adapters.cpp
+asks only about those whose types make that likely."""
 
 from __future__ import annotations
 

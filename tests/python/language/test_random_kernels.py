@@ -3,22 +3,22 @@
 from pathlib import Path
 
 import pytest
+import sweep
 from oracle import run_script
 from random_programs import check_program_of
-from sweep import FIRST_PROGRAM, check_seed
 
 
 @pytest.mark.parametrize("seed", range(30))
 def test_on_the_cpu(seed):
-    check_seed(seed)
+    sweep.check_seed(seed)
 
 
 @pytest.mark.parametrize("seed", range(1000, 1020))
 def test_on_the_interpreter(seed):
-    check_seed(seed, "interpreter")
+    sweep.check_seed(seed, "interpreter")
 
 
-@pytest.mark.parametrize("seed", range(FIRST_PROGRAM, FIRST_PROGRAM + 24))
+@pytest.mark.parametrize("seed", range(sweep.FIRST_PROGRAM, sweep.FIRST_PROGRAM + 24))
 def test_programs(seed):
     check_program_of(seed, "cpu" if seed % 4 else "interpreter")
 
