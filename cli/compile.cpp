@@ -44,7 +44,7 @@ ExitStatus compile(const Request& request) {
     return status;
 }
 
-void describe(Command& command) {
+void describe_compile(Command& command) {
     const auto request = std::make_shared<Request>();
     command.required("file", request->source.file, "A Python file; it is read, and not run");
     command.required("kernels", request->kernels, "Names of functions in it");
@@ -53,7 +53,8 @@ void describe(Command& command) {
     command.on_run([request] { return compile(*request); });
 }
 
-const Registration registration("compile", "Compile kernels to C objects or to GPU code", describe);
+const Registration compile_command("compile", "Compile kernels to C objects or to GPU code",
+                                   describe_compile);
 
 }  // namespace
 }  // namespace lanefold::cli

@@ -8,13 +8,13 @@
 namespace lanefold::cli {
 namespace {
 
-struct Request {
+struct ExplainRequest {
     SourceOptions source;
     std::string kernel;
     std::string stage;
 };
 
-std::string report(const Request& request, front::Invocation invocation,
+std::string report(const ExplainRequest& request, front::Invocation invocation,
                    const target::Settings& settings) {
     const driver::GpuTarget* gpu = driver::find_gpu_target(request.source.target);
     if (gpu != nullptr || request.source.target == "cpu") {
@@ -29,8 +29,8 @@ std::string report(const Request& request, front::Invocation invocation,
     return request.stage.empty() ? code.explain() : code.source(request.stage);
 }
 
-void describe(Command& command) {
-    const auto request = std::make_shared<Request>();
+void describe_explain(Command& command) {
+    const auto request = std::make_shared<ExplainRequest>();
     command.required("file", request->source.file, "A Python file; it is read, and not run");
     command.required("kernel", request->kernel, "The name of a function in it");
     request->source.add_to(command);
@@ -45,7 +45,8 @@ void describe(Command& command) {
     });
 }
 
-const Registration registration("explain", "Show what becomes of each loop of a kernel", describe);
+const Registration explain_command("explain", "Show what becomes of each loop of a kernel",
+                                   describe_explain);
 
 }  // namespace
 }  // namespace lanefold::cli

@@ -126,7 +126,7 @@ ExitStatus fix(const Arguments& arguments) {
     return left.empty() ? ExitStatus::Success : ExitStatus::InputHasErrors;
 }
 
-void describe(Command& command) {
+void describe_sass(Command& command) {
     static Arguments arguments;
     auto add = [&](const char* name, const char* help,
                    ExitStatus (*action)(const Arguments&)) -> Command& {
@@ -145,8 +145,8 @@ void describe(Command& command) {
                 "Also remove needless waits and stalls (not confirmed on a GPU)");
 }
 
-const Registration registration("sass", "Find and repair scheduling hazards in NVIDIA machine code",
-                                describe);
+const Registration sass_command("sass", "Find and repair scheduling hazards in NVIDIA machine code",
+                                describe_sass);
 
 }  // namespace
 }  // namespace lanefold::cli

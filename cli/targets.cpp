@@ -17,8 +17,8 @@ ExitStatus list_targets() {
     return ExitStatus::Success;
 }
 
-const Registration registration("targets", "List the targets, and the devices of this machine",
-                                [](Command& command) { command.on_run(list_targets); });
+const Registration targets_command("targets", "List the targets, and the devices of this machine",
+                                   [](Command& command) { command.on_run(list_targets); });
 
 }  // namespace
 }  // namespace lanefold::cli

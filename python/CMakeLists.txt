@@ -7,6 +7,9 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/lanefold)
 
 file(GLOB_RECURSE native_sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${native_sources})
+unite_by_folder(_native)
+# It asks NumPy's headers for a later API than the others do.
+set_source_files_properties(native/dispatch/ufuncs.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(_native PRIVATE native)
 target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
 target_compile_definitions(_native PRIVATE LANEFOLD_VERSION="${PROJECT_VERSION}")

@@ -17,7 +17,7 @@ using ir::Value;
 constexpr int max_refresh_depth = 8;
 constexpr int max_recursion = 40;
 constexpr uint8_t max_deep_summaries = 4;
-constexpr size_t max_constraints_used = 16;
+constexpr size_t max_constraints_for_a_range = 16;
 
 bool has_range(Value value) { return value.type().is_integer() || value.type().is_bool(); }
 
@@ -148,7 +148,7 @@ void Facts::summarize(Value value) {
     }
     if (const Knowledge* known = knowledge_of(value)) {
         if (!known->truths.empty()) range = Interval::point(known->truths.back());
-        const size_t used = std::min(known->constraints.size(), max_constraints_used);
+        const size_t used = std::min(known->constraints.size(), max_constraints_for_a_range);
         for (const Polynomial& constraint : std::span(known->constraints).last(used)) {
             const auto slope = constraint.coefficient_of(value).as_constant();
             if (!slope) continue;

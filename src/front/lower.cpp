@@ -5,9 +5,9 @@
 
 #include "derive/derive.h"
 #include "front/lowering/lowering.h"
-#include "front/values/halves.h"
-#include "front/values/scalarize.h"
-#include "front/values/twins.h"
+#include "front/passes/halves.h"
+#include "front/passes/scalarize.h"
+#include "front/passes/twins.h"
 
 namespace lanefold::front {
 namespace {

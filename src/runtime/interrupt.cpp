@@ -56,13 +56,13 @@ bool& is_main_thread() {
 }
 
 // The thread that forks is the child's main thread. It notes first whether it was the parent's.
-[[maybe_unused]] const int fork_handler = pthread_atfork([] { is_main_thread(); }, nullptr,
-                                                         [] {
-                                                             if (!is_main_thread())
-                                                                 watch_depth = 0, calls = 0;
-                                                             is_main_thread() = true;
-                                                             has_watchdog = false;
-                                                         });
+[[maybe_unused]] const int forgets_signals_on_fork =
+    pthread_atfork([] { is_main_thread(); }, nullptr,
+                   [] {
+                       if (!is_main_thread()) watch_depth = 0, calls = 0;
+                       is_main_thread() = true;
+                       has_watchdog = false;
+                   });
 
 bool must_stop(const Activation& activation) {
     return (activation.is_watched && is_stopped) ||

@@ -166,7 +166,7 @@ Pool& pool() {
 }
 
 // The child of a fork has none of the parent's threads.
-[[maybe_unused]] const int fork_handler =
+[[maybe_unused]] const int forgets_pool_on_fork =
     pthread_atfork(nullptr, nullptr, [] { new (&pool()) Pool; });
 
 }  // namespace

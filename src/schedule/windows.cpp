@@ -19,7 +19,7 @@ std::optional<int64_t> distance(Value a, Value b) {
     return (Polynomial::of(a) - Polynomial::of(b)).as_constant();
 }
 
-bool are_same(std::span<const Value> a, std::span<const Value> b) {
+bool are_zero_apart(std::span<const Value> a, std::span<const Value> b) {
     return std::ranges::equal(a, b, [](Value x, Value y) { return distance(x, y) == 0; });
 }
 
@@ -134,7 +134,8 @@ std::optional<std::pair<Line, int64_t>> RowPipeline::line_of(const Statement& ac
 
 std::optional<size_t> RowPipeline::window_of(const Line& line) const {
     for (size_t k = 0; k < windows.size(); ++k) {
-        if (are_parallel(windows[k], line) && are_same(windows[k].origin, line.origin)) return k;
+        if (are_parallel(windows[k], line) && are_zero_apart(windows[k].origin, line.origin))
+            return k;
     }
     return std::nullopt;
 }
@@ -246,7 +247,7 @@ void RowPipeline::link_windows() {
                     "two rows of an array may be the same");
             if (are_parallel(other, window) &&
                 std::ranges::none_of(other.origin, std::ref(needs_more)) &&
-                are_same(one_up(other.origin), window.origin))
+                are_zero_apart(one_up(other.origin), window.origin))
                 window.above = k;
         }
     }

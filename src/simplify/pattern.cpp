@@ -12,7 +12,7 @@ namespace {
 
 using ir::Op;
 using ir::Value;
-using Kind = Pattern::Kind;
+using PatternKind = Pattern::Kind;
 
 uint64_t bits_of(double number, ir::Type type) {
     if (type.is_float()) return ir::encode_float(type.scalar, number);
@@ -20,7 +20,7 @@ uint64_t bits_of(double number, ir::Type type) {
 }
 
 std::optional<ir::Type> type_of(const Pattern& pattern, const Bindings& bindings) {
-    if (pattern.kind == Kind::Number) return std::nullopt;
+    if (pattern.kind == PatternKind::Number) return std::nullopt;
     if (pattern.operands.empty()) return bindings.values[pattern.slot].type();
     if (ir::is_comparison(pattern.op)) return ir::Scalar::Bool;
     for (size_t k = pattern.op == Op::Select ? 1 : 0; k < pattern.operands.size(); ++k) {
@@ -34,14 +34,14 @@ std::string spell(const Pattern& pattern, bool nested) {
         {Op::Add, "+"}, {Op::Sub, "-"}, {Op::Mul, "*"}, {Op::Div, "/"}, {Op::FloorDiv, "//"},
         {Op::Mod, "%"}, {Op::And, "&"}, {Op::Or, "|"},  {Op::Xor, "^"}, {Op::Shr, ">>"},
         {Op::Lt, "<"},  {Op::Le, "<="}, {Op::Eq, "=="}, {Op::Ne, "!="}};
-    if (pattern.kind == Kind::Number) return fmt::format("{}", pattern.number);
+    if (pattern.kind == PatternKind::Number) return fmt::format("{}", pattern.number);
     if (pattern.operands.empty()) return {pattern.name};
     const auto part = [&](size_t k, bool inner = true) {
         return spell(pattern.operands[k], inner);
     };
     const auto enclosed = [&](const std::string& text) { return nested ? "(" + text + ")" : text; };
-    if (pattern.kind == Kind::NoWrap) return fmt::format("no_wrap({})", part(0, false));
-    if (pattern.kind == Kind::MultipleOf) {
+    if (pattern.kind == PatternKind::NoWrap) return fmt::format("no_wrap({})", part(0, false));
+    if (pattern.kind == PatternKind::MultipleOf) {
         return fmt::format("multiple_of({}, {})", part(0, false), part(1, false));
     }
     if (pattern.op == Op::Neg) return "-" + part(0);
@@ -60,21 +60,21 @@ std::string spell(const Pattern& pattern, bool nested) {
 }  // namespace
 
 bool match(const Pattern& pattern, Value value, Bindings& bindings) {
-    if (pattern.kind == Kind::Operation) {
+    if (pattern.kind == PatternKind::Operation) {
         if (!value.is(pattern.op)) return false;
         for (size_t k = 0; k < pattern.operands.size(); ++k) {
             if (!match(pattern.operands[k], value[k], bindings)) return false;
         }
         return true;
     }
-    if (pattern.kind == Kind::Number) {
+    if (pattern.kind == PatternKind::Number) {
         return value.is(Op::Literal) && value.payload() == bits_of(pattern.number, value.type());
     }
     Value& bound = bindings.values[pattern.slot];
     if (bound) return bound.is(value);
     bound = value;
-    if (pattern.kind == Kind::Condition) return value.type().is_bool();
-    if (pattern.kind == Kind::Literal && !value.is(Op::Literal)) return false;
+    if (pattern.kind == PatternKind::Condition) return value.type().is_bool();
+    if (pattern.kind == PatternKind::Literal && !value.is(Op::Literal)) return false;
     if (!bindings.type) bindings.type = value.type();
     return bindings.type == value.type();
 }
@@ -103,13 +103,14 @@ std::vector<Pattern> commuted(const Pattern& pattern, bool min_and_max_commute) 
 
 Value instantiate(const Pattern& pattern, const Bindings& bindings, ir::Context& context,
                   ir::Type type) {
-    if (pattern.kind == Kind::Number) return context.literal(type, bits_of(pattern.number, type));
+    if (pattern.kind == PatternKind::Number)
+        return context.literal(type, bits_of(pattern.number, type));
     if (pattern.operands.empty()) return bindings.values[pattern.slot];
     type = type_of(pattern, bindings).value_or(type);
     ir::Type operand_type = type;
     if (ir::is_comparison(pattern.op)) {
         operand_type =
-            *type_of(pattern.operands[pattern.operands[0].kind == Kind::Number], bindings);
+            *type_of(pattern.operands[pattern.operands[0].kind == PatternKind::Number], bindings);
     }
     std::array<Value, 3> operands;
     for (size_t k = 0; k < pattern.operands.size(); ++k) {
@@ -149,9 +150,9 @@ Pattern abs(P operand) { return {Op::Abs, {operand}}; }
 Pattern select(P condition, P if_true, P if_false) {
     return {Op::Select, {condition, if_true, if_false}};
 }
-Pattern no_wrap(P arithmetic) { return {Op::Literal, {arithmetic}, Kind::NoWrap}; }
+Pattern no_wrap(P arithmetic) { return {Op::Literal, {arithmetic}, PatternKind::NoWrap}; }
 Pattern multiple_of(P value, P divisor) {
-    return {Op::Literal, {value, divisor}, Kind::MultipleOf};
+    return {Op::Literal, {value, divisor}, PatternKind::MultipleOf};
 }
 
 }  // namespace notation

@@ -59,7 +59,7 @@ Values uses_in(const Statement& nest) {
     return uses;
 }
 
-Values variables_in(Value root) {
+Values variable_nodes(Value root) {
     Values nodes = nodes_in({root});
     std::erase_if(nodes, [](Value node) { return !node.is(Op::Variable); });
     return nodes;
@@ -199,7 +199,7 @@ private:
 
     // Leaving aside what is added to it for rounding.
     bool is_short_but_for(Value shifted, Value count) {
-        const Values scales = variables_in(count);
+        const Values scales = variable_nodes(count);
         DependsOn is_rounding(ValueSet(scales.begin(), scales.end()));
         return std::ranges::all_of(
             Polynomial::of(shifted, Polynomial::Expand::Linear).atoms(), [&](Value atom) {
@@ -209,7 +209,7 @@ private:
     }
 
     void limit_count(Value count, Interval usual, bool is_reason) {
-        const Values variables = variables_in(count);
+        const Values variables = variable_nodes(count);
         if (variables.size() != 1 || !is_scale(variables[0])) return;
         const Value scale = variables[0];
         if (!is_reason && !counts_.contains(scale.id())) return;

@@ -21,7 +21,7 @@ constexpr double usual_argument = 1000;
 constexpr double usual_count_of_bits = 20;
 constexpr double usual_terms_of_a_sum = 0x1p28;
 constexpr int steps_per_accumulator = 400;
-constexpr int max_depth = 200;
+constexpr int deepest_size = 200;
 
 Size operator+(const Size& a, const Size& b) {
     if (a.most == 0 || b.most == 0) return a.most == 0 ? b : a;
@@ -114,7 +114,8 @@ Size Sizes::of(Value integer) {
     }
     // A narrow element plus an argument is usually far below what their types allow.
     const double small = value.is(Op::Add) || value.is(Op::Sub) ? 0x1p16 : 0x1p32;
-    if (most <= small || value.type() != Scalar::I64 || depth_ == max_depth) return constant(most);
+    if (most <= small || value.type() != Scalar::I64 || depth_ == deepest_size)
+        return constant(most);
     // One that depends on itself finds this first answer.
     const auto [entry, is_new] = sizes_.try_emplace(value, constant(most));
     if (!is_new) return entry->second;

@@ -60,13 +60,13 @@ private:
     int budget_ = max_chain_nodes;
 };
 
-struct Term {
+struct WideTerm {
     Op op;  // Add or Sub
     Value low;
     Value excess;
 };
 
-using Update = Value (*)(Value so_far, const Term& term);
+using Update = Value (*)(Value so_far, const WideTerm& term);
 
 // Gives the loop a new accumulator, which is updated wherever the chain is.
 class Shadow {
@@ -171,10 +171,10 @@ Values build_split_sums(Builder& build, Statement loop, const std::vector<size_t
             return Shadow(loop, chain, place, update).result;
         };
         const Value upper = shadow(
-            [](Value sum, const Term& term) { return binary(term.op, sum, term.low >> 32); });
-        const Value above =
-            shadow([](Value sum, const Term& term) { return binary(term.op, sum, term.excess); });
-        const Value bits_above = shadow([](Value bits, const Term& term) {
+            [](Value sum, const WideTerm& term) { return binary(term.op, sum, term.low >> 32); });
+        const Value above = shadow(
+            [](Value sum, const WideTerm& term) { return binary(term.op, sum, term.excess); });
+        const Value bits_above = shadow([](Value bits, const WideTerm& term) {
             return bits | (term.excess ^ (term.excess >> 63));
         });
         cut_out(loop, chain, place);

@@ -13,6 +13,7 @@ foreach(folder ${entries})
         continue()
     endif()
     add_executable(${folder}_tests ${sources})
+    unite_by_folder(${folder}_tests)
     target_link_libraries(${folder}_tests PRIVATE test_support)
     target_precompile_headers(${folder}_tests REUSE_FROM test_support)
     add_test(NAME ${folder} COMMAND ${folder}_tests

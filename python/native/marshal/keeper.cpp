@@ -58,13 +58,6 @@ Kept::Run new_run(const ObjectLayout& run, int64_t count) {
     return {std::make_shared<std::vector<char>>(run.bytes * count + 1), count};
 }
 
-template <class T>
-T get(const char* base, int offset) {
-    T value;
-    std::memcpy(static_cast<void*>(&value), base + offset, sizeof value);
-    return value;
-}
-
 std::pair<char*, int64_t> write_header(const Kept& kept, const ObjectLayout& layout, char* header) {
     if (layout.has_count) return {kept.runs.at("items").bytes->data(), kept.counts.at("length")};
     const auto put = [&](std::string_view field, size_t leaf, auto word) {
@@ -204,15 +197,15 @@ void Keeper::take_back(const Exchange& exchange, const Exchange::Loan& loan, boo
     for (auto& [field, run] : now.runs) {
         if (layout.has_count) break;
         const Case& each = layout[field].cases.at(0);
-        const char* first = get<const char*>(loan.header, each.leaves[0]);
+        const char* first = field_at<const char*>(loan.header, each.leaves[0]);
         if (first == run.bytes->data()) continue;
-        run = new_run(*each.target, get<int64_t>(loan.header, each.leaves[1]));
+        run = new_run(*each.target, field_at<int64_t>(loan.header, each.leaves[1]));
         std::copy_n(first, each.target->bytes * run.count, run.bytes->data());
     }
     if (layout.is_changed) {
         for (auto& [field, count] : now.counts) {
             if (!layout.has_count)
-                count = get<int64_t>(loan.header, layout[field].cases.at(0).leaves[0]);
+                count = field_at<int64_t>(loan.header, layout[field].cases.at(0).leaves[0]);
         }
         if (layout.sort == Sort::Dict && !layout.deletes) now.runs["gone"] = new_run(layout, 0);
         now.version = exchange.version.shared_from_this();

@@ -1,12 +1,20 @@
 // How the objects of one compiled kernel lie in memory, in a form that is quick to follow.
 #pragma once
 
+#include <cstring>
 #include <unordered_map>
 
 #include "bindings.h"
 #include "front/types/shape.h"
 
 namespace lanefold::python {
+
+template <class T>
+T field_at(const char* base, int offset) {
+    T value;
+    std::memcpy(static_cast<void*>(&value), base + offset, sizeof value);
+    return value;
+}
 
 // Python's containers, and the other classes that the front end's library knows by these names.
 enum class Sort : uint8_t {

@@ -23,24 +23,18 @@ using front::Variant;
 using ir::Scalar;
 using Case = ValueLayout::Case;
 
-template <class T>
-T get(const char* base, int offset) {
-    T value;
-    std::memcpy(static_cast<void*>(&value), base + offset, sizeof value);
-    return value;
-}
-
 int64_t count_in(const Exchange::Copy& copy, std::string_view field) {
-    return get<int64_t>(copy.address, (*copy.layout)[field].case_at(copy.address).leaves.at(0));
+    return field_at<int64_t>(copy.address,
+                             (*copy.layout)[field].case_at(copy.address).leaves.at(0));
 }
 
 nb::object read_text(const Case& codes, const char* base) {
-    const auto length = get<int64_t>(base, codes.leaves[1]);
-    const auto stride = codes.leaves.size() > 2 ? get<int64_t>(base, codes.leaves[2]) : 4;
-    const char* first = get<const char*>(base, codes.leaves[0]);
+    const auto length = field_at<int64_t>(base, codes.leaves[1]);
+    const auto stride = codes.leaves.size() > 2 ? field_at<int64_t>(base, codes.leaves[2]) : 4;
+    const char* first = field_at<const char*>(base, codes.leaves[0]);
     if (stride == 4) return checked(PyUnicode_FromKindAndData(PyUnicode_4BYTE_KIND, first, length));
     std::vector<Py_UCS4> gathered(length);
-    for (int64_t k = 0; k < length; ++k) gathered[k] = get<Py_UCS4>(first + k * stride, 0);
+    for (int64_t k = 0; k < length; ++k) gathered[k] = field_at<Py_UCS4>(first + k * stride, 0);
     return checked(PyUnicode_FromKindAndData(PyUnicode_4BYTE_KIND, gathered.data(), length));
 }
 
@@ -121,8 +115,8 @@ nb::object ObjectReader::read(const ValueLayout& value, const char* base) {
     case Variant::Array: return read_array(each, base);
     case Variant::Tuple: return read_tuple(each, base);
     case Variant::Reference:
-        return object_at(*each.target, get<char*>(base, each.leaves[0]),
-                         each.leaves.size() > 1 ? get<int64_t>(base, each.leaves[1]) : 0);
+        return object_at(*each.target, field_at<char*>(base, each.leaves[0]),
+                         each.leaves.size() > 1 ? field_at<int64_t>(base, each.leaves[1]) : 0);
     default: return read_constant(variant);
     }
 }
@@ -131,7 +125,8 @@ nb::object ObjectReader::read_array(const Case& each, const char* base) {
     const Variant& array = *each.variant;
     std::array<uint64_t, 1 + 2 * ir::max_rank> lanes{};
     lanes[2 * array.rank] = ir::Type(array.scalar).bytes();
-    for (size_t k = 0; k < each.leaves.size(); ++k) lanes[k] = get<uint64_t>(base, each.leaves[k]);
+    for (size_t k = 0; k < each.leaves.size(); ++k)
+        lanes[k] = field_at<uint64_t>(base, each.leaves[k]);
     const front::Datum datum{.scalar = array.scalar,
                              .rank = static_cast<int>(array.rank),
                              .read_only = !array.read_only.empty(),
@@ -142,7 +137,7 @@ nb::object ObjectReader::read_array(const Case& each, const char* base) {
 nb::object ObjectReader::read_tuple(const Case& each, const char* base) {
     if (each.is_text) return read_text(each.items[0].cases[0], base);
     if (each.is_opaque)
-        return exchange_.opaque.at(get<size_t>(base, each.items[0].cases[0].leaves[0]));
+        return exchange_.opaque.at(field_at<size_t>(base, each.items[0].cases[0].leaves[0]));
     const Variant& variant = *each.variant;
     if (variant.tuple > Tuple::Record) refuse("an iterator");
     if (variant.fields.owner == "Closure") refuse("a function");
@@ -230,11 +225,11 @@ nb::list ObjectReader::items_of(const Copy& copy, std::string_view field) {
     const Case* own = layout.sort == Sort::Items ? nullptr : &layout[field].cases.at(0);
     const ObjectLayout& run = own ? *own->target : layout;
     const char* first =
-        layout.has_count ? copy.address : get<const char*>(copy.address, own->leaves[0]);
-    const int64_t room = layout.has_count ? count : get<int64_t>(copy.address, own->leaves[1]);
+        layout.has_count ? copy.address : field_at<const char*>(copy.address, own->leaves[0]);
+    const int64_t room = layout.has_count ? count : field_at<int64_t>(copy.address, own->leaves[1]);
     const bool has_gaps = is_table(layout.sort) && count != count_in(copy, "length");
     const char* gone =
-        has_gaps ? get<const char*>(copy.address, layout["gone"].cases[0].leaves[0]) : nullptr;
+        has_gaps ? field_at<const char*>(copy.address, layout["gone"].cases[0].leaves[0]) : nullptr;
     const ValueLayout& item = run["item"];
     for (int64_t k = 0, place = layout.sort == Sort::Deque ? count_in(copy, "first") : 0; k < count;
          ++k, ++place) {

@@ -8,6 +8,8 @@
 
 namespace lanefold::front {
 
+inline const std::string& symbol_text(const Object& object) { return object.as<Symbol>()->text; }
+
 class Lowering;
 
 struct Native {

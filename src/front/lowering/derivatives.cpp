@@ -187,7 +187,7 @@ void collect_arrays(const Object& object, Values& found) {
         collect_arrays(item, found);
 }
 
-constexpr Native natives[] = {
+constexpr Native derivative_table[] = {
     {".intrinsics.differentiate", 5, 5,
      [](Lowering& in, const Objects& x) { return in.differentiate(x); }},
     {".intrinsics.float_leaves", 1, 2, float_leaves, true},
@@ -203,7 +203,7 @@ constexpr Native natives[] = {
 
 }  // namespace
 
-std::span<const Native> derivative_intrinsics() { return natives; }
+std::span<const Native> derivative_intrinsics() { return derivative_table; }
 
 Object Lowering::differentiate(const Objects& x) {
     const std::string& mode = x[0].as<Symbol>()->text;

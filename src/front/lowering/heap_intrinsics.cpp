@@ -8,7 +8,6 @@
 namespace lanefold::front {
 namespace {
 
-const std::string& string(const Object& object) { return object.as<Symbol>()->text; }
 Shape& shape_of(const Object& object) { return *object.as<Reference>()->shape; }
 Object truth(Lowering& in, bool value) { return python(in.emitter.context.boolean(value)); }
 
@@ -76,8 +75,8 @@ Object subscript_as_users(Lowering& in, const Objects& x) {
 
 Object new_record(Lowering& /*in*/, const Objects& x) {
     std::vector<std::string> names;
-    for (const Object& name : x[1].as<Tuple>()->items) names.push_back(string(name));
-    return record_of(string(x[0]), std::move(names), {x.begin() + 2, x.end()});
+    for (const Object& name : x[1].as<Tuple>()->items) names.push_back(symbol_text(name));
+    return record_of(symbol_text(x[0]), std::move(names), {x.begin() + 2, x.end()});
 }
 
 Object codes_of(Lowering& in, const Objects& x) {
@@ -112,7 +111,7 @@ Object item_at(Lowering& in, const Objects& x) {
 }
 
 Object special(Lowering& in, const Objects& x) {
-    const Object bound = in.method(x[0], string(x[1]));
+    const Object bound = in.method(x[0], symbol_text(x[1]));
     return bound ? bound : none();
 }
 
@@ -121,14 +120,14 @@ Object identity(Lowering& in, const Objects& x) {
                                        : in.emitter.context.integer(Scalar::U64, 0)};
 }
 
-constexpr size_t many = 64;
+constexpr size_t most_arguments = 64;
 
-constexpr Native natives[] = {
+constexpr Native heap_table[] = {
     {".intrinsics.new_object", 1, 1,
      [](Lowering& in, const Objects& x) -> Object {
-         return in.heap.make(in.shape_here(string(x[0])));
+         return in.heap.make(in.shape_here(symbol_text(x[0])));
      }},
-    {".intrinsics.new_record", 2, many, new_record, true},
+    {".intrinsics.new_record", 2, most_arguments, new_record, true},
     {".intrinsics.new_items", 1, 2, new_items, true},
     {".intrinsics.no_items", 0, 0, no_items},
     {".intrinsics.first_items", 2, 2, first_items, true},
@@ -150,12 +149,12 @@ constexpr Native natives[] = {
      [](Lowering& in, const Objects& x) { return in.attribute(x[0], "__class__"); }},
     {".intrinsics.note", 2, 2,
      [](Lowering&, const Objects& x) {
-         shape_of(x[0]).note(string(x[1]));
+         shape_of(x[0]).note(symbol_text(x[1]));
          return none();
      }},
     {".intrinsics.is_noted", 2, 2,
      [](Lowering& in, const Objects& x) {
-         return truth(in, shape_of(x[0]).is_noted(string(x[1])));
+         return truth(in, shape_of(x[0]).is_noted(symbol_text(x[1])));
      }},
     {".intrinsics.class_name", 1, 1,
      [](Lowering&, const Objects& x) { return text(std::string(library_class(x[0]))); }},
@@ -175,19 +174,19 @@ constexpr Native natives[] = {
     {".intrinsics.checked_item", 2, 2, subscript_as_users, true},
     {".intrinsics.assign_checked", 3, 3, subscript_as_users, true},
     {".intrinsics.drawn_ahead", 2, 2,
-     [](Lowering& in, const Objects& x) { return in.drawn_ahead(x[0], string(x[1])); }},
+     [](Lowering& in, const Objects& x) { return in.drawn_ahead(x[0], symbol_text(x[1])); }},
     {".intrinsics.draw_in_turn", 0, 0,
      [](Lowering& in, const Objects&) {
          in.draw_in_turn();
          return none();
      }},
-    {".intrinsics.call_foreign", 2, many, call_foreign},
-    {".intrinsics.ask", 2, many,
+    {".intrinsics.call_foreign", 2, most_arguments, call_foreign},
+    {".intrinsics.ask", 2, most_arguments,
      [](Lowering& in, const Objects& x) {
-         return in.ask(string(x[0]), x[1].as<Tuple>()->items, Tuple{{x.begin() + 2, x.end()}});
+         return in.ask(symbol_text(x[0]), x[1].as<Tuple>()->items, Tuple{{x.begin() + 2, x.end()}});
      },
      true},
-    {"lanefold.result_dtypes", 1, many, result_dtypes},
+    {"lanefold.result_dtypes", 1, most_arguments, result_dtypes},
     {"builtins.super", 0, 2, [](Lowering& in, const Objects& x) { return in.parent_of(x); }},
     {"builtins.hash", 1, 1,
      [](Lowering& in, const Objects& x) {
@@ -199,6 +198,6 @@ constexpr Native natives[] = {
 
 }  // namespace
 
-std::span<const Native> heap_intrinsics() { return natives; }
+std::span<const Native> heap_intrinsics() { return heap_table; }
 
 }  // namespace lanefold::front

@@ -232,7 +232,7 @@ Object whole_number(Lowering& in, const Objects& x) {
     });
 }
 
-constexpr Native natives[] = {
+constexpr Native integer_table[] = {
     {".intrinsics.halves_of", 1, 1, halves_of},
     {".intrinsics.from_halves", 2, 2, from_halves},
     {".intrinsics.terms_of", 1, 1, terms_of},
@@ -242,7 +242,7 @@ constexpr Native natives[] = {
 
 }  // namespace
 
-std::span<const Native> integer_intrinsics() { return natives; }
+std::span<const Native> integer_intrinsics() { return integer_table; }
 
 bool Lowering::is_bit_field(const Node& binary) {
     return (binary.text == "&" || binary.text == "%") && binary[0].is(Syntax::Binary) &&

@@ -33,8 +33,6 @@ const Array& array(Lowering& in, const Object& object) {
     return *object.as<Array>();
 }
 
-const std::string& string(const Object& object) { return object.as<Symbol>()->text; }
-
 std::vector<Array> arrays_among(std::span<const Object> objects) {
     std::vector<Array> arrays;
     for (const Object& object : objects) {
@@ -213,7 +211,8 @@ Object view_from(Lowering& in, const Objects& x, Order order) {
     const Value memory = ir::array(base.dtype(), address_of(memory_of(base)), integers(in, x[1]),
                                    integers(in, x[2]));
     return view_of_memory(memory, base.buffer->origins,
-                          x.size() > 3 ? string(x[3]) : base.buffer->read_only, std::move(order));
+                          x.size() > 3 ? symbol_text(x[3]) : base.buffer->read_only,
+                          std::move(order));
 }
 
 Object strided(Lowering& in, const Objects& x) {
@@ -299,7 +298,7 @@ Object stored(Lowering& in, const Objects& x) {
         for (const Object& part : x[0].as<Tuple>()->items) stored(in, {part, x[1]});
         return x[0];
     }
-    in.arrays.materialize(array(in, x[0]), string(x[1]));
+    in.arrays.materialize(array(in, x[0]), symbol_text(x[1]));
     return x[0];
 }
 
@@ -320,19 +319,19 @@ Object is_generator(Lowering& in, const Objects& x) {
 
 Object record(Lowering& in, const Objects& x) {
     Tuple tuple{in.items_of(x[1])};
-    for (const Object& name : in.items_of(x[0])) tuple.fields.names.push_back(string(name));
+    for (const Object& name : in.items_of(x[0])) tuple.fields.names.push_back(symbol_text(name));
     return tuple;
 }
 
 Object characters(Lowering& in, const Objects& x) {
     if (!is_symbol(x[0], Symbol::Text)) in.emitter.type_error("a constant string is needed here");
     Tuple tuple;
-    for (const char c : string(x[0])) tuple.items.push_back(text({c}));
+    for (const char c : symbol_text(x[0])) tuple.items.push_back(text({c}));
     return tuple;
 }
 
 Object refuse(Lowering& in, const Objects& x) {
-    in.emitter.fail(string(x[0]), string(x[1]), x.size() > 2 ? string(x[2]) : "");
+    in.emitter.fail(symbol_text(x[0]), symbol_text(x[1]), x.size() > 2 ? symbol_text(x[2]) : "");
 }
 
 template <ir::Op op>
@@ -342,7 +341,7 @@ Object extreme(Lowering& in, const Objects& x) {
 
 constexpr size_t many = 1 << 16;
 
-constexpr Native natives[] = {
+constexpr Native core_table[] = {
     {".intrinsics.allocate", 3, 4, allocate},
     {".intrinsics.lazy", 2, many,
      [](Lowering& in, const Objects& x) { return make_lazy(in, none(), x); }},
@@ -414,6 +413,6 @@ constexpr Native natives[] = {
 
 }  // namespace
 
-std::span<const Native> intrinsics() { return natives; }
+std::span<const Native> intrinsics() { return core_table; }
 
 }  // namespace lanefold::front

@@ -21,13 +21,13 @@ Object assign_selected(Lowering& in, const Objects& x) {
     return none();
 }
 
-constexpr Native natives[] = {
+constexpr Native mask_table[] = {
     {".intrinsics.selected", 3, 3, selected},
     {".intrinsics.assign_selected", 4, 5, assign_selected},
 };
 
 }  // namespace
 
-std::span<const Native> mask_intrinsics() { return natives; }
+std::span<const Native> mask_intrinsics() { return mask_table; }
 
 }  // namespace lanefold::front

@@ -185,7 +185,7 @@ Object iterator(Lowering& /*in*/, const Objects& x) {
     return Tuple{x, kind};
 }
 
-constexpr Native natives[] = {
+constexpr Native python_table[] = {
     {"builtins.range", 1, 3, range, true},
     {"numba.prange", 1, 3, range, true},
     {"builtins.slice", 1, 3, slice, true},
@@ -221,6 +221,6 @@ constexpr Native natives[] = {
 
 }  // namespace
 
-std::span<const Native> python_natives() { return natives; }
+std::span<const Native> python_natives() { return python_table; }
 
 }  // namespace lanefold::front

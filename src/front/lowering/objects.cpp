@@ -55,7 +55,7 @@ Object have_one_class(Lowering& in, const Objects& x) {
     return python(in.emitter.context.boolean(x[0].as<Tuple>()->fields == x[1].as<Tuple>()->fields));
 }
 
-constexpr Native natives[] = {
+constexpr Native object_table[] = {
     {"builtins.getattr", 2, 2, get_attribute},
     {".intrinsics.of_class", 2, 2, of_class},
     {".intrinsics.have_one_class", 2, 2, have_one_class},
@@ -65,7 +65,7 @@ constexpr Native natives[] = {
 
 bool is_instance(const Namespace& object) { return object.description.starts_with("an object "); }
 
-std::span<const Native> object_natives() { return natives; }
+std::span<const Native> object_natives() { return object_table; }
 
 Object Lowering::object_attribute(const Namespace& object, const std::string& name) {
     const std::optional<Datum> datum = object.resolver->find(name);

@@ -10,16 +10,16 @@ namespace lanefold::front {
 
 struct Plan {
     FusionPlan fusion;
-    int number(Site site) { return fusion.number(site); }
+    int number(ExpressionSite site) { return fusion.number(site); }
 
     // By site, class and part.
     std::map<std::tuple<int, std::string, const void*, int>, Shape*> shapes;
-    std::set<int> stepped_loops;       // the sites of loops that change what they run over
-    std::set<Site> varying_lists;      // comprehensions that start from a constant length
-    std::set<int> long_tuples;         // calls of `tuple` whose lengths vary
-    std::set<const Node*> with_cells;  // the functions whose closures are stored
-    std::set<const Node*> outlined;    // those that are called, and not inlined
-    std::set<int> drawing_in_turn;     // the sites of loops whose draws cannot be made ahead
+    std::set<int> stepped_loops;             // the sites of loops that change what they run over
+    std::set<ExpressionSite> varying_lists;  // comprehensions that start from a constant length
+    std::set<int> long_tuples;               // calls of `tuple` whose lengths vary
+    std::set<const Node*> with_cells;        // the functions whose closures are stored
+    std::set<const Node*> outlined;          // those that are called, and not inlined
+    std::set<int> drawing_in_turn;           // the sites of loops whose draws cannot be made ahead
     bool gives_generator = false;
     bool catches_recursion = false;
     std::vector<const void*> cached;  // the caller's functions under `functools.cache`

@@ -8,8 +8,6 @@
 namespace lanefold::front {
 namespace {
 
-const std::string& string(const Object& object) { return object.as<Symbol>()->text; }
-
 Object has_routines(Lowering& in, const Objects& /*x*/) {
     return python(in.emitter.context.boolean(in.invocation().is_in_process &&
                                              in.invocation().borrow && in.open_derivatives == 0));
@@ -42,16 +40,16 @@ Object is_small(Lowering& in, const Objects& x) {
 }
 
 Object borrowed(Lowering& in, const Objects& x) {
-    const std::string& dtype = string(x[1]);
-    return python(
-        in.emitter.i64(in.invocation().borrow(string(x[0]), dtype.substr(dtype.rfind('.') + 1))));
+    const std::string& dtype = symbol_text(x[1]);
+    return python(in.emitter.i64(
+        in.invocation().borrow(symbol_text(x[0]), dtype.substr(dtype.rfind('.') + 1))));
 }
 
 Object call_routine(Lowering& in, const Objects& x) {
     ir::Statement call{.kind = ir::Kind::Call,
                        .results = {in.emitter.context.variable(Scalar::I64)},
                        .callee = ir::Callee::Routine};
-    call.number = static_cast<int>(std::ranges::find(ir::routine_names, string(x[0])) -
+    call.number = static_cast<int>(std::ranges::find(ir::routine_names, symbol_text(x[0])) -
                                    ir::routine_names.begin());
     for (const Object& written : in.items_of(x[1])) in.arrays.prepare_write(*written.as<Array>());
     for (const Object& word : in.items_of(x[2])) {
@@ -64,7 +62,7 @@ Object call_routine(Lowering& in, const Objects& x) {
     return python(result);
 }
 
-constexpr Native natives[] = {
+constexpr Native routine_table[] = {
     {".intrinsics.has_routines", 0, 0, has_routines},
     {".intrinsics.is_on_gpu", 0, 0, is_on_gpu},
     {".intrinsics.in_any_order", 1, 1, in_any_order},
@@ -76,6 +74,6 @@ constexpr Native natives[] = {
 
 }  // namespace
 
-std::span<const Native> routine_intrinsics() { return natives; }
+std::span<const Native> routine_intrinsics() { return routine_table; }
 
 }  // namespace lanefold::front

@@ -156,7 +156,7 @@ Object first_kind(Lowering& in, const Objects& x) {
     return tags.empty() ? from_leaves(in.emitter, kind, {}) : none();
 }
 
-constexpr Native natives[] = {
+constexpr Native static_table[] = {
     {".intrinsics.first_kind", 2, 3, first_kind, true},
     {".intrinsics.thread_number", 0, 0,
      [](Lowering& in, const Objects&) { return python(in.thread_number()); }},
@@ -171,7 +171,7 @@ constexpr Native natives[] = {
 
 }  // namespace
 
-std::span<const Native> static_intrinsics() { return natives; }
+std::span<const Native> static_intrinsics() { return static_table; }
 
 // Python's own functions in the library, such as `sum`, follow their caller.
 void StaticTyping::enter(Frame& frame, const Frame* around) const {

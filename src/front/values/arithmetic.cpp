@@ -12,7 +12,6 @@ namespace {
 
 using ir::Error;
 using ir::Op;
-using ir::Type;
 
 // Two operands in the type that their operation runs in.
 struct Pair {
@@ -20,7 +19,7 @@ struct Pair {
     Value b;
     bool weak;
 
-    Type type() const { return a.type(); }
+    ir::Type type() const { return a.type(); }
     Number give(Value result) const { return {result, weak}; }
 };
 
@@ -179,7 +178,7 @@ Value compare_integers(Emitter& emitter, Op op, const Number& a, const Number& b
         return *left == *right ? emitter.context.boolean(op == Op::Le || op == Op::Eq)
                                : decided(*left < *right);
     }
-    const auto in = [&](Type type) {
+    const auto in = [&](ir::Type type) {
         const Scalar scalar = type.is_bool() && op <= Op::Le ? Scalar::U8 : type.scalar;
         return binary(op, cast(scalar, a.value), cast(scalar, b.value));
     };
@@ -187,7 +186,7 @@ Value compare_integers(Emitter& emitter, Op op, const Number& a, const Number& b
     if (left) return surely_fits(a, b.scalar()) ? in(b.type()) : decided(*left < 0);
     if (!a.weak && surely_fits(b, a.scalar())) return in(a.type());
     if (!b.weak && surely_fits(a, b.scalar())) return in(b.type());
-    const Type type = promote({a.scalar()}, {b.scalar()}).scalar;
+    const ir::Type type = promote({a.scalar()}, {b.scalar()}).scalar;
     if (!type.is_float()) return in(type);
     // A uint64 against a signed type: a negative number is below them all.
     const bool left_is_signed = a.type().is_signed();

@@ -18,14 +18,14 @@ namespace lanefold::front {
 
 // What earlier attempts at lowering a kernel have learnt.
 struct FusionPlan {
-    std::map<Site, int> sites;
+    std::map<ExpressionSite, int> sites;
     std::map<int, std::string> stored;  // the sites that go straight to memory, with the reason
     std::set<int> plain_loops;          // the sites of loops that do not serve as walks over a mask
     bool store_all = false;
     bool is_order_seen = false;  // that of an array which only guessed it: see order.h
     bool changed = false;
 
-    int number(Site site) { return sites.emplace(site, sites.size() + 1).first->second; }
+    int number(ExpressionSite site) { return sites.emplace(site, sites.size() + 1).first->second; }
 };
 
 using Element = std::function<Value(const Values& subscripts)>;

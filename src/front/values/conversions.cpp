@@ -8,14 +8,13 @@ namespace {
 
 using ir::Error;
 using ir::Op;
-using ir::Type;
 
-int kind_rank(Type type) { return type.is_bool() ? 0 : type.is_integer() ? 1 : 2; }
+int kind_rank(ir::Type type) { return type.is_bool() ? 0 : type.is_integer() ? 1 : 2; }
 
-Int128 lowest(Type type) { return type.is_signed() ? -(Int128{1} << (type.bits() - 1)) : 0; }
-Int128 highest(Type type) { return (Int128{1} << (type.bits() - type.is_signed())) - 1; }
+Int128 lowest(ir::Type type) { return type.is_signed() ? -(Int128{1} << (type.bits() - 1)) : 0; }
+Int128 highest(ir::Type type) { return (Int128{1} << (type.bits() - type.is_signed())) - 1; }
 
-Scalar promote_sized(Type a, Type b) {
+Scalar promote_sized(ir::Type a, ir::Type b) {
     if (kind_rank(a) < kind_rank(b)) std::swap(a, b);
     if (b.is_bool()) return a.scalar;
     if (a.is_float()) {
@@ -29,8 +28,8 @@ Scalar promote_sized(Type a, Type b) {
     return ir::integer_scalar(std::max(a.bits(), 2 * b.bits()), true);
 }
 
-bool value_fits(Value value, Type type, int depth) {
-    const Type from = value.type();
+bool value_fits(Value value, ir::Type type, int depth) {
+    const ir::Type from = value.type();
     if (lowest(type) <= lowest(from) && highest(from) <= highest(type)) return true;
     if (const auto constant = value.as_integer()) {
         return lowest(type) <= *constant && *constant <= highest(type);
@@ -62,7 +61,7 @@ Value shared_value(const Number& number) {
 
 // C leaves a float beyond the integer's range undefined. NumPy's builds pass through a wider
 // signed type, so that moderate values wrap.
-Value cast_as_in_c(Value value, Type to) {
+Value cast_as_in_c(Value value, ir::Type to) {
     if (!value.type().is_float() || !to.is_integer()) return cast(to.scalar, value);
     if (to == Scalar::U64) {
         return select(value < 0, cast(Scalar::U64, cast(Scalar::I64, value)),
@@ -85,13 +84,13 @@ Value check_truncation(Emitter& emitter, Value value, Int128 least, Int128 most,
     return value;
 }
 
-Value truncate_checked(Emitter& emitter, Value value, Type to) {
+Value truncate_checked(Emitter& emitter, Value value, ir::Type to) {
     value = check_truncation(emitter, value, lowest(to), highest(to),
                              fmt::format("a float is out of bounds for {}", dtype_name(to.scalar)));
     return cast(to.scalar, value);
 }
 
-void check_range(Emitter& emitter, const Number& number, Type to) {
+void check_range(Emitter& emitter, const Number& number, ir::Type to) {
     if (surely_fits(number, to.scalar)) return;
     const Value value = number.value;
     const auto message = [&](std::string_view shown) {
@@ -111,17 +110,17 @@ void check_range(Emitter& emitter, const Number& number, Type to) {
                   printable ? Values{cast(Scalar::I64, value)} : Values{});
 }
 
-bool is_converted_to(const Number& number, Type type) {
+bool is_converted_to(const Number& number, ir::Type type) {
     return number.converted && number.converted.type() == type;
 }
 
-Value narrow_checked(Emitter& emitter, const Number& number, Type to) {
+Value narrow_checked(Emitter& emitter, const Number& number, ir::Type to) {
     check_range(emitter, number, to);
     return is_converted_to(number, to) ? number.converted
                                        : cast_through(to.scalar, shared_value(number));
 }
 
-Value convert_checked(Emitter& emitter, const Number& number, Type to) {
+Value convert_checked(Emitter& emitter, const Number& number, ir::Type to) {
     return number.type().is_float() ? truncate_checked(emitter, number.value, to)
                                     : narrow_checked(emitter, number, to);
 }

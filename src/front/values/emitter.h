@@ -47,10 +47,10 @@ struct Region {
 struct Unreachable {};
 
 // Identifies an expression in one chain of calls, the same each time that the kernel is lowered.
-struct Site {
+struct ExpressionSite {
     int caller = 0;
     const Node* node = nullptr;
-    auto operator<=>(const Site&) const = default;
+    auto operator<=>(const ExpressionSite&) const = default;
 };
 
 class Emitter {
@@ -60,7 +60,7 @@ public:
     ir::Context& context;
     std::vector<Region*> regions;  // those that are open, outermost first
     Value gate;                    // if set, checks apply only where it holds
-    Site site;
+    ExpressionSite site;
     analysis::Facts ranges;  // knows the bounds of indices, and nothing that holds only in places
 
     // Whether Python's ints are exact and its floats raise, as they must in users' code. NumPy's

@@ -41,7 +41,7 @@ Values shape_after(const Array& array, size_t axes) {
     return {shape.begin() + axes, shape.end()};
 }
 
-bool is_open(const Emitter& emitter, int opened) {
+bool is_still_open(const Emitter& emitter, int opened) {
     return std::ranges::any_of(emitter.regions,
                                [&](const Region* region) { return region->opened == opened; });
 }
@@ -82,7 +82,7 @@ bool Arrays::are_equal(const Array& a, const Array& b) const {
 
 Selection& Arrays::selection_by(const Array& mask) {
     for (Selection& known : selections_) {
-        if (is_open(emitter, known.home) && is_unchanged(known.reads, known.born) &&
+        if (is_still_open(emitter, known.home) && is_unchanged(known.reads, known.born) &&
             are_equal(known.mask, mask)) {
             return known;
         }
@@ -129,7 +129,7 @@ std::optional<Values> Arrays::try_walk(Value extent, const Values& initial, cons
     if (trial_ || plan_.store_all || !extent.is(ir::Op::Variable)) return {};
     const auto found = std::ranges::find_if(
         selections_, [&](const Selection& known) { return known.count.is(extent); });
-    if (found == selections_.end() || is_open(emitter, found->places_home) ||
+    if (found == selections_.end() || is_still_open(emitter, found->places_home) ||
         !is_unchanged(found->reads, found->born)) {
         return {};
     }
@@ -182,13 +182,13 @@ Values Arrays::place_of(Selection& selection, Value position, int needed_since) 
     if (trial_) return Values(selection.mask.rank(), position);
     for (Walk* open : walks_) {
         if (&open->selection != &selection || !open->counter.is(position) ||
-            !is_open(emitter, open->arm)) {
+            !is_still_open(emitter, open->arm)) {
             continue;
         }
         open->is_read = true;
         return open->at;
     }
-    if (!is_open(emitter, selection.places_home)) list_places(selection, needed_since);
+    if (!is_still_open(emitter, selection.places_home)) list_places(selection, needed_since);
     Values at;
     for (const Array& column : selection.places) at.push_back(load(column, {position}));
     return at;

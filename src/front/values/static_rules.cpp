@@ -49,13 +49,13 @@ Scalar compared(const Numbers& x) {
     return has_float(x) ? real_type(x) : unified(x[0].scalar(), x[1].scalar());
 }
 
-struct Rule {
+struct TypingRule {
     std::string_view symbols;
     Scalar (*type)(const Numbers&);
     const char* of_zero = nullptr;  // the error, if the right side must not be zero
 };
 
-constexpr Rule rules[] = {
+constexpr TypingRule rules[] = {
     {" + - * ", widened},
     {" / ", real, "division by zero"},
     {" // ", widened, "integer division by zero"},
@@ -133,8 +133,8 @@ Value static_cast_to(Emitter& emitter, const Number& number, Scalar to) {
 Number static_operation(Emitter& emitter, const Ufunc& ufunc, const Numbers& x,
                         bool raises_on_zero) {
     if (x.size() == 1) return unary_operation(emitter, ufunc, x[0]);
-    const Rule& rule = *std::ranges::find_if(
-        rules, [&](const Rule& each) { return is_among(ufunc.symbol, each.symbols); });
+    const TypingRule& rule = *std::ranges::find_if(
+        rules, [&](const TypingRule& each) { return is_among(ufunc.symbol, each.symbols); });
     const ir::Type type = rule.type(x);
     const Number left{static_cast_to(emitter, x[0], type.scalar)};
     Number right{static_cast_to(emitter, x[1], type.scalar)};

@@ -13,7 +13,7 @@ namespace {
 using ir::Op;
 using F = ir::Function;
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double unbounded = std::numeric_limits<double>::infinity();
 
 // The operands in the narrowest float type that holds each of them.
 Values reals(Emitter& emitter, const Numbers& x) {
@@ -114,7 +114,7 @@ Number signbit(Emitter& /*emitter*/, const Numbers& x) {
 template <Op comparison>
 Number magnitude_against_infinity(Emitter& emitter, const Numbers& x) {
     if (!x[0].type().is_float()) return {emitter.context.boolean(comparison == Op::Lt)};
-    return {binary(comparison, abs(x[0].value), infinity)};
+    return {binary(comparison, abs(x[0].value), unbounded)};
 }
 
 Number square(Emitter& /*emitter*/, const Numbers& x) {
@@ -149,7 +149,7 @@ Number frexp_exponent(Emitter& emitter, const Numbers& x) {
 
 Number fraction(Emitter& emitter, const Numbers& x) {
     const Value v = reals(emitter, x)[0];
-    return {copysign(select(eq(abs(v), infinity), 0.0, v - unary(Op::Trunc, v)), v)};
+    return {copysign(select(eq(abs(v), unbounded), 0.0, v - unary(Op::Trunc, v)), v)};
 }
 
 // Unlike an operator, it casts a Python int that does not fit.

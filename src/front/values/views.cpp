@@ -5,7 +5,7 @@
 namespace lanefold::front {
 namespace {
 
-struct Interval {
+struct SliceBounds {
     Value low;
     Value high;  // included
 
@@ -14,21 +14,23 @@ struct Interval {
         low = low + pick(step < 0, reach, reach.context().i64(0));
         high = high + pick(step < 0, reach.context().i64(0), reach);
     }
-    Value meets(const Interval& other) const { return (low <= other.high) & (other.low <= high); }
+    Value meets(const SliceBounds& other) const {
+        return (low <= other.high) & (other.low <= high);
+    }
 };
 
-Interval subscripts_along(const Array& array, int base) {
-    Interval interval{array.origin[base], array.origin[base]};
+SliceBounds subscripts_along(const Array& array, int base) {
+    SliceBounds interval{array.origin[base], array.origin[base]};
     for (const Axis& axis : array.axes) {
         if (axis.base == base) interval.extend(axis.extent, axis.step);
     }
     return interval;
 }
 
-Interval bytes_of(const Array& array) {
+SliceBounds bytes_of(const Array& array) {
     const Value memory = memory_of(array);
     const Value first = cast(Scalar::I64, address_of(memory));
-    Interval interval{first, first + (memory.type().bytes() - 1)};
+    SliceBounds interval{first, first + (memory.type().bytes() - 1)};
     for (size_t axis = 0; axis < array.rank(); ++axis) {
         interval.extend(extents_of(memory)[axis], strides_of(memory)[axis]);
     }
@@ -153,8 +155,8 @@ Value may_overlap(const Array& a, const Array& b) {
     if (a.buffer != b.buffer) return bytes_of(a).meets(bytes_of(b));
     Value overlaps = a.buffer->memory.context().boolean(true);
     for (int base = 0; base < static_cast<int>(a.origin.size()); ++base) {
-        const Interval first = subscripts_along(a, base);
-        const Interval second = subscripts_along(b, base);
+        const SliceBounds first = subscripts_along(a, base);
+        const SliceBounds second = subscripts_along(b, base);
         // Two stretches of one axis nearly always meet, so the test would only cost code.
         if (first.low.is(first.high) || second.low.is(second.high)) {
             overlaps = overlaps & (first.low.is(second.low) ? overlaps : first.meets(second));

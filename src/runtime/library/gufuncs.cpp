@@ -17,7 +17,8 @@ struct Operand {
     intptr_t stride;
 };
 
-using Loop = void (*)(char** addresses, const intptr_t* sizes, const intptr_t* strides, void* data);
+using GufuncLoop = void (*)(char** addresses, const intptr_t* sizes, const intptr_t* strides,
+                            void* data);
 
 // NumPy's transforms take this many rows at a time in vectors, with other roundings than one alone.
 constexpr size_t rows_in_a_vector = 8;
@@ -47,8 +48,8 @@ int64_t run_gufunc(const uint64_t* words, int threads) {
                            intptr_t(first) * operands[k].stride;
         if (std::fetestexcept(FE_INVALID) != 0) std::feclearexcept(FE_INVALID);
         errno = 0;
-        reinterpret_cast<Loop>(loop.function)(addresses.data(), sizes.data(), strides.data(),
-                                              loop.data);
+        reinterpret_cast<GufuncLoop>(loop.function)(addresses.data(), sizes.data(), strides.data(),
+                                                    loop.data);
         if (errno == ENOMEM) throw std::bad_alloc();
         if (std::fetestexcept(FE_INVALID) != 0) has_failed = true;
     };

@@ -24,7 +24,7 @@ struct Hold {
 
 constexpr int no_writer = -1;
 
-struct State {
+struct ProductState {
     std::vector<Hold> holds;
     // For each general register, an instruction that has written it since the last fence.
     std::vector<int> writers = std::vector<int>(256, no_writer);
@@ -39,7 +39,7 @@ struct State {
         return true;
     }
 
-    bool merge(const State& from) {
+    bool merge(const ProductState& from) {
         bool changed = false;
         for (const Hold& hold : from.holds) changed |= add(hold);
         for (size_t reg = 0; reg < writers.size(); ++reg) {
@@ -55,7 +55,7 @@ class ProductCheck {
 public:
     ProductCheck(const Kernel& kernel, const FindingSink& sink) : kernel_(kernel), sink_(sink) {}
 
-    void step(int index, bool leaves, State& state) const {
+    void step(int index, bool leaves, ProductState& state) const {
         const Instruction& instruction = kernel_.code[index];
         if (instruction.never_runs) return;
         const bool must_run = !instruction.guard.exists();
@@ -93,7 +93,7 @@ private:
         return false;
     }
 
-    void start(int index, State& state) const {
+    void start(int index, ProductState& state) const {
         const Instruction& product = kernel_.code[index];
         for (const Operand& operand : product.operands()) {
             if (file_of(operand.first) != File::R) continue;
@@ -126,13 +126,13 @@ private:
 void find_busy_accumulators(const Kernel& kernel, const Graph& graph, const FindingSink& sink) {
     if (!kernel.has(Effect::StartsProduct)) return;
     const ProductCheck check(kernel, sink);
-    solve<State>(
+    solve<ProductState>(
         graph,
-        [&](const Node& node, State& state) {
+        [&](const Node& node, ProductState& state) {
             for (int index = node.begin; index < node.end; ++index)
                 check.step(index, node.leaves && index + 1 == node.end, state);
         },
-        [](State& into, const State& from) { return into.merge(from); });
+        [](ProductState& into, const ProductState& from) { return into.merge(from); });
 }
 
 }  // namespace lanefold::sass

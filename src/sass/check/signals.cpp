@@ -45,16 +45,16 @@ constexpr Protocol protocols[] = {
     {Kind::TensorStore, StoresTensorMemory, {FencesTensorMemory}, {StartsTensorProduct}, false},
 };
 
-struct State {
+struct SignalState {
     bool is_signalled = true;  // on every path
     int started = -1;
 };
 
 void check(const Protocol& protocol, const Kernel& kernel, const Graph& graph,
            const FindingSink& sink) {
-    solve<State>(
+    solve<SignalState>(
         graph,
-        [&](const Node& node, State& state) {
+        [&](const Node& node, SignalState& state) {
             if (node.begin == 0 && node.end > 0) state.is_signalled = false;
             for (int index = node.begin; index < node.end; ++index) {
                 const Instruction& instruction = kernel.code[index];
@@ -67,7 +67,7 @@ void check(const Protocol& protocol, const Kernel& kernel, const Graph& graph,
                     sink({protocol.kind, std::exchange(state.started, -1), index});
             }
         },
-        [](State& into, const State& from) {
+        [](SignalState& into, const SignalState& from) {
             const bool changed = (into.is_signalled && !from.is_signalled) ||
                                  (into.started < 0 && from.started >= 0);
             into.is_signalled &= from.is_signalled;

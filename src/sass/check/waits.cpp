@@ -130,7 +130,7 @@ private:
 
     void wait(const Instruction& instruction) {
         const BarrierSet cleared = instruction.clears();
-        const CountedWait counted = instruction.counted;
+        const auto counted = instruction.counted;
         if ((cleared == 0 && counted.limit == 0) || claims_.empty()) return;
         end_claims([&](const Claim& claim) {
             return (claim.covered_by & cleared) != 0 ||

@@ -36,7 +36,7 @@ constexpr Units arithmetic = {alu, Fma, Wide, WideLow};
 constexpr Units wide = {Wide, WideLow};
 constexpr Units half = {Half, HalfAlu, HalfFloat};
 constexpr Units doubles = {Double, HalfMma};
-constexpr Units mma = {MmaStep, MmaShort, MmaSingle, MmaTwice, DoubleMma};
+constexpr Units mma_units = {MmaStep, MmaShort, MmaSingle, MmaTwice, DoubleMma};
 constexpr Units slow = {Slow, Branch, ToUniform};
 constexpr Units decoupled = {Memory, slow, Bulk, Warpgroup};
 constexpr Units uniform = {Uniform, UniformConvert, UniformMove, UniformLoad, UniformVote};
@@ -72,7 +72,7 @@ constexpr Rule rules[] = {
     {R, read, Double, Double, 8, turing},
     {R, read, Double, any, 9, turing},
     {R, read, {arithmetic, half}, half, 6, turing},
-    {R, read, {arithmetic, half}, mma, 6, turing},
+    {R, read, {arithmetic, half}, mma_units, 6, turing},
     {R, read, half, any, 8, turing},
     {R, read, arithmetic, {Memory, ToUniform}, 8, turing},
     {R, read, arithmetic, {Slow, Branch}, 6, turing},
@@ -89,14 +89,14 @@ constexpr Rule rules[] = {
     {UR, read, Uniform, Branch, 9, turing},
 
     // On Blackwell the size of a matrix product does not change its latency.
-    {R, read, {MmaSingle, MmaTwice}, mma, 20, blackwell},
+    {R, read, {MmaSingle, MmaTwice}, mma_units, 20, blackwell},
     {R, read, {MmaSingle, MmaTwice}, slow, 18, blackwell},
     {R, read, {MmaSingle, MmaTwice}, any, 19, blackwell},
     {R, overwrite, MmaTwice, any, 13, blackwell},
     {R, clobber, MmaTwice, any, 1, blackwell},
     {R, read, FmaPair, {FmaPair, Fma, Wide}, 4},
     {R, read, Fma, FmaPair, 4},
-    {R, read, {MmaSingle, MmaTwice}, mma, 27, geforce},
+    {R, read, {MmaSingle, MmaTwice}, mma_units, 27, geforce},
     {R, read, {MmaSingle, MmaTwice}, slow, 24, geforce},
     {R, read, {MmaSingle, MmaTwice}, Memory, 25, geforce},
     {R, read, {MmaSingle, MmaTwice}, any, 26, geforce},
@@ -144,12 +144,12 @@ constexpr Rule rules[] = {
     {R, read, doubles, slow, 6},
     {R, read, doubles, Memory, 7},
     {R, read, doubles, doubles, 6},
-    {R, read, doubles, mma, 11},
+    {R, read, doubles, mma_units, 11},
     {R, read, doubles, any, 10},
 
     {R, read, any, slow, 4},
     {R, read, any, Memory, 5},
-    {R, read, any, mma, 7},
+    {R, read, any, mma_units, 7},
     {R, read, any, doubles, 6},
     {R, read, Pair, any, 6},
     {R, read, {Alu, Vote}, alu, 4},
@@ -161,11 +161,11 @@ constexpr Rule rules[] = {
     {R, read, any, any, 5},
 
     // A later result must not land before an earlier one.
-    {R, overwrite, {MmaTwice, DoubleMma}, mma, 16},
+    {R, overwrite, {MmaTwice, DoubleMma}, mma_units, 16},
     {R, overwrite, {MmaTwice, DoubleMma}, any, 18},
-    {R, overwrite, MmaSingle, mma, 8},
+    {R, overwrite, MmaSingle, mma_units, 8},
     {R, overwrite, MmaSingle, any, 10},
-    {R, overwrite, MmaShort, mma, 4},
+    {R, overwrite, MmaShort, mma_units, 4},
     {R, overwrite, MmaShort, any, 7},
     {R, overwrite, doubles, decoupled, 10},
     {R, overwrite, doubles, Pair, 4},
@@ -174,10 +174,10 @@ constexpr Rule rules[] = {
     {R, overwrite, any, decoupled, 6},
     {R, overwrite, Pair, {Alu, Vote, Fma}, 2},
     {R, overwrite, Wide, Fma, 2},
-    {R, overwrite, any, mma, 2},
+    {R, overwrite, any, mma_units, 2},
     // Nor may a result land before an earlier instruction has collected its sources.
     {R, clobber, MmaTwice, {alu, Fma, Wide, half, HalfMma}, 7},
-    {R, clobber, {alu, Fma, Wide, half, HalfMma}, {decoupled, mma}, 2},
+    {R, clobber, {alu, Fma, Wide, half, HalfMma}, {decoupled, mma_units}, 2},
 
     {P, guard, Double, any, 14},
     {P, read, Double, {decoupled, Vote, UniformVote}, 14},
@@ -211,10 +211,10 @@ constexpr Rule rules[] = {
     {UR, clobber, Uniform, quick_uniform, 3},
 
     {UP, guard, UniformVote, any, 5},
-    {UP, read, UniformVote, {mma, UniformLoad}, 5},
+    {UP, read, UniformVote, {mma_units, UniformLoad}, 5},
     {UP, read, UniformVote, Branch, 2},
     {UP, guard, Uniform, any, 11},
-    {UP, read, Uniform, {mma, UniformLoad}, 11},
+    {UP, read, Uniform, {mma_units, UniformLoad}, 11},
     {UP, read, Uniform, Branch, 9},
     {UP, read, Uniform, uniform, 4},
     {UP, read, Uniform, any, 6},

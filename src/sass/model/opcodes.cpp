@@ -342,7 +342,7 @@ private:
     std::unordered_map<std::string_view, Opcode> rows_;
 };
 
-bool matches(std::string_view pattern, std::string_view modifier) {
+bool allows_modifier(std::string_view pattern, std::string_view modifier) {
     for (const char c : pattern) {
         const bool fits =
             c == '#' ? !take_while(modifier, is_digit).empty() : consume(modifier, {&c, 1});
@@ -355,7 +355,7 @@ bool matches(std::string_view pattern, std::string_view modifier) {
 
 bool Opcode::takes(std::string_view modifier) const {
     for (std::string_view rest = modifiers; !rest.empty();) {
-        if (matches(take_token(rest), modifier)) return !modifier.empty();
+        if (allows_modifier(take_token(rest), modifier)) return !modifier.empty();
     }
     return false;
 }

@@ -11,7 +11,7 @@ namespace lanefold::sass {
 namespace {
 
 using Code = Operation::Code;
-using Kind = Argument::Kind;
+using ArgumentKind = Argument::Kind;
 
 Register register_of(const Mention& mention) {
     return mention.index < 0 ? no_register : make_register(mention.file, mention.index);
@@ -23,8 +23,8 @@ Argument special_register(std::string_view name) {
     if (name == "SRZ" || name == "SR_CgaCtaId" || name == "SR_TID.Y" || name == "SR_TID.Z")
         return {};
     if (name.starts_with("SR_CTAID."))
-        return {.kind = Kind::Parameter, .number = 0xff000000 | uint8_t(name.back())};
-    return {Kind::Unknown};
+        return {.kind = ArgumentKind::Parameter, .number = 0xff000000 | uint8_t(name.back())};
+    return {ArgumentKind::Unknown};
 }
 
 Argument argument_of(const Field& field) {
@@ -37,12 +37,12 @@ Argument argument_of(const Field& field) {
         const auto bank = parse_number(before(after(text, "c["), ']'));
         const auto offset = parse_number(before(after(text, "]["), ']'));
         const bool is_first = before(after(text, "]["), ']').ends_with("RZ");
-        if (!bank || (!offset && !is_first) || !text.ends_with(']')) return {Kind::Unknown};
-        argument.kind = Kind::Parameter;
+        if (!bank || (!offset && !is_first) || !text.ends_with(']')) return {ArgumentKind::Unknown};
+        argument.kind = ArgumentKind::Parameter;
         argument.number = *bank << 16 | offset.value_or(0);
     } else if (field.count == 1 && !field.is_address && !text.starts_with('|')) {
         argument.reg = register_of(field.storage[0]);
-        if (argument.reg != no_register) argument.kind = Kind::Register;
+        if (argument.reg != no_register) argument.kind = ArgumentKind::Register;
         const std::string_view byte = after(field.storage[0].suffixes, ".B");
         argument.number = argument.reg == no_register ? uint32_t{argument.is_predicate}
                           : byte.empty()              ? 0
@@ -51,7 +51,7 @@ Argument argument_of(const Field& field) {
         argument.number = *number;
         argument.high = *number >> 32;
     } else {
-        argument.kind = Kind::Unknown;
+        argument.kind = ArgumentKind::Unknown;
     }
     return argument;
 }
@@ -121,11 +121,11 @@ SharedAddress address_in(const Field& field, int bytes) {
         if (const auto number = parse_number(part)) {
             address.parts.push_back({.negated = negated, .number = uint32_t(*number)});
         } else if (named == field.count || negated) {
-            address.parts.push_back({Kind::Unknown});
+            address.parts.push_back({ArgumentKind::Unknown});
         } else if (const Mention& mention = field.storage[named++]; mention.index >= 0) {
             std::string_view scale = after(mention.suffixes, ".X");
             address.parts.push_back(
-                {.kind = Kind::Register,
+                {.kind = ArgumentKind::Register,
                  .reg = register_of(mention),
                  .number = uint32_t(parse_number(take_while(scale, is_digit)).value_or(1))});
         }
@@ -139,7 +139,7 @@ void add_addresses(const Statement& statement, const Instruction& instruction, O
         if (field.text.starts_with("gdesc") && field.count == 1 && field.storage[0].index >= 0) {
             const bool has_a = &field != &fields[1];
             for (int word = has_a ? 2 : 0; word < 4; word += 2) {
-                const Argument low{.kind = Kind::Register,
+                const Argument low{.kind = ArgumentKind::Register,
                                    .reg = Register(register_of(field.storage[0]) + word),
                                    .number = 1};
                 out.addresses.push_back({.parts = {low}, .bytes = 16, .is_descriptor = true});
@@ -157,7 +157,7 @@ void add_addresses(const Statement& statement, const Instruction& instruction, O
         return;
     }
     if (out.addresses.empty() && instruction.effect != Effect::StartsProduct)
-        out.addresses.push_back({{{Kind::Unknown}}, 4});
+        out.addresses.push_back({{{ArgumentKind::Unknown}}, 4});
 }
 
 // The operands at the front that are results.
@@ -195,7 +195,7 @@ Operation spill_of(const Statement& statement) {
     return {Code::Move,
             statement.modifiers,
             {register_of(data.storage[0])},
-            {{.kind = Kind::Register, .reg = words.first}},
+            {{.kind = ArgumentKind::Register, .reg = words.first}},
             {},
             words};
 }

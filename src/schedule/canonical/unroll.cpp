@@ -14,7 +14,7 @@ namespace {
 using namespace ir;
 
 constexpr int64_t most_trips = 7;  // a longer loop fills a vector
-constexpr size_t most_nodes = 1200;
+constexpr size_t most_unrolled_nodes = 1200;
 constexpr size_t most_nodes_in_small_code = 48;
 
 size_t size_of(const Statement& loop) {
@@ -99,7 +99,7 @@ void unroll(Kernel& kernel, const target::Settings& settings) {
     ValueSet kept;
     if (settings.machine.has_fixed_point) kept = analysis::inner_loops_of_layers(kernel.body);
     if (settings.machine.has_fixed_point) kept.merge(loops_to_trim(kernel));
-    const size_t room = settings.small_code ? most_nodes_in_small_code : most_nodes;
+    const size_t room = settings.small_code ? most_nodes_in_small_code : most_unrolled_nodes;
     rewrite_loops(kernel, Order::InnerFirst,
                   [&](Statement& loop, analysis::Facts&, Builder& build) -> std::optional<Values> {
                       const int64_t trips = analysis::Polynomial::of(loop.end() - loop.begin())

@@ -27,7 +27,7 @@ bool is_in_line(Motion motion) {
     return motion == Motion::Contiguous || motion == Motion::Skipping;
 }
 
-struct Step {
+struct PricedStep {
     double simple = 0;
     double multiply = 0;
     double divide = 0;
@@ -62,7 +62,7 @@ public:
 
     Estimate step(int number) const {
         const Loop& loop = nest_[number];
-        Step step;
+        PricedStep step;
         const ValueSet absorbed = absorbed_in(number);
         for (const Operation& operation : loop.operations) {
             if (!absorbed.contains(operation.value)) {
@@ -221,7 +221,7 @@ private:
         return absorbed;
     }
 
-    void add(const Operation& operation, Step& step) const {
+    void add(const Operation& operation, PricedStep& step) const {
         const auto& [value, varies_in] = operation;
         const Price price = price_of(value, machine_);
         const Type widest =
@@ -246,7 +246,7 @@ private:
         step.divide += count * price.divide;
     }
 
-    void add(const Access& access, int owner, Step& step) const {
+    void add(const Access& access, int owner, PricedStep& step) const {
         const Type type = access.statement->array().type();
         const bool is_load = access.statement->is(Kind::Load);
         const bool is_packed =
@@ -336,7 +336,7 @@ private:
         return reusing > tile_.vector_loop && bytes <= static_cast<double>(machine_.l1_bytes);
     }
 
-    void count_registers(int number, Step& step) const {
+    void count_registers(int number, PricedStep& step) const {
         const Loop& loop = nest_[number];
         if (!loop.children.empty()) return;
         for (const auto& [accumulator, varies_in] : loop.accumulators) {

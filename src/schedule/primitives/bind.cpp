@@ -73,7 +73,7 @@ void bind(Draft& draft, Words& words) {
     });
 }
 
-const Primitive primitive(
+const Primitive bind_primitive(
     "bind LOOP [tile [lanes LOOP NUMBER [copies NUMBER]] [rows LOOP NUMBER] [packed]]... [threads "
     "LOOP]...",
     bind);

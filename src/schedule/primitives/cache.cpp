@@ -57,7 +57,7 @@ void cache(Draft& draft, Words& words) {
     });
 }
 
-const Primitive primitive("cache LOOP in OUTER", cache);
+const Primitive cache_primitive("cache LOOP in OUTER", cache);
 
 }  // namespace
 

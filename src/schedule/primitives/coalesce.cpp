@@ -83,7 +83,7 @@ void coalesce(Draft& draft, Words& words) {
                  });
 }
 
-const Primitive primitive("coalesce LOOP to INNER [in OUTER] [when CONDITION]", coalesce);
+const Primitive coalesce_primitive("coalesce LOOP to INNER [in OUTER] [when CONDITION]", coalesce);
 
 }  // namespace
 

@@ -101,7 +101,7 @@ void cut(Draft& draft, Words& words) {
     replace_by(site, pieces);
 }
 
-const Primitive primitive("cut LOOP (from OUTER [first] | until OUTER | at pivot)", cut);
+const Primitive cut_primitive("cut LOOP (from OUTER [first] | until OUTER | at pivot)", cut);
 
 }  // namespace
 

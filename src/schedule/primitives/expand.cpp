@@ -101,7 +101,7 @@ void expand(Draft& draft, Words& words) {
                  [&](Builder& build) { return build_strips(build, loop, allocated, count); });
 }
 
-const Primitive primitive("expand LOOP by NUMBER", expand);
+const Primitive expand_primitive("expand LOOP by NUMBER", expand);
 
 }  // namespace
 

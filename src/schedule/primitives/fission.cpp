@@ -198,7 +198,7 @@ void fission(Draft& draft, Words& words) {
     site.replace([&](Builder& build) { return fission.build(build); });
 }
 
-const Primitive primitive("fission LOOP (before | after) INNER [unbuffered]", fission);
+const Primitive fission_primitive("fission LOOP (before | after) INNER [unbuffered]", fission);
 
 }  // namespace
 

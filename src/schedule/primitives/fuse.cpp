@@ -208,7 +208,7 @@ void fuse(Draft& draft, Words& words) {
         end - site.at);
 }
 
-const Primitive primitive("fuse LOOP to LOOP by SIZE [when CONDITION]", fuse);
+const Primitive fuse_primitive("fuse LOOP to LOOP by SIZE [when CONDITION]", fuse);
 
 }  // namespace
 

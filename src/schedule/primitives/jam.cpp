@@ -162,7 +162,7 @@ void jam(Draft& draft, Words& words) {
     });
 }
 
-const Primitive primitive("jam LOOP NUMBER", jam);
+const Primitive jam_primitive("jam LOOP NUMBER", jam);
 
 }  // namespace
 

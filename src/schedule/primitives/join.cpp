@@ -98,7 +98,7 @@ void join(Draft& draft, Words& words) {
         [&](Builder& build) { return build.append(joined).results; }, count);
 }
 
-const Primitive primitive("join LOOP to LOOP", join);
+const Primitive join_primitive("join LOOP to LOOP", join);
 
 }  // namespace
 

@@ -241,7 +241,7 @@ void privatize(Draft& draft, Words& words) {
     });
 }
 
-const Primitive primitive("privatize LOOP", privatize);
+const Primitive privatize_primitive("privatize LOOP", privatize);
 
 }  // namespace
 

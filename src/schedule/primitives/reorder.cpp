@@ -22,7 +22,7 @@ void reorder(Draft& draft, Words& words) {
     outer = swapped(std::move(outer));
 }
 
-const Primitive primitive("reorder LOOP", reorder);
+const Primitive reorder_primitive("reorder LOOP", reorder);
 
 }  // namespace
 

@@ -325,7 +325,7 @@ void skew(Draft& draft, Words& words) {
     site.replace([&](Builder& build) { return Skew(pipeline, build, lanes).build(); });
 }
 
-const Primitive primitive("skew LOOP NUMBER", skew);
+const Primitive skew_primitive("skew LOOP NUMBER", skew);
 
 }  // namespace
 

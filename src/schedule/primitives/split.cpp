@@ -174,8 +174,8 @@ void split(Draft& draft, Words& words) {
     name_index(site.block->statements[site.at + site.block->statements.size() - count], name);
 }
 
-const Primitive primitive("split LOOP (by SIZE | into SIZE) [outside OUTER] [when CONDITION]",
-                          split);
+const Primitive split_primitive("split LOOP (by SIZE | into SIZE) [outside OUTER] [when CONDITION]",
+                                split);
 
 }  // namespace
 

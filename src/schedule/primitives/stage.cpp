@@ -77,7 +77,7 @@ void stage(Draft& draft, Words& words) {
     site.replace([&](Builder& build) { return build_strips(build, flat, stages, strip); });
 }
 
-const Primitive primitive("stage LOOP by NUMBER", stage);
+const Primitive stage_primitive("stage LOOP by NUMBER", stage);
 
 }  // namespace
 

@@ -120,7 +120,7 @@ void threads(Draft& draft, Words& words) {
     });
 }
 
-const Primitive primitive("threads LOOP into SIZE [of NUMBER] [outside OUTER]", threads);
+const Primitive threads_primitive("threads LOOP into SIZE [of NUMBER] [outside OUTER]", threads);
 
 }  // namespace
 

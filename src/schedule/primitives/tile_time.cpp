@@ -136,7 +136,7 @@ void tile_time(Draft& draft, Words& words) {
     });
 }
 
-const Primitive primitive("tile-time LOOP", tile_time);
+const Primitive tile_time_primitive("tile-time LOOP", tile_time);
 
 }  // namespace
 

@@ -35,7 +35,7 @@ void unswitch(Draft& draft, Words& words) {
     });
 }
 
-const Primitive primitive("unswitch LOOP NUMBER", unswitch);
+const Primitive unswitch_primitive("unswitch LOOP NUMBER", unswitch);
 
 }  // namespace
 

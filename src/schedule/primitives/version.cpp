@@ -19,7 +19,7 @@ void version(Draft& draft, Words& words) {
                  [&](Builder& build) { return append_with_new_results(build, site.loop()); });
 }
 
-const Primitive primitive("version LOOP when CONDITION", version);
+const Primitive version_primitive("version LOOP when CONDITION", version);
 
 }  // namespace
 

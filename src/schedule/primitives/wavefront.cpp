@@ -27,7 +27,7 @@ using namespace ir;
 constexpr int64_t narrowest_tile = 128;
 constexpr int64_t shortest_band = 16;
 constexpr int32_t most_tiles_in_a_band = 64;
-constexpr int32_t most_bands = 16;
+constexpr int32_t most_diagonal_bands = 16;
 
 // The borders of a loop's pieces, in a table. Later passes then see a plain range within the
 // loop's, which is quicker to reason about than the arithmetic behind it.
@@ -179,17 +179,17 @@ void wavefront(Draft& draft, Words& words) {
 
     const Value tiles = size.estimate(site);
     // An even number of bands, with four times as many tiles in each, keeps most diagonals full.
-    const Pieces down(rows, 2 * whole_number(sqrt(tiles) * 0.25, most_bands / 2),
+    const Pieces down(rows, 2 * whole_number(sqrt(tiles) * 0.25, most_diagonal_bands / 2),
                       site.model.least(shortest_band));
     const Value in_a_band =
-        floordiv(whole_number(tiles, most_bands * most_tiles_in_a_band), down.count());
+        floordiv(whole_number(tiles, most_diagonal_bands * most_tiles_in_a_band), down.count());
     const Pieces across(columns,
                         select(down.count() > 1, minimum(in_a_band, most_tiles_in_a_band), 1),
                         is_innermost(columns) ? site.model.least(narrowest_tile) : 3);
     site.replace([&](Builder& build) { return Wavefront(chain, build).build(down, across); });
 }
 
-const Primitive primitive("wavefront LOOP into SIZE", wavefront);
+const Primitive wavefront_primitive("wavefront LOOP into SIZE", wavefront);
 
 }  // namespace
 

@@ -13,7 +13,7 @@ namespace {
 using namespace ir;
 
 // Values, loads and then stores, with no control flow among them.
-class Stretch {
+class FrugalStretch {
 public:
     void add(Step step) {
         const size_t number = nodes_.size();
@@ -108,7 +108,7 @@ private:
 
 std::vector<Step> frugal_order_of(const Block& block, const Placement& placement) {
     std::vector<Step> steps;
-    Stretch stretch;
+    FrugalStretch stretch;
     for (size_t index = 0; index <= block.statements.size(); ++index) {
         const Statement* statement =
             index < block.statements.size() ? &block.statements[index] : nullptr;

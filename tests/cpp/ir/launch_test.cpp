@@ -31,7 +31,7 @@ Result run(const std::string& body) {
     return result;
 }
 
-std::string fault_in(const std::string& body) {
+std::string fault_in_launch(const std::string& body) {
     try {
         run(body);
     } catch (const std::exception& error) {
@@ -82,12 +82,14 @@ TEST(Launch, AStoppedThreadRaisesNothing) {
 }
 
 TEST(Launch, RefusesWhatADeviceCouldNotRun) {
-    EXPECT_THAT(fault_in("if lt(%thread, 2:u32) { barrier }"),
+    EXPECT_THAT(fault_in_launch("if lt(%thread, 2:u32) { barrier }"),
                 HasSubstr("part ahead of a barrier"));
-    EXPECT_THAT(fault_in("%s: ptr = allocate 16"), HasSubstr("shared memory alone"));
-    EXPECT_THAT(fault_in("%v: u32 = exchange %thread, 4:u32"), HasSubstr("below its threads"));
-    EXPECT_THAT(fault_in("store %out[0] = 1:u32 @atomic(mul)"), HasSubstr("an atomic store"));
-    EXPECT_THAT(fault_in(R"(check false else index "")"), HasSubstr("end in a rank"));
+    EXPECT_THAT(fault_in_launch("%s: ptr = allocate 16"), HasSubstr("shared memory alone"));
+    EXPECT_THAT(fault_in_launch("%v: u32 = exchange %thread, 4:u32"),
+                HasSubstr("below its threads"));
+    EXPECT_THAT(fault_in_launch("store %out[0] = 1:u32 @atomic(mul)"),
+                HasSubstr("an atomic store"));
+    EXPECT_THAT(fault_in_launch(R"(check false else index "")"), HasSubstr("end in a rank"));
 }
 
 }  // namespace

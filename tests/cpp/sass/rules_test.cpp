@@ -14,7 +14,7 @@ size_t strict(const Lines& lines) {
     return check_text(program(lines), {.strict = true}).kernels.at(0).first_hazard().value();
 }
 
-const Options hopper{.architecture = "sm_90"};
+const Options plain_hopper{.architecture = "sm_90"};
 
 TEST(Strict, CatchesLoadsThatReadZerosOnHardware) {
     // One step of a linear model, whose three loads were used with no wait.
@@ -208,9 +208,9 @@ TEST(Stalls, EachPairNeedsExactlyItsLatency) {
         {"IADD3 R0, R1, R2, RZ", "FMUL R3, R0, R0", 5},
         {"IMAD.WIDE R0, R4, R5, R6", "IMAD.WIDE R8, R1, R5, R6", 6},
         {"IMAD.WIDE R0, R4, R5, R6", "IADD3 R8, R0, R5, RZ", 5},
-        {"IMAD.WIDE R0, R4, R5, R6", "IADD3 R8, R0, R5, RZ", 3, hopper},
+        {"IMAD.WIDE R0, R4, R5, R6", "IADD3 R8, R0, R5, RZ", 3, plain_hopper},
         {"CS2R R0, SRZ", "MOV R2, R1", 6},
-        {"DADD R0, R2, R4", "DADD R6, R0, R0", 8, hopper},
+        {"DADD R0, R2, R4", "DADD R6, R0, R0", 8, plain_hopper},
         {"w0 | DADD R0, R2, R4", "b0 | MOV R6, R1", 10},
         {"w0 | DMUL R0, R2, R4", "b0 | CS2R R0, SRZ", 4},
         {"HMMA.16816.F32 R0, R4, R8, R0", "MOV R9, RZ", 7},

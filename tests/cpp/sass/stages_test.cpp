@@ -9,7 +9,7 @@ namespace {
 using testing::HasSubstr;
 using testing::StartsWith;
 
-const Options hopper{.architecture = "sm_90a"};
+const Options hopper_with_stages{.architecture = "sm_90a"};
 const std::string commit = "w0 | LDGDEPBAR", sync = "BAR.SYNC 0x0";
 
 std::string wait(int left) { return fmt::format("DEPBAR.LE SB0, {:#x}", left); }
@@ -104,7 +104,7 @@ TEST_P(Pipeline, EveryLoosenedWaitForProductsIsCaught) {
         return hazards(prologue(stages, ahead) + Lines{"top:", wait(copies), sync} + fetch(stages) +
                            multiply + advance("UR5", stages) + Lines{wait_for_products(products)} +
                            again + Lines{wait_for_products(last), "MOV R4, R27"},
-                       hopper);
+                       hopper_with_stages);
     };
     EXPECT_EQ(refills(ahead - 1, busy, 0), "");
     EXPECT_THAT(refills(ahead, busy, 0), StartsWith("async-copy"));
@@ -117,7 +117,7 @@ TEST_P(Pipeline, EveryLoosenedWaitForProductsIsCaught) {
             setup + step + Lines{"top:"} + step +
                 Lines{wait_for_products(left), "SYNCS.ARRIVE.TRANS64.A1T0 RZ, [UR6], RZ"} + again +
                 Lines{wait_for_products(0)},
-            hopper);
+            hopper_with_stages);
     };
     EXPECT_EQ(hands_back(1), "");
     EXPECT_THAT(hands_back(2), StartsWith("busy-stage"));

@@ -135,16 +135,16 @@ const char* const marked_loops[] = {
          store %m[%i, 3] = sub(%a, %b)  store %m[%i, 2] = mul(%a, 5) }})",
 };
 
-struct Observed {
+struct Written {
     std::vector<int64_t> memory;
     std::vector<uint64_t> results;
     std::string error;
-    bool operator==(const Observed&) const = default;
+    bool operator==(const Written&) const = default;
 };
 
 template <class Run>
-Observed observe(uint64_t n, const Run& run) {
-    Observed seen{std::vector<int64_t>(200 + 1000 * n)};
+Written written_by(uint64_t n, const Run& run) {
+    Written seen{std::vector<int64_t>(200 + 1000 * n)};
     std::minstd_rand random(n + 1);
     for (size_t row = 0; row <= 1000 * n; row += 1000) {
         for (size_t k = 0; k < 200 + n && row + k < seen.memory.size(); ++k)
@@ -172,13 +172,15 @@ TEST_P(MarkedLoop, KeepsItsMeaningAtEveryLength) {
     driver::run_passes({&driver::find_pass("flatten"), 1}, flat, {});
     driver::Executable executable(flat, target::host_machine());
     for (uint64_t n = 0; n <= 70; n += n < 20 ? 1 : 5) {
-        const Observed want =
-            observe(n, [&](const auto& arguments) { return interpret(plain, arguments); });
-        ASSERT_TRUE(observe(n, [&](const auto& arguments) { return interpret(wide, arguments); }) ==
-                    want)
+        const Written want =
+            written_by(n, [&](const auto& arguments) { return interpret(plain, arguments); });
+        ASSERT_TRUE(
+            written_by(n, [&](const auto& arguments) { return interpret(wide, arguments); }) ==
+            want)
             << n;
         ASSERT_TRUE(
-            observe(n, [&](const auto& arguments) { return executable.run(arguments, 1); }) == want)
+            written_by(n, [&](const auto& arguments) { return executable.run(arguments, 1); }) ==
+            want)
             << n;
     }
 }

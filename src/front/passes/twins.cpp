@@ -1,6 +1,6 @@
 //     for i in range(n): y[i] += x[i] * 2.0            scale(n, y, x, 2.0)
 //     for i in range(m): z[i] += y[i] * 3.0     ->     scale(m, z, y, 3.0)
-#include "front/values/twins.h"
+#include "front/passes/twins.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "front/values/scalarize.h"
+#include "front/passes/scalarize.h"
 
 #include <map>
 #include <set>

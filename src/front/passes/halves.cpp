@@ -1,4 +1,4 @@
-#include "front/values/halves.h"
+#include "front/passes/halves.h"
 
 #include <algorithm>
 
