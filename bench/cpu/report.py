@@ -1,15 +1,13 @@
 #!/usr/bin/env python3
-"""Run the loops race, and set each kernel beside its best peer and the machine's own limits.
-
-The FMA peak and the bandwidth are measured in the same run. Bandwidth is measured for each
-kernel on as much memory as it uses, so a kernel that fits a cache is held to that cache's speed.
-"""
+"""Race every suite, and give each kernel's speed over its best peer, their means and a chart."""
 
 import argparse
+import importlib
 import statistics
 import sys
 import time
 import warnings
+from dataclasses import dataclass
 from pathlib import Path
 
 import lanefold as lf
@@ -19,53 +17,35 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1] / "kernels"))
 
 import race
-from cases import LOOPS
+from chart import draw
+from machine_limits import share_of_limit
 
-# Multiply-adds that a kernel needs, by its full sizes. The others are held to bandwidth.
-MULTIPLY_ADDS = {
-    "matmul": lambda m, n, k: m * n * k,
-    "gram_lower": lambda m, k: m * (m + 1) // 2 * k,
-    "conv2d": lambda c, n: c * c * 9 * n * n,
-    "fir": lambda n, k: n * k,
-    "nearest_centre": lambda n, k, d: n * k * d,
+# Each suite's module, and its name there.
+SUITES = {
+    "loops": ("cases", "loops"),
+    "arrays": ("cases", "arrays"),
+    "fields": ("field_cases", "fields"),
+    **{name: (name, name) for name in ("neighbours", "everyday", "library", "containers")},
+    **{f"fresh_{n}": (f"fresh_{n}", "fresh") for n in (1, 2, 3, 4, "everyday", "rows")},
 }
-CHAIN = 2000
+FLOOR = 0.9
 
 
-@lf.kernel(math="fast")
-def three_chains(x, out):
-    for i in range(len(x)):
-        a, b, c = x[i], x[i] + 1, x[i] + 2
-        for _ in range(CHAIN):
-            a, b, c = a * 0.5 + 0.25, b * 0.5 + 0.25, c * 0.5 + 0.25
-        out[i] = a + b + c
+@dataclass
+class Result:
+    suite: str
+    name: str
+    speedup: float
+    over_numba: float | None  # on the same source, where Numba takes it
 
 
-@lf.kernel
-def read_all(x):
-    bits = np.int64(0)
-    for i in range(len(x)):
-        bits ^= x[i]
-    return bits
-
-
-def best_seconds(function, *arguments):
-    function(*arguments)
-    return min(race.median_seconds(lambda: function(*arguments)) for _ in range(race.ROUNDS))
-
-
-def share_of_limit(case, inputs, seconds):
-    arrays = [x for x in inputs if isinstance(x, np.ndarray)]
-    if count := MULTIPLY_ADDS.get(case.kernel.__name__):
-        x = np.ones(6144, arrays[0].dtype)
-        peak = 3 * CHAIN * len(x) / best_seconds(three_chains, x, x.copy())
-        share = count(*case.full) / seconds / peak
-        return f"{share:4.0%} of the FMA peak ({2 * peak / 1e9:.0f} GFLOP/s)"
-    size = sum(x.nbytes for x in arrays)
-    bandwidth = size / best_seconds(read_all, np.ones(size // 8, np.int64))
-    sweeps = 2 * inputs[0] if case.kernel.__name__ == "jacobi" else 1
-    share = sweeps * size / seconds / bandwidth
-    return f"{share:4.0%} of read bandwidth ({bandwidth / 1e9:.0f} GB/s)"
+def chosen_cases(names):
+    return [
+        (suite, case)
+        for suite, (module, key) in SUITES.items()
+        for case in importlib.import_module(module).SUITES[key]
+        if not names or suite in names or case.kernel.__name__ in names
+    ]
 
 
 def first_call_seconds(compile_kernel, case):
@@ -78,64 +58,77 @@ def first_call_seconds(compile_kernel, case):
     return times[0] - times[1]
 
 
-def draw(speedups, path):
-    import matplotlib
+def measure(suite, case, one_thread):
+    """Prints a line of figures. There is no result if no peer runs the kernel."""
+    if one_thread:
+        times = race.race(case, lf.kernel(threads=1), race.plain_numba)
+    else:
+        times = race.race(case, lf.kernel)
+    ours = times.pop("lanefold")
+    if not times:
+        print("has no peer")
+        return None
+    peer = min(times, key=times.get)
+    speedup = times[peer] / ours
+    share = share_of_limit(case, ours) if suite == "loops" and not one_thread else ""
+    print(f"{speedup:6.2f}x {ours * 1e3:8.3g} ms  {times[peer] * 1e3:8.3g} {peer:13} {share}")
+    over_numba = times["numba"] / ours if "numba" in times else None
+    return Result(suite, case.kernel.__name__, speedup, over_numba)
 
-    matplotlib.use("svg")
-    from matplotlib import pyplot
 
-    pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "lanefold", "font.size": 9})
-    names = sorted(speedups, key=speedups.get)
-    figure, axes = pyplot.subplots(figsize=(7, 0.22 * len(names) + 0.8), layout="constrained")
-    bars = axes.barh(names, [speedups[name] - 1 for name in names], left=1, color="#2a6f97")
-    axes.bar_label(bars, [f"{speedups[name]:.1f}x" for name in names], padding=3)
-    axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_formatter("{x:g}x")
-    axes.set(
-        xlabel="speed over the best of Numba, NumPy and JAX",
-        xlim=(0.5, 1.4 * max(speedups.values())),
-    )
-    axes.margins(y=0.01)
-    axes.axvline(1, color="black", linewidth=0.8)
-    axes.spines[["top", "right"]].set_visible(False)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, metadata={"Date": None, "Creator": None})
+def table_row(title, results, floor=FLOOR):
+    mean = statistics.geometric_mean(result.speedup for result in results)
+    ranked = sorted(results, key=lambda result: result.speedup)
+    weakest = [result for result in ranked if result.speedup < floor] or ranked[:1]
+    names = ", ".join(f"`{result.name}` {result.speedup:.2f}" for result in weakest)
+    return f"| {title} | {len(results)} | {mean:.2f} | {names} |"
+
+
+def summarize(results):
+    print(f"\n| Suite | Kernels | Mean | Those under {FLOOR}, or the weakest |\n|---|--:|--:|---|")
+    for suite in SUITES:
+        if own := [result for result in results if result.suite == suite]:
+            print(table_row(f"`{suite}`", own))
+    print(table_row("All", results, floor=0))
+    if over_numba := [result.over_numba for result in results if result.over_numba]:
+        mean = statistics.geometric_mean(over_numba)
+        print(f"\n{mean:.1f}x Numba on the same source, over the {len(over_numba)} that it takes")
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kernels", nargs="*", help="all, by default")
+    parser = argparse.ArgumentParser(description=__doc__, epilog=f"Suites: {', '.join(SUITES)}")
+    parser.add_argument("names", nargs="*", help="suites or kernels; all by default")
+    parser.add_argument("--one-thread", action="store_true", help="beside plain numba.njit alone")
     parser.add_argument("--chart", type=Path, default=Path("out/race.svg"))
     options = parser.parse_args()
-    cases = [c for c in LOOPS if not options.kernels or c.kernel.__name__ in options.kernels]
-    if not cases:
-        parser.error("no such kernel")
+    cases = chosen_cases(options.names)
+    for name in set(options.names) - set(SUITES) - {case.kernel.__name__ for _, case in cases}:
+        parser.error(f"there is no suite or kernel `{name}`")
     warnings.simplefilter("ignore")
     race.keep_freed_memory()
 
-    jits = (lf.kernel(cache=False), numba.njit)
-    speedups, over_plain, first_calls = {}, [], []
-    print("| Kernel | Lanefold, ms | Best peer, ms | Speed-up | Against the machine |")
-    print("|---|---|---|---|---|")
-    for case in cases:
-        name = case.kernel.__name__
-        first_calls.append([first_call_seconds(jit, case) for jit in jits])
-        times = race.race(case, lf.kernel)
-        ours = times.pop("lanefold")
-        peer = min(times, key=times.get)
-        speedups[name] = times[peer] / ours
-        over_plain.append(times["numba"] / ours)
-        cells = f"{name:14} | {ours * 1e3:6.3g} | {times[peer] * 1e3:6.3g} {peer:13}"
-        share = share_of_limit(case, case.inputs(*case.full), ours)
-        print(f"| {cells} | {speedups[name]:5.2f}x | {share} |", flush=True)
+    results, failures, first_calls = [], 0, []
+    for number, (suite, case) in enumerate(cases, 1):
+        print(f"[{number:3}/{len(cases)}] {suite:14} {case.kernel.__name__:26}", end="", flush=True)
+        try:
+            if suite == "loops":
+                jits = (lf.kernel(cache=False), numba.njit)
+                first_calls.append([first_call_seconds(jit, case) for jit in jits])
+            results.append(measure(suite, case, options.one_thread))
+        except Exception as error:  # the other kernels still deserve their figures
+            failures += 1
+            print(f"FAILED {type(error).__name__}: {error}")
 
-    ours, theirs = np.median(first_calls, axis=0) * 1e3
-    print(f"\n{statistics.geometric_mean(speedups.values()):.2f}x the best peer (geometric mean)")
-    print(f"{statistics.geometric_mean(over_plain):.1f}x Numba on the same source")
-    print(f"First call: {ours:.0f} ms against Numba's {theirs:.0f} ms (medians)")
-    draw(speedups, options.chart)
-    print(f"Chart: {options.chart}")
+    if results := [result for result in results if result]:
+        summarize(results)
+        peers = "plain Numba" if options.one_thread else "the best of Numba, NumPy and JAX"
+        draw(results, f"speed over {peers}", options.chart)
+        print(f"Chart: {options.chart}")
+    if first_calls:
+        ours, theirs = np.median(first_calls, axis=0) * 1e3
+        print(f"First call of `loops`: {ours:.0f} ms against Numba's {theirs:.0f} ms (medians)")
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
