@@ -39,13 +39,16 @@ void prefer_huge_pages(uintptr_t start, size_t bytes) {
     madvise(reinterpret_cast<void*>(page), bytes - (page - start), MADV_HUGEPAGE);
 }
 
+// A block that is much too large is left, since a result would hold on to all of it.
+bool suits(const Heap::Block& block, size_t bytes) {
+    return block.bytes >= bytes && block.bytes - bytes <= bytes / 4;
+}
+
 }  // namespace
 
-// A block that is much too large is left, since a result would hold on to all of it.
 void* Heap::reuse(size_t bytes) {
-    const auto spare = std::find_if(spares_.rbegin(), spares_.rend(), [&](const Block& block) {
-        return block.bytes >= bytes && block.bytes - bytes <= bytes / 4;
-    });
+    const auto spare = std::find_if(spares_.rbegin(), spares_.rend(),
+                                    [&](const Block& block) { return suits(block, bytes); });
     if (spare == spares_.rend()) return nullptr;
     blocks_.push_back(std::move(*spare));
     spares_.erase(std::next(spare).base());
@@ -81,11 +84,17 @@ void* Heap::allocate(int64_t bytes, Filling filling) {
     const bool zeroed = filling != Filling::Any;
     if (bytes < 0 || !make_room_for_a_block()) return nullptr;
     // Aligning by hand lets calloc hand out fresh pages without writing to them.
-    const size_t padded = bytes + alignment;
+    size_t padded = bytes + alignment;
     void* memory = zeroed && padded > max_bytes_to_clear ? nullptr : reuse(padded);
     if (memory != nullptr) {
         if (zeroed) std::memset(memory, 0, padded);
     } else {
+        // An array that has just outgrown a block is likely to grow again.
+        const auto is_outgrown = [&](const Block& block) {
+            return block.bytes < padded && padded - block.bytes <= padded / 8;
+        };
+        if (padded <= max_spare_bytes && std::ranges::any_of(spares_, is_outgrown))
+            padded += padded / 5;
         if (!spares_.empty()) trim_spares();
         memory = zeroed ? std::calloc(padded, 1) : std::malloc(padded);
         if (memory == nullptr) return nullptr;
@@ -160,7 +169,7 @@ void* Heap::recycle(size_t mark, std::span<const uint64_t> keep, int64_t bytes) 
         bytes > largest_recycled_bytes)
         return nullptr;
     for (size_t k = mark; k < blocks_.size(); ++k) {
-        if (blocks_[k].bytes == bytes + alignment && bytes >= 0 && is_dead(blocks_[k], keep))
+        if (bytes >= 0 && suits(blocks_[k], bytes + alignment) && is_dead(blocks_[k], keep))
             return reinterpret_cast<void*>(
                 round_up(reinterpret_cast<uintptr_t>(blocks_[k].memory.get()), alignment));
     }

@@ -211,8 +211,14 @@ private:
             context_.position = statement.position;
             if (statement.is(Kind::Check)) demand(hoist_check(statement, certainty));
             if (statement.is_access()) demand(drop_wrapping(statement));
-            for (size_t side = 0; side < statement.blocks.size(); ++side) {
+            const bool is_avoided = is_a_fixed_detour(statement);
+            if (is_avoided) demand(~statement.condition());
+            for (size_t side = is_avoided ? 1 : 0; side < statement.blocks.size(); ++side) {
                 demand(within(statement, side, certainty));
+            }
+            if (is_avoided) {
+                statement.operands[0] = context_.boolean(false);
+                has_changed_ = true;
             }
             // What one check says of two extents would only add alternatives to the next.
             if (!statement.is(Kind::Check)) facts_.pass(statement);
@@ -221,6 +227,12 @@ private:
             return statement.is(Kind::Check) && statement.condition().is_true();
         });
         return join(context_, demands);
+    }
+
+    // A rare branch to plain loops, which every trip would take or none.
+    bool is_a_fixed_detour(const Statement& statement) {
+        return statement.is(Kind::If) && statement.rare && !varies_(statement.condition()) &&
+               std::ranges::any_of(statement.blocks[0].statements, &Statement::plain);
     }
 
     // A check that may be skipped can be right although its demand fails: a[i + 1] under an `if`

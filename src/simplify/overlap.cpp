@@ -170,24 +170,10 @@ Value is_updated_in_place(const Usage& written, const Usage& read) {
 
 }  // namespace
 
-Origins::Origins(const ir::Kernel& kernel)
-    : parameters(kernel.body.arguments.begin(), kernel.body.arguments.end()) {
-    ir::walk(kernel.body, [&](const Statement& statement) {
-        if (statement.is(Kind::Allocate)) allocations.insert(statement.results[0]);
-    });
-}
-
 Value no_overlap_test(const Statement& loop, ir::DependsOn& varies, const Origins& origins,
                       const target::Settings& settings, ir::Context& context) {
     const std::vector<Usage> usages = UsageFinder(loop, varies).usages;
     if (usages.size() > max_arrays || loop.serial) return {};
-    const auto are_apart = [&](Value a, Value b) {
-        if (owner_of(a) != owner_of(b)) return true;
-        const int allocated = origins.allocations.contains(a) + origins.allocations.contains(b);
-        const int passed = origins.parameters.contains(a) + origins.parameters.contains(b);
-        return !a.is(b) && (a.is(Op::Table) || b.is(Op::Table) ||
-                            (allocated + passed == 2 && (allocated > 0 || !settings.may_overlap)));
-    };
 
     Value all = context.boolean(true);
     int pairs_left = settings.machine.has_threads ? max_interleaved_pairs : 0;
@@ -196,7 +182,7 @@ Value no_overlap_test(const Statement& loop, ir::DependsOn& varies, const Origin
         if (!written.is_written) continue;
         // An address that moves can bring one trip's elements under another's subscripts.
         const Value address = address_of(written.array);
-        if (varies(address) && !origins.allocations.contains(address)) return {};
+        if (varies(address) && !origins.is_allocation(address)) return {};
         const Value root = root_of(address);
         if (!is_dense(written.array) && settings.may_overlap) {
             if (varies(written.array)) return {};
@@ -205,7 +191,9 @@ Value no_overlap_test(const Statement& loop, ir::DependsOn& varies, const Origin
         for (size_t n = 0; n < usages.size(); ++n) {
             const Usage& other = usages[n];
             const Value other_root = root_of(address_of(other.array));
-            if ((other.is_written && n <= k) || are_apart(root, other_root)) continue;
+            if ((other.is_written && n <= k) ||
+                origins.are_apart(root, other_root, settings.may_overlap))
+                continue;
             if (address_of(other.array).is(address)) continue;
             if (varies(written.array) || varies(other.array)) return {};
             const Span a = span_of(written.array);

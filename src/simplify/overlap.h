@@ -2,17 +2,10 @@
 #pragma once
 
 #include "ir/walk.h"
+#include "simplify/origins.h"
 #include "target/settings.h"
 
 namespace lanefold::simplify {
-
-// Pointers whose origin is known.
-struct Origins {
-    explicit Origins(const ir::Kernel& kernel);
-
-    ir::ValueSet parameters;
-    ir::ValueSet allocations;
-};
 
 // A condition, invariant in the loop, under which no written array overlaps itself or an array of
 // another address. It is null if some array changes within the loop, or is bound to overlap.

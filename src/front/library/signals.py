@@ -202,14 +202,26 @@ def numpy_histogram(a, bins=10, range=None, density=None, weights=None):
         raise ValueError("weights should have the same shape as a.")
     is_even = np.ndim(bins) == 0
     edges = stored(even_edges(values, index(bins), range) if is_even else vector(bins), "")
-    if np.any(edges[:-1] > edges[1:]):
+    if not is_even and np.any(edges[:-1] > edges[1:]):
         raise ValueError("`bins` must increase monotonically, when an array")
     amounts = None if weights is None else flat(weights)
     counts = np.zeros(max(len(edges) - 1, 0), int if weights is None else amounts.dtype)
     last = len(counts) - 1
-    for i, value in enumerate(values):
-        if last >= 0 and edges[0] <= value <= edges[-1]:
-            k = guess_bin(edges, value) if is_even else insertion_point(edges, value, "right") - 1
+    if last >= 0:
+        low, high = edges[0], edges[last + 1]
+        scale = len(counts) / (np.float64(high) - low)
+        for i, value in enumerate(values):
+            if not low <= value <= high:
+                continue
+            if is_even and 0 < scale < math.inf:
+                k = max(min(int(np.int64((np.float64(value) - low) * scale)), last), 0)
+                # The edges are rounded, so near one only a comparison can tell the bin.
+                if value < edges[k]:
+                    k -= 1
+                elif value >= edges[k + 1]:
+                    k += 1
+            else:
+                k = insertion_point(edges, value, "right") - 1
             counts[min(k, last)] += 1 if weights is None else amounts[i]
     if density:
         return counts / np.diff(edges).astype(float) / counts.sum(), edges
@@ -243,13 +255,6 @@ def numpy_histogram2d(x, y, bins=10, range=None, *, weights=None):
         if rows[0] <= a <= rows[-1] and columns[0] <= b <= columns[-1]:
             counts[bin_of(rows, a), bin_of(columns, b)] += 1 if weights is None else weights[k]
     return counts, rows, columns
-
-
-def guess_bin(edges, value):
-    count = len(edges) - 1
-    share = (np.float64(value) - edges[0]) / (np.float64(edges[count]) - edges[0])
-    k = max(min(int(np.int64(share * count)), count - 1), 0)
-    return k - 1 if value < edges[k] else k + 1 if value >= edges[k + 1] else k
 
 
 def numpy_cov(m, y=None, rowvar=True, bias=False, ddof=None):

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "front/values/arrays.h"
+#include "ir/walk.h"
 
 namespace lanefold::front {
 namespace {
@@ -132,7 +133,12 @@ Values Arrays::versioned(const Values& stretches, const std::function<Values()>&
         facts.push_back(negate(stretch));
     }
     if (facts.empty() || emitter.regions.back()->spare) return emit();
-    return either_way(any, true, facts, emit, emit);
+    Values results = either_way(any, true, facts, emit, emit);
+    // A nest that needs a plan of its own would deny one to the loops around it.
+    const auto is_loop = [](const Region* region) { return region->kind == Region::Loop; };
+    if (std::ranges::any_of(emitter.regions, is_loop))
+        ir::leave_plain(emitter.builder().last().blocks[0]);
+    return results;
 }
 
 Value Arrays::only_element(const Array& array) {

@@ -1,5 +1,6 @@
 // The `thread-loops` pass. It threads the loops that the planner could not: those whose iterations
-// the source has promised to be independent, and those that call routines on memory of their own.
+// the source has promised to be independent, and those whose iterations call routines on
+// memory of their own, or pass it from step to step, as a growing list does.
 // It runs before any plan, since a promise is about the loop as it was written.
 //
 //     for i @independent:            ->    for piece @threaded @independent:
@@ -9,6 +10,7 @@
 
 #include "analysis/reuse.h"
 #include "schedule/passes.h"
+#include "schedule/rewrite.h"
 #include "schedule/summary/freedom.h"
 #include "schedule/threads.h"
 #include "simplify/overlap.h"
@@ -20,6 +22,7 @@ using namespace ir;
 
 constexpr double cycles_of_a_call = 1000;
 constexpr int64_t chunks_of_unknown_work = 32;
+constexpr int64_t fewest_trips = 16;
 
 // As `total[label[i]] += x[i]` does. Such a promise is seldom true, and private copies need none.
 bool meets_in_sums_alone(Summary& summary) {
@@ -47,22 +50,59 @@ bool meets_in_sums_alone(Summary& summary) {
            });
 }
 
-// Its calls are all that makes it serial, and they see only what their iteration has allocated.
-bool calls_on_its_own_memory(const Statement& loop) {
-    ValueSet own;
-    bool has_call = false;
-    bool holds = true;
+// The memory that one iteration of a loop allocates, and that no other can reach.
+class OwnMemory {
+public:
+    OwnMemory(const Statement& loop, const simplify::Origins& origins)
+        : origins_(origins), locals_(defined_within(loop)) {}
+
+    bool holds(Value address) const {
+        return std::ranges::all_of(origins_.sources_of(address), [&](Value source) {
+            return origins_.is_allocation(source) && locals_.contains(source);
+        });
+    }
+
+    // Whether calls are all that makes the loop serial, and they see no other memory.
+    bool is_all_that_calls_see(const Statement& loop) const {
+        const auto is_own = [&](Value word) { return !word.type().is_pointer() || holds(word); };
+        bool has_call = false;
+        bool is_all = true;
+        walk(loop.body(), [&](const Statement& inner) {
+            if (inner.is(Kind::Store)) is_all &= owner_of(address_of(inner.array())) == 0;
+            if (!inner.is(Kind::Call)) return;
+            has_call = true;
+            is_all &=
+                inner.callee == Callee::Routine && std::ranges::all_of(inner.operands, is_own);
+        });
+        return has_call && is_all;
+    }
+
+    // Leaves what one iteration can see of another.
+    void drop_stores(Block& block) const {
+        std::erase_if(block.statements, [&](const Statement& store) {
+            return store.is(Kind::Store) && holds(address_of(store.array()));
+        });
+        for (Statement& statement : block.statements) {
+            for (Block& inner : statement.blocks) drop_stores(inner);
+        }
+    }
+
+private:
+    const simplify::Origins& origins_;
+    ValueSet locals_;
+};
+
+bool yields_a_pointer(const Statement& statement) {
+    return std::ranges::any_of(statement.results, [](Value x) { return x.type().is_pointer(); });
+}
+
+// The guard cannot tell such memory apart, so the planner sees dependences everywhere.
+bool merges_its_allocations(const Statement& loop) {
+    bool has_merge = false;
     walk(loop.body(), [&](const Statement& inner) {
-        if (inner.is(Kind::Allocate)) own.insert(inner.results[0]);
-        if (inner.is(Kind::Store)) holds &= owner_of(address_of(inner.array())) == 0;
-        if (!inner.is(Kind::Call)) return;
-        has_call = true;
-        holds &=
-            inner.callee == Callee::Routine && std::ranges::all_of(inner.operands, [&](Value word) {
-                return !word.type().is_pointer() || own.contains(root_of(word));
-            });
+        has_merge |= !inner.blocks.empty() && yields_a_pointer(inner);
     });
-    return has_call && holds;
+    return has_merge && !loop.no_overlap && contains(loop.body(), Kind::Allocate);
 }
 
 bool has_unknown_work(const Statement& loop) {
@@ -84,7 +124,12 @@ public:
         for (Statement& statement : std::exchange(block.statements, {})) {
             const bool is_promised = std::exchange(statement.independent, false);
             if (const Value is_safe = when_safe(statement, is_promised)) {
-                thread(build, statement, is_safe, is_promised);
+                context_.position = statement.position;
+                if (is_promised || statement.serial) {
+                    thread(build, statement, is_safe, is_promised);
+                } else {
+                    thread_unless_short(build, statement, is_safe);
+                }
                 continue;
             }
             for (size_t side = 0; side < statement.blocks.size(); ++side) {
@@ -101,8 +146,11 @@ private:
     // Null if the loop is left to the planner.
     Value when_safe(const Statement& loop, bool is_promised) {
         if (!loop.is(Kind::For) || loop.plain || loop.step().as_integer() != 1 ||
-            !settings_.machine.has_threads || exits_early(loop) ||
-            !(is_promised || (loop.serial && calls_on_its_own_memory(loop))))
+            !settings_.machine.has_threads || exits_early(loop))
+            return {};
+        if (!is_promised && (yields_a_pointer(loop) ||
+                             !(loop.serial ? OwnMemory(loop, origins_).is_all_that_calls_see(loop)
+                                           : merges_its_allocations(loop))))
             return {};
         Summary summary(loop, facts_);
         if (!has_divisible_results(summary, settings_)) return {};
@@ -113,15 +161,32 @@ private:
     }
 
     Value when_apart(Statement loop) {
+        OwnMemory(loop, origins_).drop_stores(loop.body());
         loop.serial = false;
         loop.no_overlap = true;
-        if (!Summary(loop, facts_).is_parallel()) return {};
+        const auto is_false = [&](const analysis::Conflict& conflict) {
+            return origins_.are_apart(address_of(conflict.first->array()),
+                                      address_of(conflict.second->array()), settings_.may_overlap);
+        };
+        if (!std::ranges::all_of(Summary(loop, facts_).dependences().carried(true), is_false))
+            return {};
         DependsOn varies(defined_within(loop));
         return simplify::no_overlap_test(loop, varies, origins_, settings_, context_);
     }
 
+    // A short loop leaves the threads to the loops inside it.
+    void thread_unless_short(Builder& build, const Statement& loop, Value is_safe) {
+        const int64_t fewest = Model(settings_).least(fewest_trips);
+        build_versions(build, loop, is_safe & (trips_of(loop) >= fewest), [&] {
+            Substitution fresh;
+            Statement copy = clone(loop, fresh);
+            thread(build, copy, context_.boolean(true), false);
+            return copy.results;
+        });
+        build.last().results = loop.results;
+    }
+
     void thread(Builder& build, Statement& loop, Value is_safe, bool is_promised) {
-        context_.position = loop.position;
         walk(loop.body(), [](Statement& inner) { inner.independent = false; });
         const Model model(settings_);
         Value cycles = cycles_of(loop, {});
@@ -144,8 +209,10 @@ private:
         }
         // The loop that merges the pieces takes the place of the old one.
         if (!results.empty()) statements.back().results = loop.results;
-        kernel_.remarks.push_back({loop.position, is_promised ? "threaded, as `prange` promises"
-                                                              : "threaded, with its calls"});
+        kernel_.remarks.push_back(
+            {loop.position, is_promised   ? "threaded, as `prange` promises"
+                            : loop.serial ? "threaded, with its calls"
+                                          : "threaded, each iteration with memory of its own"});
     }
 
     Kernel& kernel_;
@@ -159,7 +226,10 @@ private:
 
 void thread_loops(Kernel& kernel, const target::Settings& settings) {
     bool has_work = false;
-    walk(kernel.body, [&](const Statement& loop) { has_work |= loop.independent || loop.serial; });
+    walk(kernel.body, [&](const Statement& loop) {
+        has_work |=
+            loop.independent || loop.serial || (!loop.blocks.empty() && yields_a_pointer(loop));
+    });
     if (has_work) Threader(kernel, settings).run(kernel.body);
 }
 

@@ -105,10 +105,7 @@ public:
         cycles += step.stalls + upkeep(number);
         cycles *= 1 + 0.12 * std::max(0.0, step.registers - machine_.vector_registers);
         cycles *= 1 + 0.4 * std::max(0.0, step.scalar_sums - most_scalar_sums);
-        cycles *=
-            Model::weight_of_code(step.instructions()) * (tile_.rows == 1                ? 1
-                                                          : rows_help_each_other(number) ? 1.08
-                                                                                         : 1.3);
+        cycles *= Model::weight_of_code(step.instructions()) * weight_of_rows(number);
         return {cycles, bound, cycles};
     }
 
@@ -133,6 +130,13 @@ private:
                static_cast<double>(std::ranges::count_if(loop.accesses, [&](const Access& access) {
                    return access.motion[number] == Motion::Strided;
                }));
+    }
+
+    // Rows that share nothing only add streams, each with its pointers and its prefetching.
+    double weight_of_rows(int number) const {
+        if (tile_.rows == 1) return 1;
+        if (rows_help_each_other(number)) return 1.08;
+        return machine_.has_caches ? 1.2 + 0.05 * tile_.rows : 1.3;
     }
 
     bool rows_help_each_other(int number) const {

@@ -7,13 +7,14 @@ import sys
 import branchy
 import everyday
 import fresh_everyday
+import fresh_rows
 import lanefold as lf
 import numpy as np
 import pytest
 import race
 from oracle import check, define
 
-CASES = everyday.SUITES["everyday"] + fresh_everyday.SUITES["fresh"]
+CASES = everyday.SUITES["everyday"] + fresh_everyday.SUITES["fresh"] + fresh_rows.SUITES["fresh"]
 rng = np.random.default_rng(0)
 
 
@@ -189,3 +190,77 @@ def test_explain_says_something_of_every_loop(case):
     lines = lf.kernel(case.kernel).explain(*case.inputs(*case.tiny)).splitlines()
     for line, below in itertools.pairwise(lines):
         assert not re.search(r"\| +(for|while) ", line) or "^" in below, line
+
+
+def nearest_rows(points, centres):
+    labels = np.zeros(len(points), np.int64)
+    for i in range(len(points)):
+        least = np.inf
+        for k in range(len(centres)):
+            distance = np.sum((points[i] - centres[k]) ** 2)
+            if distance < least:
+                least, labels[i] = distance, k
+    return labels
+
+
+def middle_peaks(rows, _):
+    out = np.zeros(len(rows))
+    for i in range(len(rows)):
+        peaks = []
+        for j in range(1, rows.shape[1] - 1):
+            if rows[i, j - 1] < rows[i, j] > rows[i, j + 1]:
+                peaks.append(j)
+        out[i] = peaks[len(peaks) // 2] if peaks else -1
+    return out
+
+
+def relax_each(rows, rates):
+    out = np.zeros_like(rows)
+    for i in range(len(rows)):
+        state = rows[i].copy()
+        for _ in range(3):
+            state = state - 0.1 * rates[0] * state.sum()
+        out[i] = state
+    return out
+
+
+def relax_in_a_chain(rows, rates):
+    """In some iterations `state` is the row that the one before wrote."""
+    out = rows.copy()
+    for i in range(1, len(rows)):
+        state = out[i - 1] if rows[i, 0] < 0.9 else rows[i] * rates[0]
+        out[i] = state + state.sum() / 20
+    return out
+
+
+def relax_in_a_shared_row(rows, rates):
+    shared = np.zeros(rows.shape[1])
+    for i in range(len(rows)):
+        state = shared if rows[i, 0] < 0.9 else rows[i] * rates[0]
+        state[0] = state[0] * 0.5 + rows[i, 1]
+        rows[i, 2] = state[0]
+
+
+@pytest.mark.parametrize(
+    "function", [nearest_rows, middle_peaks, relax_each, relax_in_a_chain, relax_in_a_shared_row]
+)
+def test_a_loop_over_rows_is_threaded_where_its_arrays_are_its_own(function, monkeypatch):
+    monkeypatch.setenv("LANEFOLD_EAGER_SCHEDULE", "1")
+    rows, others = rng.random((300, 9)), rng.random((5, 9))
+    check_on_cpu(function, (rows, others), (rows, others[:, :1].copy()), rtol=1e-12)
+    report = lf.kernel(function).explain(rows, others)
+    remarks = re.search(r"for i in.*\n((?: +\| +\^.*\n)+)", report)[1]
+    assert ("^ threaded" in remarks) == ("_in_a_" not in function.__name__)
+
+
+def bins_of(values, count, low, high):
+    return np.histogram(values, count, (low, high))[0]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("limits", [(0.0, 1.0), (-0.3, 7.1), (1e3, 1000.7), (0.0, 1e-30)])
+def test_a_histogram_near_its_edges(dtype, limits):
+    edges = np.linspace(*limits, 38).astype(dtype)
+    beside = [np.nextafter(edges, dtype(way)) for way in (-np.inf, np.inf)]
+    values = np.concatenate([edges, *beside, rng.uniform(*limits, 500).astype(dtype)])
+    check_on_cpu(bins_of, (values, 37, *limits))
