@@ -5,7 +5,9 @@ import pickle
 import dask.array
 import lanefold as lf
 import numpy as np
+import pandas
 import pytest
+import xarray
 from oracle import assert_same, check
 
 A = np.arange(-6.0, 6).reshape(3, 4)
@@ -79,6 +81,16 @@ def test_core_axes():
     assert_same(shifted(whole, [1, 2, 3]), (whole + np.array([[1], [2], [3]]), whole.mean(1)))
     with pytest.raises(ValueError, match="core dimension"):
         dot(A, A.T)
+
+
+def test_pandas_and_xarray_keep_their_labels():
+    series = pandas.Series([1.0, -2.0], ["a", "b"])
+    pandas.testing.assert_series_equal(add(series, series[::-1]), series * 2)
+    pandas.testing.assert_frame_equal(ramp(pandas.DataFrame(A)), pandas.DataFrame(A).clip(0))
+    field = xarray.DataArray(A, dims=("y", "x"))
+    xarray.testing.assert_identical(add(field, field.T), field * 2)
+    squares = xarray.apply_ufunc(dot, field, field, input_core_dims=[["y"], ["y"]])
+    xarray.testing.assert_identical(squares, (field**2).sum("y"))
 
 
 def test_errors():
