@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .intrinsics import as_constant, is_constant, is_on_gpu, record, refuse, stored
+from .intrinsics import as_constant, has_routines, is_constant, is_on_gpu, record, refuse, stored
 from .shapes import axis_of, flat
 from .signals import each, vector
 from .sorting import insertion_point, order_by_keys
@@ -88,7 +88,26 @@ def numpy_isin(element, test_elements, assume_unique=False, invert=False):
         k = insertion_point(ordered, value, "left")
         return np.bool(k < len(ordered) and ordered[k] == value) != bool(invert)
 
+    dtype = ordered.dtype
+    if (
+        has_routines()
+        and dtype.kind in "iu"
+        and dtype == np.asarray(element).dtype
+        and len(ordered)
+    ):
+        spread = np.uint64(ordered[-1]) - np.uint64(ordered[0])
+        if spread < 4 * (len(ordered) + np.size(element)):
+            return looked_up(element, ordered, spread, bool(invert))
     return np.asarray(each(is_there, element, ordered))
+
+
+def looked_up(element, ordered, spread, invert):
+    """For integers that lie close together. The table's last entry is for all others."""
+    least = np.uint64(ordered[0])
+    table = np.full(int(spread) + 2, invert)
+    for value in ordered:
+        table[np.uint64(value) - least] = not invert
+    return np.asarray(each(lambda x: table[min(np.uint64(x) - least, spread + 1)], element, table))
 
 
 def numpy_intersect1d(ar1, ar2, assume_unique=False, return_indices=False):

@@ -48,15 +48,18 @@ def kind_of_nan(z):
 
 
 def insertion_point(ordered, value, side):
-    low, high = 0, len(ordered)
-    while low < high:
-        middle = (low + high) >> 1
-        item = ordered[middle]
-        if sorts_before(item, value) if side == "left" else not sorts_before(value, item):
-            low = middle + 1
-        else:
-            high = middle
-    return low
+    """Every value takes the same number of steps, and no branch, so that searches overlap."""
+
+    def is_passed(item):
+        before = sorts_before if is_complex(item) or is_complex(value) else precedes
+        return before(item, value) if side == "left" else not before(value, item)
+
+    low, count = np.int64(0), np.int64(len(ordered) + 1)
+    while count > 1:
+        half = count >> 1
+        low = low + half if is_passed(ordered[low + half - 1]) else low
+        count -= half
+    return int(low)
 
 
 def merge_sorted(items, before):

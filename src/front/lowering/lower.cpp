@@ -45,7 +45,7 @@ Lowered Lowering::run() {
     // The types of fields may not have settled, so an error only abandons its path.
     emitter.unsettled_loops = invocation_.shapes->has_fields();
     Region body = emitter.open(Region::Arm);
-    emitter.try_within(body, [&] {
+    const bool returns = emitter.try_within(body, [&] {
         while (caches_.size() < plan_.cached.size()) {
             const Override site(emitter.site,
                                 {plan_.number({-int(caches_.size()) - 1, kernel.node})});
@@ -66,6 +66,13 @@ Lowered Lowering::run() {
             hand_out_generator([&] { return call(import(kernel, kernel.node->text), arguments); }));
     });
     if (emitter.pending_error) std::rethrow_exception(emitter.pending_error);
+    // Were the check that ended it lost, the kernel would return None.
+    if (!returns) {
+        emitter.within(body, [&] {
+            emitter.check(emitter.context.boolean(false), "SystemError",
+                          "a path that always raises has ended");
+        });
+    }
     lowered_.shapes = invocation_.shapes;
     if (lowered_.resumption) {
         // Only now are all the other lanes known.

@@ -19,6 +19,10 @@ public:
           threads_(threads) {}
 
     void sort(std::span<uint64_t> places) const {
+        if constexpr (std::is_integral_v<T>) {
+            if (Counts<T> counts({items_, places.size()}); counts)
+                return std::move(counts).write_order(places.data());
+        }
         std::iota(places.begin(), places.end(), 0);
         order(places);
     }

@@ -1,10 +1,12 @@
 #include "runtime/library/routines.h"
 
 #include <array>
+#include <optional>
 #include <stdexcept>
 
 #include "runtime/library/gufuncs.h"
 #include "runtime/library/ranker.h"
+#include "runtime/library/short_rows.h"
 #include "runtime/stack.h"
 
 namespace lanefold::runtime {
@@ -25,23 +27,43 @@ void arrange_rows(Routine routine, const uint64_t* words, int threads) {
     if (length == 0) return;
     // Threads take whole rows if there are enough of them.
     const int within = rows < 2 * size_t(threads) && length > 1 << 13 ? threads : 1;
-    const auto arrange = [&](size_t first, size_t end) {
+    const bool gives_places = routine == Argsort || routine == Argpartition;
+    const auto items_of = [&](size_t row) { return reinterpret_cast<T*>(words[1]) + row * length; };
+    const auto places_of = [&](size_t row) {
+        return reinterpret_cast<uint64_t*>(words[5]) + row * length;
+    };
+    const auto arrange_one = [&](size_t row) {
+        const std::span items(items_of(row), length);
+        if (gives_places) {
+            const Ranker<T> ranker(items, borrowed(words[4]), within);
+            const std::span places(places_of(row), length);
+            return routine == Argsort ? ranker.sort(places) : ranker.partition(places, words[6]);
+        }
         const Sorter<T> sorter(borrowed(words[0]), within);
-        for (size_t row = first; row < end; ++row) {
-            const std::span items(reinterpret_cast<T*>(words[1]) + row * length, length);
-            if (routine == Sort) {
-                sorter.sort(items);
-            } else if (routine == Partition) {
-                sorter.partition(items, {reinterpret_cast<const int64_t*>(words[4]), words[5]});
-            } else {
-                const Ranker<T> ranker(items, borrowed(words[4]), within);
-                const std::span places(reinterpret_cast<uint64_t*>(words[5]) + row * length,
-                                       length);
-                routine == Argsort ? ranker.sort(places) : ranker.partition(places, words[6]);
+        if (routine == Sort) return sorter.sort(items);
+        sorter.partition(items, {reinterpret_cast<const int64_t*>(words[4]), words[5]});
+    };
+
+    // Runs start at multiples of a group, so its rows are the same on any number of threads.
+    constexpr size_t group = ShortRows<T>::at_once;
+    std::optional<ShortRows<T>> short_rows;
+    if (rows >= 2 * group &&
+        length <= (gives_places ? ShortRows<T>::longest_ranked : ShortRows<T>::longest_sorted))
+        short_rows.emplace(length);
+    const auto arrange = [&](size_t row, size_t end) {
+        while (row < end) {
+            const size_t next = std::min(row + group, end);
+            if (short_rows && next == row + group &&
+                !Sorter<T>::has_equals_that_differ({items_of(row), group * length})) {
+                gives_places ? short_rows->rank(items_of(row), places_of(row))
+                             : short_rows->sort(items_of(row));
+                row = next;
             }
+            for (; row < next; ++row) arrange_one(row);
         }
     };
-    for_each_run(threads / within, rows, (length + 8) * nanoseconds_for_an_item, arrange);
+    for_each_run(threads / within, rows, (length + 8) * nanoseconds_for_an_item, arrange,
+                 short_rows ? group : 1);
 }
 
 template <class Narrow, class Wide>

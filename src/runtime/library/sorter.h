@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/library/counting.h"
 #include "runtime/library/dividing.h"
 #include "runtime/library/routines.h"
 #include "runtime/library/tasks.h"
@@ -22,6 +23,9 @@ public:
         : leaf_(reinterpret_cast<Leaf>(leaf.function)), threads_(threads) {}
 
     void sort(std::span<T> items) const {
+        if constexpr (std::is_integral_v<T>) {
+            if (const Counts<T> counts(items); counts) return counts.write_sorted(items.data());
+        }
         if (has_equals_that_differ(items)) return sort_apart(items);
         if (threads_ == 1 || items.size() < shortest_shared) return sort_alone(items);
         std::vector<std::span<T>> parts{items};
@@ -58,16 +62,6 @@ public:
         }
     }
 
-private:
-    using Leaf = int (*)(void* items, intptr_t count, void* array);
-    using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
-    using Limits = std::numeric_limits<T>;
-    static constexpr T largest = Limits::has_infinity ? Limits::infinity() : Limits::max();
-    static constexpr size_t shortest_shared = 1 << 13;
-    static constexpr size_t longest_sorted_to_select = 128;
-
-    static bool is_number(T item) { return item == item; }  // NOLINT(misc-redundant-expression)
-
     // NaNs and negative zeros. Vector sorts do not keep their order, nor even their bits.
     static bool has_equals_that_differ(std::span<const T> items) {
         if constexpr (std::is_integral_v<T>) return false;
@@ -80,6 +74,16 @@ private:
         }
         return (found & sign) != 0;
     }
+
+private:
+    using Leaf = int (*)(void* items, intptr_t count, void* array);
+    using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+    using Limits = std::numeric_limits<T>;
+    static constexpr T largest = Limits::has_infinity ? Limits::infinity() : Limits::max();
+    static constexpr size_t shortest_shared = 1 << 13;
+    static constexpr size_t longest_sorted_to_select = 128;
+
+    static bool is_number(T item) { return item == item; }  // NOLINT(misc-redundant-expression)
 
     void sort_apart(std::span<T> items) const {
         std::vector<T> zeros;

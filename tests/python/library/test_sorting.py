@@ -58,6 +58,42 @@ def test_partitions(dtype):
                     assert np.array_equal(np.sort(parted[:k]), rising[:k], equal_nan=True)
 
 
+@pytest.mark.parametrize("dtype", ["i2", "u4", "i8", "u8", "f4", "f8"])
+def test_many_short_rows(dtype):
+    @lf.kernel
+    def all_four(a, k):
+        return np.sort(a), np.argsort(a), np.partition(a, k), np.argpartition(a, k)
+
+    for length in (*range(1, 35), 63, 100, 128, 129):
+        for a in inputs(dtype, 37 * length):
+            rows, k = a[-37 * length :].reshape(37, length), length // 2
+            order = np.argsort(rows, stable=True)
+            rising = np.take_along_axis(rows, order, 1)
+            values, places, parted, parting = all_four(rows, k)
+            assert values.tobytes() == rising.tobytes()
+            assert_same(places, order)
+            for each in (parted, np.take_along_axis(rows, parting, 1)):
+                assert np.array_equal(np.sort(each[:, :k]), rising[:, :k], equal_nan=True)
+                assert np.array_equal(each[:, k], rising[:, k], equal_nan=True)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "i4", "i8"])
+def test_integers_of_few_values_at_the_ends_of_their_range(dtype):
+    def kernel(a, b):
+        return np.sort(a), a.argsort(kind="stable"), np.isin(a, b), np.isin(b, a[:9], invert=True)
+
+    limits, steps = np.iinfo(dtype), RNG.integers(0, 90, 999)
+    low, high = (limits.min + steps).astype(dtype), (limits.max - steps).astype(dtype)
+    pairs = [
+        (low, low[:20]),
+        (high, high[:20]),
+        (low, high),
+        (high, np.r_[low, high]),
+        (low, low[:0]),
+    ]
+    check(kernel, *pairs, targets=["cpu"])
+
+
 TABLE = np.round(RNG.standard_normal((9, 300, 4)), 1)
 HOLES = np.where(TABLE > 1.5, np.nan, TABLE)
 METHODS = """linear lower higher nearest midpoint inverted_cdf averaged_inverted_cdf
