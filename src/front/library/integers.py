@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .intrinsics import _leading_zeros, is_constant, refuse, whole_number
-from .ufuncs import count_bits
+from .ufuncs import common_divisor, count_bits
 from .wide import sign_and_words
 
 
@@ -67,8 +67,10 @@ def math_gcd(*integers):
     a = 0
     for integer in integers:
         b = abs(whole_number(integer))
-        while b != 0:
+        while b != 0 and max(a, b) >= 2**64:
             a, b = b, a % b
+        if b != 0:
+            a = int(common_divisor(np.uint64(a), np.uint64(b)))
     return a
 
 

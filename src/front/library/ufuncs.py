@@ -6,6 +6,7 @@ import numpy as np
 
 from .creation import new_array
 from .intrinsics import (
+    _leading_zeros,
     _where,
     cast,
     derivative_order,
@@ -138,11 +139,23 @@ def magnitude(x):
     return np.uint64(0) - np.uint64(x) if x < 0 else np.uint64(x)
 
 
+def without_twos(x):
+    """The odd part of a uint64 that is not 0."""
+    return x >> np.uint64(63 - _leading_zeros(x & (np.uint64(0) - x)))
+
+
 def common_divisor(x, y):
+    """By Stein's halving, after one division that brings the two to one size."""
     a, b = magnitude(x), magnitude(y)
-    while b != 0:
-        a, b = b, a % b
-    return a
+    a, b = max(a, b), min(a, b)
+    a = a % b if b != 0 else a
+    if a == 0 or b == 0:
+        return a | b
+    twos = (a | b) & (np.uint64(0) - (a | b))
+    a, b = without_twos(a), without_twos(b)
+    while a != b:
+        a, b = min(a, b), without_twos(max(a, b) - min(a, b))
+    return a * twos
 
 
 def numpy_gcd(x1, x2, /, out=None):

@@ -14,6 +14,7 @@ namespace {
 using namespace ir;
 
 constexpr int64_t most_trips = 7;  // a longer loop fills a vector
+constexpr int64_t most_neighbours = 27;
 constexpr size_t most_unrolled_nodes = 1200;
 constexpr size_t most_nodes_in_small_code = 48;
 
@@ -29,6 +30,24 @@ size_t size_of(const Statement& loop) {
                         : 1;
     }
     return size;
+}
+
+// As in x[i + dy[k], j + dx[k]]. Once k is a constant, such subscripts are affine.
+bool reads_offsets_from_a_table(const Statement& loop) {
+    DependsOn is_offset{ValueSet{}};
+    const auto is_fixed = [&](Value subscript) {
+        return subscript.is(loop.index()) || subscript.is(Op::Literal);
+    };
+    bool found = false;
+    walk(loop.body(), [&](const Statement& access) {
+        if (!access.is_access()) return;
+        const auto subscripts = access.subscripts();
+        found |= std::ranges::any_of(subscripts, std::ref(is_offset));
+        if (access.is(Kind::Load) && access.array().type().is_integer() &&
+            std::ranges::all_of(subscripts, is_fixed))
+            is_offset.add(access.results[0]);
+    });
+    return found;
 }
 
 // Where vectors are short, a few iterations fill one. Copies of a large body would gain nothing,
@@ -105,7 +124,8 @@ void unroll(Kernel& kernel, const target::Settings& settings) {
                       const int64_t trips = analysis::Polynomial::of(loop.end() - loop.begin())
                                                 .as_constant()
                                                 .value_or(INT64_MAX);
-                      if (trips < 1 || trips > most_trips || !is_innermost(loop) ||
+                      if (trips < 1 || trips > most_neighbours || !is_innermost(loop) ||
+                          (trips > most_trips && !reads_offsets_from_a_table(loop)) ||
                           exits_early(loop) || loop.marks != Marks{})
                           return std::nullopt;
                       if (trips * size_of(loop) > room ||

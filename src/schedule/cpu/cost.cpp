@@ -21,6 +21,7 @@ constexpr double instructions_in_flight = 96;
 constexpr double mispredicted_share = 3;  // cycles that a data-dependent branch loses on average
 // On Cortex-M, which also needs a register for the pointer of each.
 constexpr double most_scalar_sums = 4;
+constexpr double cycles_out_of_a_vector = 16;
 constexpr double round_length = 32;
 
 bool is_in_line(Motion motion) {
@@ -67,6 +68,11 @@ public:
         for (const Operation& operation : loop.operations) {
             if (!absorbed.contains(operation.value)) {
                 add(operation, step);
+                // Lanes that wait for each other also wait while a value leaves its vector and
+                // returns.
+                if (in_lanes(loop.diverges_in) && in_lanes(operation.varies_in) &&
+                    price_of(operation.value, machine_).is_lane_by_lane)
+                    step.stalls += cycles_out_of_a_vector * copies_of(operation.varies_in);
             } else if (operation.value.is(Op::Add)) {
                 step.multiply += copies_of(operation.varies_in);
             }

@@ -35,6 +35,32 @@ Fitness fitness(const Block& body, const Statement& loop) {
     return result;
 }
 
+// How many axes lie between the one along which the loop moves an access and that of unit stride.
+std::optional<int> axes_from_unit_stride(const Statement& access, const Statement& loop) {
+    const auto strides = strides_of(access.array());
+    const auto unit = std::ranges::find(strides, access.array().type().bytes(), &Value::as_integer);
+    const auto subscripts = access.subscripts();
+    DependsOn moves(loop.index());
+    const auto moved = std::ranges::find_if(subscripts, std::ref(moves));
+    if (unit == strides.end() || moved == subscripts.end()) return std::nullopt;
+    return std::abs((unit - strides.begin()) - (moved - subscripts.begin()));
+}
+
+// Neither loop is contiguous, but the outer takes the shorter steps in every array.
+bool takes_shorter_steps(const Statement& outer, const Statement& inner) {
+    bool in_some = false;
+    bool in_all = true;
+    walk(inner.body(), [&](const Statement& access) {
+        if (!access.is_access()) return;
+        const std::optional<int> above = axes_from_unit_stride(access, outer);
+        const std::optional<int> below = axes_from_unit_stride(access, inner);
+        if (!above && !below) return;
+        in_some = true;
+        in_all &= above && below && *above < *below;
+    });
+    return in_some && in_all;
+}
+
 // The remark for `explain` if the two loops are better swapped, or else an empty string.
 using ReasonToSwap = std::string (*)(const Statement& outer, const Statement& inner,
                                      analysis::Facts&);
@@ -43,7 +69,10 @@ std::string for_memory(const Statement& outer, const Statement& inner, analysis:
     const Fitness above = fitness(outer.body(), outer);
     const Fitness below = fitness(outer.body(), inner);
     const bool is_about_sums = above.sums_in_place != below.sums_in_place;
-    if (is_about_sums ? below.sums_in_place : above.contiguous <= below.contiguous) return {};
+    const bool is_nearer = above.contiguous == below.contiguous
+                               ? takes_shorter_steps(outer, inner)
+                               : above.contiguous > below.contiguous;
+    if (is_about_sums ? below.sums_in_place : !is_nearer) return {};
     return fmt::format("moved inside the loop of line {}, so that {}", inner.position.line,
                        is_about_sums ? "its sum stays in a register" : "memory is walked in order");
 }

@@ -14,10 +14,10 @@ Plan shape(ir::Kernel& kernel, const target::Settings& settings) {
     Planning planning(kernel, settings);
     const target::Machine& machine = settings.machine;
     if (machine.has_threads) fuse_by_bands(planning);
-    if (machine.has_caches) coalesce_dense_loops(planning);
     if (machine.has_threads) block_recurrences(planning);
     isolate_products(planning, /*may_buffer=*/machine.has_threads);
     order_by_memory(planning);
+    if (machine.has_caches) coalesce_dense_loops(planning);
     cut_at_pivots(planning);
     return std::move(planning.plan);
 }

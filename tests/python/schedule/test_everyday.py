@@ -264,3 +264,34 @@ def test_a_histogram_near_its_edges(dtype, limits):
     beside = [np.nextafter(edges, dtype(way)) for way in (-np.inf, np.inf)]
     values = np.concatenate([edges, *beside, rng.uniform(*limits, 500).astype(dtype)])
     check_on_cpu(bins_of, (values, 37, *limits))
+
+
+def neighbours_above(image):
+    down, right = np.array([-1, -1, -1, 0, 1, 1, 1, 0]), np.array([-1, 0, 1, 1, 1, 0, -1, -1])
+    codes = np.zeros(image.shape, np.uint8)
+    for i in range(len(image) - 1):
+        for j in range(image.shape[1] - 1):
+            for k in range(8):
+                if image[i + down[k], j + right[k]] >= image[i, j]:
+                    codes[i, j] += 2**k
+    return codes
+
+
+def test_a_loop_over_a_table_of_offsets_is_unrolled():
+    image = rng.integers(0, 256, (9, 70), np.uint8)
+    check_on_cpu(neighbours_above, (image,))
+    assert "unrolled: it always runs 8 times" in lf.kernel(neighbours_above).explain(image)
+
+
+def backwards_through_memory(a, out):
+    for k in range(a.shape[2]):
+        for j in range(a.shape[1]):
+            for i in range(a.shape[0]):
+                out[i, j, k] = a[i, j, k] + i
+
+
+def test_loops_are_ordered_by_every_axis():
+    arguments = rng.random((3, 9, 11)), np.zeros((3, 9, 11))
+    check_on_cpu(backwards_through_memory, arguments)
+    report = lf.kernel(backwards_through_memory).explain(*arguments)
+    assert re.search(r"for j in.*\n.*moved inside", report)
