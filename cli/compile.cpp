@@ -6,8 +6,8 @@
 
 #include "driver/aot/c_header.h"
 #include "driver/gpu/gpu_targets.h"
-#include "files.h"
 #include "source_options.h"
+#include "support/files.h"
 
 namespace lanefold::cli {
 namespace {
@@ -40,7 +40,7 @@ ExitStatus compile(const Request& request) {
     if (status != ExitStatus::Success) return status;
     std::filesystem::create_directories(request.folder);
     for (const auto& [name, contents] : files)
-        write_file(std::filesystem::path(request.folder) / name, contents);
+        support::write_file(std::filesystem::path(request.folder) / name, contents);
     return status;
 }
 

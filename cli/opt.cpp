@@ -8,13 +8,13 @@
 #include "driver/gpu/gpu_emitter.h"
 #include "driver/gpu/gpu_targets.h"
 #include "driver/pipeline.h"
-#include "files.h"
 #include "ir/text.h"
 #include "ir/verify.h"
 #include "simplify/passes.h"
 #include "simplify/rules.h"
 #include "simplify/trace.h"
 #include "source_options.h"
+#include "support/files.h"
 
 namespace lanefold::cli {
 namespace {
@@ -56,7 +56,7 @@ simplify::Trace trace_for(const Options& options) {
 }
 
 std::string read_text(const std::string& file) {
-    std::string text = read_file(file, max_text_bytes);
+    std::string text = support::read_file(file, max_text_bytes);
     if (text.size() > max_text_bytes)
         throw std::invalid_argument(
             fmt::format("{} is larger than {} MiB", file, max_text_bytes >> 20));

@@ -2,15 +2,15 @@
 #include "lanefold/sass.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
 
 #include "commands.h"
-#include "sass/files.h"
 #include "sass/report/describe.h"
 #include "sass/report/show.h"
+#include "support/files.h"
+#include "support/os.h"
 
 namespace lanefold::cli {
 namespace {
@@ -39,7 +39,7 @@ public:
             }
             catching_ = true;
         }
-        if (total < 2 || !isatty(STDERR_FILENO)) return;
+        if (total < 2 || !os::is_terminal(stderr)) return;
         constexpr size_t width = 40;
         fmt::print(stderr, "\r[{:<{}}] {}/{} cubins", std::string(width * done / total, '#'), width,
                    done, total);
@@ -72,7 +72,7 @@ struct Arguments {
 
     template <class Read>
     auto with_progress(Read read) const {
-        if (!output.empty()) sass::require_different(file, output);
+        if (!output.empty()) support::require_different(file, output);
         ProgressBar bar;
         sass::Options watched = options;
         watched.progress = [&](size_t done, size_t total) { bar.update(done, total); };
@@ -80,7 +80,7 @@ struct Arguments {
     }
 
     void emit(const std::string& text) const {
-        if (!output.empty()) return sass::write_file(output, text);
+        if (!output.empty()) return support::write_file(output, text);
         fmt::print("{}", text);
     }
 };

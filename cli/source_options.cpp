@@ -4,7 +4,8 @@
 
 #include "driver/signature.h"
 #include "driver/source_kernel.h"
-#include "files.h"
+#include "support/environment.h"
+#include "support/files.h"
 
 namespace lanefold::cli {
 
@@ -26,9 +27,10 @@ ExitStatus SourceOptions::for_each(const std::vector<std::string>& kernels,
     const std::optional<target::MathMode> mode = driver::math_mode_named(math);
     if (!mode && !math.empty())
         throw std::invalid_argument("--math must be accurate, reproducible or fast");
-    const char* eager = std::getenv("LANEFOLD_EAGER_SCHEDULE");
+    const std::string_view eager = support::variable("LANEFOLD_EAGER_SCHEDULE");
     try {
-        const auto module = front::parse_module(file, read_file(file, front::max_source_bytes));
+        const auto module =
+            front::parse_module(file, support::read_file(file, front::max_source_bytes));
         for (const std::string& name : kernels) {
             const driver::SourceKernel kernel(module, name);
             action(name, driver::invocation_of(kernel.function(), signature),
@@ -36,7 +38,7 @@ ExitStatus SourceOptions::for_each(const std::vector<std::string>& kernels,
                     .math = mode ? *mode : kernel.math(),
                     .bounds = !no_bounds && kernel.bounds(),
                     .may_overlap = !no_overlap,
-                    .eager_schedule = eager != nullptr && eager == std::string_view("1"),
+                    .eager_schedule = eager == "1",
                     .small_code = small});
         }
         return ExitStatus::Success;

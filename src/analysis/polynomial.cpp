@@ -171,7 +171,7 @@ Polynomial Polynomial::without(Value atom) const {
     Polynomial result(constant_);
     result.valid_ = valid_;
     for (const Term& term : terms_) {
-        if (!term.has(atom)) result.terms_.insert(result.terms_.end(), term);
+        if (!term.has(atom)) result.terms_.push_back(term);
     }
     return result;
 }
@@ -270,11 +270,18 @@ void Polynomial::add(const Term& term) {
     while (place != terms_.begin() && compare_factors(place[-1], term) >= 0) --place;
     if (place == terms_.end() || compare_factors(*place, term) != 0) {
         valid_ &= terms_.size() < max_terms;
-        if (valid_) terms_.insert(place, term);
+        if (!valid_) return;
+        // The vector's own insert and erase, which are made for any item, take longer.
+        const ptrdiff_t at = place - terms_.begin();
+        terms_.push_back(term);
+        std::shift_right(terms_.begin() + at, terms_.end(), 1);
+        terms_[at] = term;
         return;
     }
     add_to(place->coefficient);
-    if (place->coefficient == 0) terms_.erase(place);
+    if (place->coefficient != 0) return;
+    std::shift_left(place, terms_.end(), 1);
+    terms_.pop_back();
 }
 
 Polynomial Polynomial::plus(const Polynomial& other, int64_t scale) const {

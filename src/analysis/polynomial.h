@@ -5,12 +5,13 @@
 // 2^bits; Facts::is_exact tells when the two are the same number.
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <array>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "analysis/small_vector.h"
 #include "ir/value.h"
 
 namespace lanefold::analysis {
@@ -79,7 +80,9 @@ private:
     Polynomial times(const Polynomial& other) const;
     void add(const Term& term);
 
-    SmallVector<Term, 4> terms_;
+    // Proofs make and drop thousands of short polynomials, and the heap would take most of the
+    // time.
+    absl::InlinedVector<Term, 4> terms_;
     int64_t constant_ = 0;
     bool valid_ = true;
 };

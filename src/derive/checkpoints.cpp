@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "support/environment.h"
+
 namespace lanefold::derive {
 namespace {
 
@@ -198,8 +200,8 @@ private:
 
 double tape_budget() {
     constexpr double usual = 16 << 20;
-    const char* given = std::getenv("LANEFOLD_TAPE_BYTES");
-    return given != nullptr ? std::strtod(given, nullptr) : usual;
+    const std::string given(support::variable("LANEFOLD_TAPE_BYTES"));
+    return given.empty() ? usual : std::strtod(given.c_str(), nullptr);
 }
 
 State state_of(const Statement& loop, Overwrites& overwrites, Edges& edges,

@@ -3,22 +3,21 @@
 // write trims only its own, which keeps it quick however many there are.
 #include "driver/cache.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <link.h>
 #include <llvm-c/blake3.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
-#include <cstring>
 #include <vector>
+
+#include "support/environment.h"
+#include "support/os.h"
 
 namespace lanefold::driver {
 namespace {
 
 namespace fs = std::filesystem;
+using support::variable;
 
 constexpr std::string_view format = "lanefold cache 1\n";
 constexpr std::string_view extension = ".lanefold";
@@ -41,46 +40,6 @@ std::string digest(std::initializer_list<std::string_view> parts) {
     return hex;
 }
 
-std::string build_id_in(const char* notes, size_t size) {
-    const auto padded = [](size_t bytes) { return (bytes + 3) / 4 * 4; };
-    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
-        const auto& note = *reinterpret_cast<const ElfW(Nhdr)*>(notes + at);
-        at += sizeof note + padded(note.n_namesz);
-        if (note.n_type == NT_GNU_BUILD_ID) return {notes + at, note.n_descsz};
-        at += padded(note.n_descsz);
-    }
-    return {};
-}
-
-// The linker's digest of this library, LLVM included. It is empty if the linker made none.
-const std::string& build_id() {
-    static const std::string id = [] {
-        std::string found;
-        const auto search = [](dl_phdr_info* object, size_t, void* result) {
-            const auto own = reinterpret_cast<uintptr_t>(&digest) - object->dlpi_addr;
-            const auto* first = object->dlpi_phdr;
-            const auto* last = first + object->dlpi_phnum;
-            if (std::none_of(first, last, [&](auto& s) { return own - s.p_vaddr < s.p_memsz; }))
-                return 0;
-            for (const auto* segment = first; segment != last; ++segment) {
-                if (segment->p_type != PT_NOTE) continue;
-                *static_cast<std::string*>(result) +=
-                    build_id_in(reinterpret_cast<const char*>(object->dlpi_addr + segment->p_vaddr),
-                                segment->p_memsz);
-            }
-            return 1;
-        };
-        dl_iterate_phdr(search, &found);
-        return found;
-    }();
-    return id;
-}
-
-std::string_view variable(const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr ? value : "";
-}
-
 fs::path folder_from_environment() {
     if (const fs::path own = variable("LANEFOLD_CACHE_DIR"); !own.empty()) {
         std::error_code error;
@@ -91,34 +50,19 @@ fs::path folder_from_environment() {
     return home.is_absolute() ? home / ".cache" / "lanefold" : fs::path();
 }
 
-struct File {
-    int descriptor;
-    ~File() {
-        if (descriptor >= 0) close(descriptor);
-    }
-};
-
 // Removes the entries that were used longest ago, and with them what killed writers left.
 void trim(const fs::path& shard, uint64_t max_bytes) {
-    struct Entry {
-        std::pair<time_t, long> used;
-        uint64_t bytes;
-        fs::path path;
-    };
-    std::vector<Entry> entries;
+    std::vector<std::pair<os::FileUse, fs::path>> entries;
     std::error_code error;
     for (fs::directory_iterator it(shard, error), end; !error && it != end; it.increment(error)) {
-        struct stat status{};
-        if (it->path().extension() != extension || lstat(it->path().c_str(), &status) != 0)
-            continue;
-        const uint64_t bytes = (status.st_size + disk_block - 1) / disk_block * disk_block;
-        entries.push_back({{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, bytes, it->path()});
+        if (it->path().extension() != extension) continue;
+        if (const auto use = os::use_of(it->path())) entries.emplace_back(*use, it->path());
     }
-    std::sort(entries.begin(), entries.end(), [](auto& a, auto& b) { return a.used > b.used; });
+    std::ranges::sort(entries, std::greater(), [](const auto& entry) { return entry.first.last; });
     uint64_t total = 0;
-    for (const Entry& entry : entries) {
-        total += entry.bytes;
-        if (total > max_bytes) unlink(entry.path.c_str());
+    for (const auto& [use, path] : entries) {
+        total += (use.bytes + disk_block - 1) / disk_block * disk_block;
+        if (total > max_bytes) fs::remove(path, error);
     }
 }
 
@@ -134,12 +78,12 @@ std::optional<Cache> Cache::from_environment() {
         }
     }
     fs::path folder = folder_from_environment();
-    if (folder.empty() || megabytes == 0 || build_id().empty()) return {};
+    if (folder.empty() || megabytes == 0 || os::own_build_id().empty()) return {};
     return Cache(std::move(folder), uint64_t{megabytes} << 20);
 }
 
 std::string Cache::key(std::initializer_list<std::string_view> parts) {
-    return digest({build_id(), digest(parts)});
+    return digest({os::own_build_id(), digest(parts)});
 }
 
 fs::path Cache::path_of(const std::string& key) const {
@@ -147,22 +91,12 @@ fs::path Cache::path_of(const std::string& key) const {
 }
 
 std::optional<std::string> Cache::load(const std::string& key) const {
-    const File file{open(path_of(key).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
-    struct stat status{};
-    if (file.descriptor < 0 || fstat(file.descriptor, &status) != 0) return {};
-    // It holds machine code, so no other user may have had a hand in it.
-    const bool is_trusted = (status.st_uid == geteuid() || status.st_uid == 0) &&
-                            (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
-    if (!is_trusted || !S_ISREG(status.st_mode) || uint64_t(status.st_size) > max_bytes_) return {};
-
-    std::string bytes(status.st_size, '\0');
+    // It holds machine code, so it must be the user's own.
+    const std::optional<std::string> bytes = os::read_private_file(path_of(key), max_bytes_);
     const size_t header = format.size() + key.size();
-    if (bytes.size() < header ||
-        read(file.descriptor, bytes.data(), bytes.size()) != status.st_size)
-        return {};
-    std::string content = bytes.substr(header);
-    if (!bytes.starts_with(std::string(format) + digest({key, content}))) return {};
-    futimens(file.descriptor, nullptr);
+    if (!bytes || bytes->size() < header) return {};
+    std::string content = bytes->substr(header);
+    if (!bytes->starts_with(std::string(format) + digest({key, content}))) return {};
     return content;
 }
 
@@ -172,14 +106,7 @@ void Cache::store(const std::string& key, std::string_view content) const {
     const fs::path path = path_of(key);
     std::error_code error;
     fs::create_directories(path.parent_path(), error);
-
-    std::string draft = path.parent_path() / fmt::format("draft-XXXXXX{}", extension);
-    const File file{mkostemps(draft.data(), extension.size(), O_CLOEXEC)};
-    if (file.descriptor < 0) return;
-    if (write(file.descriptor, bytes.data(), bytes.size()) != std::ssize(bytes) ||
-        rename(draft.c_str(), path.c_str()) != 0) {
-        unlink(draft.c_str());
-    }
+    os::write_private_file(path, bytes);
     trim(path.parent_path(), max_bytes_ / shards);
 }
 

@@ -1,11 +1,10 @@
 #include "driver/compiling.h"
 
-#include <sys/resource.h>
-
 #include <exception>
 
 #include "runtime/float_state.h"
 #include "runtime/stack.h"
+#include "support/os.h"
 #include "target/headroom.h"
 
 namespace lanefold::driver {
@@ -18,12 +17,6 @@ constexpr size_t stack_to_destroy = 512 << 10;
 // The C library ends the process if it cannot allocate a thread's variables on their first use.
 constexpr size_t memory_to_begin = 2 << 20;
 
-// The main thread's stack is mapped as it grows, and under a limit that may fail with a SIGSEGV.
-bool is_address_space_limited() {
-    rlimit limit{};
-    return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
-}
-
 }  // namespace
 
 void run_compiler(const std::function<void()>& work) {
@@ -31,7 +24,9 @@ void run_compiler(const std::function<void()>& work) {
     if (runtime::is_on_large_stack()) return work();
     // Throwing uses such a variable.
     [[maybe_unused]] const volatile int in_flight = std::uncaught_exceptions();
-    if (runtime::stack_left() >= stack_to_compile && !is_address_space_limited()) return work();
+    // The main thread's stack is mapped as it grows, and under a limit that may fail with a
+    // SIGSEGV.
+    if (runtime::stack_left() >= stack_to_compile && !os::is_address_space_limited()) return work();
     runtime::on_large_stack([&] {
         target::require_headroom(memory_to_begin);
         work();

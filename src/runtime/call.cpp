@@ -34,7 +34,7 @@ struct ThreadedLoop {
         Call& own = call->parts[call->parts.size() > 1 ? thread_number() : 0];
         const Turn turn{number, last_needed, call->turn};
         own.turn = &turn;
-        std::atomic_ref(own.thread).store(pthread_self(), std::memory_order_relaxed);
+        std::atomic_ref(own.thread).store(os::this_thread(), std::memory_order_relaxed);
         std::atomic_ref(own.running).store(number);
         const int32_t status = enter(body, own, frame, begin + number);
         std::atomic_ref(own.running).store(-1, std::memory_order_relaxed);
@@ -105,10 +105,10 @@ int32_t run_on_threads(ThreadedLoop& loop, int64_t count) {
     if (call.parts.empty()) {
         call.parts.resize(std::clamp(call.threads, 1, max_threads));
         for (Call& part : call.parts) part = {0, 1, call.lazy_routines, call.is_watched};
-        call.blocks_stop_signal = call.threads > 1 && thread_blocks_stop_signal();
+        call.shuts_out_alerts = call.threads > 1 && os::are_alerts_shut_out();
     }
     std::optional<Alertable> alertable;
-    if (call.blocks_stop_signal) alertable.emplace();
+    if (call.shuts_out_alerts) alertable.emplace();
     const auto task = [](void* data, int64_t number) {
         static_cast<ThreadedLoop*>(data)->iterate(number);
     };

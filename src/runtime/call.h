@@ -1,8 +1,6 @@
 // One call of a compiled kernel, and the services that its machine code asks for.
 #pragma once
 
-#include <pthread.h>
-
 #include <array>
 #include <cstdint>
 #include <exception>
@@ -11,6 +9,7 @@
 #include <vector>
 
 #include "runtime/heap.h"
+#include "support/os.h"
 
 namespace lanefold::runtime {
 
@@ -51,9 +50,9 @@ struct alignas(64) Call {
     Activation* activation = nullptr;
     const Turn* turn = nullptr;  // of the chunk that a part runs
     // Of a part: its thread, and the number of its chunk or -1. Other threads read them atomically.
-    pthread_t thread{};
+    os::Thread thread = 0;
     int64_t running = -1;
-    bool blocks_stop_signal = false;  // of the calling thread; known once there are parts
+    bool shuts_out_alerts = false;  // of the calling thread; known once there are parts
     // For the chunks of threaded loops: one for each thread, so that their memory is used again.
     std::vector<Call> parts;
     Host* host = nullptr;

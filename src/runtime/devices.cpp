@@ -1,7 +1,6 @@
 #include "runtime/devices.h"
 
 #include <fmt/core.h>
-#include <pthread.h>
 
 #include <array>
 #include <atomic>
@@ -10,6 +9,7 @@
 #include "runtime/cuda/device.h"
 #include "runtime/float_state.h"
 #include "runtime/vulkan/device.h"
+#include "support/os.h"
 
 namespace lanefold::runtime {
 namespace {
@@ -21,8 +21,8 @@ std::mutex opening;
 // Never destroyed, since arrays and kernels may outlive static destructors.
 auto& opened = *new std::map<std::pair<Api, int>, std::unique_ptr<Device>>;
 
-[[maybe_unused]] const int fork_handler =
-    pthread_atfork(nullptr, nullptr, [] { has_parents_driver = has_driver.load(); });
+[[maybe_unused]] const bool fork_handler =
+    os::on_fork(nullptr, nullptr, [] { has_parents_driver = has_driver.load(); });
 
 // A driver's threads are not copied by a fork, so in the child it would fail or wait for ever.
 void refuse_forked_child() {

@@ -1,10 +1,10 @@
 #include "runtime/heap.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
+
+#include "support/environment.h"
+#include "support/os.h"
 
 namespace lanefold::runtime {
 namespace {
@@ -21,7 +21,9 @@ constexpr size_t least_bytes_between_collections = 8 << 20;
 constexpr size_t smallest_spare_of_many = 4096;
 
 // For tests: every release traces, and what it gives up is spoilt and freed at once.
-const bool is_stressed = std::getenv("LANEFOLD_STRESS_HEAP") != nullptr;
+const bool is_stressed = !support::variable("LANEFOLD_STRESS_HEAP").empty();
+// The compiler would drop a plain call for memory that is about to be freed.
+const volatile auto spoil = std::memset;
 
 uintptr_t round_up(uintptr_t address, uintptr_t multiple) {
     return (address + multiple - 1) / multiple * multiple;
@@ -30,13 +32,6 @@ uintptr_t round_up(uintptr_t address, uintptr_t multiple) {
 bool is_dead(const Heap::Block& block, std::span<const uint64_t> keep) {
     const auto start = reinterpret_cast<uintptr_t>(block.memory.get());
     return std::ranges::none_of(keep, [&](uint64_t at) { return at - start <= block.bytes; });
-}
-
-// Huge pages cut the page faults and TLB misses of a large array.
-void prefer_huge_pages(uintptr_t start, size_t bytes) {
-    if (bytes < (4 << 20)) return;
-    const uintptr_t page = round_up(start, sysconf(_SC_PAGESIZE));
-    madvise(reinterpret_cast<void*>(page), bytes - (page - start), MADV_HUGEPAGE);
 }
 
 }  // namespace
@@ -90,7 +85,7 @@ void* Heap::allocate(int64_t bytes, Filling filling) {
         memory = zeroed ? std::calloc(padded, 1) : std::malloc(padded);
         if (memory == nullptr) return nullptr;
         blocks_.push_back({{memory, {}}, padded});
-        prefer_huge_pages(reinterpret_cast<uintptr_t>(memory), padded);
+        os::prefer_huge_pages(memory, padded);
     }
     blocks_.back().is_traced = filling == Filling::Traced;
     traced_ += blocks_.back().is_traced;
@@ -145,7 +140,7 @@ void Heap::collect(size_t mark, std::span<const uint64_t> keep) {
             continue;
         }
         traced_ -= block.is_traced;
-        if (is_stressed) explicit_bzero(block.memory.get(), block.bytes);
+        if (is_stressed) spoil(block.memory.get(), 0, block.bytes);
         if (block.bytes >= smallest_spare_of_many && !is_stressed)
             spares_.push_back(std::move(block));
     }

@@ -1,21 +1,18 @@
 #include "runtime/interrupt.h"
 
-#include <pthread.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <cerrno>
 #include <csetjmp>
 #include <thread>
 
-#include "runtime/stop_signal.h"
 #include "runtime/thread_pool.h"
+#include "support/os.h"
 
 namespace lanefold::runtime {
 
-// One entry into generated code.
+// One entry into generated code. A thread's alert context is its innermost one.
 struct Activation {
-    sigjmp_buf exit;
+    std::jmp_buf exit;
     bool is_watched;
     bool answers_watchdog;
     const Turn* turn;
@@ -42,27 +39,23 @@ std::atomic<bool> has_watchdog = false;
 std::atomic<bool> is_due = false;
 std::atomic<bool> is_stopped = false;
 
-// The innermost activation of each thread. To reach a thread_local of a shared library may
-// allocate, which a signal handler must not.
-const pthread_key_t activation_key = [] {
-    pthread_key_t key{};
-    pthread_key_create(&key, nullptr);
-    return key;
-}();
-
 bool& is_main_thread() {
-    thread_local bool is_main = gettid() == getpid();
+    thread_local bool is_main = os::is_main_thread();
     return is_main;
 }
 
+void become_main_thread() {
+    if (!is_main_thread()) {
+        watch_depth = 0;
+        calls = 0;
+    }
+    is_main_thread() = true;
+    has_watchdog = false;
+}
+
 // The thread that forks is the child's main thread. It notes first whether it was the parent's.
-[[maybe_unused]] const int fork_handler = pthread_atfork([] { is_main_thread(); }, nullptr,
-                                                         [] {
-                                                             if (!is_main_thread())
-                                                                 watch_depth = 0, calls = 0;
-                                                             is_main_thread() = true;
-                                                             has_watchdog = false;
-                                                         });
+[[maybe_unused]] const bool fork_handler =
+    os::on_fork([] { is_main_thread(); }, nullptr, become_main_thread);
 
 bool must_stop(const Activation& activation) {
     return (activation.is_watched && is_stopped) ||
@@ -75,19 +68,19 @@ void resume(Activation& activation) {
         if (!must_stop(activation) && !(activation.answers_watchdog && is_due)) return;
         activation.set_in_kernel(false);
         if (activation.answers_watchdog) answer_watchdog();
-        if (must_stop(activation)) siglongjmp(activation.exit, 1);
+        if (must_stop(activation)) std::longjmp(activation.exit, 1);
     }
 }
 
 void on_signal(int /*number*/) {
-    auto* activation = static_cast<Activation*>(pthread_getspecific(activation_key));
+    auto* activation = static_cast<Activation*>(os::alert_context());
     if (activation == nullptr || !activation->is_in_kernel) return;
     const int error = errno;
     resume(*activation);
     errno = error;
 }
 
-void keep_watch(pthread_t main_thread) {
+void keep_watch(os::Thread main_thread) {
     for (int idle_ticks = 0;;) {
         const uint64_t before = calls;
         std::this_thread::sleep_for(tick);
@@ -106,25 +99,11 @@ void keep_watch(pthread_t main_thread) {
 
 }  // namespace
 
-void alert(pthread_t thread) {
-    if (const int signal = claim_stop_signal(on_signal)) pthread_kill(thread, signal);
-}
+void alert(os::Thread thread) { os::alert(thread, on_signal); }
 
-bool thread_blocks_stop_signal() {
-    sigset_t blocked;
-    pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
-    return allow_stop_signals(blocked);
-}
+Alertable::Alertable() : admitted_(os::admit_alerts(on_signal)) {}
 
-// Only a signal that is ours is let in, since the host may be waiting for the other.
-Alertable::Alertable() {
-    sigset_t own;
-    sigemptyset(&own);
-    if (const int signal = claim_stop_signal(on_signal)) sigaddset(&own, signal);
-    pthread_sigmask(SIG_UNBLOCK, &own, &before_);
-}
-
-Alertable::~Alertable() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+Alertable::~Alertable() { os::shut_out_alerts(admitted_); }
 
 Watch::Watch(bool (*should_stop)()) : is_on_main_thread_(is_main_thread()) {
     if (!is_on_main_thread_ || ++watch_depth > 1) return;
@@ -132,8 +111,8 @@ Watch::Watch(bool (*should_stop)()) : is_on_main_thread_(is_main_thread()) {
     is_stopped.store(false, std::memory_order_relaxed);
     calls = calls.load(std::memory_order_relaxed) + 1;
     if (has_watchdog || has_watchdog.exchange(true)) return;
-    if (!start_thread("lanefold watch",
-                      [main_thread = pthread_self()] { keep_watch(main_thread); }))
+    if (!os::start_thread("lanefold watch",
+                          [main_thread = os::this_thread()] { keep_watch(main_thread); }))
         has_watchdog = false;
 }
 
@@ -153,15 +132,15 @@ int32_t enter(Routine routine, Call& call, void* frame, int64_t index) {
     activation.answers_watchdog = call.is_watched && is_main_thread();
     activation.turn = call.turn;
     call.activation = &activation;
-    void* const outer = pthread_getspecific(activation_key);
-    pthread_setspecific(activation_key, &activation);
+    void* const outer = os::alert_context();
+    os::set_alert_context(&activation);
     volatile int32_t status = 1;
-    if (sigsetjmp(activation.exit, 0) == 0) {
+    if (setjmp(activation.exit) == 0) {
         resume(activation);
         status = routine(&call, frame, index);
         activation.set_in_kernel(false);
     }
-    pthread_setspecific(activation_key, outer);
+    os::set_alert_context(outer);
     call.activation = nullptr;
     return status;
 }
@@ -181,7 +160,7 @@ void answer_watchdog() {
     --watch_depth;
     if (!should_stop) return;
     is_stopped = true;
-    if (const int signal = claim_stop_signal(on_signal)) signal_workers(signal);
+    for (const os::Thread worker : workers()) alert(worker);
 }
 
 void stop_if_asked() {

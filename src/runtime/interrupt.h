@@ -9,7 +9,6 @@
 #pragma once
 
 #include <atomic>
-#include <csignal>
 
 #include "runtime/call.h"
 
@@ -27,10 +26,9 @@ struct Turn {
 };
 
 // Has the thread look at its turn now, if it is in generated code.
-void alert(pthread_t thread);
+void alert(os::Thread thread);
 
 // A host program may block every signal in its threads. While this lives, this one can be alerted.
-bool thread_blocks_stop_signal();
 class Alertable {
 public:
     Alertable();
@@ -38,7 +36,7 @@ public:
     Alertable(const Alertable&) = delete;
 
 private:
-    sigset_t before_{};
+    int admitted_;
 };
 
 // While it lives, a kernel that the process's main thread runs calls `should_stop` on that thread

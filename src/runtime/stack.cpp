@@ -1,15 +1,13 @@
 #include "runtime/stack.h"
 
-#include <pthread.h>
-#include <sys/mman.h>
-#include <ucontext.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <cstdint>
 #include <exception>
 #include <new>
+#include <thread>
 #include <utility>
+
+#include "support/os.h"
 
 namespace lanefold::runtime {
 namespace {
@@ -33,27 +31,19 @@ struct Stack {
 thread_local Stack current;
 
 Stack threads_own_stack() {
-    pthread_attr_t attributes;
-    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {true};
-    void* lowest = nullptr;
-    size_t bytes = 0;
-    pthread_attr_getstack(&attributes, &lowest, &bytes);
-    pthread_attr_destroy(&attributes);
-    return {true, reinterpret_cast<uintptr_t>(lowest), bytes};
+    const std::span<std::byte> stack = os::stack_of_this_thread();
+    return {true, reinterpret_cast<uintptr_t>(stack.data()), stack.size()};
 }
 
 // One is kept from use to use, so that its pages are there already.
 class LargeStack {
 public:
     LargeStack() : memory_(spare_.exchange(nullptr)) {
-        if (memory_ != nullptr) return;
-        memory_ = mmap(nullptr, large_bytes, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-        if (memory_ == MAP_FAILED) throw std::bad_alloc();
-        mprotect(memory_, guard_bytes, PROT_NONE);
+        if (memory_ == nullptr) memory_ = os::map_stack(large_bytes, guard_bytes);
+        if (memory_ == nullptr) throw std::bad_alloc();
     }
     ~LargeStack() {
-        if (void* other = spare_.exchange(memory_)) munmap(other, large_bytes);
+        if (void* other = spare_.exchange(memory_)) os::unmap(other, large_bytes);
     }
     LargeStack(const LargeStack&) = delete;
 
@@ -70,8 +60,8 @@ void run_task() {
         task.work();
     } catch (...) {
         task.error = std::current_exception();
-        // This is pthread_exit, as when Python shuts down. It cannot unwind onto another stack.
-        while (!task.error) pause();
+        // The thread is to end, as when Python shuts down. That cannot unwind onto another stack.
+        while (!task.error) std::this_thread::sleep_for(std::chrono::hours(1));
     }
 }
 
@@ -89,15 +79,9 @@ bool is_on_large_stack() { return current.task != nullptr && stack_left(); }
 void on_large_stack(const std::function<void()>& work) {
     const LargeStack stack;
     Task task{work};
-    ucontext_t caller;
-    ucontext_t callee;
-    getcontext(&callee);
-    callee.uc_stack = {.ss_sp = stack.memory(), .ss_size = large_bytes};
-    callee.uc_link = &caller;
-    makecontext(&callee, run_task, 0);
     const auto lowest = reinterpret_cast<uintptr_t>(stack.memory()) + guard_bytes;
     const Stack outer = std::exchange(current, {true, lowest, large_bytes - guard_bytes, &task});
-    swapcontext(&caller, &callee);
+    os::run_on_stack({static_cast<std::byte*>(stack.memory()), large_bytes}, run_task);
     current = outer;
     if (task.error) std::rethrow_exception(task.error);
 }

@@ -1,24 +1,16 @@
 #include "runtime/thread_pool.h"
 
-#include <linux/futex.h>
-#include <pthread.h>
-#include <sched.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <charconv>
 #include <chrono>
-#include <csignal>
 #include <stdexcept>
 #include <string>
 #include <thread>
 
-#include "runtime/cpu_quota.h"
 #include "runtime/float_state.h"
-#include "runtime/stop_signal.h"
+#include "support/environment.h"
 
 namespace lanefold::runtime {
 namespace {
@@ -27,8 +19,7 @@ using namespace std::chrono_literals;
 
 thread_local int own_number = 0;
 
-// A 32-bit word that threads can wait on. std::atomic::wait would do, but its shared table of
-// waiters is not safe across fork.
+// A 32-bit word that threads can wait on.
 class Signal {
 public:
     std::atomic<uint32_t> word = 0;
@@ -40,9 +31,8 @@ public:
         while (word == old) {
             const auto waited = std::chrono::steady_clock::now() - start;
             if (waited > 300us) {
-                const timespec nap{.tv_nsec = 50'000'000};
                 ++sleepers_;
-                syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, old, meanwhile ? &nap : nullptr);
+                os::sleep_while_equal(word, old, meanwhile ? std::optional(50ms) : std::nullopt);
                 --sleepers_;
                 if (meanwhile) meanwhile();
             } else if (waited > 30us) {
@@ -52,7 +42,7 @@ public:
     }
 
     void wake_all() {
-        if (sleepers_ != 0) syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT32_MAX);
+        if (sleepers_ != 0) os::wake_all(word);
     }
 
 private:
@@ -92,9 +82,7 @@ public:
         return true;
     }
 
-    void signal_workers(int signal) const {
-        for (int k = 0; k < workers_; ++k) pthread_kill(handles_[k], signal);
-    }
+    std::span<const os::Thread> workers() const { return std::span(handles_).first(workers_); }
 
 private:
     static constexpr uint32_t open = 1U << 31;
@@ -140,7 +128,7 @@ private:
     void hire(int wanted) {
         for (; workers_ < wanted; ++workers_) {
             const auto worker =
-                start_thread("lanefold", [this, thread = workers_ + 1] { serve(thread); });
+                os::start_thread("lanefold", [this, thread = workers_ + 1] { serve(thread); });
             if (!worker) return;
             handles_[workers_] = *worker;
         }
@@ -148,7 +136,7 @@ private:
 
     std::atomic<bool> is_busy_ = false;
     std::atomic<int> workers_ = 0;
-    std::array<pthread_t, max_threads> handles_{};
+    std::array<os::Thread, max_threads> handles_{};
     alignas(64) Signal jobs_;  // counts them
     alignas(64) Signal door_;  // `open`, plus the number of workers inside the job
     void (*task_)(void*, int64_t) = nullptr;
@@ -166,15 +154,13 @@ Pool& pool() {
 }
 
 // The child of a fork has none of the parent's threads.
-[[maybe_unused]] const int fork_handler =
-    pthread_atfork(nullptr, nullptr, [] { new (&pool()) Pool; });
+[[maybe_unused]] const bool fork_handler =
+    os::on_fork(nullptr, nullptr, [] { new (&pool()) Pool; });
 
 }  // namespace
 
 int default_thread_count() {
-    if (const char* variable = std::getenv("LANEFOLD_THREADS");
-        variable != nullptr && *variable != '\0') {
-        const std::string text = variable;
+    if (const std::string text(support::variable("LANEFOLD_THREADS")); !text.empty()) {
         int count = 0;
         const char* end = text.data() + text.size();
         if (std::from_chars(text.data(), end, count).ptr != end || count < 1) {
@@ -183,10 +169,7 @@ int default_thread_count() {
         }
         return std::min(count, max_threads);
     }
-    cpu_set_t cpus;
-    const int allowed =
-        sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : max_threads;
-    return std::min(allowed, cpu_quota().value_or(max_threads));
+    return std::min(os::usable_cpus(), max_threads);
 }
 
 void run_in_parallel(int threads, int64_t count, void (*task)(void*, int64_t), void* data,
@@ -198,24 +181,6 @@ void run_in_parallel(int threads, int64_t count, void (*task)(void*, int64_t), v
 
 int thread_number() { return own_number; }
 
-void signal_workers(int signal) { pool().signal_workers(signal); }
-
-std::optional<pthread_t> start_thread(const char* name, std::function<void()> work) {
-    sigset_t blocked;
-    sigset_t before;
-    sigfillset(&blocked);
-    allow_stop_signals(blocked);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    std::optional<pthread_t> handle;
-    try {
-        std::thread thread(std::move(work));
-        handle = thread.native_handle();
-        pthread_setname_np(*handle, name);
-        thread.detach();
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-    }
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    return handle;
-}
+std::span<const os::Thread> workers() { return pool().workers(); }
 
 }  // namespace lanefold::runtime

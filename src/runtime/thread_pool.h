@@ -1,11 +1,10 @@
 // One pool of worker threads for the process.
 #pragma once
 
-#include <pthread.h>
-
 #include <cstdint>
-#include <functional>
-#include <optional>
+#include <span>
+
+#include "support/os.h"
 
 namespace lanefold::runtime {
 
@@ -30,9 +29,6 @@ void run_in_parallel(int threads, int64_t count, void (*task)(void*, int64_t), v
 // Within a task: 0 on the thread that called run_in_parallel, and below `threads` on the others.
 int thread_number();
 
-void signal_workers(int signal);
-
-// A detached thread that leaves the host program's signals alone, unless the system refuses one.
-std::optional<pthread_t> start_thread(const char* name, std::function<void()> work);
+std::span<const os::Thread> workers();
 
 }  // namespace lanefold::runtime

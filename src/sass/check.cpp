@@ -2,6 +2,7 @@
 #include "sass/read/input.h"
 #include "sass/report/describe.h"
 #include "sass/report/show.h"
+#include "sass/tools.h"
 
 namespace lanefold::sass {
 namespace {
@@ -40,7 +41,8 @@ std::string listing_of(std::vector<Outcome> outcomes, Format format) {
 }  // namespace
 
 Report check(const std::filesystem::path& file, const Options& options) {
-    return report_of(examine_file(file, options, examiner(options)), options);
+    return with_own_errors(
+        [&] { return report_of(examine_file(file, options, examiner(options)), options); });
 }
 
 Report check_text(std::string_view text, const Options& options) {
@@ -48,7 +50,8 @@ Report check_text(std::string_view text, const Options& options) {
 }
 
 std::string show(const std::filesystem::path& file, const Options& options, Format format) {
-    return listing_of(examine_file(file, options, lister(options, format)), format);
+    return with_own_errors(
+        [&] { return listing_of(examine_file(file, options, lister(options, format)), format); });
 }
 
 std::string show_text(std::string_view text, const Options& options, Format format) {

@@ -1,4 +1,4 @@
-// Finds and runs NVIDIA's programs. No shell is involved.
+// Finds and runs NVIDIA's programs.
 #pragma once
 
 #include <filesystem>
@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "lanefold/sass.h"
+#include "support/error.h"
 
 namespace lanefold::sass {
 
@@ -15,6 +16,16 @@ namespace lanefold::sass {
 struct ToolFailed : Error {
     using Error::Error;
 };
+
+// Runs `work`, and turns a failure of the system into the Error that the public functions promise.
+template <class Work>
+auto with_own_errors(const Work& work) {
+    try {
+        return work();
+    } catch (const support::Error& error) {
+        throw Error(error.what());
+    }
+}
 
 // Looks in LANEFOLD_CUDA_BIN alone if that is set. Otherwise in NVIDIA's Python packages (beside
 // Lanefold, or in the active virtual environment), on PATH, and in the CUDA toolkit. Throws an

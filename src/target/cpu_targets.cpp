@@ -1,10 +1,8 @@
 #include "target/cpu_targets.h"
 
-#include <unistd.h>
-
 #include <vector>
 
-#include "target/host.h"
+#include "support/os.h"
 
 namespace lanefold::target {
 namespace {
@@ -126,7 +124,7 @@ Machine host_instruction_set() {
                             __builtin_cpu_supports("avx512dq");
     Machine machine = has_avx512 ? x86_64_v4() : x86_64_v3();
     machine.has_fast_gather =
-        __builtin_cpu_is("intel") && !has_slowed_gathers().value_or(is_open_to_downfall());
+        __builtin_cpu_is("intel") && !os::has_slowed_gathers().value_or(is_open_to_downfall());
     return machine;
 #else
     return neon();
@@ -135,10 +133,8 @@ Machine host_instruction_set() {
 
 Machine describe_host() {
     Machine machine = host_instruction_set();
-    const int64_t l1_bytes = data_cache_bytes(1).value_or(sysconf(_SC_LEVEL1_DCACHE_SIZE));
-    const int64_t l2_bytes = data_cache_bytes(2).value_or(sysconf(_SC_LEVEL2_CACHE_SIZE));
-    if (l1_bytes > 0) machine.l1_bytes = l1_bytes;
-    if (l2_bytes > 0) machine.l2_bytes = l2_bytes;
+    machine.l1_bytes = os::data_cache_bytes(1).value_or(machine.l1_bytes);
+    machine.l2_bytes = os::data_cache_bytes(2).value_or(machine.l2_bytes);
     return machine;
 }
 

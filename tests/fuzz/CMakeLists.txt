@@ -15,7 +15,7 @@ add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,und
     -fno-sanitize=vptr,function -fno-sanitize-recover=all)
 add_link_options(-fsanitize=fuzzer,address,undefined -fuse-ld=lld)
 
-foreach(folder ir front sass)
+foreach(folder ir front sass support)
     file(GLOB_RECURSE ${folder}_sources CONFIGURE_DEPENDS ${root}/src/${folder}/*.cpp)
 endforeach()
 include(${root}/src/front/library/embed.cmake)
@@ -24,10 +24,10 @@ add_library(ir_objects OBJECT ${ir_sources})
 add_executable(fuzz_source source.cpp ${front_sources} ${root}/src/driver/signature.cpp
     ${root}/src/driver/source_kernel.cpp)
 add_executable(fuzz_ir ir.cpp)
-add_executable(fuzz_sass sass.cpp ${sass_sources})
+add_executable(fuzz_sass sass.cpp ${sass_sources} ${support_sources})
 target_link_libraries(fuzz_source ir_objects LLVMSupport utf8proc)
 target_link_libraries(fuzz_ir ir_objects)
 target_link_libraries(fuzz_sass LLVMSupport)
 set_property(SOURCE ${root}/src/sass/report/json.cpp ${root}/src/sass/repair/fat_binary.cpp
-    ${root}/src/front/syntax/unicode.cpp
+    ${root}/src/sass/read/cubin.cpp ${root}/src/sass/read/input.cpp ${root}/src/front/syntax/unicode.cpp
     PROPERTY INCLUDE_DIRECTORIES ${LLVM_INCLUDE_DIRS})

@@ -14,13 +14,13 @@
 
 #include "lanefold/sass.h"
 #include "sass/check/stalls.h"
-#include "sass/files.h"
 #include "sass/model/latency.h"
 #include "sass/mutations.h"
 #include "sass/read/listing.h"
 #include "sass/repair/repair.h"
 #include "sass/report/describe.h"
 #include "sass/scan.h"
+#include "support/files.h"
 
 namespace lanefold::sass {
 namespace {
@@ -59,7 +59,7 @@ std::string group_of(const Kernel& kernel) {
 void for_each_kernel(Files files, const KernelSink& sink) {
     for (const char* file : files) {
         ListingReader reader({.origin = file}, sink);
-        read_pieces(file, [&](std::string_view piece) {
+        support::read_pieces(file, [&](std::string_view piece) {
             reader.feed(piece);
             return true;
         });

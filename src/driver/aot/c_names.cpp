@@ -1,11 +1,10 @@
 #include "driver/aot/c_names.h"
 
-#include <dlfcn.h>
-#include <gnu/lib-names.h>
-
 #include <algorithm>
 #include <ranges>
 #include <string_view>
+
+#include "support/os.h"
 
 namespace lanefold::driver {
 namespace {
@@ -77,10 +76,7 @@ bool belongs_to_the_compiler(std::string_view name) {
 
 // An object that defined it would take its place in the whole program. This machine's library
 // stands for the target's, since it has all of ISO C and POSIX.
-bool is_library_symbol(const std::string& name) {
-    static void* const math_and_c = dlopen(LIBM_SO, RTLD_LAZY);
-    return math_and_c != nullptr && dlsym(math_and_c, name.c_str()) != nullptr;
-}
+bool is_library_symbol(const std::string& name) { return os::is_in_c_library(name.c_str()); }
 
 }  // namespace
 

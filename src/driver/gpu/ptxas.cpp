@@ -4,9 +4,10 @@
 
 #include <charconv>
 
-#include "sass/files.h"
 #include "sass/scan.h"
 #include "sass/tools.h"
+#include "support/environment.h"
+#include "support/files.h"
 
 namespace lanefold::driver {
 namespace {
@@ -46,13 +47,13 @@ bool has_wgmma(std::string_view ptx) { return ptx.find("\n.target sm_90a") != st
 
 // Leaves the cubin at `output`.
 Cubin run_ptxas(std::string ptx, int sm, const std::filesystem::path& output) {
-    sass::write_file(output.parent_path() / "kernel.ptx", ptx);
+    support::write_file(output.parent_path() / "kernel.ptx", ptx);
     const std::string log =
         sass::run_tool("ptxas",
                        {fmt::format("--gpu-name=sm_{}{}", sm, has_wgmma(ptx) ? "a" : ""),
                         "--fmad=false", "--verbose", "kernel.ptx", "-o", output.filename()},
                        {}, output.parent_path());
-    return {std::move(ptx), sass::read_file(output), read_statistics(log)};
+    return {std::move(ptx), support::read_file(output), read_statistics(log)};
 }
 
 constexpr std::string_view size_directive = ".reqntid ";
@@ -81,7 +82,7 @@ std::string with_residencies(std::string ptx, const std::map<std::string, int>& 
 }  // namespace
 
 Cubin assemble(const std::string& ptx, int sm) {
-    const sass::TemporaryFolder folder;
+    const support::TemporaryFolder folder;
     const auto output = folder.path() / "kernel.cubin";
     Cubin cubin = run_ptxas(ptx, sm, output);
 
@@ -117,13 +118,13 @@ std::string assemble_once(const std::string& ptx, int sm, const std::optional<Ca
 }
 
 void keep_stages(const std::string& name, const target::Ptx& ptx, const std::string& cubin) {
-    const char* folder = std::getenv("LANEFOLD_CUDA_KEEP");
-    if (folder == nullptr || *folder == '\0') return;
+    const std::string_view folder = support::variable("LANEFOLD_CUDA_KEEP");
+    if (folder.empty()) return;
     const std::string stem = fmt::format("{}/{}-{:016x}", folder, name.substr(0, 200),
                                          std::hash<std::string>{}(ptx.text));
-    sass::write_file(stem + ".ll", ptx.llvm_text);
-    sass::write_file(stem + ".ptx", ptx.text);
-    if (!cubin.empty()) sass::write_file(stem + ".cubin", cubin);
+    support::write_file(stem + ".ll", ptx.llvm_text);
+    support::write_file(stem + ".ptx", ptx.text);
+    if (!cubin.empty()) support::write_file(stem + ".cubin", cubin);
 }
 
 Release release_of(const char* tool) {

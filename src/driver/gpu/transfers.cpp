@@ -1,13 +1,13 @@
 #include "driver/gpu/transfers.h"
 
 #include <fmt/core.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 
 #include "runtime/device_heap.h"
 #include "runtime/heap.h"
 #include "runtime/layout.h"
+#include "support/os.h"
 
 namespace lanefold::driver {
 namespace {
@@ -20,11 +20,7 @@ ir::Allocation host_memory(size_t bytes) {
     constexpr size_t unit = runtime::Heap::alignment;
     ir::Allocation made{{std::aligned_alloc(unit, (bytes / unit + 1) * unit), {}}, bytes};
     if (!made.memory) throw std::bad_alloc();
-    // To fault in small pages takes longer than the copy that fills them.
-    if (constexpr uint64_t page = 4096; bytes >= 4 << 20) {
-        const auto first = reinterpret_cast<uint64_t>(made.memory.get()) + page;
-        madvise(pointer(first / page * page), bytes - page, MADV_HUGEPAGE);
-    }
+    os::prefer_huge_pages(made.memory.get(), bytes);
     return made;
 }
 

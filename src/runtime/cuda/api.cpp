@@ -1,9 +1,10 @@
 #include "runtime/cuda/api.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include "runtime/device.h"
+#include "support/error.h"
+#include "support/os.h"
 
 namespace lanefold::runtime::cuda {
 namespace {
@@ -17,13 +18,18 @@ const Driver& functions() {
 
 void* find(const char* function, bool is_needed) {
     static void* const library = [] {
-        if (void* opened = dlopen("libcuda.so.1", RTLD_NOW)) return opened;
-        throw DeviceError(fmt::format(
-            "there is no CUDA driver: {}. Running a kernel needs NVIDIA's driver, but `explain`, "
-            "`source` and `lanefold compile` do not",
-            dlerror()));
+        try {
+            return os::load_library("cuda", 1);
+        } catch (const support::Error& error) {
+            throw DeviceError(
+                fmt::format("there is no CUDA driver: {}. Running a kernel needs NVIDIA's driver, "
+                            "but `explain`, "
+                            "`source` and `lanefold compile` do not",
+                            error.what()));
+        }
     }();
-    if (void* address = dlsym(library, function); address != nullptr || !is_needed) return address;
+    if (void* address = os::find_symbol(library, function); address != nullptr || !is_needed)
+        return address;
     throw DeviceError(fmt::format("the CUDA driver is too old: it has no {}", function));
 }
 

@@ -1,7 +1,5 @@
 #include "runtime/library/lapack.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cfenv>
 #include <cmath>
@@ -9,6 +7,8 @@
 #include <cstring>
 #include <string>
 #include <vector>
+
+#include "support/os.h"
 
 namespace lanefold::runtime {
 namespace {
@@ -93,7 +93,8 @@ std::optional<Borrowed> loop_on_lapack(std::string_view gufunc, bool is_complex,
         const std::string name = (is_complex ? "z" : "d") + stem + (has_wide_ints ? "_64_" : "_");
         for (const char* prefix : {"scipy_", ""}) {
             if (routine == nullptr)
-                routine = reinterpret_cast<Routine>(dlsym(library, (prefix + name).c_str()));
+                routine =
+                    reinterpret_cast<Routine>(os::find_symbol(library, (prefix + name).c_str()));
         }
         return routine != nullptr;
     };

@@ -10,7 +10,7 @@
 
 namespace lanefold::runtime {
 
-// For float64 or complex128. `library` is from dlopen. Nothing if it lacks the routines.
+// For float64 or complex128. Nothing if the loaded `library` lacks the routines.
 std::optional<Borrowed> loop_on_lapack(std::string_view gufunc, bool is_complex, void* library,
                                        bool has_wide_ints);
 

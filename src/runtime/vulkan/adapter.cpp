@@ -8,6 +8,8 @@
 #include <map>
 #include <utility>
 
+#include "support/environment.h"
+
 namespace lanefold::runtime::vulkan {
 namespace {
 
@@ -202,9 +204,8 @@ void check(VkResult result, std::string_view call) {
 }
 
 bool is_hidden(std::string_view feature) {
-    const char* list = std::getenv("LANEFOLD_VULKAN_WITHOUT");
-    return list != nullptr &&
-           fmt::format(",{},", list).find(fmt::format(",{},", feature)) != std::string::npos;
+    const std::string_view list = support::variable("LANEFOLD_VULKAN_WITHOUT");
+    return fmt::format(",{},", list).find(fmt::format(",{},", feature)) != std::string::npos;
 }
 
 void read_float_controls(const VkPhysicalDeviceVulkan12Properties& offered, Features& features) {

@@ -1,7 +1,7 @@
 #include "sass/read/cubin.h"
 
-#include <elf.h>
 #include <fmt/core.h>
+#include <llvm/BinaryFormat/ELF.h>
 
 #include <cstring>
 #include <unordered_set>
@@ -11,6 +11,8 @@
 
 namespace lanefold::sass {
 namespace {
+
+using namespace llvm::ELF;
 
 constexpr size_t max_argument_bytes = 100'000;
 constexpr int first_abi_with_shifted_sm = 8;
@@ -38,7 +40,7 @@ FileKind identify(std::string_view head, const std::filesystem::path& file) {
     if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF")) {
         throw Error(origin + " is UTF-16 text; save it as UTF-8");
     }
-    const bool is_elf = head.starts_with(ELFMAG);
+    const bool is_elf = head.starts_with(ElfMagic);
     const bool is_fat = head.starts_with(fat_binary_magic);
     if (!is_elf && !is_fat && !head.starts_with("!<arch>\n")) {
         if (head.find('\0') == std::string_view::npos) return FileKind::Text;

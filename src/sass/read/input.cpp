@@ -1,8 +1,7 @@
 #include "sass/read/input.h"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
-#include <sched.h>
+#include <llvm/ADT/StringRef.h>
 
 #include <algorithm>
 #include <atomic>
@@ -10,8 +9,9 @@
 #include <future>
 #include <thread>
 
-#include "sass/files.h"
 #include "sass/tools.h"
+#include "support/files.h"
+#include "support/os.h"
 
 namespace lanefold::sass {
 namespace {
@@ -37,7 +37,7 @@ Outcomes not_checked(const Cubin& cubin, const std::string& member, const std::s
 Outcomes examine_cubin(const fs::path& file, const std::string& member, const Options& options,
                        const Examiner& examiner) {
     const std::string origin = member.empty() ? file.string() : member;
-    const Cubin cubin = read_wanted(read_file(file), origin, options);
+    const Cubin cubin = read_wanted(support::read_file(file), origin, options);
     if (cubin.sections.empty()) return {};
     if (!is_supported(cubin.sm)) {
         return not_checked(cubin, member, fmt::format("unsupported architecture sm_{}", cubin.sm),
@@ -55,13 +55,8 @@ Outcomes examine_cubin(const fs::path& file, const std::string& member, const Op
     return outcomes;
 }
 
-size_t usable_cpus() {
-    cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-}
-
 Outcomes examine_container(const fs::path& file, const Options& options, const Examiner& examiner) {
-    const TemporaryFolder folder;
+    const support::TemporaryFolder folder;
     const std::vector<fs::path> cubins = extract_cubins(file, folder.path());
     std::vector<Outcomes> results(cubins.size());
     for_each_cubin(cubins.size(), options, [&](size_t index) {
@@ -83,7 +78,7 @@ KernelSink collect(Outcomes& outcomes, const Options& options, const Examiner& e
 
 bool is_wanted(int sm, const std::string& kernel, const Options& options) {
     return (options.architecture.empty() || sm_number(options.architecture) == sm) &&
-           (options.kernel.empty() || fnmatch(options.kernel.c_str(), kernel.c_str(), 0) == 0);
+           (options.kernel.empty() || os::fits_wildcards(options.kernel, kernel));
 }
 
 Cubin read_wanted(std::string_view bytes, const std::string& origin, const Options& options) {
@@ -103,7 +98,7 @@ std::vector<fs::path> extract_cubins(const fs::path& file, const fs::path& folde
     // The names are numbered in the order of the file.
     std::vector<fs::path> cubins(fs::directory_iterator(folder), {});
     std::sort(cubins.begin(), cubins.end(), [](const fs::path& a, const fs::path& b) {
-        return strverscmp(a.c_str(), b.c_str()) < 0;
+        return llvm::StringRef(a.string()).compare_numeric(b.string()) < 0;
     });
     return cubins;
 }
@@ -111,7 +106,7 @@ std::vector<fs::path> extract_cubins(const fs::path& file, const fs::path& folde
 void for_each_cubin(size_t count, const Options& options, const std::function<void(size_t)>& work) {
     std::vector<std::promise<void>> results(count);
     std::atomic<size_t> next = 0;
-    std::vector<std::jthread> workers(std::min(usable_cpus(), count));
+    std::vector<std::jthread> workers(std::min<size_t>(os::usable_cpus(), count));
     for (std::jthread& worker : workers) {
         worker = std::jthread([&] {
             for (size_t index = 0; (index = next++) < count;) {
@@ -157,7 +152,7 @@ Outcomes examine_file(const fs::path& file, const Options& options, const Examin
     Outcomes outcomes;
     ListingReader reader(listing_options(file, options), collect(outcomes, options, examiner));
     std::optional<FileKind> kind;
-    read_pieces(file, [&](std::string_view piece) {
+    support::read_pieces(file, [&](std::string_view piece) {
         if (!kind) kind = identify(piece, file);
         if (kind == FileKind::Text) reader.feed(piece);
         return kind == FileKind::Text;

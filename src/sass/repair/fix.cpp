@@ -6,7 +6,6 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "sass/files.h"
 #include "sass/read/cubin.h"
 #include "sass/read/input.h"
 #include "sass/repair/fat_binary.h"
@@ -14,6 +13,7 @@
 #include "sass/report/describe.h"
 #include "sass/scan.h"
 #include "sass/tools.h"
+#include "support/files.h"
 
 namespace lanefold::sass {
 namespace {
@@ -118,8 +118,8 @@ Fixed fix_listing(std::string_view text, const std::string& origin, const Option
 
 // Some control words are illegal for some opcodes, and only NVIDIA's tools know which.
 void confirm(std::string_view bytes, const Cubin& changed, const Options& options) {
-    const TemporaryFolder folder;
-    write_file(folder.path() / "fixed.cubin", bytes);
+    const support::TemporaryFolder folder;
+    support::write_file(folder.path() / "fixed.cubin", bytes);
     try {
         disassemble(folder.path() / "fixed.cubin", changed, "the repaired cubin",
                     [&](Kernel& kernel) {
@@ -163,7 +163,7 @@ struct FixedCubin : Fixed {
 };
 
 FixedCubin fix_cubin(const fs::path& file, const std::string& origin, const Options& options) {
-    FixedCubin fixed{{read_file(file)}};
+    FixedCubin fixed{{support::read_file(file)}};
     const Cubin cubin = read_wanted(fixed.contents, origin, options);
     std::unordered_map<std::string_view, const CodeSection*> sections;
     for (const CodeSection& section : cubin.sections) sections.emplace(section.kernel, &section);
@@ -188,7 +188,7 @@ FixedCubin fix_cubin(const fs::path& file, const std::string& origin, const Opti
         if (fixed.changed != 0) confirm(fixed.contents, {cubin.sm, fixed.touched, false}, options);
     } catch (const CannotFix& error) {
         leave(fixed.touched, error.what(), fixed);
-        fixed.contents = read_file(file);
+        fixed.contents = support::read_file(file);
     }
     return fixed;
 }
@@ -196,13 +196,14 @@ FixedCubin fix_cubin(const fs::path& file, const std::string& origin, const Opti
 // Every cubin must come out of the new file as it was meant to go in.
 void confirm_container(std::string_view bytes, std::span<const fs::path> old,
                        std::span<const FixedCubin> cubins, const std::string& origin) {
-    const TemporaryFolder folder, extracted;
-    write_file(folder.path() / "fixed", bytes);
+    const support::TemporaryFolder folder, extracted;
+    support::write_file(folder.path() / "fixed", bytes);
     const std::vector<fs::path> found = extract_cubins(folder.path() / "fixed", extracted.path());
     bool is_same = found.size() == old.size();
     for (size_t index = 0; is_same && index < old.size(); ++index) {
-        is_same = read_file(found[index]) ==
-                  (cubins[index].changed != 0 ? cubins[index].contents : read_file(old[index]));
+        is_same =
+            support::read_file(found[index]) ==
+            (cubins[index].changed != 0 ? cubins[index].contents : support::read_file(old[index]));
     }
     if (!is_same)
         throw Error(origin +
@@ -211,7 +212,7 @@ void confirm_container(std::string_view bytes, std::span<const fs::path> old,
 }
 
 Fixed fix_container(const fs::path& file, std::string bytes, const Options& options) {
-    const TemporaryFolder folder;
+    const support::TemporaryFolder folder;
     const std::vector<fs::path> files = extract_cubins(file, folder.path());
     std::vector<FixedCubin> cubins(files.size());
     for_each_cubin(files.size(), options, [&](size_t index) {
@@ -219,7 +220,7 @@ Fixed fix_container(const fs::path& file, std::string bytes, const Options& opti
             cubins[index] = fix_cubin(files[index], files[index].filename(), options);
         } catch (const ToolFailed& failure) {
             const Cubin cubin =
-                read_wanted(read_file(files[index]), files[index].filename(), options);
+                read_wanted(support::read_file(files[index]), files[index].filename(), options);
             cubins[index].kernels = cubin.sections.size();
             leave(cubin.sections, failure.what(), cubins[index]);
         }
@@ -264,14 +265,12 @@ CannotFix failure_of(Fixed& fixed) {
     return failure;
 }
 
-}  // namespace
-
-size_t fix(const fs::path& file, const fs::path& output, const Options& options) {
-    require_different(file, output);
+size_t fix_file(const fs::path& file, const fs::path& output, const Options& options) {
+    support::require_different(file, output);
     const std::string origin = listing_options(file, options).origin;
     std::string contents;
     FileKind kind = FileKind::Text;
-    read_pieces(file, [&](std::string_view piece) {
+    support::read_pieces(file, [&](std::string_view piece) {
         if (contents.empty()) kind = identify(piece, file);
         contents += piece;
         return kind != FileKind::Cubin;
@@ -284,11 +283,17 @@ size_t fix(const fs::path& file, const fs::path& output, const Options& options)
     }
     require_kernels(fixed.kernels, origin, options);
     if (is_worth_writing(fixed)) {
-        write_file(output, fixed.contents);
-        if (kind == FileKind::Container) copy_execute_permission(file, output);
+        support::write_file(output, fixed.contents);
+        if (kind == FileKind::Container) support::copy_execute_permission(file, output);
     }
     if (!fixed.left.empty()) throw failure_of(fixed);
     return fixed.changed;
+}
+
+}  // namespace
+
+size_t fix(const fs::path& file, const fs::path& output, const Options& options) {
+    return with_own_errors([&] { return fix_file(file, output, options); });
 }
 
 std::string fix_text(std::string_view text, const Options& options) {

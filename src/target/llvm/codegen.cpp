@@ -13,11 +13,11 @@
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/SubtargetFeature.h>
-#include <pthread.h>
 
 #include <map>
 
 #include "ir/cancellation.h"
+#include "support/os.h"
 #include "target/headroom.h"
 #include "target/llvm/errors.h"
 #include "target/llvm/fences.h"
@@ -184,9 +184,9 @@ std::mutex& compiler_mutex() {
     return mutex;
 }
 
-[[maybe_unused]] static const int fork_handler =
-    pthread_atfork([] { compiler_mutex().lock(); }, [] { compiler_mutex().unlock(); },
-                   [] { compiler_mutex().unlock(); });
+[[maybe_unused]] static const bool fork_handler =
+    os::on_fork([] { compiler_mutex().lock(); }, [] { compiler_mutex().unlock(); },
+                [] { compiler_mutex().unlock(); });
 
 // It holds all of LLVM's objects that point to each other, so that they can be abandoned together.
 struct Code::State {

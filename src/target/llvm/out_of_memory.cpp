@@ -2,12 +2,12 @@
 
 #include <llvm/Support/ErrorHandling.h>
 #include <llvm/Support/PrettyStackTrace.h>
-#include <pthread.h>
 
 #include <atomic>
 #include <csetjmp>
 #include <memory>
 
+#include "support/os.h"
 #include "target/headroom.h"
 
 namespace lanefold::target {
@@ -19,16 +19,16 @@ constexpr size_t least_bytes = 4 << 20;
 constexpr size_t reserve_bytes = 1 << 20;
 
 struct Unmap {
-    void operator()(void* memory) const { munmap(memory, reserve_bytes); }
+    void operator()(void* memory) const { os::unmap(memory, reserve_bytes); }
 };
 
 std::jmp_buf way_out;
-std::atomic<pthread_t> thread_in_step;
+std::atomic<os::Thread> thread_in_step;
 std::atomic<std::new_handler> hosts_handler;
 
 // The whole process shares the handler, so other threads get what they would without it.
 void on_failed_allocation() {
-    if (pthread_equal(thread_in_step, pthread_self()) != 0) std::longjmp(way_out, 1);
+    if (thread_in_step == os::this_thread()) std::longjmp(way_out, 1);
     const std::new_handler handler = hosts_handler;
     if (handler == nullptr) throw std::bad_alloc();
     handler();
@@ -45,12 +45,12 @@ public:
             });
             return true;
         }();
-        thread_in_step = pthread_self();
+        thread_in_step = os::this_thread();
         hosts_handler = std::set_new_handler(on_failed_allocation);
     }
     ~Handling() {
         std::set_new_handler(hosts_handler);
-        thread_in_step = {};
+        thread_in_step = 0;
     }
     Handling(const Handling&) = delete;
 };
@@ -66,10 +66,8 @@ bool finds_its_memory(const std::function<void()>& step) {
 
 void run_llvm_step(size_t expected_bytes, const std::function<void()>& step,
                    const std::function<void()>& abandon) {
-    void* memory =
-        mmap(nullptr, reserve_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) throw std::bad_alloc();
-    const std::unique_ptr<void, Unmap> reserve(memory);
+    const std::unique_ptr<void, Unmap> reserve(os::map_memory(reserve_bytes));
+    if (!reserve) throw std::bad_alloc();
     require_headroom(least_bytes + expected_bytes);
     const void* tasks = llvm::SavePrettyStackState();  // a list that runs through LLVM's frames
     if (finds_its_memory(step)) return;

@@ -1,27 +1,24 @@
 #include "target/llvm/perf_map.h"
 
-#include <fcntl.h>
-#include <fmt/core.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/Object.h>
-#include <unistd.h>
-
-#include <strings.h>
 
 #include <algorithm>
+#include <cctype>
 #include <map>
+
+#include "support/environment.h"
+#include "support/os.h"
 
 namespace lanefold::target {
 namespace {
 
 bool is_wanted() {
-    const char* choice = std::getenv("LANEFOLD_PERF");
-    if (choice != nullptr && *choice != '\0') {
-        constexpr const char* refusals[] = {"0", "f", "false", "n", "no", "off"};
-        return std::ranges::none_of(refusals,
-                                    [&](const char* no) { return strcasecmp(choice, no) == 0; });
-    }
-    return std::getenv("PERF_BUILDID_DIR") != nullptr;  // perf sets it for what it starts
+    std::string choice(support::variable("LANEFOLD_PERF"));
+    if (choice.empty()) return os::was_started_by_profiler();
+    for (char& letter : choice) letter = static_cast<char>(std::tolower(uint8_t(letter)));
+    constexpr std::string_view refusals[] = {"0", "f", "false", "n", "no", "off"};
+    return std::ranges::count(refusals, choice) == 0;
 }
 
 struct Extent {
@@ -55,17 +52,11 @@ void announce_to_perf(std::string_view object, const std::string& name, const vo
     if (!is_wanted()) return;
     auto functions = functions_in(object, name);
     const uint64_t section = reinterpret_cast<uint64_t>(address) - functions[name].offset;
-    std::string lines;
+    std::vector<os::NamedCode> code;
+    code.reserve(functions.size());
     for (const auto& [own, extent] : functions)
-        lines += fmt::format("{:x} {:x} {}\n", section + extent.offset, extent.size, own);
-
-    // perf looks only here. Python and other compilers may append to the same file.
-    const int file =
-        open(fmt::format("/tmp/perf-{}.map", getpid()).c_str(),
-             O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
-    if (file < 0) return;
-    [[maybe_unused]] const ssize_t written = write(file, lines.data(), lines.size());
-    close(file);
+        code.push_back({section + extent.offset, extent.size, own});
+    os::tell_profiler(code);
 }
 
 }  // namespace lanefold::target

@@ -5,12 +5,12 @@
 #include <cstring>
 #include <set>
 
-#include "sass/files.h"
 #include "sass/mutations.h"
 #include "sass/read/cubin.h"
 #include "sass/repair/repair.h"
 #include "sass/report/describe.h"
 #include "sass/tools.h"
+#include "support/files.h"
 
 namespace lanefold::sass {
 namespace {
@@ -21,14 +21,14 @@ class Assembled : public testing::TestWithParam<const char*> {
 protected:
     // nvdisasm takes a while to start, so the sources become one cubin.
     void SetUp() override {
-        std::string ptx = read_file("kernels/loops.ptx");
+        std::string ptx = support::read_file("kernels/loops.ptx");
         for (const char* name : {"kernels/tiles.ptx", "kernels/assorted.ptx"}) {
-            const std::string more = read_file(name);
+            const std::string more = support::read_file(name);
             ptx += more.substr(more.find(".visible"));
         }
-        write_file(path("all.ptx"), ptx);
+        support::write_file(path("all.ptx"), ptx);
         run_tool("ptxas", {"-arch", GetParam(), path("all.ptx"), "-o", path("all.cubin")});
-        bytes_ = read_file(path("all.cubin"));
+        bytes_ = support::read_file(path("all.cubin"));
         cubin_ = read_cubin(bytes_, "all.cubin");
     }
 
@@ -48,7 +48,7 @@ protected:
         return bytes;
     }
 
-    TemporaryFolder folder_;
+    support::TemporaryFolder folder_;
     std::string bytes_;
     Cubin cubin_;
 };
@@ -86,15 +86,15 @@ TEST_P(Assembled, IsRepairedInItsControlBitsAlone) {
     for (const bool keep_barriers : {true, false}) {
         const std::string damaged = with_controls(
             bytes_, [&](Control control) { return mutations::stripped(control, keep_barriers); });
-        write_file(path("damaged.cubin"), damaged);
+        support::write_file(path("damaged.cubin"), damaged);
         const Options options{.strict = !keep_barriers};
         EXPECT_GT(fix(path("damaged.cubin"), path("fixed.cubin"), options), 300);
-        EXPECT_EQ(read_file(path("damaged.cubin")), damaged);
+        EXPECT_EQ(support::read_file(path("damaged.cubin")), damaged);
 
         const Report report = check(path("fixed.cubin"), options);
         EXPECT_TRUE(report.clean()) << report.text();
         auto blank = [](Control) { return Control{}; };
-        EXPECT_EQ(with_controls(read_file(path("fixed.cubin")), blank),
+        EXPECT_EQ(with_controls(support::read_file(path("fixed.cubin")), blank),
                   with_controls(bytes_, blank));
     }
 }
@@ -113,12 +113,12 @@ class Newer : public testing::TestWithParam<Sample> {};
 
 TEST_P(Newer, IsCleanUntilAWaitIsDroppedAndIsRepaired) {
     const auto& [architecture, source, producers] = GetParam();
-    const TemporaryFolder folder;
+    const support::TemporaryFolder folder;
     const fs::path file = folder.path() / "sample.cubin";
     run_tool("ptxas",
              {"-arch", architecture, fmt::format("kernels/newer/{}.ptx", source), "-o", file});
     std::set<std::string> caught;
-    disassemble(file, read_cubin(read_file(file), file), file, [&](Kernel& kernel) {
+    disassemble(file, read_cubin(support::read_file(file), file), file, [&](Kernel& kernel) {
         const KernelReport report = examine(kernel, false);
         ASSERT_TRUE(report.clean()) << Report{.kernels = {report}}.text();
         const Graph graph = build_graph(kernel);

@@ -1,11 +1,10 @@
-#include "target/host.h"
-
 #include <gmock/gmock.h>
 #include <unistd.h>
 
 #include <fstream>
 
 #include "driver/jit/executable.h"
+#include "support/linux/machine.h"
 
 namespace lanefold::target {
 namespace {
@@ -31,24 +30,24 @@ protected:
 };
 
 TEST_F(Host, CachesAreThoseOfTheFirstCore) {
-    EXPECT_EQ(data_cache_bytes(1, cpus), std::nullopt);
+    EXPECT_EQ(os::data_cache_bytes(1, cpus), std::nullopt);
     add_cache("cpu0/cache/index0", "1", "Instruction", "32K");
     add_cache("cpu0/cache/index1", "1", "Data", "48K");
     add_cache("cpu0/cache/index2", "2", "Unified", "1280K");
     add_cache("cpu1/cache/index0", "1", "Data", "32K");
-    EXPECT_EQ(data_cache_bytes(1, cpus), 48 << 10);
-    EXPECT_EQ(data_cache_bytes(2, cpus), 1280 << 10);
+    EXPECT_EQ(os::data_cache_bytes(1, cpus), 48 << 10);
+    EXPECT_EQ(os::data_cache_bytes(2, cpus), 1280 << 10);
 }
 
 TEST_F(Host, GathersAreSlowWhereTheMicrocodeMayBeLoaded) {
-    EXPECT_EQ(has_slowed_gathers(cpus), std::nullopt);
+    EXPECT_EQ(os::has_slowed_gathers(cpus), std::nullopt);
     for (const auto& [state, is_slow] : {std::pair{"Not affected", false},
                                          {"Vulnerable", false},
                                          {"Vulnerable: No microcode", false},
                                          {"Mitigation: Microcode (locked)", true},
                                          {"Unknown: Dependent on hypervisor status", true}}) {
         write("vulnerabilities/gather_data_sampling", state);
-        EXPECT_EQ(has_slowed_gathers(cpus), is_slow) << state;
+        EXPECT_EQ(os::has_slowed_gathers(cpus), is_slow) << state;
     }
 }
 

@@ -1,15 +1,14 @@
-#include "sass/files.h"
+#include "support/files.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <cstdio>
 #include <cstring>
 #include <memory>
 
-#include "lanefold/sass.h"
+#include "support/os.h"
 
-namespace lanefold::sass {
+namespace lanefold::support {
 namespace {
 
 namespace fs = std::filesystem;
@@ -41,11 +40,11 @@ void read_pieces(const fs::path& file, const std::function<bool(std::string_view
     }
 }
 
-std::string read_file(const fs::path& file) {
+std::string read_file(const fs::path& file, size_t limit) {
     std::string contents;
     read_pieces(file, [&](std::string_view piece) {
         contents += piece;
-        return true;
+        return contents.size() <= limit;
     });
     return contents;
 }
@@ -58,7 +57,9 @@ void write_file(const fs::path& file, std::string_view contents) {
         return;
     }
     const fs::path target = fs::exists(file, ignored) ? fs::canonical(file) : file;
-    const fs::path partial = target.parent_path() / fmt::format(".lanefold-{}.partial", gettid());
+    const fs::path partial =
+        target.parent_path() /
+        fmt::format(".lanefold-{}-{:x}.partial", os::process_id(), os::this_thread());
     int error = write_all(partial, "wbxe", contents);
     if (error == 0 && std::rename(partial.c_str(), target.c_str()) != 0) error = errno;
     if (error == 0) return;
@@ -88,9 +89,9 @@ TemporaryFolder::TemporaryFolder() {
     std::error_code error;
     const fs::path parent = fs::temp_directory_path(error);
     if (error) throw Error("there is no folder for temporary files; check TMPDIR");
-    std::string name = fs::absolute(parent) / "lanefold-XXXXXX";
-    if (!mkdtemp(name.data())) fail("create", name, errno);
-    path_ = name;
+    std::optional<fs::path> made = os::make_private_folder(fs::absolute(parent) / "lanefold-");
+    if (!made) fail("create a folder in", parent, errno);
+    path_ = std::move(*made);
 }
 
 TemporaryFolder::~TemporaryFolder() {
@@ -98,4 +99,4 @@ TemporaryFolder::~TemporaryFolder() {
     fs::remove_all(path_, ignored);
 }
 
-}  // namespace lanefold::sass
+}  // namespace lanefold::support

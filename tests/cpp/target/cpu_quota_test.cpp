@@ -1,12 +1,12 @@
-#include "runtime/cpu_quota.h"
-
 #include <gmock/gmock.h>
 #include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
 
-namespace lanefold::runtime {
+#include "support/linux/machine.h"
+
+namespace lanefold::os {
 namespace {
 
 namespace fs = std::filesystem;
@@ -56,4 +56,4 @@ TEST(CpuQuota, MayBeAbsent) {
 }
 
 }  // namespace
-}  // namespace lanefold::runtime
+}  // namespace lanefold::os

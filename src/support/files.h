@@ -1,17 +1,21 @@
 // Reading and writing whole files. Every failure is an Error that names the file.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <string>
 #include <string_view>
 
-namespace lanefold::sass {
+#include "support/error.h"
+
+namespace lanefold::support {
 
 // Passes the file on in pieces of at most 1 MiB, for as long as `take` returns true.
 void read_pieces(const std::filesystem::path& file,
                  const std::function<bool(std::string_view)>& take);
-std::string read_file(const std::filesystem::path& file);
+// It stops a little past `limit` bytes, so that the caller can refuse a file with no end.
+std::string read_file(const std::filesystem::path& file, size_t limit = SIZE_MAX);
 
 // Either all of `contents` arrives, or `file` stays as it was.
 void write_file(const std::filesystem::path& file, std::string_view contents);
@@ -35,4 +39,4 @@ private:
     std::filesystem::path path_;
 };
 
-}  // namespace lanefold::sass
+}  // namespace lanefold::support
