@@ -2,17 +2,27 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumP
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
     OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
+# Version 1 of DLPack's header comes with this package.
+execute_process(COMMAND ${Python_EXECUTABLE} -c
+    "import importlib.util; print(*importlib.util.find_spec('tvm_ffi').submodule_search_locations)"
+    OUTPUT_VARIABLE tvm_ffi OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+
+# What the extension is compiled with, for any Python.
+add_library(native_options INTERFACE)
+target_include_directories(native_options INTERFACE native)
+target_include_directories(native_options SYSTEM INTERFACE
+    ${Python_NumPy_INCLUDE_DIRS} ${tvm_ffi}/include)
+target_compile_definitions(native_options INTERFACE
+    LANEFOLD_VERSION="${PROJECT_VERSION}" NPY_TARGET_VERSION=NPY_2_0_API_VERSION)
+# For the call path: without NDEBUG, nanobind checks the GIL at each change of a reference count.
+target_compile_options(native_options INTERFACE "$<$<CONFIG:Release>:-O2;-DNDEBUG>")
+target_link_libraries(native_options INTERFACE lanefold lanefold_internal)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/lanefold)
 
 file(GLOB_RECURSE native_sources CONFIGURE_DEPENDS native/*.cpp)
-nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${native_sources})
-target_include_directories(_native PRIVATE native)
-target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
-target_compile_definitions(_native PRIVATE LANEFOLD_VERSION="${PROJECT_VERSION}")
-# For the call path: without NDEBUG, nanobind checks the GIL at each change of a reference count.
-target_compile_options(_native PRIVATE "$<$<CONFIG:Release>:-O2;-DNDEBUG>")
-target_link_libraries(_native PRIVATE lanefold lanefold_internal)
+nanobind_add_module(_native FREE_THREADED NOMINSIZE NB_SUPPRESS_WARNINGS ${native_sources})
+target_link_libraries(_native PRIVATE native_options)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
 
 # The build tree holds a usable package, whose Python files are links to the source.
@@ -28,15 +38,23 @@ file(CREATE_LINK ${CMAKE_BINARY_DIR}/bin/lanefold ${package}/lanefold SYMBOLIC)
 
 if(SKBUILD)
     set_target_properties(lanefold_cli PROPERTIES INSTALL_RPATH $ORIGIN)
-    install(TARGETS _native lanefold lanefold_cli DESTINATION lanefold)
+    install(TARGETS lanefold lanefold_cli DESTINATION lanefold)
+    if(CMAKE_CROSSCOMPILING)
+        set_target_properties(_native PROPERTIES EXCLUDE_FROM_ALL ON)
+    else()
+        install(TARGETS _native DESTINATION lanefold)
+    endif()
+    include(../tools/wheel/other_pythons.cmake)
     install(FILES ../cmake/LanefoldConfig.cmake DESTINATION ${SKBUILD_DATA_DIR}/share/cmake/Lanefold)
     # The notices of what a wheel links or carries.
     set(licenses ${SKBUILD_METADATA_DIR}/licenses)
     foreach(name llvm-22-dev libisl-dev libgmp10 libfmt-dev libcli11-dev libzstd-dev spirv-tools
-            libutf8proc-dev)
+            libutf8proc-dev libabsl-dev libstdc++6)
         file(REAL_PATH /usr/share/doc/${name}/copyright notice)
         install(FILES ${notice} DESTINATION ${licenses} RENAME ${name}.txt OPTIONAL)
     endforeach()
     file(GLOB notice ${NB_DIR}/../nanobind-*.dist-info/licenses/LICENSE)
     install(FILES ${notice} DESTINATION ${licenses} RENAME nanobind.txt)
+    file(GLOB notice ${tvm_ffi}/../apache_tvm_ffi-*.dist-info/licenses/LICENSE)
+    install(FILES ${notice} DESTINATION ${licenses} RENAME dlpack.txt)
 endif()

@@ -1,12 +1,11 @@
 #include "borrowing.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 
 #include "dispatch/call.h"
 #include "marshal/dtypes.h"
 #include "runtime/library/lapack.h"
+#include "support/os.h"
 
 // This needs arrayobject.h before it.
 #define NO_IMPORT_UFUNC
@@ -32,7 +31,7 @@ runtime::Borrowed loop_of(const std::string& name, PyArray_Descr* dtype) {
     }
     if (name == "inv" || name == "cholesky_up") {
         const nb::module_ module = nb::module_::import_("numpy.linalg._umath_linalg");
-        void* library = dlopen(nb::str(module.attr("__file__")).c_str(), RTLD_LAZY | RTLD_NOLOAD);
+        void* library = os::loaded_library(nb::str(module.attr("__file__")).c_str());
         const bool has_wide_ints = bool(nb::bool_(nb::getattr(module, "_ilp64", nb::none())));
         const auto own = library == nullptr ? std::nullopt
                                             : runtime::loop_on_lapack(name, dtype->kind == 'c',

@@ -2,7 +2,6 @@
 
 #include "dispatch/compilation.h"
 #include "driver/aot/output_files.h"
-#include "driver/compiling.h"
 #include "driver/signature.h"
 #include "driver/source_kernel.h"
 
@@ -37,7 +36,7 @@ nb::dict exported_files(nb::handle function, nb::handle request) {
     for (;;) {
         try {
             nb::dict files;
-            for (const auto& [name, contents] : driver::compiling(attempt))
+            for (const auto& [name, contents] : compiling(attempt))
                 files[name.c_str()] = nb::bytes(contents.data(), contents.size());
             return files;
         } catch (const Unfollowed&) {

@@ -14,6 +14,8 @@ namespace {
 using runtime::Layout;
 
 PyTypeObject* array_type = nullptr;
+PyObject* const dlpack_name = PyUnicode_InternFromString("__dlpack__");
+PyObject* const interface_name = PyUnicode_InternFromString("__cuda_array_interface__");
 
 PyArrayObject* as_numpy(nb::handle object) {
     if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
@@ -249,13 +251,12 @@ runtime::Device& usable(const DeviceArray& array) {
 }
 
 bool is_tensor(nb::handle object) {
-    static PyObject* const dlpack = PyUnicode_InternFromString("__dlpack__");
-    static PyObject* const interface = PyUnicode_InternFromString("__cuda_array_interface__");
     PyTypeObject* type = Py_TYPE(object.ptr());
-    if (_PyType_Lookup(type, dlpack) || _PyType_Lookup(type, interface)) return true;
+    if (class_item(type, dlpack_name) || class_item(type, interface_name)) return true;
     // The second may be an instance's own attribute.
     const int quietly = 1;
-    return nb::steal(_PyObject_GenericGetAttrWithDict(object.ptr(), interface, nullptr, quietly))
+    return nb::steal(
+               _PyObject_GenericGetAttrWithDict(object.ptr(), interface_name, nullptr, quietly))
         .is_valid();
 }
 

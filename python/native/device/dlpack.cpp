@@ -1,6 +1,6 @@
 // Shares memory with other libraries, through both versions of DLPack's capsule.
+#include <dlpack/dlpack.h>
 #include <fmt/core.h>
-#include <nanobind/ndarray.h>
 
 #include <algorithm>
 #include <map>
@@ -13,41 +13,23 @@
 namespace lanefold::python {
 namespace {
 
-using Code = nb::dlpack::dtype_code;
+using Legacy = DLManagedTensor;
+using Versioned = DLManagedTensorVersioned;
 
-constexpr int32_t on_cpu = nb::device::cpu::value;
-constexpr int32_t on_cuda = nb::device::cuda::value;
+// The names of a capsule, before and after a consumer has taken it.
+template <class Managed>
+constexpr const char* fresh_name =
+    std::is_same_v<Managed, Legacy> ? "dltensor" : "dltensor_versioned";
+template <class Managed>
+constexpr const char* used_name =
+    std::is_same_v<Managed, Legacy> ? "used_dltensor" : "used_dltensor_versioned";
 
-struct Legacy {
-    static constexpr const char* name = "dltensor";
-    static constexpr const char* used_name = "used_dltensor";
+constexpr std::pair<uint8_t, char> kinds[] = {{kDLInt, 'i'},     {kDLUInt, 'u'}, {kDLFloat, 'f'},
+                                              {kDLComplex, 'c'}, {kDLBool, 'b'}, {kDLBfloat, 'V'}};
 
-    nb::dlpack::dltensor tensor;
-    void* manager;
-    void (*deleter)(Legacy*);
-};
-
-struct Versioned {
-    static constexpr const char* name = "dltensor_versioned";
-    static constexpr const char* used_name = "used_dltensor_versioned";
-    static constexpr uint64_t read_only = 1;
-    static constexpr uint64_t is_copied = 2;
-
-    uint32_t major = 1;
-    uint32_t minor = 0;
-    void* manager;
-    void (*deleter)(Versioned*);
-    uint64_t flags;
-    nb::dlpack::dltensor tensor;
-};
-
-constexpr std::pair<Code, char> kinds[] = {{Code::Int, 'i'},   {Code::UInt, 'u'},
-                                           {Code::Float, 'f'}, {Code::Complex, 'c'},
-                                           {Code::Bool, 'b'},  {Code::Bfloat, 'V'}};
-
-nb::object make_dtype(nb::dlpack::dtype type) {
-    const auto* kind = std::ranges::find(kinds, Code(type.code), &std::pair<Code, char>::first);
-    const bool is_bfloat = Code(type.code) == Code::Bfloat;
+nb::object make_dtype(DLDataType type) {
+    const auto* kind = std::ranges::find(kinds, type.code, &std::pair<uint8_t, char>::first);
+    const bool is_bfloat = type.code == kDLBfloat;
     if (kind == std::end(kinds) || type.lanes != 1 || type.bits % 8 != 0 ||
         (is_bfloat && type.bits != 16)) {
         throw nb::type_error(fmt::format("NumPy has no dtype for DLPack's type code {} of {} bits",
@@ -59,14 +41,15 @@ nb::object make_dtype(nb::dlpack::dtype type) {
         fmt::format("{}{}", kind->second, type.bits / 8).c_str());
 }
 
-nb::handle dtype_of(nb::dlpack::dtype type) {
+nb::handle dtype_of(DLDataType type) {
+    const Exclusive exclusive;
     static auto& known = *new std::map<std::tuple<int, int, int>, nb::handle>;
     nb::handle& dtype = known[{type.code, type.bits, type.lanes}];
     if (!dtype) dtype = make_dtype(type).release();
     return dtype;
 }
 
-runtime::Layout layout_of(const nb::dlpack::dltensor& tensor) {
+runtime::Layout layout_of(const DLTensor& tensor) {
     runtime::Layout layout{reinterpret_cast<uint64_t>(tensor.data) + tensor.byte_offset,
                            tensor.dtype.bits / 8,
                            {tensor.shape, tensor.shape + tensor.ndim},
@@ -87,11 +70,10 @@ void give_back(void* managed) noexcept {
 
 template <class Managed>
 nb::object take(nb::handle capsule, Managed* managed, Lender lender, bool read_only) {
-    const nb::dlpack::dltensor& tensor = managed->tensor;
+    const DLTensor& tensor = managed->dl_tensor;
     const int32_t place = tensor.device.device_type;
-    const bool is_on_host = place == on_cpu || place == nb::device::cuda_host::value ||
-                            place == nb::device::rocm_host::value;
-    if (!is_on_host && place != on_cuda && place != nb::device::cuda_managed::value) {
+    const bool is_on_host = place == kDLCPU || place == kDLCUDAHost || place == kDLROCMHost;
+    if (!is_on_host && place != kDLCUDA && place != kDLCUDAManaged) {
         throw nb::type_error(
             fmt::format("a kernel cannot reach the memory of DLPack's device type {}", place)
                 .c_str());
@@ -102,7 +84,7 @@ nb::object take(nb::handle capsule, Managed* managed, Lender lender, bool read_o
     if (tensor.data == nullptr && !layout.is_empty())
         throw nb::buffer_error("this tensor has no memory of its own");
 
-    PyCapsule_SetName(capsule.ptr(), Managed::used_name);
+    PyCapsule_SetName(capsule.ptr(), used_name<Managed>);
     if (is_on_host) {
         nb::capsule owner(managed, give_back<Managed>);
         nb::object view = view_of(dtype, layout, read_only);
@@ -132,31 +114,33 @@ nb::object give(const DeviceArray& array) {
         throw nb::buffer_error("DLPack cannot describe strides that are not whole elements");
     for (int64_t& stride : layout.strides) stride /= layout.item_bytes;
     const char kind = *nb::str(nb::object(array.view.attr("dtype").attr("kind"))).c_str();
-    const Code code = std::ranges::find(kinds, kind, &std::pair<Code, char>::second)->first;
+    const uint8_t code = std::ranges::find(kinds, kind, &std::pair<uint8_t, char>::second)->first;
 
     Managed& managed = owned->managed;
-    managed.tensor = {.data = reinterpret_cast<void*>(layout.address),
-                      .device = {on_cuda, array.device->capabilities().ordinal},
-                      .ndim = int32_t(layout.extents.size()),
-                      .dtype = {uint8_t(code), uint8_t(8 * layout.item_bytes), 1},
-                      .shape = layout.extents.data(),
-                      .strides = layout.strides.data()};
-    managed.deleter = [](Managed* it) { delete static_cast<Export<Managed>*>(it->manager); };
-    if constexpr (std::is_same_v<Managed, Versioned>)
-        managed.flags = array.is_read_only() ? Versioned::read_only : 0;
-    nb::object capsule = checked(PyCapsule_New(&managed, Managed::name, [](PyObject* self) {
-        if (!PyCapsule_IsValid(self, Managed::name)) return;  // the consumer owns it now
-        auto* unused = static_cast<Managed*>(PyCapsule_GetPointer(self, Managed::name));
+    managed.dl_tensor = {.data = reinterpret_cast<void*>(layout.address),
+                         .device = {kDLCUDA, array.device->capabilities().ordinal},
+                         .ndim = int32_t(layout.extents.size()),
+                         .dtype = {code, uint8_t(8 * layout.item_bytes), 1},
+                         .shape = layout.extents.data(),
+                         .strides = layout.strides.data()};
+    managed.deleter = [](Managed* it) { delete static_cast<Export<Managed>*>(it->manager_ctx); };
+    if constexpr (std::is_same_v<Managed, Versioned>) {
+        managed.version = {1, 0};
+        managed.flags = array.is_read_only() ? DLPACK_FLAG_BITMASK_READ_ONLY : 0;
+    }
+    nb::object capsule = checked(PyCapsule_New(&managed, fresh_name<Managed>, [](PyObject* self) {
+        if (!PyCapsule_IsValid(self, fresh_name<Managed>)) return;  // the consumer owns it now
+        auto* unused = static_cast<Managed*>(PyCapsule_GetPointer(self, fresh_name<Managed>));
         unused->deleter(unused);
     }));
-    managed.manager = owned.release();
+    managed.manager_ctx = owned.release();
     return capsule;
 }
 
 template <class Managed>
 Managed* contents(nb::handle capsule) {
-    if (!PyCapsule_IsValid(capsule.ptr(), Managed::name)) return nullptr;
-    return static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Managed::name));
+    if (!PyCapsule_IsValid(capsule.ptr(), fresh_name<Managed>)) return nullptr;
+    return static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), fresh_name<Managed>));
 }
 
 }  // namespace
@@ -166,27 +150,28 @@ bool is_versioned(nb::handle capsule) { return contents<Versioned>(capsule) != n
 nb::object import_capsule(nb::handle capsule, int lender, bool read_only) {
     auto* legacy = contents<Legacy>(capsule);
     auto* versioned = contents<Versioned>(capsule);
-    if (!legacy && (!versioned || versioned->major != 1))
+    if (!legacy && (!versioned || versioned->version.major != 1))
         throw nb::type_error("__dlpack__ did not give an unused capsule of DLPack 0 or 1");
     if (legacy) return take(capsule, legacy, Lender(lender), read_only);
     // What a kernel wrote to a copy would be lost.
-    read_only |= (versioned->flags & (Versioned::read_only | Versioned::is_copied)) != 0;
+    read_only |=
+        (versioned->flags & (DLPACK_FLAG_BITMASK_READ_ONLY | DLPACK_FLAG_BITMASK_IS_COPIED)) != 0;
     return take(capsule, versioned, Lender(lender), read_only);
 }
 
 nb::tuple dlpack_device(const DeviceArray& array) {
     const runtime::Capabilities& device = array.device->capabilities();
-    return nb::make_tuple(device.api == runtime::Api::Cuda ? on_cuda : nb::device::vulkan::value,
+    return nb::make_tuple(int{device.api == runtime::Api::Cuda ? kDLCUDA : kDLVulkan},
                           device.ordinal);
 }
 
 nb::object export_capsule(const DeviceArray& array, nb::handle stream, nb::handle max_version,
                           nb::handle dl_device, nb::handle copy) {
     using namespace nb::literals;
-    if (dl_device.equal(nb::make_tuple(on_cpu, 0)) && copy.ptr() != Py_False) {
+    if (dl_device.equal(nb::make_tuple(int{kDLCPU}, 0)) && copy.ptr() != Py_False) {
         nb::object capsule = array.to_numpy().attr("__dlpack__")("max_version"_a = max_version);
         if (auto* versioned = contents<Versioned>(capsule))
-            versioned->flags |= Versioned::is_copied;
+            versioned->flags |= DLPACK_FLAG_BITMASK_IS_COPIED;
         return capsule;
     }
     if (array.device->capabilities().api != runtime::Api::Cuda)

@@ -37,7 +37,8 @@ public:
         : module_(PyUnicode_InternFromString(module)), name_(function) {}
 
     Stream operator()(const runtime::Device& device) {
-        if (PyDict_GetItem(PyImport_GetModuleDict(), module_) == nullptr) return 0;
+        if (!dict_item(PyImport_GetModuleDict(), module_)) return 0;
+        const Exclusive exclusive;
         if (!function_) function_ = support(name_, "lanefold._tensors").release();
         return nb::cast<Stream>(function_(device.capabilities().ordinal));
     }
@@ -48,18 +49,11 @@ private:
     nb::handle function_;
 };
 
-Stream torch_stream(const runtime::Device& device) {
-    static StreamQuery query("torch", "torch_stream");
-    return query(device);
-}
-
-Stream cupy_stream(const runtime::Device& device) {
-    static StreamQuery query("cupy", "cupy_stream");
-    return query(device);
-}
+StreamQuery torch_stream("torch", "torch_stream");
+StreamQuery cupy_stream("cupy", "cupy_stream");
 
 bool always_waits() {
-    static int is_set = -1;
+    static std::atomic<int> is_set = -1;
     if (is_set < 0) is_set = nb::cast<bool>(support("_is_set", "lanefold")("LANEFOLD_CUDA_WAIT"));
     return is_set != 0;
 }

@@ -23,6 +23,7 @@ using ir::Scalar;
 using Kind = Datum::Kind;
 
 constexpr int max_tuple_depth = 32;
+PyObject* const type_mark = PyUnicode_InternFromString("__lanefold_type__");
 
 std::string text_of(nb::handle object) { return nb::str(object).c_str(); }
 
@@ -199,8 +200,7 @@ static bool is_of_a_subclass(PyObject* object) {
 
 // Its class has types for its fields, so nothing is gained by compiling their values in.
 static bool is_always_shared(PyObject* object) {
-    static PyObject* const name = PyUnicode_InternFromString("__lanefold_type__");
-    return _PyType_Lookup(Py_TYPE(object), name) != nullptr;
+    return class_item(Py_TYPE(object), type_mark).is_valid();
 }
 
 void Call::add_class(PyObject* object, Datum* datum, Describer* describer) {

@@ -134,14 +134,14 @@ nb::object getter_of(PyObject* owner, PyObject* name) {
         return !Py_TYPE(found)->tp_descr_get || PyFunction_Check(found) ||
                Py_IS_TYPE(found, &PyMemberDescr_Type) || Py_IS_TYPE(found, &PyStaticMethod_Type);
     };
-    PyObject* found = _PyType_Lookup(Py_TYPE(owner), name);
+    auto found = class_item(Py_TYPE(owner), name);
     if (PyModule_CheckExact(owner)) {
-        if (PyDict_GetItemWithError(PyModule_GetDict(owner), name)) return nb::none();
+        if (dict_item(PyModule_GetDict(owner), name)) return nb::none();
     } else if (Py_TYPE(owner)->tp_getattro == PyObject_GenericGetAttr) {
-        if (!found || is_plain(found)) return nb::none();
+        if (!found || is_plain(found.ptr())) return nb::none();
     } else if (Py_TYPE(owner)->tp_getattro == PyType_Type.tp_getattro && !found) {
-        found = _PyType_Lookup(reinterpret_cast<PyTypeObject*>(owner), name);
-        if (!found || is_plain(found)) return nb::none();
+        found = class_item(reinterpret_cast<PyTypeObject*>(owner), name);
+        if (!found || is_plain(found.ptr())) return nb::none();
     }
     return support("getter_of", "lanefold._getters")(nb::handle(owner), nb::handle(name));
 }
@@ -151,20 +151,19 @@ nb::object fetch(const Capture& capture, PyObject* owner) {
     PyObject* name = capture.name.ptr();
     switch (capture.where) {
     case Capture::Global: {
-        PyObject* global = PyDict_GetItemWithError(function->func_globals, name);
-        return nb::borrow(global ? global : PyDict_GetItemWithError(function->func_builtins, name));
+        const auto global = dict_item(function->func_globals, name);
+        return nb::borrow(global ? global : dict_item(function->func_builtins, name));
     }
     case Capture::Cell:
-        return nb::borrow(PyCell_GET(PyTuple_GET_ITEM(function->func_closure, capture.position)));
+        return nb::borrow(cell_item(PyTuple_GET_ITEM(function->func_closure, capture.position)));
     case Capture::Default: {
         PyObject* defaults = function->func_defaults;
         const Py_ssize_t k = (defaults ? PyTuple_GET_SIZE(defaults) : 0) - 1 - capture.position;
         return nb::borrow(k >= 0 ? PyTuple_GET_ITEM(defaults, k) : nullptr);
     }
     case Capture::KeywordDefault:
-        return nb::borrow(function->func_kwdefaults
-                              ? PyDict_GetItemWithError(function->func_kwdefaults, name)
-                              : nullptr);
+        if (function->func_kwdefaults == nullptr) return {};
+        return nb::borrow(dict_item(function->func_kwdefaults, name));
     case Capture::Getter: {
         nb::object getter = getter_of(owner, name);
         return getter.is_none() ? nb::object() : getter;
@@ -179,7 +178,7 @@ nb::object fetch(const Capture& capture, PyObject* owner) {
                                                         capture.after);
     case Capture::Module: return checked(PyImport_Import(name));
     case Capture::OfModule:
-        return nb::borrow(PyDict_GetItemWithError(PyModule_GetDict(capture.holder.ptr()), name));
+        return nb::borrow(dict_item(PyModule_GetDict(capture.holder.ptr()), name));
     case Capture::Attribute:
         if (!getter_of(owner, name).is_none()) return {};
         [[fallthrough]];
@@ -349,8 +348,8 @@ void Compilation::refuse_if_changed(const std::string& path, const front::Compil
 }
 
 bool Compilation::is_replaced(const std::string& module, const std::string& member) {
-    PyObject* holder = PyDict_GetItemString(PyImport_GetModuleDict(), module.c_str());
-    if (!holder || !PyModule_Check(holder)) return false;
+    const auto holder = dict_item(PyImport_GetModuleDict(), interned(module).ptr());
+    if (!holder || !PyModule_Check(holder.ptr())) return false;
     Capture capture{
         .owner = 0, .where = Capture::OfModule, .name = interned(member), .holder = holder};
     capture.immutable = fetch(capture, nullptr);

@@ -2,9 +2,19 @@
 #pragma once
 
 #include "dispatch/versions.h"
+#include "driver/compiling.h"
 #include "marshal/object_shapes.h"
 
 namespace lanefold::python {
+
+// As driver::compiling, for work that calls Python.
+template <class Work>
+auto compiling(const Work& work) {
+    return driver::compiling([&] {
+        const StackNotice notice;
+        return work();
+    });
+}
 
 // The call that computes an attribute, or None if it is stored: see lanefold/_getters.py.
 nb::object getter_of(PyObject* owner, PyObject* name);

@@ -1,6 +1,6 @@
 // The Kernel type. It is written on the C API, so that a call passes through no Python frame.
 #include "device/gpu_call.h"
-#include "driver/compiling.h"
+#include "dispatch/compilation.h"
 #include "driver/gpu/gpu_targets.h"
 #include "export.h"
 #include "marshal/adapters.h"
@@ -8,6 +8,7 @@
 #include "marshal/generator.h"
 #include "marshal/object_reader.h"
 #include "runtime/interrupt.h"
+#include "support/os.h"
 
 // This needs Python.h before it.
 #include <structmember.h>
@@ -30,7 +31,7 @@ PyTypeObject* kernel_type = nullptr;
 
 Kernel& as_kernel(PyObject* object) { return *reinterpret_cast<Kernel*>(object); }
 
-// Lends out a Call whose buffers have grown already. The GIL guards the pool.
+// Lends out a Call whose buffers have grown already, and holds the lock meanwhile.
 class PooledCall {
 public:
     PooledCall() {
@@ -52,22 +53,26 @@ private:
         static auto* const idle = new std::vector<Call*>;
         return *idle;
     }
+    [[no_unique_address]] Exclusive exclusive_;
     Call* call_;
 };
 
 // For a kernel that names no number; 0 leaves it to the runtime. A forked child asks again.
 int default_threads() {
-    static int count = -1;
-    [[maybe_unused]] static const int fork_handler =
-        pthread_atfork(nullptr, nullptr, [] { count = -1; });
-    if (count < 0) count = nb::cast<int>(support("worker_threads")());
-    return count;
+    static std::atomic<int> count = -1;
+    if (const int known = count.load(std::memory_order_relaxed); known >= 0) return known;
+    [[maybe_unused]] static const bool fork_handler =
+        os::on_fork(nullptr, nullptr, [] { count = -1; });
+    return count = nb::cast<int>(support("worker_threads")());
 }
 
 // Runs Python's signal handlers in the middle of a kernel. What one raises stays set.
 bool handler_has_raised() {
     const PyGILState_STATE state = PyGILState_Ensure();
-    const bool has_raised = PyErr_CheckSignals() != 0;
+    const bool has_raised = [] {
+        const StackNotice notice;
+        return PyErr_CheckSignals() != 0;
+    }();
     PyGILState_Release(state);
     return has_raised;
 }
@@ -112,14 +117,19 @@ ir::Outcome run_on_cpu(const Version& version, const Call& call, std::span<const
 }
 
 nb::object start_generator(std::shared_ptr<const Version> version, Call& call, int threads) {
-    const nb::object step = nb::cpp_function(
-        [waiting = std::make_shared<WaitingCall>(std::move(version), call), threads] {
-            return checked(guarded([&] {
-                return waiting->step([&](const Version& version, const Call& call, auto lanes) {
-                    return run_on_cpu(version, call, lanes, threads);
-                });
-            }));
-        });
+    const std::shared_ptr<WaitingCall> waiting(new WaitingCall(std::move(version), call),
+                                               [](const WaitingCall* ended) {
+                                                   const Exclusive exclusive;
+                                                   delete ended;
+                                               });
+    const nb::object step = nb::cpp_function([waiting, threads] {
+        const Exclusive exclusive;
+        return checked(guarded([&] {
+            return waiting->step([&](const Version& version, const Call& call, auto lanes) {
+                return run_on_cpu(version, call, lanes, threads);
+            });
+        }));
+    });
     step();
     return support("generator_of")(step);
 }
@@ -128,15 +138,15 @@ Arguments arguments_of(PyObject* const* values, size_t positional, PyObject* key
     return {values, positional + (keywords ? PyTuple_GET_SIZE(keywords) : 0), keywords};
 }
 
-// The GIL stays held, so nothing can drop the version while it runs.
-nb::object call_short(const Kernel& kernel, Arguments arguments, std::span<const uint64_t> lanes,
-                      int threads) {
-    const driver::Specialization& code = *kernel.versions->latest()->code;
+// With a GIL, `latest` is the kernel's own pointer, which nothing can change while the code runs.
+nb::object call_short(const Kernel& kernel, const std::shared_ptr<const Version>& latest,
+                      Arguments arguments, std::span<const uint64_t> lanes, int threads) {
+    const driver::Specialization& code = *latest->code;
     ir::Outcome outcome = code.run(lanes, threads);
     if (!outcome.failure) {
         if (nb::object result = Shortcut::make(code.result(), outcome)) return result;
     }
-    const std::shared_ptr<const Version> version = kernel.versions->latest();
+    const std::shared_ptr<const Version> version = latest;  // NOLINT(performance-*)
     const PooledCall call;
     kernel.versions->find(kernel.function, arguments, *call);
     return result_of(*version, outcome, *call);
@@ -148,8 +158,10 @@ PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t count, P
         const Arguments arguments = arguments_of(values, PyVectorcall_NARGS(count), keywords);
         const int threads = kernel.threads > 0 ? kernel.threads : default_threads();
         Shortcut::Lanes room;
-        if (const auto lanes = kernel.versions->match_short(kernel.function, arguments, room))
-            return call_short(kernel, arguments, *lanes, threads);
+        if (const auto& latest = kernel.versions->latest().get()) {
+            if (const auto lanes = match_short(*latest, kernel.function, arguments, room))
+                return call_short(kernel, latest, arguments, *lanes, threads);
+        }
 
         const PooledCall call;
         const auto version = kernel.versions->find(kernel.function, arguments, *call);
@@ -246,13 +258,14 @@ PyObject* export_files(PyObject* self, PyObject* arguments, PyObject* keywords) 
 }
 
 PyObject* compile_ahead(PyObject* self, PyObject* request) {
+    const Exclusive exclusive;
     return guarded([&] { return exported_files(as_kernel(self).function, request); });
 }
 
 PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
     return guarded([&] {
         const nb::object pack = nb::module_::import_("lanefold._pickling").attr("reduce_kernel");
-        return driver::compiling([&] { return pack(nb::handle(self)); });
+        return compiling([&] { return pack(nb::handle(self)); });
     });
 }
 
@@ -280,6 +293,7 @@ PyObject* represent(PyObject* self) {
 }
 
 PyObject* count_versions(PyObject* self, void* /*closure*/) {
+    const Exclusive exclusive;
     return PyLong_FromSize_t(as_kernel(self).versions->size());
 }
 

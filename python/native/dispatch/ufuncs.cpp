@@ -1,7 +1,5 @@
 // NumPy ufuncs whose loops are kernels: see lanefold/_ufuncs.py. A loop is added for each new set
 // of dtypes when NumPy asks how to promote it.
-#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
-
 #include <algorithm>
 #include <cfenv>
 #include <vector>

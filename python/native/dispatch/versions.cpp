@@ -6,7 +6,6 @@
 
 #include "borrowing.h"
 #include "dispatch/compilation.h"
-#include "driver/compiling.h"
 #include "ir/cancellation.h"
 #include "marshal/exchange.h"
 #include "marshal/failures.h"
@@ -153,12 +152,10 @@ bool has_same_names(const Version& version, const Call& call) {
     return std::ranges::equal(again.lanes, std::span(call.lanes).subspan(given.lanes));
 }
 
-std::optional<std::span<const uint64_t>> Versions::match_short(PyObject* function,
-                                                               Arguments arguments,
-                                                               Shortcut::Lanes& room) const {
-    if (versions_.all().empty() || arguments.keywords) return {};
-    const Version& version = *latest();
-    if (!version.shortcut || PyFunction_GET_CODE(function) != version.function_code.ptr())
+std::optional<std::span<const uint64_t>> match_short(const Version& version, PyObject* function,
+                                                     Arguments arguments, Shortcut::Lanes& room) {
+    if (arguments.keywords || !version.shortcut ||
+        PyFunction_GET_CODE(function) != version.function_code.ptr())
         return {};
     const auto lanes = version.shortcut->match({arguments.values, arguments.count}, room);
     if (!lanes || !version.code->is_short(*lanes) || !version.code->suits(*lanes)) return {};
@@ -173,6 +170,7 @@ std::optional<std::span<const uint64_t>> Versions::match_short(PyObject* functio
 
 std::shared_ptr<const Version> Versions::find(PyObject* function, Arguments arguments, Call& call) {
     std::shared_ptr<const Version> version = choose(function, arguments, call);
+    latest_.set(version);
     if (!call.precomputed.empty()) refuse_stale_attributes(*version, call);
     return version;
 }
@@ -198,7 +196,7 @@ std::shared_ptr<const Version> Versions::choose(PyObject* function, Arguments ar
     };
     if (auto known = versions_.find(call.key, suits)) return known;
     std::shared_ptr<const Version> version =
-        driver::compiling([&] { return compile(function, arguments, call); });
+        compiling([&] { return compile(function, arguments, call); });
     versions_.add(version);
     return version;
 }

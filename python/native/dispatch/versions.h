@@ -1,4 +1,5 @@
-// The compiled versions of one kernel, and the choice among them. The GIL guards all of it.
+// The compiled versions of one kernel, and the choice among them. See threads.h for what guards
+// them.
 //
 // A version records each name that the compiler read, and every call reads those names again.
 // abi/policy.h says which of their values are compiled in.
@@ -79,6 +80,11 @@ struct Version : std::enable_shared_from_this<Version> {
 // Whether the names that a call has read still stand for the same objects.
 bool has_same_names(const Version& version, const Call& call);
 
+// For a short call that is like the one that the version was made for: its lanes, which are put in
+// `room`. It runs no Python code, and needs no lock.
+std::optional<std::span<const uint64_t>> match_short(const Version& version, PyObject* function,
+                                                     Arguments arguments, Shortcut::Lanes& room);
+
 class Versions {
 public:
     Versions(Destination destination, target::Settings settings, bool cached)
@@ -92,15 +98,13 @@ public:
     // Compiles if it has to. Afterwards `call` holds the lanes for the version.
     std::shared_ptr<const Version> find(PyObject* function, Arguments arguments, Call& call);
 
-    // For a short call that is like the last one: its lanes, which are put in `room`. It runs no
-    // Python code, and the call is then one of latest().
-    std::optional<std::span<const uint64_t>> match_short(PyObject* function, Arguments arguments,
-                                                         Shortcut::Lanes& room) const;
-    const std::shared_ptr<const Version>& latest() const { return versions_.all().back(); }
+    // The one that was last found, or null. This alone needs no lock.
+    const Published<const Version>& latest() const { return latest_; }
 
     const Destination& destination() const { return destination_; }
     size_t size() const { return versions_.all().size(); }
     void clear() {
+        latest_.set(nullptr);
         std::exchange(versions_, {});
         std::exchange(sharing_.classes, {});
     }
@@ -124,6 +128,7 @@ private:
     target::Settings settings_;
     bool cached_;
     abi::Recent<Version> versions_;
+    Published<const Version> latest_;
     Sharing sharing_;
 };
 

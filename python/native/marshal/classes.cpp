@@ -56,7 +56,7 @@ nb::dict LiveClass::attributes_of(nb::handle instance) const {
     auto own = has_dict_ ? nb::steal<nb::dict>(
                                checked(PyObject_GenericGetDict(instance.ptr(), nullptr)).release())
                          : nb::dict();
-    if (slots_.empty()) return own;
+    if (slots_.empty()) return nb::steal<nb::dict>(snapshot(own).release());
     nb::dict all;
     all.update(own);
     for (const nb::object& slot : slots_) {

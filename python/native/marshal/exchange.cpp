@@ -27,6 +27,8 @@ void Exchange::end_loans(const ir::Outcome& outcome) const {
 
 uint64_t Exchange::answer(int number, uint64_t arguments) {
     const nb::gil_scoped_acquire locked;
+    const Exclusive exclusive;
+    const StackNotice notice;
     const Locking unlocking(call, false);
     const front::Request& request = version.code->lowered().requests.at(number);
     ir::Outcome running;

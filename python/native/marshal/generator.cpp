@@ -104,6 +104,7 @@ nb::object WaitingCall::pin(uint64_t address) {
     using Pin = std::pair<std::shared_ptr<WaitingCall>, std::multiset<uint64_t>::iterator>;
     return nb::capsule(new Pin(shared_from_this(), pinned_.insert(address)),
                        [](void* pointer) noexcept {
+                           const Exclusive exclusive;
                            const std::unique_ptr<Pin> pin(static_cast<Pin*>(pointer));
                            pin->first->pinned_.erase(pin->second);
                        });
@@ -113,7 +114,8 @@ void WaitingCall::refuse_changes_from_outside() const {
     bool is_same = has_same_names(*version_, call_);
     for (size_t k = 0; is_same && k < contents_.size(); ++k) {
         const Exchange::Copy& copy = call_.exchange->copies[k];
-        const nb::object now = copy.layout->sort == Sort::List ? copy.original : contents_of(copy);
+        const nb::object now =
+            copy.layout->sort == Sort::List ? snapshot(copy.original) : contents_of(copy);
         is_same = std::ranges::equal(items_in(now), items_in(contents_[k]));
     }
     if (!is_same)

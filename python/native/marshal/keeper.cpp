@@ -233,20 +233,30 @@ nb::capsule keeper_for(nb::handle container) {
     using Handle = std::shared_ptr<Keeper>;
     return {
         new Handle(known ? known->shared_from_this() : std::make_shared<Keeper>(container.ptr())),
-        [](void* handle) noexcept { delete static_cast<Handle*>(handle); }};
+        [](void* handle) noexcept {
+            const Exclusive exclusive;
+            delete static_cast<Handle*>(handle);
+        }};
 }
 
 const Registration registration([](nb::module_& module) {
-    module.def("keeper_for", keeper_for);
-    module.def("caught_up", [](nb::handle container, bool will_change) {
-        if (Keeper* keeper = Keeper::of(container.ptr()))
-            will_change ? keeper->forget() : keeper->catch_up();
-        return nb::borrow(container);
-    });
-    module.def("length_of", [](nb::handle container) {
-        Keeper* keeper = Keeper::of(container.ptr());
-        return keeper ? keeper->length() : nb::len(container);
-    });
+    const nb::call_guard<Exclusive> exclusive;
+    module.def("keeper_for", keeper_for, exclusive);
+    module.def(
+        "caught_up",
+        [](nb::handle container, bool will_change) {
+            if (Keeper* keeper = Keeper::of(container.ptr()))
+                will_change ? keeper->forget() : keeper->catch_up();
+            return nb::borrow(container);
+        },
+        exclusive);
+    module.def(
+        "length_of",
+        [](nb::handle container) {
+            Keeper* keeper = Keeper::of(container.ptr());
+            return keeper ? keeper->length() : nb::len(container);
+        },
+        exclusive);
 });
 
 }  // namespace

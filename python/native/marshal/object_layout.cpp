@@ -33,6 +33,15 @@ std::string factory_name(PyObject* object) {
     return {};
 }
 
+// With no GIL, interning may let another thread in, which must not meet a layout that is half made.
+PyObject* ObjectLayout::Field::key() const {
+    if (!interned) {
+        nb::object made = checked(PyUnicode_InternFromString(name.c_str()));
+        if (!interned) interned = std::move(made);
+    }
+    return interned.ptr();
+}
+
 const ValueLayout& ObjectLayout::operator[](std::string_view name) const {
     static const ValueLayout nothing;
     const auto found = std::ranges::find(fields, name, &Field::name);
@@ -56,9 +65,8 @@ const ObjectLayout& Layouts::of(Shape& shape) {
            .deletes = shape.is_noted("deletes")};
     for (const Shape::Field& field : shape.fields()) {
         const front::Leaf* next = layout.leaves.at(field.name).data();
-        own.fields.push_back({field.name, checked(PyUnicode_InternFromString(field.name.c_str())),
-                              lay_out(field.type, next), field.is_read || field.is_written,
-                              field.is_written});
+        own.fields.push_back({field.name, lay_out(field.type, next),
+                              field.is_read || field.is_written, field.is_written});
     }
     return own;
 }

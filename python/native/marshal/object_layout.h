@@ -56,10 +56,12 @@ struct ValueLayout {
 struct ObjectLayout {
     struct Field {
         std::string name;
-        nb::object key;  // the name, for Python
         ValueLayout value;
         bool is_used;
         bool is_written;
+        mutable nb::object interned;
+
+        PyObject* key() const;  // the name, for Python
     };
     Sort sort;
     front::Class* type;

@@ -251,7 +251,7 @@ void ObjectReader::fill(const Copy& copy, bool is_callers) {
         for (const ObjectLayout::Field& field : layout.fields) {
             const nb::object value =
                 !is_callers || field.is_written ? read(field.value, copy.address) : nb::object();
-            if (value) check(PyObject_GenericSetAttr(object.ptr(), field.key.ptr(), value.ptr()));
+            if (value) check(PyObject_GenericSetAttr(object.ptr(), field.key(), value.ptr()));
         }
     } else if (layout.sort == Sort::Deque) {
         const nb::list items = items_of(copy, "ring");

@@ -105,9 +105,8 @@ public:
     bool write_items(const ObjectLayout& run, char* address, int64_t count, PyObject* list) {
         const ValueLayout& item = run["item"];
         for (int64_t k = 0; k < count; ++k) {
-            if (k >= PyList_GET_SIZE(list) ||
-                !write(item, address + k * run.bytes, PyList_GET_ITEM(list, k)))
-                return false;
+            const auto object = list_item(list, k);
+            if (!object || !write(item, address + k * run.bytes, object.ptr())) return false;
         }
         return true;
     }
@@ -233,7 +232,7 @@ private:
         const nb::dict attributes = live(*copy.layout->type).attributes_of(copy.original);
         size_t found = 0;
         for (const ObjectLayout::Field& field : copy.layout->fields) {
-            PyObject* value = PyDict_GetItemWithError(attributes.ptr(), field.key.ptr());
+            PyObject* value = PyDict_GetItemWithError(attributes.ptr(), field.key());
             found += value != nullptr;
             if (field.is_used && !write(field.value, copy.address, value)) return false;
         }
@@ -247,8 +246,11 @@ private:
         if (layout.has_count)
             return write_items(*layout["items"].cases[0].target, copy.address, copy.count,
                                object.ptr());
+        const nb::object whole = layout.sort == Sort::List || has_values(layout.sort)
+                                     ? snapshot(object)
+                                     : nb::borrow(object);
         const nb::object items =
-            layout.sort == Sort::List ? nb::borrow(object) : checked(PySequence_List(object.ptr()));
+            layout.sort == Sort::List ? whole : checked(PySequence_List(whole.ptr()));
         const int64_t count = PyList_GET_SIZE(items.ptr());
         const nb::int_ length(count);
         if (!write_field(copy, "length", length)) return false;
@@ -259,7 +261,7 @@ private:
                    write_field(copy, "limit", object.attr("maxlen"));
         return write_run(copy, "stored_keys", count, items) &&
                (!has_values(layout.sort) ||
-                write_run(copy, "stored_values", count, checked(PyDict_Values(object.ptr())))) &&
+                write_run(copy, "stored_values", count, checked(PyDict_Values(whole.ptr())))) &&
                write_run(copy, "gone", count) && write_run(copy, "slots", 0) &&
                write_field(copy, "used", length) && write_field(copy, "filled", length) &&
                (layout.sort != Sort::DefaultDict ||
