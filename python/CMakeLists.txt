@@ -22,6 +22,7 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/lanefold)
 
 file(GLOB_RECURSE native_sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_native FREE_THREADED NOMINSIZE NB_SUPPRESS_WARNINGS ${native_sources})
+unite_by_folder(_native)
 target_link_libraries(_native PRIVATE native_options)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
 

@@ -54,7 +54,7 @@ void become_main_thread() {
 }
 
 // The thread that forks is the child's main thread. It notes first whether it was the parent's.
-[[maybe_unused]] const bool fork_handler =
+[[maybe_unused]] const bool forgets_signals_on_fork =
     os::on_fork([] { is_main_thread(); }, nullptr, become_main_thread);
 
 bool must_stop(const Activation& activation) {

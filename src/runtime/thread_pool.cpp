@@ -154,7 +154,7 @@ Pool& pool() {
 }
 
 // The child of a fork has none of the parent's threads.
-[[maybe_unused]] const bool fork_handler =
+[[maybe_unused]] const bool forgets_pool_on_fork =
     os::on_fork(nullptr, nullptr, [] { new (&pool()) Pool; });
 
 }  // namespace

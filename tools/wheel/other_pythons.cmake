@@ -16,7 +16,8 @@ foreach(prefix ${LANEFOLD_OTHER_PYTHONS})
     target_link_options(${target} PRIVATE LINKER:--gc-sections)
     set_target_properties(${target} PROPERTIES
         OUTPUT_NAME _native PREFIX "" SUFFIX .cpython-${abi}-${CMAKE_SYSTEM_PROCESSOR}-linux-gnu.so
-        INSTALL_RPATH $ORIGIN UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+        INSTALL_RPATH $ORIGIN UNITY_BUILD ON)
+    unite_by_folder(${target})
     install(TARGETS ${target} DESTINATION lanefold)
 endforeach()
 set_source_files_properties(${NB_DIR}/src/nb_combined.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON

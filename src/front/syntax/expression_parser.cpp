@@ -299,6 +299,11 @@ const Node* ExpressionParser::slice() {
 const Node* ExpressionParser::atom() {
     const Token& token = peek();
     if (token.kind == Token::String || token.kind == Token::Bytes) return strings();
+    if (token.kind == Token::Template) {
+        Node whole{Syntax::Foreign, token.at, "a template string"};
+        while (accept(Token::Template)) whole.children.push_back(strings());
+        return add(std::move(whole));
+    }
     if (token.kind == Token::Number) return add({Syntax::Number, token.at, take().text});
     if (is_constant(token.text)) return add({Syntax::Constant, token.at, take().text});
     if (accept("(")) return bracketed(token.at, Syntax::Tuple, ")");

@@ -190,6 +190,7 @@ private:
         };
         const size_t length = peek(1) == peek() && peek(2) == peek() ? 3 : 1;
         const Quote quote{at, text_.substr(next_, length), has("rR"), has("fFtT"), has("bB")};
+        if (has("tT")) add(Token::Template, "", at);
         next_ += length;
         string_body(quote, quote.delimiter);
         next_ += length;

@@ -1,4 +1,6 @@
 // Reads statements. It accepts all valid Python, and leaves some invalid Python to later stages.
+#include <set>
+
 #include "front/syntax/pattern_parser.h"
 
 namespace lanefold::front {
@@ -87,7 +89,7 @@ private:
         if (!is_class) expect("def");
         const std::string& written = peek().text;
         Node node{is_class ? Syntax::Class : Syntax::Function, at, name()->text};
-        if (accept("[")) skip_to("]"), take();
+        const std::set<std::string> types = type_parameters();
         if (!is_class) {
             expect("(");
             node.children = parameters(")", true);
@@ -99,10 +101,33 @@ private:
         if (is_class) class_name = written;
         read_body(node, [&] { return suite(); });
         class_name = outer;
+        if (!is_class) refuse_uses(types, node.body);
         if (is_async) node.body.insert(node.body.begin(), foreign(at, "`async`"));
         node.otherwise = std::move(decorators);
         node.last_line = previous_line();
         return add(std::move(node));
+    }
+
+    std::set<std::string> type_parameters() {
+        std::set<std::string> names;
+        if (!accept("[")) return names;
+        while (!accept("]")) {
+            if (!accept("*")) accept("**");
+            names.insert(name()->text);
+            while (!accept(",") && !sees("]")) skip_group();
+        }
+        return names;
+    }
+
+    // They have no scope here, so such a name would be taken for one outside the function.
+    void refuse_uses(const std::set<std::string>& types, Nodes& body) {
+        const Node* use = nullptr;
+        const auto note_use = [&](const Node& node) {
+            if (node.is(Syntax::Name) && types.contains(node.text)) use = &node;
+            return use == nullptr && !types.empty();
+        };
+        for (const Node* statement : body) walk(*statement, note_use);
+        if (use != nullptr) body.insert(body.begin(), foreign(use->at, "a type parameter"));
     }
 
     const Node* with() {
