@@ -12,8 +12,8 @@ struct Token {
         Name,  // normalized; keywords too
         Number,
         String,  // `text` holds the value, with escapes replaced
-        Bytes,
         Template,  // before each t-string, which is then read as an f-string
+        Bytes,
         // An f-string is String tokens around fields. A field holds an expression's tokens, and
         // then its format as strings and fields after a ':' symbol.
         FieldStart,
