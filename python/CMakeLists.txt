@@ -1,17 +1,21 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
-execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
-    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-find_package(nanobind CONFIG REQUIRED)
-# Version 1 of DLPack's header comes with this package.
-execute_process(COMMAND ${Python_EXECUTABLE} -c
-    "import importlib.util; print(*importlib.util.find_spec('tvm_ffi').submodule_search_locations)"
-    OUTPUT_VARIABLE tvm_ffi OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+
+function(find_python_package name)
+    execute_process(COMMAND ${Python_EXECUTABLE} -c
+        "import importlib.util; print(*importlib.util.find_spec('${name}').submodule_search_locations)"
+        OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+    set(${name} ${folder} PARENT_SCOPE)
+endfunction()
+
+find_python_package(nanobind)
+find_python_package(numpy)
+find_python_package(tvm_ffi)  # it has version 1 of DLPack's header
 
 # What the extension is compiled with, for any Python.
 add_library(native_options INTERFACE)
 target_include_directories(native_options INTERFACE native)
 target_include_directories(native_options SYSTEM INTERFACE
-    ${Python_NumPy_INCLUDE_DIRS} ${tvm_ffi}/include)
+    ${numpy}/_core/include ${tvm_ffi}/include)
 target_compile_definitions(native_options INTERFACE
     LANEFOLD_VERSION="${PROJECT_VERSION}" NPY_TARGET_VERSION=NPY_2_0_API_VERSION)
 # For the call path: without NDEBUG, nanobind checks the GIL at each change of a reference count.
@@ -21,10 +25,15 @@ target_link_libraries(native_options INTERFACE lanefold lanefold_internal)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/lanefold)
 
 file(GLOB_RECURSE native_sources CONFIGURE_DEPENDS native/*.cpp)
-nanobind_add_module(_native FREE_THREADED NOMINSIZE NB_SUPPRESS_WARNINGS ${native_sources})
-unite_by_folder(_native)
-target_link_libraries(_native PRIVATE native_options)
-set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
+if(NOT CMAKE_CROSSCOMPILING)
+    find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+    find_package(nanobind CONFIG REQUIRED HINTS ${nanobind}/cmake)
+    nanobind_add_module(_native FREE_THREADED NOMINSIZE NB_SUPPRESS_WARNINGS ${native_sources})
+    unite_by_folder(_native)
+    target_link_libraries(_native PRIVATE native_options)
+    set_target_properties(_native PROPERTIES
+        LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
+endif()
 
 # The build tree holds a usable package, whose Python files are links to the source.
 file(MAKE_DIRECTORY ${package})
@@ -40,9 +49,7 @@ file(CREATE_LINK ${CMAKE_BINARY_DIR}/bin/lanefold ${package}/lanefold SYMBOLIC)
 if(SKBUILD)
     set_target_properties(lanefold_cli PROPERTIES INSTALL_RPATH $ORIGIN)
     install(TARGETS lanefold lanefold_cli DESTINATION lanefold)
-    if(CMAKE_CROSSCOMPILING)
-        set_target_properties(_native PROPERTIES EXCLUDE_FROM_ALL ON)
-    else()
+    if(TARGET _native)
         install(TARGETS _native DESTINATION lanefold)
     endif()
     include(../tools/wheel/other_pythons.cmake)
@@ -54,7 +61,7 @@ if(SKBUILD)
         file(REAL_PATH /usr/share/doc/${name}/copyright notice)
         install(FILES ${notice} DESTINATION ${licenses} RENAME ${name}.txt OPTIONAL)
     endforeach()
-    file(GLOB notice ${NB_DIR}/../nanobind-*.dist-info/licenses/LICENSE)
+    file(GLOB notice ${nanobind}/../nanobind-*.dist-info/licenses/LICENSE)
     install(FILES ${notice} DESTINATION ${licenses} RENAME nanobind.txt)
     file(GLOB notice ${tvm_ffi}/../apache_tvm_ffi-*.dist-info/licenses/LICENSE)
     install(FILES ${notice} DESTINATION ${licenses} RENAME dlpack.txt)

@@ -4,9 +4,9 @@ foreach(prefix ${LANEFOLD_OTHER_PYTHONS})
     file(GLOB headers ${prefix}/include/python3.*)
     string(REGEX REPLACE ".*/python3\\.([0-9]+t?)$" "3\\1" abi ${headers})
     set(target _native_${abi})
-    add_library(${target} MODULE ${native_sources} ${NB_DIR}/src/nb_combined.cpp)
+    add_library(${target} MODULE ${native_sources} ${nanobind}/src/nb_combined.cpp)
     target_include_directories(${target} SYSTEM PRIVATE
-        ${headers} ${NB_DIR}/include ${NB_DIR}/ext/robin_map/include)
+        ${headers} ${nanobind}/include ${nanobind}/ext/robin_map/include)
     target_compile_options(${target} PRIVATE
         -fvisibility=hidden -fno-stack-protector -ffunction-sections -fdata-sections)
     if(abi MATCHES t$)
@@ -20,5 +20,5 @@ foreach(prefix ${LANEFOLD_OTHER_PYTHONS})
     unite_by_folder(${target})
     install(TARGETS ${target} DESTINATION lanefold)
 endforeach()
-set_source_files_properties(${NB_DIR}/src/nb_combined.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+set_source_files_properties(${nanobind}/src/nb_combined.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
     COMPILE_OPTIONS "-w;-fno-strict-aliasing" COMPILE_DEFINITIONS "NB_BUILD;NB_COMPACT_ASSERTIONS")
