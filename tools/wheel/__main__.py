@@ -12,6 +12,8 @@ from pathlib import Path
 import trials
 from platforms import OLDEST_NUMPY, OWN_PYTHON, ROOT, Platform, abi_of, run
 
+BUILD = (sys.executable, "-m", "build", "--no-isolation", "--skip-dependency-check", ROOT)
+
 
 def build_wheel(platform: Platform, pythons: list[str], folder: Path) -> Path:
     # It lies beside build/release, so that ccache sees the same relative paths.
@@ -30,7 +32,10 @@ def build_wheel(platform: Platform, pythons: list[str], folder: Path) -> Path:
             "CMAKE_SYSROOT": root,
             "CMAKE_UNITY_BUILD": "ON",
         }
-        repair[2:4] = ["--ldpaths", f"{root}/usr/lib/aarch64-linux-gnu:{root}/lib/aarch64-linux-gnu"]
+        repair[2:4] = [
+            "--ldpaths",
+            f"{root}/usr/lib/aarch64-linux-gnu:{root}/lib/aarch64-linux-gnu",
+        ]
     abis = sorted(map(abi_of, pythons))
     tags = [f"{abi.rstrip('t')}-{abi}-linux_{platform.machine}" for abi in abis]
     settings = [f"build-dir={build}", f"wheel.tags={';'.join(tags)}"]
@@ -38,8 +43,7 @@ def build_wheel(platform: Platform, pythons: list[str], folder: Path) -> Path:
 
     print(f"wheel: building for {platform.machine} and Python {', '.join(pythons)}", flush=True)
     shutil.rmtree(build / "dist", ignore_errors=True)
-    pip = [sys.executable, *"-m pip wheel -q --no-build-isolation --no-deps".split()]
-    run(*pip, "-w", build / "dist", *(f"-C{setting}" for setting in settings), ROOT)
+    run(*BUILD, "--wheel", "-o", build / "dist", *(f"-C{one}" for one in settings), quietly=True)
     for old in folder.glob("*.whl"):
         old.unlink()
     # This copies in isl and GMP, and refuses any symbol that an old system lacks.
@@ -51,7 +55,7 @@ def build_wheel(platform: Platform, pythons: list[str], folder: Path) -> Path:
 def build_source_distribution(folder: Path) -> Path:
     for old in folder.glob("*.tar.gz"):
         old.unlink()
-    run(sys.executable, "-P", *"-m build --sdist -n -o".split(), folder, ROOT, quietly=True)
+    run(*BUILD, "--sdist", "-o", folder, quietly=True)
     [archive] = folder.glob("*.tar.gz")
     return archive
 

@@ -13,7 +13,13 @@ ROOT = Path(__file__).resolve().parents[2]
 GLIBC = "2.28"
 OWN_PYTHON = f"3.{sys.version_info.minor}{sys.abiflags}"
 # The first NumPy 2 with wheels for each Python. A final t means free-threaded.
-OLDEST_NUMPY = {"3.11": "2.0.0", "3.12": "2.0.0", "3.13": "2.1.0", "3.14": "2.3.2", "3.14t": "2.3.2"}
+OLDEST_NUMPY = {
+    "3.11": "2.0.0",
+    "3.12": "2.0.0",
+    "3.13": "2.1.0",
+    "3.14": "2.3.2",
+    "3.14t": "2.3.2",
+}
 ARM_PACKAGES = (
     "libstdc++-12-dev llvm-22-dev libisl-dev libfmt-dev libcli11-dev zlib1g-dev libzstd-dev "
     "libvulkan-dev libvulkan-volk-dev spirv-headers spirv-tools libutf8proc-dev libabsl-dev"
@@ -77,7 +83,9 @@ class Platform:
         # Builds are named for their ABI since 3.13.
         build = "*_cpython" if version in ("3.11", "3.12") else f"*_{abi_of(version)}"
         python = f"python={version.rstrip('t')}.*={build}"
-        return self._from_conda_forge(abi_of(version), python, "libstdcxx")  # for NumPy, on old glibc
+        return self._from_conda_forge(
+            abi_of(version), python, "libstdcxx"
+        )  # for NumPy, on old glibc
 
     def arm_libraries(self) -> Path:
         """Debian's packages for Arm, unpacked. The system's own list of packages is not touched."""

@@ -72,7 +72,9 @@ def check_contents(folder: Path) -> None:
 
 
 def run_demo(environment: Environment) -> None:
-    save = "import skimage.data, PIL.Image; PIL.Image.fromarray(skimage.data.camera()).save('in.png')"
+    save = (
+        "import skimage.data, PIL.Image; PIL.Image.fromarray(skimage.data.camera()).save('in.png')"
+    )
     run(sys.executable, "-c", save, cwd=environment.folder)
     shutil.copy(ROOT / "examples/demo.py", environment.folder)
     environment.run(*environment.python, "demo.py", "in.png")
@@ -95,7 +97,9 @@ def try_wheel(wheel: Path, platform: Platform, pythons: list[str], is_short: boo
         program = sys.executable if is_own else platform.python(python) / "bin/python"
         for is_oldest in (is_own,) if is_short else (True, False):
             numpy = f"numpy=={OLDEST_NUMPY[python]}" if is_oldest else "numpy"
-            with scratch(f"Python {python} with {numpy if is_oldest else 'the newest numpy'}") as at:
+            with scratch(
+                f"Python {python} with {numpy if is_oldest else 'the newest numpy'}"
+            ) as at:
                 environment = install(at, program, wheel, numpy, "pillow", "pytest")
                 environment.run_readme_example()
                 environment.run_command_line("lanefold")
@@ -110,7 +114,9 @@ def try_wheel(wheel: Path, platform: Platform, pythons: list[str], is_short: boo
                     environment.run_tests(*OF_EACH_PYTHON)
 
 
-def try_under_emulation(wheel: Path, platform: Platform, pythons: list[str], is_short: bool) -> None:
+def try_under_emulation(
+    wheel: Path, platform: Platform, pythons: list[str], is_short: bool
+) -> None:
     for python in pythons:
         with scratch(f"Python {python} under QEMU, on glibc {GLIBC}") as folder:
             prefix, packages = platform.python(python), folder / "packages"

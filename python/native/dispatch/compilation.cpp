@@ -150,10 +150,9 @@ nb::object fetch(const Capture& capture, PyObject* owner) {
     const auto* function = reinterpret_cast<PyFunctionObject*>(owner);
     PyObject* name = capture.name.ptr();
     switch (capture.where) {
-    case Capture::Global: {
-        const auto global = dict_item(function->func_globals, name);
-        return nb::borrow(global ? global : dict_item(function->func_builtins, name));
-    }
+    case Capture::Global:
+        if (const auto own = dict_item(function->func_globals, name)) return nb::borrow(own.ptr());
+        return nb::borrow(dict_item(function->func_builtins, name));
     case Capture::Cell:
         return nb::borrow(cell_item(PyTuple_GET_ITEM(function->func_closure, capture.position)));
     case Capture::Default: {

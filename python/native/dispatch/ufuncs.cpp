@@ -176,7 +176,7 @@ bool is_ours(PyObject* object) {
            PyObject_TypeCheck(as_ufunc(object).obj, definition_type) != 0;
 }
 
-const Registration registration([](nb::module_& module) {
+const Registration ufunc_registration([](nb::module_& module) {
     module.def("make_ufunc", make_ufunc, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
                nb::arg().none(), nb::arg().none());
     module.def("add_loop", [](nb::handle ufunc, const nb::tuple& dtypes) {

@@ -58,7 +58,7 @@ PROGRAMS = [
             right: int = 3
 
         def kernel(a: np.ndarray) -> float:
-            total: float = Point(a[1]).y + Pair(a[2]).right
+            total: float = Point(a[1]).y + Pair(a[2], 3).right
             return total, Point(1.0) == Point(1.0, 2.0)
         """,
     ),
@@ -98,7 +98,9 @@ PROGRAMS = [
             return first + Box(a[2]).scaled(3) + inner(1)
         """,
     ),
-    since(13, "defaults of type parameters", "def kernel[T = int, *Ts = *tuple[int]](a): return a[1]"),
+    since(
+        13, "defaults of type parameters", "def kernel[T = int, *Ts = *tuple[int]](a): return a[1]"
+    ),
     since(
         14,
         "except without brackets",
@@ -150,7 +152,9 @@ def test_a_kernel_is_pickled(source):
     "source",
     [
         since(12, "a type parameter", "def kernel[T](a): return T"),
-        since(12, "one that hides a name", "T = 1\ndef kernel(a):\n def f[T](): return T\n return f()"),
+        since(
+            12, "one that hides a name", "T = 1\ndef kernel(a):\n def f[T](): return T\n return f()"
+        ),
         since(12, "an alias", "def kernel(a):\n type T = int\n return T"),
         since(14, "a template", "def kernel(a): return t'{len(a)} items'"),
     ],
