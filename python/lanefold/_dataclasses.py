@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
 import types
 from typing import Any
 
+from ._annotations import signature_of
 from ._sources import OWN_TEXT
 
 _COMPARISONS = {"__eq__": "==", "__lt__": "<", "__le__": "<=", "__gt__": ">", "__ge__": ">="}
@@ -15,7 +15,7 @@ _COMPARISONS = {"__eq__": "==", "__lt__": "<", "__le__": "<=", "__gt__": ">", "_
 def _initializer(kind: type, generated: types.FunctionType, scope: dict[str, Any]) -> list[str]:
     declared = vars(kind)["__dataclass_fields__"]
     stored = {field.name: field for field in dataclasses.fields(kind)}
-    own, *parameters = inspect.signature(generated).parameters.values()
+    own, *parameters = signature_of(generated).parameters.values()
     shown = [own.name]
     for parameter in parameters:
         if parameter.kind is parameter.KEYWORD_ONLY and "*" not in shown:

@@ -36,14 +36,14 @@ def _options_for(fun: object, options: dict[str, Any]) -> dict[str, Any]:
 
 def _header_of(fun: Function, scope: dict[str, Any]) -> tuple[str, str]:
     """The function's parameters, and the arguments that pass them on."""
-    import inspect
+    from ._annotations import signature_of
 
     plain = fun.py_func if isinstance(fun, Kernel) else fun
     if not isinstance(plain, types.FunctionType | types.MethodType):
         return "*args, **kwargs", "*args, **kwargs"
     shown: list[str] = []
     passed = []
-    for each in inspect.signature(plain, follow_wrapped=False).parameters.values():
+    for each in signature_of(plain, follow_wrapped=False).parameters.values():
         stars = "*" * (each.kind is each.VAR_POSITIONAL) + "**" * (each.kind is each.VAR_KEYWORD)
         is_keyword = each.kind is each.KEYWORD_ONLY
         if is_keyword and not any(text.startswith("*") for text in shown):
@@ -58,11 +58,12 @@ def _header_of(fun: Function, scope: dict[str, Any]) -> tuple[str, str]:
 
 def _types_of(fun: Function) -> dict[str, object]:
     """The annotations of the parameters, which give an export its signature."""
+    from ._annotations import annotations_of
     from ._export import annotation_of
 
     plain = fun.py_func if isinstance(fun, Kernel) else fun
     found = {}
-    for name in plain.__annotations__ if isinstance(plain, types.FunctionType) else ():
+    for name in annotations_of(plain) if isinstance(plain, types.FunctionType) else ():
         try:
             found[name] = annotation_of(plain, name)
         except Exception:  # it names what only a type checker imports

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ._annotations import annotations_of, signature_of
 from ._types import Type
 
 
@@ -34,7 +35,7 @@ def type_text(annotation: object, place: str) -> str:
 
 
 def annotation_of(function: Callable[..., Any], name: str) -> object:
-    annotation = function.__annotations__.get(name)
+    annotation = annotations_of(function).get(name)
     if isinstance(annotation, str):  # as `from __future__ import annotations` leaves it
         return eval(
             annotation, function.__globals__, dict(inspect.getclosurevars(function).nonlocals)
@@ -45,7 +46,7 @@ def annotation_of(function: Callable[..., Any], name: str) -> object:
 def annotated(function: Callable[..., Any]) -> dict[str, object]:
     """The type of each parameter of the C function. One with only a default is a constant."""
     types = {}
-    for name, parameter in inspect.signature(function).parameters.items():
+    for name, parameter in signature_of(function).parameters.items():
         if parameter.annotation is not parameter.empty:
             types[name] = annotation_of(function, name)
         elif parameter.default is parameter.empty:
@@ -73,7 +74,7 @@ def export(
     if signature is None:
         types = annotated(function)
         text = type_text(tuple(types.values()), f"an annotation of `{name}`")
-        parameters = inspect.signature(function).parameters
+        parameters = signature_of(function).parameters
         keywords = [
             key for key in types if parameters[key].kind != inspect.Parameter.POSITIONAL_ONLY
         ]

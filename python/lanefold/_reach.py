@@ -32,7 +32,7 @@ _ALL_GLOBALS = frozenset(("__globals__", "eval", "exec", "globals"))
 _EXCEPTIONS = {name for name in vars(builtins) if name.endswith(("Error", "Exception"))}
 _CALLS = frozenset(vars(builtins)) - _EXCEPTIONS - {"getattr", "hasattr", "isinstance", "len"}
 _KEY_MAKERS = (_CALLS | {*dir(str), "keys"}) - {"endswith", "startswith", "float", "int", "abs"}
-_KEY_MAKING = ("BINARY_OP", "BINARY_SLICE", "BUILD_S", "FORMAT_", "GET_ITER", "LIST_EX", "UNPACK_")
+_KEY_MAKING = ("BINARY_OP", "BUILD_S", "FORMAT_", "GET_ITER", "LIST_EX", "UNPACK_")
 
 _LAYOUT = """T arange array asarray dtype empty empty_like full imag ndim ones ravel real reshape
     shape size transpose view zeros zeros_like""".split()
@@ -43,7 +43,8 @@ _READERS |= {"bool", "complex", "float", "int"}
 _MAKING = frozenset(("__init__", "__new__", "__post_init__"))
 _PRINTING = frozenset(("__format__", "__repr__", "__str__"))
 _NEVER_READING = frozenset(
-    "__del__ __getstate__ __init_subclass__ __set__ __set_name__ __setstate__".split()
+    """__annotate__ __annotate_func__ __del__ __getstate__ __init_subclass__ __replace__ __set__
+    __set_name__ __setstate__""".split()
 )
 
 
@@ -82,7 +83,9 @@ def _read(function: types.CodeType) -> _Code:
             items = constant if isinstance(constant, tuple | frozenset) else (constant,)
             texts.update(item for item in items if type(item) is str)
         for before, step in pairwise(dis.get_instructions(code)):
-            if step.opname != "BINARY_SUBSCR" and step.argrepr != "[]":
+            if step.opname == "BINARY_SLICE":  # since 3.12 it stands for both
+                operations.update(("BUILD_SLICE", "INDEX"))
+            elif step.opname != "BINARY_SUBSCR" and step.argrepr != "[]":
                 operations.add(step.opname)
             elif code.co_name == "__getattr__" and before.argval in code.co_varnames[1:2]:
                 operations.add("BY_NAME")

@@ -22,6 +22,8 @@ from ._locate import find_source as find_source
 from ._native import DeviceArray
 from ._types import CompileError
 
+NUMPY_MINOR = int(np.__version__.split(".")[1])
+
 # The front end knows these modules, and their members, by name.
 _KNOWN_MODULES = (
     *("builtins", "math", "cmath", "numpy", "numpy.linalg", "numpy.lib.stride_tricks"),

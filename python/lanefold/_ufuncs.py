@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import copyreg
-import inspect
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from . import CompileError, _native, kernel
+from ._annotations import signature_of
 from ._ufunc_loops import Function, make_chooser, make_inlined, make_loop
 
 DTypes = tuple[np.dtype[Any], ...]
@@ -96,7 +96,7 @@ class _OfKernel(Definition):
         self.identity = options.pop("identity", None)
         self.is_reorderable = self.identity is not None
         self.name, self.doc, self.layout = function.__name__, function.__doc__, layout
-        parameters = inspect.signature(function).parameters.values()
+        parameters = signature_of(function).parameters.values()
         arity = sum(p.default is p.empty for p in parameters)
         if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
             raise TypeError(f"{self.name}() must name each of its operands")

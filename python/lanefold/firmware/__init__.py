@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from .. import Kernel
+from .._annotations import signature_of
 from . import calls
 from .arguments import flattened, typed_arguments
 from .platforms import PLATFORMS, Platform, ToolError, run_tool
@@ -160,7 +161,7 @@ def run(
     arrays = [
         (name, *pair)
         for name, mine, other in zip(
-            inspect.signature(kernel.py_func).parameters, ours, theirs, strict=False
+            signature_of(kernel.py_func).parameters, ours, theirs, strict=False
         )
         for pair in zip(flattened(mine), flattened(other), strict=True)
     ]

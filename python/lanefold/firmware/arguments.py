@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from .._annotations import signature_of
 from .._export import annotation_of, type_text
 from .calls import type_of
 
@@ -70,7 +70,7 @@ def typed_arguments(
     function: Callable[..., Any], arguments: Sequence[Any]
 ) -> tuple[list[str], list[Any]]:
     """A signature, and the arguments as it says that they are."""
-    signature = inspect.signature(function)
+    signature = signature_of(function)
     signature.bind(*arguments)
     pairs = [
         typed(value, annotation_of(function, name), name)

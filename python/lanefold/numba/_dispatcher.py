@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .. import kernel
+from .._annotations import signature_of
 from .._native import Kernel
 from .._types import CompileError
 from . import _literals, _results, _texts, _threads, config, errors
@@ -136,7 +137,7 @@ class Dispatcher(Entry, Generic):
 
     @functools.cached_property
     def _parameters(self) -> inspect.Signature:
-        return inspect.signature(self.py_func, follow_wrapped=False)
+        return signature_of(self.py_func, follow_wrapped=False)
 
     def _in_order(self, args: tuple[Type, ...], kwargs: dict[str, Type]) -> dict[str, Type]:
         given = self._parameters.bind(*args, **kwargs).arguments

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from .._annotations import signature_of
 from . import _kinds as kinds
 from ._dispatcher import Dispatcher, Entry
 from ._loops import Loop, Loops, element_dtype
@@ -92,7 +92,7 @@ class GUFunc(Loops):
 
     def add(self, fty: object) -> Loop:
         given = as_signature(fty).args
-        if not len(given) == self.nargs == len(inspect.signature(self._function).parameters):
+        if not len(given) == self.nargs == len(signature_of(self._function).parameters):
             raise TypeError("the signature, the layout and the function differ in their arguments")
         # An operand is often a strided part of its array, whatever was declared.
         own = [

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from .._annotations import signature_of
 from . import _kinds as kinds
 from . import errors
 from ._dispatcher import Dispatcher, Entry
@@ -50,7 +50,7 @@ class DUFunc(Loops):
 
     def __init__(self, py_func: Any, options: Mapping[str, Any] | None = None) -> None:
         super().__init__(py_func, options or {})
-        self.nin = len(inspect.signature(self._function).parameters)
+        self.nin = len(signature_of(self._function).parameters)
 
     def __repr__(self) -> str:
         return f"<numba._DUFunc '{self._function.__name__}'>"

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import types
 import typing
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from .. import _support
+from .._annotations import signature_of
 from . import _freezing, _kinds, _lowlevel, errors
 from ._dispatcher import Dispatcher, compiled
 from ._generic import Description, Generic, out_of_scope
@@ -42,7 +42,7 @@ class Overloads(Generic):
         if key not in self._chosen:
             chooser, options, _ = self._choosers[number]
             try:
-                inspect.signature(chooser).bind(*args, **kwargs)
+                signature_of(chooser).bind(*args, **kwargs)
             except TypeError as error:
                 return str(error)
             try:

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "front/host_versions.h"
+
 namespace lanefold::python {
 namespace {
 
@@ -127,6 +129,11 @@ private:
 };
 
 }  // namespace
+
+void tell_host_versions() {
+    front::host_versions().python = PY_MINOR_VERSION;
+    front::host_versions().numpy = nb::cast<int>(support("NUMPY_MINOR"));
+}
 
 // The usual ways to store an attribute are told without calling Python.
 nb::object getter_of(PyObject* owner, PyObject* name) {

@@ -7,11 +7,14 @@
 
 namespace lanefold::python {
 
+void tell_host_versions();
+
 // As driver::compiling, for work that calls Python.
 template <class Work>
 auto compiling(const Work& work) {
     return driver::compiling([&] {
         const StackNotice notice;
+        tell_host_versions();
         return work();
     });
 }

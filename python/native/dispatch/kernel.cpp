@@ -355,6 +355,15 @@ void add_kernel_type(nb::module_& module) {
     static PyGetSetDef properties[] = {
         {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict},
         {"_versions", count_versions},
+#if PY_VERSION_HEX >= 0x030E0000  // which evaluates them late, so functools no longer copies them
+        {"__annotations__",
+         [](PyObject* self, void*) {
+             return PyObject_GetAttrString(as_kernel(self).function, "__annotations__");
+         },
+         [](PyObject* self, PyObject* value, void*) {
+             return PyObject_SetAttrString(as_kernel(self).function, "__annotations__", value);
+         }},
+#endif
         {}};
     static PyMethodDef methods[] = {
         {"explain", reinterpret_cast<PyCFunction>(slot(explain)), METH_FASTCALL | METH_KEYWORDS,

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from .complex_functions import exp_of_parts, log_of_parts
-from .intrinsics import _where, cast, is_fast
+from .intrinsics import _where, cast, is_fast, is_since_numpy_2_6, is_since_python_3_14
 
 
 def parts_product(a, b):
@@ -17,6 +17,27 @@ def parts_product(a, b):
 
 def parts_are_zero(z):
     return (z[0] == 0) & (z[1] == 0)
+
+
+def is_infinite(z):
+    return np.isinf(z[0]) | np.isinf(z[1])
+
+
+def is_finite(z):
+    return np.isfinite(z[0]) & np.isfinite(z[1])
+
+
+def direction(z):
+    """Of an infinite number, in ones and zeros."""
+    return tuple(float(np.copysign(float(np.isinf(x)), x)) for x in z)
+
+
+def scaled(z, factor):
+    return float(factor * z[0]), float(factor * z[1])
+
+
+def recovers_infinities():
+    return is_since_python_3_14() and not is_fast()
 
 
 def smiths_fraction(a, b):
@@ -41,31 +62,64 @@ def numpys_reciprocal(z):
     large, small = _where(is_flat, z[0], z[1]), _where(is_flat, z[1], z[0])
     ratio = small / large
     denominator = large + small * ratio
-    return _where(is_flat, 1, ratio) / denominator, -_where(is_flat, ratio, 1) / denominator
+    real = _where(is_flat, 1, ratio) / denominator
+    if is_since_numpy_2_6():
+        real = _where(parts_are_zero(z), math.inf, real)
+    return real, -_where(is_flat, ratio, 1) / denominator
 
 
 def pythons_quotient(a, b):
     if not is_fast() and parts_are_zero(b):
         raise ZeroDivisionError("complex division by zero")
     real, imag, denominator = smiths_fraction(a, b)
-    return real / denominator, imag / denominator
+    quotient = float(real / denominator), float(imag / denominator)
+    if recovers_infinities() and np.isnan(quotient[0]) & np.isnan(quotient[1]):
+        if is_infinite(a) & is_finite(b):
+            return scaled(parts_product(direction(a), (b[0], -b[1])), math.inf)
+        if is_infinite(b) & is_finite(a):
+            across, up = direction(b)
+            return scaled(parts_product(a, (across, -up)), 0.0)
+    return quotient
+
+
+def real_over_complex(a, b):
+    """Python 3.14's, which has no zero to stand for the imaginary part of `a`."""
+    if not is_fast() and parts_are_zero(b):
+        raise ZeroDivisionError("complex division by zero")
+    is_flat = abs(b[0]) >= abs(b[1])
+    large, small = (b[0], b[1]) if is_flat else (b[1], b[0])
+    ratio = float(np.divide(small, large))
+    parts = (a, -a * ratio) if is_flat else (a * ratio, -a)
+    quotient = tuple(float(np.divide(part, large + small * ratio)) for part in parts)
+    is_lost = np.isnan(quotient[0]) & np.isnan(quotient[1])
+    if recovers_infinities() and is_lost & np.isfinite(a) & is_infinite(b):
+        across, up = direction(b)
+        return scaled((a * across, -a * up), 0.0)
+    return quotient
+
+
+def pythons_product(a, b):
+    if recovers_infinities():
+        a, b = (np.float64(a[0]), np.float64(a[1])), (np.float64(b[0]), np.float64(b[1]))
+        return tuple(float(part) for part in product_with_infinities(a, b))
+    return parts_product(a, b)
 
 
 def pythons_abs(z):
     size = np.hypot(*z)
-    if not is_fast() and (size == math.inf) & np.isfinite(z[0]) & np.isfinite(z[1]):
+    if not is_fast() and (size == math.inf) & is_finite(z):
         raise OverflowError("absolute value too large")
     return float(size)
 
 
-def by_squaring(z, n, one):
+def by_squaring(z, n, one, product=parts_product):
     """z ** n for 0 <= n < 128."""
     result = one
     for bit in (1, 2, 4, 8, 16, 32, 64):
         if 1 < bit <= n:
-            z = parts_product(z, z)
+            z = product(z, z)
         if n & bit:
-            result = parts_product(result, z)
+            result = product(result, z)
     return result
 
 
@@ -97,14 +151,14 @@ def product_with_infinities(a, b):
     if not (np.isnan(product[0]) & np.isnan(product[1])):
         return product
 
-    def direction(z):
-        if np.isinf(z[0]) | np.isinf(z[1]):
+    def tamed(z):
+        if is_infinite(z):
             return tuple(np.copysign(real(np.isinf(x)), x) for x in z)
         return tuple(np.copysign(real(0), x) if np.isnan(x) else x for x in z)
 
     if not any(np.isinf(x) | np.isinf(y) | np.isinf(x * y) for x in a for y in b):
         return product
-    return tuple(part * math.inf for part in parts_product(direction(a), direction(b)))
+    return tuple(part * math.inf for part in parts_product(tamed(a), tamed(b)))
 
 
 def numpys_power(z, w):
@@ -134,14 +188,13 @@ def polar_power(z, w):
 def pythons_power(z, w):
     if is_whole_number(w, 100):
         n = int(cast(w[0], np.int32))
-        power = by_squaring(z, abs(n), (1.0, 0.0))
+        power = by_squaring(z, abs(n), (1.0, 0.0), pythons_product)
         if not is_fast() and n < 0 and parts_are_zero(power):
             raise ZeroDivisionError("0.0 to a negative or complex power")
         if n < 0:
-            real, imag, denominator = smiths_fraction((1.0, 0.0), power)
-            power = float(real / denominator), float(imag / denominator)
+            power = pythons_quotient((1.0, 0.0), power)
     else:
         power = polar_power(z, w)
-    if not is_fast() and np.isinf(power[0]) | np.isinf(power[1]):
+    if not is_fast() and is_infinite(power):
         raise OverflowError("complex exponentiation")
     return power

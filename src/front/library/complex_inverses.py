@@ -14,6 +14,7 @@ from .complex_functions import (
     sqrt_of_parts,
     tanh_of_parts,
 )
+from .intrinsics import is_since_python_3_14
 
 
 def is_huge(x, y):
@@ -85,7 +86,10 @@ def cmath_asinh(z, /):
 
 
 def cmath_acosh(z, /):
-    across, up = arccosh_of_parts(cmath_parts(z))
+    z = cmath_parts(z)
+    across, up = arccosh_of_parts(z)
+    if is_since_python_3_14() and (z[0] == 0) & np.isnan(z[1]):
+        return complex(across, math.pi / 2)
     return complex(across, across if np.isnan(across) else up)
 
 
@@ -118,6 +122,8 @@ def cmath_cosh(z, /):
 def cmath_tanh(z, /):
     z = cmath_parts(z)
     require_in_domain(np.isinf(z[1]) & np.isfinite(z[0]))
+    if is_since_python_3_14() and (z[0] == 0) & np.isnan(z[1]):
+        return complex(*z)
     across, up = tanh_of_parts((z[0], z[1] if np.isfinite(z[1]) else abs(z[1])))
     return complex(up if np.isnan(up) else across, up)
 

@@ -16,7 +16,9 @@ from .complex_arithmetic import (
     parts_product,
     pythons_abs,
     pythons_power,
+    pythons_product,
     pythons_quotient,
+    real_over_complex,
 )
 from .complex_functions import function_of_parts, sqrt_of_parts
 from .complex_slopes import smooth, smooth_power
@@ -28,6 +30,7 @@ from .intrinsics import (
     fold,
     is_complex,
     is_constant,
+    is_since_python_3_14,
     lazy_in,
     pair,
     refuse,
@@ -95,7 +98,9 @@ def builtins_complex(real=0.0, imag=None):
     if imag is None:
         return pair(*parts_of(real, None))
     if is_complex(real) or is_complex(imag):
-        return complex(real) + complex(imag) * 1j
+        across = float(real.real) - float(imag.imag) if is_complex(imag) else float(real.real)
+        up = float(imag.real) + float(real.imag) if is_complex(real) else float(imag.real)
+        return pair(across, up)
     return pair(float(real), float(imag))
 
 
@@ -201,8 +206,22 @@ def pythons_operator(name, a, b):
         return complex(
             *(pythons_quotient if name == "divide" else smooth_power(pythons_power))(a, b)
         )
-    result = part_by_part(name, a, b)
+    result = pythons_product(a, b) if name == "multiply" else part_by_part(name, a, b)
     return result[0] if len(result) == 1 else complex(*result)
+
+
+def mixed_operator(name, first, last):
+    """Since Python 3.14 a real operand has no imaginary part, not even a zero."""
+    z, x = (first, float(last)) if is_complex(first) else (last, float(first))
+    if name == "add":
+        return complex(z.real + x, z.imag)
+    if name == "multiply":
+        return complex(z.real * x, z.imag * x)
+    if name == "subtract":
+        return complex(z.real - x, z.imag) if is_complex(first) else complex(x - z.real, -z.imag)
+    if is_complex(first):
+        return complex(z.real / x, z.imag / x)
+    return complex(*real_over_complex(x, (z.real, z.imag)))
 
 
 def is_pythons_operation(name, operands):
@@ -219,6 +238,13 @@ def complex_ufunc(name, given, is_operator):
     if is_operator and is_pythons_operation(name, operands):
         if name in ("equal", "not_equal"):  # an int is compared exactly
             return (first.real == last.real and first.imag == last.imag) == (name == "equal")
+        is_mixed = is_complex(first) != is_complex(last)
+        if (
+            is_since_python_3_14()
+            and is_mixed
+            and name in ("add", "subtract", "multiply", "divide")
+        ):
+            return mixed_operator(name, first, last)
         return pythons_operator(name, parts_of(first, None), parts_of(last, None))
     dtype = np.float64 if name == "float_power" else part_dtype(complex_result_type(*operands))
     parts = tuple(parts_of(unwrapped(x), dtype) for x in operands)

@@ -133,6 +133,12 @@ def is_reproducible():
 def is_fast():
     """Whether the math mode lets Python's floats give inf and NaN where they would raise."""
 
+def is_since_python_3_14():
+    """Whether Python's complex numbers follow C's rules for real operands and infinities."""
+
+def is_since_numpy_2_6():
+    """Whether the reciprocal of a complex zero is infinite."""
+
 def has_slow_float64():
     """Whether the machine is a microcontroller, which has no lanes for it or no unit at all."""
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "front/host_versions.h"
 #include "front/lowering/builtins.h"
 #include "front/lowering/lowering.h"
 
@@ -386,6 +387,14 @@ constexpr Native core_table[] = {
     {".intrinsics.is_fast", 0, 0,
      [](Lowering& in, const Objects&) {
          return python(in.emitter.context.boolean(in.invocation().fast));
+     }},
+    {".intrinsics.is_since_python_3_14", 0, 0,
+     [](Lowering& in, const Objects&) {
+         return python(in.emitter.context.boolean(host_versions().python >= 14));
+     }},
+    {".intrinsics.is_since_numpy_2_6", 0, 0,
+     [](Lowering& in, const Objects&) {
+         return python(in.emitter.context.boolean(host_versions().numpy >= 6));
      }},
     {".intrinsics.has_slow_float64", 0, 0,
      [](Lowering& in, const Objects&) {

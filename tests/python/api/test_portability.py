@@ -4,7 +4,10 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
-LIBRARIES = r"(absl|dlpack|fmt|isl|llvm|llvm-c|nanobind|numpy|spirv.*|vulkan)/|(volk|utf8proc|immintrin|structmember)\."
+LIBRARIES = (
+    "(absl|dlpack|fmt|isl|llvm|llvm-c|nanobind|numpy|spirv.*|vulkan)/"
+    "|(immintrin|structmember|utf8proc|volk).h"
+)
 
 
 def test_no_other_folder_uses_the_system():

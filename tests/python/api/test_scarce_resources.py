@@ -72,7 +72,8 @@ def test_arrays_and_rare_code_on_the_smallest_stack(tmp_path):
         shift(theirs[1:], theirs[:-1])
         assert np.array_equal(ours, theirs)
 
-    threading.stack_size(32 << 10)
+    import sys
+    threading.stack_size((32 if sys.version_info < (3, 14) else 64) << 10)
     with ThreadPoolExecutor(1) as pool:
         pool.submit(work).result()
     """

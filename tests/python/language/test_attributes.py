@@ -1,7 +1,6 @@
 """Properties, other descriptors and `__getattr__`, against CPython."""
 
 import functools
-import itertools
 import types
 
 import lanefold as lf
@@ -38,7 +37,7 @@ class Body(metaclass=Meta):
         self.x, self.y = np.ones(4), np.zeros(4)
         self.table = {"gain": 0.5, "y": self.y}
         self._rate, self.__hidden, self.reads, self._made = 0.25, self.x, 0, None
-        self.numbers = itertools.count()
+        self.numbers = iter(range(10**9))
 
     @property
     def energy(self):

@@ -172,6 +172,22 @@ def test_pythons_operators():
     check(lambda a, b: cmath.log(a, b), (2j, 3), (2j, 1), (2j, 0), rtol=1e-15)
 
 
+@pytest.mark.parametrize("operator", "+-*/")
+def test_pythons_operators_with_a_real_operand(operator):
+    """Python 3.14 changed them, which shows in infinities and in the signs of zeros."""
+    numbers = grid(complex, [2, 1e200]).tolist()
+    reals = [0.0, -0.0, -3.0, 1e200, math.inf, math.nan, 0, -1]
+    function = define(f"def kernel(a, b): return a {operator} b")
+    assert_like_cpython(function, list(itertools.product(numbers, reals)))
+    assert_like_cpython(function, list(itertools.product(reals, numbers)))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_complex_number_from_two():
+    numbers = [*grid(complex, [2]).tolist()[::2], -0.0, math.inf]
+    assert_like_cpython(lambda a, b: complex(a, b), list(itertools.product(numbers, repeat=2)))
+
+
 def test_an_error_names_its_line_and_fast_math_raises_none():
     def kernel(z):
         return 1 / z, z**-2, cmath.log(z), cmath.exp(z + 1000)

@@ -120,6 +120,7 @@ def halve_and_read(body):
         lambda b: (b.x0, b.x0.sum()),
         lambda b: b.x0 if b.x0[0] > 0.7 else b.spare,
         lambda b: b.x0[int(b.x0[0]) :],
+        lambda b: b.x0[b.x0.view(np.uint8)[6] :],
     ],
 )
 def test_a_getter_that_reads_a_written_array_is_refused(read, monkeypatch):

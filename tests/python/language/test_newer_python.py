@@ -4,6 +4,7 @@ import pickle
 import sys
 
 import lanefold as lf
+import lanefold.numba as numba
 import numpy as np
 import pytest
 from child import run_parts
@@ -162,6 +163,27 @@ def test_a_kernel_is_pickled(source):
 def test_what_is_no_number_or_text_is_refused(source):
     with pytest.raises(lf.CompileError):
         lf.kernel(define(source))(A)
+
+
+@pytest.mark.parametrize("source", [since(14, "late", "def kernel(x: Missing): return x * x")])
+def test_annotations_are_not_evaluated_for_a_signature(source):
+    function = define(source, __name__=__name__)
+    assert lf.grad(function)(3.0) == 6
+    assert lf.vectorize(function)(A)[3] == numba.vectorize(function)(A)[3] == 9
+    assert numba.njit(function)(x=3) == 9
+
+
+def test_a_kernel_has_the_annotations_of_its_function():
+    assert lf.kernel(define("def kernel(x: int): pass")).__annotations__ == {"x": int}
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["-1 * z", "2.0 - z", "z * math.inf", "z / -2", "2 / z", "z / complex(math.inf, math.inf)"],
+)
+def test_complex_numbers_follow_this_pythons_rules(expression):
+    function = define(f"def kernel(z): return {expression}")
+    assert repr(lf.kernel(function)(4 + 0j)) == repr(function(4 + 0j))
 
 
 def test_python_can_be_called_from_the_compilers_own_stack(tmp_path):

@@ -25,6 +25,8 @@ def samples(kind):
 def differs_by_design(expression, arguments, want):
     """The differences that docs/numerics.md lists."""
     has_float = any(type(x) is float for x in arguments)
+    if expression == "+a" and type(want) is np.bool:  # refused, as by NumPy before 2.6
+        return True
     if type(want) is int and not -(2**63) <= want < 2**63:
         return True
     if isinstance(want, complex) or (isinstance(want, ZeroDivisionError) and has_float):

@@ -1,0 +1,17 @@
+// The releases of CPython and NumPy whose answers kernels give, where releases disagree.
+#pragma once
+
+#include <atomic>
+
+namespace lanefold::front {
+
+// The 11 of Python 3.11, and the 0 of NumPy 2.0. A process has one of each, and the Python package
+// sets these before it compiles. Without it they are the oldest that Lanefold runs on.
+struct HostVersions {
+    std::atomic<int> python = 11;
+    std::atomic<int> numpy = 0;
+};
+
+HostVersions& host_versions();
+
+}  // namespace lanefold::front
