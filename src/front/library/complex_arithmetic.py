@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from .complex_functions import exp_of_parts, log_of_parts
-from .intrinsics import _where, cast, is_fast, is_since_numpy_2_6, is_since_python_3_14
+from .intrinsics import _where, cast, is_fast, numpy_minor, python_minor
 
 
 def parts_product(a, b):
@@ -37,7 +37,7 @@ def scaled(z, factor):
 
 
 def recovers_infinities():
-    return is_since_python_3_14() and not is_fast()
+    return python_minor() >= 14 and not is_fast()
 
 
 def smiths_fraction(a, b):
@@ -63,14 +63,18 @@ def numpys_reciprocal(z):
     ratio = small / large
     denominator = large + small * ratio
     real = _where(is_flat, 1, ratio) / denominator
-    if is_since_numpy_2_6():
+    if numpy_minor() >= 6:
         real = _where(parts_are_zero(z), math.inf, real)
     return real, -_where(is_flat, ratio, 1) / denominator
 
 
-def pythons_quotient(a, b):
+def require_divisor(b):
     if not is_fast() and parts_are_zero(b):
         raise ZeroDivisionError("complex division by zero")
+
+
+def pythons_quotient(a, b):
+    require_divisor(b)
     real, imag, denominator = smiths_fraction(a, b)
     quotient = float(real / denominator), float(imag / denominator)
     if recovers_infinities() and np.isnan(quotient[0]) & np.isnan(quotient[1]):
@@ -84,8 +88,7 @@ def pythons_quotient(a, b):
 
 def real_over_complex(a, b):
     """Python 3.14's, which has no zero to stand for the imaginary part of `a`."""
-    if not is_fast() and parts_are_zero(b):
-        raise ZeroDivisionError("complex division by zero")
+    require_divisor(b)
     is_flat = abs(b[0]) >= abs(b[1])
     large, small = (b[0], b[1]) if is_flat else (b[1], b[0])
     ratio = float(np.divide(small, large))

@@ -14,7 +14,7 @@ from .complex_functions import (
     sqrt_of_parts,
     tanh_of_parts,
 )
-from .intrinsics import is_since_python_3_14
+from .intrinsics import python_minor
 
 
 def is_huge(x, y):
@@ -88,7 +88,7 @@ def cmath_asinh(z, /):
 def cmath_acosh(z, /):
     z = cmath_parts(z)
     across, up = arccosh_of_parts(z)
-    if is_since_python_3_14() and (z[0] == 0) & np.isnan(z[1]):
+    if python_minor() >= 14 and (z[0] == 0) & np.isnan(z[1]):
         return complex(across, math.pi / 2)
     return complex(across, across if np.isnan(across) else up)
 
@@ -122,7 +122,7 @@ def cmath_cosh(z, /):
 def cmath_tanh(z, /):
     z = cmath_parts(z)
     require_in_domain(np.isinf(z[1]) & np.isfinite(z[0]))
-    if is_since_python_3_14() and (z[0] == 0) & np.isnan(z[1]):
+    if python_minor() >= 14 and (z[0] == 0) & np.isnan(z[1]):
         return complex(*z)
     across, up = tanh_of_parts((z[0], z[1] if np.isfinite(z[1]) else abs(z[1])))
     return complex(up if np.isnan(up) else across, up)

@@ -19,6 +19,7 @@ from .complex_arithmetic import (
     pythons_product,
     pythons_quotient,
     real_over_complex,
+    require_divisor,
 )
 from .complex_functions import function_of_parts, sqrt_of_parts
 from .complex_slopes import smooth, smooth_power
@@ -30,9 +31,9 @@ from .intrinsics import (
     fold,
     is_complex,
     is_constant,
-    is_since_python_3_14,
     lazy_in,
     pair,
+    python_minor,
     refuse,
     ufunc_order,
     usual_axes,
@@ -220,6 +221,7 @@ def mixed_operator(name, first, last):
     if name == "subtract":
         return complex(z.real - x, z.imag) if is_complex(first) else complex(x - z.real, -z.imag)
     if is_complex(first):
+        require_divisor((x, 0.0))
         return complex(z.real / x, z.imag / x)
     return complex(*real_over_complex(x, (z.real, z.imag)))
 
@@ -239,11 +241,7 @@ def complex_ufunc(name, given, is_operator):
         if name in ("equal", "not_equal"):  # an int is compared exactly
             return (first.real == last.real and first.imag == last.imag) == (name == "equal")
         is_mixed = is_complex(first) != is_complex(last)
-        if (
-            is_since_python_3_14()
-            and is_mixed
-            and name in ("add", "subtract", "multiply", "divide")
-        ):
+        if python_minor() >= 14 and is_mixed and name in ("add", "subtract", "multiply", "divide"):
             return mixed_operator(name, first, last)
         return pythons_operator(name, parts_of(first, None), parts_of(last, None))
     dtype = np.float64 if name == "float_power" else part_dtype(complex_result_type(*operands))

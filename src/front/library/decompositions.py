@@ -6,7 +6,7 @@ import numpy as np
 
 from .complex_numbers import joined_dtype, part_dtype
 from .gufuncs import as_stack, for_gufunc, new_copy, run_lapack
-from .intrinsics import is_complex, record, refuse
+from .intrinsics import is_complex, numpy_minor, record, refuse
 from .linear_algebra import require_matrices, require_square, result_dtype, unstacked, working_dtype
 
 
@@ -23,8 +23,8 @@ def require_convergence(holds):
         raise np.linalg.LinAlgError("the decomposition did not converge")
 
 
-def general_eigen(a, name):
-    """NumPy's results are real if they can be."""
+def general_eigen(a, name, prefers_real=True):
+    """The results for a real matrix are real if they can be, as in NumPy before 2.5."""
     require_square(a)
     if not np.isfinite(a).all():
         raise np.linalg.LinAlgError("Array must not contain infs or NaNs")
@@ -33,18 +33,19 @@ def general_eigen(a, name):
     outputs += (np.empty(stack.shape, complex),) if name == "eig" else ()
     require_convergence(a.size == 0 or run_lapack(name, a.shape[-1:], (stack,), outputs))
     dtype = part_dtype(result_dtype(a))
-    if not is_complex(a) and np.all(outputs[0].imag == 0):
+    if prefers_real and not is_complex(a) and np.all(outputs[0].imag == 0):
         return tuple(unstacked(x.real, a, dtype) for x in outputs)
     return tuple(unstacked(x, a, joined_dtype(dtype)) for x in outputs)
 
 
 def numpy_linalg_eigvals(a):
-    return general_eigen(np.asarray(a), "eigvals")[0]
+    return general_eigen(np.asarray(a), "eigvals", numpy_minor() < 5)[0]
 
 
 def numpy_linalg_eig(a):
+    both = general_eigen(np.asarray(a), "eig", numpy_minor() < 5)
     # The last name tells the result's class from that of eigh.
-    return record(("eigenvalues", "eigenvectors", "<eig>"), general_eigen(np.asarray(a), "eig"))
+    return record(("eigenvalues", "eigenvectors", "<eig>"), both)
 
 
 def hermitian_eigen(a, triangle, names, with_vectors):

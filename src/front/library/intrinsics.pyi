@@ -133,11 +133,11 @@ def is_reproducible():
 def is_fast():
     """Whether the math mode lets Python's floats give inf and NaN where they would raise."""
 
-def is_since_python_3_14():
-    """Whether Python's complex numbers follow C's rules for real operands and infinities."""
+def python_minor():
+    """The 14 of Python 3.14, for where its answers differ from those of other releases."""
 
-def is_since_numpy_2_6():
-    """Whether the reciprocal of a complex zero is infinite."""
+def numpy_minor():
+    """Likewise the 6 of NumPy 2.6."""
 
 def has_slow_float64():
     """Whether the machine is a microcontroller, which has no lanes for it or no unit at all."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .decompositions import general_eigen
 from .intrinsics import class_name, derivative_order, index, new_record
 from .signals import vector
 
@@ -47,7 +48,7 @@ def numpy_roots(p):
         return zeros
     companion = np.eye(len(kept) - 1, k=-1, dtype=kept.dtype)
     companion[0] = -kept[1:] / kept[0]
-    roots = np.linalg.eigvals(companion)
+    roots = general_eigen(companion, "eigvals")[0]
     return np.concatenate((roots, zeros.astype(roots.dtype)))
 
 

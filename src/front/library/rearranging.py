@@ -14,6 +14,7 @@ from .intrinsics import (
     is_constant,
     is_generator,
     lazy_in,
+    numpy_minor,
     plain_order,
     refuse,
     stored_as,
@@ -137,6 +138,9 @@ def inserted_at_each(a, places, values, axis):
     if len(places) == 1:
         return inserted_at(a, index(places[0]), with_rank(np.array(values, a.dtype), a.ndim), axis)
     n = a.shape[axis]
+    if numpy_minor() >= 6 and len(places) > 0:
+        require_place(places.min(), n, axis)
+        require_place(places.max(), n, axis)
     targets = np.where(places < 0, places + n, places).astype(np.int64)
     targets[np.argsort(targets)] += np.arange(len(targets))
     is_old = np.ones(n + len(targets), bool)
@@ -147,10 +151,13 @@ def inserted_at_each(a, places, values, axis):
     return result
 
 
-def inserted_at(a, at, values, axis):
-    n = a.shape[axis]
+def require_place(at, n, axis):
     if not -n <= at <= n:
         raise IndexError(f"index {at} is out of bounds for axis {axis} with size {n}")
+
+
+def inserted_at(a, at, values, axis):
+    require_place(at, a.shape[axis], axis)
     new = np.broadcast_to(values, replaced(a.shape, axis, values.shape[axis]))
     parts = a[on_axis(axis, slice(at))], new, a[on_axis(axis, slice(at, None))]
     return concatenated(parts, axis, fortran_or_c(a))

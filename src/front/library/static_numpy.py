@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .decompositions import general_eigen
 from .intrinsics import case_by_case, is_complex, is_constant
 from .static_arrays import with_parts_of
 from .static_builtins import as_declared
@@ -170,11 +171,11 @@ def in_domain_of(given, values):
 
 
 def static_numpy_linalg_eigvals(a):
-    return case_by_case(in_domain_of, a, np.linalg.eigvals(a))
+    return case_by_case(in_domain_of, a, general_eigen(a, "eigvals")[0])
 
 
 def static_numpy_linalg_eig(a):
-    values, vectors = np.linalg.eig(a)
+    values, vectors = general_eigen(a, "eig")
     return case_by_case(in_domain_of, a, values), case_by_case(in_domain_of, a, vectors)
 
 

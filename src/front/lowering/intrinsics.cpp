@@ -388,13 +388,13 @@ constexpr Native core_table[] = {
      [](Lowering& in, const Objects&) {
          return python(in.emitter.context.boolean(in.invocation().fast));
      }},
-    {".intrinsics.is_since_python_3_14", 0, 0,
+    {".intrinsics.python_minor", 0, 0,
      [](Lowering& in, const Objects&) {
-         return python(in.emitter.context.boolean(host_versions().python >= 14));
+         return python(in.emitter.context.i64(host_versions().python));
      }},
-    {".intrinsics.is_since_numpy_2_6", 0, 0,
+    {".intrinsics.numpy_minor", 0, 0,
      [](Lowering& in, const Objects&) {
-         return python(in.emitter.context.boolean(host_versions().numpy >= 6));
+         return python(in.emitter.context.i64(host_versions().numpy));
      }},
     {".intrinsics.has_slow_float64", 0, 0,
      [](Lowering& in, const Objects&) {

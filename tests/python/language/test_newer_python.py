@@ -1,4 +1,4 @@
-"""What Python 3.12 to 3.14 have added or changed. `./dev wheel` runs this on each of them."""
+"""What newer releases of Python and NumPy have changed. `./dev wheel` runs this on each."""
 
 import pickle
 import sys
@@ -8,7 +8,7 @@ import lanefold.numba as numba
 import numpy as np
 import pytest
 from child import run_parts
-from oracle import check_program, define
+from oracle import check, check_program, define
 
 A = np.arange(5.0)
 
@@ -184,6 +184,18 @@ def test_a_kernel_has_the_annotations_of_its_function():
 def test_complex_numbers_follow_this_pythons_rules(expression):
     function = define(f"def kernel(z): return {expression}")
     assert repr(lf.kernel(function)(4 + 0j)) == repr(function(4 + 0j))
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "np.linalg.eigvals(np.diag(a)), np.roots(np.array([1.0, -3.0, 2.0]))",
+        "np.insert(a, [0, -7], 9)",
+        "np.reciprocal(a + 0j)",
+    ],
+)
+def test_numpys_answer_is_that_of_this_release(expression):
+    check(define(f"def kernel(a): return {expression}"), (A,), rtol=1e-12, targets=["cpu"])
 
 
 def test_python_can_be_called_from_the_compilers_own_stack(tmp_path):
