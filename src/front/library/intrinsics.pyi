@@ -133,6 +133,12 @@ def is_reproducible():
 def is_fast():
     """Whether the math mode lets Python's floats give inf and NaN where they would raise."""
 
+def python_minor():
+    """The 14 of Python 3.14, for where its answers differ from those of other releases."""
+
+def numpy_minor():
+    """Likewise the 6 of NumPy 2.6."""
+
 def has_slow_float64():
     """Whether the machine is a microcontroller, which has no lanes for it or no unit at all."""
 

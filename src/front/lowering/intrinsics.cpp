@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "front/host_versions.h"
 #include "front/lowering/builtins.h"
 #include "front/lowering/lowering.h"
 
@@ -386,6 +387,14 @@ constexpr Native core_table[] = {
     {".intrinsics.is_fast", 0, 0,
      [](Lowering& in, const Objects&) {
          return python(in.emitter.context.boolean(in.invocation().fast));
+     }},
+    {".intrinsics.python_minor", 0, 0,
+     [](Lowering& in, const Objects&) {
+         return python(in.emitter.context.i64(host_versions().python));
+     }},
+    {".intrinsics.numpy_minor", 0, 0,
+     [](Lowering& in, const Objects&) {
+         return python(in.emitter.context.i64(host_versions().numpy));
      }},
     {".intrinsics.has_slow_float64", 0, 0,
      [](Lowering& in, const Objects&) {
