@@ -11,6 +11,7 @@
 #include "driver/pipeline.h"
 #include "ir/text.h"
 #include "ir/verify.h"
+#include "ir/walk.h"
 #include "runtime/float_state.h"
 #include "runtime/library/routines.h"
 #include "runtime/stack.h"
@@ -103,11 +104,14 @@ Program::Program(ir::Kernel kernel, std::shared_ptr<const GpuEmitter> emitter,
     state_->settings.machine = emitter->machine();
     ir::verify(state_->given);
     state_->finish();
-    if (!emitter->passes_tensor_tests(state_->finished)) {
+    std::string objection;
+    walk(state_->finished.body, [&](const ir::Statement& it) {
+        if (it.is(ir::Kind::Multiply) && objection.empty()) objection = emitter->objection_to(it);
+    });
+    if (!objection.empty()) {
         state_->settings.machine.gpu.tensor_cores = target::TensorCores::None;
         state_->finish();
-        state_->finished.remarks.push_back(
-            {{}, "warning: this device's tensor cores failed a test, so products do without them"});
+        state_->finished.remarks.push_back({{}, objection + ", so products do without them"});
     }
     state_->gpu.emplace(state_->given, state_->finished, std::move(emitter));
 }

@@ -44,7 +44,7 @@ Values TileProduct::append(Builder& build, Value memory, std::array<Value, 2> fi
     for (const Tile& tile : tiles)
         add({std::ranges::find(elements, tile.element) - elements.begin(), tile.side,
              tile.runs_along_depth});
-    add({tiles[0].depth, block_rows, block_columns});
+    add({tiles[0].depth, block_rows, block_columns, plain_lanes});
     for (Value sum : sums) {
         multiply.operands.push_back(sum);
         multiply.results.push_back(build.context().variable(sum.type()));
@@ -69,10 +69,13 @@ std::optional<TileProduct> TileProduct::of(const Statement& multiply) {
         is_sound &= given >= 16 && std::has_single_bit<unsigned>(given);
         return given;
     };
+    const int lanes = number(9, 64);
+    is_sound &= lanes == 0 || (lanes >= 8 && std::has_single_bit<unsigned>(lanes));
     const auto tile = [&](size_t k) {
-        return Tile{elements[number(k, 3)], size(k + 1), size(6), number(k + 2, 1) == 1};
+        return Tile{elements[number(k, 3)], size(k + 1), size(6), number(k + 2, 1) == 1,
+                    lanes != 0};
     };
-    const TileProduct form{{tile(0), tile(3)}, size(7), size(8)};
+    const TileProduct form{{tile(0), tile(3)}, size(7), size(8), lanes};
     const auto& [a, b] = form.tiles;
     const auto is_sum = [&](Value value) { return value.type() == form.sum_type(); };
     is_sound = is_sound && is_valid(a) && is_valid(b) && form.block_rows <= a.side &&

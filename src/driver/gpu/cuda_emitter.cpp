@@ -54,13 +54,11 @@ public:
                         launch.parameters().size(), max_parameters));
     }
 
-    bool passes_tensor_tests(const ir::Kernel& kernel) const override {
-        bool passes = true;
-        walk(kernel.body, [&](const ir::Statement& statement) {
-            if (passes && device_ != nullptr && statement.is(ir::Kind::Multiply))
-                passes = multiplies_rightly(*device_, *this, *ir::TileProduct::of(statement));
-        });
-        return passes;
+    std::string objection_to(const ir::Statement& multiply) const override {
+        if (device_ == nullptr ||
+            multiplies_rightly(*device_, *this, *ir::TileProduct::of(multiply)))
+            return {};
+        return "warning: this device's tensor cores failed a test";
     }
 
     std::string code(const ir::Statement& launch, const std::string& name) const override {

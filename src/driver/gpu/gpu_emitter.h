@@ -21,8 +21,8 @@ public:
 
     // Throws runtime::DeviceError, naming what the launch needs and the device lacks.
     virtual void require_features(const ir::Statement& /*launch*/) const {}
-    // Whether the device, if there is one, gets every Multiply in the kernel right.
-    virtual bool passes_tensor_tests(const ir::Kernel& /*kernel*/) const { return true; }
+    // Why the device, if there is one, cannot be trusted with a Multiply, or an empty string.
+    virtual std::string objection_to(const ir::Statement& multiply) const = 0;
     // What Device::load takes.
     virtual std::string code(const ir::Statement& launch, const std::string& name) const = 0;
     // For `explain`.

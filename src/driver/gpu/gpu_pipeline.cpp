@@ -38,6 +38,7 @@ constexpr Pass gpu_passes[] = {
     simplify,
     {"narrow", simplify::narrow},
     {"unorder-checks", schedule::unorder_checks},
+    {"sink-scratch", gpu::sink_scratch},
     planning<schedule::shape_for_gpu>("shape"),
     {"promote", schedule::promote},
     {"carry-loads", schedule::carry_loads},

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "driver/gpu/gpu_emitter.h"
+#include "driver/gpu/tensor_probe.h"
 #include "driver/gpu/vulkan_probe.h"
 #include "ir/walk.h"
 #include "runtime/vulkan/device.h"
@@ -35,6 +36,35 @@ Description describe_any_device() {
     return any;
 }
 
+// The shapes that divide the blocks and tiles of the plan, largest first.
+std::vector<spirv::MatrixShape> fitting_matrices(const vulkan::Features& offered,
+                                                 const target::Gpu& gpu) {
+    constexpr int shared_bytes_of_the_plan = 28 << 10;
+    if (gpu.subgroup_size < 8 || gpu.subgroup_size > 64 || gpu.threads < 256 ||
+        gpu.shared_bytes < shared_bytes_of_the_plan)
+        return {};
+    const auto scalar = [](vulkan::Features::Element element) {
+        using enum vulkan::Features::Element;
+        return element == Float16 ? ir::Scalar::F16
+               : element == Int8  ? ir::Scalar::I8
+                                  : ir::Scalar::U8;
+    };
+    const auto is_within = [](int size, int most) {
+        return size >= 8 && size <= most && std::has_single_bit<unsigned>(size);
+    };
+    std::vector<spirv::MatrixShape> shapes;
+    for (const vulkan::Features::Matrices& it : offered.matrices) {
+        if (is_within(it.rows, std::min(16, gpu.subgroup_size)) && is_within(it.columns, 16) &&
+            is_within(it.depth, 32))
+            shapes.push_back(
+                {{scalar(it.a), scalar(it.b)}, it.rows, it.columns, it.depth, it.has_signed_sums});
+    }
+    std::ranges::stable_sort(shapes, std::greater(), [](const spirv::MatrixShape& it) {
+        return it.rows * it.columns * it.depth;
+    });
+    return shapes;
+}
+
 Description describe(runtime::Device& device) {
     const runtime::Capabilities& capabilities = device.capabilities();
     const vulkan::Features& offered = vulkan::features_of(device);
@@ -51,10 +81,12 @@ Description describe(runtime::Device& device) {
                             controls(offered.float64_controls),
                             offered.is_cpu};
     description.features.pushed_words = offered.pushed_words;
+    description.features.float16 = controls(offered.float16_controls);
     target::Machine& machine = description.machine;
     machine.name = capabilities.name;
     machine.has_fma = !vulkan::is_hidden("fma");
     machine.has_float64 = offered.float64;
+    machine.has_half_conversions = offered.float16;
     machine.gpu.threads =
         std::min(256, static_cast<int>(std::bit_floor<unsigned>(capabilities.max_group_size)));
     machine.gpu.subgroup_size = capabilities.subgroup_size;
@@ -64,6 +96,9 @@ Description describe(runtime::Device& device) {
     machine.gpu.has_int64_atomics = offered.int64_atomics;
     machine.gpu.has_exact_division = !vulkan::is_hidden("exactDivision");
     probe_vulkan(device, description.features, machine);
+    description.features.matrices = fitting_matrices(offered, machine.gpu);
+    if (!description.features.matrices.empty())
+        machine.gpu.tensor_cores = target::TensorCores::Warp;
     return description;
 }
 
@@ -84,9 +119,20 @@ bool uses_type(const ir::Statement& launch, ir::Scalar type) {
 
 class VulkanEmitter final : public GpuEmitter {
 public:
-    explicit VulkanEmitter(Description description) : description_(std::move(description)) {}
+    explicit VulkanEmitter(runtime::Device* device)
+        : device_(device),
+          description_(device != nullptr ? description_of(*device) : describe_any_device()) {}
 
     target::Machine machine() const override { return description_.machine; }
+
+    std::string objection_to(const ir::Statement& multiply) const override {
+        const ir::TileProduct form = ir::TileProduct::of(multiply).value();
+        if (description_.features.shape_for(form.tiles[0].element, form.tiles[1].element) ==
+            nullptr)
+            return "this device's cooperative matrices lack a type that the kernel needs";
+        if (multiplies_rightly(*device_, *this, form)) return {};
+        return "warning: this device's cooperative matrices failed a test";
+    }
 
     std::string code(const ir::Statement& launch, const std::string& name) const override {
         const spirv::Entry entry{&launch, name};
@@ -112,18 +158,19 @@ public:
 
     std::string text(std::string_view, const ir::Statement& launch,
                      const std::string& name) const override {
-        return spirv::disassemble(code(launch, name));
+        const spirv::Entry entry{&launch, name};
+        return spirv::disassemble({&entry, 1}, description_.features);
     }
 
 private:
+    runtime::Device* device_;
     Description description_;
 };
 
 }  // namespace
 
 std::unique_ptr<GpuEmitter> vulkan_emitter(runtime::Device* device) {
-    return std::make_unique<VulkanEmitter>(device != nullptr ? description_of(*device)
-                                                             : describe_any_device());
+    return std::make_unique<VulkanEmitter>(device);
 }
 
 }  // namespace lanefold::driver

@@ -170,6 +170,49 @@ void probe_arithmetic(Prober& prober, Scalar type, const runtime::Device& device
     }
 }
 
+// Every 16th float16 and its neighbourhood: the tie above it, a float32 on either side of that, and
+// a product that only its own rounding makes a tie.
+bool converts_halves_rightly(Prober& prober, int threads) {
+    const auto apply = [](Op op, uint64_t bits) {
+        const bool widens = op == Op::FromHalf;
+        return evaluate(op, widens ? Scalar::F32 : Scalar::U16, widens ? Scalar::U16 : Scalar::F32,
+                        {&bits, 1});
+    };
+    Prober::Rows rows;
+    for (uint64_t k = 0; k < samples; ++k) {
+        const uint64_t half = 16 * k + k % 64 * 15 / 63;
+        const double low = decode_float(Scalar::F32, apply(Op::FromHalf, half));
+        const double high = decode_float(Scalar::F32, apply(Op::FromHalf, (half + 1) & 0xFFFF));
+        const double middle = std::isinf(high) ? std::copysign(65520, low) : (low + high) / 2;
+        const uint64_t tie = encode_float(Scalar::F32, middle);
+        rows.push_back({half, tie - 1, tie, tie + 1, encode_float(Scalar::F32, middle / 3)});
+    }
+    const auto answers = prober.ask(rows, threads, [](Builder&, const Prober::Thread& thread) {
+        const Value half = cast(Scalar::U16, thread.row[0]);
+        Values results{bitcast(Scalar::U32, make(Op::FromHalf, Scalar::F32, {&half, 1}))};
+        for (size_t k = 1; k < thread.row.size(); ++k) {
+            Value single = bitcast(Scalar::F32, cast(Scalar::U32, thread.row[k]));
+            if (k + 1 == thread.row.size()) single = single * 3.0;
+            results.push_back(make(Op::ToHalf, Scalar::U16, {&single, 1}));
+        }
+        return results;
+    });
+    const auto are_same = [](uint64_t a, uint64_t b) {
+        return a == b || (std::isnan(decode_float(Scalar::F32, a)) &&
+                          std::isnan(decode_float(Scalar::F32, b)));
+    };
+    for (size_t k = 0; k < rows.size(); ++k) {
+        rows[k].back() = encode_float(Scalar::F32, 3 * decode_float(Scalar::F32, rows[k].back()));
+        if (!are_same(answers[k][0], apply(Op::FromHalf, rows[k][0]))) return false;
+        for (size_t n = 1; n < rows[k].size(); ++n) {
+            if (!are_same(apply(Op::FromHalf, answers[k][n]),
+                          apply(Op::FromHalf, apply(Op::ToHalf, rows[k][n]))))
+                return false;
+        }
+    }
+    return true;
+}
+
 }  // namespace
 
 void probe_vulkan(runtime::Device& device, target::spirv::Features& features,
@@ -180,6 +223,8 @@ void probe_vulkan(runtime::Device& device, target::spirv::Features& features,
         machine.gpu.subgroup_size = 1;
     probe_arithmetic(prober, Scalar::F32, device, machine);
     if (machine.has_float64) probe_arithmetic(prober, Scalar::F64, device, machine);
+    machine.has_half_conversions =
+        machine.has_half_conversions && converts_halves_rightly(prober, machine.gpu.threads);
     if (!machine.gpu.keeps_subnormals) return;
     features.float32_atomic_add =
         features.float32_atomic_add && atomic_sums_keep_subnormals(prober, Scalar::F32);

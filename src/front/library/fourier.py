@@ -106,13 +106,13 @@ def by_butterflies(name, a, n, axis, scale, real):
 
 
 def is_short(name, n):
-    """A constant length of small factors. On a GPU, `by_butterflies` has all rows in each launch.
+    """A constant length of small factors. On a GPU, a line must fit shared memory.
 
-    Only that has the same bits on every target, and however the length is given.
+    Only `by_butterflies` has the same bits on every target, and however the length is given.
     """
-    if not is_constant(n) or is_on_gpu() or wants_small_code() or is_reproducible():
+    if not is_constant(n) or wants_small_code() or is_reproducible():
         return False
-    if n > (LONGEST_BESIDE_NUMPY if may_borrow() else LONGEST_WITH_TABLES):
+    if n > (LONGEST_BESIDE_NUMPY if may_borrow() or is_on_gpu() else LONGEST_WITH_TABLES):
         return False
     return (
         has_small_factors(n)

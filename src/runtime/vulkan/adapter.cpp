@@ -8,6 +8,8 @@
 #include <map>
 #include <utility>
 
+#include "runtime/vulkan/matrices.h"
+
 namespace lanefold::runtime::vulkan {
 namespace {
 
@@ -21,6 +23,7 @@ struct FeatureChain {
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT};
     VkPhysicalDeviceSubgroupSizeControlFeaturesEXT subgroups{
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES_EXT};
+    CooperativeMatrixFeatures matrices;
     std::vector<const char*> extensions;
 
     FeatureChain() = default;
@@ -82,12 +85,14 @@ std::string read_features(Adapter& adapter) {
         chain.add(chain.atomics, "");
     if (has_extension(adapter.handle, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME))
         chain.add(chain.subgroups, "");
+    if (has_extension(adapter.handle, cooperative_matrix_extension)) chain.add(chain.matrices, "");
     vkGetPhysicalDeviceFeatures2(adapter.handle, &chain.core);
     const auto has = [](VkBool32 offered, std::string_view name) {
         return offered != VK_FALSE && !is_hidden(name);
     };
     Features& features = adapter.features;
     features.float64 = has(chain.core.features.shaderFloat64, "shaderFloat64");
+    features.float16 = features.float16 && has(chain.v12.shaderFloat16, "shaderFloat16");
     features.storage8 = has(chain.v12.storageBuffer8BitAccess, "storageBuffer8BitAccess");
     features.storage16 = has(chain.v11.storageBuffer16BitAccess, "storageBuffer16BitAccess");
     features.int64_atomics = has(chain.v12.shaderBufferInt64Atomics, "shaderBufferInt64Atomics");
@@ -98,6 +103,14 @@ std::string read_features(Adapter& adapter) {
     // Without it a driver may leave lanes idle, in some shaders and not in others.
     if (!has(chain.subgroups.computeFullSubgroups, "computeFullSubgroups"))
         adapter.capabilities.subgroup_size = 1;
+    if (has(chain.matrices.cooperativeMatrix, "cooperativeMatrix") &&
+        has(chain.v12.vulkanMemoryModelDeviceScope, "vulkanMemoryModelDeviceScope")) {
+        features.int8 = has(chain.v12.shaderInt8, "shaderInt8");
+        features.matrices = matrices_of(adapter.handle);
+        std::erase_if(features.matrices, [&](const Features::Matrices& it) {
+            return !(it.a == Features::Element::Float16 ? features.float16 : features.int8);
+        });
+    }
     if (!has(chain.v12.bufferDeviceAddress, "bufferDeviceAddress")) return "bufferDeviceAddress";
     return has(chain.core.features.shaderInt64, "shaderInt64") ? "" : "shaderInt64";
 }
@@ -215,13 +228,26 @@ void read_float_controls(const VkPhysicalDeviceVulkan12Properties& offered, Feat
     auto& wide = features.float64_controls = {offered.shaderSignedZeroInfNanPreserveFloat64 != 0,
                                               offered.shaderRoundingModeRTEFloat64 != 0,
                                               offered.shaderDenormPreserveFloat64 != 0};
-    // A module computes in no 16-bit floats, so a tie between those and float64 binds nothing.
     constexpr auto tied = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
     if (offered.roundingModeIndependence == tied)
         narrow.rounds_to_even = wide.rounds_to_even = narrow.rounds_to_even && wide.rounds_to_even;
     if (offered.denormBehaviorIndependence == tied)
         narrow.keeps_subnormals = wide.keeps_subnormals =
             narrow.keeps_subnormals && wide.keeps_subnormals;
+
+    // Where float16 is tied to float64 and cannot follow it, modules do without that type.
+    features.float16 = true;
+    const auto half_mode = [&](VkBool32 is_offered, auto independence, bool of_wide) {
+        const bool is_free = independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+        features.float16 &= is_free || is_offered != 0 || !of_wide;
+        return is_offered != 0 && (is_free || of_wide);
+    };
+    features.float16_controls = {
+        offered.shaderSignedZeroInfNanPreserveFloat16 != 0,
+        half_mode(offered.shaderRoundingModeRTEFloat16, offered.roundingModeIndependence,
+                  wide.rounds_to_even),
+        half_mode(offered.shaderDenormPreserveFloat16, offered.denormBehaviorIndependence,
+                  wide.keeps_subnormals)};
 }
 
 int Adapter::memory_type(uint32_t allowed, VkMemoryPropertyFlags wanted) const {
@@ -241,6 +267,13 @@ VkDevice Adapter::create_device() const {
     chain.v12.storageBuffer8BitAccess = features.storage8;
     chain.v12.shaderBufferInt64Atomics = features.int64_atomics;
     chain.v12.bufferDeviceAddress = VK_TRUE;
+    chain.v12.shaderFloat16 = features.float16;
+    chain.v12.shaderInt8 = features.int8;
+    if (!features.matrices.empty()) {
+        chain.v12.vulkanMemoryModel = chain.v12.vulkanMemoryModelDeviceScope = VK_TRUE;
+        chain.matrices.cooperativeMatrix = VK_TRUE;
+        chain.add(chain.matrices, cooperative_matrix_extension);
+    }
     chain.atomics.shaderBufferFloat32AtomicAdd = features.float32_atomic_add;
     chain.atomics.shaderBufferFloat64AtomicAdd = features.float64_atomic_add;
     chain.subgroups.computeFullSubgroups = VK_TRUE;

@@ -22,9 +22,22 @@ struct Features {
         bool keeps_subnormals = false;
     };
 
+    enum class Element : uint8_t { Float16, Int8, UInt8 };
+    // A product of cooperative matrices, with sums of 32 bits.
+    struct Matrices {
+        Element a;
+        Element b;
+        int rows;
+        int columns;
+        int depth;
+        bool has_signed_sums;
+    };
+
     bool is_cpu = false;
     bool is_nvidia = false;
     bool float64 = false;
+    bool float16 = false;
+    bool int8 = false;
     bool storage8 = false;
     bool storage16 = false;
     bool int64_atomics = false;
@@ -35,6 +48,8 @@ struct Features {
     size_t pushed_words = 15;
     FloatControls float32_controls;
     FloatControls float64_controls;
+    FloatControls float16_controls;
+    std::vector<Matrices> matrices;
 };
 
 // Discrete GPUs first, and CPUs last. Both throw DeviceError.

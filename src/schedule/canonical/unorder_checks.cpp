@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "analysis/raising.h"
+#include "schedule/canonical/value_checks.h"
 #include "schedule/passes.h"
 #include "schedule/replay.h"
 #include "schedule/rewrite.h"
@@ -146,10 +147,7 @@ Values build_attempt(Builder& build, const Statement& nest, Block replay) {
 std::optional<Values> unorder(Statement& nest, analysis::Facts& /*facts*/, Builder& build) {
     if (!has_ordered_effects(nest)) return build.append(std::move(nest)).results;
     ValueChecks is_value_check(nest);
-    bool has_only_those = nest.marks == Marks{};
-    walk(nest.body(), [&](const Statement& statement) {
-        has_only_those &= !statement.is(Kind::Check) || is_value_check(statement);
-    });
+    const bool has_only_those = nest.marks == Marks{} && has_only_value_checks(nest);
     gather_checks(nest.body(), is_value_check);
     std::optional<Replay> replay = has_only_those ? replay_for(nest) : std::nullopt;
     if (!replay) return build.append(std::move(nest)).results;
@@ -159,6 +157,15 @@ std::optional<Values> unorder(Statement& nest, analysis::Facts& /*facts*/, Build
 }
 
 }  // namespace
+
+bool has_only_value_checks(const Statement& nest) {
+    ValueChecks is_value_check(nest);
+    bool has_only_those = true;
+    walk(nest.body(), [&](const Statement& statement) {
+        has_only_those &= !statement.is(Kind::Check) || is_value_check(statement);
+    });
+    return has_only_those;
+}
 
 void unorder_checks(Kernel& kernel, const target::Settings&) {
     rewrite_loops(kernel, Order::OuterFirst, unorder);

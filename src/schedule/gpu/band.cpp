@@ -197,6 +197,23 @@ bool holds_a_band(const Block& block, const target::Settings& settings) {
     return found;
 }
 
+Band levels_of(const Statement& nest, size_t count) {
+    Band band{&nest};
+    while (band.size() < count) band.push_back(&band.back()->body().statements.back());
+    return band;
+}
+
+Block& innermost_body(Statement& nest, size_t levels) {
+    return levels == 1 ? nest.body() : innermost_body(nest.body().statements.back(), levels - 1);
+}
+
+bool is_overwritten(const Band& band, const Statement& load) {
+    bool found = false;
+    walk(band[0]->body(),
+         [&](const Statement& other) { found |= other.is_access() && may_conflict(load, other); });
+    return found;
+}
+
 std::vector<const Statement*> statements_of(const Band& band) {
     std::vector<const Statement*> statements;
     for (const Statement* loop : band) {

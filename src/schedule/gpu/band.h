@@ -19,6 +19,13 @@ using Band = std::vector<const ir::Statement*>;
 Band band_at(const ir::Statement& statement, const target::Settings& settings);
 bool holds_a_band(const ir::Block& block, const target::Settings& settings);
 
+// The first levels of a nest that is known to be such a band.
+Band levels_of(const ir::Statement& nest, size_t count);
+ir::Block& innermost_body(ir::Statement& nest, size_t levels);
+
+// Whether a store of the band may touch what the load reads.
+bool is_overwritten(const Band& band, const ir::Statement& load);
+
 // What one iteration of a band runs: the statements between its loops, and the innermost body.
 std::vector<const ir::Statement*> statements_of(const Band& band);
 ir::Values trips_of_each(const Band& band);

@@ -5,7 +5,6 @@
 
 #include "ir/tile_product.h"
 #include "schedule/gpu/grid.h"
-#include "schedule/gpu/independence.h"
 #include "schedule/gpu/runs.h"
 #include "schedule/rewrite.h"
 
@@ -24,11 +23,6 @@ bool keeps(Type type, int bits, bool is_signed, Type sum) {
             (type.is_signed() && type.bits() > bits));
 }
 
-struct Widened {
-    Value narrow;
-    Scalar element;
-};
-
 std::optional<Widened> as_widened(Value value, Type sum) {
     if (value.is(Op::FromHalf)) return Widened{value[0], Scalar::F16};
     if (value.is(Op::Bitcast) && value.type() == Scalar::F32) {
@@ -46,29 +40,6 @@ std::optional<Widened> as_widened(Value value, Type sum) {
         if (!keeps(value.type(), 8, narrow.type().is_signed(), sum)) return std::nullopt;
     }
     return Widened{narrow, narrow.type().scalar};
-}
-
-// The two factors, if an iteration only adds their exact product.
-std::optional<std::array<Widened, 2>> factors_in(const Statement& loop) {
-    const Value before = loop.accumulators()[0];
-    const Value after = loop.body().yields[0];
-    const Type sum = before.type();
-    Value term;
-    if (after.is(Op::Fma) && after[2].is(before)) term = after;
-    if (after.is(Op::Add) && (after[0].is(before) || after[1].is(before)))
-        term = after[after[0].is(before) ? 1 : 0];
-    if (!term || (sum.is_float() && sum != Scalar::F32)) return std::nullopt;
-    std::vector<Type> passed{term.type()};
-    while (term.is(Op::Cast) && sum.is_integer()) passed.push_back((term = term[0]).type());
-    if (!term.is(Op::Mul) && !term.is(after)) return std::nullopt;
-    const std::optional<Widened> a = as_widened(term[0], sum);
-    const std::optional<Widened> b = as_widened(term[1], sum);
-    if (!a || !b || (sum.is_float() && a->element != b->element)) return std::nullopt;
-    const bool is_signed = a->element == Scalar::I8 || b->element == Scalar::I8;
-    if (sum.is_integer() &&
-        !std::ranges::all_of(passed, [&](Type type) { return keeps(type, 16, is_signed, sum); }))
-        return std::nullopt;
-    return std::array{*a, *b};
 }
 
 std::optional<Factor> factor_of(const Site& site, const Product& product, int which,
@@ -92,10 +63,8 @@ std::optional<Factor> factor_of(const Site& site, const Product& product, int wh
                   .depth = trips_of(*product.loop)};
     for (const Statement* loop : band) factor.strides.push_back(stride_along(*loop));
     factor.side_stride = std::exchange(factor.strides[product.side(which).level], context.i64(0));
-    walk(band[0]->body(), [&](const Statement& other) {
-        is_affine &= !other.is_access() || !may_conflict(load, other);
-    });
-    if (!is_affine || !std::ranges::all_of(place.bytes.atoms(), is_given) ||
+    if (!is_affine || is_overwritten(band, load) ||
+        !std::ranges::all_of(place.bytes.atoms(), is_given) ||
         factor.strides[product.side(1 - which).level].as_integer() != 0)
         return std::nullopt;
     factor.address = offset(place.root, place.bytes.to_value(context));
@@ -146,18 +115,53 @@ Values pack(const Site& site, const Band& band, const Factor& factor) {
 
 }  // namespace
 
+std::optional<std::array<Widened, 2>> factors_in(const Statement& loop) {
+    const Value before = loop.accumulators()[0];
+    const Value after = loop.body().yields[0];
+    const Type sum = before.type();
+    Value term;
+    if (after.is(Op::Fma) && after[2].is(before)) term = after;
+    if (after.is(Op::Add) && (after[0].is(before) || after[1].is(before)))
+        term = after[after[0].is(before) ? 1 : 0];
+    if (!term || (sum.is_float() && sum != Scalar::F32)) return std::nullopt;
+    std::vector<Type> passed{term.type()};
+    while (term.is(Op::Cast) && sum.is_integer()) passed.push_back((term = term[0]).type());
+    if (!term.is(Op::Mul) && !term.is(after)) return std::nullopt;
+    const std::optional<Widened> a = as_widened(term[0], sum);
+    const std::optional<Widened> b = as_widened(term[1], sum);
+    if (!a || !b || (sum.is_float() && a->element != b->element)) return std::nullopt;
+    const bool is_signed = a->element == Scalar::I8 || b->element == Scalar::I8;
+    if (sum.is_integer() &&
+        !std::ranges::all_of(passed, [&](Type type) { return keeps(type, 16, is_signed, sum); }))
+        return std::nullopt;
+    return std::array{*a, *b};
+}
+
+const Statement* sole_product_loop(const std::vector<const Statement*>& statements) {
+    const Statement* loop = nullptr;
+    for (const Statement* statement : statements) {
+        if (!statement->is_access() && std::exchange(loop, statement) != nullptr) return nullptr;
+    }
+    const bool suits = loop != nullptr && loop->is(Kind::For) && loop->step().as_integer() == 1 &&
+                       loop->results.size() == 1 && is_straight(*loop) &&
+                       loop->body().statements.size() == 2;
+    return suits ? loop : nullptr;
+}
+
+bool may_use_tensor_cores(const Site& site, const Statement& columns) {
+    const Statement* loop = sole_product_loop(statements_of({&columns}));
+    return site.gpu().tensor_cores != target::TensorCores::None && loop != nullptr &&
+           factors_in(*loop) &&
+           (site.settings.math != target::MathMode::Reproducible ||
+            !loop->results[0].type().is_float());
+}
+
 std::optional<Product> find_product(const Site& site, const Band& band) {
     const std::optional<Tiling> tiling = find_tiling(site.build.context(), band);
     if (!tiling || tiling->is_triangle) return std::nullopt;
-    Product product{*tiling, nullptr};
-    for (const Statement* statement : statements_of(band)) {
-        if (!statement->is_access() && std::exchange(product.loop, statement) != nullptr)
-            return std::nullopt;
-    }
+    Product product{*tiling, sole_product_loop(statements_of(band))};
+    if (product.loop == nullptr) return std::nullopt;
     const Statement& loop = *product.loop;
-    if (loop.step().as_integer() != 1 || loop.results.size() != 1 || !is_straight(loop) ||
-        loop.body().statements.size() != 2)
-        return std::nullopt;
     const std::optional<std::array<Widened, 2>> widened = factors_in(loop);
     if (!widened) return std::nullopt;
     std::array<bool, 2> found{};

@@ -6,6 +6,18 @@
 
 namespace lanefold::schedule::gpu {
 
+struct Widened {
+    ir::Value narrow;
+    ir::Scalar element;
+};
+
+// The only one of the statements that is no access, if it is a loop of two and one accumulator.
+const ir::Statement* sole_product_loop(const std::vector<const ir::Statement*>& statements);
+// The two factors, if an iteration of such a loop only adds their exact product.
+std::optional<std::array<Widened, 2>> factors_in(const ir::Statement& loop);
+// Whether the device and the math mode allow them for the sums in a loop over columns.
+bool may_use_tensor_cores(const Site& site, const ir::Statement& columns);
+
 // Where a factor lies. All of it is known to the host, and all distances are in bytes.
 struct Factor {
     ir::Scalar element;  // F16, BF16, I8 or U8

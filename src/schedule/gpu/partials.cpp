@@ -125,7 +125,7 @@ Tree::Tree(Builder& build, const target::Gpu& gpu, Value thread, Value width)
 // Runs of `done` threads agree already, and the lanes of a subgroup hold `fan` such runs' pieces.
 Values Tree::across_subgroup(const Partials& partials, Values piece, int done, int fan) {
     Context& context = build_.context();
-    for (int mask = 1; mask < fan; mask *= 2) {
+    for (int mask = 1; mask < fan && !(done * mask < width_).is_false(); mask *= 2) {
         Values words = to_words(piece);
         for (Value& word : words) {
             word = build_

@@ -7,6 +7,9 @@
 
 namespace lanefold::schedule::gpu {
 
+// Gives each iteration of a loop its own copy of an array that it fills before it reads it.
+void sink_scratch(ir::Kernel& kernel, const target::Settings& settings);
+
 // Makes one nest of neighbours that would each be a launch over the same range.
 void fuse_launches(ir::Kernel& kernel, const target::Settings& settings);
 

@@ -218,6 +218,12 @@ int run_length(std::span<const Statement* const> accesses) {
     return widest_run_bytes / widest;
 }
 
+void build_with_shared_runs(const Site& site, const std::function<void()>& launches) {
+    Block built = site.build.nested({}, [&] { return launches(), Values{}; });
+    Joiner(site, built, true).join_launches(built);
+    for (Statement& statement : built.statements) site.build.append(std::move(statement));
+}
+
 void build_where_aligned(const Site& site, const std::function<void()>& with_runs,
                          const std::function<void()>& otherwise) {
     Builder& build = site.build;

@@ -24,4 +24,7 @@ int run_length(std::span<const ir::Statement* const> accesses);
 void build_where_aligned(const Site& site, const std::function<void()>& with_runs,
                          const std::function<void()>& otherwise = {});
 
+// Appends the launches, with runs in shared memory alone.
+void build_with_shared_runs(const Site& site, const std::function<void()>& launches);
+
 }  // namespace lanefold::schedule::gpu

@@ -8,8 +8,10 @@
 #include <utility>
 
 #include "schedule/gpu/cells.h"
+#include "schedule/gpu/chains.h"
 #include "schedule/gpu/grid.h"
 #include "schedule/gpu/independence.h"
+#include "schedule/gpu/panels.h"
 #include "schedule/gpu/passes.h"
 #include "schedule/gpu/plans.h"
 #include "schedule/gpu/residence.h"
@@ -47,6 +49,7 @@ struct Scheduling {
     Kernel& kernel;
     const target::Settings& settings;
     Independence independence;
+    simplify::Origins origins;
 };
 
 // Builds the host's version of one block.
@@ -67,6 +70,7 @@ public:
     // `first` places the first statement. `as_cells` tells which yields stay on the device.
     void place_all(Block& source, const std::vector<bool>& as_cells, Way first = &Placer::place) {
         as_cells_ = as_cells;
+        if (first == &Placer::place) join_chains(site_, source, shared_.origins, most_products_);
         residence_.foresee(source);
         for (Statement& statement : source.statements) {
             context_.position = statement.position;
@@ -78,6 +82,8 @@ public:
 
 private:
     void place(Statement& statement) {
+        if (statement.shared)
+            return statement.is_loop() ? in_panels(statement) : on_host(statement);
         if (statement.is_loop() && !scratch_fits_ && contains(statement.body(), Kind::Allocate)) {
             residence_.fetch_sizes(statement);
             const Scratch scratch = scratch_of(context_, statement);
@@ -226,6 +232,12 @@ private:
         });
     }
 
+    void in_panels(Statement& loop) {
+        residence_.fetch_sizes(loop);
+        residence_.launch({},
+                          [&] { return build_panels(site_, band_at(loop, settings_)), Value(); });
+    }
+
     void in_one_group(Statement& loop) {
         residence_.launch(loop.results, [&] { return build_in_one_group(site_, loop); });
     }
@@ -269,8 +281,13 @@ private:
     void on_host(Statement& statement) { on_host(statement, {}); }
 
     void on_host(Statement& statement, const std::vector<Way>& ways) {
-        const std::vector<bool> as_cells =
-            statement.is(Kind::Exit) ? as_cells_ : residence_.results_on_device(statement);
+        const bool is_of_a_chain = std::exchange(statement.shared, false);
+        const int most_products =
+            is_of_a_chain ? std::exchange(statement.number, 0) : most_products_;
+        const std::vector<bool> as_cells = statement.is(Kind::Exit) ? as_cells_
+                                           : is_of_a_chain
+                                               ? std::vector<bool>(statement.results.size(), false)
+                                               : residence_.results_on_device(statement);
         const size_t carried =
             statement.is_loop() || statement.is(Kind::Exit) ? as_cells.size() : 0;
         std::vector<bool> operands_as_cells(statement.operands.size() - carried, false);
@@ -282,6 +299,7 @@ private:
             Block source = std::exchange(statement.blocks[k], {});
             Placer inner(shared_, statement.blocks[k], &residence_);
             inner.scratch_fits_ = scratch_fits_;
+            inner.most_products_ = most_products;
             Values& arguments = statement.blocks[k].arguments = source.arguments;
             inner.residence_.receive(std::span(arguments).last(carried), as_cells);
             const size_t said = shared_.kernel.remarks.size();
@@ -300,12 +318,14 @@ private:
     Residence residence_;
     std::vector<bool> as_cells_;
     bool scratch_fits_ = false;
+    int most_products_ = most_products_in_a_chain;
 };
 
 }  // namespace
 
 void schedule(Kernel& kernel, const target::Settings& settings) {
-    Scheduling scheduling{kernel, settings, Independence(kernel, settings)};
+    Scheduling scheduling{kernel, settings, Independence(kernel, settings),
+                          simplify::Origins(kernel)};
     Block source = std::exchange(kernel.body, {});
     kernel.body.arguments = source.arguments;
     const std::vector<bool> none(source.yields.size(), false);

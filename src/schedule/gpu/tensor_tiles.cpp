@@ -12,6 +12,7 @@
 #include "schedule/gpu/grid.h"
 #include "schedule/gpu/runs.h"
 #include "schedule/gpu/streams.h"
+#include "schedule/gpu/tiles.h"
 
 namespace lanefold::schedule::gpu {
 namespace {
@@ -29,6 +30,7 @@ struct Shape {
     int depth_bytes;
     std::array<int, 2> block;  // of one warp
     int buffers;
+    int plain_lanes = 0;
 };
 
 // By rising size.
@@ -39,13 +41,19 @@ constexpr Shape shapes[] = {
     {TensorCores::FourWarps, {128, 256}, 128, {16, 256}, 4},
 };
 
+// Cooperative matrices come on devices that copy nothing in flight. A thread has at most 32 sums.
+Shape plain_shape(int lanes) {
+    return {TensorCores::Warp, {64, 64}, 64, {lanes > 8 ? 32 : 16, lanes > 16 ? 32 : 16}, 2, lanes};
+}
+
 TileProduct form_of(const Product& product, const Shape& shape) {
     const auto tile = [&](int which) {
         const Factor& factor = product.factors[which];
         return Tile{factor.element, shape.sides[which],
-                    shape.depth_bytes / Type(factor.element).bytes(), factor.runs_along_depth};
+                    shape.depth_bytes / Type(factor.element).bytes(), factor.runs_along_depth,
+                    shape.plain_lanes != 0};
     };
-    return {{tile(0), tile(1)}, shape.block[0], shape.block[1]};
+    return {{tile(0), tile(1)}, shape.block[0], shape.block[1], shape.plain_lanes};
 }
 
 Values counts_of_groups(const Product& product, const Shape& shape) {
@@ -76,7 +84,7 @@ public:
                              groups_.push_back(place.group);
                          words_ = shared_array(build_.block(), context_, Scalar::U64,
                                                {shape_.buffers * buffer_bytes_ / 8});
-                         finish(multiply());
+                         form_.is_plain() ? finish_plainly(multiply()) : finish(multiply());
                      });
     }
 
@@ -122,13 +130,19 @@ private:
                              {cast(Scalar::I64, place) * 2 + (2 * tile.place_of(first, 0) + k)},
                              halves[k]);
             const auto copy = std::span(build_.block().statements).subspan(start);
-            for (Statement& access : copy) access.in_flight = true;
+            for (Statement& access : copy) access.in_flight = !form_.is_plain();
             copy[0].marks.lanes = copy[2].marks.lanes = 2;
         }
     }
 
     void copy_stage(Value stage, Value buffer) {
         for (int which = 0; which < 2; ++which) copy_tile(which, stage, buffer);
+    }
+
+    // Without copies in flight, the loads go ahead of the multiplication and the stores after it.
+    void put_loads_ahead_of(size_t multiply) {
+        std::ranges::stable_partition(std::span(build_.block().statements).subspan(multiply),
+                                      [](const Statement& it) { return it.is(Kind::Load); });
     }
 
     // The copies of all but so many of the latest stages have landed after it.
@@ -151,10 +165,12 @@ private:
             [&](Value stage, const Values& before) {
                 const Value buffer = before[form_.sums()];
                 barrier(ahead - 1);
+                const size_t multiply = build_.block().statements.size();
                 Values after = form_.append(build_, address_of(words_),
                                             {first_byte(buffer, 0), first_byte(buffer, 1)},
                                             {before.begin(), before.begin() + form_.sums()});
                 copy_stage(cast(Scalar::U32, stage) + ahead, before.back());
+                if (form_.is_plain()) put_loads_ahead_of(multiply);
                 after.insert(after.end(), {select(eq(buffer, ahead), 0, buffer + 1), buffer});
                 return after;
             });
@@ -183,6 +199,14 @@ private:
                             cast(totals[k].type().scalar, build_.load(table, {row, column + k}));
             jam.set_results(*statement, totals);
         }
+    }
+
+    void finish_plainly(const Values& sums) {
+        Values numbers;
+        for (Value group : groups_) numbers.push_back(cast(Scalar::I64, group));
+        for (int which = 0; which < 2; ++which)
+            numbers[product_.side(which).level] = first_of(which);
+        finish_in_registers(build_, product_.tiling, *product_.loop, form_, thread_, numbers, sums);
     }
 
     void finish(const Values& sums) {
@@ -242,6 +266,8 @@ private:
 void build_on_tensor_cores(const Site& site, Product product) {
     for (Factor& factor : product.factors)
         factor = in_whole_chunks(site, product.tiling.band, factor);
+    if (!site.gpu().has_copies_in_flight)
+        return TensorBuilder(site, product, plain_shape(site.gpu().subgroup_size)).build();
     // Four warps mix signed and unsigned bytes only from CUDA 12.4 on.
     const TensorCores cores = product.factors[0].element == product.factors[1].element
                                   ? site.gpu().tensor_cores
@@ -271,17 +297,17 @@ void build_on_tensor_cores(const Site& site, Product product) {
 }  // namespace
 
 std::vector<Version> plan_tensor_tiles(const Site& site, const Band& band) {
-    if (site.gpu().tensor_cores == TensorCores::None) return {};
+    if (!may_use_tensor_cores(site, *band.back())) return {};
     const std::optional<Product> product = find_product(site, band);
-    if (!product || (product->loop->results[0].type().is_float() &&
-                     site.settings.math == target::MathMode::Reproducible))
-        return {};
+    if (!product) return {};
     Value suits = product->fits;
     for (Value count : trips_of_each(band)) suits = suits & (0 < count);
     for (Value count : {product->side(0).count, product->side(1).count, product->factors[0].depth})
         suits = suits & (site.model().size(shortest_side) <= count) & (count <= INT32_MAX);
-    site.remark(*product->loop,
-                fmt::format("on tensor cores, from {0} x {0} x {0}", shortest_side));
+    site.remark(
+        *product->loop,
+        fmt::format("on {1}, from {0} x {0} x {0}", shortest_side,
+                    site.gpu().has_copies_in_flight ? "tensor cores" : "cooperative matrices"));
     return {{suits, [&site, product] { build_on_tensor_cores(site, *product); }}};
 }
 

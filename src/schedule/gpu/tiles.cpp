@@ -4,6 +4,8 @@
 // jams: a load is then made once for each row or column of it. If a load depends on just one of the
 // two loops and on an inner one, the group fetches a few inner iterations of it at a time into
 // shared memory, in whichever order coalesces. No sum changes its order.
+#include "schedule/gpu/tiles.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -14,11 +16,8 @@
 #include "analysis/divergence.h"
 #include "analysis/reuse.h"
 #include "schedule/gpu/grid.h"
-#include "schedule/gpu/independence.h"
 #include "schedule/gpu/jam.h"
-#include "schedule/gpu/plans.h"
 #include "schedule/gpu/runs.h"
-#include "schedule/gpu/tiling.h"
 #include "schedule/rewrite.h"
 
 namespace lanefold::schedule::gpu {
@@ -32,12 +31,7 @@ constexpr int most_unrolled_operations = 2048;
 constexpr int64_t deepest_stage = 16;
 constexpr int64_t sector = 8;  // elements that neighbouring threads fetch along the depth
 
-struct Shape {
-    std::array<int, 2> threads;
-    int copies;  // of one thread, along each side
-
-    int width(int side) const { return threads[side] * copies; }
-};
+using Shape = TileShape;
 
 class TileBuilder {
 public:
@@ -70,6 +64,14 @@ public:
                      });
     }
 
+    void build_within(const TileHost& host) {
+        host_ = &host;
+        thread_ = host.thread;
+        groups_ = host.groups;
+        shared_left_ = host.bytes;
+        build_group();
+    }
+
     std::set<std::string> staged_arrays;
 
 private:
@@ -80,6 +82,7 @@ private:
         bool runs_along_depth;  // its elements are neighbours along the inner loop
         int run;                // or else so many are, along its side
         Value tiles;            // one is read while the other fills
+        int64_t first_column = 0;
 
         Scalar element() const { return in_shared_memory(load->array().type()); }
     };
@@ -171,10 +174,11 @@ private:
             }
             copies.push_back({indices(at), active});
         }
-        Jam jam(build_, *band_[0], std::move(copies));
+        Jam jam(build_, *band_[0], copies);
         analysis::Divergence by_row(*band_[0]);
         analysis::Divergence by_column(*band_.back());
         jam.extra_gate = [&](const Statement& load, size_t copy) {
+            if (is_on_chip(load) && is_overwritten(band_, load)) return copies[copy].active;
             if (!tiling_.is_triangle || !by_row.varies(load.operands)) return Value();
             return by_column.varies(load.operands) ? inside[copy] : has_columns(rows[copy]);
         };
@@ -196,11 +200,7 @@ private:
                 return std::ranges::any_of(load.operands, std::ref(on));
             };
             const bool is_along_lanes = uses(DependsOn(tiling_.sides[0].loop->index()));
-            bool is_written = false;
-            walk(band_[0]->body(), [&](const Statement& other) {
-                is_written |= other.is_access() && may_conflict(load, other);
-            });
-            if (is_written || uses(needs_data) ||
+            if (is_overwritten(band_, load) || uses(needs_data) ||
                 is_along_lanes == uses(DependsOn(tiling_.sides[1].loop->index())))
                 continue;
             const int side = is_along_lanes ? 0 : 1;
@@ -217,7 +217,7 @@ private:
 
     // Padding keeps a column's elements in different banks, and a row's runs aligned.
     int64_t row_length(const Stage& stage) const {
-        return shape_.width(stage.side) + (stage.runs_along_depth ? longest_run : 0);
+        return shape_.width(stage.side) + (stage.runs_along_depth || host_ ? longest_run : 0);
     }
 
     // One run of a tile that a thread fetches.
@@ -276,14 +276,18 @@ private:
 
     void publish(const Part& part, Value buffer, const Values& fetched) {
         for (int k = 0; k < part.stage->run; ++k) {
-            build_.store(part.stage->tiles, {buffer, part.deep, part.along + k},
+            build_.store(part.stage->tiles,
+                         {buffer, part.deep, part.along + (part.stage->first_column + k)},
                          cast(part.stage->element(), fetched[k]), part.is_own);
             build_.last().in_flight = is_in_flight(*part.stage);
         }
     }
 
+    bool is_on_chip(const Statement& load) const { return host_ && host_->is_on_chip(load); }
+
     bool is_in_flight(const Stage& stage) const {
-        return site_.gpu().has_copies_in_flight && stage.load->array().type().bytes() >= 4;
+        return site_.gpu().has_copies_in_flight && stage.load->array().type().bytes() >= 4 &&
+               !is_on_chip(*stage.load);
     }
 
     // Fills one buffer of each stage, and does other work while the loads are on their way.
@@ -318,11 +322,27 @@ private:
         return 0;
     }
 
+    // In a host's memory, the stages of one type lie side by side.
+    void borrow_memory(std::vector<Stage>& stages, int64_t depth) const {
+        std::map<Scalar, int64_t> columns;
+        for (Stage& stage : stages) {
+            stage.first_column = columns[stage.element()];
+            columns[stage.element()] += shape_.width(stage.side);
+        }
+        for (Stage& stage : stages) {
+            const Values extents{context_.i64(2), context_.i64(depth),
+                                 context_.i64(columns[stage.element()] + longest_run)};
+            stage.tiles = row_major_array(stage.element(), host_->memory(stage.element()), extents);
+        }
+    }
+
     void run_in_stages(Jam& jam, const Statement& loop) {
         std::vector<Stage> stages = find_stages(loop);
         const int64_t depth = choose_depth(stages);
         if (depth == 0) return jam.run(loop);
+        if (host_) borrow_memory(stages, depth);
         for (Stage& stage : stages) {
+            if (host_) break;
             stage.tiles = shared_array(*launch_body_, context_, stage.element(),
                                        {2, depth, row_length(stage)});
             shared_left_ -= shared_bytes(stage, depth);
@@ -336,7 +356,9 @@ private:
                 const int along = copy_along(stage->side, copy);
                 Value& value = read[{&load, along}];
                 if (!value)
-                    value = build_.load(stage->tiles, {buffer, deep, place_of(stage->side, along)});
+                    value = build_.load(
+                        stage->tiles,
+                        {buffer, deep, place_of(stage->side, along) + stage->first_column});
                 return cast(load.array().type().scalar, value);
             };
             Values next = jam.iteration(loop, loop.begin() + first + deep, state);
@@ -391,6 +413,7 @@ private:
     Value thread_;
     Values groups_;  // the group's place along each level
     Block* launch_body_ = nullptr;
+    const TileHost* host_ = nullptr;
 };
 
 // Returns the arrays that go through shared memory.
@@ -421,6 +444,11 @@ std::string describe(const Shape& shape, const std::set<std::string>& staged) {
 }
 
 }  // namespace
+
+void build_tile(const Site& site, const Tiling& tiling, const TileShape& shape,
+                const TileHost& host) {
+    TileBuilder(site, tiling, shape, /*has_whole_runs=*/false).build_within(host);
+}
 
 std::vector<Version> plan_tiles(const Site& site, const Band& band) {
     const std::optional<Tiling> tiling = find_tiling(site.build.context(), band);

@@ -140,8 +140,10 @@ private:
         auto* memory = new llvm::GlobalVariable(
             module_, type, false, llvm::GlobalValue::InternalLinkage, llvm::UndefValue::get(type),
             "shared", nullptr, llvm::GlobalValue::NotThreadLocal, shared_space);
-        memory->setAlignment(llvm::Align(
-            contains(launch_.body(), Kind::Multiply) ? ir::Tile::alignment : widest_access_bytes));
+        const bool holds_tiles = holds(launch_, [&](const Statement& it) {
+            return it.is(Kind::Multiply) && it.operands[0].is(statement.results[0]);
+        });
+        memory->setAlignment(llvm::Align(holds_tiles ? ir::Tile::alignment : widest_access_bytes));
         shared_[statement.results[0]] = memory;
     }
 

@@ -38,10 +38,12 @@ AccessEmitter::AccessEmitter(const Statement& launch, const Features& features, 
     : features_(features), code_(code), module_(code.module), values_(values) {
     ir::ValueMap<int64_t> sizes;
     ir::Values arrays;
+    ir::ValueSet tiles;  // matrices are loaded from single words
     walk(launch.body(), [&](const Statement& statement) {
         if (statement.is(Kind::Allocate))
             sizes[statement.results[0]] = *statement.operands[0].as_integer();
         is_coherent_ |= statement.is(Kind::Barrier) && !statement.shared;
+        if (statement.is(Kind::Multiply)) tiles.insert(statement.operands[0]);
         if (!statement.is_access()) return;
         const Value address = ir::address_of(statement.array());
         if (!sizes.contains(address)) return;
@@ -50,6 +52,7 @@ AccessEmitter::AccessEmitter(const Statement& launch, const Features& features, 
     });
     for (const Value array : arrays) {
         Shared& shared = shared_[ir::address_of(array)];
+        if (tiles.contains(ir::address_of(array))) shared.run = 1;
         const Id element = values_.type_of(array.type());
         shared.item =
             shared.run == 1 ? element : module_.type(spv::OpTypeVector, {element, shared.run});
@@ -112,6 +115,18 @@ Id AccessEmitter::shared_pointer(const Statement& access, bool to_its_run) {
                          chain);
 }
 
+Id AccessEmitter::load_shared(Id type, Id pointer) {
+    Words operands = module_.shared_access();
+    operands.insert(operands.begin(), pointer);
+    return code_.compute(spv::OpLoad, type, operands);
+}
+
+void AccessEmitter::store_shared(Id pointer, Id content) {
+    Words operands = module_.shared_access();
+    operands.insert(operands.begin(), {pointer, content});
+    code_.perform(spv::OpStore, operands);
+}
+
 Id AccessEmitter::scope_of(const Statement& access) {
     return module_.word(is_shared(access) ? spv::ScopeWorkgroup : spv::ScopeDevice);
 }
@@ -134,7 +149,7 @@ Typed AccessEmitter::load(const Statement& access) {
     const Type type = access.array().type();
     const auto bytes = static_cast<uint32_t>(type.bytes());
     if (is_shared(access))
-        return {code_.compute(spv::OpLoad, values_.type_of(type), {shared_pointer(access)}), type};
+        return {load_shared(values_.type_of(type), shared_pointer(access)), type};
     if (access.atomic) {
         module_.require(spv::CapabilityInt64Atomics);
         const Id word = values_.type_of(type);
@@ -169,7 +184,7 @@ Typed AccessEmitter::load(const Statement& access) {
 void AccessEmitter::store(const Statement& access) {
     const Typed value = values_.typed(access.stored());
     const auto bytes = static_cast<uint32_t>(value.type.bytes());
-    if (is_shared(access)) return code_.perform(spv::OpStore, {shared_pointer(access), value.id});
+    if (is_shared(access)) return store_shared(shared_pointer(access), value.id);
     const auto write = [&](Id element, Id content) {
         code_.perform(spv::OpStore, {device_pointer(address_of(access), element), content,
                                      spv::MemoryAccessAlignedMask, bytes});
@@ -250,8 +265,8 @@ Words AccessEmitter::load_run(Run run) {
     const Type type = run[0].array().type();
     Words elements;
     if (is_shared(run[0])) {
-        const Id whole = code_.compute(spv::OpLoad, shared_.at(ir::address_of(run[0].array())).item,
-                                       {shared_pointer(run[0], /*to_its_run=*/true)});
+        const Id whole = load_shared(shared_.at(ir::address_of(run[0].array())).item,
+                                     shared_pointer(run[0], /*to_its_run=*/true));
         for (uint32_t k = 0; k < run.size(); ++k)
             elements.push_back(
                 code_.compute(spv::OpCompositeExtract, values_.type_of(type), {whole, k}));
@@ -291,8 +306,8 @@ void AccessEmitter::store_run(Run run) {
     if (is_shared(run[0])) {
         for (const Statement& store : run) words.push_back(values_[store.stored()]);
         const Id item = shared_.at(ir::address_of(run[0].array())).item;
-        return code_.perform(spv::OpStore, {shared_pointer(run[0], /*to_its_run=*/true),
-                                            code_.compute(spv::OpCompositeConstruct, item, words)});
+        return store_shared(shared_pointer(run[0], /*to_its_run=*/true),
+                            code_.compute(spv::OpCompositeConstruct, item, words));
     }
     for (size_t k = 0; k < run.size(); ++k) {
         Typed bits = values_.typed(run[k].stored());

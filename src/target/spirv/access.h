@@ -15,6 +15,7 @@ public:
     // A run is emitted at its last access, when all its operands are at hand.
     void emit(const ir::Statement& access);
     Typed load_word(Typed address);  // a U64
+    Id shared_variable(ir::Value address) const { return shared_.at(address).variable; }
 
 private:
     bool is_shared(const ir::Statement& access) const;
@@ -22,6 +23,8 @@ private:
     Typed address_of(const ir::Statement& access);
     Id device_pointer(Typed address, Id element);
     Id shared_pointer(const ir::Statement& access, bool to_its_run = false);
+    Id load_shared(Id type, Id pointer);
+    void store_shared(Id pointer, Id content);
     Id scope_of(const ir::Statement& access);
 
     // The word that holds a narrow element, and the element's first bit in it.

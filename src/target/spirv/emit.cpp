@@ -2,12 +2,13 @@
 // one construct. What a branch or loop yields passes through function variables.
 #include "target/spirv/emit.h"
 
+#include <algorithm>
 #include <cstring>
 #include <spirv-tools/libspirv.hpp>
 #include <stdexcept>
 
 #include "ir/placement.h"
-#include "target/spirv/access.h"
+#include "target/spirv/matrices.h"
 
 namespace lanefold::target::spirv {
 namespace {
@@ -18,12 +19,16 @@ using ir::Scalar;
 using ir::Statement;
 using ir::Value;
 
+constexpr int widest_lavapipe_subgroup = 16;
+
 class EntryEmitter {
 public:
-    EntryEmitter(Module& module, const Statement& launch, const Features& features)
+    EntryEmitter(Module& module, const Statement& launch, const Features& features,
+                 Spelling spelling)
         : module_(module),
           launch_(launch),
           features_(features),
+          spelling_(spelling),
           code_(module),
           values_(code_, features.has_float64),
           accesses_(launch, features, code_, values_, globals_),
@@ -31,13 +36,14 @@ public:
 
     void emit(const std::string& name) {
         read_inputs();
+        const int threads = fill_subgroup();
         emit(launch_.body(), nullptr);
         const Id function = code_.finish();
         module_.add(Module::EntryPoints, spv::OpEntryPoint,
                     Module::with_text({spv::ExecutionModelGLCompute, function}, name, globals_));
-        module_.add(
-            Module::Modes, spv::OpExecutionMode,
-            {function, spv::ExecutionModeLocalSize, static_cast<uint32_t>(launch_.threads), 1, 1});
+        module_.add(Module::Modes, spv::OpExecutionMode,
+                    {function, spv::ExecutionModeLocalSize, static_cast<uint32_t>(threads), 1, 1});
+        control_floats(function, 16, features_.float16);
         control_floats(function, 32, features_.float32);
         control_floats(function, 64, features_.float64);
     }
@@ -46,7 +52,20 @@ private:
     struct Loop {
         Words state;  // holds the accumulators, and at last the results
         Id after;
+        const Statement* multiply;  // whose sums it carries, or null
+        Words matrices;             // holds those
     };
+
+    // Lavapipe 22 runs a loop in the spare lanes of a subgroup too, where it may never end. So they
+    // become threads, which return at once. Gives the size of a group.
+    int fill_subgroup() {
+        if (!features_.avoids_lavapipe_faults || launch_.threads > 1 ||
+            !contains(launch_.body(), Kind::While))
+            return launch_.threads;
+        const Typed is_spare = values_.convert(Scalar::Bool, values_.typed(launch_.thread()));
+        code_.leave_if(is_spare.id, [&] { code_.perform(spv::OpReturn); });
+        return widest_lavapipe_subgroup;
+    }
 
     void control_floats(Id function, uint32_t bits, const FloatControls& controls) {
         const auto ask = [&](bool is_offered, spv::Capability capability, spv::ExecutionMode mode) {
@@ -98,7 +117,7 @@ private:
         const auto read = [&](spv::BuiltIn which) {
             return Typed{builtin(which, module_.integer(32)), Scalar::U32};
         };
-        if (!contains(launch_.body(), Kind::Exchange))
+        if (!contains(launch_.body(), Kind::Exchange) && !contains(launch_.body(), Kind::Multiply))
             return read(spv::BuiltInLocalInvocationIndex);
         module_.require(spv::CapabilityGroupNonUniform);
         const Typed subgroup = read(spv::BuiltInSubgroupId);
@@ -184,16 +203,57 @@ private:
 
     // `begin_trip` may leave for the label that it gets.
     void loop(const Statement& statement, const std::function<void(Id)>& begin_trip) {
-        const Words state = variables_for(statement.results);
-        write(state, statement.initial());
+        const Statement* multiply = MatrixEmitter::carried_by(statement);
+        const size_t sums = multiply != nullptr ? multiply->results.size() : 0;
+        const auto others = [&](std::span<const Value> values) { return values.subspan(sums); };
+        Words matrices;
+        if (multiply != nullptr) {
+            MatrixEmitter emitter = emitter_of(*multiply);
+            for (const Id piece : emitter.start(statement.initial().first(sums)))
+                code_.perform(
+                    spv::OpStore,
+                    {matrices.emplace_back(code_.variable(emitter.type_of_sums())), piece});
+        }
+        const Words state = variables_for(others(statement.results));
+        write(state, others(statement.initial()));
         code_.loop([&](Id after) {
             begin_trip(after);
-            read(state, statement.accumulators());
-            const Loop context{state, after};
+            read(state, others(statement.accumulators()));
+            const Loop context{state, after, multiply, matrices};
             emit(statement.body(), &context);
-            write(state, statement.body().yields);
+            write(state, others(statement.body().yields));
         });
-        read(state, statement.results);
+        read(state, others(statement.results));
+        if (multiply == nullptr) return;
+        MatrixEmitter emitter = emitter_of(*multiply);
+        emitter.hand_out(read_matrices(emitter, matrices), std::span(statement.results).first(sums),
+                         globals_);
+    }
+
+    MatrixEmitter emitter_of(const Statement& multiply) {
+        return {multiply,
+                features_,
+                spelling_,
+                code_,
+                values_,
+                accesses_.shared_variable(multiply.operands[0]),
+                values_.typed(launch_.thread())};
+    }
+    Words read_matrices(MatrixEmitter& emitter, Words variables) {
+        for (Id& it : variables) it = code_.compute(spv::OpLoad, emitter.type_of_sums(), {it});
+        return variables;
+    }
+
+    void multiply(const Statement& statement, const Loop* around) {
+        MatrixEmitter emitter = emitter_of(statement);
+        if (around == nullptr || around->multiply != &statement) {
+            const auto sums = std::span(statement.operands).last(statement.results.size());
+            return emitter.hand_out(emitter.multiply(emitter.start(sums)), statement.results,
+                                    globals_);
+        }
+        const Words next = emitter.multiply(read_matrices(emitter, around->matrices));
+        for (size_t k = 0; k < next.size(); ++k)
+            code_.perform(spv::OpStore, {around->matrices[k], next[k]});
     }
 
     // If a loop has one exit, lavapipe 22 forgets what the lanes that left early had loaded. With
@@ -239,14 +299,6 @@ private:
         });
     }
 
-    void barrier(const Statement& statement) {
-        const uint32_t semantics = spv::MemorySemanticsAcquireReleaseMask |
-                                   spv::MemorySemanticsWorkgroupMemoryMask |
-                                   (statement.shared ? 0 : spv::MemorySemanticsUniformMemoryMask);
-        const Id group = module_.word(spv::ScopeWorkgroup);
-        code_.perform(spv::OpControlBarrier, {group, group, module_.word(semantics)});
-    }
-
     void emit(const Statement& statement, const Loop* around) {
         switch (statement.kind) {
         case Kind::Load:
@@ -255,7 +307,7 @@ private:
         case Kind::If: return branch(statement);
         case Kind::For: return for_loop(statement);
         case Kind::While: return while_loop(statement);
-        case Kind::Barrier: return barrier(statement);
+        case Kind::Barrier: return code_.barrier(!statement.shared);
         case Kind::Check:
             if (statement.error != ir::Error::Stop) break;
             return code_.leave_if(negated(values_[statement.condition()]),
@@ -265,7 +317,7 @@ private:
                 write(around->state, std::span(statement.operands).subspan(1));
                 code_.perform(spv::OpBranch, {around->after});
             });
-        case Kind::Multiply: throw std::logic_error("a shader has no tensor cores");
+        case Kind::Multiply: return multiply(statement, around);
         case Kind::Call: throw std::logic_error("a shader cannot call");
         case Kind::Exchange:
             module_.require(spv::CapabilityGroupNonUniformShuffle);
@@ -290,6 +342,7 @@ private:
     Module& module_;
     const Statement& launch_;
     const Features& features_;
+    Spelling spelling_;
     Words globals_;
     Code code_;
     ValueEmitter values_;
@@ -304,13 +357,22 @@ Words words_of(std::string_view bytes) {
     return words;
 }
 
+bool has_matrices(std::span<const Entry> entries) {
+    return std::ranges::any_of(
+        entries, [](const Entry& it) { return contains(it.launch->body(), Kind::Multiply); });
+}
+
+std::string bytes_of(std::span<const Entry> entries, const Features& features, Spelling spelling) {
+    Module module(has_matrices(entries));
+    for (const Entry& entry : entries)
+        EntryEmitter(module, *entry.launch, features, spelling).emit(entry.name);
+    return module.bytes();
+}
+
 }  // namespace
 
 std::string emit(std::span<const Entry> entries, const Features& features) {
-    Module module;
-    for (const Entry& entry : entries)
-        EntryEmitter(module, *entry.launch, features).emit(entry.name);
-    std::string bytes = module.bytes();
+    std::string bytes = bytes_of(entries, features, Spelling::ForTheValidator);
 
     // A driver may do anything with an invalid module.
     spvtools::SpirvTools tools(SPV_ENV_VULKAN_1_2);
@@ -319,15 +381,16 @@ std::string emit(std::span<const Entry> entries, const Features& features) {
                                  const char* message) { faults += message; });
     if (!tools.Validate(words_of(bytes)))
         throw std::logic_error("internal error: invalid SPIR-V: " + faults);
-    return bytes;
+    return has_matrices(entries) ? bytes_of(entries, features, Spelling::Standard) : bytes;
 }
 
-std::string disassemble(std::string_view module) {
+std::string disassemble(std::span<const Entry> entries, const Features& features) {
     std::string text;
     spvtools::SpirvTools(SPV_ENV_VULKAN_1_2)
-        .Disassemble(words_of(module), &text,
+        .Disassemble(words_of(bytes_of(entries, features, Spelling::ForTheValidator)), &text,
                      SPV_BINARY_TO_TEXT_OPTION_FRIENDLY_NAMES | SPV_BINARY_TO_TEXT_OPTION_INDENT);
-    return text;
+    return has_matrices(entries) ? "; The device gets the KHR form of each NV instruction.\n" + text
+                                 : text;
 }
 
 }  // namespace lanefold::target::spirv

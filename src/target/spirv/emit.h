@@ -5,6 +5,7 @@
 // there are more parameters than fit, the last word is the address of the rest.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,6 +22,15 @@ struct FloatControls {
     bool keeps_subnormals = false;
 };
 
+// A product that one instruction of a subgroup makes.
+struct MatrixShape {
+    std::array<ir::Scalar, 2> elements;
+    int rows;
+    int columns;
+    int depth;
+    bool has_signed_sums;
+};
+
 // What the code may ask of the device. The defaults hold for nearly every desktop one.
 struct Features {
     bool has_float64 = true;  // if not, a launch may only move such values
@@ -32,6 +42,10 @@ struct Features {
     FloatControls float64;
     bool avoids_lavapipe_faults = false;  // those whose remedies would slow a GPU
     size_t pushed_words = 15;  // every device takes 128 bytes, and stored files rely on it
+    FloatControls float16{false, false, false};
+    std::vector<MatrixShape> matrices;
+
+    const MatrixShape* shape_for(ir::Scalar a, ir::Scalar b) const;  // or null
 };
 
 struct Entry {
@@ -39,9 +53,9 @@ struct Entry {
     std::string name;
 };
 
-// The module's bytes, which have passed the validator.
+// The module's bytes, which have passed the validator: but see matrices.h.
 std::string emit(std::span<const Entry> entries, const Features& features);
 
-std::string disassemble(std::string_view module);
+std::string disassemble(std::span<const Entry> entries, const Features& features);
 
 }  // namespace lanefold::target::spirv

@@ -4,12 +4,16 @@
 
 namespace lanefold::target::spirv {
 
-Module::Module() : glsl_(fresh()) {
+Module::Module(bool has_vulkan_model) : glsl_(fresh()), has_vulkan_model_(has_vulkan_model) {
     capabilities_ = {spv::CapabilityShader, spv::CapabilityInt64,
                      spv::CapabilityPhysicalStorageBufferAddresses};
     add(Imports, spv::OpExtInstImport, with_text({glsl_}, "GLSL.std.450"));
     add(Model, spv::OpMemoryModel,
-        {spv::AddressingModelPhysicalStorageBuffer64, spv::MemoryModelGLSL450});
+        {spv::AddressingModelPhysicalStorageBuffer64,
+         has_vulkan_model ? spv::MemoryModelVulkan : spv::MemoryModelGLSL450});
+    if (!has_vulkan_model) return;
+    require(spv::CapabilityVulkanMemoryModel);
+    require(spv::CapabilityVulkanMemoryModelDeviceScope);
 }
 
 void Module::append(Words& to, spv::Op op, const Words& operands) {
@@ -41,7 +45,7 @@ Id Module::type(spv::Op op, const Words& operands) {
 }
 
 Id Module::real(int bits) {
-    if (bits == 64) require(spv::CapabilityFloat64);
+    if (bits != 32) require(bits == 64 ? spv::CapabilityFloat64 : spv::CapabilityFloat16);
     return type(spv::OpTypeFloat, {static_cast<uint32_t>(bits)});
 }
 
@@ -108,6 +112,16 @@ Id Code::variable(Id type) {
     const Id id = module.fresh();
     Module::append(variables_, spv::OpVariable, {pointer, id, spv::StorageClassFunction});
     return id;
+}
+
+void Code::barrier(bool orders_device_memory) {
+    uint32_t semantics =
+        spv::MemorySemanticsAcquireReleaseMask | spv::MemorySemanticsWorkgroupMemoryMask;
+    if (orders_device_memory) semantics |= spv::MemorySemanticsUniformMemoryMask;
+    if (module.has_vulkan_model())
+        semantics |= spv::MemorySemanticsMakeAvailableMask | spv::MemorySemanticsMakeVisibleMask;
+    const Id group = module.word(spv::ScopeWorkgroup);
+    perform(spv::OpControlBarrier, {group, group, module.word(semantics)});
 }
 
 void Code::go_on_to(Id label) {

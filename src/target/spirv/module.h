@@ -27,7 +27,8 @@ public:
         section_count
     };
 
-    Module();
+    // Cooperative matrices need Vulkan's own memory model.
+    explicit Module(bool has_vulkan_model);
 
     Id fresh() { return next_id_++; }
     void add(Section section, spv::Op op, const Words& operands) {
@@ -52,6 +53,12 @@ public:
     Id truth(bool value);
     Id global(spv::StorageClass storage, Id pointee);
 
+    // The memory operands by which barriers order an access to shared memory.
+    Words shared_access() const {
+        return has_vulkan_model_ ? Words{spv::MemoryAccessNonPrivatePointerMask} : Words{};
+    }
+    bool has_vulkan_model() const { return has_vulkan_model_; }
+
     Id glsl() const { return glsl_; }
     std::string bytes() const;
 
@@ -61,6 +68,7 @@ public:
 private:
     Id next_id_ = 1;
     Id glsl_;
+    bool has_vulkan_model_;
     std::set<spv::Capability> capabilities_;
     std::set<std::string> extensions_;
     Words sections_[section_count];
@@ -75,6 +83,7 @@ public:
     Id compute(spv::Op op, Id type, const Words& operands);
     void perform(spv::Op op, const Words& operands = {}) { Module::append(body_, op, operands); }
     Id variable(Id type);
+    void barrier(bool orders_device_memory);
 
     template <class Then, class Else>
     void branch(Id condition, const Then& if_true, const Else& if_false) {

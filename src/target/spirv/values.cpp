@@ -37,6 +37,7 @@ uint32_t builtin_for(Value call) {
 }  // namespace
 
 void ValueEmitter::hide_zeros(const ir::Block& block, Id zero) {
+    zero_ = zero;
     ir::ValueSet seen;
     for_each_use(block, [&](Value use) {
         post_order(
@@ -58,6 +59,11 @@ Id ValueEmitter::type_of(Type type) {
         return module_.integer(held_bits(type));
     float_widths_.insert(type.bits());
     return module_.real(type.bits());
+}
+
+Id ValueEmitter::half_type() {
+    float_widths_.insert(16);
+    return module_.real(16);
 }
 
 Typed ValueEmitter::constant(Type type, uint64_t bits) {
@@ -158,16 +164,34 @@ void ValueEmitter::compute(Value value) {
     const Type type = value.type();
     const Typed a = typed(value[0]);
     const Typed b = typed(value[value.operands().size() > 1 ? 1 : 0]);
-    const Typed result = op == Op::Select    ? choose(a, b, typed(value[2]))
-                         : op == Op::Cast    ? convert(type, a)
-                         : op == Op::Bitcast ? reinterpret(type, a)
-                         : op == Op::Min     ? choose(compare(Op::Lt, b, a), b, a)
-                         : op == Op::Max     ? choose(compare(Op::Lt, a, b), b, a)
-                         : is_comparison(op) ? compare(op, a, b)
-                         : type.is_bool()    ? on_bools(op, a, b)
-                         : type.is_float()   ? on_floats(value, a, b)
-                                             : on_integers(value, a, b);
+    const Typed result = op == Op::Select     ? choose(a, b, typed(value[2]))
+                         : op == Op::Cast     ? convert(type, a)
+                         : op == Op::Bitcast  ? reinterpret(type, a)
+                         : op == Op::FromHalf ? from_half(a)
+                         : op == Op::ToHalf   ? to_half(a)
+                         : op == Op::Min      ? choose(compare(Op::Lt, b, a), b, a)
+                         : op == Op::Max      ? choose(compare(Op::Lt, a, b), b, a)
+                         : is_comparison(op)  ? compare(op, a, b)
+                         : type.is_bool()     ? on_bools(op, a, b)
+                         : type.is_float()    ? on_floats(value, a, b)
+                                              : on_integers(value, a, b);
     set(value, result.id);
+}
+
+Typed ValueEmitter::from_half(Typed bits) {
+    const Id pair =
+        code_.compute(spv::OpBitcast, module_.type(spv::OpTypeVector, {half_type(), 2}), {bits.id});
+    const Id half = code_.compute(spv::OpCompositeExtract, half_type(), {pair, 0});
+    return {code_.compute(spv::OpFConvert, type_of(Scalar::F32), {half}), Scalar::F32};
+}
+
+// The hidden zero keeps a driver from cancelling this against a conversion back.
+Typed ValueEmitter::to_half(Typed single) {
+    const Id half = code_.compute(spv::OpFConvert, half_type(), {single.id});
+    const Id pair = code_.compute(spv::OpCompositeConstruct,
+                                  module_.type(spv::OpTypeVector, {half_type(), 2}), {half, half});
+    const Typed both{code_.compute(spv::OpBitcast, type_of(Scalar::U16), {pair}), Scalar::U16};
+    return apply(spv::OpBitwiseAnd, both, apply(spv::OpBitwiseOr, {zero_, Scalar::U16}, 0xFFFF));
 }
 
 Typed ValueEmitter::on_bools(Op op, Typed a, Typed b) {

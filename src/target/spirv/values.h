@@ -27,6 +27,7 @@ public:
     void hide_zeros(const ir::Block& block, Id zero);
 
     Id type_of(ir::Type type);
+    Id half_type();
     Id operator[](ir::Value value);
     void set(ir::Value variable, Id id) { ids_[variable] = id; }
     void compute(ir::Value value);  // whose operands are at hand
@@ -56,11 +57,14 @@ private:
     Typed high_product(Typed a, Typed b);
     Typed shift(ir::Value value, Typed a, Typed count);
     Typed leading_zeros(Typed a);
+    Typed from_half(Typed bits);
+    Typed to_half(Typed single);
     Typed with_sign_of(Typed magnitude, Typed sign);
 
     Code& code_;
     Module& module_;
     bool has_float64_;
+    Id zero_ = 0;
     ir::ValueMap<Id> ids_;
     std::set<int> float_widths_;
 };
