@@ -40,7 +40,8 @@ Description describe_any_device() {
 std::vector<spirv::MatrixShape> fitting_matrices(const vulkan::Features& offered,
                                                  const target::Gpu& gpu) {
     constexpr int shared_bytes_of_the_plan = 28 << 10;
-    if (gpu.subgroup_size < 8 || gpu.subgroup_size > 64 || gpu.threads < 256 ||
+    // A CPU has no such instructions, and takes seconds to compile what stands for them.
+    if (gpu.is_emulated || gpu.subgroup_size < 8 || gpu.subgroup_size > 64 || gpu.threads < 256 ||
         gpu.shared_bytes < shared_bytes_of_the_plan)
         return {};
     const auto scalar = [](vulkan::Features::Element element) {
@@ -59,9 +60,8 @@ std::vector<spirv::MatrixShape> fitting_matrices(const vulkan::Features& offered
             shapes.push_back(
                 {{scalar(it.a), scalar(it.b)}, it.rows, it.columns, it.depth, it.has_signed_sums});
     }
-    std::ranges::stable_sort(shapes, std::greater(), [](const spirv::MatrixShape& it) {
-        return it.rows * it.columns * it.depth;
-    });
+    std::ranges::sort(shapes, std::greater(),
+                      [](const spirv::MatrixShape& it) { return it.rows * it.columns * it.depth; });
     return shapes;
 }
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from .butterflies import transformed_rows
 from .complex_numbers import joined_dtype, part_dtype
+from .device_transforms import LONGEST_IN_A_TEAM, by_teams
 from .gufuncs import for_gufunc, may_borrow, run_gufunc
 from .intrinsics import (
     cast,
@@ -106,19 +107,25 @@ def by_butterflies(name, a, n, axis, scale, real):
 
 
 def is_short(name, n):
-    """A constant length of small factors. On a GPU, a line must fit shared memory.
+    """A constant length of small factors. A GPU has `by_teams` for those.
 
     Only `by_butterflies` has the same bits on every target, and however the length is given.
     """
-    if not is_constant(n) or wants_small_code() or is_reproducible():
+    if not is_constant(n) or is_on_gpu() or wants_small_code() or is_reproducible():
         return False
-    if n > (LONGEST_BESIDE_NUMPY if may_borrow() or is_on_gpu() else LONGEST_WITH_TABLES):
+    if n > (LONGEST_BESIDE_NUMPY if may_borrow() else LONGEST_WITH_TABLES):
         return False
     return (
         has_small_factors(n)
         if name in ("fft", "ifft")
         else n % 2 == 0 and has_small_factors(n // 2)
     )
+
+
+def suits_a_team(n):
+    if not is_on_gpu() or not is_constant(n) or is_reproducible():
+        return False
+    return n <= LONGEST_IN_A_TEAM and has_small_factors(n)
 
 
 def by_tables(name, a, n, axis, scale, real):
@@ -159,6 +166,7 @@ def one_pass(name, a, n, axis, norm, is_inverse):
         raise ValueError(f"Invalid number of FFT data points ({n}) specified.")
     real = np.dtype(part_dtype(np.result_type(a, 1j)))
     method = by_tables if is_short(name, n) else by_numpy if may_borrow() else by_butterflies
+    method = by_teams if suits_a_team(n) else method
     return relaid(method(name, a, n, axis, scale_for(norm, n, is_inverse), real), kept_order(a))
 
 

@@ -211,7 +211,8 @@ private:
                 chain.holds = chain.holds & eq(band[level]->begin(), first[level]->begin()) &
                               eq(band[level]->end(), first[level]->end());
             }
-            Block& row = parts.emplace_back(Statement{.blocks = {Block{}}}).body();
+            Block& row =
+                parts.emplace_back(Statement{.kind = Kind::If, .blocks = {Block{}}}).body();
             for (const Statement* it : statements_of(band))
                 row.statements.push_back(clone(*it, same));
         }

@@ -64,8 +64,9 @@ public:
                 break;
             }
         }
-        std::ranges::stable_sort(pairs, std::greater(),
-                                 [](const Candidate& it) { return it.chain.passes_saved; });
+        std::ranges::sort(pairs, {}, [](const Candidate& it) {
+            return std::pair(-it.chain.passes_saved, it.first);
+        });
         for (Candidate& pair : pairs) {
             if (std::ranges::all_of(chosen, [&](const Candidate& other) {
                     return other.last < pair.first || pair.last < other.first;

@@ -91,7 +91,8 @@ bool OnChip::find_arrays() {
     });
     std::erase_if(arrays_, [](const Array& it) { return it.element.is_pointer(); });
     for (Array& array : arrays_) array.length = floordiv(array.length, array.element.bytes());
-    std::ranges::stable_sort(arrays_, {}, &Array::first_use);
+    std::ranges::sort(arrays_, {},
+                      [](const Array& it) { return std::pair(it.first_use, it.pointer.id()); });
     return is_sound;
 }
 

@@ -126,9 +126,19 @@ public:
             if (!it.plain) descend(it, own);
             facts_.pass(it);
         }
+        // One that came from further out may have moved further in.
+        if (!std::ranges::any_of(block.statements, [&](auto& it) { return is_sunk(it); })) return;
+        const ValueSet used = nodes_of(block);
+        std::erase_if(block.statements, [&](const Statement& it) {
+            return is_sunk(it) && !used.contains(it.results[0]);
+        });
     }
 
 private:
+    bool is_sunk(const Statement& it) const {
+        return it.is(Kind::Allocate) && sunk_.contains(it.results[0]);
+    }
+
     // For each statement, and last for the yields.
     static std::vector<ValueSet> uses_in(const Block& block,
                                          const std::vector<Allocation>& around) {
@@ -207,6 +217,7 @@ private:
         build.context().position = loop.position;
         Substitution own_array;
         for (const Allocation& one : scratch) own_array.set(one.pointer, build.allocate(one.bytes));
+        for (const Statement& it : allocations.statements) sunk_.insert(it.results[0]);
         own_array.apply(loop.body());
         auto& body = loop.body().statements;
         body.insert(body.begin(), allocations.statements.begin(), allocations.statements.end());
@@ -214,6 +225,7 @@ private:
 
     const target::Settings& settings_;
     analysis::Facts facts_;
+    ValueSet sunk_;
 };
 
 }  // namespace

@@ -141,8 +141,11 @@ private:
 
     // Without copies in flight, the loads go ahead of the multiplication and the stores after it.
     void put_loads_ahead_of(size_t multiply) {
-        std::ranges::stable_partition(std::span(build_.block().statements).subspan(multiply),
-                                      [](const Statement& it) { return it.is(Kind::Load); });
+        auto& statements = build_.block().statements;
+        auto next = statements.begin() + static_cast<ptrdiff_t>(multiply);
+        for (auto it = next; it != statements.end(); ++it) {
+            if (it->is(Kind::Load)) std::rotate(next++, it, it + 1);
+        }
     }
 
     // The copies of all but so many of the latest stages have landed after it.

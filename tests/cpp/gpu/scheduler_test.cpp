@@ -104,6 +104,10 @@ def overwrite(x: i64[::1], out: i64[::1]):
 def transpose(a: f32[:, ::1], out: f32[:, ::1]):
     out[:] = a.T + 1
 
+def chain(a: i64[:, ::1], b: i64[:, ::1], out: i64[:, ::1]):
+    s = a @ b.T
+    out[:] = (s - s.max(axis=1, keepdims=True)) @ b
+
 def smooth(grid: i64[:, ::1], other: i64[:, ::1]):
     for _ in range(len(grid) // 3):
         other[1:-1] = (grid[2:] + grid[:-2]) // 2
@@ -156,7 +160,7 @@ INSTANTIATE_TEST_SUITE_P(Gpu, Kernels,
                          testing::Values("product", "upper_gram", "normalize_rows", "extremes",
                                          "centre", "tally", "gather_twice", "solve", "first_peak",
                                          "private_arrays", "running_totals", "compact", "overwrite",
-                                         "transpose", "smooth"));
+                                         "transpose", "chain", "smooth"));
 
 // How often the host reads the device's memory, outside rare blocks.
 int waits_in(const Block& block) {

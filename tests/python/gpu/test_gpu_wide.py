@@ -67,10 +67,9 @@ def test_faulty_tensor_cores_are_found_and_avoided(tmp_path):
 
 
 def test_single_draws():
-    """Lavapipe 22 would run their loops in its idle lanes too, for ever."""
-
     def draws(rng):
         return [rng.standard_normal() for _ in range(500)]
 
     rng = np.random.default_rng(1)
     check_program(draws, (rng,), rtol=1e-14, targets=["cuda"], device=PTX_DEVICE)
+    check_program(draws, (rng,), rtol=1e-14, targets=["vulkan"])

@@ -8,7 +8,7 @@ from oracle import check, define
 EVERY = np.arange(2**16, dtype=np.uint16)
 RNG = np.random.default_rng(2)
 HALVES = [np.float16, ml_dtypes.bfloat16]
-# A GPU converts with integers. Lavapipe may flush the subnormals of float32, which are bfloat16's.
+# Lavapipe may flush the subnormals of float32, which are bfloat16's.
 CASES = [(np.float16, ("cpu", "vulkan")), (ml_dtypes.bfloat16, ("cpu",))]
 
 
