@@ -51,6 +51,8 @@ public:
         case Code::FirstLane:
             if (operation_.results.size() > 1) set(0, constant(0));  // whether any lane differs
             return set(operation_.results.size() - 1, in(0));
+        case Code::Vote:  // it is known only where the lanes cannot differ
+            return in(0).is_constant() ? set(0, in(0)) : void();
         case Code::Shuffle:
             if (!has("IDX") || in(2) != constant(0x1f)) return;
             return set(1, terms_.is_known(in(0)) ? terms_.make(Op::Shuffle, in(0), in(1))

@@ -255,6 +255,11 @@ Operation operation_of(const Kernel& kernel, const Instruction& instruction, boo
             Code::Move, "", {register_of(fields[0].storage[0])}, {{.number = *high << 16 | *low}}};
     }
 
+    // So ptxas moves a predicate to a uniform one.
+    if (statement.opcode == "VOTEU" && fields.size() == 2 && fields[0].is_predicate() &&
+        fields[0].count == 1 && !statement.has("EQ"))
+        return {Code::Vote, "", {register_of(fields[0].storage[0])}, {argument_of(fields[1])}};
+
     out.code = code_of(statement);
     const size_t results = count_results(out.code, fields);
     if (out.code == Code::Unknown || results >= fields.size()) return {};

@@ -58,6 +58,7 @@ struct Operation {
         Lane,
         Elect,
         FirstLane,
+        Vote,
         Shuffle,
         PackPredicates,
         UnpackPredicates,

@@ -26,6 +26,13 @@ def test_every_panel(function, calls, rtol, monkeypatch):
     assert rises["breaches"] == 0 and rises["launches"] < 3 * len(calls) + 3
 
 
+def test_a_panel_passes_the_sass_check(monkeypatch):
+    """ptxas picks this one's buffer by a vote, which the check must follow."""
+    monkeypatch.setenv("LANEFOLD_EAGER_SCHEDULE", "1")
+    arguments = cases.operands(np.float32, *cases.SIZES[0])[:3]
+    check(cases.attention, arguments, rtol=1e-5, targets=["cuda"], device=stand_in.CUBIN_DEVICE)
+
+
 def test_a_chain_is_joined_only_where_that_pays(tmp_path):
     """The stand-in runs nothing until it is waited for, so the sizes can be real ones."""
     script = """
