@@ -4,6 +4,7 @@ The machine that runs it supplies NVIDIA's driver, and for Vulkan the loader.
 """
 
 import argparse
+import importlib.util
 import re
 import shutil
 import subprocess
@@ -19,6 +20,8 @@ import numpy
 ROOT = Path(__file__).resolve().parents[3]
 NAME = "lanefold-card-check"
 MAX_BYTES = 60_000_000
+TEST_RUNNER = ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py")
+LIBRARY_TESTS = "tests/python/gpu/test_card_libraries.py"
 PYTHON = f"python{sysconfig.get_python_version()}"
 
 # A driver may need its own system's copies of these, so ours are used only if those are too old.
@@ -63,6 +66,21 @@ def write_script(path: Path, text: str) -> None:
     path.chmod(0o755)
 
 
+def gather_for_peers(folder: Path) -> None:
+    """What a Python that has PyTorch or CuPy needs besides, to try their arrays on Lanefold."""
+    (folder / LIBRARY_TESTS).parent.mkdir(parents=True)
+    shutil.copy(ROOT / LIBRARY_TESTS, folder / LIBRARY_TESTS)
+    path = folder / "for-peers"
+    path.mkdir()
+    (path / "lanefold").symlink_to("../packages/lanefold")
+    for name in TEST_RUNNER:
+        source = Path(importlib.util.find_spec(name).origin)
+        if source.stem == "__init__":
+            shutil.copytree(source.parent, path / name, ignore=shutil.ignore_patterns("*.pyc"))
+        else:
+            shutil.copy(source, path)
+
+
 def gather(folder: Path) -> None:
     package, site = Path(lanefold.__file__).parent, Path(numpy.__file__).parents[1]
     trees = {
@@ -75,6 +93,8 @@ def gather(folder: Path) -> None:
     }
     for name, source in trees.items():
         shutil.copytree(source, folder / name, ignore=UNUSED)
+
+    gather_for_peers(folder)
 
     for name in ("bin", "libexec", "system"):
         (folder / name).mkdir()

@@ -1,7 +1,8 @@
 """Checks and times every race kernel on a GPU, through CUDA and Vulkan.
 
 Each is compared with CPython at a tiny size, and with Lanefold's CPU code at the full size. It is
-then timed on device arrays, beside CuPy and torch.compile if --peers has them.
+then timed on device arrays, beside CuPy and torch.compile if --peers has them. Their
+arrays and streams are tried on Lanefold too.
 """
 
 import argparse
@@ -28,6 +29,8 @@ COPY_BYTES = {"full": 2**28, "tiny": 2**12}
 TIMEOUT_SECONDS = 300
 STREAMING_AIM = 0.9
 TARGETS, PEERS = ("cuda", "vulkan"), ("cupy", "torch")
+LIBRARIES = "libraries"
+ROOT = Path(__file__).resolve().parents[3]
 CORES = len(os.sched_getaffinity(0))
 
 Results = dict[str, dict[str, Any]]
@@ -114,14 +117,49 @@ def run_ours(target: str, device: int, size: str, names: list[str]) -> Results:
     return results
 
 
-def run_peer(python: str, library: str, device: int, size: str, names: list[str]) -> Results:
-    # The bundle's own Python and libraries must not reach another interpreter.
+def environment_of_a_peer(device: int) -> dict[str, str]:
+    """The bundle's own Python and libraries must not reach another interpreter."""
     environment = dict(os.environ, TORCHINDUCTOR_COMPILE_THREADS="1")
     if "BUNDLE_OUTER_LIBRARY_PATH" in environment:
         environment["LD_LIBRARY_PATH"] = environment["BUNDLE_OUTER_LIBRARY_PATH"]
         del environment["PYTHONHOME"], environment["PYTHONPATH"]
     visible = environment.get("CUDA_VISIBLE_DEVICES")
     environment["CUDA_VISIBLE_DEVICES"] = visible.split(",")[device] if visible else str(device)
+    return environment
+
+
+def try_libraries(python: str, device: int) -> dict[str, Any]:
+    """Runs the tests of PyTorch's and CuPy's arrays and streams."""
+    environment = environment_of_a_peer(device)
+    is_bundle = (ROOT / "for-peers").exists()
+    environment["PYTHONPATH"] = str(
+        ROOT / "for-peers" if is_bundle else Path(lf.__file__).parents[1]
+    )
+    if is_bundle:
+        paths = environment["LD_LIBRARY_PATH"], str(ROOT / "lib")
+        environment["LD_LIBRARY_PATH"] = ":".join(filter(None, paths))
+    tests = ROOT / "tests/python/gpu/test_card_libraries.py"
+    options = ["-q", "--noconftest", "-c", os.devnull, "-p", "no:cacheprovider"]
+    command = [python, "-m", "pytest", *options, str(tests)]
+    try:
+        done = subprocess.run(
+            command, env=environment, capture_output=True, text=True, timeout=TIMEOUT_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        return {"failed": True, "summary": "the tests did not end"}
+    output = (done.stdout + done.stderr).strip()
+    summary = output.rpartition("\n")[2]
+    has_started = done.returncode < 0 or any(
+        it in summary for it in ("passed", "failed", "skipped")
+    )
+    if not has_started:
+        version = f"{sys.version_info.major}.{sys.version_info.minor}"
+        summary = f"not tried, since {python} cannot import this Lanefold, built for {version}"
+    return {"failed": has_started and done.returncode != 0, "summary": summary, "output": output}
+
+
+def run_peer(python: str, library: str, device: int, size: str, names: list[str]) -> Results:
+    environment = environment_of_a_peer(device)
     command = [python, str(Path(__file__).with_name("peers.py")), library, size]
     shares = [names[first::CORES] for first in range(min(CORES, len(names)))]
     return run_together([Worker(command, share, environment) for share in shares])
@@ -177,7 +215,8 @@ def count_failures(target: str, results: Results) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", help="the default is all")
-    parser.add_argument("--only", choices=TARGETS + PEERS, action="append", help="may be repeated")
+    parts = (*TARGETS, *PEERS, LIBRARIES)
+    parser.add_argument("--only", choices=parts, action="append", help="may be repeated")
     parser.add_argument("--cuda-device", type=int, default=0)
     parser.add_argument("--vulkan-device", type=int, default=0)
     parser.add_argument("--peers", default="python3", help="a Python that has CuPy or PyTorch")
@@ -200,17 +239,23 @@ def main() -> int:
         who: run_ours(who, devices[who], size, names)
         if who in TARGETS
         else run_peer(options.peers, who, options.cuda_device, size, names)
-        for who in options.only or TARGETS + PEERS
+        for who in options.only or parts
+        if who != LIBRARIES
     }
+    libraries = {"failed": False, "summary": "not asked for"}
+    if LIBRARIES in (options.only or parts):
+        libraries = try_libraries(options.peers, options.cuda_device)
     copy = run_ours("cuda", options.cuda_device, size, [COPY])[COPY]
-    report = {"version": 2, "size": size, "copy": copy, **results}
+    report = {"version": 2, "size": size, "copy": copy, LIBRARIES: libraries, **results}
     Path(options.report).write_text(json.dumps(report, indent=1))
 
     print_table(results, names)
     targets = [who for who in results if who in TARGETS]
     for target in targets:
         print_aims(target, results, copy)
-    return 1 if sum(count_failures(target, results[target]) for target in targets) else 0
+    print(f"PyTorch's and CuPy's arrays: {libraries['summary']}")
+    failures = sum(count_failures(target, results[target]) for target in targets)
+    return 1 if failures or libraries["failed"] else 0
 
 
 if __name__ == "__main__":

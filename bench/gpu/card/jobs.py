@@ -38,6 +38,20 @@ def product(a, b):
     return a @ b
 
 
+def attention_heads(q, k, v):
+    scores = q @ k.transpose(0, 2, 1) / q.shape[2] ** 0.5
+    weights = np.exp(scores - scores.max(axis=2, keepdims=True))
+    return (weights / weights.sum(axis=2, keepdims=True)) @ v
+
+
+def two_layers(x, first, second):
+    return np.maximum(x @ first, 0) @ second
+
+
+def floats(*shapes):
+    return tuple(uniform(f32, *shape, seed=seed) for seed, shape in enumerate(shapes))
+
+
 def pair_of(dtype, most):
     return lambda n: tuple(uniform(dtype, n, n, low=-most, high=most, seed=s) for s in range(2))
 
@@ -66,7 +80,17 @@ PRODUCTS: dict[str, tuple[Case, float]] = {
     "matmul, large": (replace(RACE["matmul"], full=(4096,) * 3), 0.9),
     "float16 product": (array_case(product, pair_of(np.float16, 1), (4096,), (19,)), 0.65),
 }
-JOBS: dict[str, Case] = RACE | STREAMING | {name: case for name, (case, _) in PRODUCTS.items()}
+# Each runs in one launch, by the prices of src/schedule/gpu/prices.cpp.
+CHAINS: dict[str, Case] = {
+    "attention, heads": array_case(
+        attention_heads, lambda h, n, d: floats(*[(h, n, d)] * 3), (16, 512, 64), (2, 9, 5)
+    ),
+    "two layers": array_case(
+        two_layers, lambda n, d, m: floats((n, d), (d, m), (m, d)), (65536, 64, 256), (9, 5, 7)
+    ),
+}
+JOBS: dict[str, Case] = RACE | STREAMING | CHAINS
+JOBS |= {name: case for name, (case, _) in PRODUCTS.items()}
 
 
 def expected(case: Case, inputs: tuple, reference: Callable) -> Any:

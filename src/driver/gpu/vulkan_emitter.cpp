@@ -60,8 +60,9 @@ std::vector<spirv::MatrixShape> fitting_matrices(const vulkan::Features& offered
             shapes.push_back(
                 {{scalar(it.a), scalar(it.b)}, it.rows, it.columns, it.depth, it.has_signed_sums});
     }
-    std::ranges::sort(shapes, std::greater(),
-                      [](const spirv::MatrixShape& it) { return it.rows * it.columns * it.depth; });
+    std::ranges::sort(shapes, std::greater(), [](const spirv::MatrixShape& it) {
+        return std::pair(it.rows * it.columns * it.depth, it.has_signed_sums);
+    });
     return shapes;
 }
 

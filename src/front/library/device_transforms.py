@@ -27,7 +27,9 @@ def make_pass(read, write, n, roots, radix, width):
         start = b // width * width
         for m in tuple(range(radix)):
             turns = m > 0 and radix * width < n
-            item = times(items[m], (roots[0][m * start], roots[1][m * start])) if turns else items[m]
+            item = (
+                times(items[m], (roots[0][m * start], roots[1][m * start])) if turns else items[m]
+            )
             write(b + (radix - 1) * start + m * width, item)
         return ()
 

@@ -124,12 +124,22 @@ def chains(sizes=SIZES):
     yield row_by_row, [operands(f32, *size, 2) for size in sizes], 1e-5
     q, k, v, out = operands(f64, *sizes[0])
     yield checked, [*(operands(f64, *size) for size in sizes), (q * 1e4, k, v, out)], 1e-13
-    layers = [(q, k.T.copy(), v[:, 0], v, v[0]) for q, k, v, _ in (operands(f32, *s) for s in sizes)]
+    layers = [
+        (q, k.T.copy(), v[:, 0], v, v[0]) for q, k, v, _ in (operands(f32, *s) for s in sizes)
+    ]
     yield two_layers, layers, 1e-5
     layers = [(x, w1, positive(f32, len(b), len(b)), w3) for x, w1, b, w3, _ in layers]
     yield three_layers, layers, 1e-2
-    yield with_weights, [(q, k, k, w1[:, :7].copy()) for (q, w1, *_) in layers for k in [w1.T.copy()]], 1e-5
-    yield attention, [operands(f16, *size)[:3] for size in [*sizes, (70, 72, 40, 64), (68, 136, 8, 16)]], 4e-3
+    yield (
+        with_weights,
+        [(q, k, k, w1[:, :7].copy()) for (q, w1, *_) in layers for k in [w1.T.copy()]],
+        1e-5,
+    )
+    yield (
+        attention,
+        [operands(f16, *size)[:3] for size in [*sizes, (70, 72, 40, 64), (68, 136, 8, 16)]],
+        4e-3,
+    )
 
 
 if __name__ == "__main__":
