@@ -18,9 +18,11 @@ from ._ziggurat import layers
 # The C functions that NumPy exports, by what they give and take after the bit generator.
 _SIGNATURES = {
     "d": "standard_uniform standard_normal standard_exponential standard_cauchy",
-    "dd": "exponential standard_gamma chisquare standard_t rayleigh weibull pareto",
-    "ddd": "normal lognormal gamma beta laplace logistic gumbel",
-    "ld": "poisson geometric",
+    "dd": "exponential standard_gamma chisquare standard_t rayleigh weibull pareto power",
+    "ddd": "normal lognormal gamma beta laplace logistic gumbel f wald noncentral_chisquare",
+    "dddd": "triangular",
+    "ld": "poisson geometric zipf logseries",
+    "ldd": "negative_binomial",
     "ldlP": "binomial",
     "LL": "interval",
     "LLLL?": "bounded_uint64",
@@ -132,6 +134,11 @@ def of_source(source: Any, locks: dict[int, object], is_for_gpu: bool) -> Record
     if is_for_gpu and type(source) is np.random.Generator:
         return _record_for_gpu(source, bit_generator)
     return _record(source, bit_generator)
+
+
+def parts_of_held(generator: Any) -> tuple[Handle, int, int]:
+    """The fields of a HeldGenerator."""
+    return Handle(generator), bits_of(generator), pcg_of(generator)
 
 
 def of_method(source: object, name: str) -> Record:

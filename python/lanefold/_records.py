@@ -73,7 +73,7 @@ def restored(owner: str, *fields: Any) -> object:
         return dict(zip(*fields, strict=True))
     if owner == "TimeType":
         return np.dtype(f"{fields[0]}8[{fields[1]}]".removesuffix("[generic]"))
-    if owner in ("StructuredType", "DeviceGenerator"):
+    if owner in ("StructuredType", "DeviceGenerator", "HeldGenerator"):
         return fields[0].value
     if owner == "RandomGenerator":
         return fields[2].value

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ._messages import formatted_field
-from ._random import bits_of, pcg_of
+from ._random import parts_of_held
 from ._records import Handle
 
 do_field = formatted_field
@@ -68,5 +68,4 @@ def do_draw(source: Handle, name: str, dtype: Any, values: tuple[Any, ...], name
 
 
 def do_new_generator(seed: Any) -> tuple[Handle, int, int]:
-    generator = np.random.default_rng(seed)
-    return Handle(generator), bits_of(generator), pcg_of(generator)
+    return parts_of_held(np.random.default_rng(seed))

@@ -17,6 +17,7 @@ from ._threads import (
     get_num_threads,
     get_parallel_chunksize,
     get_thread_id,
+    parallel_chunksize,
     pndindex,
     prange,
     set_num_threads,
@@ -69,6 +70,7 @@ __all__ = [
     "literally",
     "njit",
     "objmode",
+    "parallel_chunksize",
     "pndindex",
     "prange",
     "set_num_threads",
@@ -80,6 +82,7 @@ __all__ = [
     "types",
     "vectorize",
 ]
+globals()["bool"] = types.boolean  # but not for `import *`
 __all__ += _TYPES + _ERRORS
 
 

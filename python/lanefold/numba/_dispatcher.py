@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import functools
 import inspect
+import operator
 import sys
 import types
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from .. import kernel
 from .._native import Kernel
 from .._types import CompileError
 from . import _literals, _results, _texts, _threads, config, errors
-from ._freezing import Frozen
+from ._freezing import Frozen, type_in_kernels
 from ._generic import Generic, Refused
 from ._kinds import Omitted, Signature, Tuple, Type
+from ._python_calls import sample_of
 from ._typing import FUNCTION, as_signature, cast_for, parsed, total_cost, typeof
 
 _OPTIONS = frozenset(
@@ -33,11 +37,21 @@ def _entry_to(target: Callable[..., Any]) -> Callable[..., Any]:
     return entry
 
 
+def _as_numba_sees(value: Any) -> Any:
+    """It ignores the class of an array, and takes types as arguments."""
+    if isinstance(value, np.ndarray) and not isinstance(value, np.ma.MaskedArray):
+        return np.asarray(value)
+    if isinstance(value, tuple):
+        items = tuple(map(_as_numba_sees, value))
+        return value if all(map(operator.is_, items, value)) else tuple.__new__(type(value), items)
+    return type_in_kernels(value) if isinstance(value, Type) else value
+
+
 class Entry:
     """Lets Python call what kernels can."""
 
     def __init__(self, target: Callable[..., Any]) -> None:
-        self._function = _entry_to(target)
+        self._target, self._function = target, _entry_to(target)
         self._call: Callable[..., Any] | None = None  # in place of the kernel
         self._kernels: dict[int, Kernel[..., Any]] = {}
 
@@ -58,17 +72,36 @@ class Entry:
         except CompileError as error:
             if isinstance(error, errors.NumbaError):
                 raise
+            if self._converts_from_now_on(args, kwargs):
+                return self(*args, **kwargs)
             if _literals.NEEDS_LITERAL in str(error) and self._takes_literals():
                 return self(*args, **kwargs)
             kind = errors.NoMatchingSignature if _NO_MATCH in str(error) else errors.TypingError
             raise kind(str(error)) from None
         except TypeError as error:
-            if "which a kernel cannot take" not in str(error):
+            if "kernel cannot take" not in str(error):
                 raise
+            if self._converts_from_now_on(args, kwargs):
+                return self(*args, **kwargs)
             raise errors.TypingError(str(error)) from None
         if type(result) not in _results.PLAIN or _results.has_typed_containers:
             return _results.settled(result, args)
         return result
+
+    def _converts_from_now_on(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        """Few functions meet such arguments, so the others do not pay for the search."""
+        given = (*args, *kwargs.values())
+        if _as_numba_sees(given) is given:
+            return False
+        inner = Entry(self._target)
+        inner._kernels = self._kernels
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            named = {name: _as_numba_sees(value) for name, value in kwargs.items()}
+            return inner(*_as_numba_sees(args), **named)
+
+        self._call = call
+        return True
 
     def _takes_literals(self) -> bool:
         """Tells whether later calls will have constants that this one lacked."""
@@ -133,6 +166,26 @@ class Dispatcher(Entry, Generic):
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
         return self.kernel().explain(*args, **kwargs)
+
+    def _report(self, signature: Any, report: Callable[..., str]) -> Any:
+        """For one set of argument types, or else a dict for all that are known."""
+        if signature is None:
+            return {own: self._report(own, report) for own in self.signatures}
+        given = [kind for kind in as_signature(signature).args if not isinstance(kind, Omitted)]
+        return report(*map(sample_of, given))
+
+    def inspect_llvm(self, signature: Any = None) -> Any:
+        return self._report(signature, functools.partial(self.kernel().source, "llvm"))
+
+    def inspect_asm(self, signature: Any = None) -> Any:
+        return self._report(signature, functools.partial(self.kernel().source, "asm"))
+
+    def inspect_types(self, file: Any = None, signature: Any = None, **style: object) -> None:
+        for own in [signature] if signature else self.signatures:
+            print(f"{self.py_func.__name__} {own}\n{self._report(own, self.explain)}", file=file)
+
+    def parallel_diagnostics(self, signature: Any = None, level: int = 1) -> None:
+        self.inspect_types(signature=signature)
 
     @functools.cached_property
     def _parameters(self) -> inspect.Signature:

@@ -158,17 +158,41 @@ class Complex(Number):
 class NPDatetime(Type):
     def __init__(self, unit: str) -> None:
         super().__init__(f"datetime64[{unit}]")
+        self.unit = unit
+
+    def cast_python_value(self, value: Any) -> Any:
+        return np.datetime64(value, self.unit or "generic")  # type: ignore[call-overload]
 
 
 class NPTimedelta(Type):
     def __init__(self, unit: str) -> None:
         super().__init__(f"timedelta64[{unit}]")
+        self.unit = unit
+
+    def cast_python_value(self, value: Any) -> Any:
+        return np.timedelta64(value, self.unit or "generic")  # type: ignore[call-overload]
 
 
 class Record(Type):
     def __init__(self, dtype: np.dtype[Any]) -> None:
         super().__init__(f"Record({dtype})")
         self.dtype = dtype
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return dict(self.dtype.fields or {})
+
+    @property
+    def size(self) -> int:
+        return self.dtype.itemsize
+
+    def offset(self, name: str) -> int:
+        return int(self.fields[name][1])
+
+    def typeof(self, name: str) -> Type:
+        from ._typing import from_dtype
+
+        return from_dtype(self.dtype[name])
 
 
 class NoneType(Opaque): ...
@@ -335,6 +359,15 @@ class ListType(IterableType):
     def __init__(self, itemty: Type) -> None:
         super().__init__(f"ListType[{itemty}]")
         self.dtype = self.item_type = itemty
+
+
+class SetType(IterableType):
+    def __init__(self, keyty: Type) -> None:
+        super().__init__(f"SetType[{keyty}]")
+        self.dtype = self.key_type = self.item_type = keyty
+
+
+class NumPyRandomGeneratorType(Type): ...
 
 
 class DictType(IterableType):

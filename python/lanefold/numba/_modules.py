@@ -7,11 +7,15 @@ import importlib
 import types
 from typing import Any
 
-from . import _kinds, _lapack, _typing, config, errors, extending, typed
+import numpy as np
+
+from . import _helpers, _kinds, _lapack, _threads, _typing, config, errors, extending, typed
 from . import types as type_module
-from ._cfunc import CFunc
+from ._cfunc import CFunc, carray, cfunc, farray
 from ._dispatcher import Dispatcher, jit, njit
 from ._gufuncs import GUFunc, guvectorize
+from ._library import literal_unroll
+from ._literals import literally
 from ._lowlevel import module_of_placeholders
 from ._stencil import StencilFunc, stencil
 from ._switch import inner_modules
@@ -34,24 +38,31 @@ _SAME: dict[str, types.ModuleType] = {
     "core.errors": errors,
     "core.extending": extending,
     "core.types": type_module,
-    **{
-        f"core.types.{name}": type_module
-        for name in "abstract containers functions misc npytypes scalars".split()
-    },
+    **{f"core.types.{name}": type_module for name in type_module._INNER_MODULES},
 }
 
 _MEMBERS: dict[str, dict[str, object]] = {
     "core": {},
     "core.ccallback": {"CFunc": CFunc},
-    "core.decorators": {"jit": jit, "njit": njit},
     "core.dispatcher": {"Dispatcher": Dispatcher},
-    "core.registry": {"CPUDispatcher": Dispatcher},
     "core.sigutils": {"normalize_signature": _normalized},
     "core.typing": _SIGNATURES,
+    "misc": {},
+    "misc.special": {
+        "literal_unroll": literal_unroll,
+        "literally": literally,
+        "pndindex": _threads.pndindex,
+        "prange": _threads.prange,
+        "typeof": _typing.typeof,
+    },
     "np": {},
+    "np.extensions": {"cross2d": _helpers.cross2d},
     "np.linalg": {"_LAPACK": _lapack.Lapack},
     "np.numpy_support": {
         "as_dtype": _typing.as_dtype,
+        "carray": carray,
+        "farray": farray,
+        "numpy_version": tuple(map(int, np.__version__.split(".")[:2])),
         "from_dtype": _typing.from_dtype,
         "is_nonelike": lambda kind: (
             kind is None or isinstance(kind, _kinds.NoneType | _kinds.Omitted)
@@ -66,25 +77,33 @@ _MEMBERS: dict[str, dict[str, object]] = {
     "stencils.stencil": {"stencil": stencil, "StencilFunc": StencilFunc},
     "typed.typeddict": {"Dict": typed.Dict},
     "typed.typedlist": {"List": typed.List},
+    "typed.typedset": {"Set": typed.Set},
 }
 
-# These and all within them hold only placeholders, apart from the members that are given.
+# The members that these have beside placeholders.
 _LOW_LEVEL: dict[str, dict[str, Any]] = {
-    "core.base": {},
-    "core.boxing": {},
-    "core.cgutils": {},
-    "core.datamodel": {},
+    "core.decorators": {"cfunc": cfunc, "jit": jit, "njit": njit, "stencil": stencil},
     "core.imputils": {"lower_builtin": extending.lower_builtin},
-    "core.pythonapi": {},
-    "core.serialize": {},
+    "core.registry": {"CPUDispatcher": Dispatcher},
     "core.typing.templates": _SIGNATURES,
     "core.typing.typeof": {"typeof": _typing.typeof},
     "cpython": {},
-    "cuda": {},
-    "experimental.structref": {},
-    "np.arrayobj": {},
+    "cpython.unsafe": {},
+    "cpython.unsafe.numbers": {
+        "leading_zeros": _helpers.leading_zeros,
+        "trailing_zeros": _helpers.trailing_zeros,
+    },
+    "cpython.unsafe.tuple": {"tuple_setitem": _helpers.tuple_setitem},
+    "np.ufunc.parallel": {
+        name: getattr(_threads, name)
+        for name in ("get_num_threads", "get_thread_id", "set_num_threads", "threading_layer")
+    },
     "np.unsafe": {},
+    "np.unsafe.ndarray": {"to_fixed_tuple": _helpers.to_fixed_tuple},
+    "parfors": {},
 }
+# Any other module within these holds only placeholders.
+_WITH_INNER_PARTS = ("core", "cpython", "cuda", "experimental", "misc", "np", "parfors")
 _REAL = ("config", "cuda", "errors", "experimental", "extending", "typed", "types")
 
 
@@ -99,6 +118,8 @@ def module_at(path: str) -> types.ModuleType | None:
         module = types.ModuleType(f"numba.{path}")
         vars(module).update(_MEMBERS[path], __getattr__=inner_modules(path))
         return module
-    if any(f"{path}.".startswith(f"{name}.") for name in _LOW_LEVEL):
-        return module_of_placeholders(f"numba.{path}", **_LOW_LEVEL.get(path, {}))
+    if path.partition(".")[0] in _WITH_INNER_PARTS:
+        inner = [name for name in _LOW_LEVEL if name.rpartition(".")[0] == path]
+        modules = {name.rpartition(".")[2]: module_at(name) for name in inner}
+        return module_of_placeholders(f"numba.{path}", **modules, **_LOW_LEVEL.get(path, {}))
     return None

@@ -12,13 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from ._distributions import LACKING, on_gamma
+from ._distributions import distributions_of
 from ._generic import Refused, use_static_types
 
 use_static_types(globals(), raises_on_zero=False)
-
-
-_on_gamma = functools.cache(on_gamma)
 
 
 @functools.cache
@@ -81,8 +78,18 @@ def _pythons(state: Any) -> dict[str, Callable[..., Any]]:
     def weibullvariate(alpha: float, beta: float) -> Any:
         return alpha * (-math.log(1.0 - state.random())) ** (1.0 / beta)
 
+    def triangular(low: float, high: float, mode: Any = None) -> Any:
+        if mode is not None and high == low:
+            return low
+        u, before = state.random(), 0.5 if mode is None else (mode - low) / (high - low)
+        if u > before:
+            return high + (low - high) * math.sqrt((1.0 - u) * (1.0 - before))
+        return low + (high - low) * math.sqrt(u * before)
+
     own = getrandbits, randrange, randint, shuffle, uniform, gauss, lognormvariate, expovariate
-    functions: dict[str, Any] = {f.__name__: f for f in (*own, paretovariate, weibullvariate)}
+    functions: dict[str, Any] = {
+        f.__name__: f for f in (*own, paretovariate, weibullvariate, triangular)
+    }
     return {**functions, "normalvariate": gauss, "random": state.random, "seed": state.seed}
 
 
@@ -91,11 +98,9 @@ def stand_in_for(value: object, name: str) -> object:
         return None
     if getattr(random, name, None) is value:
         state = _state("random")
-        own = _pythons(state).get(name) or _on_gamma(state).get(name)
+        own = _pythons(state).get(name) or distributions_of(state).get(name)
         return own or Refused(f"Lanefold lacks `random.{name}`; use np.random")
     if getattr(sys.modules.get("numpy.random"), name, None) is value:
         method = "random_sample" if name in ("ranf", "sample") else name
-        if name in LACKING:
-            return Refused(f"Lanefold lacks `np.random.{name}`; pass in a np.random.Generator")
-        return _on_gamma(_state("numpy")).get(name) or getattr(_state("numpy"), method, None)
+        return distributions_of(_state("numpy")).get(name) or getattr(_state("numpy"), method, None)
     return None

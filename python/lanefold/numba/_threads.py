@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -69,6 +70,15 @@ set_num_threads = TwoWays(_set_limit, _set_count)
 get_thread_id = TwoWays(_own_id, Builtin(".intrinsics.thread_number"))
 get_parallel_chunksize = TwoWays(_chunk_size, _chunk_size)
 set_parallel_chunksize = TwoWays(_set_chunk_size, _set_chunk_size)
+
+
+@contextlib.contextmanager
+def parallel_chunksize(n: int) -> Iterator[None]:
+    old = _set_chunk_size(n)
+    try:
+        yield
+    finally:
+        _set_chunk_size(old)
 
 
 def threading_layer() -> str:

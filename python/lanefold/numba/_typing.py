@@ -77,6 +77,8 @@ def typeof(value: Any) -> Type:
         return holder(typeof(next(iter(value))), reflected=True)
     if isinstance(value, slice):
         return types.slice2_type if value.step is None else types.slice3_type
+    if isinstance(value, np.random.Generator):
+        return types.npy_rng
     if isinstance(value, np.dtype):
         return kinds.DType(from_dtype(value))
     if isinstance(value, type) and issubclass(value, np.generic):
@@ -126,6 +128,8 @@ def described(description: tuple[Any, ...], literals: bool = False) -> Type:
             last = name.rpartition(".")[2]
             last = {"int": "int64", "float": "float64", "complex": "complex128"}.get(last, last)
             return kinds.NumberClass(_SCALARS[last]) if last in _SCALARS else FUNCTION
+        case ("other", "a RandomGenerator" | "a HeldGenerator"):
+            return types.npy_rng
         case ("instance", key) if key in _BY_KEY:
             return _BY_KEY[key]
         case ("class", key) if key in _BY_KEY:
@@ -134,7 +138,7 @@ def described(description: tuple[Any, ...], literals: bool = False) -> Type:
 
 
 def parsed(text: str) -> Any:
-    return eval(text, {"__builtins__": {}}, {**vars(types), "bool": types.boolean})
+    return eval(text, {"__builtins__": {}}, vars(types))
 
 
 def as_signature(given: Any) -> Signature:
@@ -192,7 +196,9 @@ def cost(given: Type, wanted: Type) -> int | None:
         return _OTHER_LAYOUT if fits and (given.mutable or not wanted.mutable) else None
     if isinstance(given, kinds.BaseTuple) and isinstance(wanted, kinds.BaseTuple):
         return total_cost(given.types, wanted.types)
-    if isinstance(given, kinds.ListType | kinds.DictType) and type(given) is type(wanted):
+    if isinstance(given, kinds.ListType | kinds.SetType | kinds.DictType) and type(given) is type(
+        wanted
+    ):
         return _cost_of_container(given, wanted)
     plain = numbers | kinds.BaseTuple | kinds.NoneType | kinds.UnicodeType | kinds.Omitted
     if isinstance(given, plain | kinds.Array) or isinstance(wanted, plain):
@@ -205,7 +211,7 @@ def cost(given: Type, wanted: Type) -> int | None:
 
 def _cost_of_container(given: Any, wanted: Any) -> int | None:
     """Its items are never converted. One that a kernel makes may have no type yet."""
-    names = ("item_type",) if isinstance(given, kinds.ListType) else ("key_type", "value_type")
+    names = ("key_type", "value_type") if isinstance(given, kinds.DictType) else ("item_type",)
     own, other = ([getattr(kind, name) for name in names] for kind in (given, wanted))
     if types.undefined in (*own, *other):
         return _SAFE

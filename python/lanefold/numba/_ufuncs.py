@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -11,9 +12,10 @@ import numpy as np
 from . import _kinds as kinds
 from . import errors
 from ._dispatcher import Dispatcher, Entry
-from ._generic import Builtin, use_static_types
+from ._generic import Builtin, TwoWays, use_static_types
 from ._loops import Loop, Loops, element_dtype
 from ._typing import as_signature, from_dtype
+from ._ufunc_methods import methods_of
 
 use_static_types(globals())
 
@@ -48,9 +50,23 @@ class DUFunc(Loops):
 
     nout = 1
 
-    def __init__(self, py_func: Any, options: Mapping[str, Any] | None = None) -> None:
-        super().__init__(py_func, options or {})
+    def __init__(
+        self,
+        py_func: Any,
+        identity: object = None,
+        cache: bool = False,
+        targetoptions: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__(py_func, {"identity": identity, **(targetoptions or {})})
         self.nin = len(inspect.signature(self._function).parameters)
+        for name, method in methods_of(self).items():
+            setattr(self, name, TwoWays(functools.partial(self._call_method, name), method))
+
+    def _call_method(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        return getattr(self.ufunc, name)(*args, **kwargs)
+
+    def _compile_for_argtys(self, argtys: Any, return_type: Any = None) -> None:
+        self.add(kinds.Signature(return_type, argtys))
 
     def __repr__(self) -> str:
         return f"<numba._DUFunc '{self._function.__name__}'>"
@@ -101,20 +117,14 @@ class DUFunc(Loops):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.ufunc(*args, **kwargs)
 
-    reduce = property(lambda self: self.ufunc.reduce)
-    accumulate = property(lambda self: self.ufunc.accumulate)
-    reduceat = property(lambda self: self.ufunc.reduceat)
-    outer = property(lambda self: self.ufunc.outer)
-    at = property(lambda self: self.ufunc.at)
-
 
 def vectorize(ftylist_or_function: Any = (), **options: Any) -> Any:
     given = ftylist_or_function
     if callable(given):
-        return DUFunc(given, options)
+        return DUFunc(given, targetoptions=options)
 
     def decorate(function: Any) -> DUFunc:
-        ufunc = DUFunc(function, options)
+        ufunc = DUFunc(function, targetoptions=options)
         for signature in [given] if isinstance(given, str | kinds.Signature) else given or ():
             ufunc.add(signature)
         if ufunc.ntypes:

@@ -1,4 +1,4 @@
-"""Lists and dicts whose items have one type.
+"""Lists, dicts and sets whose items have one type.
 
 Each type has a class of its own. The methods of those classes serve both Python and kernels.
 """
@@ -6,7 +6,7 @@ Each type has a class of its own. The methods of those classes serve both Python
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping, MutableSequence
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping, MutableSequence, MutableSet
 from typing import Any
 
 from .. import _native
@@ -270,7 +270,44 @@ class Dict(_Container, MutableMapping[Any, Any]):
         return f"{getattr(self, '_numba_type_', 'DictType[Undefined]')}({self})"
 
 
-def _class_for(base: type, kind: kinds.ListType | kinds.DictType, **casts: Cast) -> Any:
+class Set(_Container, MutableSet[Any]):
+    """Until it has an item, it has no type."""
+
+    __lanefold_type__ = key_of(kinds.SetType(types.undefined))
+
+    def __init__(self) -> None:
+        self._hold({})  # kernels keep a dict between calls
+
+    @staticmethod
+    def empty(key_type: kinds.Type) -> Any:
+        return set() if config.DISABLE_JIT else _set_class(kinds.SetType(key_type))()
+
+    def _adopt_first(self) -> None:
+        self._adopt(next(iter(self._items)))
+
+    def _adopt(self, item: object) -> None:
+        if not self._typed:
+            self.__class__ = _set_class(kinds.SetType(_type_of_item(item)))
+
+    def __contains__(self, item: object) -> bool:
+        return self._cast(item) in self._items
+
+    def add(self, value: Any) -> None:
+        if not in_kernel():
+            self._adopt(value)
+        self._changing[self._cast(value)] = True
+
+    def discard(self, value: Any) -> None:
+        self._changing.pop(self._cast(value), False)
+
+    def __repr__(self) -> str:
+        return f"{{{', '.join(map(str, self))}}}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return super().__reduce__() if self._typed else (Set, ())
+
+
+def _class_for(base: type, kind: Any, **casts: Cast) -> Any:
     _results.has_typed_containers = True
     item = kind.value_type if isinstance(kind, kinds.DictType) else kind.item_type
     members = {"_typed": True, "_numba_type_": kind, "__lanefold_type__": key_of(kind), **casts}
@@ -288,10 +325,17 @@ def _dict_class(kind: kinds.DictType) -> Any:
     return _class_for(Dict, kind, _cast_key=Cast(kind.key_type), _cast=Cast(kind.value_type))
 
 
+@functools.cache
+def _set_class(kind: kinds.SetType) -> Any:
+    return _class_for(Set, kind, _cast=Cast(kind.key_type))
+
+
 def _restored(kind: Any, items: Any) -> object:
     is_list = isinstance(items, list)
-    own = (_list_class if is_list else _dict_class)(kind) if kind else List if is_list else Dict
-    container = own()
+    typed = (
+        _list_class if is_list else _set_class if isinstance(kind, kinds.SetType) else _dict_class
+    )
+    container = (typed(kind) if kind else List if is_list else Dict)()
     container._hold(items.copy())
     return container
 
@@ -311,6 +355,10 @@ def _empty_dict(key_type: Any, value_type: Any, n_keys: object = None) -> object
     return _maker(_dict_class(kinds.DictType(_meant(key_type), _meant(value_type))))
 
 
+def _empty_set(key_type: Any) -> object:
+    return _maker(_set_class(kinds.SetType(_meant(key_type))))
+
+
 def _meant(reference: kinds.Type) -> kinds.Type:
     if not isinstance(reference, kinds.TypeRef | kinds.NumberClass):
         raise errors.TypingError(f"a type is needed here, not a value of {reference}")
@@ -324,6 +372,7 @@ def _untyped(own: type) -> type:
 
 stand_in(List, ByTypes(lambda *_: _untyped(List), empty_list=ByTypes(_empty_list)))
 stand_in(Dict, ByTypes(lambda *_: _untyped(Dict), empty=ByTypes(_empty_dict)))
+stand_in(Set, ByTypes(lambda *_: _untyped(Set), empty=ByTypes(_empty_set)))
 
 
 __getattr__ = _switch.inner_modules("typed")

@@ -58,6 +58,10 @@ Sort sort_of(PyObject* object) {
     return Sort::Other;
 }
 
+bool is_random_generator(PyObject* object) {
+    return std::string_view(Py_TYPE(object)->tp_name) == "numpy.random._generator.Generator";
+}
+
 nb::object codes_of(PyObject* object) {
     if (!PyArray_CheckExact(object)) return {};
     PyArrayObject* texts = as_array(object);
@@ -195,6 +199,13 @@ Variant ShapeFinder::outline_of(PyObject* object, int tuple_depth) {
         tuple.fields.type = describer_.class_for(nb::handle(object).type());
         tuple.fields.names = live(*tuple.fields.type).tuple_fields;
         if (!tuple.fields.names.empty()) return tuple;
+    } else if (is_random_generator(object)) {
+        return {.kind = Variant::Tuple,
+                .tuple = front::Tuple::Record,
+                .fields = {{"handle", "bits", "pcg"}, nullptr, "HeldGenerator"},
+                .items = {{{front::variant_of_opaque("a generator")}},
+                          {{number(Scalar::I64, true)}},
+                          {{number(Scalar::I64, true)}}}};
     } else if (const std::string name = factory_name(object); !name.empty()) {
         return front::variant_of({Symbol::Builtin, name});
     } else if (sort_of(object) != Sort::Other ||

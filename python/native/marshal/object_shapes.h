@@ -8,6 +8,7 @@ namespace lanefold::python {
 
 // Sort::Other for what is not a container.
 Sort sort_of(PyObject* object);
+bool is_random_generator(PyObject* object);
 
 // The code points of an array of strings, along one more axis. Null for any other object.
 nb::object codes_of(PyObject* object);

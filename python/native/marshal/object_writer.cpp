@@ -133,13 +133,19 @@ private:
         return word && word->first == number.scalar && put(base, each.leaves[0], word->second);
     }
 
-    bool write_array(const Case& each, char* base, PyObject* object) {
+    char* copy_of_elements(PyArrayObject* array) {
+        char* copy = allocate(PyArray_NBYTES(array), false);
+        std::memcpy(copy, PyArray_DATA(array), PyArray_NBYTES(array));
+        return copy;
+    }
+
+    // All of an array but its address.
+    bool write_layout(const Case& each, char* base, PyObject* object) const {
         const Variant& type = *each.variant;
         PyArrayObject* array = as_array(object);
         const bool fits = PyArray_CheckExact(object) && !type.weak &&
-                          (for_callers_ ? type.origins.contains(front::callers_memory) &&
-                                              type.order.trust == front::Order::Usual
-                                        : PyArray_IS_C_CONTIGUOUS(array)) &&
+                          (!for_callers_ || (type.origins.contains(front::callers_memory) &&
+                                             type.order.trust == front::Order::Usual)) &&
                           std::cmp_equal(PyArray_NDIM(array), type.rank) &&
                           scalar_of(PyArray_DESCR(array)) == type.scalar &&
                           (!type.has_unit_stride || has_unit_stride(array)) &&
@@ -151,10 +157,15 @@ private:
             if (1 + type.rank + axis < each.leaves.size())
                 put(base, each.leaves[1 + type.rank + axis], PyArray_STRIDES(array)[axis]);
         }
+        return true;
+    }
+
+    bool write_array(const Case& each, char* base, PyObject* object) {
+        if (!write_layout(each, base, object)) return false;
+        PyArrayObject* array = as_array(object);
         if (!for_callers_)
-            return put(base, each.leaves[0],
-                       std::memcpy(allocate(PyArray_NBYTES(array), false), PyArray_DATA(array),
-                                   PyArray_NBYTES(array)));
+            return PyArray_IS_C_CONTIGUOUS(array) &&
+                   put(base, each.leaves[0], copy_of_elements(array));
         exchange_.arrays.push_back(nb::borrow(object));
         return put(base, each.leaves[0], PyArray_DATA(array));
     }
@@ -175,7 +186,14 @@ private:
             const nb::object codes = codes_of(object);
             return codes && write(each.items[0], base, codes.ptr());
         }
+        if (tuple.fields.owner == "HeldGenerator") {
+            if (!is_random_generator(object)) return false;
+            const nb::object parts = support("parts_of_held", "lanefold._random")(nb::handle(object));
+            return write_parts(each, base, parts.ptr());
+        }
         if (tuple.tuple == front::Tuple::Complex) {
+            if (!for_callers_ && PyArray_CheckExact(object))
+                return PyArray_ISCOMPLEX(as_array(object)) && write_complex_copy(each, base, object);
             const bool is_complex =
                 PyComplex_CheckExact(object) ||
                 (PyArray_CheckAnyScalarExact(object) &&
@@ -190,8 +208,27 @@ private:
         if (tuple.tuple != front::Tuple::Plain || !has_its_class ||
             PyTuple_GET_SIZE(object) != std::ssize(each.items))
             return false;
+        return write_parts(each, base, object);
+    }
+
+    bool write_parts(const Case& each, char* base, PyObject* tuple) {
         for (size_t k = 0; k < each.items.size(); ++k) {
-            if (!write(each.items[k], base, PyTuple_GET_ITEM(object, k))) return false;
+            if (!write(each.items[k], base, PyTuple_GET_ITEM(tuple, k))) return false;
+        }
+        return true;
+    }
+
+    // Its parts stay side by side.
+    bool write_complex_copy(const Case& each, char* base, PyObject* object) {
+        PyArrayObject* array = as_array(object);
+        if (!PyArray_IS_C_CONTIGUOUS(array)) return false;
+        char* copy = copy_of_elements(array);
+        for (const int k : {0, 1}) {
+            const Case& part = each.items[k].cases.at(0);
+            const nb::object view = nb::getattr(object, k == 0 ? "real" : "imag");
+            if (part.variant->kind != Variant::Array || !write_layout(part, base, view.ptr()))
+                return false;
+            put(base, part.leaves[0], copy + k * PyArray_ITEMSIZE(array) / 2);
         }
         return true;
     }

@@ -1,7 +1,7 @@
 """collections.deque: `length` items in a ring, from the place `first` on."""
 
 from .intrinsics import class_name, index, mapped, new_items, new_object, no_items, note
-from .iteration import fold_items
+from .iteration import are_equal_items, fold_items
 from .lists import place_of
 
 
@@ -127,7 +127,7 @@ class Deque:
         return collections_deque(self, self.limit)
 
     def count(self, wanted, /):
-        return sum(int(item == wanted) for item in self)
+        return sum(int(are_equal_items(item, wanted)) for item in self)
 
     def index(self, wanted, start=0, stop=None, /):
         return place_of(self, wanted, start, stop)

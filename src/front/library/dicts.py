@@ -9,7 +9,7 @@ from .intrinsics import (
     refuse,
     zipped,
 )
-from .iteration import fold_items
+from .iteration import are_equal_items, fold_items
 from .tables import (
     delete,
     delete_last,
@@ -80,7 +80,7 @@ class Dict:
         if not is_mapping(other):
             return NotImplemented
         return len(self) == len(other) and all(
-            k in other and v == other[k] for k, v in self.items()
+            k in other and are_equal_items(v, other[k]) for k, v in self.items()
         )
 
     def __or__(self, other):
@@ -225,10 +225,10 @@ class View:
 
     def __contains__(self, item):
         if self.part == "values":
-            return any(value == item for value in self)
+            return any(are_equal_items(value, item) for value in self)
         if self.part == "keys":
             return item in self.table
-        return item[0] in self.table and self.table.get(item[0]) == item[1]
+        return item[0] in self.table and are_equal_items(self.table.get(item[0]), item[1])
 
     def __sequence__(self):
         table = self.table

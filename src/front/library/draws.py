@@ -4,6 +4,8 @@ A Generator's draws come from NumPy's C functions, and a RandomState's from twis
 is asked for the rest, such as those whose parameters are arrays. lanefold/_random.py makes them.
 """
 
+import math
+
 import numpy as np
 
 from .creation import shape_of
@@ -114,6 +116,32 @@ def check_chance(p):
         raise ValueError("p <= 0, p > 1 or p contains NaNs")
 
 
+def check_corners(left, mode, right):
+    if left > mode or mode > right or left == right:
+        raise ValueError("left <= mode <= right does not hold, or left == right")
+
+
+def check_noncentral(df, nonc):
+    check_positive(df)
+    check_scale(nonc)
+
+
+def check_above_one(a):
+    if not a > 1:
+        raise ValueError("a <= 1 or a is NaN")
+
+
+def check_below_one(p):
+    if not 0 <= p < 1:
+        raise ValueError("p < 0, p >= 1 or p is NaN")
+
+
+def check_trials(n, p):
+    if not (n > 0 and 0 < p <= 1):
+        raise ValueError("n <= 0, p <= 0, p > 1, or one is NaN")
+    check_mean((1 - p) / p * (n + 10 * float(np.sqrt(n))))
+
+
 def standard(source, name, size, dtype):
     if np.dtype(dtype) == np.float64:
         return repeated(algorithm(source, name), dtype, size)
@@ -142,11 +170,26 @@ def within_span(source, start, span, size):
     return out
 
 
+def first_of_a_shuffle(source, count, size):
+    shape = () if size is None else shape_of(size)
+    if math.prod(shape) > count:
+        raise ValueError("Cannot take a larger sample than population when 'replace=False'")
+    places = source.permutation(count)
+    return places[0] if size is None else places[: math.prod(shape)].reshape(shape).copy()
+
+
+def are_chances(chances):
+    """Surely enough for NumPy, which is asked about the rest."""
+    return len(chances) > 0 and np.all((chances >= 0) & (chances <= 1)) and chances[:-1].sum() < 1
+
+
 def chosen(source, a, size, replace, p, **options):
     items = np.asarray(a)
     count = index(items[()]) if items.ndim == 0 else len(items)
     if replace and p is None and count > 0:
         places = within_span(source, np.uint64(0), np.uint64(count - 1), size)
+    elif p is None and class_name(source) == "RandomState" and count > 0 and not replace:
+        places = first_of_a_shuffle(source, count, size)
     else:
         rank = rank_of(size, ())
         places = asked(source, "choice", np.int64, rank, count, size, replace, p, **options)
@@ -215,7 +258,7 @@ class Draws:
         return sample(self, "pareto", float, size, (a,), check_positive)
 
     def triangular(self, left, mode, right, size=None):
-        return sample(self, "triangular", float, size, (left, mode, right))
+        return sample(self, "triangular", float, size, (left, mode, right), check_corners)
 
     def vonmises(self, mu, kappa, size=None):
         return sample(self, "vonmises", float, size, (mu, kappa))
@@ -227,7 +270,28 @@ class Draws:
         return sample(self, "geometric", int, size, (p,), check_chance)
 
     def negative_binomial(self, n, p, size=None):
-        return sample(self, "negative_binomial", int, size, (n, p))
+        return sample(self, "negative_binomial", int, size, (n, p), check_trials)
+
+    def f(self, dfnum, dfden, size=None):
+        return sample(self, "f", float, size, (dfnum, dfden), check_positive)
+
+    def power(self, a, size=None):
+        return sample(self, "power", float, size, (a,), check_positive)
+
+    def wald(self, mean, scale, size=None):
+        return sample(self, "wald", float, size, (mean, scale), check_positive)
+
+    def noncentral_chisquare(self, df, nonc, size=None):
+        return sample(self, "noncentral_chisquare", float, size, (df, nonc), check_noncentral)
+
+    def noncentral_f(self, dfnum, dfden, nonc, size=None):
+        return sample(self, "noncentral_f", float, size, (dfnum, dfden, nonc))
+
+    def zipf(self, a, size=None):
+        return sample(self, "zipf", int, size, (a,), check_above_one)
+
+    def logseries(self, p, size=None):
+        return sample(self, "logseries", int, size, (p,), check_below_one)
 
     def hypergeometric(self, ngood, nbad, nsample, size=None):
         return sample(self, "hypergeometric", int, size, (ngood, nbad, nsample))
@@ -303,6 +367,18 @@ class RandomGenerator(Draws):
         return chosen(self, a, size, replace, p, shuffle=shuffle)
 
 
+class HeldGenerator(RandomGenerator):
+    """One that came in a container, which cannot hold the C functions."""
+
+    @property
+    def c(self):
+        return np.random.default_rng.c
+
+    @property
+    def c_for_float32(self):
+        return np.random.default_rng.c_for_float32
+
+
 class RandomState(Draws):
     def fill_normal(self, out):
         twister_of(self).fill_normal(out)
@@ -317,7 +393,7 @@ class RandomState(Draws):
         return self.at_most(span)
 
     def has_quick_binomial(self, n, p):
-        return n >= 0 and 0 <= p <= 1 and n * (p if p <= 0.5 else 1 - p) <= 30
+        return n >= 0 and 0 <= p <= 1
 
     def one_binomial(self, n, p):
         return twister_of(self).binomial(n, p)
@@ -350,6 +426,20 @@ class RandomState(Draws):
         drawn = whole_numbers(self, "randint", low, high, size, dtype)
         return drawn.item() if (dtype is int or dtype is bool) and drawn.ndim == 0 else drawn
 
+    def multinomial(self, n, pvals, size=None):
+        chances = np.asarray(pvals, float)
+        if size is not None or n < 0 or not are_chances(chances):
+            return asked(self, "multinomial", int, rank_of(size, ()) + 1, index(n), chances, size)
+        counts, left, rest = np.zeros(len(chances), int), index(n), np.float64(1)
+        for k in range(len(chances) - 1):
+            share = float(min(chances[k] / rest, 1.0))
+            counts[k] = 0 if left == 0 or share == 0 else self.one_binomial(left, share)
+            left, rest = left - int(counts[k]), rest - chances[k]
+            if left == 0:
+                break
+        counts[-1] = left
+        return counts
+
     def choice(self, a, size=None, replace=True, p=None):
         if np.ndim(a) > 1:
             refuse("`a` must be 1-dimensional", "", "ValueError")
@@ -366,7 +456,7 @@ class BoundDraw:
 
 class DefaultRng:
     def __call__(self, seed=None):
-        if class_name(seed) == "RandomGenerator":
+        if class_name(seed) in ("RandomGenerator", "HeldGenerator"):
             return seed
         like = new_record("Opaque", ("a generator",), 0), 0, 0
         made = ask("new_generator", (like,), seed)

@@ -5,6 +5,7 @@ import numpy as np
 from .intrinsics import (
     ask,
     call_routine,
+    call_sharing,
     case_by_case,
     cast,
     codes_of,
@@ -36,7 +37,7 @@ def digits_of(number):
 def as_text(value):
     if isinstance(value, str):
         return value
-    return digits_of(value) if is_plain_int(value) else asked_for_text("str", value)
+    return call_sharing(digits_of, value) if is_plain_int(value) else asked_for_text("str", value)
 
 
 def builtins_str(object=""):

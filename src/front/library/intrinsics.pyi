@@ -236,6 +236,9 @@ def class_name(value):
 def special(value, name):
     """Its method of that name, or None."""
 
+def call_sharing(function, *arguments):
+    """Calls it. Past the first few places that do so for one shape, they share its code."""
+
 def identity(value):
     """Its address as a uint64, or 0."""
 
@@ -333,6 +336,9 @@ def sample_of_result(function, *dtypes):
 
 def first_kind(owner, part, kind=...):
     """The first kind that the kernel gives for this part of such objects, or None."""
+
+def serves_static_types():
+    """Whether the user's function that has called the library has them."""
 
 def thread_number():
     """Within `prange`, a number under that of the threads which no other one has. Else 0."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from .creation import shape_of
 from .intrinsics import (
+    case_by_case,
     class_name,
     count_of,
     enumerated,
@@ -13,6 +14,7 @@ from .intrinsics import (
     index,
     indices,
     is_constant,
+    is_fast,
     is_frozen,
     is_generator,
     is_stepped,
@@ -22,6 +24,7 @@ from .intrinsics import (
     multiplied,
     position,
     refuse,
+    serves_static_types,
     smaller,
     zipped,
 )
@@ -155,6 +158,36 @@ def builtins_max(*values, default=..., key=None):
     return larger(*values) if is_pair(values) else extreme(values, larger, default)
 
 
+def is_inexact(x):
+    return isinstance(x, (float, np.floating, complex, np.complex64))
+
+
+def check_not_both_nan(a, b):
+    """Python's containers take an object for equal to itself, and numbers here have no identity."""
+
+    def check(x, y):
+        if is_inexact(x) and is_inexact(y) and bool(x != x) & bool(y != y):
+            raise ValueError(
+                "a kernel cannot tell whether two NaNs are one object, on which Python's answer "
+                "depends here; test for NaN first"
+            )
+
+    if not (serves_static_types() or is_fast()):
+        case_by_case(check, a, b)
+
+
+def check_sought(items, wanted):
+    """Ahead of a search, which then keeps its vectors."""
+    if case_by_case(lambda x: is_inexact(x) and bool(x != x), wanted):
+        for item in items:
+            check_not_both_nan(item, wanted)
+
+
+def are_equal_items(a, b):
+    check_not_both_nan(a, b)
+    return bool(a == b)
+
+
 def contains(container, item):
     if isinstance(container, np.ndarray):
         if has_python_items(container) and isinstance(item, np.ndarray):
@@ -164,7 +197,8 @@ def contains(container, item):
         steps, rest = divmod(int(item) - container.start, container.step)
         return rest == 0 and 0 <= steps < len(container)
     if is_stepped(container):
-        return any(other == item for other in container)
+        return any(are_equal_items(other, item) for other in container)
+    check_sought(container, item)
     found = False
     for other in container:
         found |= bool(other == item)
@@ -173,13 +207,14 @@ def contains(container, item):
 
 def tuples_equal(a, b):
     if len(a) != len(b) or len(a) > 16:
-        return len(a) == len(b) and all(a[k] == b[k] for k in range(len(a)))
-    return len(a) == 0 or (bool(a[0] == b[0]) and tuples_equal(a[1:], b[1:]))
+        return len(a) == len(b) and all(are_equal_items(a[k], b[k]) for k in range(len(a)))
+    return len(a) == 0 or (are_equal_items(a[0], b[0]) and tuples_equal(a[1:], b[1:]))
 
 
 def tuple_precedes(a, b, or_equal):
     for x, y in zip(a, b, strict=False):
         if x != y:
+            check_not_both_nan(x, y)
             return x < y
     return len(a) <= len(b) if or_equal else len(a) < len(b)
 
@@ -201,6 +236,58 @@ def operator_mul(a, b, /):
 
 def operator_xor(a, b, /):
     return a ^ b
+
+
+def operator_sub(a, b, /):
+    return a - b
+
+
+def operator_truediv(a, b, /):
+    return a / b
+
+
+def operator_floordiv(a, b, /):
+    return a // b
+
+
+def operator_mod(a, b, /):
+    return a % b
+
+
+def operator_and_(a, b, /):
+    return a & b
+
+
+def operator_or_(a, b, /):
+    return a | b
+
+
+def operator_lt(a, b, /):
+    return a < b
+
+
+def operator_le(a, b, /):
+    return a <= b
+
+
+def operator_gt(a, b, /):
+    return a > b
+
+
+def operator_ge(a, b, /):
+    return a >= b
+
+
+def operator_eq(a, b, /):
+    return a == b
+
+
+def operator_ne(a, b, /):
+    return a != b
+
+
+def operator_neg(a, /):
+    return -a
 
 
 def bisection(items, low, high, is_before):

@@ -19,6 +19,7 @@ from .intrinsics import (
     is_unsigned,
     items_of,
     list_over,
+    mapped,
     new_items,
     no_items,
     of_class,
@@ -28,7 +29,7 @@ from .intrinsics import (
     whole_number,
     with_python_items,
 )
-from .iteration import fold_items, tuple_precedes
+from .iteration import are_equal_items, check_sought, fold_items, tuple_precedes
 from .sorting import merge_sorted
 
 
@@ -87,6 +88,7 @@ def replace_range(own, start, count, added):
 
 
 def first_place(items, wanted, start, stop):
+    check_sought(mapped(range(start, stop), lambda k: items[k]), wanted)
     for k in range(start, stop):
         if items[k] == wanted:
             return k
@@ -103,6 +105,7 @@ def place_of(sequence, wanted, start, stop):
 
 class Tuple:
     def count(self, wanted, /):
+        check_sought(self, wanted)
         return sum(int(item == wanted) for item in self)
 
     def index(self, wanted, start=0, stop=None, /):
@@ -192,7 +195,9 @@ class List(Tuple):
     def __eq__(self, other):
         if not isinstance(other, list):
             return NotImplemented
-        return len(self) == len(other) and all(a == b for a, b in zip(self, other, strict=False))
+        return len(self) == len(other) and all(
+            are_equal_items(a, b) for a, b in zip(self, other, strict=False)
+        )
 
     def __lt__(self, other):
         return tuple_precedes(self, other, False) if isinstance(other, list) else NotImplemented

@@ -161,6 +161,8 @@ def window_on(array, at):
 
 def views_in_turn(operands):
     """np.nditer: views without axes, in the order of memory."""
+    if not isinstance(operands, (np.ndarray, tuple)):
+        return (np.asarray(operands),)
     if isinstance(operands, np.ndarray):
         moved = np.transpose(operands, usual_axes(operands.real))
         return mapped(indices(*moved.shape), lambda at: moved[(*at, ...)])

@@ -26,8 +26,12 @@ def static_numpy_sum(a, axis=None, dtype=None):
     return by_axis(lambda k: np.sum(a, k, dtype), axis, np.ndim(a))
 
 
-def static_numpy_cumsum(a, axis=None, *rest, **named):
-    return by_axis(lambda k: np.cumsum(a, k, *rest, **named), axis, np.ndim(a))
+def static_numpy_cumsum(a, axis=None, dtype=None):
+    if is_complex(dtype) or (dtype is not None and is_complex(a)):
+        return static_numpy_cumsum(a.astype(dtype), axis)
+    if dtype is None:
+        return by_axis(lambda k: np.cumsum(a, k), axis, np.ndim(a))
+    return by_axis(lambda k: np.cumsum(a, k, dtype), axis, np.ndim(a))
 
 
 def static_numpy_argmin(a, axis=None):
@@ -72,6 +76,30 @@ def static_numpy_stack(arrays, axis=0):
 
 def static_numpy_arange(start, stop=None, step=None, dtype=None):
     return np.arange(start, stop, 1 if step is None else step, dtype)
+
+
+def one_or_all(function, arrays):
+    return function(arrays[0]) if len(arrays) == 1 else tuple(function(a) for a in arrays)
+
+
+def static_numpy_atleast_1d(*arrays):
+    return one_or_all(np.atleast_1d, arrays)
+
+
+def static_numpy_atleast_2d(*arrays):
+    return one_or_all(np.atleast_2d, arrays)
+
+
+def static_numpy_atleast_3d(*arrays):
+    return one_or_all(np.atleast_3d, arrays)
+
+
+def static_numpy_isscalar(element):
+    return np.isscalar(element.real if is_complex(element) else element)
+
+
+def static_numpy_tri(N, M=None, k=0):
+    return np.tri(max(N, 0), max(N if M is None else M, 0), k)
 
 
 def static_numpy_where(condition, *choices):
@@ -209,8 +237,10 @@ def static_numpy_histogram(a, bins=10, range=None):
     return np.histogram(in_double(a), bins, range)
 
 
-def static_numpy_unwrap(p, *rest, **named):
-    return np.unwrap(in_double(p), *rest, **named)
+def static_numpy_unwrap(p, discont=None, axis=-1, period=2 * np.pi):
+    unwrapped = np.unwrap(in_double(p), discont, axis, period=np.float64(period))
+    dtype = np.result_type(np.asarray(p), period)
+    return unwrapped if dtype.kind == "f" else np.rint(unwrapped).astype(dtype)
 
 
 def static_numpy_select(condlist, choicelist, default=0):
@@ -219,11 +249,11 @@ def static_numpy_select(condlist, choicelist, default=0):
     return np.select(condlist, choicelist, dtype.type(default) if gives_way else default)
 
 
-def static_numpy_divmod(x1, x2, /):
+def static_numpy_divmod(x1, x2, /, *outs):
     reals = tuple(x for x in (x1, x2) if np.result_type(x).kind == "f")
     if len(reals) != 1:
-        return np.divmod(x1, x2)
-    return np.divmod(with_parts_of(x1, reals[0].dtype), with_parts_of(x2, reals[0].dtype))
+        return np.divmod(x1, x2, *outs)
+    return np.divmod(with_parts_of(x1, reals[0].dtype), with_parts_of(x2, reals[0].dtype), *outs)
 
 
 def static_ndarray_fill(a, value):

@@ -328,6 +328,18 @@ class Text:
     def isupper(self):
         return ask("method", (False,), self, "isupper")
 
+    def istitle(self):
+        return ask("method", (False,), self, "istitle")
+
+    def isidentifier(self):
+        return ask("method", (False,), self, "isidentifier")
+
+    def isprintable(self):
+        return ask("method", (False,), self, "isprintable")
+
+    def expandtabs(self, tabsize=8):
+        return asked_for_text("method", self, "expandtabs", tabsize)
+
     def casefold(self):
         return in_case(self, "casefold", 65)
 

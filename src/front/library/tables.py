@@ -9,6 +9,7 @@ with no slots.
 import numpy as np
 
 from .intrinsics import (
+    call_sharing,
     case_by_case,
     cast,
     class_name,
@@ -16,7 +17,9 @@ from .intrinsics import (
     first_items,
     halves_of,
     identity,
+    is_constant,
     is_noted,
+    is_plain_int,
     new_items,
     new_object,
     no_items,
@@ -24,6 +27,7 @@ from .intrinsics import (
     reinterpreted,
     special,
 )
+from .iteration import check_not_both_nan
 
 
 def mixed(code, more):
@@ -88,6 +92,7 @@ def is_same(a, b):
         if not (isinstance(a, tuple) and isinstance(b, tuple)) or len(a) != len(b):
             return False
         return len(a) == 0 or (case_by_case(is_same, a[0], b[0]) and is_same(a[1:], b[1:]))
+    check_not_both_nan(a, b)
     is_narrow = any(isinstance(a, real) != isinstance(b, real) for real in (np.float16, np.float32))
     if is_narrow and isinstance(a, (int, float, np.generic)):
         return bits_of(a) == bits_of(b) and bool(a == b)
@@ -167,12 +172,28 @@ def search(table, key, code):
     return entry, at
 
 
-def entry_of(table, key):
+def find(table, key):
     return search(table, key, hash_of(key))[0]
+
+
+def entry_of(table, key):
+    return call_sharing(find, table, key) if is_plain_key(key) else find(table, key)
 
 
 def entry_for(table, key):
     """Also whether it is new, and so has no value yet."""
+    return call_sharing(find_or_add, table, key) if is_plain_key(key) else find_or_add(table, key)
+
+
+def is_plain_key(key):
+    """Shared code has one line for its errors, so it takes only keys that seldom cause any."""
+    if class_name(key) == "Tuple":
+        return False not in tuple(is_plain_key(part) for part in key)
+    is_plain = case_by_case(lambda one: is_plain_int(one) or isinstance(one, str), key)
+    return is_constant(is_plain) and is_plain
+
+
+def find_or_add(table, key):
     note(table, "changes")
     code = hash_of(key)
     entry, at = search(table, key, code)

@@ -279,6 +279,9 @@ class Times:
     def __imod__(self, other):
         return self.updated(self % other)
 
+    def __pos__(self):
+        return scaled(self, self.ticks, False)
+
     def __neg__(self):
         return scaled(self, -self.ticks, False)
 
@@ -334,6 +337,32 @@ class Times:
         require_kinds(self.own_dtype.code == "m")
         is_missing = (self.ticks == NOT_A_TIME).any(axis)
         return new_times(self.ticks.sum(axis), is_missing, "m", self.own_dtype.unit)
+
+    def cumsum(self, axis=None):
+        require_kinds(self.own_dtype.code == "m")
+        is_missing = (self.ticks == NOT_A_TIME).cumsum(axis) > 0
+        return new_times(self.ticks.cumsum(axis), is_missing, "m", self.own_dtype.unit)
+
+    def mean(self):
+        return self.sum() / self.size
+
+    def argmin(self, axis=None):
+        return self.ticks.argmin(axis)
+
+    def argmax(self, axis=None):
+        return sort_keys(self.ticks).argmax(axis)
+
+    def numpy_argmax(self, axis=None):
+        return self.argmax(axis)
+
+    def numpy_argmin(self, axis=None):
+        return self.argmin(axis)
+
+    def numpy_cumsum(self, axis=None):
+        return self.cumsum(axis)
+
+    def numpy_mean(self):
+        return self.mean()
 
     def numpy_abs(self):
         return abs(self)

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from .intrinsics import cast, draw_in_turn, new_record
+from .twister_distributions import OtherDistributions
 
 WORDS = 624
 REACH = 397
@@ -55,7 +56,7 @@ def polar_factor(square):
     return float(np.sqrt(-2.0 * np.log(square) / square))
 
 
-class Twister:
+class Twister(OtherDistributions):
     def seed(self, seed):
         if not 0 <= seed < 2**32:
             raise ValueError("Seed must be between 0 and 2**32 - 1")
@@ -217,6 +218,8 @@ class Twister:
         return self.c.poisson(self.bits, lam)
 
     def binomial(self, n, p):
+        if n * (p if p <= 0.5 else 1 - p) > 30:
+            return self.c.binomial(self.bits, p, n, np.zeros(32).ctypes)
         return self.successes(n, p) if p <= 0.5 else n - self.successes(n, 1.0 - p)
 
     def successes(self, n, p):

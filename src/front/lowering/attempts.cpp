@@ -87,10 +87,12 @@ Caught Lowering::attempt(const Node& node,
         }
     });
     Caught caught{.home = emitter.regions.back()->opened};
+    std::map<Raiser, int> numbers;
     caught.record = catch_errors(emitter.builder(), body.block, [&](const ir::Statement& check) {
         if (!catches(check)) return 0;
-        const int number = static_cast<int>(caught.raisers.size()) + 1;
-        caught.raisers[number] = check;
+        const int number =
+            numbers.try_emplace(Raiser(check), static_cast<int>(numbers.size()) + 1).first->second;
+        caught.raisers.try_emplace(number, check);
         return number;
     });
     std::ranges::move(body.block.statements,
@@ -152,9 +154,10 @@ void Lowering::execute_try(const Node& node) {
         };
         if (k + 1 == last && caught.is_certain) return handle();
         if (k == last) return unless_stopped(live, [&] { execute(node.otherwise); });
-        Value is_its_own = emitter.context.boolean(false);
-        for (const auto& [own, raiser] : shares[k].raisers)
-            is_its_own = is_its_own | eq(number, own);
+        Value is_its_own = k + 1 == last ? ne(number, 0) : emitter.context.boolean(false);
+        for (const auto& [own, raiser] : shares[k].raisers) {
+            if (k + 1 < last) is_its_own = is_its_own | eq(number, own);
+        }
         fork_state(is_its_own, live, handle, [&] { handle_from(k + 1); });
     };
     handle_from(0);
@@ -194,13 +197,7 @@ const Caught& Lowering::caught_in(const Object& exception) {
 }
 
 void Lowering::raise_again(const Caught& caught) {
-    const Value number = number_caught(emitter.builder(), caught.record);
-    for (auto [own, raiser] : caught.raisers) {
-        raiser.operands = with_details_caught(emitter.builder(), caught.record, raiser);
-        raiser.operands[0] = own == caught.raisers.rbegin()->first ? emitter.context.boolean(false)
-                                                                   : ne(number, own);
-        emitter.builder().append(std::move(raiser));
-    }
+    raise_caught(emitter.builder(), caught.record, caught.raisers);
 }
 
 Object Lowering::as_python_exception(const Object& exception) {

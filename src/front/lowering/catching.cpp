@@ -26,6 +26,48 @@ Value place_of_detail(Value record, const Statement& raiser, size_t operand) {
     return word_of(record, operand + (type.is_pointer() ? max_check_details : 0), type.scalar);
 }
 
+// `raise_caught` makes a row of checks, each of which fails for one number. All have the same
+// detail in each word of the record.
+struct Row {
+    std::span<Statement> checks;
+    Value number;
+    std::vector<std::pair<Value, Value>> details;  // each after its place in the record
+};
+
+constexpr size_t shortest_row = 3;
+constexpr int64_t largest_number_in_a_row = 1 << 16;
+
+int64_t failing_number(const Statement& check) {
+    const bool has_one = check.is(Kind::Check) && check.condition().is(Op::Ne) &&
+                         check.condition()[0].type() == Scalar::I64;
+    return has_one ? check.condition()[1].as_integer().value_or(0) : 0;
+}
+
+Row row_at(std::span<Statement> statements, Value record) {
+    Row row;
+    int64_t last = 0;
+    for (const Statement& check : statements) {
+        const int64_t own = failing_number(check);
+        if (own <= last || own > largest_number_in_a_row) break;
+        if (last > 0 && !check.condition()[0].is(row.number)) break;
+        for (size_t k = 1; k < check.operands.size(); ++k) {
+            const Value place = place_of_detail(record, check, k);
+            const Value detail = as_kept(check.operands[k]);
+            const auto known = std::ranges::find_if(
+                row.details, [&](const auto& other) { return other.first.is(place); });
+            if (known == row.details.end()) {
+                row.details.emplace_back(place, detail);
+            } else if (!known->second.is(detail)) {
+                return {};
+            }
+        }
+        last = own;
+        row.number = check.condition()[0];
+        row.checks = statements.first(row.checks.size() + 1);
+    }
+    return row;
+}
+
 class Catcher {
 public:
     Catcher(Value record, const Numbering& number_for)
@@ -53,8 +95,16 @@ private:
     bool add_exits(Block& body, const Values& results) {
         bool has_any = false;
         Builder build(context_, body);
-        for (Statement& statement : std::exchange(body.statements, {})) {
+        std::vector<Statement> statements = std::exchange(body.statements, {});
+        for (size_t next = 0; next < statements.size(); ++next) {
+            Statement& statement = statements[next];
             context_.position = statement.position;
+            if (const Row row = row_at(std::span(statements).subspan(next), record_);
+                row.checks.size() >= shortest_row) {
+                has_any |= add_one_exit(body, row, results);
+                next += row.checks.size() - 1;
+                continue;
+            }
             if (const int number = statement.is(Kind::Check) ? number_for_(statement) : 0) {
                 note_failure(build, statement, number);
                 build.exit_if(~statement.condition(), results);
@@ -73,6 +123,32 @@ private:
             has_any |= may_fail;
         }
         return has_any;
+    }
+
+    // A table gives the new number, so the code does not grow with what a callee may raise.
+    bool add_one_exit(Block& body, const Row& row, const Values& results) {
+        std::vector<int32_t> numbers(failing_number(row.checks.back()) + 1);
+        for (Statement& check : row.checks) {
+            if ((numbers[failing_number(check)] = number_for_(check)) == 0)
+                body.statements.push_back(std::move(check));
+        }
+        if (std::ranges::max(numbers) == 0) return false;
+        Builder build(context_, body);
+        const Value count = context_.i64(std::ssize(numbers));
+        const Value table = context_.table(std::string(reinterpret_cast<const char*>(numbers.data()),
+                                                       numbers.size() * sizeof(int32_t)));
+        const Value place = select((0 <= row.number) & (row.number < count), row.number, 0);
+        const Value number = cast(
+            Scalar::I64, build.load(row_major_array(Scalar::I32, table, Values{count}), {place}));
+        const auto note = [&] {
+            build.store(word_of(record_, 0, Scalar::I64), {context_.i64(0)}, number);
+            for (const auto& [word, detail] : row.details)
+                build.store(word, {context_.i64(0)}, detail);
+            return Values{};
+        };
+        build.branch(ne(number, 0), note, {});
+        build.exit_if(ne(number, 0), results);
+        return true;
     }
 
     void note_failure(Builder& build, const Statement& check, int number) {
@@ -162,6 +238,24 @@ Values with_details_caught(Builder build, Value record, const Statement& raiser)
         operands.push_back(cast(
             Scalar::I64, build.load(place_of_detail(record, raiser, k), {build.context().i64(0)})));
     return operands;
+}
+
+void raise_caught(Builder build, Value record, const std::map<int, Statement>& raisers) {
+    const Value number = number_caught(build, record);
+    std::map<uint32_t, Value> details;  // by the id of their places
+    std::vector<Statement> checks;
+    for (const auto& [own, raiser] : raisers) {
+        Statement& check = checks.emplace_back(raiser);
+        check.operands[0] = ne(number, own);
+        for (size_t k = 1; k < check.operands.size(); ++k) {
+            const Value place = place_of_detail(record, raiser, k);
+            Value& detail = details[place.id()];
+            if (!detail) detail = cast(Scalar::I64, build.load(place, {build.context().i64(0)}));
+            check.operands[k] = detail;
+        }
+    }
+    if (!checks.empty()) checks.back().operands[0] = build.context().boolean(false);
+    for (Statement& check : checks) build.append(std::move(check));
 }
 
 }  // namespace lanefold::front

@@ -1,6 +1,8 @@
 // Turns the checks of a finished block into ways out of it.
 #pragma once
 
+#include <map>
+
 #include "ir/builder.h"
 
 namespace lanefold::front {
@@ -20,7 +22,7 @@ bool is_a_limit_of_kernels(const ir::Statement& check);
 // A check without its values, which outlives one attempt at lowering.
 struct Raiser {
     explicit Raiser(const ir::Statement& check);
-    bool operator==(const Raiser&) const = default;
+    auto operator<=>(const Raiser&) const = default;
     // Its operands have only their types.
     ir::Statement check(ir::Context& context) const;
 
@@ -36,5 +38,7 @@ struct Raiser {
 ir::Value number_caught(ir::Builder build, ir::Value record);  // 0 if none
 // The operands of a raiser, with the details that it had when it failed.
 ir::Values with_details_caught(ir::Builder build, ir::Value record, const ir::Statement& raiser);
+// Raises the one whose number the record has.
+void raise_caught(ir::Builder build, ir::Value record, const std::map<int, ir::Statement>& raisers);
 
 }  // namespace lanefold::front

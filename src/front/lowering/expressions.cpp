@@ -18,8 +18,8 @@ Object Lowering::evaluate(const Node& node) {
                      "split this one over several statements");
     }
     user_expressions_ += !frame_->is_library;
-    // Array code does much of its work without evaluating anything, but that makes values.
-    const bool is_too_slow = ++steps_ + int64_t(emitter.context.node_count()) > max_lowering_steps;
+    ++steps_;
+    const bool is_too_slow = steps_so_far() > max_lowering_steps;
     if (is_too_slow || user_expressions_ > max_user_expressions) {
         emitter.unsettled_loops = 0;
         emitter.fail(
@@ -46,6 +46,9 @@ Object Lowering::evaluate(const Node& node) {
     }
     return value;
 }
+
+// Array code does much of its work without evaluating anything, but that makes values.
+int64_t Lowering::steps_so_far() const { return steps_ + int64_t(emitter.context.node_count()); }
 
 // Each branch and loop copies and compares all the variables of its function.
 void Lowering::count_copy_of_variables() { steps_ += std::ssize(frame_->slots) / 16; }

@@ -20,6 +20,14 @@ constexpr int deepest_recursion_on_constants = 32;
 constexpr int fewest_calls_outlined = 16;
 constexpr int64_t fewest_expressions_outlined = 200;
 constexpr int64_t most_expressions_inlined = 8000;
+// One whose every call takes many steps is outlined sooner: at its next site, or even at its only
+// one, where the passes over the loops around it would use up all the steps.
+constexpr int64_t fewest_steps_of_a_large_call = 4000;
+constexpr int64_t most_steps_before_a_new_site = 30'000;
+constexpr int64_t most_steps_inlined = max_lowering_steps / 4;
+
+constexpr size_t most_own_copies = 2;
+constexpr size_t most_own_copies_in_loops = 8;
 
 bool are_alike(const Arguments& a, const Arguments& b) {
     const auto kind_of = [](const Object& object) {
@@ -62,17 +70,39 @@ Object Lowering::call_function(const Function& function, const Arguments& argume
     Override callers(activations_, activations_);
     activations_.push_back({function.node, emitter.regions.size(), &arguments});
     const int64_t before = user_expressions_;
+    const int64_t steps_before = steps_so_far();
     Object result = inline_function(function, arguments, unrolls);
-    ++inlinings_[function.node].calls;
-    inlinings_[function.node].expressions += user_expressions_ - before;
+    Inlining& so_far = inlinings_[function.node];
+    ++so_far.calls;
+    so_far.expressions += user_expressions_ - before;
+    so_far.steps += steps_so_far() - steps_before;
+    so_far.sites.insert(plan_.number(emitter.site));
     return result;
+}
+
+Object Lowering::call_sharing(const Function& function, const Arguments& arguments) {
+    const auto* first = arguments.positional.at(0).as<Reference>();
+    std::set<int>& sites = own_copies_[{function.node, first ? &first->shape->root() : nullptr}];
+    const int site = plan_.number(emitter.site);
+    const bool is_in_a_loop = std::ranges::count(emitter.regions, Region::Loop, &Region::kind) > 0;
+    // A function's version does not know of a promise or a derivative.
+    const bool may_share = plan_.may_outline && promise_ == nullptr && open_derivatives == 0;
+    if (may_share && !sites.contains(site) &&
+        sites.size() >= (is_in_a_loop ? most_own_copies_in_loops : most_own_copies))
+        return call_outlined(function, arguments);
+    sites.insert(site);
+    return inline_function(function, arguments, false);
 }
 
 void Lowering::watch_inlining(const Function& function, const Arguments& arguments) {
     if (!plan_.may_outline) return;
-    const auto [calls, expressions] = inlinings_[function.node];
+    const auto& [calls, expressions, steps, sites] = inlinings_[function.node];
     bool outlines = calls >= fewest_calls_outlined && expressions > most_expressions_inlined &&
                     expressions > calls * fewest_expressions_outlined;
+    const bool is_new_site = !sites.contains(plan_.number(emitter.site));
+    outlines |= steps > calls * fewest_steps_of_a_large_call &&
+                (is_new_site ? steps > most_steps_before_a_new_site
+                             : calls > 1 && steps > most_steps_inlined);
     int depth = 0;
     for (const Activation& earlier : activations_) {
         if (earlier.function != function.node) continue;
@@ -127,10 +157,12 @@ Object Lowering::call_outlined(const Function& function, const Arguments& argume
         keywords.fields.names.push_back(name);
         keywords.items.push_back(value);
     }
-    // The library differs under a derivative, so each order has its own version.
-    const Tuple orders{Objects(open_derivatives, none())};
+    // The library differs under a derivative and for static types, so each has its own version.
+    Tuple setting{Objects(open_derivatives, none())};
+    if (is_library(*function.module) && frame_->serves_static_types)
+        setting.items.push_back(text("static"));
     const Object given = storable(Tuple{{callee, Tuple{arguments.positional}, keywords,
-                                         arguments.spread ? arguments.spread : none(), orders}},
+                                         arguments.spread ? arguments.spread : none(), setting}},
                                   Texts::Constant);
     const Type type = stored_type(given);
     const bool is_attempted = open_attempts_ > 0;

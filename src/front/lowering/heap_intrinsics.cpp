@@ -159,6 +159,11 @@ constexpr Native natives[] = {
      }},
     {".intrinsics.class_name", 1, 1,
      [](Lowering&, const Objects& x) { return text(std::string(library_class(x[0]))); }},
+    {".intrinsics.call_sharing", 2, many,
+     [](Lowering& in, const Objects& x) {
+         return in.call_sharing(*x[0].as<Function>(), {{x.begin() + 1, x.end()}});
+     },
+     true},
     {".intrinsics.special", 2, 2, special},
     {".intrinsics.identity", 1, 1, identity},
     {".intrinsics.codes_of", 1, 1, codes_of},

@@ -358,6 +358,8 @@ Frame& Lowering::push_frame(const Function& function) {
     if (const Frame* around = function.parent ? function.parent : frame_; frame.is_library)
         frame.follows_python = around && around->follows_python && is_pythons(*function.module);
     static_typing.enter(frame, function.parent ? function.parent : frame_);
+    frame.serves_static_types =
+        frame.is_library && frame_ ? frame_->serves_static_types : frame.has_static_types;
     if (!function.node) return frame;
     if (function.node->height > max_expression_depth) {
         emitter.fail(

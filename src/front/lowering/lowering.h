@@ -48,6 +48,7 @@ struct Frame {
     bool is_running = true;
     bool has_static_types = false;  // see static_typing.h
     bool raises_on_zero = true;     // with those, whatever the type of the divisor
+    bool serves_static_types = false;  // it has those, or is the library's and its caller does
     const Node* loop = nullptr;     // the innermost that is open
     int guards = 0;                 // how deeply code that follows a jump is nested
     // The variables that closures assign or carry away, and all of a generator's, are its fields.
@@ -128,6 +129,9 @@ public:
                          bool unrolls = false);
     Object tuple_from(const Object& iterable);
     Function snapshot(const Function& function);  // sees its parent's variables as they are now
+
+    // functions.cpp. The first few places get a copy of the function, and the rest share one.
+    Object call_sharing(const Function& function, const Arguments& arguments);
 
     // operators.cpp
     Object operate(std::string_view symbol, const Object& left, const Object& right);
@@ -241,6 +245,7 @@ private:
     // expressions.cpp
     Object evaluate(const Node& node);
     Object evaluate_node(const Node& node);
+    int64_t steps_so_far() const;
     void count_copy_of_variables();
     void count_items(const Object& object, int depth, int64_t& count);
     Value condition(const Node& node);
@@ -413,8 +418,12 @@ private:
     struct Inlining {
         int calls = 0;
         int64_t expressions = 0;
+        int64_t steps = 0;
+        std::set<int> sites;  // a loop's passes come to one again and again
     };
     std::map<const Node*, Inlining> inlinings_;
+    // The sites that have a copy, by the library's function and the shape of its first argument.
+    std::map<std::pair<const Node*, const Shape*>, std::set<int>> own_copies_;
     // By their number in the plan: the functions lowered so far, each with its first error.
     std::map<size_t, std::pair<ir::Kernel, std::exception_ptr>> functions_;
     std::vector<size_t> open_functions_;

@@ -158,6 +158,10 @@ Object first_kind(Lowering& in, const Objects& x) {
 
 constexpr Native natives[] = {
     {".intrinsics.first_kind", 2, 3, first_kind, true},
+    {".intrinsics.serves_static_types", 0, 0,
+     [](Lowering& in, const Objects&) {
+         return python(in.emitter.context.boolean(in.frame().serves_static_types));
+     }},
     {".intrinsics.thread_number", 0, 0,
      [](Lowering& in, const Objects&) { return python(in.thread_number()); }},
     {".intrinsics.static_cast", 2, 2, cast_scalar, true},

@@ -2,6 +2,7 @@
 
 import collections
 import heapq
+import operator
 from collections import Counter, defaultdict, deque
 
 import lanefold as lf
@@ -221,3 +222,52 @@ def test_what_a_gpu_lacks_is_refused_at_its_line(body, words):
     with pytest.raises(lf.CompileError, match=words) as caught:
         lf.kernel(define(f"def kernel(a): {body}")).source("spirv", DATA)
     assert caught.value.line == 1
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["x in [y]", "x in {y, 1}", "(x, 1) == (y, 1)", "[y] * n == [x] * n", "([y] * n).count(x)"],
+)
+def test_two_nans_may_be_one_object(expression):
+    function = define(f"def kernel(x, y, n): return {expression}")
+    check_program(function, (np.nan, 1.5, 2), (1.5, np.nan, 2), (1.5, 1.5, 2), targets=["cpu"])
+    with pytest.raises(ValueError, match="whether two NaNs are one object"):
+        lf.kernel(function)(np.nan, np.nan, 2)
+
+
+def test_many_uses_of_a_table_share_code():
+    def source(count):
+        step = (
+            "    try: known[{0} % 7] += known.pop(n + {0})\n    except KeyError: known[{0}] = n\n"
+        )
+        return "def kernel(known, n):\n" + "".join(map(step.format, range(count)))
+
+    function = define(source(6))
+    check_program(function, ({}, 1), ({k: k for k in range(9)}, 2))
+    assert "call" in lf.kernel(function, target="interpreter").source("ir", {0: 0}, 1)
+
+
+def test_handlers_share_out_the_errors_of_a_recursion():
+    def walk(a, known, n):
+        if n == 7:
+            raise ValueError(f"{n} is bad")
+        return 0 if n == 0 else a[n] // (n - 4) + known[n] + walk(a, known, n - 1)
+
+    def attempts(a, known, n):
+        try:
+            try:
+                return walk(a, known, n)
+            except KeyError as error:
+                return error.args[0]
+        except (ValueError, ZeroDivisionError) as error:
+            return str(error)[:5] if n == 7 else -1
+
+    known = {k: k for k in (1, 2, 3, 4)}
+    check_program(attempts, *(([5] * 7, known, n) for n in (3, 4, 5, 7, 8)))
+
+
+def test_operators_as_functions():
+    names = "sub truediv floordiv mod and_ or_ lt le gt ge eq ne".split()
+    calls = ", ".join(f"operator.{name}(a, b)" for name in names)
+    function = define(f"def kernel(a, b): return {calls}, operator.neg(a)", operator=operator)
+    check_program(function, (7, -2), (3, 3), (3, 0), targets=["interpreter"])

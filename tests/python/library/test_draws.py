@@ -16,6 +16,11 @@ BOTH = [
     "r.binomial(0, 0.5), r.binomial(5, 0.0), r.binomial(5, 1.0), r.multinomial(9, [0.5, 0.5])",
     "r.choice(7), r.choice(a), r.choice(a, (2, 2)), r.choice(a, 3, False), r.choice(2, p=[0, 1])",
     "r.permutation(5), r.permutation(a), r.shuffle(a), r.shuffle(a.reshape(3, 2))",
+    "r.standard_cauchy(), r.logistic(1, 2), r.gumbel(), r.rayleigh(2), r.pareto(3), r.power(3, 2)",
+    "r.f(3, 4), r.wald(1, 2), r.zipf(2), r.logseries(0.6), r.triangular(0, 1, 3), r.geometric(0.5)",
+    "[r.noncentral_chisquare(k / 2, k % 3) for k in range(1, 5)], r.negative_binomial(3, 0.4)",
+    "r.multinomial(900, a / 15), r.multinomial(1, a[::-1] / 15), r.choice(6, (2, 3), False)",
+    "r.choice(3, 4, False)",
     "r.normal(0, -1)",
     "r.poisson(-a)",
 ]
@@ -59,6 +64,13 @@ def test_the_global_state_is_numpys(target):
         return [(function([1, 2, 3]), np.random.randn() * k) for k in (0, 1)], function([])
 
     assert_same(run(lf.kernel(draws, target=target)), run(draws), 1e-14)
+
+
+def test_generators_in_containers():
+    def draws(sources):
+        return [(r.normal(), r.integers(9, size=2), r.vonmises(0, 1)) for r in sources], sources[1]
+
+    check_program(draws, (np.random.default_rng(1).spawn(3),), targets=["cpu"])
 
 
 def test_threads_that_share_a_generator_never_draw_the_same_numbers():

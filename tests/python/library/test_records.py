@@ -67,6 +67,7 @@ def test_fields_as_attributes():
         "return a[-len(b)], b[len(b)]",
         "a[-len(b)] = a[1]; b[len(b)] = b[0]",
         "return a.min(), a.max(), a[:2].max(), np.sort(b), b.sum(), np.searchsorted(a, a[1])",
+        "return +b, b.cumsum(), np.mean(b[:2]), b.mean(), a.argmin(), np.argmax(b), b[:2].argmax()",
         "a[0] = np.datetime64('2020-02-29', 'D'); b[1:] = b[0]; a += np.timedelta64(2, 'W')",
         "c = np.zeros(2, b.dtype); c[1] = np.timedelta64('NaT'); return c, [t - a[0] for t in a]",
         "last = a[0]\nfor t in a:\n  if t > last: last = t\nreturn last, str(last)",

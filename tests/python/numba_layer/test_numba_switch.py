@@ -53,8 +53,8 @@ def test_modules_code_and_mistakes(tmp_path):
     assert run(tmp_path, *runner, "-c", "import numba; print(numba.njit(lambda: 2**-1)())") == "0.5"
     assert run(tmp_path, *runner, status=2).startswith("usage:")
     assert "no file absent.py" in run(tmp_path, *runner, "absent.py", status=2)
-    error = run(tmp_path, *runner, "-c", "import numba.core.compiler", status=1)
-    assert error.endswith("`numba.core.compiler` is not part of lanefold.numba")
+    error = run(tmp_path, *runner, "-c", "import numba.pycc", status=1)
+    assert error.endswith("`numba.pycc` is not part of lanefold.numba")
 
 
 def test_the_variables_of_numba(tmp_path):

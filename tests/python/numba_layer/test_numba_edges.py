@@ -1,0 +1,155 @@
+"""Corners of Numba's API that packages use. `./dev numba` runs these on the real Numba too."""
+
+import importlib
+import pickle
+import random
+
+import numpy as np
+import pytest
+from either_numba import assert_is, numba, only_lanefold
+from oracle import define
+
+njit, types, typed = numba.njit, numba.types, numba.typed
+TABLE = np.arange(6).reshape(2, 3)
+
+
+def inner(name):
+    return importlib.import_module(f"{numba.__name__}.{name}")
+
+
+def test_the_class_of_an_array_is_ignored():
+    class Doubling(np.ndarray):
+        def __getitem__(self, key):
+            return 2 * super().__getitem__(key)
+
+    second = njit(lambda pair: pair[0][1] + pair[1])
+    for _ in range(2):
+        assert second((np.arange(3).view(Doubling), 10)) == second((np.arange(3), 10)) == 11
+
+
+def test_a_type_as_an_argument():
+    @njit
+    def listed(kind):
+        items = typed.List.empty_list(kind)
+        items.append((1, 2))
+        return items[0]
+
+    assert_is(listed(types.Tuple((types.float64, types.int32))), (1.0, 2))
+
+
+def test_objmode_gives_complex_arrays():
+    @njit
+    def spectrum(x):
+        with numba.objmode(z="complex128[:, ::1]"):
+            z = np.fft.rfft(x)
+        return z, z.view(np.float64)
+
+    assert_is(spectrum(TABLE), (np.fft.rfft(TABLE), np.fft.rfft(TABLE).view(np.float64)))
+
+
+def test_generators_in_a_typed_list():
+    def sources():
+        return np.random.default_rng(1).spawn(2)
+
+    draw = njit(lambda source: source.integers(0, 100))
+    draws = njit(lambda held: [draw(held[k % 2]) for k in range(4)])
+    expected = sources()
+    assert draws(typed.List(sources())) == [expected[k % 2].integers(0, 100) for k in range(4)]
+
+
+def test_a_typed_set():
+    @njit
+    def grow(seen):
+        own = typed.Set.empty(types.int64)
+        for item in seen:
+            own.add(item + 1)
+        seen.discard(1)
+        return own, 5 in seen
+
+    seen = typed.Set()
+    seen.add(1)
+    seen.add(5)
+    own, has_five = grow(seen)
+    assert (sorted(own), has_five, list(seen)) == ([2, 6], True, [5])
+
+
+@only_lanefold
+def test_a_typed_set_pickles():
+    seen = typed.Set.empty(types.uint8)
+    seen.add(3)
+    assert pickle.loads(pickle.dumps(seen)) == seen == {3}
+
+
+def test_compiled_code_calls_the_methods_of_a_ufunc():
+    add = numba.vectorize(["i8(i8, i8)"], identity=0)(lambda a, b: a + b)
+
+    @njit
+    def methods(a):
+        counts = np.zeros(3, np.int64)
+        add.at(counts, np.array([0, 2, 0]), 5)
+        folds = add.reduce(a), add.reduce(a, axis=1, initial=1), add.reduce(a[0])
+        return counts, folds, add.reduceat(a[1], np.array([0, 2]))
+
+    folds = np.array([3, 5, 7]), np.array([4, 13]), 3
+    assert_is(methods(TABLE), (np.array([10, 0, 5]), folds, np.array([7, 5])))
+
+
+def test_helpers_of_inner_modules():
+    with_item = inner("cpython.unsafe.tuple").tuple_setitem
+    as_tuple = inner("np.unsafe.ndarray").to_fixed_tuple
+    bits, cross2d = inner("cpython.unsafe.numbers"), inner("np.extensions").cross2d
+    leading, trailing = bits.leading_zeros, bits.trailing_zeros
+
+    @njit
+    def uses(a, n):
+        zeros = leading(np.int32(n)), trailing(8 * n), trailing(np.uint8(n - 1))
+        return with_item(as_tuple(a[1], 3), n, 9), zeros, cross2d(a[:, :2], a[:, 1:])
+
+    assert_is(uses(TABLE, 1), ((3, 9, 5), (31, 3, 8), np.array([-1, -1])))
+
+
+def test_inner_modules_can_be_imported():
+    class Cache(inner("core.caching").IndexDataCacheFile):
+        pass
+
+    assert issubclass(inner("core.errors").UnsupportedParforsError, numba.NumbaError)
+    assert not isinstance(types.int64, (types.Bytes, types.misc.NoneType))
+    assert inner("np.ufunc.parallel").get_num_threads() == numba.get_num_threads()
+
+
+def test_a_dispatcher_shows_its_code():
+    scale = njit(lambda a: a * 3.0)
+    scale(TABLE)
+    assert "fmul" in scale.inspect_llvm(scale.signatures[0])
+    assert list(scale.inspect_asm()) == scale.signatures
+
+
+def test_a_nan_is_never_found():
+    assert njit(lambda x: (x in [x], x in (x, 1.0)))(np.nan) == (False, False)
+
+
+def test_a_seed_gives_numbas_numbers():
+    @njit
+    def draws():
+        np.random.seed(3)
+        random.seed(3)
+        reals = np.random.vonmises(1.0, 2.0), np.random.noncentral_chisquare(3.0, 2.0)
+        return (
+            reals[0],
+            reals[1],
+            np.random.hypergeometric(20, 30, 15),
+            random.triangular(0.0, 3.0, 1.0),
+        )
+
+    assert draws() == pytest.approx(
+        (0.21863453223019547, 2.722452510875484, 4, 1.3582897379401724), rel=1e-9
+    )
+
+
+def test_a_large_helper_in_many_places_compiles():
+    steps = "    z = np.cosh(z / 4) / (z + 3)\n" * 12
+    large = njit(define(f"def kernel(z):\n{steps}    return z"))
+    caller = define(
+        "def kernel(z):\n" + "    z = large(z) + 1\n" * 40 + "    return z", large=large
+    )
+    assert njit(caller)(0.5j) == pytest.approx(caller(0.5j))
