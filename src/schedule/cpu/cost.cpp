@@ -27,7 +27,7 @@ bool is_in_line(Motion motion) {
     return motion == Motion::Contiguous || motion == Motion::Skipping;
 }
 
-struct Step {
+struct PricedStep {
     double simple = 0;
     double multiply = 0;
     double divide = 0;
@@ -62,7 +62,7 @@ public:
 
     Estimate step(int number) const {
         const Loop& loop = nest_[number];
-        Step step;
+        PricedStep step;
         const ValueSet absorbed = absorbed_in(number);
         for (const Operation& operation : loop.operations) {
             if (!absorbed.contains(operation.value)) {
@@ -105,10 +105,7 @@ public:
         cycles += step.stalls + upkeep(number);
         cycles *= 1 + 0.12 * std::max(0.0, step.registers - machine_.vector_registers);
         cycles *= 1 + 0.4 * std::max(0.0, step.scalar_sums - most_scalar_sums);
-        cycles *=
-            Model::weight_of_code(step.instructions()) * (tile_.rows == 1                ? 1
-                                                          : rows_help_each_other(number) ? 1.08
-                                                                                         : 1.3);
+        cycles *= Model::weight_of_code(step.instructions()) * weight_of_rows(number);
         return {cycles, bound, cycles};
     }
 
@@ -133,6 +130,13 @@ private:
                static_cast<double>(std::ranges::count_if(loop.accesses, [&](const Access& access) {
                    return access.motion[number] == Motion::Strided;
                }));
+    }
+
+    // Rows that share nothing only add streams, each with its pointers and its prefetching.
+    double weight_of_rows(int number) const {
+        if (tile_.rows == 1) return 1;
+        if (rows_help_each_other(number)) return 1.08;
+        return machine_.has_caches ? 1.2 + 0.05 * tile_.rows : 1.3;
     }
 
     bool rows_help_each_other(int number) const {
@@ -221,7 +225,7 @@ private:
         return absorbed;
     }
 
-    void add(const Operation& operation, Step& step) const {
+    void add(const Operation& operation, PricedStep& step) const {
         const auto& [value, varies_in] = operation;
         const Price price = price_of(value, machine_);
         const Type widest =
@@ -246,7 +250,7 @@ private:
         step.divide += count * price.divide;
     }
 
-    void add(const Access& access, int owner, Step& step) const {
+    void add(const Access& access, int owner, PricedStep& step) const {
         const Type type = access.statement->array().type();
         const bool is_load = access.statement->is(Kind::Load);
         const bool is_packed =
@@ -336,7 +340,7 @@ private:
         return reusing > tile_.vector_loop && bytes <= static_cast<double>(machine_.l1_bytes);
     }
 
-    void count_registers(int number, Step& step) const {
+    void count_registers(int number, PricedStep& step) const {
         const Loop& loop = nest_[number];
         if (!loop.children.empty()) return;
         for (const auto& [accumulator, varies_in] : loop.accumulators) {
