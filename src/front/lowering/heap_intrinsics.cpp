@@ -158,7 +158,7 @@ constexpr Native heap_table[] = {
      }},
     {".intrinsics.class_name", 1, 1,
      [](Lowering&, const Objects& x) { return text(std::string(library_class(x[0]))); }},
-    {".intrinsics.call_sharing", 2, many,
+    {".intrinsics.call_sharing", 2, most_arguments,
      [](Lowering& in, const Objects& x) {
          return in.call_sharing(*x[0].as<Function>(), {{x.begin() + 1, x.end()}});
      },
