@@ -162,8 +162,8 @@ Statements movable_additions(const Statement& loop, int free_loops) {
 
 Statement& merge_additions(Block& block, Statement place) {
     const Taken taken = take_additions(block, place);
-    place.operands[1] = taken.gate;
-    place.operands[2] = taken.amount;
+    place.set_gate(taken.gate);
+    place.set_stored(taken.amount);
     return block.statements.emplace_back(std::move(place));
 }
 
@@ -175,11 +175,11 @@ void sum_fixed_additions(Statement loop, Builder& build) {
         if (place_varies(place, varies)) continue;
         const Taken taken = take_additions(loop.body(), place);
         const Value sum = context.variable(taken.amount.type());
-        place.operands[2] = carry(loop, sum, zero_like(sum), sum + taken.amount);
-        place.operands[1] = loop.begin() < loop.end();
+        place.set_stored(carry(loop, sum, zero_like(sum), sum + taken.amount));
+        place.set_gate(loop.begin() < loop.end());
         if (!taken.gate.is_true()) {
             const Value any = context.variable(Scalar::Bool);
-            place.operands[1] = carry(loop, any, zero_like(any), any | taken.gate);
+            place.set_gate(carry(loop, any, zero_like(any), any | taken.gate));
         }
         place.number = 0;
         after.push_back(std::move(place));

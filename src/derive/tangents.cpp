@@ -100,10 +100,10 @@ void Tangents::add_to(Block& block, const Statement* loop) {
                         : holds_pointers ? statement.stored()
                                          : statement.array())) {
                 twin = statement;
-                twin->operands[2] = of(statement.stored());
+                twin->set_stored(of(statement.stored()));
                 if (is_load) twin->results = {known_[results[0]] = fresh_like(results[0])};
                 if (holds_pointers || activity_.is_active(statement.array())) {
-                    twin->operands[0] = of(statement.array());
+                    twin->set_array(of(statement.array()));
                 } else {  // only the fallback is active
                     known_[results[0]] = select(statement.gate(), 0, twin->fallback());
                     twin.reset();

@@ -115,8 +115,8 @@ void Tapes::keep_from_arm(Statement& branch, size_t side, Block& back, Statement
             statement.is(Kind::Allocate) && is_missing.contains(statement.results[0]);
         const Value bytes = is_kept ? bounds.of(statement.operands[0]).high : Value();
         if (bytes && !bytes.is(Op::Literal))
-            statement.operands[0] = select(is_taken, maximum(bytes, 0), 0);
-        if (bytes && bytes.is(Op::Literal)) statement.operands[0] = maximum(bytes, 0);
+            statement.set_bytes(select(is_taken, maximum(bytes, 0), 0));
+        if (bytes && bytes.is(Op::Literal)) statement.set_bytes(maximum(bytes, 0));
         (bytes ? before : arm.statements).push_back(std::move(statement));
     }
     Substitution names;
@@ -136,7 +136,7 @@ void Tapes::keep_from_arm(Statement& branch, size_t side, Block& back, Statement
             return;
         Values parts(access.array().operands().begin(), access.array().operands().end());
         parts[1] = select(ne(cast(Scalar::I64, base_of(access)), 0), parts[1], 0);
-        access.operands[0] = remake(access.array(), parts);
+        access.set_array(remake(access.array(), parts));
     });
 }
 

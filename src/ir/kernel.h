@@ -137,6 +137,7 @@ struct Statement {
     // Loop: within it, a written array overlaps neither itself nor an array of another address.
     bool no_overlap = false;
     // Loop: it calls, or stores pointers, so its iterations run one by one on the calling thread.
+    // If: only scalar code will run it, so it stays a branch.
     bool serial = false;
     // For: the source promises that no iteration needs an element that another writes. So a store
     // in it must not write back an element that it was to leave alone.
@@ -178,8 +179,14 @@ struct Statement {
     Value fallback() const { return operands[2]; }
     Value stored() const { return operands[2]; }
     std::span<const Value> subscripts() const { return std::span(operands).subspan(3); }
+    void set_array(Value value) { operands[0] = value; }
+    void set_gate(Value value) { operands[1] = value; }
+    void set_fallback(Value value) { operands[2] = value; }
+    void set_stored(Value value) { operands[2] = value; }
 
     Value condition() const { return operands[0]; }  // Check, If, Exit
+    void set_condition(Value value) { operands[0] = value; }
+    void set_bytes(Value value) { operands[0] = value; }  // Allocate
 
     Value groups() const { return operands[0]; }  // Launch
     Value group() const { return blocks[0].arguments[0]; }
@@ -190,6 +197,9 @@ struct Statement {
     Value begin() const { return operands[0]; }
     Value end() const { return operands[1]; }
     Value step() const { return operands[2]; }
+    void set_begin(Value value) { operands[0] = value; }
+    void set_end(Value value) { operands[1] = value; }
+    void set_step(Value value) { operands[2] = value; }
     Value index() const { return blocks[0].arguments[0]; }
     Block& body() { return blocks[0]; }
     const Block& body() const { return blocks[0]; }

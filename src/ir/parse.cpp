@@ -312,7 +312,7 @@ private:
             in_.expect("=");
             s.operands[2] = expression();
         }
-        if (in_.accept("when")) s.operands[1] = expression();
+        if (in_.accept("when")) s.set_gate(expression());
         if (s.is(Kind::Store)) return;
         if (results.empty()) Scanner::fail(s.position, "a load needs a result");
         s.operands[2] =

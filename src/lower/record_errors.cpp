@@ -212,7 +212,7 @@ private:
             Statement check = checks_[number];
             const auto with_details = [&] {
                 check.operands.pop_back();
-                check.operands[0] = context_.boolean(false);
+                check.set_condition(context_.boolean(false));
                 int word = FirstDetail;
                 for (Value& detail : std::span(check.operands).subspan(1)) {
                     detail = context_.i64(0);

@@ -126,7 +126,7 @@ private:
         const bool is_zeroed = std::exchange(statement.zeroed, false);
         Value memory = statement.results[0];
         if (on_stack_.contains(memory)) {
-            statement.operands[0] = padded(wanted);
+            statement.set_bytes(padded(wanted));
             build.append(statement);
         } else {
             const analysis::Bound bound = sizes_.above(wanted);

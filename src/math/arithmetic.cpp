@@ -17,8 +17,7 @@ Arithmetic::Arithmetic(ir::Builder& builder, ir::Scalar type, const target::Sett
       is_fused(settings.machine.fuses(ir::Type(type).bytes()) &&
                settings.math != target::MathMode::Reproducible),
       is_fast(settings.math == target::MathMode::Fast),
-      uses_builtins(is_fast && settings.machine.has_math_builtins && type == ir::Scalar::F32),
-      has_int64_(settings.machine.has_int64) {}
+      uses_builtins(is_fast && settings.machine.has_math_builtins && type == ir::Scalar::F32) {}
 
 std::span<const double> Arithmetic::numbers(const Numbers& list) const {
     return type == ir::Scalar::F32 ? list.float32 : list.float64;

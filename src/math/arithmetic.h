@@ -107,7 +107,7 @@ public:
     // `lows` gives the leading coefficients a second word, and their terms are summed in pairs.
     Pair long_polynomial(const Pair& x, const Numbers& coefficients, const Numbers& lows) const;
 
-    Bits bits(Value x) const { return {x, has_int64_}; }
+    Bits bits(Value x) const { return Bits::of(x); }
     Bits pattern(uint64_t bits) const { return this->bits(builder.context().literal(type, bits)); }
     Value has_sign_bit(Value x) const { return bits(x).top_bit(); }
     Value times_sign_of(Value x, Value sign) const;
@@ -132,7 +132,6 @@ private:
     double shifter() const;
     Factored factor_with_bias(Value x, Value bias) const;
 
-    bool has_int64_;
     std::map<std::pair<std::string_view, std::vector<uint32_t>>, Values> branches_;
 };
 

@@ -1,7 +1,4 @@
 // The bit pattern of a float, as an unsigned integer that wraps.
-//
-// On a machine without 64-bit integers a float64 is held as two 32-bit words. A U64 then appears
-// only in the two idioms that unpack and pack them, which an emitter turns into one bitcast each.
 #pragma once
 
 #include "ir/operations.h"
@@ -10,26 +7,31 @@ namespace lanefold::math {
 
 class Bits {
 public:
-    Bits(ir::Value real, bool has_int64);
+    static Bits of(ir::Value real) {
+        return Bits(bitcast(ir::integer_scalar(real.type().bits(), false), real));
+    }
 
-    ir::Value as_float() const;
-    ir::Value top_bit() const;  // as a Bool
+    ir::Value as_float() const {
+        return bitcast(word_.type() == ir::Scalar::U32 ? ir::Scalar::F32 : ir::Scalar::F64, word_);
+    }
+    // As a Bool.
+    ir::Value top_bit() const {
+        return cast(ir::integer_scalar(word_.type().bits(), true), word_) < 0;
+    }
 
-    friend Bits operator&(const Bits& a, const Bits& b) { return wordwise(ir::Op::And, a, b); }
-    friend Bits operator|(const Bits& a, const Bits& b) { return wordwise(ir::Op::Or, a, b); }
-    friend Bits operator^(const Bits& a, const Bits& b) { return wordwise(ir::Op::Xor, a, b); }
-    friend Bits operator+(const Bits& a, const Bits& b);
-    friend Bits operator-(const Bits& a, const Bits& b);
+    friend Bits operator&(Bits a, Bits b) { return Bits(a.word_ & b.word_); }
+    friend Bits operator|(Bits a, Bits b) { return Bits(a.word_ | b.word_); }
+    friend Bits operator^(Bits a, Bits b) { return Bits(a.word_ ^ b.word_); }
+    friend Bits operator+(Bits a, Bits b) { return Bits(a.word_ + b.word_); }
+    friend Bits operator-(Bits a, Bits b) { return Bits(a.word_ - b.word_); }
     // The count is positive and below the width.
-    friend Bits operator<<(const Bits& a, int count);
-    friend Bits operator>>(const Bits& a, int count);
+    friend Bits operator<<(Bits a, int count) { return Bits(a.word_ << count); }
+    friend Bits operator>>(Bits a, int count) { return Bits(a.word_ >> count); }
 
 private:
-    Bits(ir::Value low, ir::Value high) : low_(low), high_(high) {}
-    static Bits wordwise(ir::Op op, const Bits& a, const Bits& b);
+    explicit Bits(ir::Value word) : word_(word) {}
 
-    ir::Value low_;
-    ir::Value high_;  // null when one word holds it all
+    ir::Value word_;
 };
 
 }  // namespace lanefold::math

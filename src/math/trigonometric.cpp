@@ -103,7 +103,7 @@ SineAndCosine near_zero(const Arithmetic& m, const Pair& angle, bool for_quotien
     return {{r, m.mul_add(r * z, odd, nudge)}, cosine};
 }
 
-Bits bit_as_sign(const Arithmetic& m, const Bits& bits, int bit) {
+Bits bit_as_sign(const Arithmetic& m, Bits bits, int bit) {
     return bits << (ir::Type(m.type).bits() - 1 - bit);
 }
 

@@ -89,7 +89,7 @@ void merge_checks(Block& block) {
         for (Block& inner : statement.blocks) merge_checks(inner);
         if (statement.is(Kind::Check)) statement.operands.resize(1);
         if (statement.is(Kind::Check) && !merged.empty() && merged.back().is(Kind::Check)) {
-            merged.back().operands[0] = merged.back().condition() & statement.condition();
+            merged.back().set_condition(merged.back().condition() & statement.condition());
         } else {
             merged.push_back(std::move(statement));
         }

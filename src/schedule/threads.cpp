@@ -38,9 +38,9 @@ Substitution repeat_leading_loads(Builder& build, const Statement& loop, Value i
     there.set(loop.index(), index);
     for (const Statement& load : leading_loads(loop)) {
         Statement& copy = build.append(clone(load, there));
-        copy.operands[1] = gate & copy.gate();
+        copy.set_gate(gate & copy.gate());
         if (copy.fallback().is(Op::Invalid))
-            copy.operands[2] = build.context().literal(copy.fallback().type(), 0);
+            copy.set_fallback(build.context().literal(copy.fallback().type(), 0));
     }
     return there;
 }

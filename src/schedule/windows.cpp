@@ -48,7 +48,7 @@ void require_lanes_can_hold(Statement& flat) {
         require(is_plain(access) && (access.is(Kind::Check) || !access.subscripts().empty()),
                 "a row does more than load and store");
         if (access.is(Kind::Load) && access.gate().is_true())
-            access.operands[2] = access.gate().context().literal(access.results[0].type(), 0);
+            access.set_fallback(access.gate().context().literal(access.results[0].type(), 0));
     }
     ValueSet nodes;
     for_each_use(flat.body(), [&](Value use) { collect(use, nodes); });

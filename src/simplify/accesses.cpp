@@ -107,7 +107,7 @@ bool Simplifier::widen_gate(const Statement& load, Output& out) {
         return false;
     }
     Statement wider = load;
-    wider.operands[1] = join(context, kept);
+    wider.set_gate(join(context, kept));
     wider.results[0] = fresh_like(load.results[0]);
     rewriter_.mark(wider.results[0], HasData);
     const Value element = wider.results[0];
@@ -126,13 +126,13 @@ void Simplifier::choose_gate_or_select(Statement& store, Value old) {
             !admits(Step::StoreGateToSelect, store)) {
             return;
         }
-        store.operands[2] = rewriter_(select(store.gate(), stored, old));
-        store.operands[1] = stored.context().boolean(true);
+        store.set_stored(rewriter_(select(store.gate(), stored, old)));
+        store.set_gate(stored.context().boolean(true));
     } else if (stored.is(Op::Select) && (stored[1].is(old) || stored[2].is(old)) &&
                admits(Step::SelectToStoreGate, store)) {
         const bool keeps_if_false = stored[2].is(old);
-        store.operands[1] = rewriter_(store.gate() & (keeps_if_false ? stored[0] : ~stored[0]));
-        store.operands[2] = stored[keeps_if_false ? 1 : 2];
+        store.set_gate(rewriter_(store.gate() & (keeps_if_false ? stored[0] : ~stored[0])));
+        store.set_stored(stored[keeps_if_false ? 1 : 2]);
     }
 }
 
@@ -227,7 +227,7 @@ private:
             (can_move ? moved : stay).push_back(clause);
         }
         if (moved.empty() || !admits(trace_, Step::SelectToLoadGate, load.position)) return false;
-        load.operands[1] = load.gate() & join(*kernel_.context, moved);
+        load.set_gate(load.gate() & join(*kernel_.context, moved));
         substitution_.set(user,
                           select(substitution_(join(*kernel_.context, stay)), element, other));
         return true;

@@ -69,7 +69,7 @@ void Simplifier::visit_if(Statement branch, Output& out) {
     }
     if (!branch.rare && branch.condition().is(Op::Not) && !may_be_invalid(branch) &&
         admits(Step::SwapBranches, branch)) {
-        branch.operands[0] = branch.condition()[0];
+        branch.set_condition(branch.condition()[0]);
         std::swap(branch.blocks[0], branch.blocks[1]);
     }
     rebuild(branch, 0);
@@ -110,7 +110,7 @@ void Simplifier::merge_final_stores(Statement& branch, std::vector<Statement>& a
     while (ends_in_store(first) && ends_in_store(second) &&
            same_element(first.back(), second.back()) && admits(Step::MergeStores, branch)) {
         Statement store = first.back();
-        store.operands[2] = kernel_.context->variable(store.stored().type());
+        store.set_stored(kernel_.context->variable(store.stored().type()));
         rewriter_.mark(store.stored(), HasData);
         branch.results.push_back(store.stored());
         for (Block& block : branch.blocks) {
@@ -205,9 +205,9 @@ void Simplifier::convert_to_gates(const Statement& branch, Output& out) {
         Block copy = clone(branch.blocks[side], fresh);
         for (Statement& statement : copy.statements) {
             if (statement.is(Kind::Check)) {
-                statement.operands[0] = ~taken | statement.condition();
+                statement.set_condition(~taken | statement.condition());
             } else {
-                statement.operands[1] = taken & statement.gate();
+                statement.set_gate(taken & statement.gate());
             }
             if (statement.is(Kind::Load)) {
                 rewriter_.mark(statement.results[0], HasData);

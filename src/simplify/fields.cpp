@@ -52,7 +52,7 @@ public:
             }
             locals_.erase(statement.results[0]);
             // An absent object has no elements.
-            statement.operands[1] = 0 < extents_of(statement.array())[0];
+            statement.set_gate(0 < extents_of(statement.array())[0]);
             before_.push_back(std::move(statement));
         }
         block.statements = std::move(kept);

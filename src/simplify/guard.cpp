@@ -265,7 +265,7 @@ private:
                 kept.push_back(clause);
             }
         }
-        check.operands[0] = join(context_, kept);
+        check.set_condition(join(context_, kept));
         if (kept.empty()) (demands.is_true() ? note_proved : note_hoisted)(kernel_, check);
         return demands;
     }
@@ -367,7 +367,7 @@ private:
                 std::any_of(next->operands.begin(), next->operands.end(), std::ref(varies))) {
                 return;
             }
-            if (loop.is(Kind::For)) next->operands[0] = ~runs(loop) | next->condition();
+            if (loop.is(Kind::For)) next->set_condition(~runs(loop) | next->condition());
             before.statements.push_back(std::move(*next));
             next = body.erase(next);
         }

@@ -327,8 +327,8 @@ void Simplifier::rebase_window(Statement& loop) {
     rewriter_.mark(offset, HasIndex);
     replace(loop.index(), loop.begin() + offset);
     loop.body().arguments[0] = offset;
-    loop.operands[0] = kernel_.context->integer(type, 0);
-    loop.operands[1] = end;
+    loop.set_begin(kernel_.context->integer(type, 0));
+    loop.set_end(end);
 }
 
 void Simplifier::visit_loop(Statement loop, Output& out) {

@@ -42,7 +42,7 @@ void lower_loop(Statement& loop) {
     loop.kind = Kind::While;
     loop.marks = {};
     loop.operands.erase(loop.operands.begin(), loop.operands.begin() + 2);
-    loop.operands[0] = context.i64(0);
+    loop.set_begin(context.i64(0));
     loop.results.insert(loop.results.begin(), context.variable(Scalar::I64, "trips"));
 }
 

@@ -91,8 +91,8 @@ void add_piece(std::vector<Statement>& pieces, const Statement& loop, Value begi
                bool is_plain) {
     ir::Substitution fresh;
     Statement piece = clone(loop, fresh);
-    piece.operands[0] = begin;
-    piece.operands[1] = end;
+    piece.set_begin(begin);
+    piece.set_end(end);
     if (!pieces.empty()) std::ranges::copy(pieces.back().results, piece.operands.begin() + 3);
     if (is_plain) leave_plain(piece);
     pieces.push_back(std::move(piece));

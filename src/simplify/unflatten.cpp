@@ -216,7 +216,7 @@ public:
             if (!view.is_possible || !view.row_length) continue;
             const Value array = split_array(view);
             for (const auto& [access, row, column] : view.accesses) {
-                access->operands[0] = array;
+                access->set_array(array);
                 access->operands.back() = row;
                 access->operands.push_back(column);
             }

@@ -45,7 +45,6 @@ struct Machine {
     int vector_registers = 16;
     bool has_fma = true;
     bool has_float64_fma = true;  // if it has any
-    bool has_int64 = true;
     bool has_float32 = true;
     bool has_float64 = true;
     bool has_math_builtins = false;  // under `fast`, float32 calls are left to the device

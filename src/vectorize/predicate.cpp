@@ -68,7 +68,7 @@ Values unfold(const Statement& loop, Builder& build) {
     for (Value mask : target::lane_masks_in(loop))
         unmasked.set(mask, context.boolean(true, mask.type().lanes));
     Statement main = clone(loop, unmasked);
-    main.operands[1] = whole;
+    main.set_end(whole);
     main.marks.tail = Tail::Narrowing;
     Values results = build.append(std::move(main)).results;
 
@@ -147,7 +147,7 @@ private:
         const char* obstacle = "its mask does not count the loop's own elements";
         if (mask) {
             Statement fixed = loop;
-            if (loop.step().is(Op::Scaled)) fixed.operands[2] = loop.step()[0];
+            if (loop.step().is(Op::Scaled)) fixed.set_step(loop.step()[0]);
             obstacle = target::predication_obstacle(fixed, mask, machine_);
         }
         if (obstacle == nullptr && loop.step().is(Op::Scaled))

@@ -148,8 +148,8 @@ private:
         start.body().yields.assign(start.accumulators().begin(), start.accumulators().end());
         Substitution renaming;
         Statement& copy = build_.append(clone(start, renaming));
-        copy.operands[0] = first;
-        copy.operands[1] = first + index_(minimum(unsigned_(loop_.end() - first), size));
+        copy.set_begin(first);
+        copy.set_end(first + index_(minimum(unsigned_(loop_.end() - first), size)));
         copy.marks = {};
         copy.plain = true;
     }

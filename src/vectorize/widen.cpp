@@ -289,11 +289,11 @@ void Widener::check(std::span<const Statement> checks) {
     Statement copy = checks[0];
     if (checks.size() == 1 && !divergence_.varies(copy.operands)) {
         copy.operands = uniform_(copy.operands);
-        copy.operands[0] = copy.operands[0] | ~any_lane_on();
+        copy.set_condition(copy.condition() | ~any_lane_on());
         return void(build_.append(std::move(copy)));
     }
     if (checks.size() == 1 && copy.operands.size() == 1) {
-        copy.operands[0] = ~any(some);
+        copy.set_condition(~any(some));
         return void(build_.append(std::move(copy)));
     }
     const auto report = [&] {
@@ -303,7 +303,7 @@ void Widener::check(std::span<const Statement> checks) {
                 lane, splat(reduce(Op::Min, select(some[part], lane, shape_.lanes)), shape_.lanes));
             for (size_t k = 0; k < checks.size(); ++k) {
                 copy = checks[k];
-                copy.operands[0] = ~reduce(Op::Or, failing[k][part] & is_first);
+                copy.set_condition(~reduce(Op::Or, failing[k][part] & is_first));
                 for (Value& detail : std::span(copy.operands).subspan(1))
                     detail = reduce(Op::Or, select(is_first, wide(detail)[part], 0));
                 build_.append(copy);

@@ -11,7 +11,6 @@ using ir::Value;
 target::Settings settings_for(const Variant& variant) {
     target::Settings settings{target::host_machine(), variant.math};
     settings.machine.has_fma = variant.has_fma;
-    settings.machine.has_int64 = variant.has_int64;
     return settings;
 }
 

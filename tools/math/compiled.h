@@ -12,7 +12,6 @@ namespace lanefold::math_tools {
 struct Variant {
     target::MathMode math = target::MathMode::Accurate;
     bool has_fma = true;
-    bool has_int64 = true;
     driver::Backend backend = driver::Backend::Cpu;
     int lanes = 0;  // 0: as many as a vector of the host holds
     int copies = 1;

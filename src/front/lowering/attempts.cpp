@@ -197,8 +197,8 @@ void Lowering::raise_again(const Caught& caught) {
     const Value number = number_caught(emitter.builder(), caught.record);
     for (auto [own, raiser] : caught.raisers) {
         raiser.operands = with_details_caught(emitter.builder(), caught.record, raiser);
-        raiser.operands[0] = own == caught.raisers.rbegin()->first ? emitter.context.boolean(false)
-                                                                   : ne(number, own);
+        raiser.set_condition(own == caught.raisers.rbegin()->first ? emitter.context.boolean(false)
+                                                                   : ne(number, own));
         emitter.builder().append(std::move(raiser));
     }
 }

@@ -121,8 +121,8 @@ void Lowering::draw_by_strips(const Draws& draws) {
         {emitter.i64(0), floordiv(all + (strip - 1), emitter.i64(strip)), emitter.i64(1)},
         loop.results};
     strips.derived = true;
-    loop.operands[0] = start;
-    loop.operands[1] = start + count;
+    loop.set_begin(start);
+    loop.set_end(start + count);
     for (size_t k = 0; k < loop.results.size(); ++k) {
         const Value carried = body.block.arguments.emplace_back(ir::fresh_like(loop.results[k]));
         strips.operands.push_back(std::exchange(loop.operands[3 + k], carried));

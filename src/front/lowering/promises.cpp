@@ -38,8 +38,8 @@ ir::Statement by_threads(ir::Statement loop, Value thread, Value threads) {
     const auto border = [&](Value k) {
         return begin + floordiv(all, threads) * k + minimum(k, mod(all, threads));
     };
-    loop.operands[0] = maximum(border(thread), begin);
-    loop.operands[1] = minimum(border(thread + 1), loop.end());
+    loop.set_begin(maximum(border(thread), begin));
+    loop.set_end(minimum(border(thread + 1), loop.end()));
     ir::Block& body = outer.blocks.emplace_back(ir::Block{{thread}});
     for (size_t k = 0; k < loop.results.size(); ++k) {
         const Value carried = body.arguments.emplace_back(ir::fresh_like(loop.results[k]));

@@ -43,7 +43,7 @@ Arm lower_arm(Emitter& emitter, Value fact, const std::function<Objects()>& fill
 void emit_raising(Emitter& emitter, Value condition, Arm& arm) {
     std::vector<ir::Statement>& statements = arm.region.block.statements;
     if (statements.size() == 1 && statements[0].is(ir::Kind::Check)) {
-        statements[0].operands[0] = negate(condition);
+        statements[0].set_condition(negate(condition));
         emitter.builder().append(std::move(statements[0]));
         return;
     }

@@ -80,7 +80,7 @@ private:
                 return false;
         }
         Statement& check = before_.append(in_first_iteration(body_[at]));
-        check.operands[0] = check.condition() | (loop_.end() <= loop_.begin());
+        check.set_condition(check.condition() | (loop_.end() <= loop_.begin()));
         body_.erase(body_.begin() + at);
         return true;
     }
@@ -135,7 +135,7 @@ private:
     // The load's own variable becomes the accumulator.
     bool replace(size_t at, Value next) {
         Statement& first = before_.append(in_first_iteration(body_[at]));
-        first.operands[1] = loop_.begin() < loop_.end();
+        first.set_gate(loop_.begin() < loop_.end());
         loop_.operands.push_back(first.results[0]);
         loop_.body().arguments.push_back(body_[at].results[0]);
         loop_.body().yields.push_back(next);

@@ -24,8 +24,8 @@ Values flatten(const Block& block, Value gate, Substitution& results, Builder& b
                 results.set(statement.results[k], select(condition, if_true[k], if_false[k]));
             continue;
         }
-        if (statement.is_access()) statement.operands[1] = gate & statement.gate();
-        if (statement.is(Kind::Check)) statement.operands[0] = ~gate | statement.condition();
+        if (statement.is_access()) statement.set_gate(gate & statement.gate());
+        if (statement.is(Kind::Check)) statement.set_condition(~gate | statement.condition());
         build.append(std::move(statement));
     }
     return results(block.yields);

@@ -37,7 +37,7 @@ std::optional<Values> sink_from(Statement& loop, Builder& build) {
         if (!exit.is(Kind::Exit) || !store.is(Kind::Store) || !store.gate().is(exit.condition()) ||
             is_local(store.array()))
             continue;
-        store.operands[1] = hand_out(loop, exit, build.context().boolean(true));
+        store.set_gate(hand_out(loop, exit, build.context().boolean(true)));
         for (Value& operand : std::span(store.operands).subspan(2))
             operand = is_local(operand) ? hand_out(loop, exit, operand) : operand;
         sunk.insert(sunk.begin(), std::move(store));

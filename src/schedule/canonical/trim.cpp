@@ -140,8 +140,8 @@ private:
                 if (is_counted(inner)) trim(inner, attempt);
             }
         }
-        loop.operands[0] = range.begin;
-        loop.operands[1] = range.end;
+        loop.set_begin(range.begin);
+        loop.set_end(range.end);
     }
 
     Facts facts_;

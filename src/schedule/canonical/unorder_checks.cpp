@@ -123,7 +123,7 @@ std::optional<Replay> replay_for(const Statement& nest) {
         walk(nest.body(), [&](const Statement& check) {
             if (check.is(Kind::Check)) replay.statements = {check};
         });
-        replay.statements[0].operands[0] = context.boolean(false);
+        replay.statements[0].set_condition(context.boolean(false));
         return Replay{std::move(replay), context.boolean(true)};
     }
     std::optional<Replay> replay = replay_unless_in_place(nest);

@@ -74,8 +74,8 @@ void open_bounds(Statement& root, std::vector<InnerCut>& cuts) {
     for (InnerCut& cut : cuts) {
         loop = &loop->body().statements.back();
         cut.loop.operands = loop->operands;
-        loop->operands[0] = cut.begin;
-        loop->operands[1] = cut.end;
+        loop->set_begin(cut.begin);
+        loop->set_end(cut.end);
     }
 }
 

@@ -246,17 +246,30 @@ private:
         step.divide += count * price.divide;
     }
 
+    // How an access moves from lane to lane, from row to row of a tile, and from step to step.
+    struct Motions {
+        Motion along_lanes, along_rows, along_steps;
+        bool is_packed;
+    };
+
     void add(const Access& access, int owner, PricedStep& step) const {
-        const Type type = access.statement->array().type();
-        const bool is_load = access.statement->is(Kind::Load);
-        const bool is_packed =
-            tile_.packs && is_load && wants_panel(nest_, access, owner, tile_.vector_loop);
+        const bool is_packed = tile_.packs && access.statement->is(Kind::Load) &&
+                               wants_panel(nest_, access, owner, tile_.vector_loop);
         const auto motion_in = [&](int loop) {
             return nest_.encloses(loop, owner) ? access.motion[loop] : Motion::Invariant;
         };
-        const Motion along_lanes = is_packed ? Motion::Contiguous : motion_in(tile_.vector_loop);
-        const Motion along_rows = motion_in(tile_.jam_loop);
-        const Motion along_steps = is_packed ? Motion::Contiguous : access.motion[owner];
+        const Motions motions{is_packed ? Motion::Contiguous : motion_in(tile_.vector_loop),
+                              motion_in(tile_.jam_loop),
+                              is_packed ? Motion::Contiguous : access.motion[owner], is_packed};
+        add_instructions(access, owner, motions, step);
+        step.bytes += bytes_moved(access, owner, motions);
+    }
+
+    void add_instructions(const Access& access, int owner, const Motions& motions,
+                          PricedStep& step) const {
+        const auto [along_lanes, along_rows, along_steps, is_packed] = motions;
+        const Type type = access.statement->array().type();
+        const bool is_load = access.statement->is(Kind::Load);
         const double count = copies_of(access.varies_in);
         const double registers = registers_for(type, access.varies_in);
         const bool is_masked = in_lanes(access.masked_in) && tile_.lanes > 1;
@@ -305,9 +318,13 @@ private:
             if (is_masked || (is_irregular && axes > 1))
                 step.simple += 3 * axes * count * registers_for(Scalar::I64, access.varies_in);
         }
+    }
 
-        // Elements that lie side by side form a run. A run that the next step continues costs its
-        // bytes; any other costs whole cache lines.
+    // Elements that lie side by side form a run. A run that the next step continues costs its
+    // bytes; any other costs whole cache lines.
+    double bytes_moved(const Access& access, int owner, const Motions& motions) const {
+        const auto [along_lanes, along_rows, along_steps, is_packed] = motions;
+        const Type type = access.statement->array().type();
         double run = type.bytes();
         double runs = 1;
         for (const auto& [motion, length] :
@@ -317,14 +334,14 @@ private:
                 continue;  // a shifted copy of the same run
             (is_in_line(motion) ? run : runs) *= length;
         }
-        if (is_packed && tile_.rows == 1 && stays_in_first_cache(access, owner)) return;
+        if (is_packed && tile_.rows == 1 && stays_in_first_cache(access, owner)) return 0;
         const bool slides = is_in_line(along_steps) && owner != tile_.vector_loop &&
                             run > type.bytes() && !is_packed;
         // Scattered elements may well be in cache, and no plan changes whether they are.
-        if (along_steps == Motion::Invariant || along_steps == Motion::Irregular) return;
-        step.bytes += runs * (slides                    ? type.bytes()
-                              : is_in_line(along_steps) ? run
-                                                        : run + machine_.cache_line_bytes);
+        if (along_steps == Motion::Invariant || along_steps == Motion::Irregular) return 0;
+        return runs * (slides                    ? type.bytes()
+                       : is_in_line(along_steps) ? run
+                                                 : run + machine_.cache_line_bytes);
     }
 
     // A loop inside the vector loop reads the same slice of a panel again and again.
@@ -453,45 +470,6 @@ private:
 };
 
 }  // namespace
-
-Price price_of(Value operation, const target::Machine& machine) {
-    const Type type = operation.type();
-    const Type from = operation[0].type();
-    const bool is_wide = type.bits() == 64;
-    const double latency = machine.fma_latency;
-    const bool lacks_i64 = !machine.has_int64_vector_multiply;
-    switch (operation.op()) {
-    case Op::Fma:
-    case Op::MulFixed:
-    case Op::MulFixedRounding: return {latency, 0, 1};
-    case Op::Mul:
-        return type.is_integer() && is_wide && lacks_i64 ? Price{latency, 2, 1.5}
-                                                         : Price{latency - 1, 0, 1};
-    case Op::MulHigh: return {2 * latency, type.bits() == 32 ? 3.0 : 0.0, 2, 0, is_wide};
-    case Op::Div: return {3 * latency, 1, 0, is_wide ? 4.5 : 3.5};
-    case Op::Sqrt: return {4 * latency, 1, 0, is_wide ? 8.5 : 5};
-    case Op::FloorDiv:
-    case Op::Mod: {
-        const std::optional<int64_t> divisor = operation[1].as_integer();
-        if (divisor && (*divisor & (*divisor - 1)) == 0) return {1, 1};
-        return {3 * latency, 4, 2, divisor ? 0.0 : 8.0, is_wide};
-    }
-    case Op::Call: {
-        const double instructions =
-            math::cost(static_cast<Function>(operation.payload()), type.scalar);
-        return {2.5 * instructions, instructions / 2, instructions / 2};
-    }
-    case Op::Cast: {
-        const bool crosses = type.is_float() != from.is_float();
-        return {crosses ? latency : 1, 1, 0, 0,
-                crosses && lacks_i64 && (type.is_float() ? from : type).bits() == 64};
-    }
-    case Op::Min:
-    case Op::Max: return {1.5, type.is_integer() && is_wide && lacks_i64 ? 2.0 : 1.0};
-    case Op::Select: return {1.5, 1.5};
-    default: return {from.is_float() ? latency - 1 : 1, 1};
-    }
-}
 
 int reuse_loop(const Nest& nest, const Access& load, int owner, int vector_loop) {
     if (!nest.encloses(vector_loop, owner) || (load.packable_in & only(vector_loop)) == 0)

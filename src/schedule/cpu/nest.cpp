@@ -103,7 +103,8 @@ private:
         Statement shared = loop;
         walk(shared.body(), [&](Statement& sum) {
             if (!sum.is(Kind::For) || !sliding.contains(sum.index())) return;
-            sum.operands[0] = sum.operands[1] = loop.begin();
+            sum.set_begin(loop.begin());
+            sum.set_end(loop.begin());
             slides_in_[sum.index()] |= only(number);
         });
         return analysis::Divergence(shared);

@@ -213,13 +213,13 @@ void build_with_panels(Builder& build, const Statement& root, const Panels& pane
         const Value end = minimum(first + width, blocks.high);
         Statement block = root;
         Statement& columns = panels.is_outside ? block.body().statements.back() : block;
-        columns.operands[0] = maximum(first, columns.begin());
-        columns.operands[1] = minimum(end, columns.end());
+        columns.set_begin(maximum(first, columns.begin()));
+        columns.set_end(minimum(end, columns.end()));
         Value has_work = context.boolean(true);
         if (panels.is_outside) {
             const Value band = mod(number, bands);
-            block.operands[0] = root.begin() + band * band_rows;
-            block.operands[1] = select(eq(band + 1, bands), root.end(), block.begin() + band_rows);
+            block.set_begin(root.begin() + band * band_rows);
+            block.set_end(select(eq(band + 1, bands), root.end(), block.begin() + band_rows));
             const auto [low, high] = columns_of_all_rows(block);
             has_work = low < high;
         }

@@ -29,7 +29,8 @@ bool is_triangle(const Nest& nest, int outer, int inner) {
     // With the range fixed, nothing inside may differ between rows.
     Statement fixed = rows;
     Statement& columns = fixed.body().statements.back();
-    columns.operands[0] = columns.operands[1] = rows.begin();
+    columns.set_begin(rows.begin());
+    columns.set_end(rows.begin());
     analysis::Divergence divergence(fixed);
     bool diverges = false;
     walk(columns.body(), [&](const Statement& statement) {
@@ -50,8 +51,8 @@ void build_jammed_triangle(Builder& build, const Statement& rows) {
     const auto part = [&](Value first, Value end, Value from, Value to, bool jammed) {
         Statement piece = rows;
         Statement& inner = piece.body().statements.back();
-        inner.operands[0] = from;
-        inner.operands[1] = to;
+        inner.set_begin(from);
+        inner.set_end(to);
         if (!jammed) {
             piece.marks = {};
             inner.marks.copies = 1;

@@ -24,8 +24,8 @@ Statement as_one_loop(PerfectNest loops, bool is_elementwise) {
         return minimum(maximum(count * run, 0), max_extent);
     };
     flat.operands = first.operands;
-    flat.operands[0] = is_elementwise ? first.begin() : times_run(first.begin());
-    flat.operands[1] = times_run(first.end());
+    flat.set_begin(is_elementwise ? first.begin() : times_run(first.begin()));
+    flat.set_end(times_run(first.end()));
     flat.results = first.results;
     flat.no_overlap = first.no_overlap;
     DependsOn moves(flat.index());
@@ -40,7 +40,7 @@ Statement as_one_loop(PerfectNest loops, bool is_elementwise) {
         Values strides(strides_of(whole).begin(), strides_of(whole).begin() + kept);
         extents.push_back(is_elementwise ? flat.end() : times_run(extents_of(whole)[kept]));
         strides.push_back(strides_of(whole).back());
-        access.operands[0] = array(whole.type().scalar, address_of(whole), extents, strides);
+        access.set_array(array(whole.type().scalar, address_of(whole), extents, strides));
         access.operands.resize(3 + kept);
         access.operands.push_back(shift.as_integer() == 0 ? flat.index()
                                                           : flat.index() + shift * run);

@@ -57,12 +57,12 @@ Values build_strips(Builder& build, const Statement& loop, const ValueSet& alloc
         Statement inner = loop;
         std::erase_if(inner.body().statements, [&](const Statement& statement) {
             if (!statement.is(Kind::Allocate)) return false;
-            build.append(statement).operands[0] = statement.operands[0] * count;
+            build.append(statement).set_bytes(statement.operands[0] * count);
             return true;
         });
         walk(inner.body(), [&](Statement& access) {
             if (!access.is_access() || !allocated.contains(address_of(access.array()))) return;
-            access.operands[0] = with_lane_axis(access.array(), count);
+            access.set_array(with_lane_axis(access.array(), count));
             access.operands.push_back(loop.index() - first);
         });
         return run_over(build, std::move(inner), {first, minimum(first + count, loop.end())},

@@ -59,7 +59,7 @@ public:
             if (statement.is(Kind::Allocate)) results.push_back(statement.results[0]);
             Statement& moved = build.append(statement);
             if (statement.is(Kind::Allocate) && written_.at(results.back()).is_contracted)
-                moved.operands[0] = site_.context.i64(0);
+                moved.set_begin(site_.context.i64(0));
         }
         loop_like(build, *like_, site_.context.i64(0), ceildiv(rows_.end, height), {},
                   [&](Value band, const Values&) {
@@ -159,15 +159,15 @@ private:
         for (Statement statement : statements_) {
             if (is_preamble(statement)) continue;
             for_each_rows(statement, [&](Statement& rows) {
-                rows.operands[0] = band.begin;
-                rows.operands[1] = minimum(band.end, rows.end());
+                rows.set_begin(band.begin);
+                rows.set_end(minimum(band.end, rows.end()));
                 walk(rows.body(), [&](Statement& access) {
                     if (!access.is_access() || !own.contains(address_of(access.array()))) return;
                     const Value whole = access.array();
                     Values extents(extents_of(whole).begin(), extents_of(whole).end());
                     extents[0] = band.end - band.begin;
-                    access.operands[0] = array(whole.type().scalar, own[address_of(whole)], extents,
-                                               strides_of(whole));
+                    access.set_array(array(whole.type().scalar, own[address_of(whole)], extents,
+                                           strides_of(whole)));
                     access.operands[3] = rows.index() - band.begin;
                 });
             });

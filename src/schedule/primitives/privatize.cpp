@@ -197,7 +197,7 @@ Values build_with_copies(Builder& build, const Statement& loop, const Values& ar
             Statement chunk = loop;
             walk(chunk.body(), [&](Statement& access) {
                 if (!access.is_access() || !private_of.contains(access.array())) return;
-                access.operands[0] = private_of[access.array()];
+                access.set_array(private_of[access.array()]);
                 access.operands.insert(access.operands.begin() + 3, copy);
             });
             return copy_over(build, chunk, pieces.begin(copy), pieces.end(copy), start);

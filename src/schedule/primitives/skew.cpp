@@ -248,7 +248,7 @@ private:
             // The replay around it finds the true details.
             Statement& check = build_.append(access);
             check.operands = in_lane(lanes(access.operands), 0);
-            check.operands[0] = reduce(Op::And, lanes.vector(access.condition()));
+            check.set_condition(reduce(Op::And, lanes.vector(access.condition())));
             return;
         }
         const std::optional<RowPipeline::Place> place = pipeline_.place_of(access, sweep);

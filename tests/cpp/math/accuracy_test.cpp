@@ -122,7 +122,6 @@ TEST_P(EachFunction, IsReproducible) {
     constexpr MathMode math = MathMode::Reproducible;
     std::vector<Variant> variants = {
         {.math = MathMode::Accurate, .has_fma = false, .lanes = 1},
-        {.math = math, .has_int64 = false},
     };
     for (int lanes = 2; lanes <= 16; lanes *= 2) variants.push_back({.math = math, .lanes = lanes});
     for (const Scalar type : widths)
@@ -205,9 +204,8 @@ double exact_value(Function function, Float x, Float y) {
 }
 
 TEST(ExactFunctions, MatchTheCLibrary) {
-    const Variant variants[] = {{},
-                                {.math = MathMode::Reproducible, .has_int64 = false},
-                                {.math = MathMode::Fast, .lanes = 1}};
+    const Variant variants[] = {
+        {}, {.math = MathMode::Reproducible}, {.math = MathMode::Fast, .lanes = 1}};
     for (const Scalar type : widths) {
         const Inputs inputs = inputs_for(entry_of(Function::Fmod), type, 4000);
         for (const Function function :

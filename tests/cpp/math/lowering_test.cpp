@@ -73,19 +73,6 @@ TEST(LowerMath, KeepsFloat32OutOfFloat64) {
     }
 }
 
-TEST(LowerMath, OnlyPacksAndUnpacksWordsWithout64BitIntegers) {
-    const auto is_arithmetic = [](Value value) {
-        if (value.type() != Scalar::U64) return false;
-        if (value.is(Op::Shl) || value.is(Op::Shr)) return value[1].as_integer() != 32;
-        if (value.is(Op::Or)) return !value[0].is(Op::Shl) && !value[0].is(Op::Literal);
-        return !value.is(Op::Bitcast) && !value.is(Op::Cast) && !value.is(Op::Literal);
-    };
-    for_each_lowering(
-        Scalar::F64, {.machine = {.has_int64 = false}},
-        [&](const ir::Kernel& kernel) { EXPECT_EQ(count_nodes(kernel, is_arithmetic), 0); });
-    EXPECT_GT(count_nodes(lowered("(%x: f64) { yield log(%x) }"), is_arithmetic), 0);
-}
-
 TEST(LowerMath, LeavesOnlyFastFloat32CallsToTheDevice) {
     const auto calls_left = [](const char* text, MathMode mode) {
         return count_nodes(lowered(text, {{.has_math_builtins = true}, mode}), Op::Call);
