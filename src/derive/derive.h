@@ -20,12 +20,10 @@ struct Request {
     ir::Values variables;
     ir::Values arrays;  // others that the body may reach, whole
     // The first yields of the body are differentiated: one float, or in Forward mode any floats and
-    // addresses. The next `derivative_count` are fillers for the answers, and the rest pass
-    // through.
+    // addresses. Fillers for the answers follow, one for each output in Forward mode and else for
+    // each input. The rest pass through.
     size_t output_count;
     ir::Block body;
-
-    size_t derivative_count() const { return mode == Mode::Forward ? output_count : inputs.size(); }
 };
 
 // An If that always runs the body, so that the front end's own passes need not know of requests.

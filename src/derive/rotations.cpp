@@ -109,7 +109,9 @@ std::vector<Passed> arrays_passed_in(const Statement& loop) {
         if (made == body.statements.end() || varies(made->operands[0]) || !element) return {};
         all.push_back({place, age, made->operands[0], *element});
     }
-    std::ranges::stable_sort(all, std::greater(), &Passed::age);
+    std::ranges::sort(all, [](const Passed& a, const Passed& b) {
+        return std::pair(b.age, a.place) < std::pair(a.age, b.place);
+    });
     return all;
 }
 

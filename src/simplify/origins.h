@@ -10,6 +10,9 @@ public:
     explicit Origins(const ir::Kernel& kernel);
 
     bool is_allocation(ir::Value pointer) const { return allocations_.contains(pointer); }
+    bool is_parameter(ir::Value pointer) const { return parameters_.contains(pointer); }
+    // For an Allocate that was made after the kernel had been read.
+    void add_allocation(ir::Value pointer) { allocations_.insert(pointer); }
 
     // The pointers that an address may be an offset from. None is null, or merges others.
     const ir::Values& sources_of(ir::Value address) const;

@@ -187,12 +187,14 @@ private:
         }
         if (tuple.fields.owner == "HeldGenerator") {
             if (!is_random_generator(object)) return false;
-            const nb::object parts = support("parts_of_held", "lanefold._random")(nb::handle(object));
+            const nb::object parts =
+                support("parts_of_held", "lanefold._random")(nb::handle(object));
             return write_parts(each, base, parts.ptr());
         }
         if (tuple.tuple == front::Tuple::Complex) {
             if (!for_callers_ && PyArray_CheckExact(object))
-                return PyArray_ISCOMPLEX(as_array(object)) && write_complex_copy(each, base, object);
+                return PyArray_ISCOMPLEX(as_array(object)) &&
+                       write_complex_copy(each, base, object);
             const bool is_complex =
                 PyComplex_CheckExact(object) ||
                 (PyArray_CheckAnyScalarExact(object) &&

@@ -135,8 +135,8 @@ private:
         if (std::ranges::max(numbers) == 0) return false;
         Builder build(context_, body);
         const Value count = context_.i64(std::ssize(numbers));
-        const Value table = context_.table(std::string(reinterpret_cast<const char*>(numbers.data()),
-                                                       numbers.size() * sizeof(int32_t)));
+        const Value table = context_.table(std::string(
+            reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(int32_t)));
         const Value place = select((0 <= row.number) & (row.number < count), row.number, 0);
         const Value number = cast(
             Scalar::I64, build.load(row_major_array(Scalar::I32, table, Values{count}), {place}));
@@ -246,7 +246,7 @@ void raise_caught(Builder build, Value record, const std::map<int, Statement>& r
     std::vector<Statement> checks;
     for (const auto& [own, raiser] : raisers) {
         Statement& check = checks.emplace_back(raiser);
-        check.operands[0] = ne(number, own);
+        check.set_condition(ne(number, own));
         for (size_t k = 1; k < check.operands.size(); ++k) {
             const Value place = place_of_detail(record, raiser, k);
             Value& detail = details[place.id()];
@@ -254,7 +254,7 @@ void raise_caught(Builder build, Value record, const std::map<int, Statement>& r
             check.operands[k] = detail;
         }
     }
-    if (!checks.empty()) checks.back().operands[0] = build.context().boolean(false);
+    if (!checks.empty()) checks.back().set_condition(build.context().boolean(false));
     for (Statement& check : checks) build.append(std::move(check));
 }
 

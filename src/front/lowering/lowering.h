@@ -46,11 +46,11 @@ struct Frame {
         true;              // it is the user's, or one of Python's own functions that they call
     bool unrolls = false;  // a generator that makes a tuple
     bool is_running = true;
-    bool has_static_types = false;  // see static_typing.h
-    bool raises_on_zero = true;     // with those, whatever the type of the divisor
+    bool has_static_types = false;     // see static_typing.h
+    bool raises_on_zero = true;        // with those, whatever the type of the divisor
     bool serves_static_types = false;  // it has those, or is the library's and its caller does
-    const Node* loop = nullptr;     // the innermost that is open
-    int guards = 0;                 // how deeply code that follows a jump is nested
+    const Node* loop = nullptr;        // the innermost that is open
+    int guards = 0;                    // how deeply code that follows a jump is nested
     // The variables that closures assign or carry away, and all of a generator's, are its fields.
     Object cells;
     Slots in_cells;

@@ -11,7 +11,7 @@ struct Token {
     enum Kind : uint8_t {
         Name,  // normalized; keywords too
         Number,
-        String,  // `text` holds the value, with escapes replaced
+        String,    // `text` holds the value, with escapes replaced
         Template,  // before each t-string, which is then read as an f-string
         Bytes,
         // An f-string is String tokens around fields. A field holds an expression's tokens, and

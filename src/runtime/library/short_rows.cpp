@@ -60,7 +60,7 @@ ShortRows<T>::ShortRows(size_t length) : length_(length) {
 
 template <class T>
 void ShortRows<T>::sort(T* rows) const {
-    with_widest_vectors([&, length = length_] [[gnu::always_inline]] () {
+    with_widest_vectors([&, length = length_]() __attribute__((always_inline)) {
         alignas(64) Column<T> columns[longest_sorted];
         gather_columns(rows, length, columns);
         for (const auto [first, second] : network_) {
@@ -81,7 +81,7 @@ void ShortRows<T>::sort(T* rows) const {
 // An item's rank is the count of those that are less, and of earlier ones that are equal.
 template <class T>
 void ShortRows<T>::rank(const T* rows, uint64_t* places) const {
-    with_widest_vectors([&, length = length_] [[gnu::always_inline]] () {
+    with_widest_vectors([&, length = length_]() __attribute__((always_inline)) {
         alignas(64) Column<T> columns[longest_ranked];
         gather_columns(rows, length, columns);
         for (size_t k = 0; k < length; ++k) {

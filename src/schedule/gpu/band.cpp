@@ -63,12 +63,12 @@ bool is_valid(const Band& band, const target::Settings& settings) {
            (std::ranges::all_of(band, is_fixed) || !needs_ranks(band));
 }
 
-double scatter(const Block& block, const Statement& loop, analysis::Divergence& divergence) {
+double spread_in(const Block& block, const Statement& loop, analysis::Divergence& divergence) {
     constexpr double weight_of_a_loop = 8;
     double cost = 0;
     for (const Statement& statement : block.statements) {
         for (size_t k = statement.first_hot_block(); k < statement.blocks.size(); ++k)
-            cost += scatter(statement.blocks[k], loop, divergence) *
+            cost += spread_in(statement.blocks[k], loop, divergence) *
                     (statement.is_loop() ? weight_of_a_loop : 1);
         if (!statement.is_access()) continue;
         const analysis::Motion motion = analysis::motion_of(
@@ -236,16 +236,16 @@ Value iterations_of(const Band& band, Work& work) {
     return iterations;
 }
 
-double scatter(const Statement& nest, const Statement& loop) {
+double spread(const Statement& nest, const Statement& loop) {
     analysis::Divergence divergence(loop);
-    return scatter(nest.body(), loop, divergence);
+    return spread_in(nest.body(), loop, divergence);
 }
 
 size_t lane_axis(const Band& band) {
     size_t best = 0;
-    double least = scatter(*band[0], *band[0]);
+    double least = spread(*band[0], *band[0]);
     for (size_t level = 1; level < band.size(); ++level) {
-        const double cost = scatter(*band[0], *band[level]);
+        const double cost = spread(*band[0], *band[level]);
         if (cost > least) continue;
         best = level;
         least = cost;

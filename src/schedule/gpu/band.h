@@ -36,7 +36,7 @@ std::string obstacle_in_accumulators(const ir::Statement& loop, const target::Se
 
 // How often accesses lie far apart if neighbouring threads run neighbouring iterations of `loop`,
 // which is `nest` or stands in it. It is 0 if they all coalesce.
-double scatter(const ir::Statement& nest, const ir::Statement& loop);
+double spread(const ir::Statement& nest, const ir::Statement& loop);
 size_t lane_axis(const Band& band);  // the level that coalesces best
 
 // The iterations of one loop that a thread runs, counted from 0: `first`, and with `bits` every

@@ -95,9 +95,9 @@ void append_with_products_apart(Builder& build, const Statement& loop) {
     build.append(std::move(second));
 }
 
-class Joiner {
+class Linker {
 public:
-    Joiner(const Site& site, ValueMap<bool> temporaries, const simplify::Origins& origins)
+    Linker(const Site& site, ValueMap<bool> temporaries, const simplify::Origins& origins)
         : site_(site),
           context_(site.build.context()),
           temporaries_(std::move(temporaries)),
@@ -136,14 +136,14 @@ private:
     bool sort(Usual& usual) {
         ValueSet touched;
         ValueSet written;
-        const auto is_allocation = [&](Value it) { return origins_.allocations.contains(it); };
+        const auto is_allocation = [&](Value it) { return origins_.is_allocation(it); };
         const auto is_known = [&](Value it) {
-            return is_allocation(it) || origins_.parameters.contains(it);
+            return is_allocation(it) || origins_.is_parameter(it);
         };
         for (Statement& it : usual.statements) {
             if (it.is(Kind::Allocate)) {
                 temporaries_[it.results[0]] = it.zeroed;
-                origins_.allocations.insert(it.results[0]);
+                origins_.add_allocation(it.results[0]);
                 ahead_.push_back(std::move(it));
                 continue;
             }
@@ -171,7 +171,7 @@ private:
     std::optional<Chain> within(const Statement& loop) {
         const Band band = band_at(loop, site_.settings);
         if (band.empty() || !has_fixed_ranges(band)) return std::nullopt;
-        std::optional<Chain> chain = Joiner(site_, {}, origins_).join(statements_of(band), true);
+        std::optional<Chain> chain = Linker(site_, {}, origins_).join(statements_of(band), true);
         if (!chain || !chain->ahead.statements.empty() || chain->arrangement.nests < 2 ||
             !chain->holds_for_each.is_true())
             return std::nullopt;
@@ -419,7 +419,7 @@ std::optional<Chain> chain_of(const Site& site, const Block& statements,
                               const ValueMap<bool>& temporaries, const simplify::Origins& origins) {
     std::vector<const Statement*> all;
     for (const Statement& it : statements.statements) all.push_back(&it);
-    std::optional<Chain> chain = Joiner(site, temporaries, origins).join(all, false);
+    std::optional<Chain> chain = Linker(site, temporaries, origins).join(all, false);
     if (!chain) return std::nullopt;
     const Band band = band_at(chain->nest, site.settings);
     const bool suits = band.size() == chain->levels && may_use_barriers_on_chip(band) &&

@@ -41,7 +41,7 @@ public:
         for (const Statement& statement : statements_) {
             ValueSet& used = uses_.emplace_back();
             for_each_use(statement, [&](Value use) { collect(use, used); });
-            if (statement.is(Kind::Allocate)) origins_.allocations.insert(statement.results[0]);
+            if (statement.is(Kind::Allocate)) origins_.add_allocation(statement.results[0]);
         }
         uses_.emplace_back();
         for (const Value yield : block.yields) collect(yield, uses_.back());

@@ -22,10 +22,10 @@ namespace {
 using namespace ir;
 
 // Beyond these a thread's registers cost more than a launch does.
-constexpr int most_operations = 128;
+constexpr int most_operations_to_fuse = 128;
 constexpr size_t most_arrays = 12;
 
-std::vector<Statement*> levels_of(Statement& nest) {
+std::vector<Statement*> loops_of_nest(Statement& nest) {
     std::vector<Statement*> levels{&nest};
     while (!is_innermost(*levels.back())) {
         std::vector<Statement>& body = levels.back()->body().statements;
@@ -97,8 +97,8 @@ private:
             return std::nullopt;
         Substitution fresh;
         Fused fused{clone(*loop, fresh), context_.boolean(true)};
-        const std::vector<Statement*> levels = levels_of(fused.nest);
-        if (levels.empty() || (levels.size() > 1 && scatter(fused.nest, *levels.back()) > 0))
+        const std::vector<Statement*> levels = loops_of_nest(fused.nest);
+        if (levels.empty() || (levels.size() > 1 && spread(fused.nest, *levels.back()) > 0))
             return std::nullopt;
         for (const Statement* guard = &statement; guard != loop;
              guard = guard->blocks[1].statements.data())
@@ -107,8 +107,8 @@ private:
     }
 
     static std::optional<Fused> joined(Fused a, Fused b) {
-        const std::vector<Statement*> into = levels_of(a.nest);
-        const std::vector<Statement*> from = levels_of(b.nest);
+        const std::vector<Statement*> into = loops_of_nest(a.nest);
+        const std::vector<Statement*> from = loops_of_nest(b.nest);
         if (into.size() != from.size()) return std::nullopt;
         ValueSet memory = memory_of(a.nest);
         bool shares_memory = false;
@@ -137,7 +137,8 @@ private:
         }
         append(into.back()->body().statements, from.back()->body().statements);
         a.holds = a.holds & b.holds;
-        if (memory.size() > most_arrays || count_operations(a.nest.body()) > most_operations)
+        if (memory.size() > most_arrays ||
+            count_operations(a.nest.body()) > most_operations_to_fuse)
             return std::nullopt;
         return a;
     }
@@ -146,7 +147,7 @@ private:
     Value legality_of(Fused& fused, bool is_under_a_guard) {
         const analysis::Facts::Scope scope(facts_);
         facts_.assume(fused.holds);
-        for (const Statement* level : levels_of(fused.nest)) {
+        for (const Statement* level : loops_of_nest(fused.nest)) {
             if (!is_parallel(*level)) return {};
             facts_.enter(*level, 0);
         }

@@ -5,7 +5,7 @@ namespace {
 
 using namespace ir;
 
-constexpr int lane_bits = 5;  // 32 neighbours fill a memory transaction
+constexpr int neighbour_bits = 5;  // 32 neighbours fill a memory transaction
 
 // The host computes a reciprocal that is rounded down, which gives the quotient or one less.
 Value quotient(Value dividend, Value divisor) {
@@ -74,8 +74,8 @@ Grid::Grid(const Values& extents, size_t lane_axis, Value thread_bits)
     for (size_t axis = extents.size(); axis-- > 0;) {
         if (axis != lane_axis) order_.push_back(axis);
     }
-    Value spare =
-        thread_bits - minimum(minimum(bits_to_count(extents[lane_axis]), lane_bits), thread_bits);
+    Value spare = thread_bits -
+                  minimum(minimum(bits_to_count(extents[lane_axis]), neighbour_bits), thread_bits);
     axes_[lane_axis].bits = thread_bits;
     for (size_t axis : std::span(order_).subspan(1)) {
         axes_[axis].bits = minimum(bits_to_count(extents[axis]), spare);

@@ -12,7 +12,7 @@ namespace {
 
 using namespace ir;
 
-auto key_of(const Statement& loop) {
+auto identity_of(const Statement& loop) {
     return std::tuple(loop.position.file, loop.position.line, loop.position.column, loop.derived);
 }
 
@@ -68,14 +68,14 @@ Independence::Independence(Kernel& kernel, const target::Settings& settings) {
             walk(statement.body(),
                  [&](const Statement& inner) { within_one_thread.insert(&inner); });
         } else {
-            obstacles_.emplace(key_of(statement), std::move(obstacle));
+            obstacles_.emplace(identity_of(statement), std::move(obstacle));
         }
         return true;
     });
 }
 
 std::string Independence::obstacle(const Statement& loop) const {
-    const auto found = obstacles_.find(key_of(loop));
+    const auto found = obstacles_.find(identity_of(loop));
     return found == obstacles_.end() ? "" : found->second;
 }
 

@@ -22,7 +22,7 @@ using namespace ir;
 constexpr int few_elements = 8;  // for each thread
 constexpr int64_t shortest_row = 8;
 constexpr int64_t rows_that_fill_a_device = 2048;
-constexpr int most_operations = 4096;
+constexpr int most_operations_of_a_row = 4096;
 
 using Key = std::vector<uint32_t>;
 
@@ -108,7 +108,7 @@ std::optional<Row> find_row(const Site& site, const Band& band) {
     for (const auto& [key, bytes] : kept) row.kept_bytes += std::max(bytes, 4);
     for (const Statement* loop : statements_of(band)) {
         if (!loop->is_loop()) continue;
-        if (scatter(*loop, *loop) > 0) return std::nullopt;
+        if (spread(*loop, *loop) > 0) return std::nullopt;
         for (const Statement& access : loop->body().statements) contiguous.push_back(&access);
     }
     row.run = std::min(few_elements, run_length(contiguous));
@@ -251,7 +251,7 @@ std::vector<Version> plan_rows(const Site& site, const Band& band) {
     const int many_elements = registers / 8;
     int64_t longest = 0;
     for (const int elements : {few_elements, many_elements}) {
-        if (elements * count_operations(band[0]->body()) > most_operations ||
+        if (elements * count_operations(band[0]->body()) > most_operations_of_a_row ||
             elements * row->kept_bytes / 4 > registers / 2)
             break;
         const Value pays = elements == few_elements

@@ -16,10 +16,10 @@ namespace {
 using namespace ir;
 using Statements = std::vector<const Statement*>;
 
-constexpr int64_t fewest_iterations = 64;
-constexpr int64_t fewest_emulated_iterations = 4096;
-constexpr double most_iterations = 0x1p34;  // whose groups a launch can surely count
-constexpr double rows_that_fill_a_device = 65536;
+constexpr int64_t shortest_scan = 64;
+constexpr int64_t shortest_emulated_scan = 4096;
+constexpr double longest_scan = 0x1p34;  // whose groups a launch can surely count
+constexpr double scans_that_fill_a_device = 65536;
 constexpr int most_items = 8;               // for each thread, whose loads are in flight together
 constexpr int64_t emulated_item = 64;       // iterations, since a CPU's barriers cost much
 constexpr int64_t shared_bytes = 24 << 10;  // which leave a multiprocessor all its groups
@@ -335,9 +335,9 @@ Value suits_a_grid(const Site& site, const Scan& scan) {
         return context.boolean(false);
     const Value each = Work(context, scan.loop).iterations(scan.loop.body()) + 1.0;
     const int64_t fewest =
-        site.model().size(gpu.is_emulated ? fewest_emulated_iterations : fewest_iterations);
+        site.model().size(gpu.is_emulated ? shortest_emulated_scan : shortest_scan);
     const Value suits =
-        (1.0 < scan.trips) & (scan.trips <= most_iterations) & (fewest <= scan.trips * each);
+        (1.0 < scan.trips) & (scan.trips <= longest_scan) & (fewest <= scan.trips * each);
     return gpu.loop_budget > 0 ? suits & (each <= gpu.loop_budget / 8) : suits;
 }
 
@@ -359,7 +359,7 @@ std::optional<Version> plan_row_scans(const Site& site, const Band& band) {
         if (scan) {
             rows.after.push_back(statement);
         } else if (scan = scan_at(*statement, site.settings); scan) {
-            rows.coalesce = scatter(nest, *band.back()) < scatter(nest, *statement);
+            rows.coalesce = spread(nest, *band.back()) < spread(nest, *statement);
         } else {
             rows.ahead.push_back(statement);
         }
@@ -375,10 +375,10 @@ std::optional<Version> plan_row_scans(const Site& site, const Band& band) {
     if (is_local(suits)) return std::nullopt;
 
     const Value count = iterations_of(band, work);
-    suits = suits & (0 < count) & (count * scan->trips <= most_iterations);
+    suits = suits & (0 < count) & (count * scan->trips <= longest_scan);
     if (rows.coalesce || site.gpu().is_emulated)
         suits = suits &
-                (count < (site.gpu().is_emulated ? site.gpu().threads : rows_that_fill_a_device));
+                (count < (site.gpu().is_emulated ? site.gpu().threads : scans_that_fill_a_device));
     site.remark(scan->loop, "a scan: when it is long, teams total its tiles, and then run them");
     return Version{suits, [&site, scan = *scan, rows] { ScanBuilder(site, scan, rows).run(); }};
 }

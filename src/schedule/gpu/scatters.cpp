@@ -19,9 +19,9 @@ namespace {
 
 using namespace ir;
 
-constexpr int64_t fewest_iterations = 64;
-constexpr int64_t fewest_emulated_iterations = 4096;
-constexpr double most_iterations = 0x1p31;  // which a word can number
+constexpr int64_t shortest_scatter = 64;
+constexpr int64_t shortest_emulated_scatter = 4096;
+constexpr double longest_scatter = 0x1p31;  // which a word can number
 constexpr double most_words = 0x1p28;
 // That a device clears or copies while a lone thread would run one iteration.
 constexpr double words_per_iteration = 4096;
@@ -75,10 +75,10 @@ public:
         const bool is_emulated = settings_.machine.gpu.is_emulated;
         const Value iterations = work_.iterations(loop);
         const int64_t fewest =
-            Model(settings_).size(is_emulated ? fewest_emulated_iterations : fewest_iterations);
+            Model(settings_).size(is_emulated ? shortest_emulated_scatter : shortest_scatter);
         const double repaid = is_emulated ? words_per_emulated_iteration : words_per_iteration;
         scatter_.suits = (fewest <= iterations) & (words_ <= most_words) &
-                         (words_ <= iterations * repaid) & (ranks_ <= most_iterations);
+                         (words_ <= iterations * repaid) & (ranks_ <= longest_scatter);
         return std::move(scatter_);
     }
 

@@ -22,12 +22,12 @@ using analysis::Motion;
 using analysis::Polynomial;
 
 constexpr int usual_copies = 4;
-constexpr int most_operations = 1024;           // in all the copies of a thread
-constexpr int64_t fewest_iterations = 1 << 18;  // below this the device needs all its threads
-constexpr int64_t most_runs = INT32_MAX;        // along one loop
+constexpr int most_operations_of_a_thread = 1024;  // in all the copies of a thread
+constexpr int64_t shortest_stream = 1 << 18;       // below this the device needs all its threads
+constexpr int64_t most_runs = INT32_MAX;           // along one loop
 
 // What one thread runs.
-struct Shape {
+struct StreamShape {
     int run = 1;   // neighbouring iterations along the lanes
     int runs = 1;  // of those, a group's width apart
     int rows = 1;  // neighbouring iterations of the loop at `row_level`
@@ -41,7 +41,7 @@ bool only_streams(const Band& band, Work& work) {
     const auto& body = band.back()->body().statements;
     return !may_raise(*band[0]) && std::ranges::all_of(body, &Statement::is_access) &&
            std::ranges::all_of(band, [&](auto* loop) { return work.has_fixed_range(*loop); }) &&
-           2 * count_operations(band[0]->body()) <= most_operations;
+           2 * count_operations(band[0]->body()) <= most_operations_of_a_thread;
 }
 
 // As in a stencil.
@@ -74,7 +74,7 @@ int lead_of(const Statement& store, const Statement& loop, int run) {
     return static_cast<int>(bytes / store.array().type().bytes() & (run - 1));
 }
 
-Shape choose_shape(const Band& band, size_t lanes, bool in_runs) {
+StreamShape choose_shape(const Band& band, size_t lanes, bool in_runs) {
     std::vector<const Statement*> contiguous;
     for (const Statement& access : band.back()->body().statements) {
         const Motion motion = analysis::motion_of(access, *band[lanes]);
@@ -82,7 +82,7 @@ Shape choose_shape(const Band& band, size_t lanes, bool in_runs) {
             contiguous.push_back(&access);
     }
     const int operations = count_operations(band[0]->body());
-    Shape shape{.run = in_runs && !contiguous.empty() ? run_length(contiguous) : 1};
+    StreamShape shape{.run = in_runs && !contiguous.empty() ? run_length(contiguous) : 1};
     for (size_t level = 0; level < band.size(); ++level) {
         if (level == lanes || !reads_its_neighbours_data(band, level)) continue;
         shape.row_level = level;
@@ -90,7 +90,7 @@ Shape choose_shape(const Band& band, size_t lanes, bool in_runs) {
     }
     if (shape.rows == 1) shape.runs = shape.run == 1 ? usual_copies : 2;
     for (int* part : {&shape.runs, &shape.rows, &shape.run}) {
-        while (*part > 1 && shape.copies() * operations > most_operations) *part /= 2;
+        while (*part > 1 && shape.copies() * operations > most_operations_of_a_thread) *part /= 2;
     }
     const auto store = std::ranges::find(contiguous, Kind::Store, &Statement::kind);
     if (store != contiguous.end()) shape.lead = lead_of(**store, *band[lanes], shape.run);
@@ -99,7 +99,7 @@ Shape choose_shape(const Band& band, size_t lanes, bool in_runs) {
 
 class StreamBuilder {
 public:
-    StreamBuilder(const Site& site, const Band& band, size_t lanes, const Shape& shape)
+    StreamBuilder(const Site& site, const Band& band, size_t lanes, const StreamShape& shape)
         : site_(site), build_(site.build), band_(band), lanes_(lanes), shape_(shape) {}
 
     void build() {
@@ -188,7 +188,7 @@ private:
     Builder& build_;
     const Band& band_;
     size_t lanes_;
-    Shape shape_;
+    StreamShape shape_;
     Values firsts_;  // the thread's first step along each loop, as U32s
     Value width_;
 };
@@ -213,12 +213,12 @@ std::vector<Version> plan_streams(const Site& site, const Band& band) {
     const Model model = site.model();
     if (!only_streams(band, work)) return {};
     const size_t lanes = lane_axis(band);
-    const Value is_large = model.least(fewest_iterations) <= iterations_of(band, work);
+    const Value is_large = model.least(shortest_stream) <= iterations_of(band, work);
     if (const std::optional<Version> turn = plan_turn(site, band, lanes))
         return {{is_large & turn->suits, turn->build}};
 
-    const Shape wide = choose_shape(band, lanes, model.has_wide_accesses());
-    const Shape narrow = choose_shape(band, lanes, false);
+    const StreamShape wide = choose_shape(band, lanes, model.has_wide_accesses());
+    const StreamShape narrow = choose_shape(band, lanes, false);
     site.remark(
         *band[lanes],
         fmt::format("{} iterations in each thread, when there are many{}", wide.copies(),
@@ -229,7 +229,7 @@ std::vector<Version> plan_streams(const Site& site, const Band& band) {
     Value suits = is_large & (model.size(32 * usual_copies) <= trips[lanes]);
     for (Value count : trips) suits = suits & (count <= most_runs);
     return {{suits, [&site, &band, lanes, wide, narrow] {
-                 const auto in = [&](const Shape& shape) {
+                 const auto in = [&](const StreamShape& shape) {
                      return [&] { StreamBuilder(site, band, lanes, shape).build(); };
                  };
                  wide.run == 1 ? in(narrow)() : build_where_aligned(site, in(wide), in(narrow));

@@ -12,7 +12,9 @@ using namespace ir;
 constexpr int bank_bits = 5;
 
 // Not every device can share a narrow number.
-Scalar held_as(Value value) { return value.type().bits() < 32 ? Scalar::I32 : value.type().scalar; }
+Scalar scanned_as(Value value) {
+    return value.type().bits() < 32 ? Scalar::I32 : value.type().scalar;
+}
 
 // A member's run of items starts in another bank than its neighbour's.
 int64_t item_slots(int depth, int threads) {
@@ -42,7 +44,7 @@ TeamScan::TeamScan(Builder& build, const Partials& partials, Values none, const 
 
 int64_t TeamScan::bytes_for(const Values& piece, int depth, int threads) {
     int64_t bytes = 0;
-    for (Value value : piece) bytes += Type(held_as(value)).bytes();
+    for (Value value : piece) bytes += Type(scanned_as(value)).bytes();
     return bytes * (item_slots(depth, threads) + 2 * int64_t{threads});
 }
 
@@ -124,7 +126,7 @@ Value TeamScan::slot_of(Value item) const {
 Values TeamScan::arrays(int64_t slots) {
     Values made;
     for (Value value : none_)
-        made.push_back(shared_array(build_.block(), build_.context(), held_as(value), {slots}));
+        made.push_back(shared_array(build_.block(), build_.context(), scanned_as(value), {slots}));
     return made;
 }
 
@@ -139,7 +141,7 @@ Values TeamScan::load(const Values& arrays, Value slot) {
 
 void TeamScan::store(const Values& arrays, Value slot, const Values& piece) {
     for (size_t k = 0; k < piece.size(); ++k)
-        build_.store(arrays[k], {cast(Scalar::I64, slot)}, cast(held_as(piece[k]), piece[k]));
+        build_.store(arrays[k], {cast(Scalar::I64, slot)}, cast(scanned_as(piece[k]), piece[k]));
 }
 
 }  // namespace lanefold::schedule::gpu

@@ -13,7 +13,7 @@ namespace {
 using namespace ir;
 
 constexpr int64_t shortest_shared_loop = 32;
-constexpr double rows_that_fill_a_device = 4096;
+constexpr double teams_that_fill_a_device = 4096;
 constexpr int64_t iterations_per_member = 8;
 constexpr int smallest_team = 32;
 
@@ -92,16 +92,16 @@ std::vector<Version> plan_teams(const Site& site, const Band& band) {
 
     const Value rows = iterations_of(band, work);
     Value longest = context.i64(0);
-    double gain = scatter(nest, *band[lane_axis(band)]);
+    double gain = spread(nest, *band[lane_axis(band)]);
     for (const Band& inner : inner_bands) {
         const Statement& lanes = *inner[lane_axis(inner)];
-        gain -= scatter(nest, lanes);
+        gain -= spread(nest, lanes);
         longest = maximum(longest, work.trips(lanes));
     }
 
     // Teams pay when they make accesses coalesce, or when single threads would be too few.
     const Model model = site.model();
-    const Value are_few = rows < rows_that_fill_a_device;
+    const Value are_few = rows < teams_that_fill_a_device;
     const Value suits = gain > 0 ? model.size(shortest_shared_loop) <= longest
                                  : are_few & (model.size(site.gpu().threads) <= longest);
     const Value members =

@@ -21,10 +21,10 @@ using namespace ir;
 using target::TensorCores;
 
 constexpr int64_t shortest_side = 16;
-constexpr int longest_run = 8;
+constexpr int longest_narrow_run = 8;
 constexpr int spare_columns = 8;  // put the sums of neighbouring rows in different banks
 
-struct Shape {
+struct TensorShape {
     TensorCores needs;
     std::array<int, 2> sides;
     int depth_bytes;
@@ -34,7 +34,7 @@ struct Shape {
 };
 
 // By rising size.
-constexpr Shape shapes[] = {
+constexpr TensorShape shapes[] = {
     {TensorCores::Warp, {64, 64}, 64, {32, 32}, 4},
     {TensorCores::Warp, {128, 128}, 64, {64, 32}, 3},
     {TensorCores::FourWarps, {128, 128}, 128, {16, 128}, 3},
@@ -42,11 +42,11 @@ constexpr Shape shapes[] = {
 };
 
 // Cooperative matrices come on devices that copy nothing in flight. A thread has at most 32 sums.
-Shape plain_shape(int lanes) {
+TensorShape plain_shape(int lanes) {
     return {TensorCores::Warp, {64, 64}, 64, {lanes > 8 ? 32 : 16, lanes > 16 ? 32 : 16}, 2, lanes};
 }
 
-TileProduct form_of(const Product& product, const Shape& shape) {
+TileProduct form_of(const Product& product, const TensorShape& shape) {
     const auto tile = [&](int which) {
         const Factor& factor = product.factors[which];
         return Tile{factor.element, shape.sides[which],
@@ -56,7 +56,7 @@ TileProduct form_of(const Product& product, const Shape& shape) {
     return {{tile(0), tile(1)}, shape.block[0], shape.block[1], shape.plain_lanes};
 }
 
-Values counts_of_groups(const Product& product, const Shape& shape) {
+Values counts_of_groups(const Product& product, const TensorShape& shape) {
     Values counts = trips_of_each(product.tiling.band);
     for (int which = 0; which < 2; ++which)
         counts[product.side(which).level] = pieces(product.side(which).count, shape.sides[which]);
@@ -65,7 +65,7 @@ Values counts_of_groups(const Product& product, const Shape& shape) {
 
 class TensorBuilder {
 public:
-    TensorBuilder(const Site& site, const Product& product, const Shape& shape)
+    TensorBuilder(const Site& site, const Product& product, const TensorShape& shape)
         : build_(site.build),
           context_(site.build.context()),
           product_(product),
@@ -219,7 +219,7 @@ private:
                           std::bit_floor<unsigned>(shape_.buffers * buffer_bytes_ / (4 * width)));
         const Value table = row_major_array(form_.sum_type(), address_of(words_),
                                             Values{context_.i64(rows), context_.i64(width)});
-        const int run = std::min(longest_run, run_length(statements_of(band_)));
+        const int run = std::min(longest_narrow_run, run_length(statements_of(band_)));
         const int across = shape_.sides[1] / run;
         const int down = form_.threads() / across;
         const Value own_row = cast(Scalar::I64, thread_ >> std::countr_zero<unsigned>(across));
@@ -258,7 +258,7 @@ private:
     Context& context_;
     const Product& product_;
     const Band& band_;
-    const Shape& shape_;
+    const TensorShape& shape_;
     TileProduct form_;
     int buffer_bytes_;
     Value thread_;
@@ -276,7 +276,7 @@ void build_on_tensor_cores(const Site& site, Product product) {
                                   ? site.gpu().tensor_cores
                                   : TensorCores::Warp;
     std::function<void()> chosen;
-    for (const Shape& shape : shapes) {
+    for (const TensorShape& shape : shapes) {
         const bool is_smallest = !chosen;
         if (!is_smallest && shape.needs != cores) continue;
         const auto build = [&] {

@@ -26,17 +26,15 @@ namespace {
 using namespace ir;
 
 constexpr int longest_run = 4;  // a thread's neighbouring iterations, which one wide load serves
-constexpr int most_operations = 4096;
+constexpr int most_operations_of_a_tile = 4096;
 constexpr int most_unrolled_operations = 2048;
 constexpr int64_t deepest_stage = 16;
 constexpr int64_t sector = 8;  // elements that neighbouring threads fetch along the depth
 
-using Shape = TileShape;
-
 class TileBuilder {
 public:
     // With `has_whole_runs`, both sides are multiples of the longest run.
-    TileBuilder(const Site& site, const Tiling& tiling, Shape shape, bool has_whole_runs)
+    TileBuilder(const Site& site, const Tiling& tiling, TileShape shape, bool has_whole_runs)
         : site_(site),
           build_(site.build),
           context_(site.build.context()),
@@ -407,7 +405,7 @@ private:
     Context& context_;
     const Tiling& tiling_;
     const Band& band_;
-    Shape shape_;
+    TileShape shape_;
     bool has_whole_runs_;
     int64_t shared_left_;
     Value thread_;
@@ -417,7 +415,7 @@ private:
 };
 
 // Returns the arrays that go through shared memory.
-std::set<std::string> build_tiles(const Site& site, const Tiling& tiling, const Shape& shape) {
+std::set<std::string> build_tiles(const Site& site, const Tiling& tiling, const TileShape& shape) {
     std::set<std::string> staged;
     const auto build = [&](bool has_whole_runs) {
         build_where_aligned(site, [&] {
@@ -436,7 +434,7 @@ std::set<std::string> build_tiles(const Site& site, const Tiling& tiling, const 
     return staged;
 }
 
-std::string describe(const Shape& shape, const std::set<std::string>& staged) {
+std::string describe(const TileShape& shape, const std::set<std::string>& staged) {
     return fmt::format(
         "when large, in tiles of up to {} x {} with {} x {} in each thread's registers{}{}",
         shape.width(1), shape.width(0), shape.copies, shape.copies,
@@ -458,13 +456,13 @@ std::vector<Version> plan_tiles(const Site& site, const Band& band) {
     // The accumulators get a third of the registers, so that several groups fit a processor.
     const auto fits = [&](int copies) {
         return copies <= (gpu.is_emulated ? 4 : 8) &&
-               copies * copies * tiling->operations <= most_operations &&
+               copies * copies * tiling->operations <= most_operations_of_a_tile &&
                (copies == 2 || 2 * copies * tiling->loads <= gpu.registers) &&
                3 * copies * copies * tiling->carried_words <= gpu.registers;
     };
     std::vector<Version> versions;
     for (int copies = 2; fits(copies); copies *= 2) {
-        const Shape shape{{along_lanes, gpu.threads / along_lanes}, copies};
+        const TileShape shape{{along_lanes, gpu.threads / along_lanes}, copies};
         Value suits = 0 < tiling->depth;
         Value groups = site.build.context().real(Scalar::F64, 1);
         for (const Statement* loop : band) {

@@ -18,7 +18,7 @@ namespace {
 using namespace ir;
 
 constexpr int line = 32;  // elements that neighbouring threads cover, one for each bank
-constexpr int longest_run = 4;
+constexpr int longest_turn_run = 4;
 constexpr int most_operations_in_large_tiles = 32;
 
 struct Turn {
@@ -177,7 +177,7 @@ std::optional<Version> plan_turn(const Site& site, const Band& band, size_t lane
     for (size_t level : {lanes, turn.across})
         suits = suits & (site.model().size(line) <= trips[level]) & (trips[level] <= INT32_MAX);
     const int run = site.model().has_wide_accesses()
-                        ? std::min(longest_run, run_length(statements_of(band)))
+                        ? std::min(longest_turn_run, run_length(statements_of(band)))
                         : 1;
     return Version{suits, [&site, &band, turn, run] {
                        const auto in_runs_of = [&](int length) {
