@@ -18,11 +18,11 @@ def signature_of(function: Callable[..., Any], follow_wrapped: bool = True) -> i
 
 def annotations_of(function: Callable[..., Any]) -> dict[str, Any]:
     """One that cannot be evaluated is its text, as under `from __future__ import annotations`."""
-    if sys.version_info < (3, 14):
-        return function.__annotations__
-    from annotationlib import Format, ForwardRef, get_annotations
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format, ForwardRef, get_annotations
 
-    return {
-        name: value.__forward_arg__ if isinstance(value, ForwardRef) else value
-        for name, value in get_annotations(function, format=Format.FORWARDREF).items()
-    }
+        return {
+            name: value.__forward_arg__ if isinstance(value, ForwardRef) else value
+            for name, value in get_annotations(function, format=Format.FORWARDREF).items()
+        }
+    return function.__annotations__

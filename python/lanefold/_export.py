@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -88,6 +89,10 @@ def export(
         Request(name, target, text.strip() or "()", keywords, options["math"], *promises)
     )
     Path(folder).mkdir(parents=True, exist_ok=True)
-    for file, contents in files.items():
-        Path(folder, file).write_bytes(contents)
+    # A full disk must not leave half a file, or a new header beside an old object.
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        for file, contents in files.items():
+            Path(scratch, file).write_bytes(contents)
+        for file in files:
+            Path(scratch, file).replace(Path(folder, file))
     return [Path(folder, file) for file in files]

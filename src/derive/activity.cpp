@@ -92,8 +92,10 @@ private:
                 const Node memory = node_of(statement.array());
                 if (statement.array().type().is_pointer()) return;
                 const Node value = node_of(statement.stored());
-                if (statement.is(Kind::Store))
-                    return optional.push_back(value), link(value, memory);
+                if (statement.is(Kind::Store)) {
+                    optional.push_back(value);
+                    return link(value, memory);
+                }
                 for (const Node source : {value, memory})
                     link(source, node_of(statement.results[0]));
             } else if (is_function_call(statement)) {

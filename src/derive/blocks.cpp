@@ -111,10 +111,15 @@ void for_each_element(Builder& build, std::span<const Value> extents,
                       const std::function<void(const Values&)>& body) {
     Values subscripts;
     const std::function<Values()> descend = [&] {
-        if (subscripts.size() == extents.size()) return body(subscripts), Values{};
-        return build.loop(
-            build.context().i64(0), extents[subscripts.size()], {},
-            [&](Value index, const Values&) { return subscripts.push_back(index), descend(); });
+        if (subscripts.size() == extents.size()) {
+            body(subscripts);
+            return Values{};
+        }
+        return build.loop(build.context().i64(0), extents[subscripts.size()], {},
+                          [&](Value index, const Values&) {
+                              subscripts.push_back(index);
+                              return descend();
+                          });
     };
     descend();
 }

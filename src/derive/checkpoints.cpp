@@ -123,7 +123,12 @@ private:
     }
 
     static void when(Builder& build, Value condition, const std::function<void()>& fill) {
-        build.branch(condition, [&] { return fill(), Values{}; }, {});
+        build.branch(condition,
+                     [&] {
+                         fill();
+                         return Values{};
+                     },
+                     {});
         build.last().rare = true;  // a short loop then compiles none of it
     }
 

@@ -17,7 +17,10 @@ public:
     static constexpr size_t source = 0;
     static constexpr size_t sink = 1;
 
-    size_t add_vertex() { return leaving_.emplace_back(), leaving_.size() - 1; }
+    size_t add_vertex() {
+        leaving_.emplace_back();
+        return leaving_.size() - 1;
+    }
 
     void connect(size_t from, size_t to, int room) {
         leaving_[from].push_back(edges_.size());

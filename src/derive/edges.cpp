@@ -184,7 +184,8 @@ void Edges::leave(Builder& build, const Values& entered) {
         const Value array = request_.inputs[k];
         if (!written_.contains(request_.variables[k]) || is_dense(array).is_true()) continue;
         const auto copy_back = [&] {
-            return copy_elements(build, dense_like(array, entered[k]), array), Values{};
+            copy_elements(build, dense_like(array, entered[k]), array);
+            return Values{};
         };
         build.branch(~is_dense(array), copy_back, {});
         build.last().rare = true;

@@ -322,7 +322,11 @@ void gather(const Group& group, const Statements& riders, Nest& nest, Builder& b
         std::swap(axis.indices[0], axis.indices[1]);
     }
     const auto when = [&](Value condition, const Group& form) {
-        build.branch(condition, [&] { return Gatherer(form, nest, build).run(riders), Values{}; },
+        build.branch(condition,
+                     [&] {
+                         Gatherer(form, nest, build).run(riders);
+                         return Values{};
+                     },
                      {});
     };
     const Value is_long = sizes[0] < sizes[1];

@@ -70,7 +70,8 @@ void repeat_alone(const Statement& addition, Nest& nest, Builder& build,
         const Statement& loop = nest.loop(known.size());
         build.loop(loop.begin(), loop.end(), {}, [&](Value index, const Values&) {
             known[loop.index()] = index;
-            return repeat_alone(addition, nest, build, known), Values{};
+            repeat_alone(addition, nest, build, known);
+            return Values{};
         });
         return;
     }

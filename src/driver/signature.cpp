@@ -69,7 +69,8 @@ public:
         if (const auto alias = alias_of(node)) {
             const auto outer = std::exchange(resolver_, alias->resolver);
             const Datum datum = read(*alias->node);
-            return resolver_ = outer, datum;
+            resolver_ = outer;
+            return datum;
         }
         Datum datum = scalar(node.is(Syntax::Subscript) ? node[0] : node);
         if (node.is(Syntax::Subscript)) add_axes(node[1], datum);

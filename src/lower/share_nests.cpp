@@ -28,7 +28,8 @@ Values inputs_of(const Statement& nest) {
                                !node.type().is_vector() && !node.is(Op::Scaled));
         if (!is_input || varies(node)) return false;
         inputs.push_back(node);
-        return seen.insert(node), true;
+        seen.insert(node);
+        return true;
     };
     for_each_use(
         nest, [&](Value use) { post_order(use, is_done, [&](Value node) { seen.insert(node); }); });

@@ -75,7 +75,10 @@ auto shielded(Call* call, const Work& work) {
 
 void release(Call* call, size_t mark, const uint64_t* keep, size_t count) {
     if (!call->heap().may_release(mark)) return;
-    shielded(call, [&] { return call->heap().release(mark, {keep, count}), 0; });
+    shielded(call, [&] {
+        call->heap().release(mark, {keep, count});
+        return 0;
+    });
 }
 
 // For work that may throw. `failed` is what makes generated code return, with the error in the

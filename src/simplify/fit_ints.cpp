@@ -38,7 +38,8 @@ Values excesses_in(const Statement& loop) {
         const bool is_choice = node.is(Op::Select) && node.type() == Scalar::I64;
         if (varies(node) || node.type().is_bool() || is_choice) return false;
         if (stands_for_excess(node)) found.push_back(node);
-        return seen.insert(node), true;
+        seen.insert(node);
+        return true;
     };
     for_each_use(loop, [&](Value use) {
         post_order(use, is_done, [&](Value node) {
@@ -78,7 +79,10 @@ Value hoist(Context& context, Statement& loop, const ValueSet& untested) {
         Value test = context.boolean(true);
         const auto is_zero = [&](Value value) { return is_zero_on_every_path(zeros(value)); };
         const auto holds = [&](Value excess) {
-            if (!varies(excess)) return test = test & eq(excess, 0), true;
+            if (!varies(excess)) {
+                test = test & eq(excess, 0);
+                return true;
+            }
             if (excess.is(Op::Variable)) {
                 const Values sources = sizes.sources_of(excess);
                 return !sources.empty() && std::ranges::all_of(sources, is_zero);

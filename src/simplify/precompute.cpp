@@ -295,11 +295,15 @@ private:
         Substitution indices;
         Values at;
         const std::function<Values()> fill = [&] {
-            if (at.size() == axes.size()) return fill_.store(table, at, indices(value)), Values{};
+            if (at.size() == axes.size()) {
+                fill_.store(table, at, indices(value));
+                return Values{};
+            }
             return fill_.loop(
                 context_.i64(0), extents[at.size()], {}, [&](Value index, const Values&) {
                     indices.set(axes[at.size()]->index(), axes[at.size()]->begin() + index);
-                    return at.push_back(index), fill();
+                    at.push_back(index);
+                    return fill();
                 });
         };
         fill();

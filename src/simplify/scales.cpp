@@ -247,7 +247,10 @@ private:
 
     bool limit_terms(Value value, bool is_factor) {
         if (facts_.rough_interval(value).magnitude() <= 1 << 16) return true;
-        if (is_scale(bare(value))) return want(bare(value), is_factor ? zero_points : biases), true;
+        if (is_scale(bare(value))) {
+            want(bare(value), is_factor ? zero_points : biases);
+            return true;
+        }
         if (!limited_.insert(value).second) return true;
         if (const auto scaled = rescaled_.find(value); scaled != rescaled_.end())
             return limit_terms(scaled->second, is_factor);
@@ -326,7 +329,8 @@ private:
                 build.loop(is_fixed ? maximum(subscript, 0) : context_.i64(0),
                            is_fixed ? minimum(minimum(subscript, extent) + 1, extent) : extent,
                            farthest_yet, [&](Value index, const Values& so_far) {
-                               return at.push_back(index), scan(so_far);
+                               at.push_back(index);
+                               return scan(so_far);
                            });
             build.last().derived = true;
             return results;

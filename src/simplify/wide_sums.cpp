@@ -39,7 +39,8 @@ private:
     bool follows(Value value) {
         if (members.contains(value)) return true;
         if (--budget_ < 0 || !(value.is(base_) || extends(value))) return false;
-        return members.insert(value), true;
+        members.insert(value);
+        return true;
     }
 
     bool extends(Value value) {
@@ -51,7 +52,8 @@ private:
             return follows(value[k + 1]) && value[k + 1].is(base_) == value[k].is(low_);
         };
         if (!continues(0) && !(value.is(Op::AddExcess) && continues(2))) return false;
-        return updates.push_back(value), true;
+        updates.push_back(value);
+        return true;
     }
 
     Value base_;

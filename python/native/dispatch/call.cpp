@@ -148,7 +148,10 @@ bool Call::add_plain(PyObject* object, bool constant, Datum* datum) {
                          "%S does not fit the 64 bits that a Python int has in a kernel", object);
             throw nb::python_error();
         }
-        if (!value) return add_unsupported("an int of more than 128 bits", datum), true;
+        if (!value) {
+            add_unsupported("an int of more than 128 bits", datum);
+            return true;
+        }
         pack_number(PyBool_Check(object) ? Scalar::Bool
                     : is_unsigned        ? Scalar::U64
                                          : Scalar::I64,
@@ -175,7 +178,10 @@ bool Call::add_plain(PyObject* object, bool constant, Datum* datum) {
         const nb::object dtype =
             checked(reinterpret_cast<PyObject*>(PyArray_DescrFromScalar(object)));
         const auto scalar = scalar_of(as_dtype(dtype));
-        if (!scalar) return add_unsupported("a scalar of dtype " + text_of(dtype), datum), true;
+        if (!scalar) {
+            add_unsupported("a scalar of dtype " + text_of(dtype), datum);
+            return true;
+        }
         uint64_t bits = 0;
         copy_scalar(object, as_dtype(dtype), &bits);
         pack_number(*scalar, false,

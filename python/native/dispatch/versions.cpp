@@ -26,7 +26,10 @@ bool still_holds(const Capture& capture, Call& call) {
         call.precomputed.push_back({nb::borrow(owner), capture.name, value, capture.refusal});
     if (value.is(capture.immutable)) return true;
     if (capture.where == Capture::OfModule) return false;
-    if (value.is(capture.builtin)) return call.owners.push_back(value), true;
+    if (value.is(capture.builtin)) {
+        call.owners.push_back(value);
+        return true;
+    }
     const size_t first = call.key.size();
     call.reading = capture.shares_lists ? Call::Reading::NameOfSharedLists : Call::Reading::Name;
     return add_if_it_fits(call, value, capture.constant) &&

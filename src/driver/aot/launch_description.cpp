@@ -41,7 +41,7 @@ void describe(Json& json, const Datum& datum) {
         case Datum::Kind::Text:
             json.attribute("kind", "text");
             return json.attribute("text", utf8(datum.text));
-        case Datum::Kind::Either: return items("either"), json.attribute("word", datum.lane);
+        case Datum::Kind::Either: items("either"); return json.attribute("word", datum.lane);
         case Datum::Kind::Complex: return items("complex");
         case Datum::Kind::Tuple:
         case Datum::Kind::List: return items("tuple");

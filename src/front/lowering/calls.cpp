@@ -91,6 +91,10 @@ bool needs_sequences(const Object& callee) {
                std::end(names);
 }
 
+bool is_of_numpy(std::string_view name) {
+    return name.starts_with("numpy.") || name.starts_with("ndarray.");
+}
+
 }  // namespace
 
 bool is_generator(const Object& object) {
@@ -258,6 +262,19 @@ Object Lowering::call_library(const std::string& name, Objects positional) {
     return call(import(*find_in_library(name), name), std::move(positional));
 }
 
+// A record may stand for an array of a kind that NumPy's functions here do not know.
+Object Lowering::call_for_record(const std::string& name, const Arguments& arguments) {
+    if (!name.starts_with("numpy.")) return {};
+    Objects all = arguments.positional;
+    for (const auto& [keyword, value] : arguments.keywords) all.push_back(value);
+    for (const Object& argument : all) {
+        if (!is_object(argument)) continue;
+        if (const Datum* own = find_method(library_class(argument), "numpy_" + name.substr(6)))
+            return call(import(*own, name), arguments);
+    }
+    return {};
+}
+
 Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
     if (ends_in_a_spread(arguments) && !takes_any_number(name))
         emitter.fail(
@@ -272,22 +289,11 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
     if (joins_arrays(name) && !arguments.positional.empty() && is_object(arguments.positional[0]))
         return call(resolve_builtin(".joining.joined_by_" + name.substr(name.find('.') + 1)),
                     std::move(arguments));
-    if (name.starts_with("numpy.")) {
-        // A record may stand for an array of a kind that NumPy's functions here do not know.
-        Objects all = arguments.positional;
-        for (const auto& [keyword, value] : arguments.keywords) all.push_back(value);
-        for (const Object& argument : all) {
-            if (const Datum* own = is_object(argument) ? find_method(library_class(argument),
-                                                                     "numpy_" + name.substr(6))
-                                                       : nullptr)
-                return call(import(*own, name), std::move(arguments));
-        }
-    }
+    if (Object result = call_for_record(name, arguments)) return result;
     const Datum* definition = find_in_library(name);
     const Native* native = find_native(name);
     // NumPy's functions choose dtypes and ranks by their arguments, so they see one case at a time.
-    const bool is_numpys =
-        definition && (name.starts_with("numpy.") || name.starts_with("ndarray."));
+    const bool is_numpys = definition && is_of_numpy(name);
     // The array that a list is turned into is a new one, and needs no second copy.
     if (name == "numpy.array" && arguments.keywords.empty() && !arguments.positional.empty() &&
         arguments.positional[0].as<Reference>() && is_list(arguments.positional[0]))
@@ -313,7 +319,8 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
     for (auto& [keyword, argument] : arguments.keywords) consider(argument);
     if (split) {
         const auto call_with = [&](const Object& one) {
-            return *split = one, call_builtin(name, arguments);
+            *split = one;
+            return call_builtin(name, arguments);
         };
         return distribute(arrays, Object(*split), call_with, !is_numpys);
     }
@@ -326,6 +333,13 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
         };
         if (Object result = for_each_dtype(arrays, Object(*items), call_with)) return result;
     }
+    return call_definition(name, definition, meets_complex, std::move(arguments));
+}
+
+// The library may have another definition for complex numbers, or for a derivative.
+Object Lowering::call_definition(const std::string& name, const Datum* definition,
+                                 bool meets_complex, Arguments arguments) {
+    const bool is_numpys = definition && is_of_numpy(name);
     if (meets_complex && (is_numpys || name == "numpy.result_type" || name == "numpy.dtype")) {
         // The library has a `complex_NAME` for each function that takes complex numbers.
         const std::string last = name.substr(name.find('.') + 1);
@@ -351,7 +365,12 @@ Object Lowering::call_builtin(const std::string& name, Arguments arguments) {
         return call_library("smooth_cmath", {text(name.substr(6)), builtin(name), given});
     }
     if (definition) return call(import(*definition, name), std::move(arguments));
+    return call_primitive(name, std::move(arguments));
+}
 
+// A function that is written in C++, a ufunc, or a scalar type.
+Object Lowering::call_primitive(const std::string& name, Arguments arguments) {
+    const Native* native = find_native(name);
     const std::string last = name.substr(name.rfind('.') + 1);
     const Ufunc* ufunc = name.starts_with("math.") ? find_math_function(last) : find_ufunc(last);
     if (!native && ufunc && !name.starts_with("math.")) return call_ufunc(*ufunc, arguments);
@@ -410,7 +429,8 @@ Object Lowering::call_ufunc(const Ufunc& ufunc, Arguments arguments) {
     if (!is_none(out) && !is_array(out)) emitter.type_error("`out` must be an array");
     if (where) return call_library("write_where", {result, out, where});
     if (is_none(out)) return result;
-    return write_result(out, result), out;
+    write_result(out, result);
+    return out;
 }
 
 Object Lowering::tuple_from(const Object& iterable) {

@@ -108,14 +108,14 @@ private:
             read(statement[0]);
             for (size_t k = 1; k < statement.children.size(); ++k) assign(statement[k]);
             return;
-        case Syntax::Update: return read(statement), assign(statement[0]);
+        case Syntax::Update: read(statement); return assign(statement[0]);
         case Syntax::Break:
         case Syntax::Continue:
             if (innermost_ == nullptr) return;
             add(statement.is(Syntax::Break) ? innermost_->to_end : innermost_->to_head, now_);
             return now_.clear();
         case Syntax::Return:
-        case Syntax::Raise: return read(statement), now_.clear();
+        case Syntax::Raise: read(statement); return now_.clear();
         case Syntax::Expression:
         case Syntax::Assert: return read(statement);
         case Syntax::Function:

@@ -106,7 +106,8 @@ Object Lowering::evaluate_node(const Node& node) {
         if (!frame_->locals || frame_->function.node->is(Syntax::Generator)) {
             emitter.fail("`:=` is supported only in a function's own body", "write a `for` loop");
         }
-        return assign(node[0], value), value;
+        assign(node[0], value);
+        return value;
     }
     case Syntax::Call: return evaluate_call(node);
     case Syntax::Attribute: {
@@ -167,7 +168,8 @@ Object Lowering::branch(Value condition, const std::function<Object()>& if_true,
         frame_->slots = before;
         const Object result = value();
         Objects all = frame_->slots;
-        return all.push_back(result), all;
+        all.push_back(result);
+        return all;
     };
     Objects after =
         fork(arrays, condition, [&] { return arm(if_true); }, [&] { return arm(if_false); });

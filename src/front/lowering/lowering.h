@@ -268,6 +268,11 @@ private:
     Object outside_a_fold(const Object& argument, bool may_run_now = false);
     Object call_method(const Object& self, const std::string& name, Arguments arguments);
     Object call_builtin(const std::string& name, Arguments arguments);
+    // Null unless an argument is a record whose class has its own form of NumPy's function.
+    Object call_for_record(const std::string& name, const Arguments& arguments);
+    Object call_definition(const std::string& name, const Datum* definition, bool meets_complex,
+                           Arguments arguments);
+    Object call_primitive(const std::string& name, Arguments arguments);
     Object call_on_parts(const std::string& name, Arguments arguments);
     Object call_ufunc(const Ufunc& ufunc, Arguments arguments);
 
@@ -302,6 +307,7 @@ private:
     void finish_functions();
 
     // methods.cpp
+    Object operate_on_sequences(std::string_view symbol, const Object& left, const Object& right);
     Object operate_on_objects(std::string_view symbol, const Object& left, const Object& right);
     Object update_in_place(std::string_view symbol, const Object& left, const Object& right);
     Object attribute_of_object(const Object& self, const std::string& name);

@@ -152,7 +152,8 @@ Object Lowering::call_object(const Namespace& callee, Arguments arguments) {
             for (const Object& item : unpack(items, std::max(record.items.size(), known) - known))
                 given.push_back(item);
         }
-        return set_fields(emitter, record, arguments), record;
+        set_fields(emitter, record, arguments);
+        return record;
     }
     // A class's `__call__` is a new object at each read, so no later call would find its version.
     if (const auto method = is_instance(callee) ? callee.resolver->find("__call__") : std::nullopt;
@@ -197,7 +198,8 @@ Object Lowering::call_cached(const Namespace& callee, const Arguments& arguments
 
 Object Lowering::replace_fields(Tuple record, const Arguments& arguments) {
     if (!arguments.positional.empty()) emitter.type_error("`_replace` takes only keywords");
-    return set_fields(emitter, record, arguments), record;
+    set_fields(emitter, record, arguments);
+    return record;
 }
 
 // Gives nothing unless both are members of enums.

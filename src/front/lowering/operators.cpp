@@ -150,7 +150,12 @@ Object Lowering::operate(std::string_view symbol, const Object& left, const Obje
         (symbol != "*" && (is_sized(left) || is_sized(right)))) {
         return apply(find_operator(symbol, 2), {left, right}, true);
     }
+    return operate_on_sequences(symbol, left, right);
+}
 
+Object Lowering::operate_on_sequences(std::string_view symbol, const Object& left,
+                                      const Object& right) {
+    const bool is_equality = symbol == "==" || symbol == "!=";
     const Tuple& tuple = *(is_sequence(left) ? left : right).as<Tuple>();
     const Object& other = is_sequence(left) ? right : left;
     const bool are_alike = is_sequence(other) && other.as<Tuple>()->kind == tuple.kind;
@@ -160,7 +165,7 @@ Object Lowering::operate(std::string_view symbol, const Object& left, const Obje
         return python(symbol == "==" ? same : negate(same));
     }
     if (are_alike && (symbol == "<" || symbol == "<=" || symbol == ">" || symbol == ">=")) {
-        const Object or_equal = truth(symbol.size() == 2);
+        const Object or_equal = python(emitter.context.boolean(symbol.size() == 2));
         return call_library("tuple_precedes", symbol[0] == '<' ? Objects{left, right, or_equal}
                                                                : Objects{right, left, or_equal});
     }
@@ -172,8 +177,11 @@ Object Lowering::operate(std::string_view symbol, const Object& left, const Obje
                          "use an array");
         }
     };
-    if (symbol == "+" && are_alike)
-        return append(tuple.items), append(other.as<Tuple>()->items), result;
+    if (symbol == "+" && are_alike) {
+        append(tuple.items);
+        append(other.as<Tuple>()->items);
+        return result;
+    }
     if (const auto* count = other.as<Number>();
         symbol == "*" && count && integer_constant(*count) &&
         (tuple.kind != Tuple::List || *integer_constant(*count) <= longest_repeat_unrolled)) {

@@ -96,7 +96,10 @@ void Lowering::emit_promised_loop(const Node& node, const Sequence& items, int s
 }
 
 Value Lowering::thread_number() {
-    if (promise_ == nullptr) return heap.keep_order(), emitter.i64(0);
+    if (promise_ == nullptr) {
+        heap.keep_order();
+        return emitter.i64(0);
+    }
     promise_->needs_thread = true;
     return promise_->thread;
 }

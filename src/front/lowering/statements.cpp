@@ -239,9 +239,14 @@ void Lowering::update(const Node& statement) {
             }
             Object result = operate(statement.text, one, operand);
             if (!is_array(one)) return result;
-            if (!is_copy) return write_result(one, result), one;
-            return distribute(arrays, result,
-                              [&](const Object& each) { return check_in_place(one, each), each; });
+            if (!is_copy) {
+                write_result(one, result);
+                return one;
+            }
+            return distribute(arrays, result, [&](const Object& each) {
+                check_in_place(one, each);
+                return each;
+            });
         };
         const auto cases = cases_of(emitter.context, old);
         const auto is_mutable = [](const Case& each) {

@@ -152,13 +152,17 @@ Object StaticTyping::update(std::string_view symbol, const Object& target, const
         if (result.as<Array>() && !ir::Type(scalar_of(result)).is_float() &&
             ir::Type(to->dtype()).is_integer())
             result = in_.call_library("with_parts_of", {result, dtype_object(to->dtype())});
-        return in_.write_result(target, result), none();
+        in_.write_result(target, result);
+        return none();
     };
     const auto one_by_one = [&] {
         const Object ufunc = builtin("numpy." + std::string(find_operator(symbol, 2).name));
         return in_.call_library("update_in_turn", {ufunc, target, operand});
     };
-    if (from == nullptr || !may_share_memory(*to, *from)) return at_once(), target;
+    if (from == nullptr || !may_share_memory(*to, *from)) {
+        at_once();
+        return target;
+    }
     choose(in_.arrays, may_overlap(*to, *from), one_by_one, at_once);
     return target;
 }

@@ -375,7 +375,8 @@ void Lowering::set_view(const Array& view, bool is_element, const Object& value)
 void Lowering::set_item(const Object& maybe, const Object& index, const Object& value) {
     if (index.as<Either>() && !may_be_number(index) && !is_object(maybe)) {
         const auto with_one = [&](const Object& one) {
-            return set_item(maybe, one, value), none();
+            set_item(maybe, one, value);
+            return none();
         };
         return void(distribute(arrays, index, with_one));
     }
@@ -397,8 +398,9 @@ void Lowering::set_item(const Object& maybe, const Object& index, const Object& 
                         return none();
                     }
                 }
-                return set_item(targets[0], index, parts[0]), set_item(targets[1], index, parts[1]),
-                       none();
+                set_item(targets[0], index, parts[0]);
+                set_item(targets[1], index, parts[1]);
+                return none();
             });
         }
         if (library_class(container) == "Items") {
@@ -431,7 +433,8 @@ void Lowering::set_item(const Object& maybe, const Object& index, const Object& 
         if (!part)
             return call_library("advanced_set",
                                 {container, lists_as_arrays(index, true), lists_as_arrays(value)});
-        return set_view(*part, is_element, value), none();
+        set_view(*part, is_element, value);
+        return none();
     });
 }
 

@@ -33,7 +33,10 @@ private:
     Nodes suite() {
         expect(":");
         Nodes body;
-        if (!accept(Token::Newline)) return simple_statements(body), body;
+        if (!accept(Token::Newline)) {
+            simple_statements(body);
+            return body;
+        }
         if (!accept(Token::Indent)) fail("an indented block");
         while (!accept(Token::Dedent)) statement(body);
         return body;

@@ -153,7 +153,8 @@ void Arrays::along_memory(const Array& array, const std::function<void(const Val
         Values subscripts(axes.size());
         for (size_t place = 0; place < axes.size(); ++place)
             subscripts[axes[place]] = counters[place];
-        return visit(subscripts), Values{};
+        visit(subscripts);
+        return Values{};
     });
 }
 
@@ -293,11 +294,15 @@ void Arrays::assign(const Array& target, const Object& source) {
     }
 
     const Array array = fitted(*source.as<Array>(), target.shape());
-    const auto directly = [&] { return fill_from(target, array), Values{}; };
+    const auto directly = [&] {
+        fill_from(target, array);
+        return Values{};
+    };
     const auto through_a_copy = [&] {
         const Array copied = allocate(target.dtype(), array.shape(), Order{order_of(array).axes});
         fill_from(copied, array);
-        return fill_from(target, copied), Values{};
+        fill_from(target, copied);
+        return Values{};
     };
     Sharing sharing;
     Value overlaps = hazard({target}, array, true, sharing);
@@ -330,7 +335,10 @@ void Arrays::assign_parts(const std::vector<Array>& targets, std::vector<Array> 
                 parts.push_back(convert(emitter, {load_broadcast(source, own, at)}, to[0].dtype()));
             for (size_t k = 0; k < to.size(); ++k) emit_store(to[k], at, parts[k]);
         };
-        return versioned(stretches, [&] { return along_memory(to[0], write_both), Values{}; });
+        return versioned(stretches, [&] {
+            along_memory(to[0], write_both);
+            return Values{};
+        });
     };
     const auto through_a_copy = [&] {
         std::vector<Array> copies = sources;

@@ -180,7 +180,8 @@ bool Form::include_unified(const Number& number) {
 bool Form::include_case(const Object& object) {
     const auto* number = object.as<Number>();
     if (unifies_ && is_plain_number(object)) return include_unified(*number);
-    // Python scalars in this pass may only echo the type that was just given up.
+    // In `t = 0; for ...: t += x[i]`, t has just traded the Python int for the type of x. A Python
+    // scalar met later in this pass may still come from that start, so the next pass decides.
     if (has_just_adopted_ && number && number->weak) return false;
     int k = find(object);
     bool changed = k < 0;

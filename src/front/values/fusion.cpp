@@ -166,7 +166,10 @@ bool Arrays::is_cheap_widening(const Array& array) {
 // Gives nothing if the array went to memory instead.
 Value Arrays::evaluate(const Array& array, const Values& subscripts) {
     const std::shared_ptr<Recipe> recipe = array.buffer->recipe;
-    const auto give_up = [&](const char* reason) { return materialize(array, reason), Value(); };
+    const auto give_up = [&](const char* reason) {
+        materialize(array, reason);
+        return Value();
+    };
     if (is_stale(*recipe)) return give_up("its operands are written before it is read");
 
     std::vector<uint32_t> key{static_cast<uint32_t>(recipe->born)};
@@ -252,7 +255,8 @@ Values Arrays::loops(const Values& shape, const Values& initial, const Step& ste
         if (axis == shape.size()) return step(subscripts, carried);
         const Value extent = extents.simplest(emitter, shape[axis]);
         const auto trip = [&](Value index, const Values& state) {
-            return subscripts.push_back(index), descend(state);
+            subscripts.push_back(index);
+            return descend(state);
         };
         if (extent.as_integer() == 1) return trip(emitter.i64(0), carried);
         if (may_walk) {

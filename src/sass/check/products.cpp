@@ -33,7 +33,10 @@ struct ProductState {
     bool add(const Hold& hold) {
         const auto like = std::find_if(holds.begin(), holds.end(),
                                        [&](const Hold& one) { return one.is_like(hold); });
-        if (like == holds.end()) return holds.push_back(hold), true;
+        if (like == holds.end()) {
+            holds.push_back(hold);
+            return true;
+        }
         if (like->flight.younger <= hold.flight.younger) return false;
         *like = hold;
         return true;
@@ -77,8 +80,10 @@ public:
 private:
     bool report(const Hold& hold, int index, bool leaves) const {
         const Instruction& instruction = kernel_.code[index];
-        if (leaves)
-            return sink_({Kind::BusyAccumulator, hold.flight.work, index, hold.first}), true;
+        if (leaves) {
+            sink_({Kind::BusyAccumulator, hold.flight.work, index, hold.first});
+            return true;
+        }
         for (const Operand& operand : instruction.operands()) {
             if (operand.first >= hold.first + hold.count || operand.end() <= hold.first) continue;
             if (!hold.is_result && !operand.is_result()) continue;

@@ -13,15 +13,43 @@ using enum Unit;
 struct Row : Opcode {
     explicit Row(Unit runs_on) { unit = runs_on; }
 
-    Row& gives(Results value) { return results = value, *this; }
-    Row& wide(Widths value) { return widths = value, *this; }
-    Row& does(Effect value) { return effect = value, *this; }
-    Row& stalls(int cycles) { return minimum_stall = cycles, *this; }
-    Row& with(std::string_view more) { return modifiers.append(" ").append(more), *this; }
-    Row& reads_late() { return reads_uniform_late = true, *this; }
-    Row& drains() { return must_drain = true, *this; }
-    Row& descriptor_at(int bit) { return descriptor_bit = bit, *this; }
-    Row& queued(Queue reads, Queue lands) { return reads_in = reads, lands_in = lands, *this; }
+    Row& gives(Results value) {
+        results = value;
+        return *this;
+    }
+    Row& wide(Widths value) {
+        widths = value;
+        return *this;
+    }
+    Row& does(Effect value) {
+        effect = value;
+        return *this;
+    }
+    Row& stalls(int cycles) {
+        minimum_stall = cycles;
+        return *this;
+    }
+    Row& with(std::string_view more) {
+        modifiers.append(" ").append(more);
+        return *this;
+    }
+    Row& reads_late() {
+        reads_uniform_late = true;
+        return *this;
+    }
+    Row& drains() {
+        must_drain = true;
+        return *this;
+    }
+    Row& descriptor_at(int bit) {
+        descriptor_bit = bit;
+        return *this;
+    }
+    Row& queued(Queue reads, Queue lands) {
+        reads_in = reads;
+        lands_in = lands;
+        return *this;
+    }
     Row& variable(Queue reads = Queue::None, Queue lands = Queue::None) {
         variable_latency = true;
         return queued(reads, lands);

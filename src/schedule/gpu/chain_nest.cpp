@@ -27,9 +27,14 @@ struct Usual {
     ValueSet read_flags;
 
     bool add(const Statement& it) {
-        if (it.is(Kind::Check)) return holds = holds & it.condition(), true;
-        if (it.is(Kind::Load) && flags.contains(root_of_array(it)))
-            return read_flags.insert(it.results[0]), true;
+        if (it.is(Kind::Check)) {
+            holds = holds & it.condition();
+            return true;
+        }
+        if (it.is(Kind::Load) && flags.contains(root_of_array(it))) {
+            read_flags.insert(it.results[0]);
+            return true;
+        }
         if (it.is(Kind::If) && it.rare && it.results.empty()) {
             if (DependsOn(read_flags)(it.condition())) return it.blocks[1].statements.empty();
             holds = holds & ~it.condition();

@@ -76,9 +76,15 @@ void copy_array(const Site& site, Value to, Value from) {
     Builder& build = site.build;
     Values at;
     const std::function<Values()> nest = [&] {
-        if (at.size() == rank_of(to)) return build.store(to, at, build.load(from, at)), Values{};
+        if (at.size() == rank_of(to)) {
+            build.store(to, at, build.load(from, at));
+            return Values{};
+        }
         build.loop(build.context().i64(0), extents_of(to)[at.size()], {},
-                   [&](Value index, const Values&) { return at.push_back(index), nest(); });
+                   [&](Value index, const Values&) {
+                       at.push_back(index);
+                       return nest();
+                   });
         build.last().marks.threaded = build.last().no_overlap = true;
         return Values{};
     };

@@ -162,7 +162,11 @@ private:
     bool take(const Statement& statement) {
         if (statement.is(Kind::Allocate) && long_.pointers.contains(statement.results[0]))
             return true;
-        if (!touches_long(statement)) return finish_pass(), build_.append(statement), true;
+        if (!touches_long(statement)) {
+            finish_pass();
+            build_.append(statement);
+            return true;
+        }
         if (statement.is(Kind::Load)) return take_one_element(statement);
         if (!statement.is(Kind::For)) return false;
         if (runs_along(statement)) {

@@ -219,7 +219,10 @@ int run_length(std::span<const Statement* const> accesses) {
 }
 
 void build_with_shared_runs(const Site& site, const std::function<void()>& launches) {
-    Block built = site.build.nested({}, [&] { return launches(), Values{}; });
+    Block built = site.build.nested({}, [&] {
+        launches();
+        return Values{};
+    });
     Joiner(site, built, true).join_launches(built);
     for (Statement& statement : built.statements) site.build.append(std::move(statement));
 }
@@ -227,7 +230,10 @@ void build_with_shared_runs(const Site& site, const std::function<void()>& launc
 void build_where_aligned(const Site& site, const std::function<void()>& with_runs,
                          const std::function<void()>& otherwise) {
     Builder& build = site.build;
-    Block built = build.nested({}, [&] { return with_runs(), Values{}; });
+    Block built = build.nested({}, [&] {
+        with_runs();
+        return Values{};
+    });
     const auto append = [&](Block& block) {
         for (Statement& statement : block.statements) build.append(std::move(statement));
     };

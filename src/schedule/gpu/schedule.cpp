@@ -234,8 +234,10 @@ private:
 
     void in_panels(Statement& loop) {
         residence_.fetch_sizes(loop);
-        residence_.launch({},
-                          [&] { return build_panels(site_, band_at(loop, settings_)), Value(); });
+        residence_.launch({}, [&] {
+            build_panels(site_, band_at(loop, settings_));
+            return Value();
+        });
     }
 
     void in_one_group(Statement& loop) {

@@ -115,7 +115,8 @@ private:
             const Value trips = sum_.trips(order_[depth]);
             loop_like(build, loop, context_.i64(0), trips, {}, [&](Value k, const Values&) {
                 indices.set(loop.index(), loop.begin() + k);
-                return level(depth + 1, place * trips + k), Values{};
+                level(depth + 1, place * trips + k);
+                return Values{};
             });
         };
         level(0, context_.i64(0));
@@ -140,7 +141,8 @@ private:
             holds_ = holds_ & eq(cast(type_, outside), -a);
             loop_like(build, *sum_.loops[0], context_.i64(0), terms(), {},
                       [&](Value k, const Values&) {
-                          return build.store(patch_, {k}, outside), Values{};
+                          build.store(patch_, {k}, outside);
+                          return Values{};
                       });
         }
         // What is left of the condition once the ranges have had their part.
@@ -182,7 +184,8 @@ private:
         const auto one_by_one = [&] {
             return loop_like(build, loop, range.begin, range.end, {}, [&](Value k, const Values&) {
                 indices.set(loop.index(), k);
-                return copy_inputs(build, ranges, gate, indices, depth + 1, place_of(k)), Values{};
+                copy_inputs(build, ranges, gate, indices, depth + 1, place_of(k));
+                return Values{};
             });
         };
         // Where the last two loops read one run of memory, as the columns and channels of an image
@@ -231,7 +234,10 @@ private:
 
     void each_channel(Builder& build, Value runs, const std::function<void(Value)>& body) const {
         loop_like(build, channels_, context_.i64(0), select(runs, count(), 0), {},
-                  [&](Value c, const Values&) { return body(c), Values{}; });
+                  [&](Value c, const Values&) {
+                      body(c);
+                      return Values{};
+                  });
     }
 
     Values add_up(Builder& build, size_t sums, const std::function<Values(Value)>& terms_at) const {

@@ -7,7 +7,7 @@ import lanefold as lf
 import numpy as np
 import pytest
 from emulation import LANEFOLD, PLATFORMS, Call, Kernel, compile_kernel, execute, link, run
-from oracle import assert_same, check, define
+from oracle import assert_same, check, define, run_script
 
 
 def results_of(kernel, *calls):
@@ -163,3 +163,24 @@ def test_a_length_that_is_no_number_is_refused(tmp_path):
     file = saved(tmp_path, "def f(x: lf.f32[2.5]):\n    return x[0]\n")
     done = subprocess.run([LANEFOLD, "explain", file, "f"], capture_output=True, text=True)
     assert done.returncode == 1 and "k.py:3:" in done.stderr and "its length" in done.stderr
+
+
+def test_an_export_that_cannot_be_written_leaves_the_last_one(tmp_path):
+    script = """
+        import pathlib, resource, signal, sys
+        import lanefold as lf
+
+        @lf.kernel
+        def double(x):
+            x *= 2
+
+        folder = pathlib.Path(sys.argv[1])
+        before = {path: path.read_bytes() for path in double.export(folder, signature="f32[:]")}
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+        try:
+            double.export(folder, signature="f64[:]")
+        except OSError:
+            print(before == {path: path.read_bytes() for path in folder.iterdir()})
+    """
+    assert run_script(script, tmp_path, tmp_path / "out") == "True\n"

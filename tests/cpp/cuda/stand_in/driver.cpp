@@ -191,7 +191,10 @@ Status cuGetErrorString(Status status, const char** text) {
     return Success;
 }
 
-Status cuDriverGetVersion(int* result) { return *result = version(), Success; }
+Status cuDriverGetVersion(int* result) {
+    *result = version();
+    return Success;
+}
 
 Status cuDeviceGetCount(int* count) {
     return entered([&] { *count = int(driver.cards.size()); });
