@@ -38,7 +38,7 @@ private:
 class StackNotice {
 public:
     StackNotice();
-    ~StackNotice();
+    ~StackNotice();  // NOLINT(performance-trivially-destructible): not from 3.14 on
     StackNotice(const StackNotice&) = delete;
 
 private:

@@ -129,8 +129,8 @@ private:
     bool add_one_exit(Block& body, const Row& row, const Values& results) {
         std::vector<int32_t> numbers(failing_number(row.checks.back()) + 1);
         for (Statement& check : row.checks) {
-            if ((numbers[failing_number(check)] = number_for_(check)) == 0)
-                body.statements.push_back(std::move(check));
+            const int32_t number = numbers[failing_number(check)] = number_for_(check);
+            if (number == 0) body.statements.push_back(std::move(check));
         }
         if (std::ranges::max(numbers) == 0) return false;
         Builder build(context_, body);

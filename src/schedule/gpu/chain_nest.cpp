@@ -423,6 +423,7 @@ bool may_be_a_link(const Statement& statement) {
 std::optional<Chain> chain_of(const Site& site, const Block& statements,
                               const ValueMap<bool>& temporaries, const simplify::Origins& origins) {
     std::vector<const Statement*> all;
+    all.reserve(statements.statements.size());
     for (const Statement& it : statements.statements) all.push_back(&it);
     std::optional<Chain> chain = Linker(site, temporaries, origins).join(all, false);
     if (!chain) return std::nullopt;

@@ -146,6 +146,7 @@ private:
             std::ranges::count(block.statements, Kind::Allocate, &Statement::kind) == 0)
             return {};
         std::vector<ValueSet> uses;
+        uses.reserve(block.statements.size() + 1);
         for (const Statement& it : block.statements) uses.push_back(nodes_of(it));
         uses.push_back(nodes_of(Block{.yields = block.yields}));
         return uses;

@@ -171,15 +171,15 @@ def test_an_export_that_cannot_be_written_leaves_the_last_one(tmp_path):
         import lanefold as lf
 
         @lf.kernel
-        def double(x):
+        def twice(x):
             x *= 2
 
         folder = pathlib.Path(sys.argv[1])
-        before = {path: path.read_bytes() for path in double.export(folder, signature="f32[:]")}
+        before = {path: path.read_bytes() for path in twice.export(folder, signature="f32[:]")}
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
         try:
-            double.export(folder, signature="f64[:]")
+            twice.export(folder, signature="f64[:]")
         except OSError:
             print(before == {path: path.read_bytes() for path in folder.iterdir()})
     """
