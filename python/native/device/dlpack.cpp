@@ -108,6 +108,7 @@ struct Export {
 template <class Managed>
 nb::object give(const DeviceArray& array) {
     auto owned =
+        // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the device is set below
         std::make_unique<Export<Managed>>(Export<Managed>{{}, array.buffer, array.layout()});
     runtime::Layout& layout = owned->layout;
     if (!layout.has_aligned_strides(layout.item_bytes))
