@@ -1,6 +1,4 @@
-// What comparisons and clamps show of a float, and so of the integer that it is cut to.
-//
-// Arithmetic is not followed, since `math="fast"` may round it in another way.
+// What comparisons, clamps and arithmetic show of a float, and so of the integer that it is cut to.
 #include <algorithm>
 #include <cmath>
 
@@ -41,6 +39,36 @@ FloatRange negated(const FloatRange& a) { return {-a.max, -a.min, a.may_be_nan};
 // It is `a` if either is a NaN.
 FloatRange lesser(const FloatRange& a, const FloatRange& b) {
     return {std::min(a.min, b.min), b.may_be_nan ? a.max : std::min(a.max, b.max), a.may_be_nan};
+}
+
+bool is_moderate(const FloatRange& a) {
+    return !a.may_be_nan && -0x1p62 < a.min && a.min <= a.max && a.max < 0x1p62;
+}
+
+// Later passes may fuse an operation or turn it into another, and a GPU may flush its operands to
+// zero. This leaves room for all of that, and keeps the sign.
+FloatRange with_margin(double min, double max) {
+    const auto raised = [](double x) {
+        const double up = x + std::abs(x) * 0x1p-18 + 0x1p-40;
+        return x <= 0 ? std::min(up, 0.0) : up;
+    };
+    return {-raised(-min), raised(max), false};
+}
+
+FloatRange of_arithmetic(Op op, const FloatRange& a, FloatRange b) {
+    if (op == Op::Add || op == Op::Sub) {
+        const FloatRange left = with_margin(a.min, a.max);
+        const FloatRange right =
+            op == Op::Add ? with_margin(b.min, b.max) : with_margin(-b.max, -b.min);
+        return {left.min + right.min, left.max + right.max, false};
+    }
+    if (op == Op::Div) {
+        if (b.min < 0x1p-62 && -0x1p-62 < b.max) return {};
+        b = {1 / b.max, 1 / b.min, false};
+    }
+    const auto [min, max] =
+        std::minmax({a.min * b.min, a.min * b.max, a.max * b.min, a.max * b.max});
+    return with_margin(min, max);
 }
 
 // The integer that a float was rounded from, at once or by way of a wider float. Else null.
@@ -106,6 +134,14 @@ FloatRange Facts::operation_range(Value real, int& budget) {
             return mapped(operand(0), [&](double x) { return rounded_to(type, x); });
         const Interval whole = rough_interval(real[0]);
         return {rounded_to(type, whole.min), rounded_to(type, whole.max), false};
+    }
+    case Op::Add:
+    case Op::Sub:
+    case Op::Mul:
+    case Op::Div: {
+        const FloatRange a = type.is_half() ? FloatRange{} : operand(0);
+        const FloatRange b = is_moderate(a) ? operand(1) : FloatRange{};
+        return is_moderate(b) ? of_arithmetic(real.op(), a, b) : FloatRange{};
     }
     case Op::Splat: return operand(0);
     case Op::Neg: return negated(operand(0));

@@ -45,6 +45,7 @@ constexpr Pass cpu_passes[] = {
     lower_index,
     {"fix-sizes", simplify::fix_sizes},
     {"precompute", simplify::precompute},
+    {"clamp-floats", simplify::clamp_floats},
     {"fit-ints", simplify::fit_ints},
     fuse_multiply_add,  // before unrolling, which hides accumulators
     {"specialize-channels", schedule::specialize_channels, has_caches},

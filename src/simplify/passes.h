@@ -24,6 +24,9 @@ void fix_sizes(ir::Kernel& kernel, const target::Settings& settings);
 // Runs what depends on no argument, and keeps the arrays that it makes as tables.
 void precompute(ir::Kernel& kernel, const target::Settings& settings);
 
+// Clamps a float before `int` takes it, where large results would only be clamped anyway.
+void clamp_floats(ir::Kernel& kernel, const target::Settings& settings);
+
 // Keeps the excess of Python's ints out of the loops that usually run.
 void fit_ints(ir::Kernel& kernel, const target::Settings& settings);
 

@@ -25,6 +25,7 @@ constexpr Pass fuse_multiply_add{"fuse-multiply-add",
 constexpr Pass gpu_passes[] = {
     simplify,
     {"lower-index", simplify::lower_index},
+    {"clamp-floats", simplify::clamp_floats},
     {"fit-ints", simplify::fit_ints},
     {"emulate-fma", lower::emulate_fma},
     fuse_multiply_add,

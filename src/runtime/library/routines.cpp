@@ -12,7 +12,7 @@
 namespace lanefold::runtime {
 namespace {
 
-enum Routine : uint8_t { Sort, Argsort, Partition, Argpartition, Loop, Stack };
+enum LibraryRoutine : uint8_t { Sort, Argsort, Partition, Argpartition, Loop, Stack };
 
 // More than generated code leaves spare, so that a kernel learns of it before a call fails.
 constexpr size_t least_stack_bytes = 640 << 10;
@@ -20,7 +20,7 @@ constexpr size_t least_stack_bytes = 640 << 10;
 std::array<Borrowed, most_borrowed> all_borrowed;
 
 template <class T>
-void arrange_rows(Routine routine, const uint64_t* words, int threads) {
+void arrange_rows(LibraryRoutine routine, const uint64_t* words, int threads) {
     constexpr size_t nanoseconds_for_an_item = 3;
     const size_t rows = words[2];
     const size_t length = words[3];
@@ -67,7 +67,7 @@ void arrange_rows(Routine routine, const uint64_t* words, int threads) {
 }
 
 template <class Narrow, class Wide>
-void arrange_rows(Routine routine, const uint64_t* words, int threads) {
+void arrange_rows(LibraryRoutine routine, const uint64_t* words, int threads) {
     if (borrowed(words[0]).bytes == sizeof(Wide))
         return arrange_rows<Wide>(routine, words, threads);
     arrange_rows<Narrow>(routine, words, threads);
@@ -86,7 +86,7 @@ const Borrowed& borrowed(uint64_t number) {
 }
 
 int64_t run_routine(int number, const uint64_t* words, int threads) {
-    const auto routine = static_cast<Routine>(number);
+    const auto routine = static_cast<LibraryRoutine>(number);
     if (routine == Loop) return run_gufunc(words, threads);
     if (routine == Stack) return stack_left().value_or(SIZE_MAX) >= least_stack_bytes ? 1 : 0;
     switch (borrowed(words[0]).kind) {

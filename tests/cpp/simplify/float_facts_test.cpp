@@ -42,6 +42,14 @@ TEST_F(KnowingFloats, AnIntegerMayRoundUp) {
     EXPECT_FALSE(facts.decide(whole <= n));
 }
 
+TEST_F(KnowingFloats, ArithmeticLeavesAMargin) {
+    facts.assume((0 <= x) & (x <= 255));
+    EXPECT_TRUE(facts.proves(cast(Scalar::I64, x * 0.5 + 3.5) < 132));
+    EXPECT_TRUE(facts.proves(0 <= x / 7));
+    EXPECT_FALSE(facts.decide(x * 3 <= 765));
+    EXPECT_FALSE(facts.decide(eq(x / x, x / x)));
+}
+
 class RandomFloats {
 public:
     explicit RandomFloats(int seed) : random_(seed) {
@@ -51,7 +59,7 @@ public:
 
     Value real(Scalar type, int depth = 2) {
         const auto operand = [&] { return real(type, depth - 1); };
-        switch (random_() % (depth > 0 ? 9 : 4)) {
+        switch (random_() % (depth > 0 ? 11 : 4)) {
         case 0: return literal(type);
         case 1: return cast(type, count - one_of({0, 1}));
         case 2:
@@ -61,6 +69,8 @@ public:
                          operand());
         case 5: return cast(type, real(type == Scalar::F32 ? Scalar::F64 : Scalar::F32, depth - 1));
         case 6: return select(comparison(depth - 1), operand(), operand());
+        case 7:
+        case 8: return binary(one_of({Op::Add, Op::Sub, Op::Mul, Op::Div}), operand(), operand());
         default: return binary(one_of({Op::Min, Op::Max}), operand(), operand());
         }
     }

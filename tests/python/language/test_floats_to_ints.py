@@ -20,8 +20,18 @@ BODIES = {
     "above -2": "if -2 < t < len(table): out[i] = table[int(t)]",
     "rounded up": "if 0 <= t < len(table): out[i] = table[math.ceil(t)]",
     "summed to": "assert not t > 7 and not t < 0; out[i] = table[: int(t)].sum()",
+    "moved after a test": "if 0 <= t < 7.5: out[i] = table[int(t + 0.5)]",
 }
 ODD = [0.0, -0.0, -0.5, -1.5, 7.0, 7.5, 8.0, 255.5, 3e9, 1e30, math.inf, -math.inf, math.nan]
+# These test or clamp the int instead.
+OF_INTS = {
+    "clamped": "out[i] = min(255, max(0, int(t)))",
+    "clamped above": "out[i] = table[min(int(t), len(table) - 1)]",
+    "tested": "k = round(t); out[i] = 9 if k > 200 else 1 if k < 0 else k",
+    "told apart": "k = int(t); out[i] = (k > 2**62) + 2 * (k > 2**63) + 4 * (k < -(2**31))",
+    "compared": "k = int(t); out[i] = (k > 2**62) + 4 * (k < -(2**31))",
+}
+LARGE = [-3.5, 254.5, 3e9, -3e9, 2.0**62, 5e18, 2.0**63, 1e19, -9e18, math.inf, math.nan]
 
 
 def kernel_with(body):
@@ -61,3 +71,16 @@ def test_a_test_of_the_float_proves_the_index(name, dtype):
 def test_a_clamp_that_drops_nan_leaves_no_check():
     text = lf.kernel(kernel_with(BODIES["to bytes"])).source("narrow", *arguments(np.float64, 0))
     assert " else overflow " not in text and " else value " not in text
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", OF_INTS)
+def test_large_ints_give_cpythons_outcome(name, dtype):
+    calls = [arguments(dtype, large) for large in LARGE]
+    check(kernel_with(OF_INTS[name]), *calls, targets=(*TARGETS, "vulkan"))
+
+
+@pytest.mark.parametrize("name", ["clamped", "clamped above", "tested"])
+def test_an_int_that_is_only_clamped_has_no_excess(name):
+    kernel = lf.kernel(kernel_with(OF_INTS[name]))
+    assert "excess" not in kernel.source("clamp-floats", *arguments(np.float64, 0))
