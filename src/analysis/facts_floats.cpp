@@ -149,6 +149,11 @@ FloatRange Facts::operation_range(Value real, int& budget) {
         const FloatRange a = operand(0);
         return {std::max({0.0, a.min, -a.max}), std::max(-a.min, a.max), a.may_be_nan};
     }
+    case Op::Sqrt: {
+        const FloatRange a = operand(0);
+        const bool is_real = !type.is_half() && is_moderate(a) && a.min >= 0;
+        return is_real ? with_margin(std::sqrt(a.min), std::sqrt(a.max)) : FloatRange{};
+    }
     case Op::Floor: return mapped(operand(0), [](double x) { return std::floor(x); });
     case Op::Ceil: return mapped(operand(0), [](double x) { return std::ceil(x); });
     case Op::Trunc: return mapped(operand(0), [](double x) { return std::trunc(x); });

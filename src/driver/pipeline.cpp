@@ -47,6 +47,7 @@ constexpr Pass cpu_passes[] = {
     {"precompute", simplify::precompute},
     {"clamp-floats", simplify::clamp_floats},
     {"fit-ints", simplify::fit_ints},
+    {"small-data", simplify::test_small_data, has_caches},
     fuse_multiply_add,  // before unrolling, which hides accumulators
     {"specialize-channels", schedule::specialize_channels, has_caches},
     {"unroll", schedule::unroll},

@@ -30,6 +30,9 @@ void clamp_floats(ir::Kernel& kernel, const target::Settings& settings);
 // Keeps the excess of Python's ints out of the loops that usually run.
 void fit_ints(ir::Kernel& kernel, const target::Settings& settings);
 
+// Tests in a loop that the ints it loads are small, where that spares it their excess.
+void test_small_data(ir::Kernel& kernel, const target::Settings& settings);
+
 // Turns AddExcess and its kin into plain operations.
 void lower_excess(ir::Kernel& kernel, const target::Settings& settings);
 
