@@ -58,6 +58,10 @@ public:
                         expansions_.set(value, call_shared(value, operands, builder));
                     continue;
                 }
+                if (!is_in_lanes && settings_.machine.has_caches && is_scalar_modulo(value)) {
+                    expansions_.set(value, skip_if_reduced(builder, operands[0], operands[1]));
+                    continue;
+                }
                 expansions_.set(
                     value, expand_lanes(value.type().scalar == Scalar::F32 ? narrow : wide,
                                         static_cast<Function>(value.payload()), operands.front(),
@@ -70,8 +74,10 @@ public:
             const size_t run = statement.is_access() ? statement.marks.lanes : 1;
             for (; expanded < index + run; ++expanded) expand_before(expanded);
             statement.operands = expansions_(statement.operands);
+            const bool has_lanes =
+                shares_ ? statement.marks != ir::Marks{} : statement.marks.lanes > 1;
             for (ir::Block& nested : statement.blocks)
-                nested = lower(nested, is_in_lanes || statement.marks != ir::Marks{});
+                nested = lower(nested, is_in_lanes || has_lanes);
             lowered.statements.push_back(std::move(statement));
         }
         expand_before(block.statements.size());
@@ -80,6 +86,19 @@ public:
     }
 
 private:
+    static bool is_scalar_modulo(Value call) {
+        return call.payload() == uint64_t(Function::FloorMod) && !call.type().is_vector();
+    }
+
+    // In `phase = (phase + step) % period` the next step waits for this one, which seldom wraps.
+    Value skip_if_reduced(ir::Builder& builder, Value x, Value y) const {
+        const auto reduce = [&] {
+            Arithmetic m(builder, x.type().scalar, settings_);
+            return Values{floor_mod(m, x, y)};
+        };
+        return builder.branch((0 < x) & (x < y), [&] { return Values{x}; }, reduce)[0];
+    }
+
     // A power with a constant exponent is a few products.
     static bool is_worth_a_call(Value call) {
         return !call.type().is_vector() &&

@@ -47,6 +47,16 @@ bool needs_narrow_operands(Op op) {
            op == Op::Shl || op == Op::Shr || ir::is_comparison(op);
 }
 
+// As `int(x < y) - int(y < x)` is for float64. Its masks have 64-bit lanes, and packing them would
+// cost more than the arithmetic.
+bool is_of_wide_masks(Value value, int depth = 3) {
+    if (ir::is_comparison(value.op())) return value[0].type() == Scalar::F64;
+    const auto suits = [&](Value it) {
+        return it.is(Op::Literal) || is_of_wide_masks(it, depth - 1);
+    };
+    return depth > 0 && !value.operands().empty() && std::ranges::all_of(value.operands(), suits);
+}
+
 class Narrower {
 public:
     Narrower(bool takes_positions, bool widens_dearly)
@@ -252,6 +262,7 @@ private:
         if (!wide.is_integer() || wide.bits() <= 16) return rebuilt;
         if (compares && !takes_positions_ && !is_data_(original)) return positioned_(original);
 
+        if (!takes_positions_ && !widens_dearly_ && is_of_wide_masks(original)) return rebuilt;
         // If what uses it is narrow too, that takes it along.
         if (widens_dearly_ && original.is(Op::Mul) && wide.bits() == 32) return rebuilt;
 

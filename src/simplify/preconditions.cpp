@@ -30,6 +30,16 @@ bool has_deliberate_range(Value atom) {
            atom.is(Op::Select);
 }
 
+// A flag, or a comparison of floats.
+bool is_up_to_the_caller(Value condition, int depth = max_depth) {
+    if (ir::is_comparison(condition.op())) return condition[0].type().is_float();
+    if (!condition.is(Op::Not) && !condition.is(Op::And) && !condition.is(Op::Or))
+        return condition.is(Op::Variable);
+    return depth > 0 && std::ranges::any_of(condition.operands(), [&](Value clause) {
+               return is_up_to_the_caller(clause, depth / 2);
+           });
+}
+
 }  // namespace
 
 Value Preconditions::implying(Value condition, bool holds) {
@@ -45,7 +55,12 @@ Value Preconditions::implying(Value condition, bool holds, int depth) {
     if (condition.is(Op::And) || condition.is(Op::Or)) {
         const Value first = implying(condition[0], holds, depth + 1);
         const Value second = implying(condition[1], holds, depth + 1);
-        return condition.is(Op::And) == holds ? first & second : first | second;
+        if (condition.is(Op::And) == holds) return first & second;
+        // That an exponent is whole, or a flag is off, would settle the check. But ordinary calls
+        // would fail such a test, and run the slow copy of the nest.
+        const bool is_a_gamble = (first.is_false() && is_up_to_the_caller(second)) ||
+                                 (second.is_false() && is_up_to_the_caller(first));
+        return is_a_gamble ? context_->boolean(false) : first | second;
     }
     if (!ir::is_comparison(condition.op()) || !condition[0].type().is_integer()) {
         return context_->boolean(false);

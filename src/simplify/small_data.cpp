@@ -4,7 +4,7 @@
 // excess of such ints costs much, one test in each trip lets their ranges prove it 0:
 //
 //     v = load k[i]                 v = load k[i]
-//     rest                 ->       if not -2^30 <= v <= 2^30: rest, as a rare branch
+//     rest                 ->       if not -2^29 <= v < 2^29: rest, as a rare branch
 //                                   else: rest
 #include <algorithm>
 #include <cmath>
@@ -83,8 +83,8 @@ private:
         return found;
     }
 
-    // Those whose sources can be tested ahead of all that is `later`. An int that a loop carries is left to
-    // `fit-ints`.
+    // Those whose sources can be tested ahead of all that is `later`. An int that a loop carries is
+    // left to `fit-ints`.
     Values testable(Values excesses, const ValueSet& later) const {
         DependsOn is_later(later);
         std::erase_if(excesses, [&](Value excess) {
@@ -107,7 +107,8 @@ private:
 
     void split(Block& block) {
         auto& statements = block.statements;
-        if (const size_t count = excesses_of(block).size(); count == 0 || count > most_excesses) return;
+        if (const size_t count = excesses_of(block).size(); count == 0 || count > most_excesses)
+            return;
         // The test goes ahead of the first use of an excess that is more than a check.
         size_t first = statements.size();
         while (first > 0 && is_straight(statements[first - 1])) --first;
@@ -117,7 +118,8 @@ private:
             ++first;
         const Block tail = tail_of(block, first);
         ValueSet later;
-        walk(tail, [&](const Statement& it) { later.insert(it.results.begin(), it.results.end()); });
+        walk(tail,
+             [&](const Statement& it) { later.insert(it.results.begin(), it.results.end()); });
         const Value is_small = best_test(testable(excesses_of(tail), later), tail);
         if (!is_small) return;
 

@@ -14,7 +14,7 @@ namespace {
 using namespace ir;
 
 constexpr int64_t most_trips = 7;  // a longer loop fills a vector
-constexpr int64_t most_neighbours = 27;
+constexpr int64_t most_trips_that_fold = 27;
 constexpr size_t most_unrolled_nodes = 1200;
 constexpr size_t most_nodes_in_small_code = 48;
 
@@ -48,6 +48,16 @@ bool reads_offsets_from_a_table(const Statement& loop) {
             is_offset.add(access.results[0]);
     });
     return found;
+}
+
+// As in `mask & (1 << bit)`, whose shift is then by a constant, or gone.
+bool shifts_by_its_index(const Statement& loop) {
+    ValueSet nodes;
+    for_each_use(loop.body(), [&](Value use) { collect(use, nodes); });
+    DependsOn moves(loop.index());
+    return std::ranges::any_of(nodes, [&](Value node) {
+        return (node.is(Op::Shl) || node.is(Op::Shr)) && moves(node[1]);
+    });
 }
 
 // Where vectors are short, a few iterations fill one. Copies of a large body would gain nothing,
@@ -124,8 +134,9 @@ void unroll(Kernel& kernel, const target::Settings& settings) {
                       const int64_t trips = analysis::Polynomial::of(loop.end() - loop.begin())
                                                 .as_constant()
                                                 .value_or(INT64_MAX);
-                      if (trips < 1 || trips > most_neighbours || !is_innermost(loop) ||
-                          (trips > most_trips && !reads_offsets_from_a_table(loop)) ||
+                      if (trips < 1 || trips > most_trips_that_fold || !is_innermost(loop) ||
+                          (trips > most_trips && !reads_offsets_from_a_table(loop) &&
+                           !(settings.machine.has_caches && shifts_by_its_index(loop))) ||
                           exits_early(loop) || loop.marks != Marks{})
                           return std::nullopt;
                       if (trips * size_of(loop) > room ||

@@ -65,8 +65,9 @@ public:
         case 2:
         case 3: return reals_[type == Scalar::F32 ? 0 : 1];
         case 4:
-            return unary(one_of({Op::Neg, Op::Abs, Op::Floor, Op::Ceil, Op::Trunc, Op::Rint, Op::Sqrt}),
-                         operand());
+            return unary(
+                one_of({Op::Neg, Op::Abs, Op::Floor, Op::Ceil, Op::Trunc, Op::Rint, Op::Sqrt}),
+                operand());
         case 5: return cast(type, real(type == Scalar::F32 ? Scalar::F64 : Scalar::F32, depth - 1));
         case 6: return select(comparison(depth - 1), operand(), operand());
         case 7:
