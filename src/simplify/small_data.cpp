@@ -64,25 +64,19 @@ public:
     bool has_changed = false;
 
     void visit(Block& block, bool is_in_a_loop) {
-        for (Statement& it : block.statements) {
+        for (const Statement& it : block.statements) {
             if (it.is(Kind::Load) && is_in_a_loop) loaded_.insert(it.results[0]);
+        }
+        const size_t untested = is_in_a_loop ? split(block) : block.statements.size();
+        for (Statement& it : std::span(block.statements).first(untested)) {
             if (it.plain) continue;
             if (it.is_loop()) carried_.insert(it.accumulators().begin(), it.accumulators().end());
             for (size_t k = it.first_hot_block(); k < it.blocks.size(); ++k)
                 visit(it.blocks[k], is_in_a_loop || it.is_loop());
         }
-        if (is_in_a_loop && !has_tests_within(block)) split(block);
     }
 
 private:
-    bool has_tests_within(const Block& block) const {
-        bool found = false;
-        walk(block, [&](const Statement& it) {
-            found |= it.is(Kind::If) && tests_.contains(it.condition());
-        });
-        return found;
-    }
-
     // Those whose sources can be tested ahead of all that is `later`. An int that a loop carries is
     // left to `fit-ints`.
     Values testable(Values excesses, const ValueSet& later) const {
@@ -105,10 +99,11 @@ private:
         return tail;
     }
 
-    void split(Block& block) {
+    // Returns how many statements stay ahead of the test.
+    size_t split(Block& block) {
         auto& statements = block.statements;
         if (const size_t count = excesses_of(block).size(); count == 0 || count > most_excesses)
-            return;
+            return statements.size();
         // The test goes ahead of the first use of an excess that is more than a check.
         size_t first = statements.size();
         while (first > 0 && is_straight(statements[first - 1])) --first;
@@ -121,7 +116,7 @@ private:
         walk(tail,
              [&](const Statement& it) { later.insert(it.results.begin(), it.results.end()); });
         const Value is_small = best_test(testable(excesses_of(tail), later), tail);
-        if (!is_small) return;
+        if (!is_small) return statements.size();
 
         // The checks just before it often follow from it.
         while (first > earliest && statements[first - 1].is(Kind::Check)) --first;
@@ -132,8 +127,8 @@ private:
         Builder build(context_, block);
         block.yields = build.compound(Kind::If, {~is_small}, {clone(rest, fresh), rest});
         build.last().rare = true;
-        tests_.insert(build.last().condition());
         has_changed = true;
+        return first;
     }
 
     // The widest that saves the most, or null if that is too little.
@@ -185,7 +180,6 @@ private:
     const target::Settings& settings_;
     ValueSet loaded_;
     ValueSet carried_;
-    ValueSet tests_;
 };
 
 }  // namespace
