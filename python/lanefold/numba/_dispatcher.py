@@ -4,109 +4,27 @@ from __future__ import annotations
 
 import functools
 import inspect
-import operator
 import sys
 import types
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
-
 from .. import kernel
 from .._annotations import signature_of
-from .._native import Kernel
-from .._types import CompileError
-from . import _literals, _results, _texts, _threads, config, errors
-from ._freezing import Frozen, type_in_kernels
+from . import _literals, _texts, config, errors
+from ._entry import NO_MATCH, Entry, about_function
+from ._freezing import Frozen
 from ._generic import Generic, Refused
 from ._kinds import Omitted, Signature, Tuple, Type
 from ._python_calls import sample_of
 from ._typing import FUNCTION, as_signature, cast_for, parsed, total_cost, typeof
+from .types import unsigned_domain
 
 _OPTIONS = frozenset(
     """boundscheck cache debug error_model fastmath forceinline forceobj inline looplift
     no_cfunc_wrapper no_cpython_wrapper no_rewrites nogil nopython parallel target _nrt
     _dbg_extend_lifetimes _dbg_optnone""".split()
 )
-_NO_MATCH = "No matching definition for argument type(s)"
-
-
-def _entry_to(target: Callable[..., Any]) -> Callable[..., Any]:
-    def entry(*args: Any, **kwargs: Any) -> Any:
-        return target(*args, **kwargs)
-
-    return entry
-
-
-def _as_numba_sees(value: Any) -> Any:
-    """It ignores the class of an array, and takes types as arguments."""
-    if isinstance(value, np.ndarray) and not isinstance(value, np.ma.MaskedArray):
-        return np.asarray(value)
-    if isinstance(value, tuple):
-        items = tuple(map(_as_numba_sees, value))
-        return value if all(map(operator.is_, items, value)) else tuple.__new__(type(value), items)
-    return type_in_kernels(value) if isinstance(value, Type) else value
-
-
-class Entry:
-    """Lets Python call what kernels can."""
-
-    def __init__(self, target: Callable[..., Any]) -> None:
-        self._target, self._function = target, _entry_to(target)
-        self._call: Callable[..., Any] | None = None  # in place of the kernel
-        self._kernels: dict[int, Kernel[..., Any]] = {}
-
-    def kernel(self) -> Kernel[..., Any]:
-        threads = _threads.limit[0]
-        if threads not in self._kernels:
-            made = kernel(self._function, threads=threads or None)
-            if self._kernels:
-                made._share_versions(next(iter(self._kernels.values())))
-            self._kernels[threads] = made
-        return self._kernels[threads]
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._call is not None:
-            return self._call(*args, **kwargs)
-        try:
-            result = (self._kernels.get(_threads.limit[0]) or self.kernel())(*args, **kwargs)
-        except CompileError as error:
-            if isinstance(error, errors.NumbaError):
-                raise
-            if self._converts_from_now_on(args, kwargs):
-                return self(*args, **kwargs)
-            if _literals.NEEDS_LITERAL in str(error) and self._takes_literals():
-                return self(*args, **kwargs)
-            kind = errors.NoMatchingSignature if _NO_MATCH in str(error) else errors.TypingError
-            raise kind(str(error)) from None
-        except TypeError as error:
-            if "kernel cannot take" not in str(error):
-                raise
-            if self._converts_from_now_on(args, kwargs):
-                return self(*args, **kwargs)
-            raise errors.TypingError(str(error)) from None
-        if type(result) not in _results.PLAIN or _results.has_typed_containers:
-            return _results.settled(result, args)
-        return result
-
-    def _converts_from_now_on(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-        """Few functions meet such arguments, so the others do not pay for the search."""
-        given = (*args, *kwargs.values())
-        if _as_numba_sees(given) is given:
-            return False
-        inner = Entry(self._target)
-        inner._kernels = self._kernels
-
-        def call(*args: Any, **kwargs: Any) -> Any:
-            named = {name: _as_numba_sees(value) for name, value in kwargs.items()}
-            return inner(*_as_numba_sees(args), **named)
-
-        self._call = call
-        return True
-
-    def _takes_literals(self) -> bool:
-        """Tells whether later calls will have constants that this one lacked."""
-        return False
 
 
 class Dispatcher(Entry, Generic):
@@ -130,6 +48,7 @@ class Dispatcher(Entry, Generic):
         self._can_compile = True
         self._frozen: dict[Signature, Frozen] = {}
         self._copies: dict[Signature, types.FunctionType] = {}
+        self._inlined: dict[tuple[Any, ...], Dispatcher] = {}
 
     @property
     def signatures(self) -> list[tuple[Type, ...]]:
@@ -159,6 +78,7 @@ class Dispatcher(Entry, Generic):
     def recompile(self) -> None:
         self._frozen = {sig: Frozen(self.py_func, self.targetoptions) for sig in self._frozen}
         self._copies.clear()
+        self._inlined.clear()
         for key in [key for key in vars(self) if key.startswith("(")]:
             delattr(self, key)
 
@@ -166,7 +86,17 @@ class Dispatcher(Entry, Generic):
         """Lanefold's cache is always on."""
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
-        return self.kernel().explain(*args, **kwargs)
+        return about_function(self.kernel().explain(*args, **kwargs), self.py_func.__name__)
+
+    def as_named_in(self, callers_options: Mapping[str, Any]) -> Dispatcher:
+        """Under `inline="always"` its body is the caller's: no signature, `locals` or options."""
+        if self.targetoptions.get("inline") != "always":
+            return self
+        options = {
+            k: callers_options[k] for k in ("error_model", "parallel") if k in callers_options
+        }
+        made = Dispatcher(self.py_func, None, options)
+        return self._inlined.setdefault(tuple(map(str, options.items())), made)
 
     def _report(self, signature: Any, report: Callable[..., str]) -> Any:
         """For one set of argument types, or else a dict for all that are known."""
@@ -219,13 +149,13 @@ class Dispatcher(Entry, Generic):
         if len({(*map(cast_for, sig.args), cast_for(sig.return_type)) for sig in best}) == 1:
             return best[0]
         problem = f"ambiguous among {best}" if best else ""
-        return f"{_NO_MATCH} {', '.join(map(str, given))}{problem and ': ' + problem}"
+        return f"{NO_MATCH} {', '.join(map(str, given))}{problem and ': ' + problem}"
 
     def choose(self, args: tuple[Type, ...], kwargs: dict[str, Type]) -> object:
         try:
             named = self._in_order(args, kwargs)
         except TypeError as error:
-            return f"{_NO_MATCH} of {self.py_func.__name__}(): {error}"
+            return f"{NO_MATCH} of {self.py_func.__name__}(): {error}"
         given = tuple(named.values())
         if self._can_compile:
             self.compile(given)
@@ -319,10 +249,21 @@ def importable_name(function: Any) -> str | None:
     return name if getattr(module, name, None) is function else None
 
 
+def _unsigned_parameters(dispatcher: Dispatcher) -> dict[int, str]:
+    """Those that are in every signature, by their places."""
+    code = dispatcher.py_func.__code__
+    return {
+        place: code.co_varnames[place]
+        for place, kinds in enumerate(zip(*dispatcher.signatures, strict=False))
+        if place < code.co_argcount and unsigned_domain.issuperset(kinds)
+    }
+
+
 def _declare(dispatcher: Dispatcher, signatures: list[Any]) -> Dispatcher:
     for signature in signatures:
         dispatcher.compile(signature)
     dispatcher.disable_compile(bool(signatures))
+    dispatcher.refuse_negatives(_unsigned_parameters(dispatcher))
     return dispatcher
 
 

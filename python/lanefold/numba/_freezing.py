@@ -65,9 +65,9 @@ def _member(module: types.ModuleType, name: str) -> Any:
 
 
 class _Freezer:
-    def __init__(self, code: types.CodeType, is_parallel: bool) -> None:
+    def __init__(self, code: types.CodeType, options: Mapping[str, Any]) -> None:
         self.names = {name for each in codes_in(code) for name in each.co_names}
-        self._is_parallel = is_parallel
+        self._options = options
         self._modules: dict[int, types.ModuleType] = {}
 
     def value(self, value: Any) -> object:
@@ -84,16 +84,18 @@ class _Freezer:
         return self._callable(value) if callable(value) else value
 
     def _callable(self, value: Any) -> object:
-        from . import _library, _real
+        from . import _dispatcher, _library, _real
 
         if is_placeholder(value):
             return Refused(f"`{value.__name__}` is a low-level part of Numba, which Lanefold lacks")
         name = _support.builtin_name(value)
         if name == "numba.prange":
-            return value if self._is_parallel else range
+            return value if self._options.get("parallel") else range
         found = stand_in_of(value) or _library.stand_in_for(value)
         if found is None and "numba.core.dispatcher" in sys.modules:
             found = _real.stand_in_for(value)
+        if isinstance(own := found or value, _dispatcher.Dispatcher):
+            return own.as_named_in(self._options)
         if found is not None:
             return type_in_kernels(found) if isinstance(found, Type) else found
         if isinstance(value, types.FunctionType) and name is None:
@@ -118,7 +120,7 @@ class Frozen:
 
     def __init__(self, function: types.FunctionType, options: Mapping[str, Any]) -> None:
         self._function, self._options = function, options
-        self._freezer = _Freezer(function.__code__, bool(options.get("parallel")))
+        self._freezer = _Freezer(function.__code__, options)
         self._globals: dict[str, object] = {}
         self._cells: dict[str, object] = {}
         self._read_names()

@@ -84,6 +84,7 @@ def out_of_scope(function: Any, feature: str) -> Refused:
     )
     for attribute in ("__name__", "__qualname__", "__module__", "__doc__"):
         setattr(refused, attribute, getattr(function, attribute, None))
+    vars(refused)["_set_uuid"] = lambda key: None  # with which packages name one for Numba's cache
     return refused
 
 

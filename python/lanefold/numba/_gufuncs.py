@@ -10,7 +10,8 @@ import numpy as np
 
 from .._annotations import signature_of
 from . import _kinds as kinds
-from ._dispatcher import Dispatcher, Entry
+from ._dispatcher import Dispatcher
+from ._entry import Entry
 from ._loops import Loop, Loops, element_dtype
 from ._typing import as_signature, from_dtype
 

@@ -76,6 +76,31 @@ OWN_EXTENSIONS = {
 }
 
 
+def _trimseq(seq: Any) -> Any:
+    end = len(seq)
+    while end > 1 and seq[end - 1] == 0:
+        end -= 1
+    return seq[:end]
+
+
+def _as_series(alist: Any, trim: bool = True) -> Any:
+    if isinstance(alist, tuple):
+        rows = tuple(np.atleast_1d(np.asarray(each)) for each in alist)
+        dtype = np.result_type(np.float64, *rows)
+        series = list(tuple(row.astype(dtype) for row in rows))
+    else:
+        series = [np.atleast_1d(np.asarray(each)) * np.float64(1) for each in alist]
+    for row in series:
+        if row.ndim > 1 or len(row) == 0:
+            raise ValueError(
+                "Coefficient array is empty" if len(row) == 0 else "Coefficient array is not 1-d"
+            )
+    return [_trimseq(row) if trim else row for row in series]
+
+
+_OF_POLYUTILS = {"trimseq": _trimseq, "as_series": _as_series}
+
+
 def _operator(name: str) -> object:
     in_place = name[1:] if name[1:] in _OPERATORS else f"{name[1:]}_"
     if name in _OPERATORS:
@@ -101,6 +126,8 @@ def stand_in_for(value: Any) -> object:
     last = getattr(value, "__name__", None)
     if not isinstance(last, str):
         return None
+    if getattr(value, "__module__", None) == "numpy.polynomial.polyutils":
+        return _OF_POLYUTILS.get(last)
     if getattr(operator, last, None) is value:
         return _operator(last)
     return _random.stand_in_for(value, last)

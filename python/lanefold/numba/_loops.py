@@ -13,7 +13,8 @@ from .. import _native, kernel
 from .._ufuncs import Definition, DTypes
 from . import _kinds as kinds
 from . import _texts
-from ._dispatcher import Dispatcher, Entry, compiled, importable_name
+from ._dispatcher import Dispatcher, compiled, importable_name
+from ._entry import Entry
 from ._generic import Generic
 from ._typing import as_dtype
 

@@ -12,7 +12,7 @@ from typing import Any
 
 class _Placeholder(type):
     def __getattr__(cls, name: str) -> Any:
-        if name.startswith("_"):
+        if name.startswith("_") or name == "py_func":  # which tells a compiled function
             raise AttributeError(name)
         return placeholder(f"{cls.__name__}.{name}")
 

@@ -47,7 +47,8 @@ def _of_dispatcher(real: Any) -> Generic:
     if real.targetoptions.get("forceobj"):
         return Refused(f"`{real.__name__}` has `forceobj`, so compiled code cannot call it")
     if _OWN not in vars(real):
-        options = {name: real.targetoptions.get(name) for name in ("parallel", "error_model")}
+        kept = ("parallel", "error_model", "inline")
+        options = {name: real.targetoptions.get(name) for name in kept}
         options = {name: value for name, value in options.items() if value}
         options["locals"] = {name: _translated(kind, types) for name, kind in real.locals.items()}
         declared = [] if real._can_compile else real.nopython_signatures

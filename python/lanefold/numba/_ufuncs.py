@@ -11,7 +11,8 @@ import numpy as np
 from .._annotations import signature_of
 from . import _kinds as kinds
 from . import errors
-from ._dispatcher import Dispatcher, Entry
+from ._dispatcher import Dispatcher
+from ._entry import Entry
 from ._generic import Builtin, TwoWays, use_static_types
 from ._loops import Loop, Loops, element_dtype
 from ._typing import as_signature, from_dtype

@@ -153,3 +153,46 @@ def test_a_large_helper_in_many_places_compiles():
         "def kernel(z):\n" + "    z = large(z) + 1\n" * 40 + "    return z", large=large
     )
     assert njit(caller)(0.5j) == pytest.approx(caller(0.5j))
+
+
+def test_an_inlined_function_has_no_signature_or_options_of_its_own():
+    @njit("i4(i8, i8)", locals={"quotient": types.int8}, inline="always")
+    def ratio(a, b):
+        quotient = a // b
+        return quotient
+
+    assert ratio(2**32 + 300, 1) == 44
+    assert_is(njit(lambda a: (ratio(a, 1), ratio(a, 0.5)))(2**32), (2**32, 2.0**33))
+    assert njit(lambda a: ratio(a, a - 1), error_model="numpy")(1.0) == np.inf
+
+
+def test_python_cannot_pass_a_negative_int_as_an_unsigned_one():
+    second = njit("u1(i8, u1)")(lambda a, b: b)
+    assert second(-1, 300) == njit(lambda b: second(0, b))(-212) == 44
+    for call in (lambda: second(0, -1), lambda: second(0, b=np.int8(-1))):
+        with pytest.raises(OverflowError):
+            call()
+
+
+def test_polyutils():
+    tools = np.polynomial.polyutils
+    trimmed, series = njit(lambda c: tools.trimseq(c)), njit(lambda *c: tools.as_series(*c))
+    assert_is(trimmed(np.array([0, 2, 0, 0])), np.array([0, 2]))
+    assert trimmed([0, 0]) == [0]
+    for given in (TABLE[::-1, ::-1], (TABLE[0, ::-1], 1j), [1, 0]):
+        for trim in (True, False):
+            assert_is(tuple(series(given, trim)), tuple(tools.as_series(given, trim)))
+    with pytest.raises(ValueError, match="empty"):
+        series((np.ones(0),), True)
+
+
+@only_lanefold
+def test_explain_shows_the_users_function():
+    @njit("f8(f8[:], u4)")
+    def total(x, n):
+        return x[:n].sum()
+
+    for report in (total.explain(np.ones(3), 2), njit(total.py_func).explain(np.ones(3), 2)):
+        assert report.startswith("total(")
+        assert "x[:n].sum()" in report
+        assert "kwargs" not in report
