@@ -25,7 +25,9 @@ class Handle:
 
 
 def _field_dtype(dtype: np.dtype[Any]) -> object:
-    is_number = dtype.kind in "biuf" and dtype.char not in "eg" and dtype.isnative
+    if dtype.kind == "U" and dtype.isnative and dtype.itemsize:
+        return Record("TextType", ("itemsize",), (dtype.itemsize,))
+    is_number = dtype.kind in "biufc" and dtype.char not in "egG" and dtype.isnative
     return dtype if is_number or record_of_dtype(dtype) else None
 
 
@@ -73,6 +75,8 @@ def restored(owner: str, *fields: Any) -> object:
         return dict(zip(*fields, strict=True))
     if owner == "TimeType":
         return np.dtype(f"{fields[0]}8[{fields[1]}]".removesuffix("[generic]"))
+    if owner == "TextType":
+        return np.dtype(f"U{fields[0] // 4}")
     if owner in ("StructuredType", "DeviceGenerator", "HeldGenerator"):
         return fields[0].value
     if owner == "RandomGenerator":

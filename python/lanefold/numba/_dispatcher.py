@@ -179,6 +179,8 @@ class Dispatcher(Entry, Generic):
             return Entry(_literals.with_constants(self, values))
 
         def call(*args: Any, **kwargs: Any) -> Any:
+            bound = self._parameters.bind(*args, **kwargs)
+            args, kwargs = bound.args, bound.kwargs
             values = tuple(
                 x if k in places and isinstance(x, int) else None for k, x in enumerate(args)
             )

@@ -72,6 +72,8 @@ OWN_EXTENSIONS = {
         f".{part}": _attribute(kinds.SliceType, f"slice_{part}")
         for part in ("start", "stop", "step")
     },
+    # A member of an IntEnum has become an int.
+    ".value": ByTypes(lambda owner: _same if isinstance(owner, kinds.Integer) else "it is no int"),
     ".indices()": _attribute(kinds.SliceType, "slice_indices"),
 }
 

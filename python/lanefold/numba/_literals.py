@@ -10,7 +10,7 @@ from typing import Any
 from . import _texts
 from ._generic import Description, Generic
 
-NEEDS_LITERAL = "literally() needs a constant, or an argument that Python passes by position"
+NEEDS_LITERAL = "literally() needs a constant, or an argument that Python passes"
 
 
 def _same(value: Any) -> Any:

@@ -300,6 +300,11 @@ class Set(_Container, MutableSet[Any]):
     def discard(self, value: Any) -> None:
         self._changing.pop(self._cast(value), False)
 
+    def __eq__(self, other: Any) -> bool:
+        if in_kernel():
+            return isinstance(other, Set) and self._items == other._items
+        return super().__eq__(other)
+
     def __repr__(self) -> str:
         return f"{{{', '.join(map(str, self))}}}"
 

@@ -178,7 +178,7 @@ def numpy_vander(x, N=None, increasing=False):
     return table
 
 
-def numpy_lib_stride_tricks_sliding_window_view(x, window_shape, axis=None):
+def numpy_lib_stride_tricks_sliding_window_view(x, window_shape, axis=None, *, writeable=False):
     x, sizes = np.asarray(x), integers(window_shape)
     axes = (
         tuple(range(x.ndim)) if axis is None else tuple(axis_of(k, x.ndim) for k in integers(axis))
@@ -191,6 +191,8 @@ def numpy_lib_stride_tricks_sliding_window_view(x, window_shape, axis=None):
             raise ValueError("a window is larger than the array, or its length is negative")
         shape = replaced(shape, k, shape[k] - size + 1)
     strides = byte_strides(x) + tuple(byte_strides(x)[k] for k in axes)
+    if writeable:
+        return strided(x, shape + sizes, strides)
     return strided(x, shape + sizes, strides, "a view of sliding windows")
 
 

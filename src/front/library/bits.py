@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .intrinsics import lazy_in, refuse, reinterpreted, strided
+from .intrinsics import is_constant, lazy_in, refuse, reinterpreted, strided
 from .orders import fortran_or_c
 from .shapes import axis_of, flat, replaced
 
@@ -26,12 +26,20 @@ def ndarray_view(a, dtype=None):
     return strided(reinterpreted(a, dtype), (*a.shape[:-1], length), strides)
 
 
-def numpy_frombuffer(buffer, dtype=float):
+def numpy_frombuffer(buffer, dtype=float, count=-1, offset=0):
     if buffer.ndim != 1:
         refuse("in a kernel, np.frombuffer takes a buffer of one axis", "use `view`")
     if buffer.strides[0] != buffer.itemsize and len(buffer) > 1:
         raise ValueError("the buffer is not contiguous")
-    return buffer.view(dtype)
+    if is_constant(count) and is_constant(offset) and count < 0 and offset == 0:
+        return buffer.view(dtype)
+    raw, size = buffer.view(np.uint8), max(int(count), 0) * np.dtype(dtype).itemsize
+    if not 0 <= offset <= len(raw) - size:
+        raise ValueError("the offset or the count lies outside the buffer")
+    return raw[offset : len(raw) if count < 0 else int(offset) + size].view(dtype)
+
+
+complex_frombuffer = numpy_frombuffer
 
 
 def bit_place(k, bitorder):

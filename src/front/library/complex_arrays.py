@@ -46,6 +46,10 @@ def complex_eye(N, M=None, k=0, dtype=complex):
     return np.eye(N, M, k).astype(dtype)
 
 
+def complex_finfo(dtype):
+    return np.finfo(part_dtype(dtype))
+
+
 def complex_identity(n, dtype):
     return np.eye(n, dtype=dtype)
 
@@ -153,10 +157,10 @@ def complex_matmul(x1, x2, /, out=None):
     return deliver(bilinear(np.matmul, x1, x2), out)
 
 
-def complex_dot(a, b):
+def complex_dot(a, b, out=None):
     if are_complex_matrices(a, b):
-        return product_of_matrices(a, b)
-    return bilinear(np.dot, np.asarray(a), np.asarray(b))
+        return deliver(product_of_matrices(a, b), out)
+    return deliver(bilinear(np.dot, np.asarray(a), np.asarray(b)), out)
 
 
 def complex_inner(a, b, /):

@@ -15,7 +15,7 @@ from .complex_inverses import (
     arctan_of_parts,
     arctanh_of_parts,
 )
-from .intrinsics import is_fast
+from .intrinsics import is_fast, serves_static_types
 
 
 def grown(x, cos, sin, share=1.0):
@@ -165,14 +165,18 @@ def cmath_parts(z):
     return np.float64(z.real), np.float64(z.imag)
 
 
+def raises_as_python():
+    return not is_fast() and not serves_static_types()
+
+
 def require_in_domain(is_outside):
-    if not is_fast() and is_outside:
+    if raises_as_python() and is_outside:
         raise ValueError("math domain error")
 
 
 def finite_result(result, z):
     overflows = (np.isinf(result[0]) | np.isinf(result[1])) & np.isfinite(z[0]) & np.isfinite(z[1])
-    if not is_fast() and overflows:
+    if raises_as_python() and overflows:
         raise OverflowError("math range error")
     return complex(*result)
 

@@ -7,19 +7,23 @@ offset, its own dtype and its shape.
 
 import numpy as np
 
+from .complex_numbers import part_dtype
 from .creation import shape_of
 from .intrinsics import (
     assign_checked,
     byte_strides,
     checked_item,
     class_name,
+    is_complex,
     mapped,
     new_record,
+    pair,
     position,
     refuse,
     reinterpreted,
     strided,
 )
+from .text_arrays import text_array
 from .times import times_of
 
 
@@ -52,6 +56,13 @@ def column(table, name):
         return structured(strided(start, (*shape, dtype.size), (*strides, 1)), dtype)
     if class_name(dtype) == "TimeType":
         return times_of(strided(reinterpreted(start, np.int64), shape, strides), dtype)
+    if class_name(dtype) == "TextType":
+        codes = reinterpreted(start, np.uint32)
+        return text_array(strided(codes, (*shape, dtype.itemsize // 4), (*strides, 4)))
+    if is_complex(dtype):
+        part = np.dtype(part_dtype(dtype))
+        both = strided(reinterpreted(start, part), (*shape, 2), (*strides, part.itemsize))
+        return pair(both[..., 0], both[..., 1])
     return strided(reinterpreted(start, dtype), shape, strides)
 
 
@@ -65,6 +76,8 @@ def assign(target, key, value):
 def part_of(values, at):
     if class_name(values) == "Times":
         return values.like(values.ticks[at])
+    if class_name(values) == "TextArray":
+        return values[at]
     return structured(values.whole, values.own_dtype, False, at)
 
 

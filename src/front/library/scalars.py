@@ -88,15 +88,21 @@ def numpy_finfo(dtype):
         refuse("np.finfo takes a float type", "use np.iinfo", "ValueError")
     if real.itemsize == 2 and real != np.float16:
         raise ValueError("np.finfo does not know bfloat16")
-    digits, exponent = (
-        (10, 15) if real.itemsize == 2 else (23, 127) if real.itemsize == 4 else (52, 1023)
+    digits, width, decimals = (
+        (10, 5, 3) if real.itemsize == 2 else (23, 8, 6) if real.itemsize == 4 else (52, 11, 15)
     )
+    exponent = 2 ** (width - 1) - 1
     eps, tiny = real.type(2.0**-digits), real.type(2.0 ** (1 - exponent))
     highest = (2 - eps) * 2.0**exponent
-    return record(
-        ("eps", "epsneg", "tiny", "smallest_normal", "smallest_subnormal", "min", "max", "bits"),
-        (eps, eps / 2, tiny, tiny, tiny * eps, -highest, highest, 8 * real.itemsize),
+    fields = (
+        *(("eps", eps), ("epsneg", eps / 2), ("min", -highest), ("max", highest)),
+        *(("tiny", tiny), ("smallest_normal", tiny), ("smallest_subnormal", tiny * eps)),
+        *(("precision", decimals), ("resolution", real.type(1 / 10**decimals))),
+        *(("nmant", digits), ("machep", -digits), ("negep", -digits - 1)),
+        *(("nexp", width), ("iexp", width), ("minexp", 1 - exponent), ("maxexp", exponent + 1)),
+        *(("bits", 8 * real.itemsize), ("dtype", real)),
     )
+    return record(tuple(field[0] for field in fields), tuple(field[1] for field in fields))
 
 
 def numpy_round(a, decimals=0):

@@ -202,12 +202,6 @@ def numpy_diagonal(a, offset=0, axis1=0, axis2=1):
     return diagonal_view(np.asarray(a), index(offset), axis1, axis2, "a diagonal")
 
 
-def numpy_fill_diagonal(a, val):
-    if a.ndim != 2 or isinstance(val, (np.ndarray, tuple, list)):
-        refuse("np.fill_diagonal takes a matrix and a number", "assign a[i, i] in a loop")
-    diagonal_view(a, 0, 0, 1)[...] = val
-
-
 def row_major_strides(shape, itemsize):
     strides = (itemsize,)
     for extent in shape[:0:-1]:

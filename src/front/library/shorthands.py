@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from .creation import shape_of
-from .intrinsics import position, refuse
+from .intrinsics import is_complex, position, refuse
 from .orders import in_c_order
-from .shapes import axis_of, flat, with_rank
+from .shapes import axis_of, diagonal_view, flat, with_rank
 from .ufuncs import kind_rank
 
 
@@ -92,6 +92,18 @@ def numpy_put(a, ind, v):
         raise IndexError("cannot replace elements of an empty array")
     for k in range(len(places) if len(values) > 0 else 0):
         a[np.unravel_index(position(places[k], a.size, 0), a.shape)] = values[k % len(values)]
+
+
+def numpy_fill_diagonal(a, val, wrap=False):
+    if a.ndim < 2 or (a.ndim > 2 and any(n != len(a) for n in a.shape)):
+        raise ValueError("np.fill_diagonal takes a matrix, or more axes of one length")
+    is_plain = a.ndim == 2 and not (is_complex(a) or isinstance(val, (np.ndarray, tuple, list)))
+    if is_plain and not wrap:
+        diagonal_view(a, 0, 0, 1)[...] = val
+        return
+    side = a.shape[-1]
+    end = a.size if wrap else min(a.size, side**a.ndim)
+    np.put(a, np.arange(0, end, sum(side**k for k in tuple(range(a.ndim)))), val)
 
 
 def numpy_putmask(a, mask, values):
@@ -205,6 +217,7 @@ complex_diagflat = numpy_diagflat
 complex_ediff1d = numpy_ediff1d
 complex_compress = numpy_compress
 complex_extract = numpy_extract
+complex_fill_diagonal = numpy_fill_diagonal
 complex_putmask = numpy_putmask
 complex_place = numpy_place
 complex_resize = numpy_resize

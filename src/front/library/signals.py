@@ -264,6 +264,8 @@ def numpy_cov(m, y=None, rowvar=True, bias=False, ddof=None):
             refuse("np.cov takes at most two axes", "", "ValueError")
         return with_rank(a, 2) if rowvar or a.ndim < 2 else a.T
 
+    if ddof is not None and ddof != int(ddof):
+        raise ValueError("ddof must be integer")
     x = variables(m)
     if y is not None:
         is_one_row = not rowvar and np.ndim(y) == 2 and len(y) == 1
@@ -271,7 +273,7 @@ def numpy_cov(m, y=None, rowvar=True, bias=False, ddof=None):
         # With no variables in `m`, NumPy ignores `y`.
         x = np.concatenate((x, more if len(x) else np.empty(x.shape, more.dtype)))
     centred = x - np.mean(x, 1, np.result_type(x, np.float64), keepdims=True)
-    freedom = max(x.shape[1] - ((0 if bias else 1) if ddof is None else index(ddof)), 0)
+    freedom = max(x.shape[1] - ((0 if bias else 1) if ddof is None else int(ddof)), 0)
     covariance = (centred @ centred.T.conjugate()) * (1 / np.float64(freedom))
     return covariance[0, 0, ...] if len(covariance) == 1 else covariance
 

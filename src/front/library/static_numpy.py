@@ -175,6 +175,18 @@ def static_numpy_clip(a, a_min=None, a_max=None, out=None):
     return out
 
 
+def static_numpy_nan_to_num(x, copy=True, nan=0.0, posinf=None, neginf=None):
+    finite = np.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)
+    if copy or not isinstance(x, np.ndarray):
+        return finite
+    x[...] = finite
+    return x
+
+
+def static_numpy_lib_stride_tricks_sliding_window_view(x, window_shape, axis=None):
+    return np.lib.stride_tricks.sliding_window_view(x, window_shape, axis, writeable=True)
+
+
 def static_numpy_linspace(start, stop, num=50):
     if is_complex(start) or is_complex(stop):
         real, imag = (

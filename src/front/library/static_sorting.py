@@ -8,6 +8,7 @@ import numpy as np
 
 from .order_statistics import partition_places
 from .sorting import along, sorts_before
+from .static_arrays import typed_list_as_array
 
 LONGEST_INSERTED = 15
 
@@ -94,6 +95,7 @@ def select_each(items, ranks, before):
 
 
 def rising_ranks(a, kth):
+    kth = typed_list_as_array(kth) if isinstance(kth, list) else kth
     places = partition_places(kth, a.shape[-1] if a.size else 0)
     return np.unique(places) if np.ndim(kth) > 0 else places
 

@@ -41,6 +41,13 @@ def with_width(codes, width):
     return own
 
 
+class TextType:
+    """The dtype of a field."""
+
+    def __eq__(self, other):
+        return class_name(other) == "TextType" and self.itemsize == other.itemsize
+
+
 class TextArray:
     def __classes__(self):
         return ("numpy.ndarray",)

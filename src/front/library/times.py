@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .civil_dates import first_day_of, month_of
 from .intrinsics import (
     ask,
     assign_checked,
@@ -35,7 +36,7 @@ def place_of_unit(unit, k=0):
 
 def ticks_between(coarse, fine):
     if coarse < fine and TICKS_IN[coarse] == 0:
-        refuse("a kernel cannot convert between months or years and finer units", "")
+        refuse("a span of months or years has no fixed number of finer units", "")
     return 1 if coarse == fine else TICKS_IN[coarse] * ticks_between(coarse + 1, fine)
 
 
@@ -49,6 +50,10 @@ def ticks_in(times, unit):
     if own in (unit, "generic"):
         return ticks
     given, wanted = place_of_unit(own), place_of_unit(unit)
+    if times.own_dtype.code == "M" and (own in ("Y", "M")) != (unit in ("Y", "M")):
+        convert, start, end = (first_day_of, "M", "D") if given < wanted else (month_of, "D", "M")
+        between = times_of(convert(ticks_in(times, start)), time_type("M", end))
+        return unless_missing(ticks == NOT_A_TIME, ticks, ticks_in(between, unit))
     if given < wanted:
         return unless_missing(ticks == NOT_A_TIME, ticks, ticks * ticks_between(given, wanted))
     return unless_missing(ticks == NOT_A_TIME, ticks, ticks // ticks_between(wanted, given))
@@ -94,6 +99,13 @@ def difference(a, b):
     x, y, unit, kinds, is_missing = aligned(a, b)
     require_kinds(kinds != ("m", "M"))
     return new_times(x - y, is_missing, "M" if kinds == ("M", "m") else "m", unit)
+
+
+def chosen_times(a, b, takes_first):
+    """The function has their ticks in one unit."""
+    x, y, unit, kinds, _ = aligned(a, b)
+    require_kinds(kinds[0] == kinds[1])
+    return times_of(np.where(takes_first(x, y), x, y), time_type(kinds[0], unit))
 
 
 def scaled(times, value, is_missing):
@@ -366,6 +378,21 @@ class Times:
 
     def numpy_abs(self):
         return abs(self)
+
+    def numpy_add(a, b, /):  # noqa: N805 - either may be the time
+        return a + b
+
+    def numpy_subtract(a, b, /):  # noqa: N805
+        return a - b
+
+    def numpy_minimum(a, b, /):  # noqa: N805
+        return chosen_times(a, b, lambda x, y: x < y)[()]
+
+    def numpy_maximum(a, b, /):  # noqa: N805
+        return chosen_times(a, b, lambda x, y: sort_keys(x) > sort_keys(y))[()]
+
+    def numpy_where(condition, a, b, /):  # noqa: N805
+        return chosen_times(a, b, lambda *_: condition)
 
     def numpy_argsort(self, kind=None):
         return np.argsort(sort_keys(self.ticks), kind=kind)

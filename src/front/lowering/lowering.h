@@ -135,6 +135,7 @@ public:
 
     // operators.cpp
     Object operate(std::string_view symbol, const Object& left, const Object& right);
+    Value same_member(const Object& left, const Object& right);
     void write_result(const Object& target, const Object& result);
     void check_in_place(const Object& out, const Object& result) const;
     Value test(const Object& object);  // bool(object)
@@ -341,7 +342,6 @@ private:
     Object call_object(const Namespace& callee, Arguments arguments);
     Object call_cached(const Namespace& callee, const Arguments& arguments);
     Object replace_fields(Tuple record, const Arguments& arguments);
-    Value same_member(const Object& left, const Object& right);
     Object compare_objects(std::string_view symbol, const Object& left, const Object& right);
     Object object_attribute(const Namespace& object, const std::string& name);
     Object follow_getter(const Namespace& object, const std::string& name, const Datum& getter);

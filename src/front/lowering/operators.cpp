@@ -55,6 +55,8 @@ Value identity(Lowering& in, const Object& left, const Object& right) {
             const auto* y = b.object.as<Number>();
             if (const Value is_it = in.static_typing.identical(a.object, b.object)) {
                 same = same | (a.when & b.when & is_it);
+            } else if (const Value is_that_member = in.same_member(a.object, b.object)) {
+                same = same | (a.when & b.when & is_that_member);
             } else if (x && y && (x->type().is_bool() || y->type().is_bool())) {
                 if (type_of(*x) == type_of(*y))
                     same = same | (a.when & b.when & eq(x->value, y->value));

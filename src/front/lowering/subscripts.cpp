@@ -82,6 +82,8 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
             return call_library("complex_attribute", {object, text(name)});
         }
         if (is_complex_dtype(object) && name == "type") return object;
+        if (is_complex_dtype(object) && name == "itemsize")
+            return integer(object.as<Symbol>()->text.ends_with("64") ? 8 : 16);
         if (is_complex_dtype(object) && name == "kind") return text("c");
         const auto* array = object.as<Array>();
         if (const auto* number = object.as<Number>(); array || (number && !number->weak)) {

@@ -376,43 +376,4 @@ const Node* ExpressionParser::braces(Location at) {
     return add(std::move(display));
 }
 
-// `(element for x in xs if test)` becomes this function, under names that no source can spell:
-//
-//     def fold(total, step, done):
-//         for x in xs:
-//             if test:
-//                 total = step(total, element)
-//                 if done(total): return total
-//         return total
-const Node* ExpressionParser::generator(Location at, std::string bracket, const Node* element) {
-    std::vector<Node> headers;
-    while (sees_clause()) {
-        accept("async");
-        headers.push_back({Syntax::For, take().at, "", {target_list()}});
-        expect("in");
-        headers.back().children.push_back(logical(true));
-        while (accept("if")) headers.push_back({Syntax::If, peek().at, "", {logical(true)}});
-    }
-    const auto node = [&](Syntax kind, Nodes children, Nodes body = {}) {
-        return add({kind, at, "", std::move(children), std::move(body)});
-    };
-    Nodes parameters;
-    const auto parameter = [&](const char* variable) {
-        parameters.push_back(add({Syntax::Parameter, at, variable, {nullptr, nullptr}}));
-        return add({Syntax::Name, at, variable});
-    };
-    const Node* total = parameter("<total>");
-    const Node* step = parameter("<step>");
-    const Node* done = parameter("<done>");
-    Nodes body{
-        node(Syntax::Assign, {node(Syntax::Call, {step, total, element}), total}),
-        node(Syntax::If, {node(Syntax::Call, {done, total})}, {node(Syntax::Return, {total})})};
-    for (; !headers.empty(); headers.pop_back()) {
-        headers.back().body = std::move(body);
-        body = {add(std::move(headers.back()))};
-    }
-    body.push_back(node(Syntax::Return, {total}));
-    return add({Syntax::Generator, at, std::move(bracket), parameters, body});
-}
-
 }  // namespace lanefold::front

@@ -63,6 +63,8 @@ private:
     const Node* bracketed(Location at, Syntax kind, std::string_view end);
     const Node* braces(Location at);
     const Node* generator(Location at, std::string bracket, const Node* element);
+    const Node* renamed(const Node* node, const std::string& from, const std::string& to);
+    void rename_clashing_variables(std::vector<Node>& headers, const Node*& element);
     bool sees_clause() const { return sees("for") || (sees("async") && sees("for", 1)); }
 
     Module& module_;

@@ -271,3 +271,17 @@ def test_operators_as_functions():
     calls = ", ".join(f"operator.{name}(a, b)" for name in names)
     function = define(f"def kernel(a, b): return {calls}, operator.neg(a)", operator=operator)
     check_program(function, (7, -2), (3, 3), (3, 0), targets=["interpreter"])
+
+
+def test_the_first_iterable_of_a_comprehension_has_the_enclosing_scope():
+    def kernel(x, y):
+        try:
+            doubled = [2 * x for x in x]
+        except NameError:
+            doubled = []
+        nested = [[x + 1 for x in range(x)] for x in x if x > 0]
+        pairs = {x: y for y in range(y) for x in range(y, len(doubled))}
+        shifted = sum((lambda x, by=x: x + by)(x=y) for x in x)  # noqa: PLC3002
+        return doubled, nested, pairs, shifted, next(x for x in x[1:]), np.array([-x for x in x]), x
+
+    check_program(kernel, ([3, 0, 2], 2), ((1, 2), 1))

@@ -101,6 +101,7 @@ OPERATIONS = {
         np.polyadd(a, b); np.polysub(a, b); np.polyder(a, k); np.interp(a, [4, 1], [2, 7], period=5)
         np.polynomial.polynomial.polydiv(a, b); np.polynomial.polynomial.polymul(a, b)
         np.polynomial.polynomial.polyint(a, k); np.polynomial.polynomial.polyval(b, a)
+        np.frombuffer(np.arange(6), "i2", k, len(a)); np.frombuffer(np.arange(4.0), complex, k)
         np.polynomial.polynomial.polysub(a, b); np.roots([1, k, 2, 0])
         np.convolve(a, b); np.convolve(a, b, "same"); np.convolve(a, b, "valid"); np.correlate(a, b)
         np.correlate(a, b, "same"); np.correlate(a, b, "full"); np.bincount(a, minlength=2)
@@ -121,6 +122,7 @@ OPERATIONS = {
 
 UPDATES = """
     a[...] = b; a[:] = k; a[1:] = a[:-1]; a[:-1] = a[1:]; a[::-1] = a; a += b; a *= k; a -= a[::-1]
+    np.fill_diagonal(a, k); np.fill_diagonal(a, b); np.fill_diagonal(a[..., :1], [1, 0], k > 0)
     np.put(a, [0, k], b); np.putmask(a, a > 0, b); np.place(a, a > 0, [1, 0])
     a[1:] += a[:-1]; a[k] = a[0] * 2; a[...] = a.T; a += a[0]; a[...] = a - a.max(); a /= 2
     a[k:] = b[k:] + a[k:]; np.add(a, b, out=a); np.negative(a[::-1], a); a.fill(k); a[a > 0] = k

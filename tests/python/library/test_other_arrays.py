@@ -69,3 +69,11 @@ return q.coef, q.domain, q.window, q(a), p(0.5), p.degree(), p == q"""
     check_program(kernel_of(body), (np.array([1, 2, 0]),), rtol=1e-12, targets=("cpu",))
     p = np.polynomial.Polynomial([1.0, 3.0])
     assert lf.kernel(lambda p: p * p)(p) == p * p
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "c8"])
+def test_finfo(dtype):
+    names = "precision resolution nmant machep negep nexp iexp minexp maxexp bits eps max"
+    fields = ", ".join(f"info.{name}" for name in names.split())
+    source = f"def kernel(a):\n    info = np.finfo(a.dtype)\n    return {fields}"
+    check_program(define(source), (np.ones(1, dtype),))

@@ -48,6 +48,32 @@ def test_structured_arrays(body):
     check_program(kernel_of(body, INNER=INNER), (packed, packed[::-1]), (padded, padded))
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return a['name'], a['z'] * 2, a[1]['z'], a[2]['name'] + '!', b[0]['pair']",
+        "return a[a['name'] != ''], [p['name'] + '.' for p in b]",
+        "a[0]['name'] = 'longer'; a[1]['z'] = 1j; a['pair'] *= 1j; a[2] = b[1]; a['z'][2] += 1",
+        "for p in a:\n  p['name'] = p['name'].upper()\n  p['pair'][1] = p['z']",
+        "b[0] = (1, 'x', 2, 3j); b['name'][1:] = 'yz'",
+    ],
+)
+def test_fields_of_text_and_complex_numbers(body):
+    fields = [("id", "u1"), ("name", "U3"), ("z", "c8"), ("pair", "c16", (2,))]
+    a = np.array([(k, "abc"[k:], k - 1j, (k, 2j)) for k in range(4)], fields)
+    check_program(kernel_of(body), (a, a[::-1].copy()))
+
+
+def test_dates_convert_to_and_from_months():
+    def kernel(a, b):
+        months, years = a.astype("M8[M]"), a.astype("M8[Y]")
+        return months, a - months, years.astype("M8[W]"), b + np.timedelta64(1, "D"), b[0] < a[0]
+
+    hours = np.random.default_rng(0).integers(-(10**8), 10**8, 20_000).astype("M8[h]")
+    hours[:4] = "2000-02-29T23", "1900-03-01", "1969-12-31T01", "NaT"
+    check_program(kernel, (hours, hours.astype("M8[M]")))
+
+
 def test_fields_as_attributes():
     def kernel(a):
         a[1].mass = a.mass.sum()
@@ -64,6 +90,8 @@ def test_fields_as_attributes():
         "return b * 2, 1.5 * b, b / 2, b // -7, b / 0, b / b[0], b // b[0], b % b[0], b / 0.3",
         "return a[0], a[0] + b[0], b[2], b[0] / np.timedelta64(1, 'h'), a[2] > a[0], bool(b[0])",
         "return a.astype('M8[D]'), a.astype('datetime64[ms]'), b.astype(np.int64), a.view('i8')",
+        "return np.add(b, a), np.subtract(a, a[0]), np.where(b > b[0], a, a[0])",
+        "return np.minimum(b, b[::-1]), np.minimum(b[0], b[1]), np.maximum(a, a[1])",
         "return a[-len(b)], b[len(b)]",
         "a[-len(b)] = a[1]; b[len(b)] = b[0]",
         "return a.min(), a.max(), a[:2].max(), np.sort(b), b.sum(), np.searchsorted(a, a[1])",

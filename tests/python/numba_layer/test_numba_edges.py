@@ -1,5 +1,7 @@
 """Corners of Numba's API that packages use. `./dev numba` runs these on the real Numba too."""
 
+import cmath
+import enum
 import importlib
 import pickle
 import random
@@ -71,6 +73,7 @@ def test_a_typed_set():
     seen.add(5)
     own, has_five = grow(seen)
     assert (sorted(own), has_five, list(seen)) == ([2, 6], True, [5])
+    assert njit(lambda a, b: (a == b, a == a.copy()))(own, seen) == (False, True)
 
 
 @only_lanefold
@@ -196,3 +199,35 @@ def test_explain_shows_the_users_function():
         assert report.startswith("total(")
         assert "x[:n].sum()" in report
         assert "kwargs" not in report
+
+
+def test_members_of_enums():
+    side, level = enum.Enum("Side", "left right"), enum.IntEnum("Level", "low high")
+    chosen = njit(lambda n, given: ((side.left if n else side.right) is side.left, given.value))
+    assert [chosen(n, level.high) for n in (0, 1)] == [(False, 2), (True, 2)]
+
+
+def test_cmath_never_raises():
+    assert njit(lambda z: (cmath.log(z), cmath.exp(z + 1000).real))(0j) == (-np.inf, np.inf)
+
+
+def test_nan_to_num_in_place():
+    x = np.array([np.nan, 2.0])
+    njit(lambda x: np.nan_to_num(x, False, 1.0))(x)
+    assert list(x) == [1, 2]
+
+
+def test_a_literal_by_keyword():
+    assert njit(lambda a, n: a + numba.literally(n))(n=2, a=1) == 3
+
+
+def test_arguments_that_numbas_numpy_takes():
+    @njit
+    def uses(x, ranks, z, out):
+        np.dot(z, z, out)
+        np.lib.stride_tricks.sliding_window_view(x, 2)[1, 1] = 9
+        return np.partition(x, ranks)[3], np.cov(x, ddof=2.0)
+
+    out = np.empty((1, 1), complex)
+    largest, spread = uses(np.array([3.0, 1, 0, 3]), [0, 3], np.array([[2j]]), out)
+    assert (largest, spread, out[0, 0]) == (9, 18, -4)
