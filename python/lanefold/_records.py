@@ -82,7 +82,7 @@ def restored(owner: str, *fields: Any) -> object:
     if owner == "RandomGenerator":
         return fields[2].value
     if owner == "Times":
-        return fields[1].view(fields[0])
+        return (np.int64(fields[1]) if type(fields[1]) is int else fields[1]).view(fields[0])
     if owner == "Structured":
         array = fields[3][fields[2]].view(fields[0])[..., 0]
         array = array.view(np.recarray) if fields[0].type is np.record else array

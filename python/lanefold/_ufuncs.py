@@ -54,6 +54,7 @@ class Definition:
     identity: object = None
     is_reorderable = False
     written: Sequence[bool]  # which inputs the loop may write
+    updated: Sequence[int] = ()  # the operands whose casts NumPy copies both in and out
     loop: Callable[..., None]
     inlined: object  # what stands for it in a kernel
 

@@ -91,6 +91,11 @@ class GUFunc(Loops):
     def is_dynamic(self) -> bool:
         return not self._frozen
 
+    def _updated(self) -> Sequence[int]:
+        names = list(signature_of(self._function).parameters)
+        asked = (names.index(x) if isinstance(x, str) else x for x in self._writable_args)
+        return [*(place for place in asked if 0 <= place < self.nin), *range(self.nin, self.nargs)]
+
     def add(self, fty: object) -> Loop:
         given = as_signature(fty).args
         if not len(given) == self.nargs == len(signature_of(self._function).parameters):
@@ -123,10 +128,15 @@ class GUFunc(Loops):
         if kwargs or len(args) != self.nargs:
             return f"compiled code passes all {self.nargs} operands of a gufunc, by position"
         dtypes = tuple(map(element_dtype, args))
-        loops = [loop for loop in self._loops if loop.dtypes == dtypes]
-        if self._frozen and not loops:
+
+        def takes(loop: Loop, rule: Any) -> bool:
+            rules = ("no" if isinstance(kind, kinds.Array) else rule for kind in args)
+            return all(map(np.can_cast, dtypes, loop.dtypes, rules))
+
+        loops = (loop for rule in ("no", "safe") for loop in self._loops if takes(loop, rule))
+        loop = next(loops, None) if self._frozen else self._added_for(dtypes)
+        if loop is None:
             return str(self._refusal())
-        loop = self._added_for(dtypes)
         return _in_kernels(loop.function, *self._ranks_and_boxes(loop.function))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:

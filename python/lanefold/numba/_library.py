@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _kinds as kinds
 from . import _random, errors, types
-from ._freezing import type_in_kernels
+from ._freezing import stand_in, type_in_kernels
 from ._generic import Builtin, ByTypes, TwoWays, defined_by, use_static_types
 from ._typing import typeof
 
@@ -52,6 +52,14 @@ def _constant(value: object) -> Callable[..., Any]:
 
 
 _typeof = ByTypes(lambda kind: _constant(type_in_kernels(kind)))
+
+
+def _class_of(kind: kinds.Type) -> object:
+    is_scalar = isinstance(kind, kinds.Number | kinds.Boolean)
+    return _typeof if is_scalar else Builtin("builtins.type")
+
+
+stand_in(type, ByTypes(_class_of))
 
 
 def _type_maker(maker: Any) -> ByTypes:

@@ -54,7 +54,7 @@ class _Ufunc(Definition):
         self.identity = None if owner.identity == "reorderable" else owner.identity
         self.is_reorderable = owner.identity is not None
         self.written, self.inlined = written, owner
-        self.loop = self._run
+        self.loop, self.updated = self._run, owner._updated()
 
     def dtypes_for(self, given: list[Any], demanded: list[Any]) -> DTypes:
         inputs = [demanded[k] or given[k] or given[1] for k in range(self.count)]
@@ -90,7 +90,7 @@ class Loops(Generic):
         self._source = _texts.remember(self._function)
         self._options = dict(options)
         self.identity = self._options.pop("identity", None)
-        self._options.pop("writable_args", None)
+        self._writable_args = self._options.pop("writable_args", ())
         if self._options.pop("target", "cpu") not in ("cpu", "parallel"):
             raise NotImplementedError(f"Lanefold lacks the target {options['target']!r}")
         self._loops: list[Loop] = []
@@ -99,6 +99,9 @@ class Loops(Generic):
 
     def _compiled(self, signature: kinds.Signature) -> Dispatcher:
         return compiled(self._function, [signature], {"error_model": "numpy", **self._options})
+
+    def _updated(self) -> Sequence[int]:
+        return ()
 
     def disable_compile(self) -> None:
         self._frozen = True
@@ -148,7 +151,7 @@ class Loops(Generic):
     def __reduce__(self) -> str | tuple[Any, ...]:
         if name := importable_name(self):
             return name
-        options = {**self._options, "identity": self.identity}
+        options = {**self._options, "identity": self.identity, "writable_args": self._writable_args}
         declared = [loop.function.nopython_signatures[0] for loop in self._loops if self._frozen]
         return _restored, (kernel(self._function), self.signature, declared, options)
 

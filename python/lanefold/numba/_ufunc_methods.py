@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -38,7 +39,8 @@ def methods_of(ufunc: Any) -> dict[str, Callable[..., Any]]:
         if len(axes) > 1 and not is_reorderable:
             raise ValueError("the ufunc is not reorderable, so it reduces at most one axis")
         moved = np.moveaxis(array, axes, tuple(range(len(axes)))).copy()
-        return fold(moved.reshape((-1, *moved.shape[len(axes) :])), dtype, initial)
+        count = math.prod(moved.shape[: len(axes)])
+        return fold(moved.reshape((count, *moved.shape[len(axes) :])), dtype, initial)
 
     def delivered(result: Any, out: Any) -> Any:
         if out is None:

@@ -160,6 +160,12 @@ nb::object make_ufunc(nb::handle definition, int inputs, int outputs, nb::handle
         reinterpret_cast<PyTypeObject*>(support("Definition", "lanefold._ufuncs").ptr());
     as_ufunc(ufunc.ptr()).obj = definition.inc_ref().ptr();
     if (PyObject_GC_IsTracked(ufunc.ptr()) == 0) PyObject_GC_Track(ufunc.ptr());
+    for (const nb::handle place : definition.attr("updated")) {
+        const int k = nb::cast<int>(place);
+        as_ufunc(ufunc.ptr()).op_flags[k] =
+            NPY_ITER_READWRITE | NPY_ITER_UPDATEIFCOPY | NPY_ITER_ALIGNED | NPY_ITER_NO_BROADCAST |
+            (k < inputs ? 0 : NPY_ITER_ALLOCATE | NPY_ITER_NO_SUBTYPE);
+    }
 
     nb::list any;
     for (int k = 0; k < inputs + outputs; ++k) any.append(nb::none());

@@ -145,9 +145,16 @@ def numpy_setxor1d(ar1, ar2, assume_unique=False):
     return both[differs[1:] & differs[:-1]]
 
 
+def starts_with_nan(edges):
+    """NumPy takes the direction from the first step, and one to or from a NaN for a fall."""
+    if edges.dtype.kind != "f" or len(edges) < 2:
+        return False
+    return bool(np.isnan(edges[0]) | np.isnan(edges[1 + np.argmax(edges[1:] != edges[0])]))
+
+
 def numpy_digitize(x, bins, right=False):
     edges, side = stored(vector(bins), "it is searched"), "left" if right else "right"
-    if not np.any(edges[1:] < edges[:-1]):
+    if not np.any(edges[1:] < edges[:-1]) and not starts_with_nan(edges):
         return np.searchsorted(edges, x, side)
     if np.any(edges[1:] > edges[:-1]):
         raise ValueError("bins must be monotonically increasing or decreasing")

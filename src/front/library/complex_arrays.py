@@ -171,8 +171,8 @@ def complex_vdot(a, b, /):
     return bilinear(np.vdot, conjugated(a), np.asarray(b))
 
 
-def complex_outer(a, b):
-    return bilinear(np.outer, a, b)
+def complex_outer(a, b, out=None):
+    return deliver(bilinear(np.outer, a, b), out)
 
 
 def complex_tensordot(a, b, axes=2):

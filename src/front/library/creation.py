@@ -278,7 +278,10 @@ def numpy_linspace(start, stop, num=50, endpoint=True, retstep=False, dtype=None
 
 
 def numpy_eye(N, M=None, k=0, dtype=float):
-    return lazy(shape_of((N, otherwise(M, N))), lambda i, j: cast(j - i == index(k), dtype))
+    return lazy(
+        shape_of((N, otherwise(M, N))),
+        lambda i, j: cast(j - i == index(k), otherwise(dtype, float)),
+    )
 
 
 def numpy_identity(n, dtype=float):

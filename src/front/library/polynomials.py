@@ -3,7 +3,7 @@
 import numpy as np
 
 from .decompositions import general_eigen
-from .intrinsics import class_name, derivative_order, index, new_record
+from .intrinsics import as_constant, class_name, derivative_order, index, new_record
 from .signals import vector
 
 
@@ -121,8 +121,11 @@ def inexact(c):
     return c.astype(c.dtype if c.dtype.kind in "fc" else np.float64)
 
 
-def numpy_polynomial_polynomial_polyval(x, c):
-    c, x = inexact(c), np.asarray(x) if isinstance(x, (tuple, list)) else x
+def numpy_polynomial_polynomial_polyval(x, c, tensor=True):
+    c, x = np.atleast_1d(c), np.asarray(x) if isinstance(x, (tuple, list)) else x
+    c = c.astype(c.dtype if c.dtype.kind in "fc" else np.float64)
+    if c.ndim > 1 and as_constant(tensor):
+        c = c[(...,) + (None,) * np.ndim(x)]
     if len(c) == 0:
         raise IndexError("index -1 is out of bounds for axis 0 with size 0")
     y = c[-1] + x * 0

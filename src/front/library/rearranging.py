@@ -164,6 +164,7 @@ def inserted_at(a, at, values, axis):
 
 
 def numpy_array_split(ary, indices_or_sections, axis=0):
+    ary = np.asarray(ary)
     axis, cuts = axis_of(axis, ary.ndim), indices_or_sections
     if isinstance(cuts, (tuple, list)) and has_fixed_length(cuts):
         return [ary[on_axis(axis, slice(*ends))] for ends in zip_tuples((0, *cuts), (*cuts, None))]

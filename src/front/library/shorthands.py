@@ -143,12 +143,12 @@ def numpy_trim_zeros(filt, trim="fb"):
     return filt[first:end]
 
 
-def numpy_isposinf(x):
-    return np.equal(x, math.inf)
+def numpy_isposinf(x, out=None):
+    return np.equal(x, math.inf, out)
 
 
-def numpy_isneginf(x):
-    return np.equal(x, -math.inf)
+def numpy_isneginf(x, out=None):
+    return np.equal(x, -math.inf, out)
 
 
 def indices_from(indices, arr, k):

@@ -187,6 +187,10 @@ def static_numpy_lib_stride_tricks_sliding_window_view(x, window_shape, axis=Non
     return np.lib.stride_tricks.sliding_window_view(x, window_shape, axis, writeable=True)
 
 
+def static_numpy_split(ary, indices_or_sections, axis=0):
+    return np.split(np.asarray(ary), indices_or_sections, axis)
+
+
 def static_numpy_linspace(start, stop, num=50):
     if is_complex(start) or is_complex(stop):
         real, imag = (
@@ -225,6 +229,7 @@ def static_numpy_roots(p):
 
 
 def static_numpy_ptp(a):
+    a = np.asarray(a)
     return np.int64(a.max()) - np.int64(a.min()) if a.dtype.kind == "i" else np.ptp(in_double(a))
 
 

@@ -67,14 +67,17 @@ def as_times(value):
     return times_of(cast(value, np.int64), time_type("m", "generic"))
 
 
+def finer_unit(a, b):
+    first, second = a.own_dtype.unit, b.own_dtype.unit
+    if "generic" in (first, second):
+        return second if first == "generic" else first
+    return first if place_of_unit(first) > place_of_unit(second) else second
+
+
 def aligned(a, b):
     """Their ticks in the finer unit, that unit, their kinds, and where either is NaT."""
     a, b = as_times(a), as_times(b)
-    first, second = a.own_dtype.unit, b.own_dtype.unit
-    if "generic" in (first, second):
-        unit = second if first == "generic" else first
-    else:
-        unit = first if place_of_unit(first) > place_of_unit(second) else second
+    unit = finer_unit(a, b)
     is_missing = (a.ticks == NOT_A_TIME) | (b.ticks == NOT_A_TIME)
     kinds = a.own_dtype.code, b.own_dtype.code
     return ticks_in(a, unit), ticks_in(b, unit), unit, kinds, is_missing
@@ -416,7 +419,8 @@ class Times:
         return self.min(axis)
 
     def numpy_searchsorted(self, wanted, side="left"):
-        x, y, _, _, _ = aligned(self, wanted)
+        unit = finer_unit(as_times(self), as_times(wanted))
+        x, y = ticks_in(as_times(self), unit), ticks_in(as_times(wanted), unit)
         return np.searchsorted(sort_keys(x), sort_keys(y), side)
 
     def numpy_sort(self):

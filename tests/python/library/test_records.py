@@ -92,6 +92,7 @@ def test_fields_as_attributes():
         "return a.astype('M8[D]'), a.astype('datetime64[ms]'), b.astype(np.int64), a.view('i8')",
         "return np.add(b, a), np.subtract(a, a[0]), np.where(b > b[0], a, a[0])",
         "return np.minimum(b, b[::-1]), np.minimum(b[0], b[1]), np.maximum(a, a[1])",
+        "return np.searchsorted(a, a[:2].astype('M8[D]'), 'right')",
         "return a[-len(b)], b[len(b)]",
         "a[-len(b)] = a[1]; b[len(b)] = b[0]",
         "return a.min(), a.max(), a[:2].max(), np.sort(b), b.sum(), np.searchsorted(a, a[1])",

@@ -226,8 +226,47 @@ def test_arguments_that_numbas_numpy_takes():
     def uses(x, ranks, z, out):
         np.dot(z, z, out)
         np.lib.stride_tricks.sliding_window_view(x, 2)[1, 1] = 9
-        return np.partition(x, ranks)[3], np.cov(x, ddof=2.0)
+        return np.partition(x, ranks)[3], np.cov(x, x, ddof=2.0)[0, 1]
 
     out = np.empty((1, 1), complex)
     largest, spread = uses(np.array([3.0, 1, 0, 3]), [0, 3], np.array([[2j]]), out)
     assert (largest, spread, out[0, 0]) == (9, 18, -4)
+
+
+def test_a_gufunc_updates_operands_that_numpy_casts():
+    @numba.guvectorize(["void(f8[:], f8[:])"], "(n)->(n)", writable_args=("x",))
+    def mark(x, out):
+        out[0], x[1] = x[0], 5
+
+    x, out = np.ones((2, 3), np.float32), np.full((2, 3), 7, np.float32)
+    mark(x, out)
+    assert (x.tolist(), out.tolist()) == ([[1, 5, 1]] * 2, [[1, 7, 7]] * 2)
+
+
+def test_a_gufunc_in_place_reads_the_old_values():
+    @numba.guvectorize(["void(i8[:], i8[:])"], "(n)->(n)")
+    def flip(x, out):
+        for k in range(len(x)):
+            out[k] = x[-1 - k]
+
+    x = np.arange(4)
+    assert flip(x, x).tolist() == [3, 2, 1, 0]
+
+
+def test_the_later_of_two_dates():
+    early, late = np.array(["2020", "2021"], "M8[D]")
+    assert njit(lambda a, b: max(a, b))(early, late) == late
+
+
+def test_the_type_of_a_number_casts():
+    assert njit(lambda a, x: (type(a[0])(x), type(x)(1)))(np.ones(1, np.int8), 2.5) == (2, 1.0)
+
+
+def test_compiled_code_widens_a_number_for_a_gufunc():
+    @numba.guvectorize(["void(i8[:], i8, i8[:])"], "(n),()->(n)")
+    def shift(x, by, out):
+        out[:] = x + by
+
+    out = np.empty_like(TABLE)
+    njit(lambda x, out: shift(x, np.int8(2), out))(TABLE, out)
+    assert_is(out, TABLE + 2)
