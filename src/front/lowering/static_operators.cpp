@@ -148,6 +148,8 @@ Object StaticTyping::update(std::string_view symbol, const Object& target, const
     if (!in_.frame().has_static_types || to == nullptr || symbol == "@") return {};
     const auto at_once = [&] {
         end_expression(operand);
+        // Numba checks no shape here, and an empty target reads nothing.
+        const Override lenient(in_.arrays.extents.zero_fits_all, true);
         Object result = in_.operate(symbol, target, operand);
         if (result.as<Array>() && !ir::Type(scalar_of(result)).is_float() &&
             ir::Type(to->dtype()).is_integer())

@@ -58,7 +58,8 @@ Value Extents::broadcast(Value a, Value b, Value& matches) {
     if (result.sources.size() == in_a) return a;
     if (result.sources.size() == sources_of(b).size()) return b;
 
-    matches = matches & (eq(a, b) | eq(a, 1) | eq(b, 1));
+    const Value fits = eq(a, b) | eq(a, 1) | eq(b, 1);
+    matches = matches & (zero_fits_all ? fits | eq(a, 0) : fits);
     stretch_to(a, b);
     stretch_to(b, a);
     const Value extent = b.is(ir::Op::Literal) ? b : pick(eq(a, 1), b, a);

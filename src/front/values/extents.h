@@ -17,6 +17,8 @@ class Extents {
 public:
     // Tells whether the call that is being compiled for stretches the first length to the second.
     std::function<bool(Value, Value)> is_stretched;
+    // Whether a first length of 0 fits any second one.
+    bool zero_fits_all = false;
 
     void expect_one(Value extent);
     bool is_usually_one(Value extent) const { return usual(extent).as_integer() == 1; }

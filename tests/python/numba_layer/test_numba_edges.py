@@ -270,3 +270,21 @@ def test_compiled_code_widens_a_number_for_a_gufunc():
     out = np.empty_like(TABLE)
     njit(lambda x, out: shift(x, np.int8(2), out))(TABLE, out)
     assert_is(out, TABLE + 2)
+
+
+@njit
+def add_at(a, b, start):
+    a[..., start:] += b
+    return a
+
+
+def test_an_empty_array_is_updated_by_any_other():
+    assert_is(add_at(np.zeros((2, 3)), TABLE, 3), np.zeros((2, 3)))
+    assert_is(add_at(np.zeros((2, 3)), TABLE, 0), TABLE / 1)
+
+
+@only_lanefold
+def test_other_updates_need_shapes_that_broadcast():
+    for a in (np.zeros((2, 2)), np.zeros((2, 4))):
+        with pytest.raises(ValueError, match="broadcast"):
+            add_at(a, TABLE, 0)
