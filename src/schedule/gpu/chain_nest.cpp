@@ -27,9 +27,14 @@ struct Usual {
     ValueSet read_flags;
 
     bool add(const Statement& it) {
-        if (it.is(Kind::Check)) return holds = holds & it.condition(), true;
-        if (it.is(Kind::Load) && flags.contains(root_of_array(it)))
-            return read_flags.insert(it.results[0]), true;
+        if (it.is(Kind::Check)) {
+            holds = holds & it.condition();
+            return true;
+        }
+        if (it.is(Kind::Load) && flags.contains(root_of_array(it))) {
+            read_flags.insert(it.results[0]);
+            return true;
+        }
         if (it.is(Kind::If) && it.rare && it.results.empty()) {
             if (DependsOn(read_flags)(it.condition())) return it.blocks[1].statements.empty();
             holds = holds & ~it.condition();
@@ -418,6 +423,7 @@ bool may_be_a_link(const Statement& statement) {
 std::optional<Chain> chain_of(const Site& site, const Block& statements,
                               const ValueMap<bool>& temporaries, const simplify::Origins& origins) {
     std::vector<const Statement*> all;
+    all.reserve(statements.statements.size());
     for (const Statement& it : statements.statements) all.push_back(&it);
     std::optional<Chain> chain = Linker(site, temporaries, origins).join(all, false);
     if (!chain) return std::nullopt;
