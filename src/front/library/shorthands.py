@@ -136,9 +136,9 @@ def numpy_trim_zeros(filt, trim="fb"):
     if trim not in ("f", "b", "fb", "bf", "F", "B", "FB", "BF"):
         raise ValueError("unexpected characters in `trim`")
     first, end = 0, len(filt)
-    while trim not in ("b", "B") and first < end and filt[first] == 0:
+    while trim not in ("b", "B") and first < end and not filt[first]:
         first += 1
-    while trim not in ("f", "F") and first < end and filt[end - 1] == 0:
+    while trim not in ("f", "F") and first < end and not filt[end - 1]:
         end -= 1
     return filt[first:end]
 

@@ -234,6 +234,9 @@ void Lowering::update(const Node& statement) {
                     fmt::format("`{}=` does not change a buffer in a kernel", statement.text),
                     "to work on each element, view it with np.frombuffer");
             }
+            if (statement.text == "@" && is_array(one) && is_array(operand) &&
+                integer_constant(*attribute(operand, "ndim").as<Number>()) < 2)
+                emitter.fail("`@=` needs a matrix on its right", "write `a = a @ b`", "ValueError");
             if (!is_copy) {
                 if (Object same = static_typing.update(statement.text, one, operand)) return same;
             }

@@ -130,7 +130,7 @@ UPDATES = """
     np.put(a, [0, k], b); np.putmask(a, a > 0, b); np.place(a, a > 0, [1, 0])
     a[1:] += a[:-1]; a[k] = a[0] * 2; a[...] = a.T; a += a[0]; a[...] = a - a.max(); a /= 2
     a[k:] = b[k:] + a[k:]; np.add(a, b, out=a); np.negative(a[::-1], a); a.fill(k); a[a > 0] = k
-    a[a > 0] += 1; a[b > 0] = a[b > 0] * 2; a[[0, k]] = 1; a[[0, 0]] += b
+    a[a > 0] += 1; a[b > 0] = a[b > 0] * 2; a[[0, k]] = 1; a[[0, 0]] += b; a @= b
     np.add.at(a, [0, k, 0], 1); np.maximum.at(a, [k, 0], 1); np.add(a, b, out=a, where=b > 0)
     np.divmod(a, 2, a, a.copy()); a.sort(0); np.gcd(a, b, out=a); np.modf(b / 2, out=(a, a.copy()))
     a[[1, 0]] = a[:2]; a.reshape(-1)[k:] = 1; a.ravel()[:2] = 1; a[:] = [1, 0, 1]; a[:2] = a[:1]

@@ -77,3 +77,7 @@ def test_finfo(dtype):
     fields = ", ".join(f"info.{name}" for name in names.split())
     source = f"def kernel(a):\n    info = np.finfo(a.dtype)\n    return {fields}"
     check_program(define(source), (np.ones(1, dtype),))
+
+
+def test_empty_strings_are_trimmed_as_zeros():
+    check_program(define("def kernel(a): return np.trim_zeros(a[1:])"), (WORDS,))
