@@ -172,7 +172,7 @@ def complex_vdot(a, b, /):
 
 
 def complex_outer(a, b, out=None):
-    return deliver(bilinear(np.outer, a, b), out)
+    return deliver(bilinear(np.outer, np.asarray(a), np.asarray(b)), out)
 
 
 def complex_tensordot(a, b, axes=2):
