@@ -130,7 +130,7 @@ class GUFunc(Loops):
         dtypes = tuple(map(element_dtype, args))
 
         def takes(loop: Loop, rule: Any) -> bool:
-            rules = ("no" if isinstance(kind, kinds.Array) else rule for kind in args)
+            rules: list[Any] = ["no" if isinstance(kind, kinds.Array) else rule for kind in args]
             return all(map(np.can_cast, dtypes, loop.dtypes, rules))
 
         loops = (loop for rule in ("no", "safe") for loop in self._loops if takes(loop, rule))

@@ -11,7 +11,8 @@ import numpy as np
 
 from . import _kinds as kinds
 from . import _texts, errors
-from ._dispatcher import Dispatcher, Entry, compiled
+from ._dispatcher import Dispatcher, compiled
+from ._entry import Entry
 from ._generic import Builtin, Generic, as_declared, sample_of_result, use_static_types
 
 use_static_types(globals())
