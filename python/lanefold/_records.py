@@ -25,7 +25,9 @@ class Handle:
 
 
 def _field_dtype(dtype: np.dtype[Any]) -> object:
-    is_number = dtype.kind in "biuf" and dtype.char not in "eg" and dtype.isnative
+    if dtype.kind == "U" and dtype.isnative and dtype.itemsize:
+        return Record("TextType", ("itemsize",), (dtype.itemsize,))
+    is_number = dtype.kind in "biufc" and dtype.char not in "egG" and dtype.isnative
     return dtype if is_number or record_of_dtype(dtype) else None
 
 
@@ -73,12 +75,14 @@ def restored(owner: str, *fields: Any) -> object:
         return dict(zip(*fields, strict=True))
     if owner == "TimeType":
         return np.dtype(f"{fields[0]}8[{fields[1]}]".removesuffix("[generic]"))
+    if owner == "TextType":
+        return np.dtype(f"U{fields[0] // 4}")
     if owner in ("StructuredType", "DeviceGenerator", "HeldGenerator"):
         return fields[0].value
     if owner == "RandomGenerator":
         return fields[2].value
     if owner == "Times":
-        return fields[1].view(fields[0])
+        return (np.int64(fields[1]) if type(fields[1]) is int else fields[1]).view(fields[0])
     if owner == "Structured":
         array = fields[3][fields[2]].view(fields[0])[..., 0]
         array = array.view(np.recarray) if fields[0].type is np.record else array

@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _kinds as kinds
 from . import _random, errors, types
-from ._freezing import type_in_kernels
+from ._freezing import stand_in, type_in_kernels
 from ._generic import Builtin, ByTypes, TwoWays, defined_by, use_static_types
 from ._typing import typeof
 
@@ -54,6 +54,14 @@ def _constant(value: object) -> Callable[..., Any]:
 _typeof = ByTypes(lambda kind: _constant(type_in_kernels(kind)))
 
 
+def _class_of(kind: kinds.Type) -> object:
+    is_scalar = isinstance(kind, kinds.Number | kinds.Boolean)
+    return _typeof if is_scalar else Builtin("builtins.type")
+
+
+stand_in(type, ByTypes(_class_of))
+
+
 def _type_maker(maker: Any) -> ByTypes:
     def choose(*parts: Any) -> object:
         return _constant(type_in_kernels(maker(*(part.instance_type for part in parts))))
@@ -72,8 +80,35 @@ OWN_EXTENSIONS = {
         f".{part}": _attribute(kinds.SliceType, f"slice_{part}")
         for part in ("start", "stop", "step")
     },
+    # A member of an IntEnum has become an int.
+    ".value": ByTypes(lambda owner: _same if isinstance(owner, kinds.Integer) else "it is no int"),
     ".indices()": _attribute(kinds.SliceType, "slice_indices"),
 }
+
+
+def _trimseq(seq: Any) -> Any:
+    end = len(seq)
+    while end > 1 and seq[end - 1] == 0:
+        end -= 1
+    return seq[:end]
+
+
+def _as_series(alist: Any, trim: bool = True) -> Any:
+    if isinstance(alist, tuple):
+        rows = tuple(np.atleast_1d(np.asarray(each)) for each in alist)
+        dtype = np.result_type(np.float64, *rows)
+        series = list(tuple(row.astype(dtype) for row in rows))
+    else:
+        series = [np.atleast_1d(np.asarray(each)) * np.float64(1) for each in alist]
+    for row in series:
+        if row.ndim > 1 or len(row) == 0:
+            raise ValueError(
+                "Coefficient array is empty" if len(row) == 0 else "Coefficient array is not 1-d"
+            )
+    return [_trimseq(row) if trim else row for row in series]
+
+
+_OF_POLYUTILS = {"trimseq": _trimseq, "as_series": _as_series}
 
 
 def _operator(name: str) -> object:
@@ -101,6 +136,8 @@ def stand_in_for(value: Any) -> object:
     last = getattr(value, "__name__", None)
     if not isinstance(last, str):
         return None
+    if getattr(value, "__module__", None) == "numpy.polynomial.polyutils":
+        return _OF_POLYUTILS.get(last)
     if getattr(operator, last, None) is value:
         return _operator(last)
     return _random.stand_in_for(value, last)

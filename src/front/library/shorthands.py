@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from .creation import shape_of
-from .intrinsics import position, refuse
+from .intrinsics import is_complex, position, refuse
 from .orders import in_c_order
-from .shapes import axis_of, flat, with_rank
+from .shapes import axis_of, diagonal_view, flat, with_rank
 from .ufuncs import kind_rank
 
 
@@ -94,6 +94,18 @@ def numpy_put(a, ind, v):
         a[np.unravel_index(position(places[k], a.size, 0), a.shape)] = values[k % len(values)]
 
 
+def numpy_fill_diagonal(a, val, wrap=False):
+    if a.ndim < 2 or (a.ndim > 2 and any(n != len(a) for n in a.shape)):
+        raise ValueError("np.fill_diagonal takes a matrix, or more axes of one length")
+    is_plain = a.ndim == 2 and not (is_complex(a) or isinstance(val, (np.ndarray, tuple, list)))
+    if is_plain and not wrap:
+        diagonal_view(a, 0, 0, 1)[...] = val
+        return
+    side = a.shape[-1]
+    end = a.size if wrap else min(a.size, side**a.ndim)
+    np.put(a, np.arange(0, end, sum(side**k for k in tuple(range(a.ndim)))), val)
+
+
 def numpy_putmask(a, mask, values):
     if isinstance(values, np.ndarray) and np.result_type(a, values) != a.dtype:
         refuse("the array cannot hold these values", "use astype", "TypeError")
@@ -124,19 +136,19 @@ def numpy_trim_zeros(filt, trim="fb"):
     if trim not in ("f", "b", "fb", "bf", "F", "B", "FB", "BF"):
         raise ValueError("unexpected characters in `trim`")
     first, end = 0, len(filt)
-    while trim not in ("b", "B") and first < end and filt[first] == 0:
+    while trim not in ("b", "B") and first < end and not filt[first]:
         first += 1
-    while trim not in ("f", "F") and first < end and filt[end - 1] == 0:
+    while trim not in ("f", "F") and first < end and not filt[end - 1]:
         end -= 1
     return filt[first:end]
 
 
-def numpy_isposinf(x):
-    return np.equal(x, math.inf)
+def numpy_isposinf(x, out=None):
+    return np.equal(x, math.inf, out)
 
 
-def numpy_isneginf(x):
-    return np.equal(x, -math.inf)
+def numpy_isneginf(x, out=None):
+    return np.equal(x, -math.inf, out)
 
 
 def indices_from(indices, arr, k):
@@ -205,6 +217,7 @@ complex_diagflat = numpy_diagflat
 complex_ediff1d = numpy_ediff1d
 complex_compress = numpy_compress
 complex_extract = numpy_extract
+complex_fill_diagonal = numpy_fill_diagonal
 complex_putmask = numpy_putmask
 complex_place = numpy_place
 complex_resize = numpy_resize

@@ -175,6 +175,22 @@ def static_numpy_clip(a, a_min=None, a_max=None, out=None):
     return out
 
 
+def static_numpy_nan_to_num(x, copy=True, nan=0.0, posinf=None, neginf=None):
+    finite = np.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)
+    if copy or not isinstance(x, np.ndarray):
+        return finite
+    x[...] = finite
+    return x
+
+
+def static_numpy_lib_stride_tricks_sliding_window_view(x, window_shape, axis=None):
+    return np.lib.stride_tricks.sliding_window_view(x, window_shape, axis, writeable=True)
+
+
+def static_numpy_split(ary, indices_or_sections, axis=0):
+    return np.split(np.asarray(ary), indices_or_sections, axis)
+
+
 def static_numpy_linspace(start, stop, num=50):
     if is_complex(start) or is_complex(stop):
         real, imag = (
@@ -213,6 +229,7 @@ def static_numpy_roots(p):
 
 
 def static_numpy_ptp(a):
+    a = np.asarray(a)
     return np.int64(a.max()) - np.int64(a.min()) if a.dtype.kind == "i" else np.ptp(in_double(a))
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .civil_dates import first_day_of, month_of
 from .intrinsics import (
     ask,
     assign_checked,
@@ -35,7 +36,7 @@ def place_of_unit(unit, k=0):
 
 def ticks_between(coarse, fine):
     if coarse < fine and TICKS_IN[coarse] == 0:
-        refuse("a kernel cannot convert between months or years and finer units", "")
+        refuse("a span of months or years has no fixed number of finer units", "")
     return 1 if coarse == fine else TICKS_IN[coarse] * ticks_between(coarse + 1, fine)
 
 
@@ -49,6 +50,10 @@ def ticks_in(times, unit):
     if own in (unit, "generic"):
         return ticks
     given, wanted = place_of_unit(own), place_of_unit(unit)
+    if times.own_dtype.code == "M" and (own in ("Y", "M")) != (unit in ("Y", "M")):
+        convert, start, end = (first_day_of, "M", "D") if given < wanted else (month_of, "D", "M")
+        between = times_of(convert(ticks_in(times, start)), time_type("M", end))
+        return unless_missing(ticks == NOT_A_TIME, ticks, ticks_in(between, unit))
     if given < wanted:
         return unless_missing(ticks == NOT_A_TIME, ticks, ticks * ticks_between(given, wanted))
     return unless_missing(ticks == NOT_A_TIME, ticks, ticks // ticks_between(wanted, given))
@@ -62,14 +67,17 @@ def as_times(value):
     return times_of(cast(value, np.int64), time_type("m", "generic"))
 
 
+def finer_unit(a, b):
+    first, second = a.own_dtype.unit, b.own_dtype.unit
+    if "generic" in (first, second):
+        return second if first == "generic" else first
+    return first if place_of_unit(first) > place_of_unit(second) else second
+
+
 def aligned(a, b):
     """Their ticks in the finer unit, that unit, their kinds, and where either is NaT."""
     a, b = as_times(a), as_times(b)
-    first, second = a.own_dtype.unit, b.own_dtype.unit
-    if "generic" in (first, second):
-        unit = second if first == "generic" else first
-    else:
-        unit = first if place_of_unit(first) > place_of_unit(second) else second
+    unit = finer_unit(a, b)
     is_missing = (a.ticks == NOT_A_TIME) | (b.ticks == NOT_A_TIME)
     kinds = a.own_dtype.code, b.own_dtype.code
     return ticks_in(a, unit), ticks_in(b, unit), unit, kinds, is_missing
@@ -94,6 +102,13 @@ def difference(a, b):
     x, y, unit, kinds, is_missing = aligned(a, b)
     require_kinds(kinds != ("m", "M"))
     return new_times(x - y, is_missing, "M" if kinds == ("M", "m") else "m", unit)
+
+
+def chosen_times(a, b, takes_first):
+    """The function has their ticks in one unit."""
+    x, y, unit, kinds, _ = aligned(a, b)
+    require_kinds(kinds[0] == kinds[1])
+    return times_of(np.where(takes_first(x, y), x, y), time_type(kinds[0], unit))
 
 
 def scaled(times, value, is_missing):
@@ -367,6 +382,21 @@ class Times:
     def numpy_abs(self):
         return abs(self)
 
+    def numpy_add(a, b, /):  # noqa: N805 - either may be the time
+        return a + b
+
+    def numpy_subtract(a, b, /):  # noqa: N805
+        return a - b
+
+    def numpy_minimum(a, b, /):  # noqa: N805
+        return chosen_times(a, b, lambda x, y: x < y)[()]
+
+    def numpy_maximum(a, b, /):  # noqa: N805
+        return chosen_times(a, b, lambda x, y: sort_keys(x) > sort_keys(y))[()]
+
+    def numpy_where(condition, a, b, /):  # noqa: N805
+        return chosen_times(a, b, lambda *_: condition)
+
     def numpy_argsort(self, kind=None):
         return np.argsort(sort_keys(self.ticks), kind=kind)
 
@@ -389,7 +419,8 @@ class Times:
         return self.min(axis)
 
     def numpy_searchsorted(self, wanted, side="left"):
-        x, y, _, _, _ = aligned(self, wanted)
+        unit = finer_unit(as_times(self), as_times(wanted))
+        x, y = ticks_in(as_times(self), unit), ticks_in(as_times(wanted), unit)
         return np.searchsorted(sort_keys(x), sort_keys(y), side)
 
     def numpy_sort(self):

@@ -1,5 +1,7 @@
 """Corners of Numba's API that packages use. `./dev numba` runs these on the real Numba too."""
 
+import cmath
+import enum
 import importlib
 import pickle
 import random
@@ -71,6 +73,7 @@ def test_a_typed_set():
     seen.add(5)
     own, has_five = grow(seen)
     assert (sorted(own), has_five, list(seen)) == ([2, 6], True, [5])
+    assert njit(lambda a, b: (a == b, a == a.copy()))(own, seen) == (False, True)
 
 
 @only_lanefold
@@ -153,3 +156,135 @@ def test_a_large_helper_in_many_places_compiles():
         "def kernel(z):\n" + "    z = large(z) + 1\n" * 40 + "    return z", large=large
     )
     assert njit(caller)(0.5j) == pytest.approx(caller(0.5j))
+
+
+def test_an_inlined_function_has_no_signature_or_options_of_its_own():
+    @njit("i4(i8, i8)", locals={"quotient": types.int8}, inline="always")
+    def ratio(a, b):
+        quotient = a // b
+        return quotient
+
+    assert ratio(2**32 + 300, 1) == 44
+    assert_is(njit(lambda a: (ratio(a, 1), ratio(a, 0.5)))(2**32), (2**32, 2.0**33))
+    assert njit(lambda a: ratio(a, a - 1), error_model="numpy")(1.0) == np.inf
+
+
+def test_python_cannot_pass_a_negative_int_as_an_unsigned_one():
+    second = njit("u1(i8, u1)")(lambda a, b: b)
+    assert second(-1, 300) == njit(lambda b: second(0, b))(-212) == 44
+    for call in (lambda: second(0, -1), lambda: second(0, b=np.int8(-1))):
+        with pytest.raises(OverflowError):
+            call()
+
+
+def test_polyutils():
+    tools = np.polynomial.polyutils
+    trimmed, series = njit(lambda c: tools.trimseq(c)), njit(lambda *c: tools.as_series(*c))
+    assert_is(trimmed(np.array([0, 2, 0, 0])), np.array([0, 2]))
+    assert trimmed([0, 0]) == [0]
+    for given in (TABLE[::-1, ::-1], (TABLE[0, ::-1], 1j), [1, 0]):
+        for trim in (True, False):
+            assert_is(tuple(series(given, trim)), tuple(tools.as_series(given, trim)))
+    with pytest.raises(ValueError, match="empty"):
+        series((np.ones(0),), True)
+
+
+@only_lanefold
+def test_explain_shows_the_users_function():
+    @njit("f8(f8[:], u4)")
+    def total(x, n):
+        return x[:n].sum()
+
+    for report in (total.explain(np.ones(3), 2), njit(total.py_func).explain(np.ones(3), 2)):
+        assert report.startswith("total(")
+        assert "x[:n].sum()" in report
+        assert "kwargs" not in report
+
+
+def test_members_of_enums():
+    side, level = enum.Enum("Side", "left right"), enum.IntEnum("Level", "low high")
+    chosen = njit(lambda n, given: ((side.left if n else side.right) is side.left, given.value))
+    assert [chosen(n, level.high) for n in (0, 1)] == [(False, 2), (True, 2)]
+
+
+def test_cmath_never_raises():
+    assert njit(lambda z: (cmath.log(z), cmath.exp(z + 1000).real))(0j) == (-np.inf, np.inf)
+
+
+def test_nan_to_num_in_place():
+    x = np.array([np.nan, 2.0])
+    njit(lambda x: np.nan_to_num(x, False, 1.0))(x)
+    assert list(x) == [1, 2]
+
+
+def test_a_literal_by_keyword():
+    assert njit(lambda a, n: a + numba.literally(n))(n=2, a=1) == 3
+
+
+def test_arguments_that_numbas_numpy_takes():
+    @njit
+    def uses(x, ranks, z, out):
+        np.dot(z, z, out)
+        np.lib.stride_tricks.sliding_window_view(x, 2)[1, 1] = 9
+        return np.partition(x, ranks)[3], np.cov(x, x, ddof=2.0)[0, 1]
+
+    out = np.empty((1, 1), complex)
+    largest, spread = uses(np.array([3.0, 1, 0, 3]), [0, 3], np.array([[2j]]), out)
+    assert (largest, spread, out[0, 0]) == (9, 18, -4)
+
+
+def test_a_gufunc_updates_operands_that_numpy_casts():
+    @numba.guvectorize(["void(f8[:], f8[:])"], "(n)->(n)", writable_args=("x",))
+    def mark(x, out):
+        out[0], x[1] = x[0], 5
+
+    x, out = np.ones((2, 3), np.float32), np.full((2, 3), 7, np.float32)
+    mark(x, out)
+    assert (x.tolist(), out.tolist()) == ([[1, 5, 1]] * 2, [[1, 7, 7]] * 2)
+
+
+def test_a_gufunc_in_place_reads_the_old_values():
+    @numba.guvectorize(["void(i8[:], i8[:])"], "(n)->(n)")
+    def flip(x, out):
+        for k in range(len(x)):
+            out[k] = x[-1 - k]
+
+    x = np.arange(4)
+    assert flip(x, x).tolist() == [3, 2, 1, 0]
+
+
+def test_the_later_of_two_dates():
+    early, late = np.array(["2020", "2021"], "M8[D]")
+    assert njit(lambda a, b: max(a, b))(early, late) == late
+
+
+def test_the_type_of_a_number_casts():
+    assert njit(lambda a, x: (type(a[0])(x), type(x)(1)))(np.ones(1, np.int8), 2.5) == (2, 1.0)
+
+
+def test_compiled_code_widens_a_number_for_a_gufunc():
+    @numba.guvectorize(["void(i8[:], i8, i8[:])"], "(n),()->(n)")
+    def shift(x, by, out):
+        out[:] = x + by
+
+    out = np.empty_like(TABLE)
+    njit(lambda x, out: shift(x, np.int8(2), out))(TABLE, out)
+    assert_is(out, TABLE + 2)
+
+
+@njit
+def add_at(a, b, start):
+    a[..., start:] += b
+    return a
+
+
+def test_an_empty_array_is_updated_by_any_other():
+    assert_is(add_at(np.zeros((2, 3)), TABLE, 3), np.zeros((2, 3)))
+    assert_is(add_at(np.zeros((2, 3)), TABLE, 0), TABLE / 1)
+
+
+@only_lanefold
+def test_other_updates_need_shapes_that_broadcast():
+    for a in (np.zeros((2, 2)), np.zeros((2, 4))):
+        with pytest.raises(ValueError, match="broadcast"):
+            add_at(a, TABLE, 0)
