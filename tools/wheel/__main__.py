@@ -48,6 +48,9 @@ def build_wheel(platform: Platform, pythons: list[str], folder: Path) -> Path:
         old.unlink()
     # This copies in isl and GMP, and refuses any symbol that an old system lacks.
     run(*repair, *(build / "dist").glob("*.whl"), quietly=True)
+    if is_cross:  # auditwheel takes no tag of another processor, and may find an older one
+        retag = (sys.executable, "-m", "wheel", "tags", "--remove", "--platform-tag", platform.tag)
+        run(*retag, *folder.glob("*.whl"), quietly=True)
     [wheel] = folder.glob(f"*-{platform.tag}.whl")
     return wheel
 

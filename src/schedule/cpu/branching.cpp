@@ -61,7 +61,8 @@ void for_each_hot_use(const Statement& statement, const std::function<void(Value
 
 class Brancher {
 public:
-    Brancher(Statement& loop, const Branching& branching) : loop_(loop), branching_(branching) {
+    Brancher(Statement& loop, const Branching& branching)
+        : loop_(loop), branching_(branching), is_local_(defined_within(loop)) {
         for_each_use(loop.body(), [&](Value use) { collect(use, original_); });
     }
 
@@ -133,7 +134,7 @@ private:
         Values selects;
         for (Value use : uses) {
             post_order(
-                use, [&](Value node) { return seen_.contains(node); },
+                use, [&](Value node) { return seen_.contains(node) || !is_local_(node); },
                 [&](Value node) {
                     seen_.insert(node);
                     if (node.is(Op::Select) && is_plain(node)) selects.push_back(node);
@@ -179,14 +180,13 @@ private:
     }
 
     // The cycles of the dearer arm, without the work that something else needs too.
-    double saving_of(Value test) const {
-        DependsOn is_local(defined_within(loop_));
+    double saving_of(Value test) {
         const auto cycles = [&](Substitution known) {
             ValueSet nodes;
             for_each_hot_use(loop_, [&](Value use) { collect(known(use), nodes); });
             double total = 0;
             for (Value node : nodes) {
-                if (node.operands().empty() || node.is(Op::Select) || !is_local(node)) continue;
+                if (node.operands().empty() || node.is(Op::Select) || !is_local_(node)) continue;
                 const Price price = price_of(node, branching_.machine);
                 total += (price.simple + price.multiply) / 3 + price.divide;
             }
@@ -269,10 +269,12 @@ private:
         const auto rest = all.insert(all.erase(from, to), std::move(choice)) + 1;
         std::for_each(rest, all.end(), [&](Statement& statement) { renamed.apply(statement); });
         block.yields = renamed(block.yields);
+        is_local_ = DependsOn(defined_within(loop_));
     }
 
     Statement& loop_;
     const Branching& branching_;
+    DependsOn is_local_;
     ValueSet original_;
     ValueSet seen_;
     ValueSet priced_;
