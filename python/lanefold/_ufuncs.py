@@ -69,8 +69,8 @@ class Definition:
     def reduced(self) -> Any:
         raise NotImplementedError
 
-    def choose(self, ufunc: np.ufunc, given: list[Any], demanded: list[Any]) -> tuple[Any, bool]:
-        """The dtypes of a loop, and whether it is a new one."""
+    def choose(self, ufunc: np.ufunc, given: list[Any], demanded: list[Any]) -> tuple[Any, Any]:
+        """The dtypes of a loop, and the set of those that NumPy has loops for."""
         dtypes = self.dtypes_for(given, demanded)
         is_mixed = self.layout is None and self.count == 2 and dtypes[0] == dtypes[2] != dtypes[1]
         if is_mixed and dtypes not in self._settled:
@@ -78,9 +78,7 @@ class Definition:
             self._settled.add(dtypes)
             with contextlib.suppress(TypeError, CompileError):
                 ufunc.resolve_dtypes((None, dtypes[1], None), reduction=True)
-        is_new = dtypes not in self._known
-        self._known.add(dtypes)
-        return dtypes, is_new
+        return dtypes, self._known
 
     def as_ufunc(self) -> np.ufunc:
         outputs = self.total - self.count

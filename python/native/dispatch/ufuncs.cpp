@@ -136,7 +136,11 @@ int promote(PyObject* ufunc, PyArray_DTypeMeta* const given[], PyArray_DTypeMeta
         const nb::object answer = definition_of(ufunc).attr("choose")(
             nb::handle(ufunc), scalar_types(given), scalar_types(demanded));
         for (int k = 0; k < count; ++k) chosen[k] = NPY_DTYPE(as_dtype(answer[0][k]));
-        if (nb::cast<bool>(answer[1])) add_loop(ufunc, chosen);
+        // No Python runs from here on, so no other thread sees a loop noted but not added.
+        if (auto known = nb::borrow<nb::set>(answer[1]); !known.contains(answer[0])) {
+            add_loop(ufunc, chosen);
+            known.add(answer[0]);
+        }
         // NumPy looks again only if something has changed, and the inputs tell the loop.
         if (std::equal(chosen, chosen + count, given))
             std::fill(chosen + as_ufunc(ufunc).nin, chosen + count, nullptr);

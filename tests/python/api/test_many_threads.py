@@ -135,6 +135,9 @@ def test_kept_containers_generators_and_ufuncs():
     total = numba.njit(lambda items: sum(items))
     shared = numba.typed.List([1.0] * 64)
     halved = lf.vectorize(lambda x: x / 2)
+    if np.__version__.startswith("2.0."):  # it fails if two threads promote the same dtypes
+        for dtype in ("f4", "f8", "i4"):
+            halved(np.ones(1, dtype))
 
     @lf.kernel
     def rows(n):
