@@ -120,9 +120,11 @@ def try_under_emulation(
     for python in pythons:
         with scratch(f"Python {python} under QEMU, on glibc {GLIBC}") as folder:
             prefix, packages = platform.python(python), folder / "packages"
-            kind = ["--python-version", python.rstrip("t"), "--abi", abi_of(python)]
+            kind = ["--python-version", python.rstrip("t") + ".1", "--abi", abi_of(python)]
             kind += ["--platform", platform.tag, "--only-binary", ":all:", "--target", packages]
-            run(*PIP, "install", "-q", "--no-compile", *kind, wheel, "pytest")
+            run(
+                *PIP, "install", "-q", "--no-compile", "--no-warn-conflicts", *kind, wheel, "pytest"
+            )
             # This processor has no SVE, and QEMU runs it several times as fast as its default.
             qemu = (shutil.which("qemu-aarch64"), "-cpu", "neoverse-n1", "-L", platform.old_glibc())
             qemu += ("-E", f"LD_LIBRARY_PATH={prefix}/lib", "-E", f"PYTHONPATH={packages}")
