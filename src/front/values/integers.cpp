@@ -103,6 +103,14 @@ Number shift_right(Emitter& emitter, const Number& a, Value count) {
     return natural(shifted, emitter.ranges.rough_interval(shifted));
 }
 
+// Not so for int(x), whose excess only takes the form of a difference.
+bool is_result_of_its_excess(const Number& integer) {
+    const Value above = integer.excess;
+    return std::ranges::any_of(std::array{Op::Add, Op::Sub, Op::Mul, Op::Shl}, [&](Op op) {
+        return above.is(excess_op(op)) && low_of(integer).is(binary(op, above[0], above[2]));
+    });
+}
+
 bool may_be_unsigned_product(Value excess) {
     return excess.is(Op::MulExcess) && excess[1].as_integer() != 0 && excess[3].as_integer() != 0;
 }
@@ -139,7 +147,7 @@ Value is_negative(const Number& integer) {
 
 Interval range_of(Emitter& emitter, const Number& integer) {
     const Value above = integer.excess;
-    if (!above || !is_excess(above.op())) return rough_range(emitter, integer);
+    if (!above || !is_result_of_its_excess(integer)) return rough_range(emitter, integer);
     return exact_range(above.op(), rough_range(emitter, operand_of_excess(above, 0)),
                        rough_range(emitter, operand_of_excess(above, 1)));
 }

@@ -84,3 +84,13 @@ def test_large_ints_give_cpythons_outcome(name, dtype):
 def test_an_int_that_is_only_clamped_has_no_excess(name):
     kernel = lf.kernel(kernel_with(OF_INTS[name]))
     assert "excess" not in kernel.source("clamp-floats", *arguments(np.float64, 0))
+
+
+@pytest.mark.parametrize("whole", ["int", "round", "math.floor"])
+@pytest.mark.parametrize(
+    "use",
+    ["min(0, k)", "max(-1, k)", "abs(k) % 1000", "-k // 7", "(k - 1) >> 1", "k & -4", "k < 0"],
+)
+def test_the_int_may_be_negative(whole, use):
+    function = define(f"def kernel(x):\n k = {whole}(x)\n return {use}")
+    check(function, *[(x,) for x in (-3.25, 0.0, 3.25, -(2.0**63), 2.0**63)])
