@@ -31,7 +31,8 @@ def frequent_switches():
 
 def together(work, meanwhile=None, rounds=ROUNDS):
     """Calls work(thread, round) from each thread, while another calls `meanwhile` over and over."""
-    start, done = threading.Barrier(THREADS), threading.Event()
+    # No job may end before all have begun, or the pool would start too few threads.
+    start, done = threading.Barrier(THREADS + 1), threading.Event()
 
     def run(thread):
         start.wait()
@@ -39,6 +40,7 @@ def together(work, meanwhile=None, rounds=ROUNDS):
             work(thread, number)
 
     def disturb():
+        start.wait()
         while meanwhile and not done.is_set():
             meanwhile()
 
