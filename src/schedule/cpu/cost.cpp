@@ -354,10 +354,14 @@ private:
                                                  : run + machine_.cache_line_bytes);
     }
 
-    // A loop inside the vector loop reads the same slice of a panel again and again.
+    // A loop inside the vector loop reads the same slice of each panel again and again.
     bool stays_in_first_cache(const Access& load, int owner) const {
         const int reusing = reuse_loop(nest_, load, owner, tile_.vector_loop);
-        double bytes = 1.0 * tile_.lanes * tile_.copies * load.statement->array().type().bytes();
+        double bytes = 0;
+        for (const Access& it : nest_[owner].accesses) {
+            if (wants_panel(nest_, it, owner, tile_.vector_loop))
+                bytes += 1.0 * tile_.lanes * tile_.copies * it.statement->array().type().bytes();
+        }
         for (int loop = owner; loop > reusing; loop = nest_[loop].parent)
             bytes *= nest_[loop].trips;
         return reusing > tile_.vector_loop && bytes <= static_cast<double>(machine_.l1_bytes);
