@@ -58,7 +58,7 @@ public:
                         expansions_.set(value, call_shared(value, operands, builder));
                     continue;
                 }
-                if (!is_in_lanes && settings_.machine.has_caches && is_scalar_modulo(value)) {
+                if (!is_in_lanes && settings_.machine.has_caches && is_carried_modulo(value)) {
                     expansions_.set(value, skip_if_reduced(builder, operands[0], operands[1]));
                     continue;
                 }
@@ -74,6 +74,9 @@ public:
             const size_t run = statement.is_access() ? statement.marks.lanes : 1;
             for (; expanded < index + run; ++expanded) expand_before(expanded);
             statement.operands = expansions_(statement.operands);
+            if (statement.is_loop()) {
+                for (const Value it : statement.accumulators()) is_carried_.add(it);
+            }
             const bool has_lanes =
                 shares_ ? statement.marks != ir::Marks{} : statement.marks.lanes > 1;
             for (ir::Block& nested : statement.blocks)
@@ -86,8 +89,9 @@ public:
     }
 
 private:
-    static bool is_scalar_modulo(Value call) {
-        return call.payload() == uint64_t(Function::FloorMod) && !call.type().is_vector();
+    bool is_carried_modulo(Value call) {
+        return call.payload() == uint64_t(Function::FloorMod) && !call.type().is_vector() &&
+               is_carried_(call[0]);
     }
 
     // In `phase = (phase + step) % period` the next step waits for this one, which seldom wraps.
@@ -133,6 +137,7 @@ private:
     bool shares_;
     const ir::Placement placement_;
     ir::Substitution expansions_;
+    ir::DependsOn is_carried_{ir::ValueSet{}};
 };
 
 int count_usual_work(const ir::Placement& placement, const ir::Block& block) {
