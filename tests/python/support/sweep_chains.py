@@ -1,7 +1,7 @@
 """Random chains of products against CPython: `sweep_chains.py FIRST LAST [TARGET]`.
 
 All numbers are small and whole, so results are exact. Some calls have empty, mismatched or
-overlapping arrays.
+overlapping arrays. With no card, put the stand-in driver's folder on LD_LIBRARY_PATH.
 """
 
 import copy
