@@ -9,6 +9,7 @@
 
 #include "ir/operations.h"
 #include "ir/walk.h"
+#include "simplify/nodes.h"
 #include "simplify/passes.h"
 #include "simplify/rewriter.h"
 
@@ -109,14 +110,9 @@ private:
 // Outer ones come first, so that clamping one leaves the others as they were found.
 std::vector<Conversion> conversions_in(const Statement& nest) {
     std::vector<Conversion> found;
-    ValueSet seen;
-    const auto is_seen = [&](Value node) { return seen.contains(node); };
-    for_each_use(nest, [&](Value use) {
-        post_order(use, is_seen, [&](Value node) {
-            seen.insert(node);
-            if (const std::optional<Conversion> it = conversion_at(node)) found.push_back(*it);
-        });
-    });
+    for (const Value node : nodes_used_by(nest)) {
+        if (const std::optional<Conversion> it = conversion_at(node)) found.push_back(*it);
+    }
     std::ranges::reverse(found);
     return found;
 }

@@ -2,6 +2,7 @@
 #include "analysis/facts.h"
 #include "ir/operations.h"
 #include "ir/walk.h"
+#include "simplify/nodes.h"
 #include "simplify/passes.h"
 
 namespace lanefold::simplify {
@@ -89,10 +90,8 @@ Value fits_cheaply(Op op, const Values& x) {
 void lower_excess(Kernel& kernel, const target::Settings&) {
     analysis::Facts facts;
     Substitution plain;
-    ValueSet seen;
     bool has_any = false;
     const auto lower = [&](Value value) {
-        seen.insert(value);
         const bool tests_one = (value.is(Op::Eq) || value.is(Op::Ne)) && is_excess(value[0].op()) &&
                                value[1].as_integer() == 0;
         if (!tests_one && !is_excess(value.op())) return;
@@ -105,9 +104,7 @@ void lower_excess(Kernel& kernel, const target::Settings&) {
             plain.set(value, value.is(Op::Eq) ? fits : ~fits);
         }
     };
-    for_each_use(kernel.body, [&](Value use) {
-        post_order(use, [&](Value value) { return seen.contains(value); }, lower);
-    });
+    for (const Value node : nodes_used_by(kernel.body)) lower(node);
     if (has_any) plain.apply(kernel.body);
 }
 

@@ -11,6 +11,7 @@
 
 #include "ir/builder.h"
 #include "ir/walk.h"
+#include "simplify/nodes.h"
 #include "simplify/passes.h"
 #include "simplify/rewriter.h"
 
@@ -26,15 +27,8 @@ constexpr size_t most_sources = 8;
 constexpr size_t most_excesses = 200;
 
 Values excesses_of(const auto& code) {
-    Values found;
-    ValueSet seen;
-    const auto is_done = [&](Value node) { return seen.contains(node); };
-    for_each_use(code, [&](Value use) {
-        post_order(use, is_done, [&](Value node) {
-            seen.insert(node);
-            if (is_excess(node.op())) found.push_back(node);
-        });
-    });
+    Values found = nodes_used_by(code);
+    std::erase_if(found, [](Value node) { return !is_excess(node.op()); });
     return found;
 }
 
