@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import enum
 import functools
 import operator
@@ -85,6 +86,34 @@ def own_attribute(kind: type, name: str) -> object:
     if type(value) is property and isinstance(value.fget, types.FunctionType):
         return (value.fget,)
     return value if value is ... or isinstance(value, types.FunctionType) else None
+
+
+def type_named(full_name: str) -> type | None:
+    module, _, name = full_name.rpartition(".")
+    found = getattr(sys.modules.get(module), name, None)
+    return found if isinstance(found, type) else None
+
+
+def derives_from(kind: type, base_name: str) -> bool:
+    return type_named(base_name) in kind.__mro__
+
+
+def takes(wanted: type, own: type | None) -> bool | None:
+    """Whether `isinstance` holds for all values of a type, which may be unknown, or for none."""
+    test = type(wanted).__instancecheck__
+    if own is None:
+        is_users = (
+            test is type.__instancecheck__ and _package(wanted) not in sys.stdlib_module_names
+        )
+        return False if is_users else None
+    if test is type.__instancecheck__ or test is abc.ABCMeta.__instancecheck__:
+        return issubclass(own, wanted)
+    return True if wanted in own.__mro__ and issubclass(type(wanted), abc.ABCMeta) else None
+
+
+def lacks_attribute(type_name: str, name: str) -> bool:
+    kind = type_named(type_name)
+    return kind is not None and not kind.__dictoffset__ and not hasattr(kind, name)
 
 
 def flags_of(kind: type) -> tuple[int | None, bool] | None:

@@ -138,7 +138,11 @@ public:
     // ("property", getter, setter) or ("value", v).
     virtual std::optional<Datum> member(const std::string& attribute,
                                         const Class* after = nullptr) = 0;
-    virtual bool derives_from(const Class& base) const = 0;
+    // From a type such as "builtins.dict".
+    virtual bool derives_from(const std::string& base) const = 0;
+    // Whether `isinstance` takes every value of a class, or else of a type such as "builtins.int",
+    // which is empty if unknown. It gives nothing if that does not decide it.
+    virtual std::optional<bool> takes(const Class* own, const std::string& built_in) const = 0;
     // Whether an attribute, a special method or a function such as "numpy.mean" may do something
     // else with its instances than with NumPy's arrays.
     virtual bool departs_in(const std::string& use, bool has_arguments) = 0;

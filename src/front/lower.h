@@ -40,6 +40,8 @@ struct Invocation {
     std::function<int(const std::string& name, const std::string& dtype)> borrow;
     // Tells whether one exception class derives from another, for those that are not built in.
     std::function<bool(const std::string& name, const std::string& base)> derives_from;
+    // Tells that values of a type such as "builtins.int" have no attribute of a name.
+    std::function<bool(const std::string& type, const std::string& name)> lacks_attribute;
 };
 
 struct Definition {

@@ -327,6 +327,7 @@ void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describ
     }
     if (PyObject_CheckBuffer(object))
         return add_array(support("as_array")(nb::handle(object)), datum, object);
+    key.push_back(tag(Kind::Shared));  // which tells an instance from its class
     add_owner(Py_TYPE(object));
 }
 

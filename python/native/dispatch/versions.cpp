@@ -247,6 +247,10 @@ std::shared_ptr<const Version> Versions::attempt(PyObject* function, Arguments a
         return PyErr_GivenExceptionMatches(exception_class(*version, name).ptr(),
                                            exception_class(*version, base).ptr()) != 0;
     };
+    invocation.lacks_attribute = [](const std::string& type, const std::string& name) {
+        return nb::cast<bool>(
+            support("lacks_attribute", "lanefold._classes")(type.c_str(), name.c_str()));
+    };
     for (Datum& argument : invocation.arguments) argument = Compilation::unwrapped(argument);
     for (const nb::handle keyword :
          arguments.keywords ? nb::borrow<nb::tuple>(arguments.keywords) : nb::tuple()) {

@@ -47,9 +47,14 @@ std::optional<front::Datum> LiveClass::member(const std::string& attribute, cons
     return members_[{attribute, after}] = datum;
 }
 
-bool LiveClass::derives_from(const Class& base) const {
-    return PyType_IsSubtype(reinterpret_cast<PyTypeObject*>(type.ptr()),
-                            reinterpret_cast<PyTypeObject*>(python_type(base).ptr())) != 0;
+bool LiveClass::derives_from(const std::string& base) const {
+    return nb::cast<bool>(ask("derives_from")(type, base.c_str()));
+}
+
+std::optional<bool> LiveClass::takes(const Class* own, const std::string& built_in) const {
+    const nb::object answer = own ? ask("takes")(type, python_type(*own))
+                                  : ask("takes")(type, ask("type_named")(built_in.c_str()));
+    return answer.is_none() ? std::nullopt : std::optional(nb::cast<bool>(answer));
 }
 
 nb::dict LiveClass::attributes_of(nb::handle instance) const {

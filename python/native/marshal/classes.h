@@ -22,7 +22,8 @@ public:
     std::optional<front::Datum> find(const std::string& attribute) override;
     bool departs_in(const std::string& use, bool has_arguments) override;
     std::optional<front::Datum> member(const std::string& attribute, const Class* after) override;
-    bool derives_from(const Class& base) const override;
+    bool derives_from(const std::string& base) const override;
+    std::optional<bool> takes(const Class* own, const std::string& built_in) const override;
 
     // Those in its `__dict__` and its slots.
     nb::dict attributes_of(nb::handle instance) const;

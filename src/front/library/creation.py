@@ -6,6 +6,7 @@ import numpy as np
 
 from .complex_numbers import converted_in, part_dtype
 from .intrinsics import (
+    case_by_case,
     allocate,
     cast,
     index,
@@ -146,9 +147,12 @@ def collect(items, dtype):
     """
 
     def add(state, given):
-        (rows, count, _), item = state, np.asarray(given, dtype)
+        return case_by_case(lambda item: add_row(*state[:2], item), np.asarray(given, dtype))
+
+    def add_row(rows, count, item):
         rows = np.empty((0, *item.shape), item.dtype) if rows is None else rows
-        return *with_row(rows, count, item), kept_order(item) if item.ndim > 1 else plain_order(0)
+        order = kept_order(item) if item.ndim > 1 else plain_order(0)
+        return *case_by_case(with_row, rows, count, item), order
 
     rows, count, order = fold_items(items, (None, 0, plain_order(0)), add)
     return np.empty(0, dtype) if rows is None else rows[:count], order

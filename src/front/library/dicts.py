@@ -151,7 +151,7 @@ def builtins_dict_fromkeys(keys, value=None, /):
 
 class DefaultDict(Dict):
     def __classes__(self):
-        return "builtins.dict", "collections.defaultdict"
+        return "collections.defaultdict", "builtins.dict"
 
     def __missing__(self, key):
         if self.factory is None:
@@ -179,7 +179,7 @@ def count_one(counter, key):
 
 class Counter(Dict):
     def __classes__(self):
-        return "builtins.dict", "collections.Counter"
+        return "collections.Counter", "builtins.dict"
 
     def __missing__(self, _):
         return 0

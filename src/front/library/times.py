@@ -198,8 +198,10 @@ class Times:
     def __classes__(self):
         if isinstance(self.ticks, np.ndarray):
             return ("numpy.ndarray",)
-        is_date = self.own_dtype.code == "M"
-        return "numpy.generic", "numpy.datetime64" if is_date else "numpy.timedelta64"
+        if self.own_dtype.code == "M":
+            return "numpy.datetime64", "numpy.generic"
+        integers = "numpy.signedinteger", "numpy.integer", "numpy.number"
+        return "numpy.timedelta64", *integers, "numpy.generic"
 
     @property
     def dtype(self):

@@ -5,6 +5,7 @@
 
 #include "front/lowering/builtins.h"
 #include "front/lowering/lowering.h"
+#include "front/lowering/type_tests.h"
 #include "front/values/mixed_types.h"
 
 namespace lanefold::front {
@@ -251,8 +252,9 @@ Object Lowering::call_method(const Object& self, const std::string& name, Argume
         return replace_fields(*self.as<Tuple>(), arguments);
     refuse_departure(self, name, !arguments.positional.empty() || !arguments.keywords.empty());
     if (is_sequence(self) || is_object(self) || !find_in_library("ndarray." + name)) {
-        emitter.fail(fmt::format("the method `{}` is not supported on {}", name, describe(self)),
-                     "call it outside the kernel and pass its result in, or write it as a loop");
+        refuse_attribute(
+            *this, self, name, "method",
+            "call it outside the kernel and pass its result in, or write it as a loop");
     }
     arguments.positional.insert(arguments.positional.begin(), self);
     return call_builtin("ndarray." + name, std::move(arguments));

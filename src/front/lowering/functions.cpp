@@ -24,6 +24,7 @@ constexpr int64_t most_expressions_inlined = 8000;
 // one, where the passes over the loops around it would use up all the steps.
 constexpr int64_t fewest_steps_of_a_large_call = 4000;
 constexpr int64_t most_steps_before_a_new_site = 30'000;
+constexpr int64_t most_steps_of_a_recursion = 8000;  // on constants
 constexpr int64_t most_steps_inlined = max_lowering_steps / 4;
 
 constexpr size_t most_own_copies = 2;
@@ -68,9 +69,9 @@ Object Lowering::call_function(const Function& function, const Arguments& argume
 
     watch_inlining(function, arguments);
     Override callers(activations_, activations_);
-    activations_.push_back({function.node, emitter.regions.size(), &arguments});
     const int64_t before = user_expressions_;
     const int64_t steps_before = steps_so_far();
+    activations_.push_back({function.node, emitter.regions.size(), &arguments, steps_before});
     Object result = inline_function(function, arguments, unrolls);
     Inlining& so_far = inlinings_[function.node];
     ++so_far.calls;
@@ -111,6 +112,7 @@ void Lowering::watch_inlining(const Function& function, const Arguments& argumen
             earlier.regions < emitter.regions.size() && are_alike(*earlier.arguments, arguments);
         outlines |=
             ++depth == deepest_recursion_on_constants || expressions > most_expressions_inlined;
+        outlines |= steps_so_far() - earlier.steps_before > most_steps_of_a_recursion;
     }
     if (!outlines) return;
     plan_.outlined.insert(function.node);

@@ -96,6 +96,7 @@ bool is_generator(const Object& object);        // an expression, which has not 
 Object text_over(Value address, Value length);  // of its code points
 bool is_object(const Object& object);           // a Reference, or a record of the library's
 bool is_instance(const Namespace& object);
+bool is_class(const Object& object);
 std::string out_of_bounds_message(size_t axis);
 bool is_advanced(const Object& index);  // it picks elements that no view can hold
 // The last argument may stand for any number: see library/spreads.py.
@@ -419,6 +420,7 @@ private:
         const Node* function;
         size_t regions;
         const Arguments* arguments;
+        int64_t steps_before;
     };
     std::vector<Activation> activations_;  // of the user's functions
     struct Inlining {

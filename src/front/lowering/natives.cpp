@@ -6,6 +6,7 @@
 
 #include "front/lowering/builtins.h"
 #include "front/lowering/lowering.h"
+#include "front/lowering/type_tests.h"
 #include "front/values/integers.h"
 #include "front/values/mixed_types.h"
 
@@ -98,70 +99,6 @@ Object to_float(Lowering& in, const Objects& x) {
     }));
 }
 
-bool is_instance(Lowering& in, const Object& object, const Object& type) {
-    if (const auto* types = type.as<Tuple>()) {
-        return std::any_of(types->items.begin(), types->items.end(),
-                           [&](const Object& one) { return is_instance(in, object, one); });
-    }
-    if (const auto* wanted = type.as<Namespace>();
-        wanted && wanted->type && !front::is_instance(*wanted)) {
-        const auto* given = object.as<Namespace>();
-        const Class* own = object.as<Reference>() ? object.as<Reference>()->shape->type
-                           : given ? (front::is_instance(*given) ? given->type : nullptr)
-                                   : class_of(object);
-        return own && own->derives_from(*wanted->type);
-    }
-    if (!is_symbol(type, Symbol::Builtin)) {
-        in.emitter.fail(fmt::format("isinstance cannot test for {}", describe(type)),
-                        "test for a type of Python or NumPy");
-    }
-    const std::string& name = type.as<Symbol>()->text;
-    if (const auto* number = object.as<Number>()) {
-        const ir::Type own = number->type();
-        if (name == "builtins.float") return own == Scalar::F64;
-        if (number->weak)
-            return name == "builtins.int" ? !own.is_float()
-                                          : name == "builtins.bool" && own.is_bool();
-        if (name == "numpy.integer") return own.is_integer();
-        if (name == "numpy.floating") return own.is_float() && own != Scalar::BF16;
-        return name == "numpy.generic" ||
-               (name.starts_with("numpy.") && dtype_of(type) == own.scalar);
-    }
-    if (is_array(object)) return name == "numpy.ndarray";
-    if (is_complex(object)) {
-        const Object real = cases_of(in.emitter.context, object.as<Tuple>()->items[0])[0].object;
-        if (name == "numpy.generic") return is_instance(in, real, type);
-        const std::string part = name == "builtins.complex"  ? "builtins.float"
-                                 : name == "numpy.complex64" ? "numpy.float32"
-                                                             : "numpy.float64";
-        return is_complex_dtype(type) && is_instance(in, real, builtin(part));
-    }
-    if (is_object(object)) {
-        const Object names = in.call_special(object, "__classes__");
-        return names && std::ranges::any_of(names.as<Tuple>()->items, [&](const Object& own) {
-                   return own.as<Symbol>()->text == name;
-               });
-    }
-    if (const auto* tuple = object.as<Tuple>()) {
-        constexpr std::string_view names[] = {"builtins.tuple", "builtins.list", "builtins.slice",
-                                              "", "builtins.range"};
-        return !tuple->is_iterator() && name == names[tuple->kind];
-    }
-    return name == "builtins.str" && is_symbol(object, Symbol::Text);
-}
-
-Object isinstance(Lowering& in, const Objects& x) {
-    Value found = in.emitter.context.boolean(false);
-    bool is_always = true;
-    for (const Case& each :
-         cases_of(in.emitter.context, with_complex_cases(in.emitter.context, x[0]))) {
-        const bool matches = is_instance(in, each.object, x[1]);
-        if (matches) found = found | each.when;
-        is_always &= matches;
-    }
-    return python(is_always ? in.emitter.context.boolean(true) : found);
-}
-
 Object only_a_type(Lowering& in, const Objects& /*x*/) {
     in.emitter.fail("a kernel can use this type only in isinstance()");
 }
@@ -217,6 +154,11 @@ constexpr Native python_table[] = {
     {"numpy.generic", 0, 1, only_a_type},
     {"numpy.integer", 0, 1, only_a_type},
     {"numpy.floating", 0, 1, only_a_type},
+    {"numpy.number", 0, 1, only_a_type},
+    {"numpy.signedinteger", 0, 1, only_a_type},
+    {"numpy.unsignedinteger", 0, 1, only_a_type},
+    {"numpy.inexact", 0, 1, only_a_type},
+    {"numpy.complexfloating", 0, 1, only_a_type},
 };
 
 }  // namespace

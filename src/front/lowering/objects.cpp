@@ -65,6 +65,10 @@ constexpr Native object_table[] = {
 
 bool is_instance(const Namespace& object) { return object.description.starts_with("an object "); }
 
+bool is_class(const Object& object) {
+    return object.as<Namespace>() && object.as<Namespace>()->description.starts_with("the class ");
+}
+
 std::span<const Native> object_natives() { return object_table; }
 
 Object Lowering::object_attribute(const Namespace& object, const std::string& name) {

@@ -24,10 +24,6 @@ bool are_same_symbol(const Object& a, const Object& b, bool by_value) {
     return *a.as<Symbol>() == *b.as<Symbol>();
 }
 
-bool is_class(const Object& object) {
-    return object.as<Namespace>() && object.as<Namespace>()->description.starts_with("the class ");
-}
-
 bool is_callable(const Object& object) {
     const auto* other = object.as<Namespace>();
     return object.as<Function>() || (other && !is_instance(*other) && !is_class(object) &&

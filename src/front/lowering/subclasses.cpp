@@ -262,10 +262,9 @@ Object Lowering::call_checking_classes(const Object& callee, Arguments arguments
                 emitter.fail(fmt::format("isinstance cannot test {}", describe(one)),
                              "convert it with float() before the call");
             }
-            // A buffer is of no type that a kernel can name, just as None is.
-            return call(callee, Objects{is_buffer(one) ? none() : one, given[1]});
+            return call(callee, Objects{one, given[1]});
         };
-        if (any_case(given[0], is_buffer) || any_case(given[0], is_callers_object))
+        if (any_case(given[0], is_callers_object))
             return distribute(arrays, given[0], test_case, false);
     }
     const bool gives_plain =

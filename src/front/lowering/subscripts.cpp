@@ -5,6 +5,7 @@
 
 #include "front/lowering/builtins.h"
 #include "front/lowering/lowering.h"
+#include "front/lowering/type_tests.h"
 #include "front/values/static_rules.h"
 
 namespace lanefold::front {
@@ -145,9 +146,8 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
             }
         }
         if (const auto* space = object.as<Namespace>()) return object_attribute(*space, name);
-        emitter.fail(
-            fmt::format("the attribute `{}` is not supported on {}", name, describe(object)),
-            "use it outside the kernel, and pass the result in");
+        refuse_attribute(*this, object, name, "attribute",
+                         "use it outside the kernel, and pass the result in");
     });
 }
 

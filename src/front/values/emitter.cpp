@@ -37,7 +37,11 @@ bool Emitter::try_within(Region& region, const std::function<void()>& fill) {
         return true;
     } catch (const Unreachable&) {
         return false;
-    } catch (const CompileError&) {
+    } catch (const CompileError& error) {
+        if (is_in_a_case && !error.python_error.empty()) {
+            try_within(region, [&] { raise(error); });
+            return false;
+        }
         if (unsettled_loops == 0) throw;
         if (!pending_error) pending_error = std::current_exception();
         return false;
@@ -126,6 +130,11 @@ void Emitter::move_to(Place place) {
 void Emitter::fail(std::string_view problem, std::string_view advice,
                    std::string python_error) const {
     throw CompileError(*place_.source, place_.at, problem, advice, std::move(python_error));
+}
+
+void Emitter::raise(const CompileError& error) {
+    check(context.boolean(false), error.python_error, escape_braces(error.problem));
+    throw Unreachable();
 }
 
 void Emitter::remark(std::string text) {

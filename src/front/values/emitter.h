@@ -80,6 +80,9 @@ public:
     // Until they settle, an error only abandons its path, and waits here.
     int unsettled_loops = 0;
     std::exception_ptr pending_error;
+    // The code serves one of the types that a value may have. So what Python would reject in it
+    // raises only if its path runs.
+    bool is_in_a_case = false;
 
     int tick() { return ++clock_; }
     Value i64(int64_t value) const { return context.i64(value); }
@@ -118,6 +121,8 @@ public:
     [[noreturn]] void type_error(std::string_view problem, std::string_view advice = {}) const {
         fail(problem, advice, "TypeError");
     }
+    // Makes the path raise what Python would.
+    [[noreturn]] void raise(const CompileError& error);
     void remark(std::string text);
 
 private:

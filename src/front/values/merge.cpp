@@ -188,13 +188,11 @@ Object distribute(Arrays& arrays, const Object& object,
     size_t rejected = 0;
     const auto use_case = [&](size_t k) {
         try {
+            const Override in_a_case(arrays.emitter.is_in_a_case, true);
             return use(either->cases[k].object);
         } catch (const CompileError& error) {
             if (error.python_error.empty() || ++rejected == either->cases.size()) throw;
-            Emitter& emitter = arrays.emitter;
-            emitter.check(emitter.context.boolean(false), error.python_error,
-                          escape_braces(error.problem));
-            throw Unreachable();
+            arrays.emitter.raise(error);
         }
     };
     const std::function<Object(size_t)> from = [&](size_t k) {

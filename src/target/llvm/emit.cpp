@@ -254,7 +254,8 @@ private:
         const ir::Value bytes = statement.operands[0];
         llvm::Value* memory = nullptr;
         if (on_stack_.contains(statement.results[0])) {
-            memory = values_.stack_memory(*bytes.as_integer());
+            // An empty list needs an address of its own, which is its identity.
+            memory = values_.stack_memory(std::max<int64_t>(*bytes.as_integer(), 1));
             if (statement.zeroed)
                 b.CreateMemSet(memory, b.getInt8(0), values_[bytes], llvm::Align(64));
         } else {

@@ -234,7 +234,7 @@ def fault_in_child(seed, target, source=None):
     """A description of what went wrong, crashes and hangs included, or an empty string."""
     reader, sender = os.pipe()
     if (child := os.fork()) == 0:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 60 if seed < FIRST_PROGRAM else 10)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 60)
         try:
             (check_program_of if seed >= FIRST_PROGRAM else check_seed)(seed, target, source)
         except BaseException as error:

@@ -1,0 +1,20 @@
+// The types that objects have in Python, and `isinstance`.
+#pragma once
+
+#include "front/values/object.h"
+
+namespace lanefold::front {
+
+class Lowering;
+
+// The full names of its built-in type and then of that one's bases, without `object`. It is empty
+// for an instance of a user's class, and where the compiler does not know.
+std::vector<std::string> python_types_of(Lowering& in, const Object& object);
+
+Object isinstance(Lowering& in, const Objects& arguments);
+
+// For an attribute that a kernel cannot use. If Python lacks it too, the error is AttributeError.
+[[noreturn]] void refuse_attribute(Lowering& in, const Object& object, const std::string& name,
+                                   std::string_view noun, std::string_view advice);
+
+}  // namespace lanefold::front
