@@ -1,5 +1,7 @@
 #include "ir/walk.h"
 
+#include <absl/container/inlined_vector.h>
+
 #include <algorithm>
 
 #include "ir/operations.h"
@@ -46,9 +48,7 @@ void post_order(Value root, const std::function<bool(Value)>& done,
         Value value;
         size_t next_operand;
     };
-    std::vector<Frame> stack;
-    stack.reserve(16);
-    stack.push_back({root, 0});
+    absl::InlinedVector<Frame, 32> stack{{root, 0}};
     while (!stack.empty()) {
         Frame& top = stack.back();
         if (top.next_operand == top.value.operands().size()) {

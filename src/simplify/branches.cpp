@@ -27,6 +27,14 @@ bool may_be_excess(Value value) {
     return is_excess(value.op()) || (value.is(Op::Variable) && value.promise().is_excess);
 }
 
+// As in `if x == 1: x = 1`.
+bool are_equal_where_chosen(Value condition, Value if_true, Value if_false) {
+    if (if_true.is(if_false)) return true;
+    return if_true.type().is_integer() && (condition.is(Op::Eq) || condition.is(Op::Ne)) &&
+           ((condition[0].is(if_true) && condition[1].is(if_false)) ||
+            (condition[1].is(if_true) && condition[0].is(if_false)));
+}
+
 // The results of the statements that stand directly in the branches.
 ir::ValueSet local_variables(const Statement& branch) {
     ir::ValueSet variables;
@@ -144,7 +152,7 @@ void Simplifier::select_results(Statement& branch) {
     size_t kept = 0;
     for (size_t k = 0; k < branch.results.size(); ++k) {
         const bool is_costly =
-            !first[k].is(second[k]) &&
+            !are_equal_where_chosen(branch.condition(), first[k], second[k]) &&
             ((branch.serial && !may_be_excess(first[k]) && !may_be_excess(second[k])) ||
              (is_uniform &&
               (rewriter_.has(first[k], HasCall) || rewriter_.has(second[k], HasCall))));

@@ -17,6 +17,8 @@ using ir::Op;
 using ir::Statement;
 using ir::Value;
 
+constexpr int most_nodes_folded = 32;
+
 // What stands in for a loop's old results.
 using Replacements = std::vector<std::pair<Value, Value>>;
 
@@ -32,6 +34,11 @@ public:
           varies_(inner_),
           runs_to_end_(loop.is(Kind::For) && !exits_early(loop)) {
         ir::for_each_use(loop.body(), [&](Value use) { ir::collect(use, used_); });
+        ir::walk(loop.body(), [&](const Statement& branch) {
+            for (size_t k = 0; branch.is(Kind::If) && k < branch.results.size(); ++k)
+                choices_[branch.results[k]] = {branch.blocks[0].yields[k],
+                                               branch.blocks[1].yields[k]};
+        });
     }
 
     void run() {
@@ -62,11 +69,36 @@ private:
         replacements_.emplace_back(detach_result(k), value);
     }
 
+    // Whether a literal start comes out of a trip as it went in, as 0 does from 0.9 * level.
+    bool is_a_fixed_point(size_t k) {
+        if (!initial(k).is(Op::Literal) || rewriter_.has(yield(k), HasInvalid)) return false;
+        int budget = most_nodes_folded;
+        const Value after = folded(yield(k), k, budget);
+        return after && after.is(initial(k));
+    }
+
+    // The literal that the value is on every path while the accumulator has its start, or null.
+    Value folded(Value value, size_t k, int& budget) {
+        if (value.is(accumulator(k))) return initial(k);
+        if (value.is(Op::Literal)) return value;
+        const auto choice = choices_.find(value);
+        if (--budget < 0 || (value.operands().empty() && choice == choices_.end())) return {};
+        const bool chooses = value.is(Op::Select) || choice != choices_.end();
+        ir::Values parts;
+        for (const Value part : choice != choices_.end() ? std::span<const Value>(choice->second)
+                                                         : value.operands().subspan(chooses)) {
+            if (!parts.emplace_back(folded(part, k, budget))) return {};
+        }
+        if (chooses) return parts[0].is(parts[1]) ? parts[0] : Value();
+        const Value result = remake(value, parts);
+        return result.is(Op::Literal) ? result : Value();
+    }
+
     bool constant(size_t k) {
         const auto is_unchanged = [&](Value value) {
             return value.is(accumulator(k)) || value.is(initial(k));
         };
-        if (!is_unchanged(yield(k))) return false;
+        if (!is_unchanged(yield(k)) && !is_a_fixed_point(k)) return false;
         const auto& body = loop_.body().statements;
         const bool ends_unchanged = std::all_of(body.begin(), body.end(), [&](const Statement& s) {
             return !s.is(Kind::Exit) || is_unchanged(s.operands[1 + k]);
@@ -284,6 +316,7 @@ private:
     ir::DependsOn varies_;
     std::optional<ir::DependsOn> varies_apart_from_index_;
     ir::ValueSet used_;
+    ir::ValueMap<std::array<Value, 2>> choices_;  // what the arms yield for each result of an If
     ir::Substitution in_body_;
     bool runs_to_end_;
 };

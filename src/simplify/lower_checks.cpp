@@ -2,15 +2,18 @@
 //
 //     position = if u64(n) <= u64(i) @rare { check; yield i + n } else { yield i }
 //
-// and the checks of a float that becomes an integer wait behind one comparison.
+// Where several checks stand close together, the accesses between them get two copies: one as they
+// were, and a usual one behind a single test. See usual_test.h.
 // It runs last, since the If hides the subscript from every analysis.
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "analysis/facts.h"
 #include "ir/operations.h"
 #include "ir/walk.h"
 #include "simplify/passes.h"
+#include "simplify/usual_test.h"
 
 namespace lanefold::simplify {
 namespace {
@@ -24,6 +27,7 @@ using ir::Value;
 
 // An access comes soon after its checks.
 constexpr size_t statements_searched = 16;
+constexpr size_t longest_run = 24;
 constexpr int address_depth = 6;
 
 using Choices = std::vector<std::pair<Value, Value>>;  // a select, and what it usually is
@@ -82,68 +86,124 @@ void lower_index_check(Statement& check, std::span<const Statement> later,
     }
 }
 
-// Whether a check of a float that becomes an integer passes if its magnitude is below the limit.
-bool holds_below(Value condition, Value x, double limit) {
-    if (condition.is(Op::And))
-        return holds_below(condition[0], x, limit) && holds_below(condition[1], x, limit);
-    const auto is_it = [&](Value side) { return side.is(x) || side.is(unary(Op::Trunc, x)); };
-    if (condition.is(Op::Lt)) return is_it(condition[0]) && condition[1].as_float() >= limit;
-    return condition.is(Op::Le) && is_it(condition[1]) && condition[0].as_float() &&
-           condition[0].as_float() <= -limit;
+void note_wraps(Value value, int depth, ir::DependsOn& is_late, UsualTest& test, Choices& found) {
+    const auto is_it = [&](const auto& choice) { return choice.first.is(value); };
+    if (depth == 0 || value.type().is_vector() || std::ranges::any_of(found, is_it)) return;
+    if (value.is(Op::Select) && !is_late(value) && test.add_if_wrap(value))
+        return void(found.emplace_back(value, value[2]));
+    for (const Value operand : value.operands())
+        note_wraps(operand, depth - 1, is_late, test, found);
 }
 
-// The test that stands for the checks of a float that becomes an integer: that it is not a NaN,
-// and that it lies in the integer's range. Null if the statements are not those. It takes those
-// of `later` that it covers.
-Value is_well_inside(const Statement& first, std::span<const Statement> later, size_t& covered) {
-    const Value is_number = first.condition();
-    if (later.empty() || !later[0].is(Kind::Check) || !is_number.is(Op::Eq) ||
-        !is_number[0].is(is_number[1]))
-        return {};
-    const Value x = is_number[0];
-    const Value range = later[0].condition();
-    if (!range.is(Op::And) || !range[0].is(Op::Le) || !range[0][0].as_float()) return {};
-    const double limit = -*range[0][0].as_float();
-    while (covered < later.size() && later[covered].is(Kind::Check) &&
-           holds_below(later[covered].condition(), x, limit))
-        ++covered;
-    return covered > 0 && limit > 0 ? abs(x) < limit : Value();
+bool uses_any(const Statement& access, const Choices& choices) {
+    ir::ValueSet nodes;
+    for (const Value operand : access.operands) collect(operand, nodes);
+    return std::ranges::any_of(choices, [&](const auto& it) { return nodes.contains(it.first); });
 }
 
-void lower(Block& block) {
+// Statements from a check on, some of whose checks and wraps can be tested ahead of them all.
+struct Run {
+    size_t length = 0;
+    std::vector<size_t> checks;
+    Choices wraps;
+    UsualTest test;
+};
+
+Run run_from(std::span<const Statement> statements, bool may_copy_accesses) {
+    Run run;
+    ir::DependsOn is_late{ir::ValueSet{}};
+    for (size_t k = 0; k < std::min(statements.size(), longest_run); ++k) {
+        const Statement& it = statements[k];
+        if (it.is(Kind::Check) && !is_late(it.condition())) {
+            run.checks.push_back(k);
+            run.test.add_check(it.condition());
+            run.length = k + 1;
+        } else if (it.is_access() && may_copy_accesses) {
+            const size_t known = run.wraps.size();
+            if (it.gate().is_true()) {
+                note_wraps(it.array(), address_depth, is_late, run.test, run.wraps);
+                for (const Value subscript : it.subscripts())
+                    note_wraps(subscript, 1, is_late, run.test, run.wraps);
+            }
+            if (run.wraps.size() > known || uses_any(it, run.wraps)) run.length = k + 1;
+            for (const Value result : it.results) is_late.add(result);
+        } else if (!it.is(Kind::Check)) {
+            break;
+        }
+    }
+    return run;
+}
+
+void lower(Block& block, const target::Machine& machine);
+
+// Later accesses take their subscripts from `known`.
+Statement in_two_copies(std::span<const Statement> statements, const Run& run,
+                        const target::Machine& machine, ir::Substitution& known) {
+    Block original;
+    for (const Statement& it : statements.first(run.length)) {
+        original.statements.push_back(it);
+        original.yields.insert(original.yields.end(), it.results.begin(), it.results.end());
+    }
+    ir::Values results = original.yields;
+    ir::Substitution fresh;
+    ir::Substitution unwrapped;
+    for (const auto& [select, usual] : run.wraps) {
+        unwrapped.set(select, usual);
+        original.yields.push_back(select);
+        known.set(select, results.emplace_back(select.context().variable(select.type())));
+    }
+    Block usual = clone(original, unwrapped);
+    for (const size_t place : run.checks | std::views::reverse)
+        usual.statements.erase(usual.statements.begin() + static_cast<ptrdiff_t>(place));
+    lower(usual, machine);
+    return {Kind::If,
+            {~run.test.condition()},
+            results,
+            {clone(original, fresh), std::move(usual)},
+            statements[0].position,
+            /*rare=*/true};
+}
+
+bool tests_a_float(const Statement& check) {
+    return check.condition().is(Op::Eq) && check.condition()[0].type().is_float();
+}
+
+void lower(Block& block, const target::Machine& machine) {
     ir::Substitution known;
     std::vector<Statement> statements = std::exchange(block.statements, {});
     for (size_t k = 0; k < statements.size(); ++k) {
-        Statement statement = std::move(statements[k]);
-        const auto later = std::span(statements).subspan(k + 1);
-        if (statement.is_access()) known.apply(statement);
+        Statement& statement = statements[k];
+        const auto rest = std::span(statements).subspan(k);
+        if (statement.is_access() || (statement.is(Kind::If) && !statement.rare))
+            known.apply(statement);
         if (statement.is(Kind::Check)) {
-            size_t covered = 0;
-            if (const Value is_usual = is_well_inside(statement, later, covered)) {
-                statement = unless(is_usual, std::move(statement));
-                for (; covered > 0; --covered)
-                    statement.blocks[0].statements.push_back(std::move(statements[++k]));
-            } else {
-                lower_index_check(statement, later, known);
+            // A small machine has no room for copies.
+            const Run run = run_from(rest, machine.has_caches);
+            if (run.wraps.size() > 1 ||
+                (run.checks.size() > 1 && (!run.wraps.empty() || tests_a_float(statement)))) {
+                block.statements.push_back(in_two_copies(rest, run, machine, known));
+                k += run.length - 1;
+                continue;
             }
+            lower_index_check(statement, rest.subspan(1), known);
         }
         block.statements.push_back(std::move(statement));
     }
 }
 
-void lower_in_loops(Block& block, bool is_in_loop) {
+void lower_in_loops(Block& block, bool is_in_loop, const target::Machine& machine) {
     for (Statement& statement : block.statements) {
         if (statement.plain) continue;
         for (Block& inner : statement.blocks)
-            lower_in_loops(inner, is_in_loop || statement.is_loop());
+            lower_in_loops(inner, is_in_loop || statement.is_loop(), machine);
     }
-    if (is_in_loop) lower(block);
+    if (is_in_loop) lower(block, machine);
 }
 
 }  // namespace
 
-void lower_checks(ir::Kernel& kernel, const target::Settings&) {
-    lower_in_loops(kernel.body, false);
+void lower_checks(ir::Kernel& kernel, const target::Settings& settings) {
+    lower_in_loops(kernel.body, false, settings.machine);
 }
 
 }  // namespace lanefold::simplify

@@ -57,6 +57,12 @@ bool is_of_wide_masks(Value value, int depth = 3) {
     return depth > 0 && !value.operands().empty() && std::ranges::all_of(value.operands(), suits);
 }
 
+// As `x % 2 == 0` does for any int64. Its mask most likely chooses between other such numbers.
+bool tests_a_wide_remainder(Value comparison) {
+    return comparison[0].is(Op::Mod) && comparison[0].type().bits() == 64 &&
+           comparison[1].is(Op::Literal);
+}
+
 class Narrower {
 public:
     Narrower(bool takes_positions, bool widens_dearly)
@@ -262,7 +268,9 @@ private:
         if (!wide.is_integer() || wide.bits() <= 16) return rebuilt;
         if (compares && !takes_positions_ && !is_data_(original)) return positioned_(original);
 
-        if (!takes_positions_ && !widens_dearly_ && is_of_wide_masks(original)) return rebuilt;
+        if (!takes_positions_ && !widens_dearly_ &&
+            (is_of_wide_masks(original) || (compares && tests_a_wide_remainder(rebuilt))))
+            return rebuilt;
         // If what uses it is narrow too, that takes it along.
         if (widens_dearly_ && original.is(Op::Mul) && wide.bits() == 32) return rebuilt;
 

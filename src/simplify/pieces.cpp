@@ -20,6 +20,7 @@ using ir::Value;
 using ir::Values;
 
 constexpr size_t max_wraps = 4;
+constexpr int64_t shortest_ring = 4096;
 
 std::optional<Wrap> as_wrap(Value remainder, const Statement& loop, ir::DependsOn& varies,
                             Facts& facts) {
@@ -36,8 +37,8 @@ std::optional<Wrap> as_wrap(Value remainder, const Statement& loop, ir::DependsO
         known && -max_border_width <= *known && *known <= max_border_width) {
         return {};
     }
-    // A table of a fixed length is likely to be gone through many times.
-    if (divisor.is(Op::Literal) &&
+    // A short table of a fixed length is likely to be gone through many times.
+    if (divisor.as_integer().value_or(INT64_MAX) < shortest_ring &&
         !facts.proves(loop.end() - loop.begin() <= cast(Scalar::I64, divisor))) {
         return {};
     }

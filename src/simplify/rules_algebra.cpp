@@ -104,6 +104,7 @@ void add_order_rules(Rules& rules) {
     rules.emplace_back("abs-of-negative", Signed, abs(x), -x, x <= 0);
     rules.emplace_back("abs-abs", Numbers, abs(abs(x)), abs(x));
     rules.emplace_back("abs-neg", static_cast<Domain>(Signed | Floats), abs(-x), abs(x));
+    rules.emplace_back("less-than-self", Floats, x < x, 0);
     // With a NaN, ~(x < y) holds and y <= x does not.
     rules.emplace_back("not-less", Integers, ~(x < y), y <= x);
     rules.emplace_back("not-at-most", Integers, ~(x <= y), y < x);
@@ -138,6 +139,7 @@ void add_quotient_rules(Rules& rules) {
 
 void add_select_rules(Rules& rules) {
     rules.emplace_back("select-same", AllTypes, select(g, x, x), x);
+    rules.emplace_back("select-if-equal", Integers, select(eq(x, y), y, x), x);
     rules.emplace_back("select-not", AllTypes, select(~g, x, y), select(g, y, x));
     rules.emplace_back("select-again", AllTypes, select(g, select(g, x, y), z), select(g, x, z));
     rules.emplace_back("select-again-else", AllTypes, select(g, x, select(g, y, z)),

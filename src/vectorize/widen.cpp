@@ -363,6 +363,7 @@ void Widener::shared_control(const Statement& statement) {
 // Whether its work in lanes, beyond what has been done already, costs more than a test of a mask.
 bool Widener::is_dear(const Block& arm) {
     constexpr int least_work = 24;
+    constexpr int masked_access = 2;
     ValueSet nodes;
     int work = 0;
     for_each_use(arm, [&](Value use) {
@@ -375,6 +376,13 @@ bool Widener::is_dear(const Block& arm) {
                 nodes.insert(it);
                 work += it.is(Op::Sqrt) ? least_work : it.is(Op::Div) ? least_work / 2 : 1;
             });
+    });
+    const auto is_scattered = [&](Value subscript) {
+        return subscript.is(Op::Select) && divergence_.varies(subscript);
+    };
+    walk(arm, [&](const Statement& it) {
+        if (it.is_access())
+            work += std::ranges::any_of(it.subscripts(), is_scattered) ? least_work : masked_access;
     });
     return work >= least_work;
 }

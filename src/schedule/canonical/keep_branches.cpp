@@ -68,8 +68,10 @@ private:
         const auto add = [&](Value node) {
             double before = 0;
             for (Value operand : node.operands()) before = std::max(before, latencies.at(operand));
-            found |= (latencies[node] = before + price_of(node, settings_.machine).latency) >
-                     longest_select;
+            // What a test waits for is off the path from step to step.
+            const double own =
+                is_comparison(node.op()) ? 0 : price_of(node, settings_.machine).latency;
+            found |= (latencies[node] = before + own) > longest_select;
         };
         for (Value yield : arm.yields) post_order(yield, is_done, add);
         walk(arm, [&](const Statement& inner) {

@@ -93,10 +93,10 @@ private:
     Value test_of(const Block& block, size_t at) const {
         const Statement& statement = block.statements[at];
         const Value condition = condition_of(statement);
-        if (!branching_.takes_gates || !condition || statement.is(Kind::Check) ||
-            condition.is(Op::Literal) || condition.type().is_vector())
+        if (!condition || statement.is(Kind::Check) || condition.is(Op::Literal) ||
+            condition.type().is_vector())
             return {};
-        if (statement.is(Kind::If)) return condition;
+        if (statement.is(Kind::If)) return branching_.takes_gates ? condition : Value();
         Value best;
         size_t longest = 0;
         for (Values parts{condition}; !parts.empty(); parts.erase(parts.begin())) {
@@ -107,7 +107,20 @@ private:
             }
             if (part.is(Op::And) && parts.size() < 8) parts.insert(parts.end(), {part[0], part[1]});
         }
-        return best;
+        return branching_.takes_gates || (best && guards_a_gather(block, at, longest, best))
+                   ? best
+                   : Value();
+    }
+
+    // Its lanes are read one by one, also those that are off.
+    bool guards_a_gather(const Block& block, size_t first, size_t end, Value test) const {
+        const auto is_gather = [&](const Statement& it) {
+            return it.is_access() && mentions(it.gate(), test) &&
+                   std::ranges::any_of(it.subscripts(), branching_.may_test);
+        };
+        return branching_.may_test(test) &&
+               std::ranges::any_of(std::span(block.statements).subspan(first, end - first),
+                                   is_gather);
     }
 
     static size_t end_of_group(const Block& block, size_t first, Value test) {

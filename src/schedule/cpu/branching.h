@@ -13,7 +13,7 @@ namespace lanefold::schedule {
 
 struct Branching {
     const target::Machine& machine;
-    bool takes_gates;     // else only selects become branches
+    bool takes_gates;     // else only selects, and the gates of a gather, become branches
     double least_saving;  // the cycles that the arm of a select must cost
     std::function<bool(ir::Value)> may_test;
 };

@@ -326,7 +326,8 @@ private:
             const bool is_irregular = along_lanes == Motion::Irregular;
             step.simple += count * tile_.lanes * (is_irregular || is_masked ? 4 : 1.5);
             if (is_masked || (is_irregular && axes > 1))
-                step.simple += 3 * axes * count * registers_for(Scalar::I64, access.varies_in);
+                step.simple += (machine_.has_int64_vector_multiply ? 3 : 5) * axes * count *
+                               registers_for(Scalar::I64, access.varies_in);
         }
     }
 

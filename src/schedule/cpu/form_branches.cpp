@@ -8,7 +8,8 @@
 //         time a sample with branches, and one with gates
 //         run a stretch in the faster form, which is longer than the last if that had it too
 //
-// In lanes, a select with a dear arm becomes a branch too, which a step skips if no lane takes it.
+// In lanes, a select with a dear arm and the gate of a gather become branches too, which a step
+// skips if no lane takes them.
 #include <algorithm>
 #include <utility>
 

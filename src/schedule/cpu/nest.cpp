@@ -92,8 +92,8 @@ private:
                             analysis::Polynomial::of(statement.begin()));
         loop.has_constant_trips = range.is_point();
         if (is_read_from_data(statement)) loop.trips = trips_read_from_data;
-        if (range.is_point() || range.max < loop.trips)
-            loop.trips = std::max(1.0, static_cast<double>(range.max));
+        loop.has_bounded_trips = range.is_point() || range.max < loop.trips;
+        if (loop.has_bounded_trips) loop.trips = std::max(1.0, static_cast<double>(range.max));
     }
 
     // As it will be once `share-ranges` has run.

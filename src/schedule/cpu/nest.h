@@ -35,6 +35,7 @@ struct Loop {
     Freedom freedom;
     double trips;  // exact for a constant count, and otherwise a guess
     bool has_constant_trips;
+    bool has_bounded_trips;    // it never runs more often than `trips`
     bool has_monotonic_range;  // in its parent
     bool may_run_in_parts =
         false;  // its body is one loop, whose pieces may each repeat the loads ahead

@@ -191,7 +191,7 @@ private:
     bool is_always_small(int loop, const Binding& binding) const {
         const std::vector<int> inside = nest_.within(loop);
         return std::all_of(inside.begin(), inside.end(),
-                           [&](int inner) { return nest_[inner].has_constant_trips; }) &&
+                           [&](int inner) { return nest_[inner].has_bounded_trips; }) &&
                estimate(nest_, loop, binding.tile_around(nest_, loop), model_).cycles <
                    2 * model_.cycles_per_chunk();
     }

@@ -1,10 +1,17 @@
 // What one operation costs: its latency, and its use of each kind of port.
+#include <bit>
+
 #include "math/lower_math.h"
 #include "schedule/cpu/cost.h"
 
 namespace lanefold::schedule {
 
 using namespace ir;
+
+// As a product with 3 or 10 is.
+static bool is_two_shifts(Value factor) {
+    return factor.as_integer() > 0 && std::popcount(factor.payload()) <= 2;
+}
 
 Price price_of(Value operation, const target::Machine& machine) {
     const Type type = operation.type();
@@ -17,6 +24,7 @@ Price price_of(Value operation, const target::Machine& machine) {
     case Op::MulFixed:
     case Op::MulFixedRounding: return {latency, 0, 1};
     case Op::Mul:
+        if (is_wide && (is_two_shifts(operation[0]) || is_two_shifts(operation[1]))) return {2, 2};
         return type.is_integer() && is_wide && lacks_i64 ? Price{latency, 2, 1.5}
                                                          : Price{latency - 1, 0, 1};
     case Op::MulHigh: return {2 * latency, type.bits() == 32 ? 3.0 : 0.0, 2, 0, is_wide};

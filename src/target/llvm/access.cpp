@@ -230,10 +230,7 @@ private:
                           stored),
             content_->getType());
         // Lanes that are off come as zero.
-        const auto* fallback = llvm::dyn_cast<llvm::Constant>(content_);
-        return mask_ == nullptr || (fallback != nullptr && fallback->isNullValue())
-                   ? loaded
-                   : values_.select(mask_, loaded, content_);
+        return mask_ == nullptr ? loaded : with_fallback(mask_, loaded);
     }
 
     llvm::Value* gather_or_scatter() {
@@ -245,11 +242,18 @@ private:
     }
 
     // An element that is off goes to a spare slot, which is cheaper than a branch. Loads have a
-    // slot of their own, so that they never wait for such a store.
+    // slot of their own, which holds 0, so that they never wait for such a store.
     llvm::Value* element(llvm::Value* address, llvm::Value* content, llvm::Value* is_on) {
         llvm::Value* done =
             whole(values_.select(is_on, address, values_.spare_slot(is_load_)), content, nullptr);
-        return is_load_ ? values_.select(is_on, done, content) : nullptr;
+        return is_load_ ? with_fallback(is_on, done) : nullptr;
+    }
+
+    llvm::Value* with_fallback(llvm::Value* is_on, llvm::Value* loaded) {
+        const auto* fallback = llvm::dyn_cast<llvm::Constant>(content_);
+        return fallback != nullptr && fallback->isNullValue()
+                   ? loaded
+                   : values_.select(is_on, loaded, content_);
     }
 
     llvm::Value* address_of_lane(int lane) {
@@ -275,7 +279,7 @@ private:
             llvm::Value* done = whole(address, b.CreateExtractElement(content_, lane), nullptr);
             if (is_load_) result = b.CreateInsertElement(result, done, lane);
         }
-        return is_load_ && mask_ != nullptr ? values_.select(mask_, result, content_) : result;
+        return is_load_ && mask_ != nullptr ? with_fallback(mask_, result) : result;
     }
 
     llvm::IRBuilder<>& b;

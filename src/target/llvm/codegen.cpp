@@ -5,6 +5,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Object/ELFObjectFile.h>
 #include <llvm/Passes/PassBuilder.h>
@@ -23,6 +24,7 @@
 #include "target/llvm/fences.h"
 #include "target/llvm/out_of_memory.h"
 #include "target/llvm/overflow_flags.h"
+#include "target/llvm/x86_choices.h"
 
 namespace lanefold::target {
 namespace {
@@ -265,6 +267,9 @@ struct Code::State {
         if (module->getTargetTriple().isX86()) {
             fence_shifted_products(*module);
             fence_shuffled_bytes(*module);
+            test_old_clauses_first(*module);
+            if (!compiler->getMCSubtargetInfo()->checkFeatures("+avx512f"))
+                blend_scalar_floats(*module);
         }
         optimizer.reset();
     }

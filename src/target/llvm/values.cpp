@@ -48,9 +48,17 @@ llvm::Value* ValueEmitter::stack_memory(int64_t bytes) const {
 }
 
 llvm::Value* ValueEmitter::spare_slot(bool for_loads) {
-    if (spare_ == nullptr) spare_ = stack_memory(16);
+    if (for_loads) {
+        llvm::Module& module = *b.GetInsertBlock()->getModule();
+        return module.getOrInsertGlobal("zero", b.getInt64Ty(), [&] {
+            return new llvm::GlobalVariable(module, b.getInt64Ty(), true,
+                                            llvm::GlobalValue::PrivateLinkage, b.getInt64(0),
+                                            "zero");
+        });
+    }
+    if (spare_ == nullptr) spare_ = stack_memory(8);
     // Hidden behind a freeze, or LLVM would split the slot's uses into branches again.
-    return b.CreatePtrAdd(b.CreateFreeze(spare_), b.getInt64(for_loads ? 0 : 8));
+    return b.CreateFreeze(spare_);
 }
 
 llvm::BasicBlock* ValueEmitter::new_block(const char* name) const {

@@ -145,6 +145,10 @@ TEST_F(Rewriting, Booleans) {
     BECOMES(select(g, yes, h), g | h);
     BECOMES(select(g, no, h), ~g & h);
     BECOMES(select(g, h, yes), ~g | h);
+    BECOMES(select(eq(x, y), y, x), x);
+    BECOMES(select(eq(x, y), x, y), y);
+    const Value real = c.variable(Scalar::F64);
+    BECOMES(real < real, no);
 }
 
 TEST_F(Rewriting, SumsHaveOneForm) {
