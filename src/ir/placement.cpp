@@ -12,6 +12,8 @@ namespace {
 
 constexpr int most_bytes_in_flight = 160;  // for one thread of a GPU
 
+constexpr size_t most_copies_on_average = 8;
+
 // A point before statement number `index` of a scope.
 struct Point {
     int scope = -1;
@@ -151,8 +153,8 @@ void move_up_to_loads(const Block& block, const ValueSet& shared, std::vector<Va
 
 }  // namespace
 
-Placement::Placement(const Block& root, bool hoist,
-                     const std::function<bool(const Statement&, size_t)>& is_sealed) {
+Placement::Placement(const Block& root, bool hoist, const BlockTest& is_sealed,
+                     const BlockTest& is_cold) {
     Placer placer(is_sealed);
     placer.scan({&root, {}, 0, false, false});
     for (auto value = placer.order.rbegin(); value != placer.order.rend(); ++value) {
@@ -165,6 +167,58 @@ Placement::Placement(const Block& root, bool hoist,
     for (Value value : placer.order) {
         const Point point = placer.sites.at(value).latest;
         values_[placer.scopes[point.scope].block][point.index].push_back(value);
+    }
+    if (is_cold) move_into_cold_blocks(root, is_sealed, is_cold);
+}
+
+// Two appends to one list share the arithmetic of growing it, which would else precede them both.
+void Placement::move_into_cold_blocks(const Block& root, const BlockTest& is_sealed,
+                                      const BlockTest& is_cold) {
+    std::vector<const Block*> hot{&root};
+    std::vector<const Block*> cold;
+    ValueSet needed;
+    for (size_t next = 0; next < hot.size(); ++next) {
+        const Block& block = *hot[next];
+        for (const Statement& statement : block.statements) {
+            for (const Value operand : statement.operands) collect(operand, needed);
+            for (size_t k = 0; k < statement.blocks.size(); ++k) {
+                if (!is_sealed || !is_sealed(statement, k))
+                    (is_cold(statement, k) ? cold : hot).push_back(&statement.blocks[k]);
+            }
+        }
+        for (const Value yield : block.yields) collect(yield, needed);
+    }
+    ValueSet strays;
+    for (const Block* block : hot) {
+        for (const Values& point : values_.at(block)) {
+            for (const Value value : point) {
+                if (!needed.contains(value)) strays.insert(value);
+            }
+        }
+    }
+    if (strays.empty()) return;
+
+    std::vector<Values> copies;
+    size_t visited = 0;
+    for (const Block* block : cold) {
+        Values& own = copies.emplace_back();
+        ValueSet seen;
+        const auto is_done = [&](Value it) { return needed.contains(it) || seen.contains(it); };
+        for_each_use(*block, [&](Value use) {
+            post_order(use, is_done, [&](Value value) {
+                seen.insert(value);
+                if (strays.contains(value)) own.push_back(value);
+            });
+        });
+        if ((visited += own.size()) > most_copies_on_average * strays.size()) return;
+    }
+    for (const Block* block : hot) {
+        for (Values& point : values_.at(block))
+            std::erase_if(point, [&](Value value) { return strays.contains(value); });
+    }
+    for (size_t k = 0; k < cold.size(); ++k) {
+        Values& first = values_.at(cold[k])[0];
+        first.insert(first.begin(), copies[k].begin(), copies[k].end());
     }
 }
 

@@ -11,11 +11,14 @@ namespace lanefold::ir {
 
 class Placement {
 public:
+    using BlockTest = std::function<bool(const Statement& owner, size_t block)>;
+
     // The block must outlive the placement and stay unchanged. Its free variables count as given.
     // With `hoist` off, values stay in the loops that use them.
     // A block that `is_sealed` is placed by someone else, and counts as using its free variables.
-    explicit Placement(const Block& root, bool hoist = true,
-                       const std::function<bool(const Statement&, size_t block)>& is_sealed = {});
+    // What only `is_cold` blocks need is computed in each of them, and so may be listed twice.
+    explicit Placement(const Block& root, bool hoist = true, const BlockTest& is_sealed = {},
+                       const BlockTest& is_cold = {});
 
     // For a GPU, whose registers are few. What is computed from loads moves up to them within its
     // stretch of code with no loop or branch, but it leaves loads from the device in a row, so that
@@ -27,6 +30,9 @@ public:
     std::span<const Value> before(const Block& block, size_t index) const;
 
 private:
+    void move_into_cold_blocks(const Block& root, const BlockTest& is_sealed,
+                               const BlockTest& is_cold);
+
     std::unordered_map<const Block*, std::vector<Values>> values_;
 };
 

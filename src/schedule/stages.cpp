@@ -97,14 +97,21 @@ bool Stages::are_possible() const {
 double Stages::gain(const target::Machine& machine) {
     ValueSet work;
     for (Value value : passed) collect(value, work);
-    for (const Statement* statement : ahead)
-        collect(statement->operands[statement->is(Kind::Check) ? 0 : 1], work);
+    // Scalar code makes one test of many checks, while lanes without mask registers gather masks.
+    double checks = 0;
+    for (const Statement* statement : ahead) {
+        if (statement->is(Kind::Check) && !machine.has_mask_registers) {
+            ++checks;
+        } else {
+            collect(statement->operands[statement->is(Kind::Check) ? 0 : 1], work);
+        }
+    }
     const ValueSet certain = always_computed(loop_);
     // Cheap work under a condition is as likely never to be needed.
     const bool has_dear_work = std::ranges::any_of(work, [&](Value value) {
         return is_local_(value) && (value.is(Op::Div) || value.is(Op::Sqrt) || value.is(Op::Call));
     });
-    double cycles = -0.75 * static_cast<double>(passed.size());
+    double cycles = -0.75 * static_cast<double>(passed.size()) - 0.25 * checks;
     for (Value value : work) {
         if (value.operands().empty() || !is_local_(value)) continue;
         const Price price = price_of(value, machine);

@@ -27,6 +27,20 @@ bool may_be_excess(Value value) {
     return is_excess(value.op()) || (value.is(Op::Variable) && value.promise().is_excess);
 }
 
+// Its work may have moved out since `keep-branches` marked it.
+bool has_nothing_to_compute(const Statement& branch) {
+    const std::function<bool(Value)> is_at_hand = [&](Value value) {
+        if (value.operands().empty()) return true;
+        if (value.is(Op::Neg) || value.is(Op::Not)) return is_at_hand(value[0]);
+        return value.type().is_bool() ||
+               std::ranges::any_of(branch.condition().operands(),
+                                   [&](Value it) { return it.is(value); });
+    };
+    return std::ranges::all_of(branch.blocks, [&](const Block& arm) {
+        return arm.statements.empty() && std::ranges::all_of(arm.yields, is_at_hand);
+    });
+}
+
 // As in `if x == 1: x = 1`.
 bool are_equal_where_chosen(Value condition, Value if_true, Value if_false) {
     if (if_true.is(if_false)) return true;
@@ -85,6 +99,7 @@ void Simplifier::visit_if(Statement branch, Output& out) {
     if (branch.rare || keeps_branches || has_vector_results(branch) || may_be_invalid(branch)) {
         return emit(std::move(branch), out);
     }
+    branch.serial &= !has_nothing_to_compute(branch);
     if (branch.serial) {
         select_results(branch);
         show_conditions(branch);

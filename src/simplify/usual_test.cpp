@@ -34,26 +34,32 @@ Shifted as_shifted(Value value) {
     return {value[0], value.is(Op::Add) ? shift : -shift};
 }
 
+bool compares_ints(Value clause) {
+    return (clause.is(Op::Lt) || clause.is(Op::Le)) && clause[0].type() == Scalar::I64;
+}
+
 // Takes out the clauses that hold for least <= base < end, and gives that end, or null for any.
 Value take_bounds(Values& clauses, Value base, int64_t least) {
     analysis::Facts facts;
     Value end;
+    ValueSet positive;
     std::erase_if(clauses, [&](Value clause) {
-        if ((!clause.is(Op::Lt) && !clause.is(Op::Le)) || clause[0].type() != Scalar::I64)
-            return false;
-        const Shifted lower = as_shifted(clause[0]);
-        if (!lower.base.is(base) || facts.rough_interval(clause[1]).magnitude() > largest_bound)
-            return false;
-        const Value own = clause[1] + (clause.is(Op::Le) - lower.shift);
+        const Shifted lower = compares_ints(clause) ? as_shifted(clause[0]) : Shifted{};
+        if (!lower.base.is(base)) return false;
+        Value bound = clause[1];
+        if (clause.is(Op::Lt) && least + lower.shift >= 0) positive.insert(bound);
+        if (facts.rough_interval(bound).magnitude() > largest_bound)
+            bound = maximum(minimum(bound, largest_bound), -largest_bound);
+        const Value own = bound + (clause.is(Op::Le) - lower.shift);
         end = end ? minimum(end, own) : own;
         return true;
     });
     std::erase_if(clauses, [&](Value clause) {
-        if ((!clause.is(Op::Lt) && !clause.is(Op::Le)) || clause[0].type() != Scalar::I64)
-            return false;
-        const Shifted upper = as_shifted(clause[1]);
-        return upper.base.is(base) && (end || upper.shift == 0) &&
-               facts.rough_interval(clause[0]).max + clause.is(Op::Lt) <= least + upper.shift;
+        const Shifted upper = compares_ints(clause) ? as_shifted(clause[1]) : Shifted{};
+        if (!upper.base.is(base) || (!end && upper.shift != 0)) return false;
+        const bool is_negative = clause[0].is(Op::Neg) && positive.contains(clause[0][0]);
+        const analysis::Wide most = is_negative ? -1 : facts.rough_interval(clause[0]).max;
+        return most + clause.is(Op::Lt) <= least + upper.shift;
     });
     return end;
 }

@@ -81,7 +81,9 @@ ValueLayout Layouts::in_lanes(const front::Type& type) {
 
 ValueLayout Layouts::lay_out(const front::Type& type, const front::Leaf*& next) {
     ValueLayout value{.tag = type.variants.size() > 1 ? next++->offset : -1};
+    const front::Leaf* first = next;
     for (const Variant& variant : type.variants) {
+        if (type.differ_only_in_tag()) next = first;
         ValueLayout::Case each{.variant = &variant,
                                .is_text = variant.fields.owner == "Text",
                                .is_opaque = variant.fields.owner == "Opaque"};

@@ -120,7 +120,14 @@ int Type::depth() const {
 
 void Type::add_leaves(Leaves& leaves) const {
     if (variants.size() > 1) leaves.push_back({Scalar::U8});
+    if (differ_only_in_tag()) return variants[0].add_leaves(leaves);
     for (const Variant& variant : variants) variant.add_leaves(leaves);
+}
+
+bool Type::differ_only_in_tag() const {
+    return variants.size() > 1 && std::ranges::all_of(variants, [&](const Variant& each) {
+               return each.kind == Variant::Number && each.scalar == variants[0].scalar;
+           });
 }
 
 void Variant::add_leaves(Leaves& leaves) const {

@@ -31,6 +31,8 @@ struct Type {
     // Whether the two have like variants throughout, and if asked the very same shapes.
     bool matches(const Type& other, bool by_shape) const;
     int depth() const;
+    // As `float` and `np.float64` do. Then they share one leaf, and most code is the same for both.
+    bool differ_only_in_tag() const;
 
     void add_leaves(Leaves& leaves) const;
 };

@@ -105,7 +105,9 @@ Object rebuild(Emitter& emitter, const Type& type, const Value*& leaves, Value i
     const Value tag = type.variants.size() > 1 ? *leaves++ : Value();
     std::vector<Case> cases;
     Value is_earlier = emitter.context.boolean(false);
+    const Value* first = leaves;
     for (const Variant& variant : type.variants) {
+        if (type.differ_only_in_tag()) leaves = first;
         const Value when =
             &variant == &type.variants.back() ? negate(is_earlier) : eq(tag, cases.size());
         is_earlier = is_earlier | when;
@@ -130,15 +132,16 @@ Values to_leaves(Emitter& emitter, const Type& type, const Object& object) {
                                  Type::max_variants),
                      "use a list for what grows");
     Value tag;
-    std::vector<Values> by_variant(type.variants.size());
+    std::vector<Values> by_variant(type.differ_only_in_tag() ? 1 : type.variants.size());
     for (const Case& each : cases_of(emitter.context, object)) {
         const int k = type.find(variant_of_case(each.object));
         const Value number = emitter.context.integer(Scalar::U8, k);
         tag = tag ? pick(each.when, number, tag) : number;
         const Values own = leaves_of_case(emitter, type.variants.at(k), each.object);
-        by_variant[k].resize(own.size());
+        Values& so_far = by_variant[type.differ_only_in_tag() ? 0 : k];
+        so_far.resize(own.size());
         for (size_t leaf = 0; leaf < own.size(); ++leaf) {
-            Value& value = by_variant[k][leaf];
+            Value& value = so_far[leaf];
             if (own[leaf]) value = value ? pick(each.when, own[leaf], value) : own[leaf];
         }
     }

@@ -13,6 +13,7 @@ using namespace ir;
 // Bodies beyond these keep their form, so that compile time stays linear.
 constexpr size_t most_nodes = 1500;
 constexpr double longest_delay = 4;  // cycles
+constexpr double least_saving_of_a_check = 5;
 constexpr int most_branches = 48;
 constexpr size_t most_statements_copied = 3;  // between two that the test decides
 
@@ -76,6 +77,7 @@ private:
         for (size_t at = 0; at <= block.statements.size() && left_ > 0; ++at) {
             Value test = at < block.statements.size() ? test_of(block, at) : Value();
             size_t end = test ? end_of_group(block, at, test) : at;
+            if (!test && (test = test_of_a_dear_check(block, at))) end = at + 1;
             if (!test) test = test_of_a_dear_select(block, at);
             if (test) {
                 while (at > 0 && block.statements[at - 1].is(Kind::Check) &&
@@ -139,6 +141,16 @@ private:
         return end;
     }
 
+    // As for a division that only Python's floats check, while a variable may still be one.
+    Value test_of_a_dear_check(const Block& block, size_t at) {
+        if (!branching_.takes_gates || at == block.statements.size()) return {};
+        const Statement& check = block.statements[at];
+        if (!check.is(Kind::Check) || !check.condition().is(Op::Or)) return {};
+        const Value test = opposite(check.condition()[0]);
+        return priced_.insert(test).second && saving_of(test) >= least_saving_of_a_check ? test
+                                                                                         : Value();
+    }
+
     // Among the values that the statement, or else the end of the block, is the first to need.
     Value test_of_a_dear_select(const Block& block, size_t at) {
         const bool is_end = at == block.statements.size();
@@ -150,7 +162,8 @@ private:
                 use, [&](Value node) { return seen_.contains(node) || !is_local_(node); },
                 [&](Value node) {
                     seen_.insert(node);
-                    if (node.is(Op::Select) && is_plain(node)) selects.push_back(node);
+                    if (node.is(Op::Select) && is_plain(node) && !tested_.contains(node))
+                        selects.push_back(node);
                 });
         }
         // The outermost first, whose arms hold the others.
@@ -262,6 +275,7 @@ private:
         if ((from == to || !from->is(Kind::If)) && original_.contains(test)) tests_.push_back(test);
         const bool is_kept = from == to ? branching_.takes_gates : from->serial;
         --left_;
+        collect(test, tested_);
 
         const Block group{
             {}, {std::make_move_iterator(from), std::make_move_iterator(to)}, outputs};
@@ -291,6 +305,7 @@ private:
     ValueSet original_;
     ValueSet seen_;
     ValueSet priced_;
+    ValueSet tested_;  // computed ahead of some branch anyway
     Values tests_;
     int left_ = most_branches;
 };

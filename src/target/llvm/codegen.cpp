@@ -268,8 +268,10 @@ struct Code::State {
             fence_shifted_products(*module);
             fence_shuffled_bytes(*module);
             test_old_clauses_first(*module);
-            if (!compiler->getMCSubtargetInfo()->checkFeatures("+avx512f"))
+            if (!compiler->getMCSubtargetInfo()->checkFeatures("+avx512f")) {
                 blend_scalar_floats(*module);
+                keep_masks_wide(*module);
+            }
         }
         optimizer.reset();
     }

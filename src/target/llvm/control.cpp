@@ -107,6 +107,21 @@ private:
     llvm::PHINode* state_ = nullptr;
 };
 
+bool allocates_alone(const Statement& branch, size_t side) {
+    const ir::Block& other = branch.blocks[1 - side];
+    return !contains(other, Kind::Allocate) && !contains(other, Kind::For) &&
+           !contains(other, Kind::While) && contains(branch.blocks[side], Kind::Allocate);
+}
+
+// Of the branches around an allocation, only the innermost is taken to be seldom.
+bool is_cold(const Statement& owner, size_t block) {
+    const auto allocates = [](const Statement& it) { return it.is(Kind::Allocate); };
+    return owner.is(Kind::If) &&
+           (owner.rare ? block == 0
+                       : std::ranges::any_of(owner.blocks[block].statements, allocates) &&
+                             allocates_alone(owner, block));
+}
+
 // The arm that should stand aside, if one should. One that allocates takes long anyway, so the
 // other gets the registers. One that only computes would become a select, though a pass has chosen
 // a branch.
@@ -114,9 +129,7 @@ std::optional<size_t> minor_arm(const Statement& branch) {
     for (size_t side = 0; side < 2; ++side) {
         const ir::Block& own = branch.blocks[side];
         const ir::Block& other = branch.blocks[1 - side];
-        if (contains(own, Kind::Allocate) && !contains(other, Kind::Allocate) &&
-            !contains(other, Kind::For) && !contains(other, Kind::While))
-            return side;
+        if (allocates_alone(branch, side)) return side;
         const auto is_at_hand = [](ir::Value value) { return value.operands().empty(); };
         if (branch.serial && own.statements.empty() && other.statements.empty() &&
             std::ranges::all_of(other.yields, is_at_hand))
@@ -140,7 +153,7 @@ ControlEmitter::ControlEmitter(const ir::Block& root, const Machine& machine, ll
     : module_(module),
       b(module.getContext()),
       values_(b, machine),
-      placement_(root, true, is_sealed) {}
+      placement_(root, true, is_sealed, machine.has_caches ? is_cold : BlockTest()) {}
 
 void ControlEmitter::begin_function(llvm::FunctionType* type, const std::string& name) {
     function_ = llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module_);

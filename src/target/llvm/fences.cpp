@@ -10,14 +10,6 @@ namespace {
 
 using namespace llvm::PatternMatch;
 
-// Only floats can be fenced.
-llvm::Value* fenced_integers(llvm::IRBuilder<>& b, llvm::Value* x) {
-    const auto bits = static_cast<unsigned>(x->getType()->getPrimitiveSizeInBits().getFixedValue());
-    llvm::Type* floats = llvm::FixedVectorType::get(b.getFloatTy(), bits / 32);
-    return b.CreateBitCast(b.CreateArithmeticFence(b.CreateBitCast(x, floats), floats),
-                           x->getType());
-}
-
 bool may_become_pmulhw(llvm::Instruction& shift) {
     llvm::Value* factor = nullptr;
     if (!shift.getType()->isVectorTy() || shift.getType()->getScalarSizeInBits() <= 32 ||
@@ -28,6 +20,14 @@ bool may_become_pmulhw(llvm::Instruction& shift) {
 }
 
 }  // namespace
+
+// Only floats can be fenced.
+llvm::Value* fenced_integers(llvm::IRBuilderBase& b, llvm::Value* x) {
+    const auto bits = static_cast<unsigned>(x->getType()->getPrimitiveSizeInBits().getFixedValue());
+    llvm::Type* floats = llvm::FixedVectorType::get(b.getFloatTy(), bits / 32);
+    return b.CreateBitCast(b.CreateArithmeticFence(b.CreateBitCast(x, floats), floats),
+                           x->getType());
+}
 
 void fence_float_selects(llvm::Module& module) {
     for (llvm::Function& function : module) {

@@ -2,10 +2,14 @@
 #pragma once
 
 namespace llvm {
+class IRBuilderBase;
 class Module;
-}
+class Value;
+}  // namespace llvm
 
 namespace lanefold::target {
+
+llvm::Value* fenced_integers(llvm::IRBuilderBase& b, llvm::Value* x);
 
 // Instcombine takes max(0, max(x, 0)), written with comparisons, for max(x, 0). The two differ
 // where x is a NaN or -0.0. So while it runs, each select hides behind a fence.

@@ -5,6 +5,8 @@
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
+#include "target/llvm/fences.h"
+
 namespace lanefold::target {
 namespace {
 
@@ -36,7 +38,58 @@ void make_a_blend(llvm::SelectInst& choice) {
     choice.eraseFromParent();
 }
 
+constexpr unsigned register_bits = 256;
+constexpr int most_comparisons_left_alone = 3;
+
+// Of the comparisons of whole registers that the mask is made of, or 0 if it has other parts.
+using Counts = llvm::DenseMap<llvm::Value*, int>;
+
+bool joins_masks(const llvm::Instruction& step) {
+    return step.isBitwiseLogicOp() && step.getType()->isVectorTy() &&
+           step.getType()->isIntOrIntVectorTy(1);
+}
+
+llvm::Value* wide_mask(llvm::Value* mask, llvm::DenseMap<llvm::Value*, llvm::Value*>& made) {
+    const auto lanes = llvm::cast<llvm::FixedVectorType>(mask->getType())->getNumElements();
+    llvm::Type* wide = mask->getType()->getWithNewBitWidth(register_bits / lanes);
+    auto* step = llvm::dyn_cast<llvm::Instruction>(mask);
+    if (step == nullptr) return llvm::IRBuilder<>(mask->getContext()).CreateSExt(mask, wide);
+    if (llvm::Value* known = made.lookup(mask)) return known;
+    llvm::IRBuilder<> b(step->getNextNode());
+    llvm::Value* result = joins_masks(*step)
+                              ? b.CreateBinOp(llvm::cast<llvm::BinaryOperator>(step)->getOpcode(),
+                                              wide_mask(step->getOperand(0), made),
+                                              wide_mask(step->getOperand(1), made))
+                              : fenced_integers(b, b.CreateSExt(mask, wide));
+    return made[mask] = result;
+}
+
 }  // namespace
+
+void keep_masks_wide(llvm::Module& module) {
+    for (llvm::Function& function : module) {
+        Counts comparisons;
+        std::vector<llvm::Instruction*> long_ones;
+        for (llvm::Instruction& step : llvm::instructions(function)) {
+            if (llvm::isa<llvm::CmpInst>(step) &&
+                step.getOperand(0)->getType()->getPrimitiveSizeInBits() == register_bits)
+                comparisons[&step] = 1;
+            if (!joins_masks(step)) continue;
+            const int first = comparisons.lookup(step.getOperand(0));
+            const int second = comparisons.lookup(step.getOperand(1));
+            if (first == 0 || (second == 0 && !llvm::isa<llvm::Constant>(step.getOperand(1))))
+                continue;
+            if ((comparisons[&step] = std::min(first + second, 100)) > most_comparisons_left_alone)
+                long_ones.push_back(&step);
+        }
+        llvm::DenseMap<llvm::Value*, llvm::Value*> made;
+        for (llvm::Instruction* mask : long_ones) wide_mask(mask, made);
+        for (llvm::Instruction* mask : long_ones) {
+            auto* wide = llvm::cast<llvm::Instruction>(made[mask]);
+            mask->replaceAllUsesWith(llvm::IRBuilder<>(wide->getNextNode()).CreateIsNeg(wide));
+        }
+    }
+}
 
 void blend_scalar_floats(llvm::Module& module) {
     for (llvm::Function& function : module) {
