@@ -102,6 +102,18 @@ private:
     const std::function<bool(const Statement&, size_t)>& is_sealed_;
 };
 
+void for_each_unsealed_use(const Block& block, const Placement::BlockTest& is_sealed,
+                           const std::function<void(Value)>& visit) {
+    for (const Statement& statement : block.statements) {
+        std::ranges::for_each(statement.operands, visit);
+        for (size_t k = 0; k < statement.blocks.size(); ++k) {
+            if (!is_sealed || !is_sealed(statement, k))
+                for_each_unsealed_use(statement.blocks[k], is_sealed, visit);
+        }
+    }
+    std::ranges::for_each(block.yields, visit);
+}
+
 // Moves each value that comes from a load to just after its last operand, and with it what else it
 // needs. Otherwise all the loads of an unrolled loop would come before all its arithmetic.
 void move_up_to_loads(const Block& block, const ValueSet& shared, std::vector<Values>& points) {
@@ -204,7 +216,7 @@ void Placement::move_into_cold_blocks(const Block& root, const BlockTest& is_sea
         Values& own = copies.emplace_back();
         ValueSet seen;
         const auto is_done = [&](Value it) { return needed.contains(it) || seen.contains(it); };
-        for_each_use(*block, [&](Value use) {
+        for_each_unsealed_use(*block, is_sealed, [&](Value use) {
             post_order(use, is_done, [&](Value value) {
                 seen.insert(value);
                 if (strays.contains(value)) own.push_back(value);

@@ -31,7 +31,7 @@ REFUSED = [
     ("return np.delete(a, True)", "np.delete", "must have one axis"),
     ("return b'ab' + b'c'", "+", "does not apply to bytes"),
     ("t = ()\nfor x in a: t += (x,)\nreturn t", "for", "changes on every iteration"),
-    ("for x in a:\n  if x > 0: x = x.foo", "foo", "the attribute `foo`"),
+    ("for x in a:\n  if x > 0: x = x.foo", "foo", "has no attribute `foo`"),
     ("a.shape = 1", "shape", "only of an array that it has made"),
     ("return len", "def", "cannot return `builtins.len`"),
     ("raise 3", "raise", "only an exception class"),
