@@ -25,6 +25,7 @@ jobs:
       matrix:
         include:
           - { name: checks, command: .ci/run }
+          - { name: sanitizers, command: ./dev sanitize }
           - { name: x86_64, command: ./dev wheel, keep: dist }
           - { name: aarch64, command: ./dev wheel --aarch64, keep: dist/aarch64 }
     env:

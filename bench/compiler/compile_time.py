@@ -111,7 +111,7 @@ STRUCTURES: dict[str, tuple[int, Callable[[int], str]]] = {
     ),
     "nested accumulators": (14, nested_accumulators),
     "helpers that call the next twice": (
-        14,
+        20,
         lambda count: calls(count, "x * x", "{f}({f}(x))") + kernel_of([f"return f{count}(a)"]),
     ),
     "containers under `try`": (200, programs),
