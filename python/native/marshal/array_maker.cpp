@@ -95,6 +95,16 @@ nb::object ArrayMaker::owner_of(uint64_t address) {
 }
 
 nb::object ArrayMaker::make(const front::Datum& datum, const uint64_t* lanes) {
+    if (datum.exporter == front::Exporter::NumPy) return make_array(datum, lanes);
+    for (const Call::Array& given : call_.arrays) {
+        if (given.buffer && is_same_view(given.view, datum, lanes)) return given.buffer;
+    }
+    return support("as_buffer")(
+        nb::module_::import_("numpy").attr("asarray")(make_array(datum, lanes)),
+        int(datum.exporter));
+}
+
+nb::object ArrayMaker::make_array(const front::Datum& datum, const uint64_t* lanes) {
     load_numpy();
     for (const Call::Array& given : call_.arrays) {
         if (!given.on_device && is_same_view(given.view, datum, lanes)) return given.view;

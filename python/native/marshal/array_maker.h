@@ -21,6 +21,7 @@ public:
     ArrayMaker(const Call& call, const Exchange* exchange, ir::Outcome& outcome)
         : call_(call), exchange_(exchange), outcome_(outcome) {}
 
+    // An array, or a buffer of the kind that the datum names.
     nb::object make(const front::Datum& datum, const uint64_t* lanes);
 
 private:
@@ -32,6 +33,7 @@ private:
         ir::Allocation* allocation = nullptr;
     };
 
+    nb::object make_array(const front::Datum& datum, const uint64_t* lanes);
     void add(const nb::object& array);
     void add_stored(const Exchange& exchange);
     void sort();

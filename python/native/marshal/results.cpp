@@ -12,7 +12,6 @@ namespace lanefold::python {
 namespace {
 
 using front::Datum;
-using front::Exporter;
 using Kind = Datum::Kind;
 
 class ResultMaker {
@@ -40,9 +39,7 @@ private:
             return make_number(datum.scalar, datum.weak, outcome_.results[datum.lane]);
         case Kind::Stored:
             return objects_->read_lanes(*datum.stored, outcome_.results.data() + datum.lane);
-        case Kind::Array:
-            if (datum.exporter != Exporter::NumPy) return buffer(datum);
-            return array(datum, &outcome_.results[datum.lane]);
+        case Kind::Array: return array(datum, &outcome_.results[datum.lane]);
         case Kind::Format:
             return nb::object(support("STEPS", "lanefold._messages")[datum.text.c_str()])(
                 *sequence(datum));
@@ -88,16 +85,6 @@ private:
         if (!datum.type && !datum.fields.empty())
             return support("numpys_result")(datum.fields.back().c_str(), items);
         return checked(PyList_AsTuple(items.ptr()));
-    }
-
-    nb::object buffer(const Datum& datum) {
-        const uint64_t* lanes = &outcome_.results[datum.lane];
-        for (const Call::Array& given : call_.arrays) {
-            if (given.buffer && is_same_view(given.view, datum, lanes)) return given.buffer;
-        }
-        return support("as_buffer")(
-            nb::module_::import_("numpy").attr("asarray")(array(datum, lanes)),
-            int(datum.exporter));
     }
 
     nb::object device_array(const Datum& datum, const uint64_t* lanes) {

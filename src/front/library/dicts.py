@@ -84,6 +84,8 @@ class Dict:
         )
 
     def __or__(self, other):
+        if not isinstance(other, dict):
+            return NotImplemented
         joined = self.copy()
         joined.update(other)
         return joined

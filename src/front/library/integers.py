@@ -13,8 +13,10 @@ def builtins_pow(base, exp, mod=None):
     if mod is None:
         return base**exp
     base, exp, mod = whole_number(base), whole_number(exp), whole_number(mod)
-    if mod == 0 or exp < 0:
-        raise ValueError("pow() needs a modulus that is not 0 and an exponent that is not negative")
+    if mod == 0:
+        raise ValueError("pow() 3rd argument cannot be 0")
+    if exp < 0:
+        base, exp = modular_inverse(base, abs(mod)), -exp
     result, base = 1 % mod, base % mod
     while exp > 0:
         if exp & 1:
@@ -22,6 +24,18 @@ def builtins_pow(base, exp, mod=None):
         base = base * base % mod
         exp >>= 1
     return result
+
+
+def modular_inverse(number, mod):
+    """Euclid's algorithm. Each rest is `number` times its factor, modulo `mod`."""
+    rest, next_rest, factor, next_factor = mod, number % mod, 0, 1
+    while next_rest > 1:
+        times = rest // next_rest
+        rest, next_rest = next_rest, rest % next_rest
+        factor, next_factor = next_factor, (factor - times * next_factor) % mod
+    if next_rest == 0 and mod > 1:
+        raise ValueError("base is not invertible for the given modulus")
+    return next_factor
 
 
 def wide_power(_, base, exponent):

@@ -11,7 +11,9 @@ from .intrinsics import (
     is_generator,
     is_stepped,
     item_at,
+    list_over,
     mapped,
+    new_items,
     special,
     started,
 )
@@ -177,6 +179,59 @@ def itertools_pairwise(iterable, /):
         for item in items:
             yield last, item
             last = item
+
+
+def itertools_takewhile(predicate, iterable, /):
+    for item in iterable:
+        if not predicate(item):
+            return
+        yield item
+
+
+def itertools_dropwhile(predicate, iterable, /):
+    drops = True
+    for item in iterable:
+        drops = drops and bool(predicate(item))
+        if not drops:
+            yield item
+
+
+def itertools_starmap(function, iterable, /):
+    for arguments in iterable:
+        yield function(*arguments)
+
+
+def itertools_compress(data, selectors):
+    for item, is_chosen in zip(data, selectors, strict=False):
+        if is_chosen:
+            yield item
+
+
+def itertools_cycle(iterable, /):
+    seen = list_over(new_items(0))
+    for item in iterable:
+        seen.append(item)
+        yield item
+    while seen:
+        yield from seen
+
+
+def itertools_repeat(object, times=None):
+    count = 0
+    while times is None or count < index(times):
+        yield object
+        count += 1
+
+
+def itertools_zip_longest(*iterables, fillvalue=None):
+    iterators = tuple(iter(iterable) for iterable in iterables)
+    while True:
+        found = tuple(
+            (True, current(it)) if advance(it) else (False, fillvalue) for it in iterators
+        )
+        if True not in tuple(is_found for is_found, _ in found):
+            return
+        yield tuple(item for _, item in found)
 
 
 def combining(pool, places):

@@ -177,7 +177,7 @@ class Text:
     def __mul__(self, times):
         if float(len(self)) * float(times) > 2.0**48:
             raise MemoryError
-        count = max(index(times), 0) if self else 0
+        count = max(index(times), 0) * bool(self)
         codes = new_codes(len(self) * count)
         for k in range(count):
             put_text(codes, k * len(self), self)

@@ -86,7 +86,8 @@ void Lowering::check_buffer_operands(std::string_view symbol, const Object& left
                                      const Object& right) {
     const Exporter a = exporter_of(left);
     const Exporter b = exporter_of(right);
-    if (frame_->is_library || (a == Exporter::NumPy && b == Exporter::NumPy)) return;
+    if (!frame_->follows_python && frame_->is_library) return;
+    if (a == Exporter::NumPy && b == Exporter::NumPy) return;
     const auto refuse = [&] {
         emitter.fail(fmt::format("`{}` does not apply to bytes or another buffer here", symbol),
                      "to work on each element, view it with np.frombuffer");
@@ -94,7 +95,9 @@ void Lowering::check_buffer_operands(std::string_view symbol, const Object& left
     if (symbol == "in") {
         const auto* item = left.as<Number>();
         if (b == Exporter::MappedFile) refuse();
-        if (!item || !is_text_of_bytes(b)) return;
+        if (!is_text_of_bytes(b)) return;
+        if (!item && !left.as<Either>()) refuse();
+        if (!item) return;
         if (item->type().is_float()) emitter.type_error("`in` cannot find a float among bytes");
         return check_range(*item, Scalar::U8, ir::Error::Value, "byte must be in range(0, 256)");
     }

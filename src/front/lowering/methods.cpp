@@ -145,7 +145,7 @@ Object Lowering::operate_on_objects(std::string_view symbol, const Object& left,
         result = call_special(right, fmt::format("__{}__", named.reflected), {left});
     if (!is_declined(result)) return result;
     if (symbol == "!=") return python(negate(test(operate("==", left, right))));
-    if (symbol == "==") {
+    if (symbol == "==" && !is_array(left) && !is_array(right)) {
         const bool are_comparable = (left.as<Reference>() && right.as<Reference>()) ||
                                     left.as<Namespace>() || right.as<Namespace>();
         return are_comparable && !left.as<Number>() && !right.as<Number>()

@@ -138,8 +138,11 @@ Object Lowering::operate(std::string_view symbol, const Object& left, const Obje
     const auto is_numpys = [&](const Object& x) {
         return is_sized(x) || (is_array(x) && !is_buffer(x));
     };
+    const bool is_python_buffer = std::ranges::any_of(Objects{left, right}, [](const Object& x) {
+        return x.as<Array>() && x.as<Array>()->exporter != Exporter::NumPy;
+    });
     if ((is_buffer(left) || is_buffer(right)) && !is_numpys(left) && !is_numpys(right) &&
-        !frame_->is_library) {
+        (!frame_->is_library || (frame_->follows_python && is_python_buffer))) {
         emitter.fail(
             fmt::format("`{}` does not apply to bytes or another buffer in a kernel", symbol),
             "to work on each element, view it with np.frombuffer");

@@ -80,7 +80,8 @@ Object Lowering::apply(const Ufunc& ufunc, Objects operands, bool as_operator) {
     for (size_t k = 0; k < operands.size(); ++k) {
         Object& operand = operands[k];
         operand = rule_out_none(emitter, operand);
-        if (is_sequence(operand) || is_list(operand))
+        const bool is_lone = as_operator && ufunc.arity == 1 && !frame_->is_library;
+        if ((is_sequence(operand) || is_list(operand)) && !is_lone)
             operand = call(builtin("numpy.array"), Objects{operand});
         if (is_complex(operand)) {
             return call_library("complex_ufunc", {text(std::string(ufunc.name)), Tuple{operands},

@@ -126,6 +126,9 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
                 return Function{method->module, method->node, method->resolver,
                                 nullptr,        {},           {object}};
             }
+            if (const Datum* method =
+                    full_name == "builtins.str" ? find_method("Text", name) : nullptr)
+                return import(*method, name);
             if (is_known_module(full_name) &&
                 frame_->function.resolver->is_replaced(full_name, name)) {
                 emitter.fail(fmt::format("the program has replaced `{}.{}`", full_name, name),

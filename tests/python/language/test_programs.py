@@ -1,10 +1,11 @@
 """Scientific functions as people write them, with no thought for the compiler."""
 
+import itertools
 import math
 
 import numpy as np
 import pytest
-from oracle import check
+from oracle import check, check_program, define
 
 rng = np.random.default_rng(0)
 PROGRAMS = []
@@ -286,3 +287,23 @@ def local_regression(X, y, query, k):
 @pytest.mark.parametrize(("function", "arguments"), PROGRAMS)
 def test_program(function, arguments):
     check(function, arguments, rtol=1e-9, targets=["cpu"])
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        "itertools.takewhile(lambda v: v < 4, given)",
+        "itertools.dropwhile(lambda v: v < 4, given)",
+        "itertools.starmap(max, zip(given, given[1:]))",
+        "itertools.compress(words, [v % 2 for v in given])",
+        "itertools.islice(itertools.cycle(iter(given)), 9)",
+        "itertools.repeat(words, len(given) - 1)",
+        "zip(itertools.repeat(7), given)",
+        "itertools.zip_longest(given, words)",
+        "itertools.zip_longest(*[iter(given)] * 2, fillvalue=0)",
+        "map(str.strip, sorted(words, key=str.lower))",
+    ],
+)
+def test_iterators_of_the_standard_library(items):
+    kernel = define(f"def kernel(given, words):\n return list({items})", itertools=itertools)
+    check_program(kernel, ([3, 1, 4, 1, 5], ["b ", "A", "C"]), ([], ["a"]))

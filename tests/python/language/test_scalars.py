@@ -154,7 +154,7 @@ def test_python_constants_beyond_64_bits():
 def test_integer_functions():
     numbers = [0, 1, -4, 12, 35, 2**40 + 3, 2**63 - 1]
     check(lambda a, b: (math.gcd(a, b), divmod(a, b)), *itertools.product(numbers, numbers))
-    check(lambda a, b, m: pow(a, b, m), *itertools.product(numbers, [0, 5, 2**40], numbers))
+    check(lambda a, b, m: pow(a, b, m), *itertools.product(numbers, [-3, -1, 0, 5, 2**40], numbers))
     check(lambda a: math.isqrt(a), *((n,) for n in [*numbers, (2**31 + 5) ** 2 - 1]))
     check(lambda a: math.factorial(a), (0,), (20,), (-1,))
 

@@ -126,3 +126,29 @@ def test_empty_lists_are_not_one_object():
         return (first is second) + (descend(n - 1, first) if n > 0 else 0)
 
     check_program(descend, (2, [1]))
+
+
+def test_bytes_are_shown_and_stored_as_bytes():
+    def kernel(data):
+        kept = [data]
+        kept.append(data[1:])
+        return f"{data} {data[:1]!r}", kept
+
+    assert lf.kernel(kernel)(b"abc") == kernel(b"abc")
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments"),
+    [
+        (lambda x: -x, [(1, 2)]),
+        (lambda x: abs(x), [[1, 2]]),
+        (lambda x, y: x * y, ["", 2.5]),
+        (lambda x, y: x | y, [{1: 2}, None]),
+        (lambda x, y: x == y, [np.ones(2), {1}]),
+        (lambda x, y: x in y, ["a", b"a"]),
+        (lambda x, y: max(x, y), [b"b", b"a"]),
+    ],
+)
+def test_operands_of_the_wrong_kind_are_refused(function, arguments):
+    with pytest.raises(lf.CompileError):
+        lf.kernel(function)(*arguments)
