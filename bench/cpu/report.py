@@ -26,7 +26,7 @@ SUITES = {
     "arrays": ("cases", "arrays"),
     "fields": ("field_cases", "fields"),
     **{name: (name, name) for name in ("neighbours", "everyday", "library", "containers")},
-    **{f"fresh_{n}": (f"fresh_{n}", "fresh") for n in (1, 2, 3, 4, "everyday", "rows")},
+    **{f"fresh_{n}": (f"fresh_{n}", "fresh") for n in (1, 2, 3, 4, "everyday", "rows", "forum")},
 }
 FLOOR = 0.9
 

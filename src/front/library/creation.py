@@ -6,8 +6,8 @@ import numpy as np
 
 from .complex_numbers import converted_in, part_dtype
 from .intrinsics import (
-    case_by_case,
     allocate,
+    case_by_case,
     cast,
     index,
     is_complex,

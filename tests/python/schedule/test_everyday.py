@@ -7,6 +7,7 @@ import sys
 import branchy
 import everyday
 import fresh_everyday
+import fresh_forum
 import fresh_rows
 import lanefold as lf
 import numpy as np
@@ -15,6 +16,7 @@ import race
 from oracle import check, define
 
 CASES = everyday.SUITES["everyday"] + fresh_everyday.SUITES["fresh"] + fresh_rows.SUITES["fresh"]
+CASES += fresh_forum.SUITES["fresh"]
 rng = np.random.default_rng(0)
 
 
