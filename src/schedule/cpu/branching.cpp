@@ -146,7 +146,11 @@ private:
         if (!branching_.takes_gates || at == block.statements.size()) return {};
         const Statement& check = block.statements[at];
         if (!check.is(Kind::Check) || !check.condition().is(Op::Or)) return {};
-        const Value test = opposite(check.condition()[0]);
+        Value test = opposite(check.condition()[0]);
+        // A flag that the loop carries seldom changes, while the other clauses may test new data.
+        for (const Value clause : analysis::clauses_of(test)) {
+            if (is_carried(clause)) test = clause;
+        }
         return priced_.insert(test).second && saving_of(test) >= least_saving_of_a_check ? test
                                                                                          : Value();
     }
@@ -182,8 +186,7 @@ private:
     // As `level = c ? a * level + b : level` does, even where c is false.
     bool delays_the_next_iteration(Value choice) const {
         const auto is_slow_update = [&](Value old, Value updated) {
-            const auto all = loop_.accumulators();
-            if (std::ranges::none_of(all, [&](Value it) { return it.is(old); })) return false;
+            if (!is_carried(old)) return false;
             DependsOn waits(old);
             double latency = 0;
             for (Value step = updated; !step.is(old) && waits(step) && latency <= longest_delay;
@@ -193,6 +196,10 @@ private:
         };
         return branching_.takes_gates &&
                (is_slow_update(choice[1], choice[2]) || is_slow_update(choice[2], choice[1]));
+    }
+
+    bool is_carried(Value value) const {
+        return std::ranges::any_of(loop_.accumulators(), [&](Value it) { return it.is(value); });
     }
 
     void forget(Value root) {
