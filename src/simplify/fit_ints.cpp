@@ -5,12 +5,13 @@
 //  2. a sum is split into plain sums, from which its excess follows after the loop;
 //  3. the loop takes it for 0, and hands over to a plain copy after a trip that makes it otherwise.
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "analysis/facts.h"
 #include "ir/builder.h"
 #include "ir/effects.h"
+#include "simplify/excesses.h"
+#include "simplify/overflow_exits.h"
 #include "simplify/passes.h"
 #include "simplify/scales.h"
 #include "simplify/sizes.h"
@@ -24,10 +25,6 @@ using namespace ir;
 // A size is summed in float32, so half the range is left for its rounding.
 constexpr double largest_tested_size = 0x1p62;
 constexpr double largest_proved_size = 0x1.fffffp62;
-
-bool stands_for_excess(Value value) {
-    return is_excess(value.op()) || (value.is(Op::Variable) && value.promise().is_excess);
-}
 
 // Those that the loop computes, and those from outside that it tests or computes with.
 Values excesses_in(const Statement& loop) {
@@ -49,23 +46,6 @@ Values excesses_in(const Statement& loop) {
         });
     });
     return found;
-}
-
-Substitution as_zeros(const Values& excesses) {
-    Substitution zeros;
-    for (const Value excess : excesses) zeros.set(excess, excess.context().i64(0));
-    return zeros;
-}
-
-bool is_zero_on_every_path(Value excess) {
-    ValueSet seen;
-    bool holds = true;
-    const auto is_done = [&](Value node) {
-        if (!node.is(Op::Select) && node.type() == Scalar::I64) holds &= node.as_integer() == 0;
-        return !node.is(Op::Select) || node.type() != Scalar::I64 || seen.contains(node);
-    };
-    post_order(excess, is_done, [&](Value node) { seen.insert(node); });
-    return holds;
 }
 
 // Makes 0 of each excess that a test before the loop can show to be, and returns that test. All are
@@ -132,86 +112,6 @@ Value may_not_be_zero(Value excess, int depth = 4) {
     return may_not_be_zero(excess[1], depth - 1) | may_not_be_zero(excess[3], depth - 1) |
            ne(ir::excess(excess.op(), excess[0], 0, excess[2], 0), 0);
 }
-
-// Where a trip compares an int that it has just computed, or stores or divides it, it would need
-// the excess. So it leaves the loop instead if there is one, before it has written anything.
-class EarlyExits {
-public:
-    // `results` are those with which a trip is run again.
-    EarlyExits(Statement& loop, Values results)
-        : loop_(loop), results_(std::move(results)), unavailable_(defined_within(loop)) {
-        for (const Value argument : loop.body().arguments) unavailable_.erase(argument);
-    }
-
-    // `observed` are the yields that are not excesses themselves.
-    void insert(const Values& observed) {
-        std::vector<Statement> statements = std::exchange(loop_.body().statements, {});
-        bool has_written = false;
-        for (size_t k = 0; k < statements.size(); ++k) {
-            Statement& next = statements[k];
-            if (!has_written) {
-                has_written = effects(next).writes;
-                Values uses = has_written ? observed : Values();
-                for (size_t later = k; later < (has_written ? statements.size() : k + 1); ++later)
-                    add_observed(statements[later], uses);
-                test_ahead_of(uses);
-            }
-            if (!next.is(Kind::Load) || next.gate().is_true()) {
-                for (const Value result : next.results) unavailable_.erase(result);
-            }
-            loop_.body().statements.push_back(std::move(next));
-        }
-        if (!has_written) test_ahead_of(observed);
-        as_zeros(tested_).apply(loop_.body());
-        for (auto& [place, test] : std::views::reverse(exits_)) {
-            auto& body = loop_.body().statements;
-            Statement exit{Kind::Exit, {test}, {}, {}, loop_.position};
-            exit.operands.insert(exit.operands.end(), results_.begin(), results_.end());
-            body.insert(body.begin() + static_cast<ptrdiff_t>(place), std::move(exit));
-        }
-    }
-
-private:
-    static constexpr size_t most_exits = 8;
-
-    static void add_observed(const Statement& statement, Values& uses) {
-        const auto add = [&](Value use) {
-            if (!is_only_passed_on(use)) uses.push_back(use);
-        };
-        if (statement.is(Kind::Exit)) return add(statement.condition());
-        if (!statement.is_loop()) for_each_use(statement, add);
-    }
-
-    static bool is_only_passed_on(Value use) {
-        while (use.is(Op::Select)) use = use[use[1].is(Op::Literal) ? 2 : 1];
-        return stands_for_excess(use);
-    }
-
-    void test_ahead_of(const Values& uses) {
-        DependsOn is_unavailable(unavailable_);
-        ValueSet seen;
-        const auto is_done = [&](Value node) { return seen.contains(node); };
-        for (const Value use : uses) {
-            post_order(use, is_done, [&](Value node) {
-                seen.insert(node);
-                if (!is_excess(node.op()) || exits_.size() == most_exits || is_unavailable(node) ||
-                    std::ranges::any_of(tested_, [&](Value it) { return it.is(node); }))
-                    return;
-                const Values x = as_zeros(tested_)(node.operands());
-                if (!is_zero_on_every_path(x[1]) || !is_zero_on_every_path(x[3])) return;
-                exits_.emplace_back(loop_.body().statements.size(),
-                                    ne(excess(node.op(), x[0], 0, x[2], 0), 0));
-                tested_.push_back(node);
-            });
-        }
-    }
-
-    Statement& loop_;
-    Values results_;
-    ValueSet unavailable_;
-    Values tested_;
-    std::vector<std::pair<size_t, Value>> exits_;  // before which statement, and on what
-};
 
 Values append_plain(Builder& build, const Statement& loop, const Values& operands) {
     Substitution fresh;
@@ -331,7 +231,9 @@ private:
     // The loop gains two results: the index to go on from, and whether it has given up.
     Values hopeful() {
         const std::vector<size_t> places = carried_excesses();
-        if (places.empty()) return build_.append(std::move(loop_)).results;
+        // A loop that runs to its end may yet get threads, which an exit would deny it.
+        if (places.empty() && !(exits_early(loop_) && makes_ints_of_floats(loop_)))
+            return build_.append(std::move(loop_)).results;
         const size_t count = loop_.results.size();
         const Value zero = context_.i64(0);
         const Value yes = context_.boolean(true);
@@ -354,7 +256,8 @@ private:
             if (!stands_for_excess(loop_.accumulators()[k])) observed.push_back(body.yields[k]);
         }
         for (const Value usually : {zero, ~yes}) add_constant_accumulator(usually);
-        EarlyExits(loop_, again).insert(observed);
+        leave_at_large_floats(loop_, again);
+        if (!places.empty()) leave_at_overflows(loop_, again, observed);
 
         // A trip that writes nothing is simply run again, so no excess needs computing here.
         Values on_overflow = again;

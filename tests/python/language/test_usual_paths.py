@@ -75,3 +75,19 @@ def test_an_accumulator_that_stays_at_its_start():
 
     check(kernel, (np.arange(9.0), 3))
     assert "level" not in lf.kernel(kernel).source("simplify", np.arange(9.0), 3)
+
+
+def test_a_search_makes_ints_of_floats_of_any_size():
+    def kernel(start, step, table, out):
+        x, seen = start, 0
+        for _ in range(9):
+            k = int(x)
+            if k % 7 == 6:
+                break
+            out[k % 3] += table[k % len(table)]
+            x, seen = x * step, seen + (k > 5)
+        return seen, x
+
+    starts = [0.5, -3.5, 2.0**59, 2.0**60, -(2.0**62), 1.1 * 2.0**63, np.nan, np.inf]
+    check(kernel, *[(start, 1.01, np.arange(5.0), np.zeros(3)) for start in starts])
+    check(kernel, (2.0**55, 2.0, np.arange(5.0), np.zeros(3)))
