@@ -183,7 +183,8 @@ Placement::Placement(const Block& root, bool hoist, const BlockTest& is_sealed,
     if (is_cold) move_into_cold_blocks(root, is_sealed, is_cold);
 }
 
-// Two appends to one list share the arithmetic of growing it, which would else precede them both.
+// Two appends to one list share the arithmetic of growing it, which would otherwise precede them
+// both.
 void Placement::move_into_cold_blocks(const Block& root, const BlockTest& is_sealed,
                                       const BlockTest& is_cold) {
     std::vector<const Block*> hot{&root};
@@ -211,7 +212,7 @@ void Placement::move_into_cold_blocks(const Block& root, const BlockTest& is_sea
     if (strays.empty()) return;
 
     std::vector<Values> copies;
-    size_t visited = 0;
+    size_t copied = 0;
     for (const Block* block : cold) {
         Values& own = copies.emplace_back();
         ValueSet seen;
@@ -222,7 +223,8 @@ void Placement::move_into_cold_blocks(const Block& root, const BlockTest& is_sea
                 if (strays.contains(value)) own.push_back(value);
             });
         });
-        if ((visited += own.size()) > most_copies_on_average * strays.size()) return;
+        copied += own.size();
+        if (copied > most_copies_on_average * strays.size()) return;
     }
     for (const Block* block : hot) {
         for (Values& point : values_.at(block))

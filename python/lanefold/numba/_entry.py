@@ -82,8 +82,12 @@ class Entry:
                 return self(*args, **kwargs)
             if _literals.NEEDS_LITERAL in str(error) and self._takes_literals():
                 return self(*args, **kwargs)
-            kind = errors.NoMatchingSignature if NO_MATCH in str(error) else errors.TypingError
-            raise kind(str(error)) from None
+            if NO_MATCH not in str(error):
+                raise errors.TypingError(str(error)) from None
+            # A call from Python has no line in a kernel to quote.
+            problem = NO_MATCH + str(error).partition(NO_MATCH)[2].splitlines()[0]
+            is_from_python = error.filename == __file__
+            raise errors.NoMatchingSignature(problem if is_from_python else str(error)) from None
         except TypeError as error:
             if "kernel cannot take" not in str(error):
                 raise

@@ -215,8 +215,14 @@ std::shared_ptr<const Version> Versions::compile(PyObject* function, Arguments a
             continue;
         } catch (const ir::Cancelled&) {
             if (PyErr_CheckSignals() != 0) throw nb::python_error();
-        } catch (const front::CompileError&) {
-            if (!lessons.choices.compile_more_in(!call.texts.empty())) throw;
+        } catch (front::CompileError& error) {
+            if (lessons.choices.compile_more_in(!call.texts.empty())) continue;
+            for (const nb::handle given : std::span(arguments.values, arguments.count)) {
+                if (!nb::hasattr(given.type(), "to_numpy")) continue;
+                error.add_note(fmt::format("a {} is not an array; pass its `.to_numpy()`",
+                                           Py_TYPE(given.ptr())->tp_name));
+            }
+            throw;
         }
     }
 }

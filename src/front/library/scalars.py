@@ -173,6 +173,13 @@ def numpy_isscalar(element):
     return isinstance(element, (int, float, complex, str, np.generic))
 
 
+def numpy_issubdtype(arg1, arg2):
+    kinds = np.generic, np.number, np.integer, np.signedinteger, np.unsignedinteger
+    if arg2 in (*kinds, np.inexact, np.floating, np.complexfloating):
+        return isinstance(np.zeros((), arg1)[()], arg2)
+    return np.dtype(arg1) == np.dtype(arg2)
+
+
 def ndarray_item(a):
     if a.size != 1:
         raise ValueError("can only convert an array of size 1 to a Python scalar")

@@ -59,4 +59,8 @@ CompileError::CompileError(const Source& source, Location at, std::string_view p
       column(source.column(at)),
       python_error(std::move(python_error)) {}
 
+void CompileError::add_note(std::string_view note) {
+    runtime_error::operator=(runtime_error(fmt::format("{}\nnote: {}", what(), note)));
+}
+
 }  // namespace lanefold::front

@@ -38,6 +38,8 @@ struct CompileError : std::runtime_error {
     CompileError(const Source& source, Location at, std::string_view problem,
                  std::string_view advice = {}, std::string python_error = {});
 
+    void add_note(std::string_view note);  // a last line of its report
+
     std::string problem;
     std::string file;
     uint32_t line;

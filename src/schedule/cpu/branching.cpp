@@ -77,7 +77,10 @@ private:
         for (size_t at = 0; at <= block.statements.size() && left_ > 0; ++at) {
             Value test = at < block.statements.size() ? test_of(block, at) : Value();
             size_t end = test ? end_of_group(block, at, test) : at;
-            if (!test && (test = test_of_a_dear_check(block, at))) end = at + 1;
+            if (!test) {
+                test = test_of_a_dear_check(block, at);
+                end = test ? at + 1 : at;
+            }
             if (!test) test = test_of_a_dear_select(block, at);
             if (test) {
                 while (at > 0 && block.statements[at - 1].is(Kind::Check) &&

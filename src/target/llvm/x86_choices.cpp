@@ -41,9 +41,6 @@ void make_a_blend(llvm::SelectInst& choice) {
 constexpr unsigned register_bits = 256;
 constexpr int most_comparisons_left_alone = 3;
 
-// Of the comparisons of whole registers that the mask is made of, or 0 if it has other parts.
-using Counts = llvm::DenseMap<llvm::Value*, int>;
-
 bool joins_masks(const llvm::Instruction& step) {
     return step.isBitwiseLogicOp() && step.getType()->isVectorTy() &&
            step.getType()->isIntOrIntVectorTy(1);
@@ -68,7 +65,8 @@ llvm::Value* wide_mask(llvm::Value* mask, llvm::DenseMap<llvm::Value*, llvm::Val
 
 void keep_masks_wide(llvm::Module& module) {
     for (llvm::Function& function : module) {
-        Counts comparisons;
+        // How many each mask is made of, or 0 if it has other parts.
+        llvm::DenseMap<llvm::Value*, int> comparisons;
         std::vector<llvm::Instruction*> long_ones;
         for (llvm::Instruction& step : llvm::instructions(function)) {
             if (llvm::isa<llvm::CmpInst>(step) &&
@@ -79,8 +77,8 @@ void keep_masks_wide(llvm::Module& module) {
             const int second = comparisons.lookup(step.getOperand(1));
             if (first == 0 || (second == 0 && !llvm::isa<llvm::Constant>(step.getOperand(1))))
                 continue;
-            if ((comparisons[&step] = std::min(first + second, 100)) > most_comparisons_left_alone)
-                long_ones.push_back(&step);
+            comparisons[&step] = std::min(first + second, most_comparisons_left_alone + 1);
+            if (comparisons[&step] > most_comparisons_left_alone) long_ones.push_back(&step);
         }
         llvm::DenseMap<llvm::Value*, llvm::Value*> made;
         for (llvm::Instruction* mask : long_ones) wide_mask(mask, made);

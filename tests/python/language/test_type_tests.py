@@ -152,3 +152,18 @@ def test_bytes_are_shown_and_stored_as_bytes():
 def test_operands_of_the_wrong_kind_are_refused(function, arguments):
     with pytest.raises(lf.CompileError):
         lf.kernel(function)(*arguments)
+
+
+def test_issubdtype():
+    def kernel(a):
+        kinds = np.number, np.integer, np.unsignedinteger, np.floating, np.inexact, int, np.float32
+        return [np.issubdtype(a.dtype, kind) for kind in kinds]
+
+    check_program(kernel, *[(np.ones(1, code),) for code in "?BlfdD"])
+
+
+def test_a_table_of_another_library_gets_a_note():
+    import pandas
+
+    with pytest.raises(lf.CompileError, match=r"a Series is not an array; pass its `.to_numpy"):
+        lf.kernel(lambda column: np.asarray(column).sum())(pandas.Series([1.0]))
