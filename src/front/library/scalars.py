@@ -180,6 +180,9 @@ def numpy_issubdtype(arg1, arg2):
     return np.dtype(arg1) == np.dtype(arg2)
 
 
+complex_issubdtype = numpy_issubdtype
+
+
 def ndarray_item(a):
     if a.size != 1:
         raise ValueError("can only convert an array of size 1 to a Python scalar")

@@ -133,7 +133,20 @@ const Node* ExpressionParser::expression_list() {
                 {sees_expression() ? sequence(&ExpressionParser::named_expression) : nullptr}});
 }
 
-const Node* ExpressionParser::target_list() { return sequence(&ExpressionParser::target); }
+const Node* ExpressionParser::assignable(const Node* target) const {
+    if (target->is(Syntax::Tuple) || target->is(Syntax::List) || target->is(Syntax::Starred)) {
+        for (const Node* part : target->children) assignable(part);
+    } else if (!target->is(Syntax::Name) && !target->is(Syntax::Attribute) &&
+               !target->is(Syntax::Subscript)) {
+        throw CompileError(module_.source, target->at, "this cannot be assigned", {},
+                           "SyntaxError");
+    }
+    return target;
+}
+
+const Node* ExpressionParser::target_list() {
+    return assignable(sequence(&ExpressionParser::target));
+}
 
 const Node* ExpressionParser::target() {
     const Location at = peek().at;

@@ -39,6 +39,7 @@ protected:
     const Node* named_expression();  // also `x := ...` and `*x`
     const Node* expression_list();   // also tuples without brackets, and `yield`
     const Node* target_list();
+    const Node* assignable(const Node* target) const;  // or else it fails
     Nodes parameters(std::string_view end, bool annotated);
     Nodes arguments();  // after the opening bracket
     void read_body(Node& function, const std::function<Nodes()>& read);

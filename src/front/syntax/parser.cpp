@@ -140,7 +140,7 @@ private:
         if (bracketed) take();
         do {
             node.children.push_back(expression());
-            if (accept("as")) node.otherwise.push_back(expression());
+            if (accept("as")) node.otherwise.push_back(assignable(expression()));
         } while (accept(",") && sees_expression());
         if (bracketed) expect(")");
         node.body = suite();
@@ -273,10 +273,11 @@ private:
         const Token& symbol = peek();
         if (symbol.kind == Token::Symbol && symbol.text.size() > 1 && symbol.text.back() == '=') {
             const std::string operation = take().text.substr(0, symbol.text.size() - 1);
-            return add({Syntax::Update, symbol.at, operation, {value, expression_list()}});
+            return add(
+                {Syntax::Update, symbol.at, operation, {assignable(value), expression_list()}});
         }
         Nodes parts;
-        for (; accept("="); value = expression_list()) parts.push_back(value);
+        for (; accept("="); value = expression_list()) parts.push_back(assignable(value));
         const Syntax kind = parts.empty() ? Syntax::Expression : Syntax::Assign;
         parts.insert(parts.begin(), value);
         return add({kind, at, "", parts});

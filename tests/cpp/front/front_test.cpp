@@ -113,6 +113,13 @@ TEST(Module, RefusesWhatOnlyRunningItCouldTell) {
     EXPECT_THROW(Kernel(program, "absent"), std::invalid_argument);
 }
 
+TEST(Module, RefusesWhatCannotBeAssigned) {
+    for (const std::string line : {"yield *= 2", "a, f() = 1, 2", "for a[::], 1 in b: pass"}) {
+        EXPECT_THAT([&] { const Kernel kernel(line + "\ndef f(): pass", "f"); },
+                    ThrowsMessage<CompileError>(HasSubstr("cannot be assigned")));
+    }
+}
+
 TEST(Api, FollowsTheOptionsInTheSource) {
     constexpr const char* source = R"(
 import lanefold as lf
