@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 namespace lanefold::front {
@@ -183,6 +184,7 @@ const Node* ExpressionParser::lambda() {
 
 Nodes ExpressionParser::parameters(std::string_view end, bool annotated) {
     std::vector<Node> found;
+    std::set<std::string> names;
     Passing usual = Passing::Either;
     while (!sees(end)) {
         Passing passing = usual;
@@ -192,6 +194,11 @@ Nodes ExpressionParser::parameters(std::string_view end, bool annotated) {
             for (Node& earlier : found) earlier.passing = Passing::Positional;
         } else if (passing != Passing::Rest || !sees(",")) {
             const Node* variable = name();
+            if (!names.insert(variable->text).second) {
+                throw CompileError(module_.source, variable->at,
+                                   fmt::format("the parameter `{}` is named twice", variable->text),
+                                   {}, "SyntaxError");
+            }
             const Node* annotation = annotated && accept(":") ? named_expression() : nullptr;
             const Node* fallback = accept("=") ? expression() : nullptr;
             found.push_back(

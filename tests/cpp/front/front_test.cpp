@@ -120,6 +120,11 @@ TEST(Module, RefusesWhatCannotBeAssigned) {
     }
 }
 
+TEST(Module, RefusesAParameterThatIsNamedTwice) {
+    EXPECT_THAT([] { const Kernel kernel("def f(a, b, *a): pass", "f"); },
+                ThrowsMessage<CompileError>(HasSubstr("`a` is named twice")));
+}
+
 TEST(Api, FollowsTheOptionsInTheSource) {
     constexpr const char* source = R"(
 import lanefold as lf
