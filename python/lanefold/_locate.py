@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from . import _sources
+from ._parsing import parse
 
 # How Python calls a module's function depends on the statements that it compiled with the call.
 _CALL_PLUMBING = {"PUSH_NULL", "EXTENDED_ARG", "NOP"}
@@ -61,7 +62,7 @@ def codes_of_text(text: str, flags: int) -> list[types.CodeType]:
 @functools.lru_cache(maxsize=32)
 def _functions_in(text: str) -> list[Any]:
     with warnings.catch_warnings(action="ignore"):
-        tree = ast.parse(text)
+        tree = parse(text)
     kinds = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
     return [node for node in ast.walk(tree) if isinstance(node, kinds)]
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .._parsing import parse
 from . import _texts, errors
 from ._generic import ByTypes, defined_by
 from ._kinds import Type
@@ -93,7 +94,7 @@ class _Extractor(ast.NodeTransformer):
         self._check(node, declared)
         results = f"({''.join(f'{name}, ' for name in declared)})"
         inner = f"def block({inputs}): return {results}"
-        maker: Any = ast.parse(f"def make({', '.join(self._cells)}):\n {inner}\n return block")
+        maker: Any = parse(f"def make({', '.join(self._cells)}):\n {inner}\n return block")
         maker.body[0].body[0].body[:0] = node.body
         made: dict[str, Any] = {}
         exec(
@@ -108,7 +109,7 @@ class _Extractor(ast.NodeTransformer):
         self.blocks += 1
         name = f"objmode_block_{self.blocks}"
         self._scope[name] = ByTypes(lambda *_: call)
-        return ast.parse(f"{results + ' = ' if declared else ''}{name}({inputs})").body[0]
+        return parse(f"{results + ' = ' if declared else ''}{name}({inputs})").body[0]
 
 
 def without_blocks(copy: types.FunctionType, original: types.FunctionType) -> types.FunctionType:

@@ -11,6 +11,7 @@ import warnings
 from typing import Any
 
 from .. import _locate, _sources
+from .._parsing import parse
 
 # A generator of code compiles it shortly before it is decorated, which is when it is looked for.
 _texts: collections.deque[Any] = collections.deque(maxlen=1024)
@@ -75,6 +76,6 @@ def tree_of(function: types.FunctionType) -> ast.FunctionDef | ast.Lambda | None
         return None
     _, text, line, column = found
     with warnings.catch_warnings(action="ignore"):
-        nodes = ast.walk(ast.parse(text))
+        nodes = ast.walk(parse(text))
     functions = (node for node in nodes if isinstance(node, ast.FunctionDef | ast.Lambda))
     return next(node for node in functions if (node.lineno, node.col_offset) == (line, column))

@@ -10,11 +10,14 @@ import signal
 import sys
 import sysconfig
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import lanefold as lf
 import lanefold.numba as numba
 import numpy as np
 import pytest
+from lanefold._parsing import parse
 from oracle import define
 
 THREADS = 8
@@ -183,3 +186,23 @@ def test_a_fork_amid_calls():
         assert kernel([thread, number]) == thread + number
 
     together(work, fork, rounds=10 * ROUNDS)
+
+
+def test_threads_parse_while_finalizers_let_each_other_run():
+    class Cycle:
+        def __init__(self):
+            self.own = self
+
+        def __del__(self):
+            time.sleep(0.001)
+
+    def work(depth):
+        if depth > 0:
+            return work(depth - 1)
+        for _ in range(20):
+            Cycle()
+            tree = parse("x = [f(a) + 1 for a in b]\n" * 200)
+        return len(tree.body)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, [0, 3, 6, 9])) == [200] * 4
