@@ -47,14 +47,16 @@ bool may_be_record(PyObject* object) {
 
 nb::object record_of(PyObject* object, Call& call) {
     if (PyTuple_Check(object)) {
-        const bool is_record = std::string_view(Py_TYPE(object)->tp_name) == "Record" &&
-                               nb::handle(object).type().is(support("Record", "lanefold._records"));
-        return is_record ? nb::borrow(object) : nb::object();
+        if (std::string_view(Py_TYPE(object)->tp_name) != "Record") return {};
+        static nb::handle record;  // importing may release the GIL, so no static's guard is held
+        if (!record) record = support("Record", "lanefold._records").release();
+        return nb::handle(object).type().is(record) ? nb::borrow(object) : nb::object();
     }
     if (!may_be_record(object)) return {};
     if (!call.locks) call.locks = nb::dict();
-    nb::object record =
-        support("record_of", "lanefold._adapters")(nb::handle(object), call.locks, call.is_for_gpu);
+    static nb::handle adapt;
+    if (!adapt) adapt = support("record_of", "lanefold._adapters").release();
+    nb::object record = adapt(nb::handle(object), call.locks, call.is_for_gpu);
     return record.is_none() ? nb::object() : record;
 }
 

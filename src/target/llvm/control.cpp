@@ -107,19 +107,19 @@ private:
     llvm::PHINode* state_ = nullptr;
 };
 
+// An arm that only may allocate, as one with an append does, is as likely to run as any.
 bool allocates_alone(const Statement& branch, size_t side) {
+    const auto allocates = [](const Statement& it) {
+        return it.is(Kind::Allocate) || (it.is_loop() && contains(it.body(), Kind::Allocate));
+    };
     const ir::Block& other = branch.blocks[1 - side];
-    return !contains(other, Kind::Allocate) && !contains(other, Kind::For) &&
-           !contains(other, Kind::While) && contains(branch.blocks[side], Kind::Allocate);
+    return std::ranges::any_of(branch.blocks[side].statements, allocates) &&
+           !contains(other, Kind::Allocate) && !contains(other, Kind::For) &&
+           !contains(other, Kind::While);
 }
 
-// Of the branches around an allocation, only the innermost is taken to be seldom.
 bool is_cold(const Statement& owner, size_t block) {
-    const auto allocates = [](const Statement& it) { return it.is(Kind::Allocate); };
-    return owner.is(Kind::If) &&
-           (owner.rare ? block == 0
-                       : std::ranges::any_of(owner.blocks[block].statements, allocates) &&
-                             allocates_alone(owner, block));
+    return owner.is(Kind::If) && (owner.rare ? block == 0 : allocates_alone(owner, block));
 }
 
 // The arm that should stand aside, if one should. One that allocates takes long anyway, so the
