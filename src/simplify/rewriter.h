@@ -62,7 +62,6 @@ public:
         size_t first_assumption_;
     };
     int supposition_depth() const { return supposition_depth_; }
-    int conditions_on_data_left = 2000;  // to search, so that a long program takes linear time
 
 private:
     struct Table;

@@ -92,8 +92,6 @@ std::tuple<uint32_t, int64_t, uint32_t> precedence(Value clause, bool holds,
 // In g | h the clause h matters only where g fails, so one procedure serves And and Or.
 Value clauses_under_predecessors(Value value, Rewriter& rewriter) {
     if (!may_suppose(rewriter)) return {};
-    // Conditions on indices decide what a loop can become. Those on data alone only get shorter.
-    if (!rewriter.has(value, HasIndex) && --rewriter.conditions_on_data_left < 0) return {};
     const bool holds = value.is(Op::And);
     ir::Values clauses = analysis::clauses_of(value, value.op());
     std::vector<std::pair<std::tuple<uint32_t, int64_t, uint32_t>, size_t>> order;
