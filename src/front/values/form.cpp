@@ -104,7 +104,8 @@ const Form::Variant* Form::adopter_of(const Variant& variant) const {
     };
     const Variant* adopter = nullptr;
     for (const Variant& other : variants_) {
-        if (&other != &variant && gives_way(variant.sample, other.sample) &&
+        // Two that would give way to each other stay apart.
+        if (gives_way(variant.sample, other.sample) && !gives_way(other.sample, variant.sample) &&
             (adopter == nullptr || width(*adopter) < width(other)))
             adopter = &other;
     }

@@ -18,7 +18,7 @@ def test_on_the_interpreter(seed):
     sweep.check_seed(seed, "interpreter")
 
 
-@pytest.mark.parametrize("seed", range(sweep.FIRST_PROGRAM, sweep.FIRST_PROGRAM + 24))
+@pytest.mark.parametrize("seed", [*range(sweep.FIRST_PROGRAM, sweep.FIRST_PROGRAM + 24), 1_019_882])
 def test_programs(seed):
     check_program_of(seed, "cpu" if seed % 4 else "interpreter")
 
