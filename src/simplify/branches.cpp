@@ -3,6 +3,7 @@
 
 #include "ir/effects.h"
 #include "ir/operations.h"
+#include "simplify/excesses.h"
 #include "simplify/simplifier.h"
 
 namespace lanefold::simplify {
@@ -19,12 +20,6 @@ constexpr size_t max_gated_statements = 12;
 bool has_vector_results(const Statement& statement) {
     return std::any_of(statement.results.begin(), statement.results.end(),
                        [](Value result) { return result.type().is_vector(); });
-}
-
-// It is seldom needed, and so is better left to float out of a branch.
-bool may_be_excess(Value value) {
-    while (value.is(Op::Select)) value = value[value[1].is(Op::Literal) ? 2 : 1];
-    return is_excess(value.op()) || (value.is(Op::Variable) && value.promise().is_excess);
 }
 
 // Its work may have moved out since `keep-branches` marked it.
@@ -162,15 +157,18 @@ void Simplifier::select_results(Statement& branch) {
     };
     // A select computes both arms, which is wasteful if every trip of every loop needs just one.
     const bool is_uniform = !rewriter_.has(branch.condition(), HasData | HasIndex);
+    // A branch that allocates never gets lanes, and a row of them would make ever deeper selects.
+    const auto deepens = [&](Value arm) { return arm.is(Op::Select) && effects(branch).allocates; };
     ir::Values& first = branch.blocks[0].yields;
     ir::Values& second = branch.blocks[1].yields;
     size_t kept = 0;
     for (size_t k = 0; k < branch.results.size(); ++k) {
-        const bool is_costly =
-            !are_equal_where_chosen(branch.condition(), first[k], second[k]) &&
-            ((branch.serial && !may_be_excess(first[k]) && !may_be_excess(second[k])) ||
-             (is_uniform &&
-              (rewriter_.has(first[k], HasCall) || rewriter_.has(second[k], HasCall))));
+        // An excess is seldom needed, and so is better left to float out.
+        const bool is_costly = !are_equal_where_chosen(branch.condition(), first[k], second[k]) &&
+                               (((branch.serial || deepens(first[k]) || deepens(second[k])) &&
+                                 !passes_on_excess(first[k]) && !passes_on_excess(second[k])) ||
+                                (is_uniform && (rewriter_.has(first[k], HasCall) ||
+                                                rewriter_.has(second[k], HasCall))));
         if (!is_costly && !is_local(first[k]) && !is_local(second[k]) &&
             admits(Step::BranchToSelect, branch)) {
             replace(branch.results[k], rewriter_(select(branch.condition(), first[k], second[k])));

@@ -8,6 +8,11 @@ bool stands_for_excess(Value value) {
     return is_excess(value.op()) || (value.is(Op::Variable) && value.promise().is_excess);
 }
 
+bool passes_on_excess(Value value) {
+    while (value.is(Op::Select)) value = value[value[1].is(Op::Literal) ? 2 : 1];
+    return stands_for_excess(value);
+}
+
 Substitution as_zeros(const Values& excesses) {
     Substitution zeros;
     for (const Value excess : excesses) zeros.set(excess, excess.context().i64(0));

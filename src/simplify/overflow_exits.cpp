@@ -74,15 +74,10 @@ private:
 
     static void add_observed(const Statement& statement, Values& uses) {
         const auto add = [&](Value use) {
-            if (!is_only_passed_on(use)) uses.push_back(use);
+            if (!passes_on_excess(use)) uses.push_back(use);
         };
         if (statement.is(Kind::Exit)) return add(statement.condition());
         if (!statement.is_loop()) for_each_use(statement, add);
-    }
-
-    static bool is_only_passed_on(Value use) {
-        while (use.is(Op::Select)) use = use[use[1].is(Op::Literal) ? 2 : 1];
-        return stands_for_excess(use);
     }
 
     void test_ahead_of(const Values& uses) {

@@ -73,6 +73,7 @@ Caught Lowering::attempt(const Node& node,
     const Objects entry = frame_->slots;
     Region body = emitter.open(Region::Arm);
     bool may_return = false;
+    std::vector<Control> raised_flags;
     const bool may_end = emitter.try_within(body, [&] {
         Override copies(frame_->copies, frame_->copies);
         frame_->copies.emplace_back(copy, is_copied);
@@ -83,7 +84,9 @@ Caught Lowering::attempt(const Node& node,
             heap.set(copy, field_for(Control::Result),
                      storable((*frame_)[Control::Result], Texts::Constant));
         for (const Control flag : flags) {
-            if (!frame_->flag(flag).is_false()) heap.set(copy, field_for(flag), (*frame_)[flag]);
+            if (frame_->flag(flag).is_false()) continue;
+            heap.set(copy, field_for(flag), (*frame_)[flag]);
+            raised_flags.push_back(flag);
         }
     });
     Caught caught{.home = emitter.regions.back()->opened};
@@ -108,7 +111,7 @@ Caught Lowering::attempt(const Node& node,
     for (size_t slot = 0; slot < locals.size(); ++slot) {
         if (is_copied[slot]) frame_->slots[slot] = heap.get(copy, locals.name(slot));
     }
-    for (const Control flag : flags) (*frame_)[flag] = heap.get(copy, field_for(flag));
+    for (const Control flag : raised_flags) (*frame_)[flag] = heap.get(copy, field_for(flag));
     if (may_return)
         (*frame_)[Control::Result] = rule_out(emitter, heap.get(copy, field_for(Control::Result)),
                                               Symbol::Unbound, [](Value) {});

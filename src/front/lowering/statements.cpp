@@ -27,6 +27,16 @@ bool may_jump(const Node* statement) {
     return found;
 }
 
+// How many statements hold half of the block's jumps. With an If for each jump in turn, every flag
+// would be made of all those before it.
+ptrdiff_t half_of(std::span<const Node* const> block) {
+    std::vector<ptrdiff_t> ends;
+    for (ptrdiff_t k = 0; k < std::ssize(block); ++k) {
+        if (may_jump(block[k]) || k + 1 == std::ssize(block)) ends.push_back(k + 1);
+    }
+    return ends[(ends.size() - 1) / 2];
+}
+
 }  // namespace
 
 void Lowering::execute(std::span<const Node* const> block, Loop* directly_in) {
@@ -38,9 +48,8 @@ void Lowering::execute(std::span<const Node* const> block, Loop* directly_in) {
             execute(**next++);
         } else {
             const auto first = next;
-            next = frame_->guards < max_nested_guards
-                       ? block.end()
-                       : std::find_if(first, block.end() - 1, may_jump) + 1;
+            next = frame_->guards < max_nested_guards ? block.end()
+                                                      : first + half_of({first, block.end()});
             const Visit visit(emitter, place_of(**first));
             const Override deeper(frame_->guards, frame_->guards + 1);
             unless_stopped(frame_->locals->after(*next[-1]), [&] { execute({first, next}); });
