@@ -77,6 +77,7 @@ struct Datum {
 
     // In results: this Array, or this Tuple of them, holds a list's items, an array for each field.
     bool is_list = false;
+    bool is_dtype = false;  // a Builtin that is the dtype of the class that it names
 
     std::vector<Datum> items;
     std::vector<std::string> fields;  // of a named tuple

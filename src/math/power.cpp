@@ -8,7 +8,7 @@
 namespace lanefold::math {
 namespace {
 
-// Up to here whole powers are multiplied out. A mantissa raised this far is still mid-range.
+// Up to here constant whole powers are multiplied out in line.
 constexpr int longest_chain = 32;
 constexpr int most_halves = 7;  // x^3.5
 
@@ -80,7 +80,7 @@ Value half_power(const Arithmetic& m, Value x, int halves) {
     return chain(Pair(estimate, 0.5 * estimate * miss), -halves, multiply).rounded();
 }
 
-// base^count for a whole count from 0 to longest_chain.
+// base^count for a whole count that is not negative.
 Pair running_chain(Arithmetic& m, Value base, Value count) {
     const Value zero = m.number(0);
     const Values power =
@@ -132,8 +132,10 @@ Value pow(Arithmetic& m, Value x, Value y) {
 
 Value whole_power(Arithmetic& m, Value x, Value n) {
     const Pair y = as_pair(m, n);
-    const Value is_short = abs(y.high) <= longest_chain;
-    if (is_short.is_true()) return literal_power(m, x, static_cast<int>(*y.high.as_float()));
+    if ((abs(y.high) <= longest_chain).is_true())
+        return literal_power(m, x, static_cast<int>(*y.high.as_float()));
+    // A mantissa raised this far is still mid-range.
+    const Value is_short = abs(y.high) <= m.max_exponent;
     const Value is_odd = ne(n & 1, 0);
     const auto by_logarithm = [&]() -> Values {
         return {with_special_cases(m, x, y.high, magnitude(m, x, y), is_odd)};
@@ -142,9 +144,11 @@ Value whole_power(Arithmetic& m, Value x, Value n) {
 
     const Value a = abs(x);
     const auto [mantissa, exponent] = m.factor_normal(a);
-    const Pair power = running_chain(m, mantissa, minimum(abs(y.high), longest_chain));
+    const Pair power = running_chain(m, mantissa, select(is_short, abs(y.high), 0));
     const Value unscaled =
-        select(y.high < 0, m.quotient(m.number(1), power).rounded(), power.rounded());
+        m.unless("inverse power", y.high >= 0, {power.rounded()}, [&]() -> Values {
+            return {select(y.high < 0, m.quotient(m.number(1), power).rounded(), power.rounded())};
+        })[0];
     const int reach = 2 * (m.max_exponent - 1);
     const Value size = m.scale(unscaled, m.nearest(clamp(exponent * y.high, -reach, reach)));
     const Value is_usual = is_short & (a >= m.smallest_normal()) & (a < infinity);

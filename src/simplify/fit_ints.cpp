@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "analysis/facts.h"
+#include "analysis/reduction.h"
 #include "ir/builder.h"
 #include "ir/effects.h"
 #include "simplify/excesses.h"
@@ -111,6 +112,19 @@ Value may_not_be_zero(Value excess, int depth = 4) {
     if (const Value is_near = is_near_overflow(excess)) return is_near;
     return may_not_be_zero(excess[1], depth - 1) | may_not_be_zero(excess[3], depth - 1) |
            ne(ir::excess(excess.op(), excess[0], 0, excess[2], 0), 0);
+}
+
+// As `run = max(0, run + int(k[i]))` does. A comparison reads an excess in many instructions, and a
+// sum seldom has one.
+bool compares_sums_in_a_recurrence(const Statement& loop) {
+    ValueSet nodes;
+    for_each_use(loop.body(), [&](Value use) { collect(use, nodes); });
+    const auto is_product = [](Value it) { return it.is(Op::MulExcess) || it.is(Op::ShlExcess); };
+    const auto compares = [](Value it) {
+        return (it.is(Op::Lt) || it.is(Op::Le)) && (is_excess(it[0].op()) || is_excess(it[1].op()));
+    };
+    return std::ranges::any_of(nodes, compares) && std::ranges::none_of(nodes, is_product) &&
+           !analysis::find_reductions(loop).recurrences.empty();
 }
 
 Values append_plain(Builder& build, const Statement& loop, const Values& operands) {
@@ -231,8 +245,9 @@ private:
     // The loop gains two results: the index to go on from, and whether it has given up.
     Values hopeful() {
         const std::vector<size_t> places = carried_excesses();
+        const bool watches = !places.empty() || compares_sums_in_a_recurrence(loop_);
         // A loop that runs to its end may yet get threads, which an exit would deny it.
-        if (places.empty() && !(exits_early(loop_) && makes_ints_of_floats(loop_)))
+        if (!watches && !(exits_early(loop_) && makes_ints_of_floats(loop_)))
             return build_.append(std::move(loop_)).results;
         const size_t count = loop_.results.size();
         const Value zero = context_.i64(0);
@@ -257,7 +272,7 @@ private:
         }
         for (const Value usually : {zero, ~yes}) add_constant_accumulator(usually);
         leave_at_large_floats(loop_, again);
-        if (!places.empty()) leave_at_overflows(loop_, again, observed);
+        if (watches) leave_at_overflows(loop_, again, observed);
 
         // A trip that writes nothing is simply run again, so no excess needs computing here.
         Values on_overflow = again;

@@ -377,7 +377,11 @@ Datum Compilation::describe(nb::handle object, size_t owner) {
     version_.identities.push_back(
         is_function ? nb::object(object.attr("__code__"))
                     : nb::borrow(is_instance && name.is_none() ? object.type() : object));
-    if (!name.is_none()) return Datum::named(Kind::Builtin, nb::str(name).c_str());
+    if (!name.is_none()) {
+        Datum builtin = Datum::named(Kind::Builtin, nb::str(name).c_str());
+        builtin.is_dtype = nb::isinstance(object, support("dtype", "numpy"));
+        return builtin;
+    }
     if (is_function) {
         const auto known = functions_.find(object.ptr());
         return known != functions_.end()

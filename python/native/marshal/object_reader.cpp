@@ -174,7 +174,10 @@ nb::object ObjectReader::read_constant(const Variant& variant) const {
     case Symbol::None: return nb::none();
     case Symbol::Ellipsis: return nb::borrow(Py_Ellipsis);
     case Symbol::Text: return nb::str(symbol->text.data(), symbol->text.size());
-    case Symbol::Builtin: return support("resolve_name", "pkgutil")(symbol->text.c_str());
+    case Symbol::Builtin: {
+        const nb::object named = support("resolve_name", "pkgutil")(symbol->text.c_str());
+        return symbol->is_dtype ? support("dtype", "numpy")(named) : named;
+    }
     case Symbol::Exception: return exception_class(exchange_.version, symbol->text);
     default: return {};
     }

@@ -28,6 +28,7 @@ from .intrinsics import (
     allocate,
     cast,
     derivative_order,
+    dtype_of_class,
     fold,
     is_complex,
     is_constant,
@@ -57,7 +58,7 @@ def part_dtype(x):
 
 
 def joined_dtype(part):
-    return np.complex64 if np.dtype(part).itemsize <= 4 else np.complex128
+    return dtype_of_class(np.complex64 if np.dtype(part).itemsize <= 4 else np.complex128)
 
 
 def complex_result_type(*operands):

@@ -166,6 +166,9 @@ def have_one_class(a, b):
 def characters(string):
     """A constant string as a tuple."""
 
+def dtype_of_class(scalar_type):
+    """Such as np.dtype(np.complex64), with no call of the library."""
+
 def refuse(problem, advice, python_error=...):
     """Raises CompileError."""
 

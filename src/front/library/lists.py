@@ -38,6 +38,11 @@ def copy_items(items, start, iterable):
         items[start + k] = item
 
 
+def more_than(count):
+    """Room that is never touched takes no memory, so a long list is copied less often."""
+    return 4 * count if 1024 <= count < 2**20 else 2 * count + 4
+
+
 def grown(items, count, room):
     larger = new_items(room, items)
     for k in range(count):
@@ -49,7 +54,7 @@ def gathered(iterable):
     def add(state, item):
         items, count = state
         if count == len(items):
-            items = grown(items, count, 2 * count + 8)
+            items = grown(items, count, more_than(count))
         items[count] = item
         return items, count + 1
 
@@ -215,7 +220,7 @@ class List(Tuple):
         own = resizing(self)
         items, count = own.items, own.length
         if count == len(items):
-            items = own.items = grown(items, count, 2 * count + 4)
+            items = own.items = grown(items, count, more_than(count))
         items[count] = item
         own.length = count + 1
 

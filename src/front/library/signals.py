@@ -213,16 +213,11 @@ def numpy_histogram(a, bins=10, range=None, density=None, weights=None):
         for i, value in enumerate(values):
             if not low <= value <= high:
                 continue
-            if is_even and 0 < scale < math.inf:
-                k = max(min(int(np.int64((np.float64(value) - low) * scale)), last), 0)
-                # The edges are rounded, so near one only a comparison can tell the bin.
-                if value < edges[k]:
-                    k -= 1
-                elif value >= edges[k + 1]:
-                    k += 1
-            else:
-                k = insertion_point(edges, value, "right") - 1
-            counts[min(k, last)] += 1 if weights is None else amounts[i]
+            k = max(min(int(cast((np.float64(value) - low) * scale, np.int64)), last), 0)
+            # The edges are rounded, so near one only a comparison can tell the bin.
+            if not (is_even and edges[k] <= value < edges[k + 1]):
+                k = min(insertion_point(edges, value, "right") - 1, last)
+            counts[k] += 1 if weights is None else amounts[i]
     if density:
         return counts / np.diff(edges).astype(float) / counts.sum(), edges
     return counts, edges

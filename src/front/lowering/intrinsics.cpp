@@ -412,6 +412,8 @@ constexpr Native core_table[] = {
      [](Lowering& in, const Objects& x) { return in.as_constant(x[0]); }},
     {".intrinsics.record", 2, 2, record},
     {".intrinsics.characters", 1, 1, characters},
+    {".intrinsics.dtype_of_class", 1, 1,
+     [](Lowering&, const Objects& x) { return dtype_named(symbol_text(x[0])); }},
     {".intrinsics.refuse", 2, 3, refuse},
     {".intrinsics.smaller", 2, 2, extreme<ir::Op::Min>, true},
     {".intrinsics.larger", 2, 2, extreme<ir::Op::Max>, true},

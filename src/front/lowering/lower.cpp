@@ -170,7 +170,10 @@ Object Lowering::import(const Datum& datum, const std::string& name) {
             parameter(datum.lane + 1, Scalar::I64, name + "_length", {0, ir::max_extent});
         return text_over(parameter(datum.lane, Scalar::Pointer, name), count);
     }
-    case Kind::Builtin: return resolve_builtin(datum.text);
+    case Kind::Builtin: {
+        const Object named = resolve_builtin(datum.text);
+        return datum.is_dtype ? dtype_named(datum.text) : named;
+    }
     case Kind::Exception: return Symbol{Symbol::Exception, datum.text};
     case Kind::Function: {
         Function function{datum.module, datum.node, datum.resolver};

@@ -86,6 +86,8 @@ Datum Lowering::show(const Object& value, Message& message) {
     }
     if (const auto dtype = dtype_of(value);
         dtype && value.as<Symbol>()->text.starts_with("numpy.")) {
+        if (!value.as<Symbol>()->is_dtype && !frame_->is_library)
+            return show(text(fmt::format("<class 'numpy.{}'>", dtype_name(*dtype))), message);
         message.pattern += dtype_name(*dtype);
         return step("dtype", {string(std::string(dtype_name(*dtype)))});
     }

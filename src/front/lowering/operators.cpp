@@ -11,16 +11,28 @@ namespace {
 
 constexpr int longest_repeat_unrolled = 32;
 
-bool are_same_symbol(const Object& a, const Object& b, bool by_value) {
+bool is_numpys_type(const Object& x) {
+    return is_symbol(x, Symbol::Builtin) && x.as<Symbol>()->text.starts_with("numpy.") &&
+           (dtype_of(x) || is_complex_dtype(x));
+}
+
+bool name_one_dtype(const Object& a, const Object& b) {
+    if (!is_complex_dtype(a) || !is_complex_dtype(b))
+        return dtype_of(a) && dtype_of(a) == dtype_of(b);
+    return a.as<Symbol>()->text.ends_with("64") == b.as<Symbol>()->text.ends_with("64");
+}
+
+// A dtype equals whatever names it, and a class only itself. The library and Numba's dialect do not
+// tell the two apart.
+bool are_same_symbol(const Lowering& in, const Object& a, const Object& b, bool by_value) {
     if (!a.as<Symbol>() || !b.as<Symbol>()) return false;
-    const auto is_dtype = [](const Object& x) {
-        return is_symbol(x, Symbol::Builtin) && x.as<Symbol>()->text.starts_with("numpy.") &&
-               dtype_of(x);
+    const auto is_dtype = [&](const Object& x) {
+        return x.as<Symbol>()->is_dtype || !in.follows_python();
     };
-    if (by_value && is_complex_dtype(a) && is_complex_dtype(b)) {
-        return a.as<Symbol>()->text.ends_with("64") == b.as<Symbol>()->text.ends_with("64");
-    }
-    if (by_value && (is_dtype(a) || is_dtype(b))) return dtype_of(a) == dtype_of(b);
+    if (by_value && ((is_numpys_type(a) && is_dtype(a)) || (is_numpys_type(b) && is_dtype(b))))
+        return name_one_dtype(a, b);
+    if (is_numpys_type(a) && is_numpys_type(b))
+        return name_one_dtype(a, b) && is_dtype(a) == is_dtype(b);
     return *a.as<Symbol>() == *b.as<Symbol>();
 }
 
@@ -79,7 +91,7 @@ Value identity(Lowering& in, const Object& left, const Object& right) {
                 emitter.fail(
                     "`is` can test only for None, True, False, lists, dicts, sets and instances",
                     "use `==`");
-            } else if (are_same_symbol(a.object, b.object, false)) {
+            } else if (are_same_symbol(in, a.object, b.object, false)) {
                 same = same | (a.when & b.when);
             }
         }
@@ -125,24 +137,23 @@ Object Lowering::operate(std::string_view symbol, const Object& left, const Obje
     if (is_equality && !has_array && (is_callable(left) || is_callable(right)))
         return operate(symbol == "==" ? "is" : "is not", left, right);
     if (is_equality && !has_array && (left.as<Symbol>() || right.as<Symbol>())) {
-        return truth(are_same_symbol(left, right, true) == (symbol == "=="));
+        return truth(are_same_symbol(*this, left, right, true) == (symbol == "=="));
     }
-    const auto is_buffer = [](const Object& x) {
+    const auto has_python_items = [](const Object& x) {
         return x.as<Array>() && x.as<Array>()->has_python_items;
     };
-    if (is_equality && is_buffer(left) && is_buffer(right)) {
+    if (is_equality && has_python_items(left) && has_python_items(right)) {
         const Value same = test(call(builtin("numpy.array_equal"), Objects{left, right}));
         return python(symbol == "==" ? same : negate(same));
     }
     const auto is_sized = [](const Object& x) { return x.as<Number>() && !x.as<Number>()->weak; };
     const auto is_numpys = [&](const Object& x) {
-        return is_sized(x) || (is_array(x) && !is_buffer(x));
+        return is_sized(x) || (is_array(x) && !has_python_items(x));
     };
-    const bool is_python_buffer = std::ranges::any_of(Objects{left, right}, [](const Object& x) {
-        return x.as<Array>() && x.as<Array>()->exporter != Exporter::NumPy;
-    });
-    if ((is_buffer(left) || is_buffer(right)) && !is_numpys(left) && !is_numpys(right) &&
-        (!frame_->is_library || (frame_->follows_python && is_python_buffer))) {
+    if ((has_python_items(left) || has_python_items(right)) && !is_numpys(left) &&
+        !is_numpys(right) &&
+        (!frame_->is_library ||
+         (frame_->follows_python && (is_buffer(left) || is_buffer(right))))) {
         emitter.fail(
             fmt::format("`{}` does not apply to bytes or another buffer in a kernel", symbol),
             "to work on each element, view it with np.frombuffer");

@@ -28,10 +28,6 @@ bool is_member(const Object& object) { return object.as<Number>() && class_of(ob
 bool is_flags(const Object& object) { return is_member(object) && class_of(object)->flags; }
 bool is_callers_object(const Object& object) { return object.as<Namespace>() != nullptr; }
 
-bool is_buffer(const Object& object) {
-    return object.as<Array>() && object.as<Array>()->exporter != Exporter::NumPy;
-}
-
 bool is_numpys(const Object& object) {
     if (is_complex(object)) return any_case(object.as<Tuple>()->items[0], is_numpys);
     return object.as<Number>() ? !object.as<Number>()->weak : object.as<Array>() != nullptr;

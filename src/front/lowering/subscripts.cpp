@@ -71,6 +71,8 @@ std::string out_of_bounds_message(size_t axis) {
 Object Lowering::attribute(const Object& maybe, const std::string& name) {
     return distribute(arrays, maybe, [&](const Object& object) -> Object {
         if (Object own = own_attribute(object, name)) return own;
+        if (Object type = name == "__class__" ? builtin_type_of(*this, object) : Object())
+            return type;
         if (Object own = attribute_of_object(object, name)) return own;
         refuse_departure(object, name, false);
         const auto integer = [&](int64_t value) { return python(emitter.i64(value)); };
@@ -82,7 +84,7 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
             if (name == "real" || name == "imag") return parts[name == "imag"];
             return call_library("complex_attribute", {object, text(name)});
         }
-        if (is_complex_dtype(object) && name == "type") return object;
+        if (is_complex_dtype(object) && name == "type") return builtin(symbol_text(object));
         if (is_complex_dtype(object) && name == "itemsize")
             return integer(object.as<Symbol>()->text.ends_with("64") ? 8 : 16);
         if (is_complex_dtype(object) && name == "kind") return text("c");
@@ -138,7 +140,7 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
             if (!dtype || find_in_library(full_name + "." + name))
                 return resolve_builtin(full_name + "." + name);
             const ir::Type type = *dtype;
-            if (name == "type") return object;
+            if (name == "type") return builtin(symbol_text(object));
             if (name == "itemsize") return integer(type.bytes());
             if (name == "kind" && type == Scalar::BF16 && !frame_->is_library) return text("V");
             if (name == "kind") {

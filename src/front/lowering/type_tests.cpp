@@ -140,6 +140,16 @@ TypeNames python_types_of(Lowering& in, const Object& object) {
     return {};
 }
 
+Object builtin_type_of(Lowering& in, const Object& object) {
+    // These may be of a subclass that the kernel was not told of.
+    if (is_array(object) || is_text(object)) return {};
+    const bool is_named = object.as<Tuple>() && !is_complex(object) && !is_object(object) &&
+                          !object.as<Tuple>()->fields.names.empty();
+    const TypeNames names = users_class_of(object) ? TypeNames() : python_types_of(in, object);
+    if (is_named || names.empty() || !is_a_type_of_data(names[0])) return {};
+    return in.resolve_builtin(names[0]);
+}
+
 Object isinstance(Lowering& in, const Objects& arguments) {
     ir::Context& context = in.emitter.context;
     Value found = context.boolean(false);

@@ -11,6 +11,9 @@ class Lowering;
 // for an instance of a user's class, and where the compiler does not know.
 std::vector<std::string> python_types_of(Lowering& in, const Object& object);
 
+// What `type` gives, if that is one of Python's or NumPy's types of data and certain.
+Object builtin_type_of(Lowering& in, const Object& object);
+
 Object isinstance(Lowering& in, const Objects& arguments);
 
 // For an attribute that a kernel cannot use. If Python lacks it too, the error is AttributeError.

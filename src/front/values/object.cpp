@@ -81,9 +81,17 @@ bool is_array(const Object& object) {
     return (is_complex(object) ? object.as<Tuple>()->items[0] : object).as<Array>() != nullptr;
 }
 
+bool is_buffer(const Object& object) {
+    return object.as<Array>() && object.as<Array>()->exporter != Exporter::NumPy;
+}
+
 std::string_view dtype_name(Scalar scalar) { return dtypes[static_cast<int>(scalar)].name; }
 
-Object dtype_object(Scalar scalar) { return builtin(fmt::format("numpy.{}", dtype_name(scalar))); }
+Object dtype_named(std::string name) { return Symbol{Symbol::Builtin, std::move(name), true}; }
+
+Object dtype_object(Scalar scalar) {
+    return dtype_named(fmt::format("numpy.{}", dtype_name(scalar)));
+}
 
 std::optional<Scalar> dtype_of(const Object& object) {
     if (!is_symbol(object, Symbol::Builtin) && !is_symbol(object, Symbol::Text)) return {};

@@ -37,6 +37,7 @@ struct Symbol {
     enum Kind : uint8_t { None, Ellipsis, Unbound, Text, Builtin, Exception };
     Kind kind;
     std::string text;
+    bool is_dtype = false;  // np.dtype("float32"), and not the class np.float32
     bool operator==(const Symbol&) const = default;
 };
 
@@ -207,12 +208,14 @@ bool is_text(const Object& object);  // constant or not
 std::string_view library_class(const Object& object);
 Number item_of(const Array& array, Value element);  // as Python code sees it
 bool is_complex_dtype(const Object& object);
-bool is_array(const Object& object);  // real or complex
+bool is_array(const Object& object);   // real or complex
+bool is_buffer(const Object& object);  // an array that is not NumPy's, such as bytes
 inline bool is_none(const Object& object) { return is_symbol(object, Symbol::None); }
 
 // A dtype is the builtin that names its scalar type.
 std::string_view dtype_name(Scalar scalar);  // "float32"
 Object dtype_object(Scalar scalar);
+Object dtype_named(std::string name);                  // by the full name of its class
 std::optional<Scalar> dtype_of(const Object& object);  // also reads `float`, "float32" and "f4"
 
 std::string describe(const Object& object);  // for errors: "a float32 array of rank 2"

@@ -40,6 +40,14 @@ struct PricedStep {
     double scalar_sums = 0;
 
     double instructions() const { return simple + multiply + loads + stores; }
+
+    void add_under_a_branch(const PricedStep& arm) {
+        for (const auto part : {&PricedStep::simple, &PricedStep::multiply, &PricedStep::divide,
+                                &PricedStep::loads, &PricedStep::stores})
+            this->*part += share_under_a_branch * arm.*part;
+        bytes += arm.bytes;
+        stalls += mispredicted_share;
+    }
 };
 
 class Pricer {
@@ -61,13 +69,24 @@ public:
         return {steps * body.cycles + entry_cycles(number), body.bound, steps * body.hottest};
     }
 
+    // Scalar code gets branches for its gates where those are faster. See `form-branches`.
     Estimate step(int number) const {
+        const Estimate with_gates = step(number, false);
+        if (tile_.lanes > 1 || tile_.rows > 1 || !machine_.has_caches ||
+            nest_[number].gated.empty())
+            return with_gates;
+        return std::ranges::min(with_gates, step(number, true), {}, &Estimate::cycles);
+    }
+
+    Estimate step(int number, bool has_branches) const {
         const Loop& loop = nest_[number];
         PricedStep step;
+        PricedStep skipped;
         const ValueSet absorbed = absorbed_in(number);
         for (const Operation& operation : loop.operations) {
             if (!absorbed.contains(operation.value)) {
-                add(operation, step);
+                add(operation,
+                    has_branches && loop.gated.contains(operation.value) ? skipped : step);
                 // Lanes that wait for each other also wait while a value leaves its vector and
                 // returns.
                 if (in_lanes(loop.diverges_in) && in_lanes(operation.varies_in) &&
@@ -82,12 +101,21 @@ public:
             if (is_loose_sum(number, accumulator))
                 step.simple += 5 * copies_of(varies_in) / tile_.copies;
         }
-        for (const Access& access : loop.accesses) add(access, number, step);
+        for (const Access& access : loop.accesses) {
+            const bool is_skipped = has_branches && access.is_gated_by_data;
+            add(access, number, is_skipped ? skipped : step);
+            // A gate picks the address, and then the result.
+            if (tile_.lanes == 1 && !is_skipped && !access.statement->gate().is_true())
+                step.simple += 3 * copies_of(access.varies_in);
+        }
+        if (has_branches) step.add_under_a_branch(skipped);
         for (LoopSet condition : loop.branches)
             step.stalls += in_lanes(condition) ? 0.5 : mispredicted_share * copies_of(condition);
         count_registers(number, step);
 
         const double ports = machine_.arithmetic_ports;
+        const double carried_latency =
+            loop.carried_latency * (has_branches ? share_under_a_branch : 1);
         const double overlap =
             std::max(1.0, instructions_in_flight / std::max(1.0, step.instructions()));
         const std::pair<double, const char*> bounds[] = {
@@ -99,7 +127,7 @@ public:
             {machine_.has_caches ? step.bytes / model_.bytes_per_cycle() : 0, "cache traffic"},
             {step.instructions() / machine_.issue_width, "instruction issue"},
             // The chain of a short loop overlaps that of its next run.
-            {std::max(loop.carried_latency * (loop.trips <= 16 ? 0.6 : 1.25),
+            {std::max(carried_latency * (loop.trips <= 16 ? 0.6 : 1.25),
                       loop.path_latency / overlap),
              "latency"},
         };
@@ -294,8 +322,6 @@ private:
 
         if (tile_.lanes == 1 || along_lanes == Motion::Invariant) {
             ports += count;
-            // A gate picks the address, and then the result.
-            if (tile_.lanes == 1 && !access.statement->gate().is_true()) step.simple += 3 * count;
         } else if (along_lanes == Motion::Contiguous) {
             // Half of all unaligned vectors straddle two cache lines.
             ports += count * registers * (is_packed || !machine_.has_caches ? 1 : 1.3) *
@@ -325,6 +351,13 @@ private:
             const auto axes = static_cast<double>(access.statement->subscripts().size());
             const bool is_irregular = along_lanes == Motion::Irregular;
             step.simple += count * tile_.lanes * (is_irregular || is_masked ? 4 : 1.5);
+            // A subscript that may count from the end is wrapped in lanes.
+            for (const Value subscript : access.statement->subscripts()) {
+                if (is_irregular && !analysis::unwrapped(subscript).is(subscript))
+                    step.simple += 3 * count * registers_for(Scalar::I64, access.varies_in);
+            }
+            // The step is skipped if no lane is on.
+            if (is_irregular && access.is_gated_by_data) step.stalls += mispredicted_share * count;
             if (is_masked || (is_irregular && axes > 1))
                 step.simple += (machine_.has_int64_vector_multiply ? 3 : 5) * axes * count *
                                registers_for(Scalar::I64, access.varies_in);

@@ -35,12 +35,13 @@ constexpr int64_t longest_strip = 256;
 
 struct Lengths {
     int64_t untimed;  // a loop this short only branches
-    int64_t sample;
+    int64_t shortest_sample;
+    int64_t longest_sample;
     int64_t first_stretch;
     int64_t longest_stretch;
 };
-constexpr Lengths usual_lengths{2048, 128, 16384, 65536};
-constexpr Lengths lengths_in_tests{2, 1, 1, 4};
+constexpr Lengths usual_lengths{2048, 32, 128, 16384, 65536};
+constexpr Lengths lengths_in_tests{2, 1, 1, 1, 4};
 
 // Runs part of a loop's range. After its results, it gives whether the loop has left early.
 Values run_part(Builder& build, Statement loop, Value begin, Value end, Values state) {
@@ -71,7 +72,9 @@ Values build_in_turns(Builder& build, const Statement& gated, const Statement& b
     const Value end = maximum(gated.begin(), gated.end());
     const Value is_short = cast(Scalar::U64, end - gated.begin()) < lengths.untimed;
     const Value zero = context.i64(0);
-    const Value sample = context.i64(lengths.sample);
+    // The slower form may take ten times as long.
+    const Value sample = minimum(maximum((end - gated.begin()) >> 7, lengths.shortest_sample),
+                                 lengths.longest_sample);
     Values start(gated.initial().begin(), gated.initial().end());
     // The last stretch counts as negative if it had gates.
     start.insert(start.end(),

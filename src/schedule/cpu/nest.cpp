@@ -20,7 +20,6 @@ using namespace ir;
 constexpr double usual_trips = 128;
 constexpr double usual_trips_in_firmware = 64;
 constexpr double trips_read_from_data = 16;
-constexpr double share_under_a_branch = 0.35;
 
 // As the vectorizer will treat it: a subscript of a load is taken not to count from the end.
 analysis::Motion usual_motion(const Statement& access, Value index,
@@ -155,6 +154,7 @@ private:
         facts_.enter(statement);
         survey(statement.body(), number, loop.diverges_in);
         measure_latency(loops_[number]);
+        find_gated(loops_[number]);
         if (statement.is(Kind::For)) open_.pop_back();
         is_under_a_branch_on_data_ = outer;
     }
@@ -207,6 +207,37 @@ private:
                 survey(statement.blocks[k], loop, masked_in | condition);
             }
             is_under_a_branch_on_data_ = outer;
+        }
+    }
+
+    void find_gated(Loop& loop) {
+        ValueSet gates;
+        for (Access& access : loop.accesses) {
+            access.is_gated_by_data = loaded_(access.statement->gate());
+            if (access.is_gated_by_data) gates.insert(access.statement->gate());
+        }
+        if (gates.empty()) return;
+        Values pending(gates.begin(), gates.end());
+        const Block& body = loop.statement->body();
+        pending.insert(pending.end(), body.yields.begin(), body.yields.end());
+        for (const Statement& it : body.statements) {
+            if (it.is(Kind::Check)) {
+                pending.push_back(analysis::clauses_of(it.condition(), Op::Or)[0]);
+            } else if (!it.is_access() || !gates.contains(it.gate())) {
+                for_each_use(it, [&](Value use) { pending.push_back(use); });
+            }
+        }
+        for (const Operation& operation : loop.operations) loop.gated.insert(operation.value);
+        for (ValueSet seen; !pending.empty();) {
+            const Value needed = pending.back();
+            pending.pop_back();
+            if (!seen.insert(needed).second) continue;
+            loop.gated.erase(needed);
+            if (needed.is(Op::Select) && gates.contains(needed[0])) {
+                pending.push_back(needed[2]);
+            } else {
+                pending.insert(pending.end(), needed.operands().begin(), needed.operands().end());
+            }
         }
     }
 

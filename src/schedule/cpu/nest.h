@@ -13,6 +13,7 @@ namespace lanefold::schedule {
 // Loops are numbered in program order, from 0 for the outermost.
 using LoopSet = uint64_t;
 inline constexpr size_t most_loops_in_a_nest = 64;
+inline constexpr double share_under_a_branch = 0.35;  // of the iterations, where it tests data
 constexpr LoopSet only(int loop) { return loop < 0 ? 0 : LoopSet{1} << loop; }
 
 struct Operation {
@@ -26,6 +27,7 @@ struct Access {
     LoopSet masked_in;                     // the loops whose lanes would reach it under a mask
     std::vector<analysis::Motion> motion;  // in each loop around it
     LoopSet packable_in = 0;               // the loops along which it can be copied to a panel
+    bool is_gated_by_data = false;
 };
 
 struct Loop {
@@ -47,6 +49,7 @@ struct Loop {
     std::vector<Operation> operations;
     std::vector<Operation> accumulators;
     std::vector<Access> accesses;
+    ir::ValueSet gated;             // the operations that matter only under a gate on data
     std::vector<LoopSet> branches;  // what each If's condition varies in
     double carried_latency = 0;     // cycles from one iteration's accumulators to the next's
     double path_latency = 0;        // cycles through the body

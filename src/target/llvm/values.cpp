@@ -183,7 +183,10 @@ llvm::Value* ValueEmitter::floor_quotient(ir::Value division, llvm::Value* x,
         if (std::has_single_bit<uint64_t>(divisor))
             return b.CreateAShr(x, std::countr_zero<uint64_t>(divisor));
         llvm::Value* sign = b.CreateAShr(x, of.bits() - 1);  // x // d is ~(~x // d)
-        return b.CreateXor(b.CreateUDiv(b.CreateXor(x, sign), y), sign);
+        // The mask changes nothing, but tells LLVM that a shorter multiplier will do.
+        llvm::Value* natural =
+            b.CreateAnd(b.CreateXor(x, sign), llvm::APInt::getSignedMaxValue(of.bits()));
+        return b.CreateXor(b.CreateUDiv(natural, y), sign);
     }
     llvm::Value* by_zero = b.CreateIsNull(y);
     llvm::Value* by_minus_one = of.is_signed() ? b.CreateICmpEQ(y, number(-1)) : by_zero;
@@ -204,6 +207,57 @@ llvm::Value* ValueEmitter::floor_quotient(ir::Value division, llvm::Value* x,
     }
     return b.CreateSelect(by_zero, number(0),
                           b.CreateSelect(by_minus_one, b.CreateNeg(x), quotient));
+}
+
+// For lanes under 2^52, which float64 divides exactly. Such an int is the mantissa of 2^52 plus it.
+static llvm::Value* divide_as_floats(llvm::IRBuilderBase& b, Op op, llvm::Value* x,
+                                     llvm::Value* y) {
+    llvm::Type* reals = x->getType()->getWithNewType(b.getDoubleTy());
+    llvm::Value* bias = llvm::ConstantFP::get(reals, 0x1p52);
+    llvm::Value* exponent = b.CreateBitCast(bias, x->getType());
+    const auto real = [&](llvm::Value* n) {
+        return b.CreateFSub(b.CreateBitCast(b.CreateOr(n, exponent), reals), bias);
+    };
+    llvm::Value* result = b.CreateUnaryIntrinsic(Intrinsic::floor, b.CreateFDiv(real(x), real(y)));
+    if (op == Op::Mod) result = b.CreateFSub(real(x), b.CreateFMul(result, real(y)));
+    result = b.CreateXor(b.CreateBitCast(b.CreateFAdd(result, bias), x->getType()), exponent);
+    return b.CreateSelect(b.CreateIsNull(y), y, result);
+}
+
+// Nearly always no sign needs mending, and the operands are far from 64 bits long.
+llvm::Value* ValueEmitter::divide(ir::Value division, llvm::Value* x, llvm::Value* y) const {
+    const ir::Type of = division.type();
+    const auto in_full = [&] {
+        llvm::Value* quotient = floor_quotient(division, x, y);
+        if (division.is(Op::FloorDiv)) return quotient;
+        return b.CreateSelect(b.CreateIsNull(y), y, b.CreateSub(x, b.CreateMul(quotient, y)));
+    };
+    const llvm::Triple& triple = b.GetInsertBlock()->getModule()->getTargetTriple();
+    const bool has_a_short_way =
+        of.is_vector() ? of.bits() == 64 && !machine.is_scalable() : of.is_signed();
+    if (!has_a_short_way || division[1].is(Op::Literal) || !(triple.isX86() || triple.isAArch64()))
+        return in_full();
+    const auto number = [&](uint64_t n) { return ConstantInt::get(x->getType(), n); };
+    llvm::Value* is_unusual = of.is_vector()
+                                  ? b.CreateIsNotNull(b.CreateOrReduce(
+                                        b.CreateAnd(b.CreateOr(x, y), number(~uint64_t{0} << 52))))
+                                  : b.CreateIsNeg(b.CreateOr({x, y, b.CreateSub(y, number(1))}));
+    llvm::BasicBlock* usual = new_block("natural");
+    llvm::BasicBlock* other = new_block("signed");
+    llvm::BasicBlock* after = new_block("divided");
+    b.CreateCondBr(is_unusual, other, usual, unlikely());
+    llvm::PHINode* result = llvm::IRBuilder<>(after).CreatePHI(type(of), 2);
+    b.SetInsertPoint(usual);
+    result->addIncoming(of.is_vector()         ? divide_as_floats(b, division.op(), x, y)
+                        : division.is(Op::Mod) ? b.CreateURem(x, y)
+                                               : b.CreateUDiv(x, y),
+                        usual);
+    b.CreateBr(after);
+    b.SetInsertPoint(other);
+    result->addIncoming(in_full(), other);
+    b.CreateBr(after);
+    b.SetInsertPoint(after);
+    return result;
 }
 
 llvm::Value* ValueEmitter::binary(Op op, ir::Type of, llvm::Value* x, llvm::Value* y) const {
@@ -298,32 +352,7 @@ llvm::Value* ValueEmitter::operation(ir::Value value) {
     llvm::Value* y = value.operands().size() > 1 ? operand(1) : nullptr;
     switch (value.op()) {
     case Op::FloorDiv:
-    case Op::Mod: {
-        const auto in_full = [&] {
-            llvm::Value* quotient = floor_quotient(value, x, y);
-            if (value.is(Op::FloorDiv)) return quotient;
-            return b.CreateSelect(b.CreateIsNull(y), y, b.CreateSub(x, b.CreateMul(quotient, y)));
-        };
-        const llvm::Triple& triple = b.GetInsertBlock()->getModule()->getTargetTriple();
-        if (of.is_vector() || !of.is_signed() || value[1].is(Op::Literal) ||
-            !(triple.isX86() || triple.isAArch64()))
-            return in_full();
-        // Nearly always no sign needs mending.
-        llvm::BasicBlock* usual = new_block("natural");
-        llvm::BasicBlock* other = new_block("signed");
-        llvm::BasicBlock* after = new_block("divided");
-        llvm::Value* signs = b.CreateOr({x, y, b.CreateSub(y, ConstantInt::get(y->getType(), 1))});
-        b.CreateCondBr(b.CreateIsNeg(signs), other, usual, unlikely());
-        llvm::PHINode* result = llvm::IRBuilder<>(after).CreatePHI(type(of), 2);
-        b.SetInsertPoint(usual);
-        result->addIncoming(value.is(Op::Mod) ? b.CreateURem(x, y) : b.CreateUDiv(x, y), usual);
-        b.CreateBr(after);
-        b.SetInsertPoint(other);
-        result->addIncoming(in_full(), other);
-        b.CreateBr(after);
-        b.SetInsertPoint(after);
-        return result;
-    }
+    case Op::Mod: return divide(value, x, y);
     case Op::Neg: return of.is_float() ? b.CreateFNeg(x) : b.CreateNeg(x);
     case Op::Abs:
         if (of.is_float()) return b.CreateUnaryIntrinsic(Intrinsic::fabs, x);

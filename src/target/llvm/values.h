@@ -60,6 +60,7 @@ private:
     llvm::Value* convert(ir::Type to, ir::Type from, llvm::Value* x) const;
     llvm::Value* convert_through_32_bits(ir::Type to, ir::Type from, llvm::Value* x) const;
     llvm::Value* convert_directly(ir::Type to, ir::Type from, llvm::Value* x) const;
+    llvm::Value* divide(ir::Value division, llvm::Value* x, llvm::Value* y) const;
     llvm::Value* floor_quotient(ir::Value division, llvm::Value* x, llvm::Value* y) const;
     llvm::Value* fold_lanes(ir::Op op, ir::Type type, llvm::Value* x) const;
 

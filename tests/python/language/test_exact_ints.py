@@ -242,3 +242,16 @@ def test_a_modulus_may_need_all_64_bits(modulus):
 def test_a_wide_int_is_not_cut_short(use):
     kernel = define(f"def kernel(a, b, x): return {use}")
     check(kernel, (2**32, 2**32, np.arange(4)), (2**32, 2**30, np.arange(4)))
+
+
+def test_a_stored_recurrence_compares_sums_beyond_64_bits():
+    def runs(steps, out):
+        run = best = 0
+        for i in range(len(steps)):
+            run = max(-(2**62), min(2**62, run + int(steps[i])))
+            best = max(best, run)
+            out[i] = run
+        return best
+
+    steps = np.array([5, -9, 2**62, 2**63 - 1, -3, -(2**63), -(2**63), 4])
+    check(runs, (steps, np.zeros(8, int)), (steps[:3], np.zeros(3, int)))

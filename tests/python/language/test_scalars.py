@@ -175,3 +175,15 @@ def test_two_clamps_at_one_limit_both_count(dtype):
     for limit in ("0.0", "1.0", "float(len(a) - 19)"):
         head = f"def kernel(a, out):\n    limit = {limit}\n    for i in range(len(a)):\n"
         check(define(head + stores), (a, np.zeros((len(nests), len(a)), dtype)), targets=["cpu"])
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.uint64])
+def test_lanes_divide_on_both_sides_of_what_a_float_holds(dtype):
+    edges = [0, 1, 2, 3, 7, 2**26 + 1, 2**52 - 2, 2**52 - 1, 2**52, 2**53 + 1, 2**63 - 1, -1, -7]
+    # Each pair fills whole vectors, so that its neighbours do not choose its path.
+    x, y = (np.repeat(side.ravel(), 16).astype(dtype) for side in np.meshgrid(edges, edges))
+    function = define(
+        "def kernel(x, y):\n    return x // y + np.sin(x * 0.0) * 0, x % y + (np.cos(y * 0.0) > 2)"
+    )
+    assert "x i64> " in lf.kernel(function).source("llvm", x, y)
+    check(function, (x, y), targets=["cpu"])

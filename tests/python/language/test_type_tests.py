@@ -167,3 +167,40 @@ def test_a_table_of_another_library_gets_a_note():
 
     with pytest.raises(lf.CompileError, match=r"a Series is not an array; pass its `.to_numpy"):
         lf.kernel(lambda column: np.asarray(column).sum())(pandas.Series([1.0]))
+
+
+CLASSES = (int, bool, float, complex, np.float64, np.double, np.int64, np.complex128, tuple, list)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [1, True, 2.0, 1j, (1,), [1], {1}, np.float32(1), np.float64(1), np.int64(1), np.complex128(1)],
+    ids=lambda value: type(value).__name__,
+)
+def test_type(value):
+    def classes(x):
+        return [type(x) is kind for kind in CLASSES], [type(x) == kind for kind in CLASSES]  # noqa: E721
+
+    check_program(classes, (value,), targets=["interpreter"])
+
+
+def test_a_type_converts():
+    check(lambda x: (type(x)(2.5), np.ones(2, type(x))), (1,), (1.0,), (np.float32(1),))
+
+
+@pytest.mark.parametrize("value", ["a", np.ones(2), Pair(1, 2)])
+def test_a_type_that_may_be_a_subclass_is_refused(value):
+    with pytest.raises(lf.CompileError):
+        lf.kernel(lambda x: type(x) in (str, np.ndarray, tuple))(value)
+
+
+def test_a_dtype_is_not_its_class():
+    def compare(x, given):
+        kinds = (x.dtype, x.dtype.type, np.result_type(x, 1j), given, float, complex, np.double)
+        return [(a == b, a is b) for a in kinds for b in kinds], x.dtype.type in (float, complex)
+
+    kernel = lf.kernel(compare, target="interpreter")
+    for x in np.ones(1), np.ones(1, complex):
+        for given in np.float64, np.dtype(float), np.dtype(complex), np.complex128:
+            assert kernel(x, given) == compare(x, given)
+    check_program(lambda x: f"{x.dtype} {x.dtype.type}", (np.ones(1),))

@@ -6,6 +6,7 @@ import sys
 
 import lanefold as lf
 import numpy as np
+import pytest
 from oracle import check, define
 
 
@@ -106,3 +107,20 @@ def test_accumulators_in_a_deep_nest():
     up = "".join(lines(1, f"t{k} += t{k + 1}", depth=k + 2) for k in reversed(range(depth)))
     inner = lines(1, f"t{depth} = x[i0] * i1", depth=depth + 1)
     check(define(f"def kernel(x, n):\n{down}{inner}{up}    return t0"), (np.float32([1, 2, 3]), 3))
+
+
+@pytest.mark.parametrize("jump", ["return s + {k}", "break", "continue"])
+def test_many_jumps_in_a_row(jump):
+    kernel = define(
+        "def kernel(x, stop):\n    s = 0\n    for i in range(2):\n"
+        + lines(150, "s += 1", "if x[{k}] == stop + i:", "    " + jump, depth=2)
+        + "    return -s\n"
+    )
+    check(kernel, *((np.arange(150), stop) for stop in (0, 17, 90, 149, 200)))
+
+
+def test_a_try_without_jumps_puts_nothing_under_a_flag():
+    step = "try:", "    s += x[n + {k}]", "except IndexError:", "    s -= 1"
+    kernel = define("def kernel(x, n):\n    s = 0\n" + lines(30, *step) + "    return s")
+    check(kernel, (np.arange(20), 3))
+    assert " " * 16 not in lf.kernel(kernel).source("ir", np.arange(20), 3)
