@@ -65,18 +65,24 @@ Statement unless(Value is_usual, Statement check) {
     return choice;
 }
 
-void lower_index_check(Statement& check, std::span<const Statement> later,
+void lower_index_check(Statement& check, std::span<const Statement> later, ir::DependsOn& varies,
                        ir::Substitution& known) {
-    if (check.error != ir::Error::Index || check.operands.size() != 3 ||
-        !check.condition().is(Op::And))
-        return;
+    if (check.error != ir::Error::Index || check.operands.size() != 3) return;
+    // A check from an inner loop also passes where that loop does not run.
+    ir::Values cases = analysis::clauses_of(check.condition(), Op::Or);
+    std::erase_if(cases, [&](Value it) { return !varies(it); });
+    if (cases.size() != 1 || !cases[0].is(Op::And)) return;
     const Value index = check.operands[1];
     Value extent = check.operands[2];
     Facts facts;
     const bool may_be_negative = facts.rough_interval(extent).min < 0;
     facts.assume((0 <= index) & (index < extent));
     if (may_be_negative) extent = maximum(extent, 0);
-    if (!facts.proves(check.condition())) return;
+    for (const Value clause : analysis::clauses_of(cases[0])) {
+        if (facts.proves(clause)) continue;
+        if (!clause.is(Op::Le) || !clause[1].is(index) || varies(clause[0])) return;
+        extent = select(clause[0] <= 0, extent, 0);
+    }
 
     check = unless(cast(ir::Scalar::U64, index) < cast(ir::Scalar::U64, extent), std::move(check));
     for (const auto& [select, usual] : decided_in(later, facts)) {
@@ -134,11 +140,12 @@ Run run_from(std::span<const Statement> statements, bool may_copy_accesses) {
     return run;
 }
 
-void lower(Block& block, const target::Machine& machine);
+void lower(Block& block, ir::DependsOn& varies, const target::Machine& machine);
 
 // Later accesses take their subscripts from `known`.
 Statement in_two_copies(std::span<const Statement> statements, const Run& run,
-                        const target::Machine& machine, ir::Substitution& known) {
+                        ir::DependsOn& varies, const target::Machine& machine,
+                        ir::Substitution& known) {
     Block original;
     for (const Statement& it : statements.first(run.length)) {
         original.statements.push_back(it);
@@ -155,7 +162,10 @@ Statement in_two_copies(std::span<const Statement> statements, const Run& run,
     Block usual = clone(original, unwrapped);
     for (const size_t place : run.checks | std::views::reverse)
         usual.statements.erase(usual.statements.begin() + static_cast<ptrdiff_t>(place));
-    lower(usual, machine);
+    for (const Statement& it : usual.statements) {
+        for (const Value result : it.results) varies.add(result);
+    }
+    lower(usual, varies, machine);
     return {Kind::If,
             {~run.test.condition()},
             results,
@@ -168,7 +178,7 @@ bool tests_a_float(const Statement& check) {
     return check.condition().is(Op::Eq) && check.condition()[0].type().is_float();
 }
 
-void lower(Block& block, const target::Machine& machine) {
+void lower(Block& block, ir::DependsOn& varies, const target::Machine& machine) {
     ir::Substitution known;
     std::vector<Statement> statements = std::exchange(block.statements, {});
     for (size_t k = 0; k < statements.size(); ++k) {
@@ -181,29 +191,31 @@ void lower(Block& block, const target::Machine& machine) {
             const Run run = run_from(rest, machine.has_caches);
             if (run.wraps.size() > 1 ||
                 (run.checks.size() > 1 && (!run.wraps.empty() || tests_a_float(statement)))) {
-                block.statements.push_back(in_two_copies(rest, run, machine, known));
+                block.statements.push_back(in_two_copies(rest, run, varies, machine, known));
                 k += run.length - 1;
                 continue;
             }
-            lower_index_check(statement, rest.subspan(1), known);
+            lower_index_check(statement, rest.subspan(1), varies, known);
         }
         block.statements.push_back(std::move(statement));
     }
 }
 
-void lower_in_loops(Block& block, bool is_in_loop, const target::Machine& machine) {
+// `varies` is about the innermost loop around the block, if there is one.
+void lower_in_loops(Block& block, ir::DependsOn* varies, const target::Machine& machine) {
     for (Statement& statement : block.statements) {
         if (statement.plain) continue;
-        for (Block& inner : statement.blocks)
-            lower_in_loops(inner, is_in_loop || statement.is_loop(), machine);
+        std::optional<ir::DependsOn> own;
+        if (statement.is_loop()) own.emplace(defined_within(statement));
+        for (Block& inner : statement.blocks) lower_in_loops(inner, own ? &*own : varies, machine);
     }
-    if (is_in_loop) lower(block, machine);
+    if (varies) lower(block, *varies, machine);
 }
 
 }  // namespace
 
 void lower_checks(ir::Kernel& kernel, const target::Settings& settings) {
-    lower_in_loops(kernel.body, false, settings.machine);
+    lower_in_loops(kernel.body, nullptr, settings.machine);
 }
 
 }  // namespace lanefold::simplify

@@ -120,6 +120,10 @@ Values Arrays::either_way(Value unusual, bool rare, const Values& facts,
     emitter.within(spare_arm, [&] { spare_arm.block.yields = spare(); });
     Values results = emitter.close(ir::Kind::If, {unusual}, {&spare_arm, &usual_arm});
     emitter.builder().last().rare = rare;
+    // A nest that needs a plan of its own would deny one to the loops around it.
+    const auto is_loop = [](const Region* region) { return region->kind == Region::Loop; };
+    if (rare && std::ranges::any_of(emitter.regions, is_loop))
+        ir::leave_plain(emitter.builder().last().blocks[0]);
     return results;
 }
 
@@ -133,12 +137,7 @@ Values Arrays::versioned(const Values& stretches, const std::function<Values()>&
         facts.push_back(negate(stretch));
     }
     if (facts.empty() || emitter.regions.back()->spare) return emit();
-    Values results = either_way(any, true, facts, emit, emit);
-    // A nest that needs a plan of its own would deny one to the loops around it.
-    const auto is_loop = [](const Region* region) { return region->kind == Region::Loop; };
-    if (std::ranges::any_of(emitter.regions, is_loop))
-        ir::leave_plain(emitter.builder().last().blocks[0]);
-    return results;
+    return either_way(any, true, facts, emit, emit);
 }
 
 Value Arrays::only_element(const Array& array) {

@@ -75,7 +75,9 @@ private:
     }
 
     bool may_move(Cell& cell, analysis::Dependences& dependences) {
-        if (cell.is_stored && exits_early(loop_)) return false;
+        // A search that only stores what it has found is better left a search.
+        if (cell.is_stored && !cell.is_loaded && exits_early(loop_)) return false;
+        if (cell.is_stored && exits_early(loop_)) cell.certain_gate = {};
         const auto& body = loop_.body().statements;
         const Statement& own = body[cell.accesses[0]];
         bool is_shared = false;
@@ -166,6 +168,11 @@ private:
         for (size_t at = 0; at < body.size(); ++at) {
             Statement& statement = body[at];
             loaded.apply(statement);
+            for (size_t k = 0; k < cells.size() && statement.is(Kind::Exit); ++k) {
+                if (cells[k].is_stored)
+                    statement.operands.insert(statement.operands.end(),
+                                              {carried[k].value, carried[k].is_written});
+            }
             if (cell_at[at] == cells.size()) {
                 kept.push_back(std::move(statement));
                 continue;

@@ -3,6 +3,7 @@
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include <llvm/IR/PatternMatch.h>
 #include <algorithm>
 
 #include "target/llvm/lifetimes.h"
@@ -193,9 +194,40 @@ void ControlEmitter::leave_if(llvm::Value* condition, llvm::BasicBlock* to, llvm
     b.SetInsertPoint(next);
 }
 
+// Where any one clause is enough to leave, each is as well predicted as the whole, and a jump costs
+// less than keeping its outcome. What was joined ahead of the block stays one test.
+void ControlEmitter::leave_at_any_clause(llvm::Value* condition, llvm::BasicBlock* to,
+                                         llvm::MDNode* weights) {
+    using namespace llvm::PatternMatch;
+    const llvm::BasicBlock* here = b.GetInsertBlock();
+    const auto leave = [&](const auto& self, llvm::Value* test, bool if_true, int depth) -> void {
+        const auto* own = llvm::dyn_cast<llvm::Instruction>(test);
+        if (own && own->getParent() == here && depth > 0 && values_.machine.has_threads) {
+            llvm::Value* x = nullptr;
+            llvm::Value* y = nullptr;
+            if (match(test, m_Not(m_Value(x)))) return self(self, x, !if_true, depth);
+            if (if_true ? match(test, m_Or(m_Value(x), m_Value(y)))
+                        : match(test, m_And(m_Value(x), m_Value(y)))) {
+                self(self, x, if_true, depth - 1);
+                return self(self, y, if_true, depth - 1);
+            }
+        }
+        leave_if(if_true ? test : b.CreateNot(test), to, weights);
+    };
+    leave(leave, condition, true, 8);
+}
+
+void ControlEmitter::exit_if(llvm::Value* condition, Join& loop_end, Span results) {
+    llvm::BasicBlock* exit = values_.new_block("exit");
+    leave_at_any_clause(condition, exit, nullptr);
+    const llvm::IRBuilderBase::InsertPointGuard resume(b);
+    b.SetInsertPoint(exit);
+    b.CreateBr(edge_to(loop_end, results));
+}
+
 void ControlEmitter::raise_if(llvm::Value* condition, const Statement& raiser, Span details) {
     llvm::BasicBlock* raise = values_.new_block("raise");
-    leave_if(condition, raise, values_.unlikely());
+    leave_at_any_clause(condition, raise, values_.unlikely());
     const llvm::IRBuilderBase::InsertPointGuard resume(b);
     b.SetInsertPoint(raise);
     record_failure(raiser, details);
@@ -277,9 +309,7 @@ void ControlEmitter::emit(const Statement& statement, Join* loop_end) {
     case Kind::If: return branch(statement);
     case Kind::For: return for_loop(statement);
     case Kind::While: return while_loop(statement);
-    case Kind::Exit:
-        return leave_if(values_[statement.condition()], edge_to(*loop_end, after_condition()),
-                        nullptr);
+    case Kind::Exit: return exit_if(values_[statement.condition()], *loop_end, after_condition());
     case Kind::Try: return attempt(statement);
     case Kind::Call:
         throw std::invalid_argument("only a kernel that runs in this process can call");

@@ -67,6 +67,8 @@ private:
     Join join(const char* name, Span variables);
     llvm::BasicBlock* edge_to(Join& to, Span values);
     void enter(Join& at);
+    void leave_at_any_clause(llvm::Value* condition, llvm::BasicBlock* to, llvm::MDNode* weights);
+    void exit_if(llvm::Value* condition, Join& loop_end, Span results);
     void branch(const ir::Statement& statement);
     void attempt(const ir::Statement& statement);
     void for_loop(const ir::Statement& loop);

@@ -12,7 +12,7 @@ namespace lanefold::target {
 
 class Cuts {
 public:
-    using BlockTest = std::function<bool(const ir::Statement& owner, size_t block)>;
+    using BlockTest = ir::Placement::BlockTest;
 
     Cuts() = default;  // none
     // A block that `is_sealed` is not part of this function.
