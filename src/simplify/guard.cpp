@@ -254,6 +254,10 @@ private:
         });
     }
 
+    static bool has_alternatives(Value clause) {
+        return clause.is(Op::Or) || (clause.is(Op::Not) && clause[0].is(Op::And));
+    }
+
     Value hoist_check(Statement& check, Certainty certainty) {
         Value demands = context_.boolean(true);
         // The user's own checks say nothing about which side is the usual one.
@@ -262,7 +266,7 @@ private:
                               check.error != ir::Error::Overflow;
         ir::Values kept;
         for (const Value clause : analysis::clauses_of(check.condition())) {
-            const bool is_choice = clause.is(Op::Or) && varies_(clause);
+            const bool is_choice = has_alternatives(clause) && varies_(clause);
             const bool is_optional = certainty != Certainty::Always || is_choice;
             const Value demand =
                 is_users && is_optional ? context_.boolean(false) : preconditions_.implying(clause);

@@ -258,6 +258,15 @@ Value typical(Value value) {
         sample.set(node, node.context().integer(node.type(), std::clamp(most, node.promise().min,
                                                                         node.promise().max)));
     }
+    // The remainder of one such number by another would be 0, which is not typical.
+    ir::ValueSet seen;
+    ir::post_order(
+        value, [&](Value node) { return seen.contains(node); },
+        [&](Value node) {
+            seen.insert(node);
+            if (node.is(Op::Mod) && !node[1].is(Op::Literal))
+                sample.set(node, floordiv(sample(node[1]), 2));
+        });
     return sample(value);
 }
 

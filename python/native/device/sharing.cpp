@@ -34,19 +34,17 @@ private:
 class StreamQuery {
 public:
     StreamQuery(const char* module, const char* function)
-        : module_(PyUnicode_InternFromString(module)), name_(function) {}
+        : module_(PyUnicode_InternFromString(module)), function_(function, "lanefold._tensors") {}
 
     Stream operator()(const runtime::Device& device) {
         if (!dict_item(PyImport_GetModuleDict(), module_)) return 0;
         const Exclusive exclusive;
-        if (!function_) function_ = support(name_, "lanefold._tensors").release();
-        return nb::cast<Stream>(function_(device.capabilities().ordinal));
+        return nb::cast<Stream>((*function_)(device.capabilities().ordinal));
     }
 
 private:
     PyObject* module_;
-    const char* name_;
-    nb::handle function_;
+    KeptSupport function_;
 };
 
 StreamQuery torch_stream("torch", "torch_stream");

@@ -25,6 +25,10 @@ using Kind = Datum::Kind;
 constexpr int max_tuple_depth = 32;
 PyObject* const type_mark = PyUnicode_InternFromString("__lanefold_type__");
 
+KeptSupport as_plain_array("as_array");
+KeptSupport view_of("view_of", "lanefold._tensors");
+KeptSupport redefined_operator("redefined_operator", "lanefold._classes");
+
 std::string text_of(nb::handle object) { return nb::str(object).c_str(); }
 
 std::optional<Int128> wide_integer(PyObject* object) {
@@ -36,10 +40,7 @@ std::optional<Int128> wide_integer(PyObject* object) {
 }
 
 nb::object view_of_tensor(PyObject* tensor) {
-    if (PyArray_Check(tensor)) return support("as_array")(nb::handle(tensor));
-    static nb::handle view_of;  // importing may release the GIL, so no static's guard may be held
-    if (!view_of) view_of = support("view_of", "lanefold._tensors").release();
-    return view_of(nb::handle(tensor));
+    return (PyArray_Check(tensor) ? *as_plain_array : *view_of)(nb::handle(tensor));
 }
 
 Exporter exporter_of(PyObject* buffer) {
@@ -258,8 +259,7 @@ void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describ
         return add_owner(object);
     const bool is_derived = is_of_a_subclass(object);
     if (is_derived) {
-        const nb::str method(
-            support("redefined_operator", "lanefold._classes")(nb::handle(object).type()));
+        const nb::str method((*redefined_operator)(nb::handle(object).type()));
         if (nb::len(method) > 0) {
             return add_unsupported(fmt::format("a {}, whose class redefines `{}`",
                                                Py_TYPE(object)->tp_name, method.c_str()),
@@ -326,7 +326,7 @@ void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describ
         return add_class(object, datum, describer);
     }
     if (PyObject_CheckBuffer(object))
-        return add_array(support("as_array")(nb::handle(object)), datum, object);
+        return add_array((*as_plain_array)(nb::handle(object)), datum, object);
     key.push_back(tag(Kind::Shared));  // which tells an instance from its class
     add_owner(Py_TYPE(object));
 }

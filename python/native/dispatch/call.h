@@ -102,6 +102,24 @@ PyObject* function_of_ufunc(PyObject* object);
 // A function of one of the package's modules, which is imported only when it is needed.
 nb::object support(const char* name, const char* module = "lanefold._support");
 
+// Such a function that calls need often. Importing may release the GIL, so a static that did it
+// under its guard could deadlock.
+class KeptSupport {
+public:
+    constexpr explicit KeptSupport(const char* name, const char* module = "lanefold._support")
+        : name_(name), module_(module) {}
+
+    nb::handle operator*() {
+        if (kept_ == nullptr) kept_ = support(name_, module_).release().ptr();
+        return kept_;
+    }
+
+private:
+    const char* name_;
+    const char* module_;
+    PyObject* kept_ = nullptr;
+};
+
 // Takes over a new reference from the C API, which is null if an exception is set.
 inline nb::object checked(PyObject* object) {
     if (!object) throw nb::python_error();

@@ -25,13 +25,22 @@ PyArray_Descr* lasting_dtype(int number) {
     return dtype;
 }
 
+bool is_named_tuple(nb::handle object) {
+    return nb::hasattr(object, "_fields") &&
+           std::string_view(Py_TYPE(object.ptr())->tp_name) != "Record";
+}
+
 }  // namespace
 
 bool Shortcut::add(PyObject* object, size_t& lanes) {
     Pattern& pattern = patterns_.emplace_back(Pattern{Py_TYPE(object)});
     if (object == Py_None) return true;
     ++lanes;
-    if (PyTuple_CheckExact(object)) {
+    if (PyComplex_CheckExact(object)) {
+        ++lanes;
+        return true;
+    }
+    if (PyTuple_CheckExact(object) || (PyTuple_Check(object) && is_named_tuple(object))) {
         pattern.count = static_cast<int>(PyTuple_GET_SIZE(object));
         return std::ranges::all_of(items_of(object), [&](PyObject* item) {
             return lanes <= Lanes().size() && add(item, lanes);
@@ -48,10 +57,17 @@ bool Shortcut::add(PyObject* object, size_t& lanes) {
         return true;
     }
     PyArrayObject* array = as_array(object);
-    if (!PyArray_CheckExact(object) || !PyArray_IS_C_CONTIGUOUS(array) ||
-        !PyTypeNum_ISNUMBER(PyArray_TYPE(array)))
+    if (!PyArray_CheckExact(object) || !PyArray_IS_C_CONTIGUOUS(array)) return false;
+    PyArray_Descr* dtype = PyArray_DESCR(array);
+    if (PyDataType_HASFIELDS(dtype)) {
+        pattern.fields = nb::borrow(PyDataType_NAMES(dtype));
+        lanes += 2;
+    } else if (PyTypeNum_ISNUMBER(dtype->type_num)) {
+        dtype = lasting_dtype(dtype->type_num);
+    } else if (!PyTypeNum_ISDATETIME(dtype->type_num)) {
         return false;
-    pattern.dtype = lasting_dtype(PyArray_TYPE(array));
+    }
+    pattern.dtype = nb::borrow(reinterpret_cast<PyObject*>(dtype));
     pattern.count = PyArray_NDIM(array);
     pattern.flags = PyArray_FLAGS(array) & layout_flags;
     lanes += 2 * size_t(pattern.count);
@@ -73,20 +89,30 @@ bool Shortcut::match(Objects objects, const Pattern*& patterns, uint64_t*& next)
     for (PyObject* object : objects) {
         const Pattern& pattern = *patterns++;
         if (Py_TYPE(object) != pattern.type) return false;
-        if (pattern.dtype != nullptr) {
+        if (pattern.dtype.is_valid()) {
             PyArrayObject* array = as_array(object);
             const int rank = pattern.count;
-            if (PyArray_DESCR(array) != pattern.dtype || PyArray_NDIM(array) != rank ||
+            if (PyArray_DESCR(array) != as_dtype(pattern.dtype) || PyArray_NDIM(array) != rank ||
                 (PyArray_FLAGS(array) & layout_flags) != pattern.flags) {
                 return false;
             }
+            // A record's bytes are one more axis.
+            const int axes = rank + pattern.fields.is_valid();
             *next = reinterpret_cast<uint64_t>(PyArray_DATA(array));
             for (int axis = 0; axis < rank; ++axis) {
                 if (PyArray_DIM(array, axis) > ir::max_extent) return false;
                 next[1 + axis] = PyArray_DIM(array, axis);
-                next[1 + rank + axis] = PyArray_STRIDE(array, axis);
+                next[1 + axes + axis] = PyArray_STRIDE(array, axis);
             }
-            next += 1 + 2 * rank;
+            if (axes > rank) {
+                if (PyDataType_NAMES(PyArray_DESCR(array)) != pattern.fields.ptr()) return false;
+                next[axes] = PyArray_ITEMSIZE(array);
+                next[axes + axes] = 1;
+            }
+            next += 1 + 2 * axes;
+        } else if (pattern.type == &PyComplex_Type) {
+            *next++ = std::bit_cast<uint64_t>(PyComplex_RealAsDouble(object));
+            *next++ = std::bit_cast<uint64_t>(PyComplex_ImagAsDouble(object));
         } else if (pattern.type == &PyFloat_Type) {
             *next++ = std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(object));
         } else if (pattern.scalar) {
@@ -95,7 +121,7 @@ bool Shortcut::match(Objects objects, const Pattern*& patterns, uint64_t*& next)
             std::memcpy(&bits, object + 1, ir::Type(*pattern.scalar).bytes());
             *next++ =
                 ir::Type(*pattern.scalar).is_signed() ? ir::normalize(*pattern.scalar, bits) : bits;
-        } else if (pattern.type == &PyTuple_Type) {
+        } else if (PyTuple_Check(object)) {
             if (PyTuple_GET_SIZE(object) != pattern.count ||
                 !match(items_of(object), patterns, next))
                 return false;

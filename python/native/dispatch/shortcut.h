@@ -1,6 +1,5 @@
 // Recognizes the commonest calls by comparing a few pointers, with no key built: those whose
-// arguments are real numbers, None, NumPy's arrays in C order and tuples of those, given by
-// position.
+// arguments are numbers, None, NumPy's arrays in C order and tuples of those, given by position.
 #pragma once
 
 #include <array>
@@ -31,11 +30,12 @@ public:
     static nb::object make(const front::Datum& result, ir::Outcome& outcome);
 
 private:
-    // Its pointers are to objects that live as long as Python does.
+    // The version keeps its type alive.
     struct Pattern {
         const PyTypeObject* type;
-        const void* dtype = nullptr;  // of an array
-        int count = 0;                // its axes, or the items of a tuple, whose patterns follow
+        nb::object dtype;   // of an array
+        nb::object fields;  // the names in a structured dtype, which can be replaced
+        int count = 0;      // its axes, or the items of a tuple, whose patterns follow
         int flags = 0;
         std::optional<ir::Scalar> scalar;  // of one of NumPy's numbers
     };

@@ -7,6 +7,9 @@
 namespace lanefold::python {
 namespace {
 
+KeptSupport record_class("Record", "lanefold._records");
+KeptSupport adapt("record_of", "lanefold._adapters");
+
 bool has_special_type(PyObject* object) {
     constexpr std::string_view endings[] = {
         "_generator.Generator",      "mtrand.RandomState", "CFuncPtr",
@@ -48,15 +51,11 @@ bool may_be_record(PyObject* object) {
 nb::object record_of(PyObject* object, Call& call) {
     if (PyTuple_Check(object)) {
         if (std::string_view(Py_TYPE(object)->tp_name) != "Record") return {};
-        static nb::handle record;  // importing may release the GIL, so no static's guard is held
-        if (!record) record = support("Record", "lanefold._records").release();
-        return nb::handle(object).type().is(record) ? nb::borrow(object) : nb::object();
+        return nb::handle(object).type().is(*record_class) ? nb::borrow(object) : nb::object();
     }
     if (!may_be_record(object)) return {};
     if (!call.locks) call.locks = nb::dict();
-    static nb::handle adapt;
-    if (!adapt) adapt = support("record_of", "lanefold._adapters").release();
-    nb::object record = adapt(nb::handle(object), call.locks, call.is_for_gpu);
+    nb::object record = (*adapt)(nb::handle(object), call.locks, call.is_for_gpu);
     return record.is_none() ? nb::object() : record;
 }
 

@@ -378,6 +378,10 @@ private:
                 continue;  // a shifted copy of the same run
             (is_in_line(motion) ? run : runs) *= length;
         }
+        // A short row that the loop around goes over again and again.
+        if (nest_[owner].has_bounded_trips && nest_[owner].parent >= 0 &&
+            (access.varies_in & only(nest_[owner].parent)) == 0)
+            return 0;
         if (is_packed && tile_.rows == 1 && stays_in_first_cache(access, owner)) return 0;
         const bool slides = is_in_line(along_steps) && owner != tile_.vector_loop &&
                             run > type.bytes() && !is_packed;
@@ -508,7 +512,7 @@ private:
                         (is_count(number, accumulator.value) ? 0 : 2 * std::log2(tile_.lanes)));
         }
         // The tail is a second loop, whose end is one more branch to mispredict.
-        return (nest_[number].diverges_in != 0 ? 30 : 6) + merging;
+        return (nest_[number].has_uneven_trips ? 30 : 6) + merging;
     }
 
     const Nest& nest_;

@@ -143,6 +143,7 @@ private:
         loop.diverges_in = open_loops_where(
             [&](analysis::Divergence& divergence) { return divergence.diverges(statement); });
         if (statement.is(Kind::For)) loop.diverges_in &= ~slides_in_[statement.index()];
+        loop.has_uneven_trips = loop.diverges_in != 0;
         loop.diverges_in |= masked_in;
         if (parent >= 0 && is_under_a_branch_on_data_) loop.share = share_under_a_branch;
         const bool outer = std::exchange(is_under_a_branch_on_data_, false);

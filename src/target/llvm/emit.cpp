@@ -305,12 +305,43 @@ private:
                                b.CreateMul(values_[walk.step], b.getInt64(prefetch_distance)));
             for (int64_t byte = walk.last - walk.first; byte >= 0;
                  byte -= values_.machine.cache_line_bytes) {
-                llvm::Value* line = b.CreatePtrAdd(ahead, b.getInt64(walk.first + byte));
-                // For reading, into every level, of data.
-                b.CreateIntrinsic(llvm::Intrinsic::prefetch, {b.getPtrTy()},
-                                  {line, b.getInt32(0), b.getInt32(3), b.getInt32(1)});
+                prefetch(ahead, walk.first + byte);
             }
         }
+        for (const PickedRow& row : picked_rows(loop)) prefetch(loop, row);
+    }
+
+    void prefetch(llvm::Value* address, int64_t offset) {
+        // For reading, into every level, of data.
+        b.CreateIntrinsic(llvm::Intrinsic::prefetch, {b.getPtrTy()},
+                          {b.CreatePtrAdd(address, b.getInt64(offset)), b.getInt32(0),
+                           b.getInt32(3), b.getInt32(1)});
+    }
+
+    // The later pick has not been checked, but a prefetch never faults.
+    void prefetch(const Statement& loop, const PickedRow& row) {
+        std::vector<std::pair<ir::Value, llvm::Value*>> own{{loop.index(), values_[loop.index()]}};
+        for (const auto& [value, usual] : row.steps) own.emplace_back(value, values_.held(value));
+        const auto number = [&](int n) {
+            return llvm::ConstantInt::get(own[0].second->getType(), n);
+        };
+        values_.bind(loop.index(),
+                     b.CreateBinaryIntrinsic(llvm::Intrinsic::smin,
+                                             b.CreateAdd(own[0].second, number(picks_ahead)),
+                                             b.CreateSub(values_[loop.end()], number(1))));
+        for (const auto& [value, usual] : row.steps) {
+            if (value.is(row.pick->results[0])) {
+                emit_access(*row.pick, values_);
+            } else if (usual) {
+                values_.bind(value, values_.held(usual));
+            } else {
+                values_.compute(value);
+            }
+        }
+        for (int line = 0; line < lines_of_a_picked_row; ++line)
+            prefetch(values_[row.steps.back().first],
+                     int64_t{line} * values_.machine.cache_line_bytes);
+        for (const auto& [value, held] : own) values_.bind(value, held);
     }
 
     void emit(const Statement& statement, Join* loop_end) override {

@@ -1,5 +1,6 @@
 """Ordinary code: branches, small problems, segments and short calls."""
 
+import collections
 import itertools
 import re
 import sys
@@ -297,3 +298,65 @@ def test_loops_are_ordered_by_every_axis():
     check_on_cpu(backwards_through_memory, arguments)
     report = lf.kernel(backwards_through_memory).explain(*arguments)
     assert re.search(r"for j in.*\n.*moved inside", report)
+
+
+def test_rows_that_a_list_picks_are_fetched_ahead():
+    def distances(first, second, x):
+        out = np.zeros(len(first))
+        for k in range(len(first)):
+            i, j = first[k], second[k]
+            for c in range(x.shape[1]):
+                out[k] += abs(x[i, c] - x[j, c])
+        return out
+
+    x = np.arange(90.0).reshape(10, 9)
+    picks = np.array([3, -1, 0, 9, 4, 4, -10, 2, 7])
+    wild = np.r_[picks, 2**62]
+    check(distances, (picks, picks[::-1].copy(), x), (picks[:1], picks[:1], x), (wild, wild, x))
+    assert "llvm.prefetch" in lf.kernel(distances).source("llvm", picks, picks, x)
+
+
+@pytest.mark.parametrize("row", ["np.roll(a[i], 2)", "np.bincount(a[i], minlength=12)"])
+def test_the_guard_asks_nothing_that_usual_rows_fail(row):
+    kernel = define(
+        "def kernel(a, out):\n    for i in range(len(a)):\n"
+        f"        out[i] = np.sum({row} * np.arange(12))\n"
+    )
+    arguments = np.arange(60).reshape(5, 12) % 7, np.zeros(5, int)
+    check(kernel, arguments)
+    assert "vectorized: " in lf.kernel(kernel).explain(*arguments)
+
+
+def test_a_sum_in_memory_is_kept_up_to_an_exit():
+    def until(x, limit, out):
+        for r in range(len(x)):
+            for v in x[r]:
+                if v < 0:
+                    break
+                out[r] += v
+                if out[r] > limit:
+                    break
+
+    x = np.array([[1.0, 2, 3], [-1, 5, 5], [4, -1, 2], [9, 9, 9]])
+    check(until, (x, 8.0, np.ones(4)), (x, 8.0, np.ones(3)), (x[:, :0], 8.0, np.ones(1)))
+
+
+def test_short_calls_with_records_times_named_tuples_and_complex_numbers():
+    def mixed(bodies, times, pair, z):
+        total = 0.0
+        for i in range(len(bodies)):
+            total += bodies[i, 0]["m"] * pair.a + bodies[i, 1]["v"] * z.imag + pair.b
+        return total + z.real + (times[1] > times[0])
+
+    pair_class = collections.namedtuple("Pair", "a b")
+    swapped = collections.namedtuple("Pair", "b a")
+    body = np.dtype([("m", "f8"), ("v", "f8")])
+    times = np.array([3, 5], "M8[s]")
+    kernel = lf.kernel(mixed)
+    for count in 9, 9, 1, 0, 12:
+        bodies = np.arange(4.0 * count).view(body).reshape(count, 2)
+        for pair in pair_class(2.0, 3.0), pair_class(4.0, 1.0), swapped(2.0, 3.0):
+            arguments = bodies, times, pair, complex(count, 2)
+            assert kernel(*arguments) == mixed(*arguments)
+    body.names = "v", "m"
+    assert kernel(*arguments) == mixed(*arguments)
