@@ -8,6 +8,8 @@ namespace {
 using namespace ir;
 
 constexpr double longest_chunk_that_may_raise = 0x1p28;  // cycles
+constexpr double enough_chunks = 16;
+
 }  // namespace
 
 Values merged(const analysis::Reductions& reductions, Values earlier, const Values& later) {
@@ -98,7 +100,10 @@ Values build_pieces(Builder& build, const Statement& loop, Value count,
 Values build_threaded(Builder& build, const Statement& loop, const Threading& threading,
                       const Model& model, const RangeBuilder& range) {
     const Values initial(loop.initial().begin(), loop.initial().end());
-    Value chunks = whole_number(threading.cycles * (1 / model.cycles_per_chunk()), most_chunks);
+    // Each chunk starts with cold prefetchers, so once there are enough to share out, they grow in
+    // length as well as in number.
+    const Value repaid = threading.cycles * (1 / model.cycles_per_chunk());
+    Value chunks = whole_number(minimum(repaid, sqrt(repaid * enough_chunks)), most_chunks);
     chunks = chunks & ~1;  // threads mostly come in pairs, and an odd chunk would leave one idle
     if (may_raise(loop)) {
         // An error waits for the chunks in progress, so none may be long, or else there is only
