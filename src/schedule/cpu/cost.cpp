@@ -22,6 +22,7 @@ constexpr double mispredicted_share = 3;  // cycles that a data-dependent branch
 // On Cortex-M, which also needs a register for the pointer of each.
 constexpr double most_scalar_sums = 4;
 constexpr double cycles_out_of_a_vector = 16;
+constexpr double price_of_a_ragged_step = 3;  // in steps that all lanes take alike
 constexpr double round_length = 32;
 
 bool is_in_line(Motion motion) {
@@ -480,6 +481,8 @@ private:
         const int size = number == tile_.vector_loop ? tile_.lanes * tile_.copies
                          : number == tile_.jam_loop  ? tile_.rows
                                                      : 1;
+        if (in_lanes(loop.slides_in) && !machine_.has_mask_registers)
+            return loop.trips + price_of_a_ragged_step * tile_.lanes * tile_.copies;
         if (size == 1) return loop.trips;
         // What is left over runs in smaller steps, each at least half the price of a whole one.
         const int smaller = number == tile_.vector_loop ? tile_.lanes : 1;

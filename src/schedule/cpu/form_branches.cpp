@@ -96,8 +96,10 @@ Values build_in_turns(Builder& build, const Statement& gated, const Statement& b
             is_short, [&] { return Values{zero}; }, [&] { return Values{read_clock(build)}; })[0];
         const Value middle = end_of_strip(first, with_branches, end);
         const Value last = end_of_strip(middle, with_gates, end);
-        const Value halfway = run(branchy, first, middle);
-        const Value gates_win = run(gated, middle, last) - halfway < halfway - began;
+        // The clamps change nothing, but keep what is known of the index.
+        const Value halfway = run(branchy, maximum(first, gated.begin()), middle);
+        const Value gates_win =
+            run(gated, maximum(middle, gated.begin()), last) - halfway < halfway - began;
 
         const Value has_sampled = eq(with_branches, with_gates);
         const Value length = select(

@@ -142,7 +142,8 @@ private:
         loop.may_run_in_parts = may_run_in_parts(summary);
         loop.diverges_in = open_loops_where(
             [&](analysis::Divergence& divergence) { return divergence.diverges(statement); });
-        if (statement.is(Kind::For)) loop.diverges_in &= ~slides_in_[statement.index()];
+        if (statement.is(Kind::For)) loop.slides_in = slides_in_[statement.index()];
+        loop.diverges_in &= ~loop.slides_in;
         loop.has_uneven_trips = loop.diverges_in != 0;
         loop.diverges_in |= masked_in;
         if (parent >= 0 && is_under_a_branch_on_data_) loop.share = share_under_a_branch;

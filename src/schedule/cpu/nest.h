@@ -43,6 +43,7 @@ struct Loop {
         false;  // its body is one loop, whose pieces may each repeat the loads ahead
     bool may_block_outside = false;  // see panels.h
     LoopSet diverges_in;             // the loops whose iterations would not all run it alike
+    LoopSet slides_in = 0;           // those whose iterations run most of it alike: see triangle.h
     bool has_uneven_trips = false;   // from one run of it to the next
     double share = 1;  // of its parent's iterations that are taken to reach it, one at a time
 

@@ -190,7 +190,10 @@ void ControlEmitter::enter(Join& at) {
 void ControlEmitter::leave_if(llvm::Value* condition, llvm::BasicBlock* to, llvm::MDNode* weights) {
     llvm::BasicBlock* next = values_.new_block("next");
     // Split into a branch for each clause, a condition that never holds could be mispredicted.
-    b.CreateCondBr(condition, to, next, weights, llvm::MDNode::get(b.getContext(), {}));
+    using namespace llvm::PatternMatch;
+    const bool is_one_test = match(condition, m_CombineOr(m_Cmp(), m_Not(m_Cmp())));
+    b.CreateCondBr(condition, to, next, weights,
+                   is_one_test ? nullptr : llvm::MDNode::get(b.getContext(), {}));
     b.SetInsertPoint(next);
 }
 
