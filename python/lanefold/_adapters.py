@@ -3,11 +3,12 @@ asks only about those whose types make that likely."""
 
 from __future__ import annotations
 
+import random
 from typing import Any
 
 import numpy as np
 
-from . import _foreign, _random
+from . import _foreign, _python_random, _random
 from ._records import Record, record_of_array, record_of_dtype
 
 
@@ -20,8 +21,10 @@ def record_of(value: Any, locks: dict[int, object], is_for_gpu: bool) -> Record 
         return Record("Polynomial", ("parts",), (), ((value.coef, value.domain, value.window),))
     if type(value) in (np.random.Generator, np.random.RandomState):
         return _random.of_source(value, locks, is_for_gpu)
+    if type(value) is random.Random and not is_for_gpu:
+        return _python_random.of_source(value, locks)
     owner = getattr(value, "__self__", None)
-    if type(owner) in (np.random.Generator, np.random.RandomState):
+    if type(owner) in (np.random.Generator, np.random.RandomState, random.Random):
         return _random.of_method(owner, value.__name__)
     if type(owner).__module__ == "_cffi_backend":
         return (

@@ -54,7 +54,7 @@ def bits_of(generator: Any) -> int:
     return address
 
 
-def _memory_at(address: int, count: int, dtype: type) -> np.ndarray[Any, Any]:
+def memory_at(address: int, count: int, dtype: type) -> np.ndarray[Any, Any]:
     size = count * np.dtype(dtype).itemsize
     return np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)), dtype)
 
@@ -66,7 +66,7 @@ def _pcg_state_of(bit_generator: Any) -> int:
 @functools.cache
 def _knows_layout_of_pcg() -> bool:
     probe = np.random.PCG64(0)
-    words = _memory_at(_pcg_state_of(probe), 4, np.uint64)
+    words = memory_at(_pcg_state_of(probe), 4, np.uint64)
     own = probe.state["state"]
     return int.from_bytes(words.tobytes(), "little") == own["state"] | own["inc"] << 128
 
@@ -83,7 +83,7 @@ def _offset_of_spare() -> int:
     `get_state` would take 50 microseconds in each call."""
     probe = np.random.RandomState(0)
     probe.standard_normal()
-    words = _memory_at(id(probe), type(probe).__basicsize__ // 8, np.int64)
+    words = memory_at(id(probe), type(probe).__basicsize__ // 8, np.int64)
     (place,) = np.flatnonzero(words.view(np.float64) == probe.get_state(legacy=False)["gauss"])
     if words[place - 1] & 0xFFFFFFFF != 1:
         raise TypeError("a kernel cannot take the RandomState of this version of NumPy")
@@ -100,16 +100,16 @@ def _record(source: Any, bit_generator: Any) -> Record:
         )
     if type(bit_generator) is not np.random.MT19937:
         raise TypeError("a kernel takes a RandomState only over MT19937; use a Generator")
-    words = _memory_at(bit_generator.ctypes.state_address, 625, np.uint32)
+    words = memory_at(bit_generator.ctypes.state_address, 625, np.uint32)
     spare = id(source) + _offset_of_spare()
-    values = words, _memory_at(spare - 8, 1, np.int32), _memory_at(spare, 1, np.float64)
+    values = words, memory_at(spare - 8, 1, np.int32), memory_at(spare, 1, np.float64)
     names += ("words", "has_spare", "spare")
     return Record("RandomState", names, constants, (bits_of(source), *values))
 
 
 def _half_of(bit_generator: Any) -> np.ndarray[Any, Any]:
     """Whether 32 bits of a PCG64 are waiting, and those bits."""
-    return _memory_at(bit_generator.ctypes.state_address + 8, 2, np.uint32)
+    return memory_at(bit_generator.ctypes.state_address + 8, 2, np.uint32)
 
 
 @functools.cache
@@ -123,7 +123,7 @@ def _knows_place_of_half() -> bool:
 def _record_for_gpu(source: Any, bit_generator: Any) -> Record:
     if not pcg_of(source) or not _knows_place_of_half():
         raise TypeError("a GPU kernel takes a Generator only over PCG64, NumPy's default")
-    state = _memory_at(pcg_of(source), 4, np.uint64), _half_of(bit_generator)
+    state = memory_at(pcg_of(source), 4, np.uint64), _half_of(bit_generator)
     names = "handle", "bits", "words", "half", "edges", "widths", "heights"
     return Record("DeviceGenerator", names, (Handle(source),), (bits_of(source), *state, *layers()))
 

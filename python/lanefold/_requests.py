@@ -69,3 +69,11 @@ def do_draw(source: Handle, name: str, dtype: Any, values: tuple[Any, ...], name
 
 def do_new_generator(seed: Any) -> tuple[Handle, int, int]:
     return parts_of_held(np.random.default_rng(seed))
+
+
+def do_seed(source: Handle, seed: Any) -> None:
+    source.value.seed(seed)
+
+
+def do_sample(source: Handle, count: int, k: int) -> object:
+    return np.array(source.value.sample(range(count), k), np.int64)

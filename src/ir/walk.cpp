@@ -133,6 +133,15 @@ void for_each_list(Block& block, const std::function<void(Values&)>& visit) {
     visit(block.yields);
 }
 
+ValueMap<std::array<Value, 2>> choices_in(const Block& block) {
+    ValueMap<std::array<Value, 2>> choices;
+    walk(block, [&](const Statement& branch) {
+        for (size_t k = 0; branch.is(Kind::If) && k < branch.results.size(); ++k)
+            choices[branch.results[k]] = {branch.blocks[0].yields[k], branch.blocks[1].yields[k]};
+    });
+    return choices;
+}
+
 ValueSet defined_within(const Statement& statement) {
     ValueSet defined;
     for (const Block& block : statement.blocks) define_all(block, defined);

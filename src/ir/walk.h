@@ -1,6 +1,7 @@
 // Traversal, substitution and copying. Nothing here recurses on the depth of an expression.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <unordered_map>
 #include <unordered_set>
@@ -40,6 +41,8 @@ void for_each_list(Block& block, const std::function<void(Values&)>& visit);
 
 // The variables that the statement binds inside itself, at any depth. Its results are not.
 ValueSet defined_within(const Statement& statement);
+// What the two arms yield, for each result of an If at any depth.
+ValueMap<std::array<Value, 2>> choices_in(const Block& block);
 // The variables that the block uses and does not define, in a stable order.
 Values free_variables(const Block& block);
 

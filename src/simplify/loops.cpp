@@ -34,11 +34,7 @@ public:
           varies_(inner_),
           runs_to_end_(loop.is(Kind::For) && !exits_early(loop)) {
         ir::for_each_use(loop.body(), [&](Value use) { ir::collect(use, used_); });
-        ir::walk(loop.body(), [&](const Statement& branch) {
-            for (size_t k = 0; branch.is(Kind::If) && k < branch.results.size(); ++k)
-                choices_[branch.results[k]] = {branch.blocks[0].yields[k],
-                                               branch.blocks[1].yields[k]};
-        });
+        choices_ = ir::choices_in(loop.body());
     }
 
     void run() {
@@ -316,7 +312,7 @@ private:
     ir::DependsOn varies_;
     std::optional<ir::DependsOn> varies_apart_from_index_;
     ir::ValueSet used_;
-    ir::ValueMap<std::array<Value, 2>> choices_;  // what the arms yield for each result of an If
+    ir::ValueMap<std::array<Value, 2>> choices_;
     ir::Substitution in_body_;
     bool runs_to_end_;
 };

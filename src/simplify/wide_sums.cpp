@@ -20,11 +20,7 @@ class Chain {
 public:
     Chain(const Statement& loop, size_t place)
         : base_(loop.accumulators()[place]), low_(loop.accumulators()[place - 1]) {
-        walk(loop.body(), [&](const Statement& branch) {
-            for (size_t k = 0; branch.is(Kind::If) && k < branch.results.size(); ++k)
-                choices_[branch.results[k]] = {branch.blocks[0].yields[k],
-                                               branch.blocks[1].yields[k]};
-        });
+        choices_ = choices_in(loop.body());
         is_sum = follows(loop.body().yields[place]) && !updates.empty();
     }
 

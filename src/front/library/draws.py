@@ -70,7 +70,7 @@ def next_draw(source, name, fill):
 
 
 def own_algorithm(source, name):
-    if class_name(source) == "RandomState":
+    if class_name(source) in ("RandomState", "PythonRandom"):
         return special(twister_of(source), name)
     if class_name(source) == "DeviceGenerator":
         return special(source, "one_" + name)
@@ -450,7 +450,7 @@ class BoundDraw:
     def __call__(self, *values, **named):
         method = special(self.source, self.name)
         if method is None:
-            refuse("a kernel lacks this function of np.random", "call it outside the kernel")
+            refuse("a kernel lacks this function of random numbers", "call it outside the kernel")
         return method(*values, **named)
 
 

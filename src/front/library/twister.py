@@ -1,14 +1,14 @@
 """The Mersenne Twister, and the distributions of RandomState, whose streams NumPy has frozen.
 
-`words` is the generator's own memory: 624 words, and then the place of the next one. `has_spare`
-tells whether a second normal draw is waiting in `spare`.
+`words` is the generator's own memory: 624 words from `first` on, and at `mark` the place of the next
+one. `has_spare` tells whether a second normal draw is waiting in `spare`.
 """
 
 import math
 
 import numpy as np
 
-from .intrinsics import cast, draw_in_turn, new_record
+from .intrinsics import cast, class_name, draw_in_turn, new_record
 from .twister_distributions import OtherDistributions
 
 WORDS = 624
@@ -18,7 +18,9 @@ REACH = 397
 def twister_of(state):
     draw_in_turn()
     names = "c", "bits", "words", "has_spare", "spare"
-    return new_record("Twister", names, *tuple(getattr(state, name) for name in names))
+    layout = (1, 0) if class_name(state) == "PythonRandom" else (0, WORDS)
+    fields = tuple(getattr(state, name) for name in names)
+    return new_record("Twister", (*names, "first", "mark"), *fields, *layout)
 
 
 def twisted(own, following, far):
@@ -62,22 +64,24 @@ class Twister(OtherDistributions):
             raise ValueError("Seed must be between 0 and 2**32 - 1")
         word = np.uint32(seed)
         for k in range(WORDS):
-            self.words[k] = word
+            self.words[self.first + k] = word
             word = (word ^ (word >> 30)) * 1812433253 + cast(k + 1, np.uint32)
-        self.words[WORDS] = WORDS
+        self.words[self.mark] = WORDS
         self.has_spare[0] = self.spare[0] = 0
 
     def next_words(self, count):
         """One or two, of which the first is the higher."""
         words = self.words
-        place = int(words[WORDS])
-        first = np.uint64(words[min(place, WORDS - 1)])
+        place = int(words[self.mark])
+        first = np.uint64(words[self.first + min(place, WORDS - 1)])
         if place + count > WORDS:
-            refill(words)
+            refill(words[self.first :])
             place = min(place, WORDS) - WORDS
-            first = np.uint64(words[0]) if place == 0 else first
-        words[WORDS] = cast(place + count, np.uint32)
-        return tempered(first if count == 1 else first << 32 | np.uint64(words[place + 1]))
+            first = np.uint64(words[self.first]) if place == 0 else first
+        words[self.mark] = cast(place + count, np.uint32)
+        if count == 1:
+            return tempered(first)
+        return tempered(first << 32 | np.uint64(words[self.first + place + 1]))
 
     def at_most(self, span):
         mask = span
@@ -97,12 +101,13 @@ class Twister(OtherDistributions):
         words, done = self.words, 0
         while done < len(out):
             out[done] = self.standard_uniform()  # which may refill the words
-            place, done = int(words[WORDS]), done + 1
+            place, done = int(words[self.mark]), done + 1
             count = min((WORDS - place) // 2, len(out) - done)
             for k in range(count):
-                first, second = words[place + 2 * k], words[place + 2 * k + 1]
+                at = self.first + place + 2 * k
+                first, second = words[at], words[at + 1]
                 out[done + k] = as_uniform(tempered(np.uint64(first) << 32 | np.uint64(second)))
-            words[WORDS] = cast(place + 2 * count, np.uint32)
+            words[self.mark] = cast(place + 2 * count, np.uint32)
             done += count
 
     def standard_normal(self):

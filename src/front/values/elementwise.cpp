@@ -109,6 +109,21 @@ Array Arrays::copy(const Array& array) {
 }
 
 // The usual arm comes first, since it makes the decisions on fusion.
+// A rare nest that needs a plan of its own would deny one to the loops around it.
+static const Region* outermost_loop(const Emitter& emitter) {
+    const auto found = std::ranges::find(emitter.regions, Region::Loop, &Region::kind);
+    return found == emitter.regions.end() ? nullptr : *found;
+}
+
+static bool changes_in_a_loop(const Emitter& emitter, Value test) {
+    const Region* loop = outermost_loop(emitter);
+    ir::ValueSet nodes;
+    if (loop) collect(test, nodes);
+    return std::ranges::any_of(nodes, [&](Value node) {
+        return node.is(ir::Op::Variable) && node.id() >= loop->first_node;
+    });
+}
+
 Values Arrays::either_way(Value unusual, bool rare, const Values& facts,
                           const std::function<Values()>& usual,
                           const std::function<Values()>& spare) {
@@ -120,10 +135,6 @@ Values Arrays::either_way(Value unusual, bool rare, const Values& facts,
     emitter.within(spare_arm, [&] { spare_arm.block.yields = spare(); });
     Values results = emitter.close(ir::Kind::If, {unusual}, {&spare_arm, &usual_arm});
     emitter.builder().last().rare = rare;
-    // A nest that needs a plan of its own would deny one to the loops around it.
-    const auto is_loop = [](const Region* region) { return region->kind == Region::Loop; };
-    if (rare && std::ranges::any_of(emitter.regions, is_loop))
-        ir::leave_plain(emitter.builder().last().blocks[0]);
     return results;
 }
 
@@ -137,7 +148,9 @@ Values Arrays::versioned(const Values& stretches, const std::function<Values()>&
         facts.push_back(negate(stretch));
     }
     if (facts.empty() || emitter.regions.back()->spare) return emit();
-    return either_way(any, true, facts, emit, emit);
+    Values results = either_way(any, true, facts, emit, emit);
+    if (outermost_loop(emitter)) ir::leave_plain(emitter.builder().last().blocks[0]);
+    return results;
 }
 
 Value Arrays::only_element(const Array& array) {
@@ -266,6 +279,8 @@ void Arrays::write_unless(Value overlaps, const Sharing& sharing,
         through_a_copy();
     } else {
         either_way(overlaps, !sharing.same_buffer, {}, directly, through_a_copy);
+        if (!sharing.same_buffer && changes_in_a_loop(emitter, overlaps))
+            ir::leave_plain(emitter.builder().last().blocks[0]);
     }
 }
 

@@ -1,11 +1,12 @@
 """np.random in a kernel gives NumPy's streams, and leaves NumPy's state."""
 
+import random
 import threading
 
 import lanefold as lf
 import numpy as np
 import pytest
-from oracle import assert_same, check_program, define
+from oracle import assert_same, check_program, define, outcome
 
 BOTH = [
     "r.random(), r.random(3), r.uniform(-1, 2), r.uniform(0, 5, (2, 2))",
@@ -129,3 +130,65 @@ def test_a_loop_with_a_fixed_number_of_draws_gets_vectors_and_threads():
     report = str(lf.kernel(waves).explain(np.random.default_rng(0), np.zeros(10**6)))
     assert "vector" in report
     assert "thread" in report
+
+
+PYTHONS = [
+    "r.random(), r.uniform(-1, 2), [r.random() + r.uniform(0, 1) for _ in range(700)]",
+    "[r.getrandbits(k) for k in range(65)], [r.randint(1, 6) for _ in range(700)]",
+    "r.randrange(9), r.randrange(-5, 50, 7), r.randrange(9, -9, -2), r.randrange(2**62 + 5)",
+    "r.randrange(3, 3)",
+    "r.choice(items), r.choice('abc'), r.choice((1.5, 2.5)), r.shuffle(items), items",
+    "r.choice(items[:0])",
+    "r.choices(items, k=4), r.choices(items, items, k=9), r.choices('ab', cum_weights=[1, 9])",
+    "r.choices(items, k=items[3]), r.choices(items, items, k=items[2])",
+    "r.sample(items, 3), r.sample(range(1000), 9), r.random()",
+    "r.sample(items, 9)",
+    "r.gauss(), r.gauss(1, 2), r.random(), r.gauss(0, 1), r.normalvariate(1, 2)",
+    "r.gauss(), r.seed(5), r.gauss(), r.seed('text'), r.random()",
+    "r.lognormvariate(0, 1), r.expovariate(2), r.paretovariate(3), r.weibullvariate(1, 2)",
+    "r.betavariate(1, 2), r.gammavariate(3, 2), r.vonmisesvariate(0, 4)",
+    "r.gammavariate(-1, 2)",
+]
+
+
+@pytest.mark.parametrize("text", PYTHONS)
+def test_pythons_own_generator(text):
+    function = define(f"def kernel(r, items):\n    return {text}")
+    kernel = lf.kernel(function)
+    ours, theirs = random.Random(3), random.Random(3)
+    for _ in range(3):
+        got = outcome(kernel, (ours, [1, 2, 3, 4, 5]))
+        assert_same(got, outcome(function, (theirs, [1, 2, 3, 4, 5])), 1e-14)
+        assert ours.getstate()[1] == theirs.getstate()[1]
+        assert ours.gauss_next == pytest.approx(theirs.gauss_next)
+
+
+def test_the_functions_of_the_random_module():
+    def inside(n):
+        count = 0
+        for _ in range(n):
+            count += random.random() ** 2 + random.uniform(0, 1) ** 2 < 1
+        return count, random.randint(0, 99)
+
+    results = []
+    for function in inside, lf.kernel(inside):
+        random.seed(1)
+        results.append((function(70_001), random.random()))
+    assert results[0] == results[1]
+    assert "vectorized" in lf.kernel(inside).explain(9)
+
+
+@pytest.mark.parametrize("draw", ["r.random()", "r.gauss(0, 1)", "r.randint(0, 9)"])
+@pytest.mark.parametrize("make", [random.Random, np.random.RandomState])
+def test_the_state_after_the_kernels_own_error(make, draw):
+    if make is not random.Random:
+        draw = draw.replace("gauss", "normal")
+    step = f"        out[i] = {draw}\n        assert i != stop\n"
+    function = define("def kernel(r, out, stop):\n    for i in range(len(out)):\n" + step * 2)
+    kernel = lf.kernel(function)
+    ours, theirs = make(1), make(1)
+    for stop in 0, 5, 400:
+        for run, source in (kernel, ours), (function, theirs):
+            with pytest.raises(AssertionError):
+                run(source, np.zeros(500), stop)
+        assert eval(draw, {"r": ours}) == pytest.approx(eval(draw, {"r": theirs}))
