@@ -23,7 +23,7 @@ def _knows_layout() -> bool:
     probe = random.Random(0)
     probe.random()
     *words, place = probe.getstate()[1]
-    return _state_of(probe).tolist() == [place, *words]
+    return np.array_equal(_state_of(probe), [place, *words])
 
 
 class _Turn:

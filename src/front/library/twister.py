@@ -1,7 +1,7 @@
 """The Mersenne Twister, and the distributions of RandomState, whose streams NumPy has frozen.
 
-`words` is the generator's own memory: 624 words from `first` on, and at `mark` the place of the next
-one. `has_spare` tells whether a second normal draw is waiting in `spare`.
+`words` is the generator's own memory: 624 words from `first` on, and at `mark` the place of the
+next one. `has_spare` tells whether a second normal draw is waiting in `spare`.
 """
 
 import math
