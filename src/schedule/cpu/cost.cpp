@@ -379,10 +379,6 @@ private:
                 continue;  // a shifted copy of the same run
             (is_in_line(motion) ? run : runs) *= length;
         }
-        // A short row that the loop around goes over again and again.
-        if (nest_[owner].has_bounded_trips && nest_[owner].parent >= 0 &&
-            (access.varies_in & only(nest_[owner].parent)) == 0)
-            return 0;
         if (is_packed && tile_.rows == 1 && stays_in_first_cache(access, owner)) return 0;
         const bool slides = is_in_line(along_steps) && owner != tile_.vector_loop &&
                             run > type.bytes() && !is_packed;
