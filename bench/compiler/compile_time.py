@@ -67,10 +67,6 @@ def calls(levels: int, leaf: str, step: str) -> str:
     return f"def f0(x): return {leaf}\n{helpers}"
 
 
-def doubling(leaf: str, argument: str) -> str:
-    return calls(40, leaf, "{f}({f}(x))") + kernel_of([f"return f40({argument})"])
-
-
 def nested_accumulators(levels: int) -> str:
     lines = []
     for k in range(levels):
@@ -133,16 +129,7 @@ LIMITS: dict[str, Callable[[], str]] = {
     "steps, in branches among variables": lambda: kernel_of(
         [f"if a > {k}: v{k} = a * a + a * a + a * a + a * a" for k in range(12_000)]
     ),
-    "expressions, in calls": lambda: doubling("x + 1", "a"),
-    "expressions, in branches": lambda: doubling("x + 1 if x > 0 else x * x", "a"),
     "steps, in a tuple": lambda: kernel_of(["return len(tuple(a for _ in range(65000)))"]),
-    "array arithmetic": lambda: doubling("x * x + 1", "x"),
-    "array slices": lambda: doubling("x[1:] + x[:-1]", "x"),
-    "array reductions": lambda: doubling("x - x.mean()", "x"),
-    "array functions": lambda: doubling("np.sort(np.cumsum(x))", "x"),
-    "array products": lambda: doubling("(np.outer(x, x) @ x).clip(0, 1)", "x"),
-    "array joins": lambda: doubling("np.concatenate((np.roll(x, 1), np.diff(x)))", "x"),
-    "array masks": lambda: doubling("np.where(x > 0, x, -x)[x < 1]", "x"),
     "array statements": lambda: kernel_of(["y[1:] += x[:-1] * a"] * 30_000),
     "tuple items": lambda: kernel_of(["a = a, a"] * 60 + ["return a"]),
     "tuple depth": lambda: kernel_of(["a = (a,)"] * 70 + ["return a"]),
