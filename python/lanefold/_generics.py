@@ -23,11 +23,11 @@ def choose(generic: Any, types: str) -> None:
     # A refusal is not final, since the program may define what was missing.
     if not isinstance(vars(generic).get(types, ""), str):
         return
-    import ast
+    from ._parsing import parse_literal
 
     chooser = generic
     if _is_numbas(generic):
         from .numba._real import stand_in_for
 
         chooser = stand_in_for(generic)
-    vars(generic)[types] = chooser.__lanefold_choose__(*ast.literal_eval(types))
+    vars(generic)[types] = chooser.__lanefold_choose__(*parse_literal(types))

@@ -7,6 +7,7 @@ finalizer lets another thread parse meanwhile.
 import ast
 import os
 import threading
+from typing import Any
 
 _lock = threading.RLock()
 os.register_at_fork(
@@ -17,3 +18,8 @@ os.register_at_fork(
 def parse(text: str) -> ast.Module:
     with _lock:
         return ast.parse(text)
+
+
+def parse_literal(text: str) -> Any:
+    with _lock:
+        return ast.literal_eval(text)

@@ -22,7 +22,7 @@ struct Effects {
     bool are_observable() const { return writes || may_fail() || may_not_end || ordered; }
 };
 
-// A `raise` or `assert`. Stores to Owned memory are not moved past it, or dropped for a later one.
+// A `raise` or `assert`. Stores to Owned memory are not moved past it.
 inline bool is_own_error(const Statement& check) {
     return check.is(Kind::Check) &&
            (check.error == Error::Raised || check.error == Error::Assertion);

@@ -180,7 +180,8 @@ void Simplifier::visit(Statement statement, Output& out) {
 void Simplifier::emit(Statement statement, Output& out) {
     if (!statement.is_access()) {
         if (!statement.is(Kind::Check)) out.unread_stores.clear();
-        if (ir::is_own_error(statement))
+        // The caller sees what was done to its containers before an error.
+        if (statement.is(Kind::Check))
             std::erase_if(out.unread_stores, [&](size_t k) {
                 return owner_of(address_of(out.statements[k].array())) != 0;
             });

@@ -154,7 +154,11 @@ Values to_leaves(Emitter& emitter, const Type& type, const Object& object) {
 }
 
 Object from_leaves(Emitter& emitter, const Type& type, const Values& leaves) {
-    if (type.variants.empty()) {
+    // A list that turns out to be resized loses a leaf, and the attempt is given up. Until then,
+    // what was laid out earlier must not be misread, since types never forget.
+    Leaves wanted;
+    type.add_leaves(wanted);
+    if (type.variants.empty() || wanted.size() != leaves.size()) {
         emitter.check(emitter.context.boolean(false), "SystemError",
                       "a value is read that nothing has made");
         throw Unreachable();

@@ -9,6 +9,7 @@ import lanefold as lf
 import numpy as np
 import pytest
 from oracle import check_program, define, run_script
+from random_programs import check_program_of
 
 DATA = np.random.default_rng(0).integers(-9, 9, 40)
 VECTORS = [(DATA,), (DATA[:0],), (DATA[:1],)]
@@ -285,3 +286,15 @@ def test_the_first_iterable_of_a_comprehension_has_the_enclosing_scope():
         return doubled, nested, pairs, shifted, next(x for x in x[1:]), np.array([-x for x in x]), x
 
     check_program(kernel, ([3, 0, 2], 2), ((1, 2), 1))
+
+
+def test_a_list_is_changed_up_to_an_index_error():
+    def pop_and_clear(items, a):
+        a[items[-1]] = items.pop()
+        items.clear()
+
+    check_program(pop_and_clear, ([3], np.zeros(2)), ([9, 3], np.zeros(2)), ([1, 3], np.zeros(2)))
+
+
+def test_a_list_that_turns_out_to_grow_after_a_try_has_copied_it():
+    check_program_of(1026301)
