@@ -108,7 +108,6 @@ Array Arrays::copy(const Array& array) {
     return map({array}, [](const Numbers& x) { return x[0]; });
 }
 
-// The usual arm comes first, since it makes the decisions on fusion.
 // A rare nest that needs a plan of its own would deny one to the loops around it.
 static const Region* outermost_loop(const Emitter& emitter) {
     const auto found = std::ranges::find(emitter.regions, Region::Loop, &Region::kind);
@@ -124,6 +123,7 @@ static bool changes_in_a_loop(const Emitter& emitter, Value test) {
     });
 }
 
+// The usual arm comes first, since it makes the decisions on fusion.
 Values Arrays::either_way(Value unusual, bool rare, const Values& facts,
                           const std::function<Values()>& usual,
                           const std::function<Values()>& spare) {
