@@ -28,7 +28,7 @@ def _knows_layout() -> bool:
 
 class _Turn:
     """A kernel's turn at a generator. The second draw of `gauss` waits in an attribute, which is
-    copied to arrays for that time."""
+    copied to arrays for that time. The lock guards those; the call keeps the GIL for the rest."""
 
     def __init__(self, source: random.Random) -> None:
         self.source: Any = source

@@ -51,6 +51,13 @@ static PyMutex extension_lock{};
 
 Exclusive::Exclusive() { PyCriticalSection_BeginMutex(&section_, &extension_lock); }
 
+// Python can lock two objects at once. A nested section might let go of those before it.
+OwnGenerators::OwnGenerators(std::span<const nb::object> generators) {
+    if (generators.size() > 2)
+        throw nb::type_error("with no GIL, a call takes at most two of Python's random generators");
+    PyCriticalSection2_Begin(&section_, generators.front().ptr(), generators.back().ptr());
+}
+
 #endif
 
 }  // namespace lanefold::python

@@ -9,6 +9,7 @@
 
 #include <memory>
 #include <mutex>
+#include <span>
 
 namespace lanefold::python {
 
@@ -58,6 +59,17 @@ private:
     PyCriticalSection section_;
 };
 
+// Keeps other threads from drawing from these `random.Random` objects, until its own thread waits.
+class OwnGenerators {
+public:
+    explicit OwnGenerators(std::span<const nb::object> generators);
+    ~OwnGenerators() { PyCriticalSection2_End(&section_); }
+    OwnGenerators(const OwnGenerators&) = delete;
+
+private:
+    PyCriticalSection2 section_;
+};
+
 // A pointer that is set under the lock, and read without it.
 template <class T>
 class Published {
@@ -105,6 +117,10 @@ inline nb::object snapshot(nb::handle container) {
 #else  // The GIL does all that, at no cost.
 
 struct [[maybe_unused]] Exclusive {};
+
+struct [[maybe_unused]] OwnGenerators {
+    explicit OwnGenerators(std::span<const nb::object> /*generators*/) {}
+};
 
 template <class T>
 class Published {

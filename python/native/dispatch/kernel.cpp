@@ -109,6 +109,11 @@ ir::Outcome run_on_cpu(const Version& version, const Call& call, std::span<const
                        int threads) {
     const driver::Specialization& code = *version.code;
     const Locking locking(call, true);
+    if (const auto generators = python_generators(call); !generators.empty()) {
+        const OwnGenerators own(generators);
+        const runtime::Watch watch(handler_has_raised);
+        return code.run(lanes, threads, call.exchange.get());
+    }
     if (code.lowered().requests.empty() && code.is_short(lanes))
         return code.run(lanes, threads, call.exchange.get());
     const Unlocked unlocked;

@@ -59,6 +59,15 @@ nb::object record_of(PyObject* object, Call& call) {
     return record.is_none() ? nb::object() : record;
 }
 
+std::vector<nb::object> python_generators(const Call& call) {
+    std::vector<nb::object> generators;
+    if (!call.locks) return generators;
+    for (const auto [address, lock] : nb::borrow<nb::dict>(call.locks)) {
+        if (nb::hasattr(lock, "source")) generators.push_back(lock.attr("source"));
+    }
+    return generators;
+}
+
 // In the order of their addresses, so that two calls cannot wait for each other.
 Locking::Locking(const Call& call, bool acquires) : acquires_(acquires) {
     if (!call.locks || nb::len(call.locks) == 0) return;

@@ -8,6 +8,9 @@ namespace lanefold::python {
 // A Record, or null. The locks of its random generators join those of the call.
 nb::object record_of(PyObject* object, Call& call);
 
+// The call's `random.Random` objects. They have no lock but the interpreter's.
+std::vector<nb::object> python_generators(const Call& call);
+
 // Holds the call's locks while it lives, or gives them up meanwhile.
 class Locking {
 public:

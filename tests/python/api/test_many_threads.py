@@ -6,6 +6,7 @@ LANEFOLD_SWEEP multiplies the number of rounds.
 import concurrent.futures
 import gc
 import os
+import random
 import signal
 import sys
 import sysconfig
@@ -206,3 +207,15 @@ def test_threads_parse_while_finalizers_let_each_other_run():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, [0, 3, 6, 9])) == [200] * 4
+
+
+def test_plain_python_draws_from_a_kernels_generator():
+    kernel = lf.kernel(lambda source: [source.getrandbits(64) for _ in range(5000)])
+    source, drawn = random.Random(1), []
+    together(
+        lambda thread, number: drawn.extend(kernel(source)),
+        lambda: drawn.append(source.getrandbits(64)),
+        rounds=10,
+    )
+    alone = random.Random(1)
+    assert sorted(drawn) == sorted(alone.getrandbits(64) for _ in drawn)
