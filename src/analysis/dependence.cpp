@@ -49,10 +49,6 @@ std::vector<Polynomial> constraints_around(const std::vector<Polynomial>& forms,
     return constraints;
 }
 
-bool either_writes(const Statement& a, const Statement& b) {
-    return a.is(Kind::Store) || b.is(Kind::Store);
-}
-
 }  // namespace
 
 // Two iterations of a loop, as one integer set. Each product of atoms is an unknown, which they
@@ -105,7 +101,10 @@ private:
 
 Dependences::Dependences(const Statement& loop, Facts& facts)
     : loop_(loop), is_local_(defined_within(loop)), queries_left_(most_queries) {
-    if (contains(loop.body(), Kind::Store)) gather(loop, loop.body(), facts);
+    walk(loop.body(), [&](const Statement& statement) {
+        if (statement.is(Kind::Store)) written_.insert(statement.array());
+    });
+    if (!written_.empty()) gather(loop, loop.body(), facts);
 }
 
 void Dependences::gather(const Statement& owner, const Block& block, Facts& facts) {
@@ -116,15 +115,35 @@ void Dependences::gather(const Statement& owner, const Block& block, Facts& fact
         for (const Block& inner : statement.blocks) gather(statement, inner, facts);
         if (statement.is(Kind::Allocate)) allocated_.insert(statement.results[0]);
         if (!statement.is_access() || allocated_.contains(address_of(statement.array()))) continue;
-        Access& access = accesses_.emplace_back(Access{&statement});
+        const Value array = statement.array();
+        Access& access =
+            accesses_.emplace_back(Access{.statement = &statement,
+                                          .array = array,
+                                          .address = address_of(array),
+                                          .writes = statement.is(Kind::Store),
+                                          .is_of_table = address_of(array).is(Op::Table),
+                                          .is_of_local_array = is_local_(array)});
         for (Value subscript : statement.subscripts())
             access.subscripts.push_back(facts.exact_form(subscript));
-        bool is_written = false;
-        walk(loop_.body(), [&](const Statement& other) {
-            is_written |= other.is(Kind::Store) && other.array().is(statement.array());
-        });
-        if (is_written) access.domain = constraints_around(access.subscripts, facts);
+        if (written_.contains(array)) access.domain = constraints_around(access.subscripts, facts);
     }
+}
+
+bool Dependences::is_steady(const Polynomial& form) {
+    return form.is_valid() && std::ranges::none_of(form.terms(), [&](const Term& term) {
+               return std::ranges::any_of(term.factors(), std::ref(is_local_));
+           });
+}
+
+const Dependences::Line& Dependences::line_of(const Access& access, size_t axis, Value index) {
+    for (const Line& line : access.lines) {
+        if (line.axis == axis && line.index.is(index)) return line;
+    }
+    const Polynomial& subscript = access.subscripts[axis];
+    const Polynomial others = subscript.without(index).without_constant();
+    const int64_t rate =
+        is_steady(others) ? subscript.coefficient_of(index).as_constant().value_or(0) : 0;
+    return access.lines.emplace_front(Line{index, axis, rate, others});
 }
 
 // The common case, with no need of isl: some subscript is the same multiple of each index, plus
@@ -134,25 +153,20 @@ std::optional<Wide> Dependences::fixed_distance(const Access& a, const Access& b
                                                 const Direction& direction) {
     std::optional<Wide> least;
     for (size_t axis = 0; axis < a.subscripts.size(); ++axis) {
-        const Polynomial& first = a.subscripts[axis];
-        const Polynomial& second = b.subscripts[axis];
-        const int64_t rate = first.coefficient_of(direction.first).as_constant().value_or(0);
-        if (rate == 0 || !(second.coefficient_of(direction.second) == rate)) continue;
-        const Polynomial rest = first.without(direction.first);
-        const std::optional<int64_t> gap = (rest - second.without(direction.second)).as_constant();
-        const Values others = rest.atoms();
-        if (!gap || std::any_of(others.begin(), others.end(), std::ref(is_local_))) continue;
+        const Line& first = line_of(a, axis, direction.first);
+        const Line& second = line_of(b, axis, direction.second);
+        if (first.rate == 0 || second.rate != first.rate || first.others != second.others) continue;
+        const Wide gap = Wide{a.subscripts[axis].constant()} - b.subscripts[axis].constant();
         const Wide distance =
-            Wide{*gap} % rate != 0 ? -unbounded : direction.sign * (Wide{*gap} / rate);
+            gap % first.rate != 0 ? -unbounded : direction.sign * (gap / first.rate);
         least = std::min(least.value_or(distance), distance);
     }
     return least;
 }
 
 // Whether equal elements have equal subscripts.
-bool Dependences::are_comparable(const Access& a, const Access& b) {
-    const Value array = a.statement->array();
-    return loop_.no_overlap && !is_local_(array) && array.is(b.statement->array());
+bool Dependences::are_comparable(const Access& a, const Access& b) const {
+    return loop_.no_overlap && !a.is_of_local_array && a.array.is(b.array);
 }
 
 Dependences::Pair Dependences::pair_of(const Access& a, const Access& b,
@@ -172,21 +186,23 @@ Dependences::Pair Dependences::pair_of(const Access& a, const Access& b,
 
 bool Dependences::may_meet(const Access& a, const Access& b,
                            std::span<const Direction> directions) {
-    const Value array = a.statement->array();
-    const Value other = b.statement->array();
-    if (address_of(array).is(Op::Table) || address_of(other).is(Op::Table)) return false;
-    if (!are_comparable(a, b)) {
-        return !loop_.no_overlap || is_local_(array) || is_local_(other) ||
-               address_of(array).is(address_of(other));
-    }
+    if (a.is_of_table || b.is_of_table) return false;
+    if (are_comparable(a, b)) return may_meet_in_one_array(a, b, directions);
+    return !loop_.no_overlap || a.is_of_local_array || b.is_of_local_array ||
+           a.address.is(b.address);
+}
+
+bool Dependences::may_meet_in_one_array(const Access& a, const Access& b,
+                                        std::span<const Direction> directions) {
     for (const Direction& direction : directions) {
         if (fixed_distance(a, b, direction).value_or(unbounded) <= direction.beyond) return false;
     }
     for (size_t axis = 0; axis < a.subscripts.size(); ++axis) {
-        const Values atoms = a.subscripts[axis].atoms();
-        const bool is_apart =
-            (a.subscripts[axis] - b.subscripts[axis]).as_constant().value_or(0) != 0;
-        if (is_apart && std::none_of(atoms.begin(), atoms.end(), std::ref(is_local_))) return false;
+        const Polynomial& first = a.subscripts[axis];
+        const Polynomial& second = b.subscripts[axis];
+        if (first.constant() != second.constant() && is_steady(first) &&
+            (first - second).as_constant())
+            return false;
     }
     return queries_left_-- <= 0 || pair_of(a, b, directions).set.may_have_a_point();
 }
@@ -194,9 +210,7 @@ bool Dependences::may_meet(const Access& a, const Access& b,
 void Dependences::stretch(Direction& direction, const Access& a, const Access& b,
                           std::vector<Direction> given) {
     given.push_back(direction);
-    if (direction.beyond == unbounded || !either_writes(*a.statement, *b.statement) ||
-        !may_meet(a, b, given))
-        return;
+    if (direction.beyond == unbounded || !(a.writes || b.writes) || !may_meet(a, b, given)) return;
     direction.beyond = unbounded;
     if (!are_comparable(a, b)) return;
     if (const std::optional<Wide> distance = fixed_distance(a, b, direction)) {
@@ -230,7 +244,7 @@ std::vector<Conflict> Dependences::carried(bool exhaustive) {
     std::vector<Conflict> conflicts;
     for (const Access& a : accesses_) {
         for (const Access& b : accesses_) {
-            if (!either_writes(*a.statement, *b.statement) || !may_meet(a, b, later)) continue;
+            if (!(a.writes || b.writes) || !may_meet(a, b, later)) continue;
             conflicts.push_back({a.statement, b.statement, &a < &b});
             if (&a >= &b && !exhaustive) return conflicts;
         }
@@ -280,14 +294,14 @@ bool Dependences::may_precede(const Statement& first, const Statement& second) {
     const Access* a = find(first);
     const Access* b = find(second);
     const Direction later[] = {{loop_.index(), loop_.index()}};
-    return a != nullptr && b != nullptr && either_writes(first, second) && may_meet(*a, *b, later);
+    return a != nullptr && b != nullptr && (a->writes || b->writes) && may_meet(*a, *b, later);
 }
 
 bool Dependences::carried_across(const Statement& inner) {
     const Direction later[] = {{inner.index(), inner.index()}};
     for (const Access& a : accesses_) {
         for (const Access& b : accesses_) {
-            if (either_writes(*a.statement, *b.statement) && may_meet(a, b, later)) return true;
+            if ((a.writes || b.writes) && may_meet(a, b, later)) return true;
         }
     }
     return false;

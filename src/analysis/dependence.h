@@ -4,6 +4,7 @@
 // the vectorizer turn a conditional store into a blend without racing another thread.
 #pragma once
 
+#include <forward_list>
 #include <vector>
 
 #include "analysis/facts.h"
@@ -44,10 +45,24 @@ public:
     bool may_meet(const ir::Statement& a, const ir::Statement& b);
 
 private:
+    // A subscript as rate * index + others + constant. The rate is 0 if the loop changes the
+    // others.
+    struct Line {
+        ir::Value index;
+        size_t axis;
+        int64_t rate;
+        Polynomial others;
+    };
     struct Access {
         const ir::Statement* statement;
+        ir::Value array;
+        ir::Value address;
+        bool writes;
+        bool is_of_table;
+        bool is_of_local_array;
         std::vector<Polynomial> subscripts;
-        std::vector<Polynomial> domain;  // non-negative
+        std::vector<Polynomial> domain;         // non-negative
+        mutable std::forward_list<Line> lines;  // each is needed for many pairs
     };
     // sign * (`second` at the second access - `first` at the first) > beyond
     struct Direction {
@@ -60,7 +75,11 @@ private:
     const Access* find(const ir::Statement& statement) const;
     void gather(const ir::Statement& owner, const ir::Block& block, Facts& facts);
     bool may_meet(const Access& a, const Access& b, std::span<const Direction> directions);
-    bool are_comparable(const Access& a, const Access& b);
+    bool are_comparable(const Access& a, const Access& b) const;
+    bool may_meet_in_one_array(const Access& a, const Access& b,
+                               std::span<const Direction> directions);
+    bool is_steady(const Polynomial& form);  // the loop changes none of its atoms
+    const Line& line_of(const Access& access, size_t axis, ir::Value index);
     std::optional<Wide> fixed_distance(const Access& a, const Access& b,
                                        const Direction& direction);
     // Widens `beyond` to the most by which the two accesses go in that direction.
@@ -72,6 +91,7 @@ private:
     const ir::Statement& loop_;
     ir::DependsOn is_local_;
     ir::ValueSet allocated_;  // inside the loop, so each iteration has its own
+    ir::ValueSet written_;
     std::vector<Access> accesses_;
     int queries_left_;
 };

@@ -47,13 +47,30 @@ std::optional<Term> exact_quotient(const Term& dividend, const Term& divisor) {
     return quotient;
 }
 
+std::optional<int64_t> factor_of_shift(Value shift) {
+    const auto count = shift[1].as_integer();
+    if (!count || *count < 0 || *count >= shift.type().bits() - 1) return std::nullopt;
+    return int64_t{1} << *count;
+}
+
+// Whether the tree of sums and products has few enough nodes, which also bounds the recursion.
+bool is_small(Value value, int& nodes_left) {
+    if (--nodes_left < 0) return false;
+    switch (value.op()) {
+    case Op::Add:
+    case Op::Sub:
+    case Op::Mul: return is_small(value[0], nodes_left) && is_small(value[1], nodes_left);
+    case Op::Neg: return is_small(value[0], nodes_left);
+    case Op::Shl: return !factor_of_shift(value) || is_small(value[0], nodes_left);
+    default: return true;
+    }
+}
+
 class Expander {
 public:
     explicit Expander(Polynomial::Expand expand) : expand_(expand) {}
-    bool gave_up() const { return steps_left_ < 0; }
 
     Polynomial operator()(Value value) {
-        if (--steps_left_ < 0) return {};
         switch (value.op()) {
         case Op::Literal:
             // A U64 above INT64_MAX is taken as the negative number that it equals modulo 2^64.
@@ -63,10 +80,7 @@ public:
         case Op::Neg: return -(*this)(value[0]);
         case Op::Mul: return product(value);
         case Op::Shl:
-            if (const auto count = value[1].as_integer();
-                count && *count >= 0 && *count < value.type().bits() - 1) {
-                return (*this)(value[0]) * (int64_t{1} << *count);
-            }
+            if (const auto factor = factor_of_shift(value)) return (*this)(value[0]) * *factor;
             break;
         default: break;
         }
@@ -89,7 +103,6 @@ private:
     }
 
     Polynomial::Expand expand_;
-    int steps_left_ = 4 * Polynomial::max_terms;  // which also bounds the recursion
 };
 
 // A coefficient that is the same modulo 2^bits, and whose magnitude the type can hold.
@@ -119,10 +132,10 @@ Polynomial Polynomial::invalid() {
 }
 
 Polynomial Polynomial::of(Value value, Expand expand) {
-    if (!value.type().is_integer()) return atom(value);
-    Expander expander(expand);
-    Polynomial result = expander(value);
-    return result.valid_ && !expander.gave_up() ? result : atom(value);
+    int nodes_left = 4 * max_terms;
+    if (!value.type().is_integer() || !is_small(value, nodes_left)) return atom(value);
+    Polynomial result = Expander(expand)(value);
+    return result.valid_ ? result : atom(value);
 }
 
 std::optional<int64_t> Polynomial::as_constant() const {

@@ -168,6 +168,7 @@ DependsOn::DependsOn(const ValueSet& variables) {
 }
 
 bool DependsOn::operator()(Value root) {
+    if (const auto found = known_.find(root); found != known_.end()) return found->second;
     post_order(
         root, [&](Value value) { return known_.contains(value); },
         [&](Value value) {

@@ -12,6 +12,7 @@
 #include "ir/builder.h"
 #include "ir/effects.h"
 #include "simplify/excesses.h"
+#include "simplify/nodes.h"
 #include "simplify/overflow_exits.h"
 #include "simplify/passes.h"
 #include "simplify/scales.h"
@@ -117,8 +118,7 @@ Value may_not_be_zero(Value excess, int depth = 4) {
 // As `run = max(0, run + int(k[i]))` does. A comparison reads an excess in many instructions, and a
 // sum seldom has one.
 bool compares_sums_in_a_recurrence(const Statement& loop) {
-    ValueSet nodes;
-    for_each_use(loop.body(), [&](Value use) { collect(use, nodes); });
+    const Values nodes = nodes_used_by(loop.body());
     const auto is_product = [](Value it) { return it.is(Op::MulExcess) || it.is(Op::ShlExcess); };
     const auto compares = [](Value it) {
         return (it.is(Op::Lt) || it.is(Op::Le)) && (is_excess(it[0].op()) || is_excess(it[1].op()));

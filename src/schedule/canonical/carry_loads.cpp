@@ -15,7 +15,11 @@ using analysis::Polynomial;
 class Carrier {
 public:
     Carrier(Statement& loop, analysis::Facts& facts, Builder& before)
-        : loop_(loop), body_(loop.body().statements), facts_(facts), before_(before) {}
+        : loop_(loop), body_(loop.body().statements), facts_(facts), before_(before) {
+        walk(loop.body(), [&](const Statement& statement) {
+            if (statement.is(Kind::Store)) ++store_counts_[address_of(statement.array())];
+        });
+    }
 
     // What follows a branch, or a check that stays, may not run in the first iteration.
     void run() {
@@ -85,24 +89,14 @@ private:
         return true;
     }
 
-    std::vector<const Statement*> stores_to(Value array) const {
-        std::vector<const Statement*> stores;
-        walk(loop_.body(), [&](const Statement& store) {
-            if (store.is(Kind::Store) && address_of(store.array()).is(address_of(array)))
-                stores.push_back(&store);
-        });
-        return stores;
-    }
-
     // out[i - 1], where the loop's one store to it is out[i].
     bool carry_stored(size_t at) {
         const Statement& load = body_[at];
-        const std::vector<const Statement*> stores = stores_to(load.array());
-        const bool is_direct =
-            stores.size() == 1 && std::any_of(body_.begin(), body_.end(),
-                                              [&](const Statement& s) { return &s == stores[0]; });
-        if (!is_direct || !stores[0]->gate().is_true() || !stores[0]->array().is(load.array()))
-            return false;
+        if (store_counts_[address_of(load.array())] != 1) return false;
+        const auto store = std::ranges::find_if(body_, [&](const Statement& other) {
+            return other.is(Kind::Store) && other.array().is(load.array());
+        });
+        if (store == body_.end() || !store->gate().is_true()) return false;
         ValueSet others = defined_within(loop_);
         others.erase(loop_.index());
         DependsOn needs_more(others);
@@ -110,19 +104,20 @@ private:
         for (size_t axis = 0; axis < rank_of(load.array()); ++axis) {
             const Value subscript = load.subscripts()[axis];
             if (needs_more(subscript) ||
-                !(Polynomial::of(next(subscript)) == Polynomial::of(stores[0]->subscripts()[axis])))
+                !(Polynomial::of(next(subscript)) == Polynomial::of(store->subscripts()[axis])))
                 return false;
         }
-        return !needs_more(load.array()) && replace(at, stores[0]->stored());
+        return !needs_more(load.array()) && replace(at, store->stored());
     }
 
     // x[best], where best is only ever set to an i whose x[i] has been loaded.
     bool carry_chosen(size_t at) {
         const std::optional<Chosen> chosen = chosen_by(body_[at]);
+        if (!chosen) return false;
         const bool is_written = std::any_of(body_.begin(), body_.end(), [](const Statement& s) {
             return s.is(Kind::Store) || !s.blocks.empty();
         });
-        if (!chosen || is_written) return false;
+        if (is_written) return false;
         Statement wanted = body_[at];
         with(loop_.accumulators()[chosen->accumulator], chosen->taken).apply(wanted);
         const auto other = std::find_if(body_.begin(), body_.end(), [&](const Statement& s) {
@@ -148,6 +143,7 @@ private:
     std::vector<Statement>& body_;
     analysis::Facts& facts_;
     Builder& before_;
+    ValueMap<int> store_counts_;  // by address
 };
 
 }  // namespace
