@@ -282,7 +282,7 @@ def complex_attribute(z, name):
 
 
 def ndarray_conjugate(z):
-    return z
+    return int(z) if isinstance(z, bool) else z
 
 
 def numpy_conjugate(z, /, out=None):

@@ -1,6 +1,8 @@
 """collections.deque: `length` items in a ring, from the place `first` on."""
 
-from .intrinsics import class_name, index, mapped, new_items, new_object, no_items, note
+import numpy as np
+
+from .intrinsics import class_name, index, mapped, new_items, new_object, no_items, note, refuse
 from .iteration import are_equal_items, fold_items
 from .lists import place_of
 
@@ -71,6 +73,8 @@ class Deque:
                 raise RuntimeError("deque mutated during iteration")
 
     def __eq__(self, other):
+        if isinstance(other, np.generic):
+            refuse("NumPy would compare each item of this deque", "convert it with np.array")
         return list(self) == list(other) if class_name(other) == "Deque" else NotImplemented
 
     def __iadd__(self, other):

@@ -17,6 +17,17 @@ from .intrinsics import (
 )
 
 
+def not_text(x):
+    """`int` and `float` would read a string, which the functions here do not."""
+    if isinstance(x, str):
+        refuse("a number is needed here, not a string", "convert it with float()", "TypeError")
+    return x
+
+
+def real(x):
+    return float(not_text(x))
+
+
 def builtins_divmod(a, b, /):
     return a // b, a % b
 
@@ -24,6 +35,7 @@ def builtins_divmod(a, b, /):
 def builtins_round(number, ndigits=None):
     if isinstance(number, np.ndarray):
         refuse("round() takes a number", "use np.round", "TypeError")
+    not_text(number)
     if ndigits is None:
         is_real = isinstance(number, (float, np.floating))
         return int(np.rint(number) if is_real else number)
@@ -54,7 +66,7 @@ def round_float(x, digits):
 
 
 def rounded_to_int(x, rounding):
-    return int(x) if isinstance(x, int) else int(rounding(float(x)))
+    return int(x) if isinstance(x, int) else int(rounding(real(x)))
 
 
 def math_floor(x, /):
@@ -66,7 +78,7 @@ def math_ceil(x, /):
 
 
 def math_trunc(x, /):
-    return int(x)
+    return int(not_text(x))
 
 
 def math_log(x, base=None, /):
@@ -87,7 +99,7 @@ def math_dist(p, q, /):
         raise ValueError("both points must have the same number of dimensions")
     length = 0.0
     for a, b in zip(p, q, strict=False):
-        length = math._hypot(length, float(a) - float(b))
+        length = math._hypot(length, real(a) - real(b))
     if derivative_order() > 1:
         squares = sum((np.float64(a) - b) ** 2 for a, b in zip(p, q, strict=False))
         return with_slopes(length, np.sqrt(squares), 1.0)
@@ -95,22 +107,22 @@ def math_dist(p, q, /):
 
 
 def math_ldexp(x, i, /):
-    result = float(np.ldexp(float(x), max(min(whole_number(i), 5000), -5000)))
+    result = float(np.ldexp(real(x), max(min(whole_number(i), 5000), -5000)))
     if not is_fast() and math.isinf(result) and math.isfinite(x):
         raise OverflowError("math range error")
     return result
 
 
 def math_frexp(x, /):
-    return float(_mantissa(float(x))), int(_exponent(float(x)))
+    return float(_mantissa(real(x))), int(_exponent(float(x)))
 
 
 def math_modf(x, /):
-    return float(_fraction(float(x))), float(np.trunc(float(x)))
+    return float(_fraction(real(x))), float(np.trunc(float(x)))
 
 
 def math_isclose(a, b, *, rel_tol=1e-09, abs_tol=0.0):
-    a, b = float(a), float(b)
+    a, b = real(a), real(b)
     if rel_tol < 0 or abs_tol < 0:
         raise ValueError("tolerances must be non-negative")
     if a == b or math.isinf(a) or math.isinf(b):

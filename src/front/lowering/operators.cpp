@@ -119,7 +119,11 @@ Object Lowering::operate(std::string_view symbol, const Object& left, const Obje
         }
         return truth(right.as<Symbol>()->text.find(left.as<Symbol>()->text) != std::string::npos);
     }
-    if (symbol == "@") return call(builtin("numpy.matmul"), Objects{left, right});
+    if (symbol == "@") {
+        if (is_sequence(left) && is_sequence(right))
+            emitter.type_error("`@` does not apply to two tuples or lists", "use np.matmul");
+        return call(builtin("numpy.matmul"), Objects{left, right});
+    }
 
     const bool is_equality = symbol == "==" || symbol == "!=";
     for (const Object* side : {&left, &right}) {

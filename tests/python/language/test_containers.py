@@ -298,3 +298,8 @@ def test_a_list_is_changed_up_to_an_index_error():
 
 def test_a_list_that_turns_out_to_grow_after_a_try_has_copied_it():
     check_program_of(1026301)
+
+
+def test_a_deque_is_not_simply_unequal_to_a_numpy_scalar():
+    with pytest.raises(lf.CompileError, match="each item"):
+        lf.kernel(lambda x, items: x == items)(np.int64(2), deque([2, 1]))

@@ -55,6 +55,22 @@ def test_a_power_that_would_be_complex_raises():
         lf.kernel(lambda x: x**0.5)(-1.0)
 
 
+@pytest.mark.parametrize(
+    "expression",
+    "round(x); round(x, 1); math.floor(x); math.ceil(x); math.trunc(x); math.isclose(1, x); "
+    "math.frexp(x); math.modf(x); math.ldexp(x, 1); math.dist((x,), (1,)); math.sqrt(x)".split(
+        "; "
+    ),
+)
+def test_a_string_is_no_number(expression):
+    check(define(f"def kernel(x): return {expression}"), ("12",), targets=["cpu"])
+
+
+def test_numbers_and_tuples_are_not_taken_for_arrays():
+    check(lambda x: x.conjugate(), (True,), (np.True_,), (2.5,))
+    check(lambda x: x @ x, ((1, 2),))
+
+
 def test_nothing_raises_in_fast_mode():
     kernel = lf.kernel(lambda x: (1 / x, math.log(x), math.sqrt(x - 1)), math="fast")
     np.testing.assert_equal(kernel(0.0), (math.inf, -math.inf, math.nan))
