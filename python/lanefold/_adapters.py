@@ -3,6 +3,7 @@ asks only about those whose types make that likely."""
 
 from __future__ import annotations
 
+import functools
 import random
 from typing import Any
 
@@ -19,6 +20,10 @@ def record_of(value: Any, locks: dict[int, object], is_for_gpu: bool) -> Record 
         return record_of_dtype(value)
     if type(value) is np.polynomial.Polynomial and value.symbol == "x":
         return Record("Polynomial", ("parts",), (), ((value.coef, value.domain, value.window),))
+    if type(value) is functools.partial:
+        names, given = tuple(value.keywords), tuple(value.keywords.values())
+        fields = "function", "names", "first", "given"
+        return Record("Partial", fields, (value.func, names), (value.args, given))
     if type(value) in (np.random.Generator, np.random.RandomState):
         return _random.of_source(value, locks, is_for_gpu)
     if type(value) is random.Random and not is_for_gpu:

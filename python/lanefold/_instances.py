@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import abc
 import dataclasses
+import enum
 import functools
 import types
-from typing import Any
+from typing import Any, TypeGuard
 
 from ._dataclasses import written_out
 from ._native import Kernel
@@ -66,12 +67,25 @@ def _as_member(kind: type, value: Any) -> tuple[object, ...] | None:
     return ("descriptor", None) if hasattr(type(value), "__get__") else ("value", value)
 
 
+def _is_plain_enum(kind: type) -> TypeGuard[type[enum.Enum]]:
+    """Its members are all the values that it takes."""
+    if type(kind) is not enum.EnumType or issubclass(kind, enum.Flag):
+        return False
+    return not any("_missing_" in vars(base) for base in kind.__mro__ if base is not enum.Enum)
+
+
 def member(kind: type, name: str, after: type | None) -> tuple[object, ...] | None:
     """See Class::member in src/front/datum.h."""
     if name == "__class__":
         return "value", kind
     if name == "__lanefold_fields__" and dataclasses.is_dataclass(kind):
         return "value", tuple(field.name for field in dataclasses.fields(kind))
+    if name == "__lanefold_defaults__":  # of a named tuple
+        return "value", kind.__new__.__defaults__ or ()
+    if name == "__lanefold_members__" and _is_plain_enum(kind):
+        return "value", tuple(kind)
+    if name == "__lanefold_names__" and _is_plain_enum(kind) and issubclass(kind, int):
+        return "value", tuple((each.name, each.value) for each in kind)
     bases = kind.__mro__
     for base in bases[bases.index(after) + 1 if after else 0 : -1]:
         if name in vars(base):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any
 
 import numpy as np
@@ -31,11 +32,32 @@ def do_format_by(text: str, values: tuple[object, ...], named: Any) -> str:
     return text.format(*values, **dict(named))
 
 
+def _plain(value: object) -> object:
+    if type(value) not in (str, int, float, bool, type(None), np.int64, np.float64, np.float32):
+        raise NotImplementedError(
+            f"a kernel cannot read a {type(value).__name__} from an exception"
+        )
+    return value
+
+
 def do_arguments(error: BaseException) -> list[object]:
-    plain = (str, int, float, bool, type(None), np.int64, np.float64, np.float32)
-    if others := [type(each).__name__ for each in error.args if type(each) not in plain]:
-        raise NotImplementedError(f"a kernel cannot read a {others[0]} from an exception's `args`")
-    return list(error.args)
+    return [_plain(each) for each in error.args]
+
+
+def do_attribute(error: BaseException, name: str) -> list[object]:
+    return [_plain(getattr(error, name))] if hasattr(error, name) else []
+
+
+def do_clock(name: str) -> object:
+    return getattr(time, name)()
+
+
+def do_encode(text: str, *options: str) -> object:
+    return np.frombuffer(bytearray(text.encode(*options)), np.uint8)
+
+
+def do_decode(items: Any, *options: str) -> str:
+    return bytes(items).decode(*options)
 
 
 def do_float(text: str) -> float | None:

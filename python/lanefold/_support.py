@@ -31,6 +31,14 @@ _KNOWN_MODULES = (
     *("collections", "numpy.fft", "numpy.polynomial", "numpy.polynomial.polynomial"),
 )
 
+# Of these modules it knows only a few members.
+_KNOWN_MEMBERS = {
+    "copy": ("copy", "deepcopy"),
+    "dataclasses": ("replace",),
+    "numba": ("prange",),
+    "time": ("monotonic", "perf_counter", "process_time", "time"),
+}
+
 _DERIVATIVES = ("grad", "value_and_grad", "jvp", "vjp", "recorded", "pulled_back")
 
 _CONSTANTS = {"e": 2.718281828459045, "pi": 3.141592653589793, "tau": 6.283185307179586}
@@ -75,10 +83,9 @@ def builtin_name(value: object) -> str | None:
         return "lanefold.result_dtypes"
     if getattr(value, "__module__", None) == "lanefold._derivatives" and name in _DERIVATIVES:
         return f"lanefold.{name}"
-    for module in (*_KNOWN_MODULES, "numba"):
-        if module != "numba" or name == "prange":
-            if getattr(sys.modules.get(module), "__dict__", {}).get(name) is value:
-                return None if _is_foreign(value, module) else f"{module}.{name}"
+    for module in (*_KNOWN_MODULES, *(key for key, own in _KNOWN_MEMBERS.items() if name in own)):
+        if getattr(sys.modules.get(module), "__dict__", {}).get(name) is value:
+            return None if _is_foreign(value, module) else f"{module}.{name}"
     return None
 
 

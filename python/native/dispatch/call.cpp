@@ -299,12 +299,14 @@ void Call::add(PyObject* object, bool constant, Datum* datum, Describer* describ
         if (kind == Kind::List) lists.push_back(nb::borrow(object));
         if (!datum) return;
         if (PyList_CheckExact(object)) datum->resolver = describer->resolver_for_list(object);
-        for (const nb::handle field : nb::getattr(object, "_fields", nb::tuple()))
+        const bool is_struct = nb::hasattr(object, "n_fields");
+        for (const nb::handle field :
+             nb::getattr(object, is_struct ? "__match_args__" : "_fields", nb::tuple()))
             datum->fields.push_back(text_of(field));
+        if (datum->fields.size() != items.size()) datum->fields.clear();
         // A struct sequence, such as time.struct_time, cannot be made from its items alone.
         front::Class* type = describer->class_for(nb::handle(object).type());
-        if (is_derived && kind == Kind::Tuple && !nb::hasattr(object, "n_fields"))
-            datum->type = type;
+        if (is_derived && kind == Kind::Tuple && !is_struct) datum->type = type;
         return;
     }
     if (PyMethod_Check(object)) {

@@ -14,7 +14,8 @@ bool has_special_type(PyObject* object) {
     constexpr std::string_view endings[] = {
         "_generator.Generator",      "mtrand.RandomState", "CFuncPtr",
         "_cffi_backend._CDataBase",  "_cffi_backend.Lib",  "FFI",
-        "cython_function_or_method", "Polynomial",         "_random.Random"};
+        "cython_function_or_method", "Polynomial",         "_random.Random",
+        "functools.partial"};
     for (const PyTypeObject* type = Py_TYPE(object); type != nullptr; type = type->tp_base) {
         if (std::ranges::any_of(endings, [&](std::string_view ending) {
                 return std::string_view(type->tp_name).ends_with(ending);

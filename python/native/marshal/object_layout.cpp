@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dispatch/call.h"
+#include "front/lower.h"
 
 namespace lanefold::python {
 
@@ -14,8 +15,8 @@ PyTypeObject* class_of(Sort sort) {
         return reinterpret_cast<PyTypeObject*>(support(name, "collections").release().ptr());
     };
     // An import may let another thread in, so no static's guard is held over it.
-    static PyTypeObject* classes[] = {&PyList_Type, &PyDict_Type,      nullptr, nullptr,
-                                      &PySet_Type,  &PyFrozenSet_Type, nullptr};
+    static PyTypeObject* classes[] = {&PyList_Type, &PyDict_Type, nullptr,           &PyODict_Type,
+                                      nullptr,      &PySet_Type,  &PyFrozenSet_Type, nullptr};
     PyTypeObject*& known = classes[static_cast<int>(sort)];
     if (known == nullptr)
         known = from_collections(sort == Sort::Deque     ? "deque"
@@ -24,13 +25,21 @@ PyTypeObject* class_of(Sort sort) {
     return known;
 }
 
-std::string factory_name(PyObject* object) {
+nb::object values_of(nb::handle table) {
+    return checked(PyODict_Check(table.ptr()) ? PySequence_List(table.attr("values")().ptr())
+                                              : PyDict_Values(table.ptr()));
+}
+
+std::string builtin_name_of(PyObject* object) {
     for (PyTypeObject* type : {&PyLong_Type, &PyFloat_Type, &PyBool_Type, &PyUnicode_Type,
                                &PyList_Type, &PySet_Type, &PyDict_Type}) {
         if (object == reinterpret_cast<PyObject*>(type))
             return std::string("builtins.") + type->tp_name;
     }
-    return {};
+    if (!PyCFunction_CheckExact(object)) return {};
+    const nb::object name = support("builtin_name")(nb::handle(object));
+    const std::string text = name.is_none() ? "" : nb::str(name).c_str();
+    return front::is_builtin(text) ? text : "";
 }
 
 // With no GIL, interning may let another thread in, which must not meet a layout that is half made.

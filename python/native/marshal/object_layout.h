@@ -21,6 +21,7 @@ enum class Sort : uint8_t {
     List,
     Dict,
     DefaultDict,
+    OrderedDict,
     Counter,
     Set,
     FrozenSet,
@@ -31,15 +32,19 @@ enum class Sort : uint8_t {
     Other,
 };
 inline constexpr std::string_view sort_names[] = {
-    "List", "Dict", "DefaultDict", "Counter", "Set", "FrozenSet", "Deque", "Items", "Parcel", ""};
+    "List",      "Dict",  "DefaultDict", "OrderedDict", "Counter", "Set",
+    "FrozenSet", "Deque", "Items",       "Parcel",      ""};
 
 // Of the sorts up to Deque.
 PyTypeObject* class_of(Sort sort);
 inline bool is_table(Sort sort) { return Sort::Dict <= sort && sort <= Sort::FrozenSet; }
 inline bool has_values(Sort sort) { return Sort::Dict <= sort && sort <= Sort::Counter; }
 
-// "builtins.int" for `int`, and so on for the classes that a defaultdict usually calls; or empty.
-std::string factory_name(PyObject* object);
+// Of a dict of any sort, in its order.
+nb::object values_of(nb::handle table);
+
+// "builtins.int" for `int`, "math.sin" and so on, if kernels have that class or function; or empty.
+std::string builtin_name_of(PyObject* object);
 
 struct ObjectLayout;
 

@@ -273,10 +273,10 @@ void ObjectReader::finish() {
         fill(copy, is_callers);
     }
     for (const auto& [object, keys, values] : std::exchange(tables_, {})) {
-        values ? PyDict_Clear(object.ptr()) : check(PySet_Clear(object.ptr()));
+        object.attr("clear")();
         for (Py_ssize_t k = 0; k < PyList_GET_SIZE(keys.ptr()); ++k) {
             PyObject* key = PyList_GET_ITEM(keys.ptr(), k);
-            check(values ? PyDict_SetItem(object.ptr(), key, PyList_GET_ITEM(values.ptr(), k))
+            check(values ? PyObject_SetItem(object.ptr(), key, PyList_GET_ITEM(values.ptr(), k))
                          : PySet_Add(object.ptr(), key));
         }
     }

@@ -148,6 +148,7 @@ void ShapeFinder::add_contents(const Task& task) {
     shape->field("slots").type.variants[0].shape->field("item").type = {
         {number(Scalar::I32, false)}};
     add_counts({"used", "filled", "length"});
+    if (sort == Sort::OrderedDict) add_counts({"oldest", "moves"});
     if (sort == Sort::DefaultDict)
         widen(shape->field("factory").type, nb::object(object.attr("default_factory")).ptr(),
               depth);
@@ -206,7 +207,7 @@ Variant ShapeFinder::outline_of(PyObject* object, int tuple_depth) {
                 .items = {{{front::variant_of_opaque("a generator")}},
                           {{number(Scalar::I64, true)}},
                           {{number(Scalar::I64, true)}}}};
-    } else if (const std::string name = factory_name(object); !name.empty()) {
+    } else if (const std::string name = builtin_name_of(object); !name.empty()) {
         return front::variant_of({Symbol::Builtin, name});
     } else if (sort_of(object) != Sort::Other ||
                describer_.class_for(nb::handle(object).type())->why_not_on_heap.empty()) {

@@ -242,7 +242,7 @@ private:
         case Variant::Symbol:
             if (each.variant->is(Symbol::None)) return object == Py_None;
             return each.variant->is(Symbol::Builtin) &&
-                   factory_name(object) == each.variant->constant.as<Symbol>()->text;
+                   builtin_name_of(object) == each.variant->constant.as<Symbol>()->text;
         case Variant::Reference: {
             const Exchange::Copy* made = copy(object, *each.target);
             return made && put(base, each.leaves[0], made->address) &&
@@ -300,9 +300,11 @@ private:
                    write_field(copy, "limit", object.attr("maxlen"));
         return write_run(copy, "stored_keys", count, items) &&
                (!has_values(layout.sort) ||
-                write_run(copy, "stored_values", count, checked(PyDict_Values(whole.ptr())))) &&
+                write_run(copy, "stored_values", count, values_of(whole))) &&
                write_run(copy, "gone", count) && write_run(copy, "slots", 0) &&
                write_field(copy, "used", length) && write_field(copy, "filled", length) &&
+               (layout.sort != Sort::OrderedDict || (write_field(copy, "oldest", nb::int_(0)) &&
+                                                     write_field(copy, "moves", nb::int_(0)))) &&
                (layout.sort != Sort::DefaultDict ||
                 write_field(copy, "factory", object.attr("default_factory")));
     }

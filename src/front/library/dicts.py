@@ -6,12 +6,12 @@ from .intrinsics import (
     is_noted,
     new_record,
     note,
-    refuse,
     zipped,
 )
 from .iteration import are_equal_items, fold_items
 from .tables import (
     delete,
+    delete_first,
     delete_last,
     entry_for,
     entry_of,
@@ -86,7 +86,12 @@ class Dict:
     def __or__(self, other):
         if not isinstance(other, dict):
             return NotImplemented
-        joined = self.copy()
+        if class_name(self) == "Dict" and class_name(other) in ("DefaultDict", "OrderedDict"):
+            joined = other.copy()  # Python asks a subclass first
+            joined.clear()
+            joined.update(self)
+        else:
+            joined = self.copy()
         joined.update(other)
         return joined
 
@@ -174,51 +179,46 @@ def collections_defaultdict(factory=None, other=None, /, **keywords):
     return table
 
 
-def count_one(counter, key):
-    counter[key] = counter.get(key, 0) + 1
-    return counter
-
-
-class Counter(Dict):
+class OrderedDict(Dict):
     def __classes__(self):
-        return "collections.Counter", "builtins.dict"
-
-    def __missing__(self, _):
-        return 0
-
-    def __delitem__(self, key):
-        self.pop(key, None)
+        return "collections.OrderedDict", "builtins.dict"
 
     def __eq__(self, other):
-        if class_name(other) != "Counter":
+        if class_name(other) != "OrderedDict":
             return dict(self) == other
-        return all(self[k] == other[k] for k in self) and all(self[k] == other[k] for k in other)
+        return list(self.items()) == list(other.items())
 
-    def __or__(self, _):
-        refuse("a Counter has no operators in a kernel", "loop over its items")
+    def popitem(self, last=True):
+        if not self:
+            raise KeyError("dictionary is empty")
+        return part_at(self, "items", delete_last(self) if last else delete_first(self))
 
-    def __ior__(self, other):
-        return self.__or__(other)
+    def move_to_end(self, key, last=True):
+        entry = entry_of(self, key)
+        if entry < 0:
+            raise KeyError(key)
+        onward = range(entry + 1, self.used) if last else range(entry - 1, self.oldest - 1, -1)
+        if all(is_gone(self, other) for other in onward):
+            return
+        self.moves += 1
+        moved = part_at(self, "items", entry)
+        delete(self, entry)
+        if last:
+            put_pair(self, moved)
+        else:
+            rest = list(self.items())
+            self.clear()
+            fold_items(rest, put_pair(self, moved), put_pair)
 
-    def update(self, other=None, /):
-        if is_mapping(other):
-            for key, count in other.items():
-                self[key] = self.get(key, 0) + count
-        elif other is not None:
-            fold_items(other, self, count_one)
 
-    def most_common(self, n=None):
-        ranked = sorted(self.items(), key=lambda pair: pair[1], reverse=True)
-        return ranked if n is None else ranked[: max(n, 0)]
-
-    def total(self):
-        return sum(self.values())
+def collections_OrderedDict(other=None, /, **keywords):  # noqa: N802 - it is named after the class
+    table = new_table("OrderedDict")
+    table.update(other, **keywords)
+    return table
 
 
-def collections_Counter(other=None, /):  # noqa: N802 - it is named after the class
-    counter = new_table("Counter")
-    counter.update(other)
-    return counter
+def collections_OrderedDict_fromkeys(keys, value=None):  # noqa: N802
+    return collections_OrderedDict(dict.fromkeys(keys, value))
 
 
 class View:

@@ -92,13 +92,23 @@ def int_of_text(text, base):
     return found
 
 
+def read_from_exception(request, *arguments):
+    samples = gathered(("", 0, 0.0, False, None, np.int64(0), np.float64(0), np.float32(0)))
+    return ask(request, (samples,), *arguments)
+
+
 class Caught:
     """The exception in an `except`."""
 
     @property
     def args(self):
-        samples = gathered(("", 0, 0.0, False, None, np.int64(0), np.float64(0), np.float32(0)))
-        return long_tuple(ask("arguments", (samples,), self))
+        return long_tuple(read_from_exception("arguments", self))
+
+    def __getattr__(self, name):
+        found = read_from_exception("attribute", self, name)
+        if not found:
+            raise AttributeError("the exception has no such attribute")
+        return found[0]
 
 
 def check_stack():

@@ -112,6 +112,12 @@ def with_python_items(array, flag):
 def has_python_items(array):
     """See with_python_items. NumPy's functions see every array without them."""
 
+def is_buffer(value):
+    """Whether it is `bytes`, an `array.array` or the like, and no array of NumPy's."""
+
+def as_bytes(array, may_change):
+    """A new array of uint8 as `bytearray`, or else as `bytes`."""
+
 def case_by_case(function, *arguments):
     """The call, compiled once for each type that the arguments may have."""
 

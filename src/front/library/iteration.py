@@ -72,9 +72,15 @@ def builtins_map(function, items, /, *others):
     return mapping(items, function) if is_stepped(items) else mapped(items, function)
 
 
+def read_whole(iterable):
+    if isinstance(iterable, np.ndarray):
+        return iterable.copy() if iterable.ndim == 1 else iterable
+    return iterable if isinstance(iterable, (tuple, range, str)) else list(iterable)
+
+
 def itertools_product(*iterables, repeat=1):
     # Python reads each iterable before the loop starts.
-    parts = tuple(x.copy() if isinstance(x, np.ndarray) and x.ndim == 1 else x for x in iterables)
+    parts = tuple(read_whole(iterable) for iterable in iterables)
     if math.prod(float(len(part)) for part in parts * repeat) > 2.0**62:
         raise ValueError("itertools.product has too many items")
     return multiplied(*parts * repeat)
@@ -226,70 +232,6 @@ def functools_reduce(function, iterable, /, *initial):
     return total[0]
 
 
-def operator_add(a, b, /):
-    return a + b
-
-
-def operator_mul(a, b, /):
-    return a * b
-
-
-def operator_xor(a, b, /):
-    return a ^ b
-
-
-def operator_sub(a, b, /):
-    return a - b
-
-
-def operator_truediv(a, b, /):
-    return a / b
-
-
-def operator_floordiv(a, b, /):
-    return a // b
-
-
-def operator_mod(a, b, /):
-    return a % b
-
-
-def operator_and_(a, b, /):
-    return a & b
-
-
-def operator_or_(a, b, /):
-    return a | b
-
-
-def operator_lt(a, b, /):
-    return a < b
-
-
-def operator_le(a, b, /):
-    return a <= b
-
-
-def operator_gt(a, b, /):
-    return a > b
-
-
-def operator_ge(a, b, /):
-    return a >= b
-
-
-def operator_eq(a, b, /):
-    return a == b
-
-
-def operator_ne(a, b, /):
-    return a != b
-
-
-def operator_neg(a, /):
-    return -a
-
-
 def bisection(items, low, high, is_before):
     low, high = index(low), len(items) if high is None or high == -1 else index(high)
     if low < 0:
@@ -317,10 +259,6 @@ def bisect_insort_left(a, x, lo=0, hi=None):
 
 def bisect_insort_right(a, x, lo=0, hi=None):
     a.insert(bisect_bisect_right(a, x, lo, hi), x)
-
-
-def operator_itemgetter(place, /):
-    return lambda item: item[place]
 
 
 bisect_bisect = bisect_bisect_right

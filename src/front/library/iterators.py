@@ -162,10 +162,10 @@ def itertools_islice(iterable, *bounds):
     return slicing(iter(iterable), start, key.stop, step)
 
 
-def itertools_accumulate(iterable, func=None):
+def itertools_accumulate(iterable, func=None, *, initial=None):
     items = iter(iterable)
-    if advance(items):
-        total = current(items)
+    if initial is not None or advance(items):
+        total = current(items) if initial is None else initial
         yield total
         for item in items:
             total = total + item if func is None else func(total, item)
@@ -179,6 +179,12 @@ def itertools_pairwise(iterable, /):
         for item in items:
             yield last, item
             last = item
+
+
+def itertools_filterfalse(function, iterable, /):
+    for item in iterable:
+        if not (item if function is None else function(item)):
+            yield item
 
 
 def itertools_takewhile(predicate, iterable, /):
@@ -249,3 +255,20 @@ def next_places(places, end):
 
 def itertools_combinations(iterable, r):
     return combining(list(iterable), tuple(range(r))) if r else iter(((),))
+
+
+def next_with_repeats(places, end):
+    if len(places) == 1 or places[-1] + 1 < end:
+        return *places[:-1], places[-1] + 1
+    before = next_with_repeats(places[:-1], end)
+    return *before, before[-1]
+
+
+def combining_with_repeats(pool, places):
+    while places[-1] < len(pool):
+        yield tuple(pool[k] for k in places)
+        places = next_with_repeats(places, len(pool))
+
+
+def itertools_combinations_with_replacement(iterable, r):
+    return combining_with_repeats(list(iterable), (0,) * r) if r else iter(((),))

@@ -61,6 +61,14 @@ class LongTuple:
         return place_of(self.own, wanted, start, stop)
 
 
+def named_tuple_from(kind, iterable):
+    """`_make`."""
+    items = gathered(iterable)
+    if len(items) != len(kind._fields):
+        raise TypeError("a named tuple got too many or too few items")
+    return kind(*tuple(items[k] for k in range(len(kind._fields))))
+
+
 def first_free(taken, start):
     while start < len(taken) and taken[start]:
         start += 1

@@ -144,3 +144,12 @@ class PythonRandom:
 
     def vonmisesvariate(self, mu, kappa):
         return by_python(self, "vonmisesvariate", mu, kappa)
+
+    def triangular(self, low=0.0, high=1.0, mode=None):
+        drawn = self.random()
+        if mode is not None and high == low:
+            return low
+        peak = 0.5 if mode is None else (mode - low) / (high - low)
+        if drawn > peak:
+            return high + (low - high) * math.sqrt((1.0 - drawn) * (1.0 - peak))
+        return low + (high - low) * math.sqrt(drawn * peak)

@@ -11,10 +11,13 @@ from .intrinsics import (
     derivative_order,
     index,
     is_fast,
+    list_over,
+    new_items,
     refuse,
     whole_number,
     with_slopes,
 )
+from .iteration import fold_items
 
 
 def not_text(x):
@@ -132,3 +135,49 @@ def math_isclose(a, b, *, rel_tol=1e-09, abs_tol=0.0):
 
 def ndarray_is_integer(x):
     return math.isfinite(x) and bool(x == np.trunc(x))
+
+
+def add_exactly(parts, x):
+    """Shewchuk's method: `parts` rise in size, share no bits, and add up to the whole sum."""
+    count = 0
+    for k in range(len(parts)):
+        large, small = (parts[k], x) if abs(x) < abs(parts[k]) else (x, parts[k])
+        x = large + small
+        if (lost := small - (x - large)) != 0:
+            parts[count] = lost
+            count += 1
+    if not math.isfinite(x):
+        raise OverflowError("intermediate overflow in fsum")
+    del parts[count:]
+    if x != 0:
+        parts.append(x)
+
+
+def rounded_sum(parts):
+    total = lost = 0.0
+    while parts and lost == 0:
+        before, part = total, parts.pop()
+        total = before + part
+        lost = part - (total - before)
+    # What looked like a tie is none if the smaller parts lean the same way.
+    if parts and (lost < 0) == (parts[-1] < 0) and (total + 2 * lost) - total == 2 * lost:
+        return total + 2 * lost
+    return total
+
+
+def math_fsum(seq, /):
+    def add(others, item):
+        x = real(item)
+        if math.isfinite(x):
+            add_exactly(parts, x)
+            return others
+        parts.clear()
+        return others[0] + x, others[1] + (x if math.isinf(x) else 0.0)
+
+    if is_fast():
+        refuse("math.fsum needs exact arithmetic", 'use math="accurate", or `sum`')
+    parts = list_over(new_items(0, 0.0))
+    not_finite, infinite = fold_items(seq, (0.0, 0.0), add)
+    if math.isnan(infinite):
+        raise ValueError("-inf + inf in fsum")
+    return not_finite if not_finite != 0 else rounded_sum(parts)

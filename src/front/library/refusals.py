@@ -6,4 +6,3 @@ numpy_vectorize = refuse(
     "this way to apply a function is not supported in a kernel",
     "call the function in a `for` loop, which is just as fast",
 )
-functools_partial = refuse("`functools.partial` is not supported in a kernel", "write a `lambda`")

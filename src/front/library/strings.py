@@ -2,8 +2,20 @@
 
 import numpy as np
 
+from .byte_strings import encoded
 from .formats import asked_for_text, int_of_text
-from .intrinsics import allocate, ask, codes_of, index, items_of, mapped, new_record
+from .intrinsics import (
+    allocate,
+    ask,
+    case_by_case,
+    class_name,
+    codes_of,
+    index,
+    items_of,
+    mapped,
+    new_record,
+    refuse,
+)
 from .lists import gathered, span_of
 
 
@@ -150,6 +162,10 @@ def builtins_chr(number, /):
     return text_of(codes)
 
 
+def as_replacement(new):
+    return new if isinstance(new, str) else chr(new)
+
+
 class Text:
     def __classes__(self):
         return ("builtins.str",)
@@ -294,6 +310,28 @@ class Text:
         if not old:
             return asked_for_text("method", self, "replace", old, new, count)
         return new.join(parts_of_text(self, old, index(count)))
+
+    def translate(self, table, /):
+        def replaced(letter):
+            if class_name(table) in ("Dict", "OrderedDict"):
+                new = table.get(ord(letter), letter)
+                return "" if new is None else case_by_case(as_replacement, new)
+            return refuse("in a kernel, `translate` takes a dict", "make it with str.maketrans")
+
+        return "".join(replaced(letter) for letter in self)
+
+    def maketrans(x, y=None, z="", /):  # noqa: N805 - it is static
+        if y is None:
+            return dict((ord(key) if isinstance(key, str) else key, x[key]) for key in x)
+        if len(x) != len(y):
+            raise ValueError("the first two maketrans arguments must have equal length")
+        table = dict((ord(old), ord(new)) for old, new in zip(x, y, strict=False))
+        for letter in z:
+            table[ord(letter)] = None
+        return table
+
+    def encode(self, encoding="utf-8", errors="strict"):
+        return encoded(self, encoding, errors)
 
     def lower(self):
         return in_case(self, "lower", 65)

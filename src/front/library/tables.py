@@ -3,7 +3,7 @@
 Entries lie in the order in which they came: `used` of them, in `stored_keys`, in a dict also in
 `stored_values`, and `gone` tells which have been deleted. `slots` has the number of each, plus 1,
 at or after the place that its hash gives; `filled` of those are taken. A table from outside comes
-with no slots.
+with no slots. An OrderedDict counts its `moves`, and has no entry before `oldest`.
 """
 
 import numpy as np
@@ -103,17 +103,26 @@ def has_values(table):
     return class_name(table) not in ("Set", "FrozenSet")
 
 
+def is_ordered(table):
+    return class_name(table) == "OrderedDict"
+
+
 def make_empty(table):
     table.stored_keys = no_items()
     if has_values(table):
         table.stored_values = no_items()
     table.gone, table.slots = new_items(0, False), new_items(1, np.int32(0))
     table.used = table.filled = table.length = 0
+    if is_ordered(table):
+        table.oldest = 0
     return table
 
 
 def new_table(name):
-    return make_empty(new_object(name))
+    table = new_object(name)
+    if is_ordered(table):
+        table.moves = 0
+    return make_empty(table)
 
 
 def is_gone(table, entry):
@@ -156,6 +165,8 @@ def make_room(table):
     if is_noted(table, "deletes"):
         table.gone = new_items(room, False)
     table.used = table.filled = table.length
+    if is_ordered(table):
+        table.oldest = 0
     make_slots(table)
 
 
@@ -230,13 +241,26 @@ def delete_last(table):
     return last
 
 
+def delete_first(table):
+    """Of an OrderedDict. Gives its entry."""
+    note(table, "deletes")
+    while table.gone[table.oldest]:
+        table.oldest += 1
+    delete(table, table.oldest)
+    table.oldest += 1
+    return table.oldest - 1
+
+
 def keys_in_order(table):
     return None if is_noted(table, "deletes") else first_items(table.stored_keys, table.used)
 
 
 def live_entries(table):
-    length, entry = table.length, 0
+    length, entry = table.length, table.oldest if is_ordered(table) else 0
+    moves = table.moves if is_ordered(table) else 0
     while True:
+        if is_ordered(table) and table.moves != moves:
+            raise RuntimeError("OrderedDict mutated during iteration")
         if table.length != length:
             if has_values(table):
                 raise RuntimeError("dictionary changed size during iteration")

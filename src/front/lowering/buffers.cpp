@@ -63,6 +63,11 @@ void Lowering::set_in_buffer(const Array& view, bool is_element, const Object& v
                                 return buffer_element(view, one);
                             }));
     }
+    if (view.exporter == Exporter::ByteArray && is_text_of_bytes(exporter_of(value))) {
+        emitter.check(equal(source->axes[0].extent, view.axes[0].extent), ir::Error::Value,
+                      "in a kernel, a slice of a bytearray takes as many bytes as it has");
+        return arrays.assign(view, value);
+    }
     if (view.exporter >= Exporter::ByteArray) {
         emitter.fail("assigning to a slice may resize this buffer, which a kernel cannot do",
                      "view it with np.frombuffer");
@@ -79,6 +84,23 @@ void Lowering::set_in_buffer(const Array& view, bool is_element, const Object& v
     emitter.check(equal(source->axes[0].extent, view.axes[0].extent), ir::Error::Value,
                   "memoryview assignment: lvalue and rvalue have different structures");
     arrays.assign(view, value);
+}
+
+// Gives nothing unless it joins or repeats `bytes` or bytearrays.
+Object Lowering::operate_on_bytes(std::string_view symbol, const Object& left,
+                                  const Object& right) {
+    const auto is_bytes = [](const Object& x) { return is_text_of_bytes(exporter_of(x)); };
+    const auto is_count = [](const Object& x) {
+        return x.as<Number>() && x.as<Number>()->weak && !x.as<Number>()->type().is_float();
+    };
+    if (!frame_->follows_python && frame_->is_library) return {};
+    if (symbol == "+" && is_bytes(left) && is_bytes(right))
+        return call_library("joined_bytes", {left, right});
+    if (symbol == "*" && is_bytes(left) && is_count(right))
+        return call_library("repeated_bytes", {left, right});
+    if (symbol == "*" && is_count(left) && is_bytes(right))
+        return call_library("repeated_bytes", {right, left});
+    return {};
 }
 
 // Lets an operator pass only where it works on the items, as it does on an array's.

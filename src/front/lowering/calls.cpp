@@ -178,7 +178,9 @@ Object Lowering::evaluate_call(const Node& node) {
                    : call_method(callee, node[0].text, arguments);
     }
     const auto has_methods = [&](const Case& each) {
-        if (is_named_tuple(each.object) && node[0].text == "_replace") return true;
+        if (is_named_tuple(each.object) &&
+            (node[0].text == "_replace" || node[0].text == "_asdict"))
+            return true;
         if (Class* type = class_of(each.object); type && type->find(node[0].text)) return true;
         if (each.object.as<Reference>() || find_method(library_class(each.object), node[0].text))
             return true;
@@ -250,6 +252,14 @@ Object Lowering::call_method(const Object& self, const std::string& name, Argume
     }
     if (is_named_tuple(self) && name == "_replace")
         return replace_fields(*self.as<Tuple>(), arguments);
+    if (self.as<Array>() && self.as<Array>()->exporter == Exporter::ByteArray && name == "copy")
+        return call(builtin("builtins.bytearray"), Objects{self});
+    if (is_named_tuple(self) && name == "_asdict") {
+        const Tuple& record = *self.as<Tuple>();
+        for (size_t k = 0; k < record.items.size(); ++k)
+            arguments.keywords.emplace_back(record.fields.names[k], record.items[k]);
+        return call_builtin("builtins.dict", std::move(arguments));
+    }
     refuse_departure(self, name, !arguments.positional.empty() || !arguments.keywords.empty());
     if (is_sequence(self) || is_object(self) || !find_in_library("ndarray." + name)) {
         refuse_attribute(

@@ -258,6 +258,16 @@ Object with_python_items(Lowering& in, const Objects& x) {
     return marked;
 }
 
+Object as_bytes(Lowering& in, const Objects& x) {
+    Array marked = array(in, x[0]);
+    in.arrays.materialize(marked);
+    const bool may_change = in.test(x[1]).is_true();
+    if (!may_change) marked.buffer->read_only = "bytes";
+    marked.has_python_items = true;
+    marked.exporter = may_change ? Exporter::ByteArray : Exporter::Bytes;
+    return marked;
+}
+
 Object has_python_items(Lowering& in, const Objects& x) {
     return python(in.emitter.context.boolean(array(in, x[0]).has_python_items));
 }
@@ -375,6 +385,11 @@ constexpr Native core_table[] = {
     {".intrinsics.stretched", 4, 4, stretched},
     {".intrinsics.reinterpreted", 2, 2, reinterpreted},
     {".intrinsics.with_python_items", 2, 2, with_python_items},
+    {".intrinsics.is_buffer", 1, 1,
+     [](Lowering& in, const Objects& x) {
+         return python(in.emitter.context.boolean(is_buffer(x[0])));
+     }},
+    {".intrinsics.as_bytes", 2, 2, as_bytes},
     {".intrinsics.has_python_items", 1, 1, has_python_items},
     {".intrinsics.case_by_case", 1, many, case_by_case},
     {".intrinsics.address", 1, 1, address},

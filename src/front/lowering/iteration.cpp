@@ -134,6 +134,9 @@ std::optional<Sequence> Lowering::as_sequence(const Object& maybe) {
                             });
                         }};
     }
+    if (const auto* type = iterable.as<Namespace>()) {
+        if (const Object members = members_of_enum(*type)) return as_sequence(members);
+    }
     const auto* tuple = iterable.as<Tuple>();
     if (iterable.as<Reference>() && (is_list(iterable) || library_class(iterable) == "Items")) {
         const Reference items = items_of_list(iterable);

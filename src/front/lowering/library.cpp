@@ -138,7 +138,8 @@ bool is_library(const Module& module) {
 }
 
 bool is_pythons(const Module& library_file) {
-    constexpr std::string_view names[] = {"integers.py", "iteration.py", "reals.py"};
+    constexpr std::string_view names[] = {"integers.py", "iteration.py", "operators.py",
+                                          "reals.py"};
     return std::ranges::any_of(
         names, [&](std::string_view name) { return library_file.source.name().ends_with(name); });
 }

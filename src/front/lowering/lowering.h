@@ -136,6 +136,8 @@ public:
 
     // operators.cpp
     Object operate(std::string_view symbol, const Object& left, const Object& right);
+    Object members_of_enum(const Namespace& type);
+    Object attribute_of_int_enum(const Object& object, const std::string& name);
     Value same_member(const Object& left, const Object& right);
     void write_result(const Object& target, const Object& result);
     void check_in_place(const Object& out, const Object& result) const;
@@ -366,6 +368,7 @@ private:
     void refuse_departure(const Object& object, const std::string& use, bool has_arguments);
 
     // buffers.cpp
+    Object operate_on_bytes(std::string_view symbol, const Object& left, const Object& right);
     void check_buffer_operands(std::string_view symbol, const Object& left, const Object& right);
     void set_in_buffer(const Array& view, bool is_element, const Object& value);
     Value buffer_element(const Array& buffer, const Number& number);

@@ -37,6 +37,9 @@ Object length(Lowering& in, const Objects& x) {
     if (tuple && (tuple->is_sequence() || tuple->kind == Tuple::Range || is_array(x[0]))) {
         return python(in.sequence(x[0]).count());
     }
+    if (const Object members =
+            is_class(x[0]) ? in.members_of_enum(*x[0].as<Namespace>()) : Object())
+        return length(in, {members});
     if (library_class(x[0]) == "Items") return python(x[0].as<Reference>()->count);
     if (Object result = in.call_special(x[0], "__len__")) return result;
     in.emitter.type_error(fmt::format("{} has no len()", describe(x[0])));

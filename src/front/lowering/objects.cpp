@@ -11,7 +11,9 @@
 namespace lanefold::front {
 namespace {
 
-void set_fields(Emitter& emitter, Tuple& record, const Arguments& arguments) {
+// The defaults are those of the last fields.
+void set_fields(Emitter& emitter, Tuple& record, const Arguments& arguments,
+                const std::function<Objects()>& defaults = {}) {
     const std::vector<std::string>& names = record.fields.names;
     std::vector<bool> is_set(record.items.size());
     if (arguments.positional.size() > is_set.size()) {
@@ -30,8 +32,10 @@ void set_fields(Emitter& emitter, Tuple& record, const Arguments& arguments) {
     }
     for (size_t k = 0; k < record.items.size(); ++k) {
         if (record.items[k]) continue;
-        emitter.type_error(fmt::format("the field `{}` is not given", names[k]),
-                           "in a kernel, give every field, even one that has a default");
+        const Objects last = defaults();
+        if (k + last.size() < names.size())
+            emitter.type_error(fmt::format("the field `{}` is not given", names[k]));
+        record.items[k] = last[k + last.size() - names.size()];
     }
 }
 
@@ -72,6 +76,11 @@ bool is_class(const Object& object) {
 std::span<const Native> object_natives() { return object_table; }
 
 Object Lowering::object_attribute(const Namespace& object, const std::string& name) {
+    if (name == "_make" && object.description.starts_with("the named tuple ")) {
+        Function make = *import(*find_in_library("named_tuple_from"), name).as<Function>();
+        make.self = {object};
+        return make;
+    }
     const std::optional<Datum> datum = object.resolver->find(name);
     if (!datum) {
         emitter.fail(fmt::format("{} has no attribute `{}`", object.description, name), {},
@@ -156,9 +165,14 @@ Object Lowering::call_object(const Namespace& callee, Arguments arguments) {
             for (const Object& item : unpack(items, std::max(record.items.size(), known) - known))
                 given.push_back(item);
         }
-        set_fields(emitter, record, arguments);
+        set_fields(emitter, record, arguments, [&] {
+            return items_of(
+                import(callee.type->member("__lanefold_defaults__")->items[1], "defaults"));
+        });
         return record;
     }
+    if (const Object members = members_of_enum(callee); members && arguments.keywords.empty())
+        return call_library("member_with", {members, Tuple{arguments.positional}});
     // A class's `__call__` is a new object at each read, so no later call would find its version.
     if (const auto method = is_instance(callee) ? callee.resolver->find("__call__") : std::nullopt;
         method && method->kind == Datum::Kind::Function && !method->items.empty()) {
@@ -204,6 +218,24 @@ Object Lowering::replace_fields(Tuple record, const Arguments& arguments) {
     if (!arguments.positional.empty()) emitter.type_error("`_replace` takes only keywords");
     set_fields(emitter, record, arguments);
     return record;
+}
+
+// Gives nothing unless it is the class of an enum.
+Object Lowering::members_of_enum(const Namespace& type) {
+    const std::optional<Datum> members =
+        is_class(type) && type.type ? type.type->member("__lanefold_members__") : std::nullopt;
+    return members ? import(members->items[1], "members") : Object();
+}
+
+// Gives nothing unless it is the `name` or `value` of a member of an IntEnum.
+Object Lowering::attribute_of_int_enum(const Object& object, const std::string& name) {
+    Class* type = object.as<Number>() ? class_of(object) : nullptr;
+    if (!type || (name != "name" && name != "value")) return {};
+    const std::optional<Datum> names = type->member("__lanefold_names__");
+    if (!names) return {};
+    const Object value = call(builtin("builtins.int"), Objects{object});
+    return name == "value" ? value
+                           : call_library("name_of_member", {import(names->items[1], name), value});
 }
 
 // Gives nothing unless both are members of enums.

@@ -78,8 +78,9 @@ void Lowering::execute(const Node& statement) {
     case Syntax::Assign: {
         const bool is_unpacked = statement[0].is(Syntax::Generator) &&
                                  statement.children.size() == 2 && statement[1].is(Syntax::Tuple);
-        const Object value =
-            is_unpacked ? tuple_from(make_function(statement[0])) : evaluate(statement[0]);
+        const Object value = !is_unpacked         ? evaluate(statement[0])
+                             : frame_->is_library ? tuple_from(make_function(statement[0]))
+                                                  : list_from(make_function(statement[0]));
         for (const Node* target : std::span(statement.children).subspan(1)) assign(*target, value);
         return;
     }
@@ -238,7 +239,9 @@ void Lowering::update(const Node& statement) {
         const Object operand = evaluate(statement[1]);
         const auto in_place = [&](const Object& one) -> Object {
             if (Object result = update_in_place(statement.text, one, operand)) return result;
-            if (one.as<Array>() && one.as<Array>()->exporter != Exporter::NumPy) {
+            if (one.as<Array>() && one.as<Array>()->exporter == Exporter::Bytes)
+                return operate(statement.text, one, operand);
+            if (is_buffer(one)) {
                 emitter.fail(
                     fmt::format("`{}=` does not change a buffer in a kernel", statement.text),
                     "to work on each element, view it with np.frombuffer");

@@ -123,6 +123,7 @@ Object Lowering::operate_by_class(std::string_view symbol, const Object& left,
     const bool is_equality = symbol == "==" || symbol == "!=";
     if (Object result = is_equality ? compare_objects(symbol, left, right) : Object())
         return result;
+    if (Object result = operate_on_bytes(symbol, left, right)) return result;
     check_buffer_operands(symbol, left, right);
     for (const Object* side : {&left, &right}) {
         if (is_complex(*side) && class_of(*side) && is_numpys(left) != is_numpys(right))

@@ -104,6 +104,7 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
             const auto strides = strides_of(memory_of(*array));
             return tuple_of({strides.begin(), strides.end()});
         }
+        if (Object own = attribute_of_int_enum(object, name)) return own;
         if ((array || object.as<Number>()) && find_in_library("property." + name)) {
             return call_library("property." + name, {as_base(object, false)});
         }

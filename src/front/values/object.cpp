@@ -128,6 +128,7 @@ static std::string describe_class(std::string_view owner) {
         {"List", "a list"},
         {"Dict", "a dict"},
         {"Keywords", "a dict"},
+        {"OrderedDict", "an OrderedDict"},
         {"Set", "a set"},
         {"FrozenSet", "a frozen set"},
         {"Deque", "a deque"},
