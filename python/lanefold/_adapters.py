@@ -5,12 +5,28 @@ from __future__ import annotations
 
 import functools
 import random
+import types
 from typing import Any
 
 import numpy as np
 
 from . import _foreign, _python_random, _random
+from ._native import Kernel
 from ._records import Record, record_of_array, record_of_dtype
+
+
+_MOST_FUNCTIONS = 32  # a value in a kernel has at most so many types
+
+
+def _of_functions(table: dict[object, object]) -> Record | None:
+    if len(table) > _MOST_FUNCTIONS or not all(type(key) in (str, int) for key in table):
+        return None
+    functions = tuple(table.values())
+    has_source = any(isinstance(each, types.FunctionType | Kernel) for each in functions)
+    is_table = has_source and all(map(callable, functions))
+    return (
+        Record("FunctionTable", ("names", "given"), (tuple(table), functions)) if is_table else None
+    )
 
 
 def record_of(value: Any, locks: dict[int, object], is_for_gpu: bool) -> Record | None:
@@ -20,6 +36,8 @@ def record_of(value: Any, locks: dict[int, object], is_for_gpu: bool) -> Record 
         return record_of_dtype(value)
     if type(value) is np.polynomial.Polynomial and value.symbol == "x":
         return Record("Polynomial", ("parts",), (), ((value.coef, value.domain, value.window),))
+    if type(value) is dict:
+        return _of_functions(value)
     if type(value) is functools.partial:
         names, given = tuple(value.keywords), tuple(value.keywords.values())
         fields = "function", "names", "first", "given"

@@ -34,7 +34,7 @@ _KNOWN_MODULES = (
 # Of these modules it knows only a few members.
 _KNOWN_MEMBERS = {
     "copy": ("copy", "deepcopy"),
-    "dataclasses": ("replace",),
+    "dataclasses": ("asdict", "astuple", "replace"),
     "numba": ("prange",),
     "time": ("monotonic", "perf_counter", "process_time", "time"),
 }

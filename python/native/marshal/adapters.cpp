@@ -30,8 +30,17 @@ bool is_special(const PyArray_Descr* dtype) {
            dtype->type_num == NPY_UNICODE;
 }
 
+bool starts_with_a_function(PyObject* table) {
+    const nb::object first = checked(PyObject_GetIter(table));
+    const auto key = nb::steal(PyIter_Next(first.ptr()));
+    const nb::object value = key ? nb::borrow(dict_item(table, key.ptr())) : nb::object();
+    PyErr_Clear();  // another thread may have changed it
+    return value && PyCallable_Check(value.ptr()) != 0;
+}
+
 bool may_be_record(PyObject* object) {
     load_numpy();
+    if (PyDict_CheckExact(object)) return starts_with_a_function(object);
     if (PyArray_Check(object)) return is_special(PyArray_DESCR(as_array(object)));
     if (PyArray_DescrCheck(object)) return is_special(as_dtype(object));
     if (PyArray_IsScalar(object, Datetime) || PyArray_IsScalar(object, Timedelta) ||

@@ -66,3 +66,18 @@ def joined_bytes(left, right):
 
 def repeated_bytes(items, times):
     return as_bytes(np.tile(plain(items), max(index(times), 0)), isinstance(items, bytearray))
+
+
+def ndarray_to_bytes(number, length=1, byteorder="big", *, signed=False):
+    if not isinstance(number, int):
+        refuse("only a Python int has this method", "convert it with int()", "AttributeError")
+    if byteorder not in ("big", "little") or length < 0:
+        raise ValueError("to_bytes takes a length, and 'big' or 'little'")
+    bits = (~number if number < 0 else int(number)).bit_length()
+    if (number < 0 and not signed) or (number != 0 and bits + bool(signed) > 8 * length):
+        raise OverflowError("int too big to convert, or negative")
+    items, rest = np.empty(index(length), np.uint8), int(number)
+    for k in range(len(items)):
+        items[k if byteorder == "little" else len(items) - 1 - k] = rest & 255
+        rest >>= 8
+    return as_bytes(items, False)

@@ -77,6 +77,9 @@ class Deque:
             refuse("NumPy would compare each item of this deque", "convert it with np.array")
         return list(self) == list(other) if class_name(other) == "Deque" else NotImplemented
 
+    def __add__(self, other):
+        return self.copy().__iadd__(other) if class_name(other) == "Deque" else NotImplemented
+
     def __iadd__(self, other):
         self.extend(other)
         return self
@@ -136,10 +139,23 @@ class Deque:
     def index(self, wanted, start=0, stop=None, /):
         return place_of(self, wanted, start, stop)
 
-    def remove(self, wanted, /):
-        for k in range(self.index(wanted), self.length - 1):
+    def insert(self, place, item, /):
+        if self.limit is not None and self.length == self.limit:
+            raise IndexError("deque already at its maximum size")
+        at = min(index(place), self.length) if place >= 0 else max(self.length + index(place), 0)
+        self.append(item)
+        for k in range(self.length - 1, at, -1):
+            self[k] = self[k - 1]
+        self[at] = item
+
+    def __delitem__(self, place):
+        checked(self, place)
+        for k in range(index(place) % self.length, self.length - 1):
             self[k] = self[k + 1]
         self.pop()
+
+    def remove(self, wanted, /):
+        del self[self.index(wanted)]
 
     def reverse(self):
         for k in range(self.length // 2):

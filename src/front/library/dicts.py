@@ -299,6 +299,10 @@ class Keywords:
         return zipped(self.names, self.given)
 
 
+class FunctionTable(Keywords):
+    """A dict of the caller's functions. They are compiled in, so it cannot be changed."""
+
+
 def dict_of_keywords(keywords, spread, taken):
     table = dict(keywords)
     for key, value in () if spread is None else spread.items():

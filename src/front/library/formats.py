@@ -105,6 +105,8 @@ class Caught:
         return long_tuple(read_from_exception("arguments", self))
 
     def __getattr__(self, name):
+        if name in ("__class__", "__cause__", "__context__", "__traceback__"):
+            refuse("a kernel reads only the values in an exception", "use `except` or `str`")
         found = read_from_exception("attribute", self, name)
         if not found:
             raise AttributeError("the exception has no such attribute")

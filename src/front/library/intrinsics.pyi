@@ -248,6 +248,12 @@ def new_record(class_name, names, *values):
 def class_name(value):
     """Of the library's class that has its methods, or an empty string."""
 
+def is_plain_instance(value):
+    """Whether it is of a class of the user's that a kernel can make."""
+
+def with_mapped_fields(instance, function):
+    """A new one of its class, with `function(value)` in each field."""
+
 def special(value, name):
     """Its method of that name, or None."""
 

@@ -29,6 +29,7 @@ from .intrinsics import (
     zipped,
 )
 from .iterators import enumerating, mapping, zipping
+from .long_tuples import product_of_any_number
 from .spreads import zipping_any_number
 
 
@@ -79,6 +80,8 @@ def read_whole(iterable):
 
 
 def itertools_product(*iterables, repeat=1):
+    if class_name(iterables) == "LongTuple" or not is_constant(repeat) or repeat < 0:
+        return product_of_any_number(iterables, repeat)
     # Python reads each iterable before the loop starts.
     parts = tuple(read_whole(iterable) for iterable in iterables)
     if math.prod(float(len(part)) for part in parts * repeat) > 2.0**62:
@@ -86,9 +89,17 @@ def itertools_product(*iterables, repeat=1):
     return multiplied(*parts * repeat)
 
 
+def counting(number, step):
+    while True:
+        yield number
+        number += step
+
+
 def itertools_count(start=0, step=1):
+    if not (isinstance(start, (int, np.integer)) and isinstance(step, int)):
+        return counting(start, step)
     if not is_constant(step) or step == 0:
-        refuse("in a kernel, the step of itertools.count is a constant, and not 0", "use `while`")
+        return counting(start, step)
     return mapped(range(2**62), lambda k: start + k * index(step))
 
 

@@ -7,6 +7,7 @@ from .intrinsics import (
     count_of,
     current,
     index,
+    is_constant,
     is_frozen,
     is_generator,
     is_stepped,
@@ -17,6 +18,7 @@ from .intrinsics import (
     special,
     started,
 )
+from .long_tuples import choices_of
 
 
 def is_iterator(value):
@@ -40,7 +42,14 @@ def calling_next(iterator):
         yield item
 
 
-def builtins_iter(iterable, /):
+def calling_until(function, sentinel):
+    while (item := function()) != sentinel:
+        yield item
+
+
+def builtins_iter(iterable, sentinel=..., /):
+    if sentinel is not ...:
+        return calling_until(iterable, sentinel)
     if is_generator(iterable):
         return started(iterable)
     if is_iterator(iterable):
@@ -254,6 +263,8 @@ def next_places(places, end):
 
 
 def itertools_combinations(iterable, r):
+    if not is_constant(r) or r < 0:
+        return choices_of(iterable, r, 1)
     return combining(list(iterable), tuple(range(r))) if r else iter(((),))
 
 
@@ -271,4 +282,6 @@ def combining_with_repeats(pool, places):
 
 
 def itertools_combinations_with_replacement(iterable, r):
+    if not is_constant(r) or r < 0:
+        return choices_of(iterable, r, 0)
     return combining_with_repeats(list(iterable), (0,) * r) if r else iter(((),))

@@ -100,3 +100,44 @@ def itertools_permutations(iterable, r=None):
     if r is not None and r < 0:
         raise ValueError("r must be non-negative")
     return arranging(pool, len(pool) if r is None else index(r))
+
+
+def choosing(pool, count, gap):
+    """Each place is at least `gap` after the one before it."""
+    places = gathered(k * gap for k in range(count))
+    while count == 0 or places[-1] < len(pool):
+        yield long_tuple(pool[k] for k in places)
+        last = count - 1
+        while last >= 0 and places[last] + (count - 1 - last) * gap == len(pool) - 1:
+            last -= 1
+        if last < 0:
+            return
+        places[last] += 1
+        for k in range(last + 1, count):
+            places[k] = places[k - 1] + gap
+
+
+def choices_of(iterable, count, gap):
+    pool = gathered(iterable)
+    if count < 0:
+        raise ValueError("r must be non-negative")
+    return choosing(pool, index(count), gap)
+
+
+def multiplying(pools):
+    places = gathered(0 for _ in pools)
+    while all(len(pool) > 0 for pool in pools):
+        yield long_tuple(pools[k][places[k]] for k in range(len(pools)))
+        last = len(pools) - 1
+        while last >= 0 and places[last] == len(pools[last]) - 1:
+            places[last] = 0
+            last -= 1
+        if last < 0:
+            return
+        places[last] += 1
+
+
+def product_of_any_number(iterables, repeat):
+    if repeat < 0:
+        raise ValueError("repeat argument cannot be negative")
+    return multiplying(gathered(gathered(iterable) for iterable in iterables) * repeat)

@@ -1,4 +1,4 @@
-"""The module `operator`, and functools.partial."""
+"""The module `operator`, and the functions of `functools` that wrap another."""
 
 from .intrinsics import checked_item, new_record
 
@@ -147,3 +147,28 @@ class Partial:
 def functools_partial(function, /, *args, **named):
     fields = "function", "names", "first", "given"
     return new_record("Partial", fields, function, named.keys(), args, named.values())
+
+
+class Ordered:
+    def order(self, other):
+        compare = self.compare
+        return compare(self.obj, other.obj)
+
+    def __lt__(self, other):
+        return self.order(other) < 0
+
+    def __le__(self, other):
+        return self.order(other) <= 0
+
+    def __gt__(self, other):
+        return self.order(other) > 0
+
+    def __ge__(self, other):
+        return self.order(other) >= 0
+
+    def __eq__(self, other):
+        return self.order(other) == 0
+
+
+def functools_cmp_to_key(mycmp):
+    return lambda obj: new_record("Ordered", ("compare", "obj"), mycmp, obj)

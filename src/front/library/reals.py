@@ -181,3 +181,11 @@ def math_fsum(seq, /):
     if math.isnan(infinite):
         raise ValueError("-inf + inf in fsum")
     return not_finite if not_finite != 0 else rounded_sum(parts)
+
+
+def math_ulp(x, /):
+    size = abs(real(x))
+    above = float(np.nextafter(size, math.inf))
+    if not math.isfinite(size):
+        return size
+    return above - size if math.isfinite(above) else size - float(np.nextafter(size, 0.0))

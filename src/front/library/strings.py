@@ -403,4 +403,5 @@ class Text:
         return asked_for_text("method", self, "center", width, fillchar)
 
     def format(self, /, *values, **named):
-        return asked_for_text("format_by", self, values, tuple(named.items()))
+        pairs = tuple(named.items()) if class_name(named) == "Keywords" else named
+        return asked_for_text("format_by", self, values, pairs)

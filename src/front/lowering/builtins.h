@@ -27,6 +27,7 @@ std::span<const Native> routine_intrinsics();
 std::span<const Native> derivative_intrinsics();
 std::span<const Native> mask_intrinsics();
 std::span<const Native> object_natives();
+std::span<const Native> reflection_natives();
 std::span<const Native> heap_intrinsics();
 std::span<const Native> static_intrinsics();
 const Native* find_native(std::string_view name);

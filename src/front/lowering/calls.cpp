@@ -49,7 +49,8 @@ bool is_linear(std::string_view name) {
 
 // The library keeps the methods of Python's numbers among those of arrays.
 void refuse_numpys_method(Emitter& emitter, const Object& self, std::string_view name) {
-    constexpr std::string_view pythons[] = {"bit_count", "bit_length", "conjugate", "is_integer"};
+    constexpr std::string_view pythons[] = {"bit_count", "bit_length", "conjugate", "is_integer",
+                                            "to_bytes"};
     const auto* number = self.as<Number>();
     if (!number || !number->weak || std::ranges::count(pythons, name) > 0) return;
     emitter.fail(fmt::format("{} has no method `{}`", describe(self), name),
@@ -69,9 +70,10 @@ bool joins_arrays(std::string_view name) {
 }
 
 bool takes_any_number(std::string_view name) {
-    constexpr std::string_view names[] = {"builtins.max",    "builtins.min",
-                                          "builtins.print",  "builtins.zip",
-                                          "itertools.chain", ".caches.call_of_callers"};
+    constexpr std::string_view names[] = {
+        "builtins.max",    "builtins.min",           "builtins.print", "builtins.zip",
+        "itertools.chain", "itertools.product",      "math.gcd",       "math.hypot",
+        "math.lcm",        ".caches.call_of_callers"};
     return std::ranges::count(names, name) > 0;
 }
 

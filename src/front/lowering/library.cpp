@@ -91,8 +91,8 @@ std::unordered_multimap<std::string_view, size_t> index_names() {
 const Native* find_native(std::string_view name) {
     for (const std::span<const Native> table :
          {python_natives(), intrinsics(), routine_intrinsics(), integer_intrinsics(),
-          mask_intrinsics(), object_natives(), heap_intrinsics(), static_intrinsics(),
-          derivative_intrinsics()}) {
+          mask_intrinsics(), object_natives(), reflection_natives(), heap_intrinsics(),
+          static_intrinsics(), derivative_intrinsics()}) {
         for (const Native& native : table) {
             if (native.name == name) return &native;
         }

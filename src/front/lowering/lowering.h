@@ -136,6 +136,8 @@ public:
 
     // operators.cpp
     Object operate(std::string_view symbol, const Object& left, const Object& right);
+    void set_attribute(const Object& object, const std::string& name, const Object& value);
+    bool has_derived_arrays() const { return !array_classes_.empty(); }
     Object members_of_enum(const Namespace& type);
     Object attribute_of_int_enum(const Object& object, const std::string& name);
     Value same_member(const Object& left, const Object& right);
@@ -321,7 +323,6 @@ private:
     Object class_member(const Object& self, Class& type, const std::string& name,
                         const Class* after = nullptr);
     Object attribute_of_instance(const Reference& self, const std::string& name);
-    void set_attribute(const Object& object, const std::string& name, const Object& value);
 
     // attempts.cpp
     void execute_try(const Node& node);

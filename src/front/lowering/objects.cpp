@@ -46,11 +46,6 @@ bool may_follow_store(const Emitter& emitter) {
     });
 }
 
-Object get_attribute(Lowering& in, const Objects& x) {
-    if (!is_symbol(x[1], Symbol::Text)) in.emitter.type_error("an attribute's name is a string");
-    return in.attribute(x[0], x[1].as<Symbol>()->text);
-}
-
 Object of_class(Lowering& in, const Objects& x) {
     return Tuple{in.items_of(x[1]), Tuple::Plain, x[0].as<Tuple>()->fields};
 }
@@ -60,7 +55,6 @@ Object have_one_class(Lowering& in, const Objects& x) {
 }
 
 constexpr Native object_table[] = {
-    {"builtins.getattr", 2, 2, get_attribute},
     {".intrinsics.of_class", 2, 2, of_class},
     {".intrinsics.have_one_class", 2, 2, have_one_class},
 };

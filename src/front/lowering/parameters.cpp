@@ -27,8 +27,11 @@ void Lowering::spread_keywords(const Object& mapping, Arguments& arguments) {
     }
     const Objects& names = mapping.as<Tuple>()->items[0].as<Tuple>()->items;
     const Objects& values = mapping.as<Tuple>()->items[1].as<Tuple>()->items;
-    for (size_t k = 0; k < names.size(); ++k)
+    for (size_t k = 0; k < names.size(); ++k) {
+        if (!names[k].as<Symbol>())
+            emitter.fail("the names of these keywords differ from path to path", "use a `lambda`");
         arguments.keywords.emplace_back(names[k].as<Symbol>()->text, values[k]);
+    }
 }
 
 // Until something changes it, each value keeps its own type.

@@ -150,6 +150,16 @@ Object builtin_type_of(Lowering& in, const Object& object) {
     return in.resolve_builtin(names[0]);
 }
 
+std::optional<bool> builtin_type_has(Lowering& in, const Object& object, const std::string& name) {
+    const TypeNames types = users_class_of(object) ? TypeNames() : python_types_of(in, object);
+    const auto& lacks = in.invocation().lacks_attribute;
+    // Python answers for types that it has, and whose instances have no attributes of their own.
+    if (types.empty() || !lacks || !lacks(types[0], "?")) return {};
+    if (is_array(object) && in.has_derived_arrays()) return {};
+    if (!lacks(types[0], name)) return true;
+    return is_text(object) ? std::nullopt : std::optional(false);  // it may be of a subclass
+}
+
 Object isinstance(Lowering& in, const Objects& arguments) {
     ir::Context& context = in.emitter.context;
     Value found = context.boolean(false);

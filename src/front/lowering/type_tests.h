@@ -14,6 +14,9 @@ std::vector<std::string> python_types_of(Lowering& in, const Object& object);
 // What `type` gives, if that is one of Python's or NumPy's types of data and certain.
 Object builtin_type_of(Lowering& in, const Object& object);
 
+// Whether a value of a built-in type has the attribute, if that is known.
+std::optional<bool> builtin_type_has(Lowering& in, const Object& object, const std::string& name);
+
 Object isinstance(Lowering& in, const Objects& arguments);
 
 // For an attribute that a kernel cannot use. If Python lacks it too, the error is AttributeError.

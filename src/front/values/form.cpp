@@ -25,7 +25,9 @@ bool have_one_type(const Object& a, const Object& b) {
                x->has_python_items == y->has_python_items && x->exporter == y->exporter;
     }
     if (const auto *x = a.as<Tuple>(), *y = b.as<Tuple>(); x && y) {
-        if (is_complex(a) && is_complex(b) && (is_array(a) || is_array(b))) {
+        // The parts of a complex array have one type, and a closure has one function.
+        if ((is_complex(a) && is_complex(b) && (is_array(a) || is_array(b))) ||
+            (is_record_of(a, "Closure") && is_record_of(b, "Closure"))) {
             return have_one_type(x->items[0], y->items[0]);
         }
         return x->kind == y->kind && x->items.size() == y->items.size() && x->fields == y->fields;

@@ -129,6 +129,7 @@ static std::string describe_class(std::string_view owner) {
         {"Dict", "a dict"},
         {"Keywords", "a dict"},
         {"OrderedDict", "an OrderedDict"},
+        {"FunctionTable", "a dict of functions from outside"},
         {"Set", "a set"},
         {"FrozenSet", "a frozen set"},
         {"Deque", "a deque"},

@@ -52,12 +52,20 @@ class RefusalError(Exception):
         self.code = code
 
 
+class Cell:
+    def __init__(self, rest, is_marked):
+        self.rest, self.counts = rest, [0]
+        if is_marked:
+            self.mark = 1.5
+
+
 def affine(x, scale=1, *, shift=0):
     return x * scale + shift
 
 
 TRIPLED = functools.partial(affine, scale=3)
 AT_LEAST_TWO = functools.partial(max, 2)
+ACTIVATIONS = {"tanh": math.fabs, "relu": lambda x: max(x, 0), "affine": affine}
 OPERATIONS = {"+": operator.add, "^": operator.pow, "m": max, "h": math.hypot}
 
 
@@ -138,6 +146,15 @@ def test_a_counter_changed_in_place(change):
         "list(itertools.combinations_with_replacement(x, 3))",
         "list(itertools.filterfalse(None, x)), list(itertools.accumulate(x, initial=9))",
         "list(itertools.product(enumerate(x), (v for v in x if v)))",
+        "[list(itertools.combinations(x, r)) for r in range(len(x) + 2)]",
+        "[list(itertools.combinations_with_replacement(x[:3], r)) for r in range(len(x))]",
+        "list(itertools.product('ab', x[:2], repeat=len(x) // 3))",
+        "list(itertools.product(*[range(v + 1) for v in x]))",
+        "list(itertools.islice(itertools.count(0.1, 0.1), len(x) + 9))",
+        "list(iter(([-1] + x).pop, -1))",
+        "sorted(x, key=functools.cmp_to_key(lambda a, b: b // 2 - a // 2))",
+        "math.gcd(*x), math.lcm(*x), math.hypot(*x[:1])",
+        "deque(x, 9) + deque(x), '{a}'.format(**{'a': v for v in [0] + x})",
         "list(heapq.merge(sorted(x), range(3), [1.0]))",
         "list(heapq.merge(sorted(x)[::-1], [3, 2, 0], key=lambda v: v // 2, reverse=True))",
     ],
@@ -183,7 +200,13 @@ def test_fsum_is_exact():
         "[color.name for color in Color], len(Color), [int(level) for level in Level]",
         "Color(n).name",
         "Level(n) + 1, Level(n).name, Level.HIGH.name, Level(n).value, Level(n)",
-        "n * sys.float_info.epsilon",
+        "n * sys.float_info.epsilon, math.ulp(n), math.ulp(0), math.ulp(sys.float_info.max)",
+        "n.to_bytes(9, 'little'), (-n * 43).to_bytes(signed=True), (n * 60).to_bytes()",
+        "[ACTIVATIONS[name](-n) for name in ACTIVATIONS], ACTIVATIONS.get('x', abs)(n)",
+        "ACTIVATIONS['relu' * n](n)",
+        "dataclasses.asdict(Event([Event(n)])), dataclasses.astuple(Event({n: Point(n)}))",
+        "hasattr(n, 'shape'), hasattr(np.ones(n), 'shape'), hasattr([n], '__len__')",
+        "hasattr(Event(n), 'kind'), hasattr(Event(n), 'size'), getattr(Event(n), 'size', 7)",
     ],
 )
 def test_functions_and_classes(expression):
@@ -286,3 +309,40 @@ def test_the_clock_is_read_when_the_kernel_runs():
 
 def test_a_partial_leaves_no_trace_on_other_targets():
     check(lambda x: functools.partial(affine, scale=2)(x), (np.arange(5.0),))
+
+
+def test_a_dict_of_closures():
+    def apply(name, x):
+        functions = {"shift": lambda v: v + x, "square": lambda v: v * v, "abs": abs}
+        return functions[name](x)
+
+    check_program(apply, *((name, -3.0) for name in ("shift", "square", "abs", "none")))
+
+
+def test_a_function_in_a_table_may_be_replaced():
+    kernel = lf.kernel(lambda table, key: table[key](3))
+    table = {0: affine, 1: lambda x: x + 1}
+    assert (kernel(table, 0), kernel(table, 1)) == (3, 4)
+    table[1] = lambda x: x + 2
+    assert kernel(table, 1) == 5
+
+
+def test_copies_of_instances():
+    def change(outer, n):
+        chain = None
+        for k in range(n):
+            chain = Cell(chain, k % 2)
+        deep, flat, other = copy.deepcopy(chain), copy.copy(chain), copy.deepcopy(outer)
+        deep.rest.counts[0] = flat.counts[0] = other.counts[0] = 7
+        setattr(flat, "mark", 2)  # noqa: B010
+        return chain, deep, flat, other, hasattr(deep, "mark"), getattr(deep.rest, "mark", None)
+
+    check_program(change, (Cell(None, True), 2), (Cell(Cell(None, False), False), 5))
+
+
+def test_the_middle_of_a_deque():
+    def change(items, place):
+        items.insert(place, 9)
+        del items[place - 1]
+
+    check_program(change, *((deque([1, 2, 3], m), k) for k in range(-5, 6) for m in (None, 3)))
