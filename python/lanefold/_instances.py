@@ -9,6 +9,7 @@ import functools
 import types
 from typing import Any, TypeGuard
 
+from ._classes import redefined_operator
 from ._dataclasses import written_out
 from ._native import Kernel
 
@@ -74,6 +75,15 @@ def _is_plain_enum(kind: type) -> TypeGuard[type[enum.Enum]]:
     return not any("_missing_" in vars(base) for base in kind.__mro__ if base is not enum.Enum)
 
 
+def has_plain_members(kind: type) -> bool:
+    if not _is_plain_enum(kind):
+        return False
+    return not redefined_operator(kind) if issubclass(kind, int) else kind._member_type_ is object  # type: ignore[attr-defined]
+
+
+_OF_A_MEMBER = {"name": lambda self: self._name_, "value": lambda self: self._value_}
+
+
 def member(kind: type, name: str, after: type | None) -> tuple[object, ...] | None:
     """See Class::member in src/front/datum.h."""
     if name == "__class__":
@@ -88,6 +98,8 @@ def member(kind: type, name: str, after: type | None) -> tuple[object, ...] | No
         return "value", tuple((each.name, each.value) for each in kind)
     bases = kind.__mro__
     for base in bases[bases.index(after) + 1 if after else 0 : -1]:
+        if base is enum.Enum and name in _OF_A_MEMBER:
+            return "property", _OF_A_MEMBER[name], None
         if name in vars(base):
             return _as_member(kind, _with_source(base, name, vars(base)[name]))
     return ("method", _set_nothing) if name == "__init__" else None

@@ -22,6 +22,8 @@ public:
     virtual front::Datum describe(nb::handle object, size_t owner) = 0;
     virtual front::Class* class_for(nb::handle type) = 0;
     virtual front::Shape& share(PyObject* object, size_t lane) = 0;
+    // Once one member of an enum is on the heap, all must be. This may abandon the compilation.
+    virtual void share_members_like(PyObject* member) = 0;
     // For a list whose items are compiled in.
     virtual std::shared_ptr<front::Resolver> resolver_for_list(PyObject* list) = 0;
 };

@@ -305,6 +305,11 @@ front::Shape& Compilation::share(PyObject* object, size_t lane) {
     return *(version_.shared[lane] = &finder_.shape_of(object));
 }
 
+void Compilation::share_members_like(PyObject* member) {
+    if (sharing_.classes.try_emplace(Py_TYPE(member), nb::borrow(nb::handle(member).type())).second)
+        throw Unfollowed();
+}
+
 std::shared_ptr<front::Resolver> Compilation::resolver_for_list(PyObject* list) {
     list_paths_.emplace(list, reading_.first);
     return std::make_shared<ListResolver>(*this, list);

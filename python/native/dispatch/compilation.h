@@ -64,6 +64,7 @@ public:
     front::Datum describe(nb::handle object, size_t owner) override;
     front::Class* class_for(nb::handle type) override;
     front::Shape& share(PyObject* object, size_t lane) override;
+    void share_members_like(PyObject* member) override;
     std::shared_ptr<front::Resolver> resolver_for_list(PyObject* list) override;
 
     // Another compiler's wrapper stands for the function that it wraps.

@@ -17,6 +17,7 @@ LiveClass::LiveClass(nb::handle python_type, Reader read)
     };
     why_not_on_heap = nb::str(about_instances("why_not_on_heap")).c_str();
     is_frozen = nb::cast<bool>(about_instances("is_frozen"));
+    is_enum = nb::cast<bool>(about_instances("has_plain_members"));
     has_dict_ = nb::cast<int64_t>(type.attr("__dictoffset__")) != 0;
     for (const nb::handle slot : about_instances("slots_of")) slots_.push_back(nb::borrow(slot));
     if (nb::cast<bool>(ask("is_named_tuple_class")(type))) {

@@ -30,6 +30,7 @@ public:
 
     nb::handle type;
     std::vector<std::string> tuple_fields;  // of a named tuple
+    bool is_enum = false;                   // whose members are plain ints or plain instances
 
 private:
     std::vector<nb::object> slots_;

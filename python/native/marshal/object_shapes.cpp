@@ -209,9 +209,18 @@ Variant ShapeFinder::outline_of(PyObject* object, int tuple_depth) {
                           {{number(Scalar::I64, true)}}}};
     } else if (const std::string name = builtin_name_of(object); !name.empty()) {
         return front::variant_of({Symbol::Builtin, name});
-    } else if (sort_of(object) != Sort::Other ||
-               describer_.class_for(nb::handle(object).type())->why_not_on_heap.empty()) {
+    } else if (sort_of(object) != Sort::Other) {
         return {.kind = Variant::Reference};
+    } else if (front::Class* type = describer_.class_for(nb::handle(object).type());
+               !live(*type).is_enum) {
+        if (type->why_not_on_heap.empty()) return {.kind = Variant::Reference};
+    } else if (!PyLong_Check(object)) {
+        describer_.share_members_like(object);
+        return {.kind = Variant::Reference};
+    } else if (const auto word = as_word(object)) {
+        Variant member = number(word->first, true);
+        member.subclass = type;
+        return member;
     }
     return front::variant_of_opaque(
         fmt::format("an object of type `{}`", Py_TYPE(object)->tp_name));

@@ -114,7 +114,9 @@ public:
 private:
     static bool write_number(const Case& each, char* base, PyObject* object) {
         const Variant& number = *each.variant;
-        if (number.subclass != nullptr) return false;
+        const front::Class* type = number.subclass;
+        if (type && !(live(*type).is_enum && nb::handle(object).type().is(python_type(*type))))
+            return false;
         if (!number.weak) {
             if (!PyArray_CheckAnyScalarExact(object)) return false;
             const nb::object dtype =
@@ -128,7 +130,7 @@ private:
                    put(base, each.leaves[0], PyFloat_AS_DOUBLE(object));
         if (number.scalar == Scalar::Bool)
             return PyBool_Check(object) && put(base, each.leaves[0], object == Py_True);
-        const auto word = PyLong_CheckExact(object) ? as_word(object) : std::nullopt;
+        const auto word = type || PyLong_CheckExact(object) ? as_word(object) : std::nullopt;
         return word && word->first == number.scalar && put(base, each.leaves[0], word->second);
     }
 

@@ -149,6 +149,11 @@ def functools_partial(function, /, *args, **named):
     return new_record("Partial", fields, function, named.keys(), args, named.values())
 
 
+def functools_wraps(wrapped):
+    """A kernel cannot read the name or the text that it would copy."""
+    return lambda wrapper: wrapper
+
+
 class Ordered:
     def order(self, other):
         compare = self.compare

@@ -40,6 +40,14 @@ bool is_binary_ufunc(std::string_view name) {
     return ufunc && ufunc->arity == 2;
 }
 
+bool is_c_function(std::string_view name) {
+    constexpr std::string_view others[] = {"builtins.abs", "builtins.len", "builtins.max",
+                                           "builtins.min", "builtins.pow", "builtins.round",
+                                           "builtins.sum"};
+    return name.starts_with("math.") || name.starts_with("cmath.") ||
+           name.starts_with("operator.") || std::ranges::count(others, name) > 0;
+}
+
 // The values of a tuple of constants of one type; otherwise nothing.
 Values constants_of(const Tuple& tuple) {
     Values literals;
@@ -136,6 +144,10 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
                 frame_->function.resolver->is_replaced(full_name, name)) {
                 emitter.fail(fmt::format("the program has replaced `{}.{}`", full_name, name),
                              "use the replacement under a name of its own");
+            }
+            if (is_c_function(full_name) && !name.starts_with("__")) {
+                emitter.fail(fmt::format("`{}` has no attribute `{}`", full_name, name), {},
+                             "AttributeError");
             }
             const auto dtype = dtype_of(object);
             if (!dtype || find_in_library(full_name + "." + name))

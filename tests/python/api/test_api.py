@@ -140,7 +140,7 @@ def test_unaligned_and_zero_strided_arrays():
 @pytest.mark.parametrize(
     ("argument", "kind", "words"),
     [
-        ((1, collections.OrderedDict()), TypeError, "an item of argument `x` is a .*OrderedDict"),
+        ((1, type("Table", (dict,), {})()), TypeError, "an item of argument `x` is a .*Table"),
         (np.zeros(1, object), TypeError, "dtype object"),
         (np.zeros(1, ">f8"), TypeError, "dtype >f8"),
         (np.zeros(1, object), TypeError, "dtype object"),

@@ -29,7 +29,7 @@ REFUSED = [
     ("return np.i0(a * 2j)", "np.i0", "`i0` does not take complex numbers"),
     ("return np.logspace(0, 1, 3, base=a)", "np.logspace", "takes one base"),
     ("return np.delete(a, True)", "np.delete", "must have one axis"),
-    ("return b'ab' + b'c'", "+", "does not apply to bytes"),
+    ("return b'ab' - b'c'", "-", "does not apply to bytes"),
     ("t = ()\nfor x in a: t += (x,)\nreturn t", "for", "changes on every iteration"),
     ("for x in a:\n  if x > 0: x = x.foo", "foo", "has no attribute `foo`"),
     ("a.shape = 1", "shape", "only of an array that it has made"),

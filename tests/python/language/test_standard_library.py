@@ -346,3 +346,42 @@ def test_the_middle_of_a_deque():
         del items[place - 1]
 
     check_program(change, *((deque([1, 2, 3], m), k) for k in range(-5, 6) for m in (None, 3)))
+
+
+NEXT_COLOR = {(Color.RED, Level.LOW): Color.GREEN, (Color.GREEN, Level.HIGH): Color.RED}
+
+
+def test_members_of_enums_in_the_callers_containers():
+    def walk(color, levels, seen):
+        for level in levels:
+            color = NEXT_COLOR.get((color, level), color)
+            seen[color] = seen.get(color, 0) + color.value * level
+            seen[Color(1)] += color is Color.CRIMSON
+        levels.append(Level.LOW)
+        return color, color.name, levels[0].name, [each in seen for each in Color], f"{color}"
+
+    kernel = lf.kernel(walk)
+    for color, levels in itertools.product(Color, ([Level.HIGH], [Level.LOW, 5, Level.HIGH][::-1])):
+        ours, theirs = ((color, list(levels), {Color.RED: 1}) for _ in range(2))
+        assert repr((kernel(*ours), ours)) == repr((walk(*theirs), theirs))
+
+
+def test_settings_of_many_types():
+    def scaled(settings):
+        return settings["wave"](settings["start"].copy()[0]) * settings["count"]
+
+    check_program(scaled, ({"count": 3, "wave": math.fabs, "start": -np.ones(2)},))
+
+
+def test_a_decorator_that_uses_wraps():
+    def doubled(n):
+        def twice(function):
+            @functools.wraps(function)
+            def wrapper(x):
+                return 2 * function(x)
+
+            return wrapper
+
+        return twice(affine)(n)
+
+    check_program(doubled, (3,))
