@@ -14,7 +14,6 @@ from . import _foreign, _python_random, _random
 from ._native import Kernel
 from ._records import Record, record_of_array, record_of_dtype
 
-
 _MOST_FUNCTIONS = 32  # a value in a kernel has at most so many types
 
 

@@ -26,6 +26,8 @@ DICTS = "Dict", "DefaultDict", "OrderedDict", "Counter"
 
 
 def never_changes(x):
+    if class_name(x) == "Structured":  # a record is NumPy's scalar, and yet a view
+        return False
     return x is None or isinstance(x, (int, float, complex, str, np.generic, range))
 
 

@@ -8,7 +8,7 @@ def member_with(members, given):
     if len(given) != 1:
         refuse("an enum takes one value", "", "TypeError")
     for member in members:
-        if member.value == given[0]:
+        if given[0] in (member.value, member):
             return member
     raise ValueError("this value is not that of a member of the enum")
 

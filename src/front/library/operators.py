@@ -1,6 +1,6 @@
 """The module `operator`, and the functions of `functools` that wrap another."""
 
-from .intrinsics import checked_item, new_record
+from .intrinsics import checked_item, new_record, refuse
 
 
 def operator_add(a, b, /):
@@ -142,6 +142,9 @@ class Partial:
         function = self.function
         kept = except_for(tuple(zip(self.names, self.given, strict=False)), named.keys())
         return function(*self.first, *args, **keywords_of(kept), **named)
+
+    def __eq__(self, _):
+        refuse("a kernel cannot compare partial functions", "compare a name or a number")
 
 
 def functools_partial(function, /, *args, **named):

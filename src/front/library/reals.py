@@ -174,8 +174,8 @@ def math_fsum(seq, /):
         parts.clear()
         return others[0] + x, others[1] + (x if math.isinf(x) else 0.0)
 
-    if is_fast():
-        refuse("math.fsum needs exact arithmetic", 'use math="accurate", or `sum`')
+    if is_fast() or derivative_order() > 0:
+        refuse('math.fsum has no derivative, and does not work with math="fast"', "use `sum`")
     parts = list_over(new_items(0, 0.0))
     not_finite, infinite = fold_items(seq, (0.0, 0.0), add)
     if math.isnan(infinite):

@@ -41,7 +41,11 @@ Value has_attribute(Lowering& in, const Object& object, const std::string& name)
 }
 
 Object hasattr(Lowering& in, const Objects& x) {
-    return python(has_attribute(in, x[0], name_in(in, x[1])));
+    const std::string& name = name_in(in, x[1]);
+    const Reference* self = as_instance(x[0]);
+    const std::optional<Datum> member = self ? self->shape->type->member(name) : std::nullopt;
+    if (member && member->items[0].text == "property") in.attribute(x[0], name);  // as Python does
+    return python(has_attribute(in, x[0], name));
 }
 
 Object getattr(Lowering& in, const Objects& x) {

@@ -77,7 +77,8 @@ void Lowering::execute(const Node& statement) {
     case Syntax::While: return execute_loop(statement);
     case Syntax::Assign: {
         const bool is_unpacked = statement[0].is(Syntax::Generator) &&
-                                 statement.children.size() == 2 && statement[1].is(Syntax::Tuple);
+                                 statement[0].text[0] != '{' && statement.children.size() == 2 &&
+                                 statement[1].is(Syntax::Tuple);
         const Object value = !is_unpacked         ? evaluate(statement[0])
                              : frame_->is_library ? tuple_from(make_function(statement[0]))
                                                   : list_from(make_function(statement[0]));

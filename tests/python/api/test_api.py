@@ -1,7 +1,6 @@
 """The decorator: arguments, results, options, free names and sources."""
 
 import array
-import collections
 import copy
 import dataclasses
 import gc

@@ -284,6 +284,15 @@ def test_a_comprehension_of_any_length_is_unpacked():
     check_program(fields, ("1 2 -3 4",), ("1 2",), ("",), ("1 2 3 4",), targets=["cpu"])
 
 
+def test_a_dict_or_set_comprehension_is_made_before_it_is_unpacked():
+    def keys(n):
+        a, b = {k: n for k in (3, 4)}
+        (c,) = {k // 9 for k in range(n)}
+        return a, b, c
+
+    check_program(keys, (2,), (10,))
+
+
 def test_the_attributes_of_a_caught_exception():
     def codes(n):
         try:
