@@ -47,7 +47,7 @@ def _is_slot(value: object) -> bool:
     return isinstance(value, types.MemberDescriptorType)
 
 
-def _set_nothing(self: object) -> None:
+def _default_init(self: object) -> None:
     pass
 
 
@@ -102,7 +102,7 @@ def member(kind: type, name: str, after: type | None) -> tuple[object, ...] | No
             return "property", _OF_A_MEMBER[name], None
         if name in vars(base):
             return _as_member(kind, _with_source(base, name, vars(base)[name]))
-    return ("method", _set_nothing) if name == "__init__" else None
+    return ("method", _default_init) if name == "__init__" else None
 
 
 def _with_source(kind: type, name: str, value: object) -> object:

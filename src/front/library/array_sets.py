@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from .intrinsics import as_constant, has_routines, is_constant, is_on_gpu, record, refuse, stored
+from .intrinsics import (
+    as_constant,
+    has_routines,
+    is_constant,
+    is_on_gpu,
+    numpy_minor,
+    record,
+    refuse,
+    stored,
+)
 from .shapes import axis_of, flat
 from .signals import each, vector
 from .sorting import insertion_point, order_by_keys
@@ -154,6 +163,8 @@ def starts_with_nan(edges):
 
 def numpy_digitize(x, bins, right=False):
     edges, side = stored(vector(bins), "it is searched"), "left" if right else "right"
+    if numpy_minor() >= 6 and len(edges) > 1 and np.any(edges != edges):
+        raise ValueError("bins must be monotonically increasing or decreasing")
     if not np.any(edges[1:] < edges[:-1]) and not starts_with_nan(edges):
         return np.searchsorted(edges, x, side)
     if np.any(edges[1:] > edges[:-1]):

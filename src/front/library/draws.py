@@ -17,6 +17,7 @@ from .intrinsics import (
     index,
     is_on_gpu,
     new_record,
+    numpy_minor,
     refuse,
     special,
 )
@@ -433,7 +434,8 @@ class RandomState(Draws):
         counts, left, rest = np.zeros(len(chances), int), index(n), np.float64(1)
         for k in range(len(chances) - 1):
             share = float(min(chances[k] / rest, 1.0))
-            counts[k] = 0 if left == 0 or share == 0 else self.one_binomial(left, share)
+            skips = numpy_minor() < 5 and (left == 0 or share == 0)
+            counts[k] = 0 if skips else self.one_binomial(left, share)
             left, rest = left - int(counts[k]), rest - chances[k]
             if left == 0:
                 break

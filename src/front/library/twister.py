@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from .intrinsics import cast, class_name, draw_in_turn, new_record
+from .twister_binomial import many_successes
 from .twister_distributions import OtherDistributions
 
 WORDS = 624
@@ -223,9 +224,9 @@ class Twister(OtherDistributions):
         return self.c.poisson(self.bits, lam)
 
     def binomial(self, n, p):
-        if n * (p if p <= 0.5 else 1 - p) > 30:
-            return self.c.binomial(self.bits, p, n, np.zeros(32).ctypes)
-        return self.successes(n, p) if p <= 0.5 else n - self.successes(n, 1.0 - p)
+        rare = p if p <= 0.5 else 1.0 - p
+        count = many_successes(self, n, rare) if n * rare > 30 else self.successes(n, rare)
+        return count if p <= 0.5 else n - count
 
     def successes(self, n, p):
         """By inversion, for a mean of at most 30."""
