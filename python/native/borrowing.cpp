@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dispatch/call.h"
+#include "front/host_versions.h"
 #include "marshal/dtypes.h"
 #include "runtime/library/lapack.h"
 #include "support/os.h"
@@ -23,6 +24,13 @@ constexpr auto dtypes = std::to_array<std::string_view>(
     {"int32", "int64", "uint32", "uint64", "float32", "float64", "complex64", "complex128"});
 static_assert(names.size() * dtypes.size() <= runtime::most_borrowed);
 
+// NumPy 2.0 has some under two names, for wide and for tall matrices. Both have the same loop.
+std::string name_in_numpy(std::string name) {
+    if (front::host_versions().numpy > 0) return name;
+    if (name.starts_with("svd")) return name.insert(3, "_m");
+    return name == "lstsq" || name == "qr_r_raw" ? name + "_m" : name;
+}
+
 runtime::Borrowed loop_of(const std::string& name, PyArray_Descr* dtype) {
     runtime::Borrowed loop{.kind = dtype->kind, .bytes = int(PyDataType_ELSIZE(dtype))};
     if (name == "sort") {
@@ -39,8 +47,9 @@ runtime::Borrowed loop_of(const std::string& name, PyArray_Descr* dtype) {
         if (own) return *own;
     }
     const nb::object gufunc =
-        support(name.c_str(), name.find("fft") != std::string::npos ? "numpy.fft._pocketfft_umath"
-                                                                    : "numpy.linalg._umath_linalg");
+        support(name_in_numpy(name).c_str(), name.find("fft") != std::string::npos
+                                                 ? "numpy.fft._pocketfft_umath"
+                                                 : "numpy.linalg._umath_linalg");
     const auto* ufunc = reinterpret_cast<const PyUFuncObject*>(gufunc.ptr());
     for (int k = 0; k < ufunc->ntypes && loop.function == nullptr; ++k) {
         if (ufunc->types[ptrdiff_t{k} * ufunc->nargs] != dtype->type_num) continue;

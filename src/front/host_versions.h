@@ -5,11 +5,11 @@
 
 namespace lanefold::front {
 
-// The 11 of Python 3.11, and the 0 of NumPy 2.0. A process has one of each, and the Python package
-// sets these before it compiles. Without it they are the oldest that Lanefold runs on.
+// The 11 of Python 3.11, and the 4 of NumPy 2.4. A process has one of each, and the Python package
+// sets these before it compiles. Without it they stay as they are here.
 struct HostVersions {
     std::atomic<int> python = 11;
-    std::atomic<int> numpy = 0;
+    std::atomic<int> numpy = 4;
 };
 
 HostVersions& host_versions();

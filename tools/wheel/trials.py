@@ -15,8 +15,13 @@ PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
 TESTS = ROOT / "tests/python"
 TRAPS = TESTS / "language/test_traps.py"
 RACES = TESTS / "schedule/test_races.py"
-# What differs from one Python to the next.
-OF_EACH_PYTHON = (TESTS / "language/test_newer_python.py", TESTS / "api/test_many_threads.py")
+# What differs from one Python, or one NumPy, to the next.
+OF_EACH_PYTHON = (
+    TESTS / "language/test_newer_python.py",
+    TESTS / "language/test_standard_library.py",
+    TESTS / "library/test_numpy_releases.py",
+    TESTS / "api/test_many_threads.py",
+)
 
 
 @dataclass

@@ -16,6 +16,7 @@ from .intrinsics import (
     is_reproducible,
     larger,
     lazy_in,
+    numpy_minor,
     only,
     permute,
     plain_order,
@@ -291,7 +292,8 @@ def numpy_all(a, axis=None, out=None, keepdims=False):
 
 
 def numpy_count_nonzero(a, axis=None, *, keepdims=False):
-    return np.sum(np.not_equal(a, 0), axis, keepdims=keepdims)
+    count = np.sum(np.not_equal(a, 0), axis, keepdims=keepdims)
+    return int(count) if numpy_minor() < 3 and axis is None and not keepdims else count
 
 
 def numpy_trace(a, offset=0, axis1=0, axis2=1):

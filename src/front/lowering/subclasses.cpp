@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "front/host_versions.h"
 #include "front/lowering/builtins.h"
 #include "front/lowering/lowering.h"
 
@@ -89,13 +90,13 @@ Class* class_of(const Object& object) {
     return object.as<Tuple>() ? object.as<Tuple>()->fields.type : nullptr;
 }
 
-// To NumPy only an exact int is weak, and a subclass of it is an int64.
+// From NumPy 2.1 on only an exact int is weak, and a subclass of it is an int64.
 Object Lowering::as_base(const Object& object, bool is_numpy_operand) {
     if (!any_case(object, is_member)) return object;
     const auto convert_case = [&](const Object& one) -> Object {
         if (!is_member(one)) return one;
         Object base = with_class(one, nullptr);
-        if (!is_numpy_operand || !one.as<Number>()->weak) return base;
+        if (!is_numpy_operand || !one.as<Number>()->weak || host_versions().numpy == 0) return base;
         return Number{convert(emitter, *base.as<Number>(), Scalar::I64)};
     };
     return distribute(arrays, object, convert_case, false);

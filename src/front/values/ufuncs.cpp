@@ -4,6 +4,7 @@
 #include <limits>
 #include <numbers>
 
+#include "front/host_versions.h"
 #include "front/values/integers.h"
 #include "front/values/numbers.h"
 
@@ -55,7 +56,8 @@ Number instruction(Emitter& emitter, const Numbers& x) {
 
 template <Op op>
 Number rounding(Emitter& emitter, const Numbers& x) {
-    return x[0].type().is_float() ? instruction<op>(emitter, x) : x[0];
+    const bool keeps_integers = host_versions().numpy >= 1;
+    return x[0].type().is_float() || !keeps_integers ? instruction<op>(emitter, x) : x[0];
 }
 
 template <bool to_degrees>

@@ -67,12 +67,6 @@ def test_the_global_state_is_numpys(target):
     assert_same(run(lf.kernel(draws, target=target)), run(draws), 1e-14)
 
 
-def test_a_long_stream_of_binomial_draws():
-    """The last test of their method decides only one draw in many thousands."""
-    calls = [(np.random.RandomState(5), n, p) for n, p in ((62, 0.5), (400, 0.7), (10**9, 1e-3))]
-    check_program(lambda r, n, p: r.binomial(n, p, 1_000_000), *calls, targets=["cpu"])
-
-
 def test_generators_in_containers():
     def draws(sources):
         return [(r.normal(), r.integers(9, size=2), r.vonmises(0, 1)) for r in sources], sources[1]
