@@ -96,9 +96,8 @@ def counting(number, step):
 
 
 def itertools_count(start=0, step=1):
-    if not (isinstance(start, (int, np.integer)) and isinstance(step, int)):
-        return counting(start, step)
-    if not is_constant(step) or step == 0:
+    is_whole = isinstance(start, (int, np.integer)) and isinstance(step, int)
+    if not (is_whole and is_constant(step)) or step == 0:
         return counting(start, step)
     return mapped(range(2**62), lambda k: start + k * index(step))
 

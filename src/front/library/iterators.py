@@ -249,39 +249,29 @@ def itertools_zip_longest(*iterables, fillvalue=None):
         yield tuple(item for _, item in found)
 
 
-def combining(pool, places):
+def combining(pool, places, gap):
     while places[-1] < len(pool):
         yield tuple(pool[k] for k in places)
-        places = next_places(places, len(pool))
+        places = next_places(places, len(pool), gap)
 
 
-def next_places(places, end):
+def next_places(places, end, gap):
+    """Each place is at least `gap` after the one before it."""
     if len(places) == 1 or places[-1] + 1 < end:
         return *places[:-1], places[-1] + 1
-    before = next_places(places[:-1], end - 1)
-    return *before, before[-1] + 1
+    before = next_places(places[:-1], end - gap, gap)
+    return *before, before[-1] + gap
+
+
+def combinations_of(iterable, r, gap):
+    if not is_constant(r) or r < 0:
+        return choices_of(iterable, r, gap)
+    return combining(list(iterable), tuple(k * gap for k in range(r)), gap) if r else iter(((),))
 
 
 def itertools_combinations(iterable, r):
-    if not is_constant(r) or r < 0:
-        return choices_of(iterable, r, 1)
-    return combining(list(iterable), tuple(range(r))) if r else iter(((),))
-
-
-def next_with_repeats(places, end):
-    if len(places) == 1 or places[-1] + 1 < end:
-        return *places[:-1], places[-1] + 1
-    before = next_with_repeats(places[:-1], end)
-    return *before, before[-1]
-
-
-def combining_with_repeats(pool, places):
-    while places[-1] < len(pool):
-        yield tuple(pool[k] for k in places)
-        places = next_with_repeats(places, len(pool))
+    return combinations_of(iterable, r, 1)
 
 
 def itertools_combinations_with_replacement(iterable, r):
-    if not is_constant(r) or r < 0:
-        return choices_of(iterable, r, 0)
-    return combining_with_repeats(list(iterable), (0,) * r) if r else iter(((),))
+    return combinations_of(iterable, r, 0)
