@@ -22,7 +22,8 @@ from ._locate import find_source as find_source
 from ._native import DeviceArray
 from ._types import CompileError
 
-NUMPY_MINOR = int(np.__version__.split(".")[1])
+_NUMPY = np.lib.NumpyVersion(np.__version__)
+NUMPY_MINOR, NUMPY_PATCH = _NUMPY.minor, _NUMPY.bugfix
 
 # The front end knows these modules, and their members, by name.
 _KNOWN_MODULES = (

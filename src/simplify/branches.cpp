@@ -158,8 +158,11 @@ void Simplifier::select_results(Statement& branch) {
     // A select computes both arms, which is wasteful if every trip of every loop needs just one.
     const bool is_uniform = !rewriter_.has(branch.condition(), HasData | HasIndex);
     // A branch that allocates never gets lanes, and a row of them would make ever deeper selects.
-    const bool allocates = effects(branch).allocates;
-    const auto deepens = [&](Value arm) { return arm.is(Op::Select) && allocates; };
+    std::optional<bool> allocates;
+    const auto deepens = [&](Value arm) {
+        if (arm.is(Op::Select) && !allocates) allocates = effects(branch).allocates;
+        return arm.is(Op::Select) && *allocates;
+    };
     ir::Values& first = branch.blocks[0].yields;
     ir::Values& second = branch.blocks[1].yields;
     size_t kept = 0;

@@ -133,6 +133,7 @@ private:
 void tell_host_versions() {
     front::host_versions().python = PY_MINOR_VERSION;
     front::host_versions().numpy = nb::cast<int>(support("NUMPY_MINOR"));
+    front::host_versions().numpy_patch = nb::cast<int>(support("NUMPY_PATCH"));
 }
 
 // The usual ways to store an attribute are told without calling Python.

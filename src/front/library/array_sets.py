@@ -8,11 +8,12 @@ from .intrinsics import (
     is_constant,
     is_on_gpu,
     numpy_minor,
+    numpy_patch,
     record,
     refuse,
     stored,
 )
-from .shapes import axis_of, flat
+from .shapes import axis_of, flat, with_rank
 from .signals import each, vector
 from .sorting import insertion_point, order_by_keys
 
@@ -77,6 +78,8 @@ def numpy_unique(
     results += (order[starts[:-1]],) if flags[0] else ()
     if flags[1]:
         inverse = places_of_runs(starts, order)
+        if numpy_minor() == numpy_patch() == 0 and not by_items:
+            inverse = np.moveaxis(with_rank(inverse, np.ndim(ar)), -1, axis)
         results += (inverse.reshape(np.shape(ar)) if by_items else inverse,)
     results += (np.diff(starts),) if flags[2] else ()
     return results if len(results) > 1 else results[0]

@@ -14,7 +14,7 @@ from .complex_functions import (
     sqrt_of_parts,
     tanh_of_parts,
 )
-from .intrinsics import python_minor
+from .intrinsics import numpy_minor, python_minor
 
 
 def is_huge(x, y):
@@ -37,6 +37,8 @@ def arccos_of_parts(z):
 
 def arccosh_of_parts(z):
     across, up = arccos_of_parts(z)
+    if numpy_minor() < 3 and np.isnan(up):
+        return up, up
     return abs(up), np.copysign(across, z[1])
 
 

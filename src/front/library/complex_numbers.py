@@ -33,6 +33,7 @@ from .intrinsics import (
     is_complex,
     is_constant,
     lazy_in,
+    numpy_minor,
     pair,
     python_minor,
     refuse,
@@ -182,7 +183,14 @@ def both_parts(function, *operands):
 
 
 def array_power(z, w, exponent):
-    """NumPy's `**` on an array has shortcuts for three of Python's numbers."""
+    """NumPy's `**` on an array has shortcuts for three of Python's numbers.
+
+    Before 2.3 it had one more, and any real scalar took them.
+    """
+    if numpy_minor() < 3 and np.ndim(exponent) == 0 and not is_complex(exponent):
+        if exponent == 1:
+            return z[0].copy("K"), z[1].copy("K")
+        exponent = int(exponent) if exponent in (2, -1) else float(exponent)
     if is_python(exponent) and isinstance(exponent, int):
         if exponent == 2:
             return parts_product(z, z)

@@ -200,6 +200,7 @@ def numpy_linalg_cond(x, p=None):
         run_lapack("inv", x.shape[-1:], (stack,), (inverse,))  # a singular one has NaNs
         norms = tuple(np.linalg.norm(m, p, (-2, -1)) for m in (stack, inverse))
         ratio = unstacked(norms[0] * norms[1], x, part_dtype(result_dtype(x)))
+        ratio = ratio.astype(result_dtype(x)) if numpy_minor() < 4 else ratio
     return np.where(np.isnan(ratio) & ~np.isnan(x).any((-2, -1)), math.inf, ratio)[()]
 
 

@@ -145,6 +145,9 @@ def python_minor():
 def numpy_minor():
     """Likewise the 6 of NumPy 2.6."""
 
+def numpy_patch():
+    """And the 1 of NumPy 2.0.1."""
+
 def has_slow_float64():
     """Whether the machine is a microcontroller, which has no lanes for it or no unit at all."""
 

@@ -4,13 +4,15 @@ import math
 
 import numpy as np
 
-from .intrinsics import as_constant, derivative_order, is_complex, is_constant, refuse
+from .intrinsics import as_constant, derivative_order, is_complex, is_constant, numpy_minor, refuse
 from .order_statistics import rows_along
 from .reductions import reduce
 from .shapes import axes_of
 
 
 def largest(x, axis, keepdims):
+    if numpy_minor() < 3:
+        return np.max(x, axis, keepdims=keepdims)
     zero = x.dtype.type(0)
     return reduce(x, axis, keepdims, zero, lambda most, x, _: np.maximum(most, x), x.dtype.type)
 

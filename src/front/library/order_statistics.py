@@ -12,6 +12,8 @@ from .intrinsics import (
     is_complex,
     is_in_a_loop,
     is_on_gpu,
+    numpy_minor,
+    numpy_patch,
     plain_order,
     refuse,
     ufunc_order,
@@ -117,7 +119,8 @@ def rows_along(a, axis):
 def for_each_row(a, axis, keepdims, dtype, skips_nans, rank_in, summary, order=None):
     """`summary(count, low, high)` has the item of `rank_in(count)`, and the next, if any."""
     rows = rows_along(a, axis)
-    length, nan = rows.shape[-1], cast(math.nan, dtype)
+    length = rows.shape[-1]
+    nan = cast(0 if np.dtype(dtype).kind in "biu" else math.nan, dtype)  # integers never need it
     result = allocate(rows.shape[:-1], dtype, False, order)
 
     def of_partitioned(items):
@@ -216,6 +219,8 @@ def virtual_place(method, n, q):
             if method == "higher"
             else np.rint(place)
         )
+    if method == "closest_observation" and numpy_minor() == numpy_patch() == 0:
+        return np.rint(n * q - 1)
     if method in ("inverted_cdf", "closest_observation"):
         return np.ceil(n * q - 1) if method == "inverted_cdf" else np.rint(n * q) - 1
     if method == "averaged_inverted_cdf":
@@ -299,24 +304,32 @@ def stacked_quantiles(one, a, share, axis, keepdims, dtype, skips_nans):
     return result
 
 
-def percent(q):
-    return np.asarray(q) / 100 if np.ndim(q) else q / 100
+def percent(q, a):
+    dtype = np.asarray(a).dtype
+    hundred = dtype.type(100) if numpy_minor() < 4 and dtype.kind == "f" else 100
+    return (np.asarray(q) if np.ndim(q) else q) / hundred
+
+
+def fraction(q, a):
+    dtype = np.asarray(a).dtype
+    is_rounded = numpy_minor() < 4 and dtype.kind == "f" and isinstance(q, (int, float))
+    return dtype.type(q) if is_rounded else q
 
 
 def numpy_quantile(a, q, axis=None, *, method="linear", keepdims=False):
-    return quantile(a, q, axis, method, keepdims, False)
+    return quantile(a, fraction(q, a), axis, method, keepdims, False)
 
 
 def numpy_nanquantile(a, q, axis=None, *, method="linear", keepdims=False):
-    return quantile(a, q, axis, method, keepdims, True)
+    return quantile(a, fraction(q, a), axis, method, keepdims, True)
 
 
 def numpy_percentile(a, q, axis=None, *, method="linear", keepdims=False):
-    return quantile(a, percent(q), axis, method, keepdims, False)
+    return quantile(a, percent(q, a), axis, method, keepdims, False)
 
 
 def numpy_nanpercentile(a, q, axis=None, *, method="linear", keepdims=False):
-    return quantile(a, percent(q), axis, method, keepdims, True)
+    return quantile(a, percent(q, a), axis, method, keepdims, True)
 
 
 ndarray_argpartition = complex_argpartition = numpy_argpartition

@@ -14,6 +14,7 @@ from .intrinsics import (
     is_complex,
     larger,
     lazy_in,
+    numpy_minor,
     order_around,
     plain_order,
     position,
@@ -38,7 +39,7 @@ def numpy_clip(a, a_min=None, a_max=None, out=None, *, min=None, max=None):
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
     a = np.asarray(a)
     # A Python int beyond the dtype's range is no limit at all.
-    if a.dtype.kind in "iu":
+    if a.dtype.kind in "iu" and numpy_minor() >= 1:
         info = np.iinfo(a.dtype)
         low = larger(low, info.min) if isinstance(low, int) else low
         high = smaller(high, info.max) if isinstance(high, int) and info.bits < 64 else high

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .creation import shape_of
-from .intrinsics import is_complex, position, refuse
+from .intrinsics import is_complex, numpy_minor, position, refuse
 from .orders import in_c_order
 from .shapes import axis_of, diagonal_view, flat, with_rank
 from .ufuncs import kind_rank
@@ -136,6 +136,8 @@ def numpy_trim_zeros(filt, trim="fb"):
     if trim not in ("f", "b", "fb", "bf", "F", "B", "FB", "BF"):
         raise ValueError("unexpected characters in `trim`")
     first, end = 0, len(filt)
+    if numpy_minor() < 2 and filt.dtype.kind in "SU":
+        return filt[:]
     while trim not in ("b", "B") and first < end and not filt[first]:
         first += 1
     while trim not in ("f", "F") and first < end and not filt[end - 1]:

@@ -11,6 +11,7 @@ from .intrinsics import (
     has_routines,
     index,
     lazy,
+    numpy_minor,
     pair,
     refuse,
     stored,
@@ -257,7 +258,8 @@ def numpy_cov(m, y=None, rowvar=True, bias=False, ddof=None):
         a = np.asarray(a)
         if a.ndim > 2:
             refuse("np.cov takes at most two axes", "", "ValueError")
-        return with_rank(a, 2) if rowvar or a.ndim < 2 else a.T
+        is_one_variable = a.ndim < 2 or (numpy_minor() < 2 and len(a) == 1)
+        return with_rank(a, 2) if rowvar or is_one_variable else a.T
 
     if ddof is not None and ddof != int(ddof):
         raise ValueError("ddof must be integer")

@@ -222,3 +222,15 @@ def numpy_vecdot(x1, x2, /, out=None, *, axis=-1):
 complex_matvec = numpy_matvec
 complex_vecmat = numpy_vecmat
 complex_vecdot = numpy_vecdot
+
+
+def power_before_numpy_2_3(a, exponent):
+    """`**` of an array and a scalar, whose shortcuts took no account of the scalar's dtype."""
+    if np.result_type(a, exponent) != a.dtype and not isinstance(exponent, (bool, np.bool_)):
+        if a.dtype.kind in "fc":
+            if exponent in (-1, 0, 0.5, 1, 2):
+                return a ** float(exponent)
+        elif exponent == 2:
+            widens = a.dtype.kind != "b" and isinstance(exponent, (float, np.floating))
+            return np.square(a.astype(float) if widens else a)
+    return a**exponent

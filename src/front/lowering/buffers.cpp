@@ -1,6 +1,7 @@
 // Where bytearray, array.array, memoryview and their kin differ from NumPy's arrays.
 #include <fmt/core.h>
 
+#include "front/host_versions.h"
 #include "front/lowering/lowering.h"
 
 namespace lanefold::front {
@@ -38,7 +39,8 @@ Value Lowering::buffer_element(const Array& buffer, const Number& number) {
     const ir::Type type = buffer.dtype();
     if (type.is_bool()) return test(number);
     if (type.is_float()) return cast(type.scalar, convert(emitter, number, Scalar::F64));
-    if (number.type().is_float() || (number.type().is_bool() && !number.weak)) {
+    const bool is_numpys_bool = number.type().is_bool() && !number.weak;
+    if (number.type().is_float() || (is_numpys_bool && host_versions().numpy >= 3)) {
         emitter.check(emitter.context.boolean(false), "TypeError",
                       fmt::format("this buffer holds integers, and not {}", describe(number)));
         return emitter.context.literal(type, 0);

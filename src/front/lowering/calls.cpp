@@ -268,6 +268,7 @@ Object Lowering::call_method(const Object& self, const std::string& name, Argume
             *this, self, name, "method",
             "call it outside the kernel and pass its result in, or write it as a loop");
     }
+    if (!frame_->is_library && !frame_->has_static_types) require_attribute(*this, self, name);
     arguments.positional.insert(arguments.positional.begin(), self);
     return call_builtin("ndarray." + name, std::move(arguments));
 }

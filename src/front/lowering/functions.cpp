@@ -65,20 +65,28 @@ Object Lowering::call_function(const Function& function, const Arguments& argume
     if (function.node->yields) return start_generator(function, arguments);
     if (is_library(*function.module) || function.node->is(Syntax::Generator))
         return inline_function(function, arguments, unrolls);
-    if (plan_.outlined.contains(function.node)) return call_outlined(function, arguments);
+    if (plan_.outlined.contains(function.node)) {
+        ++outlined_calls_;
+        return call_outlined(function, arguments);
+    }
 
     watch_inlining(function, arguments);
     Override callers(activations_, activations_);
-    const int64_t before = user_expressions_;
+    const int64_t before = size_so_far();
     const int64_t steps_before = steps_so_far();
     activations_.push_back({function.node, emitter.regions.size(), &arguments, steps_before});
     Object result = inline_function(function, arguments, unrolls);
     Inlining& so_far = inlinings_[function.node];
     ++so_far.calls;
-    so_far.expressions += user_expressions_ - before;
+    so_far.expressions += size_so_far() - before;
     so_far.steps += steps_so_far() - steps_before;
     so_far.sites.insert(plan_.number(emitter.site));
     return result;
+}
+
+// Nothing sees through an outlined call, so copies of its callers gain little. It counts as large.
+int64_t Lowering::size_so_far() const {
+    return user_expressions_ + outlined_calls_ * fewest_expressions_outlined;
 }
 
 Object Lowering::call_sharing(const Function& function, const Arguments& arguments) {

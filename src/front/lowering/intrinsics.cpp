@@ -411,6 +411,10 @@ constexpr Native core_table[] = {
      [](Lowering& in, const Objects&) {
          return python(in.emitter.context.i64(host_versions().numpy));
      }},
+    {".intrinsics.numpy_patch", 0, 0,
+     [](Lowering& in, const Objects&) {
+         return python(in.emitter.context.i64(host_versions().numpy_patch));
+     }},
     {".intrinsics.has_slow_float64", 0, 0,
      [](Lowering& in, const Objects&) {
          return python(in.emitter.context.boolean(in.invocation().has_slow_float64));

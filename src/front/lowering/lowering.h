@@ -306,6 +306,7 @@ private:
     // functions.cpp
     Object inline_function(const Function& function, const Arguments& arguments, bool unrolls);
     void watch_inlining(const Function& function, const Arguments& arguments);
+    int64_t size_so_far() const;
     Object call_outlined(const Function& function, const Arguments& arguments);
     void lower_function(size_t number);
     void hand_errors_back(ir::Block& body, std::vector<Raiser>& raisers);
@@ -456,6 +457,7 @@ private:
     std::vector<Class*> array_classes_;  // of the tensors and subclasses among those
     int64_t steps_ = 0;
     int64_t user_expressions_ = 0;
+    int64_t outlined_calls_ = 0;
     int depth_ = 0;
 };
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "front/host_versions.h"
 #include "front/lowering/lowering.h"
 #include "front/values/float_errors.h"
 #include "front/values/integers.h"
@@ -66,6 +67,9 @@ Object Lowering::apply(const Ufunc& ufunc, Objects operands, bool as_operator) {
     if (frame_->has_static_types) {
         if (Object result = static_typing.apply(ufunc, operands, as_operator)) return result;
     }
+    if (ufunc.symbol == "**" && as_operator && host_versions().numpy < 3 && !frame_->is_library &&
+        !frame_->has_static_types && is_array(operands[0]) && operands[1].as<Number>())
+        return call_library("power_before_numpy_2_3", operands);
     if (const Ufunc* shortcut =
             ufunc.symbol == "**" ? power_shortcut(operands, as_operator) : nullptr)
         return apply(*shortcut, {operands[0]}, false);

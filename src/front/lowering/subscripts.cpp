@@ -114,6 +114,8 @@ Object Lowering::attribute(const Object& maybe, const std::string& name) {
         }
         if (Object own = attribute_of_int_enum(object, name)) return own;
         if ((array || object.as<Number>()) && find_in_library("property." + name)) {
+            if (!frame_->is_library && !frame_->has_static_types)
+                require_attribute(*this, object, name);
             return call_library("property." + name, {as_base(object, false)});
         }
         if (const auto* number = object.as<Number>();

@@ -172,13 +172,17 @@ Object isinstance(Lowering& in, const Objects& arguments) {
     return python(is_always ? context.boolean(true) : found);
 }
 
-void refuse_attribute(Lowering& in, const Object& object, const std::string& name,
-                      std::string_view noun, std::string_view advice) {
+void require_attribute(Lowering& in, const Object& object, const std::string& name) {
     const TypeNames types = users_class_of(object) ? TypeNames() : python_types_of(in, object);
     const auto& lacks = in.invocation().lacks_attribute;
     if (!types.empty() && lacks && lacks(types[0], name))
         in.emitter.fail(fmt::format("{} has no attribute `{}`", describe(object), name), {},
                         "AttributeError");
+}
+
+void refuse_attribute(Lowering& in, const Object& object, const std::string& name,
+                      std::string_view noun, std::string_view advice) {
+    require_attribute(in, object, name);
     in.emitter.fail(fmt::format("the {} `{}` is not supported on {}", noun, name, describe(object)),
                     advice);
 }

@@ -19,6 +19,8 @@ std::optional<bool> builtin_type_has(Lowering& in, const Object& object, const s
 
 Object isinstance(Lowering& in, const Objects& arguments);
 
+// Raises AttributeError if the object's type in CPython has no such attribute.
+void require_attribute(Lowering& in, const Object& object, const std::string& name);
 // For an attribute that a kernel cannot use. If Python lacks it too, the error is AttributeError.
 [[noreturn]] void refuse_attribute(Lowering& in, const Object& object, const std::string& name,
                                    std::string_view noun, std::string_view advice);

@@ -234,6 +234,11 @@ def test_a_store_into_a_buffer_converts_as_the_buffer_does(make):
         "return 2 in b, b == s, m == t, isinstance(b, np.ndarray)",
         "return s[np.arange(2)]",
         "return -b",
+        "return s.sum()",
+        "return t.T",
+        "return m.nbytes, m.tolist(), t.tolist()",
+        "return s[0].T",
+        "return (s[0] / 2).round()",
     ],
 )
 def test_buffers_are_not_arrays(body):
@@ -259,3 +264,13 @@ def test_buffers_are_not_arrays(body):
 def test_uses_of_buffers_that_are_refused(body):
     with pytest.raises(lf.CompileError, match="np.frombuffer"):
         lf.kernel(define(f"def kernel(b, t, s): {body}"))(bytearray(1), array.array("B", [0]), b"1")
+
+
+def test_a_sum_that_starts_as_pythons_float_has_numpys_methods():
+    def function(a):
+        total = 0.0
+        for x in a:
+            total += x
+        return total.round(1), total.T
+
+    check(function, (np.arange(4) / 3,))

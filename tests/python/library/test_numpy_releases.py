@@ -20,6 +20,17 @@ class Level(enum.IntEnum):
         "np.linalg.svdvals(a), np.linalg.pinv(a), abs(np.linalg.svd(a).U[0, 0])",
         "np.linalg.qr(a).R, np.linalg.lstsq(a, a[:, 0] + 1)[0]",
         "np.digitize(a, np.array([1, 2, np.nan]))",
+        "np.clip(a.astype(np.uint8), -2, 2)",
+        "np.linalg.norm(a[:0], np.inf, 0)",
+        "np.cov(a[:1], rowvar=False, bias=True), np.cov(a, rowvar=False)",
+        "np.linalg.cond(a[:2, :2] + 1j, 1)",
+        "np.percentile(a / 3, np.float32(30.1)), np.quantile(np.float32(a), np.float64(0.5))",
+        "np.quantile(np.arange(10), [0.25, 0.35, 0.45], method='closest_observation')",
+        "np.unique(a, False, True, axis=0), np.unique(a, False, True, axis=-1)",
+        "np.arccosh(a * 0 + complex(0, np.nan)).imag",
+        "np.float32(a) ** a[1, 1], np.float32(a) ** a[0, 0], np.float32(a) ** np.float64(0.5)",
+        "a.astype(np.int8) ** a[1, 1], (a > 1) ** 2.0, (a > 1) ** a[1, 1], a ** np.float32(2)",
+        "a.astype(np.complex64) ** np.int64(2), np.signbit(((a * -0.0).astype(complex) ** 1).real)",
     ],
 )
 def test_functions(expression):

@@ -101,6 +101,15 @@ closest_observation interpolated_inverted_cdf hazen weibull median_unbiased
 normal_unbiased""".split()
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_quantiles_of_integers(method):
+    calls = (
+        f"np.quantile(a, 0.3, 1, method={method!r}), np.nanpercentile(a, 55.0, method={method!r})"
+    )
+    whole = (TABLE[:, :20, 0] * 10).astype(np.int16)
+    check(define(f"def kernel(a): return {calls}"), (whole,), rtol=1e-12, targets=["cpu"])
+
+
 @pytest.mark.parametrize(
     "expression",
     [
