@@ -39,8 +39,9 @@ CallEffects effects_in_numpy(std::string_view path) {
     }
     if (is_in("dot matmul outer", name)) return {2, CallEffects::Fresh};
     if (name == "clip") return {3, CallEffects::Fresh};
-    if (is_in("abs concatenate cumprod cumsum hstack max mean min round stack sum vstack", name))
+    if (is_in("abs concatenate cumprod cumsum hstack max mean min stack sum vstack", name))
         return {1, CallEffects::Fresh};
+    if (name == "round") return {1, CallEffects::View};  // of integers, before NumPy 2.4
     // Many others take `out` by position.
     return {1, CallEffects::Shared};
 }
@@ -78,11 +79,12 @@ CallEffects effects_of_method(std::string_view method) {
     if (is_in("astype flatten repeat tolist", method)) return {no_output, CallEffects::Fresh};
     if (is_in("get items keys values", method)) return {no_output, CallEffects::Held};
     if (method == "dot") return {2, CallEffects::Fresh};
-    if (is_in("all any argmax argmin argsort clip conj cumprod cumsum max mean min nonzero prod "
-              "round std sum var",
+    if (is_in("all any argmax argmin argsort clip cumprod cumsum max mean min nonzero prod "
+              "std sum var",
               method)) {
         return {1, CallEffects::Fresh};
     }
+    if (is_in("conj round", method)) return {1, CallEffects::View};  // if nothing would change
     if (is_in("diagonal ravel reshape squeeze swapaxes transpose view", method))
         return {no_output, CallEffects::View};
     return {};

@@ -17,7 +17,7 @@ from .complex_numbers import (
     part_dtype,
     parts_of,
 )
-from .intrinsics import address, is_complex, pair, refuse, strided
+from .intrinsics import address, is_complex, numpy_minor, pair, refuse, strided
 from .lists import ndarray_tolist
 from .orders import fortran_or_c, kept_order, relaid
 from .products import numpy_cross, numpy_linalg_multi_dot
@@ -127,7 +127,9 @@ def complex_sinc(x):
 
 def complex_round(a, decimals=0):
     rounded = on_parts(lambda x: np.round(x, decimals), a)
-    return relaid(rounded, kept_order(a)) if isinstance(a, np.ndarray) else rounded
+    if not isinstance(a, np.ndarray):
+        return rounded
+    return relaid(rounded, kept_order(a)) if numpy_minor() >= 4 else rounded.copy()
 
 
 def product_of_matrices(a, b):

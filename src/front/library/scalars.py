@@ -12,6 +12,7 @@ from .intrinsics import (
     _mantissa,
     cast,
     index,
+    numpy_minor,
     record,
     refuse,
 )
@@ -106,6 +107,8 @@ def numpy_finfo(dtype):
 
 
 def numpy_round(a, decimals=0):
+    if numpy_minor() < 4 and isinstance(a, np.ndarray) and a.dtype.kind in "iu" and decimals >= 0:
+        return a
     return in_rounded_order(rounded_to_decimals(a, decimals), a, decimals)
 
 

@@ -136,7 +136,7 @@ def numpy_trim_zeros(filt, trim="fb"):
     if trim not in ("f", "b", "fb", "bf", "F", "B", "FB", "BF"):
         raise ValueError("unexpected characters in `trim`")
     first, end = 0, len(filt)
-    if numpy_minor() < 2 and filt.dtype.kind in "SU":
+    if numpy_minor() < 2 and end > 0 and isinstance(filt[0], (str, bytes)):
         return filt[:]
     while trim not in ("b", "B") and first < end and not filt[first]:
         first += 1

@@ -39,6 +39,14 @@ def test_functions(expression):
     check(function, (tall,), (tall.T.copy(),), rtol=1e-12, targets=["cpu"])
 
 
+def test_a_store_into_rounded_integers():
+    def function(a, decimals):
+        np.round(a, decimals)[0] = 7
+        return a
+
+    check(function, (np.arange(3), 0), (np.arange(3), -1), targets=["cpu"])
+
+
 def test_multinomial_draws_with_no_trials_or_no_chance():
     def draws(source, n):
         return source.multinomial(n, np.arange(6) / 15), source.random()

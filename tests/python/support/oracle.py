@@ -74,6 +74,8 @@ def assert_same(got, want, rtol=0.0):
             scale = np.abs(want[np.isfinite(want)]).max(initial=1)
             np.testing.assert_allclose(got, want, rtol=rtol, atol=rtol * scale)
         elif got.tobytes() != want.tobytes():
+            if want.dtype.name == "bfloat16":  # whose NaNs np.testing knows only from 2.4 on
+                got, want = got.astype(np.float32), want.astype(np.float32)
             np.testing.assert_array_equal(got, want)
             signs_match = (np.signbit(got) == np.signbit(want)) | np.isnan(want)
             assert signs_match.all(), f"the signs of zeros differ: {got!r}, {want!r}"
