@@ -42,6 +42,8 @@ def test_perf_is_told_where_each_function_lies(tmp_path):
     script = """
         import json, os, lanefold as lf, numpy as np
 
+        open(f"/tmp/perf-{os.getpid()}.map", "w").close()  # an earlier process had this number
+
         @lf.kernel
         def roots(a):
             return np.sqrt(a)
