@@ -57,6 +57,7 @@ constexpr Pass cpu_passes[] = {
     simplify,
     lower_excess,
     {"thread-loops", schedule::thread_loops},
+    {"keep-changes", simplify::keep_changes},
     planning<schedule::fuse>("fuse"),
     {"unflatten", simplify::unflatten},
     {"split-borders", simplify::split_borders},

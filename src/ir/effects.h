@@ -28,6 +28,12 @@ inline bool is_own_error(const Statement& check) {
            (check.error == Error::Raised || check.error == Error::Assertion);
 }
 
+// CPython would have gone on, so no handler may catch it, and there is no state to match.
+inline bool is_a_limit_of_kernels(const Statement& check) {
+    return check.message.find("a kernel") != std::string::npos &&
+           check.exception.find('#') == std::string::npos;
+}
+
 Effects own_effects(const Statement& statement);  // without those of its blocks
 Effects effects(const Statement& statement);
 Effects effects(const Block& block);

@@ -375,7 +375,10 @@ private:
         ir::DependsOn varies(defined_within(loop));
         auto& body = loop.body().statements;
         for (auto next = body.begin(); next != body.end();) {
-            if (next->is(Kind::Load) || (next->is(Kind::Store) && !loop.serial)) {
+            // The caller sees what was done to its containers before the check failed.
+            const bool may_be_passed = next->is(Kind::Store) && !loop.serial &&
+                                       ir::owner_of(address_of(next->array())) == 0;
+            if (next->is(Kind::Load) || may_be_passed) {
                 ++next;
                 continue;
             }

@@ -69,4 +69,7 @@ void lower_index(ir::Kernel& kernel, const target::Settings& settings);
 // Reads the fields of objects ahead of the loops that leave them alone, and marks serial loops.
 void lift_fields(ir::Kernel& kernel, const target::Settings& settings);
 
+// Marks as serial the loops that may fail while they change the caller's objects.
+void keep_changes(ir::Kernel& kernel, const target::Settings& settings);
+
 }  // namespace lanefold::simplify

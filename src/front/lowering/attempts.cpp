@@ -12,6 +12,7 @@
 
 #include "front/lowering/catching.h"
 #include "front/lowering/lowering.h"
+#include "ir/effects.h"
 #include "ir/interpreter.h"
 
 namespace lanefold::front {
@@ -45,7 +46,7 @@ bool builtin_derives(std::string_view name, std::string_view base) {
 }  // namespace
 
 bool Lowering::matches(const ir::Statement& raiser, const Object& classes) {
-    if (is_a_limit_of_kernels(raiser)) return false;
+    if (ir::is_a_limit_of_kernels(raiser)) return false;
     if (const auto* several = classes.as<Tuple>())
         return std::ranges::any_of(several->items,
                                    [&](const Object& one) { return matches(raiser, one); });

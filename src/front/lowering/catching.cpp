@@ -199,11 +199,6 @@ Value record_if_failed(Builder build, Value record) {
 }
 
 // Each such error says "a kernel", and is of a built-in class.
-bool is_a_limit_of_kernels(const Statement& check) {
-    return check.message.find("a kernel") != std::string::npos &&
-           check.exception.find('#') == std::string::npos;
-}
-
 Raiser::Raiser(const Statement& check)
     : file(check.condition().context().file_name(check.position.file)),
       line(check.position.line),

@@ -16,9 +16,6 @@ ir::Value catch_errors(ir::Builder build, ir::Block& block, const Numbering& num
 // A copy of the record for a caller, or null if nothing has failed.
 ir::Value record_if_failed(ir::Builder build, ir::Value record);
 
-// CPython would have gone on, so a handler that ran would give another result.
-bool is_a_limit_of_kernels(const ir::Statement& check);
-
 // A check without its values, which outlives one attempt at lowering.
 struct Raiser {
     explicit Raiser(const ir::Statement& check);

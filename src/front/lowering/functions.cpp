@@ -10,6 +10,7 @@
 
 #include "front/lowering/builtins.h"
 #include "front/lowering/lowering.h"
+#include "ir/effects.h"
 
 namespace lanefold::front {
 namespace {
@@ -236,7 +237,7 @@ void Lowering::hand_errors_back(ir::Block& body, std::vector<Raiser>& raisers) {
     ir::Block outer{std::exchange(body.arguments, {})};
     const ir::Builder build(emitter.context, outer);
     const Value record = catch_errors(build, body, [&](const ir::Statement& check) {
-        if (is_a_limit_of_kernels(check)) return 0;
+        if (ir::is_a_limit_of_kernels(check)) return 0;
         const Raiser raiser(check);
         const auto place = std::ranges::find(raisers, raiser) - raisers.begin();
         if (place == std::ssize(raisers)) {

@@ -34,11 +34,11 @@ void explain_the_rest(const Block& block, std::set<std::pair<uint32_t, uint32_t>
         if (it.is_loop() && !it.derived &&
             explained.emplace(it.position.file, it.position.line).second)
             remarks.push_back(
-                {it.position, it.plain    ? "runs as written, with all its checks"
-                              : it.serial ? "in order: it calls a function, or links objects"
-                              : !is_counted(it)
-                                  ? "in order: its number of iterations is not known ahead"
-                                  : "in order: the loops inside it are planned one by one"});
+                {it.position,
+                 it.plain    ? "runs as written, with all its checks"
+                 : it.serial ? "in order: it calls, links objects, or may fail as it changes them"
+                 : !is_counted(it) ? "in order: its number of iterations is not known ahead"
+                                   : "in order: the loops inside it are planned one by one"});
         const size_t hot = it.is(Kind::Try) ? 1 : it.blocks.size();
         for (size_t k = it.rare ? 1 : 0; k < hot; ++k)
             explain_the_rest(it.blocks[k], explained, remarks);

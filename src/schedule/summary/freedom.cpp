@@ -94,7 +94,7 @@ Freedom freedom_of(Summary& summary, const target::Settings& settings) {
     Freedom freedom;
     const auto all = {&freedom.against_lanes, &freedom.against_copies, &freedom.against_threads};
     if (!is_counted(loop)) {
-        forbid(all, loop.serial ? "it calls a function, or links objects"
+        forbid(all, loop.serial ? "it calls, links objects, or may fail as it changes them"
                                 : "its number of iterations is not known ahead");
         return freedom;
     }

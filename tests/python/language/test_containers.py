@@ -1,7 +1,9 @@
 """Lists of anything, dicts, sets and deques, in a kernel and across its edge, against CPython."""
 
 import collections
+import dataclasses
 import heapq
+import math
 import operator
 from collections import Counter, defaultdict, deque
 
@@ -294,6 +296,38 @@ def test_a_list_is_changed_up_to_an_index_error():
         items.clear()
 
     check_program(pop_and_clear, ([3], np.zeros(2)), ([9, 3], np.zeros(2)), ([1, 3], np.zeros(2)))
+
+
+@dataclasses.dataclass
+class Tally:
+    count: int = 0
+    total: float = 0.0
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "items.clear(); [][-1]",
+        "tally.count += 1; a[places[i]]",
+        "tally.total += 1 / float(a[i])",
+        "tally.total = 2.5; tally.count = 7 // int(places[0] - 1)",
+        "items[i] = 1 / float(a[i])",
+        "items[i] = -1.0; math.sqrt(float(a[i]) - 0.5)",
+        "items[0] += 1; items[places[i]] = 0.0",
+        "items.append(1.5); a[places[i]]",
+    ],
+)
+@pytest.mark.parametrize("loop", ["for i in range(len(a)):", "while (i := i + 1) < len(a):"])
+def test_a_loop_changes_its_arguments_up_to_a_failed_check(loop, body):
+    source = f"""def kernel(items, tally, a, places):
+    for _ in range(len(places) // 20):
+        i = -1
+        {loop}
+            {body}
+"""
+    a, places = np.ones(40), np.ones(40, int)
+    a[21], places[21] = 0, 99
+    check_program(define(source, math=math), ([0.5] * 40, Tally(), a, places))
 
 
 def test_a_list_that_turns_out_to_grow_after_a_try_has_copied_it():
